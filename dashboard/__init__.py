@@ -1,0 +1,1 @@
+"""Where logs and predictions meet: analysis, pages, commands and routes."""

@@ -1,0 +1,1 @@
+"""Identifies, predicts, diagnoses and compares. Imports no Streamlit."""

@@ -1,0 +1,1 @@
+"""Altair charts, shared by the pages and the report."""

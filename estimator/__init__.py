@@ -1,0 +1,1 @@
+"""Model, quantisation, device and workload to time. Knows no logs."""

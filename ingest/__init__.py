@@ -1,0 +1,1 @@
+"""Log text to records to DuckDB. Knows no physics."""

@@ -1,0 +1,11 @@
+"""Input past these is refused. docs/team.md lists them."""
+
+MIB = 1 << 20
+GIB = 1 << 30
+
+UPLOAD_BYTES = 1 * GIB
+UNPACKED_BYTES = 8 * GIB
+ARCHIVE_MEMBERS = 100_000
+ARCHIVE_DEPTH = 3
+LINE_BYTES = 16 * MIB
+JSON_DEPTH = 64

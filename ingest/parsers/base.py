@@ -1,0 +1,43 @@
+"""The contract between the scanner and a format's parser."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from ingest.lines import Line
+from ingest.records import Kernel, LogWarning, Record, Run, TimeUnit
+
+
+@dataclass
+class Reading:
+    """What the parsers of one log share."""
+
+    name: str
+    time_unit: TimeUnit | None  # the user's, for tables that print none
+    lines_before: Callable[[Line, int], list[Line]]  # up to so many lines before this one, oldest first
+    records: list[Record] = field(default_factory=list)
+
+    def emit(self, measurement: Run | Kernel) -> None:
+        self.records.append(measurement)
+
+    def warn(self, line: Line | None, message: str) -> None:
+        self.records.append(LogWarning(line=line.number if line else None, message=message))
+
+
+class Parser(ABC):
+    """Sees the lines that hold one of its markers, and every line while `following` is true."""
+
+    format: ClassVar[str]
+    markers: ClassVar[tuple[str, ...]]
+
+    def __init__(self, reading: Reading) -> None:
+        self.reading = reading
+        self.following = False
+
+    @abstractmethod
+    def read(self, line: Line) -> bool:
+        """Return whether the line is of this format, which hides it from parsers later in the registry."""
+
+    def finish(self) -> None:  # noqa: B027 - most formats hold nothing back
+        """Emit what is still open at the end of the log."""

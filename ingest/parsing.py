@@ -1,0 +1,25 @@
+"""Reads one whole log into memory."""
+
+from dataclasses import dataclass
+from typing import IO
+
+from ingest.records import Kernel, LogWarning, Run, TimeUnit
+from ingest.scan import scan
+from ingest.text import read_chunks
+
+
+@dataclass(frozen=True)
+class ParsedLog:
+    runs: list[Run]
+    kernels: list[Kernel]
+    warnings: list[LogWarning]
+
+
+def parse(stream: IO[bytes], name: str = "", time_unit: TimeUnit | None = None) -> ParsedLog:
+    """What a log says, in the log's order. `name` is the file's, which can hint at the model."""
+    records = sorted(scan(read_chunks(stream), name, time_unit), key=lambda record: record.line or 0)
+    return ParsedLog(
+        runs=[record for record in records if isinstance(record, Run)],
+        kernels=[record for record in records if isinstance(record, Kernel)],
+        warnings=[record for record in records if isinstance(record, LogWarning)],
+    )

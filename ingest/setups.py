@@ -1,0 +1,119 @@
+"""What a log says about what ran where. Everything is in the log's own words, and None if unsaid."""
+
+from typing import Any, Literal, Self, get_args
+
+from pydantic import BaseModel, ConfigDict
+
+Origin = Literal["guess", "log", "directive", "user"]
+ORIGINS_WEAKEST_FIRST: tuple[Origin, ...] = get_args(Origin)
+IDENTITY_FIELDS = ("model", "quant", "device", "device_count", "backend", "runtime")
+
+PerLayer = int | tuple[int, ...]
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Architecture(Frozen):
+    """A model's shape as a start-up header prints it."""
+
+    arch: str | None = None
+    layers: int | None = None
+    hidden: int | None = None
+    vocab: int | None = None
+    heads: PerLayer | None = None
+    kv_heads: PerLayer | None = None
+    key_dim: int | None = None
+    value_dim: int | None = None
+    intermediate: PerLayer | None = None
+    experts: int | None = None
+    active_experts: int | None = None
+    expert_intermediate: int | None = None
+    shared_experts: int | None = None
+    shared_intermediate: int | None = None
+    dense_layers: int | None = None
+    sliding_window: int | None = None
+    sliding_layers: int | None = None
+    kv_rank: int | None = None
+    q_rank: int | None = None
+    rope_dim: int | None = None
+    state_size: int | None = None  # above zero in state-space and hybrid models
+    causal: bool | None = None
+
+
+class Settings(Frozen):
+    """Choices of the person who ran it. Runs that differ here are different set-ups."""
+
+    threads: int | None = None
+    prefill_threads: int | None = None
+    batch: int | None = None
+    micro_batch: int | None = None
+    graph_tokens: int | None = None  # Qualcomm's AR-N: every prefill pass computes N tokens
+    flash_attention: bool | None = None
+    key_cache_type: str | None = None
+    value_cache_type: str | None = None
+    gpu_layers: int | None = None  # as printed; -1 is automatic
+    cpu_expert_layers: int | None = None  # -1 is all of them
+    split: Literal["layer", "tensor"] | None = None
+    other: tuple[tuple[str, str], ...] = ()  # further settings that tell runs apart
+
+
+class Machine(Frozen):
+    """Evidence about the hardware, whether or not it did the work."""
+
+    listed_devices: tuple[str, ...] = ()
+    device_memory_gb: float | None = None  # total, of one device that did the work
+    gpu_cores: int | None = None
+    cpu: str | None = None
+    logical_cpus: int | None = None
+    cpu_features: tuple[str, ...] | None = None  # those that the build has switched on
+    offloadable_layers: int | None = None  # Y in "offloaded X/Y layers"; X is Settings.gpu_layers
+
+
+class Origins(Frozen):
+    model: Origin | None = None
+    quant: Origin | None = None
+    device: Origin | None = None
+    device_count: Origin | None = None
+    backend: Origin | None = None
+    runtime: Origin | None = None
+
+
+class Mention(Frozen):
+    """A model file named by the command or by the runner."""
+
+    by: Literal["command", "runner"]
+    model_file: str
+
+
+class Setup(Frozen):
+    model: str | None = None
+    quant: str | None = None
+    device: str | None = None
+    device_count: int | None = None
+    backend: str | None = None  # lower case: cpu, cuda, rocm, metal, vulkan, sycl, opencl, hexagon, qnn...
+    runtime: str | None = None  # llama.cpp, executorch, ollama, pytorch...
+    origins: Origins = Origins()
+
+    model_file: str | None = None  # without its folder
+    mentions: tuple[Mention, ...] = ()
+    params_b: float | None = None
+    weight_bytes: int | None = None
+    context_size: int | None = None
+    architecture: Architecture | None = None
+    settings: Settings = Settings()
+    machine: Machine = Machine()
+
+    def told(self, origin: Origin, **identity: Any) -> Self:
+        """A copy with these identity fields, except those that a stronger origin has given."""
+        strength = ORIGINS_WEAKEST_FIRST.index
+        accepted = {
+            field: value
+            for field, value in identity.items()
+            if value is not None and strength(origin) >= strength(getattr(self.origins, field) or "guess")
+        }
+        if not accepted:
+            return self
+        origins = self.origins.model_copy(update=dict.fromkeys(accepted, origin))
+        return self.model_copy(update=accepted | {"origins": origins})

@@ -1,0 +1,1 @@
+"""Real logs that an empty store offers. README.md credits them."""
