@@ -1,0 +1,160 @@
+"""Two samples to a change, an interval and a verdict. docs/regressions.md explains the method."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from dashboard.analysis.regressions.noise import LEAST_WIDTH, Floats, median
+
+Verdict = Literal["faster", "slower", "same", "unclear"]
+NoiseSource = Literal["runs", "history", "repetitions", "assumed"]
+
+DEFAULT_MIN_CHANGE = 0.03
+SAME_WITHIN = 0.05  # `same` rules out a change of this size
+ASSUMED_NOISE = 0.05
+BETWEEN_INVOCATIONS = 0.025  # which a benchmark's own repetitions cannot show
+STRAY_WIDTHS = 4.0
+SITTING_RUNS = 5  # runs made one after another share the machine's mood
+SITTING_CORRELATION = 0.25
+FURTHEST_STRAY = 0.4  # so that one collapsed run does not make a whole history useless
+FEWEST_HISTORY_RUNS = 8
+Z_95 = 1.96
+Z_POWER_80 = 0.84
+
+
+@dataclass(frozen=True)
+class Side:
+    speeds: Floats  # one for each invocation; higher is faster
+    spreads: Sequence[float] = ()  # relative scatter of the repetitions inside an invocation, where known
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """Speeds, and the bounds of a 95% interval on the ratio of new to base."""
+
+    base: float
+    new: float
+    low_ratio: float
+    high_ratio: float
+    verdict: Verdict
+    noise: float  # of one run, relative
+    noise_from: NoiseSource
+    set_aside: int  # stray runs
+    runs_needed: int | None  # on each side, to settle an unclear verdict
+
+
+def judge(
+    base: Side, new: Side, min_change: float = DEFAULT_MIN_CHANGE, history: Floats | None = None
+) -> Judgement:
+    """`history` holds how far, in logarithms, this set-up's other runs fell from their level."""
+    prior, source = _prior_noise([*base.spreads, *new.spreads], history)
+    before, after = _without_strays(np.log(base.speeds), np.log(new.speeds))
+    freedom = len(before) + len(after) - 2
+    variance = (prior**2 + _squares(before) + _squares(after)) / (1 + freedom)
+    error = math.sqrt(_variance_of_mean(before, after, variance) + _variance_of_mean(after, before, variance))
+    margin = error * (_t_95(freedom + 1) if freedom else Z_95)
+    change = float(after.mean() - before.mean())
+    verdict = _verdict(change, margin, min_change)
+    fewest = min(len(base.speeds), len(new.speeds))
+    return Judgement(
+        base=_typical(base.speeds, before),
+        new=_typical(new.speeds, after),
+        low_ratio=math.exp(change - margin),
+        high_ratio=math.exp(change + margin),
+        verdict=verdict,
+        noise=math.sqrt(variance),
+        noise_from="runs" if freedom > 1 else source,
+        set_aside=len(base.speeds) + len(new.speeds) - len(before) - len(after),
+        runs_needed=max(_runs_needed(change, variance, min_change), fewest + 1)
+        if verdict == "unclear"
+        else None,
+    )
+
+
+def repetition_spread(samples: Sequence[float]) -> float:
+    """The relative scatter of one invocation's repetitions, less a stray one if there are enough to tell."""
+    kept = np.log(samples)
+    if len(kept) >= SITTING_RUNS:
+        (kept,) = _without_strays(kept)
+    return math.sqrt(_squares(kept) / (len(kept) - 1))
+
+
+def _prior_noise(spreads: list[float], history: Floats | None) -> tuple[float, NoiseSource]:
+    """What is known of the noise before the runs are seen. It counts for one run."""
+    if history is not None and len(history) >= FEWEST_HISTORY_RUNS:
+        # Throttled runs count in full: a lone run may be one of them.
+        freedom, capped = len(history) - 1, history.clip(-FURTHEST_STRAY, FURTHEST_STRAY)
+        noise = math.sqrt(float(capped @ capped) / freedom) * _t_95(freedom) / Z_95
+        return max(noise, LEAST_WIDTH), "history"
+    if spreads:
+        within = math.sqrt(sum(spread**2 for spread in spreads) / len(spreads))
+        return math.hypot(within, BETWEEN_INVOCATIONS), "repetitions"
+    return ASSUMED_NOISE, "assumed"
+
+
+def _without_strays(*sides: Floats) -> list[Floats]:
+    """Sets aside runs far from their side's median. Of two runs, neither can be called the stray."""
+    deviations = [np.abs(side - median(side)) for side in sides]
+    # The middle run of an odd count lies on the median and says nothing of the scatter.
+    telling = np.concatenate([np.sort(side)[len(side) % 2 :] for side in deviations])
+    if not len(telling):
+        return list(sides)
+    reach = STRAY_WIDTHS * max(float(np.sort(telling)[(len(telling) - 1) // 2]) / 0.6745, 0.01)
+    return [_within(side, reach) for side in sides]
+
+
+def _within(side: Floats, reach: float) -> Floats:
+    offsets = side - median(side)
+    # Of a few runs, one that is far faster may well be the only one that was not throttled.
+    near = side[(offsets >= -reach) & ((offsets <= reach) | (len(side) < SITTING_RUNS))]
+    return near if len(near) >= 2 and 2 * len(near) > len(side) else side
+
+
+def _squares(values: Floats) -> float:
+    deviations = values - values.mean()
+    return float(deviations @ deviations)
+
+
+def _variance_of_mean(side: Floats, other: Floats, pooled: float) -> float:
+    """Many quiet runs on the other side must not vouch for a few noisy ones on this."""
+    own = _squares(side) / (len(side) - 1) if 1 < len(side) < len(other) else 0.0
+    return max(pooled, own) * _sitting_effect(len(side)) / len(side)
+
+
+def _sitting_effect(runs: int) -> float:
+    return 1 + (min(runs, SITTING_RUNS) - 1) * SITTING_CORRELATION
+
+
+def _typical(speeds: Floats, kept_logarithms: Floats) -> float:
+    return float(speeds[0]) if len(speeds) == 1 else math.exp(kept_logarithms.mean())
+
+
+def _t_95(freedom: int) -> float:
+    """Student's two-sided 95% point by its series in 1/freedom.
+
+    The prior keeps a few lucky runs from shrinking the noise, which is what t's long tails are for; so they
+    stop growing at eight degrees, and a second run never makes an interval much wider than one did.
+    """
+    inverse = 1 / max(freedom, 8)
+    return Z_95 + 2.372 * inverse + 2.823 * inverse**2 + 2.556 * inverse**3
+
+
+def _verdict(change: float, margin: float, min_change: float) -> Verdict:
+    matters = abs(math.expm1(change)) >= min_change - 1e-9
+    if matters and abs(change) > margin:
+        return "faster" if change > 0 else "slower"
+    bound = max(min_change, SAME_WITHIN)
+    if not matters and math.expm1(change - margin) > -bound and math.expm1(change + margin) < bound:
+        return "same"
+    return "unclear"
+
+
+def _runs_needed(change: float, variance: float, min_change: float) -> int:
+    """To confirm the change seen or, if it is too small to matter, to rule out one that does."""
+    matters = abs(math.expm1(change)) >= min_change - 1e-9
+    distance = abs(change) if matters else math.log1p(max(min_change, SAME_WITHIN)) - abs(change)
+    independent = math.ceil(2 * variance * ((Z_95 + Z_POWER_80) / max(distance, 0.005)) ** 2)
+    return math.ceil(independent * _sitting_effect(independent))
