@@ -1,0 +1,56 @@
+"""Stores many sources. One that cannot be used is noted, and never sinks the others."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from ingest.errors import UnusableInput
+from ingest.records import LogWarning, TimeUnit
+from ingest.sources import Source, Unreadable
+from ingest.store.database import Store
+from ingest.store.edits import Edit
+from ingest.store.logs import NoMeasurement, Receipt, add_log
+
+
+@dataclass(frozen=True)
+class Skipped:
+    name: str
+    reason: str
+    warnings: Sequence[LogWarning] = ()
+
+
+@dataclass
+class Intake:
+    read: list[Receipt] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+
+    @property
+    def log_ids(self) -> list[str]:
+        return list(dict.fromkeys(receipt.log_id for receipt in self.read))
+
+    @property
+    def added(self) -> dict[str, int]:
+        return {
+            "logs": sum(receipt.status == "new" for receipt in self.read),
+            "runs": sum(receipt.runs for receipt in self.read),
+            "kernels": sum(receipt.kernels for receipt in self.read),
+        }
+
+
+def take_in(
+    store: Store,
+    sources: Iterable[Source | Unreadable],
+    said: Edit | None = None,
+    time_unit: TimeUnit | None = None,
+) -> Intake:
+    intake = Intake()
+    for source in sources:
+        if isinstance(source, Unreadable):
+            intake.skipped.append(Skipped(source.name, source.reason))
+            continue
+        try:
+            intake.read.append(add_log(store, source.stream, source.name, said, time_unit))
+        except NoMeasurement as error:
+            intake.skipped.append(Skipped(source.name, str(error), error.warnings))
+        except UnusableInput as error:
+            intake.skipped.append(Skipped(source.name, str(error)))
+    return intake

@@ -1,0 +1,207 @@
+"""Finds the logs in files, folders and archives. Archives are read as streams and never unpacked to disk."""
+
+import gzip
+import io
+import sys
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, cast
+
+from ingest import limits
+from ingest.errors import OverLimit, UnusableInput
+
+STANDARD_INPUT = Path("-")
+READ_FAULTS = (OSError, EOFError, zlib.error, tarfile.TarError, zipfile.BadZipFile)
+
+
+@dataclass(frozen=True)
+class Source:
+    """Read it before asking for the next one."""
+
+    name: str
+    stream: IO[bytes]
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    name: str
+    reason: str
+
+
+class Unpacker:
+    """Opens one file, and holds all that is inside it to the limits."""
+
+    def __init__(self, on_bytes: Callable[[int], None] = lambda _: None) -> None:
+        self._on_bytes = on_bytes
+        self._members = 0
+        self._unpacked_bytes = 0
+
+    def sources(self, name: str, stream: IO[bytes]) -> Iterator[Source | Unreadable]:
+        try:
+            yield from self._open(name, _Metered.over(stream, self._on_bytes), depth=0)
+        except UnusableInput as error:
+            yield Unreadable(name, str(error))
+
+    def _open(self, name: str, stream: io.BufferedReader, depth: int) -> Iterator[Source | Unreadable]:
+        head = stream.peek(tarfile.BLOCKSIZE)
+        is_gzip, is_zip, is_tar = (
+            head[:2] == b"\x1f\x8b",
+            head[:4] == b"PK\x03\x04",
+            head[257:262] == b"ustar",
+        )
+        if not (is_gzip or is_zip or is_tar):
+            yield Source(name, stream)
+            return
+        # A .tar.gz is one archive.
+        if not is_tar and depth >= limits.ARCHIVE_DEPTH or depth > limits.ARCHIVE_DEPTH:
+            raise OverLimit(
+                f"Archives are nested more than {limits.ARCHIVE_DEPTH} deep. Unpack the outer one."
+            )
+        try:
+            if is_gzip:
+                inner = self._unpacking(cast(IO[bytes], gzip.GzipFile(fileobj=stream)), seekable=False)
+                yield from self._open(name.removesuffix(".gz"), inner, depth + 1)
+            else:
+                members = _zip_members(stream) if is_zip else _tar_members(stream)
+                yield from self._open_members(name, members, depth + 1)
+        except READ_FAULTS as error:
+            raise _damaged(error) from error
+
+    def _open_members(
+        self, archive: str, members: Iterable[Source | Unreadable], depth: int
+    ) -> Iterator[Source | Unreadable]:
+        for member in members:
+            self._members += 1
+            if self._members > limits.ARCHIVE_MEMBERS:
+                raise OverLimit(f"It has more than {limits.ARCHIVE_MEMBERS:,} members. Split the archive.")
+            path = PurePosixPath(member.name)
+            name = f"{archive}/{path}"
+            if path.name.startswith("._") or path.name == ".DS_Store":
+                continue
+            if isinstance(member, Unreadable):
+                yield Unreadable(name, member.reason)
+                continue
+            try:
+                yield from self._open(name, self._unpacking(member.stream, member.stream.seekable()), depth)
+            except OverLimit:
+                raise
+            except UnusableInput as error:
+                yield Unreadable(name, str(error))
+            if self._unpacked_bytes > limits.UNPACKED_BYTES:
+                return
+
+    def _unpacking(self, stream: IO[bytes], seekable: bool) -> io.BufferedReader:
+        return _Metered.over(stream, self._count_unpacked, seekable)
+
+    def _count_unpacked(self, size_bytes: int) -> None:
+        self._unpacked_bytes += size_bytes
+        _check_unpacked_size(self._unpacked_bytes)
+
+
+def files_under(paths: Iterable[Path]) -> list[tuple[str, Path]]:
+    """Each file with the name that it is stored under, which holds no more of its path than was asked for."""
+    files = []
+    for path in paths:
+        if path.is_dir():
+            inside = sorted(file.relative_to(path) for file in path.rglob("*") if file.is_file())
+            # Hidden files are tools' own, except for pytest-benchmark's saved runs.
+            wanted = [f for f in inside if not any(p[0] == "." and p != ".benchmarks" for p in f.parts)]
+            files += [((path.resolve().name / file).as_posix(), path / file) for file in wanted]
+            if not wanted:
+                files.append((path.name, path))
+        else:
+            files.append(("standard input" if path == STANDARD_INPUT else path.name, path))
+    return files
+
+
+def sources_in(
+    name: str, path: Path, on_bytes: Callable[[int], None] = lambda _: None
+) -> Iterator[Source | Unreadable]:
+    if path == STANDARD_INPUT:
+        yield from Unpacker(on_bytes).sources(name, sys.stdin.buffer)
+    elif path.is_dir():
+        yield Unreadable(name, "The folder holds no files.")
+    else:
+        try:
+            with path.open("rb") as stream:
+                yield from Unpacker(on_bytes).sources(name, stream)
+        except OSError as error:
+            yield Unreadable(name, f"{error.strerror}: check the path {path}.")
+
+
+def _zip_members(stream: IO[bytes]) -> Iterator[Source | Unreadable]:
+    if not stream.seekable():
+        # A zip's index is at its end.
+        data = stream.read(limits.PIPED_ZIP_BYTES + 1)
+        if len(data) > limits.PIPED_ZIP_BYTES:
+            limit_mib = limits.PIPED_ZIP_BYTES // limits.MIB
+            raise OverLimit(f"A zip in a pipe or another archive is over {limit_mib} MiB. Give it as a file.")
+        stream = io.BytesIO(data)
+    with zipfile.ZipFile(stream) as archive:
+        members = [member for member in archive.infolist() if not member.is_dir()]
+        if len(members) > limits.ARCHIVE_MEMBERS:
+            raise OverLimit(f"It has more than {limits.ARCHIVE_MEMBERS:,} members. Split the archive.")
+        _check_unpacked_size(sum(member.file_size for member in members))
+        for member in members:
+            try:
+                inner = archive.open(member)
+            except (RuntimeError, NotImplementedError):
+                yield Unreadable(
+                    member.filename, "It is encrypted or packed in an unusual way. Unzip it first."
+                )
+            else:
+                yield Source(member.filename, _Metered.over(inner, lambda _: None, seekable=False))
+
+
+def _tar_members(stream: IO[bytes]) -> Iterator[Source | Unreadable]:
+    with tarfile.open(fileobj=stream, mode="r|", errors="replace") as archive:
+        for member in archive:
+            _check_unpacked_size(member.size)
+            if member.isfile() and (inner := archive.extractfile(member)):
+                yield Source(member.name, _Metered.over(inner, lambda _: None, seekable=False))
+            elif not member.isdir():
+                yield Unreadable(member.name, "It is a link or a device, not a file.")
+
+
+def _check_unpacked_size(size_bytes: int) -> None:
+    if size_bytes > limits.UNPACKED_BYTES:
+        raise OverLimit(f"It unpacks to more than {limits.UNPACKED_BYTES / limits.GIB:g} GiB. Split it.")
+
+
+def _damaged(error: Exception) -> UnusableInput:
+    return UnusableInput(f"It is damaged or cut off ({error}). Copy it again.")
+
+
+class _Metered(io.RawIOBase):
+    """Reports the bytes read, and words a failure to read them for the user."""
+
+    def __init__(self, stream: IO[bytes], on_bytes: Callable[[int], None], seekable: bool) -> None:
+        self._stream, self._on_bytes, self._seekable = stream, on_bytes, seekable
+
+    @classmethod
+    def over(
+        cls, stream: IO[bytes], on_bytes: Callable[[int], None], seekable: bool | None = None
+    ) -> io.BufferedReader:
+        return io.BufferedReader(cls(stream, on_bytes, stream.seekable() if seekable is None else seekable))
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return self._seekable
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        return self._stream.seek(offset, whence)
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            data = self._stream.read(len(buffer))
+        except READ_FAULTS as error:
+            raise _damaged(error) from error
+        buffer[: len(data)] = data
+        self._on_bytes(len(data))
+        return len(data)

@@ -1,0 +1,210 @@
+"""Opens the DuckDB file, one process and one thread at a time.
+
+DuckDB allows many readers or one writer, and fails at once rather than wait. So everybody takes the same
+file lock, attaches, works and detaches. A second lock, the gate, stops a busy process from starving others.
+"""
+
+import os
+import shutil
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import duckdb
+from duckdb import DuckDBPyConnection as Cursor
+from filelock import FileLock, Timeout
+from platformdirs import user_data_path
+
+from ingest.store import schema
+
+LOCK_WAIT_S = 120.0
+OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+
+
+class StoreError(Exception):
+    """The store cannot be used. The message gives the cause and the next step."""
+
+
+class StoreBusy(StoreError):
+    """Somebody else holds the store."""
+
+
+def default_path() -> Path:
+    return Path(os.environ.get("ROOFWATCH_DB") or user_data_path("roofwatch", False) / "roofwatch.duckdb")
+
+
+def now() -> datetime:
+    return datetime.now(UTC).replace(tzinfo=None)
+
+
+def stored_time(moment: datetime | None) -> datetime | None:
+    return moment and moment.astimezone(UTC).replace(tzinfo=None)
+
+
+def sql_text(text: object) -> str:
+    """A literal, for the statements that take no parameters."""
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+def scalar(cursor: Cursor, query: str, parameters: object = None) -> Any:
+    row = cursor.execute(query, parameters).fetchone()
+    return row and row[0]
+
+
+def dicts(cursor: Cursor, query: str, parameters: object = None) -> list[dict[str, Any]]:
+    rows = cursor.execute(query, parameters).fetchall()
+    names = [column[0] for column in cursor.description]
+    return [dict(zip(names, row, strict=True)) for row in rows]
+
+
+class Store:
+    """A store file or, with no path, a scratch store in memory."""
+
+    def __init__(self, path: Path | None, memory_limit: str | None = None) -> None:
+        self.path = path and path.expanduser().resolve()
+        self._spill = tempfile.TemporaryDirectory(prefix="roofwatch-")
+        config: dict[str, Any] = OFFLINE | {"temp_directory": self._spill.name}
+        if memory_limit:
+            # Each thread needs buffers of its own, so a small limit cannot feed every core.
+            config |= {"memory_limit": memory_limit, "threads": 1}
+        self._connection = duckdb.connect(":memory:", config=config)
+        self._scratch_lock = threading.Lock()
+        if self.path is None:
+            self._connection.execute("ATTACH ':memory:' AS store")
+            _create_tables(self.cursor())
+
+    def cursor(self) -> Cursor:
+        """For this process's own tables, in the database `memory`. Takes no lock."""
+        return self._connection.cursor()
+
+    def exists(self) -> bool:
+        return self.path is None or (self.path.exists() and self.path.stat().st_size > 0)
+
+    @contextmanager
+    def reading(self, wait_s: float = LOCK_WAIT_S) -> Iterator[Cursor]:
+        """Everybody else waits meanwhile, so fetch and leave."""
+        with self._opened(read_only=True, wait_s=wait_s) as cursor:
+            yield cursor
+
+    @contextmanager
+    def writing(self) -> Iterator[Cursor]:
+        """One transaction, committed on leaving."""
+        with self._opened(read_only=False, wait_s=LOCK_WAIT_S) as cursor:
+            cursor.execute("BEGIN; UPDATE meta SET revision = revision + 1")
+            yield cursor
+            cursor.execute("COMMIT")
+
+    @contextmanager
+    def locked(self, wait_s: float = LOCK_WAIT_S) -> Iterator[Path]:
+        """Holds the file, detached, for somebody else to open."""
+        assert self.path is not None
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            lock = FileLock(f"{self.path}.lock")
+            with FileLock(f"{self.path}.gate", timeout=wait_s):
+                lock.acquire(timeout=wait_s, poll_interval=0.005)
+            try:
+                yield self.path
+            finally:
+                lock.release()
+        except Timeout:
+            raise StoreBusy(
+                f"Another Roofwatch process has held {self.path} for {wait_s:g} s. Try again when it is done."
+            ) from None
+        except (OSError, duckdb.OperationalError, duckdb.FatalException) as error:
+            raise _explained(self.path, error) from error
+
+    def back_up(self, destination: Path) -> None:
+        with self.locked() as path:
+            self._copy_file(path, destination)
+
+    @contextmanager
+    def _opened(self, read_only: bool, wait_s: float) -> Iterator[Cursor]:
+        if self.path is None:
+            with self._scratch_lock, self.cursor() as cursor:
+                yield cursor.execute("USE store")
+            return
+        with self.locked(wait_s) as path:
+            if not self.exists():
+                self._create_file(path)
+            # The format is read before any write, so that a foreign or newer file is never changed.
+            with self._attached(path, "READ_ONLY") as cursor:
+                stored_format = _format_of(cursor, path)
+                if read_only and stored_format == schema.current_format():
+                    yield cursor
+                    return
+            if stored_format < schema.current_format():
+                self._migrate(path, stored_format)
+            with self._attached(path, "READ_ONLY" if read_only else "READ_WRITE") as cursor:
+                yield cursor
+
+    @contextmanager
+    def _attached(self, path: Path, options: str) -> Iterator[Cursor]:
+        try:
+            # Closing the cursor first ends a failed transaction, which would refuse the DETACH.
+            with self.cursor() as cursor:
+                yield cursor.execute(f"ATTACH {sql_text(path)} AS store (TYPE duckdb, {options}); USE store")
+        finally:
+            self.cursor().execute("DETACH DATABASE IF EXISTS store")
+
+    def _create_file(self, path: Path) -> None:
+        """Built under another name, so that a crash leaves no half-made store."""
+        draft = path.with_name(f"{path.name}.new")
+        draft.unlink(missing_ok=True)
+        Path(f"{draft}.wal").unlink(missing_ok=True)
+        # This storage version lets people open the file with DuckDB 1.4 too.
+        with self._attached(draft, "STORAGE_VERSION 'v1.4.0'") as cursor:
+            _create_tables(cursor)
+            cursor.execute("CHECKPOINT")
+        draft.replace(path)
+
+    def _migrate(self, path: Path, stored_format: int) -> None:
+        self._copy_file(path, path.with_name(f"{path.name}.format-{stored_format}.backup"))
+        with self._attached(path, "READ_WRITE") as cursor:
+            cursor.execute(f"BEGIN; {schema.upgrade_sql(stored_format)}; COMMIT")
+
+    def _copy_file(self, path: Path, destination: Path) -> None:
+        with self._attached(path, "READ_ONLY") as cursor:
+            _format_of(cursor, path)
+        # After a crash, commits may be in the write-ahead log alone.
+        with self._attached(path, "READ_WRITE") as cursor:
+            cursor.execute("CHECKPOINT")
+        draft = destination.with_name(f"{destination.name}.new")
+        try:
+            shutil.copyfile(path, draft)
+            draft.replace(destination)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def _create_tables(cursor: Cursor) -> None:
+    cursor.execute(f"USE store; BEGIN; {schema.first_format_sql()} {schema.upgrade_sql(1)}; COMMIT")
+
+
+def _format_of(cursor: Cursor, path: Path) -> int:
+    try:
+        stored_format: int = scalar(cursor, "SELECT format FROM meta")
+    except (duckdb.CatalogException, duckdb.BinderException):
+        raise StoreError(f"{path} is a database, but not a Roofwatch store. Choose another --db.") from None
+    if stored_format > schema.current_format():
+        raise StoreError(
+            f"{path} has format {stored_format}, and this Roofwatch reads up to {schema.current_format()}. "
+            "Upgrade Roofwatch; the store was left as it is."
+        )
+    return stored_format
+
+
+def _explained(path: Path, error: Exception) -> StoreError:
+    cause = str(error).splitlines()[0]
+    if "lock on file" in cause or "used by another process" in cause:
+        return StoreBusy(f"Another program has {path} open. Close it, or use `roofwatch sql`. ({cause})")
+    if any(sign in cause for sign in ("not a valid DuckDB", "Corrupt", "checksum", "Could not read")):
+        return StoreError(
+            f"{path} is damaged or is no Roofwatch store, and was left as it is. "
+            f"Restore a backup or choose another --db. ({cause})"
+        )
+    return StoreError(f"The store {path} could not be used. Check free space and permissions. ({cause})")

@@ -1,0 +1,165 @@
+"""What the user says about runs and kernels. It overlays what their logs said and never replaces it."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import Annotated, Any, Self
+
+from duckdb import DuckDBPyConnection as Cursor
+from pydantic import Field, StringConstraints, ValidationError, field_validator
+
+from ingest.dates import read_date
+from ingest.errors import UnusableInput
+from ingest.quants import spell_quant
+from ingest.setups import IDENTITY_FIELDS, Frozen
+from ingest.store.database import Store, scalar, stored_time
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=300)]
+Keyword = Annotated[Name, StringConstraints(to_lower=True)]
+
+
+class Edit(Frozen):
+    model: Name | None = None
+    quant: Name | None = None
+    device: Name | None = None
+    device_count: Annotated[int, Field(ge=1, le=4096)] | None = None
+    backend: Keyword | None = None
+    runtime: Keyword | None = None
+    label: Name | None = None
+    commit: Name | None = None
+    at: datetime | None = None
+    excluded: bool | None = None
+
+    @classmethod
+    def typed(cls, **values: object) -> Self:
+        """From flags, a form or a query string, where an empty value means nothing was said."""
+        try:
+            return cls.model_validate({field: value for field, value in values.items() if value != ""})
+        except ValidationError as error:
+            fault = error.errors()[0]
+            reason = fault["msg"].removeprefix("Value error, ")
+            raise UnusableInput(f"{fault['loc'][0]} cannot be {fault['input']!r}: {reason}") from None
+
+    @field_validator("quant")
+    @classmethod
+    def _spell_quant(cls, quant: str | None) -> str | None:
+        return quant and spell_quant(quant)
+
+    @field_validator("at", mode="before")
+    @classmethod
+    def _read_date(cls, at: object) -> object:
+        return read_date(at) if isinstance(at, str) else at
+
+    def columns(self) -> dict[str, Any]:
+        said = self.model_dump(exclude_none=True, exclude={"at"})
+        return said | ({"measured_at": stored_time(self.at)} if self.at else {})
+
+
+_COLUMNS = tuple("measured_at" if field == "at" else field for field in Edit.model_fields)
+_ALL_TARGETS = """(SELECT id AS target, log_id, part_id FROM log_runs
+    UNION ALL SELECT id, log_id, part_id FROM log_kernels
+    UNION ALL SELECT part_id, log_id, part_id FROM log_parts)"""
+
+
+def edit(store: Store, ids: Sequence[str], said: Edit, forget: Collection[str] = ()) -> None:
+    """Edits logs, runs or kernels. The fields in `forget` go back to what the log said."""
+    if unknown := set(forget) - set(Edit.model_fields):
+        raise UnusableInput(f"No field {min(unknown)!r}. The fields are {', '.join(Edit.model_fields)}.")
+    forgotten = ["measured_at" if field == "at" else field for field in forget]
+    with store.writing() as cursor:
+        cursor.execute(
+            f"""CREATE TEMP TABLE chosen AS FROM {_ALL_TARGETS}
+                WHERE target IN (SELECT unnest($1)) OR (target = part_id AND log_id IN (SELECT unnest($1)))""",
+            [list(ids) or [""]],
+        )
+        missing = "SELECT unnest($1) EXCEPT SELECT target FROM chosen EXCEPT SELECT log_id FROM chosen"
+        if (unknown_id := scalar(cursor, missing, [list(ids) or [""]])) is not None:
+            raise UnusableInput(
+                f"No log, run or kernel has the id {unknown_id!r}. `roofwatch logs` lists them."
+            )
+        for column in forgotten:
+            _hand_down(cursor, column)
+        _apply_to_chosen(cursor, dict.fromkeys(forgotten) | said.columns())
+
+
+def edit_arrival(cursor: Cursor, log_id: str, size_bytes: int, said: Edit) -> None:
+    """Flags that came with a log's text hold for the part where that text ends.
+
+    So a dump that has grown can bring a new label for its new runs. Identity also fills the other parts'
+    gaps, as a log seldom changes its device.
+    """
+    if columns := said.columns():
+        cursor.execute(
+            """CREATE TEMP TABLE chosen AS SELECT part_id AS target, log_id, part_id FROM log_parts
+               WHERE log_id = ? AND byte_offset < ? ORDER BY byte_offset DESC LIMIT 1""",
+            [log_id, size_bytes],
+        )
+        _apply_to_chosen(cursor, columns)
+    if scalar(cursor, "SELECT count(*) FROM log_parts WHERE log_id = ?", [log_id]) > 1:
+        _share_identity_between_parts(cursor, log_id)
+
+
+def orphaned_edits(cursor: Cursor, log_id: str) -> list[str]:
+    """Ids of edited runs that the log's parser no longer finds."""
+    rows = cursor.execute(
+        f"""SELECT target FROM edits WHERE log_id = $1
+            EXCEPT SELECT target FROM {_ALL_TARGETS} WHERE log_id = $1 ORDER BY 1""",
+        [log_id],
+    )
+    return [target for (target,) in rows.fetchall()]
+
+
+def _apply_to_chosen(cursor: Cursor, columns: dict[str, Any]) -> None:
+    if not columns:
+        return
+    cursor.execute(
+        "INSERT INTO edits BY NAME SELECT target, log_id FROM chosen ANTI JOIN edits USING (target)"
+    )
+    # The latest word wins: an edit to a whole part replaces those to its runs.
+    cursor.execute(
+        f"""UPDATE edits SET {", ".join(f"{column} = NULL" for column in columns)}
+            WHERE target IN (SELECT target FROM {_ALL_TARGETS} WHERE part_id IN (SELECT target FROM chosen))"""
+    )
+    cursor.execute(
+        f"""UPDATE edits SET {", ".join(f"{column} = ?" for column in columns)}
+            WHERE target IN (SELECT target FROM chosen)""",
+        list(columns.values()),
+    )
+    cursor.execute(
+        f"""DELETE FROM edits WHERE {" AND ".join(f"{column} IS NULL" for column in _COLUMNS)};
+            UPDATE log_files SET revision = (SELECT revision FROM meta)
+            WHERE log_id IN (SELECT log_id FROM chosen)"""
+    )
+
+
+def _hand_down(cursor: Cursor, column: str) -> None:
+    """Moves a part's edit to its runs, so that one of them can drop it while the others keep it."""
+    cursor.execute(
+        f"""CREATE OR REPLACE TEMP TABLE heirs AS
+            SELECT t.target, t.log_id, t.part_id, edits.{column} AS value
+            FROM {_ALL_TARGETS} t JOIN edits ON edits.target = t.part_id
+            WHERE edits.{column} IS NOT NULL
+                AND t.part_id IN (SELECT part_id FROM chosen EXCEPT SELECT target FROM chosen);
+            INSERT INTO edits BY NAME SELECT target, log_id FROM heirs ANTI JOIN edits USING (target);
+            UPDATE edits SET {column} = if(heirs.target = part_id, NULL, coalesce({column}, value))
+            FROM heirs WHERE heirs.target = edits.target"""
+    )
+
+
+def _share_identity_between_parts(cursor: Cursor, log_id: str) -> None:
+    nearest = ", ".join(
+        f"""coalesce(last_value({field} IGNORE NULLS) OVER (ORDER BY byte_offset),
+                     last_value({field} IGNORE NULLS) OVER (ORDER BY byte_offset DESC)) AS {field}"""
+        for field in IDENTITY_FIELDS
+    )
+    cursor.execute(
+        """INSERT INTO edits BY NAME SELECT part_id AS target, log_id FROM log_parts
+           WHERE log_id = ? AND part_id NOT IN (SELECT target FROM edits)""",
+        [log_id],
+    )
+    cursor.execute(
+        f"""UPDATE edits SET {", ".join(f"{field} = shared.{field}" for field in IDENTITY_FIELDS)}
+            FROM (SELECT target, {nearest} FROM edits JOIN log_parts ON target = part_id
+                  WHERE edits.log_id = ?) shared
+            WHERE shared.target = edits.target""",
+        [log_id],
+    )

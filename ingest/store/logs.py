@@ -1,0 +1,196 @@
+"""Adds, reads again and deletes logs, each in one transaction."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import IO, Any, Literal
+
+from duckdb import DuckDBPyConnection as Cursor
+
+from ingest.errors import UnusableInput
+from ingest.records import LogWarning, TimeUnit
+from ingest.store import repeats
+from ingest.store.database import Store, dicts, now, scalar
+from ingest.store.edits import Edit, edit_arrival, orphaned_edits
+from ingest.store.schema import MEASUREMENT_TABLES
+from ingest.store.staging import StagedLog, staged
+from ingest.store.texts import stored_text
+
+_PARSED_TABLES = ("log_runs", "log_kernels", "log_warnings")
+
+
+class NoMeasurement(UnusableInput):
+    def __init__(self, size_bytes: int, warnings: Sequence[LogWarning]) -> None:
+        self.warnings = warnings
+        if not size_bytes:
+            super().__init__("It is empty.")
+        elif warnings:
+            super().__init__("No measurement could be read.")
+        else:
+            super().__init__(
+                "No measurement found. Roofwatch reads llama.cpp, Ollama and ExecuTorch timings, kernel "
+                "benchmarks and results tables; check that the log reaches the end of a run."
+            )
+
+
+@dataclass(frozen=True)
+class Receipt:
+    name: str
+    log_id: str
+    status: Literal["new", "grown", "known"]
+    runs: int  # added
+    kernels: int
+    warnings: Sequence[LogWarning]
+
+
+@dataclass(frozen=True)
+class Rereading:
+    """What today's parsers make of a stored log, in runs and kernels."""
+
+    name: str
+    log_id: str
+    added: int
+    removed: int
+    changed: int
+    orphaned_edits: Sequence[str]
+
+
+def add_log(
+    store: Store,
+    stream: IO[bytes],
+    name: str,
+    said: Edit | None = None,
+    time_unit: TimeUnit | None = None,
+    is_sample: bool = False,
+) -> Receipt:
+    with staged(store, stream, name, time_unit) as log:
+        if not log.counts["runs"] and not log.counts["kernels"]:
+            raise NoMeasurement(log.size_bytes, log.warnings)
+        with store.writing() as cursor:
+            known = repeats.find_known(cursor, log)
+            log_id = known.log_id if known else repeats.new_log_id(log)
+            status: Literal["new", "grown", "known"] = "known"
+            before = _counts(cursor)
+            if known is None or known.size_bytes < log.size_bytes:
+                status = "grown" if known else "new"
+                _write_text(cursor, log_id, log, known.size_bytes if known else 0)
+            if status != "known" or (known and known.sha256 == log.sha256 and time_unit):
+                _write_measurements(cursor, log_id, log)
+            edit_arrival(cursor, log_id, log.size_bytes, said or Edit())
+            # A log that the user sent too is theirs, and outlasts the samples.
+            cursor.execute(
+                """UPDATE log_files SET is_sample = is_sample AND ?, time_unit = coalesce(?, time_unit)
+                   WHERE log_id = ?""",
+                [is_sample, time_unit, log_id],
+            )
+            runs, kernels = (after - earlier for after, earlier in zip(_counts(cursor), before, strict=True))
+        return Receipt(name, log_id, status, runs, kernels, log.warnings)
+
+
+def read_again(store: Store, log_id: str) -> Rereading:
+    with tempfile.TemporaryFile() as text:
+        with store.reading() as cursor:
+            stored = _log_file(cursor, log_id)
+            text.writelines(stored_text(cursor, log_id))
+        text.seek(0)
+        with staged(store, text, stored["name"], stored["time_unit"]) as log, store.writing() as cursor:
+            if _log_file(cursor, log_id)["sha256"] != stored["sha256"]:
+                # It grew meanwhile, and today's parsers have read all of it.
+                return Rereading(stored["name"], log_id, 0, 0, 0, ())
+            cursor.execute(f"CREATE TEMP TABLE earlier AS {_digests_sql()}", [log_id])
+            _write_measurements(cursor, log_id, log)
+            added, removed, changed = cursor.execute(
+                f"""SELECT count(*) FILTER (earlier.id IS NULL), count(*) FILTER (today.id IS NULL),
+                           count(*) FILTER (earlier.digest <> today.digest)
+                    FROM earlier FULL JOIN ({_digests_sql()}) today ON earlier.id = today.id""",
+                [log_id],
+            ).fetchall()[0]
+            return Rereading(stored["name"], log_id, added, removed, changed, orphaned_edits(cursor, log_id))
+
+
+def delete_logs(store: Store, log_ids: Sequence[str]) -> None:
+    with store.writing() as cursor:
+        for log_id in dict.fromkeys(log_ids):
+            _log_file(cursor, log_id)
+            repeats.note_stamped_lines(cursor, log_id)
+            for table in (*_PARSED_TABLES, "log_chunks", "log_parts", "log_files", "edits"):
+                cursor.execute(f"DELETE FROM {table} WHERE log_id = ?", [log_id])
+        if log_ids:
+            repeats.mark_repeats(cursor)
+        cursor.execute(
+            """DELETE FROM log_setups WHERE setup_key NOT IN
+               (SELECT setup_key FROM log_runs UNION SELECT setup_key FROM log_kernels)"""
+        )
+
+
+def _log_file(cursor: Cursor, log_id: str) -> dict[str, Any]:
+    for row in dicts(cursor, "SELECT name, sha256, time_unit FROM log_files WHERE log_id = ?", [log_id]):
+        return row
+    raise UnusableInput(f"No log has the id {log_id!r}. `roofwatch logs` lists them.")
+
+
+def _counts(cursor: Cursor) -> list[int]:
+    return [
+        scalar(cursor, f"SELECT count(*) FROM {table} WHERE NOT repeated") for table in MEASUREMENT_TABLES
+    ]
+
+
+def _digests_sql() -> str:
+    return " UNION ALL ".join(
+        f"""SELECT id, hash(setup_key, measured_at, label, commit, build, {", ".join(figures)}) AS digest
+            FROM {table} WHERE log_id = $1"""
+        for table, figures in MEASUREMENT_TABLES.items()
+    )
+
+
+def _write_text(cursor: Cursor, log_id: str, log: StagedLog, known_bytes: int) -> None:
+    stored_at = now()
+    if not known_bytes:
+        cursor.execute(
+            "INSERT INTO log_files VALUES (?, ?, ?, 0, 0, '', '', NULL, true, 0)",
+            [log_id, log.name, stored_at],
+        )
+    cursor.execute(
+        "UPDATE log_files SET size_bytes = ?, line_count = ?, sha256 = ?, opening = ? WHERE log_id = ?",
+        [log.size_bytes, log.line_count, log.sha256, log.opening, log_id],
+    )
+    part_id = f"{log_id}@{known_bytes}"
+    cursor.execute("INSERT INTO log_parts VALUES (?, ?, ?, ?)", [part_id, log_id, known_bytes, stored_at])
+    # A grown log keeps its chunks up to the last boundary that the new text shares with the old.
+    rewritten_from = scalar(
+        cursor,
+        f"""SELECT coalesce(max(byte_offset), 0) FROM log_chunks
+            WHERE log_id = ? AND byte_offset IN (SELECT byte_offset FROM {log.table("log_chunks")})""",
+        [log_id],
+    )
+    cursor.execute("DELETE FROM log_chunks WHERE log_id = ? AND byte_offset >= ?", [log_id, rewritten_from])
+    cursor.execute(
+        f"INSERT INTO log_chunks SELECT ?, * FROM {log.table('log_chunks')} WHERE byte_offset >= ?",
+        [log_id, rewritten_from],
+    )
+
+
+def _write_measurements(cursor: Cursor, log_id: str, log: StagedLog) -> None:
+    repeats.note_stamped_lines(cursor, log_id)
+    for table in _PARSED_TABLES:
+        cursor.execute(f"DELETE FROM {table} WHERE log_id = ?", [log_id])
+    cursor.execute(f"INSERT INTO log_warnings SELECT ?, * FROM {log.table('log_warnings')}", [log_id])
+    cursor.execute(
+        f"INSERT INTO log_setups FROM {log.table('log_setups')} ANTI JOIN log_setups USING (setup_key)"
+    )
+    for table, mark in (("log_runs", ""), ("log_kernels", "k")):
+        cursor.execute(
+            f"""INSERT INTO {table} BY NAME
+                WITH placed AS (
+                    SELECT position, part_id, stored_at,
+                        row_number() OVER (PARTITION BY m.byte_offset ORDER BY position) - 1 AS ordinal
+                    FROM {log.table(table)} m
+                    ASOF JOIN (FROM log_parts WHERE log_id = $1) p ON m.byte_offset >= p.byte_offset)
+                SELECT concat($1, '-', byte_offset, '-{mark}', ordinal) AS id, $1 AS log_id, false AS repeated,
+                    * EXCLUDE (ordinal)
+                FROM {log.table(table)} JOIN placed USING (position)""",
+            [log_id],
+        )
+    repeats.note_stamped_lines(cursor, log_id)
+    repeats.mark_repeats(cursor)
+    cursor.execute("UPDATE log_files SET revision = (SELECT revision FROM meta) WHERE log_id = ?", [log_id])

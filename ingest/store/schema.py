@@ -1,0 +1,89 @@
+"""The store's format: its tables, the public views over them, and migrations."""
+
+from importlib.resources import files
+
+from ingest.setups import IDENTITY_FIELDS
+
+# MIGRATIONS[0] takes format 1 to format 2, and so on. schema.sql stays as it is.
+MIGRATIONS: tuple[str, ...] = ()
+
+RUN_FIGURES = (
+    "prompt_tokens",
+    "prefill_tps",
+    "generated_tokens",
+    "decode_tps",
+    "blended_tps",
+    "load_ms",
+    "ttft_ms",
+    "depth",
+    "sequences",
+    "shared_prompt",
+    "overlapped",
+    "speculative",
+    "prompt_is_sum",
+    "warmed_up",
+    "runtime_year",
+    "stddev_tps",
+    "samples_tps",
+)
+KERNEL_FIGURES = ("name", "variant", "params", "time_ms", "details")
+MEASUREMENT_TABLES = {"log_runs": RUN_FIGURES, "log_kernels": KERNEL_FIGURES}
+SETUP_ID_SQL = f"md5(json_array({', '.join(IDENTITY_FIELDS)}, settings))[:12]"
+
+
+def current_format() -> int:
+    return 1 + len(MIGRATIONS)
+
+
+def first_format_sql() -> str:
+    return files(__package__).joinpath("schema.sql").read_text(encoding="utf-8")
+
+
+def upgrade_sql(stored_format: int) -> str:
+    steps = [
+        *MIGRATIONS[stored_format - 1 :],
+        _edited_view("edited_runs", "log_runs"),
+        _edited_view("edited_kernels", "log_kernels"),
+        _public_view("runs", "edited_runs", "run_id"),
+        _public_view("kernels", "edited_kernels", "kernel_id"),
+        """CREATE OR REPLACE VIEW logs AS
+           SELECT log_id, name, stored_at, size_bytes, line_count, sha256, is_sample FROM log_files""",
+        f"UPDATE meta SET format = {current_format()}",
+    ]
+    return ";\n".join(steps)
+
+
+def _edited_view(name: str, table: str) -> str:
+    """A measurement as its log has it, overlaid by edits to its part of the log and then to itself."""
+    identity = ", ".join(
+        f"""coalesce(own.{field}, part.{field}, s.{field}) AS {field},
+            if(coalesce(own.{field}, part.{field}) IS NULL, s.{field}_origin, 'user') AS {field}_origin"""
+        for field in IDENTITY_FIELDS
+    )
+    return f"""
+        CREATE OR REPLACE VIEW {name} AS
+        SELECT m.id, m.log_id, m.line, m.byte_offset, m.position, m.format, m.setup_key,
+            {identity}, s.params_b, s.settings,
+            coalesce(own.label, part.label, m.label) AS label,
+            coalesce(own.commit, part.commit, m.commit) AS commit,
+            m.build,
+            coalesce(own.measured_at, part.measured_at, m.measured_at, m.stored_at) AS measured_at,
+            CASE WHEN coalesce(own.measured_at, part.measured_at) IS NOT NULL THEN 'user'
+                 WHEN m.measured_at IS NOT NULL THEN 'log' ELSE 'ingest' END AS measured_at_origin,
+            m.stored_at,
+            coalesce(own.excluded, part.excluded, false) AS excluded,
+            {", ".join(f"m.{figure}" for figure in MEASUREMENT_TABLES[table])}
+        FROM {table} m
+        JOIN log_setups s USING (setup_key)
+        LEFT JOIN edits part ON part.target = m.part_id
+        LEFT JOIN edits own ON own.target = m.id
+        WHERE NOT m.repeated"""
+
+
+def _public_view(name: str, edited: str, id_column: str) -> str:
+    return f"""
+        CREATE OR REPLACE VIEW {name} AS
+        SELECT id AS {id_column},
+            {SETUP_ID_SQL} AS setup_id,
+            * EXCLUDE (id, byte_offset, position, setup_key)
+        FROM {edited}"""

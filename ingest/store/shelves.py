@@ -1,0 +1,26 @@
+"""The user's own small documents, each kept as JSON under a key."""
+
+from typing import Literal
+
+from duckdb import DuckDBPyConnection as Cursor
+
+from ingest.store.database import Store, now, scalar
+
+Shelf = Literal["aliases", "devices", "models", "triage", "saved_views"]
+
+
+def documents(cursor: Cursor, shelf: Shelf) -> dict[str, str]:
+    return dict(cursor.execute(f"SELECT key, body FROM {shelf} ORDER BY key").fetchall())
+
+
+def put(store: Store, shelf: Shelf, bodies_by_key: dict[str, str]) -> None:
+    with store.writing() as cursor:
+        for key, body in bodies_by_key.items():
+            cursor.execute(f"DELETE FROM {shelf} WHERE key = ?", [key])
+            cursor.execute(f"INSERT INTO {shelf} VALUES (?, ?, ?)", [key, body, now()])
+
+
+def remove(store: Store, shelf: Shelf, key: str) -> bool:
+    """Whether there was such a document."""
+    with store.writing() as cursor:
+        return bool(scalar(cursor, f"DELETE FROM {shelf} WHERE key = ?", [key]))

@@ -1,0 +1,166 @@
+"""Parses a log into tables of this process, so that the store is locked only for the copy."""
+
+import hashlib
+import json
+import uuid
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from operator import attrgetter
+from typing import IO
+
+import zstandard
+from duckdb import DuckDBPyConnection as Cursor
+
+from ingest.records import Kernel, LogWarning, Measurement, Record, Run, TimeUnit
+from ingest.scan import scan
+from ingest.setups import IDENTITY_FIELDS, Setup
+from ingest.store.database import Store, stored_time
+from ingest.store.schema import RUN_FIGURES
+from ingest.store.texts import decompress
+from ingest.text import Chunk, read_chunks
+
+OPENING_BYTES = 256
+BATCH_RECORDS = 2_000
+WARNINGS_KEPT = 1_000
+
+_MEASUREMENT_COLUMNS = """byte_offset BIGINT, position BIGINT, line BIGINT, excerpts VARCHAR,
+    first_line_hash VARCHAR, last_line_hash VARCHAR, format VARCHAR, setup_key VARCHAR,
+    measured_at TIMESTAMP, label VARCHAR, commit VARCHAR, build VARCHAR"""
+_TABLES = {
+    "log_chunks": "first_line BIGINT, byte_offset BIGINT, zstd BLOB",
+    "log_setups": "setup_key VARCHAR, "
+    + "".join(f"{field} VARCHAR, {field}_origin VARCHAR, " for field in IDENTITY_FIELDS)
+    + "params_b DOUBLE, settings VARCHAR, body VARCHAR",
+    "log_runs": f"""{_MEASUREMENT_COLUMNS}, prompt_tokens INTEGER, prefill_tps DOUBLE,
+        generated_tokens INTEGER, decode_tps DOUBLE, blended_tps DOUBLE, load_ms DOUBLE, ttft_ms DOUBLE,
+        depth INTEGER, sequences INTEGER, shared_prompt BOOLEAN, overlapped BOOLEAN, speculative BOOLEAN,
+        prompt_is_sum BOOLEAN, warmed_up BOOLEAN, runtime_year INTEGER, stddev_tps DOUBLE,
+        samples_tps DOUBLE[]""",
+    "log_kernels": f"""{_MEASUREMENT_COLUMNS}, name VARCHAR, variant VARCHAR, params VARCHAR,
+        time_ms DOUBLE, details VARCHAR""",
+    "log_warnings": "line BIGINT, message VARCHAR",
+}
+_KERNEL_COLUMNS = {*Measurement.model_fields, "name", "variant", "params", "time_ms"}
+_run_figures = attrgetter(*RUN_FIGURES[:-1])
+
+
+class StagedLog:
+    def __init__(self, cursor: Cursor, name: str, time_unit: TimeUnit | None) -> None:
+        self.name = name
+        self.time_unit = time_unit
+        self.size_bytes = 0
+        self.line_count = 0
+        self.opening = b""
+        self.first_record_offset: int | None = None
+        self.warnings: list[LogWarning] = []
+        self.counts: Counter[str] = Counter()
+        self._cursor = cursor
+        self._prefix = f"staged_{uuid.uuid4().hex}_"
+        self._digest = hashlib.sha256()
+        self._setup_keys: dict[Setup, str] = {}
+        self._last_setup: tuple[Setup | None, str] = (None, "")
+
+    @property
+    def sha256(self) -> str:
+        return self._digest.hexdigest()
+
+    def table(self, name: str) -> str:
+        return f"memory.main.{self._prefix}{name}"
+
+    def text(self) -> Iterator[bytes]:
+        offsets = self._cursor.execute(f"SELECT byte_offset FROM {self.table('log_chunks')} ORDER BY 1")
+        for (offset,) in offsets.fetchall():
+            query = f"SELECT zstd FROM {self.table('log_chunks')} WHERE byte_offset = {offset}"
+            yield decompress(self._cursor.execute(query).fetchall()[0][0])
+
+    def read(self, stream: IO[bytes]) -> None:
+        records = scan(self._keep_text(read_chunks(stream)), self.name, self.time_unit)
+        while batch := list(islice(records, BATCH_RECORDS)):
+            self._keep_records(batch)
+        if (unshown := self.counts["warnings"] - WARNINGS_KEPT) > 0:
+            self.warnings.append(LogWarning(line=None, message=f"{unshown:,} more warnings are not listed."))
+        self.warnings.sort(key=lambda warning: warning.line or 0)
+        self._append("log_warnings", [(warning.line, warning.message) for warning in self.warnings])
+
+    def _keep_text(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+        compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
+        for chunk in chunks:
+            self.opening += chunk.data[: OPENING_BYTES - len(self.opening)]
+            self._digest.update(chunk.data)
+            self._append("log_chunks", [(chunk.first_line, chunk.offset, compressor.compress(chunk.data))])
+            yield chunk
+        if self.opening:
+            self.size_bytes = chunk.offset + len(chunk.data)
+            self.line_count = chunk.first_line + chunk.data.count(b"\n", 0, -1)
+
+    def _keep_records(self, records: list[Record]) -> None:
+        runs, kernels = [], []
+        for record in records:
+            if isinstance(record, Run):
+                samples = list(record.samples_tps) or None
+                runs.append((*self._common_cells(record, "runs"), *_run_figures(record), samples))
+            elif isinstance(record, Kernel):
+                details = record.model_dump_json(exclude=_KERNEL_COLUMNS, exclude_defaults=True)
+                figures = (record.name, record.variant, json.dumps(record.params), record.time_ms, details)
+                kernels.append((*self._common_cells(record, "kernels"), *figures))
+            else:
+                self.counts["warnings"] += 1
+                if len(self.warnings) < WARNINGS_KEPT:
+                    self.warnings.append(record)
+        self._append("log_runs", runs)
+        self._append("log_kernels", kernels)
+
+    def _common_cells(self, measurement: Measurement, kind: str) -> tuple[object, ...]:
+        self.counts[kind] += 1
+        first, last = measurement.sources[0].line, measurement.sources[-1].line
+        if self.first_record_offset is None:
+            self.first_record_offset = first.offset
+        return (
+            first.offset,
+            self.counts[kind],
+            first.number,
+            " ".join([f"{line.number}:{start}:{end}" for line, start, end in measurement.sources]),
+            _hash(first.raw) if first.stamp else None,
+            _hash(last.raw) if last.stamp else None,
+            measurement.format,
+            self._setup_key(measurement.setup),
+            stored_time(measurement.at),
+            measurement.label,
+            measurement.commit,
+            measurement.build,
+        )
+
+    def _setup_key(self, setup: Setup) -> str:
+        # Hashing a set-up is slow, and neighbouring runs nearly always share one object.
+        if setup is not self._last_setup[0]:
+            if (key := self._setup_keys.get(setup)) is None:
+                body = setup.model_dump_json(exclude_defaults=True)
+                key = self._setup_keys[setup] = _hash(body)
+                facts = [getattr(part, field) for field in IDENTITY_FIELDS for part in (setup, setup.origins)]
+                settings = setup.settings.model_dump_json(exclude_defaults=True)
+                self._append("log_setups", [(key, *facts, setup.params_b, settings, body)])
+            self._last_setup = (setup, key)
+        return self._last_setup[1]
+
+    def _append(self, table: str, rows: list[tuple[object, ...]]) -> None:
+        if rows:
+            with self._cursor.appender(self._prefix + table) as appender:
+                appender.append_rows(rows)
+
+
+@contextmanager
+def staged(store: Store, stream: IO[bytes], name: str, time_unit: TimeUnit | None) -> Iterator[StagedLog]:
+    with store.cursor() as cursor:
+        log = StagedLog(cursor, name, time_unit)
+        cursor.execute(";".join(f"CREATE TABLE {log.table(t)} ({columns})" for t, columns in _TABLES.items()))
+        try:
+            log.read(stream)
+            yield log
+        finally:
+            cursor.execute(";".join(f"DROP TABLE {log.table(table)}" for table in _TABLES))
+
+
+def _hash(text: str) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()

@@ -1,0 +1,74 @@
+"""The stored text of logs."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import zstandard
+from duckdb import DuckDBPyConnection as Cursor
+
+from ingest.store.database import Store, scalar
+from ingest.wrapping import unwrap
+
+
+class SourceLine(NamedTuple):
+    log_id: str
+    log_name: str
+    number: int
+    text: str
+
+
+def decompress(zstd: bytes) -> bytes:
+    return zstandard.decompress(zstd)
+
+
+def stored_text(cursor: Cursor, log_id: str) -> Iterator[bytes]:
+    offsets = cursor.execute("SELECT byte_offset FROM log_chunks WHERE log_id = ? ORDER BY 1", [log_id])
+    for (offset,) in offsets.fetchall():
+        query = "SELECT zstd FROM log_chunks WHERE log_id = ? AND byte_offset = ?"
+        yield decompress(scalar(cursor, query, [log_id, offset]))
+
+
+def log_lines(store: Store, log_id: str, first: int, count: int) -> dict[int, str]:
+    """Whole lines by number, prompts and all."""
+    with store.reading() as cursor:
+        lines = _raw_lines(cursor, log_id, range(first, first + count))
+    return {number: unwrap(number, 0, data).raw for number, data in lines.items()}
+
+
+def source_lines(store: Store, measurement_ids: Sequence[str]) -> list[SourceLine]:
+    """Only the text that these runs or kernels were read from, which is safe to share."""
+    with store.reading() as cursor:
+        logs = cursor.execute(
+            """SELECT log_id, log_files.name, string_agg(excerpts, ' ')
+               FROM (SELECT id, log_id, excerpts FROM log_runs
+                     UNION ALL SELECT id, log_id, excerpts FROM log_kernels)
+               JOIN log_files USING (log_id)
+               WHERE log_id IN (SELECT split_part(unnest($1), '-', 1)) AND id IN (SELECT unnest($1))
+               GROUP BY ALL ORDER BY 2, 1""",
+            [list(measurement_ids) or [""]],
+        ).fetchall()
+        sources = []
+        for log_id, name, excerpts in logs:
+            spans = sorted({tuple(map(int, excerpt.split(":"))) for excerpt in excerpts.split()})
+            lines = _raw_lines(cursor, log_id, [number for number, _, _ in spans])
+            sources += [
+                SourceLine(log_id, name, number, unwrap(number, 0, lines[number]).text[start:end])
+                for number, start, end in spans
+            ]
+    return sources
+
+
+def _raw_lines(cursor: Cursor, log_id: str, ascending_numbers: Sequence[int]) -> dict[int, bytes]:
+    found: dict[int, bytes] = {}
+    first_line, lines = 0, list[bytes]()
+    for number in ascending_numbers:
+        if number >= first_line + len(lines):
+            starts = "SELECT max(first_line) FROM log_chunks WHERE log_id = ? AND first_line <= ?"
+            if (first_line := scalar(cursor, starts, [log_id, number])) is None:
+                break
+            chunk = "SELECT zstd FROM log_chunks WHERE log_id = ? AND first_line = ?"
+            lines = decompress(scalar(cursor, chunk, [log_id, first_line])).removesuffix(b"\n").split(b"\n")
+        if number - first_line >= len(lines):
+            break
+        found[number] = lines[number - first_line]
+    return found
