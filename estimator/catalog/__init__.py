@@ -1,0 +1,85 @@
+"""Devices, models and quantisations: data files with their sources, and the look-up of their names."""
+
+from collections.abc import Iterable
+from functools import cache, cached_property
+
+from estimator.catalog import tables
+from estimator.catalog.device_names import DeviceIndex
+from estimator.catalog.match import Match
+from estimator.catalog.model_names import ModelIndex
+from estimator.catalog.quant_names import QuantIndex
+from estimator.device import Device
+from estimator.model import Model
+from estimator.quant import Quant
+
+__all__ = ["Catalog", "Match"]
+
+
+class Catalog:
+    """A look-up never takes a look-alike: it finds one thing, offers choices, or says why it cannot."""
+
+    def __init__(
+        self,
+        device_tiers: tuple[tuple[Device, ...], ...],
+        model_tiers: tuple[tuple[Model, ...], ...],
+        quants: QuantIndex,
+    ) -> None:
+        self._device_tiers = device_tiers
+        self._model_tiers = model_tiers
+        self._quants = quants
+        self.devices = tuple(device for tier in device_tiers for device in tier)
+        self.models = tuple(model for tier in model_tiers for model in tier)
+        self.quant_names = quants.names
+
+    @staticmethod
+    @cache
+    def bundled() -> "Catalog":
+        models = tables.bundled_models()
+        quants = QuantIndex(tables.read_rows("quants.csv"), {model.name: model for model in models})
+        return Catalog((tables.bundled_devices(),), (models,), quants)
+
+    def extended(self, devices: Iterable[Device] = (), models: Iterable[Model] = ()) -> "Catalog":
+        """A catalog in which these win. One with a known id or name replaces that entry."""
+        own_devices = {device.id.lower(): device for device in devices}
+        own_models = {model.name.lower(): model for model in models}
+        if not own_devices and not own_models:
+            return self
+        # A correction stays in its tier, so that it does not hide the variants that share its names.
+        device_tiers = [
+            tuple(own_devices.pop(device.id.lower(), device) for device in tier)
+            for tier in self._device_tiers
+        ]
+        model_tiers = [
+            tuple(own_models.pop(model.name.lower(), model) for model in tier) for tier in self._model_tiers
+        ]
+        return Catalog(
+            (*device_tiers, tuple(own_devices.values())),
+            (*model_tiers, tuple(own_models.values())),
+            self._quants,
+        )
+
+    def find_device(
+        self,
+        name: str,
+        *,
+        backend: str | None = None,
+        memory_gb: float | None = None,
+        gpu_cores: int | None = None,
+    ) -> Match[Device]:
+        """The hints choose among devices that share a name."""
+        return self._device_index.find(name, backend, memory_gb, gpu_cores)
+
+    def find_model(self, name: str, *, params_b: float | None = None) -> Match[Model]:
+        """The parameter count settles a family's name, and refuses a name that it contradicts."""
+        return self._model_index.find(name, params_b)
+
+    def find_quant(self, name: str, model: Model) -> Match[Quant]:
+        return self._quants.find(name, model)
+
+    @cached_property
+    def _device_index(self) -> DeviceIndex:
+        return DeviceIndex(*self._device_tiers)
+
+    @cached_property
+    def _model_index(self) -> ModelIndex:
+        return ModelIndex(*self._model_tiers)

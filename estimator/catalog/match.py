@@ -1,0 +1,35 @@
+"""The answer of a look-up."""
+
+import difflib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+LONGEST_NAME = 300
+NEAREST_COUNT = 3
+
+
+@dataclass(frozen=True)
+class Match(Generic[T]):
+    """One thing `found`, or several `choices`, or neither. Unless it is found, `reason` says why."""
+
+    found: T | None = None
+    choices: tuple[T, ...] = ()
+    reason: str | None = None
+    suggest: Callable[[], tuple[str, ...]] = field(default=tuple, repr=False, compare=False)
+
+    @cached_property
+    def nearest(self) -> tuple[str, ...]:
+        """Catalog names that resemble the one asked for. Worked out on first use."""
+        return self.suggest()
+
+
+def nearest_names(key: str, names_by_key: Mapping[str, str]) -> tuple[str, ...]:
+    """The closest spellings, of those that share the most letter pairs with the key."""
+    pairs = [key[start : start + 2] for start in range(min(len(key), 40) - 1)]
+    likely = sorted(names_by_key, key=lambda other: len(other) / 4 - sum(map(other.__contains__, pairs)))
+    close = difflib.get_close_matches(key, likely[:12], n=12, cutoff=0.45)
+    return tuple(dict.fromkeys(names_by_key[other] for other in close))[:NEAREST_COUNT]

@@ -1,0 +1,176 @@
+"""Finds a model by a repository name, a file name, a tag, or a family and a parameter count."""
+
+import re
+from collections.abc import Sequence
+
+from estimator.catalog.match import LONGEST_NAME, Match, nearest_names
+from estimator.model import Model
+
+Words = tuple[str, ...]
+
+WORD = re.compile(r"[^\W\d_]+|\d+")
+EXTENSION = re.compile(r"(?:-\d{5}-of-\d{5})?\.(?:gguf|pte|bin|safetensors|pth|pt|llamafile)$")
+# The weight format, and whatever follows it.
+FORMAT = re.compile(
+    r"(?<![a-z0-9])(?:(?:ud|i1)[-_.])?"
+    r"(?:[it]?q\d(?:_\w+)?|b?fp?(?:8|16|32)|(?:mx|nv)fp\d|int\d|\dbit|\d+d?a\d+w|w\da\d+|awq|gptq|ggmlv\d)"
+    r"(?![a-z0-9]).*"
+)
+RELEASE_DATE = re.compile(r"[-_ ](?:2[3-9][01]\d|0\d[0-3]\d)(?![a-z0-9])")
+SIZE_CLASS = re.compile(
+    r"(?<![a-z0-9.])(?:\d+x)?(?:\d+(?:\.\d+)?|\?)[bm](?:[.-]a\d+(?:\.\d+)?b)?(?![a-z0-9])"
+)
+# Makers, tunings and export settings: none changes the shape.
+# fmt: off
+HARMLESS_WORDS = frozenset({
+    "meta", "mistralai", "google", "microsoft", "openai", "ai", "huggingfacetb", "unsloth", "ggml", "org",
+    "instruct", "chat", "it", "pt", "base", "text", "coder", "thinking", "abliterated", "uncensored",
+    "hf", "gguf", "mlx", "model", "latest", "mostly", "imat", "imatrix", "qat", "lora", "qlora", "spinquant",
+    "xnn", "xnnpack", "qnn", "coreml", "mps", "vulkan", "kv", "sdpa", "hybrid", "et",
+})
+# fmt: on
+HARMLESS_ENDING = re.compile(r"(?:v \d+(?: \d+)?|4 k|)")
+
+# Families that the roofline has no operators for, by llama.cpp's and Hugging Face's names.
+UNMODELLED = (
+    (
+        re.compile(r"mamba|rwkv|jamba|zamba|falcon.?h1|nemotron.?h\b|granite.?(?:moe)?hybrid|lfm2|plamo2"),
+        "a state-space or hybrid model",
+    ),
+    (re.compile(r"qwen3.?next|qwen3[._]?5(?![0-9b])|kimi.?linear"), "a hybrid with linear attention"),
+    (re.compile(r"whisper|voxtral|parakeet|wav2vec|wavtokenizer|moonshine"), "a speech model"),
+    (re.compile(r"bert|\bbge\b|(?<![a-z])t5(?![0-9])|\bclip\b"), "an encoder"),
+    (re.compile(r"llada|\bdream\b"), "a diffusion model"),
+    (re.compile(r"gemma.?3n"), "a model with per-layer embeddings and shared KV caches"),
+)
+
+PRINTED_ROUNDING_B = 0.0051  # llama.cpp prints billions to two decimals
+EXACT_SHARE = 0.0005
+NAMED_SHARE = 0.05
+
+
+def unmodelled_reason(name: str) -> str | None:
+    for pattern, kind in UNMODELLED:
+        if pattern.search(name.lower()):
+            return (
+                f"{name!r} is {kind}. The roofline covers decoder-only transformers, so it gives no figure."
+            )
+    return None
+
+
+def _bare(name: str) -> str:
+    """Without folder, owner, extension, weight format and release date."""
+    last = re.split(r"[/\\]", name.strip().lower()[-LONGEST_NAME:].rstrip("/\\"))[-1]
+    return RELEASE_DATE.sub("", FORMAT.sub("", EXTENSION.sub("", last)))
+
+
+def _words(text: str) -> Words:
+    words = [word for word in WORD.findall(text) if word not in HARMLESS_WORDS]
+    # File names often open with the owner, as in Qwen_Qwen3-8B.
+    return tuple(words[1:] if len(words) > 1 and words[0] == words[1] else words)
+
+
+class ModelIndex:
+    def __init__(self, *tiers: Sequence[Model]) -> None:
+        """A name in a later tier hides the same name in an earlier one."""
+        self._by_name = {model.name.lower(): model for tier in tiers for model in tier}
+        self._by_words: dict[Words, list[Model]] = {}
+        self._by_family: dict[str, list[Model]] = {}
+        for tier in tiers:
+            named: dict[Words, list[Model]] = {}
+            for model in tier:
+                for words in {_words(_bare(name)) for name in (model.name, *model.aliases)} - {()}:
+                    named.setdefault(words, []).append(model)
+                series = _words(SIZE_CLASS.split(model.name.lower())[0])
+                for family in {" ".join(series), " ".join(_words(model.family or ""))} - {""}:
+                    self._by_family.setdefault(family, []).append(model)
+            self._by_words |= named
+        self._longest = max(map(len, self._by_words), default=0)
+        self._first_words = {words[0] for words in self._by_words}
+        self._names_by_key = {"".join(words): models[0].name for words, models in self._by_words.items()}
+
+    def find(self, name: str, params_b: float | None) -> Match[Model]:
+        if model := self._by_name.get(name.strip().lower()):
+            return _settle(name, [model], params_b)
+        bare = _bare(name)
+        words = _words(bare)
+        models, other_words = self._contained(words)
+        if models and not other_words:
+            return _settle(name, models, params_b)
+
+        # A fine-tune's name, or a family alone, needs the exact parameter count to vouch for it.
+        family = " ".join(_words(SIZE_CLASS.sub(" ", bare))).replace(" v ", " ")
+        relatives = self._by_family.get(family, [])
+        if params_b is not None:
+            counted = [model for model in models or relatives if _has_exactly(model, params_b)]
+            if counted:
+                return _settle(name, counted, params_b)
+        elif size := SIZE_CLASS.search(bare):
+            relatives = [model for model in relatives if size[0] in SIZE_CLASS.findall(model.name.lower())]
+        if relatives and params_b is None:
+            return _settle(name, relatives, None) if SIZE_CLASS.search(bare) else _ambiguous(name, relatives)
+
+        if reason := unmodelled_reason(name[-LONGEST_NAME:]):
+            return Match(reason=reason)
+        counted_as = f" with {params_b:g} B parameters" if params_b else ""
+        return Match(
+            reason=f"The catalog has no model named {name!r}{counted_as}.",
+            suggest=lambda: (
+                tuple(model.name for model in models) or nearest_names("".join(words), self._names_by_key)
+            ),
+        )
+
+    def _contained(self, words: Words) -> tuple[list[Model], bool]:
+        """The models with the longest name inside these words, and whether other words are left over."""
+        starts = [start for start, word in enumerate(words) if word in self._first_words]
+        for length in range(min(self._longest, len(words)), 0, -1):
+            for start in starts:
+                if start + length <= len(words) and (
+                    models := self._by_words.get(words[start : start + length])
+                ):
+                    ending = " ".join(words[start + length :])
+                    return models, start > 0 or not HARMLESS_ENDING.fullmatch(ending)
+        return [], True
+
+
+def _settle(name: str, models: list[Model], params_b: float | None) -> Match[Model]:
+    if params_b is not None:
+        agreeing = [model for model in models if _has_exactly(model, params_b)]
+        agreeing = agreeing or [model for model in models if _has_about(model, params_b)]
+        if not agreeing:
+            size_b = models[0].parameters / 1e9
+            return Match(
+                reason=f"{name!r} reads as {models[0].name}, which has {size_b:.2f} B parameters, "
+                f"but this model has {params_b:g} B."
+            )
+        models = agreeing
+    if len({_shape(model) for model in models}) > 1:
+        return _ambiguous(name, models)
+    return Match(models[-1])  # one shape under several names; the catalog lists the newest last
+
+
+def _ambiguous(name: str, models: list[Model]) -> Match[Model]:
+    names = tuple(model.name for model in models)
+    return Match(
+        choices=tuple(models), reason=f"{name!r} may be any of: {', '.join(names)}.", suggest=lambda: names
+    )
+
+
+def _stored_counts_b(model: Model) -> tuple[float, float]:
+    """A file may store a tied embedding twice."""
+    copy = model.embedding_weights if model.tied_embeddings else 0
+    return model.parameters / 1e9, (model.parameters + copy) / 1e9
+
+
+def _has_exactly(model: Model, params_b: float) -> bool:
+    slack_b = max(PRINTED_ROUNDING_B if params_b >= 1 else 0, EXACT_SHARE * params_b)
+    return any(abs(count_b - params_b) <= slack_b for count_b in _stored_counts_b(model))
+
+
+def _has_about(model: Model, params_b: float) -> bool:
+    least_b, most_b = _stored_counts_b(model)
+    return least_b * (1 - NAMED_SHARE) <= params_b <= most_b * (1 + NAMED_SHARE)
+
+
+def _shape(model: Model) -> tuple[int, ...]:
+    return model.layers, model.hidden, model.heads, model.kv_heads, model.head_dim, model.counted_parameters

@@ -1,0 +1,94 @@
+"""Finds a weight format by name, and works out its widths for one model."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from estimator.catalog.match import LONGEST_NAME, Match, nearest_names
+from estimator.model import Model
+from estimator.quant import EXPORT_FAMILIES, NARROWEST_BITS, Quant
+
+Row = dict[str, Any]
+
+GGUF_FAMILIES = ("block", "k-quant", "i-quant")
+Q8_0_BITS = 8.5
+K_BLOCK = 256  # a head whose rows are no multiple of this falls back to Q8_0
+SIZE_WORDS = {"SMALL": "S", "MEDIUM": "M", "LARGE": "L"}
+# Recipes that widen some tensors of a standard format, such as UD-Q4_K_XL and Q6_K_L.
+RECIPE = re.compile(r"(?:UD)?(I?Q\d(?:K|XXS|XS|NL|S|M)?)(?:XL|L|M)?")
+STATED_BITS = re.compile(r"(\d{1,2}(?:\.\d+)?)\s*bpw", re.IGNORECASE)
+
+
+def quant_key(name: str) -> str:
+    words = re.findall(r"[A-Z0-9]+", name.upper()[:LONGEST_NAME])
+    return "".join(SIZE_WORDS.get(word, word) for word in words if word != "MOSTLY")
+
+
+class QuantIndex:
+    def __init__(self, rows: list[Row], models: Mapping[str, Model]) -> None:
+        """`models` holds those that the rows' file sizes were seen on."""
+        self.names = tuple(dict.fromkeys(row["name"] for row in rows))
+        self._models = models
+        self._rows: dict[str, list[Row]] = {}
+        for row in rows:
+            for name in (row["name"], *row.get("aliases", ())):
+                self._rows.setdefault(quant_key(name), []).append(row)
+
+    def find(self, name: str, model: Model) -> Match[Quant]:
+        key = quant_key(name)
+        if key in self._rows:
+            return Match(self._quant(self._rows[key], model))
+        if (recipe := RECIPE.fullmatch(key)) and (rows := self._rows.get(recipe[1].replace("Q8K", "Q80"))):
+            base = self._quant(rows, model)
+            note = f"{name} is a recipe that varies by model; it is counted as {base.name}."
+            return Match(base.model_copy(update={"name": name, "assumptions": (*base.assumptions, note)}))
+        if (stated := STATED_BITS.fullmatch(name.strip())) and float(stated[1]) >= NARROWEST_BITS:
+            widths = dict.fromkeys(
+                ("layer_bits", "expert_bits", "head_bits", "embedding_bits"), float(stated[1])
+            )
+            return Match(Quant(name=name, family="i-quant", precision="int8", source="its name", **widths))
+        return Match(
+            reason=f"The catalog has no quantisation named {name!r}.",
+            suggest=lambda: nearest_names(key, {key: rows[0]["name"] for key, rows in self._rows.items()}),
+        )
+
+    def _quant(self, rows: list[Row], model: Model) -> Quant:
+        row = next((row for row in rows if row.get("seen_on_model") == model.name), rows[0])
+        family, block_bits = row["family"], float(row["block_bits"])
+        layer_bits = expert_bits = block_bits
+        head_bits = float(row["head_bits"])
+        embedding_bits = head_bits if family in ("checkpoint", "mxfp4") else block_bits
+        file_bits = None
+        assumptions: tuple[str, ...] = ()
+        if family in GGUF_FAMILIES:
+            layer_bits = expert_bits = self._layer_bits(row)
+            head_bits = head_bits if model.hidden % K_BLOCK == 0 else Q8_0_BITS
+        elif family == "mxfp4" and model.experts:
+            layer_bits = Q8_0_BITS
+        elif family in EXPORT_FAMILIES and row.get("seen_on_model") == model.name:
+            file_bits = float(row["file_bits"])
+        if model.native_expert_bits and expert_bits != model.native_expert_bits:
+            expert_bits = model.native_expert_bits
+            assumptions = (f"The experts keep the {expert_bits:g} bits that {model.name} was released with.",)
+        return Quant(
+            name=row["name"],
+            family=family,
+            precision=row["precision"],
+            layer_bits=layer_bits,
+            expert_bits=expert_bits,
+            head_bits=head_bits,
+            embedding_bits=embedding_bits,
+            file_bits=file_bits,
+            source=row["source"],
+            assumptions=assumptions,
+        )
+
+    def _layer_bits(self, row: Row) -> float:
+        """What a seen file leaves for its layers. This carries over to other models; the file's mean does not."""
+        block_bits = float(row["block_bits"])
+        seen = self._models.get(row.get("seen_on_model", ""))
+        if seen is None:
+            return block_bits
+        vocabulary_bits = float(row["head_bits"]) + (0 if seen.tied_embeddings else block_bits)
+        left = float(row["file_bits"]) * seen.parameters - vocabulary_bits * seen.embedding_weights
+        return left / (seen.layer_weights + seen.expert_weights)

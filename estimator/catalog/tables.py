@@ -1,0 +1,32 @@
+"""Reads the data files beside this module."""
+
+import csv
+from pathlib import Path
+from typing import Any
+
+from estimator.device import Device
+from estimator.model import Model
+
+FOLDER = Path(__file__).parent
+LIST_COLUMNS = ("aliases", "traits")
+
+
+def read_rows(file_name: str) -> list[dict[str, Any]]:
+    """Rows without their empty cells."""
+    with (FOLDER / file_name).open(encoding="utf-8", newline="") as file:
+        return [
+            {
+                key: tuple(cell.split("|")) if key in LIST_COLUMNS else cell
+                for key, cell in row.items()
+                if cell
+            }
+            for row in csv.DictReader(file)
+        ]
+
+
+def bundled_devices() -> tuple[Device, ...]:
+    return tuple(Device(**row, unverified="unverified" in row["source"]) for row in read_rows("devices.csv"))
+
+
+def bundled_models() -> tuple[Model, ...]:
+    return tuple(Model(**row) for row in read_rows("models.csv"))

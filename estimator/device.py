@@ -1,0 +1,61 @@
+"""A device: its memory, its bandwidth and its dense peaks."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from estimator.record import Figure, Record, Size
+
+Precision = Literal["fp32", "fp16", "bf16", "int8", "fp8"]
+DeviceKind = Literal["gpu", "cpu", "npu", "soc"]
+Trait = Literal["hbm", "workstation", "low-power", "two-dies", "mobile", "shared-memory"]
+
+ARCHITECTURES_WITHOUT_BF16 = ("Pascal", "Volta", "Turing", "GCN", "RDNA 1", "RDNA 2", "Da Vinci (V200)")
+
+
+class Device(Record):
+    id: str = Field(min_length=1, max_length=200)
+    name: str = Field(min_length=1, max_length=200)
+    kind: DeviceKind  # a soc row stands for the chip's GPU
+    bandwidth_gb_s: Figure
+    vendor: str | None = None
+    architecture: str | None = None
+    memory_gb: Figure | None = None  # as sold, which is in GiB; the largest variant if memory is shared
+    fp32_tflops: Figure | None = None
+    fp16_tflops: Figure | None = None
+    int8_tops: Figure | None = None
+    fp8_tflops: Figure | None = None
+    cache_mb: Figure | None = None  # the last level
+    gpu_cores: Size | None = None
+    reachable_share: float = Field(
+        default=1.0, gt=0, le=1
+    )  # of the bandwidth, for cores behind a narrow port
+    traits: tuple[Trait, ...] = ()
+    aliases: tuple[str, ...] = ()
+    source: str = ""
+    note: str = ""
+    unverified: bool = False
+    measured: bool = False
+
+    @model_validator(mode="after")
+    def _has_a_peak(self) -> Self:
+        if not (self.fp32_tflops or self.fp16_tflops or self.int8_tops):
+            raise ValueError("a peak is missing: give fp32_tflops, fp16_tflops or int8_tops")
+        return self
+
+    def peak_tflops(self, precision: Precision) -> float | None:
+        """The dense rate in that precision, or None if the device has none."""
+        if precision == "bf16":
+            lacks_it = (self.architecture or "").startswith(ARCHITECTURES_WITHOUT_BF16)
+            return None if lacks_it else self.fp16_tflops
+        peaks = {
+            "fp32": self.fp32_tflops,
+            "fp16": self.fp16_tflops,
+            "int8": self.int8_tops,
+            "fp8": self.fp8_tflops,
+        }
+        return peaks.get(precision)
+
+    @property
+    def shares_memory(self) -> bool:
+        return self.kind in ("cpu", "soc") or "shared-memory" in self.traits

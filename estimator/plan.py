@@ -1,0 +1,185 @@
+"""A deployment with every open choice settled, and its operators as matrices over a workload's counts."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from estimator import backends
+from estimator.deployment import Deployment
+from estimator.device import Device, Precision
+from estimator.errors import EstimateError
+from estimator.operators import OperatorCost, Part, operator_costs
+from estimator.quant import CACHE_BITS, Widths, weight_widths
+from estimator.workload import Counts, Floats
+
+USUAL_MICRO_BATCH = 512
+# Published long prompts on mixtures nearly all raise it, as each expert sees few of a batch's tokens.
+USUAL_MIXTURE_MICRO_BATCH = 2048
+PLAUSIBLE_BITS = (0.8, 40)
+
+USABLE_PRECISIONS: dict[str, tuple[Precision, ...]] = {
+    "fp32": ("fp32", "fp16"),  # matrix units take FP32 weights at reduced precision
+    "fp16": ("fp16", "fp32"),
+    "bf16": ("fp16", "fp32"),
+    "int8": ("int8", "fp16", "fp32"),
+    "fp8": ("fp8", "fp16", "fp32"),
+    "fp4": ("fp8", "int8", "fp16", "fp32"),
+}
+
+# The counts that each part's FLOPs, activations and stored bytes are multiplied by.
+SCALES_WITH: dict[Part, tuple[int, ...]] = {
+    part: tuple(map(Counts._fields.index, names))
+    for part, names in (
+        ("layers", ("rows", "rows", "passes")),
+        ("experts", ("rows", "rows", "expert_passes")),
+        ("attention", ("pairs", "rows", "keys")),
+        ("head", ("head_rows", "head_rows", "head_passes")),
+    )
+}  # type: ignore[misc]
+
+
+@dataclass(frozen=True)
+class Plan:
+    deployment: Deployment
+    backend: str
+    runtime: str
+    widths: Widths
+    cache_bytes: float  # one token in one layer
+    operators: list[OperatorCost]
+    # Each is operators × counts.
+    flops: Floats
+    activation_bytes: Floats
+    stored_bytes: Floats
+    weights: Floats
+    # Each has one entry an operator.
+    is_linear: Floats
+    is_attention: Floats
+    host_share: Floats
+
+    @property
+    def host(self) -> Device | None:
+        """The CPU, if it does part of the work."""
+        return self.deployment.host if self.host_share.any() else None
+
+    @property
+    def tensor_ways(self) -> int:
+        return self.deployment.device_count if self.deployment.split == "tensor" else 1
+
+    @property
+    def pipeline_stages(self) -> int:
+        return self.deployment.device_count if self.deployment.split == "layer" else 1
+
+    @property
+    def stated_micro_batch(self) -> int | None:
+        return self.deployment.graph_tokens or self.deployment.micro_batch
+
+    @property
+    def likely_micro_batch(self) -> int:
+        one_mixture = self.deployment.model.experts and self.pipeline_stages == 1
+        return self.stated_micro_batch or (USUAL_MIXTURE_MICRO_BATCH if one_mixture else USUAL_MICRO_BATCH)
+
+    def linear_peak(self, device: Device) -> tuple[str, float]:
+        """The best precision and TFLOP/s that the weights' format can use."""
+        precision = self.deployment.quant.precision
+        if precision == "fp4" and device.architecture == "Blackwell" and device.fp8_tflops:
+            return "fp4", 2 * device.fp8_tflops
+        return best_peak(device, precision)
+
+
+def best_peak(device: Device, precision: str) -> tuple[str, float]:
+    peaks = [(name, peak) for name in USABLE_PRECISIONS[precision] if (peak := device.peak_tflops(name))]
+    # A device with only an integer figure, such as a phone's NPU, runs nothing faster than that.
+    return max(peaks, key=lambda peak: peak[1]) if peaks else best_peak(device, "int8")
+
+
+@lru_cache(maxsize=256)
+def plan_for(deployment: Deployment) -> Plan:
+    model, quant, device = deployment.model, deployment.quant, deployment.device
+    backend = backends.spell_backend(deployment.backend) if deployment.backend else None
+    runtime = (deployment.runtime or backends.usual_runtime(quant, backend)).strip().lower()
+    backend = backend or backends.usual_backend(device, runtime)
+    if not backends.can_drive(backend, device):
+        raise EstimateError(
+            f"The {backend} back end runs on a {backends.ENGINES[backend].upper()}, and the figures of "
+            f"{device.name} are those of a {backends.engine_of(device).upper()}. "
+            "Choose the device that did the work, or another back end."
+        )
+
+    _check_weight_bytes(deployment)
+    widths = weight_widths(model, quant, deployment.weight_bytes)
+    cache_bytes = cache_bytes_per_token(deployment)
+    operators = operator_costs(model, widths, 4 if quant.precision == "fp32" else 2, cache_bytes)
+
+    flops, activation_bytes, stored_bytes, weights = np.zeros((4, len(operators), len(Counts._fields)))
+    for row, operator in enumerate(operators):
+        computed, moved, read = SCALES_WITH[operator.part]
+        flops[row, computed] = operator.flops
+        activation_bytes[row, moved] = operator.activation_bytes
+        stored_bytes[row, read] = operator.stored_bytes
+        weights[row, read] = operator.weights
+    on_host = host_shares(deployment)
+    if any(on_host.values()) and deployment.host is None:
+        raise EstimateError(
+            "Part of the model stayed on the CPU, and the host's bandwidth and peak are not known. "
+            "Name the host, or measure it with `roofwatch probe`."
+        )
+    return Plan(
+        deployment,
+        backend,
+        runtime,
+        widths,
+        cache_bytes,
+        operators,
+        flops,
+        activation_bytes,
+        stored_bytes,
+        weights,
+        is_linear=np.array([operator.kind == "linear" for operator in operators], dtype=float),
+        is_attention=np.array([operator.kind == "attention" for operator in operators], dtype=float),
+        host_share=np.array([on_host[operator.part] for operator in operators]),
+    )
+
+
+def cache_types(deployment: Deployment) -> tuple[str, str]:
+    usual = "int8" if deployment.quant.family == "qnn" else "f16"
+    return (deployment.key_cache_type or usual).lower(), (deployment.value_cache_type or usual).lower()
+
+
+def cache_bytes_per_token(deployment: Deployment) -> float:
+    """In one layer."""
+    bits = 0.0
+    fields = ("key_cache_type", "value_cache_type")
+    for field, name, values in zip(
+        fields, cache_types(deployment), deployment.model.cached_values, strict=True
+    ):
+        if name not in CACHE_BITS:
+            raise EstimateError(f"{field} is {name!r}: it must be one of {', '.join(CACHE_BITS)}.")
+        bits += values * CACHE_BITS[name]
+    return bits / 8
+
+
+def host_shares(deployment: Deployment) -> dict[Part, float]:
+    """The share of each part that stays on the CPU beside an accelerator."""
+    model = deployment.model
+    if deployment.device.kind == "cpu":
+        return dict.fromkeys(SCALES_WITH, 0.0)
+    layers = min(deployment.cpu_layers / model.layers, 1)
+    experts = min(max(deployment.cpu_layers, deployment.cpu_expert_layers) / model.layers, 1)
+    return {
+        "layers": layers,
+        "attention": layers,
+        "experts": experts if model.experts else 0,
+        "head": float(layers == 1),
+    }
+
+
+def _check_weight_bytes(deployment: Deployment) -> None:
+    if deployment.weight_bytes is None:
+        return
+    bits = 8 * deployment.weight_bytes / deployment.model.parameters
+    if not PLAUSIBLE_BITS[0] <= bits <= PLAUSIBLE_BITS[1]:
+        raise EstimateError(
+            f"weight_bytes is {deployment.weight_bytes:,}, which would be {bits:.2g} bits a weight of "
+            f"{deployment.model.name}. Check that this is the model that ran."
+        )

@@ -1,0 +1,88 @@
+"""A weight format, and the width that it gives each part of a model."""
+
+from typing import Literal, NamedTuple
+
+from estimator.model import Model
+from estimator.record import Figure, Record
+
+Family = Literal["float", "block", "k-quant", "i-quant", "mxfp4", "export", "qnn", "checkpoint"]
+
+# A phone export holds wide embeddings and can hold two graphs, so its size says nothing of its traffic.
+EXPORT_FAMILIES = ("export", "qnn")
+NARROWEST_BITS = 1.0
+
+CACHE_BITS = {
+    "f32": 32.0,
+    "f16": 16.0,
+    "bf16": 16.0,
+    "q8_0": 8.5,
+    "fp8": 8.0,
+    "int8": 8.0,
+    "q6_0": 6.5,
+    "q5_1": 6.0,
+    "q5_0": 5.5,
+    "q4_1": 5.0,
+    "q4_0": 4.5,
+    "iq4_nl": 4.5,
+}
+
+
+class Quant(Record):
+    """A format as it applies to one model; `Catalog.find_quant` makes it."""
+
+    name: str
+    family: Family
+    precision: Literal["fp32", "fp16", "bf16", "int8", "fp8", "fp4"]  # the narrowest arithmetic it can use
+    layer_bits: Figure
+    expert_bits: Figure
+    head_bits: Figure
+    embedding_bits: Figure
+    file_bits: Figure | None = None  # an export's whole file, per parameter
+    source: str = ""
+    assumptions: tuple[str, ...] = ()
+
+
+class Widths(NamedTuple):
+    """Bits per weight of each part."""
+
+    layers: float
+    experts: float
+    head: float
+    embedding: float
+
+    def stored_bytes(self, model: Model) -> float:
+        embedding = 0 if model.tied_embeddings else self.embedding
+        bits = (
+            model.layer_weights * self.layers
+            + model.expert_weights * self.experts
+            + model.embedding_weights * (self.head + embedding)
+        )
+        return bits / 8
+
+
+def weight_widths(model: Model, quant: Quant, weight_bytes: int | None) -> Widths:
+    """The format's nominal widths, moved to add up to the real size where that is known."""
+    nominal = Widths(quant.layer_bits, quant.expert_bits, quant.head_bits, quant.embedding_bits)
+    if weight_bytes is None or quant.family in EXPORT_FAMILIES:
+        return nominal
+    nominal_bytes = nominal.stored_bytes(model)
+    if model.experts:
+        # Experts are nearly all of such a file, and mixed recipes narrow them first.
+        expert_bits = nominal.experts + 8 * (weight_bytes - nominal_bytes) / max(model.expert_weights, 1)
+        if model.expert_weights and expert_bits >= NARROWEST_BITS:
+            return nominal._replace(experts=expert_bits)
+    if model.tied_embeddings:
+        # Some files store a tied matrix twice. The copy is looked up, not read.
+        copy_bytes = model.embedding_weights * nominal.embedding / 8
+        if weight_bytes > nominal_bytes + copy_bytes * 0.9:
+            nominal_bytes += copy_bytes
+    return Widths(*(bits * weight_bytes / nominal_bytes for bits in nominal))
+
+
+def weights_stored_bytes(model: Model, quant: Quant, weight_bytes: int | None) -> float:
+    """What the weights take in memory."""
+    if weight_bytes is not None:
+        return weight_bytes
+    if quant.file_bits is not None:
+        return model.parameters * quant.file_bits / 8
+    return weight_widths(model, quant, None).stored_bytes(model)

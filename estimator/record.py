@@ -1,0 +1,25 @@
+"""The base of the estimator's inputs: frozen, and refusing bad values with an EstimateError."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from estimator.errors import EstimateError, field_problems
+
+Size = Annotated[int, Field(gt=0, le=10**8)]
+Count = Annotated[int, Field(ge=0, le=10**8)]
+Figure = Annotated[float, Field(ge=1e-6, le=1e9)]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    def __init__(self, /, **fields: Any) -> None:
+        try:
+            super().__init__(**fields)
+        except ValidationError as error:
+            kind = type(self).__name__.lower()
+            raise EstimateError(f"This {kind} cannot be used: {field_problems(error)}.") from None
+
+    # Nested and JSON validation stay pydantic's own, and do not pass through this constructor.
+    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]

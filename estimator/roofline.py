@@ -1,0 +1,73 @@
+"""The ceiling: the sum over operators of max(FLOPs / peak, bytes / bandwidth)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from estimator.device import Device
+from estimator.plan import USUAL_MICRO_BATCH, Plan, best_peak
+from estimator.workload import Floats, Workload, count
+
+
+@dataclass(frozen=True)
+class Roofline:
+    """Times are for the whole phase."""
+
+    counts: Floats  # counts × workloads
+    compute_s: Floats  # operators × workloads, as are the next two
+    memory_s: Floats
+    operator_s: Floats
+
+    @property
+    def seconds(self) -> Floats:
+        seconds: Floats = self.operator_s.sum(axis=0)
+        return seconds
+
+    @property
+    def memory_bound(self) -> "np.typing.NDArray[np.bool_]":
+        """Whether most of the time goes to operators that are bound by memory."""
+        waiting: Floats = (self.operator_s * (self.memory_s >= self.compute_s)).sum(axis=0)
+        return 2 * waiting >= self.seconds
+
+
+def roofline(plan: Plan, workload: Workload) -> Roofline:
+    deployment, device = plan.deployment, plan.deployment.device
+    # An unknown micro-batch may be the whole prompt, which reads the weights once.
+    micro_batch = plan.stated_micro_batch or np.inf
+    counts = np.array(count(deployment.model, workload, micro_batch, deployment.graph_tokens is not None))
+
+    peaks = _operator_peaks(plan, device)
+    device_share = (1 - plan.host_share) / plan.tensor_ways
+    moved_bytes = plan.stored_bytes + plan.activation_bytes
+
+    def times(share: Floats, peaks: Floats, bandwidth_gb_s: float) -> tuple[Floats, Floats]:
+        compute_s = (plan.flops * (share / peaks)[:, None]) @ counts
+        return compute_s, (moved_bytes * (share / (bandwidth_gb_s * 1e9))[:, None]) @ counts
+
+    compute_s, memory_s = times(device_share, peaks, device.bandwidth_gb_s)
+    operator_s = np.maximum(compute_s, memory_s)
+    if host := plan.host:
+        # A runtime may send the host's weights to the accelerator and compute there.
+        host_peaks = np.maximum(_operator_peaks(plan, host), peaks)
+        host_compute_s, host_memory_s = times(plan.host_share, host_peaks, host.bandwidth_gb_s)
+        operator_s += np.maximum(host_compute_s, host_memory_s)
+        compute_s += host_compute_s
+        memory_s += host_memory_s
+    if plan.pipeline_stages > 1:
+        busy = busy_stages(plan, workload)
+        compute_s, memory_s, operator_s = compute_s / busy, memory_s / busy, operator_s / busy
+    return Roofline(counts, compute_s, memory_s, operator_s)
+
+
+def busy_stages(plan: Plan, workload: Workload) -> Floats:
+    """Devices of a layer split that can work at once: one for each micro-batch of a prompt, one in decode."""
+    if workload.phase == "decode":
+        return np.ones_like(workload.tokens)
+    micro_batches = np.ceil(workload.total_tokens / (plan.stated_micro_batch or USUAL_MICRO_BATCH))
+    return np.minimum(micro_batches, plan.pipeline_stages)
+
+
+def _operator_peaks(plan: Plan, device: Device) -> Floats:
+    """FLOP/s. Only the weights are quantised, so the other operators run in floating point."""
+    linear, floating = plan.linear_peak(device)[1], best_peak(device, "fp16")[1]
+    return np.where(plan.is_linear, linear, floating) * 1e12
