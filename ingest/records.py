@@ -58,6 +58,16 @@ class Kernel(Measurement):
     samples_ms: tuple[float, ...] = ()
     stddev_ms: Annotated[float, Field(ge=0)] | None = None
     rounds: Count | None = None
+    iqr_ms: Annotated[float, Field(ge=0)] | None = None
+    resolution_ms: PositiveFloat | None = None  # one unit of the last printed digit
+    maybe_loop: bool = False  # the log does not say whether it timed one call or a loop of them
+    saved_run: str | None = None  # the earlier run that a comparison repeats; `label` starts out the same
+    # Rows of a profile only.
+    profile_line: int | None = None  # where its table starts: the rows of one profile share it
+    profile_row: Literal["host operator", "device operator", "device kernel"] | None = None
+    calls: Count | None = None
+    self_ms: Annotated[float, Field(ge=0)] | None = None  # of all calls, without child operators
+    flops: PositiveFloat | None = None  # of one call, as the profiler counted them
 
 
 class LogWarning(Frozen):

@@ -1,0 +1,134 @@
+"""pytest-benchmark's JSON, from --benchmark-json and from saved runs."""
+
+import re
+from datetime import UTC, datetime
+
+from ingest import limits
+from ingest.lines import Line
+from ingest.parsers.base import Parser, Reading
+from ingest.parsers.kernels.json_walker import JsonArray, JsonObject, JsonWalker, TooDeep
+from ingest.parsers.kernels.pytest_ids import split_id
+from ingest.parsers.kernels.units import MS_PER_UNIT, scaled
+from ingest.records import Kernel
+from ingest.setups import Machine, Setup
+
+_FIRST_KEY = re.compile(r'"(?:machine_info|commit_info|benchmarks|fullname)" ?:')
+_JSON_LINE = re.compile(r'\s*+(?:["{}\],]|\[\s*+(?:$|["{\[\]])|\.\.\.|[-+\w.]*+\s*+,?\s*+$)')
+_COMMIT = re.compile(r"[0-9a-f]{7,64}")
+
+
+class PytestJson(Parser):
+    format = "pytest-benchmark-json"
+    markers = ('"machine_info"', '"commit_info"', '"benchmarks"', '"fullname"')
+
+    def __init__(self, reading: Reading) -> None:
+        super().__init__(reading)
+        self.walker = JsonWalker()
+        self.kernels: list[Kernel] = []  # held back, since the document's date comes last
+        self.last_line: Line | None = None
+
+    def read(self, line: Line) -> bool:
+        starts_again = '"machine_info"' in line.text and "machine_info" in self.walker.root.values
+        if self.following and (starts_again or not _JSON_LINE.match(line.text)):
+            self.finish()
+        start = 0
+        if not self.following:
+            first_key = _FIRST_KEY.search(line.text)
+            if not first_key:
+                return False
+            start, self.following = first_key.start(), True
+        self.last_line = line
+        try:
+            for closed in self.walker.feed(line, start):
+                self._read_benchmark(line, closed)
+        except TooDeep:
+            self.reading.warn(
+                line,
+                f"This JSON is nested deeper than the limit of {limits.JSON_DEPTH} levels, so the rest of "
+                "it was not read. Is it pytest-benchmark's?",
+            )
+            self._close()
+        if not self.walker.open:
+            self._close()
+        return True
+
+    def finish(self) -> None:
+        if self.following and (self.kernels or "machine_info" in self.walker.root.values):
+            self.reading.warn(
+                self.last_line,
+                f"pytest-benchmark's JSON is cut off here, after {len(self.kernels)} whole benchmarks. "
+                "Add the whole file to get the rest.",
+            )
+        self._close()
+
+    def _read_benchmark(self, line: Line, benchmark: JsonObject) -> None:
+        node_id = benchmark.text("fullname") or benchmark.text("name")
+        stats = benchmark.child("stats")
+        if not node_id or not stats.values:
+            return
+        statistic = "median" if "median" in stats.values else "mean"
+        time_ms = _ms(stats.values.get(statistic))
+        if time_ms is None:
+            self.reading.warn(line, "The benchmark that ends here has no median or mean above zero.")
+            return
+        data = stats.values.get("data")
+        samples = map(_ms, data.items) if isinstance(data, JsonArray) else ()
+        arguments = {key: _spell(value) for key, value in benchmark.child("params").values.items()}
+        excerpts = [benchmark.excerpts.get("name"), stats.excerpts[statistic]]
+        rounds = stats.number("rounds") or 0
+        self.kernels.append(
+            Kernel(
+                format=self.format,
+                sources=tuple(
+                    sorted(filter(None, excerpts), key=lambda part: (part.line.number, part.start))
+                ),
+                **split_id(node_id, arguments)._asdict(),
+                time_ms=time_ms,
+                samples_ms=tuple(filter(None, samples)),
+                stddev_ms=_ms(stats.values.get("stddev")),
+                iqr_ms=_ms(stats.values.get("iqr")),
+                rounds=int(rounds) if 0 < rounds < 2**31 else None,
+            )
+        )
+        if benchmark is not self.walker.root:
+            benchmark.values.clear()
+
+    def _close(self) -> None:
+        root = self.walker.root
+        # The machine's `node` is the user's host name, and is never kept.
+        cpu = root.child("machine_info").child("cpu")
+        count = cpu.number("count") or 0
+        machine = Machine(
+            cpu=cpu.text("brand_raw") or cpu.text("brand"),
+            logical_cpus=int(count) if 0 < count < 2**31 else None,
+        )
+        commit = root.child("commit_info").text("id") or ""
+        shared = {
+            "setup": Setup(machine=machine),
+            "commit": commit if _COMMIT.fullmatch(commit) else None,
+            "at": _read_moment(root.text("datetime") or ""),
+        }
+        for kernel in self.kernels:
+            self.reading.emit(kernel.model_copy(update=shared))
+        self.walker, self.kernels, self.following = JsonWalker(), [], False
+
+
+def _ms(seconds: object) -> float | None:
+    return scaled(seconds, MS_PER_UNIT["s"]) if isinstance(seconds, float) else None
+
+
+def _spell(argument: object) -> str:
+    if isinstance(argument, JsonArray):
+        return f"[{', '.join(map(_spell, argument.items))}]"
+    if isinstance(argument, JsonObject):
+        return ""
+    return str(argument).removesuffix(".0")
+
+
+def _read_moment(text: str) -> datetime | None:
+    """Versions before 5 write UTC without saying so."""
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        return None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -1,0 +1,223 @@
+"""pytest-benchmark's terminal tables, with any columns, and both of its comparisons."""
+
+import math
+import re
+from typing import NamedTuple
+
+from ingest.lines import Line
+from ingest.parsers.base import Parser, Reading
+from ingest.parsers.kernels.pytest_ids import Identity, path_length, split_id
+from ingest.parsers.kernels.units import NUMBER, UNIT, ms_per, read_count, read_number, scaled
+from ingest.records import Kernel
+
+LONGEST_ROW = 4000
+TIMES = ("min", "max", "mean", "stddev", "median", "iqr")
+STATISTICS = (*TIMES, "outliers", "ops", "rounds", "iterations")
+
+_HEAD = re.compile(rf"Name \(time in ({UNIT})\)")
+_GROUP = re.compile(r"benchmark '(.{1,200})': [0-9]+ tests")
+_OPS_SCALES = {"(Kops/s)": 1e3, "(Mops/s)": 1e6}
+_CELL = re.compile(rf"{NUMBER}|[0-9]+;[0-9]*|[-+][0-9.,]+%|N/A|nan|inf")
+_RATIO = re.compile(r"\((?:>?[0-9.]+|inf|nan)\)")
+_CUT_RATIO = re.compile(r"\(>?[0-9.]*")
+_TWO_RATIOS = re.compile(r"[0-9] \([0-9.]{3,7}\) +[0-9.,]{1,24} \([0-9.]{3,7}\)")
+_RUN_SUFFIX = re.compile(r" \((NOW|(?:[^()]{0,200}/)?[0-9]{4}[^()]{0,200}|[\w./-]{1,200})\)$")
+_TRIAL = re.compile(r"[0-9]{4}|NOW|\?{4}")
+
+
+class _Column(NamedTuple):
+    statistic: str
+    run: str | None = None  # in `compare --between`
+    scale: float = 1.0
+
+
+class PytestTable(Parser):
+    format = "pytest-benchmark"
+    markers = ("Name (time in ", " (1.0) ")
+
+    def __init__(self, reading: Reading) -> None:
+        super().__init__(reading)
+        self.heads = ""
+        self.columns: list[_Column] = []
+        self.unit_ms = 1.0
+        self.group: str | None = None
+        self.is_under_heads = False
+        self.short_row: Line | None = None  # cut off, unless the next line completes it
+        self.rowless_heads: Line | None = None
+        self.warned_of_no_heads = False
+
+    def read(self, line: Line) -> bool:
+        text = line.text[:LONGEST_ROW].replace("|", " ")
+        if head := _HEAD.search(text):
+            self._start(line, ms_per(head[1]), text[head.end() :])
+            return True
+        if not self.following:
+            return self._warn_of_no_heads(line, text)
+        if self._continues_heads(text) or self._completes_row(text):
+            return True
+        self._read_short_row()
+        if not text.strip(" \t-:"):
+            return True
+        name, cells = _split_row(text)
+        self.rowless_heads = None if cells else self.rowless_heads
+        if name and len(cells) >= len(self.columns):
+            self._read_row(line, text)
+        elif name and (len(cells) > 1 or (cells and name.startswith("test"))):
+            self.short_row = line
+        elif _TWO_RATIOS.search(text) or (name.startswith("test_") and "  " in name):
+            self._warn_of_row(line)
+        else:
+            self.finish()
+        return self.following
+
+    def finish(self) -> None:
+        self._read_short_row()
+        if self.rowless_heads:
+            self.reading.warn(self.rowless_heads, "No row follows these heads. Paste the whole table.")
+        self.rowless_heads, self.following = None, False
+
+    def _start(self, line: Line, unit_ms: float, heads: str) -> None:
+        self.finish()
+        self.rowless_heads = line
+        banners = [_GROUP.search(before.text[:LONGEST_ROW]) for before in self.reading.lines_before(line, 1)]
+        self.group = banners[0][1] if banners and banners[0] else None
+        self.unit_ms, self.heads, self.columns = unit_ms, heads, _read_heads(heads)
+        self.following = self.is_under_heads = True
+
+    def _continues_heads(self, text: str) -> bool:
+        """A terminal wraps the line of heads anywhere, in a word too."""
+        if self.is_under_heads and text.strip():
+            for joined in (self.heads + text, f"{self.heads} {text}"):
+                columns = _read_heads(joined)
+                if len(joined) < LONGEST_ROW and all(column.statistic in STATISTICS for column in columns):
+                    self.heads, self.columns = joined, columns
+                    return True
+        self.is_under_heads = False
+        return False
+
+    def _completes_row(self, text: str) -> bool:
+        if line := self.short_row:
+            for joined in (f"{line.text} {text}", line.text + text):
+                name, cells = _split_row(joined)
+                if name == _split_row(line.text)[0] and len(cells) == len(self.columns):
+                    self.short_row = None
+                    self._read_row(line, joined)
+                    return True
+        return False
+
+    def _read_short_row(self) -> None:
+        if line := self.short_row:
+            self.short_row = None
+            name, cells = _split_row(line.text[:LONGEST_ROW].replace("|", " "))
+            whole = dict(zip(self.columns, cells[:-1], strict=False))
+            if _Column("median") in whole and _is_ordered({c.statistic: cell for c, cell in whole.items()}):
+                self._emit(line, name, None, whole)
+            else:
+                self._warn_of_row(line)
+
+    def _read_row(self, line: Line, text: str) -> None:
+        name, cells = _split_row(text, most_cells=len(self.columns))
+        row = dict(zip(self.columns, cells, strict=True))
+        decimals = {len(cell.partition(".")[2]) for c, cell in row.items() if c.statistic in TIMES}
+        if 4 in decimals and cells[-1][0].isdigit() and self._is_cut(cells[-1]):
+            self._warn_of_row(line)
+            return
+        for run in dict.fromkeys(column.run for column in self.columns if column.statistic in STATISTICS):
+            of_run = {column: cell for column, cell in row.items() if column.run == run}
+            if any(cell != "N/A" for cell in of_run.values()):
+                self._emit(line, name, run, of_run)
+
+    def _is_cut(self, last_cell: str) -> bool:
+        is_the_time = self.columns[-1].statistic in ("median", "mean")
+        return is_the_time and len(last_cell.partition(".")[2]) < 4
+
+    def _emit(self, line: Line, name: str, run: str | None, row: dict[_Column, str]) -> None:
+        times = {c.statistic: scaled(read_number(cell), self.unit_ms) for c, cell in row.items()}
+        rates = [scaled(read_number(cell), c.scale) for c, cell in row.items() if c.statistic == "ops"]
+        mean_by_rate = scaled(1 / rates[0], 1000) if rates and rates[0] else None
+        time_ms = times.get("median") or times.get("mean") or mean_by_rate
+        if time_ms is None:
+            self.reading.warn(
+                line, "This row has no median or mean above zero. Add median to --benchmark-columns."
+            )
+            return
+        mean = times.get("mean")
+        if mean and mean_by_rate and not math.isclose(mean, mean_by_rate, rel_tol=0.05):
+            self.reading.warn(line, "This row's mean and OPS disagree. Check that the table was not edited.")
+        if suffix := _RUN_SUFFIX.search(name[-420:]):
+            name, run = name.removesuffix(suffix[0]), suffix[1].rpartition("/")[2]
+        identity = split_id(name)
+        if _TRIAL.fullmatch(name):
+            identity, run = Identity(self.group or "benchmark", name, {}), name
+        saved_run = None if run in ("NOW", "????") else run
+        rounds = [read_count(cell) for column, cell in row.items() if column.statistic == "rounds"]
+        start = len(line.text) - len(line.text.lstrip()) + path_length(name)
+        self.reading.emit(
+            Kernel(
+                format=self.format,
+                sources=(line.excerpt(start),),
+                **identity._asdict(),
+                time_ms=time_ms,
+                stddev_ms=times.get("stddev"),
+                iqr_ms=times.get("iqr"),
+                rounds=rounds[0] if rounds else None,
+                label=saved_run,
+                saved_run=saved_run,
+            )
+        )
+
+    def _warn_of_row(self, line: Line) -> None:
+        self.reading.warn(
+            line,
+            f"This pytest-benchmark row does not fill the table's {len(self.columns)} columns, so it was "
+            "left out. Paste the whole row, or use --benchmark-json.",
+        )
+
+    def _warn_of_no_heads(self, line: Line, text: str) -> bool:
+        is_row = _TWO_RATIOS.search(text) is not None
+        if is_row and not self.warned_of_no_heads:
+            self.warned_of_no_heads = True
+            self.reading.warn(
+                line,
+                "This looks like a pytest-benchmark row, but its unit and columns are unknown. "
+                "Include the table's 'Name (time in ...)' line.",
+            )
+        return is_row
+
+
+def _read_heads(text: str) -> list[_Column]:
+    columns: list[_Column] = []
+    is_between_runs = "Δ" in text
+    run: str | None = None
+    for word in text.split():
+        statistic = word.lower().removesuffix("(*)")
+        if word in _OPS_SCALES and columns:
+            columns[-1] = columns[-1]._replace(scale=_OPS_SCALES[word])
+        elif statistic in STATISTICS:
+            columns.append(_Column(statistic, run))
+        elif is_between_runs and not word.startswith("Δ"):
+            run = word.rpartition("/")[2]
+        else:
+            columns.append(_Column(f"other {len(columns)}", "other"))
+    return columns
+
+
+def _split_row(text: str, most_cells: int = LONGEST_ROW) -> tuple[str, list[str]]:
+    """The name and the cells without their ratios. Names hold anything, so cells are read from the right."""
+    tokens = text.split()
+    if tokens and _CUT_RATIO.fullmatch(tokens[-1]):
+        tokens.pop()
+    cells: list[str] = []
+    while len(tokens) > 1 and len(cells) < most_cells:
+        width = 2 if _RATIO.fullmatch(tokens[-1]) and len(tokens) > 2 else 1
+        if not _CELL.fullmatch(tokens[-width]):
+            break
+        cells.append(tokens[-width])
+        del tokens[-width:]
+    return (text.strip() if not cells else " ".join(tokens)), cells[::-1]
+
+
+def _is_ordered(cells: dict[str, str]) -> bool:
+    """False where cells are missing from the middle of a row, so that the rest lie under the wrong heads."""
+    times = [read_number(cells[name]) or 0 for name in ("min", "median", "max") if name in cells]
+    return times == sorted(times)

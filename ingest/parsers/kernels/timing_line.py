@@ -1,0 +1,120 @@
+"""The grammar of a line on which a script prints times."""
+
+import re
+from typing import NamedTuple
+
+from ingest.parsers.kernels.figures import Figure, Measured, gather, says_per_call
+from ingest.parsers.kernels.params import Params, take_params, tidy
+from ingest.parsers.kernels.units import NUMBER, UNIT, ms_per, unit_in_name
+
+LONGEST_LINE = 1000
+MOST_LABEL_WORDS = 8
+
+_AMOUNT = rf"(?:{NUMBER}|nan|inf)"
+_PLUS_MINUS = r" {0,3}\(?(?:±|\+/-|\+-) {0,8}"
+_TIME = re.compile(
+    rf"(?<![\w.+])(?<![0-9][,:])(?<![\s:=]-)(?P<number>{_AMOUNT})(?:{_PLUS_MINUS}(?P<spread>{NUMBER})\)?)?"
+    rf"[ \t]{{0,4}}(?P<unit>{UNIT})(?![\w-])(?:{_PLUS_MINUS}(?P<after>{NUMBER}) ?(?P<after_unit>{UNIT})?\)?)?"
+    rf"|(?P<key>[(\[]{UNIT}[)\]]|_{UNIT}) {{0,20}}[:=] {{0,20}}(?P<keyed>{_AMOUNT})(?![\w.]| {UNIT}\b)"
+)
+_RATE_UNIT = r"[KMGTP]i?(?:FL)?OP[Ss]?(?:/s(?:ec)?)?|[GT]i?B(?:/s(?:ec)?|ps)"
+_RATE = re.compile(rf"\b[GTP]FLOP|[0-9 ][GT]OPS\b|[0-9 (][GT]i?B(?:/s|ps)", re.I)
+# A result that is no time, with whatever names it: `speedup: 1.4x`, `30 TFLOPS`.
+_OTHER_RESULT = re.compile(
+    rf"(?:\b(?:speed-?up|throughput|bandwidth|bw|[gt]flops|ratio|achieved \w{{1,20}})\b[ :=]{{0,12}})"
+    rf"{NUMBER} ?(?:{_RATE_UNIT}|[x×%])?|(?<![\w.]){NUMBER} ?(?:{_RATE_UNIT}|[x×%](?! ?[0-9]))(?!\w)"
+    rf"(?: (?:faster|slower|speed-?up))?|[0-9]{{1,12}} (?:runs|loops) -",
+    re.I,
+)
+_LOG_TAGS = re.compile(r"(?:\s*\[(?:PERF|INFO|RESULT|BENCH|BENCHMARK|rank ?[0-9]+)\]:?|INFO:[\w.]+:)+", re.I)
+_PER = re.compile(r" ?(?:per |/ ?)([a-z]+)", re.I)
+_ASIDE = re.compile(r"\([^()]{0,200}\)|\[[^\[\]]{0,200}\]")
+_JOINED_BY = re.compile(r"(?:[:=|,;>→]|\s\s|\t|\b(?:took|takes|time|cost|latency|mean|median|avg))\s*$", re.I)
+_SENTENCE_WORDS = re.compile(
+    r"\b(?:i|we|you|my|our|it|its|this|that|the|an|is|are|was|were|be|been|has|have|had|but|about|around|"
+    r"only|still|now|than|from|to|when|while|if|which|should|would|gets?|got|see|takes)\b|\b(?:in|after|within|every)$",
+    re.I,
+)
+# Times of a program's life, of a request or of an LLM's phases: never a kernel's.
+_NOT_A_KERNEL = re.compile(
+    r"(?<![a-z])(?:time[ _]?outs?|load(?:ed|ing)?|build(?:ing)?|built|compil(?:ation|ing)|compile(?= time| took)|"
+    r"link(?:ing)?|init\w{0,10}|start\w{0,3}|set[ _]?up|tear[ _]?down|warm(?:ing)?[ _-]?up|(?:auto)?tun(?:e|ing)|"
+    r"captur\w{1,3}|export\w{0,3}|download\w{0,3}|upload\w{0,3}|install\w{0,3}|sav(?:e|ed|ing|ings)|total|overall|"
+    r"wall|real|user|sys|eta|uptime|wait\w{0,3}|sleep\w{0,3}|retry\w{0,3}|delay|interval|deadline|budget|limit|"
+    r"threshold|request|response|http|ping|rtt|epoch|completed?|finished|done|passed|failed|ttft|tpot|itl|e2e|"
+    r"(?:first|per|output|inter)[ _-]token|tokeni[sz]\w{1,5}|prompt|predicted|eval|generation|generate|"
+    r"diff|difference|delta|gc|paused?|frame|boot|garbage)(?![a-z])",
+    re.I,
+)
+
+
+class TimingLine(NamedTuple):
+    measured: list[Measured]
+    params: Params
+    heading: str  # words that hold for every time on the line
+    has_rate: bool  # FLOP/s or bytes a second, which only a benchmark prints beside a time
+    is_tidy: bool  # every time is set off from its label as a program does it, not as a sentence does
+    start: int  # of the part that holds no path
+
+
+def read_timing_line(text: str) -> TimingLine | None:
+    """None unless the line is labels and times, with nothing that a sentence or another log would have."""
+    if len(text) > LONGEST_LINE or '":' in text:
+        return None
+    times = list(_TIME.finditer(text))
+    if not times:
+        return None
+    tail = _PER.sub(" ", _ASIDE.sub(" ", text[times[-1].end() :]), count=1)
+    is_labelled = any(map(str.isalpha, text[: times[0].start()]))
+    if _is_sentence(tail, most_words=4 if is_labelled else 0):
+        return None  # such as pytest's `0.25s call test_mm`
+    tags = _LOG_TAGS.match(text)
+    start = position = tags.end() if tags else 0
+    figures: list[Figure] = []
+    params: Params = {}
+    heading, is_tidy = "", True
+    for time in times:
+        before, position = text[position : time.start()], time.end()
+        per = _PER.match(text, position)
+        if per and not says_per_call(per[0]):
+            return None  # `ms per token`, `ms / 12 runs`
+        position = per.end() if per else position
+        is_tidy &= bool(time["key"] or not before.strip() or _JOINED_BY.search(before[-20:]))
+        label, pairs = take_params(_OTHER_RESULT.sub(" ", before).rstrip(" =:"))
+        params |= pairs
+        if not figures and len(times) > 1:
+            heading, label = _split_heading(label)
+        if _is_sentence(label, MOST_LABEL_WORDS) or _NOT_A_KERNEL.search(heading) or label.count("/") > 1:
+            return None
+        if _NOT_A_KERNEL.search(label) or (figures and label.lower() == "launch"):
+            if not figures:
+                return None
+            continue
+        figures += _figures(label + (" per call" if per else ""), time)
+    has_rate = _RATE.search(text) is not None
+    return TimingLine(gather(figures), params, heading, has_rate, is_tidy, start)
+
+
+def _figures(label: str, time: re.Match[str]) -> list[Figure]:
+    if time["key"]:
+        unit_ms = unit_in_name(label + time["key"])[1]
+        return [Figure(label, time["keyed"], unit_ms)] if unit_ms else []
+    unit_ms = ms_per(time["unit"])
+    figures = [Figure(unit_in_name(label)[0] if label.endswith(")") else label, time["number"], unit_ms)]
+    if spread := time["spread"] or time["after"]:
+        figures.append(Figure("std", spread, ms_per(time["after_unit"]) if time["after_unit"] else unit_ms))
+    return figures
+
+
+def _split_heading(label: str) -> tuple[str, str]:
+    """In `softmax: torch 1 ms, triton 2 ms` the first word is not torch's alone."""
+    heading, separator, rest = label.replace("|", ":").replace("::", "\0").rpartition(":")
+    if not separator or not gather([Figure(rest, "1", 1)])[0].subject:
+        return "", label
+    return tidy(heading.replace("\0", "::")), tidy(rest.replace("\0", "::"))
+
+
+def _is_sentence(text: str, most_words: int) -> bool:
+    rest = take_params(_OTHER_RESULT.sub(" ", text))[0]
+    words = [word for word in rest.split() if any(map(str.isalpha, word))]
+    return len(words) > most_words or _SENTENCE_WORDS.search(rest.removesuffix("takes")) is not None

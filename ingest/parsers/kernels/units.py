@@ -1,0 +1,83 @@
+"""Numbers and times as benchmarks print them."""
+
+import math
+import re
+import string
+from decimal import Decimal
+
+MS_PER_UNIT = {"ns": 1e-6, "us": 1e-3, "ms": 1.0, "s": 1e3}
+
+# Every repeat is bounded, so that no pattern built from these backtracks over a long line.
+NUMBER = r"(?:[0-9]{1,15}(?:,[0-9]{1,20}){0,4}(?:\.[0-9]{0,24})?|\.[0-9]{1,24})(?:[eE][-+]?[0-9]{1,3})?"
+UNIT = r"(?:(?:nano|micro|milli)?seconds?|[nuµμm]?secs?|[nuµμm]?s)"
+
+_AFTER_A_NUMBER = ("ms", "us", "µs", "μs", "ns", "s")
+TIME_MARKERS = (
+    *(f"{digit}{gap}{unit}" for digit in string.digits for gap in ("", " ") for unit in _AFTER_A_NUMBER),
+    *(f"{digit} {prefix}" for digit in string.digits for prefix in ("milli", "micro", "nano")),
+    *(f"{before}{unit}" for before in ("  ", "\t", "nan ", "inf ", "[0m ") for unit in ("ms", "us")),
+)
+UNIT_IN_NAME_MARKERS = (
+    *(f"{opening}{unit}" for opening in "([" for unit in ("ms", "us", "µs", "μs", "ns", "s)", "s]", "sec")),
+    *(f"_{unit}{after}" for unit in ("ms", "us", "ns", "s", "sec") for after in " :=|\t\r\n"),
+)
+
+_NUMBER = re.compile(NUMBER)
+_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]*)?")
+_UNIT_IN_NAME = re.compile(rf"[(\[]({UNIT})(?:/[a-z]{{1,9}})?[)\]]|(?:_| in )({UNIT})$| ([uµμm]s)$", re.I)
+_NOT_SECONDS = re.compile(r"(?:per|gb|tb|mb|ops|flops?|tokens?|tok|bytes|it|samples)_s(?:ec)?$", re.I)
+
+
+def ms_per(unit: str) -> float:
+    """Milliseconds in one of any unit that `UNIT` matches."""
+    unit = unit.lower()
+    if unit.startswith(("u", "µ", "μ", "micro")):
+        return MS_PER_UNIT["us"]
+    return MS_PER_UNIT.get(f"{unit[0]}s", MS_PER_UNIT["s"])
+
+
+def unit_in_name(name: str) -> tuple[str, float | None]:
+    """`Torch (us)` or `ref_time_s` without its unit, and the milliseconds in that unit."""
+    found = _UNIT_IN_NAME.search(name)
+    if not found or _NOT_SECONDS.search(name):
+        return name, None
+    return (name[: found.start()] + name[found.end() :]).strip(), ms_per(found[1] or found[2] or found[3])
+
+
+def is_number(text: str) -> bool:
+    return _NUMBER.fullmatch(text) is not None
+
+
+def has_ambiguous_comma(text: str) -> bool:
+    """`1,234` is a thousand to Python and about one to half the world's locales."""
+    return text.count(",") == 1 and "." not in text and _THOUSANDS.fullmatch(text) is not None
+
+
+def read_number(text: str) -> float | None:
+    """A finite number. A comma groups thousands where it can, and is otherwise a decimal comma."""
+    try:
+        number = float(_plain(text))
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
+
+
+def scaled(number: float | None, scale: float) -> float | None:
+    """The product if it is positive and finite: zero, `inf` and `nan` measure nothing."""
+    product = (number or 0) * scale
+    # Twelve digits drop the binary noise of changing units, and are more than any timer has.
+    return float(f"{product:.12g}") if 1e-30 < product < 1e30 else None
+
+
+def last_digit(text: str) -> float:
+    """What one step of the last digit is worth, in a number that `read_number` has read."""
+    return float(Decimal(1).scaleb(int(Decimal(_plain(text)).as_tuple().exponent)))
+
+
+def read_count(text: str) -> int | None:
+    digits = text.replace(",", "")
+    return int(digits) if digits.isdecimal() and len(digits) <= 9 else None
+
+
+def _plain(text: str) -> str:
+    return text.replace(",", "" if _THOUSANDS.fullmatch(text) else ".")
