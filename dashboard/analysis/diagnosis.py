@@ -1,0 +1,139 @@
+"""The findings of a view, and what in it could not be judged."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dashboard.analysis.cohort import DOUBT_WORDS, PHASES, Cohort, Doubt, Mask
+from dashboard.analysis.findings import SEVERITIES, Finding, Severity, Unjudged
+from dashboard.analysis.identify import Identity
+from dashboard.analysis.kernels import diagnose_kernels, unjudged_kernels
+from dashboard.analysis.rules import ALARM_BITS, RULES
+from dashboard.analysis.selection import Selection
+from dashboard.analysis.timings import timings_in
+from dashboard.analysis.wording import sentence
+from dashboard.analysis.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Case:
+    """A cause with its symptoms folded under it."""
+
+    lead: Finding
+    symptoms: tuple[Finding, ...] = ()
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return (self.lead, *self.symptoms)
+
+    @property
+    def severity(self) -> Severity:
+        return max((finding.severity for finding in self.findings), key=SEVERITIES.index)
+
+    @property
+    def lost_s(self) -> float:
+        """The largest, not the sum: a cause and its symptom count the same seconds."""
+        return max(finding.lost_s or 0 for finding in self.findings)
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    cases: Sequence[Case]  # alarms first, then by the time that they cost
+    setups_left_out: int = 0
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for case in self.cases for finding in case.findings]
+
+    def reaches(self, severity: Severity) -> bool:
+        return any(SEVERITIES.index(case.severity) >= SEVERITIES.index(severity) for case in self.cases)
+
+
+def diagnose(workspace: Workspace, selection: Selection, most_setups: int | None = None) -> Diagnosis:
+    return workspace.remembered(
+        ("diagnosis", selection, most_setups), lambda: _diagnose(workspace, selection, most_setups)
+    )
+
+
+def cases_of(cohort: Cohort, in_view: Mask) -> list[Case]:
+    """The cohort needs the extra columns `id` and `flags`."""
+    fired = {rule.name: in_view & (cohort.columns["flags"] >> bit & 1 == 1) for bit, rule in enumerate(RULES)}
+    lead_of: dict[str, str] = {}
+    families: dict[str, list[Finding]] = defaultdict(list)
+    for rule in RULES:
+        rows = np.flatnonzero(fired[rule.name])
+        if not rows.size:
+            continue
+        claim = rule.explain(cohort, rows)
+        cause = next((cause for cause in rule.causes if fired[cause][rows].mean() > 0.5), None)
+        lead_of[rule.name] = lead_of[cause] if cause else rule.name
+        ids = cohort.columns["id"][[claim.row, *rows[rows != claim.row]]].tolist()
+        said = {name: value for name, value in vars(claim).items() if name != "row"}
+        finding = Finding(rule=rule.name, subject=cohort.identity.title, caused_by=cause, run_ids=ids, **said)
+        families[lead_of[rule.name]].append(finding)
+    return ranked([Case(lead, tuple(symptoms)) for lead, *symptoms in families.values()])
+
+
+def ranked(cases: list[Case]) -> list[Case]:
+    return sorted(cases, key=lambda c: (c.severity == "info", -c.lost_s, -SEVERITIES.index(c.severity)))
+
+
+def unjudged(workspace: Workspace, selection: Selection, most_setups: int | None = None) -> list[Unjudged]:
+    condition, parameters = selection.sql()
+    groups = workspace.rows(
+        f"""SELECT cohort, prefill_doubt, decode_doubt, count(*) AS runs,
+                count(*) FILTER (coalesce(prefill_tps, decode_tps) IS NULL) AS without_rates
+            FROM runs WHERE NOT excluded AND {condition} GROUP BY ALL ORDER BY runs DESC, cohort""",
+        parameters,
+    )
+    counts: Counter[tuple[str, str, str]] = Counter()
+    explained: set[int] = set()
+    for group in groups:
+        identity = workspace.identities[group["cohort"]]
+        has_doubts = any(group[f"{phase}_doubt"] for phase in PHASES)
+        if not (identity.gaps or has_doubts or group["without_rates"]):
+            continue
+        if len(explained) == most_setups and group["cohort"] not in explained:
+            continue
+        explained.add(group["cohort"])
+        needs = "The log gives neither a prefill nor a decode rate. Time the two phases apart."
+        counts[identity.title, "speed", needs] += group["without_rates"]
+        if identity.gaps:
+            key = (identity.title, "speed against the roofline", what_is_missing(identity))
+            counts[key] += group["runs"] - group["without_rates"]
+        for phase in PHASES:
+            if doubt := Doubt(group[f"{phase}_doubt"]):
+                reason, next_step = DOUBT_WORDS[doubt]
+                counts[identity.title, phase, f"{sentence(reason)} {next_step}"] += group["runs"]
+    of_runs = [Unjudged(*key, count) for key, count in counts.items() if count]
+    return of_runs + unjudged_kernels(timings_in(workspace, selection))
+
+
+def what_is_missing(identity: Identity) -> str:
+    unsaid = [gap.field for gap in identity.gaps if gap.field and not gap.reason]
+    reasons = [gap.reason for gap in identity.gaps if gap.reason]
+    if unsaid:
+        flags = " ".join(f"--{field}" for field in unsaid)
+        names = ", ".join(unsaid).replace("quant", "quantisation")
+        reasons.append(f"Name the {' and '.join(names.rsplit(', ', 1))}, in the page or with {flags}.")
+    return " ".join(reasons)
+
+
+def _diagnose(workspace: Workspace, selection: Selection, most_setups: int | None) -> Diagnosis:
+    condition, parameters = selection.sql()
+    flagged = workspace.rows(
+        f"""SELECT cohort FROM runs WHERE flags <> 0 AND {condition} GROUP BY cohort
+            ORDER BY bit_or(flags) & {ALARM_BITS} = 0, sum(lost_s) DESC, count(*) DESC, cohort""",
+        parameters,
+    )
+    keys = [row["cohort"] for row in flagged[:most_setups]]
+    extra_sql = f"id, flags, coalesce({condition}, false) AS in_view"
+    cases = [
+        case
+        for cohort in workspace.cohorts(keys, extra_sql, parameters)
+        for case in cases_of(cohort, cohort.columns["in_view"])
+    ]
+    cases += map(Case, diagnose_kernels(timings_in(workspace, selection)))
+    return Diagnosis(ranked(cases), len(flagged) - len(keys))

@@ -1,0 +1,36 @@
+"""What a diagnosis says, about runs and kernels alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+Severity = Literal["info", "warning", "critical"]
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """All text is plain and may quote a log, so it is never rendered as markup."""
+
+    rule: str
+    severity: Severity
+    subject: str  # the set-up or the benchmark
+    message: str  # one sentence, with its figures: what the log proves
+    next_step: str
+    evidence: tuple[str, ...] = ()  # the arithmetic
+    likely_cause: str | None = None  # what is only likely
+    caveats: tuple[str, ...] = ()  # guesses and unverified figures that it rests on
+    caused_by: str | None = None
+    lost_s: float | None = None  # measured time beyond the expected, over all its runs
+    run_ids: Sequence[str] = ()  # the most typical first
+    kernel_ids: Sequence[str] = ()  # the most telling first
+
+
+@dataclass(frozen=True)
+class Unjudged:
+    """Something that no rule could judge, so that silence is not read as health."""
+
+    subject: str
+    what: str  # such as "prefill against the roofline"
+    needs: str  # a sentence: what is missing and how to give it
+    count: int

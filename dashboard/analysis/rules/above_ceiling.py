@@ -1,0 +1,49 @@
+"""A run beats physics, so an assumption is wrong."""
+
+import numpy as np
+
+from dashboard.analysis.cohort import Cohort, Floats, Mask, Rows
+from dashboard.analysis.rules.base import Claim, Rule, typical
+from dashboard.analysis.wording import figure, rate
+from estimator import memory_needed
+
+TOLERANCE = 1.1  # covers boost clocks, and servers that divide N tokens by the time of N - 1
+LARGEST_USUAL_CACHE_GB = 0.27
+
+
+class AboveCeiling(Rule):
+    name = "above-ceiling"
+    causes = ("conflicting-identity",)
+
+    def fires(self, cohort: Cohort) -> Mask:
+        above: Mask = np.fmax(*_shares_of_ceiling(cohort)) > TOLERANCE
+        deployment = cohort.identity.deployment
+        if deployment and above.any() and memory_needed(deployment, 1).weights_gb <= LARGEST_USUAL_CACHE_GB:
+            return cohort.nobody()
+        return above
+
+    def explain(self, cohort: Cohort, rows: Rows) -> Claim:
+        shares = _shares_of_ceiling(cohort)
+        row = typical(rows, np.fmax(*shares))
+        phase = cohort.phases[int(np.nanargmax([share[row] for share in shares]))]
+        prediction = cohort.prediction(phase, row)
+        assert prediction is not None
+        unseen = "a prompt cache" if phase.name == "prefill" else "speculative decoding"
+        return Claim(
+            row=row,
+            message=(
+                f"{phase.name.capitalize()} runs at {rate(phase.tps[row])}, "
+                f"{phase.tps[row] / prediction.ceiling_tps:.2f}× its ceiling of "
+                f"{figure(prediction.ceiling_tps)}, so an assumption is wrong."
+            ),
+            evidence=prediction.arithmetic,
+            likely_cause=f"A smaller model or format, a faster device, or {unseen} that the log does not show.",
+            next_step="Check the model, quantisation, device and device count. If they are right, correct the "
+            "device's figures with `roofwatch devices`.",
+            caveats=cohort.caveats(phase, row),
+        )
+
+
+def _shares_of_ceiling(cohort: Cohort) -> list[Floats]:
+    is_plain = ~cohort.speculative & (cohort.decode.sequences == 1)
+    return [np.where(p.judged & is_plain, p.tps / p.ceiling_tps, np.nan) for p in cohort.phases]

@@ -1,0 +1,45 @@
+"""What a rule about runs is."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from dashboard.analysis.cohort import Cohort, Floats, Mask, Rows
+from dashboard.analysis.findings import Severity
+
+
+@dataclass(frozen=True, kw_only=True)
+class Claim:
+    row: int  # the run whose figures it quotes
+    message: str
+    next_step: str
+    severity: Severity = "warning"
+    evidence: tuple[str, ...] = ()
+    likely_cause: str | None = None
+    caveats: tuple[str, ...] = ()
+    lost_s: float | None = None
+
+
+class Rule(ABC):
+    name: str
+    is_alarm = True  # False for a rule that only informs
+    causes: tuple[str, ...] = ()  # rules that explain this one, the likeliest first
+
+    @abstractmethod
+    def fires(self, cohort: Cohort) -> Mask:
+        """For which runs. It is called for every stored run, so it works on whole arrays."""
+
+    @abstractmethod
+    def explain(self, cohort: Cohort, rows: Rows) -> Claim:
+        """One claim for these runs, for all of which it fired."""
+
+
+def typical(rows: Rows, values: Floats) -> int:
+    """The row with the median value."""
+    return int(rows[np.argsort(values[rows], kind="stable")[(len(rows) - 1) // 2]])
+
+
+def for_runtime(cohort: Cohort, *, llama_cpp: str, executorch: str, other: str, ollama: str = "") -> str:
+    advice = {"llama.cpp": llama_cpp, "executorch": executorch, "ollama": ollama or other}
+    return advice.get(cohort.setup.runtime or "", other)

@@ -1,0 +1,151 @@
+"""Prefill beside decode. A batch reads the weights once, so it should beat single tokens on any hardware."""
+
+import numpy as np
+
+from dashboard.analysis.cohort import Cohort, Floats, Mask, Rows
+from dashboard.analysis.rules.base import Claim, Rule, for_runtime, typical
+from dashboard.analysis.wording import figure, rate
+from estimator import estimate_phase
+
+ABOUT_EQUAL = (0.8, 1.2)  # prefill rate over decode rate
+
+
+class PrefillNotBatched(Rule):
+    name = "prefill-not-batched"
+    causes = ("incomplete-offload", "cold-start")
+
+    def fires(self, cohort: Cohort) -> Mask:
+        if _single_token_setting(cohort):
+            return cohort.prefill.judged
+        ratio = cohort.prefill.tps / _comparable_decode_tps(cohort)
+        return (ratio >= ABOUT_EQUAL[0]) & (ratio <= ABOUT_EQUAL[1])
+
+    def explain(self, cohort: Cohort, rows: Rows) -> Claim:
+        prefill, decode_tps = cohort.prefill, _comparable_decode_tps(cohort)
+        row = typical(rows, prefill.tps)
+        speeds = f"{figure(prefill.tps[row])} tokens/s for {prefill.tokens[row]:,.0f} prompt tokens"
+        if not np.isnan(decode_tps[row]):
+            speeds += f" against {figure(decode_tps[row])} in decode"
+        likely_cause = None
+        if setting := _single_token_setting(cohort):
+            message = f"Prefill runs token by token ({setting}): {speeds}."
+        else:
+            message = f"Prefill is about as slow as decode: {speeds}."
+            likely_cause = (
+                "The prompt was batched, so the batched kernels or a lack of compute hold it back."
+                if _is_batched(cohort)
+                else "The prompt is fed token by token, so every token reads all the weights again."
+            )
+        batched_tps, evidence = _with_batching(cohort, row)
+        return Claim(
+            row=row,
+            message=message,
+            likely_cause=likely_cause,
+            evidence=evidence,
+            next_step=self._next_step(cohort),
+            caveats=cohort.identity.caveats if batched_tps else (),
+            lost_s=batched_tps and float(np.sum(prefill.seconds_lost(batched_tps)[rows])),
+        )
+
+    def _next_step(self, cohort: Cohort) -> str:
+        if _is_batched(cohort):
+            return (
+                "Time several prompt lengths after a warm-up, and profile the matrix kernels of one prefill."
+            )
+        if cohort.setup.backend == "qnn":
+            return "Export in hybrid mode with a prefill graph (--model_mode hybrid --prefill_ar_len 128)."
+        return for_runtime(
+            cohort,
+            llama_cpp="Run with a larger micro-batch: -b 2048 -ub 512 are the defaults.",
+            executorch="Export with dynamic shapes, or in hybrid mode on QNN, so that the prompt is one batch.",
+            ollama="Raise num_batch; 512 is the default.",
+            other="Feed the prompt as one batch.",
+        )
+
+
+class PrefillSlowerThanDecode(Rule):
+    name = "prefill-slower-than-decode"
+    causes = (
+        "prefill-not-batched",
+        "incomplete-offload",
+        "does-not-fit",
+        "cold-start",
+        "prefill-below-roofline",
+    )
+
+    def fires(self, cohort: Cohort) -> Mask:
+        return cohort.prefill.tps / _comparable_decode_tps(cohort) < ABOUT_EQUAL[0]
+
+    def explain(self, cohort: Cohort, rows: Rows) -> Claim:
+        prefill, decode_tps = cohort.prefill, _comparable_decode_tps(cohort)
+        row = typical(rows, prefill.tps / decode_tps)
+        tokens = prefill.tokens[row]
+        return Claim(
+            row=row,
+            message=(
+                f"Prefill, at {rate(prefill.tps[row])} for {tokens:,.0f} tokens, is slower than feeding them "
+                f"singly: decode reaches {figure(decode_tps[row])}."
+            ),
+            evidence=(
+                f"{tokens:,.0f} tokens took {figure(1000 * tokens / prefill.tps[row])} ms as a prompt, and "
+                f"would take {figure(1000 * tokens / decode_tps[row])} ms at the decode rate.",
+            ),
+            likely_cause="Slow batched kernels, or one-off work timed with the prompt: loading weights, "
+            "compiling shaders, encoding an image.",
+            next_step=for_runtime(
+                cohort,
+                llama_cpp="Run `llama-bench -p 1,4,8,16,32,128 -n 16`, which warms up first. If prefill is "
+                "still slower, the batched kernels are at fault, and -ub 1 avoids them meanwhile.",
+                executorch="Run again with --warmup. If prefill is still slower, profile it with an ETDump.",
+                other="Send a second, different prompt. If that is as slow, profile the batched kernels.",
+            ),
+            lost_s=float(np.sum(prefill.seconds_lost(decode_tps)[rows])),
+        )
+
+
+def _single_token_setting(cohort: Cohort) -> str | None:
+    settings = cohort.setup.settings
+    if settings.graph_tokens == 1:
+        return "AR-1"
+    if settings.micro_batch == 1:
+        return "n_ubatch = 1"
+    return "n_batch = 1" if settings.batch == 1 else None
+
+
+def _is_batched(cohort: Cohort) -> bool:
+    settings = cohort.setup.settings
+    return not _single_token_setting(cohort) and (settings.graph_tokens or settings.micro_batch or 1) > 1
+
+
+def _comparable_decode_tps(cohort: Cohort) -> Floats:
+    """For each judged prefill, the plain decode rate of its run, or of a benchmark's next decode row."""
+    prefill, decode = cohort.prefill, cohort.decode
+    is_plain = (
+        decode.judged
+        & ~cohort.speculative
+        & (decode.sequences == 1)
+        & ~np.isnan(cohort.columns["generated_tokens"])
+    )
+    partner = np.arange(cohort.size)
+    decode_rows = np.flatnonzero(is_plain & np.isnan(cohort.columns["prompt_tokens"]))
+    if decode_rows.size:
+        following = decode_rows[np.minimum(np.searchsorted(decode_rows, partner), decode_rows.size - 1)]
+        is_alike = (cohort.sitting[following] == cohort.sitting) & (decode.depth[following] == prefill.depth)
+        partner = np.where(np.isnan(cohort.columns["generated_tokens"]) & is_alike, following, partner)
+    # A fixed graph pads a short prompt, and its rate counts only the real tokens.
+    fills_graph = prefill.tokens >= (cohort.setup.settings.graph_tokens or 1)
+    return np.where(prefill.judged & fills_graph & is_plain[partner], decode.tps[partner], np.nan)
+
+
+def _with_batching(cohort: Cohort, row: int) -> tuple[float | None, tuple[str, ...]]:
+    deployment, prefill = cohort.identity.deployment, cohort.prefill
+    if deployment is None:
+        return None, ("With the model, quantisation and device named, this shows what batching would give.",)
+    batched = deployment.model_copy(update={"micro_batch": None, "graph_tokens": None})
+    tokens = round(prefill.tokens[row])
+    prediction = estimate_phase(batched, "prefill", tokens, round(prefill.depth[row]))
+    return prediction.expected_tps, (
+        f"Batched, these {tokens:,} tokens are expected at {rate(prediction.expected_tps)} "
+        f"({figure(prediction.expected_low_tps)} to {figure(prediction.expected_high_tps)}): "
+        f"{figure(1000 * tokens / prediction.expected_tps)} ms, not {figure(1000 * tokens / prefill.tps[row])}.",
+    )

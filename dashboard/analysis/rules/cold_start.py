@@ -1,0 +1,66 @@
+"""The first run of a log is far slower than those like it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from dashboard.analysis.cohort import Cohort, Mask, Phase, Rows
+from dashboard.analysis.rules.base import Claim, Rule, for_runtime
+from dashboard.analysis.rules.like_runs import like_runs, octave
+from dashboard.analysis.wording import figure, rate
+
+LEAST_RUNS = 3
+SLOWER_BY = 1.5
+SHORT_CONTEXT_TOKENS = 512
+
+
+class ColdRun(NamedTuple):
+    phase: Phase
+    row: int
+    later_rows: Rows
+
+
+class ColdStart(Rule):
+    name = "cold-start"
+    is_alarm = False
+
+    def fires(self, cohort: Cohort) -> Mask:
+        cold = cohort.nobody()
+        cold[[run.row for run in _cold_runs(cohort)]] = True
+        return cold
+
+    def explain(self, cohort: Cohort, rows: Rows) -> Claim:
+        phase, row, later_rows = next(run for run in _cold_runs(cohort) if run.row == rows[0])
+        warm_tps = float(np.median(phase.tps[later_rows]))
+        return Claim(
+            row=row,
+            severity="info",
+            message=(
+                f"The first run's {phase.name}, at {rate(phase.tps[row])}, is far slower than the "
+                f"{len(later_rows):,} like runs after it, whose median is {figure(warm_tps)}."
+            ),
+            likely_cause="It paid for loading weights, compiling kernels or raising clocks.",
+            next_step=for_runtime(
+                cohort,
+                llama_cpp="Leave the first run out, or keep the warm-up on and load with --no-mmap.",
+                executorch="Leave the first run out, or run with --warmup.",
+                other="Leave the first run out, or warm up with the same shapes.",
+            ),
+            lost_s=float(phase.seconds_lost(warm_tps)[row]),
+        )
+
+
+def _cold_runs(cohort: Cohort) -> Iterator[ColdRun]:
+    opens_sitting = np.r_[True, cohort.sitting[1:] != cohort.sitting[:-1]]
+    for phase in cohort.phases:
+        same = [octave(np.fmax(phase.depth, SHORT_CONTEXT_TOKENS))]
+        if phase.name == "prefill":
+            same.append(octave(phase.tokens))
+        groups = like_runs(cohort, phase, same, LEAST_RUNS)
+        first = groups.first()
+        suspects = opens_sitting[first] & (phase.tps[first] * SLOWER_BY < phase.tps[groups.first(skip=1)])
+        for index in np.flatnonzero(suspects):
+            rows = groups.group(index)
+            if phase.tps[rows[0]] * SLOWER_BY < np.quantile(phase.tps[rows[1:]], 0.25):
+                yield ColdRun(phase, int(rows[0]), rows[1:])

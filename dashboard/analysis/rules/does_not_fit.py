@@ -1,0 +1,59 @@
+"""Weights and KV cache exceed the device's memory."""
+
+from bisect import bisect_left
+
+import numpy as np
+
+from dashboard.analysis.cohort import Cohort, Floats, Mask, Rows
+from dashboard.analysis.rules.base import Claim, Rule, for_runtime, typical
+from dashboard.analysis.wording import figure
+from estimator import memory_needed
+
+
+class DoesNotFit(Rule):
+    name = "does-not-fit"
+    causes = ("conflicting-identity",)
+
+    def fires(self, cohort: Cohort) -> Mask:
+        deployment = cohort.identity.deployment
+        if deployment is None:
+            return cohort.nobody()
+
+        def overflows(tokens: float) -> bool:
+            return memory_needed(deployment, int(tokens)).fits is False
+
+        cached = _cached_tokens(cohort)
+        if not overflows(cached.max()):
+            return cohort.nobody()
+        sizes = np.unique(cached)
+        too_large: Mask = cached >= sizes[bisect_left(sizes, True, key=overflows)]
+        return cohort.included & too_large
+
+    def explain(self, cohort: Cohort, rows: Rows) -> Claim:
+        deployment, cached = cohort.identity.deployment, _cached_tokens(cohort)
+        assert deployment is not None
+        row = typical(rows, cached)
+        memory = memory_needed(deployment, int(cached[row]))
+        return Claim(
+            row=row,
+            message=(
+                f"The weights ({figure(memory.weights_gb)} GB) and the KV cache of {cached[row]:,.0f} tokens "
+                f"({figure(memory.kv_cache_gb)} GB) exceed the {figure(memory.capacity_gb)} GB of memory."
+            ),
+            likely_cause="Part of the model was in system memory or paged from disk, or there were more devices.",
+            next_step="Check the device and its count. If they are right, "
+            + for_runtime(
+                cohort,
+                llama_cpp="take a smaller quantisation, or shrink the cache with -c and -ctk q8_0 -ctv q8_0.",
+                executorch="export with fewer bits or a shorter max_context_length.",
+                other="take a smaller quantisation or a shorter context.",
+            ),
+            caveats=cohort.identity.caveats,
+        )
+
+
+def _cached_tokens(cohort: Cohort) -> Floats:
+    decode = cohort.decode
+    prompts = np.where(cohort.columns["shared_prompt"], 1, decode.sequences)
+    cached: Floats = np.fmax(decode.depth * prompts + np.fmax(cohort.columns["generated_tokens"], 0), 1)
+    return cached

@@ -1,0 +1,64 @@
+"""A GPU is there, but part of the model stayed on the CPU."""
+
+from dashboard.analysis.cohort import Cohort, Mask, Rows
+from dashboard.analysis.identify import Identity, layers_left_on_cpu
+from dashboard.analysis.rules.base import Claim, Rule, for_runtime
+from dashboard.analysis.wording import figure
+from estimator import memory_needed
+
+
+class IncompleteOffload(Rule):
+    name = "incomplete-offload"
+
+    def fires(self, cohort: Cohort) -> Mask:
+        return cohort.included if _what_stayed(cohort.identity) else cohort.nobody()
+
+    def explain(self, cohort: Cohort, rows: Rows) -> Claim:
+        flag = "Drop -ot and --n-cpu-moe" if _experts_stayed(cohort.identity) else "Pass -ngl 99"
+        otherwise = "If the model then does not fit, take a smaller quantisation or a shorter context."
+        evidence: tuple[str, ...] = ()
+        if deployment := cohort.identity.deployment:
+            whole = memory_needed(deployment.model_copy(update={"cpu_layers": 0, "cpu_expert_layers": 0}), 1)
+            if deployment.device.kind != "cpu" and whole.capacity_gb:
+                evidence = (
+                    f"The weights take {figure(whole.weights_gb)} GB of {figure(whole.capacity_gb)}.",
+                )
+        return Claim(
+            row=int(rows[0]),
+            message=f"{_what_stayed(cohort.identity)}.",
+            evidence=evidence,
+            likely_cause="What stays is read from system memory for every token, which usually sets the pace.",
+            next_step=for_runtime(
+                cohort,
+                llama_cpp=f"{flag}. {otherwise}",
+                ollama=f"Raise num_gpu. {otherwise}",
+                executorch=f"Delegate the whole model. {otherwise}",
+                other=f"Put all layers on the GPU. {otherwise}",
+            ),
+        )
+
+
+def _experts_stayed(identity: Identity) -> bool:
+    is_dense = identity.model is not None and not identity.model.experts
+    return bool(identity.setup.settings.cpu_expert_layers) and not is_dense
+
+
+def _what_stayed(identity: Identity) -> str | None:
+    setup = identity.setup
+    offloaded, offloadable = setup.settings.gpu_layers, setup.machine.offloadable_layers
+    gpu = (
+        setup.device if setup.backend not in (None, "cpu") else next(iter(setup.machine.listed_devices), None)
+    )
+    if gpu is None and setup.backend in (None, "cpu"):
+        return None
+    gpu = gpu or "the GPU"
+    if offloaded == 0:
+        return f"No layer was offloaded to {gpu}: the CPU holds the whole model"
+    if offloaded is not None and offloadable and 0 < offloaded < offloadable:
+        return f"Only {offloaded} of {offloadable} layers were offloaded to {gpu}; the rest ran on the CPU"
+    if not offloadable and identity.model and layers_left_on_cpu(setup, identity.model):
+        return f"Only {offloaded} of {identity.model.layers} layers were offloaded to {gpu}; the rest ran on the CPU"
+    if _experts_stayed(identity):
+        layers = setup.settings.cpu_expert_layers or 0
+        return f"The experts of {'all' if layers < 0 else layers} layers stayed on the CPU, not on {gpu}"
+    return None

@@ -1,0 +1,44 @@
+"""Groups runs that repeat the same work in one sitting."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dashboard.analysis.cohort import Cohort, Floats, Phase, Rows
+
+
+class LikeRuns(NamedTuple):
+    """Group i is `rows[starts[i]:ends[i]]`, in the log's order."""
+
+    rows: Rows
+    starts: Rows
+    ends: Rows
+
+    def first(self, skip: int = 0) -> Rows:
+        return self.rows[self.starts + skip]
+
+    def last(self) -> Rows:
+        return self.rows[self.ends - 1]
+
+    def group(self, index: int) -> Rows:
+        return self.rows[self.starts[index] : self.ends[index]]
+
+
+def like_runs(cohort: Cohort, phase: Phase, same: list[Floats], least_runs: int) -> LikeRuns:
+    rows = np.flatnonzero(phase.judged & ~cohort.speculative)
+    if rows.size < least_runs:
+        return LikeRuns(rows, rows[:0], rows[:0])
+    # Sittings are contiguous, so counting their changes numbers them.
+    sitting = np.cumsum(np.r_[True, cohort.sitting[1:] != cohort.sitting[:-1]])
+    keys = np.array([sitting, phase.sequences, *same])[:, rows]
+    order = np.lexsort(keys)
+    keys = keys[:, order]
+    bounds = np.flatnonzero(np.r_[True, (keys[:, 1:] != keys[:, :-1]).any(axis=0), True])
+    is_large = np.diff(bounds) >= least_runs
+    return LikeRuns(rows[order], bounds[:-1][is_large], bounds[1:][is_large])
+
+
+def octave(tokens: Floats) -> Floats:
+    """Equal for counts within about a factor of two."""
+    octaves: Floats = np.rint(np.log2(np.fmax(tokens, 1)))
+    return octaves

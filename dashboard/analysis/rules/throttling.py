@@ -1,0 +1,74 @@
+"""The same work gets slower run after run."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from dashboard.analysis.cohort import Cohort, Floats, Mask, Phase, Rows
+from dashboard.analysis.rules.base import Claim, Rule
+from dashboard.analysis.rules.like_runs import like_runs, octave
+from dashboard.analysis.wording import figure, percent, rate
+
+LEAST_RUNS = 6
+KEPT_SHARE = 0.85  # the last third's median over the first's
+LEAST_FALLING_PAIRS = 0.8  # share of the pairs of runs in which the later is the slower
+MOST_RUNS_PAIRED = 200
+
+
+class Sag(NamedTuple):
+    phase: Phase
+    rows: Rows
+    thirds_tps: list[float]
+
+    @property
+    def slow_rows(self) -> Rows:
+        slow: Rows = self.rows[self.phase.tps[self.rows] <= KEPT_SHARE * self.thirds_tps[0]]
+        return slow
+
+
+class Throttling(Rule):
+    name = "throttling"
+
+    def fires(self, cohort: Cohort) -> Mask:
+        slow = cohort.nobody()
+        for sag in _sags(cohort):
+            slow[sag.slow_rows] = True
+        return slow
+
+    def explain(self, cohort: Cohort, rows: Rows) -> Claim:
+        sag = next(sag for sag in _sags(cohort) if rows[-1] in sag.slow_rows)
+        early_tps, _, late_tps = sag.thirds_tps
+        return Claim(
+            row=int(rows[-1]),
+            message=(
+                f"{sag.phase.name.capitalize()} sags by {percent(1 - late_tps / early_tps)} over "
+                f"{len(sag.rows):,} like runs, from {rate(early_tps)} to {figure(late_tps)}."
+            ),
+            evidence=(f"Medians of the three thirds: {', '.join(map(figure, sag.thirds_tps))} tokens/s.",),
+            likely_cause="Heat or a power limit is lowering the clocks.",
+            next_step="Log clocks and temperature beside the runs, and pause between them until it has cooled.",
+            lost_s=float(np.sum(sag.phase.seconds_lost(early_tps)[sag.slow_rows])),
+        )
+
+
+def _sags(cohort: Cohort) -> Iterator[Sag]:
+    for phase in reversed(cohort.phases):
+        # Exactly the same context, or a chat that grows would look like heat. Without counts, nobody knows.
+        has_count = ~np.isnan(cohort.columns["prompt_tokens"]) | ~np.isnan(cohort.columns["generated_tokens"])
+        groups = like_runs(cohort, phase, [phase.depth, octave(phase.tokens), has_count * 1.0], LEAST_RUNS)
+        early_tps = np.fmax(phase.tps[groups.first()], phase.tps[groups.first(skip=1)])
+        suspects = has_count[groups.first()] & (phase.tps[groups.last()] <= KEPT_SHARE * early_tps)
+        for index in np.flatnonzero(suspects):
+            rows = groups.group(index)
+            thirds = [float(np.median(third)) for third in np.array_split(phase.tps[rows], 3)]
+            if thirds[2] <= KEPT_SHARE * thirds[0] and _keeps_falling(phase.tps[rows], thirds):
+                yield Sag(phase, rows, thirds)
+
+
+def _keeps_falling(tps: Floats, thirds_tps: list[float]) -> bool:
+    sample = tps[:: -(-len(tps) // MOST_RUNS_PAIRED)]
+    earlier, later = np.triu_indices(len(sample), k=1)
+    in_order = all(before >= after for before, after in pairwise(thirds_tps))
+    return in_order and bool(np.mean(sample[later] < sample[earlier]) >= LEAST_FALLING_PAIRS)

@@ -1,0 +1,96 @@
+"""The bundled catalog under the user's own devices, models and aliases, which live in the store."""
+
+from dataclasses import dataclass, field
+from typing import Literal, Self
+
+from duckdb import DuckDBPyConnection as Cursor
+from pydantic import BaseModel
+
+from estimator import Catalog, Device, Model
+from ingest.errors import UnusableInput
+from ingest.store import shelves
+from ingest.store.database import Store
+
+AliasKind = Literal["model", "device"]
+
+
+class Alias(BaseModel, frozen=True):
+    kind: AliasKind
+    name: str
+    target: str  # a model's name or a device's id
+
+
+@dataclass(frozen=True)
+class UserCatalog:
+    devices: tuple[Device, ...] = ()
+    models: tuple[Model, ...] = ()
+    aliases: dict[str, Alias] = field(default_factory=dict)
+    catalog: Catalog = field(init=False, compare=False)
+
+    def __post_init__(self) -> None:
+        bundled = Catalog.bundled()
+        own = self.devices or self.models
+        object.__setattr__(self, "catalog", bundled.extended(self.devices, self.models) if own else bundled)
+
+    @classmethod
+    def read(cls, cursor: Cursor) -> Self:
+        return cls(
+            tuple(map(Device.model_validate_json, shelves.documents(cursor, "devices").values())),
+            tuple(map(Model.model_validate_json, shelves.documents(cursor, "models").values())),
+            {
+                key: Alias.model_validate_json(body)
+                for key, body in shelves.documents(cursor, "aliases").items()
+            },
+        )
+
+    @classmethod
+    def of(cls, store: Store) -> Self:
+        """Does not create the store."""
+        if not store.exists():
+            return cls()
+        with store.reading() as cursor:
+            return cls.read(cursor)
+
+    def copy_to(self, store: Store) -> None:
+        for device in self.devices:
+            save_device(store, device)
+        for model in self.models:
+            save_model(store, model)
+        if self.aliases:
+            shelves.put(
+                store, "aliases", {key: alias.model_dump_json() for key, alias in self.aliases.items()}
+            )
+
+    def unaliased(self, kind: AliasKind, name: str) -> str:
+        alias = self.aliases.get(_alias_key(kind, name))
+        return alias.target if alias else name
+
+
+def save_device(store: Store, device: Device) -> None:
+    shelves.put(store, "devices", {device.id: device.model_dump_json()})
+
+
+def save_model(store: Store, model: Model) -> None:
+    shelves.put(store, "models", {model.name: model.model_dump_json()})
+
+
+def teach_alias(store: Store, kind: AliasKind, name: str, target: str) -> Alias:
+    catalog = UserCatalog.of(store).catalog
+    match = catalog.find_model(target) if kind == "model" else catalog.find_device(target)
+    if not name.strip():
+        raise UnusableInput("An alias needs a name.")
+    if match.found is None:
+        raise UnusableInput(match.reason)
+    known_as = match.found.id if isinstance(match.found, Device) else match.found.name
+    alias = Alias(kind=kind, name=name.strip(), target=known_as)
+    shelves.put(store, "aliases", {_alias_key(kind, name): alias.model_dump_json()})
+    return alias
+
+
+def forget_alias(store: Store, kind: AliasKind, name: str) -> None:
+    if not shelves.remove(store, "aliases", _alias_key(kind, name)):
+        raise UnusableInput(f"There is no {kind} alias {name!r}. `roofwatch alias` lists them.")
+
+
+def _alias_key(kind: AliasKind, name: str) -> str:
+    return f"{kind}:{name.strip().casefold()}"

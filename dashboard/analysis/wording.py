@@ -1,0 +1,56 @@
+"""Figures and names, written the same way in pages, commands and reports."""
+
+import math
+
+ORIGIN_WORDS = {
+    "user": "you said so",
+    "directive": "a roofwatch line in the log",
+    "log": "the log",
+    "guess": "a guess from a file name or prompt",
+    "ingest": "the time of ingest",
+}
+FIELD_TITLES = {
+    "model": "Model",
+    "quant": "Quantisation",
+    "device": "Device",
+    "device_count": "Device count",
+    "backend": "Back end",
+    "runtime": "Runtime",
+    "label": "Label",
+    "commit": "Commit",
+    "at": "Time",
+}
+MISSING = "–"
+
+
+def figure(value: float | None) -> str:
+    """At least three significant digits, and no exponent."""
+    if value is None or not math.isfinite(value):
+        return MISSING
+    decimals = max(0, 2 - math.floor(math.log10(abs(value)))) if value else 0
+    return f"{value:,.{decimals}f}"
+
+
+def rate(tokens_per_s: float | None) -> str:
+    return f"{figure(tokens_per_s)} tokens/s"
+
+
+def percent(share: float | None) -> str:
+    if share is None or not math.isfinite(share):
+        return MISSING
+    return f"{share:.0%}" if abs(share) >= 0.0995 else f"{share * 100:.2g}%"
+
+
+def duration(seconds: float) -> str:
+    for unit, size_s in (("h", 3600), ("min", 60), ("s", 1)):
+        if seconds >= 2 * size_s:
+            return f"{figure(seconds / size_s)} {unit}"
+    return f"{figure(seconds * 1000)} ms"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:] + ("" if text.endswith((".", "?")) else ".")
