@@ -1,0 +1,77 @@
+"""All samples here are constructed."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.steps_series import Rig
+from dashboard.analysis.regressions.verdicts import Side, judge, repetition_spread
+
+STEADY = [50.1, 49.8, 50.0, 50.3, 49.9]
+
+
+def judged(base, new, spreads=(), **options):
+    return judge(Side(np.array(base, float), spreads), Side(np.array(new, float), spreads), **options)
+
+
+def test_false_verdicts_are_rare_and_slowdowns_are_caught():
+    random = np.random.default_rng(3)
+    rigs = [Rig(jitter, 0.05, 0) for jitter in (0.005, 0.01, 0.02, 0.03, 0.05)] * 100
+    unchanged = [judged(rig.speeds(random, 5), rig.speeds(random, 5)).verdict for rig in rigs]
+    slowed = [judged(rig.speeds(random, 5), 0.85 * rig.speeds(random, 5)).verdict for rig in rigs]
+    assert unchanged.count("faster") + unchanged.count("slower") <= 0.03 * len(rigs)
+    assert slowed.count("slower") >= 0.93 * len(rigs)
+
+
+@pytest.mark.parametrize(
+    ("new", "verdict"), [(118, "faster"), (85, "slower"), (103, "unclear"), (90, "unclear")]
+)
+def test_one_run_a_side_assumes_five_percent(new, verdict):
+    judgement = judged([100], [new])
+    assert (judgement.verdict, judgement.noise, judgement.noise_from) == (verdict, 0.05, "assumed")
+
+
+def test_the_runs_said_to_be_needed_settle_it():
+    needed = judged([100], [92]).runs_needed
+    scatter = np.exp(0.05 * np.resize([1, -1], needed))
+    assert judged(100 * scatter, 92 * scatter).verdict == "slower"
+    assert judged([100], [97]).runs_needed > needed > 1
+
+
+def test_history_replaces_the_assumption():
+    quiet, throttling = np.resize([0.005, -0.005], 30), np.resize([0, 0, 0.01, -0.3], 30)
+    assert judged([100], [95], history=quiet).verdict == "slower"
+    assert judged([100], [80], history=throttling).verdict == "unclear"
+    assert judged([100], [95], history=quiet[:3]).noise_from == "assumed"
+
+
+def test_tight_repetitions_do_not_prove_a_small_change():
+    assert judged([100], [96], spreads=[0.001]).verdict == "unclear"
+    assert judged([100], [91], spreads=[0.001]).verdict == "slower"
+    assert judged([100], [80], spreads=[0.15]).verdict == "unclear"
+
+
+def test_one_throttled_run_neither_makes_nor_hides_a_regression():
+    assert judged(STEADY, [*STEADY[:4], 30]).verdict == "same"
+    hidden = judged([*STEADY[:4], 30], [0.9 * speed for speed in STEADY])
+    assert (hidden.verdict, hidden.set_aside) == ("slower", 1)
+    assert judged([50, 50.2], [50.1, 30]).verdict == "unclear"
+    assert repetition_spread([*STEADY[:4], 30]) < 0.01
+
+
+def test_a_change_below_the_least_that_matters_is_no_regression():
+    slower = [0.93 * speed for speed in STEADY]
+    assert judged(STEADY * 4, slower * 4).verdict == "slower"
+    assert judged(STEADY * 4, slower * 4, min_change=0.1).verdict == "same"
+
+
+speeds = st.lists(st.floats(1e-3, 1e6), min_size=1, max_size=9)
+
+
+@given(speeds, speeds)
+def test_swapping_the_sides_mirrors_the_interval(base, new):
+    forth, back = judged(base, new), judged(new, base)
+    assert forth.low_ratio < forth.new / forth.base < forth.high_ratio
+    assert forth.low_ratio == pytest.approx(1 / back.high_ratio)
+    assert judged(base, base).verdict in ("same", "unclear")
