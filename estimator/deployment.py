@@ -1,13 +1,17 @@
 """What runs where, with which settings."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from estimator import backends
 from estimator.device import Device
+from estimator.errors import EstimateError
 from estimator.model import Model
-from estimator.quant import Quant
+from estimator.quant import CACHE_BITS, Quant
 from estimator.record import Count, Record, Size
+
+PLAUSIBLE_BITS = (0.8, 40)
 
 
 class Deployment(Record):
@@ -34,3 +38,35 @@ class Deployment(Record):
         super().__init__(model=model, quant=quant, device=device, **settings)
 
     __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
+
+    @model_validator(mode="after")
+    def _can_be_predicted(self) -> Self:
+        if self.backend and not backends.can_drive(self.backend, self.device):
+            engine = backends.ENGINES[backends.spell_backend(self.backend)]
+            raise EstimateError(
+                f"The {self.backend} back end uses the {engine.upper()}, and the figures of {self.device.name} "
+                f"are those of its {backends.engine_of(self.device).upper()}. "
+                "Choose the device that did the work, or another back end."
+            )
+        for field in ("key_cache_type", "value_cache_type"):
+            if (name := getattr(self, field)) and name.lower() not in CACHE_BITS:
+                raise EstimateError(f"{field} is {name!r}: it must be one of {', '.join(CACHE_BITS)}.")
+        bits = self.weight_bytes and 8 * self.weight_bytes / self.model.parameters
+        if bits and not PLAUSIBLE_BITS[0] <= bits <= PLAUSIBLE_BITS[1]:
+            raise EstimateError(
+                f"The weights take {self.weight_bytes:,} bytes, which would be {bits:.2g} bits a weight of "
+                f"{self.model.name}. Check that this is the model that ran."
+            )
+        if self.uses_host and self.host is None:
+            raise EstimateError(
+                "Part of the model stayed on the CPU, and the host's bandwidth and peak are not known. "
+                "Name the host's CPU, or measure it with `roofwatch probe`."
+            )
+        return self
+
+    @property
+    def uses_host(self) -> bool:
+        """Whether the CPU does part of the work beside an accelerator."""
+        return self.device.kind != "cpu" and bool(
+            self.cpu_layers or (self.cpu_expert_layers and self.model.experts)
+        )

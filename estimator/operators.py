@@ -1,5 +1,6 @@
 """The operators of a decoder, each summed over all layers. A multiply-add is two FLOPs."""
 
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from estimator.model import Model
@@ -12,6 +13,20 @@ Part = Literal["layers", "experts", "attention", "head"]
 NORM_FLOPS = 4  # square, add, scale, weigh
 ROPE_FLOPS = 3  # two multiplies and an add
 ACTIVATION_FLOPS = 5  # SiLU and the gating multiply
+
+
+@dataclass(frozen=True)
+class Operator:
+    """At the ceiling: for the whole prompt, or for one decode step."""
+
+    name: str
+    kind: Kind
+    flops: float
+    bytes: float
+    time_ms: float
+    compute_ms: float
+    memory_ms: float
+    bound: Literal["memory", "compute"]
 
 
 class OperatorCost(NamedTuple):

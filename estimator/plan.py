@@ -8,7 +8,6 @@ import numpy as np
 from estimator import backends
 from estimator.deployment import Deployment
 from estimator.device import Device, Precision
-from estimator.errors import EstimateError
 from estimator.operators import OperatorCost, Part, operator_costs
 from estimator.quant import CACHE_BITS, Widths, weight_widths
 from estimator.workload import Counts, Floats
@@ -16,7 +15,6 @@ from estimator.workload import Counts, Floats
 USUAL_MICRO_BATCH = 512
 # Published long prompts on mixtures nearly all raise it, as each expert sees few of a batch's tokens.
 USUAL_MIXTURE_MICRO_BATCH = 2048
-PLAUSIBLE_BITS = (0.8, 40)
 
 USABLE_PRECISIONS: dict[str, tuple[Precision, ...]] = {
     "fp32": ("fp32", "fp16"),  # matrix units take FP32 weights at reduced precision
@@ -60,7 +58,7 @@ class Plan:
     @property
     def host(self) -> Device | None:
         """The CPU, if it does part of the work."""
-        return self.deployment.host if self.host_share.any() else None
+        return self.deployment.host if self.deployment.uses_host else None
 
     @property
     def tensor_ways(self) -> int:
@@ -99,14 +97,6 @@ def plan_for(deployment: Deployment) -> Plan:
     backend = backends.spell_backend(deployment.backend) if deployment.backend else None
     runtime = (deployment.runtime or backends.usual_runtime(quant, backend)).strip().lower()
     backend = backend or backends.usual_backend(device, runtime)
-    if not backends.can_drive(backend, device):
-        raise EstimateError(
-            f"The {backend} back end runs on a {backends.ENGINES[backend].upper()}, and the figures of "
-            f"{device.name} are those of a {backends.engine_of(device).upper()}. "
-            "Choose the device that did the work, or another back end."
-        )
-
-    _check_weight_bytes(deployment)
     widths = weight_widths(model, quant, deployment.weight_bytes)
     cache_bytes = cache_bytes_per_token(deployment)
     operators = operator_costs(model, widths, 4 if quant.precision == "fp32" else 2, cache_bytes)
@@ -119,11 +109,6 @@ def plan_for(deployment: Deployment) -> Plan:
         stored_bytes[row, read] = operator.stored_bytes
         weights[row, read] = operator.weights
     on_host = host_shares(deployment)
-    if any(on_host.values()) and deployment.host is None:
-        raise EstimateError(
-            "Part of the model stayed on the CPU, and the host's bandwidth and peak are not known. "
-            "Name the host, or measure it with `roofwatch probe`."
-        )
     return Plan(
         deployment,
         backend,
@@ -148,21 +133,14 @@ def cache_types(deployment: Deployment) -> tuple[str, str]:
 
 def cache_bytes_per_token(deployment: Deployment) -> float:
     """In one layer."""
-    bits = 0.0
-    fields = ("key_cache_type", "value_cache_type")
-    for field, name, values in zip(
-        fields, cache_types(deployment), deployment.model.cached_values, strict=True
-    ):
-        if name not in CACHE_BITS:
-            raise EstimateError(f"{field} is {name!r}: it must be one of {', '.join(CACHE_BITS)}.")
-        bits += values * CACHE_BITS[name]
-    return bits / 8
+    widths = zip(cache_types(deployment), deployment.model.cached_values, strict=True)
+    return sum(values * CACHE_BITS[name] for name, values in widths) / 8
 
 
 def host_shares(deployment: Deployment) -> dict[Part, float]:
     """The share of each part that stays on the CPU beside an accelerator."""
     model = deployment.model
-    if deployment.device.kind == "cpu":
+    if not deployment.uses_host:
         return dict.fromkeys(SCALES_WITH, 0.0)
     layers = min(deployment.cpu_layers / model.layers, 1)
     experts = min(max(deployment.cpu_layers, deployment.cpu_expert_layers) / model.layers, 1)
@@ -172,14 +150,3 @@ def host_shares(deployment: Deployment) -> dict[Part, float]:
         "experts": experts if model.experts else 0,
         "head": float(layers == 1),
     }
-
-
-def _check_weight_bytes(deployment: Deployment) -> None:
-    if deployment.weight_bytes is None:
-        return
-    bits = 8 * deployment.weight_bytes / deployment.model.parameters
-    if not PLAUSIBLE_BITS[0] <= bits <= PLAUSIBLE_BITS[1]:
-        raise EstimateError(
-            f"weight_bytes is {deployment.weight_bytes:,}, which would be {bits:.2g} bits a weight of "
-            f"{deployment.model.name}. Check that this is the model that ran."
-        )

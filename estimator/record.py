@@ -18,6 +18,9 @@ class Record(BaseModel):
         try:
             super().__init__(**fields)
         except ValidationError as error:
+            refusal = error.errors()[0].get("ctx", {}).get("error")
+            if isinstance(refusal, EstimateError):
+                raise refusal from None
             kind = type(self).__name__.lower()
             raise EstimateError(f"This {kind} cannot be used: {field_problems(error)}.") from None
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from estimator.device import Device
 from estimator.plan import USUAL_MICRO_BATCH, Plan, best_peak
@@ -17,6 +18,7 @@ class Roofline:
     compute_s: Floats  # operators × workloads, as are the next two
     memory_s: Floats
     operator_s: Floats
+    busy_stages: Floats
 
     @property
     def seconds(self) -> Floats:
@@ -24,7 +26,7 @@ class Roofline:
         return seconds
 
     @property
-    def memory_bound(self) -> "np.typing.NDArray[np.bool_]":
+    def memory_bound(self) -> NDArray[np.bool_]:
         """Whether most of the time goes to operators that are bound by memory."""
         waiting: Floats = (self.operator_s * (self.memory_s >= self.compute_s)).sum(axis=0)
         return 2 * waiting >= self.seconds
@@ -53,10 +55,8 @@ def roofline(plan: Plan, workload: Workload) -> Roofline:
         operator_s += np.maximum(host_compute_s, host_memory_s)
         compute_s += host_compute_s
         memory_s += host_memory_s
-    if plan.pipeline_stages > 1:
-        busy = busy_stages(plan, workload)
-        compute_s, memory_s, operator_s = compute_s / busy, memory_s / busy, operator_s / busy
-    return Roofline(counts, compute_s, memory_s, operator_s)
+    busy = busy_stages(plan, workload)
+    return Roofline(counts, compute_s / busy, memory_s / busy, operator_s / busy, busy)
 
 
 def busy_stages(plan: Plan, workload: Workload) -> Floats:

@@ -35,7 +35,9 @@ class Catalog:
     @cache
     def bundled() -> "Catalog":
         models = tables.bundled_models()
-        quants = QuantIndex(tables.read_rows("quants.csv"), {model.name: model for model in models})
+        quants = QuantIndex(
+            tables.read_rows(tables.FOLDER / "quants.csv"), {model.name: model for model in models}
+        )
         return Catalog((tables.bundled_devices(),), (models,), quants)
 
     def extended(self, devices: Iterable[Device] = (), models: Iterable[Model] = ()) -> "Catalog":

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Generic, TypeVar
 
+from estimator.errors import EstimateError
+
 T = TypeVar("T")
 
 LONGEST_NAME = 300
@@ -25,6 +27,15 @@ class Match(Generic[T]):
     def nearest(self) -> tuple[str, ...]:
         """Catalog names that resemble the one asked for. Worked out on first use."""
         return self.suggest()
+
+    def require(self) -> T:
+        """What was found, or an EstimateError with the reason and the nearest names."""
+        if self.found is None:
+            hint = (
+                f" The nearest are: {', '.join(self.nearest)}." if self.nearest and not self.choices else ""
+            )
+            raise EstimateError(f"{self.reason}{hint}")
+        return self.found
 
 
 def nearest_names(key: str, names_by_key: Mapping[str, str]) -> tuple[str, ...]:

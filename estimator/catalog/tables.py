@@ -11,9 +11,9 @@ FOLDER = Path(__file__).parent
 LIST_COLUMNS = ("aliases", "traits")
 
 
-def read_rows(file_name: str) -> list[dict[str, Any]]:
+def read_rows(path: Path) -> list[dict[str, Any]]:
     """Rows without their empty cells."""
-    with (FOLDER / file_name).open(encoding="utf-8", newline="") as file:
+    with path.open(encoding="utf-8", newline="") as file:
         return [
             {
                 key: tuple(cell.split("|")) if key in LIST_COLUMNS else cell
@@ -25,8 +25,10 @@ def read_rows(file_name: str) -> list[dict[str, Any]]:
 
 
 def bundled_devices() -> tuple[Device, ...]:
-    return tuple(Device(**row, unverified="unverified" in row["source"]) for row in read_rows("devices.csv"))
+    return tuple(
+        Device(**row, unverified="unverified" in row["source"]) for row in read_rows(FOLDER / "devices.csv")
+    )
 
 
 def bundled_models() -> tuple[Model, ...]:
-    return tuple(Model(**row) for row in read_rows("models.csv"))
+    return tuple(Model(**row) for row in read_rows(FOLDER / "models.csv"))

@@ -1,0 +1,1 @@
+"""The expected speed: what healthy runs reach, fitted to published speeds."""

@@ -1,0 +1,58 @@
+"""The entry for a whole request: names in, both phases and the memory out."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from estimator.catalog import Catalog
+from estimator.deployment import Deployment
+from estimator.device import Device
+from estimator.errors import EstimateError
+from estimator.memory import Memory, memory_needed
+from estimator.model import Model
+from estimator.prediction import Prediction, estimate_phase
+
+
+@dataclass(frozen=True)
+class Estimate:
+    deployment: Deployment
+    prefill: Prediction
+    decode: Prediction
+    memory: Memory  # at the request's last token
+
+    @property
+    def ttft_ms(self) -> float:
+        """The expected time to the first token, with the model already loaded."""
+        return 1000 * self.prefill.tokens / self.prefill.expected_tps
+
+
+def estimate(
+    model: str | Model,
+    quant: str,
+    device: str | Device,
+    *,
+    prompt_tokens: int = 512,
+    generated_tokens: int = 128,
+    depth: int = 0,
+    sequences: int = 1,
+    year: int | None = None,
+    catalog: Catalog | None = None,
+    **settings: Any,
+) -> Estimate:
+    """`depth` tokens are cached before the prompt, and decode follows it. `settings` are those of Deployment."""
+    for field, size in (("prompt_tokens", prompt_tokens), ("generated_tokens", generated_tokens)):
+        if size < 1:
+            raise EstimateError(f"{field} is {size}: it must be 1 or more.")
+    catalog = catalog or Catalog.bundled()
+    if isinstance(model, str):
+        model = catalog.find_model(model).require()
+    if isinstance(device, str):
+        device = catalog.find_device(device, backend=settings.get("backend")).require()
+    if isinstance(settings.get("host"), str):
+        settings["host"] = catalog.find_device(settings["host"], backend="cpu").require()
+    deployment = Deployment(model, catalog.find_quant(quant, model).require(), device, **settings)
+    return Estimate(
+        deployment,
+        estimate_phase(deployment, "prefill", prompt_tokens, depth, sequences, year),
+        estimate_phase(deployment, "decode", generated_tokens, depth + prompt_tokens, sequences, year),
+        memory_needed(deployment, depth + prompt_tokens + generated_tokens, sequences),
+    )

@@ -1,0 +1,1 @@
+"""Models from their own files."""

@@ -1,0 +1,92 @@
+"""One phase's prediction in full: its figures, its operators and what it rests on."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from estimator.calibration.published import PublishedRun, nearest_runs
+from estimator.deployment import Deployment
+from estimator.explanation import arithmetic_lines, assumption_lines
+from estimator.operators import Operator
+from estimator.plan import Plan, plan_for
+from estimator.roofline import Roofline, roofline
+from estimator.speeds import predict
+from estimator.workload import Phase, Workload
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """Rates are summed over sequences. The work is that of the whole prompt, or of one mean decode step."""
+
+    phase: Phase
+    ceiling_tps: float
+    expected_tps: float
+    expected_low_tps: float
+    expected_high_tps: float
+    alarm_tps: float
+    bound: Literal["memory", "compute"]
+    tokens: int  # that the work produces
+    flops: float
+    bytes: float
+    peak_tflops: float
+    bandwidth_gb_s: float
+    operators: tuple[Operator, ...]
+    arithmetic: tuple[str, ...]
+    assumptions: tuple[str, ...]
+    nearest: tuple[PublishedRun, ...]
+
+
+def estimate_phase(
+    deployment: Deployment,
+    phase: Phase,
+    tokens: int,
+    depth: int = 0,
+    sequences: int = 1,
+    year: int | None = None,
+) -> Prediction:
+    """`tokens` and `depth`, the context before the first of them, are per sequence. `year` is the runtime's."""
+    sizes = (tokens, depth, sequences, year or np.nan)
+    plan, workload = plan_for(deployment), Workload.of(phase, *sizes)
+    speeds, limit = predict(deployment, phase, *sizes), roofline(plan, workload)
+    operators = _operators(plan, limit, steps=tokens if phase == "decode" else 1)
+    devices_at_work = plan.tensor_ways * float(limit.busy_stages[0])
+    return Prediction(
+        phase=phase,
+        ceiling_tps=float(speeds.ceiling_tps[0]),
+        expected_tps=float(speeds.expected_tps[0]),
+        expected_low_tps=float(speeds.expected_low_tps[0]),
+        expected_high_tps=float(speeds.expected_high_tps[0]),
+        alarm_tps=float(speeds.alarm_tps[0]),
+        bound="memory" if speeds.memory_bound[0] else "compute",
+        tokens=sequences * (1 if phase == "decode" else tokens),
+        flops=sum(operator.flops for operator in operators),
+        bytes=sum(operator.bytes for operator in operators),
+        peak_tflops=plan.linear_peak(deployment.device)[1] * devices_at_work,
+        bandwidth_gb_s=deployment.device.bandwidth_gb_s * devices_at_work,
+        operators=operators,
+        arithmetic=arithmetic_lines(plan, workload, operators, speeds, devices_at_work),
+        assumptions=assumption_lines(plan, workload),
+        nearest=nearest_runs(plan, workload),
+    )
+
+
+def _operators(plan: Plan, limit: Roofline, steps: int) -> tuple[Operator, ...]:
+    counts = limit.counts[:, 0] / steps
+    flops, moved_bytes = plan.flops @ counts, (plan.stored_bytes + plan.activation_bytes) @ counts
+    time_ms, compute_ms, memory_ms = (
+        seconds[:, 0] * 1000 / steps for seconds in (limit.operator_s, limit.compute_s, limit.memory_s)
+    )
+    return tuple(
+        Operator(
+            name=cost.name,
+            kind=cost.kind,
+            flops=float(flops[row]),
+            bytes=float(moved_bytes[row]),
+            time_ms=float(time_ms[row]),
+            compute_ms=float(compute_ms[row]),
+            memory_ms=float(memory_ms[row]),
+            bound="memory" if memory_ms[row] >= compute_ms[row] else "compute",
+        )
+        for row, cost in enumerate(plan.operators)
+    )
