@@ -62,6 +62,7 @@ class Kernel(Measurement):
     resolution_ms: PositiveFloat | None = None  # one unit of the last printed digit
     maybe_loop: bool = False  # the log does not say whether it timed one call or a loop of them
     saved_run: str | None = None  # the earlier run that a comparison repeats; `label` starts out the same
+    group: str | None = None  # pytest-benchmark's: its tests are meant to be compared
     # Rows of a profile only.
     profile_line: int | None = None  # where its table starts: the rows of one profile share it
     profile_row: Literal["host operator", "device operator", "device kernel"] | None = None

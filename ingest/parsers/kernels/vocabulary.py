@@ -1,6 +1,9 @@
 """The words in which people name operators, implementations, number formats and sizes."""
 
 import re
+from functools import lru_cache
+
+UNNAMED = "benchmark"  # the name of a timing whose log gives none
 
 _PRECISIONS = {
     "fp64": "fp64 f64 float64 double",
@@ -17,9 +20,9 @@ PRECISION_OF_WORD = {word: name for name, spellings in _PRECISIONS.items() for w
 
 # The first that fits wins, so a name that holds two (`attention_softmax`) goes to the narrower.
 _OPERATORS = {
-    "softmax": r"(?:log)?softmax",
+    "softmax": r"(?:log ?)?softmax",
     "rope": r"rope|rotary",
-    "norm": r"(?:rms|layer|group|batch)?norm",
+    "norm": r"(?:(?:rms|layer|group|batch) ?)?norm",
     "moe": r"moe",
     "matmul": r"matmul|[a-z]?gem[mv]|b?mm|addmm|baddbmm|linear|matrix mul(?:tiply|tiplication)?|mul mat",
     "attention": r"(?:flash|paged|sage|flex)?(?:attention|attn)|sdpa|f?mha|(?:flash)?mla|gqa",
@@ -68,8 +71,21 @@ def is_precision(text: str) -> bool:
 
 
 def operator_in(text: str) -> str | None:
+    return _find_operator(text[:_LONGEST_NAME])[0]
+
+
+def operator_word(text: str) -> str | None:
+    """Tells operators of one kind apart: `rmsnorm` from `layernorm`."""
+    return _find_operator(text[:_LONGEST_NAME])[1]
+
+
+@lru_cache(maxsize=4096)
+def _find_operator(text: str) -> tuple[str | None, str | None]:
     spaced = " ".join(words(text))
-    return next((kind for kind, pattern in _OPERATOR_PATTERNS.items() if pattern.search(spaced)), None)
+    for kind, pattern in _OPERATOR_PATTERNS.items():
+        if found := pattern.search(spaced):
+            return kind, found[0].replace(" ", "")
+    return None, None
 
 
 def speaks_of_kernels(text: str) -> bool:

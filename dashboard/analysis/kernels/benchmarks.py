@@ -1,0 +1,142 @@
+"""Gathers the timings of one log that are variants and sizes of the same thing."""
+
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from dashboard.analysis.kernels.points import Point
+from dashboard.analysis.kernels.sweeps import Sweep, sweeps_of
+from dashboard.analysis.timings import Timing
+from ingest.parsers.kernels.params import Params
+from ingest.parsers.kernels.vocabulary import (
+    BASELINE_WORDS,
+    DEVICE_WORDS,
+    IMPLEMENTATION_WORDS,
+    PRECISION_OF_WORD,
+    UNNAMED,
+    operator_in,
+    words,
+)
+
+_VARIANT_WORDS = IMPLEMENTATION_WORDS | DEVICE_WORDS | PRECISION_OF_WORD.keys()
+_SIZE_IN_NAME = re.compile(r"(.+)_([0-9]{1,12})")
+
+
+@dataclass(frozen=True, eq=False)
+class Benchmark:
+    name: str
+    points: tuple[Point, ...]
+
+    @property
+    def first(self) -> Timing:
+        return self.points[0].timings[0]
+
+    @property
+    def title(self) -> str:
+        name = self.first.log_name if self.name == UNNAMED else self.name
+        return titled(name, self.first)
+
+    @property
+    def timings(self) -> list[Timing]:
+        return [timing for point in self.points for timing in point.timings]
+
+    @cached_property
+    def variants(self) -> list[str]:
+        return list(dict.fromkeys(point.variant for point in self.points))
+
+    @cached_property
+    def sweeps(self) -> list[Sweep]:
+        return sweeps_of(self.points)
+
+    @cached_property
+    def varying(self) -> set[str]:
+        """The parameters that are not the same throughout."""
+        first = self.points[0].params
+        return {key for point in self.points for key, _ in point.params.items() ^ first.items()}
+
+    def telling_params(self, point: Point) -> Params:
+        return {key: value for key, value in point.params.items() if key in self.varying}
+
+
+def titled(name: str, timing: Timing) -> str:
+    device = timing.device.name if timing.device else timing.kernel.setup.device
+    saved = f" (saved run {timing.kernel.saved_run})" if timing.kernel.saved_run else ""
+    return f"{name}{f' on {device}' if device else ''}{saved}"
+
+
+def usual_baseline(variants: Iterable[str]) -> str:
+    """The one whose name says so, else fp32, else the first."""
+    signs = (*BASELINE_WORDS, "fp32", "float32")
+
+    def rank(variant: str) -> int:
+        return min((signs.index(word) for word in words(variant) if word in signs), default=len(signs))
+
+    return min(variants, key=rank)
+
+
+def benchmarks_in(timings: Sequence[Timing]) -> list[Benchmark]:
+    sittings: dict[Hashable, list[Timing]] = defaultdict(list)
+    for timing in timings:
+        kernel = timing.kernel
+        if kernel.profile_row is None:
+            where = (kernel.setup.device, kernel.setup.machine.cpu)
+            sittings[timing.log_id, where, kernel.label, kernel.commit, kernel.saved_run].append(timing)
+    return [benchmark for sitting in sittings.values() for benchmark in _gather(sitting)]
+
+
+def _gather(timings: list[Timing]) -> list[Benchmark]:
+    families = _families(timings)
+    repeats: dict[str, dict[tuple[str, Hashable], list[Timing]]] = defaultdict(lambda: defaultdict(list))
+    for timing in timings:
+        kernel = timing.kernel
+        family, prefix, size = families[kernel.name]
+        variant = " ".join(filter(None, (prefix, kernel.variant))) or family
+        repeats[family][variant, frozenset((kernel.params | size).items())].append(timing)
+    return [
+        Benchmark(
+            family,
+            tuple(
+                Point(family, variant, same[0].kernel.params | families[same[0].kernel.name][2], tuple(same))
+                for (variant, _), same in cases.items()
+            ),
+        )
+        for family, cases in repeats.items()
+    ]
+
+
+def _families(timings: list[Timing]) -> dict[str, tuple[str, str, Params]]:
+    """For each test's name: its benchmark, and the variant and size that the name itself holds.
+
+    `test_rope_custom` and `test_rope_naive` are one benchmark. So are `test_mm_128` and `test_mm_256`, and
+    the tests of one pytest-benchmark group unless they name different operators.
+    """
+    groups = {timing.kernel.name: timing.kernel.group for timing in timings}
+    parts = {name: _split_name(name) for name in groups}
+    of_stem: dict[str, list[str]] = defaultdict(list)
+    of_group: dict[str, set[str]] = defaultdict(set)
+    for name, (stem, _, _) in parts.items():
+        of_stem[stem].append(name)
+        if group := groups[name]:
+            of_group[group].add(stem)
+    rival_groups = {
+        group
+        for group, stems in of_group.items()
+        if len(stems) > 1 and len({operator_in(stem) for stem in stems} - {None}) <= 1
+    }
+    families = {}
+    for name, (stem, variant, size) in parts.items():
+        if (group := groups[name]) and group in rival_groups:
+            families[name] = (group, f"{stem.removeprefix('test_')} {variant}".strip(), size)
+        else:
+            families[name] = (stem, variant, size) if len(of_stem[stem]) > 1 else (name, "", {})
+    return families
+
+
+def _split_name(name: str) -> tuple[str, str, Params]:
+    sized = _SIZE_IN_NAME.fullmatch(name)
+    pieces = (sized[1] if sized else name).split("_")
+    stem = "_".join(piece for piece in pieces if piece.lower() not in _VARIANT_WORDS)
+    variant = " ".join(piece for piece in pieces if piece.lower() in _VARIANT_WORDS)
+    return stem or name, variant, {"size": int(sized[2])} if sized else {}

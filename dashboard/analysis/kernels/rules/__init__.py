@@ -1,0 +1,16 @@
+"""One rule a file. docs/kernels.md explains each."""
+
+from dashboard.analysis.kernels.rules.base import KernelRule
+from dashboard.analysis.kernels.rules.below_roofline import BelowRoofline
+from dashboard.analysis.kernels.rules.crossover import Crossover
+from dashboard.analysis.kernels.rules.lower_precision import LowerPrecisionSlower
+from dashboard.analysis.kernels.rules.overhead_bound import OverheadBound
+from dashboard.analysis.kernels.rules.slower_in_model import SlowerInModel
+
+KERNEL_RULES: tuple[KernelRule, ...] = (
+    Crossover(),
+    LowerPrecisionSlower(),
+    SlowerInModel(),
+    BelowRoofline(),
+    OverheadBound(),
+)

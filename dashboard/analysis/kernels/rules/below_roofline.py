@@ -1,0 +1,93 @@
+"""An operator of known shape is far under its ceiling."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+
+from dashboard.analysis.findings import Finding, Unjudged
+from dashboard.analysis.kernels.ceilings import Ceiling, ceiling_of, has_roofline
+from dashboard.analysis.kernels.points import Point, spell_time
+from dashboard.analysis.kernels.rules.base import MAYBE_LOOPS, KernelRule, ids_of
+from dashboard.analysis.kernels.study import Study
+from dashboard.analysis.wording import counted, figure, percent
+
+LEAST_SHARE = 0.10
+OVERHEAD_MS = 0.1  # allowed to every call, so that small sizes are not blamed for their launches
+IMPOSSIBLE_SHARE = 20  # caches and tensor cores in fp32 explain less than this
+
+
+class BelowRoofline(KernelRule):
+    name = "kernel-below-roofline"
+
+    def findings(self, study: Study) -> Iterator[Finding]:
+        for subject, points in _subjects(study):
+            slow: dict[str, list[Ceiling]] = defaultdict(list)
+            for ceiling in _fastest(points):
+                if ceiling.time_ms < LEAST_SHARE * (ceiling.point.time_ms - OVERHEAD_MS):
+                    slow[ceiling.work.operator].append(ceiling)
+            for operator, ceilings in slow.items():
+                yield self._finding(f"{subject}: {operator}", ceilings)
+
+    def unjudged(self, study: Study) -> Iterator[Unjudged]:
+        for subject, points in _subjects(study):
+            for point in points:
+                if has_roofline(point) or not point.kernel.profile_row:
+                    needs = _needs(point)
+                    if needs:
+                        yield Unjudged(subject, "time against the roofline", needs, len(point.timings))
+
+    def _finding(self, subject: str, ceilings: list[Ceiling]) -> Finding:
+        ceilings = sorted(ceilings, key=lambda ceiling: ceiling.time_ms - ceiling.point.time_ms)
+        worst, point = ceilings[0], ceilings[0].point
+        achieved = (
+            f"{figure(worst.achieved_tflops)} of {figure(worst.peak_tflops)} TFLOP/s"
+            if worst.bound == "compute"
+            else f"{figure(worst.achieved_gb_s)} of {figure(worst.device.bandwidth_gb_s)} GB/s"
+        )
+        evidence = [*worst.arithmetic, f"Measured: {spell_time(point.time_ms)} ({point.lines})."]
+        if len(ceilings) > 1:
+            evidence.append(f"Also far under the ceiling: {counted(len(ceilings) - 1, 'other case')}.")
+        loops = (f"{MAYBE_LOOPS}. This takes them for one call.",) if point.kernel.maybe_loop else ()
+        return Finding(
+            rule=self.name,
+            severity="warning",
+            subject=subject,
+            message=(
+                f"{point.variant} reaches {percent(worst.share)} of its ceiling at {worst.work.shape_text} "
+                f"({achieved}): {spell_time(point.time_ms)} against {spell_time(worst.time_ms)}."
+            ),
+            next_step="Time it again after a warm-up, with its inputs already on the device. Then compare it "
+            "with the vendor's kernel at this shape.",
+            evidence=tuple(evidence),
+            likely_cause=(
+                "The kernel does not use the matrix or vector units, or leaves most cores idle."
+                if worst.bound == "compute"
+                else "The kernel passes over its data several times, or reads it with a stride."
+            ),
+            caveats=(*loops, *worst.caveats),
+            kernel_ids=ids_of(ceiling.point for ceiling in ceilings),
+        )
+
+
+def _subjects(study: Study) -> list[tuple[str, Sequence[Point]]]:
+    benchmarks = [(benchmark.title, benchmark.points) for benchmark in study.current_benchmarks]
+    return [*benchmarks, *((profile.title, profile.points) for profile in study.profiles)]
+
+
+def _fastest(points: Sequence[Point]) -> list[Ceiling]:
+    """For each piece of work. A naive reference is meant to be slow, and `linear` holds `mm`."""
+    fastest: dict[Hashable, Ceiling] = {}
+    for ceiling in map(ceiling_of, points):
+        if isinstance(ceiling, Ceiling):
+            key = (ceiling.work.operator, ceiling.work.shape, ceiling.precision)
+            if key not in fastest or ceiling.share > fastest[key].share:
+                fastest[key] = ceiling
+    return list(fastest.values())
+
+
+def _needs(point: Point) -> str | None:
+    ceiling = ceiling_of(point)
+    if isinstance(ceiling, str):
+        return f"{MAYBE_LOOPS}. {ceiling}" if point.kernel.maybe_loop else ceiling
+    if ceiling.share > IMPOSSIBLE_SHARE:
+        return "It is far faster than the device can be. Check the device, and synchronise before the timer stops."
+    return None

@@ -1,0 +1,81 @@
+"""A variant wins at some sizes and loses at others."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from dashboard.analysis.findings import Finding
+from dashboard.analysis.kernels.benchmarks import Benchmark, usual_baseline
+from dashboard.analysis.kernels.crossings import Duel, duels, turns
+from dashboard.analysis.kernels.points import spell_params, spell_ratio, spell_time
+from dashboard.analysis.kernels.rules.base import KernelRule, ids_of, loop_caveats
+from dashboard.analysis.kernels.study import Study
+from dashboard.analysis.kernels.sweeps import Sweep
+from dashboard.analysis.wording import counted
+
+
+class Crossover(KernelRule):
+    name = "kernel-crossover"
+
+    def findings(self, study: Study) -> Iterator[Finding]:
+        for benchmark in study.current_benchmarks:
+            crossed: dict[tuple[str, str], list[Sweep]] = defaultdict(list)
+            for sweep in benchmark.sweeps:
+                # pytest's table does not name a test's numbers, and they are nearly always sizes.
+                if sweep.axis.is_size or sweep.axis.parameter.startswith("arg"):
+                    for pair in _pairs(sweep):
+                        if turns(sweep, *pair):
+                            crossed[pair].append(sweep)
+            for (variant, baseline), sweeps in crossed.items():
+                yield self._finding(benchmark, sweeps, variant, baseline)
+
+    def _finding(self, benchmark: Benchmark, sweeps: list[Sweep], variant: str, baseline: str) -> Finding:
+        sweep = sweeps[0]
+        axis, found = sweep.axis, turns(sweep, variant, baseline)
+        clear = [duel for duel in duels(sweep, variant, baseline) if duel.is_clear]
+        best, worst = max(clear, key=lambda duel: duel.speed_up), min(clear, key=lambda duel: duel.speed_up)
+        first, second = sorted((best, worst), key=lambda duel: duel.size)
+        shown = sorted({best, worst, *(duel for turn in found for duel in turn)}, key=lambda duel: duel.size)
+
+        def at(duel: Duel) -> str:
+            return axis.value_at(duel.point)
+
+        between = " and again between ".join(f"{at(before)} and {at(after)}" for before, after in found)
+        held = f" (with {spell_params(sweep.fixed)})" if sweep.fixed else ""
+        small, large = (variant, baseline) if found[0][0].speed_up > 1 else (baseline, variant)
+        evidence = [
+            f"{axis.parameter} {at(duel)}: {baseline} {spell_time(duel.baseline.time_ms)} ({duel.baseline.lines}) "
+            f"/ {variant} {spell_time(duel.point.time_ms)} ({duel.point.lines}) = {spell_ratio(duel.speed_up)}."
+            for duel in shown
+        ]
+        if len(sweeps) > 1:
+            evidence.append(f"The two also cross in {counted(len(sweeps) - 1, 'other sweep')}.")
+        return Finding(
+            rule=self.name,
+            severity="warning",
+            subject=f"{benchmark.title}: {variant} against {baseline}",
+            message=(
+                f"{variant} runs at {spell_ratio(first.speed_up)} the speed of {baseline} at {axis.parameter} "
+                f"{at(first)} and at {spell_ratio(second.speed_up)} at {at(second)}{held}; the lead turns "
+                f"between {between}."
+            ),
+            next_step=(
+                f"Time more sizes between {at(found[0][0])} and {at(found[0][1])}, then choose by size: "
+                f"{small} below the turn and {large} above it. Or tune {small} for large inputs."
+            ),
+            evidence=tuple(evidence),
+            likely_cause=f"{small} has the lower fixed cost, and {large} the lower cost for each element.",
+            caveats=loop_caveats(duel.point for duel in shown),
+            kernel_ids=ids_of(point for duel in (worst, *shown) for point in (duel.point, duel.baseline)),
+        )
+
+
+def _pairs(sweep: Sweep) -> list[tuple[str, str]]:
+    """Each variant with the baseline, and the fastest at the smallest size with that at the largest."""
+    baseline = usual_baseline(sorted(sweep.lines))
+    pairs = [(variant, baseline) for variant in sweep.lines if variant != baseline]
+    sizes = {size for line in sweep.lines.values() for size in line}
+    one, other = sorted(
+        min((line[size] for line in sweep.lines.values() if size in line), key=lambda p: p.time_ms).variant
+        for size in (min(sizes), max(sizes))
+    )
+    return pairs if one == other or baseline in (one, other) else [*pairs, (one, other)]

@@ -1,0 +1,85 @@
+"""Time stays flat while the size grows."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from dashboard.analysis.findings import Finding
+from dashboard.analysis.kernels.benchmarks import Benchmark
+from dashboard.analysis.kernels.points import Point, spell_params, spell_ratio, spell_time
+from dashboard.analysis.kernels.rules.base import KernelRule, ids_of
+from dashboard.analysis.kernels.study import Study
+from dashboard.analysis.kernels.sweeps import Sweep
+from dashboard.analysis.kernels.work import operator_of, work_of
+
+FLAT_RATIO = 1.5
+LEAST_SIZES = 3
+LEAST_GROWTH = 8
+
+
+class _Plateau(NamedTuple):
+    sweep: Sweep
+    points: list[Point]
+    growth: float
+
+
+class OverheadBound(KernelRule):
+    name = "overhead-bound"
+
+    def findings(self, study: Study) -> Iterator[Finding]:
+        for benchmark in study.current_benchmarks:
+            widest: dict[str, _Plateau] = {}
+            for sweep in benchmark.sweeps:
+                for variant in sweep.lines if sweep.axis.is_size and sweep.axis.all_grow else ():
+                    plateau = _plateau(sweep, variant)
+                    if plateau and (variant not in widest or plateau.growth > widest[variant].growth):
+                        widest[variant] = plateau
+            for variant, plateau in widest.items():
+                yield self._finding(benchmark, variant, plateau)
+
+    def _finding(self, benchmark: Benchmark, variant: str, plateau: _Plateau) -> Finding:
+        sweep, points, growth = plateau
+        axis, times = sweep.axis, [point.time_ms for point in points]
+        span = " to ".join(dict.fromkeys(map(spell_time, (min(times), max(times)))))
+        held = f" (with {spell_params(sweep.fixed)})" if sweep.fixed else ""
+        never_rises = len(points) == len(sweep.lines[variant])
+        return Finding(
+            rule=self.name,
+            severity="info",
+            subject=f"{benchmark.title}: {variant}",
+            message=(
+                f"{variant} stays at {span} while {axis.parameter} grows from {axis.value_at(points[0])} to "
+                f"{axis.value_at(points[-1])}{held}, so a fixed cost bounds it there."
+            ),
+            next_step="At these sizes a faster inner loop gains nothing. Fuse operators, batch calls or "
+            "replay them as a graph.",
+            evidence=(
+                f"Over {len(points)} sizes the size grows {spell_ratio(growth)}, and the longest time is "
+                f"{spell_ratio(max(times) / min(times))} the shortest.",
+            ),
+            likely_cause="The overhead of launching and dispatching each call"
+            + (", or a timer that does not wait for the device." if never_rises else "."),
+            kernel_ids=ids_of(reversed(points)),
+        )
+
+
+def _plateau(sweep: Sweep, variant: str) -> _Plateau | None:
+    """The sizes, from the smallest up, over which the time is flat."""
+    line = sweep.lines[variant]
+    points: list[Point] = []
+    shortest_ms, longest_ms, growth, smallest = float("inf"), 0.0, 1.0, min(line)
+    for size, point in line.items():
+        shortest_ms, longest_ms = min(shortest_ms, point.time_ms), max(longest_ms, point.time_ms)
+        if longest_ms > FLAT_RATIO * shortest_ms:
+            break
+        points.append(point)
+        growth = size / smallest
+    is_flat = len(points) >= LEAST_SIZES and growth >= LEAST_GROWTH
+    return _Plateau(sweep, points, growth) if is_flat and _traffic_grows(points[0], points[-1]) else None
+
+
+def _traffic_grows(first: Point, last: Point) -> bool:
+    """A matmul of few rows is flat too, but because it reads the same weights."""
+    before, after = work_of(first), work_of(last)
+    if before and after:
+        return after.elements >= LEAST_GROWTH / 2 * before.elements
+    return operator_of(first) not in ("matmul", "moe") or len(first.params) == 1
