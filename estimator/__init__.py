@@ -7,6 +7,7 @@ from estimator.errors import EstimateError
 from estimator.estimates import Estimate, estimate
 from estimator.memory import memory_needed
 from estimator.model import Model
+from estimator.model_files import load_model
 from estimator.model_files.header import model_from_header
 from estimator.prediction import Prediction, estimate_phase
 from estimator.quant import Quant
@@ -24,6 +25,7 @@ __all__ = [
     "Quant",
     "estimate",
     "estimate_phase",
+    "load_model",
     "memory_needed",
     "model_from_header",
     "predict",

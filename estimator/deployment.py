@@ -65,6 +65,10 @@ class Deployment(Record):
         return self
 
     @property
+    def real_weight_bytes(self) -> int | None:
+        return self.weight_bytes or (self.model.file_bytes if self.model.file_quant == self.quant.name else None)
+
+    @property
     def uses_host(self) -> bool:
         """Whether the CPU does part of the work beside an accelerator."""
         return self.device.kind != "cpu" and bool(

@@ -26,10 +26,9 @@ class Device(Record):
     int8_tops: Figure | None = None
     fp8_tflops: Figure | None = None
     cache_mb: Figure | None = None  # the last level
+    cache_bandwidth_gb_s: Figure | None = None
     gpu_cores: Size | None = None
-    reachable_share: float = Field(
-        default=1.0, gt=0, le=1
-    )  # of the bandwidth, for cores behind a narrow port
+    reachable_share: float = Field(default=1.0, gt=0, le=1)  # of the bandwidth, behind a narrow port
     traits: tuple[Trait, ...] = ()
     aliases: tuple[str, ...] = ()
     source: str = ""

@@ -65,7 +65,7 @@ def _open_choices(plan: Plan, workload: Workload) -> Iterator[str]:
         yield f"The back end is taken to be {plan.backend}."
     if math.isnan(workload.year[0]):
         yield "The runtime's age is not known; a recent build is assumed."
-    if deployment.weight_bytes is None:
+    if deployment.real_weight_bytes is None:
         yield (
             f"The weights have the usual widths of {deployment.quant.name}: {plan.widths.layers:.3g} bits in the "
             f"layers and {plan.widths.head:.3g} in the LM head."

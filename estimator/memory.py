@@ -32,9 +32,9 @@ def memory_needed(deployment: Deployment, context_tokens: int, sequences: int = 
         raise EstimateError(f"sequences is {sequences}: it must be 1 or more.")
     model, device = deployment.model, deployment.device
     on_host = host_shares(deployment)
-    widths = weight_widths(model, deployment.quant, deployment.weight_bytes)
+    widths = weight_widths(model, deployment.quant, deployment.real_weight_bytes)
 
-    weights = weights_stored_bytes(model, deployment.quant, deployment.weight_bytes)
+    weights = weights_stored_bytes(model, deployment.quant, deployment.real_weight_bytes)
     cached_tokens = (model.layers - model.sliding_layers) * context_tokens
     cached_tokens += model.sliding_layers * min(context_tokens, model.sliding_window)
     cache = cached_tokens * sequences * cache_bytes_per_token(deployment)

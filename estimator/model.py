@@ -35,6 +35,8 @@ class Model(Record):
     rope_dim: Count = 0
 
     parameters: int = Field(default=0, ge=0)  # counted from the shape when not given
+    file_quant: str | None = None  # of the file that this shape was read from
+    file_bytes: int | None = Field(default=None, gt=0)
     family: str | None = None  # llama.cpp's name for the architecture
     hf_id: str | None = None
     aliases: tuple[str, ...] = ()
@@ -59,6 +61,10 @@ class Model(Record):
         if not self.parameters:
             self.__dict__["parameters"] = self.counted_parameters
         return self
+
+    def from_file(self, quant: str | None, weight_bytes: int | None) -> Self:
+        """A copy that knows its file: in that format, the real size wins over the nominal one."""
+        return self.model_copy(update={"file_quant": quant, "file_bytes": weight_bytes})
 
     @property
     def value_width(self) -> int:

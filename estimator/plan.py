@@ -97,7 +97,7 @@ def plan_for(deployment: Deployment) -> Plan:
     backend = backends.spell_backend(deployment.backend) if deployment.backend else None
     runtime = (deployment.runtime or backends.usual_runtime(quant, backend)).strip().lower()
     backend = backend or backends.usual_backend(device, runtime)
-    widths = weight_widths(model, quant, deployment.weight_bytes)
+    widths = weight_widths(model, quant, deployment.real_weight_bytes)
     cache_bytes = cache_bytes_per_token(deployment)
     operators = operator_costs(model, widths, 4 if quant.precision == "fp32" else 2, cache_bytes)
 

@@ -17,6 +17,7 @@ PLAIN_MLP_FAMILIES = frozenset({
     "codeshell", "arcee", "apertus", "opt",
 })
 # fmt: on
+LATENT_HEAD_DIM = 128
 COUNT_TOLERANCE = 0.05
 
 
@@ -47,23 +48,25 @@ def model_from_header(
     state_size: int | None = None,
     causal: bool | None = None,
     tied_embeddings: bool | None = None,
+    source: str = "its header",
+    assumptions: Sequence[str] = (),
 ) -> Model:
     """What the header leaves open is settled by the parameter count, or listed among the assumptions."""
-    _refuse_other_architectures(name, arch, state_size, causal)
+    refuse_other_architectures(name, [arch or ""], bool(state_size), causal is False)
     required = {"layers": layers, "hidden": hidden, "vocab": vocab, "heads": heads}
     required["intermediate"] = intermediate or expert_intermediate
     if missing := [field for field, value in required.items() if not value]:
         raise EstimateError(f"The header of {name!r} does not give: {', '.join(missing)}.")
-    assert layers
-    assert hidden
-    assumptions = []
+    assert layers is not None
+    assert hidden is not None
+    assumptions = list(assumptions)
     head_count = _uniform(name, "heads", heads)
     if kv_heads is None:
-        assumptions.append("The header gives no KV heads; there are taken to be as many as heads.")
+        assumptions.append("KV heads are not stated; there are taken to be as many as heads.")
     shape: dict[str, Any] = {
         "name": name,
         "family": arch,
-        "source": "its header",
+        "source": source,
         "layers": layers,
         "hidden": hidden,
         "vocab": vocab,
@@ -76,6 +79,10 @@ def model_from_header(
     }
     if kv_rank:
         shape |= {"kv_rank": kv_rank, "q_rank": q_rank or 0, "rope_dim": rope_dim or 0}
+        if rope_dim and key_dim == kv_rank + rope_dim:
+            # These are the widths of the compressed cache, not of a head.
+            shape |= {"head_dim": LATENT_HEAD_DIM + rope_dim, "value_dim": LATENT_HEAD_DIM}
+            assumptions.append(f"A latent head is taken to be {LATENT_HEAD_DIM} wide, as in DeepSeek's models.")
     if experts and experts > 1:
         width = expert_intermediate or shape["intermediate"]
         shape |= {
@@ -94,7 +101,7 @@ def model_from_header(
         shape |= {"sliding_window": sliding_window, "sliding_layers": sliding_layers}
     if tied_embeddings is None and not parameters:
         assumptions.append(
-            "The header gives no parameter count; the LM head is taken to be a matrix of its own."
+            "Whether embeddings are tied is not stated; the LM head is taken to be its own matrix."
         )
     shape["assumptions"] = tuple(assumptions)
 
@@ -112,13 +119,11 @@ def model_from_header(
     return model
 
 
-def _refuse_other_architectures(
-    name: str, arch: str | None, state_size: int | None, causal: bool | None
-) -> None:
-    if reason := unmodelled_reason(arch or ""):
+def refuse_other_architectures(name: str, families: Sequence[str], has_state: bool, is_encoder: bool) -> None:
+    if reason := next(filter(None, map(unmodelled_reason, families)), None):
         raise EstimateError(reason)
-    if state_size or causal is False:
-        kind = "a state-space or hybrid model" if state_size else "an encoder"
+    if has_state or is_encoder:
+        kind = "a state-space or hybrid model" if has_state else "an encoder"
         raise EstimateError(
             f"{name!r} is {kind}. The roofline covers decoder-only transformers, so it gives no figure."
         )

@@ -1,0 +1,145 @@
+"""A model from the header of a GGUF file. The weights are never read."""
+
+import math
+import struct
+from pathlib import Path
+from typing import IO, Any
+
+from pydantic import BaseModel, Field, ValidationError
+
+from estimator.errors import EstimateError, field_problems
+from estimator.model import Model
+from estimator.model_files.header import model_from_header, refuse_other_architectures
+from estimator.record import Count, Size
+
+MAGIC = b"GGUF"
+MOST_HEADER_BYTES = 2**26  # the largest vocabularies take about 15 MB
+MOST_ENTRIES = 2**21
+LONGEST_KEPT_ARRAY = 1024  # one value a layer; longer ones are the tokenizer's
+
+STRING, ARRAY = 8, 9
+NUMBER_FORMATS = dict(zip((0, 1, 2, 3, 4, 5, 6, 7, 10, 11, 12), "BbHhIif?Qqd", strict=True))
+# fmt: off
+# Bits per weight by ggml_type, and names by llama_ftype.
+TENSOR_BITS = {
+    0: 32, 1: 16, 2: 4.5, 3: 5, 6: 5.5, 7: 6, 8: 8.5, 10: 2.625, 11: 3.4375, 12: 4.5, 13: 5.5, 14: 6.5625,
+    16: 2.0625, 17: 2.3125, 18: 3.0625, 19: 1.5625, 20: 4.5, 21: 3.4375, 22: 2.5625, 23: 4.25, 29: 1.75,
+    30: 16, 34: 1.6875, 35: 2.0625, 39: 4.25,
+}
+FILE_TYPES = {
+    0: "F32", 1: "F16", 2: "Q4_0", 3: "Q4_1", 7: "Q8_0", 8: "Q5_0", 9: "Q5_1", 10: "Q2_K", 11: "Q3_K_S",
+    12: "Q3_K_M", 13: "Q3_K_L", 14: "Q4_K_S", 15: "Q4_K_M", 16: "Q5_K_S", 17: "Q5_K_M", 18: "Q6_K",
+    19: "IQ2_XXS", 20: "IQ2_XS", 21: "Q2_K_S", 22: "IQ3_XS", 23: "IQ3_XXS", 24: "IQ1_S", 25: "IQ4_NL",
+    26: "IQ3_S", 27: "IQ3_M", 28: "IQ2_S", 29: "IQ2_M", 30: "IQ4_XS", 31: "IQ1_M", 32: "BF16", 36: "TQ1_0",
+    37: "TQ2_0", 38: "MXFP4_MOE",
+}
+# fmt: on
+
+
+def _key(name: str) -> Any:
+    return Field(default=None, validation_alias=name)
+
+
+class Shape(BaseModel, defer_build=True):
+    """The keys under the architecture's name, by the names that model_from_header gives them."""
+
+    layers: Size = Field(validation_alias="block_count")
+    hidden: Size = Field(validation_alias="embedding_length")
+    vocab: Size = Field(validation_alias="vocab_size")
+    heads: Count | list[Count] = Field(validation_alias="attention.head_count")
+    kv_heads: Count | list[Count] | None = _key("attention.head_count_kv")
+    key_dim: Count | None = _key("attention.key_length")
+    value_dim: Count | None = _key("attention.value_length")
+    intermediate: Count | list[Count] | None = _key("feed_forward_length")
+    experts: Count | None = _key("expert_count")
+    active_experts: Count | None = _key("expert_used_count")
+    expert_intermediate: Count | None = _key("expert_feed_forward_length")
+    shared_experts: Count | None = _key("expert_shared_count")
+    shared_intermediate: Count | None = _key("expert_shared_feed_forward_length")
+    dense_layers: Count | None = _key("leading_dense_block_count")
+    sliding_window: Count | None = _key("attention.sliding_window")
+    kv_rank: Count | None = _key("attention.kv_lora_rank")
+    q_rank: Count | None = _key("attention.q_lora_rank")
+    rope_dim: Count | None = _key("rope.dimension_count")
+    causal: bool | None = _key("attention.causal")
+
+
+class _Header:
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream, self._bytes_left = stream, MOST_HEADER_BYTES
+        if (version := self._number("I")) not in (2, 3):
+            raise ValueError(f"its version is {version}, not 2 or 3")
+        tensor_count, key_count = self._count(), self._count()
+        self.keys = {self._string(): self._value(self._number("I")) for _ in range(key_count)}
+        self.tensors = {self._string(): self._tensor() for _ in range(tensor_count)}
+
+    def _read(self, size: int) -> bytes:
+        self._bytes_left -= size
+        if self._bytes_left < 0:
+            raise ValueError(f"it claims over {MOST_HEADER_BYTES >> 20} MiB")
+        content = self._stream.read(size)
+        if len(content) < size:
+            raise ValueError("the file ends inside it")
+        return content
+
+    def _number(self, code: str) -> Any:
+        return struct.unpack(f"<{code}", self._read(struct.calcsize(f"<{code}")))[0]
+
+    def _count(self) -> int:
+        if (count := int(self._number("Q"))) > MOST_ENTRIES:
+            raise ValueError(f"it claims a list of {count:,} entries")
+        return count
+
+    def _string(self) -> str:
+        return self._read(int.from_bytes(self._read(8), "little")).decode(errors="replace")
+
+    def _value(self, kind: int) -> Any:
+        """A long array comes back as its length."""
+        if kind != ARRAY:
+            return self._scalar(kind)
+        kind, count = self._number("I"), self._count()
+        values = [self._scalar(kind) for _ in range(count)]
+        return values if count <= LONGEST_KEPT_ARRAY and kind != STRING else count
+
+    def _scalar(self, kind: int) -> Any:
+        if kind != STRING and kind not in NUMBER_FORMATS:
+            raise ValueError(f"it has a value of the unknown type {kind}")
+        return self._string() if kind == STRING else self._number(NUMBER_FORMATS[kind])
+
+    def _tensor(self) -> tuple[int, float]:
+        """Its weights, and the bits of each: NaN for a type that is not known here."""
+        if (dimensions := self._number("I")) > 4:
+            raise ValueError(f"it has a tensor of {dimensions} dimensions")
+        weights = math.prod(self._number("Q") for _ in range(dimensions))
+        kind, _offset = self._number("I"), self._number("Q")
+        return weights, TENSOR_BITS.get(kind, math.nan)
+
+
+def model_in_gguf(stream: IO[bytes], path: Path) -> Model:
+    """`stream` stands just after the magic."""
+    try:
+        header = _Header(stream)
+    except ValueError as error:
+        raise EstimateError(f"The GGUF header of {path.name} cannot be read: {error}. Download it again.") from None
+    arch, name = str(header.keys.get("general.architecture", "")), str(header.keys.get("general.name") or path.stem)
+    # Latent attention states the cache's widths under the plain keys, and the heads' under these.
+    own_keys = {key.removeprefix(f"{arch}.").removesuffix("_mla"): header.keys[key] for key in sorted(header.keys)}
+    refuse_other_architectures(name, [arch], has_state="ssm.state_size" in own_keys, is_encoder=False)
+    try:
+        shape = Shape.model_validate({"vocab_size": own_keys.get("tokenizer.ggml.tokens")} | own_keys)
+    except ValidationError as error:
+        raise EstimateError(
+            f"{path.name} cannot be used as a model: {field_problems(error)}. Of a split model, give the first file."
+        ) from None
+    tensors = {} if header.keys.get("split.count") not in (None, 0, 1) else header.tensors
+    model = model_from_header(
+        name,
+        source="its GGUF header",
+        arch=arch,
+        parameters=sum(weights for weights, _ in tensors.values()),
+        tied_embeddings="output.weight" not in tensors if tensors else None,
+        **shape.model_dump(),
+    )
+    size = sum(weights * bits / 8 for weights, bits in tensors.values())
+    file_type = header.keys.get("general.file_type")
+    return model.from_file(FILE_TYPES.get(file_type) if isinstance(file_type, int) else None, round(size) if size > 0 else None)
