@@ -4,13 +4,13 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 from dashboard.analysis.kernels.points import Point, spell_value
 from ingest.parsers.kernels.params import Params, Value, is_shape
 from ingest.parsers.kernels.vocabulary import is_precision, is_size
 
 MOST_AXES = 8
+ABOUT_CONSTANT = 1.1
 _LABELS = ("case", "name")  # parameters that only name a size
 
 Key = tuple[str, int | None]  # a parameter, and which dimension if it is a shape
@@ -101,10 +101,12 @@ def _followers(axis: Key, places: list[Coordinates]) -> dict[Key, bool]:
         if len(amounts) < len(along):
             if key[0] in _LABELS and not any(is_precision(str(value)) for value in along):
                 followers[key] = True
-        elif all(before <= after for before, after in pairwise(amounts)):
+        elif max(amounts) <= ABOUT_CONSTANT * min(amounts) or amounts == sorted(amounts):
             followers[key] = True
-        elif all(before >= after for before, after in pairwise(amounts)):
+        elif amounts == sorted(amounts, reverse=True):
             followers[key] = False
+        elif not Axis(key, True).is_size:  # such as a block size that was tuned for each length
+            followers[key] = True
     return followers
 
 
