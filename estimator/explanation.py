@@ -3,10 +3,15 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from estimator.calibration.coefficients import shipped
+from estimator.calibration.expected import expected_terms
+from estimator.calibration.spread import doubts
 from estimator.operators import Operator
 from estimator.plan import Plan, cache_types
 from estimator.speeds import Speeds
 from estimator.workload import Workload
+
+NOTABLE_WIDTH = 0.15
 
 
 def arithmetic_lines(
@@ -28,10 +33,10 @@ def arithmetic_lines(
     time_ms = sum(operator.time_ms for operator in operators)
     precision, peak_tflops = plan.linear_peak(device)
     times = f"{devices_at_work:g} × " if devices_at_work > 1 else ""
-    memory_ms = 1000 * gigabytes / device.bandwidth_gb_s / devices_at_work
+    memory_ms = 1000 * gigabytes / plan.bandwidth_gb_s / devices_at_work
     lines = [
         f"{work} moves {_figure(gigabytes)} GB and takes {_figure(gigaflops)} GFLOP.",
-        f"Memory: {_figure(gigabytes)} GB at {times}{device.bandwidth_gb_s:,g} GB/s = {_figure(memory_ms)} ms.",
+        f"Memory: {_figure(gigabytes)} GB at {times}{plan.bandwidth_gb_s:,g} GB/s = {_figure(memory_ms)} ms.",
         f"Compute: {_figure(gigaflops)} GFLOP at {times}{peak_tflops:,g} TFLOP/s ({precision.upper()}) = "
         f"{_figure(gigaflops / peak_tflops / devices_at_work)} ms.",
     ]
@@ -54,7 +59,17 @@ def arithmetic_lines(
 
 def assumption_lines(plan: Plan, workload: Workload) -> tuple[str, ...]:
     deployment = plan.deployment
-    return (*deployment.model.assumptions, *deployment.quant.assumptions, *_open_choices(plan, workload))
+    stated = (*deployment.model.assumptions, *deployment.quant.assumptions)
+    return (*stated, *_open_choices(plan, workload), *_reasons_for_width(plan, workload))
+
+
+def _reasons_for_width(plan: Plan, workload: Workload) -> Iterator[str]:
+    coefficients = shipped()
+    if f"{workload.phase} {plan.backend}" not in coefficients.half_widths:
+        yield f"No {workload.phase} speed is published for {plan.backend}, so the expected speed is a rough guess."
+    widths = doubts(plan, workload, expected_terms(plan, workload, coefficients), coefficients)
+    if reasons := [reason for reason, width in widths.items() if width >= NOTABLE_WIDTH]:
+        yield f"The range is wider because {'; '.join(reasons)}."
 
 
 def _open_choices(plan: Plan, workload: Workload) -> Iterator[str]:
@@ -83,6 +98,8 @@ def _open_choices(plan: Plan, workload: Workload) -> Iterator[str]:
         yield "The layers are split over the devices, which adds memory and no bandwidth for decode."
     if plan.tensor_ways > 1:
         yield "The ceiling of a tensor split leaves out the traffic between devices."
+    if plan.bandwidth_gb_s > device.bandwidth_gb_s:
+        yield f"The weights fit in the {device.cache_mb:g} MB cache, so the ceiling takes its bandwidth."
     if device.unverified:
         yield f"Some figures of {device.name} are recalled and unverified: {device.source}."
     if device.measured:

@@ -61,6 +61,14 @@ class Plan:
         return self.deployment.host if self.deployment.uses_host else None
 
     @property
+    def bandwidth_gb_s(self) -> float:
+        """Of the cache, where that is known and holds all the weights."""
+        device = self.deployment.device
+        if device.cache_mb and device.cache_bandwidth_gb_s and self.widths.stored_bytes(self.deployment.model) <= device.cache_mb * 2**20:
+            return max(device.cache_bandwidth_gb_s, device.bandwidth_gb_s)
+        return device.bandwidth_gb_s
+
+    @property
     def tensor_ways(self) -> int:
         return self.deployment.device_count if self.deployment.split == "tensor" else 1
 

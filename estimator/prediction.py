@@ -63,7 +63,7 @@ def estimate_phase(
         flops=sum(operator.flops for operator in operators),
         bytes=sum(operator.bytes for operator in operators),
         peak_tflops=plan.linear_peak(deployment.device)[1] * devices_at_work,
-        bandwidth_gb_s=deployment.device.bandwidth_gb_s * devices_at_work,
+        bandwidth_gb_s=plan.bandwidth_gb_s * devices_at_work,
         operators=operators,
         arithmetic=arithmetic_lines(plan, workload, operators, speeds, devices_at_work),
         assumptions=assumption_lines(plan, workload),

@@ -46,7 +46,7 @@ def roofline(plan: Plan, workload: Workload) -> Roofline:
         compute_s = (plan.flops * (share / peaks)[:, None]) @ counts
         return compute_s, (moved_bytes * (share / (bandwidth_gb_s * 1e9))[:, None]) @ counts
 
-    compute_s, memory_s = times(device_share, peaks, device.bandwidth_gb_s)
+    compute_s, memory_s = times(device_share, peaks, plan.bandwidth_gb_s)
     operator_s = np.maximum(compute_s, memory_s)
     if host := plan.host:
         # A runtime may send the host's weights to the accelerator and compute there.

@@ -5,11 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from estimator.calibration.expected import expected_seconds
+from estimator.calibration.coefficients import Coefficients, shipped
+from estimator.calibration.expected import expected_terms
+from estimator.calibration.spread import alarm_factor, half_width
 from estimator.deployment import Deployment
-from estimator.plan import plan_for
+from estimator.plan import Plan, plan_for
 from estimator.roofline import roofline
 from estimator.workload import Floats, Phase, Workload
+
+MOST_OF_CEILING = 0.92  # no published run gets further
 
 
 @dataclass(frozen=True)
@@ -33,9 +37,19 @@ def predict(
     year: ArrayLike = np.nan,
 ) -> Speeds:
     """`tokens` and `depth`, the context before the first of them, are per sequence. `year` is the runtime's."""
-    plan, workload = plan_for(deployment), Workload.of(phase, tokens, depth, sequences, year)
-    limit = roofline(plan, workload)
+    return speeds_of(plan_for(deployment), Workload.of(phase, tokens, depth, sequences, year), shipped())
+
+
+def speeds_of(plan: Plan, workload: Workload, coefficients: Coefficients) -> Speeds:
+    limit, terms_s = roofline(plan, workload), expected_terms(plan, workload, coefficients)
     ceiling = workload.total_tokens / limit.seconds
-    expected = np.minimum(workload.total_tokens / expected_seconds(plan, workload), 0.95 * ceiling)
-    high = np.minimum(expected * 1.3, ceiling)
-    return Speeds(ceiling, expected, expected / 1.3, high, expected / 2.1, limit.memory_bound)
+    expected = np.minimum(workload.total_tokens / terms_s.sum(axis=0), MOST_OF_CEILING * ceiling)
+    width = half_width(plan, workload, terms_s, coefficients)
+    return Speeds(
+        ceiling_tps=ceiling,
+        expected_tps=expected,
+        expected_low_tps=expected * np.exp(-width),
+        expected_high_tps=np.minimum(expected * np.exp(width), ceiling),
+        alarm_tps=expected / alarm_factor(width),
+        memory_bound=limit.memory_bound,
+    )

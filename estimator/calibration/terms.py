@@ -1,6 +1,6 @@
 """A phase's time as a sum of physical terms, each at the device's nominal figures."""
 
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,21 +12,40 @@ from estimator.workload import Counts, Floats, Workload, count
 IDLE_TILE_ROWS = {"cpu": 2, "gpu": 24, "npu": 24}
 VECTOR_KERNEL_ROWS = 8  # up to about here, runtimes use matrix-vector kernels, which have no tiles
 SCORE_BYTES = 16  # a 4-byte score is written, read, written and read again without flash attention
+PIPELINE_SCALING = 0.5
+TENSOR_SCALING = 0.5
+MOST_CPU_LEAD = 8  # over the FP32 rate; few builds use the tile units that go beyond it
 LAUNCH_S = 50e-6  # nominal; the fit scales it
 
 
-class Terms(NamedTuple):
+T = TypeVar("T")
+
+
+class Terms(NamedTuple, Generic[T]):
     """Seconds."""
 
-    weights: Floats  # weights read / bandwidth
-    unpacking: Floats  # two FLOPs for each weight read / FP32 rate
-    matmul: Floats  # FLOPs of a batch's further rows / peak
-    expert_matmul: Floats
-    activations: Floats  # bytes / bandwidth
-    cache: Floats  # KV cache read / bandwidth
-    attention: Floats  # FLOPs / FP16 peak
-    scores: Floats  # bytes / bandwidth
-    launches: Floats  # layers × passes
+    weights: T  # weights read / bandwidth
+    unpacking: T  # two FLOPs for each weight read / FP32 rate
+    matmul: T  # FLOPs of a batch's further rows / peak
+    expert_matmul: T
+    activations: T  # bytes / bandwidth
+    cache: T  # KV cache read / bandwidth
+    attention: T  # FLOPs / FP16 peak
+    scores: T  # bytes / bandwidth
+    launches: T  # layers × passes
+
+
+def device_terms(plan: Plan, workload: Workload) -> Floats:
+    return nominal_terms(plan, workload, plan.deployment.device, 1 - plan.host_share) / _speed_up(plan, workload)
+
+
+def _speed_up(plan: Plan, workload: Workload) -> Floats | float:
+    """From several devices. A pipeline takes stages - 1 steps to fill."""
+    if workload.phase == "decode" or plan.pipeline_stages == 1:
+        return float(plan.tensor_ways**TENSOR_SCALING)
+    batches = np.ceil(workload.total_tokens / plan.likely_micro_batch)
+    ideal = batches * plan.pipeline_stages / (batches + plan.pipeline_stages - 1)
+    return ideal**PIPELINE_SCALING
 
 
 def nominal_terms(plan: Plan, workload: Workload, device: Device, share: Floats) -> Floats:
@@ -71,4 +90,5 @@ def nominal_terms(plan: Plan, workload: Workload, device: Device, share: Floats)
 
 
 def matrix_tflops(plan: Plan, device: Device) -> float:
-    return plan.linear_peak(device)[1]
+    peak = plan.linear_peak(device)[1]
+    return min(peak, MOST_CPU_LEAD * (device.fp32_tflops or peak)) if device.kind == "cpu" else peak

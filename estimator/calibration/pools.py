@@ -1,0 +1,166 @@
+"""Which runs share a factor. A term's slowdown is its prior times the factors of every pool that a run is in."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from estimator.backends import engine_of
+from estimator.calibration.terms import Terms, matrix_tflops
+from estimator.device import Device
+from estimator.plan import Plan
+from estimator.workload import Floats, Phase
+
+# Time over nominal time before any data, in the order of Terms: rough values from how the kernels work.
+PRIOR_SLOWDOWNS = {
+    "gpu": Terms(1.1, 1.0, 1.6, 2.0, 1.5, 1.3, 3.0, 1.2, 0.8),
+    "cpu": Terms(1.3, 0.4, 1.8, 2.0, 2.0, 1.5, 5.0, 0.5, 0.8),
+    "npu": Terms(1.4, 2.0, 5.0, 6.0, 1.5, 2.0, 10.0, 1.2, 3.0),
+}
+# Kernels get less of a peak, the further the matrix units put it above the FP32 rate.
+PRIOR_LEAD_EXPONENT = {"gpu": 0.4, "cpu": 0.75, "npu": 0.0}
+
+# A factor of an era applies to builds of those years. An unknown year counts as 2025.
+ERAS = {"": (-math.inf, math.inf), "to 2023": (-math.inf, 2023), "to 2024": (-math.inf, 2024), "from 2026": (2026, math.inf)}
+USUAL_YEAR = 2025
+
+SCOPES = {name: (name,) for name in Terms._fields} | {
+    "all": Terms._fields,
+    "matmuls": ("matmul", "expert_matmul"),
+    "context": ("cache", "attention", "scores"),
+}
+
+
+class Pool(NamedTuple):
+    scope: str  # the terms that it scales
+    by: str  # the facets that runs must share
+    deviation: float  # of the factor's logarithm before any data; the smaller, the more data it takes to move it
+    power_of: str = ""  # if given, the coefficient is an exponent of this size
+    era: str = ""
+
+
+POOLS = (
+    *(Pool(term, "engine", 0.5) for term in ("unpacking", "matmuls", "activations", "launches")),
+    *(Pool(term, "backend", 0.4) for term in ("unpacking", "matmuls", "activations", "launches")),
+    Pool("weights", "engine", 0.1),
+    Pool("weights", "backend", 0.07),
+    Pool("weights", "architecture", 0.04),
+    Pool("weights", "backend design", 0.06),
+    Pool("weights", "backend", 0.05, "bandwidth"),
+    Pool("unpacking", "family", 0.4),
+    Pool("unpacking", "backend family", 0.4),
+    Pool("unpacking", "architecture", 0.3),
+    Pool("unpacking", "backend quant", 0.2),
+    Pool("unpacking", "backend design", 0.3),
+    Pool("launches", "mixture", 0.4),
+    Pool("launches", "backend mixture", 0.3),
+    Pool("launches", "backend architecture", 0.15),
+    Pool("launches", "backend design", 0.25),
+    Pool("launches", "backend flash", 0.15),
+    Pool("launches", "backend shape", 0.15),
+    Pool("matmuls", "backend family", 0.12),
+    Pool("matmuls", "backend quant", 0.05),
+    Pool("matmuls", "architecture", 0.1),
+    Pool("matmuls", "backend architecture", 0.12),
+    Pool("matmuls", "backend design", 0.12),
+    Pool("matmuls", "backend vendor", 0.15),
+    Pool("matmuls", "engine", 0.1, "lead"),
+    Pool("matmuls", "backend", 0.07, "peak"),
+    Pool("matmuls", "engine", 0.1, "width"),
+    Pool("expert_matmul", "backend", 0.3),
+    Pool("expert_matmul", "backend family", 0.2),
+    *(Pool(term, "phase", 0.5) for term in SCOPES["context"]),
+    *(Pool(term, "phase backend", 0.4) for term in SCOPES["context"]),
+    Pool("context", "phase backend flash", 0.3),
+    Pool("context", "phase backend architecture flash", 0.2),
+    Pool("all", "phase backend split", 0.1),
+    Pool("all", "phase backend architecture", 0.03),
+    Pool("all", "phase device", 0.03),
+    Pool("all", "phase backend device", 0.03),
+    *(
+        pool
+        for era in ("to 2023", "to 2024", "from 2026")
+        for pool in (
+            Pool("weights", "backend", 0.03, era=era),
+            Pool("launches", "backend", 0.3, era=era),
+            Pool("unpacking", "backend", 0.2, era=era),
+            Pool("matmuls", "backend", 0.08, era=era),
+            Pool("matmuls", "backend quantised", 0.15, era=era),
+            Pool("context", "backend", 0.2, era=era),
+        )
+    ),
+)
+
+
+class Membership(NamedTuple):
+    pool: Pool
+    name: str  # of the factor, as in the coefficients' file
+    weight: float  # that the coefficient is multiplied by
+
+
+def memberships(plan: Plan, device: Device, phase: Phase) -> Iterator[Membership]:
+    """For the work that `device` does: the deployment's own, or its host."""
+    facets, sizes = _facets(plan, device, phase), _log_sizes(plan, device)
+    for pool, label, names in _LABELLED_POOLS:
+        values = [facets[name] for name in names]
+        if all(values):
+            yield Membership(pool, f"{label}: {', '.join(values)}", sizes[pool.power_of])
+
+
+def log_prior(plan: Plan, device: Device) -> Floats:
+    """One entry a term."""
+    engine = engine_of(device)
+    lead = PRIOR_LEAD_EXPONENT[engine] * _log_sizes(plan, device)["lead"]
+    prior: Floats = np.log(PRIOR_SLOWDOWNS[engine]) + lead * SCOPE_MASKS["matmuls"]
+    return prior
+
+
+def eras_of(year: Floats) -> Floats:
+    """Eras × workloads, 1 where the year lies in the era."""
+    year = np.floor(np.where(np.isnan(year), USUAL_YEAR, year))
+    return ((year >= _ERA_BOUNDS[:, :1]) & (year <= _ERA_BOUNDS[:, 1:])).astype(float)
+
+
+def _facets(plan: Plan, device: Device, phase: Phase) -> dict[str, str]:
+    """An empty value keeps a run out of the pools by that facet."""
+    deployment = plan.deployment
+    return {
+        "phase": phase,
+        "engine": engine_of(device),
+        "backend": plan.backend if device is deployment.device else "cpu",
+        "vendor": device.vendor or "",
+        "architecture": device.architecture or "",
+        "design": " ".join(device.traits) or "desktop",
+        "device": device.id,
+        "split": "several devices" if deployment.device_count > 1 else "",
+        "family": deployment.quant.family,
+        "quant": deployment.quant.name,
+        "quantised": "" if deployment.quant.family == "float" else "quantised",
+        "mixture": "mixture" if deployment.model.experts else "",
+        "shape": deployment.model.family or "",
+        "flash": "no flash attention" if deployment.flash_attention is False else "flash attention",
+    }
+
+
+def _log_sizes(plan: Plan, device: Device) -> dict[str, float]:
+    """Each over that of a mid-range GPU with a 7B model."""
+    peak = matrix_tflops(plan, device)
+    is_large = engine_of(device) == "gpu" and "mobile" not in device.traits
+    return {
+        "": 1.0,
+        "lead": math.log(peak / (device.fp32_tflops or peak)),
+        "peak": math.log((device.fp32_tflops or peak) / 20) * is_large,
+        "bandwidth": math.log(device.bandwidth_gb_s / 500) * is_large,
+        "width": math.log(plan.deployment.model.hidden / 4096),
+    }
+
+
+def _label(pool: Pool) -> str:
+    power = f" ^{pool.power_of}" if pool.power_of else ""
+    return f"{pool.scope}{power} by {pool.by} {pool.era}".strip()
+
+
+SCOPE_MASKS = {scope: np.isin(Terms._fields, terms).astype(float) for scope, terms in SCOPES.items()}
+_LABELLED_POOLS = [(pool, _label(pool), pool.by.split()) for pool in POOLS]
+_ERA_BOUNDS = np.array(list(ERAS.values()))

@@ -1,0 +1,107 @@
+"""Measures this machine's CPU: the best read bandwidth and matrix rate that it sustains."""
+
+import os
+import platform
+import re
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psutil
+
+from estimator.device import Device
+
+MB = 2**20
+LEAST_STREAM_BYTES = 1024 * MB
+CACHES_STREAMED = 4  # so that a pass over the buffer finds little of it in the cache
+USUAL_CACHE_BYTES = 32 * MB
+MATRIX_SIZE = 2048
+SECONDS_PER_TEST = 0.8
+
+# FP16 and INT8 rates over the FP32 rate, by the widest instructions that numpy finds; the first that fits.
+NARROW_RATES = {
+    "AVX512_SPR": (16, 32),  # comes with AMX
+    "X86_V4": (2, 4),
+    "AVX512F": (2, 4),
+    "ASIMDDP": (2, 8),  # numpy does not report I8MM, so it is assumed
+    "ASIMD": (2, 2),
+}
+AVX2_RATES = (1, 4)  # with AVX-VNNI, which numpy does not report
+
+
+def probe_device(device_id: str) -> Device:
+    """Takes about five seconds, on an otherwise idle machine."""
+    name, cache_bytes = _cpu_name(), _cache_bytes()
+    memory = psutil.virtual_memory()
+    stream_bytes = min(max(LEAST_STREAM_BYTES, CACHES_STREAMED * cache_bytes), memory.available // 2)
+    bandwidth_gb_s = read_bandwidth_gb_s(stream_bytes)
+    cache_gb_s = read_bandwidth_gb_s(cache_bytes // 8)
+    fp32_tflops = matrix_tflops(MATRIX_SIZE)
+    fp16_rate, int8_rate = _narrow_rates()
+    return Device(
+        id=device_id,
+        name=name,
+        kind="cpu",
+        architecture=platform.machine(),
+        memory_gb=round(memory.total / 2**30, 1),
+        bandwidth_gb_s=round(bandwidth_gb_s, 1),
+        cache_mb=cache_bytes / MB,
+        cache_bandwidth_gb_s=round(max(cache_gb_s, bandwidth_gb_s), 1),
+        fp32_tflops=round(fp32_tflops, 4),
+        fp16_tflops=round(fp32_tflops * fp16_rate, 4),
+        int8_tops=round(fp32_tflops * int8_rate, 4),
+        measured=True,
+        source=f"roofwatch probe on {datetime.now(UTC):%Y-%m-%d}, with {_cpu_count()} threads",
+        note=f"FP16 and INT8 are not measured: they are {fp16_rate} and {int8_rate} times FP32, by instruction set.",
+    )
+
+
+def read_bandwidth_gb_s(buffer_bytes: int) -> float:
+    """The better of two ways to read a buffer on all cores, as either can be held back by its own loop."""
+    matrix = np.ones((max(buffer_bytes // (4 * 4096), 1), 4096), dtype=np.float32)
+    vector, parts = matrix[0].copy(), np.array_split(matrix.reshape(-1).view(np.uint32), _cpu_count())
+    with ThreadPoolExecutor(len(parts)) as pool:
+        seconds = min(_best_seconds(lambda: list(pool.map(np.max, parts))), _best_seconds(lambda: matrix @ vector))
+    return matrix.nbytes / seconds / 1e9
+
+
+def matrix_tflops(size: int) -> float:
+    matrix = np.ones((size, size), dtype=np.float32)
+    other, product = matrix.copy(), matrix.copy()
+    return 2 * size**3 / _best_seconds(lambda: np.matmul(matrix, other, out=product)) / 1e12
+
+
+def _best_seconds(work: Callable[[], Any]) -> float:
+    times: list[float] = []
+    while len(times) < 3 or sum(times) < SECONDS_PER_TEST:
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def _cpu_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _cpu_name() -> str:
+    """As llama.cpp prints it, so that its logs find this device."""
+    info = Path("/proc/cpuinfo")
+    named = re.search(r"^model name\s*: (.+)", info.read_text(), re.MULTILINE) if info.exists() else None
+    return named[1].strip() if named else f"This machine's CPU ({platform.machine()})"
+
+
+def _cache_bytes() -> int:
+    """The last level, where Linux tells it."""
+    sizes = Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size")
+    return max((int(size.read_text().strip().removesuffix("K")) * 1024 for size in sizes), default=USUAL_CACHE_BYTES)
+
+
+def _narrow_rates() -> tuple[int, int]:
+    extensions = np.show_config(mode="dicts")["SIMD Extensions"]
+    found = {*extensions.get("baseline", ()), *extensions.get("found", ())}
+    return next((rates for extension, rates in NARROW_RATES.items() if extension in found), AVX2_RATES)
