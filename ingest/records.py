@@ -9,6 +9,7 @@ from ingest.setups import Frozen, Setup
 
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 TimeUnit = Literal["ns", "us", "ms", "s"]
+ProfileRow = Literal["host operator", "device operator", "device kernel"]
 
 
 class Measurement(Frozen):
@@ -65,7 +66,7 @@ class Kernel(Measurement):
     group: str | None = None  # pytest-benchmark's: its tests are meant to be compared
     # Rows of a profile only.
     profile_line: int | None = None  # where its table starts: the rows of one profile share it
-    profile_row: Literal["host operator", "device operator", "device kernel"] | None = None
+    profile_row: ProfileRow | None = None
     calls: Count | None = None
     self_ms: Annotated[float, Field(ge=0)] | None = None  # of all calls, without child operators
     flops: PositiveFloat | None = None  # of one call, as the profiler counted them

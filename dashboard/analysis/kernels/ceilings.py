@@ -97,9 +97,10 @@ def ceiling_of(point: Point) -> Ceiling | str:
             "the operator and all its sizes, such as M, N and K, in the test's id or above the time."
         )
     if device is None:
-        named = point.kernel.setup.device
-        unknown = f"{named} is not one device of the catalog. " if named else ""
-        return f"{unknown}Name the device, in the page or with --device."
+        setup = point.kernel.setup
+        unknown = f"{setup.device} is not one device of the catalog. " if setup.device else ""
+        host = f" The log names only the host's CPU, {setup.machine.cpu}." if setup.machine.cpu else ""
+        return f"{unknown}Name the device, in the page or with --device.{'' if unknown else host}"
     if is_on_cpu(point) not in (None, device.kind == "cpu"):
         return f"This timing was not made on {device.name}. Add it as a log of its own, with its device."
     if device.kind == "cpu" and point.params.get("threads") == 1:

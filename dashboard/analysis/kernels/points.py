@@ -34,6 +34,10 @@ class Point:
         first, last = self.timings[0].line, self.timings[-1].line
         return f"line {first:,}" if first == last else f"lines {first:,} to {last:,}"
 
+    @property
+    def cited(self) -> str:
+        return f"{spell_time(self.time_ms)} ({self.lines})"
+
     @cached_property
     def time_ms(self) -> float:
         return median(timing.kernel.time_ms for timing in self.timings)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ingest.lines import Excerpt
 from ingest.parsers.kernels.params import Params, tidy
 from ingest.parsers.kernels.units import last_digit, read_number, scaled
-from ingest.parsers.kernels.vocabulary import operator_in
+from ingest.parsers.kernels.vocabulary import UNNAMED, operator_in
 from ingest.records import Kernel
 
 _STATISTICS = {
@@ -27,7 +27,8 @@ _PER_CALL = r"(?:per|/)[ _]?(?:call|iter|iteration|it|run|loop|op|launch|step)"
 _SAYS_PER_CALL = re.compile(rf"{_PER_CALL}\b", re.I)
 _FILLER = re.compile(
     rf"(?<![a-z0-9])(?:(?:(?:running|execution|exec|elapsed|run)[ _]?)?times?|timing|latency|cost|duration|"
-    rf"took|takes|elapsed|perf|performance|{_PER_CALL}|(?:over|of|for) [0-9]+ [a-z]+)(?![a-z0-9])(?: for| of)?",
+    rf"took|takes|taken|elapsed|perf|performance|^vs|{_PER_CALL}|(?:over|of|for) [0-9]+ [a-z]+)"
+    r"(?![a-z0-9])(?: (?:for|of|by)\b)?",
     re.I,
 )
 
@@ -110,6 +111,6 @@ def gather(figures: Iterable[Figure]) -> list[Measured]:
 def _name_and_variant(subject: str, title: str | None) -> tuple[str, str | None]:
     """`bmm fp16` is a variant of bmm. `Custom implementation` is a variant of whatever the title names."""
     first, _, rest = subject.partition(" ")
-    if operator_in(first) and (rest or not title) and not rest.startswith("("):
-        return first, rest or None
-    return title or "benchmark", subject or None
+    if rest and operator_in(first) and not rest.startswith("(") and not operator_in(title or ""):
+        return first, rest
+    return title or UNNAMED, subject or None

@@ -20,7 +20,8 @@ _LOOSE_SHAPE = re.compile(rf"(?<![\w.]){SHAPE}(?![\w.])")
 _VALUE = (
     rf"""{SHAPE}(?![\w.])|'[^']{{0,200}}'|"[^"]{{0,200}}"|\[[^\]]{{0,200}}\]|[^\s,;:|()\[\]{{}}=]{{1,200}}"""
 )
-_PAIR = re.compile(rf"""(?<![\w.])['"]?([A-Za-z_]\w{{0,39}})['"]? {{0,3}}(?:(=)|:) {{0,12}}({_VALUE})""")
+_KEY = r"(?i:(?:batch|seq|sequence|context|hidden|head|block|num) (?=[a-z]))?[A-Za-z_]\w{0,39}"
+_PAIR = re.compile(rf"""(?<![\w.])['"]?({_KEY})['"]? {{0,3}}(?:(=)|:) {{0,12}}({_VALUE})""")
 _INTEGER = re.compile(r"-?[0-9]{1,15}(?:\.0+)?")
 _DECIMAL = re.compile(r"-?[0-9]{1,15}(?:\.[0-9]{1,20})?(?:e[-+]?[0-9]{1,2})?")
 _EMPTY_BRACKETS = re.compile(r"[(\[{][\s,;]{0,80}[)\]}]")

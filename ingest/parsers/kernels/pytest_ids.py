@@ -12,6 +12,7 @@ LONGEST_ID = 1000
 # pytest numbers the values that it cannot spell: `shape0`, `dtype1`.
 _NUMBERED = re.compile(r"(\w{0,30}(?:shape|size|dtype|config|cfg|args|params|case|input)s?)[0-9]{1,2}")
 _GLUED_SIZE = re.compile(r"([A-Za-z][A-Za-z_]{0,30}?)_?([0-9]{1,12})")
+_TRAILING_SIZE = re.compile(r"(?:^|[ _-])[0-9]{1,12}$")
 _POSITIONAL = re.compile(r"size|shape[0-9]*|arg[0-9]+")
 
 
@@ -36,6 +37,11 @@ def split_id(node_id: str, named: Mapping[str, object] | None = None) -> Identit
         params = {key: value for key, value in params.items() if not is_precision(str(value))}
     classes = [scope for scope in scopes[1:] if scope != "()"]
     return Identity(name.strip(), "-".join(classes + variant) or None, params)
+
+
+def group_name(group: str | None) -> str | None:
+    """Without the size, where each size has a group of its own."""
+    return _TRAILING_SIZE.sub("", take_params((group or "")[:LONGEST_ID])[0]) or None
 
 
 def path_length(node_id: str) -> int:

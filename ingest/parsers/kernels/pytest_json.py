@@ -7,7 +7,7 @@ from ingest import limits
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
 from ingest.parsers.kernels.json_walker import JsonArray, JsonObject, JsonWalker, TooDeep
-from ingest.parsers.kernels.pytest_ids import split_id
+from ingest.parsers.kernels.pytest_ids import group_name, split_id
 from ingest.parsers.kernels.units import MS_PER_UNIT, scaled
 from ingest.records import Kernel
 from ingest.setups import Machine, Setup
@@ -83,6 +83,7 @@ class PytestJson(Parser):
                     sorted(filter(None, excerpts), key=lambda part: (part.line.number, part.start))
                 ),
                 **split_id(node_id, arguments)._asdict(),
+                group=group_name(benchmark.text("group")),
                 time_ms=time_ms,
                 samples_ms=tuple(filter(None, samples)),
                 stddev_ms=_ms(stats.values.get("stddev")),
@@ -104,12 +105,14 @@ class PytestJson(Parser):
         )
         commit = root.child("commit_info").text("id") or ""
         shared = {
-            "setup": Setup(machine=machine),
             "commit": commit if _COMMIT.fullmatch(commit) else None,
             "at": _read_moment(root.text("datetime") or ""),
         }
         for kernel in self.kernels:
-            self.reading.emit(kernel.model_copy(update=shared))
+            # The host's CPU did the work only where the test says so.
+            device = machine.cpu if kernel.params.get("device") == "cpu" else None
+            setup = Setup(machine=machine).told("log", device=device)
+            self.reading.emit(kernel.model_copy(update=shared | {"setup": setup}))
         self.walker, self.kernels, self.following = JsonWalker(), [], False
 
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
-from ingest.parsers.kernels.pytest_ids import Identity, path_length, split_id
+from ingest.parsers.kernels.pytest_ids import Identity, group_name, path_length, split_id
 from ingest.parsers.kernels.units import NUMBER, UNIT, ms_per, read_count, read_number, scaled
+from ingest.parsers.kernels.vocabulary import UNNAMED
 from ingest.records import Kernel
 
 LONGEST_ROW = 4000
@@ -148,7 +149,7 @@ class PytestTable(Parser):
             name, run = name.removesuffix(suffix[0]), suffix[1].rpartition("/")[2]
         identity = split_id(name)
         if _TRIAL.fullmatch(name):
-            identity, run = Identity(self.group or "benchmark", name, {}), name
+            identity, run = Identity(self.group or UNNAMED, name, {}), name
         saved_run = None if run in ("NOW", "????") else run
         rounds = [read_count(cell) for column, cell in row.items() if column.statistic == "rounds"]
         start = len(line.text) - len(line.text.lstrip()) + path_length(name)
@@ -161,6 +162,7 @@ class PytestTable(Parser):
                 stddev_ms=times.get("stddev"),
                 iqr_ms=times.get("iqr"),
                 rounds=rounds[0] if rounds else None,
+                group=group_name(self.group),
                 label=saved_run,
                 saved_run=saved_run,
             )

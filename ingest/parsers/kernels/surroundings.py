@@ -4,7 +4,7 @@ import re
 
 from ingest.lines import Line
 from ingest.parsers.base import Reading
-from ingest.parsers.kernels.params import MOST_PARAMS, Params, read_value, take_params, tidy
+from ingest.parsers.kernels.params import LONGEST_VALUE, MOST_PARAMS, Params, read_value, take_params, tidy
 from ingest.parsers.kernels.pytest_ids import split_id
 from ingest.parsers.kernels.units import NUMBER, UNIT
 from ingest.parsers.kernels.vocabulary import is_precision, is_size, operator_in, words
@@ -20,8 +20,8 @@ _LOGGER = re.compile(r"\b(?:INFO|DEBUG|WARN|WARNING|ERROR)\b|Warning\b|\.py:[0-9
 _PYTEST_HEADER = re.compile(r"platform |(?:benchmark|rootdir|cachedir|configfile|plugins|asyncio): ")
 _OTHER_SOFTWARE = re.compile(
     r"llama[_.-](?:cpp|model|context|perf|print|cli|server|bench|kv|new|init)|ggml|gguf|executorch|"
-    r"PyTorchObserver|system_info|\bslot |\bsrv |tokens?(?:/| per )s|\bt(?:ok)?/s|(?:prompt|generated) tokens|"
-    r"eval (?:time|rate|count)",
+    r"PyTorchObserver|system_info|\bslot |\bsrv |tokens?(?:/| per )s|\bt(?:ok)?/s|"
+    r"(?:prompt|generated) tokens|eval (?:time|rate|count)",
     re.I,
 )
 _SETTING = re.compile(r"[-*• ]{0,8}([A-Za-z][\w /.()-]{0,39}?) {0,40}[:=]\s{1,40}(\S.{0,119})")
@@ -34,7 +34,9 @@ _NOT_A_SETTING = re.compile(
 _NOT_A_VALUE = re.compile(rf"{NUMBER} ?(?:{UNIT}|x|%|[KMGT]i?B)|None")
 _DEVICE = re.compile(r"(?:using |running on )?(?:gpu|device)(?: name| ?0)?", re.I)
 _ANNOUNCEMENT = re.compile(r"(?:benchmarking|testing|running|profiling)(?: with| for)? ", re.I)
-_BLANK_HEADING = re.compile(r"result|config|setting|param|shapes|summary|performance|output|^bench\w*$", re.I)
+_BLANK_HEADING = re.compile(
+    r"result|config|setting|param|shape|summary|performance|output|^(?:bench\w*|for|with|on)$", re.I
+)
 
 
 class Surroundings:
@@ -89,6 +91,9 @@ class Surroundings:
 
     def _read(self, text: str) -> Params:
         if not text or _OTHER_SOFTWARE.search(text) or _SESSION_EDGE.search(text):
+            return {}
+        if "%timeit " in text:
+            self.caption = text.partition("%timeit ")[2][:LONGEST_VALUE]
             return {}
         if "Namespace(" in text:
             return _settings_only(take_params(text.partition("Namespace(")[2])[1])

@@ -23,7 +23,10 @@ from ingest.parsers.kernels.table_cells import (
 from ingest.parsers.kernels.units import MS_PER_UNIT, TIME_MARKERS, UNIT_IN_NAME_MARKERS, ms_per
 from ingest.parsers.kernels.vocabulary import is_size, speaks_of_kernels
 
-NO_UNIT_ADVICE = "Give the unit with --time-unit us, or a `# roofwatch: unit=us` line above the table."
+NO_UNIT_ADVICE = (
+    "If they are times, give the unit with --time-unit, or with a line such as `# roofwatch: unit=ms` "
+    "above the table."
+)
 
 _TITLE = re.compile(r"([^/\\]{1,120}):")
 _OF_A_WHOLE_MODEL = re.compile(
@@ -110,7 +113,7 @@ class PrintedTable(Parser):
             ]
         elif "unitless" in held:
             self.reading.warn(
-                heads, f"This table gives no unit, and its values may be times or rates. {NO_UNIT_ADVICE}"
+                heads, f"This table gives no unit, so its values were left out. {NO_UNIT_ADVICE}"
             )
         elif "time" not in held:
             self.reading.warn(

@@ -1,6 +1,7 @@
 """Cuts the lines of a printed table into cells, and says what each column holds."""
 
 import re
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from ingest.parsers.kernels.units import NUMBER, UNIT, unit_in_name
@@ -17,6 +18,7 @@ _OTHER_RESULT = re.compile(
     r"speed|ratio\b|faster|gain|improve|%|diff|err|util|\bmem|_mem|memory|correct|match|\bvs\b|\(x\)|\.\.\.",
     re.I,
 )
+_NO_HEAD = re.compile(rf":$|(?<![\w.]){NUMBER} ?{UNIT}\b")
 _MEASURED_VALUE = re.compile(r"[0-9]*\.[0-9]{2,}(?:e[-+][0-9]+)?|NaN")
 
 
@@ -49,14 +51,14 @@ def heads_by_alignment(heads: str, row: str) -> list[str]:
     edges = [len(heads) - (len(row) - cell.end()) for cell in _PADDED_CELL.finditer(row)]
     if any(0 < edge < len(heads) and heads[edge] != " " for edge in edges):
         return []
-    return [heads[max(start, 0) : max(end, 0)].strip() for start, end in zip(edges, edges[1:], strict=False)]
+    return [heads[max(start, 0) : max(end, 0)].strip() for start, end in pairwise(edges)]
 
 
 def are_heads(cells: list[str]) -> bool:
     return (
         len(cells) > 1
         and any(cells)
-        and not any(FIGURE.fullmatch(cell) or cell.endswith(":") or len(cell) > 80 for cell in cells)
+        and not any(FIGURE.fullmatch(cell) or len(cell) > 80 or _NO_HEAD.search(cell) for cell in cells)
     )
 
 

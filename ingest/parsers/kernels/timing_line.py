@@ -14,11 +14,12 @@ _AMOUNT = rf"(?:{NUMBER}|nan|inf)"
 _PLUS_MINUS = r" {0,3}\(?(?:±|\+/-|\+-) {0,8}"
 _TIME = re.compile(
     rf"(?<![\w.+])(?<![0-9][,:])(?<![\s:=]-)(?P<number>{_AMOUNT})(?:{_PLUS_MINUS}(?P<spread>{NUMBER})\)?)?"
-    rf"[ \t]{{0,4}}(?P<unit>{UNIT})(?![\w-])(?:{_PLUS_MINUS}(?P<after>{NUMBER}) ?(?P<after_unit>{UNIT})?\)?)?"
+    rf"[ \t]{{0,12}}(?P<unit>{UNIT})(?![\w-])"
+    rf"(?:{_PLUS_MINUS}(?P<after>{NUMBER}) ?(?P<after_unit>{UNIT})?\)?)?"
     rf"|(?P<key>[(\[]{UNIT}[)\]]|_{UNIT}) {{0,20}}[:=] {{0,20}}(?P<keyed>{_AMOUNT})(?![\w.]| {UNIT}\b)"
 )
 _RATE_UNIT = r"[KMGTP]i?(?:FL)?OP[Ss]?(?:/s(?:ec)?)?|[GT]i?B(?:/s(?:ec)?|ps)"
-_RATE = re.compile(rf"\b[GTP]FLOP|[0-9 ][GT]OPS\b|[0-9 (][GT]i?B(?:/s|ps)", re.I)
+_RATE = re.compile(r"\b[GTP]FLOP|[0-9 ][GT]OPS\b|[0-9 (][GT]i?B(?:/s|ps)", re.I)
 # A result that is no time, with whatever names it: `speedup: 1.4x`, `30 TFLOPS`.
 _OTHER_RESULT = re.compile(
     rf"(?:\b(?:speed-?up|throughput|bandwidth|bw|[gt]flops|ratio|achieved \w{{1,20}})\b[ :=]{{0,12}})"
@@ -26,7 +27,15 @@ _OTHER_RESULT = re.compile(
     rf"(?: (?:faster|slower|speed-?up))?|[0-9]{{1,12}} (?:runs|loops) -",
     re.I,
 )
-_LOG_TAGS = re.compile(r"(?:\s*\[(?:PERF|INFO|RESULT|BENCH|BENCHMARK|rank ?[0-9]+)\]:?|INFO:[\w.]+:)+", re.I)
+_LOG_TAGS = re.compile(
+    r"(?:\s*+\[(?:PERF|INFO|RESULT|BENCH|BENCHMARK|rank ?[0-9]+)\]:?|INFO:[\w.]+:"
+    r"|[\w :,.|-]{0,60}?\bINFO [-|] )+",
+    re.I,
+)
+# A sentence is a program's where its number is more exact than anyone types.
+_PRINTED_SENTENCE = re.compile(r"\s*+(?:The )?(.{1,80}?) (?:runs in|ran in|took|takes) ")
+_EXACT = re.compile(r"[0-9]+\.[0-9]{3,}")
+_TENSOR_VALUES = re.compile(r"\[[-'0-9., ]{0,100}\.[-'0-9., ]{1,100}\]")
 _PER = re.compile(r" ?(?:per |/ ?)([a-z]+)", re.I)
 _ASIDE = re.compile(r"\([^()]{0,200}\)|\[[^\[\]]{0,200}\]")
 _JOINED_BY = re.compile(r"(?:[:=|,;>→]|\s\s|\t|\b(?:took|takes|time|cost|latency|mean|median|avg))\s*$", re.I)
@@ -37,11 +46,12 @@ _SENTENCE_WORDS = re.compile(
 )
 # Times of a program's life, of a request or of an LLM's phases: never a kernel's.
 _NOT_A_KERNEL = re.compile(
-    r"(?<![a-z])(?:time[ _]?outs?|load(?:ed|ing)?|build(?:ing)?|built|compil(?:ation|ing)|compile(?= time| took)|"
-    r"link(?:ing)?|init\w{0,10}|start\w{0,3}|set[ _]?up|tear[ _]?down|warm(?:ing)?[ _-]?up|(?:auto)?tun(?:e|ing)|"
-    r"captur\w{1,3}|export\w{0,3}|download\w{0,3}|upload\w{0,3}|install\w{0,3}|sav(?:e|ed|ing|ings)|total|overall|"
-    r"wall|real|user|sys|eta|uptime|wait\w{0,3}|sleep\w{0,3}|retry\w{0,3}|delay|interval|deadline|budget|limit|"
-    r"threshold|request|response|http|ping|rtt|epoch|completed?|finished|done|passed|failed|ttft|tpot|itl|e2e|"
+    r"(?<![a-z])(?:time[ _]?outs?|load(?:ed|ing)?|build(?:ing)?|built|compil(?:ation|ing)|link(?:ing)?|"
+    r"(?<!torch.)compile(?= time| took)|init\w{0,10}|start\w{0,3}|set[ _]?up|tear[ _]?down|"
+    r"warm(?:ing)?[ _-]?up|(?:auto)?tun(?:e|ing)|captur\w{1,3}|export\w{0,3}|(?:down|up)load\w{0,3}|"
+    r"install\w{0,3}|sav(?:e|ed|ing|ings)|total|overall|wall|real|user|sys|eta|uptime|wait\w{0,3}|"
+    r"sleep\w{0,3}|retry\w{0,3}|delay|interval|deadline|budget|limit|threshold|request|response|http|"
+    r"ping|rtt|epoch|completed?|finished|done|passed|failed|ttft|tpot|itl|e2e|"
     r"(?:first|per|output|inter)[ _-]token|tokeni[sz]\w{1,5}|prompt|predicted|eval|generation|generate|"
     r"diff|difference|delta|gc|paused?|frame|boot|garbage)(?![a-z])",
     re.I,
@@ -64,7 +74,8 @@ def read_timing_line(text: str) -> TimingLine | None:
     times = list(_TIME.finditer(text))
     if not times:
         return None
-    tail = _PER.sub(" ", _ASIDE.sub(" ", text[times[-1].end() :]), count=1)
+    per = _PER.match(text, times[-1].end())
+    tail = _ASIDE.sub(" ", text[(per or times[-1]).end() :])
     is_labelled = any(map(str.isalpha, text[: times[0].start()]))
     if _is_sentence(tail, most_words=4 if is_labelled else 0):
         return None  # such as pytest's `0.25s call test_mm`
@@ -79,14 +90,20 @@ def read_timing_line(text: str) -> TimingLine | None:
         if per and not says_per_call(per[0]):
             return None  # `ms per token`, `ms / 12 runs`
         position = per.end() if per else position
+        if figures and time["unit"] and not before.strip():
+            return None  # a row of some table
+        if (printed := _PRINTED_SENTENCE.fullmatch(before)) and _EXACT.fullmatch(time["number"] or ""):
+            before = f"{printed[1]}:"
         is_tidy &= bool(time["key"] or not before.strip() or _JOINED_BY.search(before[-20:]))
-        label, pairs = take_params(_OTHER_RESULT.sub(" ", before).rstrip(" =:"))
+        label, pairs = take_params(_OTHER_RESULT.sub(" ", _TENSOR_VALUES.sub(" ", before)).rstrip(" =:"))
         params |= pairs
         if not figures and len(times) > 1:
             heading, label = _split_heading(label)
         if _is_sentence(label, MOST_LABEL_WORDS) or _NOT_A_KERNEL.search(heading) or label.count("/") > 1:
             return None
-        if _NOT_A_KERNEL.search(label) or (figures and label.lower() == "launch"):
+        if len(times) > 1 and label.lower().endswith("launch"):
+            continue
+        if _NOT_A_KERNEL.search(label):
             if not figures:
                 return None
             continue

@@ -9,7 +9,7 @@ from ingest.parsers.kernels.params import Params, read_value, take_params, tidy
 from ingest.parsers.kernels.surroundings import Surroundings
 from ingest.parsers.kernels.table import NO_UNIT_ADVICE
 from ingest.parsers.kernels.units import MS_PER_UNIT, NUMBER, UNIT, last_digit, ms_per, read_number, scaled
-from ingest.parsers.kernels.vocabulary import is_precision
+from ingest.parsers.kernels.vocabulary import UNNAMED, is_precision
 from ingest.records import Kernel
 from ingest.setups import Setup
 
@@ -119,7 +119,7 @@ class TorchCompare(Parser):
     def _close(self, unit_ms: float | None) -> None:
         name, shared = take_params(self.title) if "=" in self.title else (self.title, {})
         for cell in self.cells if unit_ms else ():
-            self._emit(cell, name or "benchmark", shared, unit_ms or 0)
+            self._emit(cell, name or UNNAMED, shared, unit_ms or 0)
         self.title, self.environment, self.heads, self.threads, self.cells = "", "", [], {}, []
         self.following = False
 
@@ -197,9 +197,9 @@ class TorchMeasurement(Parser):
     def _kernel(self, line: Line, time_ms: float) -> Kernel:
         """The lines above the time are `label: sub-label`, a description and the set-up code."""
         setup_at = next((at for at, text in enumerate(self.titles) if text.startswith("setup:")), None)
-        title, *descriptions = [text for text in self.titles[:setup_at] if text] or ["benchmark"]
+        title, *descriptions = [text for text in self.titles[:setup_at] if text] or [UNNAMED]
         if title.startswith("stmt:"):
-            title, descriptions = "; ".join(descriptions)[:200] or "benchmark", [tidy(title[5:])]
+            title, descriptions = "; ".join(descriptions)[:200] or UNNAMED, [tidy(title[5:])]
         name, _, sub_label = title.partition(": ")
         variant, params = _describe(sub_label, *descriptions)
         return Kernel(

@@ -8,15 +8,16 @@ from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
 from ingest.parsers.kernels.params import Params
 from ingest.parsers.kernels.units import NUMBER, ms_per, read_count, read_number, scaled
-from ingest.records import Kernel
+from ingest.records import Kernel, ProfileRow
 from ingest.setups import Setup
 
 LONGEST_ROW = 4000
 SHAPES_WIDTH = 80
 
+_CLOCK = r"[A-Z]\w{1,15}"  # CPU, CUDA, XPU
 _HEAD = re.compile(
-    r"Self (?P<memory>[A-Z]\w{1,15}) Mem|[A-Z]\w{1,15} Mem|(?:Self [A-Z]\w{1,15}(?: total)?|[A-Z]\w{1,15} total) %"
-    r"|Self (?P<self>[A-Z]\w{1,15})(?: total)?|(?P<total>[A-Z]\w{1,15}) total|(?P<average>[A-Z]\w{1,15}) time avg"
+    rf"(?:Self )?{_CLOCK} Mem|(?:Self {_CLOCK}(?: total)?|{_CLOCK} total) %"
+    rf"|Self (?P<self>{_CLOCK})(?: total)?|(?P<total>{_CLOCK}) total|(?P<average>{_CLOCK}) time avg"
     r"|(?P<calls>(?:#|Number) of Calls)"
 )
 _TIME = re.compile(rf"({NUMBER})(us|ms|s)")
@@ -24,12 +25,16 @@ _SHARE = re.compile(rf"-?{NUMBER}%|0|NaN|nan%")
 _MEMORY = re.compile(rf"(?<!\S)-?{NUMBER} [KMG]?[bB](?!\S)")
 _SHAPES = re.compile(r"\[[\[\]0-9, ]*+")
 _FLOPS_HEAD = re.compile(r"Total ([KMGTP]?)FLOP[sS]")
-_FOOTER = re.compile(r"(?:Self )?[A-Z]\w{1,15} time total: ")
+_FOOTER = re.compile(rf"(?:Self )?{_CLOCK} time total: ")
 _ROW_START = re.compile(rf"[0-9]% {{1,40}}{NUMBER}(?:us|ms|s) {{1,40}}[0-9.]{{1,12}}%")
 
 
+_Kind = Literal["share", "self", "total", "average", "calls"]
+_KINDS: tuple[_Kind, ...] = ("self", "total", "average", "calls")
+
+
 class _Column(NamedTuple):
-    kind: Literal["share", "self", "total", "average", "calls"]
+    kind: _Kind
     is_device: bool = False
 
 
@@ -82,7 +87,7 @@ class TorchProfiler(Parser):
         self.setup = Setup().told("log", runtime="pytorch")
 
     def read(self, line: Line) -> bool:
-        text = line.text[:LONGEST_ROW].replace("|", " ").replace("\t", "  ")
+        text = line.text[:LONGEST_ROW].removeprefix("#").replace("|", " ").replace("\t", "  ")
         if _FOOTER.match(text.lstrip()):
             self._end_table()
             return True
@@ -114,8 +119,7 @@ class TorchProfiler(Parser):
             if head[0].endswith("%"):
                 columns.append(_SHARE_COLUMN)
             elif not head[0].endswith("Mem"):
-                kind = next(kind for kind in ("self", "total", "average", "calls") if head[kind])
-                columns.append(_Column(kind, clock != "CPU"))  # type: ignore[arg-type]
+                columns.append(_Column(next(kind for kind in _KINDS if head[kind]), clock != "CPU"))
         if len(columns) < 2:
             return False
         self._end_table()
@@ -138,7 +142,8 @@ class TorchProfiler(Parser):
             if not row.name.startswith("["):  # `[memory]` rows never have a time
                 self.reading.warn(line, "This profiler row has no time for one call, so it was left out.")
             return
-        is_kernel = is_device and _Column("total") in row.cells and row.ms("total", False) is None
+        has_no_host_time = _Column("total") in row.cells and row.ms("total", False) is None
+        on_device: ProfileRow = "device kernel" if has_no_host_time else "device operator"
         name, overload = row.name, ""
         if self.has_overloads and "::" in name.partition(" ")[0]:
             name, _, overload = name.partition(" ")
@@ -153,11 +158,7 @@ class TorchProfiler(Parser):
                 params=params,
                 time_ms=time_ms,
                 profile_line=self.table_line,
-                profile_row="device kernel"
-                if is_kernel
-                else "device operator"
-                if is_device
-                else "host operator",
+                profile_row=on_device if is_device else "host operator",
                 calls=row.calls,
                 self_ms=(row.ms("self", is_device) or 0) if _Column("self", is_device) in row.cells else None,
                 flops=flops,

@@ -43,7 +43,7 @@ class BelowRoofline(KernelRule):
             if worst.bound == "compute"
             else f"{figure(worst.achieved_gb_s)} of {figure(worst.device.bandwidth_gb_s)} GB/s"
         )
-        evidence = [*worst.arithmetic, f"Measured: {spell_time(point.time_ms)} ({point.lines})."]
+        evidence = [*worst.arithmetic, f"Measured: {point.cited}."]
         if len(ceilings) > 1:
             evidence.append(f"Also far under the ceiling: {counted(len(ceilings) - 1, 'other case')}.")
         loops = (f"{MAYBE_LOOPS}. This takes them for one call.",) if point.kernel.maybe_loop else ()
@@ -89,5 +89,5 @@ def _needs(point: Point) -> str | None:
     if isinstance(ceiling, str):
         return f"{MAYBE_LOOPS}. {ceiling}" if point.kernel.maybe_loop else ceiling
     if ceiling.share > IMPOSSIBLE_SHARE:
-        return "It is far faster than the device can be. Check the device, and synchronise before the timer stops."
+        return "It is far faster than the device can be. Synchronise the device before the timer stops."
     return None

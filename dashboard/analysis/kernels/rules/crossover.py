@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dashboard.analysis.findings import Finding
 from dashboard.analysis.kernels.benchmarks import Benchmark, usual_baseline
 from dashboard.analysis.kernels.crossings import Duel, duels, turns
-from dashboard.analysis.kernels.points import spell_params, spell_ratio, spell_time
+from dashboard.analysis.kernels.points import spell_params, spell_ratio
 from dashboard.analysis.kernels.rules.base import KernelRule, ids_of, loop_caveats
 from dashboard.analysis.kernels.study import Study
 from dashboard.analysis.kernels.sweeps import Sweep
@@ -43,8 +43,8 @@ class Crossover(KernelRule):
         held = f" (with {spell_params(sweep.fixed)})" if sweep.fixed else ""
         small, large = (variant, baseline) if found[0][0].speed_up > 1 else (baseline, variant)
         evidence = [
-            f"{axis.parameter} {at(duel)}: {baseline} {spell_time(duel.baseline.time_ms)} ({duel.baseline.lines}) "
-            f"/ {variant} {spell_time(duel.point.time_ms)} ({duel.point.lines}) = {spell_ratio(duel.speed_up)}."
+            f"{axis.parameter} {at(duel)}: {baseline} {duel.baseline.cited} / {variant} {duel.point.cited} = "
+            f"{spell_ratio(duel.speed_up)}."
             for duel in shown
         ]
         if len(sweeps) > 1:
@@ -54,9 +54,9 @@ class Crossover(KernelRule):
             severity="warning",
             subject=f"{benchmark.title}: {variant} against {baseline}",
             message=(
-                f"{variant} runs at {spell_ratio(first.speed_up)} the speed of {baseline} at {axis.parameter} "
-                f"{at(first)} and at {spell_ratio(second.speed_up)} at {at(second)}{held}; the lead turns "
-                f"between {between}."
+                f"{variant} runs at {spell_ratio(first.speed_up)} the speed of {baseline} at "
+                f"{axis.parameter} {at(first)} and at {spell_ratio(second.speed_up)} at {at(second)}{held}; "
+                f"the lead turns between {between}."
             ),
             next_step=(
                 f"Time more sizes between {at(found[0][0])} and {at(found[0][1])}, then choose by size: "

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from dashboard.analysis.findings import Finding
 from dashboard.analysis.kernels.benchmarks import Benchmark
 from dashboard.analysis.kernels.ceilings import is_on_cpu
-from dashboard.analysis.kernels.points import Point, spell_params, spell_ratio, spell_time
+from dashboard.analysis.kernels.points import Point, spell_params, spell_ratio
 from dashboard.analysis.kernels.rules.base import MOST_EVIDENCE, KernelRule, ids_of, loop_caveats
 from dashboard.analysis.kernels.study import Study
 from ingest.parsers.kernels.vocabulary import PRECISION_OF_WORD, is_precision, words
@@ -86,6 +86,6 @@ def _pairs(benchmark: Benchmark) -> dict[str, list[_Pair]]:
 def _evidence(benchmark: Benchmark, pair: _Pair, precision: str) -> str:
     params = {k: v for k, v in benchmark.telling_params(pair.low).items() if not is_precision(str(v))}
     return (
-        f"{f'{spell_params(params)}: ' if params else ''}{precision} {spell_time(pair.low.time_ms)} "
-        f"({pair.low.lines}) / fp32 {spell_time(pair.full.time_ms)} ({pair.full.lines}) = {spell_ratio(pair.ratio)}."
+        f"{f'{spell_params(params)}: ' if params else ''}{precision} {pair.low.cited} / "
+        f"fp32 {pair.full.cited} = {spell_ratio(pair.ratio)}."
     )

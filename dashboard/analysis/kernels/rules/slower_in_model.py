@@ -10,6 +10,7 @@ from dashboard.analysis.kernels.profiles import Profile
 from dashboard.analysis.kernels.rules.base import KernelRule, ids_of
 from dashboard.analysis.kernels.study import Study
 from dashboard.analysis.kernels.work import operator_of, shapes_of, work_of
+from dashboard.analysis.wording import counted
 from ingest.parsers.kernels.vocabulary import operator_word
 
 LEAST_RATIO = 2
@@ -61,14 +62,14 @@ class SlowerInModel(KernelRule):
                 f"{spell_time(alone.time_ms)} in its own benchmark at the same shape: "
                 f"{spell_ratio(row.time_ms / alone.time_ms)} as long."
             ),
-            next_step="Benchmark it with the model's own tensors (their strides too), on a new one each call. "
+            next_step="Benchmark it on the model's own tensors, with their strides, a new one each call. "
             "Profile again after a warm-up over all shapes.",
             evidence=(
-                f"In the profile: {row.name} {shapes} ({row.lines}).",
-                f"Alone: {alone.kernel.name} ({benchmark.log_name}, {alone.lines}).",
-                f"({spell_time(row.time_ms)} − {spell_time(alone.time_ms)}) × {calls:,} = {spell_time(extra_ms)}.",
+                f"In the profile: {row.name} {shapes}, {row.cited}.",
+                f"Alone: {alone.kernel.name} in {benchmark.log_name}, {alone.cited}.",
+                f"Over {counted(calls, 'call')} the difference comes to {spell_time(extra_ms)}.",
             ),
-            likely_cause="In the model its inputs are strided or out of cache, or each new shape is compiled. "
+            likely_cause="In the model its inputs are strided or out of cache, or each shape is compiled. "
             "The benchmark reuses one warm, contiguous input.",
             caveats=tuple(caveat for caveat in caveats if caveat),
             lost_s=extra_ms / 1000,
