@@ -6,13 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.steps_series import Rig
-from dashboard.analysis.regressions.verdicts import Side, judge, repetition_spread
+from dashboard.analysis.regressions.verdicts import Sample, judge, read_min_change, without_stray_repetitions
+from ingest.errors import UnusableInput
 
 STEADY = [50.1, 49.8, 50.0, 50.3, 49.9]
 
 
 def judged(base, new, spreads=(), **options):
-    return judge(Side(np.array(base, float), spreads), Side(np.array(new, float), spreads), **options)
+    return judge(Sample(np.array(base, float), spreads), Sample(np.array(new, float), spreads), **options)
 
 
 def test_false_verdicts_are_rare_and_slowdowns_are_caught():
@@ -57,7 +58,7 @@ def test_one_throttled_run_neither_makes_nor_hides_a_regression():
     hidden = judged([*STEADY[:4], 30], [0.9 * speed for speed in STEADY])
     assert (hidden.verdict, hidden.set_aside) == ("slower", 1)
     assert judged([50, 50.2], [50.1, 30]).verdict == "unclear"
-    assert repetition_spread([*STEADY[:4], 30]) < 0.01
+    assert without_stray_repetitions(np.array([*STEADY[:4], 30])) == pytest.approx(STEADY[:4])
 
 
 def test_a_change_below_the_least_that_matters_is_no_regression():
@@ -66,12 +67,35 @@ def test_a_change_below_the_least_that_matters_is_no_regression():
     assert judged(STEADY * 4, slower * 4, min_change=0.1).verdict == "same"
 
 
+def test_a_longer_time_is_slower_and_its_size_is_that_of_the_time():
+    longer = [1.105 * time_ms for time_ms in STEADY]
+    judgement = judged(STEADY * 4, longer * 4, is_time=True, min_change=0.1)
+    assert (judgement.verdict, judgement.change) == ("slower", pytest.approx(0.105))
+    assert judged(STEADY, [*STEADY[:4], 90], is_time=True).verdict == "same"
+
+
+def test_no_number_of_runs_settles_what_the_slack_could_explain():
+    judgement = judged(STEADY, [0.9 * speed for speed in STEADY], slack=0.2)
+    assert (judgement.verdict, judgement.runs_needed) == ("unclear", None)
+
+
+@pytest.mark.parametrize(("typed", "share"), [("5", 0.05), (" 5 % ", 0.05), ("2,5%", 0.025), ("0.5%", 0.005)])
+def test_the_least_change_is_in_per_cent(typed, share):
+    assert read_min_change(typed) == pytest.approx(share)
+
+
+@pytest.mark.parametrize("typed", ["0.05", "-3", "nan", "five", "100", ""])
+def test_an_ambiguous_or_senseless_least_change_is_refused(typed):
+    with pytest.raises(UnusableInput, match="per cent"):
+        read_min_change(typed)
+
+
 speeds = st.lists(st.floats(1e-3, 1e6), min_size=1, max_size=9)
 
 
 @given(speeds, speeds)
 def test_swapping_the_sides_mirrors_the_interval(base, new):
     forth, back = judged(base, new), judged(new, base)
-    assert forth.low_ratio < forth.new / forth.base < forth.high_ratio
-    assert forth.low_ratio == pytest.approx(1 / back.high_ratio)
+    assert forth.interval[0] < forth.change < forth.interval[1]
+    assert 1 + forth.interval[0] == pytest.approx(1 / (1 + back.interval[1]), abs=1e-9)
     assert judged(base, base).verdict in ("same", "unclear")

@@ -10,6 +10,7 @@ Floats = NDArray[np.float64]
 Indexes = NDArray[np.intp]
 
 LEAST_WIDTH = 0.003  # a constant series is no proof of a noiseless machine
+NEIGHBOURHOOD = 21
 BINS_PER_WIDTH = 3
 REACH = 24 * BINS_PER_WIDTH  # residuals beyond it are all equally surprising
 _WIDTHS = np.arange(-REACH, REACH + 1) / BINS_PER_WIDTH
@@ -36,6 +37,14 @@ def width_from_differences(values: Floats, lag: int = 1) -> float:
         width = gaps[int(0.85 * (len(gaps) - 1))] / 2.04
     few_runs_allowance = 1 + 2 / len(gaps) + 40 / len(gaps) ** 2
     return max(float(width) * few_runs_allowance, LEAST_WIDTH)
+
+
+def local_residuals(values: Floats) -> Floats:
+    """How far each run lies from the median of its neighbours, which follows a step and ignores a stray."""
+    size = min(NEIGHBOURHOOD, len(values) - 1 + len(values) % 2)
+    starts = (np.arange(len(values)) - size // 2).clip(0, len(values) - size)
+    residuals: Floats = values - np.sort(values[starts[:, None] + np.arange(size)])[:, size // 2]
+    return residuals
 
 
 @dataclass(frozen=True)

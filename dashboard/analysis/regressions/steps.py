@@ -41,8 +41,11 @@ class Step:
         return self.first_after > self.last_before + 1
 
 
-def find_steps(speeds: Floats, new_commit: NDArray[np.bool_] | None = None) -> list[Step]:
-    """`speeds` are positive and in order. `new_commit` is false where a run repeats the last one's code."""
+def find_steps(speeds: Floats, new_commit: NDArray[np.bool_] | None = None, caution: float = 1) -> list[Step]:
+    """`speeds` are positive and in order. `new_commit` is false where a run repeats the last one's code.
+
+    `caution` multiplies the evidence that a step must bring.
+    """
     if len(speeds) < FEWEST_RUNS:
         return []
     values = np.log(speeds)
@@ -54,26 +57,26 @@ def find_steps(speeds: Floats, new_commit: NDArray[np.bool_] | None = None) -> l
         window = slice(offset, end + OVERLAP)
         # Two windows may place a step on their seam a little differently: the earlier one has it.
         taken = spans[-1][1] + SEAM if spans else 0
-        for last, first in _changes(values[window], new_commit[window]):
+        for last, first in _changes(values[window], new_commit[window], caution):
             last, first = last + offset, first + offset
             if last >= taken and first >= start - SEAM and last < end + SEAM:
                 spans.append((last, first))
     return _sized(values, spans)
 
 
-def _changes(values: Floats, new_commit: NDArray[np.bool_]) -> list[tuple[int, int]]:
+def _changes(values: Floats, new_commit: NDArray[np.bool_], caution: float) -> list[tuple[int, int]]:
     width, batch_effect = _width(values, new_commit)
     bins = np.rint((values - values[0]) * (noise.BINS_PER_WIDTH / width)).astype(np.intp)
     levels = candidate_levels(bins)
-    penalties = _penalties(new_commit)
+    penalties = caution * _penalties(new_commit)
 
     rough = Partition(bins, levels, Surprise.usual())
     residuals = rough.residuals(rough.cuts(penalties * FIRST_FIT_CAUTION * batch_effect))
     fine = Partition(bins, levels, Surprise.learnt(residuals))
-    caution = max(noise.memory(residuals), batch_effect)
-    penalties *= caution
+    dependence = max(noise.memory(residuals), batch_effect)
+    penalties *= dependence
     cuts = fine.centred(fine.cuts(penalties), penalties)
-    return spans_of_change(fine, cuts, caution * PENALTY)
+    return spans_of_change(fine, cuts, dependence * PENALTY)
 
 
 def _width(values: Floats, new_commit: NDArray[np.bool_]) -> tuple[float, float]:

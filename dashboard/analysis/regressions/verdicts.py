@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from dashboard.analysis.regressions.noise import LEAST_WIDTH, Floats, median
+from ingest.errors import UnusableInput
 
 Verdict = Literal["faster", "slower", "same", "unclear"]
 NoiseSource = Literal["runs", "history", "repetitions", "assumed"]
@@ -26,63 +27,86 @@ Z_POWER_80 = 0.84
 
 
 @dataclass(frozen=True)
-class Side:
-    speeds: Floats  # one for each invocation; higher is faster
+class Sample:
+    values: Floats  # one for each invocation
     spreads: Sequence[float] = ()  # relative scatter of the repetitions inside an invocation, where known
 
 
 @dataclass(frozen=True)
 class Judgement:
-    """Speeds, and the bounds of a 95% interval on the ratio of new to base."""
-
     base: float
     new: float
-    low_ratio: float
-    high_ratio: float
+    interval: tuple[float, float]  # 95%, on `change`
     verdict: Verdict
     noise: float  # of one run, relative
     noise_from: NoiseSource
     set_aside: int  # stray runs
-    runs_needed: int | None  # on each side, to settle an unclear verdict
+    runs_needed: int | None  # on each side, if more runs can settle an unclear verdict
+
+    @property
+    def change(self) -> float:
+        return self.new / self.base - 1
 
 
 def judge(
-    base: Side, new: Side, min_change: float = DEFAULT_MIN_CHANGE, history: Floats | None = None
+    base: Sample,
+    new: Sample,
+    *,
+    is_time: bool = False,
+    min_change: float = DEFAULT_MIN_CHANGE,
+    history: Floats | None = None,
+    assumed_noise: float = ASSUMED_NOISE,
+    slack: float = 0,
 ) -> Judgement:
-    """`history` holds how far, in logarithms, this set-up's other runs fell from their level."""
-    prior, source = _prior_noise([*base.spreads, *new.spreads], history)
-    before, after = _without_strays(np.log(base.speeds), np.log(new.speeds))
+    """`history` holds how far, in logarithms, this set-up's other runs fell from their level.
+
+    `slack` is a doubt that no number of runs removes, such as a difference in workload.
+    """
+    prior, source = _prior_noise([*base.spreads, *new.spreads], history, assumed_noise)
+    sign = -1 if is_time else 1
+    speeds = _without_strays(sign * np.log(base.values), sign * np.log(new.values))
+    before, after = (sign * side for side in speeds)
     freedom = len(before) + len(after) - 2
     variance = (prior**2 + _squares(before) + _squares(after)) / (1 + freedom)
     error = math.sqrt(_variance_of_mean(before, after, variance) + _variance_of_mean(after, before, variance))
-    margin = error * (_t_95(freedom + 1) if freedom else Z_95)
+    margin = error * (_t_95(freedom + 1) if freedom else Z_95) + slack
     change = float(after.mean() - before.mean())
-    verdict = _verdict(change, margin, min_change)
-    fewest = min(len(base.speeds), len(new.speeds))
+    verdict = _verdict(change, margin, min_change, is_time)
+    needed = _runs_needed(change, variance, min_change, slack) if verdict == "unclear" else None
     return Judgement(
-        base=_typical(base.speeds, before),
-        new=_typical(new.speeds, after),
-        low_ratio=math.exp(change - margin),
-        high_ratio=math.exp(change + margin),
+        base=_typical(base.values, before),
+        new=_typical(new.values, after),
+        interval=(math.expm1(change - margin), math.expm1(change + margin)),
         verdict=verdict,
         noise=math.sqrt(variance),
         noise_from="runs" if freedom > 1 else source,
-        set_aside=len(base.speeds) + len(new.speeds) - len(before) - len(after),
-        runs_needed=max(_runs_needed(change, variance, min_change), fewest + 1)
-        if verdict == "unclear"
-        else None,
+        set_aside=len(base.values) + len(new.values) - len(before) - len(after),
+        runs_needed=needed and max(needed, min(len(base.values), len(new.values)) + 1),
     )
 
 
-def repetition_spread(samples: Sequence[float]) -> float:
-    """The relative scatter of one invocation's repetitions, less a stray one if there are enough to tell."""
-    kept = np.log(samples)
-    if len(kept) >= SITTING_RUNS:
-        (kept,) = _without_strays(kept)
-    return math.sqrt(_squares(kept) / (len(kept) - 1))
+def read_min_change(typed: str) -> float:
+    """In per cent, with or without the sign. A bare 0.05 could mean either, so it is refused."""
+    text = typed.strip().replace(",", ".")
+    try:
+        per_cent = float(text.removesuffix("%"))
+    except ValueError:
+        per_cent = math.nan
+    if not 0 <= per_cent < 100:
+        raise UnusableInput(
+            f"The least change cannot be {typed!r}. Give it in per cent, from 0 to 99, such as 5%."
+        )
+    if 0 < per_cent < 1 and not text.endswith("%"):
+        raise UnusableInput(f"The least change is in per cent. Write {per_cent:g}% or {100 * per_cent:g}%.")
+    return per_cent / 100
 
 
-def _prior_noise(spreads: list[float], history: Floats | None) -> tuple[float, NoiseSource]:
+def without_stray_repetitions(rates: Floats) -> Floats:
+    """One invocation's repetitions, less a throttled one if there are enough to tell."""
+    return np.exp(_without_strays(np.log(rates))[0]) if len(rates) >= SITTING_RUNS else rates
+
+
+def _prior_noise(spreads: list[float], history: Floats | None, assumed: float) -> tuple[float, NoiseSource]:
     """What is known of the noise before the runs are seen. It counts for one run."""
     if history is not None and len(history) >= FEWEST_HISTORY_RUNS:
         # Throttled runs count in full: a lone run may be one of them.
@@ -92,7 +116,7 @@ def _prior_noise(spreads: list[float], history: Floats | None) -> tuple[float, N
     if spreads:
         within = math.sqrt(sum(spread**2 for spread in spreads) / len(spreads))
         return math.hypot(within, BETWEEN_INVOCATIONS), "repetitions"
-    return ASSUMED_NOISE, "assumed"
+    return assumed, "assumed"
 
 
 def _without_strays(*sides: Floats) -> list[Floats]:
@@ -128,8 +152,8 @@ def _sitting_effect(runs: int) -> float:
     return 1 + (min(runs, SITTING_RUNS) - 1) * SITTING_CORRELATION
 
 
-def _typical(speeds: Floats, kept_logarithms: Floats) -> float:
-    return float(speeds[0]) if len(speeds) == 1 else math.exp(kept_logarithms.mean())
+def _typical(values: Floats, kept_logarithms: Floats) -> float:
+    return float(values[0]) if len(values) == 1 else math.exp(kept_logarithms.mean())
 
 
 def _t_95(freedom: int) -> float:
@@ -142,19 +166,21 @@ def _t_95(freedom: int) -> float:
     return Z_95 + 2.372 * inverse + 2.823 * inverse**2 + 2.556 * inverse**3
 
 
-def _verdict(change: float, margin: float, min_change: float) -> Verdict:
+def _verdict(change: float, margin: float, min_change: float, is_time: bool) -> Verdict:
     matters = abs(math.expm1(change)) >= min_change - 1e-9
     if matters and abs(change) > margin:
-        return "faster" if change > 0 else "slower"
+        return "faster" if (change > 0) != is_time else "slower"
     bound = max(min_change, SAME_WITHIN)
     if not matters and math.expm1(change - margin) > -bound and math.expm1(change + margin) < bound:
         return "same"
     return "unclear"
 
 
-def _runs_needed(change: float, variance: float, min_change: float) -> int:
+def _runs_needed(change: float, variance: float, min_change: float, slack: float) -> int | None:
     """To confirm the change seen or, if it is too small to matter, to rule out one that does."""
     matters = abs(math.expm1(change)) >= min_change - 1e-9
     distance = abs(change) if matters else math.log1p(max(min_change, SAME_WITHIN)) - abs(change)
-    independent = math.ceil(2 * variance * ((Z_95 + Z_POWER_80) / max(distance, 0.005)) ** 2)
+    if slack and slack >= distance:
+        return None
+    independent = math.ceil(2 * variance * ((Z_95 + Z_POWER_80) / max(distance - slack, 0.005)) ** 2)
     return math.ceil(independent * _sitting_effect(independent))

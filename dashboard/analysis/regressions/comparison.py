@@ -1,0 +1,243 @@
+"""Two sides, pair by pair, to verdicts and the words that go with them."""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from dashboard.analysis.cohort import LEAST_TOKENS
+from dashboard.analysis.regressions import matching
+from dashboard.analysis.regressions.matching import Across, Pair
+from dashboard.analysis.regressions.measurements import MEASUREMENTS
+from dashboard.analysis.regressions.noise import Floats, local_residuals
+from dashboard.analysis.regressions.series import Series
+from dashboard.analysis.regressions.sides import Group, Side, groups_of
+from dashboard.analysis.regressions.verdicts import (
+    ASSUMED_NOISE,
+    DEFAULT_MIN_CHANGE,
+    FEWEST_HISTORY_RUNS,
+    Judgement,
+    Verdict,
+    judge,
+)
+from dashboard.analysis.regressions.workloads import allowance
+from dashboard.analysis.selection import Selection
+from dashboard.analysis.wording import counted, percent
+from dashboard.analysis.workspace import Workspace
+
+VERDICTS: tuple[Verdict, ...] = ("slower", "unclear", "faster", "same")
+HISTORY_RUNS = 60
+FEW_RUNS = 2  # on a side, to show its noise
+FEW_TOKENS_NOISE = 0.15
+NOTABLE_ALLOWANCE = 0.005
+MOST_NOTES = 5
+
+
+@dataclass(frozen=True)
+class Source:
+    """A side, and where its runs are."""
+
+    name: str
+    workspace: Workspace
+    side: Side = field(default_factory=Side)
+    selection: Selection = field(default_factory=Selection)
+    notes: tuple[str, ...] = ()  # on what could not be read
+
+    def groups(self) -> tuple[list[Group], int]:
+        return self.workspace.remembered(
+            ("groups", self.side, self.selection),
+            lambda: groups_of(self.workspace, self.side, self.selection),
+        )
+
+
+@dataclass(frozen=True)
+class Row:
+    pair: Pair
+    judgement: Judgement
+    warnings: tuple[str, ...]
+
+    @property
+    def series(self) -> Series:
+        return self.pair.new.series
+
+    @property
+    def slowdown(self) -> float:
+        """In logarithms, so that times and rates sort together."""
+        change = math.log1p(self.judgement.change)
+        return change if self.series.metric.is_time else -change
+
+    @property
+    def ceiling_shares(self) -> tuple[float | None, float | None]:
+        base, new = self.pair.base.ceiling_tps, self.pair.new.ceiling_tps
+        return base and self.judgement.base / base, new and self.judgement.new / new
+
+    @property
+    def remarks(self) -> list[str]:
+        needed = self.judgement.runs_needed
+        settling = [f"about {counted(needed, 'run')} a side would settle it"] if needed else []
+        return [*self.pair.differences, *self.warnings, *settling]
+
+    def json(self) -> dict[str, Any]:
+        judgement = self.judgement
+        return self.series.json() | {
+            "base": judgement.base,
+            "new": judgement.new,
+            "relative_change": judgement.change,
+            "interval": list(judgement.interval),
+            "verdict": judgement.verdict,
+            "base_runs": self.pair.base.series.count,
+            "new_runs": self.pair.new.series.count,
+            "base_ceiling_share": self.ceiling_shares[0],
+            "new_ceiling_share": self.ceiling_shares[1],
+            "noise": judgement.noise,
+            "noise_from": judgement.noise_from,
+            "runs_needed": judgement.runs_needed,
+            "differences": list(self.pair.differences),
+            "warnings": list(self.warnings),
+        }
+
+
+@dataclass(frozen=True)
+class Comparison:
+    base: Source
+    new: Source
+    min_change: float
+    rows: list[Row]  # regressions first, the worst leading
+    unmatched: list[tuple[str, Series]]  # each with its side, base or new
+    warnings: list[str]
+
+    @property
+    def regressed(self) -> bool:
+        return any(row.judgement.verdict == "slower" for row in self.rows)
+
+    @property
+    def summary(self) -> str:
+        counts = Counter(row.judgement.verdict for row in self.rows)
+        verdicts = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in VERDICTS if counts[verdict])
+        alone = f"; {len(self.unmatched):,} found no partner" if self.unmatched else ""
+        return f"{verdicts or 'Nothing to compare'}{alone}."
+
+    def json(self) -> dict[str, Any]:
+        return {
+            "comparisons": [row.json() for row in self.rows],
+            "unmatched": [{"side": side} | series.json() for side, series in self.unmatched],
+            "warnings": self.warnings,
+        }
+
+
+def compare(
+    base: Source,
+    new: Source,
+    stored: Callable[[], Workspace | None],
+    across: Across | None = None,
+    min_change: float = DEFAULT_MIN_CHANGE,
+    metrics: tuple[str, ...] = (),
+) -> Comparison:
+    """`stored` is asked for the set-ups' history only if a pair has too few runs to show its own noise."""
+    (base_groups, base_overlapped), (new_groups, new_overlapped) = base.groups(), new.groups()
+    if metrics:
+        base_groups = [group for group in base_groups if group.series.metric.name in metrics]
+        new_groups = [group for group in new_groups if group.series.metric.name in metrics]
+    matched = matching.match(base_groups, new_groups, across)
+    histories = _histories(matched.pairs, stored, Selection(as_of=base.selection.as_of))
+    rows = [_row(pair, min_change, histories.get(pair.base.series.key)) for pair in matched.pairs]
+    rows.sort(key=lambda row: (VERDICTS.index(row.judgement.verdict), -abs(row.slowdown), row.series.title))
+    warnings = [] if rows else [_why_no_pair(base_groups, new_groups, across)]
+    if overlapped := base_overlapped + new_overlapped:
+        warnings.append(f"Left out: {counted(overlapped, 'request')} that overlapped with others.")
+    notes = list(dict.fromkeys((*base.notes, *new.notes)))
+    warnings += notes[:MOST_NOTES]
+    if len(notes) > MOST_NOTES:
+        warnings.append(f"{counted(len(notes) - MOST_NOTES, 'more warning')}: `roofwatch parse` lists them.")
+    unmatched = [("base", group.series) for group in matched.base_only]
+    unmatched += [("new", group.series) for group in matched.new_only]
+    return Comparison(base, new, min_change, rows, unmatched, warnings)
+
+
+def _row(pair: Pair, min_change: float, history: Floats | None) -> Row:
+    base, new, metric = pair.base, pair.new, pair.new.series.metric
+    warnings = []
+    for_workload = allowance(metric, base.workload, new.workload)
+    if base.series.workload != new.series.workload and base.series.name is None:
+        widened = f", so the interval is {percent(math.expm1(for_workload))} wider"
+        warnings.append(
+            f"the workload went from {base.series.workload} to {new.series.workload}"
+            + (widened if for_workload >= NOTABLE_ALLOWANCE else "")
+        )
+    is_short = any(group.workload.tokens < LEAST_TOKENS - 0.5 for group in (base, new))
+    for_rounding = math.log1p((base.rounding + new.rounding) / 2)
+    judgement = judge(
+        base.sample,
+        new.sample,
+        is_time=metric.is_time,
+        min_change=min_change,
+        history=history,
+        assumed_noise=FEW_TOKENS_NOISE if is_short else ASSUMED_NOISE,
+        slack=for_workload + for_rounding,
+    )
+    if is_short and judgement.noise_from == "assumed":
+        warnings.append(f"a rate over fewer than {LEAST_TOKENS} tokens is noisy")
+    if for_rounding >= min_change / 2 > 0:
+        warnings.append("the log prints too few digits to show a small change")
+    if judgement.set_aside:
+        warnings.append(f"{counted(judgement.set_aside, 'stray run')} set aside")
+    if strays := base.stray_repetitions + new.stray_repetitions:
+        warnings.append(f"{counted(strays, 'stray repetition')} set aside")
+    if shared := len(set(base.handles.tolist()).intersection(new.handles.tolist())):
+        warnings.append(f"both sides hold the same {counted(shared, 'run')}")
+    return Row(pair, judgement, tuple(warnings))
+
+
+def _histories(
+    pairs: list[Pair], stored: Callable[[], Workspace | None], selection: Selection
+) -> dict[int, Floats]:
+    """How the newest other runs of each base series scatter."""
+    needy = [
+        pair
+        for pair in pairs
+        if pair.base.series.is_named and min(pair.base.series.count, pair.new.series.count) <= FEW_RUNS
+    ]
+    if not needy or (workspace := stored()) is None:
+        return {}
+    condition, parameters = selection.sql()
+    # The sides' own runs would make the change that is in question look like noise.
+    own = [
+        handle
+        for pair in needy
+        for group in (pair.base, pair.new)
+        if group.series.count <= FEW_RUNS
+        for handle in group.handles.tolist()
+    ]
+    columns = workspace.columns(
+        f"""SELECT series, max_by(value, (measured_at, stored_at, byte_offset), {HISTORY_RUNS}) AS values
+            FROM {MEASUREMENTS}
+            WHERE NOT (excluded OR overlapped OR is_quoted) AND {condition}
+                AND series IN (SELECT unnest(?::UBIGINT[])) AND hash(id) NOT IN (SELECT unnest(?::UBIGINT[]))
+            GROUP BY series HAVING count(*) >= {FEWEST_HISTORY_RUNS}""",
+        [*parameters, [pair.base.series.key for pair in needy], own],
+    )
+    return {
+        key: local_residuals(np.log(values))
+        for key, values in zip(columns["series"].tolist(), columns["values"], strict=True)
+    }
+
+
+def _why_no_pair(base: list[Group], new: list[Group], across: Across | None) -> str:
+    if not base or not new:
+        return f"The {'new' if base else 'base'} side holds no figure to compare."
+    dimensions = matching.dimensions(base, new)
+    for name, values in dimensions.items():
+        if across is None and matching.match(base, new, Across(name)).pairs:
+            return (
+                f"The sides differ in {matching.dimension_title(name)} ({', '.join(values[:4])}). If that is "
+                f"on purpose, compare across it: --across {name.removeprefix(matching.PARAMETER)}."
+            )
+    if across and not across.values:
+        return (
+            f"Nothing pairs up across {across.dimension}. If a side holds several values of it, name the two: "
+            f"--across {across.dimension}=BASE_VALUE,NEW_VALUE."
+        )
+    return "No model, quantisation, device and workload is on both sides, and no kernel."

@@ -1,0 +1,181 @@
+"""Pairs like with like, and says what differs within a pair."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from dashboard.analysis.identify import SHORT_SETTINGS
+from dashboard.analysis.regressions.series import Series
+from dashboard.analysis.regressions.sides import Group
+from dashboard.analysis.wording import FIELD_TITLES
+from ingest.errors import UnusableInput
+from ingest.quants import spell_quant
+from ingest.setups import IDENTITY_FIELDS
+
+Facts = dict[str, str]  # what is unknown is absent
+Member = tuple[Group, Facts]
+
+WORKLOAD = "workload"
+PARAMETER = "parameter "
+# Never paired across unless the user asks. The identity counts only where both sides know it.
+_IDENTITY = ("model", "quant", "device", "device_count")
+_SUBJECT = ("metric", "name", "variant", "sequences")
+_SPELLINGS = {short.lower(): name for name, short in SHORT_SETTINGS.items()} | {
+    "quantisation": "quant",
+    "quantization": "quant",
+    "flash_attn": "flash_attention",
+}
+_SWITCH = {"1": "on", "true": "on", "0": "off", "false": "off"}
+
+
+@dataclass(frozen=True)
+class Across:
+    """A dimension in which the sides differ on purpose, and perhaps each side's value of it."""
+
+    dimension: str
+    values: tuple[str, str] | None = None
+
+    @classmethod
+    def typed(cls, text: str) -> Self:
+        dimension, equals, values = text.partition("=")
+        base, _, new = (value.strip() for value in values.partition(","))
+        if equals and not (base and new):
+            raise UnusableInput(f"Write --across {dimension} or --across {dimension}=BASE_VALUE,NEW_VALUE.")
+        return cls(dimension.strip(), (base, new) if equals else None)
+
+
+@dataclass(frozen=True)
+class Pair:
+    base: Group
+    new: Group
+    differences: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Matching:
+    pairs: list[Pair]
+    base_only: list[Group]
+    new_only: list[Group]
+
+
+def facts_of(series: Series) -> Facts:
+    settings = series.identity.setup.settings
+    facts = {
+        "metric": series.metric.name,
+        **series.identity.names(),
+        "name": series.name,
+        "variant": series.variant,
+        "sequences": series.sequences,
+        "speculative_decoding": series.speculative,
+        WORKLOAD: series.workload_key,
+        **dict(settings.other),
+        **{name: getattr(settings, name) for name in SHORT_SETTINGS},
+        **{PARAMETER + name: value for name, value in series.params.items()},
+    }
+    if facts["device"]:
+        facts["device_count"] = facts["device_count"] or 1
+    return {
+        name: ("off", "on")[value] if isinstance(value, bool) else str(value)
+        for name, value in facts.items()
+        if value is not None
+    }
+
+
+def dimensions(base: Iterable[Group], new: Iterable[Group]) -> dict[str, list[str]]:
+    """Those that take more than one value over both sides, with their values."""
+    values: dict[str, dict[str, None]] = defaultdict(dict)
+    for group in (*base, *new):
+        for name, value in facts_of(group.series).items():
+            values[name][value] = None
+    return {
+        name: list(seen)
+        for name, seen in values.items()
+        if len(seen) > 1 and name not in ("metric", WORKLOAD)
+    }
+
+
+def dimension_title(name: str) -> str:
+    return FIELD_TITLES.get(name, name).lower().replace("_", " ").removeprefix(PARAMETER)
+
+
+def match(base: Sequence[Group], new: Sequence[Group], across: Across | None = None) -> Matching:
+    sides = [[(group, facts_of(group.series)) for group in side] for side in (base, new)]
+    ignored = None
+    if across:
+        ignored = _dimension(
+            across.dimension, {name for side in sides for _, facts in side for name in facts}
+        )
+        if across.values:
+            sides = [_having(side, ignored, value) for side, value in zip(sides, across.values, strict=True)]
+    known = [name for name in _IDENTITY if all(any(name in facts for _, facts in side) for side in sides)]
+    buckets: dict[object, tuple[list[Member], list[Member]]] = defaultdict(lambda: ([], []))
+    for index, side in enumerate(sides):
+        for group, facts in side:
+            firm = {*_SUBJECT, *known, *(name for name in facts if name.startswith(PARAMETER))} - {ignored}
+            buckets[frozenset((name, facts.get(name)) for name in firm)][index].append((group, facts))
+    pairs = [pair for bucket in buckets.values() for pair in _pairs_in(*bucket, ignored)]
+    paired = {id(group) for pair in pairs for group in (pair.base, pair.new)}
+    base_only, new_only = ([group for group, _ in side if id(group) not in paired] for side in sides)
+    return Matching(pairs, base_only, new_only)
+
+
+def _pairs_in(base: list[Member], new: list[Member], ignored: str | None) -> list[Pair]:
+    """What a side sweeps must agree. What it holds fixed may differ, and is then reported."""
+    swept_in_base, swept_in_new = _swept(base) - {ignored}, _swept(new) - {ignored}
+    pairs = []
+    for names in (swept_in_base | swept_in_new, swept_in_base & swept_in_new):
+        slots: dict[object, tuple[list[Member], list[Member]]] = defaultdict(lambda: ([], []))
+        for index, side in enumerate((base, new)):
+            for member in side:
+                slots[tuple(map(member[1].get, names))][index].append(member)
+        base, new = [], []
+        for in_base, in_new in slots.values():
+            if len(in_base) == len(in_new) == 1:
+                pairs.append(Pair(in_base[0][0], in_new[0][0], _differences(in_base[0][1], in_new[0][1])))
+            else:
+                base += in_base
+                new += in_new
+    return pairs
+
+
+def _swept(side: list[Member]) -> set[str]:
+    return {name for _, facts in side[1:] for name, _ in facts.items() ^ side[0][1].items()}
+
+
+def _differences(base: Facts, new: Facts) -> tuple[str, ...]:
+    said = []
+    for name in base | new:
+        before, after, title = base.get(name), new.get(name), dimension_title(name)
+        if before == after or name == WORKLOAD:
+            continue
+        if before is None or after is None:
+            said.append(
+                f"{title} is {before or after} on the {'base' if before else 'new'} side, and unsaid on the other"
+            )
+        elif {before, after} == {"on", "off"}:
+            said.append(f"{title} went {after}")
+        else:
+            said.append(f"{title} went from {before} to {after}")
+    return tuple(said)
+
+
+def _dimension(typed: str, present: Collection[str]) -> str:
+    folded = typed.casefold().replace("-", "_").replace(" ", "_")
+    wanted = (PARAMETER + typed.casefold(), typed.casefold(), folded, _SPELLINGS.get(folded))
+    offered = sorted({*present, *IDENTITY_FIELDS} - {"metric", WORKLOAD})
+    for spelling in wanted:
+        for name in offered:
+            if name.casefold() == spelling:
+                return name
+    names = ", ".join(name.removeprefix(PARAMETER) for name in offered)
+    raise UnusableInput(f"These sides have no dimension {typed!r}. They have {names}.")
+
+
+def _having(side: list[Member], dimension: str, typed: str) -> list[Member]:
+    spellings = {typed.casefold(), _SWITCH.get(typed.casefold()), spell_quant(typed).casefold()}
+    chosen = [member for member in side if member[1].get(dimension, "").casefold() in spellings]
+    if side and not chosen:
+        values = ", ".join(sorted({facts.get(dimension, "none given") for _, facts in side}))
+        raise UnusableInput(f"That side has no {dimension_title(dimension)} {typed!r}. It has {values}.")
+    return chosen

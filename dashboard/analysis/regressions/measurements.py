@@ -1,0 +1,102 @@
+"""Runs and kernels as one SQL relation, with a row for each figure that can regress.
+
+A series is the rows that may be held against each other: one set-up, metric and workload.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from dashboard.analysis.wording import figure
+from ingest.errors import UnusableInput
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    title: str
+    unit: str
+
+    @property
+    def is_time(self) -> bool:
+        return self.unit == "ms"
+
+    def text(self, value: float) -> str:
+        return f"{figure(value)} {self.unit}"
+
+
+METRICS = {
+    metric.name: metric
+    for metric in (
+        Metric("prefill_tps", "Prefill", "tokens/s"),
+        Metric("decode_tps", "Decode", "tokens/s"),
+        Metric("blended_tps", "Prefill and decode", "tokens/s"),
+        Metric("ttft_ms", "Time to first token", "ms"),
+        Metric("time_ms", "Kernel time", "ms"),
+    )
+}
+
+
+def metrics_named(words: Iterable[str]) -> tuple[str, ...]:
+    """With or without their unit: decode or decode_tps."""
+    spellings = {spelling: name for name in METRICS for spelling in (name, name.partition("_")[0])}
+    try:
+        return tuple(spellings[word.strip().lower()] for word in words)
+    except KeyError as error:
+        raise UnusableInput(f"There is no metric {error}. The metrics are {', '.join(METRICS)}.") from None
+
+
+# Attention is taken to cost as much as the weights at this context, which is early even for a small model.
+COSTLY_CONTEXT = 1024
+# A benchmark chooses its token counts, so each is a series. A server or a chat is handed them: they are banded.
+_IS_BENCHMARK = "(format LIKE '%bench%' OR format = 'results-table')"
+
+_SHARED = """id, log_id, line, byte_offset, position, cohort, setup_id, model, quant, device, backend, runtime,
+    label, commit, build, measured_at, stored_at, excluded"""
+# By identified names and not `setup_id`: two builds may spell one device differently.
+_SETUP = "model, quant, device, coalesce(device_count, 1), backend, runtime, settings"
+_PREDICTIONS = ("ceiling_tps", "expected_tps", "expected_low_tps", "expected_high_tps")
+
+
+def _run_rows(metric: str, tokens: str, depth: str, counted_in_bands: str, phase: str | None) -> str:
+    predictions = ", ".join(
+        f"nullif({phase}_{name}, 'nan') AS {name}" if phase else f"NULL::DOUBLE AS {name}"
+        for name in _PREDICTIONS
+    )
+    bands = f"""hash(ceil(log2(greatest({counted_in_bands}, 1))),
+        floor(log2(1 + ({depth}) / {COSTLY_CONTEXT})), 'banded')"""
+    workload = f"if({_IS_BENCHMARK}, hash({tokens}, {depth}), {bands})"
+    return f"""
+        SELECT {_SHARED}, '{metric}' AS metric, {metric} AS value, {tokens} AS tokens, {depth} AS depth,
+            sequences, speculative, overlapped, {workload} AS workload,
+            hash({_SETUP}, '{metric}', sequences, speculative, {workload}) AS series,
+            {predictions}, samples_tps AS samples, stddev_tps AS stddev, false AS is_quoted
+        FROM runs WHERE {metric} IS NOT NULL"""
+
+
+_DEPTH = "coalesce(depth, 0)"
+_KERNEL_ROWS = f"""
+    SELECT {_SHARED}, 'time_ms' AS metric, time_ms AS value, name, variant, params, details,
+        false AS overlapped, hash({_SETUP}, name, variant, params) AS series,
+        contains(details, '"saved_run":') AS is_quoted
+    FROM kernels"""
+
+# `is_quoted`: pytest-benchmark printed the row again from an earlier, saved run.
+MEASUREMENTS = "({})".format(
+    " UNION ALL BY NAME ".join(
+        (
+            _run_rows("prefill_tps", "prompt_tokens", _DEPTH, "prompt_tokens", "prefill"),
+            _run_rows(
+                "decode_tps",
+                "generated_tokens",
+                f"{_DEPTH} + coalesce(prompt_tokens, 0) // if(shared_prompt, 1, greatest(sequences, 1))",
+                "1",
+                "decode",
+            ),
+            _run_rows(
+                "blended_tps", "generated_tokens", f"{_DEPTH} + prompt_tokens", "generated_tokens", None
+            ),
+            _run_rows("ttft_ms", "prompt_tokens", _DEPTH, "prompt_tokens", None),
+            _KERNEL_ROWS,
+        )
+    )
+)

@@ -1,0 +1,106 @@
+"""Finds the steps of stored series, and the runs on either side of each."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from dashboard.analysis.judging import Columns
+from dashboard.analysis.regressions.series import Series
+from dashboard.analysis.regressions.steps import LEAST_STEP, Step, find_steps
+from dashboard.analysis.regressions.timeline import Run, Timeline
+from dashboard.analysis.regressions.workloads import Workload, allowance
+
+NEARBY_RUNS = 4  # how far new data may move a step that is still the same step
+# A server's requests fall into dozens of series, and each is one more chance of a false alarm.
+MIXED_WORKLOAD_CAUTION = 2.0
+
+_POINTS_SQL = """series, value, hash(id) AS handle, hash(commit, build) AS code,
+    coalesce(tokens::DOUBLE, 'nan') AS tokens, coalesce(depth, 0) AS depth"""
+
+
+@dataclass(frozen=True)
+class Shift:
+    """A step, in the metric's own unit."""
+
+    before: float
+    after: float
+    last_before: Run
+    first_after: Run
+    gradual: bool
+    runs_after: int  # at the new level
+    undone: bool  # the newest level is back where it was
+    nearby_ids: frozenset[str]
+
+
+def shifts_in(timeline: Timeline, all_series: list[Series]) -> dict[int, list[Shift]]:
+    by_key = {series.key: series for series in all_series}
+    columns = timeline.columns(_POINTS_SQL, by_key, "NOT excluded")
+    keys = columns["series"]
+    found = []
+    for start, end in pairwise(np.flatnonzero(np.r_[True, keys[1:] != keys[:-1], True][: len(keys) + 1])):
+        points = {name: values[start:end] for name, values in columns.items()}
+        series = by_key[int(keys[start])]
+        found.append((series, points["handle"], _steps(series, points)))
+    wanted = [
+        handle
+        for _, handles, steps in found
+        for step in steps
+        for handle in handles[_nearby(step, len(handles))].tolist()
+    ]
+    runs = timeline.runs(wanted) if wanted else {}
+    shifts: dict[int, list[Shift]] = {key: [] for key in by_key}
+    for series, handles, steps in found:
+        power = -1 if series.metric.is_time else 1
+        ends = [*(step.last_before + 1 for step in steps[1:]), len(handles)]
+        for step, end in zip(steps, ends, strict=False):
+            near = {index: runs[series.key, int(handles[index])] for index in _nearby(step, len(handles))}
+            remaining = math.log(steps[-1].after / step.before) / math.log(step.after / step.before)
+            shifts[series.key].append(
+                Shift(
+                    before=step.before**power,
+                    after=step.after**power,
+                    last_before=near[step.last_before],
+                    first_after=near[step.first_after],
+                    gradual=step.gradual,
+                    runs_after=end - step.first_after,
+                    undone=remaining < 0.25,
+                    nearby_ids=frozenset(run.id for run in near.values()),
+                )
+            )
+    return shifts
+
+
+def _steps(series: Series, points: Columns) -> list[Step]:
+    speeds = 1 / points["value"] if series.metric.is_time else points["value"]
+    new_commit = np.r_[True, points["code"][1:] != points["code"][:-1]]
+    # With no commit, or one throughout, any run may be of new code.
+    new_commit |= not new_commit[1:].any()
+    is_mixed = _widest_allowance(series) > math.log1p(LEAST_STEP)
+    steps = find_steps(speeds, new_commit, MIXED_WORKLOAD_CAUTION if is_mixed else 1)
+    if not is_mixed:
+        return steps
+    starts = [0, *(step.first_after for step in steps)]
+    ends = [*(step.last_before + 1 for step in steps), len(speeds)]
+    workloads = [
+        Workload(np.median(points["tokens"][start:end]), np.median(points["depth"][start:end]))
+        for start, end in zip(starts, ends, strict=True)
+    ]
+    return [
+        step
+        for step, (before, after) in zip(steps, pairwise(workloads), strict=True)
+        if abs(math.log(step.after / step.before))
+        >= allowance(series.metric, before, after) + math.log1p(LEAST_STEP)
+    ]
+
+
+def _widest_allowance(series: Series) -> float:
+    lightest, heaviest = map(Workload, series.tokens or (1, 1), series.depth)
+    return allowance(series.metric, lightest, heaviest)
+
+
+def _nearby(step: Step, run_count: int) -> list[int]:
+    offsets = range(-NEARBY_RUNS, NEARBY_RUNS + 1)
+    indexes = {edge + offset for edge in (step.last_before, step.first_after) for offset in offsets}
+    return [index for index in indexes if 0 <= index < run_count]

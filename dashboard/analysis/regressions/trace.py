@@ -1,0 +1,82 @@
+"""One series, thinned to what a chart can show."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from dashboard.analysis.regressions.history import Change, History
+from dashboard.analysis.regressions.measurements import MEASUREMENTS
+from dashboard.analysis.regressions.series import Series
+from dashboard.analysis.regressions.timeline import RUN_SQL, Order, Run
+
+MOST_POINTS = 600
+NEWEST_POINTS = 20
+
+
+@dataclass(frozen=True)
+class Point:
+    run: Run
+    number: int  # its place in the whole series, from 1
+    excluded: bool
+    level: float | None  # None while the series drifts from one level to the next
+    expected_low_tps: float | None
+    expected_high_tps: float | None
+
+
+@dataclass(frozen=True)
+class Trace:
+    series: Series
+    order: Order
+    points: Sequence[Point]
+    run_count: int
+    changes: Sequence[Change]  # in the order of the series
+
+    def point(self, run_id: str | None) -> Point | None:
+        return next((point for point in self.points if point.run.id == run_id), None)
+
+
+def series_with(history: History, run_id: str, metric: str | None) -> Series | None:
+    """A link names a series by one of its runs, which no rename or new data can change."""
+    condition, parameters = history.timeline.selection.sql()
+    rows = history.timeline.workspace.rows(
+        f"SELECT series FROM {MEASUREMENTS} WHERE id = ? AND metric = coalesce(?, metric) AND {condition}",
+        [run_id, metric, *parameters],
+    )
+    return next((history.series[row["series"]] for row in rows if row["series"] in history.series), None)
+
+
+def trace_of(history: History, series: Series, chosen_id: str | None = None) -> Trace:
+    """Keeps the chosen run, the newest, and those around each step."""
+    columns = history.timeline.columns(
+        f"{RUN_SQL}, excluded, expected_low_tps, expected_high_tps", [series.key]
+    )
+    index_of = {run_id: index for index, run_id in enumerate(columns["id"].tolist())}
+    changes = sorted(history.changes_of(series), key=lambda change: index_of[change.shift.first_after.id])
+    count = len(index_of)
+    levels = np.full(count, np.median(columns["value"][~columns["excluded"]]))
+    levels[:] = changes[0].shift.before if changes else levels
+    wanted = {chosen_id}
+    for shift in (change.shift for change in changes):
+        levels[index_of[shift.last_before.id] + 1 :] = np.nan if shift.gradual else shift.before
+        levels[index_of[shift.first_after.id] :] = shift.after
+        wanted |= {shift.last_before.id, shift.first_after.id}
+    kept = sorted(
+        {index_of[run_id] for run_id in wanted if run_id in index_of}
+        | set(np.linspace(0, count - 1, min(count, MOST_POINTS)).round().astype(int).tolist())
+        | set(np.flatnonzero(columns["excluded"])[-NEWEST_POINTS:].tolist())
+        | set(range(count)[-NEWEST_POINTS:])
+    )
+    cells = {name: values[kept].tolist() for name, values in columns.items()}
+    points = [
+        Point(
+            run=Run(*(cells[field.name][row] for field in fields(Run))),
+            number=index + 1,
+            excluded=cells["excluded"][row],
+            level=None if np.isnan(levels[index]) else float(levels[index]),
+            expected_low_tps=cells["expected_low_tps"][row],
+            expected_high_tps=cells["expected_high_tps"][row],
+        )
+        for row, index in enumerate(kept)
+    ]
+    return Trace(series, history.timeline.order, points, count, changes)

@@ -1,0 +1,68 @@
+"""roofwatch changes and roofwatch triage"""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from dashboard.analysis.regressions.history import history_of
+from dashboard.analysis.regressions.narrowing import selection_of
+from dashboard.analysis.regressions.timeline import Order, Timeline
+from dashboard.analysis.regressions.triage import Mark, Status, save_mark
+from dashboard.analysis.wording import counted
+from dashboard.analysis.workspace import Workspace
+from dashboard.cli import options
+from dashboard.cli.output import answer, show
+from dashboard.share import document as doc
+from dashboard.share.history import history_document
+
+By = Annotated[Order, Option("--by", help="How runs are lined up.")]
+Since = Annotated[str | None, Option("--since", help="Only runs from this day on (UTC).")]
+
+
+def changes(
+    order: By = "time",
+    model: options.Model = None,
+    quant: options.Quant = None,
+    device: options.Device = None,
+    backend: options.Backend = None,
+    runtime: options.Runtime = None,
+    label: options.Label = None,
+    since: Since = None,
+    as_json: options.Json = False,
+    as_markdown: options.Markdown = False,
+    html_file: options.HtmlFile = None,
+    db: options.Db = None,
+) -> None:
+    """List the steps in the stored history, worst first."""
+    workspace = Workspace.of(options.existing_store(db))
+    selection = selection_of(
+        workspace,
+        model=model,
+        quant=quant,
+        device=device,
+        backend=backend,
+        runtime=runtime,
+        label=label,
+        since=since,
+    )
+    history = history_of(Timeline(workspace, selection, order))
+    answer(lambda: history_document(history), history.json, as_json, as_markdown, html_file)
+
+
+def triage(
+    status: Annotated[Status, Argument(help="open takes an earlier mark back.")],
+    steps: Annotated[
+        list[str],
+        Argument(metavar="STEP...", help="An id from `roofwatch changes`, or a commit for all its steps."),
+    ],
+    note: Annotated[str, Option(help="Why, or where the fix is.")] = "",
+    order: By = "time",
+    label: options.Label = None,
+    db: options.Db = None,
+) -> None:
+    """Mark steps as accepted, fixed or noise. To drop one bad run, use `roofwatch edit`."""
+    workspace = Workspace.of(options.existing_store(db))
+    named = history_of(Timeline(workspace, selection_of(workspace, label=label), order)).named(steps)
+    save_mark(workspace.store, [change.key for change in named], Mark(status=status, note=note))
+    marked = [f"{change.id} {change.series.title}, {change.relative_change:+.1%}" for change in named]
+    show(doc.Text(f"Marked {counted(len(named), 'step')} as {status}."), doc.Bullets(marked))

@@ -1,0 +1,118 @@
+"""roofwatch compare"""
+
+import os
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from dashboard.analysis.regressions import comparison
+from dashboard.analysis.regressions.matching import Across
+from dashboard.analysis.regressions.measurements import metrics_named
+from dashboard.analysis.regressions.narrowing import selection_of
+from dashboard.analysis.regressions.sides import stored_side
+from dashboard.analysis.regressions.verdicts import DEFAULT_MIN_CHANGE, read_min_change
+from dashboard.analysis.user_catalog import UserCatalog
+from dashboard.analysis.workspace import Workspace
+from dashboard.cli import options
+from dashboard.cli.inputs import said_by_flags, sources_at
+from dashboard.cli.output import GATE_TRIPPED, UNUSABLE, answer, complain
+from dashboard.share.comparison import comparison_document
+from ingest.errors import UnusableInput
+from ingest.intake import take_in
+from ingest.records import TimeUnit
+from ingest.sources import STANDARD_INPUT
+from ingest.store.database import Store
+
+SIDE_HELP = "A file or folder, or a stored label, commit or build. label:X, commit:X or build:X says which."
+
+
+def compare(
+    base: Annotated[str, Argument(help=SIDE_HELP)],
+    new: Annotated[str, Argument(help="The same kinds.")],
+    fail_on_regression: Annotated[
+        bool,
+        Option("--fail-on-regression", help="Exit 1 if anything is slower, 2 if nothing could be compared."),
+    ] = False,
+    min_change: Annotated[
+        str, Option(metavar="PERCENT", help="The least change that matters.")
+    ] = f"{DEFAULT_MIN_CHANGE:.0%}",
+    across: Annotated[
+        str | None,
+        Option(metavar="NAME[=BASE,NEW]", help="What differs on purpose, such as quant or quant=Q8_0,Q4_0."),
+    ] = None,
+    metric: Annotated[
+        list[str] | None, Option(help="Only this one, such as decode_tps. May be repeated.")
+    ] = None,
+    model: options.Model = None,
+    quant: options.Quant = None,
+    device: options.Device = None,
+    device_count: options.DeviceCount = None,
+    backend: options.Backend = None,
+    runtime: options.Runtime = None,
+    time_unit: options.Unit = None,
+    as_json: options.Json = False,
+    as_markdown: options.Markdown = False,
+    html_file: options.HtmlFile = None,
+    db: options.Db = None,
+) -> None:
+    """Say what got faster or slower between two sides. Stores nothing.
+
+    The identity flags describe a side that is a file. Where both sides are stored, they narrow both.
+    """
+    choices = (
+        Across.typed(across) if across else None,
+        read_min_change(min_change),
+        metrics_named(metric or ()),
+    )
+    flags = {
+        "model": model,
+        "quant": quant,
+        "device": device,
+        "device_count": device_count,
+        "backend": backend,
+        "runtime": runtime,
+    }
+    store = options.store_at(db)
+    stored = cache(lambda: Workspace.of(store) if store.exists() else None)
+    # Path.exists raises on a word too long for a file name.
+    paths = {word: Path(word) for word in (base, new) if word == str(STANDARD_INPUT) or os.path.lexists(word)}
+
+    @cache
+    def source(word: str) -> comparison.Source:
+        if word in paths:
+            name = "standard input" if paths[word] == STANDARD_INPUT else paths[word].resolve().name
+            is_ambiguous = base != new and Path(base).name == Path(new).name
+            return _file_source(
+                word if is_ambiguous else name, paths[word], UserCatalog.of(store), flags, time_unit
+            )
+        if (workspace := stored()) is None:
+            raise UnusableInput(
+                f"{word!r} is no file or folder, and there is no store at {store.path} to look in."
+            )
+        side = stored_side(workspace, word)
+        narrowed = selection_of(workspace, **({} if paths else flags))
+        return comparison.Source(side.name(workspace), workspace, side, narrowed)
+
+    result = comparison.compare(source(base), source(new), stored, *choices)
+    answer(lambda: comparison_document(result), result.json, as_json, as_markdown, html_file)
+    if fail_on_regression and not result.rows:
+        complain(f"The gate does not pass: nothing was compared. {result.warnings[0]}")
+        raise Exit(UNUSABLE)
+    if fail_on_regression and result.regressed:
+        raise Exit(GATE_TRIPPED)
+
+
+def _file_source(
+    name: str, path: Path, known: UserCatalog, flags: dict[str, Any], time_unit: TimeUnit | None
+) -> comparison.Source:
+    scratch = Store(None)
+    known.copy_to(scratch)
+    intake = take_in(scratch, sources_at([path]), said_by_flags(scratch, **flags), time_unit)
+    notes = [f"{skipped.name}: {skipped.reason}" for skipped in intake.skipped]
+    if not intake.read:
+        raise UnusableInput("\n".join(notes))
+    for receipt in intake.read:
+        notes += [f"{receipt.name}:{warning.line or ''}: {warning.message}" for warning in receipt.warnings]
+    return comparison.Source(name, Workspace.of(scratch), notes=tuple(notes))
