@@ -44,6 +44,7 @@ class _Table:
     title: str | None
     params: Params
     is_continued: bool  # pandas prints the columns that did not fit as another table below
+    width: int  # of its line of heads
     settings_by_index: dict[str, Params] = field(default_factory=dict)
 
 
@@ -129,7 +130,9 @@ class PrintedTable(Parser):
         index = cells.pop(0) if table.has_index and cells else ""
         if not any(map(FIGURE.fullmatch, cells)) or (table.has_index and not index.isdigit()):
             return bool(cells) and all(cell in _GAPS for cell in cells)
-        if len(cells) == len(table.columns):
+        if table.has_index and _is_cut(text, cells, table.width):
+            self.reading.warn(line, "This row is cut off, so it was left out.")
+        elif len(cells) == len(table.columns):
             self._read_row(line, table, index, cells)
         elif table.has_index or len(cells) > 2:
             self.reading.warn(line, f"This row does not have {len(table.columns)} cells, so it was left out.")
@@ -179,8 +182,14 @@ def _lay_out(heads_text: str, row_text: str, title: str | None) -> _Table | None
         has_index = len(cells) == len(heads) + 1 and cells[0].isdigit()
         if len(cells) == len(heads) + has_index and (are_heads(heads) or (has_index and len(heads) == 1)):
             columns = read_columns(heads, cells[has_index:], title or "", has_index)
-            return _Table(columns, split, has_index, title, {}, is_continued)
+            return _Table(columns, split, has_index, title, {}, is_continued, len(heads_text))
     return None
+
+
+def _is_cut(text: str, cells: list[str], width: int) -> bool:
+    """pandas pads every line to one width, so a short one whose last number lost decimals is cut."""
+    decimals = [len(cell.partition(".")[2]) for cell in cells[-2:]]
+    return len(text.rstrip()) < width and decimals[-1] < decimals[0]
 
 
 def _variant_key(settings: Params) -> str | None:

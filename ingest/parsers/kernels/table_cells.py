@@ -49,7 +49,7 @@ def heads_by_alignment(heads: str, row: str) -> list[str]:
     """pandas may leave one space between heads, but ends each where its column's values end."""
     heads, row = heads.rstrip(), row.rstrip()
     edges = [len(heads) - (len(row) - cell.end()) for cell in _PADDED_CELL.finditer(row)]
-    if any(0 < edge < len(heads) and heads[edge] != " " for edge in edges):
+    if len(row) < len(heads) or any(0 < edge < len(heads) and heads[edge] != " " for edge in edges):
         return []
     return [heads[max(start, 0) : max(end, 0)].strip() for start, end in pairwise(edges)]
 

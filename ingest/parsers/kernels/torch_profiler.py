@@ -25,6 +25,7 @@ _SHARE = re.compile(rf"-?{NUMBER}%|0|NaN|nan%")
 _MEMORY = re.compile(rf"(?<!\S)-?{NUMBER} [KMG]?[bB](?!\S)")
 _SHAPES = re.compile(r"\[[\[\]0-9, ]*+")
 _FLOPS_HEAD = re.compile(r"Total ([KMGTP]?)FLOP[sS]")
+_FIRST_CELL = re.compile(rf"[^:\s] {{2,200}}{NUMBER}(?:%|us|ms|s)(?!\S)")
 _FOOTER = re.compile(rf"(?:Self )?{_CLOCK} time total: ")
 _ROW_START = re.compile(rf"[0-9]% {{1,40}}{NUMBER}(?:us|ms|s) {{1,40}}[0-9.]{{1,12}}%")
 
@@ -98,7 +99,7 @@ class TorchProfiler(Parser):
         layouts = (self.columns,) if self.columns else _USUAL_COLUMNS
         if row := next(filter(None, (_split_row(text, columns) for columns in layouts)), None):
             self._emit(line, row)
-        elif _ROW_START.search(text):
+        elif (_FIRST_CELL if self.following else _ROW_START).search(text):
             self.reading.warn(
                 line,
                 "This profiler row is cut off or does not fit its table's columns, so it was left out. "
