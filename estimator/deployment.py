@@ -66,7 +66,9 @@ class Deployment(Record):
 
     @property
     def real_weight_bytes(self) -> int | None:
-        return self.weight_bytes or (self.model.file_bytes if self.model.file_quant == self.quant.name else None)
+        return self.weight_bytes or (
+            self.model.file_bytes if self.model.file_quant == self.quant.name else None
+        )
 
     @property
     def uses_host(self) -> bool:

@@ -15,6 +15,10 @@ from estimator.prediction import Prediction, estimate_phase
 @dataclass(frozen=True)
 class Estimate:
     deployment: Deployment
+    prompt_tokens: int
+    generated_tokens: int
+    depth: int
+    sequences: int
     prefill: Prediction
     decode: Prediction
     memory: Memory  # at the request's last token
@@ -52,6 +56,10 @@ def estimate(
     deployment = Deployment(model, catalog.find_quant(quant, model).require(), device, **settings)
     return Estimate(
         deployment,
+        prompt_tokens,
+        generated_tokens,
+        depth,
+        sequences,
         estimate_phase(deployment, "prefill", prompt_tokens, depth, sequences, year),
         estimate_phase(deployment, "decode", generated_tokens, depth + prompt_tokens, sequences, year),
         memory_needed(deployment, depth + prompt_tokens + generated_tokens, sequences),

@@ -64,7 +64,11 @@ class Plan:
     def bandwidth_gb_s(self) -> float:
         """Of the cache, where that is known and holds all the weights."""
         device = self.deployment.device
-        if device.cache_mb and device.cache_bandwidth_gb_s and self.widths.stored_bytes(self.deployment.model) <= device.cache_mb * 2**20:
+        if (
+            device.cache_mb
+            and device.cache_bandwidth_gb_s
+            and self.widths.stored_bytes(self.deployment.model) <= device.cache_mb * 2**20
+        ):
             return max(device.cache_bandwidth_gb_s, device.bandwidth_gb_s)
         return device.bandwidth_gb_s
 

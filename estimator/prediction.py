@@ -36,6 +36,12 @@ class Prediction:
     assumptions: tuple[str, ...]
     nearest: tuple[PublishedRun, ...]
 
+    @property
+    def attention_share(self) -> float:
+        """Of the time at the ceiling."""
+        attention_ms = sum(operator.time_ms for operator in self.operators if operator.kind == "attention")
+        return attention_ms / sum(operator.time_ms for operator in self.operators)
+
 
 def estimate_phase(
     deployment: Deployment,

@@ -65,7 +65,9 @@ def read_bandwidth_gb_s(buffer_bytes: int) -> float:
     matrix = np.ones((max(buffer_bytes // (4 * 4096), 1), 4096), dtype=np.float32)
     vector, parts = matrix[0].copy(), np.array_split(matrix.reshape(-1).view(np.uint32), _cpu_count())
     with ThreadPoolExecutor(len(parts)) as pool:
-        seconds = min(_best_seconds(lambda: list(pool.map(np.max, parts))), _best_seconds(lambda: matrix @ vector))
+        seconds = min(
+            _best_seconds(lambda: list(pool.map(np.max, parts))), _best_seconds(lambda: matrix @ vector)
+        )
     return matrix.nbytes / seconds / 1e9
 
 
@@ -98,7 +100,9 @@ def _cpu_name() -> str:
 def _cache_bytes() -> int:
     """The last level, where Linux tells it."""
     sizes = Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size")
-    return max((int(size.read_text().strip().removesuffix("K")) * 1024 for size in sizes), default=USUAL_CACHE_BYTES)
+    return max(
+        (int(size.read_text().strip().removesuffix("K")) * 1024 for size in sizes), default=USUAL_CACHE_BYTES
+    )
 
 
 def _narrow_rates() -> tuple[int, int]:

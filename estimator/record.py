@@ -21,7 +21,7 @@ class Record(BaseModel):
             refusal = error.errors()[0].get("ctx", {}).get("error")
             if isinstance(refusal, EstimateError):
                 raise refusal from None
-            kind = type(self).__name__.lower()
+            kind = type(self).__name__.lower().removeprefix("published")
             raise EstimateError(f"This {kind} cannot be used: {field_problems(error)}.") from None
 
     # Nested and JSON validation stay pydantic's own, and do not pass through this constructor.

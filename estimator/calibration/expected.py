@@ -3,8 +3,7 @@
 import numpy as np
 
 from estimator.calibration.coefficients import Coefficients
-from estimator.calibration.pools import ERAS, SCOPES, eras_of, log_prior, memberships
-from estimator.calibration.pools import SCOPE_MASKS
+from estimator.calibration.pools import ERAS, SCOPE_MASKS, SCOPES, eras_of, log_prior, memberships
 from estimator.calibration.terms import device_terms, nominal_terms
 from estimator.device import Device
 from estimator.plan import Plan

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from estimator.calibration.pools import ERAS, SCOPE_MASKS, SCOPES, eras_of, log_prior, memberships
+from estimator.calibration.pools import ERAS, SCOPE_MASKS, eras_of, log_prior, memberships
 from estimator.calibration.published import PublishedRun
 from estimator.calibration.terms import device_terms
 from estimator.catalog import Catalog
 from estimator.deployment import Deployment
 from estimator.plan import plan_for
-from estimator.workload import Floats, Workload
+from estimator.workload import Workload
 
 UNSTATED_TOKENS = 128
 RUN_NOISE = 0.04  # of log time, between runs of one machine

@@ -22,7 +22,12 @@ PRIOR_SLOWDOWNS = {
 PRIOR_LEAD_EXPONENT = {"gpu": 0.4, "cpu": 0.75, "npu": 0.0}
 
 # A factor of an era applies to builds of those years. An unknown year counts as 2025.
-ERAS = {"": (-math.inf, math.inf), "to 2023": (-math.inf, 2023), "to 2024": (-math.inf, 2024), "from 2026": (2026, math.inf)}
+ERAS = {
+    "": (-math.inf, math.inf),
+    "to 2023": (-math.inf, 2023),
+    "to 2024": (-math.inf, 2024),
+    "from 2026": (2026, math.inf),
+}
 USUAL_YEAR = 2025
 
 SCOPES = {name: (name,) for name in Terms._fields} | {
@@ -35,7 +40,9 @@ SCOPES = {name: (name,) for name in Terms._fields} | {
 class Pool(NamedTuple):
     scope: str  # the terms that it scales
     by: str  # the facets that runs must share
-    deviation: float  # of the factor's logarithm before any data; the smaller, the more data it takes to move it
+    deviation: (
+        float  # of the factor's logarithm before any data; the smaller, the more data it takes to move it
+    )
     power_of: str = ""  # if given, the coefficient is an exponent of this size
     era: str = ""
 

@@ -1,36 +1,46 @@
 """The published speeds that the calibration rests on, and those nearest to a prediction."""
 
+import csv
 import math
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from estimator.catalog import Catalog, tables
 from estimator.deployment import Deployment
 from estimator.device import Device
+from estimator.errors import EstimateError
 from estimator.plan import Plan
+from estimator.record import Count, Figure, Record, Size
 from estimator.workload import Phase, Workload
 
 NEAREST_COUNT = 3
 
 
-@dataclass(frozen=True)
-class PublishedRun:
+class PublishedRun(Record):
     runtime: str
     backend: str
     device: str  # its id
-    device_count: int
+    device_count: Size = 1
     model: str
     quant: str
     phase: Phase
-    tokens: int | None
-    depth: int
-    flash_attention: bool | None
-    micro_batch: int | None
-    tokens_per_second: float
+    tokens: Size | None = None
+    depth: Count = 0
+    flash_attention: bool | None = None
+    micro_batch: Size | None = None
+    tokens_per_second: Figure
     year: int
-    source: str
-    note: str
+    source: str = ""
+    note: str = ""
+
+    def __str__(self) -> str:
+        tokens = f" of {self.tokens:,} tokens" if self.tokens else ""
+        depth = f" at depth {self.depth:,}" if self.depth else ""
+        count = f"{self.device_count} × " if self.device_count > 1 else ""
+        return (
+            f"{self.model} {self.quant} on {count}{self.device} ({self.backend}, {self.year}): {self.phase}{tokens}"
+            f"{depth} at {self.tokens_per_second:,g} tokens/s. Source: {self.source}"
+        )
 
     def deployment(self, catalog: Catalog) -> Deployment | None:
         """None if the catalog lacks its model, format or device."""
@@ -44,23 +54,12 @@ class PublishedRun:
 
 
 def read_runs(path: Path) -> tuple[PublishedRun, ...]:
-    return tuple(
-        PublishedRun(
-            **{
-                name: row[name]
-                for name in ("runtime", "backend", "device", "model", "quant", "phase", "source")
-            },
-            device_count=int(row["device_count"]),
-            tokens=int(row["tokens"]) if "tokens" in row else None,
-            depth=int(row["depth"]),
-            flash_attention=row["flash_attention"] == "1" if "flash_attention" in row else None,
-            micro_batch=int(row["micro_batch"]) if "micro_batch" in row else None,
-            tokens_per_second=float(row["tokens_per_second"]),
-            year=int(row["year"]),
-            note=row.get("note", ""),
-        )
-        for row in tables.read_rows(path)
-    )
+    try:
+        return tuple(PublishedRun(**row) for row in tables.read_rows(path))
+    except (ValueError, TypeError, csv.Error) as error:
+        raise EstimateError(
+            f"{path.name} is not laid out as {tables.FOLDER / 'measurements.csv'} is, in UTF-8 with commas. {error}"
+        ) from None
 
 
 @cache

@@ -63,7 +63,10 @@ def refit() -> tuple[Coefficients, list[Outcome]]:
     problem, rows = Problem(samples), range(len(samples))
     devices = sorted({sample.run.device for sample in samples})
     folds = [devices.index(sample.run.device) % FOLDS for sample in samples]
-    fits = [fit_coefficients(problem, samples, [row for row in rows if folds[row] != fold]) for fold in range(FOLDS)]
+    fits = [
+        fit_coefficients(problem, samples, [row for row in rows if folds[row] != fold])
+        for fold in range(FOLDS)
+    ]
     misses = [_outcome(sample, fits[fold]) for sample, fold in zip(samples, folds, strict=True)]
     for fold, fit in enumerate(fits):
         fits[fold] = replace(fit, half_widths=_half_widths(misses[row] for row in rows if folds[row] != fold))
@@ -111,7 +114,9 @@ def _half_widths(outcomes: Iterable[Outcome]) -> dict[str, float]:
     """Every device counts once, however many runs it has."""
     groups: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for outcome in outcomes:
-        groups[f"{outcome.run.phase} {outcome.run.backend}"][outcome.run.device].append(abs(np.log(outcome.ratio)))
+        groups[f"{outcome.run.phase} {outcome.run.backend}"][outcome.run.device].append(
+            abs(np.log(outcome.ratio))
+        )
     half_widths = {}
     for group, by_device in groups.items():
         misses = np.concatenate(list(by_device.values()))

@@ -17,7 +17,9 @@ ALARM_MARGIN = 0.45
 ALARM_HALF_WIDTHS = 1.3
 
 
-def doubts(plan: Plan, workload: Workload, terms_s: Floats, coefficients: Coefficients) -> dict[str, Floats | float]:
+def doubts(
+    plan: Plan, workload: Workload, terms_s: Floats, coefficients: Coefficients
+) -> dict[str, Floats | float]:
     """What widens the range beyond that of the published runs. These widths are judgement, not fitted."""
     deployment, device = plan.deployment, plan.deployment.device
     shares = Terms(*(terms_s / terms_s.sum(axis=0)))
@@ -31,14 +33,20 @@ def doubts(plan: Plan, workload: Workload, terms_s: Floats, coefficients: Coeffi
         "no published run is on this architecture": 0.15 * (device.architecture not in architectures),
         "the device's figures are unverified": 0.04 * device.unverified,
         "its speed hangs on power and heat": 0.2 * bool({"mobile", "low-power"} & set(device.traits)),
-        "the published runs are of another runtime": 0 if is_published_runtime else 0.15 if is_unlike_bench else 0.8,
+        "the published runs are of another runtime": 0
+        if is_published_runtime
+        else 0.15
+        if is_unlike_bench
+        else 0.8,
         "the build is older than any published run": 0.4 * (workload.year < first_year),
         "part of the model runs on the host": 0.5 * deployment.uses_host,
         "it runs on several devices": 0.5 if plan.tensor_ways > 1 else 0.1 * (plan.pipeline_stages > 1),
         "the published runs have one sequence": 0.35 * (workload.sequences > 1),
         "few published prompts are this short": 0.1 * np.minimum(halvings, 4) * (workload.phase == "prefill"),
-        "the model is smaller than most published ones": 0.3 * (deployment.model.parameters < SMALLEST_PUBLISHED_GPU_MODEL),
-        "attention kernels vary much at this depth": context_doubt * (shares.cache + shares.attention + shares.scores),
+        "the model is smaller than most published ones": 0.3
+        * (deployment.model.parameters < SMALLEST_PUBLISHED_GPU_MODEL),
+        "attention kernels vary much at this depth": context_doubt
+        * (shares.cache + shares.attention + shares.scores),
         "fixed costs per layer, which hang on the host, are a large part": 0.3 * shares.launches,
         "kernels for experts vary much": 0.3 * shares.expert_matmul,
     }

@@ -36,7 +36,9 @@ class Terms(NamedTuple, Generic[T]):
 
 
 def device_terms(plan: Plan, workload: Workload) -> Floats:
-    return nominal_terms(plan, workload, plan.deployment.device, 1 - plan.host_share) / _speed_up(plan, workload)
+    return nominal_terms(plan, workload, plan.deployment.device, 1 - plan.host_share) / _speed_up(
+        plan, workload
+    )
 
 
 def _speed_up(plan: Plan, workload: Workload) -> Floats | float:

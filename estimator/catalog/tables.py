@@ -13,7 +13,7 @@ LIST_COLUMNS = ("aliases", "traits")
 
 def read_rows(path: Path) -> list[dict[str, Any]]:
     """Rows without their empty cells."""
-    with path.open(encoding="utf-8", newline="") as file:
+    with path.open(encoding="utf-8-sig", newline="") as file:
         return [
             {
                 key: tuple(cell.split("|")) if key in LIST_COLUMNS else cell

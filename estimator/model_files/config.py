@@ -15,7 +15,13 @@ from estimator.record import Count, Figure, Size
 NESTED_TEXT_KEYS = ("text_config", "llm_config", "language_config", "thinker_config")
 STATE_KEYS = ("state_size", "mamba_d_state", "ssm_state_size", "linear_num_key_heads", "conv_L_cache")
 # Hugging Face's model types that llama.cpp names otherwise.
-FAMILIES = {"gpt_oss": "gpt-oss", "gpt_neox": "gptneox", "phi": "phi2", "mistral": "llama", "mixtral": "llama"}
+FAMILIES = {
+    "gpt_oss": "gpt-oss",
+    "gpt_neox": "gptneox",
+    "phi": "phi2",
+    "mistral": "llama",
+    "mixtral": "llama",
+}
 
 
 def _any_of(*keys: str) -> Any:
@@ -42,7 +48,9 @@ class Config(BaseModel, defer_build=True):
     shared_intermediate: Count | None = _any_of("shared_expert_intermediate_size", "shared_intermediate_size")
     first_k_dense_replace: Count = 0
     mlp_only_layers: list[int] | None = None
-    expert_layer_step: Size | None = _any_of("decoder_sparse_step", "interleave_moe_layer_step", "moe_layer_freq")
+    expert_layer_step: Size | None = _any_of(
+        "decoder_sparse_step", "interleave_moe_layer_step", "moe_layer_freq"
+    )
     intermediate_size_mlp: Size | None = None  # Llama 4, whose intermediate_size is an expert's
 
     sliding_window: Count | None = _any_of("sliding_window", "attention_chunk_size")
@@ -62,12 +70,16 @@ class Config(BaseModel, defer_build=True):
         if not key_dim:
             assumptions.append("head_dim is not stated; it is taken to be hidden_size / num_attention_heads.")
         if self.tie_word_embeddings is None:
-            assumptions.append("tie_word_embeddings is not stated; it is taken to be true, as transformers does.")
+            assumptions.append(
+                "tie_word_embeddings is not stated; it is taken to be true, as transformers does."
+            )
         if self.experts and self.experts > 1 and not self.num_experts_per_tok:
             raise EstimateError(f"{name} cannot be used: num_experts_per_tok is missing.")
         sliding_layers = None
         if self.layer_types:
-            sliding_layers = sum(kind in ("sliding_attention", "chunked_attention") for kind in self.layer_types)
+            sliding_layers = sum(
+                kind in ("sliding_attention", "chunked_attention") for kind in self.layer_types
+            )
         elif isinstance(self.sliding_window_pattern, int):
             sliding_layers = layers - layers // self.sliding_window_pattern
         plain_layers = self.first_k_dense_replace + len(self.mlp_only_layers or ())
@@ -151,12 +163,16 @@ def model_in_json(content: bytes, path: Path) -> Model:
             f"{path.name} is not a config.json, a params.json or a GGUF file. As JSON, it fails with: {error}."
         ) from None
     if not isinstance(keys, dict):
-        raise EstimateError(f"{path.name} is JSON, but no model: it should be an object with hidden_size or dim.")
+        raise EstimateError(
+            f"{path.name} is JSON, but no model: it should be an object with hidden_size or dim."
+        )
     # A checkpoint's folder has the name, as every one of these files is called the same.
     name = path.parent.name if path.stem in ("config", "params") and path.parent.name else path.stem
     name = str(keys.get("_name_or_path") or "").rstrip("/").rpartition("/")[2].strip(".") or name
     types = [str(keys.get("model_type", ""))]
-    while nested := next((keys.pop(key) for key in NESTED_TEXT_KEYS if isinstance(keys.get(key), dict)), None):
+    while nested := next(
+        (keys.pop(key) for key in NESTED_TEXT_KEYS if isinstance(keys.get(key), dict)), None
+    ):
         keys = {"tie_word_embeddings": keys.get("tie_word_embeddings")} | nested
         types.append(str(keys.get("model_type", "")))
     has_state = any(keys.get(key) for key in STATE_KEYS) or "conv" in str(keys.get("layer_types"))

@@ -120,10 +120,17 @@ def model_in_gguf(stream: IO[bytes], path: Path) -> Model:
     try:
         header = _Header(stream)
     except ValueError as error:
-        raise EstimateError(f"The GGUF header of {path.name} cannot be read: {error}. Download it again.") from None
-    arch, name = str(header.keys.get("general.architecture", "")), str(header.keys.get("general.name") or path.stem)
+        raise EstimateError(
+            f"The GGUF header of {path.name} cannot be read: {error}. Download it again."
+        ) from None
+    arch, name = (
+        str(header.keys.get("general.architecture", "")),
+        str(header.keys.get("general.name") or path.stem),
+    )
     # Latent attention states the cache's widths under the plain keys, and the heads' under these.
-    own_keys = {key.removeprefix(f"{arch}.").removesuffix("_mla"): header.keys[key] for key in sorted(header.keys)}
+    own_keys = {
+        key.removeprefix(f"{arch}.").removesuffix("_mla"): header.keys[key] for key in sorted(header.keys)
+    }
     refuse_other_architectures(name, [arch], has_state="ssm.state_size" in own_keys, is_encoder=False)
     try:
         shape = Shape.model_validate({"vocab_size": own_keys.get("tokenizer.ggml.tokens")} | own_keys)
@@ -142,4 +149,6 @@ def model_in_gguf(stream: IO[bytes], path: Path) -> Model:
     )
     size = sum(weights * bits / 8 for weights, bits in tensors.values())
     file_type = header.keys.get("general.file_type")
-    return model.from_file(FILE_TYPES.get(file_type) if isinstance(file_type, int) else None, round(size) if size > 0 else None)
+    return model.from_file(
+        FILE_TYPES.get(file_type) if isinstance(file_type, int) else None, round(size) if size > 0 else None
+    )

@@ -82,7 +82,9 @@ def model_from_header(
         if rope_dim and key_dim == kv_rank + rope_dim:
             # These are the widths of the compressed cache, not of a head.
             shape |= {"head_dim": LATENT_HEAD_DIM + rope_dim, "value_dim": LATENT_HEAD_DIM}
-            assumptions.append(f"A latent head is taken to be {LATENT_HEAD_DIM} wide, as in DeepSeek's models.")
+            assumptions.append(
+                f"A latent head is taken to be {LATENT_HEAD_DIM} wide, as in DeepSeek's models."
+            )
     if experts and experts > 1:
         width = expert_intermediate or shape["intermediate"]
         shape |= {

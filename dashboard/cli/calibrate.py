@@ -1,0 +1,63 @@
+"""roofwatch calibrate."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from dashboard.cli import options, output
+from dashboard.share import document as doc
+
+COLUMNS = (
+    *map(doc.Column, ("Runtime", "Back end", "Phase")),
+    *(doc.Column(title, "count") for title in ("Runs", "Devices")),
+    *(
+        doc.Column(title, "percent")
+        for title in (
+            "Median error",
+            "In range",
+            "Over ceiling",
+            "False alarms",
+            "Caught at 2x",
+            "Caught at 3x",
+        )
+    ),
+)
+
+
+def calibrate(
+    validate: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Only judge the shipped fit, on a CSV like the published runs'."),
+    ] = None,
+    write: Annotated[bool, Option("--write", help="Replace the shipped coefficients with this fit.")] = False,
+    as_json: options.Json = False,
+    as_markdown: options.Markdown = False,
+) -> None:
+    """Refit the expected speed to the published runs, and print its error on devices left out of the fit."""
+    from estimator.calibration import refit
+    from estimator.calibration.coefficients import FILE, shipped
+    from estimator.calibration.published import read_runs
+
+    if validate:
+        runs = read_runs(validate)
+        outcomes = refit.outcomes_of(runs, shipped())
+        method = f"The shipped fit on {len(outcomes):,} of {len(runs):,} runs; the rest name something that the catalog lacks."
+    else:
+        coefficients, outcomes = refit.refit()
+        method = f"Cross-validated in {refit.FOLDS} folds by device: no run's own device was in its fit."
+        if write:
+            FILE.write_text(coefficients.as_json(), encoding="utf-8")
+            output.complain(f"Wrote {FILE}.")
+    rows = [
+        dict(zip(("runtime", "backend", "phase"), group, strict=True)) | asdict(accuracy)
+        for group, accuracy in refit.accuracy_table(outcomes).items()
+    ]
+    table = doc.Table("accuracy", COLUMNS, [list(row.values()) for row in rows])
+    output.answer(
+        lambda: doc.Document("Calibration", [doc.Text(method), table]),
+        lambda: {"accuracy": rows},
+        as_json,
+        as_markdown,
+    )

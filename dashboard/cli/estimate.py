@@ -1,0 +1,83 @@
+"""roofwatch estimate."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+from dashboard.analysis.estimating import estimate_named
+from dashboard.analysis.user_catalog import UserCatalog
+from dashboard.cli import options, output
+from dashboard.share.estimates import estimates_data, estimates_document
+from estimator import Model
+
+
+def estimate(
+    model: Annotated[str, Option(help="A name, or a config.json, params.json, GGUF or llama.cpp header.")],
+    device: Annotated[list[str], Option(help="An id, name or alias. Repeat it to put devices side by side.")],
+    quant: options.Quant = None,
+    device_count: options.DeviceCount = None,
+    backend: options.Backend = None,
+    runtime: options.Runtime = None,
+    prompt_tokens: Annotated[int, Option(help="Of one sequence.")] = 512,
+    generated_tokens: Annotated[int, Option(help="Of one sequence.")] = 128,
+    depth: Annotated[int, Option(help="Tokens already cached before the prompt.")] = 0,
+    sequences: Annotated[int, Option(help="How many run in one batch.")] = 1,
+    micro_batch: Annotated[int | None, Option(help="Tokens of the prompt in one pass, as -ub.")] = None,
+    graph_tokens: Annotated[int | None, Option(help="N of a Qualcomm AR-N prefill graph.")] = None,
+    cache_type: Annotated[str | None, Option(help="Of the KV cache, such as f16 or q8_0.")] = None,
+    flash_attention: Annotated[bool | None, Option(help="Taken to be on unless you say.")] = None,
+    split: Annotated[
+        Literal["layer", "tensor"], Option(help="How several devices share the model.")
+    ] = "layer",
+    cpu_layers: Annotated[int, Option(help="Layers left on the CPU.")] = 0,
+    cpu_expert_layers: Annotated[int, Option(help="Layers whose experts are left on the CPU.")] = 0,
+    host: Annotated[str | None, Option(help="The CPU that runs those.")] = None,
+    db: options.Db = None,
+    as_json: options.Json = False,
+    as_markdown: options.Markdown = False,
+    html_file: options.HtmlFile = None,
+) -> None:
+    """Predict speed and memory without a log."""
+    known, described = UserCatalog.of(options.store_at(db)), _in_file(model) or model
+    estimates = [
+        estimate_named(
+            known,
+            described,
+            quant,
+            name,
+            device_count=device_count,
+            backend=backend,
+            runtime=runtime,
+            prompt_tokens=prompt_tokens,
+            generated_tokens=generated_tokens,
+            depth=depth,
+            sequences=sequences,
+            micro_batch=micro_batch,
+            graph_tokens=graph_tokens,
+            key_cache_type=cache_type,
+            value_cache_type=cache_type,
+            flash_attention=flash_attention,
+            split=split,
+            cpu_layers=cpu_layers,
+            cpu_expert_layers=cpu_expert_layers,
+            host=host,
+        )
+        for name in device
+    ]
+    output.answer(
+        lambda: estimates_document(estimates),
+        lambda: estimates_data(estimates),
+        as_json,
+        as_markdown,
+        html_file,
+    )
+
+
+def _in_file(name: str) -> Model | None:
+    if not (path := Path(name)).is_file():
+        return None
+    from dashboard.analysis.model_files import model_in_file
+
+    with path.open("rb") as stream:
+        return model_in_file(name, stream)

@@ -1,0 +1,121 @@
+"""The Estimate page: speed and memory without a log."""
+
+from typing import Any
+
+import streamlit as st
+
+from dashboard.analysis.errors import USER_ERRORS
+from dashboard.analysis.estimating import estimate_named
+from dashboard.analysis.model_files import model_in_file
+from dashboard.analysis.user_catalog import UserCatalog
+from dashboard.share.estimates import estimates_document
+from dashboard.share.markdown import inert
+from dashboard.views import blocks, links, sharing, state
+from estimator import Model
+from estimator.backends import ENGINES
+from estimator.quant import CACHE_BITS
+
+USUAL_MODEL, USUAL_QUANT, USUAL_DEVICES = "Llama-3.1-8B", "Q4_K_M", ("rtx-4090", "apple-m4-max-40c")
+MOST_DEVICES = 8  # one colour each
+MOST_TOKENS = 10_000_000
+
+
+def show() -> None:
+    top, known = st.container(), state.workspace().known
+    if "device" not in st.query_params and not st.session_state.get("link:device") == []:
+        links.set_parameter("device", USUAL_DEVICES)
+    with st.container(border=True):
+        model, quant, devices = _identity(known)
+        settings = _workload() | _settings(known)
+    estimates = []
+    if len(devices) > MOST_DEVICES:
+        st.warning(f"Only the first {MOST_DEVICES} devices are shown.")
+    for device in devices[:MOST_DEVICES] if model and quant else ():
+        try:
+            assert model is not None
+            estimates.append(estimate_named(known, model, quant, device, **settings))
+        except USER_ERRORS as error:
+            st.warning(inert(f"{device}: {error}"), icon=":material/warning:")
+    document = estimates_document(estimates) if estimates else None
+    with top:
+        sharing.header("Estimate", (lambda: document) if document else None)
+    if document:
+        blocks.draw(document.blocks)
+    else:
+        st.info("Choose a model, a quantisation and at least one device.")
+
+
+def _identity(known: UserCatalog) -> tuple[str | Model | None, str | None, list[str]]:
+    catalog = known.catalog
+    model_place, file_place, quant_place, device_place = st.columns(
+        [3, 1.3, 2, 6], vertical_alignment="bottom"
+    )
+    with file_place.popover("From a file", width="stretch"):
+        file = st.file_uploader("A config.json, a params.json or a llama.cpp log with its start-up header")
+    described = None
+    with model_place:
+        if file:
+            try:
+                described = model_in_file(file.name, file)
+            except USER_ERRORS as error:
+                st.error(inert(str(error)))
+            st.text_input("Model", described.name if described else file.name, disabled=True)
+        model = (
+            described
+            if file
+            else links.choice("Model", "model", {m.name: m.name for m in catalog.models}, USUAL_MODEL)
+        )
+    with quant_place:
+        usual_quant = (described and described.file_quant) or USUAL_QUANT
+        quant = links.choice(
+            "Quantisation", "quant", {name: name for name in catalog.quant_names}, usual_quant
+        )
+    with device_place:
+        devices = links.choices(
+            "Devices", "device", {device.id: device.name for device in catalog.devices}, "Choose"
+        )
+    return model, quant, devices
+
+
+def _workload() -> dict[str, Any]:
+    sizes = {
+        "prompt_tokens": ("Prompt (tokens)", 512, 1),
+        "generated_tokens": ("Generated (tokens)", 128, 1),
+        "depth": ("Cached before the prompt (tokens)", 0, 0),
+        "sequences": ("Sequences", 1, 1),
+        "device_count": ("Devices of each kind", 1, 1),
+    }
+    return {
+        key: place.number_input(label, least, MOST_TOKENS, usual, key=key, bind="query-params")
+        for place, (key, (label, usual, least)) in zip(st.columns(len(sizes)), sizes.items(), strict=True)
+    }
+
+
+def _settings(known: UserCatalog) -> dict[str, Any]:
+    """One that is left empty is unknown, and appears among the assumptions."""
+
+    def choice(label: str, key: str, titles_by_id: dict[str, str]) -> str | None:
+        with next(places):
+            return links.choice(label, key, titles_by_id, optional=True)
+
+    def number(label: str, key: str) -> int | None:
+        return next(places).number_input(label, 1, MOST_TOKENS, None, key=key, bind="query-params")
+
+    hosts = {device.id: device.name for device in known.catalog.devices if device.kind == "cpu"}
+    with st.expander("Settings", type="compact"):
+        places = iter([*st.columns(4), *st.columns(5)])
+        backend = choice("Back end", "backend", {name: name for name in ENGINES})
+        cache_type = choice("KV cache", "cache_type", {name: name for name in CACHE_BITS})
+        flash_attention = choice("Flash attention", "flash_attention", {"on": "On", "off": "Off"})
+        return {
+            "backend": backend,
+            "key_cache_type": cache_type,
+            "value_cache_type": cache_type,
+            "flash_attention": flash_attention and flash_attention == "on",
+            "split": choice("Split over devices", "split", {"layer": "By layer", "tensor": "By tensor"}),
+            "micro_batch": number("Micro-batch (tokens)", "micro_batch"),
+            "graph_tokens": number("Qualcomm AR graph (tokens)", "graph_tokens"),
+            "cpu_layers": number("Layers on the CPU", "cpu_layers"),
+            "cpu_expert_layers": number("Layers with experts on the CPU", "cpu_expert_layers"),
+            "host": choice("That CPU", "host", hosts),
+        }
