@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
-from ingest.errors import UnusableInput
+from ingest.errors import OverLimit, UnusableInput
 from ingest.records import LogWarning, TimeUnit
 from ingest.sources import Source, Unreadable
 from ingest.store.database import Store
@@ -15,6 +16,7 @@ from ingest.store.logs import NoMeasurement, Receipt, add_log
 class Skipped:
     name: str
     reason: str
+    cause: Literal["no measurement", "unreadable", "limit"]
     warnings: Sequence[LogWarning] = ()
 
 
@@ -35,6 +37,11 @@ class Intake:
             "kernels": sum(receipt.kernels for receipt in self.read),
         }
 
+    @property
+    def is_unusable(self) -> bool:
+        """A README among the logs does no harm, but a missing or damaged file may have been a log."""
+        return not self.read or any(skipped.cause != "no measurement" for skipped in self.skipped)
+
 
 def take_in(
     store: Store,
@@ -44,13 +51,13 @@ def take_in(
 ) -> Intake:
     intake = Intake()
     for source in sources:
-        if isinstance(source, Unreadable):
-            intake.skipped.append(Skipped(source.name, source.reason))
-            continue
         try:
+            if isinstance(source, Unreadable):
+                raise (OverLimit if source.is_over_limit else UnusableInput)(source.reason)
             intake.read.append(add_log(store, source.stream, source.name, said, time_unit))
         except NoMeasurement as error:
-            intake.skipped.append(Skipped(source.name, str(error), error.warnings))
+            intake.skipped.append(Skipped(source.name, str(error), "no measurement", error.warnings))
         except UnusableInput as error:
-            intake.skipped.append(Skipped(source.name, str(error)))
+            cause = "limit" if isinstance(error, OverLimit) else "unreadable"
+            intake.skipped.append(Skipped(source.name, str(error), cause))
     return intake

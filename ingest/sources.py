@@ -23,13 +23,14 @@ class Source:
     """Read it before asking for the next one."""
 
     name: str
-    stream: IO[bytes]
+    stream: io.BufferedReader
 
 
 @dataclass(frozen=True)
 class Unreadable:
     name: str
     reason: str
+    is_over_limit: bool = False
 
 
 class Unpacker:
@@ -44,7 +45,7 @@ class Unpacker:
         try:
             yield from self._open(name, _Metered.over(stream, self._on_bytes), depth=0)
         except UnusableInput as error:
-            yield Unreadable(name, str(error))
+            yield Unreadable(name, str(error), isinstance(error, OverLimit))
 
     def _open(self, name: str, stream: io.BufferedReader, depth: int) -> Iterator[Source | Unreadable]:
         head = stream.peek(tarfile.BLOCKSIZE)
@@ -57,7 +58,7 @@ class Unpacker:
             yield Source(name, stream)
             return
         # A .tar.gz is one archive.
-        if not is_tar and depth >= limits.ARCHIVE_DEPTH or depth > limits.ARCHIVE_DEPTH:
+        if (not is_tar and depth >= limits.ARCHIVE_DEPTH) or depth > limits.ARCHIVE_DEPTH:
             raise OverLimit(
                 f"Archives are nested more than {limits.ARCHIVE_DEPTH} deep. Unpack the outer one."
             )

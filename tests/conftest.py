@@ -1,5 +1,11 @@
+import json
+from typing import NamedTuple
+
 import pytest
 from hypothesis import HealthCheck, settings
+
+from dashboard.cli.main import run
+from tests.server import Server
 
 settings.register_profile(
     "seeded",
@@ -18,4 +24,35 @@ def store_path(tmp_path, monkeypatch):
     path = tmp_path / "store.duckdb"
     monkeypatch.setenv("ROOFWATCH_DB", str(path))
     monkeypatch.delenv("ROOFWATCH_TOKEN", raising=False)
+    monkeypatch.delenv("ROOFWATCH_HOSTS", raising=False)
     return path
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def roofwatch(capsys):
+    """Runs the command in this process."""
+
+    def call(*arguments):
+        with pytest.raises(SystemExit) as ended:
+            run([str(argument) for argument in arguments])
+        return Outcome(ended.value.code or 0, *capsys.readouterr())
+
+    return call
+
+
+@pytest.fixture
+def server(tmp_path):
+    """Not started yet: `server.start()`. It uses `store_path`."""
+    dashboard = Server(tmp_path / "server.out")
+    yield dashboard
+    dashboard.kill()

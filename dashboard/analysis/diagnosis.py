@@ -80,7 +80,12 @@ def ranked(cases: list[Case]) -> list[Case]:
     return sorted(cases, key=lambda c: (c.severity == "info", -c.lost_s, -SEVERITIES.index(c.severity)))
 
 
-def unjudged(workspace: Workspace, selection: Selection, most_setups: int | None = None) -> list[Unjudged]:
+def unjudged(workspace: Workspace, selection: Selection) -> list[Unjudged]:
+    """What concerns the most runs comes first."""
+    return workspace.remembered(("unjudged", selection), lambda: _unjudged(workspace, selection))
+
+
+def _unjudged(workspace: Workspace, selection: Selection) -> list[Unjudged]:
     condition, parameters = selection.sql()
     groups = workspace.rows(
         f"""SELECT cohort, prefill_doubt, decode_doubt, count(*) AS runs,
@@ -89,15 +94,8 @@ def unjudged(workspace: Workspace, selection: Selection, most_setups: int | None
         parameters,
     )
     counts: Counter[tuple[str, str, str]] = Counter()
-    explained: set[int] = set()
     for group in groups:
         identity = workspace.identities[group["cohort"]]
-        has_doubts = any(group[f"{phase}_doubt"] for phase in PHASES)
-        if not (identity.gaps or has_doubts or group["without_rates"]):
-            continue
-        if len(explained) == most_setups and group["cohort"] not in explained:
-            continue
-        explained.add(group["cohort"])
         needs = "The log gives neither a prefill nor a decode rate. Time the two phases apart."
         counts[identity.title, "speed", needs] += group["without_rates"]
         if identity.gaps:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Self
 
+from dashboard.analysis.wording import FIELD_TITLES
 from ingest.dates import read_date
 from ingest.errors import UnusableInput
 from ingest.store.database import stored_time
@@ -21,6 +22,7 @@ FACETS = {
     "log": "log_id",
     "setup": "setup_id",
 }
+FACET_TITLES = {facet: FIELD_TITLES.get(facet, "") for facet in FACETS} | {"log": "Log", "setup": "Set-up"}
 LINK_PARAMETERS = (*FACETS, "since", "until", "as_of")
 UNKNOWN = "unknown"  # selects a null
 

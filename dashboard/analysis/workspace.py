@@ -21,6 +21,7 @@ from duckdb import DuckDBPyConnection as Cursor
 from dashboard.analysis.cohort import COHORT_COLUMNS_SQL, Cohort
 from dashboard.analysis.identify import Identity, identify
 from dashboard.analysis.judging import Columns, cohorts_in, judge
+from dashboard.analysis.saved_views import SavedView, read_views
 from dashboard.analysis.user_catalog import UserCatalog
 from ingest.setups import IDENTITY_FIELDS, Setup
 from ingest.store.database import LOCK_WAIT_S, Store, dicts, now, scalar
@@ -39,6 +40,9 @@ _COHORT = f"hash(setup_key, json_array({_TOLD}))"
 _SHARED = f"""id, log_id, line, byte_offset, position, format, label, commit, build, measured_at,
     measured_at_origin, stored_at, excluded, {_COHORT} AS cohort"""
 _SITTING = "hash(log_id, label, commit, build, runtime_year, measured_at::DATE) AS sitting"
+_LOGS = """SELECT * EXCLUDE (opening, warnings), coalesce(warnings, 0) AS warnings FROM log_files
+    LEFT JOIN (SELECT log_id, count(*) AS warnings FROM log_warnings GROUP BY log_id) USING (log_id)
+    ORDER BY stored_at, log_id"""
 _CHANGED = "log_id IN (SELECT log_id FROM memory.changed_logs)"
 
 
@@ -48,6 +52,7 @@ class Workspace:
         self.known = UserCatalog()
         self.identities: dict[int, Identity] = {}
         self.logs: dict[str, dict[str, Any]] = {}
+        self.saved_views: dict[str, SavedView] = {}
         self.current_at: datetime = now()  # it holds all that was stored by then
         self.revision: int | None = None
         self._refreshing = threading.Lock()
@@ -67,10 +72,8 @@ class Workspace:
                 if revision == self.revision:
                     self.current_at = read_at
                     return
-                known = UserCatalog.read(stored)
-                logs = {
-                    log["log_id"]: log for log in dicts(stored, "SELECT * EXCLUDE (opening) FROM log_files")
-                }
+                known, self.saved_views = UserCatalog.read(stored), read_views(stored)
+                logs = {log["log_id"]: log for log in dicts(stored, _LOGS)}
                 changed = {i for i in logs.keys() | self.logs.keys() if logs.get(i) != self.logs.get(i)}
                 setups = _copy_changed_logs(stored, changed)
             identities = self._identify(own, setups, known)

@@ -1,20 +1,79 @@
-"""The roofwatch command."""
+"""The roofwatch command. Exit status: 0 done, 1 a gate tripped, 2 a wrong call or unusable input."""
 
-import json
 import sys
-from pathlib import Path
+from collections.abc import Iterable
+from importlib import import_module
+from typing import Annotated
 
-from ingest.parsing import parse
+import typer
+
+# A command, and the module of `dashboard.cli` that has a function or a Typer of that name.
+# Only the module that is asked for is imported, which keeps start-up short.
+COMMANDS = {
+    "check": "check",
+    "parse": "parse",
+    "ingest": "ingest",
+    "compare": "compare",
+    "changes": "changes",
+    "triage": "changes",
+    "estimate": "estimate",
+    "devices": "catalog",
+    "models": "catalog",
+    "probe": "catalog",
+    "calibrate": "calibrate",
+    "serve": "serve",
+    "logs": "logs",
+    "edit": "edit",
+    "alias": "edit",
+    "delete": "logs",
+    "reparse": "upkeep",
+    "backup": "upkeep",
+    "export": "upkeep",
+    "sql": "sql",
+}
 
 
-def run() -> None:
-    path = Path(sys.argv[2])
-    with path.open("rb") as stream:
-        log = parse(stream, path.name)
-    runs = [
-        run.setup.model_dump() | run.model_dump(exclude={"setup"}) | {"line": run.line} for run in log.runs
-    ]
-    kernels = [kernel.model_dump() | {"line": kernel.line} for kernel in log.kernels]
-    warnings = [warning.model_dump() for warning in log.warnings]
-    print(json.dumps({"runs": runs, "kernels": kernels, "warnings": warnings}, default=str))
-    sys.exit(0 if runs or kernels else 2)
+def application(commands: Iterable[str] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        callback=_roofwatch,
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in commands:
+        command = getattr(import_module(f"dashboard.cli.{COMMANDS[name]}"), name)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def run(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        application(COMMANDS.keys() & arguments[:1] or COMMANDS)(arguments, prog_name="roofwatch")
+    except Exception as error:
+        from dashboard.analysis.errors import USER_ERRORS
+        from dashboard.cli.output import UNUSABLE, complain
+
+        if not isinstance(error, (*USER_ERRORS, OSError)):
+            raise
+        complain(str(error))
+        sys.exit(UNUSABLE)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"roofwatch {version('roofwatch')}")
+        raise typer.Exit
+
+
+def _roofwatch(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Puts LLM inference logs beside their roofline, and says why a run is slow."""

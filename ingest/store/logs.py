@@ -20,9 +20,9 @@ _PARSED_TABLES = ("log_runs", "log_kernels", "log_warnings")
 
 
 class NoMeasurement(UnusableInput):
-    def __init__(self, size_bytes: int, warnings: Sequence[LogWarning]) -> None:
+    def __init__(self, is_empty: bool, warnings: Sequence[LogWarning]) -> None:
         self.warnings = warnings
-        if not size_bytes:
+        if is_empty:
             super().__init__("It is empty.")
         elif warnings:
             super().__init__("No measurement could be read.")
@@ -65,7 +65,7 @@ def add_log(
 ) -> Receipt:
     with staged(store, stream, name, time_unit) as log:
         if not log.counts["runs"] and not log.counts["kernels"]:
-            raise NoMeasurement(log.size_bytes, log.warnings)
+            raise NoMeasurement(not log.size_bytes, log.warnings)
         with store.writing() as cursor:
             known = repeats.find_known(cursor, log)
             log_id = known.log_id if known else repeats.new_log_id(log)
@@ -76,7 +76,8 @@ def add_log(
                 _write_text(cursor, log_id, log, known.size_bytes if known else 0)
             if status != "known" or (known and known.sha256 == log.sha256 and time_unit):
                 _write_measurements(cursor, log_id, log)
-            edit_arrival(cursor, log_id, log.size_bytes, said or Edit())
+            if not (is_sample and known):
+                edit_arrival(cursor, log_id, log.size_bytes, said or Edit())
             # A log that the user sent too is theirs, and outlasts the samples.
             cursor.execute(
                 """UPDATE log_files SET is_sample = is_sample AND ?, time_unit = coalesce(?, time_unit)
@@ -85,6 +86,14 @@ def add_log(
             )
             runs, kernels = (after - earlier for after, earlier in zip(_counts(cursor), before, strict=True))
         return Receipt(name, log_id, status, runs, kernels, log.warnings)
+
+
+def stored_log_ids(store: Store) -> list[str]:
+    with store.reading() as cursor:
+        return [
+            log_id
+            for (log_id,) in cursor.execute("SELECT log_id FROM log_files ORDER BY stored_at").fetchall()
+        ]
 
 
 def read_again(store: Store, log_id: str) -> Rereading:

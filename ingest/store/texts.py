@@ -6,7 +6,7 @@ from typing import NamedTuple
 import zstandard
 from duckdb import DuckDBPyConnection as Cursor
 
-from ingest.store.database import Store, scalar
+from ingest.store.database import LOCK_WAIT_S, Store, scalar, sql_text
 from ingest.wrapping import unwrap
 
 
@@ -35,26 +35,35 @@ def log_lines(store: Store, log_id: str, first: int, count: int) -> dict[int, st
     return {number: unwrap(number, 0, data).raw for number, data in lines.items()}
 
 
-def source_lines(store: Store, measurement_ids: Sequence[str]) -> list[SourceLine]:
-    """Only the text that these runs or kernels were read from, which is safe to share."""
-    with store.reading() as cursor:
+def source_lines(
+    store: Store, measurement_ids: Sequence[str], wait_s: float = LOCK_WAIT_S
+) -> dict[str, list[SourceLine]]:
+    """For each of these runs or kernels, only the text that it was read from, which is safe to share."""
+    if not measurement_ids:
+        return {}
+    sources = {}
+    with store.reading(wait_s) as cursor:
+        # Literals, unlike a subquery, let DuckDB skip the other logs' rows.
+        log_ids = ", ".join({sql_text(id_.partition("-")[0]) for id_ in measurement_ids})
         logs = cursor.execute(
-            """SELECT log_id, log_files.name, string_agg(excerpts, ' ')
-               FROM (SELECT id, log_id, excerpts FROM log_runs
-                     UNION ALL SELECT id, log_id, excerpts FROM log_kernels)
-               JOIN log_files USING (log_id)
-               WHERE log_id IN (SELECT split_part(unnest($1), '-', 1)) AND id IN (SELECT unnest($1))
-               GROUP BY ALL ORDER BY 2, 1""",
-            [list(measurement_ids) or [""]],
+            f"""SELECT log_id, log_files.name, list((id, excerpts))
+                FROM (SELECT id, log_id, excerpts FROM log_runs
+                      UNION ALL SELECT id, log_id, excerpts FROM log_kernels)
+                JOIN log_files USING (log_id)
+                WHERE log_id IN ({log_ids}) AND id IN (SELECT unnest(?)) GROUP BY ALL""",
+            [list(measurement_ids)],
         ).fetchall()
-        sources = []
-        for log_id, name, excerpts in logs:
-            spans = sorted({tuple(map(int, excerpt.split(":"))) for excerpt in excerpts.split()})
-            lines = _raw_lines(cursor, log_id, [number for number, _, _ in spans])
-            sources += [
-                SourceLine(log_id, name, number, unwrap(number, 0, lines[number]).text[start:end])
-                for number, start, end in spans
-            ]
+        for log_id, name, measurements in logs:
+            spans = {
+                id_: [tuple(map(int, e.split(":"))) for e in excerpts.split()]
+                for id_, excerpts in measurements
+            }
+            lines = _raw_lines(cursor, log_id, sorted({span[0] for own in spans.values() for span in own}))
+            for id_, own in spans.items():
+                sources[id_] = [
+                    SourceLine(log_id, name, number, unwrap(number, 0, lines[number]).text[start:end])
+                    for number, start, end in own
+                ]
     return sources
 
 

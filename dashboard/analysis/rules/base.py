@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dashboard.analysis.cohort import Cohort, Floats, Mask, Rows
+from dashboard.analysis.cohort import Cohort, Floats, Mask, PhaseName, Rows
 from dashboard.analysis.findings import Severity
 
 
@@ -24,6 +24,7 @@ class Claim:
 class Rule(ABC):
     name: str
     is_alarm = True  # False for a rule that only informs
+    phase_name: PhaseName | None = None  # of a rule about one phase
     causes: tuple[str, ...] = ()  # rules that explain this one, the likeliest first
 
     @abstractmethod

@@ -12,6 +12,7 @@ ABOUT_EQUAL = (0.8, 1.2)  # prefill rate over decode rate
 
 class PrefillNotBatched(Rule):
     name = "prefill-not-batched"
+    phase_name = "prefill"
     causes = ("incomplete-offload", "cold-start")
 
     def fires(self, cohort: Cohort) -> Mask:
@@ -65,6 +66,7 @@ class PrefillNotBatched(Rule):
 
 class PrefillSlowerThanDecode(Rule):
     name = "prefill-slower-than-decode"
+    phase_name = "prefill"
     causes = (
         "prefill-not-batched",
         "incomplete-offload",

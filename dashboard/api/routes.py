@@ -1,0 +1,123 @@
+"""POST /api/logs. It answers only after the commit."""
+
+import logging
+import tempfile
+from http import HTTPStatus
+from typing import IO, Any, get_args
+from urllib.parse import urlencode
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse
+from starlette.routing import Route
+
+from dashboard.analysis.diagnosis import diagnose
+from dashboard.analysis.selection import Selection
+from dashboard.api.guard import refusal
+from dashboard.instance.access import Access
+from dashboard.instance.live import live_workspace
+from dashboard.share.findings import finding_json
+from dashboard.share.intake import intake_json
+from ingest import limits
+from ingest.errors import OverLimit, UnusableInput
+from ingest.intake import Intake, take_in
+from ingest.records import TimeUnit
+from ingest.sources import Unpacker
+from ingest.store.database import StoreBusy, StoreError
+from ingest.store.edits import Edit
+
+PARAMETERS = ("name", *(field for field in Edit.model_fields if field != "excluded"), "time_unit")
+UNNAMED = "pushed log"
+MOST_SETUPS_DIAGNOSED = 50
+MOST_LOGS_LINKED = 100
+ALL_METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
+
+
+def api_routes(access: Access) -> list[Route]:
+    async def logs(request: Request) -> JSONResponse:
+        if request.method != "POST":
+            return refusal(
+                HTTPStatus.METHOD_NOT_ALLOWED, "Send a log as the body of a POST.", {"Allow": "POST"}
+            )
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        if access.trusts(token if scheme.lower() == "bearer" else None):
+            return await _push(request)
+        if access.token is None:
+            return refusal(HTTPStatus.FORBIDDEN, access.refusal)
+        advice = f"{access.refusal} Send it as `Authorization: Bearer TOKEN`."
+        return refusal(HTTPStatus.UNAUTHORIZED, advice, {"WWW-Authenticate": "Bearer"})
+
+    async def unknown(_: Request) -> JSONResponse:
+        return refusal(HTTPStatus.NOT_FOUND, "The only route is POST /api/logs.")
+
+    return [
+        Route("/api/logs", logs, methods=ALL_METHODS),
+        Route("/api/{rest:path}", unknown, methods=ALL_METHODS),
+    ]
+
+
+async def _push(request: Request) -> JSONResponse:
+    try:
+        name, said, time_unit = _parameters(request)
+        with tempfile.TemporaryFile() as body:
+            await _receive(request, body)
+            intake = await run_in_threadpool(
+                take_in, live_workspace().store, Unpacker().sources(name, body), said, time_unit
+            )
+    except OverLimit as error:
+        return refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, str(error))
+    except UnusableInput as error:
+        return refusal(HTTPStatus.BAD_REQUEST, str(error))
+    except ClientDisconnect:
+        return refusal(HTTPStatus.BAD_REQUEST, "The body was cut off, and nothing was stored.")
+    except StoreBusy as error:
+        return refusal(HTTPStatus.SERVICE_UNAVAILABLE, str(error), {"Retry-After": "5"})
+    except (StoreError, OSError) as error:
+        return refusal(HTTPStatus.INSUFFICIENT_STORAGE, str(error))
+    if not intake.read:
+        is_over = any(skipped.cause == "limit" for skipped in intake.skipped)
+        status = HTTPStatus.REQUEST_ENTITY_TOO_LARGE if is_over else HTTPStatus.UNPROCESSABLE_ENTITY
+        reason = intake.skipped[0].reason if intake.skipped else "The archive is empty."
+        return JSONResponse(intake_json(intake) | {"error": reason}, status)
+    link = f"{request.base_url}?{urlencode({'log': intake.log_ids[:MOST_LOGS_LINKED]}, doseq=True)}"
+    return JSONResponse(
+        intake_json(intake) | {"findings": await run_in_threadpool(_findings, intake), "link": link}
+    )
+
+
+def _parameters(request: Request) -> tuple[str, Edit, Any]:
+    given = dict(request.query_params)
+    if unknown := given.keys() - PARAMETERS:
+        raise UnusableInput(
+            f"Unknown parameter {min(unknown)!r}. The parameters are {', '.join(PARAMETERS)}."
+        )
+    name, time_unit = given.pop("name", "") or UNNAMED, given.pop("time_unit", "") or None
+    if time_unit not in (None, *get_args(TimeUnit)):
+        raise UnusableInput(f"time_unit must be one of {', '.join(get_args(TimeUnit))}.")
+    return name, Edit.typed(**given), time_unit
+
+
+async def _receive(request: Request, body: IO[bytes]) -> None:
+    def check(size_bytes: int) -> None:
+        if size_bytes > limits.UPLOAD_BYTES:
+            raise OverLimit(
+                f"The body is over {limits.UPLOAD_BYTES / limits.MIB:g} MiB. Send it gzipped, or split it."
+            )
+
+    check(int(request.headers.get("content-length", 0)))
+    async for piece in request.stream():
+        body.write(piece)
+        check(body.tell())
+    body.seek(0)
+
+
+def _findings(intake: Intake) -> list[dict[str, Any]] | None:
+    """None if they cannot be had now: the log is stored, and the client must hear so."""
+    workspace = live_workspace()
+    try:
+        workspace.refresh()
+    except StoreError as error:
+        logging.getLogger("roofwatch").warning("%s", error)
+        return None
+    diagnosis = diagnose(workspace, Selection(log=tuple(intake.log_ids)), MOST_SETUPS_DIAGNOSED)
+    return list(map(finding_json, diagnosis.findings))

@@ -1,0 +1,53 @@
+"""Colours and titles, so that one thing looks the same in every chart. All read on light and dark."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import altair as alt
+
+MEASURED = "#2f7ed8"
+EXPECTED = "#2ca58d"
+CEILING = "#8a8f9c"
+SLOW = "#e4572e"
+BAND_OPACITY = 0.22
+PHASE_COLOURS = {"Prefill": "#9467d6", "Decode": "#e09f1f"}
+BOUND_COLOURS = {"Memory": "#2f9fc4", "Compute": "#d6699f"}
+SERIES_COLOURS = [MEASURED, "#e09f1f", EXPECTED, "#d6699f", "#9467d6", SLOW, "#56b4e9", CEILING]
+
+RATE_TITLE = "Speed (tokens/s)"
+HEIGHT_PX = 300
+MOST_POINTS = 2_000  # aggregate or sample beyond this
+
+
+def scale_of(colours: Mapping[str, str]) -> alt.Scale:
+    return alt.Scale(domain=list(colours), range=list(colours.values()))
+
+
+def legend_on_top() -> alt.Legend:
+    return alt.Legend(title=None, orient="top", labelLimit=320)
+
+
+def inline(rows: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+    """Chart data. Fields then need their type, as in "speed:Q"."""
+    return {"values": [dict(row) for row in rows]}
+
+
+def log_axis() -> alt.Axis:
+    """Labels and lines at 1, 2 and 5 times a power of ten only."""
+    is_round = "test(/^[125]/, format(datum.value, 'e'))"
+    return alt.Axis(
+        labelExpr=f"{is_round} ? format(datum.value, ',~r') : ''",
+        gridOpacity=alt.ExprRef(f"{is_round} ? 1 : 0"),
+        tickCount=40,
+        ticks=False,
+        labelOverlap="greedy",
+    )
+
+
+def time_x(field: str) -> alt.X:
+    """For milliseconds since 1970."""
+    return alt.X(f"{field}:T", title="Time (UTC)").scale(type="utc")
+
+
+def tooltips(**titles_by_field: str) -> list[alt.Tooltip]:
+    return [alt.Tooltip(f"{field}:N", title=title) for field, title in titles_by_field.items()]

@@ -1,0 +1,41 @@
+"""Paths and identity flags, as the commands that read logs take them."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ingest.sources import Source, Unreadable, files_under, sources_in
+from ingest.store.database import Store
+from ingest.store.edits import Edit
+
+
+def sources_at(paths: Sequence[Path]) -> Iterator[Source | Unreadable]:
+    """With a progress bar on a terminal."""
+    files = files_under(paths)
+    if not sys.stderr.isatty():
+        for name, path in files:
+            yield from sources_in(name, path)
+        return
+
+    from rich.console import Console
+    from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
+
+    columns = ("Reading", BarColumn(), DownloadColumn(), TimeRemainingColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
+        total_bytes = sum(path.stat().st_size for _, path in files if path.is_file())
+        task = progress.add_task("", total=total_bytes or None)
+        for name, path in files:
+            yield from sources_in(name, path, lambda size_bytes: progress.advance(task, size_bytes))
+
+
+def said_by_flags(store: Store, model: str | None, **flags: object) -> Edit:
+    """A model that is given as a file is saved in the store, and then goes by its name."""
+    if model and (path := Path(model)).is_file():
+        from dashboard.analysis.model_files import model_in_file
+        from dashboard.analysis.user_catalog import save_model
+
+        with path.open("rb") as stream:
+            described = model_in_file(model, stream)
+        save_model(store, described)
+        model = described.name
+    return Edit.typed(model=model, **flags)

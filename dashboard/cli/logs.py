@@ -1,0 +1,53 @@
+"""roofwatch logs, roofwatch delete"""
+
+from typing import Annotated
+
+import typer
+
+from dashboard.analysis.log_list import log_list, stored_log, warnings_of
+from dashboard.analysis.selection import Selection
+from dashboard.analysis.workspace import Workspace
+from dashboard.cli import options
+from dashboard.cli.output import print_json, show
+from dashboard.share.document import Text
+from dashboard.share.intake import warning_blocks
+from dashboard.share.logs import log_table, measurement_tables
+from ingest.store.logs import delete_logs
+
+
+def logs(
+    log: Annotated[
+        str | None, typer.Argument(metavar="[LOG]", help="A log's id or name: list its runs.")
+    ] = None,
+    as_json: options.Json = False,
+    db: options.Db = None,
+) -> None:
+    """List the stored logs, or the runs and warnings of one."""
+    workspace = Workspace.of(options.existing_store(db))
+    listed = [stored_log(workspace, log)] if log else log_list(workspace)
+    if as_json:
+        print_json({"logs": listed})
+    elif not listed:
+        show(Text("No logs are stored. `roofwatch ingest` adds them."))
+    else:
+        show(log_table(listed))
+        if log:
+            log_id = listed[0]["log_id"]
+            show(
+                *measurement_tables(workspace, Selection(log=(log_id,))),
+                *warning_blocks(warnings_of(workspace, log_id), most=None),
+            )
+
+
+def delete(
+    logs: Annotated[list[str], typer.Argument(metavar="LOG...", help="Ids or names of logs.")],
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+    db: options.Db = None,
+) -> None:
+    """Delete logs, with their runs and the edits to them."""
+    workspace = Workspace.of(options.existing_store(db))
+    doomed = [stored_log(workspace, log) for log in logs]
+    show(log_table(doomed))
+    if yes or typer.confirm("Delete these for good?"):
+        delete_logs(workspace.store, [log["log_id"] for log in doomed])
+        show(Text("Deleted."))

@@ -1,0 +1,48 @@
+"""Arguments and flags that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ingest.records import TimeUnit
+from ingest.store.database import Store, StoreError, default_path
+
+Paths = Annotated[
+    list[Path], Argument(metavar="PATH...", help="Files, folders or archives; - is standard input.")
+]
+Db = Annotated[Path | None, Option("--db", help="The store. Default: $ROOFWATCH_DB, else your data folder.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
+Markdown = Annotated[bool, Option("--markdown", help="Print Markdown, for a pull request or a bug report.")]
+HtmlFile = Annotated[
+    Path | None, Option("--output", "-o", dir_okay=False, help="Also write a self-contained HTML report.")
+]
+
+Model = Annotated[
+    str | None, Option("--model", help="A name, or a config.json, params.json, GGUF or llama.cpp header.")
+]
+Quant = Annotated[str | None, Option("--quant", help="The weights' format, such as Q4_K_M, F16 or 16a4w.")]
+Device = Annotated[str | None, Option("--device", help="An id, name or alias; see `roofwatch devices`.")]
+DeviceCount = Annotated[int | None, Option("--device-count", help="How many devices shared the model.")]
+Backend = Annotated[str | None, Option("--backend", help="Such as cpu, cuda, rocm, metal, vulkan or qnn.")]
+Runtime = Annotated[str | None, Option("--runtime", help="Such as llama.cpp, executorch or ollama.")]
+
+Label = Annotated[str | None, Option("--label", help="Any name to compare and filter by.")]
+Commit = Annotated[str | None, Option("--commit", help="The commit that was measured.")]
+At = Annotated[str | None, Option("--at", help="When it ran, such as 2026-05-01T14:30 (UTC unless it says).")]
+Unit = Annotated[TimeUnit | None, Option("--time-unit", help="For kernel tables that print no unit.")]
+
+
+def store_at(db: Path | None, memory_limit: str | None = None) -> Store:
+    """Made on first use."""
+    return Store(db or default_path(), memory_limit)
+
+
+def existing_store(db: Path | None, memory_limit: str | None = None) -> Store:
+    """For commands that only make sense of stored logs, where a mistyped path should not look empty."""
+    store = store_at(db, memory_limit)
+    if not store.exists():
+        raise StoreError(
+            f"There is no store at {store.path}. `roofwatch ingest` makes it; --db names another."
+        )
+    return store

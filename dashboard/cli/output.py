@@ -1,0 +1,120 @@
+"""Prints documents, JSON and complaints."""
+
+import re
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from pydantic_core import to_json
+from rich.box import SIMPLE_HEAD
+from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from dashboard.share import document as doc
+from ingest.intake import Intake
+
+GATE_TRIPPED = 1
+UNUSABLE = 2
+PIPED_WIDTH = 160
+
+_TONE_STYLES: dict[doc.Tone, str] = {"good": "green", "info": "blue", "warning": "yellow", "critical": "red"}
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def answer(
+    document: Callable[[], doc.Document],
+    data: Callable[[], object],
+    as_json: bool,
+    as_markdown: bool = False,
+    html_file: Path | None = None,
+) -> None:
+    """A command's result, in the form that was asked for."""
+    if html_file:
+        from dashboard.share.report import as_html
+
+        html_file.write_text(as_html(document()), encoding="utf-8")
+        complain(f"Wrote {html_file}.")
+    if as_json:
+        print_json(data())
+    elif as_markdown:
+        from dashboard.share import markdown
+
+        _write_utf8(markdown.as_markdown(document()).encode(errors="replace"))
+    else:
+        show(*document().blocks)
+
+
+def print_json(data: object) -> None:
+    _write_utf8(to_json(data, inf_nan_mode="null", bytes_mode="hex", fallback=str) + b"\n")
+
+
+def show(*blocks: doc.Block, unfold: bool = False) -> None:
+    """Folded blocks are left out, unless `unfold`."""
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    console = Console(width=None if sys.stdout.isatty() else PIPED_WIDTH, highlight=False)
+    console.print(_group(blocks, unfold))
+
+
+def complain(message: str) -> None:
+    print(_printable(message), file=sys.stderr)
+
+
+def complain_of_skipped(intake: Intake) -> None:
+    for skipped in intake.skipped:
+        complain(f"Skipped {skipped.name}: {skipped.reason}")
+
+
+def _write_utf8(data: bytes) -> None:
+    sys.stdout.flush()
+    sys.stdout.buffer.write(data)
+    sys.stdout.flush()
+
+
+def _printable(text: str) -> str:
+    return _CONTROL_CHARACTERS.sub("\N{REPLACEMENT CHARACTER}", text)
+
+
+def _text(text: str, style: str = "") -> Text:
+    return Text(_printable(text), style, overflow="fold")
+
+
+def _group(blocks: Iterable[doc.Block], unfold: bool) -> Group:
+    return Group(*(shown for block in blocks if (shown := _renderable(block, unfold)) is not None))
+
+
+def _indented(blocks: Iterable[doc.Block], unfold: bool) -> Padding:
+    return Padding(_group(blocks, unfold), (0, 0, 0, 2), expand=False)
+
+
+def _renderable(block: doc.Block, unfold: bool) -> RenderableType | None:
+    match block:
+        case doc.Heading():
+            return _text(f"\n{block.text}", "bold")
+        case doc.Text():
+            lead = _text(f"{block.lead} " if block.lead else "", "bold")
+            return Text.assemble(lead, _text(block.text, "dim" if block.muted else ""), overflow="fold")
+        case doc.Bullets():
+            return Group(*(_text(f"- {item}") for item in block.items))
+        case doc.Code():
+            return _text("\n".join(block.lines), "dim")
+        case doc.Table():
+            return _table(block.without_links())
+        case doc.Card():
+            tone = _text(f"\n{doc.TONE_WORDS[block.tone]}: ", f"bold {_TONE_STYLES[block.tone]}")
+            return Group(Text.assemble(tone, _text(block.title, "bold")), _indented(block.blocks, unfold))
+        case doc.Folded() if unfold:
+            return Group(_text(block.title, "underline"), _indented(block.blocks, unfold))
+    return None
+
+
+def _table(table: doc.Table) -> Table:
+    shown = Table(box=SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for column in table.columns:
+        # A figure is never broken or cut; titles and names wrap.
+        title = _text(column.title.replace(" (", "\n(") if column.is_number else column.title)
+        shown.add_column(title, justify="right" if column.is_number else "left", overflow="fold")
+    for row in table.spelled_rows():
+        shown.add_row(*map(_text, row))
+    return shown

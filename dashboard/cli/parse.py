@@ -1,0 +1,47 @@
+"""roofwatch parse"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from dashboard.cli import options
+from dashboard.cli.inputs import sources_at
+from dashboard.cli.output import UNUSABLE, complain, print_json, show
+from dashboard.share.intake import warning_blocks
+from dashboard.share.parsed import kernel_table, record_json, run_table
+from ingest.errors import UnusableInput
+from ingest.parsing import parse as parse_log
+from ingest.records import LogWarning
+from ingest.sources import Unreadable
+from ingest.store.logs import NoMeasurement
+
+
+def parse(
+    path: Annotated[Path, typer.Argument(metavar="FILE", help="A log or an archive; - is standard input.")],
+    time_unit: options.Unit = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show what a log says, in its own words. Stores nothing."""
+    said: dict[str, list[Any]] = {"runs": [], "kernels": [], "warnings": []}
+    warnings: list[LogWarning] = []
+    for source in sources_at([path]):
+        try:
+            if isinstance(source, Unreadable):
+                raise UnusableInput(source.reason)
+            is_empty = not source.stream.peek(1)
+            log = parse_log(source.stream, source.name, time_unit)
+            said["runs"] += [record_json(source.name, run) for run in log.runs]
+            said["kernels"] += [record_json(source.name, kernel) for kernel in log.kernels]
+            said["warnings"] += [{"log": source.name, **warning.model_dump()} for warning in log.warnings]
+            warnings += log.warnings
+            if not log.runs and not log.kernels:
+                raise NoMeasurement(is_empty, log.warnings)
+        except UnusableInput as error:
+            complain(f"{source.name}: {error}")
+    if as_json:
+        print_json(said)
+    else:
+        show(*run_table(said["runs"]), *kernel_table(said["kernels"]), *warning_blocks(warnings, most=None))
+    if not said["runs"] and not said["kernels"]:
+        raise typer.Exit(UNUSABLE)

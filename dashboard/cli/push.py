@@ -1,0 +1,99 @@
+"""Sends files to a dashboard. Trying again is safe, because the same bytes twice add nothing."""
+
+import json
+import os
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+from http.client import HTTPException
+from pathlib import Path
+from typing import IO, Any
+from urllib.error import HTTPError
+from urllib.parse import urlencode, urlsplit
+from urllib.request import Request, urlopen
+
+from dashboard.cli.output import complain
+from dashboard.share.intake import add_answer
+from ingest.errors import UnusableInput
+from ingest.intake import Intake, Skipped
+from ingest.sources import STANDARD_INPUT, files_under
+
+PAUSES_S = (1, 2, 4, 8)
+ANSWER_WAIT_S = 600
+WORTH_ANOTHER_TRY = (HTTPStatus.TOO_MANY_REQUESTS, *range(502, 505))
+ABOUT_ONE_FILE = (HTTPStatus.REQUEST_ENTITY_TOO_LARGE, HTTPStatus.UNPROCESSABLE_ENTITY)
+
+
+def push(server: str, paths: Sequence[Path], flags: Mapping[str, object]) -> Intake:
+    if urlsplit(server).scheme not in ("http", "https"):
+        raise UnusableInput(f"--server must start with http:// or https://, unlike {server!r}.")
+    if Path(str(flags["model"] or "")).is_file():
+        raise UnusableInput("A server takes --model by name. Add the model's file on its Catalog page first.")
+    intake = Intake()
+    for name, path in files_under(paths):
+        query = urlencode({key: value for key, value in {"name": name, **flags}.items() if value is not None})
+        try:
+            body = _rereadable(path)
+        except OSError as error:
+            intake.skipped.append(Skipped(name, f"{error.strerror}: check the path {path}.", "unreadable"))
+            continue
+        with body:
+            answer = _send_until_answered(f"{server.rstrip('/')}/api/logs?{query}", body)
+        add_answer(intake, name, answer)
+        if "link" in answer:
+            complain(f"{name}: {answer['link']}")
+    return intake
+
+
+def _rereadable(path: Path) -> IO[bytes]:
+    """A copy, since a pipe is read once and a live log grows while it is sent."""
+    copy = tempfile.TemporaryFile()  # noqa: SIM115 - the caller closes it
+    with sys.stdin.buffer if path == STANDARD_INPUT else path.open("rb") as original:
+        shutil.copyfileobj(original, copy)
+    return copy
+
+
+def _send_until_answered(url: str, body: IO[bytes]) -> dict[str, Any]:
+    server = url.partition("/api/logs")[0]
+    for pause_s in (*PAUSES_S, None):
+        try:
+            with urlopen(_request(url, body), timeout=ANSWER_WAIT_S) as response:
+                return _answer_in(response, server)
+        except HTTPError as error:
+            if error.code in ABOUT_ONE_FILE:
+                return _answer_in(error, server)
+            if error.code not in WORTH_ANOTHER_TRY:
+                raise UnusableInput(
+                    f"{server} answered {error.code}: {_answer_in(error, server).get('error')}"
+                ) from None
+            failure = f"it answered {error.code}"
+        except (OSError, HTTPException) as error:
+            failure = str(getattr(error, "reason", error))
+        if pause_s is not None:
+            complain(f"{server}: {failure}. Trying again in {pause_s} s.")
+            time.sleep(pause_s)
+    raise UnusableInput(f"Could not push to {server}: {failure}. Running this command again is safe.")
+
+
+def _request(url: str, body: IO[bytes]) -> Request:
+    headers = {"Content-Type": "application/octet-stream", "Content-Length": str(body.seek(0, os.SEEK_END))}
+    body.seek(0)
+    request = Request(url, body, headers)
+    if token := os.environ.get("ROOFWATCH_TOKEN", "").strip():
+        request.add_unredirected_header("Authorization", f"Bearer {token}")
+    return request
+
+
+def _answer_in(response: Any, server: str) -> dict[str, Any]:
+    try:
+        answer = json.load(response)
+    except ValueError:
+        answer = None
+    if not isinstance(answer, dict) or not answer.keys() & {"read", "error"}:
+        raise UnusableInput(
+            f"{server} answered {response.status}, and not as Roofwatch does. Check the address."
+        )
+    return answer

@@ -1,0 +1,1 @@
+"""What the pages and the HTTP routes of one server share."""

@@ -1,0 +1,33 @@
+"""The first answer about logs that have just come in."""
+
+from dashboard.analysis.diagnosis import diagnose, unjudged
+from dashboard.analysis.overview import overview
+from dashboard.analysis.run_detail import run_detail, runs_near
+from dashboard.analysis.selection import Selection
+from dashboard.analysis.workspace import Workspace
+from dashboard.share.document import Block, Heading, Link
+from dashboard.share.findings import diagnosis_blocks, unjudged_blocks
+from dashboard.share.logs import measurement_tables
+from dashboard.share.verdict import verdict_card
+
+MOST_VERDICTS = 4
+MOST_FINDINGS = 10
+
+
+def arrival_blocks(workspace: Workspace, selection: Selection) -> list[Block]:
+    blocks: list[Block] = []
+    summary = overview(workspace, selection)
+    if summary.runs <= MOST_VERDICTS:
+        details = (run_detail(workspace, run["id"], selection) for run in runs_near(workspace, selection))
+        blocks += [verdict_card(detail, with_link=True) for detail in details if detail]
+    diagnosis = diagnose(workspace, selection, MOST_FINDINGS)
+    blocks += [Heading("Findings"), *diagnosis_blocks(workspace.store, diagnosis, MOST_FINDINGS)]
+    blocks += unjudged_blocks(unjudged(workspace, selection))
+    blocks += [Heading("What was read"), *measurement_tables(workspace, selection)]
+    for count, title, page in (
+        (summary.runs, "Overview", "overview"),
+        (summary.kernels, "Kernels", "kernels"),
+    ):
+        if count:
+            blocks.append(Link(f"{title} of these logs", page, selection.parameters()))
+    return blocks

@@ -1,0 +1,123 @@
+"""One description of a view, which the pages, the terminal, Markdown and the HTML report all render.
+
+All text is plain and may quote a log. Each renderer keeps it text; `backticks` around a command are the only markup.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from dashboard.analysis import wording
+
+Tone = Literal["good", "info", "warning", "critical"]
+TONE_WORDS: dict[Tone, str] = {"good": "OK", "info": "Note", "warning": "Warning", "critical": "Critical"}
+
+CellKind = Literal["text", "count", "figure", "percent", "change", "time", "link"]
+_SPELLINGS: dict[CellKind, Callable[[Any], str]] = {
+    "text": str,
+    "count": "{:,.0f}".format,
+    "figure": wording.figure,
+    "percent": wording.percent,
+    "change": "{:+.1%}".format,
+    "time": "{:%Y-%m-%d %H:%M}".format,
+}
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    lead: str = ""  # in bold, before the text
+    muted: bool = False
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Code:
+    lines: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Link:
+    """To a page of the dashboard, so only the pages show it."""
+
+    text: str
+    page: str
+    parameters: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str  # with its unit
+    kind: CellKind = "text"  # the cells of a "link" column are Links
+
+    @property
+    def is_number(self) -> bool:
+        return self.kind in ("count", "figure", "percent", "change")
+
+    def spell(self, cell: Any) -> str:
+        return wording.MISSING if cell is None or cell != cell else _SPELLINGS[self.kind](cell)
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str  # of its CSV file
+    columns: Sequence[Column]
+    rows: Sequence[Sequence[Any]]
+
+    def keeping(self, wanted: Callable[[int], bool]) -> "Table":
+        kept = [index for index in range(len(self.columns)) if wanted(index)]
+        return Table(
+            self.name, [self.columns[i] for i in kept], [[row[i] for i in kept] for row in self.rows]
+        )
+
+    def without_links(self) -> "Table":
+        return self.keeping(lambda index: self.columns[index].kind != "link")
+
+    def without_empty_columns(self) -> "Table":
+        return self.keeping(lambda index: any(row[index] not in (None, "") for row in self.rows))
+
+    def spelled_rows(self) -> list[list[str]]:
+        return [
+            [column.spell(cell) for column, cell in zip(self.columns, row, strict=True)] for row in self.rows
+        ]
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Left out of the terminal and Markdown. `draw` imports Altair, which is slow, and returns its chart."""
+
+    description: str
+    draw: Callable[[], Any]
+
+
+@dataclass(frozen=True)
+class Folded:
+    title: str
+    blocks: Sequence["Block"]
+
+
+@dataclass(frozen=True)
+class Card:
+    """A verdict or a finding."""
+
+    tone: Tone
+    title: str
+    blocks: Sequence["Block"] = ()
+
+
+Block = Heading | Text | Bullets | Code | Link | Table | Chart | Folded | Card
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    blocks: Sequence[Block]

@@ -1,0 +1,86 @@
+"""Draws a document's blocks in a page. Text from logs goes through here or `inert`, never straight to Markdown."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from dashboard.analysis.wording import MISSING
+from dashboard.share import document as doc
+from dashboard.share.markdown import inert, paragraph
+from dashboard.share.spreadsheet import as_csv
+from dashboard.views import links
+
+_BADGES: dict[doc.Tone, str] = {
+    "good": ":green-badge[:material/check_circle: {}]",
+    "info": ":blue-badge[:material/info: {}]",
+    "warning": ":orange-badge[:material/warning: {}]",
+    "critical": ":red-badge[:material/error: {}]",
+}
+
+
+def draw(blocks: Iterable[doc.Block]) -> None:
+    for block in blocks:
+        match block:
+            case doc.Heading():
+                st.subheader(inert(block.text), anchor=False)
+            case doc.Text():
+                (st.caption if block.muted else st.markdown)(paragraph(block))
+            case doc.Bullets():
+                st.markdown("\n".join(f"- {inert(item)}" for item in block.items))
+            case doc.Code():
+                st.code("\n".join(block.lines), language=None)
+            case doc.Link():
+                links.show_link(block)
+            case doc.Table():
+                _table(block)
+            case doc.Chart():
+                st.vega_lite_chart(spec=specification(block), width="stretch", alt=block.description)
+            case doc.Folded():
+                with st.expander(inert(block.title), type="compact"):
+                    draw(block.blocks)
+            case doc.Card():
+                with st.container(border=True, gap="xsmall"):
+                    badge = _BADGES[block.tone].format(doc.TONE_WORDS[block.tone])
+                    st.markdown(f"{badge} **{inert(block.title)}**")
+                    draw(block.blocks)
+
+
+def specification(chart: doc.Chart) -> dict[str, Any]:
+    # Validating a chart against Vega-Lite's schema costs more than all its queries; the tests do it.
+    built: dict[str, Any] = chart.draw().to_dict(validate=False)
+    built.get("config", {}).pop("view", None)
+    return built
+
+
+def _table(table: doc.Table) -> None:
+    cells: dict[str, list[Any]] = {}
+    configuration: dict[str, Any] = {}
+    for index, column in enumerate(table.columns):
+        cells[column.title] = [row[index] for row in table.rows]
+        if column.kind == "link":
+            cells[column.title] = [link and links.address(link) for link in cells[column.title]]
+            configuration[column.title] = st.column_config.LinkColumn(display_text="Open")
+    spellings: Any = {
+        column.title: column.spell for column in table.columns if column.kind not in ("link", "text")
+    }
+    st.session_state.widgets_drawn += 1
+    with st.container(gap=None, horizontal_alignment="right"):
+        st.dataframe(
+            pd.DataFrame(cells).style.format(spellings),
+            hide_index=True,
+            column_config=configuration,
+            placeholder=MISSING,
+        )
+        st.download_button(
+            "CSV",
+            partial(as_csv, table),
+            file_name=f"{table.name}.csv",
+            mime="text/csv",
+            key=f"csv:{st.session_state.widgets_drawn}",
+            icon=":material/download:",
+            type="tertiary",
+            on_click="ignore",
+        )

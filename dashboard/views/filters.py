@@ -1,0 +1,42 @@
+"""The filters above a view."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+from dashboard.analysis.facets import facet_titles
+from dashboard.analysis.selection import FACET_TITLES, Selection
+from dashboard.views import links, state
+
+USUAL_FACETS = ("model", "device", "quant", "runtime", "backend", "label")
+
+
+def filters(facets: Sequence[str] = USUAL_FACETS, table: str = "runs") -> Selection:
+    """Any other facet that the link sets is shown too, so that nothing filters unseen."""
+    selection = links.selection()
+    shown = [*facets, *(facet for facet in FACET_TITLES if getattr(selection, facet) and facet not in facets)]
+    is_narrowed = selection != links.pin()
+    with (
+        st.expander("Filters", expanded=is_narrowed, icon=":material/filter_list:"),
+        st.container(horizontal=True),
+    ):
+        for facet in shown:
+            with st.container(width=250):
+                links.choices(FACET_TITLES[facet], facet, facet_titles(state.workspace(), table, facet))
+        for parameter, title in (("since", "From (UTC)"), ("until", "To (UTC)")):
+            st.session_state[f"link:{parameter}"] = getattr(selection, parameter)
+            st.date_input(
+                title,
+                None,
+                key=f"link:{parameter}",
+                format="YYYY-MM-DD",
+                width=150,
+                on_change=_keep_date,
+                args=(parameter,),
+            )
+    return selection
+
+
+def _keep_date(parameter: str) -> None:
+    day = st.session_state[f"link:{parameter}"]
+    links.set_parameter(parameter, [day.isoformat()] if day else [])

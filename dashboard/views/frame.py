@@ -1,0 +1,54 @@
+"""What surrounds every page: navigation, the token, saved views, and errors as messages."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from importlib import import_module
+from typing import NamedTuple
+
+import streamlit as st
+
+from dashboard.analysis.errors import USER_ERRORS
+from dashboard.share.markdown import inert
+from dashboard.views import links, sharing, state
+
+
+class Entry(NamedTuple):
+    name: str  # its path in links, and the module of `dashboard.views` whose `show` draws it
+    title: str
+    icon: str  # a Material symbol
+
+
+def run_pages(sections: Mapping[str, Sequence[Entry]]) -> None:
+    st.set_page_config(page_title="Roofwatch", page_icon=":material/roofing:", layout="wide")
+    st.html("<style>.stMainBlockContainer { padding-top: 3.5rem; max-width: 90rem }</style>")
+    pages = {
+        name: st.Page(
+            partial(_show, name),
+            title=title,
+            icon=f":material/{icon}:",
+            url_path=name,
+            default=name == links.HOME,
+        )
+        for entries in sections.values()
+        for name, title, icon in entries
+    }
+    st.session_state.pages = pages
+    st.session_state.widgets_drawn = 0
+    st.session_state.default_choices = {}
+    menu = {section: [pages[entry.name] for entry in entries] for section, entries in sections.items()}
+    st.navigation(menu, expanded=True).run()
+
+
+def _show(name: str) -> None:
+    if st.session_state.get("page") != name:
+        st.session_state.pop("intake", None)
+    st.session_state.page = name
+    try:
+        with st.sidebar:
+            state.ask_for_token()
+            state.refresh()
+            sharing.list_saved_views()
+        state.show_notice()
+        import_module(f"dashboard.views.{name}").show()
+    except USER_ERRORS as error:
+        st.error(inert(str(error)), icon=":material/error:")

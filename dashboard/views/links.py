@@ -1,0 +1,132 @@
+"""Widgets whose choice lives in the page's address, as a stable id, so that a link restores it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from urllib.parse import urlencode, urljoin
+
+import streamlit as st
+
+from dashboard.analysis.selection import LINK_PARAMETERS, Selection
+from dashboard.share.document import Link
+from dashboard.share.markdown import inert
+
+HOME = "overview"
+
+
+def parameters() -> dict[str, list[str]]:
+    """With the choices that were left at their default, which may be another once more logs arrive."""
+    given = {name: st.query_params.get_all(name) for name in st.query_params}
+    return {**st.session_state.default_choices, **given}
+
+
+def selection() -> Selection:
+    """The filters in the address, `as_of` among them."""
+    return Selection.from_parameters({name: st.query_params.get_all(name) for name in LINK_PARAMETERS})
+
+
+def pin() -> Selection:
+    """Only the `as_of` in the address."""
+    return Selection(as_of=selection().as_of)
+
+
+def set_parameter(name: str, values: Iterable[str]) -> None:
+    if values := list(values):
+        st.query_params[name] = values
+    else:
+        st.query_params.pop(name, None)
+
+
+def choice(
+    label: str,
+    parameter: str,
+    titles_by_id: Mapping[str, str],
+    default: str | None = None,
+    optional: bool = False,
+) -> str | None:
+    """One id. If the link names one that has gone, it says so and gives None."""
+    linked = st.query_params.get(parameter)
+    if linked is None:
+        chosen = default if default in titles_by_id or optional else next(iter(titles_by_id), None)
+        st.session_state.default_choices[parameter] = [chosen] if chosen else []
+    else:
+        chosen = linked if linked in titles_by_id else None
+    key = f"link:{parameter}"
+    st.session_state[key] = chosen
+    titles = distinct(titles_by_id)
+    st.selectbox(
+        label,
+        list(titles),
+        index=None if optional or chosen is None else 0,
+        format_func=titles.__getitem__,
+        key=key,
+        on_change=lambda: set_parameter(parameter, filter(None, [st.session_state[key]])),
+    )
+    if linked is not None and chosen is None:
+        say_gone(label, [linked])
+    return chosen
+
+
+def choices(
+    label: str, parameter: str, titles_by_id: Mapping[str, str], placeholder: str = "All"
+) -> list[str]:
+    """Several ids. One that has gone stays chosen, so that a link never widens in silence."""
+    linked = list(dict.fromkeys(filter(None, st.query_params.get_all(parameter))))
+    gone = [id_ for id_ in linked if id_ not in titles_by_id]
+    key = f"link:{parameter}"
+    st.session_state[key] = linked
+    titles = distinct({**titles_by_id, **{id_: id_ for id_ in gone}})
+    st.multiselect(
+        label,
+        list(titles),
+        format_func=titles.__getitem__,
+        key=key,
+        placeholder=placeholder,
+        on_change=lambda: set_parameter(parameter, st.session_state[key]),
+    )
+    if gone:
+        say_gone(label, gone)
+    return linked
+
+
+def say_gone(what: str, ids: Sequence[str]) -> None:
+    st.warning(
+        inert(f"{what}: the link names {', '.join(ids)}, which is not stored. It was deleted or renamed."),
+        icon=":material/link_off:",
+    )
+
+
+def address(link: Link) -> str:
+    query = urlencode(_pinned(link), doseq=True)
+    return urljoin(_root(), "" if link.page == HOME else link.page) + (query and f"?{query}")
+
+
+def show_link(link: Link) -> None:
+    if page := st.session_state.pages.get(link.page):
+        st.page_link(
+            page, label=inert(link.text), icon=":material/arrow_forward:", query_params=_pinned(link)
+        )
+
+
+def go_to(link: Link) -> None:
+    st.switch_page(st.session_state.pages[link.page], query_params=_pinned(link))
+
+
+def _pinned(link: Link) -> dict[str, list[str]]:
+    """From a pinned view, links stay pinned."""
+    given = {
+        name: [value] if isinstance(value, str) else list(value) for name, value in link.parameters.items()
+    }
+    return {name: values for name, values in (pin().parameters() | given).items() if values}
+
+
+def _root() -> str:
+    return (st.context.url or "").removesuffix(f"/{st.session_state.page}").rstrip("/") + "/"
+
+
+def distinct(titles_by_id: Mapping[str, str]) -> dict[str, str]:
+    """Streamlit tells options apart by their titles."""
+    seen: set[str] = set()
+    distinct = {}
+    for id_, title in titles_by_id.items():
+        distinct[id_] = f"{title} ({id_})" if title in seen else title
+        seen.add(title)
+    return distinct

@@ -1,0 +1,79 @@
+"""A page's title, with the ways to share what it shows."""
+
+from collections.abc import Callable
+
+import streamlit as st
+
+from dashboard.analysis.saved_views import SavedView, forget_view, save_view
+from dashboard.share.document import Document, Link
+from dashboard.share.markdown import as_markdown, inert
+from dashboard.views import links, state
+
+
+def header(title: str, document: Callable[[], Document] | None = None) -> None:
+    """`document` is called only on demand, in another thread, so it must not use Streamlit.
+
+    A page that knows its document only later reserves the place: `top = st.container()`, then `with top:`.
+    """
+    with st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="distribute"):
+        st.title(inert(title), anchor=False, width="content")
+        if document:
+            menu = st.popover("Share", icon=":material/share:", key="share", on_change="rerun")
+            if menu.open:
+                with menu:
+                    _share(document)
+    if as_of := links.pin().as_of:
+        with st.container(horizontal=True, vertical_alignment="center", border=True):
+            st.markdown(
+                f":material/push_pin: Pinned to what was stored by {as_of:%Y-%m-%d %H:%M:%S} UTC. "
+                "Edits and predictions are today's."
+            )
+            st.button("Show live", on_click=links.set_parameter, args=("as_of", []))
+
+
+def list_saved_views() -> None:
+    if views := state.workspace().saved_views:
+        st.caption("Saved views")
+    for name, view in views.items():
+        with st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="distribute"):
+            links.show_link(Link(name, view.page, {"as_of": []} | view.parameters))
+            if state.is_trusted() and st.button(
+                ":material/close:", key=f"forget:{name}", help="Forget this view", type="tertiary"
+            ):
+                forget_view(state.writable_store(), name)
+                state.changed(f"Forgot the view {name}.")
+
+
+def _share(document: Callable[[], Document]) -> None:
+    from dashboard.share.report import as_html
+
+    page, as_of = st.session_state.page, links.pin().as_of
+    kind = st.radio(
+        "Link",
+        ["Live", "Pinned"],
+        index=1 if as_of else 0,
+        captions=["Also shows logs that arrive later", "Only what is stored now"],
+        horizontal=True,
+    )
+    pinned_at = (as_of or state.workspace().current_at).isoformat()
+    parameters = links.parameters() | {"as_of": [pinned_at] if kind == "Pinned" else []}
+    st.code(links.address(Link("", page, parameters)), language=None, wrap_lines=True, width=520)
+    with st.container(horizontal=True):
+        for label, render, suffix, mime in (
+            ("HTML report", as_html, "html", "text/html"),
+            ("Markdown", as_markdown, "md", "text/markdown"),
+        ):
+            st.download_button(
+                label,
+                lambda render=render: render(document()),  # type: ignore[misc]
+                file_name=f"roofwatch-{page}.{suffix}",
+                mime=mime,
+                icon=":material/download:",
+                on_click="ignore",
+            )
+    if state.is_trusted():
+        with st.form("save-view", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
+            name = st.text_input("Save this view as", max_chars=80)
+            if st.form_submit_button("Save"):
+                save_view(state.writable_store(), name, SavedView(page=page, parameters=parameters))
+                state.changed(f"Saved the view {name}.")

@@ -1,0 +1,75 @@
+"""The workspace and the visitor's rights, as a page sees them."""
+
+import streamlit as st
+
+from dashboard.analysis.workspace import Workspace
+from dashboard.instance.access import Access
+from dashboard.instance.live import live_workspace
+from dashboard.share.markdown import inert
+from ingest.errors import UnusableInput
+from ingest.store.database import Store, StoreBusy
+
+READER_WAIT_S = 1.0
+
+
+def workspace() -> Workspace:
+    """Up to date as of this page load."""
+    return live_workspace()
+
+
+def refresh() -> None:
+    live = live_workspace()
+    if live.revision is None:
+        with st.spinner("Reading the store"):
+            live.refresh()
+        return
+    try:
+        live.refresh(READER_WAIT_S)
+    except StoreBusy:
+        st.caption(f"The store is busy, so this shows it as of {live.current_at:%H:%M:%S} UTC.")
+
+
+def is_trusted() -> bool:
+    """Whether this visitor may change the store and read whole logs."""
+    return _access().trusts(st.session_state.get("token"))
+
+
+def require_trust() -> bool:
+    """The same, and says why not."""
+    if not (trusted := is_trusted()):
+        where = " Enter it in the sidebar." if _access().token else ""
+        st.info(inert(_access().refusal + where), icon=":material/lock:")
+    return trusted
+
+
+def writable_store() -> Store:
+    """Every write from a page gets its store here."""
+    if not is_trusted():
+        raise UnusableInput(_access().refusal)
+    return live_workspace().store
+
+
+def changed(notice: str) -> None:
+    """Call after a write: draws the page again, with the notice on top."""
+    st.session_state.notice = notice
+    st.rerun()
+
+
+def show_notice() -> None:
+    if notice := st.session_state.pop("notice", None):
+        st.toast(inert(notice), icon=":material/check:")
+
+
+def ask_for_token() -> None:
+    if _access().token:
+        typed = st.text_input(
+            "Token", type="password", key="token", help="Needed for changes and whole logs."
+        )
+        if typed:
+            st.caption("Unlocked." if is_trusted() else "That is not this server's token.")
+    elif not is_trusted():
+        st.caption(inert(_access().refusal))
+
+
+def _access() -> Access:
+    return Access.from_environment(st.get_option("server.address"))

@@ -1,0 +1,44 @@
+"""An empty store's first screen, and the samples."""
+
+import streamlit as st
+
+from dashboard.analysis.samples import add_samples, remove_samples, sample_ids
+from dashboard.share.document import Link
+from dashboard.views import links, state
+
+
+def welcome() -> None:
+    st.title("Roofwatch", anchor=False)
+    st.markdown(
+        "How fast was it, how fast should it have been, and did it get worse? Roofwatch answers from the logs "
+        "that you already have: llama.cpp, Ollama, ExecuTorch, pytest benchmarks and PyTorch profiles."
+    )
+    offer_a_start("Nothing is stored yet.")
+    links.show_link(Link("Or estimate a model on a device, with no log", "estimate"))
+
+
+def offer_a_start(reason: str) -> None:
+    """For a page that has nothing to show."""
+    with st.container(border=True):
+        st.markdown(reason)
+        if not state.require_trust():
+            return
+        with st.container(horizontal=True):
+            if st.button("Add logs", type="primary", icon=":material/upload_file:"):
+                links.go_to(Link("", "add"))
+            if not sample_ids(state.workspace()) and st.button("Load the samples", icon=":material/science:"):
+                with st.spinner("Reading the samples"):
+                    add_samples(state.writable_store())
+                state.changed("Loaded the samples.")
+
+
+def offer_to_remove_samples() -> None:
+    if not (count := len(sample_ids(state.workspace()))):
+        return
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.caption(
+            f"This includes {count} sample logs: public bug reports and real captures.", width="content"
+        )
+        if state.is_trusted() and st.button("Remove the samples", type="tertiary", icon=":material/delete:"):
+            remove_samples(state.writable_store(), state.workspace())
+            state.changed("Removed the samples.")

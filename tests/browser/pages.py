@@ -1,0 +1,33 @@
+"""Steps that a visitor takes in a page."""
+
+import re
+
+from playwright.sync_api import expect
+
+
+def settle(page):
+    """Waits until the page's script has run to its end, and checks that it did not crash."""
+    expect(page.locator("h1").or_(page.get_by_test_id("stAlert")).first).to_be_visible()
+    page.wait_for_timeout(300)
+    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+    expect(page.get_by_test_id("stException")).to_have_count(0)
+
+
+def choose(page, label, option, within=None):
+    """In a searchable list."""
+    box = (within or page).get_by_role("combobox", name=re.compile(rf"(^|\. ){re.escape(label)}$")).first
+    box.click()
+    box.fill(option)
+    page.get_by_role("option").filter(has_text=option).first.click()
+    page.keyboard.press("Escape")
+
+
+def shared_link(page, pinned=False):
+    page.get_by_role("button", name="Share").click()
+    menu = page.get_by_test_id("stPopoverBody")
+    menu.get_by_text("Pinned" if pinned else "Live", exact=True).click()
+    code = menu.locator("code")
+    (expect(code).to_contain_text if pinned else expect(code).not_to_contain_text)("as_of=")
+    link = code.inner_text()
+    page.keyboard.press("Escape")
+    return link
