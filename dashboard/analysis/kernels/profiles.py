@@ -26,7 +26,11 @@ class Profile:
 
     @property
     def title(self) -> str:
-        return titled(f"Profile in {self.first.log_name}, line {self.first.kernel.profile_line}", self.first)
+        return titled(f"Profile in {self.place}", self.first)
+
+    @property
+    def place(self) -> str:
+        return f"{self.first.log_name}, line {self.first.kernel.profile_line}"
 
     @cached_property
     def is_on_device(self) -> bool:

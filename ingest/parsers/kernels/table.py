@@ -180,6 +180,8 @@ def _lay_out(heads_text: str, row_text: str, title: str | None) -> _Table | None
         if cells[:1] == ["0"] and heads[:1] == [""] and len(heads) == len(cells):
             heads = heads[1:]
         has_index = len(cells) == len(heads) + 1 and cells[0].isdigit()
+        if row_text.startswith("0  ") and heads_text.startswith("   ") and not has_index:
+            continue  # a frame's first row, cut short
         if len(cells) == len(heads) + has_index and (are_heads(heads) or (has_index and len(heads) == 1)):
             columns = read_columns(heads, cells[has_index:], title or "", has_index)
             return _Table(columns, split, has_index, title, {}, is_continued, len(heads_text))

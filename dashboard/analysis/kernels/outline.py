@@ -1,0 +1,98 @@
+"""What can be looked at in a view's kernel timings, and the choices within each benchmark."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dashboard.analysis.findings import Finding
+from dashboard.analysis.kernels import diagnose_kernels
+from dashboard.analysis.kernels.benchmarks import Benchmark, usual_baseline
+from dashboard.analysis.kernels.points import spell_params
+from dashboard.analysis.kernels.profiles import Profile
+from dashboard.analysis.kernels.study import Study
+from dashboard.analysis.kernels.sweeps import Sweep
+from dashboard.analysis.selection import Selection
+from dashboard.analysis.timings import Timing, timings_in
+from dashboard.analysis.wording import counted
+from dashboard.analysis.workspace import Workspace
+
+Subject = Benchmark | Profile
+
+
+@dataclass(frozen=True)
+class Outline:
+    subjects: list[Subject]  # those with a finding first, then the newest log first
+    holding: dict[str, Subject]  # by the id of any of its timings
+    findings: list[Finding]
+    findings_on: dict[Subject, list[Finding]]
+
+    def titles(self, linked_id: str | None = None) -> dict[str, str]:
+        """By a timing's id: the linked one for the subject that holds it, else its most telling."""
+        ids = {subject: self.telling_id(subject) for subject in self.subjects}
+        if linked_id in self.holding:
+            ids[self.holding[linked_id]] = linked_id
+        return {kernel_id: self._title(subject) for subject, kernel_id in ids.items()}
+
+    def telling_id(self, subject: Subject) -> str:
+        cited = (kernel_id for finding in self.findings_on[subject] for kernel_id in finding.kernel_ids)
+        return next(
+            (kernel_id for kernel_id in cited if self.holding[kernel_id] is subject), subject.first.id
+        )
+
+    def other_profiles(self, profile: Profile) -> dict[str, str]:
+        others = [each for each in self.subjects if isinstance(each, Profile) and each is not profile]
+        return {other.first.id: other.title for other in others}
+
+    def usual_other(self, profile: Profile) -> Profile | None:
+        """Two profiles in one log were printed to be compared."""
+        in_log = (each for each in self.subjects if each.first.log_id == profile.first.log_id)
+        return next((each for each in in_log if isinstance(each, Profile) and each is not profile), None)
+
+    def _title(self, subject: Subject) -> str:
+        log_name = subject.first.log_name
+        alarms = sum(finding.severity != "info" for finding in self.findings_on[subject])
+        parts = (
+            subject.title,
+            log_name not in subject.title and log_name,
+            alarms and counted(alarms, "warning"),
+        )
+        return " · ".join(str(part) for part in parts if part)
+
+
+def outline_of(workspace: Workspace, selection: Selection) -> Outline:
+    return workspace.remembered(("kernels", selection), lambda: _outline(timings_in(workspace, selection)))
+
+
+def _outline(timings: Sequence[Timing]) -> Outline:
+    study, findings = Study.of(timings), diagnose_kernels(timings)
+    subjects: list[Subject] = [*study.profiles, *study.benchmarks]
+    holding = {timing.id: subject for subject in subjects for timing in subject.timings}
+    findings_on: dict[Subject, list[Finding]] = {subject: [] for subject in subjects}
+    for finding in findings:
+        for subject in dict.fromkeys(holding[kernel_id] for kernel_id in finding.kernel_ids):
+            findings_on[subject].append(finding)
+    log_order = {timing.log_id: index for index, timing in enumerate(timings)}
+
+    def rank(subject: Subject) -> tuple[bool, int, int]:
+        is_quiet = all(finding.severity == "info" for finding in findings_on[subject])
+        return is_quiet, -log_order[subject.first.log_id], subject.first.line
+
+    return Outline(sorted(subjects, key=rank), holding, findings, findings_on)
+
+
+def sweeps_by_axis(benchmark: Benchmark, kernel_id: str) -> dict[str, dict[str, Sweep]]:
+    """By axis and by what is held fixed. The first is one that holds this timing, where there is one."""
+
+    def lacks_it(sweep: Sweep) -> bool:
+        return all(kernel_id not in point.ids for line in sweep.lines.values() for point in line.values())
+
+    by_axis: dict[str, dict[str, Sweep]] = {}
+    for sweep in sorted(benchmark.sweeps, key=lacks_it):
+        by_axis.setdefault(sweep.axis.title, {})[spell_params(sweep.fixed) or "nothing"] = sweep
+    return by_axis
+
+
+def baselines(benchmark: Benchmark, sweep: Sweep | None) -> list[str]:
+    """The usual one first."""
+    variants = sorted(sweep.lines) if sweep else benchmark.variants
+    usual = usual_baseline(variants)
+    return sorted(variants, key=lambda variant: variant != usual)

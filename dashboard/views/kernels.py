@@ -1,0 +1,70 @@
+"""Kernel benchmarks and profiles, one at a time."""
+
+from collections.abc import Iterable
+
+import streamlit as st
+
+from dashboard.analysis.kernels.benchmarks import Benchmark
+from dashboard.analysis.kernels.outline import Outline, baselines, outline_of, sweeps_by_axis
+from dashboard.analysis.kernels.profiles import Profile
+from dashboard.share import kernels
+from dashboard.share.document import Link, Text
+from dashboard.views import links, state
+from dashboard.views.blocks import draw
+from dashboard.views.filters import filters
+from dashboard.views.sharing import header
+
+TITLE = "Kernels"
+NOTHING_HERE = (
+    "No kernel timings in this view. Add the output of pytest-benchmark, torch.profiler, "
+    "torch.utils.benchmark, Triton or a script of your own."
+)
+
+
+def show() -> None:
+    top = st.container()
+    workspace = state.workspace()
+    outline = outline_of(workspace, filters(("log", "device", "label", "commit"), table="kernels"))
+    titles = outline.titles(st.query_params.get("kernel"))
+    kernel_id = links.choice("Benchmark or profile", "kernel", titles) if titles else None
+    if kernel_id is None:
+        with top:
+            header(TITLE)
+        draw([] if titles else [Text(NOTHING_HERE), Link("Add logs", "add")])
+        return
+    subject = outline.holding[kernel_id]
+    draw(
+        [*kernels.finding_blocks(workspace, outline, subject), *kernels.findings_elsewhere(outline, subject)]
+    )
+    with st.container(horizontal=True):
+        focus = _pair(outline, subject) if isinstance(subject, Profile) else _sweep(subject, kernel_id)
+    draw([*kernels.figure_blocks(workspace, focus), *kernels.unjudged_of(subject)])
+    with top:
+        header(TITLE, lambda: kernels.focus_document(workspace, outline, focus))
+
+
+def _sweep(benchmark: Benchmark, kernel_id: str) -> kernels.Focus:
+    sweep = None
+    if by_axis := sweeps_by_axis(benchmark, kernel_id):
+        sweeps = by_axis[_one_of("Sweep over", "over", by_axis)]
+        sweep = sweeps[_one_of("Held fixed", "fixed", sweeps)]
+    return kernels.Focus(benchmark, sweep, _one_of("Baseline", "baseline", baselines(benchmark, sweep)))
+
+
+def _pair(outline: Outline, profile: Profile) -> kernels.Focus:
+    others, usual = outline.other_profiles(profile), outline.usual_other(profile)
+    if not others:
+        return kernels.Focus(profile)
+    if st.query_params.get("beside") == profile.first.id:
+        links.set_parameter("beside", [])
+    chosen = links.choice("Beside", "beside", others, default=usual and usual.first.id, optional=not usual)
+    other = outline.holding.get(chosen or "")
+    return kernels.Focus(profile, other=other if isinstance(other, Profile) else None)
+
+
+def _one_of(label: str, parameter: str, options: Iterable[str]) -> str:
+    titles = {option: option for option in options}
+    # What was chosen for another benchmark means nothing in this one.
+    if st.query_params.get(parameter) not in titles:
+        links.set_parameter(parameter, [])
+    return (len(titles) > 1 and links.choice(label, parameter, titles)) or next(iter(titles))
