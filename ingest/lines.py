@@ -1,5 +1,6 @@
 """Lines of a log, and the parts of them that a record was read from."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 
@@ -9,6 +10,10 @@ class Excerpt(NamedTuple):
     line: "Line"
     start: int
     end: int
+
+    @property
+    def text(self) -> str:
+        return self.line.text[self.start : self.end]
 
 
 class Line(NamedTuple):
@@ -20,3 +25,14 @@ class Line(NamedTuple):
 
     def excerpt(self, start: int = 0, end: int | None = None) -> Excerpt:
         return Excerpt(self, start, len(self.text) if end is None else end)
+
+
+def part_of(pieces: Iterable[Excerpt], start: int, end: int) -> list[Excerpt]:
+    """Where a span of the pieces' joined text lies. A terminal can break one record over several lines."""
+    parts = []
+    for line, first, last in pieces:
+        length = last - first
+        if max(start, 0) < min(end, length):
+            parts.append(Excerpt(line, first + max(start, 0), first + min(end, length)))
+        start, end = start - length, end - length
+    return parts

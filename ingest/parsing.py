@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from typing import IO
 
+from ingest.parsers.llama.process import Processes
 from ingest.records import Kernel, LogWarning, Run, TimeUnit
-from ingest.scan import scan
+from ingest.scan import Scanner, scan
+from ingest.setups import Setup
 from ingest.text import read_chunks
 
 
@@ -23,3 +25,15 @@ def parse(stream: IO[bytes], name: str = "", time_unit: TimeUnit | None = None) 
         kernels=[record for record in records if isinstance(record, Kernel)],
         warnings=[record for record in records if isinstance(record, LogWarning)],
     )
+
+
+def read_header(stream: IO[bytes]) -> Setup | None:
+    """The first llama.cpp start-up header that gives a model's shape, whether or not a run follows it."""
+    scanner = Scanner("", None)
+    processes = scanner.reading.shared(Processes)
+    for chunk in read_chunks(stream):
+        scanner.read(chunk)
+        if processes.first_header:
+            return processes.first_header
+    scanner.finish()
+    return processes.first_header

@@ -5,6 +5,7 @@ from functools import cache
 
 from ahocorasick_rs import BytesAhoCorasick, Implementation
 
+from ingest.guesses import from_log_name
 from ingest.lines import Line
 from ingest.parsers import PARSERS
 from ingest.parsers.base import Reading
@@ -15,7 +16,7 @@ from ingest.wrapping import unwrap
 
 def scan(chunks: Iterable[Chunk], name: str, time_unit: TimeUnit | None = None) -> Iterator[Record]:
     """Records in the order in which they were completed, which need not be the order of their lines."""
-    scanner = _Scanner(name, time_unit)
+    scanner = Scanner(name, time_unit)
     for chunk in chunks:
         yield from scanner.read(chunk)
     yield from scanner.finish()
@@ -29,9 +30,10 @@ def _markers() -> tuple[BytesAhoCorasick, list[int]]:
     return search, [bit for _, bit in pairs]
 
 
-class _Scanner:
+class Scanner:
     def __init__(self, name: str, time_unit: TimeUnit | None) -> None:
         self.reading = Reading(name, time_unit, self._lines_before)
+        self.reading.overlay.guess(0, from_log_name(name))
         self.parsers = [(1 << index, parser(self.reading)) for index, parser in enumerate(PARSERS)]
         self.following = 0
         self.chunk = self.previous_chunk = Chunk(1, 0, b"")

@@ -1,5 +1,6 @@
 """Bytes of any usual encoding to chunks of whole UTF-8 lines."""
 
+import json
 from collections.abc import Iterator
 from functools import partial
 from typing import IO, NamedTuple
@@ -21,8 +22,9 @@ class Chunk(NamedTuple):
 def read_chunks(stream: IO[bytes]) -> Iterator[Chunk]:
     pieces, _ = webencodings.iter_decode(iter(partial(stream.read, CHUNK_BYTES), b""), "utf-8")
     first_line, offset, unfinished = 1, 0, b""
-    for piece in pieces:
-        data = unfinished + piece.encode()
+    for piece in _with_line_feeds(pieces):
+        # Without its zero bytes, UTF-16 that a shell appended to a UTF-8 file reads as it should.
+        data = unfinished + piece.encode().replace(b"\0", b"")
         cut = data.rfind(b"\n") + 1
         first_line_bytes = data.find(b"\n") if cut else len(data)
         if first_line_bytes > limits.LINE_BYTES:
@@ -37,3 +39,20 @@ def read_chunks(stream: IO[bytes]) -> Iterator[Chunk]:
             offset += cut
     if unfinished:
         yield Chunk(first_line, offset, unfinished)
+
+
+def json_string(literal: str) -> str:
+    """The text of a quoted JSON string, or the literal's own where its escapes are broken."""
+    try:
+        text: str = json.loads(literal, strict=False)
+    except ValueError:
+        return literal[1:-1]
+    return text.encode(errors="replace").decode()
+
+
+def _with_line_feeds(pieces: Iterator[str]) -> Iterator[str]:
+    """Spreadsheets on a Mac can end lines with a carriage return alone."""
+    has_line_feeds = False
+    for piece in pieces:
+        has_line_feeds = has_line_feeds or "\n" in piece or piece.count("\r") == 1
+        yield piece if has_line_feeds else piece.replace("\r", "\n")

@@ -1,12 +1,77 @@
-"""Takes off what surrounds a line."""
+"""Takes off what surrounds a line: colours, loggers' prefixes, JSON envelopes and Markdown."""
 
 import re
 
 from ingest.lines import Line
+from ingest.text import json_string
 
-COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_ESCAPE = r"\x1b\[[0-9;?]{0,40}[A-Za-z]|\x1b\][^\x07\x1b]{0,300}(?:\x07|\x1b\\)|\x1b[()][A-Z0-9]"
+_UNPRINTED = re.compile(rf"{_ESCAPE}|[^\x08]\x08|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\u200b\ufeff]")
+_REDRAWN = re.compile(r"[0-9]%|it/s|s/it|^.{0,3}$")
+
+_CLOCK = r"[0-9]{2}:[0-9]{2}:[0-9]{2}(?:[.,][0-9]{1,9})?"
+_DATED = rf"[0-9]{{4}}[-/][0-9]{{2}}[-/][0-9]{{2}}[T ]{_CLOCK}(?:Z| ?[-+][0-9]{{2}}:?[0-9]{{2}})?"
+_LEVEL = r"(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR)"
+_UNIT = r"[\w.-]{1,64} [\w./@-]{1,64}\[[0-9]{1,8}\]:"
+_BRIEF = r"[VDIWEF]/[^\s(:][^(:]{0,63}(?:\( {0,6}[0-9]{1,7}\))?:"
+_AFTER_A_STAMP = "|".join(
+    (
+        r"(?: {1,6}\w{1,9})?(?: {1,6}[0-9]{1,7}){2} [VDIWEF] [^:]{0,64}:",  # logcat
+        rf" (?:[0-9]{{1,7}}-[0-9]{{1,7}}/\S{{1,99}} )?{_BRIEF}",
+        r" {1,6}[0-9]{1,7}-[0-9]{1,7} {1,6}\S{1,64} {1,64}\S{1,99} {1,64}[VDIWEF] ?(?= |$)",  # Android Studio
+        rf" {_UNIT}",  # journald
+        r" std(?:out|err) [FP]| [0-9]{2}[OE]\+?",  # Kubernetes, GitLab
+        rf" {{0,2}}\[{_LEVEL}\]",  # LM Studio
+        "",
+    )
+)
+_PREFIXES = (
+    r"(?:[^\t]{1,99}\t[^\t]{1,99}\t(?=[0-9-]{10}T))?"  # `gh run view --log` names the job and the step
+    rf"\[?(?P<stamp>{_DATED}|(?:[0-9]{{2}}-[0-9]{{2}}|[A-Z][a-z]{{2}} [ 0-9]?[0-9]) {_CLOCK}"
+    rf"|(?<=\[){_CLOCK})\]?(?:{_AFTER_A_STAMP})",
+    _BRIEF,
+    r"[0-9]{1,6}\.[0-9]{2}\.[0-9]{3}\.[0-9]{3}(?: [DIWE])?",  # llama.cpp's time since start
+    r"\[ {0,4}[0-9]{1,7}\]|\[pod/[\w./-]{1,200}\]",  # a router's port, kubectl
+    r"#[0-9]{1,4} [0-9]{1,6}\.[0-9]{1,3}",  # docker build
+    r"[a-z][\w.-]{0,63}[-_][0-9]{1,3} {1,40}\|(?! {1,20}[0-9.]{1,20} {0,20}(?:\||[mun]?s\b|$))",  # compose
+)
+_PREFIX = re.compile(rf"(?:(?:{'|'.join(_PREFIXES)})(?: |$)| {{0,3}}> ?){{1,8}}")
+# Most lines of a busy server have no prefix, and this rules one out sooner.
+_PLAIN_OPENING = re.compile(r"[a-z]{2,20}+ (?![ |]{0,40}\|)[^\t]*+$| {4}")
+
+_ENVELOPE = re.compile(r'\{(?:"log"|(?:"(?:type|time|level)": ?"?[\w.:+-]{1,40}"?, ?){2,3}"msg"): ?(?=")')
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+_ENVELOPE_TIME = re.compile(rf'"time": ?"({_DATED})"')
+_FENCE = re.compile(r"\s{0,8}(?:```|~~~)[`~]{0,8}[\w+-]{0,20}\s{0,8}")
 
 
 def unwrap(number: int, offset: int, data: bytes) -> Line:
-    raw = data.decode().rstrip("\r\n")
-    return Line(number, offset, raw, COLOUR.sub("", raw), None)
+    """A pure function of one line: the store calls it again to show what a run was read from."""
+    text = raw = data.decode().rstrip("\r\n")
+    stamp = None
+    if text[:2] == '{"' and (envelope := _ENVELOPE.match(text)):
+        text, stamp = _open_envelope(text, envelope.end())
+    if not text.isprintable():
+        text = _as_shown(text)
+    if not _PLAIN_OPENING.match(text) and (prefix := _PREFIX.match(text)):
+        text, stamp = text[prefix.end() :], prefix["stamp"] or stamp
+    if "`" in text or "~" in text:
+        text = "" if _FENCE.fullmatch(text) else text.strip("`")
+    return Line(number, offset, raw, text, stamp)
+
+
+def _open_envelope(text: str, start: int) -> tuple[str, str | None]:
+    """Docker's json-file driver and llama.cpp's --log-jsonl."""
+    message = _STRING.match(text, start)
+    if message is None:
+        return text, None
+    time = _ENVELOPE_TIME.search(text, message.end())
+    return json_string(message[0]).rstrip("\r\n").replace("\n", " "), time[1] if time else None
+
+
+def _as_shown(text: str) -> str:
+    text = _UNPRINTED.sub("", text).replace("\xa0", " ")
+    if "\r" not in text:
+        return text
+    *overwritten, last = text.rstrip("\r").split("\r")
+    return " ".join([*(part for part in overwritten if not _REDRAWN.search(part)), last])

@@ -1,6 +1,18 @@
 """One format a file. Where two could take a line, the earlier one gets it."""
 
 from ingest.parsers.base import Parser
+from ingest.parsers.directive import Directive
+from ingest.parsers.executorch.observer import Observer
+from ingest.parsers.executorch.runner import RunnerLines
+from ingest.parsers.executorch.summary import Summary
 from ingest.parsers.kernels import KERNEL_PARSERS
+from ingest.parsers.llama.rates import CliTurn, Speculative
+from ingest.parsers.llama.slots import Slots
+from ingest.parsers.llama.start_up import StartUp
+from ingest.parsers.llama.timings import Timings
+from ingest.parsers.shell import ShellPrompt
 
-PARSERS: tuple[type[Parser], ...] = (*KERNEL_PARSERS,)
+# These measure nothing: they tell the others what ran where.
+CONTEXT_PARSERS: tuple[type[Parser], ...] = (Directive, ShellPrompt, StartUp, Slots, RunnerLines)
+RUN_PARSERS: tuple[type[Parser], ...] = (Timings, CliTurn, Speculative, Observer, Summary)
+PARSERS: tuple[type[Parser], ...] = (*CONTEXT_PARSERS, *RUN_PARSERS, *KERNEL_PARSERS)

@@ -3,10 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Any, ClassVar, TypeVar, cast
+
+from pydantic import ValidationError
 
 from ingest.lines import Line
+from ingest.overlay import Overlay
 from ingest.records import Kernel, LogWarning, Record, Run, TimeUnit
+
+Shared = TypeVar("Shared")
 
 
 @dataclass
@@ -17,9 +22,25 @@ class Reading:
     time_unit: TimeUnit | None  # the user's, for tables that print none
     lines_before: Callable[[Line, int], list[Line]]  # up to so many lines before this one, oldest first
     records: list[Record] = field(default_factory=list)
+    overlay: Overlay = field(default_factory=Overlay)
+    _shared: dict[object, object] = field(default_factory=dict)
+
+    def shared(self, make: Callable[["Reading"], Shared]) -> Shared:
+        """This log's one object of a kind, for what several parsers know together."""
+        if make not in self._shared:
+            self._shared[make] = make(self)
+        return cast(Shared, self._shared[make])
 
     def emit(self, measurement: Run | Kernel) -> None:
-        self.records.append(measurement)
+        self.records.append(self.overlay.apply(measurement))
+
+    def emit_run(self, fields: dict[str, Any]) -> None:
+        """Build a run, or warn where a figure is one that no run can have."""
+        try:
+            self.emit(Run.model_validate(fields))
+        except ValidationError as error:
+            figure = str(error.errors()[0]["loc"][0])
+            self.warn(fields["sources"][0].line, f"This run was left out: its {figure} is out of range.")
 
     def warn(self, line: Line | None, message: str) -> None:
         self.records.append(LogWarning(line=line.number if line else None, message=message))

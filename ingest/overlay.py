@@ -1,0 +1,64 @@
+"""Facts that hold from one line of a log onwards, whatever format the measurements after it have."""
+
+from bisect import bisect_left
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from ingest.records import Kernel, Run
+from ingest.setups import IDENTITY_FIELDS, Setup
+
+AnyMeasurement = TypeVar("AnyMeasurement", bound=Run | Kernel)
+
+
+@dataclass(frozen=True)
+class _Layer:
+    line_number: int
+    directed: dict[str, Any] = field(default_factory=dict)
+    guessed: dict[str, Any] = field(default_factory=dict)
+
+
+class Overlay:
+    """Goes by line number, since a parser may hold a measurement back until after the next directive."""
+
+    def __init__(self) -> None:
+        self._layers = [_Layer(0)]
+        self._last: tuple[Setup | None, _Layer | None, bool, Setup] = (None, None, False, Setup())
+
+    def direct(self, line_number: int, facts: dict[str, Any]) -> None:
+        """A fact of None withdraws an earlier one."""
+        top = self._layers[-1]
+        self._push(_Layer(line_number, _merged(top.directed, facts), top.guessed))
+
+    def guess(self, line_number: int, facts: dict[str, Any]) -> None:
+        """Guesses fill what a run's own lines leave open. They never touch kernels."""
+        top = self._layers[-1]
+        self._push(_Layer(line_number, top.directed, _merged(top.guessed, facts)))
+
+    def apply(self, measurement: AnyMeasurement) -> AnyMeasurement:
+        if len(self._layers) == 1:
+            return measurement
+        index = bisect_left(self._layers, measurement.line, key=lambda layer: layer.line_number)
+        layer = self._layers[index - 1]
+        changes = {key: value for key, value in layer.directed.items() if key not in IDENTITY_FIELDS}
+        setup = self._setup_under(layer, measurement.setup, isinstance(measurement, Run))
+        return measurement.model_copy(update=changes | {"setup": setup})  # type: ignore[return-value]
+
+    def _push(self, layer: _Layer) -> None:
+        top = self._layers[-1]
+        if (layer.directed, layer.guessed) != (top.directed, top.guessed):
+            self._layers.append(layer)
+
+    def _setup_under(self, layer: _Layer, setup: Setup, is_run: bool) -> Setup:
+        last_setup, last_layer, was_run, result = self._last
+        if setup is not last_setup or layer is not last_layer or is_run != was_run:
+            open_fields = {
+                key: value for key, value in layer.guessed.items() if is_run and not getattr(setup, key)
+            }
+            identity = {key: value for key, value in layer.directed.items() if key in IDENTITY_FIELDS}
+            result = setup.told("guess", **open_fields).told("directive", **identity)
+            self._last = (setup, layer, is_run, result)
+        return result
+
+
+def _merged(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in (old | new).items() if value is not None}

@@ -1,0 +1,1 @@
+"""What ExecuTorch's LLM runners print."""

@@ -1,0 +1,103 @@
+"""Joins the two reports of an ExecuTorch run, its JSON line and its summary, into one run."""
+
+from collections import deque
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from ingest.dates import time_of
+from ingest.lines import Excerpt
+from ingest.parsers.base import Reading
+from ingest.parsers.executorch.runner import LOOKAHEAD_MODE, Runner, Runners
+from ingest.parsers.figures import per_second, prefill_only
+
+# The two go to different streams, so one can trail the other by several runs.
+MOST_WAITING = 64
+SAME_WITHIN = 0.51  # a token, or a millisecond
+
+Figures = dict[str, float]  # prompt and generated tokens; load, total, prefill, decode and ttft ms
+
+
+@dataclass
+class Report:
+    runner: Runner
+    depth: int | None
+    is_json: bool
+    figures: Figures = field(default_factory=dict)
+    sources: list[Excerpt] = field(default_factory=list)
+    at: datetime | None = None
+    year: int | None = None
+    is_joined: bool = False
+
+    def is_of_the_same_run(self, other: "Report") -> bool:
+        """By counts and durations. Equal counts alone are common."""
+        if self.is_joined or self.is_json == other.is_json:
+            return False
+        shared = self.figures.keys() & other.figures.keys()
+        agree = all(abs(self.figures[key] - other.figures[key]) <= SAME_WITHIN for key in shared)
+        is_fragment = not all(report.figures.keys() & {"prefill", "decode"} for report in (self, other))
+        return agree and bool(shared if is_fragment else shared - {"prompt", "generated", "load"})
+
+
+class Reports:
+    def __init__(self, reading: Reading) -> None:
+        self.reading = reading
+        self.runners = reading.shared(Runners)
+        self.waiting: deque[Report] = deque()
+
+    def open(self, is_json: bool) -> Report:
+        runner = self.runners.current
+        runner.has_runs = True
+        depth, runner.depth = runner.depth, None
+        return Report(runner, depth, is_json)
+
+    def add(self, report: Report) -> None:
+        twin = next((other for other in reversed(self.waiting) if other.is_of_the_same_run(report)), None)
+        if twin is None:
+            self.waiting.append(report)
+            if len(self.waiting) > MOST_WAITING:
+                self._emit(self.waiting.popleft())
+            return
+        json, summary = (twin, report) if twin.is_json else (report, twin)
+        summary.runner.facts |= {**json.runner.facts, **summary.runner.facts}
+        twin.runner, twin.at, twin.year = summary.runner, json.at, json.year
+        twin.depth = report.depth if twin.depth is None else twin.depth
+        twin.figures = summary.figures | json.figures
+        twin.sources = sorted(twin.sources + report.sources, key=lambda part: (part.line.number, part.start))
+        twin.is_joined = True
+
+    def finish(self) -> None:
+        while self.waiting:
+            self._emit(self.waiting.popleft())
+
+    def _emit(self, report: Report) -> None:
+        figures, line = report.figures, report.sources[0].line
+        prompt, generated = (
+            round(figures[key]) if key in figures else None for key in ("prompt", "generated")
+        )
+        ms = {key: value for key, value in figures.items() if value > 0}
+        missing = [phase for phase in ("prefill", "decode") if phase not in figures]
+        if (prompt is None and generated is None) or not figures.keys() - {"prompt", "generated"}:
+            self.reading.warn(line, "These ExecuTorch statistics are cut off, so they are no run.")
+            return
+        if missing:
+            self.reading.warn(line, f"These ExecuTorch statistics lack the {' and '.join(missing)} time.")
+        elif not ms.keys() & {"prefill", "decode"}:
+            self.reading.warn(line, "The runner recorded no time for this run, so it has no rates.")
+        self.reading.emit_run(
+            {
+                "format": "executorch",
+                "sources": tuple(report.sources),
+                "setup": report.runner.setup(),
+                "at": report.at or time_of(line),
+                "prompt_tokens": prompt,
+                "prefill_tps": prefill_only(prompt, per_second(prompt, ms.get("prefill"))),
+                "generated_tokens": generated,
+                "decode_tps": per_second(generated, ms.get("decode")),
+                "load_ms": ms.get("load"),
+                "ttft_ms": ms.get("ttft"),
+                "depth": report.depth,
+                "speculative": report.runner.facts.get("mode") == LOOKAHEAD_MODE,
+                "warmed_up": report.runner.warmed_up,
+                "runtime_year": report.year,
+            }
+        )

@@ -1,0 +1,52 @@
+"""Counts, times and rates as LLM runtimes print them."""
+
+import math
+
+from ingest.lines import Line
+from ingest.parsers.base import Reading
+
+LONGEST_COUNT = 12
+RATE_TOLERANCE = 0.005
+
+
+def positive(text: str | None) -> float | None:
+    """None for zero, inf, nan and anything that is no number. A comma is a decimal comma."""
+    if not text:
+        return None
+    try:
+        value = float(text.replace(",", "."))
+    except ValueError:
+        return None
+    return value if 1e-12 < value < 1e21 else None
+
+
+def whole(text: str | None) -> int | None:
+    """A count, or the -1 that stands for automatic."""
+    is_whole = text and len(text) <= LONGEST_COUNT and text.removeprefix("-").isdecimal()
+    return int(text or "") if is_whole else None
+
+
+def per_second(tokens: int | None, ms: float | None) -> float | None:
+    return 1000 * tokens / ms if tokens and ms else None
+
+
+def prefill_only(tokens: int | None, tps: float | None) -> float | None:
+    """A prompt of one token is a decode step, so its rate is no prefill rate."""
+    return None if tokens == 1 else tps
+
+
+def is_near(printed_tps: float, tokens: int, ms: float, step_ms: float) -> bool:
+    """Whether rounding explains the difference. `step_ms` is one unit of the time's last digit."""
+    tps = 1000 * tokens / ms
+    return math.fabs(printed_tps - tps) <= 0.0051 + tps * (RATE_TOLERANCE + step_ms / ms)
+
+
+def check_rate(
+    reading: Reading, line: Line, printed: float | None, tokens: int | None, ms: float | None, step_ms: float
+) -> None:
+    if printed and tokens and ms and not is_near(printed, tokens, ms, step_ms):
+        reading.warn(
+            line,
+            f"The printed rate, {printed:g} tokens/s, disagrees with {tokens} tokens in {ms:g} ms, which is "
+            f"{1000 * tokens / ms:.4g} tokens/s. Check that the line was not edited.",
+        )

@@ -1,0 +1,124 @@
+"""Picks known fields out of JSON that may be pretty-printed, wrapped, shortened by hand or cut off.
+
+Nothing here recurses, so nesting costs nothing.
+"""
+
+import re
+from abc import abstractmethod
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from ingest.lines import Excerpt, Line, part_of
+from ingest.parsers.base import Parser, Reading
+from ingest.text import json_string
+
+LONGEST_FIELD = 20_000
+LONGEST_VALUE = 300
+MOST_BARREN_LINES = 3
+
+_STRING = r""""(?:[^"\\]++|\\.)*+\""""
+_VALUE = rf"{_STRING}|'[^']{{0,300}}+'|[-+\w.]++|\[[-+0-9.e, ]*+\]"
+# A field counts once what follows it shows that its value is whole. Python prints single quotes.
+_TOKEN = re.compile(
+    rf"""["'](?P<key>\w{{1,64}}+)["']\s*+:\s*+(?P<value>{_VALUE})(?=\s*+[,}}])|[{{}}]|{_STRING}|"(?s:.)*+"""
+)
+_OPEN_ARRAY = re.compile(r"\s*+[-+0-9.e]*+,?\s*+")
+
+
+@dataclass
+class Fields:
+    values: dict[str, str] = field(default_factory=dict)
+    sources: list[Excerpt] = field(default_factory=list)
+
+    def cite(self, piece: Excerpt) -> None:
+        """Neighbouring fields make one excerpt."""
+        last = self.sources[-1] if self.sources else None
+        if last and last.line is piece.line and piece.start - last.end <= len(", "):
+            self.sources[-1] = last._replace(end=piece.end)
+        else:
+            self.sources.append(piece)
+
+
+class JsonFieldsParser(Parser):
+    figures: ClassVar[frozenset[str]]  # keys that are cited; the first of them opens a record
+    openers: ClassVar[frozenset[str]] = frozenset()  # keys that open a record too, but are not cited
+    context: ClassVar[frozenset[str] | None] = frozenset()  # other keys to keep; None keeps all of a record's
+
+    def __init__(self, reading: Reading) -> None:
+        super().__init__(reading)
+        self._fields = Fields()
+        self._depth: int | None = None  # below the open record
+        self._unread: list[Excerpt] = []
+        self._barren_lines = 0
+
+    @abstractmethod
+    def take(self, fields: Fields, is_whole: bool) -> None:
+        """One record, which has at least one of `figures`."""
+
+    def read(self, line: Line) -> bool:
+        if self._unread and self._restarts(line):
+            self._unread = []
+        pieces = [*self._unread, line.excerpt()]
+        text = "".join([piece.text for piece in pieces])
+        read_up_to, claimed = 0, False
+        for token in _TOKEN.finditer(text):
+            if token["key"]:
+                claimed |= self._note(token, pieces)
+            elif token[0] in ("{", "}"):
+                self._nest(token[0])
+            else:
+                continue
+            read_up_to = token.end()
+        is_barren = not read_up_to and not (line.text and _OPEN_ARRAY.fullmatch(line.text))
+        self._barren_lines = self._barren_lines + 1 if is_barren else 0
+        if self._barren_lines > MOST_BARREN_LINES:
+            self.finish()
+        rest = text[read_up_to:].lstrip(", \t")
+        is_worth_keeping = 0 < len(rest) < LONGEST_FIELD and len(pieces) < MOST_BARREN_LINES * 30
+        self._unread = part_of(pieces, len(text) - len(rest), len(text)) if is_worth_keeping else []
+        is_broken_off = bool(read_up_to and self._unread and text.count("{") > text.count("}"))
+        self.following = self._depth is not None or is_broken_off
+        if not self.following:
+            self._unread = []
+        return claimed
+
+    def finish(self) -> None:
+        self._close(is_whole=False)
+
+    def _restarts(self, line: Line) -> bool:
+        """Whether the line before was clipped rather than wrapped."""
+        return '{"' in line.text[:40] and not "".join(piece.text for piece in self._unread).endswith(
+            (":", "[")
+        )
+
+    def _note(self, token: re.Match[str], pieces: list[Excerpt]) -> bool:
+        key, is_figure = token["key"], token["key"] in self.figures
+        opens = is_figure or key in self.openers
+        if opens and key in self._fields.values:
+            self._close(is_whole=False)
+        if opens:
+            self._depth = self._depth or 0
+        elif key not in self.context if self.context is not None else self._depth is None:
+            return False
+        value = token["value"]
+        if value[0] in "\"'":
+            value = (json_string(value) if value[0] == '"' else value[1:-1])[-LONGEST_VALUE:]
+        if len(self._fields.values) < LONGEST_VALUE:
+            self._fields.values[key] = value
+        if is_figure:
+            for piece in part_of(pieces, *token.span()):
+                self._fields.cite(piece)
+        return opens
+
+    def _nest(self, bracket: str) -> None:
+        if self._depth is not None:
+            self._depth += 1 if bracket == "{" else -1
+            if self._depth < 0:
+                self._close(is_whole=True)
+
+    def _close(self, is_whole: bool) -> None:
+        if self._depth is None:
+            return
+        fields, self._fields, self._depth = self._fields, Fields(), None
+        if fields.sources:
+            self.take(fields, is_whole)

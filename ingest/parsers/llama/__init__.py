@@ -1,0 +1,1 @@
+"""What llama.cpp and the programs built on it print."""

@@ -1,0 +1,69 @@
+"""The devices that llama.cpp lists, and which of them did the work."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+MOST_DEVICES = 64
+GB_PER_MIB = 2**20 / 1e9
+
+_HANDLE = re.compile(
+    r"(CUDA|ROCm|HIP|MUSA|Vulkan|SYCL|Metal|MTL|(?:GPU)?OpenCL|HTP|CANN|WebGPU|RPC)([0-9]{0,3})"
+)
+_BACKEND_SPELLINGS = {"mtl": "metal", "gpuopencl": "opencl", "htp": "hexagon", "hip": "rocm"}
+_LIBRARIES = re.compile(r"(?:Open)?BLAS|MKL|BLIS|NVPL|Accelerate|CPU|ZenDNN.*|", re.I)
+_DRIVER = re.compile(r" \([^()]{3,}\)")
+
+Handle = tuple[str, int]  # a back end and a device's index in it
+
+
+@dataclass(frozen=True)
+class Gpu:
+    name: str
+    memory_mib: float | None = None
+
+
+@dataclass(frozen=True)
+class Placement:
+    backend: str | None = None
+    device: str | None = None
+    device_count: int | None = None
+    memory_gb: float | None = None
+
+
+def read_handle(text: str) -> Handle | None:
+    """`CUDA1`, `Metal_Mapped` or `HTP0-REPACK`. None for system memory, such as `CPU` and `CUDA_Host`."""
+    handle = _HANDLE.match(text)
+    if handle is None or "_Host" in text:
+        return None
+    return _BACKEND_SPELLINGS.get(handle[1].lower(), handle[1].lower()), int(handle[2] or 0)
+
+
+def cpu_name(text: str) -> str | None:
+    """From a list such as `MKL, AMD EPYC`, in which maths libraries pass for processors."""
+    return next((name for name in map(str.strip, text.split(",")) if not _LIBRARIES.fullmatch(name)), None)
+
+
+def place(used: Sequence[Handle], listed: dict[Handle, Gpu]) -> Placement:
+    """One name for the devices used. Unlike ones are joined, so that none stands in for the others."""
+    backend = next((backend for backend, _ in used if backend != "rpc"), "rpc")
+    if backend == "hexagon":  # its handles are sessions on one NPU
+        names = [gpu.name for (kind, _), gpu in listed.items() if kind == backend]
+        return Placement(backend, max(["Hexagon", *names], key=len), 1)
+    gpus = [gpu for handle in used if (gpu := _find(handle, listed))]
+    backend = "rocm" if backend == "cuda" and ("rocm", 0) in listed else backend
+    names = list(dict.fromkeys(gpu.name for gpu in gpus if gpu.name))
+    if len(names) > 1:
+        return Placement(backend, " + ".join(_DRIVER.sub("", name) for name in names), len(used))
+    memory_mib = gpus[0].memory_mib if gpus else None
+    return Placement(backend, names[0] if names else None, len(used), memory_mib and memory_mib * GB_PER_MIB)
+
+
+def names_of(gpus: Iterable[Gpu]) -> tuple[str, ...]:
+    return tuple(gpu.name for gpu in gpus if gpu.name)
+
+
+def _find(handle: Handle, listed: dict[Handle, Gpu]) -> Gpu | None:
+    backend, index = handle
+    # ROCm builds of 2024 call their devices CUDA.
+    return listed.get(handle) or (listed.get(("rocm", index)) if backend == "cuda" else None)

@@ -1,0 +1,111 @@
+"""What one llama.cpp process said about itself, and the set-up that follows from it."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ingest.parsers.figures import whole
+from ingest.parsers.llama.devices import Gpu, Handle, Placement, names_of, place
+from ingest.parsers.llama.eras import Era
+from ingest.parsers.llama.load import Load
+from ingest.setups import Machine, Mention, Origin, Settings, Setup
+
+FLASH_ATTENTION = {"1": True, "true": True, "enabled": True, "on": True}
+FLASH_ATTENTION |= {"0": False, "false": False, "disabled": False, "off": False}
+NEARLY_ALL = 0.9
+
+
+@dataclass
+class Header:
+    facts: dict[str, str] = field(default_factory=dict)  # about the process, not its model
+    loads: list[Load] = field(default_factory=lambda: [Load()])
+    listed: dict[Handle, Gpu] = field(default_factory=dict)
+    chosen: dict[Handle, None] = field(default_factory=dict)  # by "using device"
+    in_memory_table: dict[Handle | None, tuple[Gpu, bool]] = field(default_factory=dict)  # holds weights?
+    cpu_features: tuple[str, ...] | None = None
+    era: Era = field(default_factory=Era)
+
+    def number(self, key: str) -> int | None:
+        return whole(self.facts.get(key))
+
+    def setup(self, speculative: bool = False) -> Setup:
+        # A draft model prints a header too. The larger model is the one that was measured.
+        has_draft = speculative or "draft" in self.facts
+        load = max(self.loads[::-1], key=lambda load: load.params_b or 0) if has_draft else self.loads[-1]
+        asked, loaded = self.facts.get("command file"), load.text("file") or self.facts.get("file")
+        listed = {handle: gpu for handle, (gpu, _) in self.in_memory_table.items() if handle} | self.listed
+        placement, origin = self._placement(load, listed)
+        on_cpu = placement.backend == "cpu"
+        by_whom: dict[Literal["command", "runner"], str | None] = {"command": asked, "runner": loaded}
+        setup = load.setup(loaded or asked).model_copy(
+            update={
+                "mentions": tuple(Mention(by=by, model_file=name) for by, name in by_whom.items() if name),
+                "settings": self._settings(load, on_cpu, has_gpu=bool(listed)),
+                "machine": Machine(
+                    listed_devices=names_of(listed.values()),
+                    device_memory_gb=placement.memory_gb,
+                    cpu=self.facts.get("cpu"),
+                    logical_cpus=self.number("logical cpus"),
+                    cpu_features=self.cpu_features,
+                    offloadable_layers=load.number("offloadable"),
+                ),
+            }
+        )
+        return setup.told("log", runtime="llama.cpp").told(
+            origin, backend=placement.backend, device=placement.device, device_count=placement.device_count
+        )
+
+    def _placement(self, load: Load, listed: dict[Handle, Gpu]) -> tuple[Placement, Origin]:
+        """From the strongest evidence there is. A listed device did not necessarily run anything."""
+        cpu = self.facts.get("cpu")
+        on_cpu = Placement("cpu", cpu, 1 if cpu else None)
+        offloaded = load.number("offloaded")
+        if offloaded == 0:
+            return on_cpu, "log"
+        table = self.in_memory_table
+        holding = [handle for handle in load.buffers_mib if handle]
+        holding = holding or [handle for handle, (_, has_weights) in table.items() if handle and has_weights]
+        if holding:
+            return place(holding, listed), "log"
+        in_system_memory = load.buffers_mib.get(None, 0) * 2**20
+        holds_all = in_system_memory >= NEARLY_ALL * (load.weight_bytes or 0) and None in load.buffers_mib
+        if (holds_all or None in table) and not (offloaded and listed):
+            is_proved = load.weight_bytes or not offloaded
+            return on_cpu if is_proved else Placement(), "log"
+        if self.chosen:
+            return place(list(self.chosen), listed), "log"
+        if listed:
+            # One GPU can be listed by several back ends, and a phone lists its GPU and its NPU.
+            first_backend = next(iter(listed))[0]
+            handles = [handle for handle in listed if handle[0] == first_backend]
+            return place(handles, listed), "log" if offloaded else "guess"
+        return on_cpu if "no gpu" in self.facts else Placement(self.facts.get("backend")), "log"
+
+    def _settings(self, load: Load, on_cpu: bool, has_gpu: bool) -> Settings:
+        threads, prefill_threads = self.number("threads"), self.number("prefill threads")
+        return Settings(
+            threads=threads,
+            prefill_threads=None if prefill_threads in (threads, -1) else prefill_threads,
+            batch=load.number("n_batch"),
+            micro_batch=load.number("n_ubatch"),
+            flash_attention=FLASH_ATTENTION.get(load.text("flash_attn")),
+            key_cache_type=load.text("type_k") or None,
+            value_cache_type=load.text("type_v") or None,
+            gpu_layers=0 if on_cpu and has_gpu else load.number("offloaded"),
+            cpu_expert_layers=None if on_cpu else _cpu_expert_layers(load),
+            split="tensor" if load.text("split") else None,
+        )
+
+
+def _cpu_expert_layers(load: Load) -> int | None:
+    """Experts can stay on the CPU although every layer counts as offloaded. Then the buffers show it."""
+    if load.overridden_layers:
+        return len(load.overridden_layers)
+    layers, size = load.number("n_layer"), load.weight_bytes
+    is_all_offloaded = load.number("offloaded") and load.number("offloaded") == load.number("offloadable")
+    on_gpus = sum(mib for handle, mib in load.buffers_mib.items() if handle) * 2**20
+    if not (load.number("n_expert") and is_all_offloaded and layers and size and on_gpus):
+        return None
+    missing = size - on_gpus
+    is_in_system_memory = load.buffers_mib.get(None, 0) * 2**20 >= NEARLY_ALL * missing
+    # The input embedding always stays, and is a few per cent of such a model.
+    return round(layers * missing / size) if is_in_system_memory and missing > 0.15 * size else None

@@ -1,0 +1,133 @@
+"""What a start-up header says about one loaded model and its context."""
+
+import re
+from dataclasses import dataclass, field
+
+from ingest.guesses import from_model_file
+from ingest.parsers.figures import positive, whole
+from ingest.parsers.llama.devices import Handle
+from ingest.quants import FILE_TYPES, spell_quant
+from ingest.setups import Architecture, PerLayer, Setup
+
+# Architecture's field: the key in the printed summary, then the end of the key in the raw metadata.
+SHAPE_KEYS = {
+    "layers": ("n_layer", "block_count"),
+    "hidden": ("n_embd", "embedding_length"),
+    "vocab": ("n_vocab", "vocab_size"),
+    "heads": ("n_head", "attention.head_count"),
+    "kv_heads": ("n_head_kv", "attention.head_count_kv"),
+    "key_dim": ("n_embd_head_k", "attention.key_length"),
+    "value_dim": ("n_embd_head_v", "attention.value_length"),
+    "intermediate": ("n_ff", "feed_forward_length"),
+    "experts": ("n_expert", "expert_count"),
+    "active_experts": ("n_expert_used", "expert_used_count"),
+    "expert_intermediate": ("n_ff_exp", "expert_feed_forward_length"),
+    "shared_experts": ("n_expert_shared", "expert_shared_count"),
+    "shared_intermediate": ("n_ff_shexp", "expert_shared_feed_forward_length"),
+    "dense_layers": ("n_layer_dense_lead", "leading_dense_block_count"),
+    "sliding_window": ("n_swa", "attention.sliding_window"),
+    "sliding_layers": ("swa layers",),
+    "kv_rank": ("n_lora_kv", "attention.kv_lora_rank"),
+    "q_rank": ("n_lora_q", "attention.q_lora_rank"),
+    "rope_dim": ("n_rot", "rope.dimension_count"),
+    "state_size": ("ssm_d_state", "ssm.state_size"),
+}
+PER_LAYER_FIELDS = ("heads", "kv_heads", "intermediate")
+BILLIONS = {"K": 1e-6, "M": 1e-3, "B": 1.0, "T": 1e3}
+BYTES = {"MiB": 2**20, "MB": 2**20, "GiB": 2**30, "GB": 2**30}
+
+_AMOUNT = re.compile(r"([0-9.,]{1,12}) ([KMBT]|[MG]i?B)\b")
+_BITS = re.compile(r"([0-9.,]{1,8}) BPW")
+_SIZE_CLASS = re.compile(r"[0-9][bm](?![a-z])", re.I)
+_NO_NAME = re.compile(r"\W*|models?|hf|n/a|snapshots|[0-9a-f]{32,}|.*[/\\].*[/\\].*", re.I)
+
+
+def params_b(text: str) -> float | None:
+    """From `134.52 M` or `7,62 B`. A size class, `7B`, has no space and is no count."""
+    amount = _AMOUNT.match(text)
+    count = positive(amount[1]) if amount and amount[2] in BILLIONS else None
+    return round(count * BILLIONS[amount[2]], 9) if amount and count else None
+
+
+def size_bytes(text: str) -> int | None:
+    amount = _AMOUNT.match(text)
+    size = positive(amount[1]) if amount and amount[2] in BYTES else None
+    return round(size * BYTES[amount[2]]) if amount and size else None
+
+
+def file_quant(file_type: str, bits_per_weight: float | None) -> str | None:
+    """A guessed type is the most numerous one, and an F16 file can have more F32 tensors than F16 ones."""
+    quant = spell_quant(file_type)
+    if quant == "F32" and bits_per_weight and bits_per_weight < 24:
+        return "F16" if bits_per_weight > 15 else None
+    return None if "unknown" in quant or not quant else quant
+
+
+@dataclass
+class Load:
+    facts: dict[str, str] = field(default_factory=dict)  # by the header's own keys
+    buffers_mib: dict[Handle | None, float] = field(default_factory=dict)  # None is system memory
+    overridden_layers: set[int] = field(default_factory=set)  # whose experts were moved to the CPU
+
+    def text(self, *keys: str) -> str:
+        return next((self.facts[key] for key in keys if key in self.facts), "")
+
+    def number(self, *keys: str) -> int | None:
+        return whole(self.text(*keys))
+
+    @property
+    def params_b(self) -> float | None:
+        return params_b(self.text("model params", "model size"))
+
+    @property
+    def weight_bytes(self) -> int | None:
+        return size_bytes(self.text("file size", "model size"))
+
+    def setup(self, named_file: str | None) -> Setup:
+        """The model's side of a set-up. `named_file` is for a header that names none itself."""
+        model_file = self.text("file") or named_file
+        setup = Setup(
+            model_file=model_file,
+            params_b=self.params_b,
+            weight_bytes=self.weight_bytes,
+            context_size=self.number("n_ctx"),
+            architecture=self._architecture(),
+        ).told("guess", **from_model_file(model_file or ""))
+        name = self.text("general.name")
+        name = "" if _NO_NAME.fullmatch(name) else name
+        if not name and _SIZE_CLASS.search(self.text("model type")):
+            return setup.told("log", quant=self._quant(), model=None if setup.model else self._kind())
+        # "LLaMA v2" says less than most file names do.
+        is_better = _SIZE_CLASS.search(name) or not setup.model
+        return setup.told("log", quant=self._quant(), model=name if name and is_better else None)
+
+    def _kind(self) -> str | None:
+        return f"{self.text('arch')} {self.text('model type')}" if self.text("arch") else None
+
+    def _quant(self) -> str | None:
+        if printed := self.text("file type", "model ftype"):
+            bits = _BITS.search(self.text("file size", "model size"))
+            return file_quant(printed, positive(bits[1]) if bits else None)
+        number = whole(self.text("ftype", "general.file_type", "f16").partition(" ")[0])
+        return None if number is None else FILE_TYPES.get(number)
+
+    def _architecture(self) -> Architecture | None:
+        shape: dict[str, PerLayer | None] = {}
+        for name, keys in SHAPE_KEYS.items():
+            text = self.text(*keys)
+            shape[name] = _per_layer(text) if name in PER_LAYER_FIELDS else whole(text)
+        if not (shape["layers"] and shape["hidden"]):
+            return None
+        causal = self.number("causal attn")
+        words = {
+            "arch": self.text("arch", "general.architecture") or None,
+            "causal": None if causal is None else bool(causal),
+        }
+        return Architecture.model_validate(shape | words)
+
+
+def _per_layer(text: str) -> PerLayer | None:
+    if not (text.startswith("[") and text.endswith("]")):
+        return whole(text)
+    values = [whole(value.strip()) for value in text[1:-1].split(",")]
+    return None if None in values else tuple(value or 0 for value in values)

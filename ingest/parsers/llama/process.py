@@ -1,0 +1,149 @@
+"""Follows which llama.cpp process is printing, so that a header holds for the runs after it."""
+
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Any
+
+from ingest.lines import Line
+from ingest.parsers.base import Reading
+from ingest.parsers.llama.eras import Era, year_of
+from ingest.parsers.llama.header import Header
+from ingest.setups import Setup
+
+MOST_HELD_RUNS = 500
+RECENT_RUNS = 16
+
+RunFields = dict[str, Any]
+
+
+@dataclass(slots=True)
+class Request:
+    """What a server's other lines say about one request."""
+
+    task: str | None
+    is_running: bool = False
+    overlapped: bool = False
+    speculative: bool = False
+    cached_tokens: int | None = None
+    final_tokens: int | None = None  # in the context at its release
+
+
+@dataclass
+class Process:
+    reading: Reading
+    header: Header = field(default_factory=Header)
+    first_line: Line | None = None  # of its header
+    has_runs: bool = False
+    has_ended: bool = False
+    requests: dict[str, Request] = field(default_factory=dict)  # by slot
+    reporting: Request | None = None  # whose timings come next
+    reused_tokens: int | None = None  # by the next library call
+    summed_tokens: int = 0  # in a benchmark's rows, which the library's counters will add up
+    recent: deque[RunFields] = field(default_factory=lambda: deque(maxlen=RECENT_RUNS))
+    # The memory table comes at exit and may be all that names the device, so runs wait for it.
+    _held: list[RunFields] = field(default_factory=list)
+    _is_holding: bool = True
+    _has_fresh_table: bool = False
+    _setups: dict[bool, Setup] = field(default_factory=dict)
+    _stamps: dict[Era, RunFields] = field(default_factory=dict)
+
+    def setup(self, speculative: bool = False) -> Setup:
+        if speculative not in self._setups:
+            self._setups[speculative] = self.header.setup(speculative)
+        return self._setups[speculative]
+
+    def change(self) -> Header:
+        """The header, to write to. Runs so far keep it as it was."""
+        self._release()
+        self._setups, self._stamps = {}, {}
+        return self.header
+
+    def memory_table(self) -> Header | None:
+        """The header, to write a row of the memory table to, which describes the runs before it too."""
+        if not self._is_holding:
+            return None  # too late for the first runs, and the last ones must not seem another set-up
+        if not self._has_fresh_table:
+            self.header.in_memory_table.clear()
+        self._has_fresh_table, self._setups = True, {}
+        return self.header
+
+    def stamps(self, era: Era) -> RunFields:
+        """The build, its year and the warm-up, for a run printed in the manner of this era."""
+        if era not in self._stamps:
+            header = self.header
+            number = header.number("build")
+            self._stamps[era] = {
+                "build": str(number) if number and number > 1 else None,
+                "commit": header.facts.get("commit"),
+                "runtime_year": year_of(era.within(header.era), number),
+                "warmed_up": True if "warm-up" in header.facts else None,
+            }
+        return self._stamps[era]
+
+    def add(self, run: RunFields, era: Era) -> None:
+        self.has_runs = True
+        if self._has_fresh_table or len(self._held) == MOST_HELD_RUNS:
+            self._is_holding = len(self._held) < MOST_HELD_RUNS
+            self._release()
+        run = self.stamps(era) | run
+        self.recent.append(run)
+        self._held.append(run)
+        if self.has_ended or not self._is_holding:
+            self._release()
+
+    def has_reported(self, figures: tuple[float | None, float | None], format: str, step: float) -> bool:
+        """Whether a recent run in another format has these two rates. Each vouches for one repeat."""
+        for run in self.recent:
+            rates = zip(figures, (run.get("prefill_tps"), run.get("decode_tps")), strict=True)
+            misses = [abs(ours - theirs) - theirs / 2000 for ours, theirs in rates if ours and theirs]
+            if run["format"] != format and misses and max(misses) <= step:
+                self.recent.remove(run)
+                return True
+        return False
+
+    def end(self) -> None:
+        self._release()
+        self.has_ended = True
+
+    def _release(self) -> None:
+        for run in self._held:
+            run["setup"] = self.setup(run.get("speculative", False))
+            self.reading.emit_run(run)
+        self._held, self._has_fresh_table = [], False
+
+
+class Processes:
+    def __init__(self, reading: Reading) -> None:
+        self.reading = reading
+        self.current = Process(reading)
+        self.first_header: Setup | None = None  # that gives a model's shape
+
+    def start_another(self) -> None:
+        ended, self.current = self.current, Process(self.reading)
+        ended.end()
+        if ended.first_line is None:
+            return
+        setup = ended.setup()
+        if setup.architecture and not self.first_header:
+            self.first_header = setup
+        if not ended.has_runs and (setup.model_file or setup.architecture or setup.params_b):
+            self.reading.warn(
+                ended.first_line,
+                f"A llama.cpp start-up ({_describe(setup)}) has no timings after it. They are printed when "
+                "a request or the program ends: run one, and include the end of the log.",
+            )
+
+
+def _describe(setup: Setup) -> str:
+    count = (
+        f"{setup.device_count} × " if (setup.device_count or 1) > 1 and "+" not in str(setup.device) else ""
+    )
+    layers = setup.machine.offloadable_layers
+    parts = (
+        setup.model or setup.model_file,
+        setup.params_b and f"{setup.params_b:.4g} B parameters",
+        setup.quant,
+        setup.device and f"on {count}{setup.device}",
+        layers and f"{setup.settings.gpu_layers} of {layers} layers offloaded",
+    )
+    return ", ".join(str(part) for part in parts if part) or "of an unnamed model"

@@ -1,0 +1,204 @@
+"""Reads the lines of llama.cpp's start-up header, and the memory table that it prints at exit."""
+
+import re
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+
+from ingest.guesses import file_name
+from ingest.lines import Line
+from ingest.parsers.base import Parser, Reading
+from ingest.parsers.llama import device_lines
+from ingest.parsers.llama.eras import Era
+from ingest.parsers.llama.load import SHAPE_KEYS
+from ingest.parsers.llama.notes import Notes
+from ingest.parsers.llama.process import Processes
+from ingest.parsers.shell import model_in_command
+
+LONGEST_ENTRY = 4000
+
+MODEL_KEYS = frozenset(
+    {key for keys in SHAPE_KEYS.values() for key in keys}
+    | {"arch", "model type", "model params", "model size", "file size", "causal attn"}
+    | {"file type", "model ftype", "ftype", "f16"}
+    | {"general.name", "general.architecture", "general.file_type"}
+)
+ERAS = {
+    "llama_model_load": Era(last=2023),
+    "llama_model_load_internal": Era(last=2023),
+    "llm_load_print_meta": Era(last=2024),
+    "print_info": Era(first=2025),
+}
+# Words that tell how the process runs, and the fact that each sets.
+SIGNS = {
+    "warming up the model": "warm-up",
+    "loading draft model": "draft",
+    "interactive mode": "sums prompts",
+    "Press Ctrl+C to interject": "sums prompts",
+    "calculating perplexity": "sums prompts",
+    "Final estimate: PPL": "sums prompts",
+    "loaded a session": "session",
+    "of total host memory": "no gpu",
+}
+
+# A copy from a terminal can join lines. Each entry opens with the name of the function that printed it.
+_ENTRY = re.compile(
+    r"(?<= )(?:llama_|llm_|ggml[-_]|load_tensors|print_info|system_info)\w{0,40}: |Device [0-9]"
+)
+
+
+def _entries(text: str) -> Iterator[str]:
+    starts = [0, *(entry.start() for entry in _ENTRY.finditer(text)), len(text)]
+    return (text[start : min(end, start + LONGEST_ENTRY)].rstrip() for start, end in pairwise(starts))
+
+
+def _summary_line(notes: Notes, found: re.Match[str]) -> None:
+    tag, key, value = found[1], found[2].strip(), found[3]
+    if key in MODEL_KEYS or key == "n_ctx":
+        notes.model(key, value).era = ERAS[tag]
+
+
+def _metadata_line(notes: Notes, found: re.Match[str]) -> None:
+    key = found[1] if found[1].startswith("general.") else found[1].partition(".")[2]
+    if key in MODEL_KEYS:
+        notes.model(key, found[2])
+
+
+def _loaded_file(notes: Notes, found: re.Match[str]) -> None:
+    notes.model("file", file_name(found[1]))
+
+
+def _announced_file(notes: Notes, found: re.Match[str]) -> None:
+    notes.process("file", file_name(found[1]), is_once=True)
+
+
+def _offloaded(notes: Notes, found: re.Match[str]) -> None:
+    notes.model("offloaded", found[1])
+    notes.model("offloadable", found[2])
+
+
+def _overridden(notes: Notes, found: re.Match[str]) -> None:
+    notes.load().overridden_layers.add(int(found[1]))
+
+
+def _context_line(notes: Notes, found: re.Match[str]) -> None:
+    notes.context(found[1], found[2])
+
+
+def _flash_attention(notes: Notes, found: re.Match[str]) -> None:
+    notes.context("flash_attn", found[1])
+
+
+def _cache_types(notes: Notes, found: re.Match[str]) -> None:
+    notes.context("type_k", found[1])
+    notes.context("type_v", found[2])
+
+
+def _sliding_cache(notes: Notes, found: re.Match[str]) -> None:
+    notes.context("next cache", found[1])
+
+
+def _cache_layers(notes: Notes, found: re.Match[str]) -> None:
+    if notes.peek_load().text("next cache") == "SWA":
+        notes.context("swa layers", found[1])
+
+
+def _generate(notes: Notes, found: re.Match[str]) -> None:
+    facts = notes.process("generate", "", is_once=True).loads[-1].facts
+    facts.setdefault("n_ctx", found[1])
+    facts.setdefault("n_batch", found[2])
+
+
+def _threads(notes: Notes, found: re.Match[str]) -> None:
+    header = notes.header()
+    counts = zip(("threads", "prefill threads", "logical cpus"), found.groups(), strict=False)
+    header.facts |= {key: count for key, count in counts if count}
+
+
+def _features(notes: Notes, found: re.Match[str]) -> None:
+    header = notes.header()
+    switches = dict(re.findall(r"(\w{1,20}) = ([01]) ?(?=\||$)", found[0].rpartition("CPU :")[2]))
+    header.cpu_features = tuple(name for name, switch in switches.items() if switch == "1")
+    if switches.get("BLAS") == "0":  # every GPU back end of that time counted as BLAS
+        header.facts["no gpu"] = ""
+
+
+def _build(notes: Notes, found: re.Match[str]) -> None:
+    notes.process("build", found[1], is_once=True).facts["commit"] = found[2]
+
+
+def _rule(pattern: str, action: Callable[[Notes, re.Match[str]], None]) -> device_lines.Rule:
+    return re.compile(pattern), action
+
+
+_CONTEXT = r"(?:llama_context|llama_new_context_with_model|llama_init_from_model)"
+_RULES = (
+    _rule(rf"\b({'|'.join(ERAS)}): {{1,8}}([\w. ]{{1,40}}+)= {{0,12}}(.*)", _summary_line),
+    _rule(
+        r"llama_model_loader: - kv {1,4}[0-9]{1,4}: {1,60}+(\S{1,99}+) \S{1,30} {1,30}= (.*)", _metadata_line
+    ),
+    _rule(r"llama_model_loader: loaded meta data .{0,60}? from (.{1,400}?)(?: \(version|$)", _loaded_file),
+    _rule(r"(?:llama\.cpp|llama_model_load): loading model from '?([^']{1,400})", _loaded_file),
+    _rule(r"load_model: loading model '([^']{1,400})'", _announced_file),
+    _rule(r"^model {1,8}: (\S{1,400})$", _announced_file),
+    _rule(r"offloaded ([0-9]{1,4})/([0-9]{1,4}) layers to GPU", _offloaded),
+    _rule(r"blk\.([0-9]{1,3})\.ffn_\w{1,20}_exps.{0,60} overridden to (?:CPU|\w{1,9}_Host)", _overridden),
+    _rule(rf"{_CONTEXT}: (n_ctx|n_batch|n_ubatch|flash_attn) {{1,20}}= (\w{{1,9}})", _context_line),
+    _rule(r"Flash Attention (?:was auto, |not supported, )?(?:set to )?(enabled|disabled)", _flash_attention),
+    _rule(r"K \((\w{1,9})\): .{1,30} V \((\w{1,9})\)", _cache_types),
+    _rule(r"creating {1,8}(non-SWA|SWA) KV cache", _sliding_cache),
+    _rule(r"cells, {1,4}([0-9]{1,4}) layers", _cache_layers),
+    _rule(r"generate: n_ctx = ([0-9]{1,9}), n_batch = ([0-9]{1,9})", _generate),
+    _rule(
+        r'(?:system.info|threadpool init).{0,80}?n_threads"? ?[=:] ?([0-9]{1,4})'
+        r'(?:[ ,("]{1,3}n_threads_batch"? ?[=:] ?(-?[0-9]{1,4})\)?)?'
+        r'(?:(?: / |[ ,"]{1,2}total_threads"? ?[=:] ?)([0-9]{1,4}))?',
+        _threads,
+    ),
+    _rule(r"(?:CPU :|\bAVX = [01] \|).*", _features),
+    _rule(r"\b(?:build|version) ?[:=] ([0-9]{1,6}) \(([0-9a-f]{7,12})\)", _build),
+    _rule(r"\bbuild(?:_info)? {0,8}: b([0-9]{1,6})-([0-9a-f]{7,12})", _build),
+    _rule(r'\bbuild"?[=:]([0-9]{1,6})[ ,]"?commit"?[=:]"([0-9a-f]{7,12})', _build),
+    *device_lines.RULES,
+)
+
+
+class StartUp(Parser):
+    """Hides no line from later parsers: a terminal may have joined one of theirs to it."""
+
+    format = "llama.cpp-header"
+    markers = (
+        *("llama_model_load", "llm_load_print_meta", "print_info:", "llama.cpp: loading", "load_model: load"),
+        *(
+            "model      :",
+            "model : ",
+            "layers to GPU",
+            "overridden to",
+            "llama_context:",
+            "llama_new_context",
+        ),
+        *("llama_init_from_model", "llama_kv_cache", "Flash Attention", "generate: n_ctx", "system_info"),
+        *("system info", "threadpool init", "CPU :", "AVX = ", "build: ", "build = ", "build   ", "build : "),
+        *("build_info", "build info", "version: ", ".gguf"),
+        *SIGNS,
+        *device_lines.MARKERS,
+    )
+
+    def __init__(self, reading: Reading) -> None:
+        super().__init__(reading)
+        self.processes = reading.shared(Processes)
+
+    def read(self, line: Line) -> bool:
+        notes = Notes(self.processes, line)
+        if asked := model_in_command(line.text, ".gguf"):
+            notes.command(asked)
+        for entry in _entries(line.text):
+            for pattern, action in _RULES:
+                if found := pattern.search(entry):
+                    action(notes, found)
+            for sign, fact in SIGNS.items():
+                if sign in entry:
+                    notes.process(fact, "")
+        return False
+
+    def finish(self) -> None:
+        self.processes.start_another()
