@@ -61,7 +61,7 @@ class Scanner:
         return self._take_records()
 
     def finish(self) -> list[Record]:
-        for _, parser in self.parsers:
+        for _, parser in reversed(self.parsers):  # those that give the others their context end last
             parser.finish()
         return self._take_records()
 

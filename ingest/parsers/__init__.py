@@ -6,13 +6,34 @@ from ingest.parsers.executorch.observer import Observer
 from ingest.parsers.executorch.runner import RunnerLines
 from ingest.parsers.executorch.summary import Summary
 from ingest.parsers.kernels import KERNEL_PARSERS
+from ingest.parsers.llama.batched import BatchedJson, BatchedTable
+from ingest.parsers.llama.bench_records import BenchCsv, BenchJson
+from ingest.parsers.llama.bench_table import BenchTable
 from ingest.parsers.llama.rates import CliTurn, Speculative
+from ingest.parsers.llama.responses import Responses
 from ingest.parsers.llama.slots import Slots
 from ingest.parsers.llama.start_up import StartUp
 from ingest.parsers.llama.timings import Timings
+from ingest.parsers.ollama import OllamaApi, OllamaVerbose
+from ingest.parsers.results_table import ResultsTable
 from ingest.parsers.shell import ShellPrompt
 
 # These measure nothing: they tell the others what ran where.
 CONTEXT_PARSERS: tuple[type[Parser], ...] = (Directive, ShellPrompt, StartUp, Slots, RunnerLines)
-RUN_PARSERS: tuple[type[Parser], ...] = (Timings, CliTurn, Speculative, Observer, Summary)
+RUN_PARSERS: tuple[type[Parser], ...] = (
+    Timings,
+    CliTurn,
+    Speculative,
+    Responses,
+    BenchJson,
+    BenchCsv,
+    BatchedJson,
+    BatchedTable,
+    BenchTable,
+    OllamaVerbose,
+    OllamaApi,
+    Summary,
+    Observer,
+    ResultsTable,
+)
 PARSERS: tuple[type[Parser], ...] = (*CONTEXT_PARSERS, *RUN_PARSERS, *KERNEL_PARSERS)

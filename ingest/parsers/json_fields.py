@@ -13,8 +13,9 @@ from ingest.parsers.base import Parser, Reading
 from ingest.text import json_string
 
 LONGEST_FIELD = 20_000
-LONGEST_VALUE = 300
+MOST_FIELDS = 300
 MOST_BARREN_LINES = 3
+MOST_LINES_IN_A_FIELD = 200
 
 _STRING = r""""(?:[^"\\]++|\\.)*+\""""
 _VALUE = rf"{_STRING}|'[^']{{0,300}}+'|[-+\w.]++|\[[-+0-9.e, ]*+\]"
@@ -72,9 +73,9 @@ class JsonFieldsParser(Parser):
         is_barren = not read_up_to and not (line.text and _OPEN_ARRAY.fullmatch(line.text))
         self._barren_lines = self._barren_lines + 1 if is_barren else 0
         if self._barren_lines > MOST_BARREN_LINES:
-            self.finish()
+            self._close(is_whole=False)
         rest = text[read_up_to:].lstrip(", \t")
-        is_worth_keeping = 0 < len(rest) < LONGEST_FIELD and len(pieces) < MOST_BARREN_LINES * 30
+        is_worth_keeping = 0 < len(rest) < LONGEST_FIELD and len(pieces) < MOST_LINES_IN_A_FIELD
         self._unread = part_of(pieces, len(text) - len(rest), len(text)) if is_worth_keeping else []
         is_broken_off = bool(read_up_to and self._unread and text.count("{") > text.count("}"))
         self.following = self._depth is not None or is_broken_off
@@ -102,8 +103,8 @@ class JsonFieldsParser(Parser):
             return False
         value = token["value"]
         if value[0] in "\"'":
-            value = (json_string(value) if value[0] == '"' else value[1:-1])[-LONGEST_VALUE:]
-        if len(self._fields.values) < LONGEST_VALUE:
+            value = (json_string(value) if value[0] == '"' else value[1:-1])[-LONGEST_FIELD:]
+        if len(self._fields.values) < MOST_FIELDS:
             self._fields.values[key] = value
         if is_figure:
             for piece in part_of(pieces, *token.span()):

@@ -108,6 +108,15 @@ def _generate(notes: Notes, found: re.Match[str]) -> None:
     facts.setdefault("n_batch", found[2])
 
 
+def _batched_settings(notes: Notes, found: re.Match[str]) -> None:
+    header = notes.process("batched", "", is_once=True)
+    settings = dict(re.findall(r"(\w{1,20}) = ([0-9]{1,9})", found[0]))
+    for key in settings.keys() & {"n_batch", "n_ubatch", "flash_attn"}:
+        header.loads[-1].facts.setdefault(key, settings[key])
+    names = {"n_threads": "threads", "n_threads_batch": "prefill threads"}
+    header.facts |= {name: settings[key] for key, name in names.items() if key in settings}
+
+
 def _threads(notes: Notes, found: re.Match[str]) -> None:
     header = notes.header()
     counts = zip(("threads", "prefill threads", "logical cpus"), found.groups(), strict=False)
@@ -158,6 +167,7 @@ _RULES = (
     _rule(r"\b(?:build|version) ?[:=] ([0-9]{1,6}) \(([0-9a-f]{7,12})\)", _build),
     _rule(r"\bbuild(?:_info)? {0,8}: b([0-9]{1,6})-([0-9a-f]{7,12})", _build),
     _rule(r'\bbuild"?[=:]([0-9]{1,6})[ ,]"?commit"?[=:]"([0-9a-f]{7,12})', _build),
+    _rule(r"n_kv_max = .*", _batched_settings),
     *device_lines.RULES,
 )
 
@@ -178,7 +188,7 @@ class StartUp(Parser):
         ),
         *("llama_init_from_model", "llama_kv_cache", "Flash Attention", "generate: n_ctx", "system_info"),
         *("system info", "threadpool init", "CPU :", "AVX = ", "build: ", "build = ", "build   ", "build : "),
-        *("build_info", "build info", "version: ", ".gguf"),
+        *("build_info", "build info", "version: ", ".gguf", "n_kv_max = "),
         *SIGNS,
         *device_lines.MARKERS,
     )

@@ -1,0 +1,74 @@
+"""llama-bench's JSON, JSONL and CSV."""
+
+from ingest.dates import date_or_none
+from ingest.lines import Excerpt, Line
+from ingest.parsers.base import Reading
+from ingest.parsers.delimited import DelimitedParser, cite_cells
+from ingest.parsers.figures import positive, whole
+from ingest.parsers.json_fields import Fields, JsonFieldsParser
+from ingest.parsers.llama.bench import RESULT_KEYS, Test, Tests
+from ingest.parsers.llama.process import Processes
+
+FORMAT = "llama-bench"
+CITED_KEYS = RESULT_KEYS | {"model_type"}
+RATE_TOLERANCE = 0.02
+
+
+def _emit(reading: Reading, tests: Tests, test: Test, sources: tuple[Excerpt, ...]) -> None:
+    line = sources[0].line
+    tokens = (whole(test.get("n_prompt")) or 0) + (whole(test.get("n_gen")) or 0)
+    tps, ns = positive(test.get("avg_ts")), positive(test.get("avg_ns"))
+    if not (tokens > 0 and tps):
+        reading.warn(line, "This llama-bench test is cut off or has no rate, and was left out.")
+        return
+    if ns and "stddev_ts" in test:
+        # A mean of rates lies above the rate of the mean time, by no more than the two spreads allow.
+        spreads = (positive(test.get("stddev_ns")) or 0) / ns * (positive(test["stddev_ts"]) or 0) / tps
+        excess = 1 - tokens * 1e9 / ns / tps
+        if not -RATE_TOLERANCE <= excess <= spreads + RATE_TOLERANCE:
+            reading.warn(
+                line, f"avg_ts, {tps:g}, disagrees with {tokens} tokens in avg_ns. Was the test edited?"
+            )
+    run = tests.run_of(test, reading.shared(Processes).current)
+    reading.emit_run(run | {"format": FORMAT, "sources": sources, "at": date_or_none(test.get("test_time"))})
+
+
+class BenchJson(JsonFieldsParser):
+    format = FORMAT
+    figures = CITED_KEYS
+    openers = frozenset({"build_commit", "cpu_info", "model_filename"})
+    context = None
+    markers = ('build_commit"', 'cpu_info"', 'model_filename"', 'n_prompt"', 'avg_ns"')
+
+    def __init__(self, reading: Reading) -> None:
+        super().__init__(reading)
+        self.tests = Tests()
+
+    def take(self, fields: Fields, is_whole: bool) -> None:
+        if len(fields.values.keys() & {"avg_ts", "n_gen", "build_commit", "model_n_params"}) > 1:
+            _emit(self.reading, self.tests, fields.values, tuple(fields.sources))
+
+
+class BenchCsv(DelimitedParser):
+    format = FORMAT
+    markers = ("avg_ts", "AVG_TS", "Avg_Ts")
+    required = frozenset({"n_prompt", "n_gen", "avg_ts"})
+
+    def __init__(self, reading: Reading) -> None:
+        super().__init__(reading)
+        self.tests = Tests()
+
+    def take(self, line: Line, cells: list[str]) -> bool:
+        heads = self.heads
+        if len(cells) < len(heads) // 2 and not line.text.startswith('"'):
+            return False
+        if len(cells) > len(heads) and "cuda" in heads:
+            # The layout with a flag for each back end was published with one of their heads missing.
+            at = heads.index("cuda") + 1
+            heads = [*heads[:at], *["opencl"] * (len(cells) - len(heads)), *heads[at:]]
+        if len(cells) < len(heads) or any(cells[len(heads) :]) or line.text.count('"') % 2:
+            self.reading.warn(line, f"This row does not have {len(heads)} whole cells, and was left out.")
+        else:
+            sources = cite_cells(line, cells, (head in CITED_KEYS for head in heads))
+            _emit(self.reading, self.tests, dict(zip(heads, cells, strict=False)), sources)
+        return True

@@ -1,0 +1,171 @@
+"""The results table: one run a row, for any runtime that has no parser."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+from ingest.dates import AmbiguousDate, read_date, shows_day_first
+from ingest.lines import Line
+from ingest.parsers.base import Reading
+from ingest.parsers.delimited import DelimitedParser, cite_cells
+from ingest.parsers.figures import positive, prefill_only
+from ingest.quants import spell_quant
+from ingest.setups import Settings, Setup
+
+RATE = "tokens_per_second"
+SETUP_COLUMNS = ("model", "quant", "device", "device_count", "backend", "runtime", "flash_attention")
+FIGURE_COLUMNS = ("phase", "tokens", "depth", "flash_attention", RATE)
+COLUMNS = frozenset({*SETUP_COLUMNS, *FIGURE_COLUMNS, "year", "at", "commit", "label"})
+PHASES = dict.fromkeys(("prefill", "prompt", "pp"), "prefill")
+PHASES |= dict.fromkeys(("decode", "generation", "tg"), "decode")
+SWITCHES = dict.fromkeys(("1", "1.0", "true", "yes", "y", "on"), True)
+SWITCHES |= dict.fromkeys(("0", "0.0", "false", "no", "n", "off"), False)
+BLANKS = frozenset({"", "-", "–", "—", "?", "n/a", "na", "#n/a", "nan", "null", "none", "unknown"})
+MOST_WAITING_ROWS = 20_000
+LONGEST_CELL = 300
+
+_SPACING = re.compile("[ '\u2019\u202f\u2009]")
+_COUNT = re.compile(r"([0-9]{1,3}(?:[.,][0-9]{3}){1,2}|[0-9]{1,9})(?:[.,]0{1,2})?")
+_EITHER_WAY = re.compile(r"[1-9][0-9]{0,2}([.,])[0-9]{3}")
+_DECIMAL_MARK = re.compile(r"[0-9.,]{0,30}([.,])[0-9]{1,30}(?:[eE][-+]?[0-9]{1,3})?")
+
+
+class _Undecided(ValueError):
+    """A cell can be read in two ways, and the table's other rows may show which."""
+
+
+class ResultsTable(DelimitedParser):
+    format = "results-table"
+    markers = ("phase", "Phase", "PHASE", "okens_per_second", "okens_Per_Second", "OKENS_PER_SECOND")
+    required = frozenset({"phase", RATE})
+
+    def __init__(self, reading: Reading) -> None:
+        super().__init__(reading)
+        self.waiting: list[tuple[Line, list[str]]] = []
+        self.decimal_marks: set[str] = set()
+        self.day_orders: set[bool] = set()
+
+    def read(self, line: Line) -> bool:
+        if super().read(line):
+            return True
+        for _, heads in () if self.following else self.heads_in(line):
+            if len(missing := self.required - set(heads)) == 1 and len(COLUMNS & set(heads)) > 2:
+                self.reading.warn(
+                    line, f"A results table needs a column named {min(missing)}. Add or rename it."
+                )
+        return False
+
+    def is_free_text(self, head: str) -> bool:
+        return head not in FIGURE_COLUMNS
+
+    def take(self, line: Line, cells: list[str]) -> bool:
+        row = dict(zip(self.heads, cells, strict=False))
+        is_long_enough = len(cells) > max(1, len(self.heads) // 2)
+        if row.get("phase", "").lower() not in PHASES and not (
+            is_long_enough and any(map(str.isalnum, line.text))
+        ):
+            return False
+        if any(cells[len(self.heads) :]):
+            self.reading.warn(
+                line,
+                f"This row has more cells than heads, and was left out. Quote cells that hold a {self.delimiter!r}.",
+            )
+        else:
+            self._read_row(line, cells, may_wait=len(self.waiting) < MOST_WAITING_ROWS)
+        return True
+
+    def end_table(self) -> None:
+        for line, cells in self.waiting:
+            self._read_row(line, cells, may_wait=False)
+        self.waiting, self.decimal_marks, self.day_orders = [], set(), set()
+
+    def _read_row(self, line: Line, cells: list[str], may_wait: bool) -> None:
+        pairs = zip(self.heads, cells, strict=False)
+        row = {
+            head: cell[:LONGEST_CELL]
+            for head, cell in pairs
+            if head in COLUMNS and cell.lower() not in BLANKS
+        }
+        if (order := shows_day_first(row.get("at", ""))) is not None:
+            self.day_orders.add(order)
+        try:
+            run = self._run_of(row, may_wait)
+        except ValueError as error:
+            if may_wait and isinstance(error, _Undecided | AmbiguousDate):
+                self.waiting.append((line, cells))
+            else:
+                self.reading.warn(line, f"This row was left out. {error}")
+        else:
+            sources = cite_cells(line, cells, (head in FIGURE_COLUMNS for head in self.heads))
+            self.reading.emit_run(run | {"format": self.format, "sources": sources})
+
+    def _run_of(self, row: dict[str, str], may_wait: bool) -> dict[str, Any]:
+        tps, tokens = self._rate(row.get(RATE, ""), may_wait), _count(row, "tokens")
+        phase = PHASES.get(row.get("phase", "").lower())
+        if phase is None:
+            raise ValueError(f"Its phase, {row.get('phase', '')!r}, is neither prefill nor decode.")
+        day_first = next(iter(self.day_orders)) if len(self.day_orders) == 1 else None
+        run = {
+            "setup": _setup_of(*map(row.get, SETUP_COLUMNS)),
+            "depth": _count(row, "depth"),
+            "runtime_year": _count(row, "year"),
+            "at": read_date(row["at"], day_first) if "at" in row else None,
+            "commit": row.get("commit"),
+            "label": row.get("label"),
+        }
+        if phase == "prefill":
+            return run | {"prompt_tokens": tokens, "prefill_tps": prefill_only(tokens, tps)}
+        return run | {"generated_tokens": tokens, "decode_tps": tps}
+
+    def _rate(self, cell: str, may_wait: bool) -> float:
+        text = _SPACING.sub("", cell)
+        if either := _EITHER_WAY.fullmatch(text):
+            mark = self._decimal_mark(either[1], may_wait)
+            if mark is None:
+                raise _Undecided(
+                    f"Its {RATE}, {cell}, may have decimals or thousands. Write it without grouping."
+                )
+        elif last := _DECIMAL_MARK.fullmatch(text):
+            mark = last[1]
+            self.decimal_marks.add(mark)
+        else:
+            mark = "."
+        tps = positive(text.replace("," if mark == "." else ".", ""))
+        if tps is None or text.count(mark) > 1:
+            raise ValueError(f"Its {RATE}, {cell!r}, is not a number above zero.")
+        return tps
+
+    def _decimal_mark(self, written: str, may_wait: bool) -> str | None:
+        if len(self.decimal_marks) == 1:
+            return next(iter(self.decimal_marks))
+        if written == "." and self.delimiter == ",":
+            return "."
+        # With no other row to go by: spreadsheets use semicolons where the comma is the decimal mark.
+        usual = "," if self.delimiter == ";" else "."
+        return usual if written == usual and not may_wait else None
+
+
+def _count(row: dict[str, str], column: str) -> int | None:
+    if column not in row:
+        return None
+    count = _COUNT.fullmatch(_SPACING.sub("", row[column]))
+    if count is None:
+        raise ValueError(f"Its {column}, {row[column]!r}, is not a whole number.")
+    return int(re.sub("[.,]", "", count[1]))
+
+
+@lru_cache(maxsize=4096)
+def _setup_of(*cells: str | None) -> Setup:
+    row = {column: cell for column, cell in zip(SETUP_COLUMNS, cells, strict=True) if cell}
+    switch = row.get("flash_attention", "auto").lower()
+    if switch not in (*SWITCHES, "auto", "-1"):
+        raise ValueError(f"Its flash_attention, {switch!r}, is neither 1 nor 0.")
+    return Setup(settings=Settings(flash_attention=SWITCHES.get(switch))).told(
+        "log",
+        model=row.get("model"),
+        quant=spell_quant(row.get("quant", "")) or None,
+        device=row.get("device"),
+        device_count=_count(row, "device_count") or None,
+        backend=row.get("backend", "").lower() or None,
+        runtime=row.get("runtime", "").lower() or None,
+    )
