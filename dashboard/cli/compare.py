@@ -66,7 +66,7 @@ def compare(
         read_min_change(min_change),
         metrics_named(metric or ()),
     )
-    flags = {
+    flags: dict[str, Any] = {
         "model": model,
         "quant": quant,
         "device": device,

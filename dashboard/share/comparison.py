@@ -8,7 +8,7 @@ from dashboard.analysis.regressions.comparison import Comparison, Row
 from dashboard.analysis.regressions.series import distinct_subjects
 from dashboard.analysis.wording import counted, percent, sentence
 from dashboard.share import document as doc
-from ingest.store.texts import source_lines
+from dashboard.share.findings import quoted_lines
 
 MOST_CHARTED = 24
 MOST_ROWS = 200  # in a table; the JSON has them all
@@ -130,11 +130,12 @@ def _method(comparison: Comparison) -> str:
     noises = defaultdict(list)
     for row in comparison.rows:
         noises[_NOISE_SOURCES[row.judgement.noise_from]].append(row.judgement.noise)
-    said = [
-        f"{' to '.join(dict.fromkeys(map(percent, (min(own), max(own)))))}, {source} ({counted(len(own), 'row')})"
-        for source, own in noises.items()
-    ]
-    return f"Noise of one run: {'; '.join(said)}. A change under {percent(comparison.min_change)} does not count."
+    said = []
+    for source, own in noises.items():
+        span = " to ".join(dict.fromkeys(map(percent, (min(own), max(own)))))
+        said.append(f"{span}, {source} ({counted(len(own), 'row')})")
+    least = percent(comparison.min_change)
+    return f"Noise of one run: {'; '.join(said)}. A change under {least} does not count."
 
 
 def _chart(named: Sequence[tuple[str, Row]], min_change: float) -> Any:
@@ -150,9 +151,5 @@ def _sources(comparison: Comparison) -> list[doc.Block]:
         ("Base", comparison.base, [pair.base.newest_id for pair in pairs]),
         ("New", comparison.new, [pair.new.newest_id for pair in pairs]),
     ):
-        lines = source_lines(source.workspace.store, ids)
-        blocks += [
-            doc.Text(title),
-            doc.Code([f"{line.log_name}:{line.number}: {line.text}" for line in lines]),
-        ]
+        blocks += [doc.Text(title), *quoted_lines(source.workspace.store, [ids])[0]]
     return [doc.Folded("Source lines of the newest runs in the first rows", blocks)] if pairs else []

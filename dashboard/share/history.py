@@ -12,7 +12,7 @@ from dashboard.analysis.selection import Selection
 from dashboard.analysis.wording import counted, percent
 from dashboard.analysis.workspace import Workspace
 from dashboard.share import document as doc
-from ingest.store.texts import source_lines
+from dashboard.share.findings import quoted_lines
 
 MOST_ITEMS = 20
 MOST_ROWS = 200  # in a table; the JSON has them all
@@ -44,13 +44,13 @@ def history_document(history: History, chosen: Series | None = None) -> doc.Docu
     """With charts of the chosen series and of those with the worst steps, or else of the newest."""
     with_steps = [change.series for change in history.changes]
     charted = {series.key: series for series in [*filter(None, [chosen]), *with_steps]} or history.series
-    blocks = [headline(history), *item_blocks(history, MOST_ITEMS)]
+    cards = [item_card(item, history) for item in history.items[:MOST_ITEMS]]
+    blocks = [headline(history), *cards, *later_items(history, MOST_ITEMS)]
     blocks += [_chart(history, series) for series in list(charted.values())[:MOST_CHARTED]]
     shifts = [change.shift for change in history.changes[:MOST_CHARTED]]
     if ids := [run.id for shift in shifts for run in (shift.last_before, shift.first_after)]:
-        lines = source_lines(history.timeline.workspace.store, ids)
-        code = doc.Code([f"{line.log_name}:{line.number}: {line.text}" for line in lines])
-        blocks.append(doc.Folded("Source lines on either side of the first steps", [code]))
+        (quote,) = quoted_lines(history.timeline.workspace.store, [ids])
+        blocks.append(doc.Folded("Source lines on either side of the first steps", quote))
     return doc.Document(f"History of {history.timeline.selection.description()}", blocks)
 
 
@@ -68,12 +68,10 @@ def headline(history: History) -> doc.Block:
     )
 
 
-def item_blocks(history: History, most_items: int) -> list[doc.Block]:
-    """A card for each commit, the worst first, and one table of the steps that are left."""
-    blocks: list[doc.Block] = [_card(item, history) for item in history.items[:most_items]]
-    if rest := [change for item in history.items[most_items:] for change in item]:
-        blocks.append(doc.Folded(counted(len(rest), "more step"), _table(rest, history)))
-    return blocks
+def later_items(history: History, skipped: int) -> list[doc.Block]:
+    """One table of the steps that got no card."""
+    rest = [change for item in history.items[skipped:] for change in item]
+    return [doc.Folded(counted(len(rest), "more step"), _table(rest, history))] if rest else []
 
 
 def item_title(item: Sequence[Change]) -> str:
@@ -88,7 +86,7 @@ def run_text(run: Run) -> str:
     return ", ".join(filter(None, [run.code, f"{run.at:%Y-%m-%d %H:%M}"]))
 
 
-def _card(item: Sequence[Change], history: History) -> doc.Card:
+def item_card(item: Sequence[Change], history: History) -> doc.Card:
     worst, blocks = item[0], _table(item, history)
     tone: doc.Tone = "critical" if worst.needs_attention else "good" if worst.slowdown < 0 else "info"
     blocks += [doc.Text(note, lead="Note:") for note in dict.fromkeys(c.mark.note for c in item) if note]
@@ -110,7 +108,7 @@ def _table(changes: Sequence[Change], history: History) -> list[doc.Block]:
 
 def _cells(change: Change, history: History) -> list[Any]:
     shift, series, timeline = change.shift, change.series, history.timeline
-    state = [change.mark.status]
+    state: list[str] = [change.mark.status]
     if shift.undone:
         state.append("since undone")
     elif shift.runs_after <= FRESH_RUNS:

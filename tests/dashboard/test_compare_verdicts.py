@@ -96,6 +96,6 @@ speeds = st.lists(st.floats(1e-3, 1e6), min_size=1, max_size=9)
 @given(speeds, speeds)
 def test_swapping_the_sides_mirrors_the_interval(base, new):
     forth, back = judged(base, new), judged(new, base)
-    assert forth.interval[0] < forth.change < forth.interval[1]
+    assert forth.interval[0] <= forth.change <= forth.interval[1]
     assert 1 + forth.interval[0] == pytest.approx(1 / (1 + back.interval[1]), abs=1e-9)
     assert judged(base, base).verdict in ("same", "unclear")

@@ -10,11 +10,12 @@ import numpy as np
 
 from dashboard.analysis.cohort import LEAST_TOKENS
 from dashboard.analysis.regressions import matching
+from dashboard.analysis.regressions.groups import Group, groups_of
 from dashboard.analysis.regressions.matching import Across, Pair
 from dashboard.analysis.regressions.measurements import MEASUREMENTS
-from dashboard.analysis.regressions.noise import Floats, local_residuals
+from dashboard.analysis.regressions.noise import NEIGHBOURHOOD, Floats, local_residuals
 from dashboard.analysis.regressions.series import Series
-from dashboard.analysis.regressions.sides import Group, Side, groups_of
+from dashboard.analysis.regressions.sides import Side
 from dashboard.analysis.regressions.verdicts import (
     ASSUMED_NOISE,
     DEFAULT_MIN_CHANGE,
@@ -30,7 +31,7 @@ from dashboard.analysis.workspace import Workspace
 
 VERDICTS: tuple[Verdict, ...] = ("slower", "unclear", "faster", "same")
 HISTORY_RUNS = 60
-FEW_RUNS = 2  # on a side, to show its noise
+FEW_RUNS = NEIGHBOURHOOD // 2  # on a side; so few cannot show how the machine wanders
 FEW_TOKENS_NOISE = 0.15
 NOTABLE_ALLOWANCE = 0.005
 MOST_NOTES = 5
@@ -186,8 +187,8 @@ def _row(pair: Pair, min_change: float, history: Floats | None) -> Row:
         warnings.append(f"{counted(judgement.set_aside, 'stray run')} set aside")
     if strays := base.stray_repetitions + new.stray_repetitions:
         warnings.append(f"{counted(strays, 'stray repetition')} set aside")
-    if shared := len(set(base.handles.tolist()).intersection(new.handles.tolist())):
-        warnings.append(f"both sides hold the same {counted(shared, 'run')}")
+    if base.handles & new.handles:
+        warnings.append("some runs are on both sides")
     return Row(pair, judgement, tuple(warnings))
 
 
@@ -209,7 +210,7 @@ def _histories(
         for pair in needy
         for group in (pair.base, pair.new)
         if group.series.count <= FEW_RUNS
-        for handle in group.handles.tolist()
+        for handle in group.handles
     ]
     columns = workspace.columns(
         f"""SELECT series, max_by(value, (measured_at, stored_at, byte_offset), {HISTORY_RUNS}) AS values
@@ -237,7 +238,7 @@ def _why_no_pair(base: list[Group], new: list[Group], across: Across | None) -> 
             )
     if across and not across.values:
         return (
-            f"Nothing pairs up across {across.dimension}. If a side holds several values of it, name the two: "
+            f"Nothing pairs up across {across.dimension}. If a side has several values, name the two: "
             f"--across {across.dimension}=BASE_VALUE,NEW_VALUE."
         )
     return "No model, quantisation, device and workload is on both sides, and no kernel."

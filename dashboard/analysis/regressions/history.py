@@ -11,7 +11,7 @@ from typing import Any
 
 from dashboard.analysis.regressions import triage
 from dashboard.analysis.regressions.series import DESCRIPTION_SQL, Series
-from dashboard.analysis.regressions.shifts import Shift, shifts_in
+from dashboard.analysis.regressions.shifts import DIGEST_SQL, Shift, shifts_in
 from dashboard.analysis.regressions.steps import FEWEST_RUNS
 from dashboard.analysis.regressions.timeline import Run, Timeline
 from ingest.errors import UnusableInput
@@ -105,12 +105,16 @@ class History:
     def searched(self) -> int:
         return sum(series.count >= FEWEST_RUNS for series in self.series.values()) - self.pending
 
+    @property
+    def longest(self) -> Series | None:
+        return max(self.series.values(), key=lambda series: series.count, default=None)
+
     def changes_of(self, series: Series) -> list[Change]:
         return [change for change in self.changes if change.series.key == series.key]
 
     def named(self, words: Sequence[str]) -> list[Change]:
         """The steps that have these ids, or are at these commits or builds."""
-        named = {}
+        named: dict[str, Change] = {}
         for word in words:
             if not (own := [change for change in self.changes if _is_called(change, word)]):
                 raise UnusableInput(
@@ -130,27 +134,27 @@ def history_of(timeline: Timeline, memory: Memory | None = None, budget_s: float
     listed = workspace.remembered(
         ("series", timeline.selection, timeline.order), lambda: _list_series(timeline)
     )
-    digests = {series.key: digest for digest, series in listed.items() if series.count >= FEWEST_RUNS}
+    digests = [digest for digest, series in listed.items() if series.count >= FEWEST_RUNS]
     if len(memory) > MOST_REMEMBERED_SERIES + len(digests):
         memory.clear()
-    for batch in _batches([listed[digest] for digest in digests.values() if digest not in memory]):
+    for batch in _batches([listed[digest] for digest in digests if digest not in memory]):
         if time.monotonic() > deadline:
             break
-        memory |= {digests[key]: shifts for key, shifts in shifts_in(timeline, batch).items()}
+        memory |= shifts_in(timeline, batch)
     marks, unmarked, changes = triage.read_marks(workspace), triage.Mark(), []
     for digest, series in listed.items():
         for shift in memory.get(digest, ()):
             key = triage.key_of(marks, series.metric, shift)
             changes.append(Change(series, shift, key, marks.get(key, unmarked)))
     changes.sort(key=lambda change: (not change.needs_attention, change.slowdown < 0, -abs(change.slowdown)))
-    pending = sum(digest not in memory for digest in digests.values())
+    pending = sum(digest not in memory for digest in digests)
     return History(timeline, {series.key: series for series in listed.values()}, changes, pending)
 
 
 def _list_series(timeline: Timeline) -> dict[int, Series]:
     source, parameters = timeline.source()
     rows = timeline.workspace.rows(
-        f"""SELECT {DESCRIPTION_SQL}, bit_xor(hash(series, id, value, commit, build, measured_at, rank)) AS digest
+        f"""SELECT {DESCRIPTION_SQL}, bit_xor({DIGEST_SQL}) AS digest
             FROM {source} WHERE NOT excluded GROUP BY series HAVING count(*) > 1
             ORDER BY max(measured_at) DESC, count(*) DESC, series""",
         parameters,

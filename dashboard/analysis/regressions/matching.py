@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from dashboard.analysis.identify import SHORT_SETTINGS
+from dashboard.analysis.regressions.groups import Group
 from dashboard.analysis.regressions.series import Series
-from dashboard.analysis.regressions.sides import Group
 from dashboard.analysis.wording import FIELD_TITLES
 from ingest.errors import UnusableInput
 from ingest.quants import spell_quant
@@ -150,9 +150,7 @@ def _differences(base: Facts, new: Facts) -> tuple[str, ...]:
         if before == after or name == WORKLOAD:
             continue
         if before is None or after is None:
-            said.append(
-                f"{title} is {before or after} on the {'base' if before else 'new'} side, and unsaid on the other"
-            )
+            said.append(f"only the {'base' if before else 'new'} side gives its {title} ({before or after})")
         elif {before, after} == {"on", "off"}:
             said.append(f"{title} went {after}")
         else:

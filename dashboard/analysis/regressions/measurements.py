@@ -47,11 +47,11 @@ def metrics_named(words: Iterable[str]) -> tuple[str, ...]:
 
 # Attention is taken to cost as much as the weights at this context, which is early even for a small model.
 COSTLY_CONTEXT = 1024
-# A benchmark chooses its token counts, so each is a series. A server or a chat is handed them: they are banded.
+# A benchmark chooses its token counts, so each is a series. A server's or a chat's are put in bands.
 _IS_BENCHMARK = "(format LIKE '%bench%' OR format = 'results-table')"
 
-_SHARED = """id, log_id, line, byte_offset, position, cohort, setup_id, model, quant, device, backend, runtime,
-    label, commit, build, measured_at, stored_at, excluded"""
+_SHARED = """id, log_id, line, byte_offset, position, cohort, setup_id, model, quant, device, backend,
+    runtime, label, commit, build, measured_at, stored_at, excluded"""
 # By identified names and not `setup_id`: two builds may spell one device differently.
 _SETUP = "model, quant, device, coalesce(device_count, 1), backend, runtime, settings"
 _PREDICTIONS = ("ceiling_tps", "expected_tps", "expected_low_tps", "expected_high_tps")

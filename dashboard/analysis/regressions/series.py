@@ -12,7 +12,8 @@ from dashboard.analysis.workspace import Workspace
 
 # Aggregates over the rows of one series, for `Series.of`.
 DESCRIPTION_SQL = """series, any_value(metric) AS metric, min(cohort) AS cohort, count(*) AS count,
-    min(tokens) AS fewest_tokens, max(tokens) AS most_tokens, min(depth) AS least_depth, max(depth) AS most_depth,
+    min(tokens) AS fewest_tokens, max(tokens) AS most_tokens,
+    min(depth) AS least_depth, max(depth) AS most_depth,
     any_value(sequences) AS sequences, any_value(speculative) AS speculative, any_value(workload) AS workload,
     any_value(name) AS name, any_value(variant) AS variant, any_value(params) AS params"""
 

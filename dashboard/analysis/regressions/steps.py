@@ -22,6 +22,7 @@ RECENT_DISCOUNT = 3.0  # the newest runs are few, and the ones that people are w
 EARLY_SURCHARGE = 3.0  # the first runs of a set-up are often cold
 SAME_COMMIT_SURCHARGE = 3.0
 FIRST_FIT_CAUTION = 1.2  # a false step in the first fit would hide the habit that caused it
+WANDER_CAUTION = 2.5
 
 LONGEST_BATCH = 8  # more runs of one commit than this are taken to span several sittings
 WINDOW = 1200  # longer series are read in overlapping windows, to keep the time linear
@@ -71,8 +72,11 @@ def _changes(values: Floats, new_commit: NDArray[np.bool_], caution: float) -> l
     penalties = caution * _penalties(new_commit)
 
     rough = Partition(bins, levels, Surprise.usual())
-    residuals = rough.residuals(rough.cuts(penalties * FIRST_FIT_CAUTION * batch_effect))
+    cuts = rough.cuts(penalties * FIRST_FIT_CAUTION * batch_effect)
+    residuals = rough.residuals(cuts)
     fine = Partition(bins, levels, Surprise.learnt(residuals))
+    if len(cuts) > 1:  # a wandering machine, cut into many steps, would look steady between them
+        residuals = rough.residuals(rough.cuts(penalties * WANDER_CAUTION * batch_effect))
     dependence = max(noise.memory(residuals), batch_effect)
     penalties *= dependence
     cuts = fine.centred(fine.cuts(penalties), penalties)
@@ -93,8 +97,7 @@ def _width(values: Floats, new_commit: NDArray[np.bool_]) -> tuple[float, float]
 
 def _penalties(new_commit: NDArray[np.bool_]) -> Floats:
     penalties = np.full(len(new_commit) + 1, PENALTY + math.log(len(new_commit)))
-    if new_commit[1:].any():
-        penalties[:-1] += SAME_COMMIT_SURCHARGE * ~new_commit
+    penalties[:-1] += SAME_COMMIT_SURCHARGE * ~new_commit
     penalties[: min(RECENT_RUNS, len(new_commit) // 4)] += EARLY_SURCHARGE
     penalties[-RECENT_RUNS - 1 :] -= RECENT_DISCOUNT
     return penalties

@@ -58,7 +58,8 @@ class Timeline:
     def columns(self, expressions: str, series: Iterable[int], condition: str = "true") -> Columns:
         source, parameters = self.source()
         return self.workspace.columns(
-            f"""SELECT {expressions} FROM {source} WHERE {condition} AND series IN (SELECT unnest(?::UBIGINT[]))
+            f"""SELECT {expressions} FROM {source}
+                WHERE {condition} AND series IN (SELECT unnest(?::UBIGINT[]))
                 ORDER BY series, rank, measured_at, stored_at, byte_offset, position, hash(id)""",
             [*parameters, list(series)],
         )

@@ -46,6 +46,13 @@ def series_with(history: History, run_id: str, metric: str | None) -> Series | N
     return next((history.series[row["series"]] for row in rows if row["series"] in history.series), None)
 
 
+def lead_run(history: History, series: Series) -> str:
+    """The first run after its worst step, or else its newest."""
+    if changes := history.changes_of(series):
+        return changes[0].shift.first_after.id
+    return str(history.timeline.columns("id", [series.key], "NOT excluded")["id"][-1])
+
+
 def trace_of(history: History, series: Series, chosen_id: str | None = None) -> Trace:
     """Keeps the chosen run, the newest, and those around each step."""
     columns = history.timeline.columns(

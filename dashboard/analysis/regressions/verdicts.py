@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from dashboard.analysis.regressions.noise import LEAST_WIDTH, Floats, median
 from ingest.errors import UnusableInput
@@ -69,7 +70,10 @@ def judge(
     freedom = len(before) + len(after) - 2
     variance = (prior**2 + _squares(before) + _squares(after)) / (1 + freedom)
     error = math.sqrt(_variance_of_mean(before, after, variance) + _variance_of_mean(after, before, variance))
-    margin = error * (_t_95(freedom + 1) if freedom else Z_95) + slack
+    margin = error * (_t_95(freedom + 1) if freedom else Z_95)
+    if history is not None and source == "history" and freedom:
+        margin = max(margin, math.hypot(_wander(history, len(before)), _wander(history, len(after))))
+    margin += slack
     change = float(after.mean() - before.mean())
     verdict = _verdict(change, margin, min_change, is_time)
     needed = _runs_needed(change, variance, min_change, slack) if verdict == "unclear" else None
@@ -117,6 +121,14 @@ def _prior_noise(spreads: list[float], history: Floats | None, assumed: float) -
         within = math.sqrt(sum(spread**2 for spread in spreads) / len(spreads))
         return math.hypot(within, BETWEEN_INVOCATIONS), "repetitions"
     return assumed, "assumed"
+
+
+def _wander(history: Floats, runs: int) -> float:
+    """How far, at 95%, the level of so many runs in a row has strayed with no change to blame."""
+    size = min(runs, len(history) // 4)
+    stretches = np.sort(sliding_window_view(history.clip(-FURTHEST_STRAY, FURTHEST_STRAY), size))
+    levels = (stretches[:, (size - 1) // 2] + stretches[:, size // 2]) / 2
+    return math.sqrt(float(levels @ levels) / len(levels)) * _t_95(len(history) // size - 1)
 
 
 def _without_strays(*sides: Floats) -> list[Floats]:

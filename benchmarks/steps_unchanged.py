@@ -1,0 +1,61 @@
+"""False verdicts and false steps on a real benchmark that was repeated with nothing changed.
+
+Run: python -m benchmarks.steps_unchanged [LLAMA_BENCH_JSONL]
+"""
+
+import json
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from dashboard.analysis.regressions.noise import Floats, Indexes, local_residuals
+from dashboard.analysis.regressions.steps import find_steps
+from dashboard.analysis.regressions.verdicts import Sample, judge
+
+CAPTURE = Path(__file__).with_name("steps_unchanged.jsonl")
+
+
+def rates_by_test(path: Path) -> dict[str, Floats]:
+    tests: dict[str, list[float]] = {}
+    for line in path.read_text(encoding="utf-8").splitlines():
+        if line.startswith("{"):
+            row = json.loads(line)
+            tests.setdefault(f"pp{row['n_prompt']} tg{row['n_gen']}", []).append(row["avg_ts"])
+    return {name: np.array(rates) for name, rates in tests.items()}
+
+
+def false_share(rates: Floats, sides: Iterable[tuple[Indexes, Indexes]], with_history: bool) -> float:
+    verdicts = []
+    for base, new in sides:
+        history = local_residuals(np.log(np.delete(rates, [*base, *new]))) if with_history else None
+        verdicts.append(judge(Sample(rates[base]), Sample(rates[new]), history=history).verdict)
+    return float(np.isin(verdicts, ["faster", "slower"]).mean())
+
+
+def arrangements(count: int, runs: int) -> dict[str, list[tuple[Indexes, Indexes]]]:
+    """Every way to take two sides of so many runs out of the series."""
+    block, starts = np.arange(runs), range(count - 2 * runs + 1)
+    return {
+        "alternating": [(start + 2 * block, start + 2 * block + 1) for start in starts],
+        "back to back": [(start + block, start + runs + block) for start in starts],
+        "any time apart": [
+            (start + block, later + runs + block) for start in starts for later in starts[start:]
+        ],
+    }
+
+
+if __name__ == "__main__":
+    tests = rates_by_test(Path(sys.argv[1]) if sys.argv[1:] else CAPTURE)
+    for name, rates in tests.items():
+        print(f"{name}: {len(rates)} runs, scatter {np.log(rates).std():.0%}, {len(find_steps(rates))} steps")
+    count = min(map(len, tests.values()))
+    print("False verdicts, without history and with the other runs as history:")
+    for runs in (1, 3, 5, 10):
+        for arrangement, sides in arrangements(count, runs).items():
+            alone, informed = (
+                np.mean([false_share(rates, sides, with_history) for rates in tests.values()])
+                for with_history in (False, True)
+            )
+            print(f"{runs:3} a side, {arrangement:15} {alone:6.1%} {informed:6.1%}")

@@ -1,0 +1,102 @@
+"""The samples that one side of a comparison holds, by series."""
+
+import json
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dashboard.analysis.regressions.measurements import MEASUREMENTS
+from dashboard.analysis.regressions.series import DESCRIPTION_SQL, Series
+from dashboard.analysis.regressions.sides import Side
+from dashboard.analysis.regressions.verdicts import Sample, without_stray_repetitions
+from dashboard.analysis.regressions.workloads import Workload
+from dashboard.analysis.selection import Selection
+from dashboard.analysis.workspace import Workspace
+
+DETAILED_RUNS = 5  # with more invocations than this, their repetitions add nothing
+LISTED_RUNS = 50
+
+
+@dataclass(frozen=True)
+class Group:
+    """One side's runs of one series."""
+
+    series: Series
+    sample: Sample
+    workload: Workload
+    ceiling_tps: float | None
+    newest_id: str
+    handles: frozenset[int]  # hashes of the ids of up to LISTED_RUNS runs
+    stray_repetitions: int
+    rounding: float  # of the printed figure, relative
+
+
+class _Invocation(NamedTuple):
+    value: float
+    spread: float | None  # of its repetitions, relative
+    strays: int = 0
+    rounding: float = 0
+
+
+def groups_of(workspace: Workspace, side: Side, selection: Selection) -> tuple[list[Group], int]:
+    """Also counts the requests left out because others ran at the same time."""
+    (own, values), (condition, parameters) = side.sql(), selection.sql()
+    held, parameters = f"NOT excluded AND {own} AND {condition}", values + parameters
+    # A quoted row belongs to the saved run that labels it, and not to the log that quotes it.
+    is_by_label = any(kind in ("label", "run") for kind, _ in side.terms)
+    source = f"FROM {MEASUREMENTS} WHERE {held} AND NOT overlapped AND ({is_by_label} OR NOT is_quoted)"
+    columns = dict(
+        workspace.columns(
+            f"""SELECT {DESCRIPTION_SQL}, list(value) AS values, min(hash(id), {LISTED_RUNS}) AS handles,
+                    geomean(nullif(tokens, 0)) AS tokens, avg(depth) AS depth,
+                    avg(ceiling_tps) AS ceiling_tps, max_by(id, measured_at) AS newest_id
+                {source} GROUP BY series ORDER BY min(stored_at), min(byte_offset), min(position), metric""",
+            parameters,
+        )
+    )
+    cells = zip(*(column.tolist() for column in columns.values()), strict=True)
+    rows = [dict(zip(columns, row, strict=True)) for row in cells]
+    runs = {}
+    if detailed := [row["series"] for row in rows if row["count"] <= DETAILED_RUNS]:
+        query = f"""SELECT series, list(struct_pack(value, samples, stddev, details)) AS runs
+            {source} AND series IN (SELECT unnest(?::UBIGINT[])) GROUP BY series"""
+        runs = {row["series"]: row["runs"] for row in workspace.rows(query, [*parameters, detailed])}
+    groups = [_group(Series.of(row, workspace), row, runs.get(row["series"], [])) for row in rows]
+    return groups, workspace.value(f"SELECT count(*) FROM runs WHERE overlapped AND {held}", parameters)
+
+
+def _group(series: Series, row: dict[str, Any], runs: list[dict[str, Any]]) -> Group:
+    invocations = [_of_kernel(run) if run["details"] else _of_run(run) for run in runs]
+    values = np.array([one.value for one in invocations] or row["values"])
+    return Group(
+        series=series,
+        sample=Sample(np.sort(values), [one.spread for one in invocations if one.spread]),
+        workload=Workload(row["tokens"] or math.nan, row["depth"] or 0),
+        ceiling_tps=row["ceiling_tps"],
+        newest_id=row["newest_id"],
+        handles=frozenset(row["handles"].tolist()),
+        stray_repetitions=sum(one.strays for one in invocations),
+        rounding=max((one.rounding for one in invocations), default=0),
+    )
+
+
+def _of_run(run: dict[str, Any]) -> _Invocation:
+    value, samples = run["value"], run["samples"] or ()
+    if len(samples) < 2:
+        return _Invocation(value, run["stddev"] and run["stddev"] / value)
+    kept = without_stray_repetitions(np.array(samples))
+    strays = len(samples) - len(kept)
+    return _Invocation(float(kept.mean()) if strays else value, float(np.log(kept).std(ddof=1)), strays)
+
+
+def _of_kernel(run: dict[str, Any]) -> _Invocation:
+    """Its time is a median, which the quartiles describe better than the deviation does."""
+    time_ms, details = run["value"], json.loads(run["details"])
+    iqr_ms = details.get("iqr_ms")
+    if iqr_ms is None and len(samples := details.get("samples_ms", ())) > 1:
+        iqr_ms = float(np.ptp(np.percentile(samples, [25, 75])))
+    deviation_ms = iqr_ms / 1.349 if iqr_ms else details.get("stddev_ms")
+    rounding = details.get("resolution_ms", 0) / time_ms
+    return _Invocation(time_ms, deviation_ms and deviation_ms / time_ms, rounding=rounding)
