@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from estimator.calibration.coefficients import Coefficients, shipped
 from estimator.calibration.expected import expected_terms
-from estimator.calibration.spread import alarm_factor, half_width
+from estimator.calibration.spread import half_width_and_alarm
 from estimator.deployment import Deployment
 from estimator.plan import Plan, plan_for
 from estimator.roofline import roofline
@@ -44,12 +44,12 @@ def speeds_of(plan: Plan, workload: Workload, coefficients: Coefficients) -> Spe
     limit, terms_s = roofline(plan, workload), expected_terms(plan, workload, coefficients)
     ceiling = workload.total_tokens / limit.seconds
     expected = np.minimum(workload.total_tokens / terms_s.sum(axis=0), MOST_OF_CEILING * ceiling)
-    width = half_width(plan, workload, terms_s, coefficients)
+    width, alarm = half_width_and_alarm(plan, workload, terms_s, coefficients)
     return Speeds(
         ceiling_tps=ceiling,
         expected_tps=expected,
         expected_low_tps=expected * np.exp(-width),
         expected_high_tps=np.minimum(expected * np.exp(width), ceiling),
-        alarm_tps=expected / alarm_factor(width),
+        alarm_tps=expected * np.exp(-alarm),
         memory_bound=limit.memory_bound,
     )

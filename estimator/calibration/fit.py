@@ -14,8 +14,8 @@ from estimator.plan import plan_for
 from estimator.workload import Workload
 
 UNSTATED_TOKENS = 128
-RUN_NOISE = 0.04  # of log time, between runs of one machine
-MACHINE_NOISE = 0.05  # between machines with the same device; their runs share it, so many rows count as few
+RUN_NOISE = 0.03  # of log time, between runs of one machine
+MACHINE_NOISE = 0.07  # between machines with the same device; their runs share it, so many rows count as few
 TAIL_WEIGHT = 4  # degrees of freedom of Student's t: a stray run pulls little
 STEPS = 16
 STEP_SIZE = 0.7

@@ -14,9 +14,9 @@ from estimator.workload import Floats, Phase
 
 # Time over nominal time before any data, in the order of Terms: rough values from how the kernels work.
 PRIOR_SLOWDOWNS = {
-    "gpu": Terms(1.1, 1.0, 1.6, 2.0, 1.5, 1.3, 3.0, 1.2, 0.8),
-    "cpu": Terms(1.3, 0.4, 1.8, 2.0, 2.0, 1.5, 5.0, 0.5, 0.8),
-    "npu": Terms(1.4, 2.0, 5.0, 6.0, 1.5, 2.0, 10.0, 1.2, 3.0),
+    "gpu": Terms(1.08, 1.0, 1.6, 2.0, 1.2, 1.2, 3.0, 1.2, 0.8, 0.5),
+    "cpu": Terms(1.3, 0.4, 1.8, 2.0, 2.0, 1.4, 4.0, 0.5, 0.8, 1.0),
+    "npu": Terms(1.4, 2.0, 5.0, 6.0, 1.5, 2.0, 10.0, 1.2, 3.0, 1.0),
 }
 # Kernels get less of a peak, the further the matrix units put it above the FP32 rate.
 PRIOR_LEAD_EXPONENT = {"gpu": 0.4, "cpu": 0.75, "npu": 0.0}
@@ -33,7 +33,7 @@ USUAL_YEAR = 2025
 SCOPES = {name: (name,) for name in Terms._fields} | {
     "all": Terms._fields,
     "matmuls": ("matmul", "expert_matmul"),
-    "context": ("cache", "attention", "scores"),
+    "context": ("attention", "scores"),
 }
 
 
@@ -48,53 +48,61 @@ class Pool(NamedTuple):
 
 
 POOLS = (
-    *(Pool(term, "engine", 0.5) for term in ("unpacking", "matmuls", "activations", "launches")),
-    *(Pool(term, "backend", 0.4) for term in ("unpacking", "matmuls", "activations", "launches")),
-    Pool("weights", "engine", 0.1),
-    Pool("weights", "backend", 0.07),
-    Pool("weights", "architecture", 0.04),
-    Pool("weights", "backend design", 0.06),
-    Pool("weights", "backend", 0.05, "bandwidth"),
-    Pool("unpacking", "family", 0.4),
-    Pool("unpacking", "backend family", 0.4),
-    Pool("unpacking", "architecture", 0.3),
-    Pool("unpacking", "backend quant", 0.2),
-    Pool("unpacking", "backend design", 0.3),
+    Pool("weights", "small_backend", 0.15),
+    Pool("weights", "architecture", 0.02),
+    Pool("weights", "backend design", 0.02),
+    Pool("unpacking", "engine", 0.7),
+    Pool("unpacking", "backend vendor", 0.4),
+    Pool("unpacking", "family", 0.45),
+    Pool("unpacking", "backend family", 0.3),
+    Pool("unpacking", "architecture", 0.35),
+    Pool("unpacking", "backend design", 0.25),
+    Pool("launches", "engine", 0.7),
+    Pool("launches", "backend", 0.4),
+    Pool("launches", "phase backend", 0.35),
     Pool("launches", "mixture", 0.4),
-    Pool("launches", "backend mixture", 0.3),
-    Pool("launches", "backend architecture", 0.15),
-    Pool("launches", "backend design", 0.25),
-    Pool("launches", "backend flash", 0.15),
-    Pool("launches", "backend shape", 0.15),
-    Pool("matmuls", "backend family", 0.12),
-    Pool("matmuls", "backend quant", 0.05),
-    Pool("matmuls", "architecture", 0.1),
-    Pool("matmuls", "backend architecture", 0.12),
-    Pool("matmuls", "backend design", 0.12),
-    Pool("matmuls", "backend vendor", 0.15),
-    Pool("matmuls", "engine", 0.1, "lead"),
-    Pool("matmuls", "backend", 0.07, "peak"),
-    Pool("matmuls", "engine", 0.1, "width"),
+    Pool("launches", "phase backend mixture", 0.5),
+    Pool("launches", "backend architecture", 0.2),
+    Pool("launches", "backend design", 0.3),
+    Pool("launches", "backend shape", 0.2),
+    Pool("matmuls", "engine", 0.4),
+    Pool("matmuls", "backend", 0.3),
+    Pool("matmuls", "backend vendor", 0.25),
+    Pool("matmuls", "architecture", 0.08),
+    Pool("matmuls", "backend architecture", 0.09),
+    Pool("matmuls", "backend architecture quantised", 0.09),
+    Pool("matmuls", "design", 0.14),
+    Pool("matmuls", "backend design", 0.1),
+    Pool("matmuls", "backend design quantised", 0.09),
+    Pool("matmuls", "backend family", 0.1),
+    Pool("matmuls", "backend quant", 0.15),
+    Pool("matmuls", "backend", 0.12, "lead"),
+    Pool("matmuls", "backend quantised", 0.15, "lead"),
+    Pool("matmuls", "backend", 0.12, "peak"),
+    Pool("matmuls", "engine", 0.08, "width"),
     Pool("expert_matmul", "backend", 0.3),
     Pool("expert_matmul", "backend family", 0.2),
+    Pool("routing", "backend", 0.8),
+    Pool("cache", "backend", 0.1),
+    Pool("cache", "backend flash", 0.1),
     *(Pool(term, "phase", 0.5) for term in SCOPES["context"]),
     *(Pool(term, "phase backend", 0.4) for term in SCOPES["context"]),
-    Pool("context", "phase backend flash", 0.3),
+    Pool("context", "phase backend flash", 0.5),
     Pool("context", "phase backend architecture flash", 0.2),
-    Pool("all", "phase backend split", 0.1),
-    Pool("all", "phase backend architecture", 0.03),
-    Pool("all", "phase device", 0.03),
-    Pool("all", "phase backend device", 0.03),
+    Pool("all", "phase backend split", 0.08),
+    Pool("all", "phase backend architecture", 0.04),
+    Pool("all", "phase backend device", 0.04),
     *(
         pool
         for era in ("to 2023", "to 2024", "from 2026")
         for pool in (
-            Pool("weights", "backend", 0.03, era=era),
             Pool("launches", "backend", 0.3, era=era),
-            Pool("unpacking", "backend", 0.2, era=era),
+            Pool("unpacking", "backend", 0.3, era=era),
             Pool("matmuls", "backend", 0.08, era=era),
             Pool("matmuls", "backend quantised", 0.15, era=era),
-            Pool("context", "backend", 0.2, era=era),
+            Pool("matmuls", "backend quantised", 0.1, "lead", era),
+            Pool("context", "backend", 0.3, era=era),
+            Pool("routing", "backend", 0.5, era=era),
         )
     ),
 )
@@ -132,10 +140,12 @@ def eras_of(year: Floats) -> Floats:
 def _facets(plan: Plan, device: Device, phase: Phase) -> dict[str, str]:
     """An empty value keeps a run out of the pools by that facet."""
     deployment = plan.deployment
+    backend = plan.backend if device is deployment.device else "cpu"
     return {
         "phase": phase,
         "engine": engine_of(device),
-        "backend": plan.backend if device is deployment.device else "cpu",
+        "backend": backend,
+        "small_backend": "" if _is_large_gpu(device) else backend,
         "vendor": device.vendor or "",
         "architecture": device.architecture or "",
         "design": " ".join(device.traits) or "desktop",
@@ -153,14 +163,17 @@ def _facets(plan: Plan, device: Device, phase: Phase) -> dict[str, str]:
 def _log_sizes(plan: Plan, device: Device) -> dict[str, float]:
     """Each over that of a mid-range GPU with a 7B model."""
     peak = matrix_tflops(plan, device)
-    is_large = engine_of(device) == "gpu" and "mobile" not in device.traits
     return {
         "": 1.0,
         "lead": math.log(peak / (device.fp32_tflops or peak)),
-        "peak": math.log((device.fp32_tflops or peak) / 20) * is_large,
-        "bandwidth": math.log(device.bandwidth_gb_s / 500) * is_large,
+        "peak": math.log((device.fp32_tflops or peak) / 20) * _is_large_gpu(device),
         "width": math.log(plan.deployment.model.hidden / 4096),
     }
+
+
+def _is_large_gpu(device: Device) -> bool:
+    """These stream at close to their rated bandwidth. CPUs and phones do not."""
+    return engine_of(device) == "gpu" and "mobile" not in device.traits
 
 
 def _label(pool: Pool) -> str:

@@ -18,6 +18,7 @@ from estimator.speeds import Speeds, speeds_of
 FOLDS = 10
 RANGE_SHARE = 0.8
 PRIOR_DEVICES = 1.0  # a back end's range is that of its own devices and of this many unmeasured ones
+WIDEST_MISS = 0.7  # twofold; among a few devices, one stray would otherwise set the range
 DECIMALS = 4
 
 
@@ -44,14 +45,14 @@ class Accuracy:
 
 
 def fit_coefficients(problem: Problem, samples: Sequence[Sample], rows: Sequence[int]) -> Coefficients:
-    """Without half-widths, which come from cross-validation."""
+    """With half-widths of 0: the real ones come from cross-validation."""
     architectures, years = defaultdict(set), defaultdict(set)
     for run, deployment, _ in (samples[row] for row in rows):
         architectures[run.backend].add(deployment.device.architecture or "")
         years[run.backend].add(run.year)
     return Coefficients(
         factors={name: round(value, DECIMALS) + 0.0 for name, value in problem.fit(rows).items()},
-        half_widths={},
+        half_widths={f"{sample.run.phase} {sample.run.backend}": 0 for sample in samples},
         architectures={backend: sorted(names) for backend, names in architectures.items()},
         first_years={backend: min(seen) for backend, seen in years.items()},
     )
@@ -111,17 +112,17 @@ def _outcome(sample: Sample, coefficients: Coefficients) -> Outcome:
 
 
 def _half_widths(outcomes: Iterable[Outcome]) -> dict[str, float]:
-    """Every device counts once, however many runs it has."""
+    """What the misses need beyond each run's own doubts. Every device counts once, however many runs it has."""
     groups: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for outcome in outcomes:
-        groups[f"{outcome.run.phase} {outcome.run.backend}"][outcome.run.device].append(
-            abs(np.log(outcome.ratio))
-        )
+        doubt = np.log(outcome.speeds.expected_tps[0] / outcome.speeds.expected_low_tps[0])
+        beyond = np.sqrt(max(np.log(outcome.ratio) ** 2 - doubt**2, 0))
+        groups[f"{outcome.run.phase} {outcome.run.backend}"][outcome.run.device].append(beyond)
     half_widths = {}
     for group, by_device in groups.items():
         misses = np.concatenate(list(by_device.values()))
         weights = [1 / len(own) for own in by_device.values() for _ in own]
-        seen = np.quantile(misses, RANGE_SHARE, weights=weights, method="inverted_cdf")
+        seen = np.quantile(np.minimum(misses, WIDEST_MISS), RANGE_SHARE, weights=weights, method="inverted_cdf")
         trust = len(by_device) / (len(by_device) + PRIOR_DEVICES)
         half_widths[group] = round(float(trust * seen + (1 - trust) * UNMEASURED_HALF_WIDTH), DECIMALS)
     return half_widths

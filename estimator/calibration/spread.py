@@ -12,9 +12,11 @@ UNMEASURED_HALF_WIDTH = 0.6  # a back end and phase with no published run
 SHORTEST_PUBLISHED_PROMPT = 512
 SMALLEST_PUBLISHED_GPU_MODEL = 1e9
 
-# A run is flagged this far under the expected speed: a margin, plus a multiple of the half-width.
-ALARM_MARGIN = 0.45
-ALARM_HALF_WIDTHS = 1.3
+# A run is flagged this far under the expected speed: a margin, plus multiples of the two kinds of width.
+# Doubts weigh more, as no published run shows how long their tails are.
+ALARM_MARGIN = 0.47
+ALARM_HALF_WIDTHS = 0.7
+ALARM_DOUBTS = 1.3
 
 
 def doubts(
@@ -27,10 +29,10 @@ def doubts(
     first_year = coefficients.first_years.get(plan.backend, 0)
     is_published_runtime = plan.runtime == backends.usual_runtime(deployment.quant, plan.backend) != "vllm"
     is_unlike_bench = plan.runtime in backends.LLAMA_CPP_INSIDE
-    context_doubt = 0.9 if deployment.flash_attention is None else 0.4
+    context_doubt = 0.7 if deployment.flash_attention is None else 0.4
     halvings = np.log2(np.maximum(SHORTEST_PUBLISHED_PROMPT / workload.total_tokens, 1))
     return {
-        "no published run is on this architecture": 0.15 * (device.architecture not in architectures),
+        "no published run is on this architecture": 0.2 * (device.architecture not in architectures),
         "the device's figures are unverified": 0.04 * device.unverified,
         "its speed hangs on power and heat": 0.2 * bool({"mobile", "low-power"} & set(device.traits)),
         "the published runs are of another runtime": 0
@@ -42,7 +44,7 @@ def doubts(
         "part of the model runs on the host": 0.5 * deployment.uses_host,
         "it runs on several devices": 0.5 if plan.tensor_ways > 1 else 0.1 * (plan.pipeline_stages > 1),
         "the published runs have one sequence": 0.35 * (workload.sequences > 1),
-        "few published prompts are this short": 0.1 * np.minimum(halvings, 4) * (workload.phase == "prefill"),
+        "few published prompts are this short": 0.08 * np.minimum(halvings, 4) * (workload.phase == "prefill"),
         "the model is smaller than most published ones": 0.3
         * (deployment.model.parameters < SMALLEST_PUBLISHED_GPU_MODEL),
         "attention kernels vary much at this depth": context_doubt
@@ -52,14 +54,11 @@ def doubts(
     }
 
 
-def half_width(plan: Plan, workload: Workload, terms_s: Floats, coefficients: Coefficients) -> Floats:
+def half_width_and_alarm(
+    plan: Plan, workload: Workload, terms_s: Floats, coefficients: Coefficients
+) -> tuple[Floats, Floats]:
+    """Half the 80% range, and how far under the expected speed a run is flagged."""
     published = coefficients.half_widths.get(f"{workload.phase} {plan.backend}", UNMEASURED_HALF_WIDTH)
-    widths = doubts(plan, workload, terms_s, coefficients).values()
-    width: Floats = np.sqrt(published**2 + sum(width * width for width in widths))
-    return width
-
-
-def alarm_factor(half_width: Floats) -> Floats:
-    """How many times slower than expected a run must be to be flagged."""
-    factor: Floats = np.exp(ALARM_MARGIN + ALARM_HALF_WIDTHS * half_width)
-    return factor
+    doubt = np.sqrt(sum(width * width for width in doubts(plan, workload, terms_s, coefficients).values()))
+    alarm = ALARM_MARGIN + np.hypot(ALARM_HALF_WIDTHS * published, ALARM_DOUBTS * doubt)
+    return np.hypot(published, doubt), alarm

@@ -9,13 +9,14 @@ from estimator.plan import Plan, best_peak
 from estimator.workload import Counts, Floats, Workload, count
 
 # Rows that a matrix kernel computes in vain for each batch, because it works in whole tiles.
-IDLE_TILE_ROWS = {"cpu": 2, "gpu": 24, "npu": 24}
+IDLE_TILE_ROWS = {"cpu": 2, "gpu": 16, "npu": 24}
 VECTOR_KERNEL_ROWS = 8  # up to about here, runtimes use matrix-vector kernels, which have no tiles
 SCORE_BYTES = 16  # a 4-byte score is written, read, written and read again without flash attention
 PIPELINE_SCALING = 0.5
 TENSOR_SCALING = 0.5
 MOST_CPU_LEAD = 8  # over the FP32 rate; few builds use the tile units that go beyond it
-LAUNCH_S = 50e-6  # nominal; the fit scales it
+LAUNCH_S = 50e-6  # this and the next are nominal: the fit scales them
+ROUTING_S = 2e-6
 
 
 T = TypeVar("T")
@@ -30,9 +31,10 @@ class Terms(NamedTuple, Generic[T]):
     expert_matmul: T
     activations: T  # bytes / bandwidth
     cache: T  # KV cache read / bandwidth
-    attention: T  # FLOPs / FP16 peak
+    attention: T  # FLOPs / FP16 peak, or in decode the FP32 rate
     scores: T  # bytes / bandwidth
     launches: T  # layers × passes
+    routing: T  # tokens × layers with experts
 
 
 def device_terms(plan: Plan, workload: Workload) -> Floats:
@@ -84,9 +86,10 @@ def nominal_terms(plan: Plan, workload: Workload, device: Device, share: Floats)
             expert_matmul=batched_s(weights_read.expert_passes, expert_rows),
             activations=share @ plan.activation_bytes @ stacked / bandwidth,
             cache=attention @ plan.stored_bytes @ stacked / bandwidth,
-            attention=attention @ plan.flops @ stacked / float_peak,
+            attention=attention @ plan.flops @ stacked / (float_peak if workload.phase == "prefill" else vector_peak),
             scores=scored_pairs * SCORE_BYTES / bandwidth,
             launches=counts.passes * model.layers * layer_share * LAUNCH_S,
+            routing=counts.rows * model.expert_layers * layer_share * ROUTING_S,
         )
     )
 
