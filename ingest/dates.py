@@ -71,7 +71,7 @@ def _read_spelled(text: str, day_first: bool | None) -> datetime:
     plain = re.sub(r"(?:GMT|UTC)(?=[-+][0-9])", " ", text)
     try:
         one, other = (
-            parser.parse(plain, default, dayfirst=bool(numbers and day_first), tzinfos=_zone)
+            parser.parse(plain, default=default, dayfirst=bool(numbers and day_first), tzinfos=_zone)
             for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))  # noqa: DTZ001
         )
         one.utcoffset()

@@ -35,7 +35,7 @@ _TEST = re.compile(
     r"(?: ?@ ?(?:d|pp)(?P<n_depth>[0-9]{1,9}))?"
 )
 _RATE = re.compile(r"([0-9.,]{1,16}|inf|-?nan)(?: {0,3}[^\s0-9.,]{1,3} {0,3}([0-9.,]{1,16}|-?nan|inf)?)?")
-_SIZE_CELL = re.compile(r"[0-9] [MG]iB {0,20}[|\t]")
+_SIZE_CELL = re.compile(r"[0-9] [MG]iB {0,20}[|\t] {0,20}[0-9.,]{1,9} [MB]\b")
 _FOOTER = re.compile(r"build: (\w{7,12}) \(([0-9]{1,6})\)")
 
 
@@ -64,8 +64,11 @@ class BenchTable(Parser):
         self.broken: list[Excerpt] = []  # a row that a terminal has wrapped
 
     def read(self, line: Line) -> bool:
-        if self.broken and self._mend(line):
-            return True
+        claimed = (bool(self.broken) and self._mend(line)) or self._read(line)
+        self.following = claimed or bool(self.broken)  # a row that was cut early has no marker
+        return claimed
+
+    def _read(self, line: Line) -> bool:
         if footer := _FOOTER.search(line.text):
             self._release({"build_commit": footer[1], "build_number": footer[2]})
             return True
@@ -76,13 +79,16 @@ class BenchTable(Parser):
             self._release({})
             self.heads = heads
             return True
+        if not line.text.strip("|-: "):
+            return self.following
         # Whatever precedes the first bar was glued on, unless the table has no outer bars.
         row = line.excerpt(line.text.find("|") if line.text.rstrip().endswith("|") else 0)
         if self._read_row([row]):
             return True
-        if _SIZE_CELL.search(line.text) or (self.heads and self.held and line.text.startswith("| ")):
-            self.broken, self.following = [row], True
-        return self.following
+        is_in_table = self.following and line.text.startswith("| ") and "..." not in line.text
+        if is_in_table or _SIZE_CELL.search(line.text):
+            self.broken = [row]
+        return bool(self.broken)
 
     def finish(self) -> None:
         self._give_up_on_broken_row()
@@ -96,7 +102,7 @@ class BenchTable(Parser):
         self.broken.append(line.excerpt())
         if not self._read_row(self.broken):
             return False
-        self.broken, self.following = [], False
+        self.broken = []
         return True
 
     def _give_up_on_broken_row(self) -> None:
@@ -104,7 +110,7 @@ class BenchTable(Parser):
             self.reading.warn(
                 self.broken[0].line, "This llama-bench row is cut off or has no rate, and was left out."
             )
-        self.broken, self.following = [], False
+        self.broken = []
 
     def _read_row(self, pieces: list[Excerpt]) -> bool:
         text = "".join(piece.text for piece in pieces)

@@ -12,26 +12,39 @@ Rule = tuple[re.Pattern[str], Callable[[Notes, re.Match[str]], None]]
 MARKERS = (
     *(" devices:", " devices (", "compute capability", ", VMM: ", "| uma: ", "GPU name:", "ggml_metal_init"),
     *("ggml_opencl: ", "ggml-hex: ", "SYCL GPUs", "using device", "MiB free)", "buffer size", "device_info:"),
-    *("memory_breakdown_print", ":gpu:", "GPU acceleration"),
+    *(
+        "memory_breakdown_print",
+        ":gpu:",
+        "Device 0: ",
+        "Device 1: ",
+        "Device 2: ",
+        "Device 3: ",
+        "GPU acceleration",
+    ),
 )
-SYCL_ROWS_BACK = 24
-
-_SYCL_ROW = re.compile(r"\| ?([0-9]{1,2})\|(?: {0,20}\[[\w:]{1,40}\]\|)?([^|]{1,120})\|")
 
 
 def _list(notes: Notes, handle: Handle, name: str, memory_mib: float | None = None) -> None:
     listed = notes.header().listed
     known = listed.get(handle, Gpu(""))
+    name = "RPC server" if handle[0] == "rpc" else name  # not its address
     if len(listed) < MOST_DEVICES:
         listed[handle] = Gpu(name.strip() or known.name, memory_mib or known.memory_mib)
 
 
 def _count(notes: Notes, found: re.Match[str]) -> None:
-    notes.process(f"{found[1]} list", "", is_once=found[1] != "SYCL").facts["listing"] = found[1].lower()
+    backend = found[1].lower()
+    # SYCL prints its table again for every context.
+    header = notes.process(f"{backend} list", "", is_once=backend != "sycl")
+    header.facts["listing"] = backend
+    if not header.chosen:
+        header.listed = {handle: gpu for handle, gpu in header.listed.items() if handle[0] != backend}
 
 
 def _cuda(notes: Notes, found: re.Match[str]) -> None:
-    usual = "rocm" if "gfx" in found[0] or "AMD" in found[2] else "cuda"
+    if not (found[3] or "listing" in notes.processes.current.header.facts):
+        return
+    usual = "rocm" if found[3] == "gfx" or "AMD" in found[2] else "cuda"
     memory = re.search(r"VRAM: ([0-9]{1,9}) MiB", found.string)
     backend = notes.header().facts.get("listing", usual)
     _list(notes, (backend, int(found[1])), found[2], positive(memory[1]) if memory else None)
@@ -58,20 +71,19 @@ def _hexagon(notes: Notes, found: re.Match[str]) -> None:
 
 
 def _sycl_row(notes: Notes, found: re.Match[str]) -> None:
-    """OpenCL's rows repeat the GPUs that Level Zero has listed."""
-    has_others = any(backend == "sycl" for backend, _ in notes.processes.current.header.listed)
-    if "opencl" not in found[0] or not has_others or found[1] == "0":
-        _list(notes, ("sycl", int(found[1])), found[2])
+    """OpenCL's rows repeat the GPUs that Level Zero has listed. The oldest table does not tell them apart."""
+    kind, header = found[2] or ":gpu:", notes.processes.current.header
+    is_repeat = "opencl" in kind and "level zero" in header.facts
+    if ":gpu:" in kind and not is_repeat and (found[2] or "sycl list" in header.facts):
+        _list(notes, ("sycl", int(found[1])), found[3])
+    if "level_zero" in kind:
+        notes.process("level zero", "")
 
 
 def _sycl_chosen(notes: Notes, found: re.Match[str]) -> None:
-    """The oldest table has no word to find its rows by, but this line follows it."""
-    lines = notes.processes.reading.lines_before(notes.line, SYCL_ROWS_BACK)
-    names = {row[1]: row[2] for line in lines if (row := _SYCL_ROW.match(line.text))}
-    for index in found[1].split(","):
-        if index in names:
-            _list(notes, ("sycl", int(index)), names[index])
-            notes.header().chosen[("sycl", int(index))] = None
+    header = notes.header()
+    header.chosen = {("sycl", int(index)): None for index in found[1].split(",") if index}
+    header.listed = {handle: gpu for handle, gpu in header.listed.items() if handle in header.chosen}
 
 
 def _using(notes: Notes, found: re.Match[str]) -> None:
@@ -127,12 +139,12 @@ def _memory_row(notes: Notes, found: re.Match[str]) -> None:
 
 _PATTERNS = (
     (r"[Ff]ound [0-9]{1,3} (CUDA|ROCm|MUSA|Vulkan|SYCL) devices", _count),
-    (r"Device ([0-9]{1,2}): ([^,]{0,120}), (?:compute capability|gfx)", _cuda),
+    (r"Device ([0-9]{1,2}): ([^,]{0,120})(?:, (compute capability|gfx)|$)", _cuda),
     (r"(?:Vulkan([0-9]{1,2}):|ggml_vulkan: ([0-9]{1,2}) =) ([^|]{1,200}) \| uma", _vulkan),
     (r"ggml_metal\w{0,20}: (?:GPU name|picking default device):(.{1,80})", _metal),
     (r"ggml_opencl: (?:selecting |selected |default )?device: '([^']{1,200})'", _opencl),
     (r"ggml-hex: Hexagon Arch version (v[0-9]{2,3})", _hexagon),
-    (r"\| ?([0-9]{1,2})\| {0,20}\[\w{1,30}:gpu:[0-9]{1,2}\]\|([^|]{1,120})\|", _sycl_row),
+    (r"^\| ?([0-9]{1,2})\|(?: {0,20}\[([\w:]{1,40})\]\|)?([^|]{1,120})\|", _sycl_row),
     (r"SYCL GPUs: \[([0-9,]{1,60})\]", _sycl_chosen),
     (r"using device (\S{1,60}) \((.{0,200})\) - [0-9]{1,20} MiB free", _using),
     (r"(?:- |^ {1,4})(\w{1,12}) {0,12}: (.{1,200}) \(([0-9]{1,9}) MiB, [0-9]{1,20} MiB free\)", _device_info),

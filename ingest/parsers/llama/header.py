@@ -58,7 +58,7 @@ class Header:
         """From the strongest evidence there is. A listed device did not necessarily run anything."""
         cpu = self.facts.get("cpu")
         on_cpu = Placement("cpu", cpu, 1 if cpu else None)
-        offloaded = load.number("offloaded")
+        offloaded = load.offloaded_layers
         if offloaded == 0:
             return on_cpu, "log"
         table = self.in_memory_table
@@ -90,7 +90,7 @@ class Header:
             flash_attention=FLASH_ATTENTION.get(load.text("flash_attn")),
             key_cache_type=load.text("type_k") or None,
             value_cache_type=load.text("type_v") or None,
-            gpu_layers=0 if on_cpu and has_gpu else load.number("offloaded"),
+            gpu_layers=0 if on_cpu and has_gpu else load.offloaded_layers,
             cpu_expert_layers=None if on_cpu else _cpu_expert_layers(load),
             split="tensor" if load.text("split") else None,
         )

@@ -80,6 +80,10 @@ class Load:
         return params_b(self.text("model params", "model size"))
 
     @property
+    def offloaded_layers(self) -> int | None:
+        return self.number("offloaded", "offloading")
+
+    @property
     def weight_bytes(self) -> int | None:
         return size_bytes(self.text("file size", "model size"))
 
@@ -118,6 +122,8 @@ class Load:
             shape[name] = _per_layer(text) if name in PER_LAYER_FIELDS else whole(text)
         if not (shape["layers"] and shape["hidden"]):
             return None
+        if self.text("is_swa_any") == "0":
+            shape["sliding_window"] = 0
         causal = self.number("causal attn")
         words = {
             "arch": self.text("arch", "general.architecture") or None,

@@ -18,7 +18,7 @@ LONGEST_ENTRY = 4000
 
 MODEL_KEYS = frozenset(
     {key for keys in SHAPE_KEYS.values() for key in keys}
-    | {"arch", "model type", "model params", "model size", "file size", "causal attn"}
+    | {"arch", "model type", "model params", "model size", "file size", "causal attn", "is_swa_any"}
     | {"file type", "model ftype", "ftype", "f16"}
     | {"general.name", "general.architecture", "general.file_type"}
 )
@@ -68,12 +68,16 @@ def _loaded_file(notes: Notes, found: re.Match[str]) -> None:
 
 
 def _announced_file(notes: Notes, found: re.Match[str]) -> None:
-    notes.process("file", file_name(found[1]), is_once=True)
+    notes.process("file", file_name(found[1]), is_once="load_model" in found[0])
 
 
 def _offloaded(notes: Notes, found: re.Match[str]) -> None:
     notes.model("offloaded", found[1])
     notes.model("offloadable", found[2])
+
+
+def _offloading(notes: Notes, found: re.Match[str]) -> None:
+    notes.model("offloading", found[1])
 
 
 def _overridden(notes: Notes, found: re.Match[str]) -> None:
@@ -132,7 +136,8 @@ def _features(notes: Notes, found: re.Match[str]) -> None:
 
 
 def _build(notes: Notes, found: re.Match[str]) -> None:
-    notes.process("build", found[1], is_once=True).facts["commit"] = found[2]
+    is_banner = " : b" in found[0]  # llama-cli's, which repeats its header's build
+    notes.process("build", found[1], is_once=not is_banner).facts["commit"] = found[2]
 
 
 def _rule(pattern: str, action: Callable[[Notes, re.Match[str]], None]) -> device_lines.Rule:
@@ -148,8 +153,9 @@ _RULES = (
     _rule(r"llama_model_loader: loaded meta data .{0,60}? from (.{1,400}?)(?: \(version|$)", _loaded_file),
     _rule(r"(?:llama\.cpp|llama_model_load): loading model from '?([^']{1,400})", _loaded_file),
     _rule(r"load_model: loading model '([^']{1,400})'", _announced_file),
-    _rule(r"^model {1,8}: (\S{1,400})$", _announced_file),
+    _rule(r"^model {1,8}: (?![0-9]+$)(\S{1,400})$", _announced_file),
     _rule(r"offloaded ([0-9]{1,4})/([0-9]{1,4}) layers to GPU", _offloaded),
+    _rule(r"offloading ([0-9]{1,4}) (?:repeating )?layers to GPU", _offloading),
     _rule(r"blk\.([0-9]{1,3})\.ffn_\w{1,20}_exps.{0,60} overridden to (?:CPU|\w{1,9}_Host)", _overridden),
     _rule(rf"{_CONTEXT}: (n_ctx|n_batch|n_ubatch|flash_attn) {{1,20}}= (\w{{1,9}})", _context_line),
     _rule(r"Flash Attention (?:was auto, |not supported, )?(?:set to )?(enabled|disabled)", _flash_attention),
@@ -163,7 +169,7 @@ _RULES = (
         r'(?:(?: / |[ ,"]{1,2}total_threads"? ?[=:] ?)([0-9]{1,4}))?',
         _threads,
     ),
-    _rule(r"(?:CPU :|\bAVX = [01] \|).*", _features),
+    _rule(r"(?:CPU : \w{1,20}|\bAVX) = [01] \|.*", _features),
     _rule(r"\b(?:build|version) ?[:=] ([0-9]{1,6}) \(([0-9a-f]{7,12})\)", _build),
     _rule(r"\bbuild(?:_info)? {0,8}: b([0-9]{1,6})-([0-9a-f]{7,12})", _build),
     _rule(r'\bbuild"?[=:]([0-9]{1,6})[ ,]"?commit"?[=:]"([0-9a-f]{7,12})', _build),
@@ -208,6 +214,8 @@ class StartUp(Parser):
             for sign, fact in SIGNS.items():
                 if sign in entry:
                     notes.process(fact, "")
+        # The rows of SYCL's oldest table have no word to find them by.
+        self.following = "SYCL devices" in line.text or (self.following and line.text.startswith("|"))
         return False
 
     def finish(self) -> None:

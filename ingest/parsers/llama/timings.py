@@ -217,11 +217,14 @@ def _add_request(run: RunFields, block: _Block, request: Request) -> None:
         # The last token of a reply is never fed back.
         added = sum(int(block.figures[place]["count"] or 0) for place in (PROMPT, EVAL)) - 1
         depth = request.final_tokens - added if request.final_tokens >= added else None
+    # Where the log ends before the draft line could come, the request before it shows how the server runs.
+    recent = block.process.recent
+    may_have_drafted = not request.final_tokens and bool(recent and recent[-1].get("speculative"))
     run |= {
         "format": "llama-server",
         "depth": depth,
         "overlapped": request.overlapped,
-        "speculative": request.speculative,
+        "speculative": request.speculative or may_have_drafted,
     }
     if block.tag == "print_timings" and (unix := _UNIX_TIME.search(block.sources[0].line.text)):
         run["at"] = date_or_none(unix[1])
