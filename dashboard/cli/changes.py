@@ -7,7 +7,7 @@ from typer import Argument, Option
 from dashboard.analysis.regressions.history import history_of
 from dashboard.analysis.regressions.narrowing import selection_of
 from dashboard.analysis.regressions.timeline import Order, Timeline
-from dashboard.analysis.regressions.triage import Mark, Status, save_mark
+from dashboard.analysis.regressions.triage import Status, save_marks
 from dashboard.analysis.wording import counted
 from dashboard.analysis.workspace import Workspace
 from dashboard.cli import options
@@ -60,9 +60,9 @@ def triage(
     label: options.Label = None,
     db: options.Db = None,
 ) -> None:
-    """Mark steps as accepted, fixed or noise. To drop one bad run, use `roofwatch edit`."""
+    """Mark steps as accepted, fixed or noise. To drop one bad run, use `roofwatch edit RUN --exclude`."""
     workspace = Workspace.of(options.existing_store(db))
     named = history_of(Timeline(workspace, selection_of(workspace, label=label), order)).named(steps)
-    save_mark(workspace.store, [change.key for change in named], Mark(status=status, note=note))
+    save_marks(workspace.store, [change.mark for change in named], status, note)
     marked = [f"{change.id} {change.series.title}, {change.relative_change:+.1%}" for change in named]
     show(doc.Text(f"Marked {counted(len(named), 'step')} as {status}."), doc.Bullets(marked))

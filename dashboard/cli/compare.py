@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 from dashboard.analysis.regressions import comparison
+from dashboard.analysis.regressions.groups import Source
 from dashboard.analysis.regressions.matching import Across
 from dashboard.analysis.regressions.measurements import metrics_named
 from dashboard.analysis.regressions.narrowing import selection_of
@@ -80,7 +81,7 @@ def compare(
     paths = {word: Path(word) for word in (base, new) if word == str(STANDARD_INPUT) or os.path.lexists(word)}
 
     @cache
-    def source(word: str) -> comparison.Source:
+    def source(word: str) -> Source:
         if word in paths:
             name = "standard input" if paths[word] == STANDARD_INPUT else paths[word].resolve().name
             is_ambiguous = base != new and Path(base).name == Path(new).name
@@ -93,7 +94,7 @@ def compare(
             )
         side = stored_side(workspace, word)
         narrowed = selection_of(workspace, **({} if paths else flags))
-        return comparison.Source(side.name(workspace), workspace, side, narrowed)
+        return Source(side.name(workspace), workspace, side, narrowed)
 
     result = comparison.compare(source(base), source(new), stored, *choices)
     answer(lambda: comparison_document(result), result.json, as_json, as_markdown, html_file)
@@ -106,7 +107,7 @@ def compare(
 
 def _file_source(
     name: str, path: Path, known: UserCatalog, flags: dict[str, Any], time_unit: TimeUnit | None
-) -> comparison.Source:
+) -> Source:
     scratch = Store(None)
     known.copy_to(scratch)
     intake = take_in(scratch, sources_at([path]), said_by_flags(scratch, **flags), time_unit)
@@ -115,4 +116,4 @@ def _file_source(
         raise UnusableInput("\n".join(notes))
     for receipt in intake.read:
         notes += [f"{receipt.name}:{warning.line or ''}: {warning.message}" for warning in receipt.warnings]
-    return comparison.Source(name, Workspace.of(scratch), notes=tuple(notes))
+    return Source(name, Workspace.of(scratch), notes=tuple(notes))

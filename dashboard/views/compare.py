@@ -6,7 +6,8 @@ import pandas as pd
 import streamlit as st
 
 from dashboard.analysis.regressions import sides
-from dashboard.analysis.regressions.comparison import Source, compare
+from dashboard.analysis.regressions.comparison import compare
+from dashboard.analysis.regressions.groups import Source
 from dashboard.analysis.regressions.matching import Across, dimension_title, dimensions
 from dashboard.analysis.regressions.measurements import METRICS
 from dashboard.analysis.regressions.sides import Side
@@ -128,7 +129,7 @@ def _hand_picker(selection: Selection) -> None:
 def _across(base: Source, new: Source) -> Across | None:
     found = state.workspace().remembered(
         ("dimensions", base.side, new.side, base.selection),
-        lambda: dimensions(base.groups()[0], new.groups()[0]),
+        lambda: dimensions(base.groups(), new.groups()),
     )
     titles = {name: dimension_title(name).capitalize() for name in found}
     dimension = links.choice("Differs on purpose", "across", titles, optional=True)

@@ -11,7 +11,7 @@ from dashboard.analysis.regressions.series import Series, distinct_subjects
 from dashboard.analysis.regressions.sides import Side
 from dashboard.analysis.regressions.timeline import ORDERS, Order, Timeline
 from dashboard.analysis.regressions.trace import Point, Trace, lead_run, series_with, trace_of
-from dashboard.analysis.regressions.triage import LONGEST_NOTE, STATUSES, Mark, save_mark
+from dashboard.analysis.regressions.triage import LONGEST_NOTE, STATUSES, save_marks
 from dashboard.analysis.wording import counted
 from dashboard.charts.history import PICK, history_chart
 from dashboard.share import document as doc
@@ -161,6 +161,6 @@ def _triage_form(item: Sequence[Change]) -> None:
         status = st.radio("Mark as", STATUSES, STATUSES.index(mark.status), horizontal=True)
         note = st.text_input("Note", mark.note, max_chars=LONGEST_NOTE)
         if st.form_submit_button("Save"):
-            keys = [by_id[id_].key for id_ in ids or by_id]
-            save_mark(state.writable_store(), keys, Mark(status=status, note=note))
-            state.changed(f"Marked {counted(len(keys), 'step')} as {status}.")
+            marks = [by_id[id_].mark for id_ in ids or by_id]
+            save_marks(state.writable_store(), marks, status, note)
+            state.changed(f"Marked {counted(len(marks), 'step')} as {status}.")

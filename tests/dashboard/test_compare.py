@@ -99,11 +99,11 @@ def test_a_throttled_repetition_does_not_decide(compared, sides):
 
 def test_a_shorter_prompt_is_no_regression_but_decode_is_still_judged(compared, sides):
     found = by_metric(
-        compared(requests(sides[0], (400, 500, 100, 2000)), requests(sides[1], (40, 140, 120, 3600)))
+        compared(requests(sides[0], (200, 300, 100, 2000)), requests(sides[1], (40, 140, 120, 4000)))
     )
-    assert found["prefill_tps"]["relative_change"] < -0.6
+    assert found["prefill_tps"]["relative_change"] < -0.5
     assert (found["prefill_tps"]["verdict"], found["ttft_ms"]["verdict"]) == ("unclear", "unclear")
-    assert "from 400 tokens to 40 tokens" in found["prefill_tps"]["warnings"][0]
+    assert "from 200 tokens to 40 tokens" in found["prefill_tps"]["warnings"][0]
     assert found["decode_tps"]["verdict"] == "slower"
 
 

@@ -80,6 +80,16 @@ def test_a_mark_outlasts_new_data_an_edit_and_the_loss_of_its_run(store, changes
     assert "No step has the id" in roofwatch("triage", "noise", "c005").err
 
 
+def test_a_mark_does_not_cover_a_second_step_soon_after(store, changes, roofwatch):
+    store(nightly(DROP[:23]))
+    roofwatch("triage", "accepted", "c020")
+    store(nightly(around(50, 10), first_day=23))
+    assert [(change["commit"], change["status"]) for change in changes()] == [
+        ("c023", "open"),
+        ("c020", "accepted"),
+    ]
+
+
 def test_excluding_bad_runs_removes_their_step(store, changes, roofwatch):
     store(nightly(around(100, 30)))
     store(nightly(around(70, 3), first_day=30))

@@ -3,19 +3,18 @@
 import math
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from dashboard.analysis.cohort import LEAST_TOKENS
 from dashboard.analysis.regressions import matching
-from dashboard.analysis.regressions.groups import Group, groups_of
+from dashboard.analysis.regressions.groups import Group, Source
 from dashboard.analysis.regressions.matching import Across, Pair
 from dashboard.analysis.regressions.measurements import MEASUREMENTS
 from dashboard.analysis.regressions.noise import NEIGHBOURHOOD, Floats, local_residuals
 from dashboard.analysis.regressions.series import Series
-from dashboard.analysis.regressions.sides import Side
 from dashboard.analysis.regressions.verdicts import (
     ASSUMED_NOISE,
     DEFAULT_MIN_CHANGE,
@@ -35,23 +34,7 @@ FEW_RUNS = NEIGHBOURHOOD // 2  # on a side; so few cannot show how the machine w
 FEW_TOKENS_NOISE = 0.15
 NOTABLE_ALLOWANCE = 0.005
 MOST_NOTES = 5
-
-
-@dataclass(frozen=True)
-class Source:
-    """A side, and where its runs are."""
-
-    name: str
-    workspace: Workspace
-    side: Side = field(default_factory=Side)
-    selection: Selection = field(default_factory=Selection)
-    notes: tuple[str, ...] = ()  # on what could not be read
-
-    def groups(self) -> tuple[list[Group], int]:
-        return self.workspace.remembered(
-            ("groups", self.side, self.selection),
-            lambda: groups_of(self.workspace, self.side, self.selection),
-        )
+MOST_PROMPTS = 16  # in one band, to count as a fixed suite
 
 
 @dataclass(frozen=True)
@@ -138,16 +121,18 @@ def compare(
     metrics: tuple[str, ...] = (),
 ) -> Comparison:
     """`stored` is asked for the set-ups' history only if a pair has too few runs to show its own noise."""
-    (base_groups, base_overlapped), (new_groups, new_overlapped) = base.groups(), new.groups()
+    base_groups, new_groups = base.groups(), new.groups()
     if metrics:
         base_groups = [group for group in base_groups if group.series.metric.name in metrics]
         new_groups = [group for group in new_groups if group.series.metric.name in metrics]
     matched = matching.match(base_groups, new_groups, across)
-    histories = _histories(matched.pairs, stored, Selection(as_of=base.selection.as_of))
-    rows = [_row(pair, min_change, histories.get(pair.base.series.key)) for pair in matched.pairs]
+    pooled, by_prompt = _split_by_prompt(matched.pairs, base, new)
+    histories = _histories(pooled, stored, Selection(as_of=base.selection.as_of))
+    rows = [_row(pair, min_change, histories.get(pair.base.series.key)) for pair in pooled]
+    rows += [_row(pair, min_change, None) for pair in by_prompt]
     rows.sort(key=lambda row: (VERDICTS.index(row.judgement.verdict), -abs(row.slowdown), row.series.title))
     warnings = [] if rows else [_why_no_pair(base_groups, new_groups, across)]
-    if overlapped := base_overlapped + new_overlapped:
+    if overlapped := base.overlapped() + new.overlapped():
         warnings.append(f"Left out: {counted(overlapped, 'request')} that overlapped with others.")
     notes = list(dict.fromkeys((*base.notes, *new.notes)))
     warnings += notes[:MOST_NOTES]
@@ -156,6 +141,27 @@ def compare(
     unmatched = [("base", group.series) for group in matched.base_only]
     unmatched += [("new", group.series) for group in matched.new_only]
     return Comparison(base, new, min_change, rows, unmatched, warnings)
+
+
+def _split_by_prompt(pairs: list[Pair], base: Source, new: Source) -> tuple[list[Pair], list[Pair]]:
+    """Where both sides ran the same few prompts, pooling them would pass their lengths off as noise."""
+    mixed = [
+        pair
+        for pair in pairs
+        if pair.base.series.metric.name in ("prefill_tps", "ttft_ms")
+        and pair.base.series.tokens == pair.new.series.tokens
+        and len(set(pair.base.series.tokens or ())) > 1
+    ]
+    in_base = base.by_prompt([pair.base.series.key for pair in mixed])
+    in_new = new.by_prompt([pair.new.series.key for pair in mixed])
+    pooled, split = [], []
+    for pair in pairs:
+        before, after = in_base.get(pair.base.series.key, {}), in_new.get(pair.new.series.key, {})
+        if before.keys() == after.keys() and 0 < len(before) <= MOST_PROMPTS:
+            split += [Pair(before[tokens], after[tokens], pair.differences) for tokens in before]
+        else:
+            pooled.append(pair)
+    return pooled, split
 
 
 def _row(pair: Pair, min_change: float, history: Floats | None) -> Row:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,31 +40,64 @@ class _Invocation(NamedTuple):
     rounding: float = 0
 
 
-def groups_of(workspace: Workspace, side: Side, selection: Selection) -> tuple[list[Group], int]:
-    """Also counts the requests left out because others ran at the same time."""
-    (own, values), (condition, parameters) = side.sql(), selection.sql()
-    held, parameters = f"NOT excluded AND {own} AND {condition}", values + parameters
-    # A quoted row belongs to the saved run that labels it, and not to the log that quotes it.
-    is_by_label = any(kind in ("label", "run") for kind, _ in side.terms)
-    source = f"FROM {MEASUREMENTS} WHERE {held} AND NOT overlapped AND ({is_by_label} OR NOT is_quoted)"
-    columns = dict(
-        workspace.columns(
+@dataclass(frozen=True)
+class Source:
+    """A side, and where its runs are."""
+
+    name: str
+    workspace: Workspace
+    side: Side = field(default_factory=Side)
+    selection: Selection = field(default_factory=Selection)
+    notes: tuple[str, ...] = ()  # on what could not be read
+
+    def groups(self) -> list[Group]:
+        return self.workspace.remembered(("groups", self.side, self.selection), self._fetch_groups)
+
+    def by_prompt(self, keys: list[int]) -> dict[int, dict[object, Group]]:
+        """These series, each split by the exact length of the prompt."""
+        groups: dict[int, dict[object, Group]] = {key: {} for key in keys}
+        for row in self._aggregated(keys, "series, tokens") if keys else ():
+            groups[row["series"]][row["most_tokens"]] = _group(Series.of(row, self.workspace), row, [])
+        return groups
+
+    def overlapped(self) -> int:
+        """Requests left out because others ran at the same time."""
+        held, parameters = self._held()
+        return int(self.workspace.value(f"SELECT count(*) FROM runs WHERE overlapped AND {held}", parameters))
+
+    def _fetch_groups(self) -> list[Group]:
+        rows, runs = self._aggregated(None, "series"), {}
+        if detailed := [row["series"] for row in rows if row["count"] <= DETAILED_RUNS]:
+            source, parameters = self._measurements(detailed)
+            query = f"SELECT series, list(struct_pack(value, samples, stddev, details)) AS runs {source} GROUP BY 1"
+            runs = {row["series"]: row["runs"] for row in self.workspace.rows(query, parameters)}
+        return [_group(Series.of(row, self.workspace), row, runs.get(row["series"], [])) for row in rows]
+
+    def _aggregated(self, keys: list[int] | None, grouping: str) -> list[dict[str, Any]]:
+        source, parameters = self._measurements(keys)
+        columns = self.workspace.columns(
             f"""SELECT {DESCRIPTION_SQL}, list(value) AS values, min(hash(id), {LISTED_RUNS}) AS handles,
-                    geomean(nullif(tokens, 0)) AS tokens, avg(depth) AS depth,
+                    geomean(nullif(tokens, 0)) AS typical_tokens, avg(depth) AS typical_depth,
                     avg(ceiling_tps) AS ceiling_tps, max_by(id, measured_at) AS newest_id
-                {source} GROUP BY series ORDER BY min(stored_at), min(byte_offset), min(position), metric""",
+                {source} GROUP BY {grouping}
+                ORDER BY min(stored_at), min(byte_offset), min(position), metric""",
             parameters,
         )
-    )
-    cells = zip(*(column.tolist() for column in columns.values()), strict=True)
-    rows = [dict(zip(columns, row, strict=True)) for row in cells]
-    runs = {}
-    if detailed := [row["series"] for row in rows if row["count"] <= DETAILED_RUNS]:
-        query = f"""SELECT series, list(struct_pack(value, samples, stddev, details)) AS runs
-            {source} AND series IN (SELECT unnest(?::UBIGINT[])) GROUP BY series"""
-        runs = {row["series"]: row["runs"] for row in workspace.rows(query, [*parameters, detailed])}
-    groups = [_group(Series.of(row, workspace), row, runs.get(row["series"], [])) for row in rows]
-    return groups, workspace.value(f"SELECT count(*) FROM runs WHERE overlapped AND {held}", parameters)
+        cells = zip(*(column.tolist() for column in columns.values()), strict=True)
+        return [dict(zip(columns, row, strict=True)) for row in cells]
+
+    def _measurements(self, keys: list[int] | None) -> tuple[str, list[object]]:
+        held, parameters = self._held()
+        # A quoted row belongs to the saved run that labels it, and not to the log that quotes it.
+        is_by_label = any(kind in ("label", "run") for kind, _ in self.side.terms)
+        source = f"FROM {MEASUREMENTS} WHERE {held} AND NOT overlapped AND ({is_by_label} OR NOT is_quoted)"
+        if keys is None:
+            return source, parameters
+        return f"{source} AND series IN (SELECT unnest(?::UBIGINT[]))", [*parameters, keys]
+
+    def _held(self) -> tuple[str, list[object]]:
+        (own, values), (condition, parameters) = self.side.sql(), self.selection.sql()
+        return f"NOT excluded AND {own} AND {condition}", values + parameters
 
 
 def _group(series: Series, row: dict[str, Any], runs: list[dict[str, Any]]) -> Group:
@@ -73,7 +106,7 @@ def _group(series: Series, row: dict[str, Any], runs: list[dict[str, Any]]) -> G
     return Group(
         series=series,
         sample=Sample(np.sort(values), [one.spread for one in invocations if one.spread]),
-        workload=Workload(row["tokens"] or math.nan, row["depth"] or 0),
+        workload=Workload(row["typical_tokens"] or math.nan, row["typical_depth"] or 0),
         ceiling_tps=row["ceiling_tps"],
         newest_id=row["newest_id"],
         handles=frozenset(row["handles"].tolist()),

@@ -27,12 +27,11 @@ Memory = dict[int, list[Shift]]
 class Change:
     series: Series
     shift: Shift
-    key: str
     mark: triage.Mark
 
     @property
     def id(self) -> str:
-        return hashlib.sha256(self.key.encode()).hexdigest()[:8]
+        return hashlib.sha256(self.mark.key.encode()).hexdigest()[:8]
 
     @property
     def relative_change(self) -> float:
@@ -120,7 +119,7 @@ class History:
                 raise UnusableInput(
                     f"No step has the id, commit or build {word!r}. `roofwatch changes` lists them."
                 )
-            named |= {change.key: change for change in own}
+            named |= {change.id: change for change in own}
         return list(named.values())
 
     def json(self) -> dict[str, Any]:
@@ -141,11 +140,11 @@ def history_of(timeline: Timeline, memory: Memory | None = None, budget_s: float
         if time.monotonic() > deadline:
             break
         memory |= shifts_in(timeline, batch)
-    marks, unmarked, changes = triage.read_marks(workspace), triage.Mark(), []
+    marks, changes = triage.read_marks(workspace), list[Change]()
     for digest, series in listed.items():
-        for shift in memory.get(digest, ()):
-            key = triage.key_of(marks, series.metric, shift)
-            changes.append(Change(series, shift, key, marks.get(key, unmarked)))
+        shifts = memory.get(digest, [])
+        own_marks = triage.marks_of(marks, series.metric, shifts)
+        changes += [Change(series, shift, mark) for shift, mark in zip(shifts, own_marks, strict=True)]
     changes.sort(key=lambda change: (not change.needs_attention, change.slowdown < 0, -abs(change.slowdown)))
     pending = sum(digest not in memory for digest in digests)
     return History(timeline, {series.key: series for series in listed.values()}, changes, pending)

@@ -1,6 +1,7 @@
-"""What people said about a step. It hangs on a run's id, so it outlasts new data, edits and renames."""
+"""What people said about a step. It hangs on the runs around it, so it outlasts new data and edits."""
 
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from typing import Literal, get_args
 
 from pydantic import BaseModel
@@ -18,27 +19,51 @@ LONGEST_NOTE = 2_000
 
 
 class Mark(BaseModel, frozen=True):
+    kind: str  # the metric and the direction
+    run_id: str  # the first at the new level, when the step was first marked
+    nearby_ids: frozenset[str]
     status: Status = "open"
     note: str = ""
 
+    @property
+    def key(self) -> str:
+        return f"{self.kind} {self.run_id}"
 
-def read_marks(workspace: Workspace) -> dict[str, Mark]:
-    def read() -> dict[str, Mark]:
+
+MarksByRun = Mapping[tuple[str, str], Sequence[Mark]]  # by kind and the id of a nearby run
+
+
+def read_marks(workspace: Workspace) -> MarksByRun:
+    def read() -> MarksByRun:
         with workspace.store.reading() as cursor:
             bodies = shelves.documents(cursor, "triage")
-        return {key: Mark.model_validate_json(body) for key, body in bodies.items()}
+        marks = defaultdict(list)
+        for mark in map(Mark.model_validate_json, bodies.values()):
+            for run_id in mark.nearby_ids:
+                marks[mark.kind, run_id].append(mark)
+        return dict(marks)
 
     return workspace.remembered("triage", read)
 
 
-def key_of(marks: Mapping[str, Mark], metric: Metric, shift: Shift) -> str:
-    """That of a mark made when the step lay a few runs away, else that of its own first run."""
-    prefix = f"{metric.name} {'up' if shift.after > shift.before else 'down'} "
-    keys = [prefix + run_id for run_id in (shift.first_after.id, *sorted(shift.nearby_ids))]
-    return next((key for key in keys if key in marks), keys[0])
+def marks_of(stored: MarksByRun, metric: Metric, shifts: Sequence[Shift]) -> list[Mark]:
+    """One for each step of a series. A stored mark goes to the nearest step alone, and hides no new one."""
+    marks, claims = [], []
+    for index, shift in enumerate(shifts):
+        kind, run_id = f"{metric.name} {'up' if shift.after > shift.before else 'down'}", shift.first_after.id
+        marks.append(Mark(kind=kind, run_id=run_id, nearby_ids=shift.nearby_ids))
+        for mark in stored.get((kind, run_id), ()):
+            claims.append((mark.run_id != run_id, -len(mark.nearby_ids & shift.nearby_ids), index, mark))
+    taken: set[object] = set()
+    for _, _, index, mark in sorted(claims, key=lambda claim: claim[:3]):
+        if taken.isdisjoint((index, mark.key)):
+            taken |= {index, mark.key}
+            marks[index] = mark
+    return marks
 
 
-def save_mark(store: Store, keys: Iterable[str], mark: Mark) -> None:
-    if len(mark.note) > LONGEST_NOTE:
+def save_marks(store: Store, marks: Sequence[Mark], status: Status, note: str) -> None:
+    if len(note) > LONGEST_NOTE:
         raise UnusableInput(f"A note holds at most {LONGEST_NOTE:,} characters. Link to the rest.")
-    shelves.put(store, "triage", dict.fromkeys(keys, mark.model_dump_json()))
+    said = {"status": status, "note": note}
+    shelves.put(store, "triage", {mark.key: mark.model_copy(update=said).model_dump_json() for mark in marks})

@@ -14,7 +14,7 @@ class Workload(NamedTuple):
 
 
 def allowance(metric: Metric, one: Workload, other: Workload) -> float:
-    """A bound on the logarithm of the ratio of speeds, which needs no model or device.
+    """A generous one, on the logarithm of the ratio of speeds, that needs no model or device.
 
     A pass costs a fixed time, a time for each token and a time for each token of context. So a prefill
     rate grows at most in proportion to the prompt, and any rate falls at most in proportion to the context.
