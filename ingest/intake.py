@@ -57,7 +57,8 @@ def take_in(
             intake.read.append(add_log(store, source.stream, source.name, said, time_unit))
         except NoMeasurement as error:
             intake.skipped.append(Skipped(source.name, str(error), "no measurement", error.warnings))
+        except OverLimit as error:
+            intake.skipped.append(Skipped(source.name, str(error), "limit"))
         except UnusableInput as error:
-            cause = "limit" if isinstance(error, OverLimit) else "unreadable"
-            intake.skipped.append(Skipped(source.name, str(error), cause))
+            intake.skipped.append(Skipped(source.name, str(error), "unreadable"))
     return intake

@@ -120,9 +120,14 @@ class Cohort:
         if self.identity.deployment is None or np.isnan(phase.ceiling_tps[row]):
             return None
         year = self.columns["runtime_year"][row]
-        workload = (round(values[row]) for values in (phase.tokens, phase.depth, phase.sequences))
+        tokens, depth, sequences = (round(x[row]) for x in (phase.tokens, phase.depth, phase.sequences))
         return estimate_phase(
-            self.identity.deployment, phase.name, *workload, year=None if np.isnan(year) else int(year)
+            self.identity.deployment,
+            phase.name,
+            tokens,
+            depth,
+            sequences,
+            None if np.isnan(year) else int(year),
         )
 
     def caveats(self, phase: Phase, row: int) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -115,7 +115,7 @@ def what_is_missing(identity: Identity) -> str:
     if unsaid:
         flags = " ".join(f"--{field}" for field in unsaid)
         names = ", ".join(unsaid).replace("quant", "quantisation")
-        reasons.append(f"Name the {' and '.join(names.rsplit(', ', 1))}, in the page or with {flags}.")
+        reasons.append(f"Name the {' and '.join(names.rsplit(', ', 1))}, in the page or with `{flags}`.")
     return " ".join(reasons)
 
 
@@ -127,11 +127,30 @@ def _diagnose(workspace: Workspace, selection: Selection, most_setups: int | Non
         parameters,
     )
     keys = [row["cohort"] for row in flagged[:most_setups]]
-    extra_sql = f"id, flags, coalesce({condition}, false) AS in_view"
-    cases = [
-        case
-        for cohort in workspace.cohorts(keys, extra_sql, parameters)
-        for case in cases_of(cohort, cohort.columns["in_view"])
-    ]
+    extra_sql = f"id, flags, alike, coalesce({condition}, false) AS in_view"
+    like_cases: dict[tuple[object, ...], list[Case]] = defaultdict(list)
+    for cohort in workspace.cohorts(keys, extra_sql, parameters):
+        for case in cases_of(cohort, cohort.columns["in_view"]):
+            # A claim about settings is the same claim only if its words are.
+            claims = [
+                (found.rule, found.severity, found.lost_s is None and found.message)
+                for found in case.findings
+            ]
+            like_cases[cohort.columns["alike"][0], *claims].append(case)
+    cases = [_merged(ranked(alike)) for alike in like_cases.values()]
     cases += map(Case, diagnose_kernels(timings_in(workspace, selection)))
     return Diagnosis(ranked(cases), len(flagged) - len(keys))
+
+
+def _merged(cases: list[Case]) -> Case:
+    """One case, in the first one's words, for the same findings on like runs of several logs."""
+    lead, *symptoms = (
+        replace(
+            same[0],
+            run_ids=[run_id for finding in same for run_id in finding.run_ids],
+            lost_s=same[0].lost_s and sum(finding.lost_s or 0 for finding in same),
+            caveats=tuple(dict.fromkeys(caveat for finding in same for caveat in finding.caveats)),
+        )
+        for same in zip(*(case.findings for case in cases), strict=True)
+    )
+    return Case(lead, tuple(symptoms))

@@ -27,8 +27,8 @@ def like_runs_over(
         f"""SELECT median(x) AS x, count(*) AS runs, {", ".join(f"median({phase}_{s}) AS {s}" for s in speeds)}
             FROM (SELECT {x} AS x, {", ".join(f"{phase}_{s}" for s in speeds)},
                       round({MOST_POINTS} * (x - min(x) OVER ()) / greatest(max(x) OVER () - min(x) OVER (), 1)) AS bin
-                  FROM runs WHERE setup_id = ? AND sequences = ? AND {phase}_tps IS NOT NULL AND {phase}_doubt = 0
+                  FROM runs WHERE alike = ? AND sequences = ? AND {phase}_tps IS NOT NULL AND {phase}_doubt = 0
                       AND NOT excluded AND {alike} AND {condition})
             GROUP BY bin ORDER BY 1""",
-        [run["setup_id"], run["sequences"], *parameters],
+        [run["alike"], run["sequences"], *parameters],
     )

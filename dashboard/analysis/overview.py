@@ -29,7 +29,7 @@ def _overview(workspace: Workspace, selection: Selection) -> Overview:
     condition, parameters = selection.sql()
     (totals,) = workspace.rows(
         f"""SELECT count(*) AS runs, count(*) FILTER (flags & {ALARM_BITS} <> 0) AS flagged_runs,
-                count(DISTINCT setup_id) AS setups
+                count(DISTINCT alike) AS setups
             FROM runs WHERE NOT excluded AND {condition}""",
         parameters,
     )
@@ -61,11 +61,11 @@ def _typical_sql(phase: PhaseName, condition: str) -> str:
     return f"""
         WITH measured AS NOT MATERIALIZED {_measured_sql(phase, condition)},
         middles AS (
-            SELECT setup_id, count(*) AS runs, count(*) FILTER (is_flagged) AS flagged,
+            SELECT alike, count(*) AS runs, count(*) FILTER (is_flagged) AS flagged,
                 quantile_disc(share, 0.5) AS share, quantile_disc({phase}_tps, 0.5) AS tps
-            FROM measured GROUP BY setup_id)
-        SELECT DISTINCT ON (setup_id) setup_id, id, title, settings, runtime, backend, runs, flagged, middles.share,
+            FROM measured GROUP BY alike)
+        SELECT DISTINCT ON (alike) alike, id, title, settings, runtime, backend, runs, flagged, middles.share,
             {", ".join(f"{phase}_{speed} AS {speed}" for speed in speeds)}
-        FROM measured JOIN middles USING (setup_id)
+        FROM measured JOIN middles USING (alike)
         WHERE if(middles.share IS NULL, {phase}_tps = middles.tps, measured.share = middles.share)
-        ORDER BY middles.share NULLS LAST, title, setup_id, id"""
+        ORDER BY middles.share NULLS LAST, title, alike, id"""

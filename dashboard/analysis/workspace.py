@@ -3,12 +3,14 @@
 Pages and commands query it without the store's lock. `refresh` copies the logs that changed and judges
 again only the cohorts that they touch. A cohort is the runs whose set-up facts are all the same.
 
-`runs` and `kernels` have `id`, `log_id`, `line`, `byte_offset`, `position`, `format`, `label`, `commit`, `build`,
-`measured_at`, `measured_at_origin`, `stored_at`, `excluded`, the figures of `ingest.store.schema`, and their
-cohort's `cohort`, `setup_id`, `title`, `settings` and identified names (`model`, `quant`, `device`,
-`device_count`, `backend`, `runtime`). `runs` adds `flags`, `lost_s` and, prefixed with `prefill_` and `decode_`,
-`ceiling_tps`, `expected_tps`, `expected_low_tps`, `expected_high_tps`, `alarm_tps`, `memory_bound`, `context`
-and `doubt`.
+The views `runs` and `kernels` have:
+- `id`, `log_id`, `line`, `byte_offset`, `position`, `format`, `label`, `commit`, `build`, `measured_at`,
+  `measured_at_origin`, `stored_at`, `excluded`, and the figures of `ingest.store.schema`;
+- from the table `cohorts`: `cohort`, `setup_id`, `title`, `settings`, the identified names (`model`, `quant`,
+  `device`, `device_count`, `backend`, `runtime`), and `alike`, which set-ups share if they differ only in how
+  their logs spell a name;
+- in `runs` alone: `flags`, `lost_s` and, after `prefill_` and `decode_`, `ceiling_tps`, `expected_tps`,
+  `expected_low_tps`, `expected_high_tps`, `alarm_tps`, `memory_bound`, `context` and `doubt`.
 """
 
 import threading
@@ -40,6 +42,7 @@ _COHORT = f"hash(setup_key, json_array({_TOLD}))"
 _SHARED = f"""id, log_id, line, byte_offset, position, format, label, commit, build, measured_at,
     measured_at_origin, stored_at, excluded, {_COHORT} AS cohort"""
 _SITTING = "hash(log_id, label, commit, build, runtime_year, measured_at::DATE) AS sitting"
+_ALIKE = "hash(json_array(title, settings, backend, runtime)) AS alike"
 _LOGS = """SELECT * EXCLUDE (opening, warnings), coalesce(warnings, 0) AS warnings FROM log_files
     LEFT JOIN (SELECT log_id, count(*) AS warnings FROM log_warnings GROUP BY log_id) USING (log_id)
     ORDER BY stored_at, log_id"""
@@ -171,7 +174,7 @@ class Workspace:
         additions = {
             "judged_runs": "FROM pending POSITIONAL JOIN verdicts",
             "timed_kernels": "FROM arrived_kernels",
-            "cohorts": "FROM arrived_names JOIN setup_ids USING (cohort)",
+            "cohorts": f"SELECT *, {_ALIKE} FROM arrived_names JOIN setup_ids USING (cohort)",
         }
         for table, query in additions.items():
             own.execute(f"CREATE TABLE {table} AS {query}" if is_first else f"INSERT INTO {table} {query}")

@@ -22,6 +22,7 @@ COMMANDS = {
     "probe": "catalog",
     "calibrate": "calibrate",
     "serve": "serve",
+    "report": "report",
     "logs": "logs",
     "edit": "edit",
     "alias": "edit",

@@ -54,7 +54,9 @@ def show(*blocks: doc.Block, unfold: bool = False) -> None:
     """Folded blocks are left out, unless `unfold`."""
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     console = Console(width=None if sys.stdout.isatty() else PIPED_WIDTH, highlight=False)
-    console.print(_group(blocks, unfold))
+    with console.capture() as captured:
+        console.print(_group(blocks, unfold))
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()).strip("\n"))
 
 
 def complain(message: str) -> None:

@@ -1,6 +1,5 @@
 """A selection of runs: findings first, then how each set-up stands."""
 
-from collections import Counter
 from functools import partial
 from typing import Any
 
@@ -78,13 +77,11 @@ def setup_blocks(workspace: Workspace, selection: Selection) -> list[Block]:
 
 def _named(runs: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """Set-ups that share a title get the settings in which they differ."""
-    named, uses = [], Counter[str]()
+    named = []
     for run in runs:
         namesakes = [_setting_words(other) for other in runs if other["title"] == run["title"]]
         own = " ".join(word for word in _setting_words(run) if not all(word in words for words in namesakes))
-        name = f"{run['title']} ({own})" if own else run["title"]
-        uses[name] += 1
-        named.append(run | {"name": name if uses[name] == 1 else f"{name} {run['setup_id']}"})
+        named.append(run | {"name": f"{run['title']} ({own})" if own else run["title"]})
     return named
 
 

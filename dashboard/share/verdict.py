@@ -2,7 +2,7 @@
 
 from dashboard.analysis.cohort import DOUBT_WORDS
 from dashboard.analysis.diagnosis import what_is_missing
-from dashboard.analysis.findings import SEVERITIES
+from dashboard.analysis.findings import SEVERITIES, Severity
 from dashboard.analysis.run_detail import PhaseDetail, RunDetail
 from dashboard.analysis.wording import percent, rate, sentence
 from dashboard.share.document import Block, Card, Link, Text, Tone
@@ -27,7 +27,7 @@ def verdict_card(detail: RunDetail, with_link: bool = False) -> Card:
 
 
 def _tone(detail: RunDetail) -> Tone:
-    worst = max((case.severity for case in detail.cases), key=SEVERITIES.index, default="info")
+    worst: Severity = max((case.severity for case in detail.cases), key=SEVERITIES.index, default="info")
     is_judged = any(phase.standing for phase in detail.phases)
     return "good" if worst == "info" and is_judged else worst
 

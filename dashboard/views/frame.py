@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 from importlib import import_module
+from importlib.resources import files
 from typing import NamedTuple
 
 import streamlit as st
@@ -20,7 +21,8 @@ class Entry(NamedTuple):
 
 def run_pages(sections: Mapping[str, Sequence[Entry]]) -> None:
     st.set_page_config(page_title="Roofwatch", page_icon=":material/roofing:", layout="wide")
-    st.html("<style>.stMainBlockContainer { padding-top: 3.5rem; max-width: 90rem }</style>")
+    st.logo(files(__package__).joinpath("logo.svg").read_text(encoding="utf-8"), size="large")
+    st.html("<style>.stMainBlockContainer { padding-top: 4.2rem; max-width: 90rem }</style>")
     pages = {
         name: st.Page(
             partial(_show, name),

@@ -10,6 +10,7 @@ def settle(page):
     expect(page.locator("h1").or_(page.get_by_test_id("stAlert")).first).to_be_visible()
     page.wait_for_timeout(300)
     expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+    expect(page.get_by_test_id("stSkeleton").filter(visible=True)).to_have_count(0)
     expect(page.get_by_test_id("stException")).to_have_count(0)
 
 

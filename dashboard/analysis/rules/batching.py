@@ -37,13 +37,12 @@ class PrefillNotBatched(Rule):
                 if _is_batched(cohort)
                 else "The prompt is fed token by token, so every token reads all the weights again."
             )
-        batched_tps, evidence = _with_batching(cohort, row)
+        batched_tps, gain = _with_batching(cohort, row)
         return Claim(
             row=row,
             message=message,
             likely_cause=likely_cause,
-            evidence=evidence,
-            next_step=self._next_step(cohort),
+            next_step=f"{self._next_step(cohort)} {gain}",
             caveats=cohort.identity.caveats if batched_tps else (),
             lost_s=batched_tps and float(np.sum(prefill.seconds_lost(batched_tps)[rows])),
         )
@@ -54,12 +53,12 @@ class PrefillNotBatched(Rule):
                 "Time several prompt lengths after a warm-up, and profile the matrix kernels of one prefill."
             )
         if cohort.setup.backend == "qnn":
-            return "Export in hybrid mode with a prefill graph (--model_mode hybrid --prefill_ar_len 128)."
+            return "Export in hybrid mode with a prefill graph (`--model_mode hybrid --prefill_ar_len 128`)."
         return for_runtime(
             cohort,
-            llama_cpp="Run with a larger micro-batch: -b 2048 -ub 512 are the defaults.",
+            llama_cpp="Run with a larger micro-batch: `-b 2048 -ub 512` are the defaults.",
             executorch="Export with dynamic shapes, or in hybrid mode on QNN, so that the prompt is one batch.",
-            ollama="Raise num_batch; 512 is the default.",
+            ollama="Raise `num_batch`; 512 is the default.",
             other="Feed the prompt as one batch.",
         )
 
@@ -97,8 +96,8 @@ class PrefillSlowerThanDecode(Rule):
             next_step=for_runtime(
                 cohort,
                 llama_cpp="Run `llama-bench -p 1,4,8,16,32,128 -n 16`, which warms up first. If prefill is "
-                "still slower, the batched kernels are at fault, and -ub 1 avoids them meanwhile.",
-                executorch="Run again with --warmup. If prefill is still slower, profile it with an ETDump.",
+                "still slower, the batched kernels are at fault, and `-ub 1` avoids them meanwhile.",
+                executorch="Run again with `--warmup`. If prefill is still slower, profile it with an ETDump.",
                 other="Send a second, different prompt. If that is as slow, profile the batched kernels.",
             ),
             lost_s=float(np.sum(prefill.seconds_lost(decode_tps)[rows])),
@@ -139,15 +138,15 @@ def _comparable_decode_tps(cohort: Cohort) -> Floats:
     return np.where(prefill.judged & fills_graph & is_plain[partner], decode.tps[partner], np.nan)
 
 
-def _with_batching(cohort: Cohort, row: int) -> tuple[float | None, tuple[str, ...]]:
+def _with_batching(cohort: Cohort, row: int) -> tuple[float | None, str]:
     deployment, prefill = cohort.identity.deployment, cohort.prefill
     if deployment is None:
-        return None, ("With the model, quantisation and device named, this shows what batching would give.",)
+        return None, "Name the model, quantisation and device to see what batching would give."
     batched = deployment.model_copy(update={"micro_batch": None, "graph_tokens": None})
     tokens = round(prefill.tokens[row])
     prediction = estimate_phase(batched, "prefill", tokens, round(prefill.depth[row]))
     return prediction.expected_tps, (
         f"Batched, these {tokens:,} tokens are expected at {rate(prediction.expected_tps)} "
         f"({figure(prediction.expected_low_tps)} to {figure(prediction.expected_high_tps)}): "
-        f"{figure(1000 * tokens / prediction.expected_tps)} ms, not {figure(1000 * tokens / prefill.tps[row])}.",
+        f"{figure(1000 * tokens / prediction.expected_tps)} ms, not {figure(1000 * tokens / prefill.tps[row])}."
     )

@@ -69,7 +69,7 @@ class PrefillBelowRoofline(BelowRoofline):
         return likely_cause, for_runtime(
             cohort,
             llama_cpp="Run `llama-bench -p 1,4,8,16,32,128,512 -n 0` to find the batch size at which speed "
-            "drops, with -fa 0,1 too, and profile the matrix kernel used there.",
+            "drops, with `-fa 0,1` too, and profile the matrix kernel used there.",
             executorch="Check that the export batches the prompt (dynamic shapes, or hybrid mode on QNN) and "
             "that every linear layer is delegated; an ETDump shows the operators that are not.",
             other="Time several prompt lengths after a warm-up, and profile the matrix kernels of one prefill.",
@@ -84,7 +84,7 @@ class DecodeBelowRoofline(BelowRoofline):
         likely_cause = "Decode is mostly reading weights, so they may sit in slower memory than assumed."
         return likely_cause if cohort.decode.memory_bound[row] else None, for_runtime(
             cohort,
-            llama_cpp="Rerun with -lv 4 and check that all layers are offloaded (-ngl 99) and that -t is no "
+            llama_cpp="Rerun with `-lv 4` and check that all layers are offloaded (`-ngl 99`) and that `-t` is no "
             "more than the fast cores; then check clocks, power limits and other load.",
             executorch="Check that the model is delegated whole, has a KV cache and runs in a release build; "
             "then check the thread count and whether the phone is hot.",

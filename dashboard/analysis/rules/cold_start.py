@@ -43,8 +43,8 @@ class ColdStart(Rule):
             likely_cause="It paid for loading weights, compiling kernels or raising clocks.",
             next_step=for_runtime(
                 cohort,
-                llama_cpp="Leave the first run out, or keep the warm-up on and load with --no-mmap.",
-                executorch="Leave the first run out, or run with --warmup.",
+                llama_cpp="Leave the first run out, or keep the warm-up on and load with `--no-mmap`.",
+                executorch="Leave the first run out, or run with `--warmup`.",
                 other="Leave the first run out, or warm up with the same shapes.",
             ),
             lost_s=float(phase.seconds_lost(warm_tps)[row]),
@@ -60,7 +60,7 @@ def _cold_runs(cohort: Cohort) -> Iterator[ColdRun]:
         groups = like_runs(cohort, phase, same, LEAST_RUNS)
         first = groups.first()
         suspects = opens_sitting[first] & (phase.tps[first] * SLOWER_BY < phase.tps[groups.first(skip=1)])
-        for index in np.flatnonzero(suspects):
+        for index in np.flatnonzero(suspects).tolist():
             rows = groups.group(index)
             if phase.tps[rows[0]] * SLOWER_BY < np.quantile(phase.tps[rows[1:]], 0.25):
                 yield ColdRun(phase, int(rows[0]), rows[1:])

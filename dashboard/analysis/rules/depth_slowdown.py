@@ -37,7 +37,9 @@ class DepthSlowdown(Rule):
         deep = int(rows[np.argmax(phase.context[rows])])
         promised_tps = phase.expected_tps * phase.tps[shallow] / phase.expected_tps[shallow]
         flash = (
-            "Turn flash attention on (-fa on)" if not cohort.setup.settings.flash_attention else "Try -fa off"
+            "Turn flash attention on (`-fa on`)"
+            if not cohort.setup.settings.flash_attention
+            else "Try `-fa off`"
         )
         return Claim(
             row=deep,

@@ -44,7 +44,7 @@ class DoesNotFit(Rule):
             next_step="Check the device and its count. If they are right, "
             + for_runtime(
                 cohort,
-                llama_cpp="take a smaller quantisation, or shrink the cache with -c and -ctk q8_0 -ctv q8_0.",
+                llama_cpp="take a smaller quantisation, or shrink the cache with `-c` and `-ctk q8_0 -ctv q8_0`.",
                 executorch="export with fewer bits or a shorter max_context_length.",
                 other="take a smaller quantisation or a shorter context.",
             ),

@@ -14,7 +14,7 @@ class IncompleteOffload(Rule):
         return cohort.included if _what_stayed(cohort.identity) else cohort.nobody()
 
     def explain(self, cohort: Cohort, rows: Rows) -> Claim:
-        flag = "Drop -ot and --n-cpu-moe" if _experts_stayed(cohort.identity) else "Pass -ngl 99"
+        flag = "Drop `-ot` and `--n-cpu-moe`" if _experts_stayed(cohort.identity) else "Pass `-ngl 99`"
         otherwise = "If the model then does not fit, take a smaller quantisation or a shorter context."
         evidence: tuple[str, ...] = ()
         if deployment := cohort.identity.deployment:

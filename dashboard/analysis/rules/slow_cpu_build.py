@@ -23,5 +23,5 @@ class SlowCpuBuild(Rule):
             row=int(rows[0]),
             message=f"The CPU did the work in a build with {', '.join(used)} but no AVX2.",
             likely_cause="A generic build: most x86 CPUs since 2013 have AVX2, on which quantised kernels rely.",
-            next_step="If the CPU has AVX2, rebuild with -DGGML_NATIVE=ON or take a build made for it.",
+            next_step="If the CPU has AVX2, rebuild with `-DGGML_NATIVE=ON` or take a build made for it.",
         )

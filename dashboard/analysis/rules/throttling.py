@@ -60,7 +60,7 @@ def _sags(cohort: Cohort) -> Iterator[Sag]:
         groups = like_runs(cohort, phase, [phase.depth, octave(phase.tokens), has_count * 1.0], LEAST_RUNS)
         early_tps = np.fmax(phase.tps[groups.first()], phase.tps[groups.first(skip=1)])
         suspects = has_count[groups.first()] & (phase.tps[groups.last()] <= KEPT_SHARE * early_tps)
-        for index in np.flatnonzero(suspects):
+        for index in np.flatnonzero(suspects).tolist():
             rows = groups.group(index)
             thirds = [float(np.median(third)) for third in np.array_split(phase.tps[rows], 3)]
             if thirds[2] <= KEPT_SHARE * thirds[0] and _keeps_falling(phase.tps[rows], thirds):

@@ -21,8 +21,8 @@ class TooManyThreads(Rule):
             likely_cause="Threads meet after every operator, so each one that waits for a CPU stalls them all.",
             next_step=for_runtime(
                 cohort,
-                llama_cpp=f"Set -t and -tb to {limit}",
-                executorch=f"Set --cpu_threads to {limit}",
+                llama_cpp=f"Set `-t` and `-tb` to {limit}",
+                executorch=f"Set `--cpu_threads` to {limit}",
                 ollama=f"Set num_thread to {limit}",
                 other=f"Set the thread count to {limit}",
             ),
