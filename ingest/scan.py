@@ -1,5 +1,6 @@
 """Runs the parsers over a log. Only lines that hold a marker, or that a parser follows, are unwrapped."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
 
@@ -8,7 +9,7 @@ from ahocorasick_rs import BytesAhoCorasick, Implementation
 from ingest.guesses import from_log_name
 from ingest.lines import Line
 from ingest.parsers import PARSERS
-from ingest.parsers.base import Reading
+from ingest.parsers.base import Parser, Reading
 from ingest.records import Record, TimeUnit
 from ingest.text import Chunk
 from ingest.wrapping import unwrap
@@ -24,10 +25,29 @@ def scan(chunks: Iterable[Chunk], name: str, time_unit: TimeUnit | None = None) 
 
 @cache
 def _markers() -> tuple[BytesAhoCorasick, list[int]]:
-    """A search for all markers, and for each the bit of its parser."""
-    pairs = [(marker, 1 << index) for index, parser in enumerate(PARSERS) for marker in parser.markers]
-    search = BytesAhoCorasick([marker.encode() for marker, _ in pairs], implementation=Implementation.DFA)
-    return search, [bit for _, bit in pairs]
+    """A search for all markers, and for each the bits of its parsers."""
+    bits: dict[bytes, int] = defaultdict(int)
+    for index, parser in enumerate(PARSERS):
+        for marker in parser.markers:
+            bits[marker.encode()] |= 1 << index
+    return BytesAhoCorasick(list(bits), implementation=Implementation.DFA), list(bits.values())
+
+
+def _marked_lines(data: bytes) -> Iterator[tuple[int, int, int]]:
+    """The start and end of each line that holds a marker, and the bits of its parsers. Then the data's end."""
+    search, bits = _markers()
+    start = end = wanted = 0
+    for marker, _, marker_end in search.find_matches_as_indexes(data, overlapping=True):
+        if marker_end <= end:
+            wanted |= bits[marker]
+            continue
+        if wanted:
+            yield start, end, wanted
+        start = data.rfind(b"\n", 0, marker_end - 1) + 1
+        end, wanted = data.find(b"\n", marker_end - 1) + 1 or len(data), bits[marker]
+    if wanted:
+        yield start, end, wanted
+    yield len(data), len(data), 0
 
 
 class Scanner:
@@ -35,29 +55,24 @@ class Scanner:
         self.reading = Reading(name, time_unit, self._lines_before)
         self.reading.overlay.guess(0, from_log_name(name))
         self.parsers = [(1 << index, parser(self.reading)) for index, parser in enumerate(PARSERS)]
+        self.parsers_by_bits: dict[int, list[tuple[int, Parser]]] = {}
         self.following = 0
         self.chunk = self.previous_chunk = Chunk(1, 0, b"")
 
     def read(self, chunk: Chunk) -> list[Record]:
         self.previous_chunk, self.chunk = self.chunk, chunk
-        data = chunk.data
-        search, bits = _markers()
-        hits = search.find_matches_as_indexes(data, overlapping=True)
-        next_hit, start, number = 0, 0, chunk.first_line
-        while start < len(data):
-            if not self.following:
-                if next_hit == len(hits):
-                    break
-                hit_line_start = data.rfind(b"\n", 0, hits[next_hit][1]) + 1
-                number += data.count(b"\n", start, hit_line_start)
-                start = hit_line_start
-            end = data.find(b"\n", start) + 1 or len(data)
-            wanted = self.following
-            while next_hit < len(hits) and hits[next_hit][1] < end:
-                wanted |= bits[hits[next_hit][0]]
-                next_hit += 1
-            self._offer(unwrap(number, chunk.offset + start, data[start:end]), wanted)
-            start, number = end, number + 1
+        number, offset, data = chunk
+        position, offer = 0, self._offer
+        for start, end, wanted in _marked_lines(data):
+            while self.following and position < start:
+                line_end = data.find(b"\n", position) + 1 or len(data)
+                offer(unwrap(number, offset + position, data[position:line_end]), self.following)
+                position, number = line_end, number + 1
+            if wanted:
+                if position < start:
+                    number += data.count(b"\n", position, start)
+                offer(unwrap(number, offset + start, data[start:end]), wanted | self.following)
+                position, number = end, number + 1
         return self._take_records()
 
     def finish(self) -> list[Record]:
@@ -66,12 +81,17 @@ class Scanner:
         return self._take_records()
 
     def _offer(self, line: Line, wanted: int) -> None:
-        for bit, parser in self.parsers:
-            if wanted & bit:
-                claimed = parser.read(line)
-                self.following = self.following | bit if parser.following else self.following & ~bit
-                if claimed:
-                    return
+        parsers = self.parsers_by_bits.get(wanted)
+        if parsers is None:
+            parsers = self.parsers_by_bits[wanted] = [pair for pair in self.parsers if pair[0] & wanted]
+        for bit, parser in parsers:
+            claimed = parser.read(line)
+            if parser.following:
+                self.following |= bit
+            elif self.following:
+                self.following &= ~bit
+            if claimed:
+                return
 
     def _take_records(self) -> list[Record]:
         records, self.reading.records = self.reading.records, []

@@ -36,8 +36,8 @@ _PREFIXES = (
     r"[a-z][\w.-]{0,63}[-_][0-9]{1,3} {1,40}\|(?! {1,20}[0-9.]{1,20} {0,20}(?:\||[mun]?s\b|$))",  # compose
 )
 _PREFIX = re.compile(rf"(?:(?:{'|'.join(_PREFIXES)})(?: |$)| {{0,3}}> ?){{1,8}}")
-# Most lines of a busy server have no prefix, and this rules one out sooner.
-_PLAIN_OPENING = re.compile(r"[a-z]{2,20}+ (?![ |]{0,40}\|)[^\t]*+$| {4}")
+# Most lines of a busy server have nothing to take off, and this sees so in one pass over the bytes.
+_BARE = re.compile(rb"(?:[a-z]{2,20}+ | {4})[ -_a-}]*+\n")
 
 _ENVELOPE = re.compile(r'\{(?:"log"|(?:"(?:type|time|level)": ?"?[\w.:+-]{1,40}"?, ?){2,3}"msg"): ?(?=")')
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
@@ -47,13 +47,16 @@ _FENCE = re.compile(r"\s{0,8}(?:```|~~~)[`~]{0,8}[\w+-]{0,20}\s{0,8}")
 
 def unwrap(number: int, offset: int, data: bytes) -> Line:
     """A pure function of one line: the store calls it again to show what a run was read from."""
+    if _BARE.fullmatch(data):
+        raw = data[:-1].decode()
+        return tuple.__new__(Line, (number, offset, raw, raw, None))  # twice as fast as Line(...)
     text = raw = data.decode().rstrip("\r\n")
     stamp = None
     if text[:2] == '{"' and (envelope := _ENVELOPE.match(text)):
         text, stamp = _open_envelope(text, envelope.end())
     if not text.isprintable():
         text = _as_shown(text)
-    if not _PLAIN_OPENING.match(text) and (prefix := _PREFIX.match(text)):
+    if prefix := _PREFIX.match(text):
         text, stamp = text[prefix.end() :], prefix["stamp"] or stamp
     if "`" in text or "~" in text:
         text = "" if _FENCE.fullmatch(text) else text.strip("`")

@@ -13,7 +13,7 @@ from ingest.parsers.llama.rates import CliTurn, Speculative
 from ingest.parsers.llama.responses import Responses
 from ingest.parsers.llama.slots import Slots
 from ingest.parsers.llama.start_up import StartUp
-from ingest.parsers.llama.timings import Timings
+from ingest.parsers.llama.timings import OtherCounters, Timings
 from ingest.parsers.ollama import OllamaApi, OllamaVerbose
 from ingest.parsers.results_table import ResultsTable
 from ingest.parsers.shell import ShellPrompt
@@ -22,6 +22,7 @@ from ingest.parsers.shell import ShellPrompt
 CONTEXT_PARSERS: tuple[type[Parser], ...] = (Directive, ShellPrompt, StartUp, Slots, RunnerLines)
 RUN_PARSERS: tuple[type[Parser], ...] = (
     Timings,
+    OtherCounters,
     CliTurn,
     Speculative,
     Responses,

@@ -5,13 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeVar, cast
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from ingest.lines import Line
 from ingest.overlay import Overlay
 from ingest.records import Kernel, LogWarning, Record, Run, TimeUnit
 
 Shared = TypeVar("Shared")
+_validate_run = TypeAdapter(Run).validator.validate_python
 
 
 @dataclass
@@ -37,7 +38,7 @@ class Reading:
     def emit_run(self, fields: dict[str, Any]) -> None:
         """Build a run, or warn where a figure is one that no run can have."""
         try:
-            self.emit(Run.model_validate(fields))
+            self.emit(_validate_run(fields))
         except ValidationError as error:
             figure = str(error.errors()[0]["loc"][0])
             self.warn(fields["sources"][0].line, f"This run was left out: its {figure} is out of range.")

@@ -34,7 +34,7 @@ class WrappedParser(Parser):
             start, end = found.span()
             following = self.record.search(text, end) if end < len(text) else None
             if following or self.is_whole(found) or len(text) - start > LONGEST_RECORD:
-                claimed |= self.take(found, (Excerpt(line, start, end),))
+                claimed |= self.take(found, [tuple.__new__(Excerpt, (line, start, end))])  # for speed
             else:
                 self._tail, self.following = line.excerpt(start), True
                 return claimed or self.is_surely_ours(found)

@@ -11,6 +11,7 @@ from ingest.parsers.llama.header import Header
 from ingest.setups import Setup
 
 MOST_HELD_RUNS = 500
+MOST_SLOTS = 1024
 RECENT_RUNS = 16
 
 RunFields = dict[str, Any]
@@ -67,6 +68,14 @@ class Process:
         self._has_fresh_table, self._setups = True, {}
         return self.header
 
+    def request(self, slot: str, task: str | None, is_launch: bool) -> Request:
+        request = self.requests.get(slot)
+        if request is None or is_launch or (task and task != request.task):
+            request = Request(task)
+            if len(self.requests) < MOST_SLOTS:
+                self.requests[slot] = request
+        return request
+
     def stamps(self, era: Era) -> RunFields:
         """The build, its year and the warm-up, for a run printed in the manner of this era."""
         if era not in self._stamps:
@@ -87,9 +96,10 @@ class Process:
             self._release()
         run = self.stamps(era) | run
         self.recent.append(run)
-        self._held.append(run)
-        if self.has_ended or not self._is_holding:
-            self._release()
+        if self._is_holding and not self.has_ended:
+            self._held.append(run)
+        else:
+            self._emit(run)
 
     def has_reported(self, figures: tuple[float | None, float | None], format: str, step: float) -> bool:
         """Whether a recent run in another format has these two rates. Each vouches for one repeat."""
@@ -107,9 +117,12 @@ class Process:
 
     def _release(self) -> None:
         for run in self._held:
-            run["setup"] = self.setup(run.get("speculative", False))
-            self.reading.emit_run(run)
+            self._emit(run)
         self._held, self._has_fresh_table = [], False
+
+    def _emit(self, run: RunFields) -> None:
+        run["setup"] = self.setup(run.get("speculative", False))
+        self.reading.emit_run(run)
 
 
 class Processes:
