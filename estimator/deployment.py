@@ -15,7 +15,7 @@ PLAUSIBLE_BITS = (0.8, 40)
 
 
 class Deployment(Record):
-    """A setting left as None is unknown: the estimate takes the usual one, and lists that as an assumption."""
+    """A setting left as None is unknown: the usual one is taken, and listed as an assumption."""
 
     model: Model
     quant: Quant
@@ -44,8 +44,8 @@ class Deployment(Record):
         if self.backend and not backends.can_drive(self.backend, self.device):
             engine = backends.ENGINES[backends.spell_backend(self.backend)]
             raise EstimateError(
-                f"The {self.backend} back end uses the {engine.upper()}, and the figures of {self.device.name} "
-                f"are those of its {backends.engine_of(self.device).upper()}. "
+                f"The {self.backend} back end uses the {engine.upper()}, and the figures of "
+                f"{self.device.name} are those of a {backends.engine_of(self.device).upper()}. "
                 "Choose the device that did the work, or another back end."
             )
         for field in ("key_cache_type", "value_cache_type"):

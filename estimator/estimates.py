@@ -42,7 +42,7 @@ def estimate(
     catalog: Catalog | None = None,
     **settings: Any,
 ) -> Estimate:
-    """`depth` tokens are cached before the prompt, and decode follows it. `settings` are those of Deployment."""
+    """`depth` tokens are cached before the prompt, and decode follows it. `settings` go to Deployment."""
     for field, size in (("prompt_tokens", prompt_tokens), ("generated_tokens", generated_tokens)):
         if size < 1:
             raise EstimateError(f"{field} is {size}: it must be 1 or more.")

@@ -44,7 +44,8 @@ def arithmetic_lines(
         host_gigabytes = plan.host_share @ [operator.bytes for operator in operators] / 1e9
         lines.append(
             f"Host: {_figure(host_gigabytes)} GB of that is read by {plan.host.name} at "
-            f"{plan.host.bandwidth_gb_s:,g} GB/s = {_figure(1000 * host_gigabytes / plan.host.bandwidth_gb_s)} ms."
+            f"{plan.host.bandwidth_gb_s:,g} GB/s = "
+            f"{_figure(1000 * host_gigabytes / plan.host.bandwidth_gb_s)} ms."
         )
     ceiling, expected = speeds.ceiling_tps[0], speeds.expected_tps[0]
     return (
@@ -66,7 +67,7 @@ def assumption_lines(plan: Plan, workload: Workload) -> tuple[str, ...]:
 def _reasons_for_width(plan: Plan, workload: Workload) -> Iterator[str]:
     coefficients = shipped()
     if f"{workload.phase} {plan.backend}" not in coefficients.half_widths:
-        yield f"No {workload.phase} speed is published for {plan.backend}, so the expected speed is a rough guess."
+        yield f"No {workload.phase} speed is published for {plan.backend}, so this one is a rough guess."
     widths = doubts(plan, workload, expected_terms(plan, workload, coefficients), coefficients)
     if reasons := [reason for reason, width in widths.items() if width >= NOTABLE_WIDTH]:
         yield f"The range is wider because {'; '.join(reasons)}."
@@ -82,8 +83,8 @@ def _open_choices(plan: Plan, workload: Workload) -> Iterator[str]:
         yield "The runtime's age is not known; a recent build is assumed."
     if deployment.real_weight_bytes is None:
         yield (
-            f"The weights have the usual widths of {deployment.quant.name}: {plan.widths.layers:.3g} bits in the "
-            f"layers and {plan.widths.head:.3g} in the LM head."
+            f"The weights have the usual widths of {deployment.quant.name}: {plan.widths.layers:.3g} bits "
+            f"in the layers and {plan.widths.head:.3g} in the LM head."
         )
     if deployment.key_cache_type is None:
         yield f"The KV cache is taken to be {cache_types(deployment)[0]}."

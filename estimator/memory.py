@@ -54,7 +54,7 @@ def memory_needed(deployment: Deployment, context_tokens: int, sequences: int = 
         fits, note = False, "The weights and the KV cache exceed the memory."
     elif device.shares_memory and not device.measured:
         fits = None
-        note = f"It fits the largest variant ({device.memory_gb:g} GB, shared with the system); yours may be smaller."
+        note = f"It fits the largest variant ({device.memory_gb:g} GB, shared); yours may be smaller."
     elif total > capacity:
         fits, note = None, "It fits only if the input embedding stays in the host's memory."
     else:

@@ -51,7 +51,7 @@ def estimate_phase(
     sequences: int = 1,
     year: int | None = None,
 ) -> Prediction:
-    """`tokens` and `depth`, the context before the first of them, are per sequence. `year` is the runtime's."""
+    """`tokens` and `depth`, the context before them, are per sequence. `year` is the runtime's."""
     sizes = (tokens, depth, sequences, year or np.nan)
     plan, workload = plan_for(deployment), Workload.of(phase, *sizes)
     speeds, limit = predict(deployment, phase, *sizes), roofline(plan, workload)

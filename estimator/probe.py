@@ -20,6 +20,7 @@ LEAST_STREAM_BYTES = 1024 * MB
 CACHES_STREAMED = 4  # so that a pass over the buffer finds little of it in the cache
 USUAL_CACHE_BYTES = 32 * MB
 MATRIX_SIZE = 2048
+MOST_BUSY_PERCENT = 30
 SECONDS_PER_TEST = 0.8
 
 # FP16 and INT8 rates over the FP32 rate, by the widest instructions that numpy finds; the first that fits.
@@ -36,6 +37,10 @@ AVX2_RATES = (1, 4)  # with AVX-VNNI, which numpy does not report
 def probe_device(device_id: str) -> Device:
     """Takes about five seconds, on an otherwise idle machine."""
     name, cache_bytes = _cpu_name(), _cache_bytes()
+    busy_percent = psutil.cpu_percent(interval=0.5)
+    warning = (
+        f"The CPU was {busy_percent:.0f}% busy, so these figures are too low: probe again when it is idle. "
+    )
     memory = psutil.virtual_memory()
     stream_bytes = min(max(LEAST_STREAM_BYTES, CACHES_STREAMED * cache_bytes), memory.available // 2)
     bandwidth_gb_s = read_bandwidth_gb_s(stream_bytes)
@@ -56,7 +61,8 @@ def probe_device(device_id: str) -> Device:
         int8_tops=round(fp32_tflops * int8_rate, 4),
         measured=True,
         source=f"roofwatch probe on {datetime.now(UTC):%Y-%m-%d}, with {_cpu_count()} threads",
-        note=f"FP16 and INT8 are not measured: they are {fp16_rate} and {int8_rate} times FP32, by instruction set.",
+        note=(warning if busy_percent > MOST_BUSY_PERCENT else "")
+        + f"FP16 and INT8 are {fp16_rate} and {int8_rate} times FP32, by instruction set, and not measured.",
     )
 
 

@@ -36,7 +36,7 @@ def predict(
     sequences: ArrayLike = 1,
     year: ArrayLike = np.nan,
 ) -> Speeds:
-    """`tokens` and `depth`, the context before the first of them, are per sequence. `year` is the runtime's."""
+    """`tokens` and `depth`, the context before them, are per sequence. `year` is the runtime's."""
     return speeds_of(plan_for(deployment), Workload.of(phase, tokens, depth, sequences, year), shipped())
 
 

@@ -16,13 +16,13 @@ def model_in_file(name: str, stream: IO[bytes]) -> Model:
     start = stream.read(256)
     if not start.startswith(MAGIC):
         stream.seek(0)
-        setup = read_header(stream, name)
+        setup = read_header(stream)
         if setup and setup.architecture:
             return model_of_header(setup).from_file(setup.quant, setup.weight_bytes)
         if not start.lstrip(BEFORE_JSON).startswith((b"{", b"[")):
             raise UnusableInput(
-                f"{name} describes no model. Give a config.json, a params.json, a GGUF file, or a llama.cpp log "
-                "with its start-up header (new builds print it with -lv 4)."
+                f"{name} describes no model. Give a config.json, a params.json, a GGUF file, or a llama.cpp "
+                "log with its start-up header (new builds print it with -lv 4)."
             )
     stream.seek(0)
     return load_model(stream, name)

@@ -43,7 +43,7 @@ def calibrate(
     if validate:
         runs = read_runs(validate)
         outcomes = refit.outcomes_of(runs, shipped())
-        method = f"The shipped fit on {len(outcomes):,} of {len(runs):,} runs; the rest name something that the catalog lacks."
+        method = f"The shipped fit, on the {len(outcomes):,} of {len(runs):,} runs that the catalog knows."
     else:
         coefficients, outcomes = refit.refit()
         method = f"Cross-validated in {refit.FOLDS} folds by device: no run's own device was in its fit."

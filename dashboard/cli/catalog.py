@@ -123,7 +123,7 @@ def probe(
     db: options.Db = None,
     as_json: options.Json = False,
 ) -> None:
-    """Measure this machine's CPU, in about five seconds, and save it as a device. Run it while the machine is idle."""
+    """Measure this machine's CPU, in about five idle seconds, and save it as a device."""
     from estimator.probe import probe_device
 
     store, device = options.store_at(db), probe_device(save)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from dashboard.analysis.estimating import CurvePoint, decode_over_depth, prefill_over_length
@@ -146,10 +147,15 @@ def _curves(
 
 
 def _details(estimated: Estimate, is_alone: bool) -> Iterator[doc.Block]:
+    # These bring in Altair, which --json has no use for.
+    from dashboard.charts.run import operator_chart
+    from dashboard.share.run import operator_table
+
     yield doc.Heading(_device_title(estimated))
     for prediction, work in ((estimated.prefill, "the whole prompt"), (estimated.decode, "one decode step")):
         title = f"Operators of {work}"
-        blocks = [_operators(prediction), doc.Bullets(prediction.arithmetic)]
+        chart = doc.Chart(title, partial(operator_chart, prediction, work))
+        blocks: list[doc.Block] = [doc.Bullets(prediction.arithmetic), chart, operator_table(prediction)]
         yield from [doc.Text("", lead=title), *blocks] if is_alone else [doc.Folded(title, blocks)]
     yield doc.Text("", lead="Assumptions")
     assumptions = (*estimated.prefill.assumptions, *estimated.decode.assumptions, estimated.memory.note)
@@ -157,30 +163,6 @@ def _details(estimated: Estimate, is_alone: bool) -> Iterator[doc.Block]:
     nearest = [_nearest(estimated)]
     title = "Nearest published runs"
     yield from [doc.Text("", lead=title), *nearest] if is_alone else [doc.Folded(title, nearest)]
-
-
-def _operators(prediction: Prediction) -> doc.Table:
-    figures = ("Work (GFLOP)", "Traffic (MB)", "Compute (ms)", "Memory (ms)")
-    columns = [
-        doc.Column("Operator"),
-        *(doc.Column(title, "figure") for title in figures),
-        doc.Column("Share of time", "percent"),
-        doc.Column("Bound by"),
-    ]
-    total_ms = sum(operator.time_ms for operator in prediction.operators)
-    rows = [
-        [
-            op.name,
-            op.flops / 1e9,
-            op.bytes / 1e6,
-            op.compute_ms,
-            op.memory_ms,
-            op.time_ms / total_ms,
-            op.bound,
-        ]
-        for op in prediction.operators
-    ]
-    return doc.Table(f"{prediction.phase}-operators", columns, rows)
 
 
 def _nearest(estimated: Estimate) -> doc.Bullets:

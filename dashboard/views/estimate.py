@@ -22,7 +22,7 @@ MOST_TOKENS = 10_000_000
 
 def show() -> None:
     top, known = st.container(), state.workspace().known
-    if "device" not in st.query_params and not st.session_state.get("link:device") == []:
+    if "device" not in st.query_params and st.session_state.get("link:device") != []:
         links.set_parameter("device", USUAL_DEVICES)
     with st.container(border=True):
         model, quant, devices = _identity(known)

@@ -12,7 +12,8 @@ FILE = Path(__file__).with_name("coefficients.json")
 class Coefficients:
     factors: dict[str, float]  # natural logarithms, or exponents; one that is missing is 0
     half_widths: dict[str, float]  # of the 80% range of log speed, by "phase backend"
-    architectures: dict[str, list[str]]  # that each back end has published runs on
+    devices: dict[str, list[str]]  # that each back end has published runs on
+    architectures: dict[str, list[str]]  # of those devices
     first_years: dict[str, int]  # of each back end's published runs
 
     def as_json(self) -> str:

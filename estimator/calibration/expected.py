@@ -4,7 +4,7 @@ import numpy as np
 
 from estimator.calibration.coefficients import Coefficients
 from estimator.calibration.pools import ERAS, SCOPE_MASKS, SCOPES, eras_of, log_prior, memberships
-from estimator.calibration.terms import device_terms, nominal_terms
+from estimator.calibration.terms import Terms, device_terms, nominal_terms
 from estimator.device import Device
 from estimator.plan import Plan
 from estimator.workload import Floats, Workload
@@ -24,7 +24,7 @@ def expected_terms(plan: Plan, workload: Workload, coefficients: Coefficients) -
         computed_s = nominal_terms(plan, workload, host, plan.host_share)
         computed_s *= _slowdowns(plan, host, workload, coefficients)
         streamed_s = nominal_terms(plan, workload, device, plan.host_share)
-        streamed_s[0] *= device.bandwidth_gb_s / HOST_LINK_GB_S
+        streamed_s[Terms._fields.index("weights")] *= device.bandwidth_gb_s / HOST_LINK_GB_S
         is_streamed = (workload.phase == "prefill") & (workload.total_tokens >= LEAST_STREAMED_ROWS)
         terms_s += np.where(is_streamed, streamed_s * slowdowns, computed_s)
     return terms_s

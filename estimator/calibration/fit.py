@@ -1,4 +1,4 @@
-"""Fits the pools' factors to published runs: robust least squares on log time, with each factor pulled to 1."""
+"""Fits the factors to published runs: robust least squares on log time, with each factor pulled to 1."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,14 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from estimator.calibration.pools import ERAS, SCOPE_MASKS, eras_of, log_prior, memberships
-from estimator.calibration.published import PublishedRun
+from estimator.calibration.published import UNSTATED_TOKENS, PublishedRun
 from estimator.calibration.terms import device_terms
 from estimator.catalog import Catalog
 from estimator.deployment import Deployment
 from estimator.plan import plan_for
 from estimator.workload import Workload
 
-UNSTATED_TOKENS = 128
 RUN_NOISE = 0.03  # of log time, between runs of one machine
 MACHINE_NOISE = 0.07  # between machines with the same device; their runs share it, so many rows count as few
 TAIL_WEIGHT = 4  # degrees of freedom of Student's t: a stray run pulls little

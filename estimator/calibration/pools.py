@@ -1,7 +1,6 @@
-"""Which runs share a factor. A term's slowdown is its prior times the factors of every pool that a run is in."""
+"""Which runs share a factor. A term's slowdown is its prior times the factors of a run's pools."""
 
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -108,19 +107,16 @@ POOLS = (
 )
 
 
-class Membership(NamedTuple):
-    pool: Pool
-    name: str  # of the factor, as in the coefficients' file
-    weight: float  # that the coefficient is multiplied by
-
-
-def memberships(plan: Plan, device: Device, phase: Phase) -> Iterator[Membership]:
-    """For the work that `device` does: the deployment's own, or its host."""
+def memberships(plan: Plan, device: Device, phase: Phase) -> list[tuple[Pool, str, float]]:
+    """Each pool that the work of `device` is in, its factor's name, and what that is multiplied by."""
     facets, sizes = _facets(plan, device, phase), _log_sizes(plan, device)
-    for pool, label, names in _LABELLED_POOLS:
-        values = [facets[name] for name in names]
-        if all(values):
-            yield Membership(pool, f"{label}: {', '.join(values)}", sizes[pool.power_of])
+    values_by = {by: [facets[name] for name in names] for by, names in _FACET_NAMES.items()}
+    groups = {by: ", ".join(values) for by, values in values_by.items() if all(values)}
+    return [
+        (pool, f"{label}: {groups[pool.by]}", sizes[pool.power_of])
+        for pool, label in _LABELS
+        if pool.by in groups
+    ]
 
 
 def log_prior(plan: Plan, device: Device) -> Floats:
@@ -182,5 +178,6 @@ def _label(pool: Pool) -> str:
 
 
 SCOPE_MASKS = {scope: np.isin(Terms._fields, terms).astype(float) for scope, terms in SCOPES.items()}
-_LABELLED_POOLS = [(pool, _label(pool), pool.by.split()) for pool in POOLS]
+_LABELS = [(pool, _label(pool)) for pool in POOLS]
+_FACET_NAMES = {pool.by: pool.by.split() for pool in POOLS}
 _ERA_BOUNDS = np.array(list(ERAS.values()))

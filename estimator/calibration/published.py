@@ -5,6 +5,8 @@ import math
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 from estimator.catalog import Catalog, tables
 from estimator.deployment import Deployment
 from estimator.device import Device
@@ -14,6 +16,7 @@ from estimator.record import Count, Figure, Record, Size
 from estimator.workload import Phase, Workload
 
 NEAREST_COUNT = 3
+UNSTATED_TOKENS = 128
 
 
 class PublishedRun(Record):
@@ -38,8 +41,8 @@ class PublishedRun(Record):
         depth = f" at depth {self.depth:,}" if self.depth else ""
         count = f"{self.device_count} × " if self.device_count > 1 else ""
         return (
-            f"{self.model} {self.quant} on {count}{self.device} ({self.backend}, {self.year}): {self.phase}{tokens}"
-            f"{depth} at {self.tokens_per_second:,g} tokens/s. Source: {self.source}"
+            f"{self.model} {self.quant} on {count}{self.device} ({self.backend}, {self.year}): "
+            f"{self.phase}{tokens}{depth} at {self.tokens_per_second:,g} tokens/s. Source: {self.source}"
         )
 
     def deployment(self, catalog: Catalog) -> Deployment | None:
@@ -58,7 +61,7 @@ def read_runs(path: Path) -> tuple[PublishedRun, ...]:
         return tuple(PublishedRun(**row) for row in tables.read_rows(path))
     except (ValueError, TypeError, csv.Error) as error:
         raise EstimateError(
-            f"{path.name} is not laid out as {tables.FOLDER / 'measurements.csv'} is, in UTF-8 with commas. {error}"
+            f"{path.name} is not laid out as the catalog's measurements.csv, in UTF-8 with commas. {error}"
         ) from None
 
 
@@ -69,24 +72,38 @@ def published_runs() -> tuple[PublishedRun, ...]:
 
 def nearest_runs(plan: Plan, workload: Workload) -> tuple[PublishedRun, ...]:
     """Of the same phase: first by back end and device, then by model size, format and length."""
-    deployment, catalog = plan.deployment, Catalog.bundled()
+    deployment = plan.deployment
+    candidates, devices = _candidates(workload.phase)
+    device_gaps = {device.id: _device_gap(device, deployment.device) for device in devices}
+    log_size = math.log(deployment.model.active_parameters)
+    log_context = math.log(workload.depth[0] + workload.tokens[0])
+    distances = [
+        3 * (run.backend != plan.backend)
+        + device_gaps[run.device]
+        + abs(run_log_size - log_size)
+        + 0.2 * (run.model != deployment.model.name)
+        + 0.5 * (run.quant != deployment.quant.name)
+        + 0.5 * (run.device_count != deployment.device_count)
+        + 0.2 * abs(run_log_context - log_context)
+        for run, run_log_size, run_log_context in candidates
+    ]
+    return tuple(candidates[row][0] for row in np.argsort(distances, kind="stable")[:NEAREST_COUNT])
+
+
+@cache
+def _candidates(phase: Phase) -> tuple[list[tuple[PublishedRun, float, float]], list[Device]]:
+    """Runs with the logarithms of their active parameters and context, and their devices."""
+    catalog = Catalog.bundled()
     sizes = {model.name: model.active_parameters for model in catalog.models}
-    device_gaps = {device.id: _device_gap(device, deployment.device) for device in catalog.devices}
-    size, context = deployment.model.active_parameters, float(workload.depth[0] + workload.tokens[0])
-
-    def distance(run: PublishedRun) -> float:
-        return (
-            3 * (run.backend != plan.backend)
-            + device_gaps[run.device]
-            + abs(math.log(sizes[run.model] / size))
-            + 0.2 * (run.model != deployment.model.name)
-            + 0.5 * (run.quant != deployment.quant.name)
-            + 0.5 * (run.device_count != deployment.device_count)
-            + 0.2 * abs(math.log((run.depth + (run.tokens or 128)) / context))
-        )
-
-    runs = (run for run in published_runs() if run.phase == workload.phase and run.model in sizes)
-    return tuple(sorted(runs, key=distance)[:NEAREST_COUNT])
+    runs = [run for run in published_runs() if run.phase == phase and run.model in sizes]
+    ids = {run.device for run in runs}
+    return (
+        [
+            (run, math.log(sizes[run.model]), math.log(run.depth + (run.tokens or UNSTATED_TOKENS)))
+            for run in runs
+        ],
+        [device for device in catalog.devices if device.id in ids],
+    )
 
 
 def _device_gap(one: Device, other: Device) -> float:

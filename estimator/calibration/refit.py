@@ -46,13 +46,15 @@ class Accuracy:
 
 def fit_coefficients(problem: Problem, samples: Sequence[Sample], rows: Sequence[int]) -> Coefficients:
     """With half-widths of 0: the real ones come from cross-validation."""
-    architectures, years = defaultdict(set), defaultdict(set)
+    devices, architectures, years = defaultdict(set), defaultdict(set), defaultdict(set)
     for run, deployment, _ in (samples[row] for row in rows):
         architectures[run.backend].add(deployment.device.architecture or "")
+        devices[run.backend].add(run.device)
         years[run.backend].add(run.year)
     return Coefficients(
         factors={name: round(value, DECIMALS) + 0.0 for name, value in problem.fit(rows).items()},
         half_widths={f"{sample.run.phase} {sample.run.backend}": 0 for sample in samples},
+        devices={backend: sorted(ids) for backend, ids in devices.items()},
         architectures={backend: sorted(names) for backend, names in architectures.items()},
         first_years={backend: min(seen) for backend, seen in years.items()},
     )
@@ -122,7 +124,9 @@ def _half_widths(outcomes: Iterable[Outcome]) -> dict[str, float]:
     for group, by_device in groups.items():
         misses = np.concatenate(list(by_device.values()))
         weights = [1 / len(own) for own in by_device.values() for _ in own]
-        seen = np.quantile(np.minimum(misses, WIDEST_MISS), RANGE_SHARE, weights=weights, method="inverted_cdf")
+        seen = np.quantile(
+            np.minimum(misses, WIDEST_MISS), RANGE_SHARE, weights=weights, method="inverted_cdf"
+        )
         trust = len(by_device) / (len(by_device) + PRIOR_DEVICES)
         half_widths[group] = round(float(trust * seen + (1 - trust) * UNMEASURED_HALF_WIDTH), DECIMALS)
     return half_widths

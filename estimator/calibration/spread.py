@@ -9,6 +9,7 @@ from estimator.plan import Plan
 from estimator.workload import Floats, Workload
 
 UNMEASURED_HALF_WIDTH = 0.6  # a back end and phase with no published run
+PUBLISHED_DEVICE_SHARE = 0.6  # the widths are measured on unseen devices; a published one has its own factor
 SHORTEST_PUBLISHED_PROMPT = 512
 SMALLEST_PUBLISHED_GPU_MODEL = 1e9
 
@@ -44,7 +45,9 @@ def doubts(
         "part of the model runs on the host": 0.5 * deployment.uses_host,
         "it runs on several devices": 0.5 if plan.tensor_ways > 1 else 0.1 * (plan.pipeline_stages > 1),
         "the published runs have one sequence": 0.35 * (workload.sequences > 1),
-        "few published prompts are this short": 0.08 * np.minimum(halvings, 4) * (workload.phase == "prefill"),
+        "few published prompts are this short": 0.08
+        * np.minimum(halvings, 4)
+        * (workload.phase == "prefill"),
         "the model is smaller than most published ones": 0.3
         * (deployment.model.parameters < SMALLEST_PUBLISHED_GPU_MODEL),
         "attention kernels vary much at this depth": context_doubt
@@ -61,4 +64,6 @@ def half_width_and_alarm(
     published = coefficients.half_widths.get(f"{workload.phase} {plan.backend}", UNMEASURED_HALF_WIDTH)
     doubt = np.sqrt(sum(width * width for width in doubts(plan, workload, terms_s, coefficients).values()))
     alarm = ALARM_MARGIN + np.hypot(ALARM_HALF_WIDTHS * published, ALARM_DOUBTS * doubt)
+    if plan.deployment.device.id in coefficients.devices.get(plan.backend, ()):
+        published *= PUBLISHED_DEVICE_SHARE
     return np.hypot(published, doubt), alarm

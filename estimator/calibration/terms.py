@@ -86,7 +86,10 @@ def nominal_terms(plan: Plan, workload: Workload, device: Device, share: Floats)
             expert_matmul=batched_s(weights_read.expert_passes, expert_rows),
             activations=share @ plan.activation_bytes @ stacked / bandwidth,
             cache=attention @ plan.stored_bytes @ stacked / bandwidth,
-            attention=attention @ plan.flops @ stacked / (float_peak if workload.phase == "prefill" else vector_peak),
+            attention=attention
+            @ plan.flops
+            @ stacked
+            / (float_peak if workload.phase == "prefill" else vector_peak),
             scores=scored_pairs * SCORE_BYTES / bandwidth,
             launches=counts.passes * model.layers * layer_share * LAUNCH_S,
             routing=counts.rows * model.expert_layers * layer_share * ROUTING_S,

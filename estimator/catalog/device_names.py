@@ -27,6 +27,7 @@ BRACKETED = re.compile(r"\(([^()]*)\)")
 # What a driver or an operating system appends to the name.
 TRAILER = re.compile(
     r"\s(?:cpu\s+)?@.*|\s(?:w/|with)\s+radeon.*|\s\d+-cores?(?:\s+processor)$|\s\d+-cores$|\smodel b.*|:.*"
+    r"|(?<=^sm-s\d{3})\w{1,2}$|(?<=^sm\d{4})-[a-z]{2}$"  # a Galaxy's region, a Snapdragon's speed bin
 )
 # A name that says nothing, so that the one in brackets is the device.
 PLACEHOLDER = re.compile(r"(?:cuda|rocm|vulkan|sycl|metal|mtl|gpuopencl|gpu|)\d*")
@@ -82,7 +83,7 @@ class DeviceIndex:
             devices = [device for device in devices if _may_hold(device, memory_gb)] or devices
         if len({_speed_figures(device) for device in devices}) == 1:
             # Variants of one speed. The largest never makes a model seem too big.
-            return Match(max(devices, key=lambda device: device.memory_gb or 0))
+            return Match(_holding(max(devices, key=lambda device: device.memory_gb or 0), memory_gb))
         names = tuple(device.name for device in devices)
         reason = f"{name!r} may be any of: {', '.join(names)}."
         return Match(choices=tuple(devices), reason=reason, suggest=lambda: names)
@@ -141,6 +142,13 @@ def _may_hold(device: Device, memory_gb: float) -> bool:
         return True
     share = memory_gb / device.memory_gb
     return share <= REPORTED_SHARE[1] and (device.shares_memory or share >= REPORTED_SHARE[0])
+
+
+def _holding(device: Device, memory_gb: float | None) -> Device:
+    """Cards are refitted with more memory, so a larger size in the log wins."""
+    if memory_gb and device.memory_gb and memory_gb > device.memory_gb * REPORTED_SHARE[1]:
+        return device.model_copy(update={"memory_gb": memory_gb})
+    return device
 
 
 def _speed_figures(device: Device) -> tuple[object, ...]:

@@ -84,7 +84,7 @@ class QuantIndex:
         )
 
     def _layer_bits(self, row: Row) -> float:
-        """What a seen file leaves for its layers. This carries over to other models; the file's mean does not."""
+        """What a seen file leaves for its layers. Unlike the file's mean, this carries over to other models."""
         block_bits = float(row["block_bits"])
         seen = self._models.get(row.get("seen_on_model", ""))
         if seen is None:

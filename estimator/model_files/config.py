@@ -160,7 +160,7 @@ def model_in_json(content: bytes, path: Path) -> Model:
         keys = json.loads(content)
     except (ValueError, RecursionError) as error:
         raise EstimateError(
-            f"{path.name} is not a config.json, a params.json or a GGUF file. As JSON, it fails with: {error}."
+            f"{path.name} is no config.json, params.json or GGUF file. As JSON, it fails with: {error}."
         ) from None
     if not isinstance(keys, dict):
         raise EstimateError(
@@ -181,5 +181,5 @@ def model_in_json(content: bytes, path: Path) -> Model:
         return (Params if "dim" in keys else Config).model_validate(keys).model(name)
     except ValidationError as error:
         raise EstimateError(
-            f"{path.name} cannot be used as a model: {field_problems(error)}. Add or correct that in the file."
+            f"{path.name} cannot be used as a model: {field_problems(error)}. Correct that in the file."
         ) from None

@@ -136,7 +136,7 @@ def model_in_gguf(stream: IO[bytes], path: Path) -> Model:
         shape = Shape.model_validate({"vocab_size": own_keys.get("tokenizer.ggml.tokens")} | own_keys)
     except ValidationError as error:
         raise EstimateError(
-            f"{path.name} cannot be used as a model: {field_problems(error)}. Of a split model, give the first file."
+            f"{path.name} cannot be used as a model: {field_problems(error)}. If split, give the first file."
         ) from None
     tensors = {} if header.keys.get("split.count") not in (None, 0, 1) else header.tensors
     model = model_from_header(

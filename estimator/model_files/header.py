@@ -18,6 +18,7 @@ PLAIN_MLP_FAMILIES = frozenset({
 })
 # fmt: on
 LATENT_HEAD_DIM = 128
+LATENT_ROPE_DIM = 64
 COUNT_TOLERANCE = 0.05
 
 
@@ -53,6 +54,7 @@ def model_from_header(
 ) -> Model:
     """What the header leaves open is settled by the parameter count, or listed among the assumptions."""
     refuse_other_architectures(name, [arch or ""], bool(state_size), causal is False)
+    head_count, kv_head_count = _uniform(name, "heads", heads), _uniform(name, "KV heads", kv_heads)
     required = {"layers": layers, "hidden": hidden, "vocab": vocab, "heads": heads}
     required["intermediate"] = intermediate or expert_intermediate
     if missing := [field for field, value in required.items() if not value]:
@@ -60,7 +62,6 @@ def model_from_header(
     assert layers is not None
     assert hidden is not None
     assumptions = list(assumptions)
-    head_count = _uniform(name, "heads", heads)
     if kv_heads is None:
         assumptions.append("KV heads are not stated; there are taken to be as many as heads.")
     shape: dict[str, Any] = {
@@ -71,15 +72,20 @@ def model_from_header(
         "hidden": hidden,
         "vocab": vocab,
         "heads": head_count,
-        "kv_heads": _uniform(name, "KV heads", kv_heads) or head_count,
+        "kv_heads": kv_head_count or head_count,
         "head_dim": key_dim or hidden // max(head_count, 1),
         "value_dim": value_dim or None,
         "intermediate": _uniform(name, "MLP width", intermediate) or expert_intermediate,
         "gated_mlp": arch not in PLAIN_MLP_FAMILIES,
     }
     if kv_rank:
-        shape |= {"kv_rank": kv_rank, "q_rank": q_rank or 0, "rope_dim": rope_dim or 0}
-        if rope_dim and key_dim == kv_rank + rope_dim:
+        if not rope_dim:
+            rope_dim = LATENT_ROPE_DIM
+            assumptions.append(
+                f"The RoPE size is not stated; it is taken to be {rope_dim}, as in DeepSeek's models."
+            )
+        shape |= {"kv_rank": kv_rank, "q_rank": q_rank or 0, "rope_dim": rope_dim}
+        if key_dim == kv_rank + rope_dim:
             # These are the widths of the compressed cache, not of a head.
             shape |= {"head_dim": LATENT_HEAD_DIM + rope_dim, "value_dim": LATENT_HEAD_DIM}
             assumptions.append(
@@ -114,9 +120,9 @@ def model_from_header(
     model = min(candidates, key=lambda model: abs(model.parameters - parameters))
     if abs(model.parameters / parameters - 1) > COUNT_TOLERANCE:
         raise EstimateError(
-            f"The shape in the header of {name!r} adds up to {model.parameters / 1e9:.3g} B parameters, but it has "
-            f"{parameters / 1e9:.3g} B: the header leaves out part of the architecture. Give its config.json "
-            "or its GGUF file as the model."
+            f"The shape in the header of {name!r} adds up to {model.parameters / 1e9:.3g} B parameters, but "
+            f"it has {parameters / 1e9:.3g} B: the header leaves out part of the architecture. Give its "
+            "config.json as the model."
         )
     return model
 
@@ -135,7 +141,7 @@ def _uniform(name: str, what: str, value: PerLayer) -> int:
     values = set(value) if isinstance(value, Sequence) else {value or 0}
     if len(values) > 1:
         raise EstimateError(
-            f"The layers of {name!r} differ in their {what}. The roofline covers models whose layers are alike, "
-            "so it gives no figure."
+            f"The layers of {name!r} differ in their {what}. The roofline covers models whose layers are "
+            "alike, so it gives no figure."
         )
     return values.pop() if values else 0

@@ -1,8 +1,11 @@
-"""`roofwatch changes` and `roofwatch triage`. All inputs are constructed."""
+"""`roofwatch changes` and `roofwatch triage`. Inputs are constructed, except those from sample_logs."""
+
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+import sample_logs
 from dashboard.analysis.regressions.history import history_of
 from dashboard.analysis.regressions.timeline import ORDERS, Timeline
 from dashboard.analysis.regressions.trace import MOST_POINTS, trace_of
@@ -109,6 +112,13 @@ def test_builds_measured_in_turn_line_up_by_their_number(roofwatch, changes, tmp
     (change,) = changes("--by", "build")
     assert (change["previous"]["build"], change["build"], change["verdict"]) == ("9222", "10001", "slower")
     assert changes() == []
+
+
+def test_the_real_sample_history_has_its_one_large_step(roofwatch, changes):
+    roofwatch("ingest", Path(sample_logs.__file__).with_name("history"))
+    (change,) = changes()
+    assert (change["metric"], change["commit"]) == ("prefill_tps", "925bb95")  # b6999
+    assert -0.35 < change["relative_change"] < -0.25
 
 
 def test_a_kernel_that_takes_longer_is_slower(roofwatch, changes, tmp_path):

@@ -1,4 +1,4 @@
-"""All series here are constructed."""
+"""The series are constructed, but for the one that says it is real."""
 
 from itertools import pairwise
 
@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.steps_series import score
+from benchmarks.steps_unchanged import CAPTURE, rates_by_test
 from dashboard.analysis.regressions.steps import LEAST_STEP, WINDOW, find_steps
 
 
@@ -24,6 +25,10 @@ def test_accuracy_on_throttled_and_two_level_rigs():
     f1, alarm_share = score(seed=7, series_count=500)
     assert f1 >= 0.85
     assert alarm_share <= 0.05
+
+
+def test_a_real_benchmark_on_a_wandering_machine_has_no_step():
+    assert [places(rates) for rates in rates_by_test(CAPTURE).values()] == [[], []]
 
 
 def test_a_step_has_its_size_and_the_runs_on_either_side():
@@ -74,6 +79,19 @@ def test_runs_of_one_commit_that_agree_are_not_independent_proof():
     assert places(speeds, new_commit) == []
     speeds[90:] *= 0.8
     assert places(speeds, new_commit) == [90]
+
+
+def test_a_few_commits_with_repeats_show_a_large_step_and_seldom_a_false_one():
+    new_commit, found = np.arange(28) % 4 == 0, []
+    for seed in range(50):
+        speeds = np.repeat(noisy((50, 7), noise=0.03, seed=seed), 4) * noisy(
+            (1, 28), noise=0.05, seed=99 + seed
+        )
+        found.append(
+            (places(speeds, new_commit), places(speeds * np.repeat([1, 0.75], [12, 16]), new_commit))
+        )
+    assert sum(bool(unchanged) for unchanged, _ in found) <= 2
+    assert sum(slowed == [12] for _, slowed in found) >= 46
 
 
 @pytest.mark.parametrize("offset", [-6, -1, 0, 1, 6])

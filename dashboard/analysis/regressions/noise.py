@@ -1,5 +1,6 @@
 """How a series scatters. Values are logarithms of speed, so a width of 0.02 is about 2%."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,6 +11,7 @@ Floats = NDArray[np.float64]
 Indexes = NDArray[np.intp]
 
 LEAST_WIDTH = 0.003  # a constant series is no proof of a noiseless machine
+BETWEEN_SITTINGS = 0.025  # usual, and not shown by runs made one after another
 NEIGHBOURHOOD = 21
 BINS_PER_WIDTH = 3
 REACH = 24 * BINS_PER_WIDTH  # residuals beyond it are all equally surprising
@@ -29,14 +31,25 @@ def median(values: Floats | Indexes) -> float:
     return float(ordered[(len(values) - 1) // 2] + ordered[len(values) // 2]) / 2
 
 
-def width_from_differences(values: Floats, lag: int = 1) -> float:
+def width_from_differences(values: Floats) -> float:
     """A standard deviation that steps and stray runs hardly move."""
-    gaps = np.sort(np.abs(values[lag:] - values[:-lag]))
+    gaps = np.sort(np.abs(np.diff(values)))
     width = gaps[(len(gaps) - 1) // 2] / 0.954  # the median gap between two unit normals
     if width == 0:  # rounded figures mostly repeat
         width = gaps[int(0.85 * (len(gaps) - 1))] / 2.04
     few_runs_allowance = 1 + 2 / len(gaps) + 40 / len(gaps) ** 2
     return max(float(width) * few_runs_allowance, LEAST_WIDTH)
+
+
+def between_sittings(sittings: list[Floats], within: float) -> float:
+    """How far the level of a commit's runs strays from the next commit's, beyond what `within` explains."""
+    gaps = np.sort(np.abs(np.diff([median(runs) for runs in sittings])))
+    # The widest gaps may be steps. The usual figure counts as two gaps, and stands in for too few.
+    ordinary = gaps[gaps <= 3.5 * gaps[(len(gaps) - 1) // 2]] if len(gaps) >= 3 else gaps[:0]
+    explained = within**2 * len(sittings) / sum(map(len, sittings))
+    excess = max(float(ordinary @ ordinary) / 2 - len(ordinary) * explained, 0)
+    variance = (excess + 2 * BETWEEN_SITTINGS**2) / (len(ordinary) + 2)
+    return math.sqrt(variance * (1 + 2 / len(gaps)))
 
 
 def local_residuals(values: Floats) -> Floats:

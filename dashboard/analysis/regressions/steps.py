@@ -86,20 +86,23 @@ def _changes(values: Floats, new_commit: NDArray[np.bool_], caution: float) -> l
 def _width(values: Floats, new_commit: NDArray[np.bool_]) -> tuple[float, float]:
     """The noise, and how many runs of one commit it takes to say as much as one independent run."""
     within = noise.width_from_differences(values)
-    commits = 1 + np.count_nonzero(new_commit[1:])
-    batch = min(round(len(values) / commits), LONGEST_BATCH)
-    if batch == 1 or commits < 5:
+    starts = np.flatnonzero(new_commit[1:]) + 1
+    batch = round(len(values) / (len(starts) + 1))
+    if batch == 1 or not len(starts):
         return within, 1.0
-    across = max(noise.width_from_differences(values, lag=batch), within)
-    shared = 1 - (within / across) ** 2
-    return across, 1 + (batch - 1) * shared
+    between = noise.between_sittings(np.split(values, starts), within)
+    across = math.hypot(within, between)
+    return across, 1 + (min(batch, LONGEST_BATCH) - 1) * (between / across) ** 2
 
 
 def _penalties(new_commit: NDArray[np.bool_]) -> Floats:
-    penalties = np.full(len(new_commit) + 1, PENALTY + math.log(len(new_commit)))
-    penalties[:-1] += SAME_COMMIT_SURCHARGE * ~new_commit
+    penalties = np.full(len(new_commit) + 1, PENALTY + math.log(len(new_commit)) + SAME_COMMIT_SURCHARGE)
+    commits = 1 + np.count_nonzero(new_commit[1:])
+    penalties[:-1][new_commit] = PENALTY + math.log(commits)
     penalties[: min(RECENT_RUNS, len(new_commit) // 4)] += EARLY_SURCHARGE
-    penalties[-RECENT_RUNS - 1 :] -= RECENT_DISCOUNT
+    penalties[-RECENT_RUNS - 1 :] -= (
+        RECENT_DISCOUNT * commits / len(new_commit)
+    )  # one commit's repeats are one sitting
     return penalties
 
 

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from dashboard.analysis.regressions.noise import LEAST_WIDTH, Floats, median
+from dashboard.analysis.regressions.noise import BETWEEN_SITTINGS, LEAST_WIDTH, Floats, median
 from ingest.errors import UnusableInput
 
 Verdict = Literal["faster", "slower", "same", "unclear"]
@@ -17,7 +17,6 @@ NoiseSource = Literal["runs", "history", "repetitions", "assumed"]
 DEFAULT_MIN_CHANGE = 0.03
 SAME_WITHIN = 0.05  # `same` rules out a change of this size
 ASSUMED_NOISE = 0.05
-BETWEEN_INVOCATIONS = 0.025  # which a benchmark's own repetitions cannot show
 STRAY_WIDTHS = 4.0
 SITTING_RUNS = 5  # runs made one after another share the machine's mood
 SITTING_CORRELATION = 0.25
@@ -119,7 +118,7 @@ def _prior_noise(spreads: list[float], history: Floats | None, assumed: float) -
         return max(noise, LEAST_WIDTH), "history"
     if spreads:
         within = math.sqrt(sum(spread**2 for spread in spreads) / len(spreads))
-        return math.hypot(within, BETWEEN_INVOCATIONS), "repetitions"
+        return math.hypot(within, BETWEEN_SITTINGS), "repetitions"
     return assumed, "assumed"
 
 
