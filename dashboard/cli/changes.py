@@ -4,8 +4,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from dashboard.analysis.narrowing import selection_of
 from dashboard.analysis.regressions.history import history_of
-from dashboard.analysis.regressions.narrowing import selection_of
 from dashboard.analysis.regressions.timeline import Order, Timeline
 from dashboard.analysis.regressions.triage import Status, save_marks
 from dashboard.analysis.wording import counted
@@ -16,7 +16,6 @@ from dashboard.share import document as doc
 from dashboard.share.history import history_document
 
 By = Annotated[Order, Option("--by", help="How runs are lined up.")]
-Since = Annotated[str | None, Option("--since", help="Only runs from this day on (UTC).")]
 
 
 def changes(
@@ -27,7 +26,7 @@ def changes(
     backend: options.Backend = None,
     runtime: options.Runtime = None,
     label: options.Label = None,
-    since: Since = None,
+    since: options.Since = None,
     as_json: options.Json = False,
     as_markdown: options.Markdown = False,
     html_file: options.HtmlFile = None,

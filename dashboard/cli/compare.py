@@ -7,11 +7,11 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
+from dashboard.analysis.narrowing import selection_of
 from dashboard.analysis.regressions import comparison
 from dashboard.analysis.regressions.groups import Source
 from dashboard.analysis.regressions.matching import Across
 from dashboard.analysis.regressions.measurements import metrics_named
-from dashboard.analysis.regressions.narrowing import selection_of
 from dashboard.analysis.regressions.sides import stored_side
 from dashboard.analysis.regressions.verdicts import DEFAULT_MIN_CHANGE, read_min_change
 from dashboard.analysis.user_catalog import UserCatalog

@@ -30,6 +30,7 @@ Runtime = Annotated[str | None, Option("--runtime", help="Such as llama.cpp, exe
 Label = Annotated[str | None, Option("--label", help="Any name to compare and filter by.")]
 Commit = Annotated[str | None, Option("--commit", help="The commit that was measured.")]
 At = Annotated[str | None, Option("--at", help="When it ran, such as 2026-05-01T14:30 (UTC unless it says).")]
+Since = Annotated[str | None, Option("--since", help="Only runs from this day on (UTC).")]
 Unit = Annotated[TimeUnit | None, Option("--time-unit", help="For kernel tables that print no unit.")]
 
 

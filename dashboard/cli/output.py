@@ -32,10 +32,7 @@ def answer(
 ) -> None:
     """A command's result, in the form that was asked for."""
     if html_file:
-        from dashboard.share.report import as_html
-
-        html_file.write_text(as_html(document()), encoding="utf-8")
-        complain(f"Wrote {html_file}.")
+        write_report(document(), html_file)
     if as_json:
         print_json(data())
     elif as_markdown:
@@ -44,6 +41,13 @@ def answer(
         _write_utf8(markdown.as_markdown(document()).encode(errors="replace"))
     else:
         show(*document().blocks)
+
+
+def write_report(document: doc.Document, html_file: Path) -> None:
+    from dashboard.share.report import as_html
+
+    html_file.write_text(as_html(document), encoding="utf-8")
+    complain(f"Wrote {html_file}.")
 
 
 def print_json(data: object) -> None:

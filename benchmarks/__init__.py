@@ -1,0 +1,1 @@
+"""Speed, memory and accuracy, measured. docs/performance.md has the figures."""
