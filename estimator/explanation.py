@@ -41,7 +41,7 @@ def arithmetic_lines(
         f"{_figure(gigaflops / peak_tflops / devices_at_work)} ms.",
     ]
     if plan.host:
-        host_gigabytes = plan.host_share @ [operator.bytes for operator in operators] / 1e9
+        host_gigabytes = float(plan.host_share @ [operator.bytes for operator in operators]) / 1e9
         lines.append(
             f"Host: {_figure(host_gigabytes)} GB of that is read by {plan.host.name} at "
             f"{plan.host.bandwidth_gb_s:,g} GB/s = "

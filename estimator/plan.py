@@ -26,15 +26,12 @@ USABLE_PRECISIONS: dict[str, tuple[Precision, ...]] = {
 }
 
 # The counts that each part's FLOPs, activations and stored bytes are multiplied by.
-SCALES_WITH: dict[Part, tuple[int, ...]] = {
-    part: tuple(map(Counts._fields.index, names))
-    for part, names in (
-        ("layers", ("rows", "rows", "passes")),
-        ("experts", ("rows", "rows", "expert_passes")),
-        ("attention", ("pairs", "rows", "keys")),
-        ("head", ("head_rows", "head_rows", "head_passes")),
-    )
-}  # type: ignore[misc]
+SCALES_WITH: dict[Part, tuple[str, str, str]] = {
+    "layers": ("rows", "rows", "passes"),
+    "experts": ("rows", "rows", "expert_passes"),
+    "attention": ("pairs", "rows", "keys"),
+    "head": ("head_rows", "head_rows", "head_passes"),
+}
 
 
 @dataclass(frozen=True)
@@ -115,7 +112,7 @@ def plan_for(deployment: Deployment) -> Plan:
 
     flops, activation_bytes, stored_bytes, weights = np.zeros((4, len(operators), len(Counts._fields)))
     for row, operator in enumerate(operators):
-        computed, moved, read = SCALES_WITH[operator.part]
+        computed, moved, read = map(Counts._fields.index, SCALES_WITH[operator.part])
         flops[row, computed] = operator.flops
         activation_bytes[row, moved] = operator.activation_bytes
         stored_bytes[row, read] = operator.stored_bytes

@@ -97,4 +97,5 @@ def count(model: Model, workload: Workload, micro_batch: float, padded: bool = F
 def _windowed_pairs(context: Floats, window: int) -> Floats:
     """The sum of min(i, window) for i from 1 to context."""
     inside = np.minimum(context, window)
-    return inside * (inside + 1) / 2 + (context - inside) * window
+    pairs: Floats = inside * (inside + 1) / 2 + (context - inside) * window
+    return pairs

@@ -31,7 +31,7 @@ def _search(entries: Iterable[Entry], text: str, match: Match[Entry]) -> list[En
     words = ["".join(filter(str.isalnum, word)) for word in text.lower().split()]
 
     def has_words(entry: Entry) -> bool:
-        more = (
+        more: tuple[str | None, ...] = (
             (entry.id, entry.vendor, entry.architecture, entry.kind)
             if isinstance(entry, Device)
             else (entry.hf_id,)

@@ -49,7 +49,7 @@ def achieved_chart(sweep: Sweep, ceilings: Mapping[Point, Ceiling]) -> alt.Layer
     """In TFLOP/s if any size is bound by compute, else in GB/s."""
     in_flops = any(ceiling.bound == "compute" for ceiling in ceilings.values())
     unit = "TFLOP/s" if in_flops else "GB/s"
-    rows = []
+    rows: list[dict[str, Any]] = []
     for line in sweep.lines.values():
         for size, point in line.items():
             if ceiling := ceilings.get(point):

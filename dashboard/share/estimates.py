@@ -156,13 +156,17 @@ def _details(estimated: Estimate, is_alone: bool) -> Iterator[doc.Block]:
         title = f"Operators of {work}"
         chart = doc.Chart(title, partial(operator_chart, prediction, work))
         blocks: list[doc.Block] = [doc.Bullets(prediction.arithmetic), chart, operator_table(prediction)]
-        yield from [doc.Text("", lead=title), *blocks] if is_alone else [doc.Folded(title, blocks)]
+        yield from _under(title, blocks, is_alone)
     yield doc.Text("", lead="Assumptions")
     assumptions = (*estimated.prefill.assumptions, *estimated.decode.assumptions, estimated.memory.note)
     yield doc.Bullets(list(dict.fromkeys(assumptions)))
-    nearest = [_nearest(estimated)]
+    nearest: list[doc.Block] = [_nearest(estimated)]
     title = "Nearest published runs"
-    yield from [doc.Text("", lead=title), *nearest] if is_alone else [doc.Folded(title, nearest)]
+    yield from _under(title, nearest, is_alone)
+
+
+def _under(title: str, blocks: list[doc.Block], is_open: bool) -> list[doc.Block]:
+    return [doc.Text("", lead=title), *blocks] if is_open else [doc.Folded(title, blocks)]
 
 
 def _nearest(estimated: Estimate) -> doc.Bullets:

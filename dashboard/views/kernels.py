@@ -57,7 +57,9 @@ def _pair(outline: Outline, profile: Profile) -> kernels.Focus:
         return kernels.Focus(profile)
     if st.query_params.get("beside") == profile.first.id:
         links.set_parameter("beside", [])
-    chosen = links.choice("Beside", "beside", others, default=usual and usual.first.id, optional=not usual)
+    chosen = links.choice(
+        "Beside", "beside", others, default=usual.first.id if usual else None, optional=not usual
+    )
     other = outline.holding.get(chosen or "")
     return kernels.Focus(profile, other=other if isinstance(other, Profile) else None)
 

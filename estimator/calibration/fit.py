@@ -40,7 +40,8 @@ class Problem:
 
     def __init__(self, samples: Sequence[Sample]) -> None:
         columns: dict[str, int] = {}
-        deviations, scopes, entries, prior_s = [], [], [], []
+        deviations: list[float] = []
+        scopes, entries, prior_s = [], [], []
         for row, (run, deployment, workload) in enumerate(samples):
             plan = plan_for(deployment)
             prior_s.append(device_terms(plan, workload)[:, 0] * np.exp(log_prior(plan, deployment.device)))
@@ -80,7 +81,7 @@ class Problem:
             pulls = np.linalg.solve(spread @ spread.T + np.diag(noise), misses + slopes @ coefficients)
             coefficients += STEP_SIZE * (self.variances * (pulls @ slopes) - coefficients)
         return {
-            name: float(coefficient)
-            for name, coefficient, is_seen in zip(self.names, coefficients, weights.any(axis=0), strict=True)
-            if is_seen and not name.startswith("machine")
+            self.names[column]: float(coefficients[column])
+            for column in np.flatnonzero(weights.any(axis=0))
+            if not self.names[column].startswith("machine")
         }

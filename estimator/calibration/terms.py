@@ -49,7 +49,8 @@ def _speed_up(plan: Plan, workload: Workload) -> Floats | float:
         return float(plan.tensor_ways**TENSOR_SCALING)
     batches = np.ceil(workload.total_tokens / plan.likely_micro_batch)
     ideal = batches * plan.pipeline_stages / (batches + plan.pipeline_stages - 1)
-    return ideal**PIPELINE_SCALING
+    speed_up: Floats = ideal**PIPELINE_SCALING
+    return speed_up
 
 
 def nominal_terms(plan: Plan, workload: Workload, device: Device, share: Floats) -> Floats:
