@@ -6,7 +6,7 @@ from typing import Literal
 
 from ingest.errors import OverLimit, UnusableInput
 from ingest.records import LogWarning, TimeUnit
-from ingest.sources import Source, Unreadable
+from ingest.sources import Source, Unreadable, readable
 from ingest.store.database import Store
 from ingest.store.edits import Edit
 from ingest.store.logs import NoMeasurement, Receipt, add_log
@@ -52,9 +52,7 @@ def take_in(
     intake = Intake()
     for source in sources:
         try:
-            if isinstance(source, Unreadable):
-                raise (OverLimit if source.is_over_limit else UnusableInput)(source.reason)
-            intake.read.append(add_log(store, source.stream, source.name, said, time_unit))
+            intake.read.append(add_log(store, readable(source).stream, source.name, said, time_unit))
         except NoMeasurement as error:
             intake.skipped.append(Skipped(source.name, str(error), "no measurement", error.warnings))
         except OverLimit as error:

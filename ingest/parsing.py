@@ -1,12 +1,15 @@
 """Reads one whole log into memory."""
 
 from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
 from typing import IO
 
 from ingest.parsers.llama.process import Processes
-from ingest.records import Kernel, LogWarning, Run, TimeUnit
+from ingest.records import Kernel, LogWarning, Record, Run, TimeUnit
 from ingest.scan import Scanner, scan
 from ingest.setups import Setup
+from ingest.sources import Unpacker, readable
 from ingest.text import read_chunks
 
 
@@ -17,9 +20,17 @@ class ParsedLog:
     warnings: list[LogWarning]
 
 
-def parse(stream: IO[bytes], name: str = "", time_unit: TimeUnit | None = None) -> ParsedLog:
-    """What a log says, in the log's order. `name` is the file's, which can hint at the model."""
-    records = sorted(scan(read_chunks(stream), name, time_unit), key=lambda record: record.line or 0)
+def parse(
+    log: str | PathLike[str] | IO[bytes], name: str = "", time_unit: TimeUnit | None = None
+) -> ParsedLog:
+    """What a log says, in its order; for an archive, member after member. `name` can hint at the model."""
+    if isinstance(log, str | PathLike):
+        with Path(log).open("rb") as stream:
+            return parse(stream, name or Path(log).name, time_unit)
+    records: list[Record] = []
+    for source in Unpacker().sources(name, log):
+        found = scan(read_chunks(readable(source).stream), source.name, time_unit)
+        records += sorted(found, key=lambda record: record.line or 0)
     return ParsedLog(
         runs=[record for record in records if isinstance(record, Run)],
         kernels=[record for record in records if isinstance(record, Kernel)],

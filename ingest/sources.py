@@ -33,6 +33,12 @@ class Unreadable:
     is_over_limit: bool = False
 
 
+def readable(source: Source | Unreadable) -> Source:
+    if isinstance(source, Unreadable):
+        raise (OverLimit if source.is_over_limit else UnusableInput)(source.reason)
+    return source
+
+
 class Unpacker:
     """Opens one file, and holds all that is inside it to the limits."""
 

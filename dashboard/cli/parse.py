@@ -13,7 +13,7 @@ from dashboard.share.parsed import kernel_table, record_json, run_table
 from ingest.errors import UnusableInput
 from ingest.parsing import parse as parse_log
 from ingest.records import LogWarning
-from ingest.sources import Unreadable
+from ingest.sources import readable
 from ingest.store.logs import NoMeasurement
 
 
@@ -27,10 +27,9 @@ def parse(
     warnings: list[LogWarning] = []
     for source in sources_at([path]):
         try:
-            if isinstance(source, Unreadable):
-                raise UnusableInput(source.reason)
-            is_empty = not source.stream.peek(1)
-            log = parse_log(source.stream, source.name, time_unit)
+            stream = readable(source).stream
+            is_empty = not stream.peek(1)
+            log = parse_log(stream, source.name, time_unit)
             said["runs"] += [record_json(source.name, run) for run in log.runs]
             said["kernels"] += [record_json(source.name, kernel) for kernel in log.kernels]
             said["warnings"] += [{"log": source.name, **warning.model_dump()} for warning in log.warnings]

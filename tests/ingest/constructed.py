@@ -1,0 +1,74 @@
+"""A small constructed log of each LLM format, beside its runs: prompt, prefill rate, reply, decode rate."""
+
+import json
+
+from tests.logs import observer, request, summary, timings
+
+BENCH_ROW = {
+    "build_commit": "0123abc",
+    "build_number": 6100,
+    "cpu_info": "AMD Ryzen 9 7950X",
+    "gpu_info": "NVIDIA GeForce RTX 4090",
+    "backends": "CUDA",
+    "model_filename": "/home/someone/Llama-3-8B-Q4_0.gguf",
+    "model_type": "llama 8B Q4_0",
+    "model_n_params": 8030261248,
+    "n_gpu_layers": 99,
+    "n_prompt": 512,
+    "n_gen": 0,
+    "avg_ns": 102400000,
+    "avg_ts": 5000.0,
+    "stddev_ts": 12.5,
+}
+
+BY_FORMAT = {
+    "llama.cpp": (timings(250, 40, 50, 80), [(50, 250, 80, 40)]),
+    "llama-server": (request(7, 500, 25, prompt=100, reply=30), [(100, 500, 30, 25)]),
+    "llama-cli": ("[ Prompt: 56.5 t/s | Generation: 6.5 t/s ]\n", [(None, 56.5, None, 6.5)]),
+    "llama-speculative": (
+        "encoded   30 tokens in    0.200 seconds, speed:  150.000 t/s\n"
+        "decoded  100 tokens in    2.000 seconds, speed:   50.000 t/s\n",
+        [(30, 150, 100, 50)],
+    ),
+    "llama-server-response": (
+        '{"content":"a secret","timings":{"cache_n":9,"prompt_n":40,"prompt_ms":200.0,"prompt_per_second":200.0,'
+        '"predicted_n":21,"predicted_ms":1000.0,"predicted_per_second":20.0}}\n',
+        [(40, 200, 20, 20)],
+    ),
+    "llama-bench": (
+        "| model         |     size | params | backend | ngl |          test |            t/s |\n"
+        "| ------------- | -------: | -----: | ------- | --: | ------------: | -------------: |\n"
+        "| llama 7B Q4_0 | 3.56 GiB | 6.74 B | Metal   |  99 |         pp512 | 700.25 ± 1.50 |\n"
+        "| llama 7B Q4_0 | 3.56 GiB | 6.74 B | Metal   |  99 | tg128 @ d4096 |  55.75 ± 0.25 |\n"
+        "\nbuild: 0123abc (6100)\n",
+        [(512, 700.25, None, None), (None, None, 128, 55.75)],
+    ),
+    "llama-bench jsonl": (json.dumps(BENCH_ROW) + "\n", [(512, 5000, None, None)]),
+    "llama-bench csv": (
+        ",".join(BENCH_ROW) + "\n" + ",".join(f'"{cell}"' for cell in BENCH_ROW.values()) + "\n",
+        [(512, 5000, None, None)],
+    ),
+    "llama-batched-bench": (
+        "|    PP |     TG |    B |   N_KV |   T_PP s | S_PP t/s |   T_TG s | S_TG t/s |      T s |    S t/s |\n"
+        "|-------|--------|------|--------|----------|----------|----------|----------|----------|----------|\n"
+        "|   128 |     32 |    4 |    640 |    0.512 |  1000.00 |    0.640 |   200.00 |    1.152 |   555.56 |\n",
+        [(512, 1000, 128, 200)],
+    ),
+    "ollama": (
+        "total duration:       1m3.5s\nload duration:        1s\nprompt eval count:    25 token(s)\n"
+        "prompt eval duration: 500ms\nprompt eval rate:     50.00 tokens/s\neval count:           310 token(s)\n"
+        "eval duration:        1m2s\neval rate:            5.00 tokens/s\n",
+        [(25, 50, 310, 5)],
+    ),
+    "ollama-api": (
+        '{"model":"llama3:8b","response":"a secret","done":true,"load_duration":5000000,"prompt_eval_count":26,'
+        '"prompt_eval_duration":130000000,"eval_count":90,"eval_duration":3000000000}\n',
+        [(26, 200, 90, 30)],
+    ),
+    "executorch json": (observer(), [(20, 200, 60, 30)]),
+    "executorch summary": (summary(250, 500, 30, 40), [(30, 120, 40, 80)]),
+    "results-table": (
+        "model,phase,tokens,tokens_per_second,note\nPhi-2,prefill,64,91.5,a secret\nPhi-2,decode,32,12.25,\n",
+        [(64, 91.5, None, None), (None, None, 32, 12.25)],
+    ),
+}
