@@ -21,7 +21,7 @@ class Memory(BaseModel):
     total_gb: float
     capacity_gb: float | None
     fits: bool | None  # None where the capacity is unknown, or the answer hangs on the variant
-    note: str
+    note: str  # answers whether it fits
 
 
 def memory_needed(deployment: Deployment, context_tokens: int, sequences: int = 1) -> Memory:
@@ -51,14 +51,14 @@ def memory_needed(deployment: Deployment, context_tokens: int, sequences: int = 
     if capacity is None:
         fits, note = None, f"The memory size of {device.name} is not known."
     elif total - may_stay_on_host > capacity:
-        fits, note = False, "The weights and the KV cache exceed the memory."
+        fits, note = False, "No: the weights and the KV cache exceed the memory."
     elif device.shares_memory and not device.measured:
         fits = None
-        note = f"It fits the largest variant ({device.memory_gb:g} GB, shared); yours may be smaller."
+        note = f"If {total / GB:.3g} GB of its shared memory is free."
     elif total > capacity:
-        fits, note = None, "It fits only if the input embedding stays in the host's memory."
+        fits, note = None, "If the input embedding stays in the host's memory."
     else:
-        fits, note = True, "It fits, before the runtime's work buffers."
+        fits, note = True, "Yes, before work buffers."
     return Memory(
         weights_gb=max(weights, 0) / GB,
         kv_cache_gb=cache / GB,

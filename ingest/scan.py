@@ -29,7 +29,9 @@ def _markers() -> tuple[BytesAhoCorasick, list[int]]:
     bits: dict[bytes, int] = defaultdict(int)
     for index, parser in enumerate(PARSERS):
         for marker in parser.markers:
-            bits[marker.encode()] |= 1 << index
+            # Docker's JSON envelope escapes the quotes of the line inside it.
+            for spelling in (marker, marker.replace('"', '\\"')):
+                bits[spelling.encode()] |= 1 << index
     return BytesAhoCorasick(list(bits), implementation=Implementation.DFA), list(bits.values())
 
 

@@ -84,7 +84,11 @@ def header(offloaded=33, threads=8, features="AVX = 1 | AVX2 = 1", name="Meta-Ll
         "build: 6100 (0123abcde) with cc for x86_64-linux-gnu\n"
         + "".join(f"print_info: {key:16} = {value}\n" for key, value in shape.items())
         + f"load_tensors: offloaded {offloaded}/33 layers to GPU\n"
-        + (f"load_tensors:        CUDA0 model buffer size = {133.4 * offloaded:8.2f} MiB\n" if offloaded else "")
+        + (
+            f"load_tensors:        CUDA0 model buffer size = {133.4 * offloaded:8.2f} MiB\n"
+            if offloaded
+            else ""
+        )
         + f"load_tensors:   CPU_Mapped model buffer size = {4686 - 133.4 * offloaded:8.2f} MiB\n"
         f"llama_context: n_ubatch      = {micro_batch}\n"
         "llama_context: flash_attn    = 1\n"

@@ -96,7 +96,7 @@ def _unjudged(workspace: Workspace, selection: Selection) -> list[Unjudged]:
     counts: Counter[tuple[str, str, str]] = Counter()
     for group in groups:
         identity = workspace.identities[group["cohort"]]
-        needs = "The log gives neither a prefill nor a decode rate. Time the two phases apart."
+        needs = "It has neither a prefill nor a decode rate. Time each phase apart, over several tokens."
         counts[identity.title, "speed", needs] += group["without_rates"]
         if identity.gaps:
             key = (identity.title, "speed against the roofline", what_is_missing(identity))

@@ -24,11 +24,12 @@ def latency_by_setup(workspace: Workspace, selection: Selection) -> Rows:
     """The busiest first. Each metric is a list, in the order of PERCENTILES."""
     condition, parameters = selection.sql()
     query = f"""SELECT * FROM (
-            SELECT setup_id, count(*) AS requests, {_percentiles("prefill_ms")}, {_percentiles("token_ms")},
+            SELECT alike, count(*) AS requests, {_percentiles("prefill_ms")}, {_percentiles("token_ms")},
                 bool_and(measured_at_origin <> 'ingest') AND min(measured_at) < max(measured_at) AS is_timed
-            FROM {_REQUESTS.format(condition)} GROUP BY setup_id HAVING requests >= {LEAST_REQUESTS})
-        JOIN (SELECT DISTINCT ON (setup_id) setup_id, title, settings FROM cohorts) USING (setup_id)
-        ORDER BY requests DESC, title, setup_id"""
+            FROM {_REQUESTS.format(condition)} GROUP BY alike HAVING requests >= {LEAST_REQUESTS})
+        JOIN (SELECT alike, title, settings, list_sort(list(DISTINCT setup_id)) AS setup_ids FROM cohorts GROUP BY ALL)
+            USING (alike)
+        ORDER BY requests DESC, title, alike"""
     return workspace.remembered(("latency", selection), lambda: workspace.rows(query, parameters))
 
 

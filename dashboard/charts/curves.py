@@ -22,8 +22,13 @@ def speed_curves(points: Sequence[CurvePoint], tokens_title: str, logarithmic: b
     )
 
     def speed(field: str) -> alt.Y:
-        scale = alt.Scale(type="log" if logarithmic else "linear")
-        return alt.Y(f"{field}:Q", title=style.RATE_TITLE, scale=scale)
+        scale = alt.Scale(type="log", nice=False, padding=8) if logarithmic else alt.Scale()
+        return alt.Y(
+            f"{field}:Q",
+            title=style.RATE_TITLE,
+            scale=scale,
+            axis=style.log_axis() if logarithmic else alt.Axis(),
+        )
 
     tooltip = [
         alt.Tooltip("device:N", title="Device"),

@@ -36,7 +36,7 @@ def history_chart(trace: Trace, chosen_id: str | None = None) -> Any:
     def coloured(kind: str) -> Any:
         return base.transform_calculate(kind=repr(kind)).encode(color=colour)
 
-    colour = alt.Color("kind:N", scale=scale, legend=style.legend_on_top())
+    colour = alt.Color("kind:N", scale=scale, legend=style.legend_on_top(symbolOpacity=1))
     tooltip = [
         alt.Tooltip("value:Q", title=metric.unit, format=",.4~r"),
         alt.Tooltip("code:N", title="Code"),

@@ -54,6 +54,7 @@ def roofline_chart(phases: Sequence[PhaseDetail]) -> alt.LayerChart:
     x = x.scale(type="log", domain=[left, right], nice=False)
     y = alt.Y("tflops:Q", title="Throughput (TFLOP/s)", axis=style.log_axis()).scale(type="log", padding=16)
     colour = alt.Color("phase:N", scale=style.scale_of(style.PHASE_COLOURS), legend=style.legend_on_top())
+    shapes = style.legend_on_top(symbolFillColor=style.CEILING, symbolStrokeColor=style.CEILING)
     runs = alt.Chart(style.inline(points)).encode(x, y, colour)
     return alt.LayerChart(
         layer=[
@@ -63,12 +64,12 @@ def roofline_chart(phases: Sequence[PhaseDetail]) -> alt.LayerChart:
             .encode(x, y, text="text:N"),
             runs.mark_line(strokeDash=[2, 3], strokeWidth=1).encode(colour.legend(None)),
             runs.mark_point(size=150, filled=True, opacity=1, strokeWidth=2).encode(
-                shape=alt.Shape("kind:N", scale=style.scale_of(SHAPES), legend=style.legend_on_top()),
+                shape=alt.Shape("kind:N", scale=style.scale_of(SHAPES), legend=shapes),
                 stroke=alt.Stroke("phase:N", scale=style.scale_of(style.PHASE_COLOURS), legend=None),
                 tooltip=style.tooltips(phase="Phase", kind="Figure", speed=style.RATE_TITLE),
             ),
         ],
-        height=380,
+        height=300,
     ).resolve_scale(color="independent")
 
 

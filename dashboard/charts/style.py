@@ -15,7 +15,7 @@ BOUND_COLOURS = {"Memory": "#2f9fc4", "Compute": "#d6699f"}
 SERIES_COLOURS = [MEASURED, "#e09f1f", EXPECTED, "#d6699f", "#9467d6", SLOW, "#56b4e9", CEILING]
 
 RATE_TITLE = "Speed (tokens/s)"
-HEIGHT_PX = 300
+HEIGHT_PX = 240
 MOST_POINTS = 2_000  # aggregate or sample beyond this
 
 
@@ -23,8 +23,8 @@ def scale_of(colours: Mapping[str, str]) -> alt.Scale:
     return alt.Scale(domain=list(colours), range=list(colours.values()))
 
 
-def legend_on_top() -> alt.Legend:
-    return alt.Legend(title=None, orient="top", labelLimit=320)
+def legend_on_top(**options: Any) -> alt.Legend:
+    return alt.Legend(title=None, orient="top", labelLimit=320, **options)
 
 
 def inline(rows: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
@@ -34,7 +34,7 @@ def inline(rows: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
 
 def log_axis() -> alt.Axis:
     """Labels and lines at 1, 2 and 5 times a power of ten only."""
-    is_round = "test(/^[125]/, format(datum.value, 'e'))"
+    is_round = "test(/^[125]e/, format(datum.value, '.3~e'))"
     return alt.Axis(
         labelExpr=f"{is_round} ? format(datum.value, ',~r') : ''",
         gridOpacity=alt.ExprRef(f"{is_round} ? 1 : 0"),

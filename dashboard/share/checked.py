@@ -127,7 +127,17 @@ def _phase_cells(run: dict[str, Any]) -> list[list[Any]]:
             rows.append(
                 [phase, tokens, run["depth"] or None, tps, expected, ceiling, ceiling and tps / ceiling]
             )
-    return rows or [["both", None, run["depth"] or None, run["blended_tps"], None, None, None]]
+    return rows or [
+        [
+            "both" if run["blended_tps"] else None,
+            None,
+            run["depth"] or None,
+            run["blended_tps"],
+            None,
+            None,
+            None,
+        ]
+    ]
 
 
 def _differing_settings(runs: list[dict[str, Any]]) -> list[str]:

@@ -11,7 +11,6 @@ from dashboard.share import document as doc
 from estimator import Estimate, Prediction
 
 PREDICTION_KEYS = ("ceiling_tps", "expected_tps", "expected_low_tps", "expected_high_tps", "bound")
-FITS_WORDS = {True: "yes", False: "no", None: "maybe"}
 
 
 def estimates_data(estimates: Sequence[Estimate]) -> dict[str, Any]:
@@ -107,7 +106,7 @@ def _speeds(estimates: Sequence[Estimate]) -> doc.Table:
 
 
 def _memory(estimates: Sequence[Estimate]) -> doc.Table:
-    figures = ("Time to first token (ms)", "Weights (GB)", "KV cache (GB)", "Memory (GB)")
+    figures = ("Time to first token (ms)", "Weights (GB)", "KV cache (GB)", "Device memory (GB)")
     columns = [doc.Column("Device"), *(doc.Column(title, "figure") for title in figures), doc.Column("Fits")]
     rows = [
         [
@@ -116,7 +115,7 @@ def _memory(estimates: Sequence[Estimate]) -> doc.Table:
             memory.weights_gb,
             memory.kv_cache_gb,
             memory.capacity_gb,
-            FITS_WORDS[memory.fits],
+            memory.note,
         ]
         for estimated in estimates
         for memory in [estimated.memory]
@@ -158,7 +157,7 @@ def _details(estimated: Estimate, is_alone: bool) -> Iterator[doc.Block]:
         blocks: list[doc.Block] = [doc.Bullets(prediction.arithmetic), chart, operator_table(prediction)]
         yield from _under(title, blocks, is_alone)
     yield doc.Text("", lead="Assumptions")
-    assumptions = (*estimated.prefill.assumptions, *estimated.decode.assumptions, estimated.memory.note)
+    assumptions = (*estimated.prefill.assumptions, *estimated.decode.assumptions)
     yield doc.Bullets(list(dict.fromkeys(assumptions)))
     nearest: list[doc.Block] = [_nearest(estimated)]
     title = "Nearest published runs"

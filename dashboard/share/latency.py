@@ -42,7 +42,8 @@ def latency_summary(setups: Sequence[dict[str, Any]]) -> list[Block]:
 
 
 def latency_detail(workspace: Workspace, selection: Selection, setup: dict[str, Any]) -> list[Block]:
-    selection = replace(selection, setup=(setup["setup_id"],))
+    own_ids = (id_ for id_ in setup["setup_ids"] if id_ in selection.setup or not selection.setup)
+    selection = replace(selection, setup=tuple(own_ids))
     axes: tuple[Axis, ...] = ("time" if setup["is_timed"] else "order", "prompt")
     bins = {axis: latency_over(workspace, selection, axis) for axis in axes}
     blocks: list[Block] = []

@@ -52,6 +52,8 @@ def specification(chart: doc.Chart) -> dict[str, Any]:
     # Validating a chart against Vega-Lite's schema costs more than all its queries; the tests do it.
     built: dict[str, Any] = chart.draw().to_dict(validate=False)
     built.get("config", {}).pop("view", None)
+    # Otherwise Streamlit takes the title, legend and axis out of the chart's height.
+    built["autosize"] = {"type": "fit-x", "contains": "padding"}
     return built
 
 

@@ -48,7 +48,7 @@ def show() -> None:
 def _identity(known: UserCatalog) -> tuple[str | Model | None, str | None, list[str]]:
     catalog = known.catalog
     model_place, file_place, quant_place, device_place = st.columns(
-        [3, 1.3, 2, 6], vertical_alignment="bottom"
+        [3, 1.9, 2, 6], vertical_alignment="bottom"
     )
     with file_place.popover("From a file", width="stretch"):
         file = st.file_uploader("A config.json, a params.json or a llama.cpp log with its start-up header")
@@ -81,7 +81,7 @@ def _workload() -> dict[str, Any]:
     sizes = {
         "prompt_tokens": ("Prompt (tokens)", 512, 1),
         "generated_tokens": ("Generated (tokens)", 128, 1),
-        "depth": ("Cached before the prompt (tokens)", 0, 0),
+        "depth": ("Depth (tokens)", 0, 0),
         "sequences": ("Sequences", 1, 1),
         "device_count": ("Devices of each kind", 1, 1),
     }

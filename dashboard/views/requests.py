@@ -15,7 +15,12 @@ from dashboard.views.welcome import offer_a_start
 def show() -> None:
     workspace, top = state.workspace(), st.container()
     selection = filters() if workspace.logs else links.selection()
-    setups = {setup["setup_id"]: setup for setup in latency_by_setup(workspace, selection)}
+    # A set-up has an id for each way that its logs spell it, and a link may hold any of them.
+    linked = st.query_params.get("series")
+    setups = {
+        linked if linked in setup["setup_ids"] else setup["setup_ids"][0]: setup
+        for setup in latency_by_setup(workspace, selection)
+    }
     if not setups:
         with top:
             header("Requests")

@@ -27,7 +27,6 @@ RUN_PARSERS: tuple[type[Parser], ...] = (
     Speculative,
     Responses,
     BenchJson,
-    BenchCsv,
     BatchedJson,
     BatchedTable,
     BenchTable,
@@ -35,6 +34,7 @@ RUN_PARSERS: tuple[type[Parser], ...] = (
     OllamaApi,
     Summary,
     Observer,
+    BenchCsv,
     ResultsTable,
 )
 PARSERS: tuple[type[Parser], ...] = (*CONTEXT_PARSERS, *RUN_PARSERS, *KERNEL_PARSERS)

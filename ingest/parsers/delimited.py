@@ -60,7 +60,7 @@ class DelimitedParser(Parser):
     def read(self, line: Line) -> bool:
         if not self._open_row and self._take_heads(line):
             return True
-        if not self.following:
+        if not self.following or (not self._open_row and line.text.startswith('{"')):
             return False
         self._open_row.append(line)
         # A date in the first column must not pass for a logger's prefix.

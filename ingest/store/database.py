@@ -164,8 +164,13 @@ class Store:
 
     def _migrate(self, path: Path, stored_format: int) -> None:
         self._copy_file(path, path.with_name(f"{path.name}.format-{stored_format}.backup"))
-        with self._attached(path, "READ_WRITE") as cursor:
-            cursor.execute(f"BEGIN; {schema.upgrade_sql(stored_format)}; COMMIT")
+        try:
+            with self._attached(path, "READ_WRITE") as cursor:
+                cursor.execute(f"BEGIN; {schema.upgrade_sql(stored_format)}; COMMIT")
+        except duckdb.Error as error:
+            raise StoreError(
+                f"{path} could not be upgraded from format {stored_format}, and was left as it is. ({error})"
+            ) from error
 
     def _copy_file(self, path: Path, destination: Path) -> None:
         with self._attached(path, "READ_ONLY") as cursor:

@@ -59,7 +59,13 @@ def test_a_servers_log_gives_a_run_for_each_request():
 
 
 def test_kernel_times_are_the_median_and_the_average_of_a_call():
-    table, profile = (parse(CAPTURES / name).kernels for name in ("pytest-benchmark-table.txt", "torch-profiler.txt"))
+    table, profile = (
+        parse(CAPTURES / name).kernels for name in ("pytest-benchmark-table.txt", "torch-profiler.txt")
+    )
     assert (table[0].variant, table[0].time_ms) == ("reference", pytest.approx(0.027131))
     assert table[-1].time_ms == pytest.approx(120.957189)
-    assert (profile[1].name, profile[1].calls, profile[1].time_ms) == ("aten::addmm", 10, pytest.approx(2.14, abs=1e-3))
+    assert (profile[1].name, profile[1].calls, profile[1].time_ms) == (
+        "aten::addmm",
+        10,
+        pytest.approx(2.14, abs=1e-3),
+    )

@@ -13,7 +13,9 @@ TAG = "llama_print_timings:"
 
 @pytest.mark.parametrize("tag", ["llama_print_timings", "llama_perf_context_print", "common_perf_print"])
 def test_every_era_of_the_timing_block(tag):
-    sampler = f"{tag}:      sample time =  1.00 ms /   50 runs   (0.02 ms per token, 50000.00 tokens per second)\n"
+    sampler = (
+        f"{tag}:      sample time =  1.00 ms /   50 runs   (0.02 ms per token, 50000.00 tokens per second)\n"
+    )
     log = read(f"{tag}:  load time = 900.50 ms\n{sampler}{timings(tag=tag)}{tag}: total time = 9000.00 ms\n")
     assert figures(log) == [(512, 4000, 128, 125)]
     assert log.runs[0].load_ms == 900.5
@@ -55,7 +57,9 @@ def test_a_draft_line_marks_speculative_decoding():
     assert read(request(1).replace("slot      release", f"{draft}slot      release")).runs[0].speculative
 
 
-@pytest.mark.parametrize("text", [observer() + summary(), summary() + "text\n" + observer(), observer(), summary()])
+@pytest.mark.parametrize(
+    "text", [observer() + summary(), summary() + "text\n" + observer(), observer(), summary()]
+)
 def test_executorch_json_and_summary_are_one_run(text):
     (run,) = read(text).runs
     assert (run.prefill_tps, run.decode_tps, run.load_ms, run.ttft_ms) == (200, 30, 700, 100)
@@ -92,6 +96,8 @@ def test_a_directive_outranks_the_log_for_the_runs_after_it():
 
 
 def test_a_prompt_and_a_file_name_are_guesses():
-    setup = read("OP595DL1:/data/local/tmp $ ./run\n" + observer(), name="llama-3.2-1b-16a4w.log").runs[0].setup
+    setup = (
+        read("OP595DL1:/data/local/tmp $ ./run\n" + observer(), name="llama-3.2-1b-16a4w.log").runs[0].setup
+    )
     assert (setup.device, setup.model, setup.quant) == ("OP595DL1", "llama-3.2-1b", "16a4w")
     assert {setup.origins.device, setup.origins.model, setup.origins.quant} == {"guess"}

@@ -43,6 +43,10 @@ class Responses(JsonFieldsParser):
         )
         if "predicted_ms" not in values:
             self.reading.warn(line, "This response's timings end early, so it has no decode rate.")
+        elif not is_whole and "predicted_per_second" not in values:
+            self.reading.warn(
+                line, "This response's timings end early, so its decode rate may count one token more."
+            )
         if not (prompt or generated):
             self.reading.warn(line, "This response evaluated no token, so it is no run.")
             return

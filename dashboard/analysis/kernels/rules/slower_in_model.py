@@ -52,7 +52,7 @@ class SlowerInModel(KernelRule):
             profile.is_on_device
             and "A benchmark that does not synchronise the device times only the launch.",
         )
-        shapes = row.params.get("shapes", "")
+        shapes = f"`{row.params['shapes']}`" if "shapes" in row.params else ""
         return Finding(
             rule=self.name,
             severity="warning",

@@ -1,0 +1,48 @@
+import pytest
+
+from estimator import Device, estimate
+from estimator.calibration.coefficients import shipped
+from estimator.calibration.refit import accuracy_table, refit
+from estimator.probe import probe_device
+
+
+@pytest.fixture(scope="module")
+def refitted():
+    return refit()
+
+
+def test_the_shipped_coefficients_are_what_the_data_gives(refitted):
+    assert refitted[0].factors == pytest.approx(shipped().factors, abs=2e-3)
+    assert refitted[0].half_widths == pytest.approx(shipped().half_widths, abs=2e-3)
+
+
+@pytest.mark.parametrize(("phase", "most_error"), [("decode", 0.08), ("prefill", 0.18)])
+def test_accuracy_on_devices_left_out_of_the_fit(refitted, phase, most_error):
+    accuracy = accuracy_table(refitted[1])["llama.cpp", "all", phase]
+    assert accuracy.median_error <= most_error
+    assert 0.70 <= accuracy.in_range <= 0.92
+    assert accuracy.above_ceiling == 0
+    assert accuracy.false_alarms <= 0.03
+    assert accuracy.caught_at_3x >= 0.90
+
+
+def test_the_range_is_wider_where_the_data_is_thin():
+    def width(device):
+        decode = estimate("Llama-3.2-1B", "Q4_0", device).decode
+        return decode.expected_tps / decode.expected_low_tps
+
+    unseen = Device(id="new", name="New", kind="npu", bandwidth_gb_s=80, int8_tops=40)
+    assert width(unseen) > 1.4 * width("rtx-4090")
+
+
+def test_the_nearest_published_runs_are_of_that_device_and_have_sources():
+    nearest = estimate("Llama-2-7B", "Q4_0", "rtx-4090").decode.nearest
+    assert (nearest[0].device, nearest[0].phase) == ("rtx-4090", "decode")
+    assert all(run.source for run in nearest)
+
+
+def test_a_probe_gives_a_device_that_can_be_predicted(monkeypatch):
+    monkeypatch.setattr("estimator.probe.SECONDS_PER_TEST", 0)
+    device = probe_device("here")
+    assert (device.measured, device.kind) == (True, "cpu")
+    assert estimate("Llama-3-8B", "Q4_0", device).decode.bandwidth_gb_s == device.bandwidth_gb_s
