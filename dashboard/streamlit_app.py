@@ -1,8 +1,7 @@
 """`streamlit run dashboard` starts here: the pages of main.py and the HTTP routes, in one process."""
 
-import threading
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from importlib import import_module
 from pathlib import Path
 
@@ -12,8 +11,7 @@ from starlette.middleware import Middleware
 from dashboard.api.guard import Guard
 from dashboard.api.routes import api_routes
 from dashboard.instance.access import Access
-from dashboard.instance.live import live_workspace
-from ingest.store.database import StoreError
+from dashboard.instance.live import live_workspace, read_ahead
 
 access = Access.from_environment(st.get_option("server.address"))
 
@@ -21,15 +19,10 @@ access = Access.from_environment(st.get_option("server.address"))
 @asynccontextmanager
 async def lifespan(_: object) -> AsyncIterator[None]:
     print(f"Roofwatch keeps its logs in {live_workspace().store.path}. {access.announcement}", flush=True)
-    threading.Thread(target=_get_ready, daemon=True).start()
-    yield
-
-
-def _get_ready() -> None:
-    """Spares the first visitor the wait. The pages report a store that cannot be read."""
-    with suppress(StoreError):
-        live_workspace().refresh()
+    # Before the server answers, so that a health check passes only when pages are quick.
+    read_ahead()
     import_module("dashboard.views.overview")
+    yield
 
 
 app = st.App(

@@ -85,7 +85,7 @@ def timings_chart(benchmark: Benchmark) -> alt.LayerChart:
     ]
     times = [point.time_ms for point in points[:MOST_ROWS]]
     base = alt.Chart(style.inline(rows)).encode(
-        x=alt.X("value:Q", title=TIME_TITLE, axis=_log_axis()).scale(
+        x=alt.X("value:Q", title=TIME_TITLE, axis=style.log_axis()).scale(
             type="log", domain=[min(times) / 2, max(times) * 2], nice=False
         ),
         y=alt.Y("case:N", title=None, sort=None, axis=alt.Axis(labelLimit=360, grid=True)),
@@ -130,10 +130,6 @@ def _thinned(rows: list[Row]) -> list[Row]:
     return rows[:: ceil(len(rows) / style.MOST_POINTS) or 1]
 
 
-def _log_axis() -> alt.Axis:
-    return alt.Axis(format=",~r", tickCount=5)
-
-
 def _by_variant(variants: Sequence[str]) -> dict[str, Any]:
     """Shape as well as colour tells the variants apart."""
     legend, domain = style.legend_on_top(), list(variants)
@@ -146,12 +142,14 @@ def _by_variant(variants: Sequence[str]) -> dict[str, Any]:
 def _over_sizes(sweep: Sweep, rows: list[Row], title: str, under: Sequence[alt.Chart]) -> alt.LayerChart:
     sizes = sorted({size for line in sweep.lines.values() for size in line})
     ticks = (
-        alt.Axis(values=sizes, format=",~r", labelOverlap=True) if len(sizes) <= MOST_TICKS else _log_axis()
+        alt.Axis(values=sizes, format=",~r", labelOverlap=True)
+        if len(sizes) <= MOST_TICKS
+        else style.log_axis()
     )
     marks = _by_variant(list(sweep.lines))
     base = alt.Chart(style.inline(_thinned(rows))).encode(
         x=alt.X("size:Q", title=sweep.axis.title, axis=ticks).scale(type="log", nice=False, padding=16),
-        y=alt.Y("value:Q", title=title, axis=_log_axis()).scale(type="log", nice=False, padding=20),
+        y=alt.Y("value:Q", title=title, axis=style.log_axis()).scale(type="log", nice=False, padding=20),
         color=marks["color"],
     )
     dots = base.mark_point(filled=True, size=70, opacity=1).encode(

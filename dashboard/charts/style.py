@@ -29,7 +29,7 @@ def legend_on_top(**options: Any) -> alt.Legend:
 
 def inline(rows: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
     """Chart data. Fields then need their type, as in "speed:Q"."""
-    return {"values": [dict(row) for row in rows]}
+    return {"values": tuple(map(dict, rows))}  # Altair would copy a list at every step
 
 
 def log_axis() -> alt.Axis:

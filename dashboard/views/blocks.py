@@ -38,6 +38,8 @@ def draw(blocks: Iterable[doc.Block]) -> None:
                 _table(block)
             case doc.Chart():
                 st.vega_lite_chart(spec=specification(block), width="stretch", alt=block.description)
+            case doc.Folded() if any(isinstance(inner, doc.Table | doc.Chart) for inner in block.blocks):
+                _drawn_on_opening(block, _next_key("fold"))
             case doc.Folded():
                 with st.expander(inert(block.title), type="compact"):
                     draw(block.blocks)
@@ -57,18 +59,31 @@ def specification(chart: doc.Chart) -> dict[str, Any]:
     return built
 
 
+@st.fragment
+def _drawn_on_opening(folded: doc.Folded, key: str) -> None:
+    """A hidden table or chart costs the browser as much as one in view."""
+    fold = st.expander(inert(folded.title), type="compact", key=key, on_change="rerun")
+    if fold.open:
+        with fold:
+            draw(folded.blocks)
+
+
+def _next_key(kind: str) -> str:
+    st.session_state.widgets_drawn[kind] += 1
+    return f"{kind}:{st.session_state.page}:{st.session_state.widgets_drawn[kind]}"
+
+
 def _table(table: doc.Table) -> None:
     cells: dict[str, list[Any]] = {}
     configuration: dict[str, Any] = {}
     for index, column in enumerate(table.columns):
         cells[column.title] = [row[index] for row in table.rows]
         if column.kind == "link":
-            cells[column.title] = [link and links.address(link) for link in cells[column.title]]
+            cells[column.title] = links.addresses(cells[column.title])
             configuration[column.title] = st.column_config.LinkColumn(display_text="Open")
     spellings: Any = {
         column.title: column.spell for column in table.columns if column.kind not in ("link", "text")
     }
-    st.session_state.widgets_drawn += 1
     with st.container(gap=None, horizontal_alignment="right"):
         st.dataframe(
             pd.DataFrame(cells).style.format(spellings),
@@ -81,7 +96,7 @@ def _table(table: doc.Table) -> None:
             partial(as_csv, table),
             file_name=f"{table.name}.csv",
             mime="text/csv",
-            key=f"csv:{st.session_state.widgets_drawn}",
+            key=_next_key("csv"),
             icon=":material/download:",
             type="tertiary",
             on_click="ignore",

@@ -1,5 +1,6 @@
 """What surrounds every page: navigation, the token, saved views, and errors as messages."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
 from importlib import import_module
@@ -35,7 +36,7 @@ def run_pages(sections: Mapping[str, Sequence[Entry]]) -> None:
         for name, title, icon in entries
     }
     st.session_state.pages = pages
-    st.session_state.widgets_drawn = 0
+    st.session_state.widgets_drawn = Counter()
     st.session_state.default_choices = {}
     menu = {section: [pages[entry.name] for entry in entries] for section, entries in sections.items()}
     st.navigation(menu, expanded=True).run()

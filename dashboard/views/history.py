@@ -6,7 +6,7 @@ from typing import Any, cast
 
 import streamlit as st
 
-from dashboard.analysis.regressions.history import Change, History, Memory, history_of
+from dashboard.analysis.regressions.history import Change, History, history_of
 from dashboard.analysis.regressions.series import Series, distinct_subjects
 from dashboard.analysis.regressions.sides import Side
 from dashboard.analysis.regressions.timeline import ORDERS, Order, Timeline
@@ -14,6 +14,7 @@ from dashboard.analysis.regressions.trace import Point, Trace, lead_run, series_
 from dashboard.analysis.regressions.triage import LONGEST_NOTE, STATUSES, save_marks
 from dashboard.analysis.wording import counted
 from dashboard.charts.history import PICK, history_chart
+from dashboard.instance.live import STEPS_FOUND
 from dashboard.share import document as doc
 from dashboard.share.history import headline, history_document, item_card, later_items, run_text
 from dashboard.views import blocks, links, sharing, state
@@ -25,11 +26,6 @@ MOST_CARDS = 8
 MOST_OFFERED_SERIES = 5_000
 
 
-@st.cache_resource
-def _memory() -> Memory:
-    return {}
-
-
 def show() -> None:
     top = st.container()
     selection = filters()
@@ -37,10 +33,10 @@ def show() -> None:
     with controls, st.container(width=140):
         order = links.choice("Order by", "order", {order: order.capitalize() for order in ORDERS})
     timeline = Timeline(state.workspace(), selection, cast(Order, order or "time"))
-    history = history_of(timeline, _memory(), SEARCH_BEFORE_DRAWING_S)
+    history = history_of(timeline, STEPS_FOUND, SEARCH_BEFORE_DRAWING_S)
     series = _linked_series(history)
     with top:
-        sharing.header("History", lambda: history_document(history_of(timeline, _memory()), series))
+        sharing.header("History", lambda: history_document(history_of(timeline, STEPS_FOUND), series))
     if series:
         with controls:
             _series_choice(history, series)
@@ -57,7 +53,7 @@ def show() -> None:
     blocks.draw(later_items(history, MOST_CARDS))
     if history.pending:
         with progress, st.spinner(f"Searching {history.pending:,} more series"):
-            history_of(timeline, _memory())
+            history_of(timeline, STEPS_FOUND)
         st.rerun()
 
 

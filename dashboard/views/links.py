@@ -1,7 +1,7 @@
 """Widgets whose choice lives in the page's address, as a stable id, so that a link restores it."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from urllib.parse import urlencode, urljoin
+from urllib.parse import urlencode
 
 import streamlit as st
 
@@ -94,28 +94,33 @@ def say_gone(what: str, ids: Sequence[str]) -> None:
     )
 
 
-def address(link: Link) -> str:
-    query = urlencode(_pinned(link), doseq=True)
-    return urljoin(_root(), "" if link.page == HOME else link.page) + (query and f"?{query}")
+def addresses(links: Iterable[Link | None]) -> list[str | None]:
+    root, held = _root(), pin()  # both are slow to ask Streamlit for
+
+    def address(link: Link) -> str:
+        query = urlencode(_pinned(link, held), doseq=True)
+        return root + ("" if link.page == HOME else link.page) + (query and f"?{query}")
+
+    return [link and address(link) for link in links]
 
 
 def show_link(link: Link) -> None:
     if page := st.session_state.pages.get(link.page):
         st.page_link(
-            page, label=inert(link.text), icon=":material/arrow_forward:", query_params=_pinned(link)
+            page, label=inert(link.text), icon=":material/arrow_forward:", query_params=_pinned(link, pin())
         )
 
 
 def go_to(link: Link) -> None:
-    st.switch_page(st.session_state.pages[link.page], query_params=_pinned(link))
+    st.switch_page(st.session_state.pages[link.page], query_params=_pinned(link, pin()))
 
 
-def _pinned(link: Link) -> dict[str, list[str]]:
+def _pinned(link: Link, held: Selection) -> dict[str, list[str]]:
     """From a pinned view, links stay pinned."""
     given = {
         name: [value] if isinstance(value, str) else list(value) for name, value in link.parameters.items()
     }
-    return {name: values for name, values in (pin().parameters() | given).items() if values}
+    return {name: values for name, values in (held.parameters() | given).items() if values}
 
 
 def _root() -> str:

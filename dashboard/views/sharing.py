@@ -57,7 +57,8 @@ def _share(document: Callable[[], Document]) -> None:
     )
     pinned_at = (as_of or state.workspace().current_at).isoformat()
     parameters = links.parameters() | {"as_of": [pinned_at] if kind == "Pinned" else []}
-    st.code(links.address(Link("", page, parameters)), language=None, wrap_lines=True, width=520)
+    (address,) = links.addresses([Link("", page, parameters)])
+    st.code(address, language=None, wrap_lines=True, width=520)
     with st.container(horizontal=True):
         for label, render, suffix, mime in (
             ("HTML report", as_html, "html", "text/html"),

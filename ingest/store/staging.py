@@ -60,6 +60,7 @@ class StagedLog:
         self._prefix = f"staged_{uuid.uuid4().hex}_"
         self._digest = hashlib.sha256()
         self._setup_keys: dict[Setup, str] = {}
+        self._new_setups: list[tuple[object, ...]] = []
         self._last_setup: tuple[Setup | None, str] = (None, "")
 
     @property
@@ -109,6 +110,8 @@ class StagedLog:
                 self.counts["warnings"] += 1
                 if len(self.warnings) < WARNINGS_KEPT:
                     self.warnings.append(record)
+        self._append("log_setups", self._new_setups)
+        self._new_setups = []
         self._append("log_runs", runs)
         self._append("log_kernels", kernels)
 
@@ -140,7 +143,7 @@ class StagedLog:
                 key = self._setup_keys[setup] = _hash(body)
                 facts = [getattr(part, field) for field in IDENTITY_FIELDS for part in (setup, setup.origins)]
                 settings = setup.settings.model_dump_json(exclude_defaults=True)
-                self._append("log_setups", [(key, *facts, setup.params_b, settings, body)])
+                self._new_setups.append((key, *facts, setup.params_b, settings, body))
             self._last_setup = (setup, key)
         return self._last_setup[1]
 
