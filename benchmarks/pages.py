@@ -20,7 +20,8 @@ from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.large_store import timing_block
 
-BAR_S, FIRST_VISIT_BAR_S = 2.0, 5.0
+FIRST, AGAIN, PUSHED = "First visit (s)", "Again (s)", "After a push (s)"
+BARS_S = {FIRST: 5.0, AGAIN: 2.0, PUSHED: 2.0}
 PAGES = ("overview", "run", "requests", "kernels", "compare", "history", "estimate", "catalog", "logs", "add")
 PATHS = {"overview": "", "compare": "compare?base=commit:c000198&new=commit:c000199"}
 IS_DRAWN = """() => document.querySelector('h1')
@@ -67,19 +68,21 @@ def seconds_to_draw(page: Page, address: str) -> float:
     return time.perf_counter() - started
 
 
-def timed_visits(page: Page, store: Path, path: str) -> tuple[float, float, float, float, float]:
-    """Seconds to start, to draw the first visit, the next, and one after a push; then the server's megabytes."""
+def timed_visits(page: Page, store: Path, path: str) -> dict[str, float]:
+    """Each visit loads the whole page, scripts and all, in a browser that shares the server's cores."""
     started = time.perf_counter()
     with server(store) as (url, pid):
-        start_up_s = time.perf_counter() - started
-        first_s, again_s = (seconds_to_draw(page, f"{url}/{path}") for _ in range(2))
+        figures, process = {"Start-up (s)": time.perf_counter() - started}, psutil.Process(pid)
+        figures |= {title: seconds_to_draw(page, f"{url}/{path}") for title in (FIRST, AGAIN)}
         setup = {"model": "Qwen3-0.6B", "quant": "Q4_K_M", "device": "rtx-4090"}
         body = f"{started}\n{timing_block(30_000, 500)}"
         httpx.post(
             f"{url}/api/logs", content=body, params=setup, timeout=600, trust_env=False
         ).raise_for_status()
-        pushed_s = seconds_to_draw(page, f"{url}/{path}")
-        return start_up_s, first_s, again_s, pushed_s, psutil.Process(pid).memory_info().rss / 1e6
+        cpu_s = sum(process.cpu_times()[:2])
+        figures[PUSHED] = seconds_to_draw(page, f"{url}/{path}")
+        figures["Server CPU in that (s)"] = sum(process.cpu_times()[:2]) - cpu_s
+        return figures | {"Server (GB)": process.memory_info().rss / 1e9}
 
 
 def main(original: Path, names: Sequence[str]) -> bool:
@@ -87,19 +90,12 @@ def main(original: Path, names: Sequence[str]) -> bool:
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         store = Path(shutil.copy(original, folder))
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        print(
-            "Page",
-            "Start-up (s)",
-            "First visit (s)",
-            "Again (s)",
-            "After a push (s)",
-            "Server (MB)",
-            sep="\t",
-        )
         for name in names:
             figures = timed_visits(page, store, PATHS.get(name, name))
-            print(name, *(f"{figure:.1f}" for figure in figures), sep="\t", flush=True)
-            holds &= figures[1] <= FIRST_VISIT_BAR_S and max(figures[2:4]) <= BAR_S
+            if name == names[0]:
+                print("Page", *figures, sep=" | ")
+            print(name, *(f"{figure:.1f}" for figure in figures.values()), sep=" | ", flush=True)
+            holds &= all(figures[title] <= bar_s for title, bar_s in BARS_S.items())
     return holds
 
 

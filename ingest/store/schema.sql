@@ -27,11 +27,13 @@ CREATE TABLE log_parts (
     stored_at TIMESTAMP NOT NULL
 );
 
+-- A chunk of text is compressed whole, and then cut into pieces.
 CREATE TABLE log_chunks (
     log_id VARCHAR NOT NULL,
     first_line BIGINT NOT NULL,
     byte_offset BIGINT NOT NULL,
-    zstd BLOB NOT NULL
+    piece INTEGER NOT NULL,
+    zstd BLOB NOT NULL USING COMPRESSION uncompressed
 );
 
 CREATE TABLE log_warnings (log_id VARCHAR NOT NULL, line BIGINT, message VARCHAR NOT NULL);

@@ -10,7 +10,6 @@ from itertools import islice
 from operator import attrgetter
 from typing import IO
 
-import zstandard
 from duckdb import DuckDBPyConnection as Cursor
 
 from ingest.records import Kernel, LogWarning, Measurement, Record, Run, TimeUnit
@@ -18,7 +17,7 @@ from ingest.scan import scan
 from ingest.setups import IDENTITY_FIELDS, Setup
 from ingest.store.database import Store, stored_time
 from ingest.store.schema import RUN_FIGURES
-from ingest.store.texts import decompress
+from ingest.store.texts import chunk_rows, text_in
 from ingest.text import Chunk, read_chunks
 
 OPENING_BYTES = 256
@@ -29,7 +28,7 @@ _MEASUREMENT_COLUMNS = """byte_offset BIGINT, position BIGINT, line BIGINT, exce
     first_line_hash VARCHAR, last_line_hash VARCHAR, format VARCHAR, setup_key VARCHAR,
     measured_at TIMESTAMP, label VARCHAR, commit VARCHAR, build VARCHAR"""
 _TABLES = {
-    "log_chunks": "first_line BIGINT, byte_offset BIGINT, zstd BLOB",
+    "log_chunks": "first_line BIGINT, byte_offset BIGINT, piece INTEGER, zstd BLOB",
     "log_setups": "setup_key VARCHAR, "
     + "".join(f"{field} VARCHAR, {field}_origin VARCHAR, " for field in IDENTITY_FIELDS)
     + "params_b DOUBLE, settings VARCHAR, body VARCHAR",
@@ -71,10 +70,7 @@ class StagedLog:
         return f"memory.main.{self._prefix}{name}"
 
     def text(self) -> Iterator[bytes]:
-        offsets = self._cursor.execute(f"SELECT byte_offset FROM {self.table('log_chunks')} ORDER BY 1")
-        for (offset,) in offsets.fetchall():
-            query = f"SELECT zstd FROM {self.table('log_chunks')} WHERE byte_offset = {offset}"
-            yield decompress(self._cursor.execute(query).fetchall()[0][0])
+        return text_in(self._cursor, self.table("log_chunks"))
 
     def read(self, stream: IO[bytes]) -> None:
         records = scan(self._keep_text(read_chunks(stream)), self.name, self.time_unit)
@@ -86,11 +82,10 @@ class StagedLog:
         self._append("log_warnings", [(warning.line, warning.message) for warning in self.warnings])
 
     def _keep_text(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
-        compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
         for chunk in chunks:
             self.opening += chunk.data[: OPENING_BYTES - len(self.opening)]
             self._digest.update(chunk.data)
-            self._append("log_chunks", [(chunk.first_line, chunk.offset, compressor.compress(chunk.data))])
+            self._append("log_chunks", chunk_rows(chunk))
             yield chunk
         if self.opening:
             self.size_bytes = chunk.offset + len(chunk.data)

@@ -7,7 +7,11 @@ import zstandard
 from duckdb import DuckDBPyConnection as Cursor
 
 from ingest.store.database import LOCK_WAIT_S, Store, scalar, sql_text
+from ingest.text import Chunk
 from ingest.wrapping import unwrap
+
+# With larger values DuckDB needs 2,048 of them in memory at once, and writes them all again at every commit.
+PIECE_BYTES = 3_900
 
 
 class SourceLine(NamedTuple):
@@ -17,15 +21,33 @@ class SourceLine(NamedTuple):
     text: str
 
 
-def decompress(zstd: bytes) -> bytes:
-    return zstandard.decompress(zstd)
+def chunk_rows(chunk: Chunk) -> list[tuple[object, ...]]:
+    zstd = zstandard.ZstdCompressor(level=1, write_checksum=True).compress(chunk.data)
+    starts = enumerate(range(0, len(zstd), PIECE_BYTES))
+    return [
+        (chunk.first_line, chunk.offset, piece, zstd[start : start + PIECE_BYTES]) for piece, start in starts
+    ]
+
+
+def text_in(cursor: Cursor, chunks_sql: str) -> Iterator[bytes]:
+    """Of a relation that holds one log's chunks."""
+    for (first_line,) in cursor.execute(
+        f"SELECT first_line FROM {chunks_sql} WHERE piece = 0 ORDER BY 1"
+    ).fetchall():
+        yield _chunk_at(cursor, chunks_sql, first_line)
 
 
 def stored_text(cursor: Cursor, log_id: str) -> Iterator[bytes]:
-    offsets = cursor.execute("SELECT byte_offset FROM log_chunks WHERE log_id = ? ORDER BY 1", [log_id])
-    for (offset,) in offsets.fetchall():
-        query = "SELECT zstd FROM log_chunks WHERE log_id = ? AND byte_offset = ?"
-        yield decompress(scalar(cursor, query, [log_id, offset]))
+    return text_in(cursor, _chunks_of(log_id))
+
+
+def _chunks_of(log_id: str) -> str:
+    return f"(FROM log_chunks WHERE log_id = {sql_text(log_id)})"
+
+
+def _chunk_at(cursor: Cursor, chunks_sql: str, first_line: int) -> bytes:
+    pieces = cursor.execute(f"SELECT zstd FROM {chunks_sql} WHERE first_line = {first_line} ORDER BY piece")
+    return zstandard.decompress(b"".join(piece for (piece,) in pieces.fetchall()))
 
 
 def log_lines(store: Store, log_id: str, first: int, count: int) -> dict[int, str]:
@@ -75,8 +97,7 @@ def _raw_lines(cursor: Cursor, log_id: str, ascending_numbers: Sequence[int]) ->
             starts = "SELECT max(first_line) FROM log_chunks WHERE log_id = ? AND first_line <= ?"
             if (first_line := scalar(cursor, starts, [log_id, number])) is None:
                 break
-            chunk = "SELECT zstd FROM log_chunks WHERE log_id = ? AND first_line = ?"
-            lines = decompress(scalar(cursor, chunk, [log_id, first_line])).removesuffix(b"\n").split(b"\n")
+            lines = _chunk_at(cursor, _chunks_of(log_id), first_line).removesuffix(b"\n").split(b"\n")
         if number - first_line >= len(lines):
             break
         found[number] = lines[number - first_line]

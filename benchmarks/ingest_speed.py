@@ -1,0 +1,89 @@
+"""CPU time and peak memory of `roofwatch ingest` beside a one-regex script, and the time of a small `check`.
+
+Run: python -m benchmarks.ingest_speed [SCALE...]. The logs are constructed. It needs a Unix, for wait4.
+"""
+
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+ROOFWATCH = str(Path(sys.executable).with_name("roofwatch"))
+SMALL_LOG = Path(__file__).parent.parent / "sample_logs" / "llama-cpp-mi60-70b.log"
+ONE_REGEX = r"""import re, sys
+pattern = re.compile(r"(prompt eval|eval) time = *([0-9.]+) ms / *([0-9]+)")
+print(len([found.groups() for line in open(sys.argv[1]) if (found := pattern.search(line))]))"""
+# Requests, unrelated lines before each, and the bar as a multiple of the script's time.
+WORKLOADS = {"logcat": (6_500, 300, 2.5), "server": (100_000, 0, 10.0)}
+MEMORY_BAR_MB, CHECK_BAR_S = 500, 1.0
+
+
+def request_lines(task: int, prompt: int, reply: int, pace: float) -> str:
+    tag = f"id  0 | task {task} |"
+    timings = "".join(
+        f"{name:>11} time = {tokens * ms:10.2f} ms / {tokens:5} tokens "
+        f"({ms:8.2f} ms per token, {1000 / ms:8.2f} tokens per second)\n"
+        for name, tokens, ms in (("prompt eval", prompt, pace), ("eval", reply, 30 * pace))
+    )
+    return (
+        f"slot launch_slot_: {tag} processing task\nslot update_slots: {tag} kv cache rm [0, end)\n"
+        f"slot update_slots: {tag} prompt done, n_tokens = {prompt}\nslot print_timing: {tag} \n{timings}"
+        f"      total time = {pace * (prompt + 30 * reply):10.2f} ms / {prompt + reply:5} tokens\n"
+        f"slot      release: {tag} stop processing: n_tokens = {prompt + reply - 1}, truncated = 0\n"
+        "srv  update_slots: all slots are idle\nsrv  log_server_r: request: POST /completion 127.0.0.1 200\n"
+    )
+
+
+def write_log(path: Path, requests: int, noise_lines: int) -> None:
+    draw = random.Random(0)
+    noise = [
+        f"03-14 09:26:{draw.uniform(10, 59):.3f}  1402  {draw.randrange(1000, 9999)} D PowerManagerService: "
+        f"wake lock {draw.randbytes(16).hex()} released\n"
+        for _ in range(40_000)
+    ]
+    with path.open("w", encoding="utf-8") as log:
+        for task in range(requests):
+            log.writelines(draw.choices(noise, k=noise_lines))
+            log.write(
+                request_lines(task, draw.randrange(16, 3000), draw.randrange(16, 500), draw.uniform(0.8, 1))
+            )
+
+
+def cost_of(*command: str | Path) -> tuple[float, float]:
+    """CPU seconds and peak megabytes."""
+    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
+    if status:
+        sys.exit(f"{command} failed")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def ingest_holds(name: str, scale: int) -> bool:
+    requests, noise_lines, bar = WORKLOADS[name]
+    with tempfile.TemporaryDirectory() as folder:
+        log = Path(folder, "input.log")
+        write_log(log, scale * requests, noise_lines)
+        script_s, _ = cost_of(sys.executable, "-c", ONE_REGEX, log)
+        ingest_s, memory_mb = cost_of(ROOFWATCH, "ingest", log, "--db", Path(folder, "store.duckdb"))
+        print(
+            f"{name}, {log.stat().st_size / 1e6:,.0f} MB, {scale * requests:,} runs: {ingest_s:.1f} s, "
+            f"{ingest_s / script_s:.1f}x the script (bar {bar:g}), {memory_mb:.0f} MB",
+            flush=True,
+        )
+    return ingest_s <= bar * script_s and memory_mb <= MEMORY_BAR_MB
+
+
+def check_seconds() -> float:
+    started = time.perf_counter()
+    cost_of(ROOFWATCH, "check", SMALL_LOG, "--model=Llama-3-70B", "--quant=Q6_K", "--device=MI60")
+    return time.perf_counter() - started
+
+
+if __name__ == "__main__":
+    check_s = median(check_seconds() for _ in range(7))
+    print(f"check on a small log: {check_s:.2f} s (bar {CHECK_BAR_S:g})", flush=True)
+    held = [ingest_holds(name, int(scale)) for scale in sys.argv[1:] or (1, 10) for name in WORKLOADS]
+    sys.exit(check_s > CHECK_BAR_S or not all(held))
