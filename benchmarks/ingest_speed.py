@@ -1,6 +1,6 @@
 """CPU time and peak memory of `roofwatch ingest` beside a one-regex script, and the time of a small `check`.
 
-Run: python -m benchmarks.ingest_speed [SCALE...]. The logs are constructed. It needs a Unix, for wait4.
+Run: python -m benchmarks.ingest_speed. The logs are constructed. It needs a Unix, for wait4.
 """
 
 import os
@@ -19,7 +19,7 @@ pattern = re.compile(r"(prompt eval|eval) time = *([0-9.]+) ms / *([0-9]+)")
 print(len([found.groups() for line in open(sys.argv[1]) if (found := pattern.search(line))]))"""
 # Requests, unrelated lines before each, and the bar as a multiple of the script's time.
 WORKLOADS = {"logcat": (6_500, 300, 2.5), "server": (100_000, 0, 10.0)}
-MEMORY_BAR_MB, CHECK_BAR_S = 500, 1.0
+MEMORY_BAR_MB, CHECK_BAR_S, TENFOLD_BAR = 500, 1.0, 12
 
 
 def request_lines(task: int, prompt: int, reply: int, pace: float) -> str:
@@ -61,8 +61,9 @@ def cost_of(*command: str | Path) -> tuple[float, float]:
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
 
 
-def ingest_holds(name: str, scale: int) -> bool:
-    requests, noise_lines, bar = WORKLOADS[name]
+def ingest_cost(name: str, scale: int) -> tuple[float, float, float]:
+    """CPU seconds, those as a multiple of the script's, and peak megabytes."""
+    requests, noise_lines, _ = WORKLOADS[name]
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "input.log")
         write_log(log, scale * requests, noise_lines)
@@ -70,10 +71,18 @@ def ingest_holds(name: str, scale: int) -> bool:
         ingest_s, memory_mb = cost_of(ROOFWATCH, "ingest", log, "--db", Path(folder, "store.duckdb"))
         print(
             f"{name}, {log.stat().st_size / 1e6:,.0f} MB, {scale * requests:,} runs: {ingest_s:.1f} s, "
-            f"{ingest_s / script_s:.1f}x the script (bar {bar:g}), {memory_mb:.0f} MB",
+            f"{ingest_s / script_s:.1f}x the script, {memory_mb:.0f} MB",
             flush=True,
         )
-    return ingest_s <= bar * script_s and memory_mb <= MEMORY_BAR_MB
+    return ingest_s, ingest_s / script_s, memory_mb
+
+
+def ingest_holds(name: str) -> bool:
+    (seconds, multiple, memory_mb), (tenfold_s, _, tenfold_mb) = ingest_cost(name, 1), ingest_cost(name, 10)
+    is_in_proportion = tenfold_s <= TENFOLD_BAR * seconds
+    return (
+        multiple <= WORKLOADS[name][-1] and is_in_proportion and max(memory_mb, tenfold_mb) <= MEMORY_BAR_MB
+    )
 
 
 def check_seconds() -> float:
@@ -85,5 +94,5 @@ def check_seconds() -> float:
 if __name__ == "__main__":
     check_s = median(check_seconds() for _ in range(7))
     print(f"check on a small log: {check_s:.2f} s (bar {CHECK_BAR_S:g})", flush=True)
-    held = [ingest_holds(name, int(scale)) for scale in sys.argv[1:] or (1, 10) for name in WORKLOADS]
+    held = [ingest_holds(name) for name in WORKLOADS]
     sys.exit(check_s > CHECK_BAR_S or not all(held))

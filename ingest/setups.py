@@ -96,6 +96,10 @@ class Setup(Frozen):
     runtime: str | None = None  # llama.cpp, executorch, ollama, pytorch...
     origins: Origins = Origins()
 
+    overruled: tuple[
+        tuple[str, str | int], ...
+    ] = ()  # what the log printed, where a directive says otherwise
+
     model_file: str | None = None  # without its folder
     mentions: tuple[Mention, ...] = ()
     params_b: float | None = None
@@ -117,3 +121,14 @@ class Setup(Frozen):
             return self
         origins = self.origins.model_copy(update=dict.fromkeys(accepted, origin))
         return self.model_copy(update=accepted | {"origins": origins})
+
+    def directed(self, **identity: Any) -> Self:
+        printed = {field: getattr(self, field) for field in identity if getattr(self.origins, field) == "log"}
+        overruled = tuple((field, value) for field, value in printed.items() if value != identity[field])
+        return self.told("directive", **identity).model_copy(update={"overruled": overruled})
+
+    def as_printed(self) -> Self:
+        """Without the directives that overrule it."""
+        printed = dict(self.overruled)
+        origins = self.origins.model_copy(update=dict.fromkeys(printed, "log"))
+        return self.model_copy(update=printed | {"origins": origins})

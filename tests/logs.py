@@ -63,7 +63,7 @@ def request(task, *rates, **sizes):
     return launch(task) + reply_to(task, *rates, **sizes)
 
 
-def header(offloaded=33, threads=8, features="AVX = 1 | AVX2 = 1", name="Meta-Llama-3-8B", micro_batch=512):
+def header(offloaded=33, threads=8, features="AVX = 1 | AVX2 = 1", name="Meta-Llama-3-8B"):
     """Of Llama-3-8B Q4_K_M on an RTX 4090, in a machine with 16 CPUs."""
     shape = {
         "file type": "Q4_K - Medium",
@@ -90,7 +90,7 @@ def header(offloaded=33, threads=8, features="AVX = 1 | AVX2 = 1", name="Meta-Ll
             else ""
         )
         + f"load_tensors:   CPU_Mapped model buffer size = {4686 - 133.4 * offloaded:8.2f} MiB\n"
-        f"llama_context: n_ubatch      = {micro_batch}\n"
+        "llama_context: n_ubatch      = 512\n"
         "llama_context: flash_attn    = 1\n"
         f"system_info: n_threads = {threads} (n_threads_batch = {threads}) / 16 | CPU : SSE3 = 1 | {features} |\n"
     )

@@ -10,6 +10,7 @@ from pathlib import Path
 import httpx
 
 ROOT = Path(__file__).parent.parent
+ROOFWATCH = Path(sys.executable).with_name("roofwatch")
 START_WAIT_S = 90
 
 

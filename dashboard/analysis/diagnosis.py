@@ -111,7 +111,7 @@ def _unjudged(workspace: Workspace, selection: Selection) -> list[Unjudged]:
 
 def what_is_missing(identity: Identity) -> str:
     unsaid = [gap.field for gap in identity.gaps if gap.field and not gap.reason]
-    reasons = [gap.reason for gap in identity.gaps if gap.reason]
+    reasons = [gap.reason_with_nearest for gap in identity.gaps if gap.reason]
     if unsaid:
         flags = " ".join(f"--{field}" for field in unsaid)
         names = ", ".join(unsaid).replace("quant", "quantisation")

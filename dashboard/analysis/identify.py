@@ -34,8 +34,12 @@ class Gap:
 
     @property
     def reason(self) -> str:
-        # Not worked out until somebody asks: finding the nearest names is slow.
         return self.fixed_reason if self.match is None else self.match.reason or ""
+
+    @property
+    def reason_with_nearest(self) -> str:
+        """Slow, so only for what is shown."""
+        return self.fixed_reason if self.match is None else self.match.explanation
 
     @property
     def suggestions(self) -> tuple[str, ...]:
@@ -47,7 +51,7 @@ class Gap:
 @dataclass(frozen=True)
 class Identity:
     setup: Setup  # with the user's edits
-    logged: Setup  # without them
+    logged: Setup  # without them, or directives against the log
     model: Model | None
     quant: Quant | None
     device: Device | None

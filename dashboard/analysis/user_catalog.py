@@ -80,7 +80,7 @@ def teach_alias(store: Store, kind: AliasKind, name: str, target: str) -> Alias:
     if not name.strip():
         raise UnusableInput("An alias needs a name.")
     if match.found is None:
-        raise UnusableInput(match.reason)
+        raise UnusableInput(match.explanation)
     known_as = match.found.id if isinstance(match.found, Device) else match.found.name
     alias = Alias(kind=kind, name=name.strip(), target=known_as)
     shelves.put(store, "aliases", {_alias_key(kind, name): alias.model_dump_json()})

@@ -138,7 +138,7 @@ class Workspace:
             if row["cohort"] not in identities:
                 logged = Setup.model_validate_json(row["body"])
                 told = {field: row[field] for field in IDENTITY_FIELDS if row[f"{field}_origin"] == "user"}
-                identities[row["cohort"]] = identify(logged.told("user", **told), logged, known)
+                identities[row["cohort"]] = identify(logged.told("user", **told), logged.as_printed(), known)
         own.execute(
             """CREATE TABLE IF NOT EXISTS setup_ids (cohort UBIGINT, setup_id VARCHAR);
                INSERT INTO setup_ids SELECT cohort, setup_id FROM arrived_setups ANTI JOIN setup_ids USING (cohort);

@@ -14,7 +14,7 @@ MOST_TICKS = 12
 _COLOURS = {
     "Run": style.MEASURED,
     "Level": "#e09f1f",
-    "Expected range": style.EXPECTED,
+    style.EXPECTED_TITLE: style.EXPECTED,
     "Excluded": style.CEILING,
 }
 _FASTER, _SLOWER = style.EXPECTED, style.SLOW
@@ -29,22 +29,19 @@ def history_chart(trace: Trace, chosen_id: str | None = None) -> Any:
     x, metric = _x(trace, is_timed), trace.series.metric
     y = alt.Y("value:Q", title=f"{metric.title} ({metric.unit})", scale=alt.Scale(zero=False, padding=16))
     shown = {"Run", "Level", *(row["kind"] for row in rows)}
-    shown |= {"Expected range" for row in rows if row["low"]}
-    scale = style.scale_of({name: colour for name, colour in _COLOURS.items() if name in shown})
+    shown |= {style.EXPECTED_TITLE for row in rows if row["low"]}
+    colours = {name: colour for name, colour in _COLOURS.items() if name in shown}
     base = alt.Chart().encode(x=x)
-
-    def coloured(kind: str) -> Any:
-        return base.transform_calculate(kind=repr(kind)).encode(color=colour)
-
-    colour = alt.Color("kind:N", scale=scale, legend=style.legend_on_top(symbolOpacity=1))
+    band, level = (style.in_legend(base, name, colours) for name in (style.EXPECTED_TITLE, "Level"))
+    colour = alt.Color("kind:N", scale=style.scale_of(colours), legend=style.legend_on_top(symbolOpacity=1))
     tooltip = [
         alt.Tooltip("value:Q", title=metric.unit, format=",.4~r"),
         alt.Tooltip("code:N", title="Code"),
         alt.Tooltip("when:N", title="Time (UTC)"),
     ]
     layers = [
-        coloured("Expected range").mark_area(opacity=style.BAND_OPACITY).encode(y="low:Q", y2="high:Q"),
-        coloured("Level").mark_line(interpolate="step-before", strokeWidth=2).encode(y="level:Q"),
+        band.mark_area(opacity=style.BAND_OPACITY).encode(y="low:Q", y2="high:Q"),
+        level.mark_line(interpolate="step-before", strokeWidth=2).encode(y="level:Q"),
         *_step_marks(trace, {row["id"]: row["x"] for row in rows}, x),
         base.mark_circle(size=60 if len(rows) < 150 else 24, opacity=0.8, cursor="pointer")
         .encode(y=y, color=colour, tooltip=tooltip)

@@ -62,7 +62,7 @@ def speeds_chart(runs: Sequence[dict[str, Any]], title: str) -> alt.LayerChart:
     """A row for each set-up: its typical run, the expected range and the ceiling."""
     speeds = ("tps", "expected_tps", "ceiling_tps")
     rows = [run | {f"{speed}_text": figure(run[speed]) for speed in speeds} for run in runs]
-    colours = {"Measured": style.MEASURED, "Expected (80% range)": style.EXPECTED, "Ceiling": style.CEILING}
+    colours = {"Measured": style.MEASURED, style.EXPECTED_TITLE: style.EXPECTED, "Ceiling": style.CEILING}
     base = alt.Chart(style.inline(rows)).encode(
         alt.Y("name:N", title=None, sort=[run["name"] for run in runs]).axis(labelLimit=420, grid=True),
         tooltip=style.tooltips(
@@ -72,22 +72,19 @@ def speeds_chart(runs: Sequence[dict[str, Any]], title: str) -> alt.LayerChart:
             ceiling_tps_text="Ceiling (tokens/s)",
         ),
     )
+    measured, expected, ceiling = (style.in_legend(base, name, colours) for name in colours)
 
-    def marked(field: str, name: str) -> dict[str, Any]:
-        return {
-            "x": alt.X(f"{field}:Q", title=style.RATE_TITLE, axis=style.log_axis()).scale(
-                type="log", nice=False, padding=16
-            ),
-            "color": alt.ColorDatum(name, scale=style.scale_of(colours), legend=style.legend_on_top()),
-        }
+    def x(field: str) -> alt.X:
+        speed = alt.X(f"{field}:Q", title=style.RATE_TITLE, axis=style.log_axis())
+        return speed.scale(type="log", nice=False, padding=16)
 
     return alt.LayerChart(
         layer=[
-            base.mark_rule(strokeWidth=12, opacity=0.5).encode(
-                x2="expected_high_tps:Q", **marked("expected_low_tps", "Expected (80% range)")
+            expected.mark_rule(strokeWidth=12, opacity=0.5).encode(
+                x("expected_low_tps"), x2="expected_high_tps:Q"
             ),
-            base.mark_tick(thickness=3, size=18, opacity=1).encode(**marked("ceiling_tps", "Ceiling")),
-            base.mark_circle(size=110, opacity=1).encode(**marked("tps", "Measured")),
+            ceiling.mark_tick(thickness=3, size=18, opacity=1).encode(x("ceiling_tps")),
+            measured.mark_circle(size=110, opacity=1).encode(x("tps")),
         ],
         title=title,
         height=alt.Step(ROW_PX),

@@ -95,17 +95,11 @@ def operator_chart(prediction: Prediction, work: str) -> alt.Chart:
 def like_runs_chart(points: Sequence[dict[str, Any]], axis: str, title: str) -> alt.LayerChart:
     x = style.time_x("x") if axis == "time" else alt.X("x:Q", title="Mean context (tokens)")
     base = alt.Chart(style.inline(point | {"speed": figure(point["tps"])} for point in points)).encode(x)
-    colours = {"Measured": style.MEASURED, "Expected (80% range)": style.EXPECTED}
-
-    def coloured(name: str) -> alt.ColorDatum:
-        return alt.ColorDatum(name, scale=style.scale_of(colours), legend=style.legend_on_top())
-
-    band = base.mark_area(opacity=style.BAND_OPACITY).encode(
-        alt.Y("expected_low_tps:Q"), alt.Y2("expected_high_tps:Q"), color=coloured("Expected (80% range)")
-    )
-    measured = base.mark_line(point=len(points) < 60).encode(
+    colours = {"Measured": style.MEASURED, style.EXPECTED_TITLE: style.EXPECTED}
+    measured, band = (style.in_legend(base, name, colours) for name in colours)
+    band = band.mark_area(opacity=style.BAND_OPACITY).encode(y="expected_low_tps:Q", y2="expected_high_tps:Q")
+    measured = measured.mark_line(point=len(points) < 60).encode(
         alt.Y("tps:Q", title=style.RATE_TITLE),
-        color=coloured("Measured"),
         tooltip=style.tooltips(speed=style.RATE_TITLE, runs="Runs"),
     )
     has_band = any(point["expected_low_tps"] for point in points)

@@ -14,6 +14,7 @@ PHASE_COLOURS = {"Prefill": "#9467d6", "Decode": "#e09f1f"}
 BOUND_COLOURS = {"Memory": "#2f9fc4", "Compute": "#d6699f"}
 SERIES_COLOURS = [MEASURED, "#e09f1f", EXPECTED, "#d6699f", "#9467d6", SLOW, "#56b4e9", CEILING]
 
+EXPECTED_TITLE = "Expected (80% range)"
 RATE_TITLE = "Speed (tokens/s)"
 HEIGHT_PX = 240
 MOST_POINTS = 2_000  # aggregate or sample beyond this
@@ -25,6 +26,12 @@ def scale_of(colours: Mapping[str, str]) -> alt.Scale:
 
 def legend_on_top(**options: Any) -> alt.Legend:
     return alt.Legend(title=None, orient="top", labelLimit=320, **options)
+
+
+def in_legend(chart: Any, name: str, colours: Mapping[str, str]) -> Any:
+    """A layer in the one colour that `name` has, with that name in the legend."""
+    colour = alt.Color("layer:N", scale=scale_of(colours), legend=legend_on_top(symbolOpacity=1))
+    return chart.transform_calculate(layer=repr(name)).encode(color=colour)
 
 
 def inline(rows: Iterable[Mapping[str, Any]]) -> dict[str, Any]:

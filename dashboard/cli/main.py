@@ -1,13 +1,14 @@
 """The roofwatch command. Exit status: 0 done, 1 a gate tripped, 2 a wrong call or unusable input."""
 
+import gc
 import sys
-from collections.abc import Iterable
+from collections.abc import Sequence
 from importlib import import_module
 from typing import Annotated
 
 import typer
 
-# A command, and the module of `dashboard.cli` that has a function or a Typer of that name.
+# A command, and the module of `dashboard.cli` that has a function of that name.
 # Only the module that is asked for is imported, which keeps start-up short.
 COMMANDS = {
     "check": "check",
@@ -34,7 +35,8 @@ COMMANDS = {
 }
 
 
-def application(commands: Iterable[str] = COMMANDS) -> typer.Typer:
+def application(arguments: Sequence[str]) -> typer.Typer:
+    """With the command that the arguments ask for, or else with all."""
     app = typer.Typer(
         callback=_roofwatch,
         add_completion=False,
@@ -43,19 +45,23 @@ def application(commands: Iterable[str] = COMMANDS) -> typer.Typer:
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for name in commands:
-        command = getattr(import_module(f"dashboard.cli.{COMMANDS[name]}"), name)
-        if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name)
-        else:
-            app.command(name)(command)
+    for name in COMMANDS.keys() & arguments[:1] or COMMANDS:
+        app.command(name)(getattr(import_module(f"dashboard.cli.{COMMANDS[name]}"), name))
     return app
 
 
-def run(arguments: list[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
+def main() -> None:
+    # Imports make no garbage, and looking for some costs a small `check` a quarter of its time.
+    gc.disable()
+    app = application(sys.argv[1:])
+    gc.freeze()
+    gc.enable()
+    run(app, sys.argv[1:])
+
+
+def run(app: typer.Typer, arguments: list[str]) -> None:
     try:
-        application(COMMANDS.keys() & arguments[:1] or COMMANDS)(arguments, prog_name="roofwatch")
+        app(arguments, prog_name="roofwatch")
     except Exception as error:
         from dashboard.analysis.errors import USER_ERRORS
         from dashboard.cli.output import UNUSABLE, complain

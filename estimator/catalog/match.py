@@ -28,13 +28,15 @@ class Match(Generic[T]):
         """Catalog names that resemble the one asked for. Worked out on first use."""
         return self.suggest()
 
+    @property
+    def explanation(self) -> str:
+        """The reason, with the nearest names."""
+        hint = f" The nearest are: {', '.join(self.nearest)}." if self.nearest and not self.choices else ""
+        return f"{self.reason}{hint}"
+
     def require(self) -> T:
-        """What was found, or an EstimateError with the reason and the nearest names."""
         if self.found is None:
-            hint = (
-                f" The nearest are: {', '.join(self.nearest)}." if self.nearest and not self.choices else ""
-            )
-            raise EstimateError(f"{self.reason}{hint}")
+            raise EstimateError(self.explanation)
         return self.found
 
 

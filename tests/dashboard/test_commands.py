@@ -1,0 +1,128 @@
+"""The commands around the store and the catalog."""
+
+import csv
+import json
+import subprocess
+
+import duckdb
+import pytest
+
+from tests.estimator.test_model_files import LLAMA_1B
+from tests.logs import MI60_LOG, ON_RTX_4090, ON_TWO_MI60, SAMPLES, header, timings
+from tests.server import ROOFWATCH
+
+
+def titles(roofwatch):
+    return [title for log in roofwatch("logs", "--json").json["logs"] for title in log["setups"]]
+
+
+def test_parse_and_check_store_nothing(roofwatch, store_path):
+    assert "4.84" in roofwatch("parse", MI60_LOG).out
+    assert roofwatch("check", MI60_LOG, *ON_TWO_MI60).status == 0
+    assert not list(store_path.parent.iterdir())
+
+
+@pytest.mark.parametrize("command", ["parse", "check"])
+def test_unusable_input_exits_2_and_still_prints_json(roofwatch, tmp_path, command):
+    outcome = roofwatch(command, tmp_path / "missing.log", "--json")
+    assert (outcome.status, outcome.json["runs"], "check the path" in outcome.err) == (2, [], True)
+
+
+def test_a_wrong_label_is_corrected_and_a_log_deleted(roofwatch):
+    roofwatch("ingest", MI60_LOG, *ON_RTX_4090)
+    assert roofwatch("edit", MI60_LOG.name, *ON_TWO_MI60).status == 0
+    assert titles(roofwatch) == ["Llama-3-70B Q6_K on 2 × AMD Instinct MI60"]
+    assert roofwatch("edit", "no-such-log", "--label=x").status == 2
+    roofwatch("delete", MI60_LOG.name, "--yes")
+    assert titles(roofwatch) == []
+
+
+def test_an_alias_holds_for_runs_that_are_already_stored(roofwatch):
+    roofwatch("ingest", MI60_LOG, "--device=lab-box-3")
+    roofwatch("alias", "device", "Lab-Box-3", "MI60")
+    assert titles(roofwatch) == ["Unknown model on AMD Instinct MI60"]
+    roofwatch("alias", "device", "lab-box-3", "--forget")
+    assert titles(roofwatch) == ["Unknown model on lab-box-3"]
+
+
+def test_a_corrected_device_wins_until_it_is_removed(roofwatch):
+    def ceiling():
+        return roofwatch("estimate", *ON_RTX_4090, "--json").json["decode"]["ceiling_tps"]
+
+    usual = ceiling()
+    roofwatch("devices", "--save=rtx-4090", "--bandwidth-gb-s=504")
+    assert ceiling() == pytest.approx(usual / 2, rel=0.01)
+    roofwatch("devices", "--remove=rtx-4090")
+    assert ceiling() == usual
+
+
+@pytest.mark.parametrize(
+    ("text", "like"),
+    [(json.dumps(LLAMA_1B), "Llama-3.2-1B"), (header(), "Llama-3-8B")],
+    ids=["config", "header"],
+)
+def test_a_model_can_be_a_file(roofwatch, tmp_path, text, like):
+    (tmp_path / "mine").write_text(text)
+    own, known = (
+        roofwatch("estimate", "--model", model, "--quant=F16", "--device=T4", "--json").json["decode"][
+            "ceiling_tps"
+        ]
+        for model in (tmp_path / "mine", like)
+    )
+    assert own == pytest.approx(known)
+
+
+def test_an_unknown_name_gets_the_nearest(roofwatch):
+    outcome = roofwatch("estimate", "--model=Lama-3-8B", "--quant=F16", "--device=T4")
+    assert (outcome.status, "Llama-3-8B" in outcome.err) == (2, True)
+
+
+def test_the_catalog_is_searched_by_words(roofwatch):
+    assert "rtx-4090" in [
+        device["id"] for device in roofwatch("devices", "rtx", "40", "--json").json["devices"]
+    ]
+    assert {model["family"] for model in roofwatch("models", "mixtral", "--json").json["models"]} == {"llama"}
+
+
+def test_a_backup_is_a_store_and_overwrites_nothing(roofwatch, tmp_path):
+    roofwatch("ingest", MI60_LOG)
+    copy = tmp_path / "copy.duckdb"
+    assert [roofwatch("backup", copy).status for _ in range(2)] == [0, 2]
+    assert roofwatch("logs", "--json", "--db", copy).json == roofwatch("logs", "--json").json
+
+
+def test_an_export_has_predictions_and_runs_no_formula(roofwatch, tmp_path):
+    roofwatch("ingest", MI60_LOG, SAMPLES / "bmm-arc-a770-cold.txt", *ON_TWO_MI60, "--label==1+1")
+    for file_format in ("parquet", "csv"):
+        roofwatch("export", tmp_path / "out", "--format", file_format)
+    assert (
+        duckdb.read_parquet(str(tmp_path / "out" / "kernels.parquet")).select("label").fetchall()
+        == [("=1+1",)] * 4
+    )
+    (run,) = csv.DictReader((tmp_path / "out" / "runs.csv").read_text(encoding="utf-8").splitlines())
+    assert (run["label"], round(float(run["decode_ceiling_tps"]))) == ("'=1+1", 18)
+    assert "prefill-below-roofline" in run["rules"]
+
+
+def test_reading_the_samples_again_changes_nothing(roofwatch):
+    roofwatch("ingest", SAMPLES)
+    readings = roofwatch("reparse", "--json").json["logs"]
+    assert len(readings) > 20
+    assert not any(log["added"] or log["removed"] or log["changed"] for log in readings)
+
+
+@pytest.mark.parametrize(
+    ("query", "status", "answer"),
+    [
+        ("SELECT round(decode_tps) FROM runs", 0, "125"),
+        ("DELETE FROM log_runs", 2, "read-only"),
+        ("FROM read_text('README.md')", 2, "disabled"),
+        ("SELECT count(*) FROM range(10000000000000)", 2, "was stopped"),
+    ],
+)
+def test_sql_only_reads_and_only_for_so_long(roofwatch, tmp_path, query, status, answer):
+    (tmp_path / "one.log").write_text(timings())
+    roofwatch("ingest", tmp_path / "one.log")
+    # In a process of its own, since it limits that process's memory.
+    ended = subprocess.run([ROOFWATCH, "sql", query, "--timeout=2"], capture_output=True, text=True)
+    assert (ended.returncode, answer in ended.stdout + ended.stderr) == (status, True)

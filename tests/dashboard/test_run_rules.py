@@ -1,0 +1,225 @@
+"""Each rule about runs fires on its fault and is silent on a near miss. Inputs are constructed, but for samples."""
+
+import json
+
+import pytest
+
+from dashboard.analysis.rules import RULES
+from tests.dashboard.regression_inputs import rows, table
+from tests.ingest.constructed import BENCH_ROW
+from tests.logs import (
+    CAPTURES,
+    MI60_LOG,
+    ON_RTX_4090,
+    ON_TWO_MI60,
+    SAMPLES,
+    header,
+    launch,
+    observer,
+    reply_to,
+    request,
+    timings,
+)
+
+ON_THE_GPU = "# roofwatch: model=Llama-3-8B quant=Q4_K_M device=rtx-4090\n"
+DRAFT = "draft acceptance rate = 0.80000 (  80 accepted /  100 generated)\n"
+
+
+def sample(name):
+    return (SAMPLES / name).read_text(encoding="utf-8")
+
+
+def requests(decode_rates, cached=lambda task: 0):
+    return "".join(request(task, 4000, tps, cached=cached(task)) for task, tps in enumerate(decode_rates))
+
+
+def overlapping(*rates):
+    return launch(1) + launch(2, slot=1) + reply_to(1, *rates) + reply_to(2, *rates, slot=1)
+
+
+def at_depths(*rates):
+    return ON_THE_GPU + requests(rates, cached=lambda task: 8192 * task)
+
+
+def on_the_cpu(features):
+    return header(offloaded=0, features=features) + timings(100, 10)
+
+
+def command_and_runner(loaded):
+    return f"$ ./runner --model_path a.pte\nI creating module: model_path={loaded}\n{observer()}"
+
+
+FAULTS = {
+    "prefill-below-roofline": [ON_THE_GPU + timings(prefill_tps=1500)],
+    "decode-below-roofline": [
+        ON_THE_GPU + timings(decode_tps=50),
+        ON_THE_GPU + "[ Prompt: 9.0 t/s | Generation: 40.0 t/s ]",
+    ],
+    "prefill-not-batched": [
+        sample("llama-cpp-ubatch-1.log"),
+        sample("executorch-qnn-before.log"),
+        timings(52, 50),
+    ],
+    "prefill-slower-than-decode": [sample("llama-cpp-mi60-70b.log")],
+    "above-ceiling": [ON_THE_GPU + timings(decode_tps=260)],
+    "incomplete-offload": [header(offloaded=16) + timings(), json.dumps(BENCH_ROW | {"n_gpu_layers": 20})],
+    "does-not-fit": [
+        ON_THE_GPU.replace("8B", "70B") + timings(100, 2),
+        ON_THE_GPU + request(1, cached=200_000),
+    ],
+    "too-many-threads": [sample("llama-cpp-too-many-threads.log")],
+    "slow-cpu-build": [(CAPTURES / "llama-cli-b6999.log").read_text(encoding="utf-8"), on_the_cpu("AVX = 1")],
+    "depth-slowdown": [at_depths(150, 35, 15)],
+    "cold-start": [sample("executorch-xnnpack-cold-start.log")],
+    "throttling": [requests([50, 49, 46, 44, 40, 38, 36])],
+    "conflicting-identity": [
+        sample("executorch-qnn-adb-shell.log"),
+        "# roofwatch: model=Llama-3-70B\n" + header() + timings(),
+        "# roofwatch: quant=Q8_0\n" + header() + timings(),
+    ],
+}
+NEAR_MISSES = {
+    "prefill-below-roofline": [
+        ON_THE_GPU + timings(prefill_tps=5500),
+        ON_THE_GPU + timings(prefill_tps=20, prompt=15),
+        ON_THE_GPU + overlapping(1500, 125),
+        ON_THE_GPU + "[ Prompt: 9.0 t/s | Generation: 140.0 t/s ]",
+    ],
+    "decode-below-roofline": [
+        ON_THE_GPU + timings(decode_tps=110),
+        ON_THE_GPU + timings(decode_tps=50, reply=15),
+        ON_THE_GPU + overlapping(7000, 50),
+    ],
+    "prefill-not-batched": [timings(70, 50), timings(52, 50, prompt=15), overlapping(52, 50)],
+    "prefill-slower-than-decode": [timings(45, 50), timings(20, 50, reply=15)],
+    "above-ceiling": [
+        ON_THE_GPU + timings(decode_tps=205),
+        ON_THE_GPU + request(1, decode_tps=400).replace("slot      release", f"{DRAFT}slot      release"),
+        ON_THE_GPU.replace("Llama-3-8B", "SmolLM2-135M") + timings(decode_tps=20_000),
+    ],
+    "incomplete-offload": [header() + timings(), sample("llama-cpp-ubatch-1.log")],
+    "does-not-fit": [
+        ON_THE_GPU + request(1, cached=100_000),
+        ON_THE_GPU.replace("8B", "70B device_count=2") + timings(),
+    ],
+    "too-many-threads": [header(threads=16) + timings(), json.dumps(BENCH_ROW | {"n_threads": 500})],
+    "slow-cpu-build": [
+        on_the_cpu("AVX2 = 1"),
+        on_the_cpu("NEON = 1"),
+        header(features="AVX = 1") + timings(),
+    ],
+    "depth-slowdown": [at_depths(150, 115, 90), ON_THE_GPU + request(1, decode_tps=15, cached=16_384)],
+    "cold-start": [requests([40, 50, 51, 50]), requests([20, 50])],
+    "throttling": [
+        requests([50, 49, 50, 51, 30, 49, 50]),
+        requests([50, 46, 40, 36]),
+        requests([50, 49, 46, 44, 40, 38, 36], cached=lambda task: 2000 * task),
+    ],
+    "conflicting-identity": [
+        command_and_runner("a.pte"),
+        "# roofwatch: model=Llama-3.1-8B\n" + header() + timings(),
+    ],
+}
+
+
+def cases(by_rule):
+    return pytest.mark.parametrize(
+        ("rule", "text"),
+        [
+            pytest.param(rule, text, id=f"{rule}-{n}")
+            for rule, texts in by_rule.items()
+            for n, text in enumerate(texts)
+        ],
+    )
+
+
+@pytest.fixture
+def check(roofwatch, tmp_path):
+    def check_text(text, *flags):
+        (tmp_path / "test.log").write_text(text, encoding="utf-8")
+        return roofwatch("check", tmp_path / "test.log", "--json", *flags)
+
+    return check_text
+
+
+def by_rule(outcome):
+    assert outcome.json["runs"]
+    return {finding["rule"]: finding for finding in outcome.json["findings"]}
+
+
+def test_every_rule_is_tested():
+    assert FAULTS.keys() == NEAR_MISSES.keys() == {rule.name for rule in RULES}
+
+
+@cases(FAULTS)
+def test_it_fires(check, rule, text):
+    finding = by_rule(check(text))[rule]
+    assert (finding["severity"] == "info") == (rule == "cold-start")
+    assert finding["runs"]
+    assert finding["next_step"]
+
+
+@cases(NEAR_MISSES)
+def test_it_is_silent(check, rule, text):
+    assert rule not in by_rule(check(text))
+
+
+def test_a_real_depth_sweep_follows_its_prediction(check, roofwatch):
+    roofwatch("devices", "--save=vm", "--name=VM", "--kind=cpu", "--bandwidth-gb-s=30", "--fp32-tflops=0.1")
+    outcome = check(sample("llama-bench-depth-sweep.jsonl"), "--device=vm")
+    assert all(run["decode"] for run in outcome.json["runs"])
+    assert "depth-slowdown" not in by_rule(outcome)
+
+
+def test_the_founding_report(roofwatch):
+    outcome = roofwatch("check", MI60_LOG, *ON_TWO_MI60)
+    assert "1.5% of its ceiling, and is far too slow" in outcome.out
+    assert "46% of its ceiling, and is normal" in outcome.out
+    assert "suspect the batched matrix kernels" in outcome.out
+    assert "unverified" in outcome.out
+
+
+def test_a_symptom_is_folded_under_its_cause_and_keeps_its_runs(check):
+    findings = by_rule(check(header(threads=64) + timings(500, 125) * 3))
+    symptom = findings["prefill-below-roofline"]
+    assert (symptom["caused_by"], symptom["severity"], symptom["runs"]) == (
+        "too-many-threads",
+        "critical",
+        [0, 1, 2],
+    )
+    assert "`-t`" in findings["too-many-threads"]["next_step"]
+
+
+def test_a_thousand_like_runs_give_one_finding(roofwatch, tmp_path):
+    (finding,) = roofwatch("check", table(tmp_path / "many.csv", rows([40] * 1000)), "--json").json[
+        "findings"
+    ]
+    assert len(finding["runs"]) == 1000
+
+
+def test_what_is_not_judged_is_listed_with_what_it_needs(check):
+    answer = check(timings(prompt=5), "--model=Llama-3-8B", "--quant=Q4_0", "--device=RTX 4095").json
+    needs = " ".join(gap["needs"] for gap in answer["unjudged"])
+    assert (answer["findings"], answer["runs"][0]["decode"], answer["runs"][0]["device"]) == (
+        [],
+        None,
+        "RTX 4095",
+    )
+    assert "16 tokens" in needs
+    assert "RTX 4090" in needs
+
+
+def test_a_header_is_enough_for_a_model_that_the_catalog_lacks(check):
+    unknown, known = (
+        check(header(name=name) + timings()).json["runs"][0] for name in ("Mine-8B", "Llama-3-8B")
+    )
+    assert unknown["model"] == "Mine-8B"
+    assert unknown["decode"]["ceiling_tps"] == pytest.approx(known["decode"]["ceiling_tps"], rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("decode_tps", "fail_on", "status"),
+    [(140, "warning", 0), (60, "warning", 1), (60, "critical", 0), (20, "critical", 1)],
+)
+def test_the_gate(check, decode_tps, fail_on, status):
+    assert check(timings(7000, decode_tps), *ON_RTX_4090, "--fail-on", fail_on).status == status

@@ -1,0 +1,114 @@
+"""Names and log text stay text, and private text stays at home."""
+
+import csv
+import io
+from html.parser import HTMLParser
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from dashboard.analysis.samples import add_samples
+from dashboard.share.document import Column, Document, Table
+from dashboard.share.markdown import as_markdown, inert
+from dashboard.share.spreadsheet import as_csv
+from ingest.store.database import Store
+from tests.logs import timings
+
+HOSTILE = "=1|</svg><script>alert(1)</script>![x](http://127.0.0.1:9/x.png) **b** @all"
+PIECES = [
+    "`",
+    "``",
+    "|",
+    "\\",
+    " ",
+    "\n",
+    "*",
+    "_",
+    "<b>",
+    "![a](b)",
+    "[a]",
+    "#",
+    "-",
+    "1.",
+    "a",
+    "&amp;",
+    "~~",
+    ">",
+]
+texts = st.lists(st.sampled_from(PIECES), max_size=10).map("".join)
+MARKDOWN = MarkdownIt().enable(["table", "strikethrough"])
+
+
+def tags_in(html):
+    tags = []
+    parser = HTMLParser()
+    parser.handle_starttag = lambda tag, _: tags.append(tag)
+    parser.feed(html)
+    return tags
+
+
+@pytest.fixture
+def hostile_log(roofwatch, tmp_path):
+    path = tmp_path / "one.log"
+    path.write_text(f"$ ./llama-cli -m /home/ada/x.gguf -p 'a secret'\nsecret text{timings(20, 50)}")
+    roofwatch("ingest", path, "--model", HOSTILE, "--device", "/home/ada/box", "--label", HOSTILE)
+    return path
+
+
+@given(texts)
+def test_any_text_is_one_plain_paragraph(text):
+    assert set(tags_in(MARKDOWN.render(inert(text)))) <= {"p", "code"}
+
+
+@given(texts)
+def test_any_text_is_one_cell(text):
+    table = Table("t", [Column("One"), Column("Two")], [[text, "last"]])
+    html = MARKDOWN.render(as_markdown(Document("Title", [table])))
+    assert [tag for tag in tags_in(html) if tag != "code"][-3:] == ["tr", "td", "td"]
+    assert "<td>last</td>" in html
+
+
+@pytest.mark.parametrize("text", ["https://example.com", "www.example.com", "@all", "#12", ":red[x]", "$x$"])
+def test_what_github_or_streamlit_would_link_or_draw_becomes_code(text):
+    assert inert(text) == f"`{text}`"
+
+
+def test_a_spreadsheet_gets_no_formula_and_keeps_its_numbers():
+    table = Table(
+        "t", [Column("Name"), Column("Change", "change")], [[f"{sign}1+1", -0.5] for sign in "=+-@"]
+    )
+    _, *cells = csv.reader(io.StringIO(as_csv(table).decode("utf-8-sig")))
+    assert all(name.startswith("'") and float(change) < 0 for name, change in cells)
+
+
+def test_a_report_holds_no_markup_prompt_or_home_path(roofwatch, hostile_log, tmp_path):
+    assert roofwatch("report", "-o", tmp_path / "report.html").status == 0
+    html = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "&lt;script&gt;" in html
+    assert "prompt eval time" in html
+    assert not {"script", "img", "image", "link", "a"} & set(tags_in(html))
+    assert "secret" not in html
+    assert "/home/ada" not in html
+
+
+@pytest.mark.parametrize("command", ["check", "compare"])
+def test_markdown_holds_none_either(roofwatch, hostile_log, command):
+    out = roofwatch(
+        command, hostile_log, hostile_log, "--model", HOSTILE, "--device=/home/ada/box", "--markdown"
+    ).out
+    assert "alert(1)" in out
+    assert not {"script", "img", "a"} & set(tags_in(MARKDOWN.render(out)))
+    assert "secret" not in out
+    assert "/home/ada" not in out
+
+
+def test_a_report_of_the_samples_has_runs_history_and_kernels(roofwatch, store_path, tmp_path):
+    add_samples(Store(store_path))
+    roofwatch("report", "-o", tmp_path / "all.html")
+    roofwatch("report", "-o", tmp_path / "part.html", "--device=MI60")
+    whole, part = ((tmp_path / name).read_text(encoding="utf-8") for name in ("all.html", "part.html"))
+    for sign in ("at commit b6999", "the lead turns between 1,024 and 4,091"):
+        assert (sign in whole, sign in part) == (True, False)
+    assert "1.5% of its ceiling" in part
