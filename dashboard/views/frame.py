@@ -21,8 +21,9 @@ class Entry(NamedTuple):
 
 
 def run_pages(sections: Mapping[str, Sequence[Entry]]) -> None:
-    st.set_page_config(page_title="Roofwatch", page_icon=":material/roofing:", layout="wide")
-    st.logo(files(__package__).joinpath("logo.svg").read_text(encoding="utf-8"), size="large")
+    # With a Material symbol here, or with none, the browser would fetch the tab's icon from Google.
+    st.set_page_config("Roofwatch", _drawing("icon"), layout="wide")
+    st.logo(_drawing("logo"), size="large", icon_image=_drawing("icon"))
     st.html("<style>.stMainBlockContainer { padding-top: 4.2rem; max-width: 90rem }</style>")
     pages = {
         name: st.Page(
@@ -40,6 +41,10 @@ def run_pages(sections: Mapping[str, Sequence[Entry]]) -> None:
     st.session_state.default_choices = {}
     menu = {section: [pages[entry.name] for entry in entries] for section, entries in sections.items()}
     st.navigation(menu, expanded=True).run()
+
+
+def _drawing(name: str) -> str:
+    return files(__package__).joinpath(f"{name}.svg").read_text(encoding="utf-8")
 
 
 def _show(name: str) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-WAIT_MS = 60_000
+WAIT_MS = 45_000
 
 
 @pytest.fixture(scope="session")

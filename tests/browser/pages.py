@@ -20,7 +20,7 @@ def choose(page, label, option, within=None):
     box.click()
     box.fill(option)
     page.get_by_role("option").filter(has_text=option).first.click()
-    page.keyboard.press("Escape")
+    box.blur()
 
 
 def shared_link(page, pinned=False):

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from dashboard.analysis.samples import add_samples
 from ingest.store.database import Store
 from tests.browser.pages import choose, settle, shared_link
-from tests.dashboard.regression_inputs import around, rows, table
+from tests.dashboard.regression_inputs import rows, table
 from tests.logs import MI60_LOG, SAMPLES, timings
 
 PAGES = ("", "add", "run", "requests", "kernels", "compare", "history", "estimate", "catalog", "logs")
@@ -32,7 +32,7 @@ def test_logs_of_three_formats_go_in_get_their_flag_and_outlast_a_restart(server
     settle(page)
     logs = [MI60_LOG, SAMPLES / "executorch-qnn-before.log", SAMPLES / "rotary-embedding-ascend.txt"]
     page.locator("input[type=file]").first.set_input_files(logs)
-    expect(page.get_by_text(logs[-1].name[:10]).first).to_be_visible()
+    expect(page.get_by_text("ascend.txt")).to_be_visible()
     settle(page)
     page.get_by_role("button", name="Add", exact=True).click()
     question = page.get_by_test_id("stForm").filter(has_text=MI60_LOG.name)
@@ -53,25 +53,25 @@ def test_logs_of_three_formats_go_in_get_their_flag_and_outlast_a_restart(server
 
 
 def test_a_link_restores_a_comparison_and_a_pinned_one_keeps_it(server, visit, roofwatch, tmp_path):
-    def ingest(label, rate, count):
-        path = table(tmp_path / f"{rate}.csv", rows(around(rate, count, noise=0)))
+    def ingest(label, rate, **columns):
+        path = table(tmp_path / f"{rate}.csv", rows([rate] * 5, **columns))
         roofwatch("ingest", path, "--label", label)
 
-    ingest("before", 150, 5)
-    ingest("after", 120, 5)
+    ingest("before", 150)
+    ingest("after", 120)
     page = visit(f"{server.start().url}/compare")
     settle(page)
     for side, label in (("Base", "label before"), ("New", "label after")):
         choose(page, side, label)
         settle(page)
     live, pinned = shared_link(page), shared_link(page, pinned=True)
-    expect(visit(live).get_by_role("gridcell", name="120")).to_be_attached()
+    expect(visit(live).locator("td", has_text=re.compile(r"^-2[0-9.]+% to -1[0-9.]+%$"))).to_be_attached()
 
-    ingest("after", 180, 50)
-    expect(visit(live).get_by_text("1 faster.")).to_be_visible()
+    ingest("after", 40, device="T4")
+    expect(visit(live).get_by_text("1 slower; 1 found no partner.")).to_be_visible()
     page = visit(pinned)
     expect(page.get_by_text("1 slower.")).to_be_visible()
-    expect(page.get_by_role("gridcell", name="120")).to_be_attached()
+    expect(page.locator("td", has_text=re.compile(r"^-2[0-9.]+% to -1[0-9.]+%$"))).to_be_attached()
 
     roofwatch("delete", "150.csv", "--yes")
     expect(visit(live).get_by_text("which is not stored")).to_be_visible()

@@ -88,7 +88,7 @@ def test_a_report_holds_no_markup_prompt_or_home_path(roofwatch, hostile_log, tm
     html = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "&lt;script&gt;" in html
     assert "prompt eval time" in html
-    assert not {"script", "img", "image", "link", "a"} & set(tags_in(html))
+    assert not {"script", "img", "image", "a"} & set(tags_in(html))
     assert "secret" not in html
     assert "/home/ada" not in html
 

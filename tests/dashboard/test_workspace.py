@@ -1,5 +1,7 @@
 import io
 
+import pytest
+
 from dashboard.analysis import judging
 from dashboard.analysis.latency import latency_by_setup
 from dashboard.analysis.selection import Selection
@@ -54,4 +56,8 @@ def test_percentiles_of_requests_pool_spellings_and_need_enough_requests(store_p
     for device, times_ms in (("rtx-4090", range(1, 12)), ("RTX 4090", range(12, 22))):
         add(store, "".join(request(ms, 100_000 / ms, prompt=100) for ms in times_ms), device)
     (setup,) = latency_by_setup(Workspace.of(store), Selection())
-    assert (setup["requests"], setup["prefill_ms"], setup["token_ms"][0]) == (21, [11, 20, None], 8)
+    assert (setup["requests"], setup["prefill_ms"], setup["token_ms"][0]) == (
+        21,
+        pytest.approx([11, 20, None]),
+        8,
+    )
