@@ -67,8 +67,11 @@ def ingest_cost(name: str, scale: int) -> tuple[float, float, float]:
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "input.log")
         write_log(log, scale * requests, noise_lines)
-        script_s, _ = cost_of(sys.executable, "-c", ONE_REGEX, log)
-        ingest_s, memory_mb = cost_of(ROOFWATCH, "ingest", log, "--db", Path(folder, "store.duckdb"))
+        tries = range(3 if scale == 1 else 1)  # short timings are noisy, so the best one counts
+        script_s, _ = min(cost_of(sys.executable, "-c", ONE_REGEX, log) for _ in tries)
+        ingest_s, memory_mb = min(
+            cost_of(ROOFWATCH, "ingest", log, "--db", Path(folder, f"{n}.duckdb")) for n in tries
+        )
         print(
             f"{name}, {log.stat().st_size / 1e6:,.0f} MB, {scale * requests:,} runs: {ingest_s:.1f} s, "
             f"{ingest_s / script_s:.1f}x the script, {memory_mb:.0f} MB",

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from estimator import Catalog, estimate
+from estimator import estimate
+from estimator.catalog import Catalog
 from ingest.store.database import Store
 from ingest.store.edits import Edit
 from ingest.store.logs import add_log

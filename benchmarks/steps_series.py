@@ -58,3 +58,7 @@ def score(seed: int, series_count: int) -> tuple[float, float]:
         if not starts:
             alarms.append(bool(found))
     return 2 * hits / claims, float(np.mean(alarms))
+
+
+if __name__ == "__main__":
+    print("F1 {:.2f}, alarms on {:.1%} of stable series".format(*score(seed=0, series_count=2_000)))

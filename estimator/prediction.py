@@ -1,6 +1,8 @@
 """One phase's prediction in full: its figures, its operators and what it rests on."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import Literal
 
 import numpy as np
@@ -34,7 +36,11 @@ class Prediction:
     operators: tuple[Operator, ...]
     arithmetic: tuple[str, ...]
     assumptions: tuple[str, ...]
-    nearest: tuple[PublishedRun, ...]
+    _find_nearest: Callable[[], tuple[PublishedRun, ...]] = field(repr=False, compare=False)
+
+    @cached_property
+    def nearest(self) -> tuple[PublishedRun, ...]:
+        return self._find_nearest()
 
     @property
     def attention_share(self) -> float:
@@ -73,7 +79,7 @@ def estimate_phase(
         operators=operators,
         arithmetic=arithmetic_lines(plan, workload, operators, speeds, devices_at_work),
         assumptions=assumption_lines(plan, workload),
-        nearest=nearest_runs(plan, workload),
+        _find_nearest=partial(nearest_runs, plan, workload),
     )
 
 

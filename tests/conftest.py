@@ -4,7 +4,7 @@ from typing import NamedTuple
 import pytest
 from hypothesis import HealthCheck, settings
 
-from dashboard.cli.main import application, run
+from dashboard.cli.main import run
 from tests.server import Server
 
 settings.register_profile(
@@ -43,9 +43,8 @@ def roofwatch(capsys):
     """Runs the command in this process."""
 
     def call(*arguments):
-        words = [str(argument) for argument in arguments]
         with pytest.raises(SystemExit) as ended:
-            run(application(words), words)
+            run([str(argument) for argument in arguments])
         return Outcome(ended.value.code or 0, *capsys.readouterr())
 
     return call

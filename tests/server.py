@@ -9,7 +9,8 @@ from pathlib import Path
 
 import httpx
 
-ROOT = Path(__file__).parent.parent
+from tests.logs import ROOT
+
 ROOFWATCH = Path(sys.executable).with_name("roofwatch")
 START_WAIT_S = 90
 
@@ -26,14 +27,11 @@ class Server:
     def start(self, **environment):
         """As the README starts it."""
         command = [sys.executable, "-m", "streamlit", "run", "dashboard", f"--server.port={self.port}"]
+        return self.start_with([*command, "--server.headless=true"], cwd=ROOT, env=os.environ | environment)
+
+    def start_with(self, command, **options):
         with self.output_path.open("a") as output:
-            self.process = subprocess.Popen(
-                [*command, "--server.headless=true"],
-                cwd=ROOT,
-                env=os.environ | environment,
-                stdout=output,
-                stderr=output,
-            )
+            self.process = subprocess.Popen(command, stdout=output, stderr=output, **options)
         deadline = time.monotonic() + START_WAIT_S
         while time.monotonic() < deadline and self.process.poll() is None:
             try:

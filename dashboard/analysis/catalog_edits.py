@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 from typing import IO, Any, Literal, TypeVar
 
 from dashboard.analysis.user_catalog import UserCatalog
-from estimator import Device, Match, Model
+from estimator import Device, Model
+from estimator.catalog import Match
 from estimator.catalog.device_names import device_key
 from ingest.errors import UnusableInput
 from ingest.store import shelves

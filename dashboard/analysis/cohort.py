@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dashboard.analysis.identify import Identity
-from estimator import Prediction, estimate_phase, predict
+from estimator import Prediction
+from estimator.prediction import estimate_phase
+from estimator.speeds import predict
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]

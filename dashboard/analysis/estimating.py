@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dashboard.analysis.user_catalog import UserCatalog
-from estimator import Estimate, Model, estimate, predict
+from estimator import Estimate, Model, estimate
+from estimator.speeds import predict
 from ingest.errors import UnusableInput
 
 PROMPT_LENGTHS = 2 ** np.arange(0, 16)

@@ -14,6 +14,8 @@ def _titles(workspace: Workspace, table: str, facet: str) -> dict[str, str]:
         holding = {row["log_id"] for row in workspace.rows(f"SELECT DISTINCT log_id FROM {table}")}
         return {log_id: log["name"] for log_id, log in reversed(workspace.logs.items()) if log_id in holding}
     title = "concat_ws(' · ', any_value(title), any_value(runtime), nullif(any_value(settings), ''))"
+    if facet not in ("label", "commit"):
+        table = f"cohorts WHERE cohort IN (SELECT DISTINCT cohort FROM {table})"
     rows = workspace.rows(
         f"""SELECT coalesce({FACETS[facet]}, '{UNKNOWN}') AS id, {title if facet == "setup" else "NULL"} AS title
             FROM {table} GROUP BY {FACETS[facet]} ORDER BY 2, 1"""

@@ -5,7 +5,11 @@ from typing import Any
 
 from dashboard.analysis.user_catalog import UserCatalog
 from dashboard.analysis.wording import FIELD_TITLES
-from estimator import Deployment, Device, EstimateError, Match, Model, Quant, model_from_header
+from estimator import Device, EstimateError, Model
+from estimator.catalog import Match
+from estimator.deployment import Deployment
+from estimator.model_files.header import model_from_header
+from estimator.quant import Quant
 from ingest.setups import Setup
 
 SAME_SIZE_TOLERANCE = 0.02

@@ -6,7 +6,8 @@ from typing import Literal, Self
 from duckdb import DuckDBPyConnection as Cursor
 from pydantic import BaseModel
 
-from estimator import Catalog, Device, Model
+from estimator import Device, Model
+from estimator.catalog import Catalog
 from ingest.errors import UnusableInput
 from ingest.store import shelves
 from ingest.store.database import Store

@@ -51,17 +51,17 @@ def application(arguments: Sequence[str]) -> typer.Typer:
 
 
 def main() -> None:
-    # Imports make no garbage, and looking for some costs a small `check` a quarter of its time.
-    gc.disable()
-    app = application(sys.argv[1:])
-    gc.freeze()
-    gc.enable()
-    run(app, sys.argv[1:])
-
-
-def run(app: typer.Typer, arguments: list[str]) -> None:
+    # Imports and parsers make few cycles, and looking for them often costs up to a quarter of the time.
+    gc.set_threshold(200_000)
     try:
-        app(arguments, prog_name="roofwatch")
+        run(sys.argv[1:])
+    finally:
+        gc.freeze()  # nor need they be looked for at exit
+
+
+def run(arguments: list[str]) -> None:
+    try:
+        application(arguments)(arguments, prog_name="roofwatch")
     except Exception as error:
         from dashboard.analysis.errors import USER_ERRORS
         from dashboard.cli.output import UNUSABLE, complain

@@ -2,8 +2,8 @@ import csv
 
 import pytest
 
-from estimator import Catalog, Device, EstimateError
-from estimator.catalog import tables
+from estimator import Device, EstimateError
+from estimator.catalog import Catalog, tables
 
 CATALOG = Catalog.bundled()
 

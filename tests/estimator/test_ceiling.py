@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from estimator import Catalog, Device, EstimateError, estimate
+from estimator import Device, EstimateError, estimate
+from estimator.catalog import Catalog
 
 CATALOG = Catalog.bundled()
 with (Path(__file__).parent / "fixtures" / "counted-flops.csv").open() as file:

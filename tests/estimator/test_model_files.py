@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from estimator import Catalog, EstimateError, load_model
+from estimator import EstimateError, load_model
+from estimator.catalog import Catalog
 
 LLAMA_1B = {
     "model_type": "llama",

@@ -5,7 +5,7 @@ import numpy as np
 from dashboard.analysis.cohort import Cohort, Floats, Mask, Rows
 from dashboard.analysis.rules.base import Claim, Rule, typical
 from dashboard.analysis.wording import figure, rate
-from estimator import memory_needed
+from estimator.memory import memory_needed
 
 TOLERANCE = 1.1  # covers boost clocks, and servers that divide N tokens by the time of N - 1
 LARGEST_USUAL_CACHE_GB = 0.27

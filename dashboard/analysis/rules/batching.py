@@ -5,7 +5,7 @@ import numpy as np
 from dashboard.analysis.cohort import Cohort, Floats, Mask, Rows
 from dashboard.analysis.rules.base import Claim, Rule, for_runtime, typical
 from dashboard.analysis.wording import figure, rate
-from estimator import estimate_phase
+from estimator.prediction import estimate_phase
 
 ABOUT_EQUAL = (0.8, 1.2)  # prefill rate over decode rate
 

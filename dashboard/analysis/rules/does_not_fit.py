@@ -7,7 +7,7 @@ import numpy as np
 from dashboard.analysis.cohort import Cohort, Floats, Mask, Rows
 from dashboard.analysis.rules.base import Claim, Rule, for_runtime, typical
 from dashboard.analysis.wording import figure
-from estimator import memory_needed
+from estimator.memory import memory_needed
 
 
 class DoesNotFit(Rule):

@@ -4,7 +4,7 @@ from dashboard.analysis.cohort import Cohort, Mask, Rows
 from dashboard.analysis.identify import Identity, layers_left_on_cpu
 from dashboard.analysis.rules.base import Claim, Rule, for_runtime
 from dashboard.analysis.wording import figure
-from estimator import memory_needed
+from estimator.memory import memory_needed
 
 
 class IncompleteOffload(Rule):

@@ -1,0 +1,24 @@
+"""The command, away from the checkout. .ci/try-wheel points ROOFWATCH_INSTALLED at a fresh install."""
+
+import os
+import subprocess
+
+from playwright.sync_api import expect
+
+from tests.logs import MI60_LOG, ON_TWO_MI60, timings
+from tests.server import ROOFWATCH
+
+INSTALLED = os.environ.get("ROOFWATCH_INSTALLED", ROOFWATCH)
+
+
+def test_it_checks_serves_the_samples_and_takes_an_upload(server, visit, tmp_path):
+    check = [INSTALLED, "check", MI60_LOG, *map(str, ON_TWO_MI60), "-o", "report.html"]
+    assert "far too slow" in subprocess.check_output(check, cwd=tmp_path, text=True)
+
+    page = visit(server.start_with([INSTALLED, "serve", f"--port={server.port}"], cwd=tmp_path).url)
+    page.get_by_role("button", name="Load the samples").click()
+    expect(page.get_by_text("1.5% of its ceiling")).to_be_visible()
+    page.get_by_role("link", name="Add logs").click()
+    page.get_by_label("Or paste").fill(timings(777, 55))
+    page.get_by_role("button", name="Add", exact=True).click()
+    expect(page.get_by_text("Prefill runs at 777 tokens/s")).to_be_visible()

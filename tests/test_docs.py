@@ -1,0 +1,55 @@
+"""The docs' commands run, and the docs name everything that there is."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from dashboard.analysis.kernels import KERNEL_RULES
+from dashboard.analysis.rules import RULES
+from ingest.parsers import KERNEL_PARSERS, RUN_PARSERS
+from tests.logs import ROOT, SAMPLES
+from tests.server import ROOFWATCH
+
+PAGES = {path.name: path for path in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}
+TEXTS = {name: path.read_text(encoding="utf-8") for name, path in PAGES.items()}
+
+
+def blocks(name, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", TEXTS[name], re.M | re.S)
+
+
+def output_of(command, folder):
+    shutil.copytree(SAMPLES, folder / "sample_logs")
+    environment = os.environ | {"PATH": f"{ROOFWATCH.parent}{os.pathsep}{os.environ['PATH']}"}
+    ended = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    assert ended.returncode == 0, ended.stdout + ended.stderr
+    return ended.stdout
+
+
+@pytest.mark.skipif(not shutil.which("bash"), reason="the docs' commands are for bash")
+@pytest.mark.parametrize("name", [name for name in PAGES if blocks(name, "sh")])
+def test_the_commands_run(name, tmp_path):
+    output = output_of(["bash", "-ec", "".join(blocks(name, "sh"))], tmp_path)
+    if name == "README.md":
+        assert all(line in output for line in blocks(name, "text")[-1].splitlines())
+
+
+def test_the_python_example_runs(tmp_path):
+    (example,) = blocks("reference.md", "python")
+    assert output_of([sys.executable, "-c", example], tmp_path) == "1.5% of the ceiling\n"
+
+
+def test_every_format_and_rule_is_explained():
+    assert all(f"`{parser.format}`" in TEXTS["formats.md"] for parser in (*RUN_PARSERS, *KERNEL_PARSERS))
+    assert all(f"| `{rule.name}` |" in TEXTS["rules.md"] for rule in (*RULES, *KERNEL_RULES))
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_the_readme_lists_the_page_and_its_links_lead_somewhere(name):
+    assert name == "README.md" or f"(docs/{name})" in TEXTS["README.md"]
+    for target in re.findall(r"\]\((?!https:)([^)#]+)", TEXTS[name]):
+        assert (PAGES[name].parent / target).exists()
