@@ -15,6 +15,7 @@ class Coefficients:
     devices: dict[str, list[str]]  # that each back end has published runs on
     architectures: dict[str, list[str]]  # of those devices
     first_years: dict[str, int]  # of each back end's published runs
+    mixture_backends: list[str]  # that have a published run of a mixture
 
     def as_json(self) -> str:
         return json.dumps(asdict(self), indent=1, sort_keys=True) + "\n"

@@ -56,6 +56,9 @@ def fit_coefficients(problem: Problem, samples: Sequence[Sample], rows: Sequence
         half_widths={f"{sample.run.phase} {sample.run.backend}": 0 for sample in samples},
         devices={backend: sorted(ids) for backend, ids in devices.items()},
         architectures={backend: sorted(names) for backend, names in architectures.items()},
+        mixture_backends=sorted(
+            {samples[row].run.backend for row in rows if samples[row].deployment.model.experts}
+        ),
         first_years={backend: min(seen) for backend, seen in years.items()},
     )
 

@@ -29,25 +29,26 @@ def doubts(
     architectures = coefficients.architectures.get(plan.backend, ())
     first_year = coefficients.first_years.get(plan.backend, 0)
     is_published_runtime = plan.runtime == backends.usual_runtime(deployment.quant, plan.backend) != "vllm"
-    is_unlike_bench = plan.runtime in backends.LLAMA_CPP_INSIDE
+    runtime_doubt = 0.15 if plan.runtime in backends.LLAMA_CPP_INSIDE else 0.8
+    is_prefill = workload.phase == "prefill"
+    is_unpublished_mixture = (
+        deployment.model.experts > 0 and plan.backend not in coefficients.mixture_backends
+    )
     context_doubt = 0.7 if deployment.flash_attention is None else 0.4
     halvings = np.log2(np.maximum(SHORTEST_PUBLISHED_PROMPT / workload.total_tokens, 1))
     return {
         "no published run is on this architecture": 0.2 * (device.architecture not in architectures),
         "the device's figures are unverified": 0.04 * device.unverified,
         "its speed hangs on power and heat": 0.2 * bool({"mobile", "low-power"} & set(device.traits)),
-        "the published runs are of another runtime": 0
-        if is_published_runtime
-        else 0.15
-        if is_unlike_bench
-        else 0.8,
-        "the build is older than any published run": 0.4 * (workload.year < first_year),
+        "the published runs are of another runtime": runtime_doubt * (not is_published_runtime),
+        # Batched kernels have gained far more over the years than those of decode.
+        "the build is older than any published run": (0.8 if is_prefill else 0.4)
+        * (workload.year < first_year),
+        "no published mixture ran on this back end": 0.6 * (is_prefill and is_unpublished_mixture),
         "part of the model runs on the host": 0.5 * deployment.uses_host,
         "it runs on several devices": 0.5 if plan.tensor_ways > 1 else 0.1 * (plan.pipeline_stages > 1),
         "the published runs have one sequence": 0.35 * (workload.sequences > 1),
-        "few published prompts are this short": 0.08
-        * np.minimum(halvings, 4)
-        * (workload.phase == "prefill"),
+        "few published prompts are this short": 0.08 * np.minimum(halvings, 4) * is_prefill,
         "the model is smaller than most published ones": 0.3
         * (deployment.model.parameters < SMALLEST_PUBLISHED_GPU_MODEL),
         "attention kernels vary much at this depth": context_doubt

@@ -14,6 +14,15 @@ LONGEST_ROW = 50_000
 MOST_STRAY_LINES = 500
 MOST_LINES_IN_A_ROW = 20
 
+SPACING = re.compile("[ '\u2019\u202f\u2009]")
+_COUNT = re.compile(r"([0-9]{1,3}(?:[.,][0-9]{3}){1,4}|[0-9]{1,15})(?:[.,]0{1,2})?")
+
+
+def digits_of_count(cell: str) -> str | None:
+    """A whole number without the grouping or the zero decimals that a spreadsheet gave it."""
+    count = _COUNT.fullmatch(SPACING.sub("", cell))
+    return count and re.sub("[.,]", "", count[1])
+
 
 def split_cells(text: str, delimiter: str) -> list[str]:
     rows = csv.reader([text[:LONGEST_ROW].replace("\r", " ")], delimiter=delimiter, skipinitialspace=True)

@@ -7,7 +7,7 @@ from typing import Any
 from ingest.dates import AmbiguousDate, read_date, shows_day_first
 from ingest.lines import Line
 from ingest.parsers.base import Reading
-from ingest.parsers.delimited import DelimitedParser, cite_cells
+from ingest.parsers.delimited import SPACING, DelimitedParser, cite_cells, digits_of_count
 from ingest.parsers.figures import positive, prefill_only
 from ingest.quants import spell_quant
 from ingest.setups import Settings, Setup
@@ -24,8 +24,6 @@ BLANKS = frozenset({"", "-", "–", "—", "?", "n/a", "na", "#n/a", "nan", "nul
 MOST_WAITING_ROWS = 20_000
 LONGEST_CELL = 300
 
-_SPACING = re.compile("[ '\u2019\u202f\u2009]")
-_COUNT = re.compile(r"([0-9]{1,3}(?:[.,][0-9]{3}){1,2}|[0-9]{1,9})(?:[.,]0{1,2})?")
 _EITHER_WAY = re.compile(r"[1-9][0-9]{0,2}([.,])[0-9]{3}")
 _DECIMAL_MARK = re.compile(r"[0-9.,]{0,30}([.,])[0-9]{1,30}(?:[eE][-+]?[0-9]{1,3})?")
 
@@ -118,7 +116,7 @@ class ResultsTable(DelimitedParser):
         return run | {"generated_tokens": tokens, "decode_tps": tps}
 
     def _rate(self, cell: str, may_wait: bool) -> float:
-        text = _SPACING.sub("", cell)
+        text = SPACING.sub("", cell)
         if either := _EITHER_WAY.fullmatch(text):
             mark = self._decimal_mark(either[1], may_wait)
             if mark is None:
@@ -148,10 +146,10 @@ class ResultsTable(DelimitedParser):
 def _count(row: dict[str, str], column: str) -> int | None:
     if column not in row:
         return None
-    count = _COUNT.fullmatch(_SPACING.sub("", row[column]))
+    count = digits_of_count(row[column])
     if count is None:
         raise ValueError(f"Its {column}, {row[column]!r}, is not a whole number.")
-    return int(re.sub("[.,]", "", count[1]))
+    return int(count)
 
 
 @lru_cache(maxsize=4096)

@@ -81,6 +81,7 @@ FAULTS = {
 NEAR_MISSES = {
     "prefill-below-roofline": [
         ON_THE_GPU + timings(prefill_tps=5500),
+        ON_THE_GPU + "phase,tokens,tokens_per_second,year\nprefill,512,2500,2023\n",
         ON_THE_GPU + timings(prefill_tps=20, prompt=15),
         ON_THE_GPU + overlapping(1500, 125),
         ON_THE_GPU + "[ Prompt: 9.0 t/s | Generation: 140.0 t/s ]",

@@ -47,3 +47,8 @@ def test_a_bad_row_is_named_and_the_others_stay(row, cause):
 def test_a_missing_column_is_named():
     (warning,) = read("model,device,phase,speed\nPhi-2,T4,decode,9\n").warnings
     assert "tokens_per_second" in warning.message
+
+
+def test_llama_benchs_csv_as_a_spreadsheet_saves_it():
+    (run,) = read("n_prompt;n_gen;model_n_params;avg_ts\n2.048;0,0;8.030.261.248;5.123,25\n").runs
+    assert (run.prompt_tokens, run.prefill_tps, run.setup.params_b) == (2048, 5123.25, 8.030261248)

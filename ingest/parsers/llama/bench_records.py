@@ -1,9 +1,11 @@
 """llama-bench's JSON, JSONL and CSV."""
 
+import re
+
 from ingest.dates import date_or_none
 from ingest.lines import Excerpt, Line
 from ingest.parsers.base import Reading
-from ingest.parsers.delimited import DelimitedParser, cite_cells
+from ingest.parsers.delimited import SPACING, DelimitedParser, cite_cells, digits_of_count
 from ingest.parsers.figures import positive, whole
 from ingest.parsers.json_fields import Fields, JsonFieldsParser
 from ingest.parsers.llama.bench import RESULT_KEYS, Test, Tests
@@ -11,6 +13,7 @@ from ingest.parsers.llama.process import Processes
 
 FORMAT = "llama-bench"
 CITED_KEYS = RESULT_KEYS | {"model_type"}
+LONGEST_NUMBER = 40
 RATE_TOLERANCE = 0.02
 
 
@@ -70,5 +73,13 @@ class BenchCsv(DelimitedParser):
             self.reading.warn(line, f"This row does not have {len(heads)} whole cells, and was left out.")
         else:
             sources = cite_cells(line, cells, (head in CITED_KEYS for head in heads))
-            _emit(self.reading, self.tests, dict(zip(heads, cells, strict=False)), sources)
+            _emit(self.reading, self.tests, dict(map(_as_printed, heads, cells)), sources)
         return True
+
+
+def _as_printed(head: str, cell: str) -> tuple[str, str]:
+    """Takes off a spreadsheet's grouping of digits."""
+    if head.endswith("_ts"):
+        return head, re.sub("[.,](?=.*[.,])", "", SPACING.sub("", cell[:LONGEST_NUMBER]))
+    is_count = head.startswith(("n_", "model_n_")) or head.endswith(("_ns", "_size", "_number"))
+    return head, (is_count and digits_of_count(cell)) or cell
