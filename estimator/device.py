@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from estimator.record import Figure, Record, Size
 
@@ -35,6 +35,11 @@ class Device(Record):
     note: str = ""
     unverified: bool = False
     measured: bool = False
+
+    @field_validator("kind", mode="before")
+    @classmethod
+    def _in_any_case(cls, kind: object) -> object:
+        return kind.strip().lower() if isinstance(kind, str) else kind
 
     @model_validator(mode="after")
     def _has_a_peak(self) -> Self:

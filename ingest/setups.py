@@ -104,7 +104,6 @@ class Setup(Frozen):
     mentions: tuple[Mention, ...] = ()
     params_b: float | None = None
     weight_bytes: int | None = None
-    context_size: int | None = None
     architecture: Architecture | None = None
     settings: Settings = Settings()
     machine: Machine = Machine()

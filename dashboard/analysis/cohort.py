@@ -21,13 +21,14 @@ PHASES: tuple[PhaseName, ...] = ("prefill", "decode")
 
 LEAST_TOKENS = 16  # in fewer, timer resolution and one-off costs decide the rate
 ASSUMED_GENERATED_TOKENS = 128
+LONGEST_PAUSE_S = 3600
 SPEEDS = ("ceiling_tps", "expected_tps", "expected_low_tps", "expected_high_tps", "alarm_tps")
 
 _FLOATS = ("prompt_tokens", "prefill_tps", "generated_tokens", "decode_tps", "depth", "runtime_year")
 COHORT_COLUMNS_SQL = ", ".join(
     [
         *(f"coalesce({column}::DOUBLE, 'nan') AS {column}" for column in _FLOATS),
-        "cohort, sitting, greatest(sequences, 1) AS sequences, shared_prompt, overlapped, speculative",
+        "cohort, sitting, epoch(measured_at) AS at_s, greatest(sequences, 1) AS sequences, shared_prompt, overlapped, speculative",
         "prompt_is_sum, excluded, coalesce(warmed_up, false) AS warmed_up",
     ]
 )
@@ -82,14 +83,16 @@ class Phase:
 
 
 class Cohort:
-    """Runs are grouped by sitting (one log, label, commit, build and day), and in the log's order there."""
+    """Runs are grouped by sitting (one log, label, commit and build, with no long pause), in the log's order."""
 
     def __init__(self, identity: Identity, columns: Mapping[str, NDArray[Any]]) -> None:
         self.identity = identity
         self.setup = identity.setup
         self.columns = columns
         self.size = len(columns["sitting"])
-        self.sitting: NDArray[np.uint64] = columns["sitting"]
+        is_apart = (np.diff(columns["sitting"]) != 0) | (np.abs(np.diff(columns["at_s"])) > LONGEST_PAUSE_S)
+        self.opens_sitting: Mask = np.concatenate(([True], is_apart))
+        self.sitting = np.cumsum(self.opens_sitting)
         self.speculative: Mask = columns["speculative"]
         self.included: Mask = ~columns["excluded"]
         self.depth_is_known: Mask = ~np.isnan(columns["depth"])

@@ -71,6 +71,7 @@ def cases_of(cohort: Cohort, in_view: Mask) -> list[Case]:
         lead_of[rule.name] = lead_of[cause] if cause else rule.name
         ids = cohort.columns["id"][[claim.row, *rows[rows != claim.row]]].tolist()
         said = {name: value for name, value in vars(claim).items() if name != "row"}
+        said["severity"] = claim.severity if rule.is_alarm else "info"
         finding = Finding(rule=rule.name, subject=cohort.identity.title, caused_by=cause, run_ids=ids, **said)
         families[lead_of[rule.name]].append(finding)
     return ranked([Case(lead, tuple(symptoms)) for lead, *symptoms in families.values()])

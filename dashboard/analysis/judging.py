@@ -37,5 +37,5 @@ def judge(columns: Columns, identities: Mapping[int, Identity]) -> dict[str, NDA
                 verdicts[f"{phase.name}_{name}"][rows] = getattr(phase, name)
             verdicts["lost_s"][rows] += phase.seconds_lost(phase.expected_tps) * phase.judged
         for index, rule in enumerate(RULES):
-            verdicts["flags"][rows][rule.fires(cohort)] |= 1 << index
+            verdicts["flags"][rows][rule.fires(cohort) & cohort.included] |= 1 << index
     return verdicts

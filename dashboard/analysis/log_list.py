@@ -1,5 +1,6 @@
 """The stored logs, with what was read from each."""
 
+from datetime import UTC
 from typing import Any
 
 from dashboard.analysis.workspace import Workspace
@@ -49,6 +50,8 @@ def _log_list(workspace: Workspace) -> list[dict[str, Any]]:
     nothing = {"runs": 0, "kernels": 0, "formats": [], "labels": [], "setups": []}
     fields = ("log_id", "name", "stored_at", "size_bytes", "line_count", "is_sample", "warnings")
     return [
-        {field: log[field] for field in fields} | by_id.get(log_id, nothing)
+        {field: log[field] for field in fields}
+        | {"stored_at": log["stored_at"].replace(tzinfo=UTC)}
+        | by_id.get(log_id, nothing)
         for log_id, log in reversed(workspace.logs.items())
     ]

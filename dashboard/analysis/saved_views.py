@@ -14,10 +14,7 @@ class SavedView(BaseModel, frozen=True):
 
 
 def read_views(cursor: Cursor) -> dict[str, SavedView]:
-    return {
-        name: SavedView.model_validate_json(body)
-        for name, body in shelves.documents(cursor, "saved_views").items()
-    }
+    return shelves.documents(cursor, "saved_views", SavedView)
 
 
 def save_view(store: Store, name: str, view: SavedView) -> None:

@@ -1,6 +1,7 @@
 """The bundled catalog under the user's own devices, models and aliases, which live in the store."""
 
 from dataclasses import dataclass, field
+from itertools import chain, count
 from typing import Literal, Self
 
 from duckdb import DuckDBPyConnection as Cursor
@@ -36,12 +37,9 @@ class UserCatalog:
     @classmethod
     def read(cls, cursor: Cursor) -> Self:
         return cls(
-            tuple(map(Device.model_validate_json, shelves.documents(cursor, "devices").values())),
-            tuple(map(Model.model_validate_json, shelves.documents(cursor, "models").values())),
-            {
-                key: Alias.model_validate_json(body)
-                for key, body in shelves.documents(cursor, "aliases").items()
-            },
+            tuple(shelves.documents(cursor, "devices", Device).values()),
+            tuple(shelves.documents(cursor, "models", Model).values()),
+            shelves.documents(cursor, "aliases", Alias),
         )
 
     @classmethod
@@ -73,6 +71,15 @@ def save_device(store: Store, device: Device) -> None:
 
 def save_model(store: Store, model: Model) -> None:
     shelves.put(store, "models", {model.name: model.model_dump_json()})
+
+
+def save_beside_namesakes(store: Store, model: Model) -> str:
+    """Its name, with a number if stored runs may know a model of another shape by it."""
+    sizes = {known.name.lower(): known.counted_parameters for known in UserCatalog.of(store).catalog.models}
+    names = chain([model.name], (f"{model.name} ({number})" for number in count(2)))
+    name = next(name for name in names if sizes.get(name.lower()) in (None, model.counted_parameters))
+    save_model(store, model.model_copy(update={"name": name}))
+    return name
 
 
 def teach_alias(store: Store, kind: AliasKind, name: str, target: str) -> Alias:

@@ -16,7 +16,7 @@ The views `runs` and `kernels` have:
 import threading
 from collections.abc import Callable, Hashable, Iterator
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from duckdb import DuckDBPyConnection as Cursor
 
@@ -29,9 +29,6 @@ from ingest.setups import IDENTITY_FIELDS, Setup
 from ingest.store.database import LOCK_WAIT_S, Store, dicts, now, scalar
 from ingest.store.schema import KERNEL_FIGURES, RUN_FIGURES, SETUP_ID_SQL
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 T = TypeVar("T")
 
 COHORT_ORDER = "cohort, sitting, byte_offset, position"
@@ -41,7 +38,7 @@ _TOLD = ", ".join(f"if({field}_origin = 'user', {field}, NULL)" for field in IDE
 _COHORT = f"hash(setup_key, json_array({_TOLD}))"
 _SHARED = f"""id, log_id, line, byte_offset, position, format, label, commit, build, measured_at,
     measured_at_origin, stored_at, excluded, {_COHORT} AS cohort"""
-_SITTING = "hash(log_id, label, commit, build, runtime_year, measured_at::DATE) AS sitting"
+_SITTING = "hash(log_id, label, commit, build, runtime_year) AS sitting"
 _ALIKE = "hash(json_array(title, settings, backend, runtime)) AS alike"
 _LOGS = """SELECT * EXCLUDE (opening, warnings), coalesce(warnings, 0) AS warnings FROM log_files
     LEFT JOIN (SELECT log_id, count(*) AS warnings FROM log_warnings GROUP BY log_id) USING (log_id)
@@ -103,10 +100,6 @@ class Workspace:
         with self.store.cursor() as cursor:
             return cursor.execute(query, parameters).fetchnumpy()  # type: ignore[return-value]
 
-    def frame(self, query: str, parameters: object = None) -> "pd.DataFrame":
-        with self.store.cursor() as cursor:
-            return cursor.execute(query, parameters).df()
-
     def cohorts(self, keys: list[int], extra_sql: str, parameters: list[object]) -> Iterator[Cohort]:
         """These cohorts, each with all its runs and the extra columns."""
         columns = self.columns(
@@ -136,7 +129,7 @@ class Workspace:
             identities = {key: identify(old.setup, old.logged, known) for key, old in identities.items()}
         for row in setups:
             if row["cohort"] not in identities:
-                logged = Setup.model_validate_json(row["body"])
+                logged = Setup.model_validate_json(row["body"], extra="ignore")
                 told = {field: row[field] for field in IDENTITY_FIELDS if row[f"{field}_origin"] == "user"}
                 identities[row["cohort"]] = identify(logged.told("user", **told), logged.as_printed(), known)
         own.execute(

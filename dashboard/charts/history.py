@@ -70,8 +70,7 @@ def _row(point: Point, is_timed: bool) -> dict[str, Any]:
 
 def _x(trace: Trace, is_timed: bool) -> alt.X:
     if is_timed:
-        scale = alt.Scale(type="utc", padding=12)
-        return alt.X("x:T", title="Time (UTC)", scale=scale, axis=alt.Axis(tickCount=8))
+        return style.time_x("x")
     scale = alt.Scale(domain=[0.5, trace.run_count + 0.5], nice=False)
     if trace.order == "time":
         return alt.X(

@@ -44,7 +44,7 @@ def percentile_chart(bins: Sequence[dict[str, Any]], metric: Metric, axis: Axis)
             x,
             alt.Y("ms:Q", title=f"{METRIC_TITLES[metric]} (ms)"),
             alt.Color(
-                "percentile:N", scale=style.scale_of(COLOURS), legend=style.legend_on_top(symbolDash=[1, 0])
+                "percentile:N", scale=style.scale_of(COLOURS), legend=style.legend_on_top(symbolStrokeWidth=0)
             ),
             alt.StrokeDash("percentile:N", legend=None).scale(domain=list(COLOURS), range=DASHES),
             tooltip=style.tooltips(percentile="Figure", text="Time (ms)", requests="Requests"),

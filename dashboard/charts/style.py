@@ -52,8 +52,18 @@ def log_axis() -> alt.Axis:
 
 
 def time_x(field: str) -> alt.X:
-    """For milliseconds since 1970."""
-    return alt.X(f"{field}:T", title="Time (UTC)").scale(type="utc")
+    """For milliseconds since 1970, or ISO times."""
+    # Vega's own labels have a 12-hour clock, and no AM or PM.
+    clock = {
+        "milliseconds": "%H:%M:%S",
+        "seconds": "%H:%M:%S",
+        "minutes": "%H:%M",
+        "hours": "%H:%M",
+        "day": "%b %d",
+    }
+    return (
+        alt.X(f"{field}:T", title="Time (UTC)").scale(type="utc", padding=12).axis(tickCount=8, format=clock)
+    )
 
 
 def tooltips(**titles_by_field: str) -> list[alt.Tooltip]:

@@ -7,24 +7,20 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from dashboard.analysis.narrowing import selection_of
 from dashboard.analysis.regressions import comparison
 from dashboard.analysis.regressions.groups import Source
 from dashboard.analysis.regressions.matching import Across
 from dashboard.analysis.regressions.measurements import metrics_named
-from dashboard.analysis.regressions.sides import stored_side
+from dashboard.analysis.regressions.sources import read_source, stored_source
 from dashboard.analysis.regressions.verdicts import DEFAULT_MIN_CHANGE, read_min_change
-from dashboard.analysis.user_catalog import UserCatalog
+from dashboard.analysis.scratch import scratch_store
 from dashboard.analysis.workspace import Workspace
 from dashboard.cli import options
 from dashboard.cli.inputs import said_by_flags, sources_at
 from dashboard.cli.output import GATE_TRIPPED, UNUSABLE, answer, complain
 from dashboard.share.comparison import comparison_document
-from ingest.errors import UnusableInput
 from ingest.intake import take_in
-from ingest.records import TimeUnit
 from ingest.sources import STANDARD_INPUT
-from ingest.store.database import Store
 
 SIDE_HELP = "A file or folder, or a stored label, commit or build. label:X, commit:X or build:X says which."
 
@@ -82,19 +78,11 @@ def compare(
 
     @cache
     def source(word: str) -> Source:
-        if word in paths:
-            name = "standard input" if paths[word] == STANDARD_INPUT else paths[word].resolve().name
-            is_ambiguous = base != new and Path(base).name == Path(new).name
-            return _file_source(
-                word if is_ambiguous else name, paths[word], UserCatalog.of(store), flags, time_unit
-            )
-        if (workspace := stored()) is None:
-            raise UnusableInput(
-                f"{word!r} is no file or folder, and there is no store at {store.path} to look in."
-            )
-        side = stored_side(workspace, word)
-        narrowed = selection_of(workspace, **({} if paths else flags))
-        return Source(side.name(workspace), workspace, side, narrowed)
+        if word not in paths:
+            return stored_source(stored(), word, {} if paths else flags)
+        scratch = scratch_store(like=store)
+        intake = take_in(scratch, sources_at([paths[word]]), said_by_flags(scratch, **flags), time_unit)
+        return read_source(_short_name(word, (base, new)), scratch, intake)
 
     result = comparison.compare(source(base), source(new), stored, *choices)
     answer(lambda: comparison_document(result), result.json, as_json, as_markdown, html_file)
@@ -105,15 +93,7 @@ def compare(
         raise Exit(GATE_TRIPPED)
 
 
-def _file_source(
-    name: str, path: Path, known: UserCatalog, flags: dict[str, Any], time_unit: TimeUnit | None
-) -> Source:
-    scratch = Store(None)
-    known.copy_to(scratch)
-    intake = take_in(scratch, sources_at([path]), said_by_flags(scratch, **flags), time_unit)
-    notes = [f"{skipped.name}: {skipped.reason}" for skipped in intake.skipped]
-    if not intake.read:
-        raise UnusableInput("\n".join(notes))
-    for receipt in intake.read:
-        notes += [f"{receipt.name}:{warning.line or ''}: {warning.message}" for warning in receipt.warnings]
-    return Source(name, Workspace.of(scratch), notes=tuple(notes))
+def _short_name(word: str, both: tuple[str, str]) -> str:
+    if len({Path(one).name for one in both}) < len(set(both)):
+        return word
+    return "standard input" if word == str(STANDARD_INPUT) else Path(word).resolve().name

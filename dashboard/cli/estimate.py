@@ -80,4 +80,4 @@ def _in_file(name: str) -> Model | None:
     from dashboard.analysis.model_files import model_in_file
 
     with path.open("rb") as stream:
-        return model_in_file(name, stream)
+        return model_in_file(str(path.absolute()), stream)

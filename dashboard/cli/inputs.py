@@ -32,10 +32,8 @@ def said_by_flags(store: Store, model: str | None, **flags: object) -> Edit:
     """A model that is given as a file is saved in the store, and then goes by its name."""
     if model and (path := Path(model)).is_file():
         from dashboard.analysis.model_files import model_in_file
-        from dashboard.analysis.user_catalog import save_model
+        from dashboard.analysis.user_catalog import save_beside_namesakes
 
         with path.open("rb") as stream:
-            described = model_in_file(model, stream)
-        save_model(store, described)
-        model = described.name
+            model = save_beside_namesakes(store, model_in_file(str(path.absolute()), stream))
     return Edit.typed(model=model, **flags)

@@ -48,9 +48,9 @@ def diagnosis_blocks(store: Store, diagnosis: Diagnosis, most_cases: int | None 
     return blocks or [Text("No findings in what could be judged.")]
 
 
-def case_cards(store: Store, cases: Sequence[Case], link_to_runs: bool = True) -> list[Card]:
+def case_cards(store: Store, cases: Sequence[Case], with_link: bool = True) -> list[Card]:
     quotes = quoted_lines(store, [_quoted_ids(case.lead) for case in cases])
-    return [_card(case, quote, link_to_runs) for case, quote in zip(cases, quotes, strict=True)]
+    return [_card(case, quote, with_link) for case, quote in zip(cases, quotes, strict=True)]
 
 
 def unjudged_blocks(unjudged: Sequence[Unjudged]) -> list[Block]:
@@ -86,7 +86,7 @@ def _quoted_ids(finding: Finding) -> Sequence[str]:
     return finding.run_ids[:1] or finding.kernel_ids[:MEASUREMENTS_QUOTED]
 
 
-def _card(case: Case, quote: list[Block], link_to_runs: bool) -> Card:
+def _card(case: Case, quote: list[Block], with_link: bool) -> Card:
     lead = case.lead
     count = counted(len(lead.run_ids), "run") if lead.run_ids else counted(len(lead.kernel_ids), "timing")
     facts = [lead.subject, lead.rule, count, *([f"{duration(case.lost_s)} lost"] if case.lost_s else [])]
@@ -100,8 +100,8 @@ def _card(case: Case, quote: list[Block], link_to_runs: bool) -> Card:
         *([Text(" ".join(caveats), lead="Rests on:", muted=True)] if caveats else []),
         Folded("Evidence", [*([Bullets(list(evidence))] if evidence else []), *quote]),
     ]
-    if lead.kernel_ids:
+    if with_link and lead.kernel_ids:
         blocks.append(Link("Open the benchmark", "kernels", {"kernel": lead.kernel_ids[0]}))
-    elif link_to_runs:
+    elif with_link:
         blocks.append(Link("Open the run", "run", {"run": lead.run_ids[0]}))
     return Card(case.severity, lead.message, blocks)

@@ -52,16 +52,19 @@ def kernel_blocks(workspace: Workspace, selection: Selection) -> list[Block]:
 
 
 def focus_document(workspace: Workspace, outline: Outline, focus: Focus) -> Document:
-    findings = finding_blocks(workspace, outline, focus.subject)
-    return Document(
-        focus.subject.title, [*findings, *figure_blocks(workspace, focus), *unjudged_of(focus.subject)]
-    )
+    alarms, notes = finding_blocks(workspace, outline, focus.subject)
+    figures = figure_blocks(workspace, focus)
+    return Document(focus.subject.title, [*alarms, *figures, *notes, *unjudged_of(focus.subject)])
 
 
-def finding_blocks(workspace: Workspace, outline: Outline, subject: Subject) -> list[Block]:
+def finding_blocks(
+    workspace: Workspace, outline: Outline, subject: Subject
+) -> tuple[list[Block], list[Block]]:
+    """The alarms, which go above the charts, and the notes, which go below."""
     cases = [Case(finding) for finding in outline.findings_on[subject][:MOST_FINDINGS]]
-    cards = case_cards(workspace.store, cases, link_to_runs=False)
-    return [*cards] or [Text("No findings in what could be judged.")]
+    cards = case_cards(workspace.store, cases, with_link=False)
+    alarms: list[Block] = [card for card in cards if card.tone != "info"]
+    return alarms or [Text("No warnings in what could be judged.")], [*cards[len(alarms) :]]
 
 
 def findings_elsewhere(outline: Outline, subject: Subject) -> list[Block]:

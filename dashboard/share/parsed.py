@@ -51,8 +51,8 @@ def kernel_table(kernels: Sequence[Mapping[str, Any]], more: Mapping[str, Column
     columns = _place_columns(kernels) | {
         "name": Column("Kernel"),
         "variant": Column("Variant"),
-        "params": Column("Parameters"),
         "time_ms": Column("Time (ms)", "figure"),
+        "params": Column("Parameters"),
         **more,
     }
     spelled = [

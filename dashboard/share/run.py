@@ -29,7 +29,7 @@ def run_document(workspace: Workspace, detail: RunDetail, pin: Selection) -> Doc
     predicted = [(phase, phase.prediction) for phase in detail.phases if phase.prediction]
     blocks: list[Block] = [
         verdict_card(detail),
-        *case_cards(workspace.store, detail.cases, link_to_runs=False),
+        *case_cards(workspace.store, detail.cases, with_link=False),
     ]
     if predicted:
         roofline = Chart("The run on its roofline", partial(charts.roofline_chart, detail.phases))

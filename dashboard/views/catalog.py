@@ -88,7 +88,9 @@ def _device_form(known: UserCatalog, before: Mapping[str, Any]) -> None:
         }
         for place, (field, title) in zip(name_places, NAME_TITLES.items(), strict=True):
             fields[field] = place.text_input(title, before.get(field) or "").strip() or None
-        for place, (field, title) in zip(st.columns(len(FIGURE_TITLES)), FIGURE_TITLES.items(), strict=True):
+        for place, (field, title) in zip(
+            st.columns(len(FIGURE_TITLES), vertical_alignment="bottom"), FIGURE_TITLES.items(), strict=True
+        ):
             fields[field] = place.number_input(title, 0.0, value=before.get(field), step=1.0, format="%g")
         if st.form_submit_button("Save device", type="primary"):
             with _errors_in_place():

@@ -33,12 +33,11 @@ def show() -> None:
         draw([] if titles else [Text(NOTHING_HERE), Link("Add logs", "add")])
         return
     subject = outline.holding[kernel_id]
-    draw(
-        [*kernels.finding_blocks(workspace, outline, subject), *kernels.findings_elsewhere(outline, subject)]
-    )
+    alarms, notes = kernels.finding_blocks(workspace, outline, subject)
+    draw([*alarms, *kernels.findings_elsewhere(outline, subject)])
     with st.container(horizontal=True):
         focus = _pair(outline, subject) if isinstance(subject, Profile) else _sweep(subject, kernel_id)
-    draw([*kernels.figure_blocks(workspace, focus), *kernels.unjudged_of(subject)])
+    draw([*kernels.figure_blocks(workspace, focus), *notes, *kernels.unjudged_of(subject)])
     with top:
         header(TITLE, lambda: kernels.focus_document(workspace, outline, focus))
 

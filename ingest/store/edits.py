@@ -10,7 +10,7 @@ from pydantic import Field, StringConstraints, ValidationError, field_validator
 from ingest.dates import read_date
 from ingest.errors import UnusableInput
 from ingest.quants import spell_quant
-from ingest.setups import IDENTITY_FIELDS, Frozen
+from ingest.setups import Frozen
 from ingest.store.database import Store, scalar, stored_time
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=300)]
@@ -54,7 +54,7 @@ class Edit(Frozen):
         return said | ({"measured_at": stored_time(self.at)} if self.at else {})
 
 
-_COLUMNS = tuple("measured_at" if field == "at" else field for field in Edit.model_fields)
+EDIT_COLUMNS = tuple("measured_at" if field == "at" else field for field in Edit.model_fields)
 _ALL_TARGETS = """(SELECT id AS target, log_id, part_id FROM log_runs
     UNION ALL SELECT id, log_id, part_id FROM log_kernels
     UNION ALL SELECT part_id, log_id, part_id FROM log_parts)"""
@@ -78,24 +78,7 @@ def edit(store: Store, ids: Sequence[str], said: Edit, forget: Collection[str] =
             )
         for column in forgotten:
             _hand_down(cursor, column)
-        _apply_to_chosen(cursor, dict.fromkeys(forgotten) | said.columns())
-
-
-def edit_arrival(cursor: Cursor, log_id: str, size_bytes: int, said: Edit) -> None:
-    """Flags that came with a log's text hold for the part where that text ends.
-
-    So a dump that has grown can bring a new label for its new runs. Identity also fills the other parts'
-    gaps, as a log seldom changes its device.
-    """
-    if columns := said.columns():
-        cursor.execute(
-            """CREATE TEMP TABLE chosen AS SELECT part_id AS target, log_id, part_id FROM log_parts
-               WHERE log_id = ? AND byte_offset < ? ORDER BY byte_offset DESC LIMIT 1""",
-            [log_id, size_bytes],
-        )
-        _apply_to_chosen(cursor, columns)
-    if scalar(cursor, "SELECT count(*) FROM log_parts WHERE log_id = ?", [log_id]) > 1:
-        _share_identity_between_parts(cursor, log_id)
+        apply_to_chosen(cursor, dict.fromkeys(forgotten) | said.columns())
 
 
 def orphaned_edits(cursor: Cursor, log_id: str) -> list[str]:
@@ -108,7 +91,8 @@ def orphaned_edits(cursor: Cursor, log_id: str) -> list[str]:
     return [target for (target,) in rows.fetchall()]
 
 
-def _apply_to_chosen(cursor: Cursor, columns: dict[str, Any]) -> None:
+def apply_to_chosen(cursor: Cursor, columns: dict[str, Any]) -> None:
+    """To the targets in the temporary table `chosen`."""
     if not columns:
         return
     cursor.execute(
@@ -125,7 +109,7 @@ def _apply_to_chosen(cursor: Cursor, columns: dict[str, Any]) -> None:
         list(columns.values()),
     )
     cursor.execute(
-        f"""DELETE FROM edits WHERE {" AND ".join(f"{column} IS NULL" for column in _COLUMNS)};
+        f"""DELETE FROM edits WHERE {" AND ".join(f"{column} IS NULL" for column in EDIT_COLUMNS)};
             UPDATE log_files SET revision = (SELECT revision FROM meta)
             WHERE log_id IN (SELECT log_id FROM chosen)"""
     )
@@ -142,24 +126,4 @@ def _hand_down(cursor: Cursor, column: str) -> None:
             INSERT INTO edits BY NAME SELECT target, log_id FROM heirs ANTI JOIN edits USING (target);
             UPDATE edits SET {column} = if(heirs.target = part_id, NULL, coalesce({column}, value))
             FROM heirs WHERE heirs.target = edits.target"""
-    )
-
-
-def _share_identity_between_parts(cursor: Cursor, log_id: str) -> None:
-    nearest = ", ".join(
-        f"""coalesce(last_value({field} IGNORE NULLS) OVER (ORDER BY byte_offset),
-                     last_value({field} IGNORE NULLS) OVER (ORDER BY byte_offset DESC)) AS {field}"""
-        for field in IDENTITY_FIELDS
-    )
-    cursor.execute(
-        """INSERT INTO edits BY NAME SELECT part_id AS target, log_id FROM log_parts
-           WHERE log_id = ? AND part_id NOT IN (SELECT target FROM edits)""",
-        [log_id],
-    )
-    cursor.execute(
-        f"""UPDATE edits SET {", ".join(f"{field} = shared.{field}" for field in IDENTITY_FIELDS)}
-            FROM (SELECT target, {nearest} FROM edits JOIN log_parts ON target = part_id
-                  WHERE edits.log_id = ?) shared
-            WHERE shared.target = edits.target""",
-        [log_id],
     )

@@ -1,17 +1,18 @@
 """Adds, reads again and deletes logs, each in one transaction."""
 
 import tempfile
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import IO, Any, Literal
 
 from duckdb import DuckDBPyConnection as Cursor
 
 from ingest.errors import UnusableInput
+from ingest.guesses import from_log_name
 from ingest.records import LogWarning, TimeUnit
-from ingest.store import repeats
+from ingest.store import arrivals, repeats
 from ingest.store.database import Store, dicts, now, scalar
-from ingest.store.edits import Edit, edit_arrival, orphaned_edits
+from ingest.store.edits import Edit, orphaned_edits
 from ingest.store.schema import MEASUREMENT_TABLES
 from ingest.store.staging import StagedLog, staged
 from ingest.store.texts import stored_text
@@ -68,24 +69,12 @@ def add_log(
             raise NoMeasurement(not log.size_bytes, log.warnings)
         with store.writing() as cursor:
             known = repeats.find_known(cursor, log)
-            log_id = known.log_id if known else repeats.new_log_id(log)
-            status: Literal["new", "grown", "known"] = "known"
-            before = _counts(cursor)
-            if known is None or known.size_bytes < log.size_bytes:
-                status = "grown" if known else "new"
-                _write_text(cursor, log_id, log, known.size_bytes if known else 0)
-            if status != "known" or (known and known.sha256 == log.sha256 and time_unit):
-                _write_measurements(cursor, log_id, log)
-            if not (is_sample and known):
-                edit_arrival(cursor, log_id, log.size_bytes, said or Edit())
-            # A log that the user sent too is theirs, and outlasts the samples.
-            cursor.execute(
-                """UPDATE log_files SET is_sample = is_sample AND ?, time_unit = coalesce(?, time_unit)
-                   WHERE log_id = ?""",
-                [is_sample, time_unit, log_id],
-            )
-            runs, kernels = (after - earlier for after, earlier in zip(_counts(cursor), before, strict=True))
-        return Receipt(name, log_id, status, runs, kernels, log.warnings)
+            if known is None or _was_read_alike(known, log):
+                return _write_log(cursor, log, known, said or Edit(), is_sample)
+        # Its stored runs must not lose what their first name and unit told.
+        with _rereadable(log.text()) as text:
+            receipt = add_log(store, text, known.name, said, time_unit or known.time_unit, is_sample)
+        return replace(receipt, name=name)
 
 
 def stored_log_ids(store: Store) -> list[str]:
@@ -97,24 +86,21 @@ def stored_log_ids(store: Store) -> list[str]:
 
 
 def read_again(store: Store, log_id: str) -> Rereading:
-    with tempfile.TemporaryFile() as text:
-        with store.reading() as cursor:
-            stored = _log_file(cursor, log_id)
-            text.writelines(stored_text(cursor, log_id))
-        text.seek(0)
-        with staged(store, text, stored["name"], stored["time_unit"]) as log, store.writing() as cursor:
-            if _log_file(cursor, log_id)["sha256"] != stored["sha256"]:
-                # It grew meanwhile, and today's parsers have read all of it.
-                return Rereading(stored["name"], log_id, 0, 0, 0, ())
-            cursor.execute(f"CREATE TEMP TABLE earlier AS {_digests_sql()}", [log_id])
-            _write_measurements(cursor, log_id, log)
-            added, removed, changed = cursor.execute(
-                f"""SELECT count(*) FILTER (earlier.id IS NULL), count(*) FILTER (today.id IS NULL),
+    with store.reading() as cursor:
+        stored, text = _log_file(cursor, log_id), _rereadable(stored_text(cursor, log_id))
+    with text, staged(store, text, stored["name"], stored["time_unit"]) as log, store.writing() as cursor:
+        if _log_file(cursor, log_id)["sha256"] != stored["sha256"]:
+            # It grew meanwhile, and today's parsers have read all of it.
+            return Rereading(stored["name"], log_id, 0, 0, 0, ())
+        cursor.execute(f"CREATE TEMP TABLE earlier AS {_digests_sql()}", [log_id])
+        _write_measurements(cursor, log_id, log)
+        added, removed, changed = cursor.execute(
+            f"""SELECT count(*) FILTER (earlier.id IS NULL), count(*) FILTER (today.id IS NULL),
                            count(*) FILTER (earlier.digest <> today.digest)
                     FROM earlier FULL JOIN ({_digests_sql()}) today ON earlier.id = today.id""",
-                [log_id],
-            ).fetchall()[0]
-            return Rereading(stored["name"], log_id, added, removed, changed, orphaned_edits(cursor, log_id))
+            [log_id],
+        ).fetchall()[0]
+        return Rereading(stored["name"], log_id, added, removed, changed, orphaned_edits(cursor, log_id))
 
 
 def delete_logs(store: Store, log_ids: Sequence[str]) -> None:
@@ -130,6 +116,41 @@ def delete_logs(store: Store, log_ids: Sequence[str]) -> None:
             """DELETE FROM log_setups WHERE setup_key NOT IN
                (SELECT setup_key FROM log_runs UNION SELECT setup_key FROM log_kernels)"""
         )
+
+
+def _rereadable(text: Iterable[bytes]) -> IO[bytes]:
+    file = tempfile.TemporaryFile()  # noqa: SIM115 - the caller closes it
+    file.writelines(text)
+    file.seek(0)
+    return file
+
+
+def _was_read_alike(known: repeats.KnownLog, log: StagedLog) -> bool:
+    lacks_unit = known.time_unit and not log.time_unit
+    return not lacks_unit and from_log_name(known.name) == from_log_name(log.name)
+
+
+def _write_log(
+    cursor: Cursor, log: StagedLog, known: repeats.KnownLog | None, said: Edit, is_sample: bool
+) -> Receipt:
+    log_id, before = known.log_id if known else repeats.new_log_id(log), _counts(cursor)
+    status: Literal["new", "grown", "known"] = "known"
+    if known is None or known.size_bytes < log.size_bytes:
+        status = "grown" if known else "new"
+        _write_text(cursor, log_id, log, known.size_bytes if known else 0)
+    if status != "known" or (known and known.sha256 == log.sha256 and known.time_unit != log.time_unit):
+        _write_measurements(cursor, log_id, log)
+    if not (is_sample and known):
+        arrivals.apply_flags(cursor, log_id, log.size_bytes, said)
+    if known:
+        arrivals.share_identity(cursor, log_id)
+    # A log that the user sent too is theirs, and outlasts the samples.
+    cursor.execute(
+        "UPDATE log_files SET is_sample = is_sample AND ?, time_unit = ? WHERE log_id = ?",
+        [is_sample, log.time_unit, log_id],
+    )
+    runs, kernels = (after - earlier for after, earlier in zip(_counts(cursor), before, strict=True))
+    return Receipt(log.name, log_id, status, runs, kernels, log.warnings)
 
 
 def _log_file(cursor: Cursor, log_id: str) -> dict[str, Any]:
@@ -164,7 +185,9 @@ def _write_text(cursor: Cursor, log_id: str, log: StagedLog, known_bytes: int) -
         [log.size_bytes, log.line_count, log.sha256, log.opening, log_id],
     )
     part_id = f"{log_id}@{known_bytes}"
-    cursor.execute("INSERT INTO log_parts VALUES (?, ?, ?, ?)", [part_id, log_id, known_bytes, stored_at])
+    cursor.execute(
+        "INSERT INTO log_parts VALUES (?, ?, ?, ?, '{}')", [part_id, log_id, known_bytes, stored_at]
+    )
     # A grown log keeps its chunks up to the last boundary that the new text shares with the old.
     rewritten_from = scalar(
         cursor,
@@ -201,5 +224,5 @@ def _write_measurements(cursor: Cursor, log_id: str, log: StagedLog) -> None:
             [log_id],
         )
     repeats.note_stamped_lines(cursor, log_id)
-    repeats.mark_repeats(cursor)
+    repeats.mark_repeats(cursor, heir_log_id=log_id)
     cursor.execute("UPDATE log_files SET revision = (SELECT revision FROM meta) WHERE log_id = ?", [log_id])

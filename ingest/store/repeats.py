@@ -6,18 +6,23 @@ from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection as Cursor
 
+from ingest.records import TimeUnit
+from ingest.store.edits import EDIT_COLUMNS
 from ingest.store.schema import MEASUREMENT_TABLES
 from ingest.store.staging import StagedLog
 from ingest.store.texts import stored_text
 
 LOG_ID_CHARACTERS = 12
+_ENDS = ("first_line_hash", "last_line_hash")
+_TELLING_FIGURES = {"log_runs": ("prefill_tps", "decode_tps"), "log_kernels": ("time_ms",)}
 
 
 class KnownLog(NamedTuple):
     log_id: str
     size_bytes: int
     sha256: str
-    time_unit: str | None
+    name: str
+    time_unit: TimeUnit | None
 
 
 def new_log_id(log: StagedLog) -> str:
@@ -27,7 +32,7 @@ def new_log_id(log: StagedLog) -> str:
 def find_known(cursor: Cursor, log: StagedLog) -> KnownLog | None:
     """The stored log that this text equals, begins, or has grown from."""
     rows = cursor.execute(
-        """SELECT log_id, size_bytes, sha256, time_unit FROM log_files
+        """SELECT log_id, size_bytes, sha256, name, time_unit FROM log_files
            WHERE starts_with(hex(opening), hex($1)) OR starts_with(hex($1), hex(opening)) ORDER BY 2""",
         [log.opening],
     )
@@ -56,29 +61,50 @@ def note_stamped_lines(cursor: Cursor, log_id: str) -> None:
         )
 
 
-def mark_repeats(cursor: Cursor) -> None:
-    """Of measurements in different logs that start or end on the same timestamped line, one counts.
+def mark_repeats(cursor: Cursor, heir_log_id: str | None = None) -> None:
+    """Of measurements in different logs that start or end on the same timestamped line and agree, one counts.
 
     It is the most complete one, else the first stored. The others stay, for when its log is deleted.
     """
     if not cursor.execute("FROM stamped LIMIT 1").fetchall():
         return
-    preference = "ORDER BY len(string_split(excerpts, ' ')) DESC, stored_at, log_id"
-    outranked = " OR ".join(
-        f"({end} IS NOT NULL AND log_id <> first_value(log_id) OVER (PARTITION BY {end} {preference}))"
-        for end in ("first_line_hash", "last_line_hash")
-    )
-    for table in MEASUREMENT_TABLES:
+    for table, figures in _TELLING_FIGURES.items():
         cursor.execute(
             f"""CREATE OR REPLACE TEMP TABLE flipped AS
-                SELECT id, log_id FROM {table}
+                SELECT id, log_id, part_id, coalesce({", ".join(_winner_sql(end, figures) for end in _ENDS)}) AS winner
+                FROM {table}
                 WHERE first_line_hash IN (SELECT first_line_hash FROM stamped)
                     OR last_line_hash IN (SELECT last_line_hash FROM stamped)
-                QUALIFY repeated <> ({outranked});
+                QUALIFY repeated <> (winner IS NOT NULL);
                 UPDATE {table} SET repeated = NOT repeated WHERE id IN (SELECT id FROM flipped);
                 UPDATE log_files SET revision = (SELECT revision FROM meta)
                 WHERE log_id IN (SELECT log_id FROM flipped)"""
         )
+        if heir_log_id:
+            _hand_over_edits(cursor, heir_log_id)
+
+
+def _winner_sql(end: str, figures: Sequence[str]) -> str:
+    """The id of the measurement that counts in this one's place, or null. One line can hold several."""
+    window = f"""OVER (PARTITION BY {end}, split_part(id, '-', 3)
+        ORDER BY len(string_split(excerpts, ' ')) DESC, stored_at, log_id)"""
+    agree = (
+        f"coalesce(abs({figure} / first_value({figure}) {window} - 1) < 0.001, true)" for figure in figures
+    )
+    return f"""if({end} IS NOT NULL AND log_id <> first_value(log_id) {window} AND {" AND ".join(agree)},
+        first_value(id) {window}, NULL)"""
+
+
+def _hand_over_edits(cursor: Cursor, log_id: str) -> None:
+    """What the user said of a cut-off run holds for the whole one that replaces it."""
+    said = ", ".join(f"coalesce(own.{column}, part.{column}) AS {column}" for column in EDIT_COLUMNS)
+    cursor.execute(
+        f"""INSERT INTO edits BY NAME SELECT DISTINCT ON (winner) winner AS target, $1 AS log_id, {said}
+            FROM flipped LEFT JOIN edits own ON own.target = id LEFT JOIN edits part ON part.target = part_id
+            WHERE starts_with(winner, $1) AND coalesce(own.target, part.target) IS NOT NULL
+                AND winner NOT IN (SELECT target FROM edits)""",
+        [log_id],
+    )
 
 
 def _with_the_same_first_measurement(cursor: Cursor, log: StagedLog, alike: list[KnownLog]) -> list[KnownLog]:

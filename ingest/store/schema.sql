@@ -24,7 +24,8 @@ CREATE TABLE log_parts (
     part_id VARCHAR NOT NULL,
     log_id VARCHAR NOT NULL,
     byte_offset BIGINT NOT NULL,
-    stored_at TIMESTAMP NOT NULL
+    stored_at TIMESTAMP NOT NULL,
+    flags VARCHAR NOT NULL -- the latest that came with it, as JSON
 );
 
 -- A chunk of text is compressed whole, and then cut into pieces.

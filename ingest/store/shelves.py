@@ -1,16 +1,19 @@
 """The user's own small documents, each kept as JSON under a key."""
 
-from typing import Literal
+from typing import Literal, TypeVar
 
 from duckdb import DuckDBPyConnection as Cursor
+from pydantic import BaseModel
 
 from ingest.store.database import Store, now, scalar
 
+Document = TypeVar("Document", bound=BaseModel)
 Shelf = Literal["aliases", "devices", "models", "triage", "saved_views"]
 
 
-def documents(cursor: Cursor, shelf: Shelf) -> dict[str, str]:
-    return dict(cursor.execute(f"SELECT key, body FROM {shelf} ORDER BY key").fetchall())
+def documents(cursor: Cursor, shelf: Shelf, kind: type[Document]) -> dict[str, Document]:
+    rows = cursor.execute(f"SELECT key, body FROM {shelf} ORDER BY key").fetchall()
+    return {key: kind.model_validate_json(body, extra="ignore") for key, body in rows}
 
 
 def put(store: Store, shelf: Shelf, bodies_by_key: dict[str, str]) -> None:

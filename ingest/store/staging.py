@@ -42,7 +42,7 @@ _TABLES = {
     "log_warnings": "line BIGINT, message VARCHAR",
 }
 _KERNEL_COLUMNS = {*Measurement.model_fields, "name", "variant", "params", "time_ms"}
-_run_figures = attrgetter(*RUN_FIGURES[:-1])
+_run_figures = attrgetter(*RUN_FIGURES)
 
 
 class StagedLog:
@@ -95,8 +95,7 @@ class StagedLog:
         runs, kernels = [], []
         for record in records:
             if isinstance(record, Run):
-                samples = list(record.samples_tps) or None
-                runs.append((*self._common_cells(record, "runs"), *_run_figures(record), samples))
+                runs.append((*self._common_cells(record, "runs"), *_run_figures(record)))
             elif isinstance(record, Kernel):
                 details = record.model_dump_json(exclude=_KERNEL_COLUMNS, exclude_defaults=True)
                 figures = (record.name, record.variant, json.dumps(record.params), record.time_ms, details)
@@ -137,7 +136,7 @@ class StagedLog:
                 body = setup.model_dump_json(exclude_defaults=True)
                 key = self._setup_keys[setup] = _hash(body)
                 facts = [getattr(part, field) for field in IDENTITY_FIELDS for part in (setup, setup.origins)]
-                settings = setup.settings.model_dump_json(exclude_defaults=True)
+                settings = json.dumps(setup.settings.model_dump(exclude_defaults=True), sort_keys=True)
                 self._new_setups.append((key, *facts, setup.params_b, settings, body))
             self._last_setup = (setup, key)
         return self._last_setup[1]

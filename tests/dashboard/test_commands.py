@@ -72,6 +72,14 @@ def test_a_model_can_be_a_file(roofwatch, tmp_path, text, like):
     assert own == pytest.approx(known)
 
 
+def test_a_model_file_does_not_replace_another_of_its_name(roofwatch, tmp_path):
+    for layers in (16, 32):
+        (tmp_path / "mine.json").write_text(json.dumps(LLAMA_1B | {"num_hidden_layers": layers}))
+        (tmp_path / "one.log").write_text(timings(decode_tps=layers))
+        roofwatch("ingest", tmp_path / "one.log", "--model", tmp_path / "mine.json")
+    assert [title.partition(" on ")[0] for title in titles(roofwatch)] == ["mine (2)", "mine"]
+
+
 def test_an_unknown_name_gets_the_nearest(roofwatch):
     outcome = roofwatch("estimate", "--model=Lama-3-8B", "--quant=F16", "--device=T4")
     assert (outcome.status, "Llama-3-8B" in outcome.err) == (2, True)

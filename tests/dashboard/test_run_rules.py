@@ -1,6 +1,7 @@
 """Each rule about runs fires on its fault and is silent on a near miss. Inputs are constructed, but for samples."""
 
 import json
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -150,6 +151,20 @@ def by_rule(outcome):
 
 def test_every_rule_is_tested():
     assert FAULTS.keys() == NEAR_MISSES.keys() == {rule.name for rule in RULES}
+
+
+def test_a_cause_comes_before_its_symptoms():
+    for place, rule in enumerate(RULES):
+        assert set(rule.causes) <= {earlier.name for earlier in RULES[:place]}
+
+
+def test_a_sitting_ends_at_a_long_pause_and_not_at_midnight(roofwatch, tmp_path):
+    def rules_with(pause):
+        times = (datetime(2026, 1, 1, 23, 56, tzinfo=UTC) + step * pause for step in range(8))
+        sagging = [row | {"at": at} for row, at in zip(rows(range(160, 120, -5)), times, strict=True)]
+        return by_rule(roofwatch("check", table(tmp_path / "sag.csv", sagging), "--json")).keys()
+
+    assert (rules_with(timedelta(minutes=1)), rules_with(timedelta(days=1))) == ({"throttling"}, set())
 
 
 @cases(FAULTS)

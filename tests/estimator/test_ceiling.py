@@ -69,6 +69,12 @@ def test_a_short_prompt_is_bound_by_memory_and_a_long_one_by_the_formats_peak():
     assert (long.peak_tflops, llama("Q8_0").prefill.peak_tflops) == (100, 200)
 
 
+def test_attention_gains_nothing_from_quantised_weights():
+    assert of_kind(llama("Q8_0").prefill, "attention", "compute_ms") == of_kind(
+        llama().prefill, "attention", "compute_ms"
+    )
+
+
 def test_a_layer_split_pipelines_prefill_and_only_a_tensor_split_speeds_up_decode():
     one, layers, tensors = (
         llama(prompt_tokens=4096, micro_batch=512, **split)
@@ -107,6 +113,7 @@ def test_the_cache_follows_its_type_the_window_and_latent_attention():
     assert cache_bytes("Llama-3-8B", key_cache_type="q8_0", value_cache_type="q8_0") == pytest.approx(
         plain * 8.5 / 16
     )
+    assert cache_bytes("Llama-3-8B", sequences=3) == pytest.approx(3 * plain)
     assert cache_bytes("gpt-oss-20b") == pytest.approx((12 * 10_000 + 12 * 128) * 2 * 512 * 2)
     assert cache_bytes("DeepSeek-V3") == pytest.approx(10_000 * 61 * (512 + 64) * 2)
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.ingest.constructed import BENCH_ROW
+from tests.ingest.constructed import BENCH_ROW, BY_FORMAT
 from tests.logs import figures, header, launch, observer, read, reply_to, request, summary, timings
 
 TAG = "llama_print_timings:"
@@ -50,6 +50,10 @@ def test_overlapping_requests_and_cached_prompts():
     together = launch(1) + launch(2, slot=1) + reply_to(2, slot=1) + reply_to(1)
     runs = read(together + request(3, cached=900)).runs
     assert [(run.overlapped, run.depth) for run in runs] == [(True, 0), (True, 0), (False, 900)]
+
+
+def test_llama_speculative_is_marked():
+    assert read(BY_FORMAT["llama-speculative"][0]).runs[0].speculative
 
 
 def test_a_draft_line_marks_speculative_decoding():

@@ -44,6 +44,13 @@ def test_a_bad_row_is_named_and_the_others_stay(row, cause):
     assert [(warning.line, cause in warning.message) for warning in log.warnings] == [(2, True)]
 
 
+def test_the_optional_columns():
+    heads = "phase,tokens_per_second,depth,year,flash_attention,device_count,commit"
+    (run,) = read(f"{heads}\ndecode,9,4096,2024,no,2,abc\n").runs
+    assert (run.depth, run.runtime_year, run.commit) == (4096, 2024, "abc")
+    assert (run.setup.settings.flash_attention, run.setup.device_count) == (False, 2)
+
+
 def test_a_missing_column_is_named():
     (warning,) = read("model,device,phase,speed\nPhi-2,T4,decode,9\n").warnings
     assert "tokens_per_second" in warning.message

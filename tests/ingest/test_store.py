@@ -63,6 +63,58 @@ def test_overlapping_dumps_add_each_run_once_and_survive_a_deletion(store):
     assert len(stored(store)) == 3
 
 
+def test_flags_that_come_again_undo_no_correction(store):
+    log_id = add(store, timings() * 2, device="T4", label="nightly").log_id
+    edit(store, stored(store, "run_id")[1:], Edit(device="L4"))
+    edit(store, [log_id], Edit(label="fixed"))
+    add(store, timings() * 2, device="T4", label="nightly")
+    assert stored(store, "device, label") == [("T4", "fixed"), ("L4", "fixed")]
+
+
+def test_flags_for_the_start_of_a_log_leave_the_rest_alone(store):
+    add(store, timings() + timings(decode_tps=9), label="new")
+    add(store, timings(), label="old")
+    assert stored(store, "label") == ["old", "new"]
+
+
+def test_identity_holds_as_a_log_grows_until_the_log_says_otherwise(store):
+    steps = [timings(), timings(), timings(), f"# roofwatch: model=Phi-4\n{timings()}"]
+    for count, said in enumerate(({}, {"model": "Phi-2"}, {}, {}), start=1):
+        add(store, "".join(steps[:count]), **said)
+    assert stored(store, "model") == ["Phi-2", "Phi-2", "Phi-2", "Phi-4"]
+
+
+def test_a_grown_log_keeps_the_unit_and_the_name_that_it_came_with(store):
+    text = f"rms-norm:\n   size  Triton  Torch\n0   128     1.5    2.5\n1   256     2.5    4.5\n\n{timings()}"
+    assert add_log(store, io.BytesIO(text.encode()), "Llama-3-8B.log", time_unit="ms").kernels == 4
+    grown = add(store, text + timings())
+    assert (grown.runs, grown.kernels, stored(store, "model")) == (1, 0, ["Llama-3-8B"] * 2)
+
+
+def test_a_dump_that_completes_a_cut_run_takes_over_its_edits(store):
+    add(store, "".join(logcat(1, 2).splitlines(keepends=True)[:-3]), device="T4")
+    edit(store, stored(store, "run_id")[1:], Edit(excluded=True))
+    add(store, logcat(2, 3))
+    assert stored(store, "decode_tps, device, excluded") == [
+        (30, "T4", False),
+        (30, "T4", True),
+        (30, None, False),
+    ]
+
+
+def test_runs_that_only_share_a_stamped_line_stay_apart(store):
+    for decode_ms in (2000, 3000):
+        add(store, summary(decode_ms=decode_ms, prefix="Mar 01 10:00:00 box run[8]: "))
+    assert stored(store) == [30, 20]
+
+
+def test_deleting_a_log_leaves_none_of_its_text(store):
+    delete_logs(store, [add(store, timings(), label="gone").log_id])
+    with store.reading() as cursor:
+        tables = [name for (name,) in cursor.execute("SHOW TABLES").fetchall()]
+        assert [name for name in tables if cursor.execute(f"FROM {name}").fetchall()] == ["meta"]
+
+
 def test_runs_with_equal_figures_stay_apart(store):
     add(store, timings() * 2)
     add(store, "Another day\n" + timings())
@@ -76,6 +128,8 @@ def test_the_latest_edit_wins_and_can_be_taken_back(store):
     assert stored(store, "device_origin") == ["user", "log"]
     edit(store, [log_id], Edit(device="L4"))
     assert stored(store, "device") == ["L4", "L4"]
+    edit(store, [one], Edit(device="T4"))
+    assert stored(store, "device") == ["T4", "L4"]
     edit(store, [one], Edit(), forget=["device"])
     assert stored(store, "device") == ["NVIDIA GeForce RTX 4090", "L4"]
 
@@ -83,7 +137,7 @@ def test_the_latest_edit_wins_and_can_be_taken_back(store):
 def test_a_runs_time_says_where_it_is_from(store):
     add(store, timings())
     add(store, "".join(f"2026-03-01T10:00:00Z {line}\n" for line in timings().splitlines()))
-    add(store, timings(prompt=99), at="2 March 2026")
+    add(store, timings(prompt=99), at="1 March 2026 23:30 -02:00")
     assert stored(store, "measured_at_origin") == ["ingest", "log", "user"]
     assert stored(store, "day(measured_at)")[1:] == [1, 2]
 

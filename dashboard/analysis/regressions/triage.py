@@ -36,9 +36,9 @@ MarksByRun = Mapping[tuple[str, str], Sequence[Mark]]  # by kind and the id of a
 def read_marks(workspace: Workspace) -> MarksByRun:
     def read() -> MarksByRun:
         with workspace.store.reading() as cursor:
-            bodies = shelves.documents(cursor, "triage")
+            stored = shelves.documents(cursor, "triage", Mark)
         marks = defaultdict(list)
-        for mark in map(Mark.model_validate_json, bodies.values()):
+        for mark in stored.values():
             for run_id in mark.nearby_ids:
                 marks[mark.kind, run_id].append(mark)
         return dict(marks)

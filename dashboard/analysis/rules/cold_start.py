@@ -35,7 +35,6 @@ class ColdStart(Rule):
         warm_tps = float(np.median(phase.tps[later_rows]))
         return Claim(
             row=row,
-            severity="info",
             message=(
                 f"The first run's {phase.name}, at {rate(phase.tps[row])}, is far slower than the "
                 f"{len(later_rows):,} like runs after it, whose median is {figure(warm_tps)}."
@@ -52,14 +51,15 @@ class ColdStart(Rule):
 
 
 def _cold_runs(cohort: Cohort) -> Iterator[ColdRun]:
-    opens_sitting = np.r_[True, cohort.sitting[1:] != cohort.sitting[:-1]]
     for phase in cohort.phases:
         same = [octave(np.fmax(phase.depth, SHORT_CONTEXT_TOKENS))]
         if phase.name == "prefill":
             same.append(octave(phase.tokens))
         groups = like_runs(cohort, phase, same, LEAST_RUNS)
         first = groups.first()
-        suspects = opens_sitting[first] & (phase.tps[first] * SLOWER_BY < phase.tps[groups.first(skip=1)])
+        suspects = cohort.opens_sitting[first] & (
+            phase.tps[first] * SLOWER_BY < phase.tps[groups.first(skip=1)]
+        )
         for index in np.flatnonzero(suspects).tolist():
             rows = groups.group(index)
             if phase.tps[rows[0]] * SLOWER_BY < np.quantile(phase.tps[rows[1:]], 0.25):

@@ -27,7 +27,7 @@ class DoesNotFit(Rule):
             return cohort.nobody()
         sizes = np.unique(cached)
         too_large: Mask = cached >= sizes[bisect_left(sizes, True, key=overflows)]
-        return cohort.included & too_large
+        return too_large
 
     def explain(self, cohort: Cohort, rows: Rows) -> Claim:
         deployment, cached = cohort.identity.deployment, _cached_tokens(cohort)

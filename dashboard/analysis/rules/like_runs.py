@@ -28,9 +28,7 @@ def like_runs(cohort: Cohort, phase: Phase, same: list[Floats], least_runs: int)
     rows = np.flatnonzero(phase.judged & ~cohort.speculative)
     if rows.size < least_runs:
         return LikeRuns(rows, rows[:0], rows[:0])
-    # Sittings are contiguous, so counting their changes numbers them.
-    sitting = np.cumsum(np.r_[True, cohort.sitting[1:] != cohort.sitting[:-1]])
-    keys = np.array([sitting, phase.sequences, *same])[:, rows]
+    keys = np.array([cohort.sitting, phase.sequences, *same])[:, rows]
     order = np.lexsort(keys)
     keys = keys[:, order]
     bounds = np.flatnonzero(np.r_[True, (keys[:, 1:] != keys[:, :-1]).any(axis=0), True])

@@ -94,7 +94,6 @@ class Load:
             model_file=model_file,
             params_b=self.params_b,
             weight_bytes=self.weight_bytes,
-            context_size=self.number("n_ctx"),
             architecture=self._architecture(),
         ).told("guess", **from_model_file(model_file or ""))
         name = self.text("general.name")
