@@ -60,7 +60,7 @@ class Deployment(Record):
         if self.uses_host and self.host is None:
             raise EstimateError(
                 "Part of the model stayed on the CPU, and the host's bandwidth and peak are not known. "
-                "Name the host's CPU, or measure it with `roofwatch probe`."
+                "`roofwatch estimate --cpu-layers N --host CPU` predicts such a split."
             )
         return self
 

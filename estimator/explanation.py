@@ -102,7 +102,7 @@ def _open_choices(plan: Plan, workload: Workload) -> Iterator[str]:
     if plan.bandwidth_gb_s > device.bandwidth_gb_s:
         yield f"The weights fit in the {device.cache_mb:g} MB cache, so the ceiling takes its bandwidth."
     if device.unverified:
-        yield f"Some figures of {device.name} are recalled and unverified: {device.source}."
+        yield f"Some figures of {device.name} are unverified. Source: {device.source}."
     if device.measured:
         yield f"The figures of {device.name} were measured, not taken from a datasheet."
 

@@ -54,7 +54,7 @@ def memory_needed(deployment: Deployment, context_tokens: int, sequences: int = 
         fits, note = False, "No: the weights and the KV cache exceed the memory."
     elif device.shares_memory and not device.measured:
         fits = None
-        note = f"If {total / GB:.3g} GB of its shared memory is free."
+        note = f"If {total / GB:.3g} GB is free. The memory shown is shared, and the largest variant's."
     elif total > capacity:
         fits, note = None, "If the input embedding stays in the host's memory."
     else:

@@ -61,8 +61,8 @@ def test_json_keys(roofwatch, store_path, tmp_path):
         for command, *arguments in (
             ("parse", mixed),
             ("check", mixed, *ON_TWO_MI60),
-            ("ingest", MI60_LOG),
-            ("compare", "qnn-before", "qnn-after"),
+            ("ingest", MI60_LOG, ROOT / "pyproject.toml"),
+            ("compare", "qnn-before", mixed),
             ("estimate", *ON_TWO_MI60),
             *((name,) for name in ("changes", "devices", "models", "logs", "reparse")),
         )
@@ -76,6 +76,9 @@ def test_json_keys(roofwatch, store_path, tmp_path):
         "memory": estimated["memory"],
         "comparison": answers["compare"]["comparisons"][0],
         "change": answers["changes"]["changes"][0],
+        "unmatched": answers["compare"]["unmatched"][0],
+        **{kind: answers["ingest"][kind][0] for kind in ("read", "skipped")},
+        **{kind: answers[f"{kind}s"][f"{kind}s"][0] for kind in ("log", "device", "model")},
         "unjudged": checked["unjudged"][0],
         **{kind: checked[f"{kind}s"][0] for kind in ("run", "kernel", "finding", "warning")},
     }

@@ -28,7 +28,8 @@ _FLOATS = ("prompt_tokens", "prefill_tps", "generated_tokens", "decode_tps", "de
 COHORT_COLUMNS_SQL = ", ".join(
     [
         *(f"coalesce({column}::DOUBLE, 'nan') AS {column}" for column in _FLOATS),
-        "cohort, sitting, epoch(measured_at) AS at_s, greatest(sequences, 1) AS sequences, shared_prompt, overlapped, speculative",
+        "cohort, sitting, epoch(measured_at) AS at_s, greatest(sequences, 1) AS sequences",
+        "shared_prompt, overlapped, speculative",
         "prompt_is_sum, excluded, coalesce(warmed_up, false) AS warmed_up",
     ]
 )

@@ -113,6 +113,8 @@ def _unjudged(workspace: Workspace, selection: Selection) -> list[Unjudged]:
 def what_is_missing(identity: Identity) -> str:
     unsaid = [gap.field for gap in identity.gaps if gap.field and not gap.reason]
     reasons = [gap.reason_with_nearest for gap in identity.gaps if gap.reason]
+    if any(gap.field == "device" and len(gap.kinds_of_choices) > 1 for gap in identity.gaps):
+        reasons.append("Name one, or give the back end.")
     if unsaid:
         flags = " ".join(f"--{field}" for field in unsaid)
         names = ", ".join(unsaid).replace("quant", "quantisation")

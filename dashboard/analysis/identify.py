@@ -10,7 +10,7 @@ from estimator.catalog import Match
 from estimator.deployment import Deployment
 from estimator.model_files.header import model_from_header
 from estimator.quant import Quant
-from ingest.setups import Setup
+from ingest.setups import Machine, Settings, Setup
 
 SAME_SIZE_TOLERANCE = 0.02
 SHORT_SETTINGS = {
@@ -44,6 +44,11 @@ class Gap:
     def reason_with_nearest(self) -> str:
         """Slow, so only for what is shown."""
         return self.fixed_reason if self.match is None else self.match.explanation
+
+    @property
+    def kinds_of_choices(self) -> set[str]:
+        """Of a device: a phone's name can stand for its CPU, GPU or NPU."""
+        return {choice.kind for choice in self.match.choices} if self.match else set()
 
     @property
     def suggestions(self) -> tuple[str, ...]:
@@ -107,6 +112,8 @@ def identify(setup: Setup, logged: Setup, known: UserCatalog) -> Identity:
     model, model_gap = find_model(setup, known)
     quant, quant_gap = _find_quant(setup, model, known)
     device, device_gap = find_device(setup, known)
+    if device and _is_of_another_machine(logged, device, known):
+        setup = setup.model_copy(update={"settings": Settings(), "machine": Machine()})
     gaps = tuple(filter(None, (model_gap, quant_gap, device_gap)))
     deployment = None
     if model and quant and device:
@@ -167,6 +174,14 @@ def layers_left_on_cpu(setup: Setup, model: Model | None) -> int | None:
     if gpu_layers == 1 and setup.backend == "metal" and setup.machine.offloadable_layers is None:
         return None  # Early Metal builds took any -ngl above zero as all layers.
     return max(0, model.layers - gpu_layers)
+
+
+def _is_of_another_machine(logged: Setup, device: Device, known: UserCatalog) -> bool:
+    """In a thread, one person's header also holds for the next person's run, until the user corrects it."""
+    listed = find_device(logged, known)[0] if logged.origins.device == "log" else None
+    return bool(
+        listed and device.vendor and device.kind != "cpu" and listed.vendor not in (None, device.vendor)
+    )
 
 
 def _find_quant(setup: Setup, model: Model | None, known: UserCatalog) -> tuple[Quant | None, Gap | None]:

@@ -107,13 +107,19 @@ def identities_of(workspace: Workspace, ids: Sequence[str]) -> list[Identity]:
     return [workspace.identities[row["cohort"]] for row in rows]
 
 
-def possible_answers(known: UserCatalog, field: str) -> list[str]:
+def possible_answers(known: UserCatalog, field: str) -> dict[str, str]:
+    """Each with its title in a searchable list."""
     catalog = known.catalog
+    if field == "device":
+        # People know a phone by its own name, and not by its chip's.
+        return {
+            device.name: " · ".join([device.name, *(device.aliases if "mobile" in device.traits else ())])
+            for device in sorted(catalog.devices, key=lambda device: device.name.casefold())
+        }
     answers: dict[str, Sequence[str]] = {
         "model": sorted((model.name for model in catalog.models), key=str.casefold),
-        "device": sorted((device.name for device in catalog.devices), key=str.casefold),
         "quant": catalog.quant_names,
         "backend": USUAL_BACKENDS,
         "runtime": USUAL_RUNTIMES,
     }
-    return list(answers.get(field, ()))
+    return {answer: answer for answer in answers.get(field, ())}

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field
 from itertools import chain, count
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from duckdb import DuckDBPyConnection as Cursor
 from pydantic import BaseModel
 
 from estimator import Device, Model
-from estimator.catalog import Catalog
+from estimator.catalog import Catalog, Match
 from ingest.errors import UnusableInput
 from ingest.store import shelves
 from ingest.store.database import Store
@@ -59,6 +59,12 @@ class UserCatalog:
             shelves.put(
                 store, "aliases", {key: alias.model_dump_json() for key, alias in self.aliases.items()}
             )
+
+    def unknown_names(self, model: str | None, device: str | None) -> list[str]:
+        """Why each of them is not found. One that is only ambiguous may yet be settled by a log."""
+        matches: list[Match[Any]] = [self.catalog.find_model(self.unaliased("model", model))] if model else []
+        matches += [self.catalog.find_device(self.unaliased("device", device))] if device else []
+        return [match.explanation for match in matches if not (match.found or match.choices)]
 
     def unaliased(self, kind: AliasKind, name: str) -> str:
         alias = self.aliases.get(_alias_key(kind, name))

@@ -23,6 +23,7 @@ from duckdb import DuckDBPyConnection as Cursor
 from dashboard.analysis.cohort import COHORT_COLUMNS_SQL, Cohort
 from dashboard.analysis.identify import Identity, identify
 from dashboard.analysis.judging import Columns, cohorts_in, judge
+from dashboard.analysis.marks import Mark, stored_marks
 from dashboard.analysis.saved_views import SavedView, read_views
 from dashboard.analysis.user_catalog import UserCatalog
 from ingest.setups import IDENTITY_FIELDS, Setup
@@ -53,6 +54,7 @@ class Workspace:
         self.identities: dict[int, Identity] = {}
         self.logs: dict[str, dict[str, Any]] = {}
         self.saved_views: dict[str, SavedView] = {}
+        self.marks: list[Mark] = []
         self.current_at: datetime = now()  # it holds all that was stored by then
         self.revision: int | None = None
         self._refreshing = threading.Lock()
@@ -72,7 +74,8 @@ class Workspace:
                 if revision == self.revision:
                     self.current_at = read_at
                     return
-                known, self.saved_views = UserCatalog.read(stored), read_views(stored)
+                known = UserCatalog.read(stored)
+                self.saved_views, self.marks = read_views(stored), stored_marks(stored)
                 logs = {log["log_id"]: log for log in dicts(stored, _LOGS)}
                 changed = {i for i in logs.keys() | self.logs.keys() if logs.get(i) != self.logs.get(i)}
                 setups = _copy_changed_logs(stored, changed)

@@ -4,10 +4,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from dashboard.analysis.marks import Status, save_marks
 from dashboard.analysis.narrowing import selection_of
 from dashboard.analysis.regressions.history import history_of
 from dashboard.analysis.regressions.timeline import Order, Timeline
-from dashboard.analysis.regressions.triage import Status, save_marks
 from dashboard.analysis.wording import counted
 from dashboard.analysis.workspace import Workspace
 from dashboard.cli import options

@@ -32,6 +32,9 @@ def compare(
         bool,
         Option("--fail-on-regression", help="Exit 1 if anything is slower, 2 if nothing could be compared."),
     ] = False,
+    fail_on_missing: Annotated[
+        bool, Option("--fail-on-missing", help="Exit 1 if the new side lacks a measurement of the base.")
+    ] = False,
     min_change: Annotated[
         str, Option(metavar="PERCENT", help="The least change that matters.")
     ] = f"{DEFAULT_MIN_CHANGE:.0%}",
@@ -89,7 +92,7 @@ def compare(
     if fail_on_regression and not result.rows:
         complain(f"The gate does not pass: nothing was compared. {result.warnings[0]}")
         raise Exit(UNUSABLE)
-    if fail_on_regression and result.regressed:
+    if (fail_on_regression and result.regressed) or (fail_on_missing and result.lost_measurements):
         raise Exit(GATE_TRIPPED)
 
 

@@ -6,7 +6,7 @@ import typer
 
 from dashboard.cli import options
 from dashboard.cli.inputs import said_by_flags, sources_at
-from dashboard.cli.output import UNUSABLE, complain_of_skipped, print_json, show
+from dashboard.cli.output import UNUSABLE, complain, complain_of_skipped, print_json, show
 from dashboard.share.intake import intake_blocks, intake_json
 from ingest.intake import take_in
 
@@ -43,7 +43,13 @@ def ingest(
         intake = push(server, paths, flags | {"model": model, "time_unit": time_unit})
     else:
         store = options.store_at(db, MEMORY_LIMIT)
-        intake = take_in(store, sources_at(paths), said_by_flags(store, model, **flags), time_unit)
+        said = said_by_flags(store, model, **flags)
+        intake = take_in(store, sources_at(paths), said, time_unit)
+        if said.model or said.device:
+            from dashboard.analysis.user_catalog import UserCatalog
+
+            for reason in UserCatalog.of(store).unknown_names(said.model, said.device):
+                complain(f"{reason} It is stored as given.")
     if as_json:
         print_json(intake_json(intake))
         complain_of_skipped(intake)

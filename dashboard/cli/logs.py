@@ -12,6 +12,7 @@ from dashboard.cli.output import print_json, show
 from dashboard.share.document import Text
 from dashboard.share.intake import warning_blocks
 from dashboard.share.logs import log_table, measurement_tables
+from dashboard.share.overview import MOST_FINDINGS_REPORTED, finding_blocks
 from ingest.store.logs import delete_logs
 
 
@@ -22,7 +23,7 @@ def logs(
     as_json: options.Json = False,
     db: options.Db = None,
 ) -> None:
-    """List the stored logs, or the runs and warnings of one."""
+    """List the stored logs, or the runs, findings and warnings of one."""
     workspace = Workspace.of(options.existing_store(db))
     listed = [stored_log(workspace, log)] if log else log_list(workspace)
     if as_json:
@@ -35,6 +36,7 @@ def logs(
             log_id = listed[0]["log_id"]
             show(
                 *measurement_tables(workspace, Selection(log=(log_id,))),
+                *finding_blocks(workspace, Selection(log=(log_id,)), MOST_FINDINGS_REPORTED),
                 *warning_blocks(warnings_of(workspace, log_id), most=None),
             )
 

@@ -1,5 +1,6 @@
 """Prints documents, JSON and complaints."""
 
+import os
 import re
 import sys
 from collections.abc import Callable, Iterable
@@ -38,7 +39,7 @@ def answer(
     elif as_markdown:
         from dashboard.share import markdown
 
-        _write_utf8(markdown.as_markdown(document()).encode(errors="replace"))
+        _write(markdown.as_markdown(document()).encode(errors="replace"))
     else:
         show(*document().blocks)
 
@@ -51,16 +52,16 @@ def write_report(document: doc.Document, html_file: Path) -> None:
 
 
 def print_json(data: object) -> None:
-    _write_utf8(to_json(data, inf_nan_mode="null", bytes_mode="hex", fallback=str) + b"\n")
+    _write(to_json(data, inf_nan_mode="null", bytes_mode="hex", fallback=str) + b"\n")
 
 
 def show(*blocks: doc.Block, unfold: bool = False) -> None:
     """Folded blocks are left out, unless `unfold`."""
-    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     console = Console(width=None if sys.stdout.isatty() else PIPED_WIDTH, highlight=False)
     with console.capture() as captured:
         console.print(_group(blocks, unfold))
-    print("\n".join(line.rstrip() for line in captured.get().splitlines()).strip("\n"))
+    text = "\n".join(line.rstrip() for line in captured.get().splitlines()).strip("\n")
+    _write(f"{text}\n".encode(sys.stdout.encoding, errors="replace"))
 
 
 def complain(message: str) -> None:
@@ -72,10 +73,14 @@ def complain_of_skipped(intake: Intake) -> None:
         complain(f"Skipped {skipped.name}: {skipped.reason}")
 
 
-def _write_utf8(data: bytes) -> None:
-    sys.stdout.flush()
-    sys.stdout.buffer.write(data)
-    sys.stdout.flush()
+def _write(data: bytes) -> None:
+    try:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(data)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # `| head` has seen enough. The exit status must still be that of the work.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _printable(text: str) -> str:

@@ -2,6 +2,7 @@
 
 from dashboard.analysis.diagnosis import diagnose, unjudged
 from dashboard.analysis.overview import overview
+from dashboard.analysis.regressions.sides import two_folders
 from dashboard.analysis.run_detail import run_detail, runs_near
 from dashboard.analysis.selection import Selection
 from dashboard.analysis.workspace import Workspace
@@ -17,9 +18,12 @@ MOST_FINDINGS = 10
 def arrival_blocks(workspace: Workspace, selection: Selection) -> list[Block]:
     blocks: list[Block] = []
     summary = overview(workspace, selection)
+    if sides := two_folders(workspace, selection.log):
+        blocks.append(Link("Compare the two folders", "compare", sides))
     if summary.runs <= MOST_VERDICTS:
         details = (run_detail(workspace, run["id"], selection) for run in runs_near(workspace, selection))
-        blocks += [verdict_card(detail, with_link=True) for detail in details if detail]
+        # Without a prediction, a verdict would only push the findings down.
+        blocks += [verdict_card(one, with_link=True) for one in details if one and one.identity.deployment]
     diagnosis = diagnose(workspace, selection, MOST_FINDINGS)
     blocks += [Heading("Findings"), *diagnosis_blocks(workspace.store, diagnosis, MOST_FINDINGS)]
     blocks += unjudged_blocks(unjudged(workspace, selection))

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from dashboard.analysis.diagnosis import what_is_missing
 from dashboard.analysis.regressions.comparison import Comparison, Row
 from dashboard.analysis.regressions.series import distinct_subjects
 from dashboard.analysis.wording import counted, percent, sentence
@@ -58,6 +59,7 @@ def comparison_blocks(comparison: Comparison) -> list[doc.Block]:
         blocks += [
             doc.Chart("Each change, with its 95% interval", lambda: _chart(named, comparison.min_change)),
             doc.Text(_method(comparison), muted=True),
+            *_why_no_ceiling(rows),
         ]
     if comparison.unmatched:
         title, table = "Found no partner", _unmatched(comparison)
@@ -68,11 +70,17 @@ def comparison_blocks(comparison: Comparison) -> list[doc.Block]:
 
 def _headline(comparison: Comparison, only_subject: str | None, common: list[str]) -> doc.Card:
     verdicts = {row.judgement.verdict for row in comparison.rows}
-    tone: doc.Tone = "warning" if not verdicts else "info" if "unclear" in verdicts else "good"
+    tone: doc.Tone = "info" if "unclear" in verdicts else "good"
+    tone = "warning" if comparison.lost_measurements or not verdicts else tone
     sides = f"Base: {comparison.base.name}. New: {comparison.new.name}."
     notes = [doc.Text(f"{only_subject}. {sides}" if only_subject else sides)]
     if common:
         notes.append(doc.Text(sentence("; ".join(common)), lead="What differs:"))
+    if verdicts == {"same"}:
+        largest = comparison.rows[0]
+        notes.append(
+            doc.Text(f"{largest.series.measure}, {largest.judgement.change:+.1%}.", lead="Largest change:")
+        )
     notes += map(doc.Text, comparison.warnings)
     return doc.Card("critical" if comparison.regressed else tone, comparison.summary, notes)
 
@@ -136,6 +144,11 @@ def _method(comparison: Comparison) -> str:
         said.append(f"{span}, {source} ({counted(len(own), 'row')})")
     least = percent(comparison.min_change)
     return f"Noise of one run: {'; '.join(said)}. A change under {least} does not count."
+
+
+def _why_no_ceiling(rows: Sequence[Row]) -> list[doc.Block]:
+    lacking = next((row.series for row in rows if row.series.name is None and row.series.identity.gaps), None)
+    return [doc.Text(what_is_missing(lacking.identity), "No share of the ceiling.", True)] if lacking else []
 
 
 def _chart(named: Sequence[tuple[str, Row]], min_change: float) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 from dashboard.analysis.estimating import CurvePoint, decode_over_depth, prefill_over_length
 from dashboard.analysis.wording import counted, figure
 from dashboard.share import document as doc
-from estimator import Estimate, Prediction
+from estimator import Estimate, Model, Prediction
 
 PREDICTION_KEYS = ("ceiling_tps", "expected_tps", "expected_low_tps", "expected_high_tps", "bound")
 
@@ -51,7 +51,7 @@ def estimates_document(estimates: Sequence[Estimate]) -> doc.Document:
     return doc.Document(
         f"Estimate: {title}",
         [
-            doc.Text(workload, lead=f"{title}."),
+            doc.Text(f"{_size(first.deployment.model)}. {workload}", lead=f"{title}."),
             *(
                 doc.Card(
                     "warning",
@@ -71,6 +71,11 @@ def estimates_document(estimates: Sequence[Estimate]) -> doc.Document:
             ),
         ],
     )
+
+
+def _size(model: Model) -> str:
+    active = f", {figure(model.active_parameters / 1e9)} B of them active" if model.experts else ""
+    return f"{figure(model.parameters / 1e9)} B parameters{active}"
 
 
 def _device_title(estimated: Estimate) -> str:

@@ -11,7 +11,12 @@ from ingest.records import LogWarning
 from ingest.store.logs import Receipt
 
 MOST_WARNINGS_SHOWN = 20
-_STATUS_WORDS = {"new": "added", "grown": "has grown", "known": "already stored"}
+_STATUS_WORDS = {
+    "new": "added",
+    "grown": "has grown",
+    "updated": "already stored; took the new flags",
+    "known": "already stored",
+}
 
 
 def intake_json(intake: Intake) -> dict[str, Any]:

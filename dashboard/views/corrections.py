@@ -17,8 +17,10 @@ MOST_QUESTIONS = 8
 FIELD_PX = 260
 
 
-def ask_what_is_missing(log_ids: Sequence[str]) -> None:
+def ask_what_is_missing(log_ids: Sequence[str], cohort: int | None = None) -> None:
+    """With `cohort`, only about those runs and their like."""
     questions = open_questions(state.workspace(), log_ids) if state.is_trusted() else []
+    questions = [one for one in questions if cohort is None or cohort in one.cohorts_by_log[log_ids[0]]]
     for question in questions[:MOST_QUESTIONS]:
         _ask(question)
     if unasked := questions[MOST_QUESTIONS:]:
@@ -99,12 +101,11 @@ def _identity_input(field: str, gap: Gap | None = None) -> object:
     title = FIELD_TITLES[field]
     if field == "device_count":
         return st.number_input(title, min_value=1, max_value=4096, value=None, width=FIELD_PX)
-    answers = dict.fromkeys(
-        [*(gap.suggestions if gap else ()), *possible_answers(state.workspace().known, field)]
-    )
+    titles = possible_answers(state.workspace().known, field)
     return st.selectbox(
         title,
-        list(answers),
+        list(dict.fromkeys([*(gap.suggestions if gap else ()), *titles])),
+        format_func=lambda answer: titles.get(answer, answer),
         index=None,
         placeholder="Type to search",
         accept_new_options=True,

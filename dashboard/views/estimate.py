@@ -7,7 +7,7 @@ import streamlit as st
 from dashboard.analysis.errors import USER_ERRORS
 from dashboard.analysis.estimating import estimate_named
 from dashboard.analysis.model_files import model_in_file
-from dashboard.analysis.user_catalog import UserCatalog
+from dashboard.analysis.user_catalog import UserCatalog, save_beside_namesakes
 from dashboard.share.estimates import estimates_document
 from dashboard.share.markdown import inert
 from dashboard.views import blocks, links, sharing, state
@@ -51,7 +51,12 @@ def _identity(known: UserCatalog) -> tuple[str | Model | None, str | None, list[
         [3, 1.9, 2, 6], vertical_alignment="bottom"
     )
     with file_place.popover("From a file", width="stretch"):
-        file = st.file_uploader("A config.json, a params.json or a llama.cpp log with its start-up header")
+        file = st.file_uploader(
+            "A config.json, a params.json or a llama.cpp log with its start-up header",
+            key=f"model-file:{len(known.models)}",  # emptied once its model is saved
+            on_change=links.set_parameter,
+            args=("model", []),
+        )
     described = None
     with model_place:
         if file:
@@ -60,6 +65,7 @@ def _identity(known: UserCatalog) -> tuple[str | Model | None, str | None, list[
             except USER_ERRORS as error:
                 st.error(inert(str(error)))
             st.text_input("Model", described.name if described else file.name, disabled=True)
+            links.set_parameter("model", [described.name if described else file.name])
         model = (
             described
             if file
@@ -74,7 +80,20 @@ def _identity(known: UserCatalog) -> tuple[str | Model | None, str | None, list[
         devices = links.choices(
             "Devices", "device", {device.id: device.name for device in catalog.devices}, "Choose"
         )
+    if described:
+        _offer_to_save(described)
     return model, quant, devices
+
+
+def _offer_to_save(model: Model) -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        name = st.text_input(
+            "A link cannot hold a file. Save it to the catalog as", model.name, 200, width=360
+        )
+        if st.button("Save", disabled=not (name.strip() and state.is_trusted())):
+            named = model.model_copy(update={"name": name.strip()})
+            links.set_parameter("model", [save_beside_namesakes(state.writable_store(), named)])
+            state.changed("Saved the model.")
 
 
 def _workload() -> dict[str, Any]:

@@ -6,12 +6,12 @@ from typing import Any, cast
 
 import streamlit as st
 
+from dashboard.analysis.marks import LONGEST_NOTE, STATUSES, save_marks
 from dashboard.analysis.regressions.history import Change, History, history_of
 from dashboard.analysis.regressions.series import Series, distinct_subjects
 from dashboard.analysis.regressions.sides import Side
 from dashboard.analysis.regressions.timeline import ORDERS, Order, Timeline
 from dashboard.analysis.regressions.trace import Point, Trace, lead_run, series_with, trace_of
-from dashboard.analysis.regressions.triage import LONGEST_NOTE, STATUSES, save_marks
 from dashboard.analysis.wording import counted
 from dashboard.charts.history import PICK, history_chart
 from dashboard.instance.live import STEPS_FOUND

@@ -101,7 +101,7 @@ def addresses(links: Iterable[Link | None]) -> list[str | None]:
         query = urlencode(_pinned(link, held), doseq=True)
         return root + ("" if link.page == HOME else link.page) + (query and f"?{query}")
 
-    return [link and address(link) for link in links]
+    return [address(link) if link else None for link in links]
 
 
 def show_link(link: Link) -> None:

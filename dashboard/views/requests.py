@@ -16,7 +16,7 @@ def show() -> None:
     workspace, top = state.workspace(), st.container()
     selection = filters() if workspace.logs else links.selection()
     # A set-up has an id for each way that its logs spell it, and a link may hold any of them.
-    linked = st.query_params.get("series")
+    linked = st.query_params.get("series", "")
     setups = {
         linked if linked in setup["setup_ids"] else setup["setup_ids"][0]: setup
         for setup in latency_by_setup(workspace, selection)

@@ -36,7 +36,7 @@ def show() -> None:
     verdict, *rest = document.blocks
     draw([verdict])
     if detail.identity.gaps:
-        ask_what_is_missing([run["log_id"]])
+        ask_what_is_missing([run["log_id"]], run["cohort"])
     with st.expander("Correct what ran, or exclude this run", icon=":material/edit:"):
         correct({"This run": [run["id"]], "Its whole log": [run["log_id"]]}, key=run["id"])
     draw([*rest, Link("Open the log", "logs", {"log": run["log_id"], "line": str(run["line"])})])

@@ -74,7 +74,7 @@ class DeviceIndex:
             if not driven:
                 engine = engine_of(devices[0]).upper()
                 return Match(
-                    reason=f"The catalog has only the {engine} of {name!r}, which {backend} does not use."
+                    reason=f"The catalog has only the {engine} of {name!r}, which the {backend} back end does not use."
                 )
             devices = driven
         if gpu_cores is not None and any(device.gpu_cores for device in devices):

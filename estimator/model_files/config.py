@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from estimator.record import Count, Figure, Size
 
 NESTED_TEXT_KEYS = ("text_config", "llm_config", "language_config", "thinker_config")
 STATE_KEYS = ("state_size", "mamba_d_state", "ssm_state_size", "linear_num_key_heads", "conv_L_cache")
+MIXTURE_KEY = re.compile("expert|moe")
 # Hugging Face's model types that llama.cpp names otherwise.
 FAMILIES = {
     "gpt_oss": "gpt-oss",
@@ -41,15 +43,19 @@ class Config(BaseModel, defer_build=True):
     head_dim: Size | None = None
     tie_word_embeddings: bool | None = None
 
-    experts: Count | None = _any_of("num_local_experts", "num_experts", "n_routed_experts")
-    num_experts_per_tok: Count | None = _any_of("num_experts_per_tok", "experts_per_token")
+    experts: Count | None = _any_of("num_local_experts", "num_experts", "n_routed_experts", "moe_num_experts")
+    num_experts_per_tok: Count | None = _any_of(
+        "num_experts_per_tok", "experts_per_token", "moe_k", "moe_topk"
+    )
     moe_intermediate_size: Count | None = None
-    shared_experts: Count | None = _any_of("n_shared_experts", "num_shared_experts")
+    shared_experts: Count | None = _any_of("n_shared_experts", "num_shared_experts", "moe_num_shared_experts")
     shared_intermediate: Count | None = _any_of("shared_expert_intermediate_size", "shared_intermediate_size")
-    first_k_dense_replace: Count = 0
+    first_dense_layers: Count | None = _any_of(
+        "first_k_dense_replace", "moe_layer_start_index", "num_dense_layers"
+    )
     mlp_only_layers: list[int] | None = None
     expert_layer_step: Size | None = _any_of(
-        "decoder_sparse_step", "interleave_moe_layer_step", "moe_layer_freq"
+        "decoder_sparse_step", "interleave_moe_layer_step", "moe_layer_freq", "moe_layer_interval"
     )
     intermediate_size_mlp: Size | None = None  # Llama 4, whose intermediate_size is an expert's
 
@@ -82,7 +88,7 @@ class Config(BaseModel, defer_build=True):
             )
         elif isinstance(self.sliding_window_pattern, int):
             sliding_layers = layers - layers // self.sliding_window_pattern
-        plain_layers = self.first_k_dense_replace + len(self.mlp_only_layers or ())
+        plain_layers = (self.first_dense_layers or 0) + len(self.mlp_only_layers or ())
         model_type = self.model_type.removesuffix("_text")
         return model_from_header(
             name,
@@ -178,8 +184,17 @@ def model_in_json(content: bytes, path: Path) -> Model:
     has_state = any(keys.get(key) for key in STATE_KEYS) or "conv" in str(keys.get("layer_types"))
     refuse_other_architectures(name, types, has_state, is_encoder=bool(keys.get("is_encoder_decoder")))
     try:
-        return (Params if "dim" in keys else Config).model_validate(keys).model(name)
+        model = (Params if "dim" in keys else Config).model_validate(keys).model(name)
     except ValidationError as error:
         raise EstimateError(
             f"{path.name} cannot be used as a model: {field_problems(error)}. Correct that in the file."
         ) from None
+    of_experts = [
+        key for key, value in keys.items() if MIXTURE_KEY.search(key) and type(value) is int and value > 1
+    ]
+    if of_experts and not model.experts and "dim" not in keys:
+        raise EstimateError(
+            f"{path.name} has {of_experts[0]}, so it is a mixture, but no count of experts that is known here. "
+            "Add num_experts and num_experts_per_tok to the file."
+        )
+    return model

@@ -14,10 +14,11 @@ _MEASUREMENTS = " UNION ALL ".join(
 )
 
 
-def apply_flags(cursor: Cursor, log_id: str, size_bytes: int, said: Edit) -> None:
+def apply_flags(cursor: Cursor, log_id: str, size_bytes: int, said: Edit) -> bool:
     """They hold for the part where the text ends, so a dump that has grown can bring a new label.
 
     A flag that came with that part before is no news, and must not undo a correction made since.
+    Returns whether any was news.
     """
     (part,) = dicts(
         cursor,
@@ -29,7 +30,7 @@ def apply_flags(cursor: Cursor, log_id: str, size_bytes: int, said: Edit) -> Non
     before = Edit.model_validate_json(part["flags"], extra="ignore")
     news = {field: value for field, value in said if value not in (None, getattr(before, field))}
     if not news:
-        return
+        return False
     if size_bytes == part["end"]:
         flags = before.model_copy(update=news).model_dump_json(exclude_none=True)
         cursor.execute("UPDATE log_parts SET flags = ? WHERE part_id = ?", [flags, part["part_id"]])
@@ -40,6 +41,7 @@ def apply_flags(cursor: Cursor, log_id: str, size_bytes: int, said: Edit) -> Non
         )
     cursor.execute(f"CREATE TEMP TABLE chosen AS {targets} AND part_id = $2", [log_id, part["part_id"]])
     apply_to_chosen(cursor, Edit(**news).columns())
+    return True
 
 
 def share_identity(cursor: Cursor, log_id: str) -> None:

@@ -17,6 +17,7 @@ from ingest.store.schema import MEASUREMENT_TABLES
 from ingest.store.staging import StagedLog, staged
 from ingest.store.texts import stored_text
 
+Status = Literal["new", "grown", "updated", "known"]
 _PARSED_TABLES = ("log_runs", "log_kernels", "log_warnings")
 
 
@@ -38,7 +39,7 @@ class NoMeasurement(UnusableInput):
 class Receipt:
     name: str
     log_id: str
-    status: Literal["new", "grown", "known"]
+    status: Status
     runs: int  # added
     kernels: int
     warnings: Sequence[LogWarning]
@@ -134,14 +135,14 @@ def _write_log(
     cursor: Cursor, log: StagedLog, known: repeats.KnownLog | None, said: Edit, is_sample: bool
 ) -> Receipt:
     log_id, before = known.log_id if known else repeats.new_log_id(log), _counts(cursor)
-    status: Literal["new", "grown", "known"] = "known"
+    status: Status = "known"
     if known is None or known.size_bytes < log.size_bytes:
         status = "grown" if known else "new"
         _write_text(cursor, log_id, log, known.size_bytes if known else 0)
     if status != "known" or (known and known.sha256 == log.sha256 and known.time_unit != log.time_unit):
         _write_measurements(cursor, log_id, log)
-    if not (is_sample and known):
-        arrivals.apply_flags(cursor, log_id, log.size_bytes, said)
+    if not (is_sample and known) and arrivals.apply_flags(cursor, log_id, log.size_bytes, said):
+        status = "updated" if status == "known" else status
     if known:
         arrivals.share_identity(cursor, log_id)
     # A log that the user sent too is theirs, and outlasts the samples.

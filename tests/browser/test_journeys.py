@@ -1,5 +1,6 @@
 """What people do in the pages, from start to end."""
 
+import json
 import re
 
 import pytest
@@ -9,6 +10,7 @@ from dashboard.analysis.samples import add_samples
 from ingest.store.database import Store
 from tests.browser.pages import choose, settle, shared_link
 from tests.dashboard.regression_inputs import rows, table
+from tests.estimator.test_model_files import LLAMA_1B
 from tests.logs import MI60_LOG, SAMPLES, timings
 
 PAGES = ("", "add", "run", "requests", "kernels", "compare", "history", "estimate", "catalog", "logs")
@@ -146,6 +148,29 @@ def test_a_token_guards_changes_and_whole_logs(server, visit):
     press(page, "Delete 1 log")
     page.get_by_role("dialog").get_by_role("button", name="Delete").click()
     expect(page.get_by_text("No log is stored yet")).to_be_visible()
+
+
+def test_a_model_from_a_file_is_estimated_and_saved_for_a_link(server, visit, tmp_path):
+    (tmp_path / "Mine.json").write_text(json.dumps(LLAMA_1B))
+    page = visit(f"{server.start().url}/estimate")
+    settle(page)
+    press(page, "From a file")
+    page.locator("input[type=file]").set_input_files(tmp_path / "Mine.json")
+    expect(page.get_by_text("1.24 B parameters")).to_be_visible()
+    expect(visit(page.url).get_by_text("which is not stored")).to_be_visible()
+    page.locator("h1").click()
+    press(page, "Save")
+    expect(page.get_by_text("A link cannot hold a file")).to_have_count(0)
+    expect(visit(shared_link(page)).get_by_text("1.24 B parameters")).to_be_visible()
+
+
+def test_a_page_is_drawn_while_a_writer_holds_the_store(with_samples, visit, store_path):
+    with Store(store_path).locked():
+        page = visit(with_samples.url)
+        expect(page.get_by_text("The store is busy, so")).to_be_attached()
+        expect(page.get_by_text("1.5% of its ceiling")).to_be_visible()
+        page.goto(f"{with_samples.url}/history")
+        expect(page.get_by_text("at commit b6999")).to_be_visible()
 
 
 @pytest.fixture

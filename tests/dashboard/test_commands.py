@@ -92,6 +92,27 @@ def test_the_catalog_is_searched_by_words(roofwatch):
     assert {model["family"] for model in roofwatch("models", "mixtral", "--json").json["models"]} == {"llama"}
 
 
+def test_a_second_ingest_says_what_it_changed_and_what_is_unknown(roofwatch):
+    roofwatch("ingest", MI60_LOG, "--device=MI60")
+    outcome = roofwatch("ingest", MI60_LOG, "--device=RTX 4095")
+    assert ("took the new flags" in outcome.out, "no device named 'RTX 4095'" in outcome.err) == (True, True)
+
+
+def test_stored_folders_are_sides_and_a_lost_measurement_can_trip_the_gate(roofwatch, tmp_path):
+    for name, text in (("before", timings()), ("after", timings().splitlines()[1])):
+        (tmp_path / "phone" / name).mkdir(parents=True)
+        (tmp_path / "phone" / name / "run.log").write_text(text)
+    roofwatch("ingest", tmp_path / "phone")
+    gates = ("--fail-on-regression", "--fail-on-missing")
+    assert [roofwatch("compare", "before", "phone/after", gate).status for gate in gates] == [0, 1]
+
+
+def test_a_closed_pipe_is_no_tripped_gate():
+    process = subprocess.Popen([ROOFWATCH, "check", MI60_LOG], stdout=subprocess.PIPE)
+    process.stdout.close()
+    assert process.wait() == 0
+
+
 def test_a_backup_is_a_store_and_overwrites_nothing(roofwatch, tmp_path):
     roofwatch("ingest", MI60_LOG)
     copy = tmp_path / "copy.duckdb"

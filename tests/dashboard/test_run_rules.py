@@ -206,6 +206,14 @@ def test_a_symptom_is_folded_under_its_cause_and_keeps_its_runs(check):
     assert "`-t`" in findings["too-many-threads"]["next_step"]
 
 
+def test_a_partial_offload_says_what_a_full_one_gives_unless_it_is_anothers_header(check):
+    text = header(offloaded=10) + timings(600, 60)
+    assert "Decode is then expected at 1" in by_rule(check(text))["incomplete-offload"]["next_step"]
+    assert by_rule(check(text, "--device=apple-m4-max-40c", "--backend=metal")).keys() == {
+        "conflicting-identity"
+    }
+
+
 def test_a_thousand_like_runs_give_one_finding(roofwatch, tmp_path):
     (finding,) = roofwatch("check", table(tmp_path / "many.csv", rows([40] * 1000)), "--json").json[
         "findings"

@@ -84,12 +84,13 @@ def test_a_gguf_gives_its_shape_format_and_size():
         ({key: value for key, value in LLAMA_1B.items() if key != "hidden_size"}, "hidden_size is missing"),
         (LLAMA_1B | {"num_hidden_layers": 0}, "num_hidden_layers is 0"),
         (LLAMA_1B | {"state_size": 16}, "state-space"),
+        (LLAMA_1B | {"routed_expert_count": 64}, "it is a mixture"),
         ([1, 2], "no model"),
         (b"Hello", "no config.json"),
         (b"[" * 100_000, "no config.json"),
         (gguf()[:60], "ends inside"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_bad_file_gets_its_cause(content, cause):
     with pytest.raises(EstimateError, match=cause):

@@ -39,7 +39,7 @@ def logcat(*seconds):
 def test_the_same_bytes_add_nothing_and_take_new_flags(store):
     assert add(store, timings(), device="T4", label="a").runs == 1
     again = add(store, timings(), device="L4")
-    assert (again.status, again.runs) == ("known", 0)
+    assert (again.status, again.runs) == ("updated", 0)
     assert stored(store, "device, device_origin, label") == [("L4", "user", "a")]
 
 
@@ -85,7 +85,7 @@ def test_identity_holds_as_a_log_grows_until_the_log_says_otherwise(store):
 
 
 def test_a_grown_log_keeps_the_unit_and_the_name_that_it_came_with(store):
-    text = f"rms-norm:\n   size  Triton  Torch\n0   128     1.5    2.5\n1   256     2.5    4.5\n\n{timings()}"
+    text = f"rms-norm:\n   size  Triton  Torch\n0   128    1.55   2.55\n1   256    2.55   4.55\n\n{timings()}"
     assert add_log(store, io.BytesIO(text.encode()), "Llama-3-8B.log", time_unit="ms").kernels == 4
     grown = add(store, text + timings())
     assert (grown.runs, grown.kernels, stored(store, "model")) == (1, 0, ["Llama-3-8B"] * 2)

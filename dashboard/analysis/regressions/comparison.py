@@ -34,6 +34,7 @@ FEW_RUNS = NEIGHBOURHOOD // 2  # on a side; so few cannot show how the machine w
 FEW_TOKENS_NOISE = 0.15
 NOTABLE_ALLOWANCE = 0.005
 MOST_NOTES = 5
+MOST_RUNS_ADVISED = 100
 MOST_PROMPTS = 16  # in one band, to count as a fixed suite
 
 
@@ -62,6 +63,8 @@ class Row:
     def remarks(self) -> list[str]:
         needed = self.judgement.runs_needed
         settling = [f"about {counted(needed, 'run')} a side would settle it"] if needed else []
+        if needed and needed > MOST_RUNS_ADVISED:
+            settling = ["it is too close to settle with more runs"]
         return [*self.pair.differences, *self.warnings, *settling]
 
     def json(self) -> dict[str, Any]:
@@ -96,6 +99,11 @@ class Comparison:
     @property
     def regressed(self) -> bool:
         return any(row.judgement.verdict == "slower" for row in self.rows)
+
+    @property
+    def lost_measurements(self) -> bool:
+        """Whether the base measured something that the new side did not."""
+        return any(side == "base" for side, _ in self.unmatched)
 
     @property
     def summary(self) -> str:

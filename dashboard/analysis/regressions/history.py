@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from dashboard.analysis.marks import Mark
 from dashboard.analysis.regressions import triage
 from dashboard.analysis.regressions.series import DESCRIPTION_SQL, Series
 from dashboard.analysis.regressions.shifts import DIGEST_SQL, Shift, shifts_in
@@ -27,7 +28,7 @@ Memory = dict[int, list[Shift]]
 class Change:
     series: Series
     shift: Shift
-    mark: triage.Mark
+    mark: Mark
 
     @property
     def id(self) -> str:

@@ -1,5 +1,7 @@
 """One side of a comparison, and how people name it."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
@@ -12,6 +14,7 @@ from ingest.errors import UnusableInput
 
 # What a side can be made of, and its column in the workspace.
 KINDS = {"label": "label", "commit": "commit", "build": "build", "log": "log_id", "run": "id"}
+BASE_FOLDER = re.compile(r"(before|base|baseline|old|main|master)$", re.I)
 SHORTEST_COMMIT = 6
 MOST_OFFERED = 2_000  # of each kind
 
@@ -39,6 +42,10 @@ class Side:
 
     def name(self, workspace: Workspace) -> str:
         kinds = {kind for kind, _ in self.terms}
+        if kinds == {"log"} and len(self.terms) > 1:
+            folders = {_folder_of(workspace.log_name(log_id)) for _, log_id in self.terms}
+            if len(folders) == 1 and (folder := folders.pop()):
+                return f"{counted(len(self.terms), 'log')} in {folder}"
         if "run" in kinds or len(self.terms) > 3:
             return counted(len(self.terms), f"chosen {min(kinds) if len(kinds) == 1 else 'item'}")
         return " and ".join(_title(workspace, *term) for term in self.terms)
@@ -100,6 +107,29 @@ def newest_runs(workspace: Workspace, selection: Selection) -> list[dict[str, An
     )
 
 
+def two_folders(workspace: Workspace, log_ids: Iterable[str]) -> dict[str, list[str]] | None:
+    """The link parameters that compare these logs, if they lie in just two folders."""
+    folders = _by_folder(workspace, log_ids)
+    if len(folders) != 2 or "" in folders:
+        return None
+    names = sorted(folders, key=lambda name: (not BASE_FOLDER.search(name), name))
+    return {
+        side: [f"log:{id_}" for id_ in folders[name]]
+        for side, name in zip(("base", "new"), names, strict=True)
+    }
+
+
+def _by_folder(workspace: Workspace, log_ids: Iterable[str]) -> dict[str, list[str]]:
+    folders = defaultdict(list)
+    for log_id in log_ids:
+        folders[_folder_of(workspace.log_name(log_id))].append(log_id)
+    return folders
+
+
+def _folder_of(log_name: str) -> str:
+    return log_name.rpartition("/")[0]
+
+
 def _title(workspace: Workspace, kind: str, value: str) -> str:
     spelled = {"log": workspace.log_name(value), "commit": short_commit(value)}
     return f"{kind} {spelled.get(kind, value)}"
@@ -113,6 +143,11 @@ def stored_side(workspace: Workspace, word: str) -> Side:
     else:
         kinds, value = ([kind], value) if colon and kind in KINDS else (["label", "commit", "build"], word)
         sides = [Side.of(kind, values) for kind in kinds if (values := _spellings(workspace, kind, value))]
+    if not sides:
+        folders = _by_folder(workspace, workspace.logs)
+        sides = [Side.of("log", ids) for name, ids in folders.items() if f"/{name}".endswith(f"/{word}")][:2]
+        if len(sides) > 1:
+            raise UnusableInput(f"More than one stored folder is called {word!r}. Give more of its path.")
     if len(sides) > 1:
         forms = " or ".join(f"{side.terms[0][0]}:{word}" for side in sides)
         raise UnusableInput(f"{word!r} names more than one thing in the store. Write {forms}.")

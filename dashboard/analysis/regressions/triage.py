@@ -1,44 +1,20 @@
-"""What people said about a step. It hangs on the runs around it, so it outlasts new data and edits."""
+"""Finds the step that each stored mark belongs to."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Literal, get_args
 
-from pydantic import BaseModel
-
+from dashboard.analysis.marks import Mark
 from dashboard.analysis.regressions.measurements import Metric
 from dashboard.analysis.regressions.shifts import Shift
 from dashboard.analysis.workspace import Workspace
-from ingest.errors import UnusableInput
-from ingest.store import shelves
-from ingest.store.database import Store
-
-Status = Literal["open", "accepted", "fixed", "noise"]
-STATUSES: tuple[Status, ...] = get_args(Status)
-LONGEST_NOTE = 2_000
-
-
-class Mark(BaseModel, frozen=True):
-    kind: str  # the metric and the direction
-    run_id: str  # the first at the new level, when the step was first marked
-    nearby_ids: frozenset[str]
-    status: Status = "open"
-    note: str = ""
-
-    @property
-    def key(self) -> str:
-        return f"{self.kind} {self.run_id}"
-
 
 MarksByRun = Mapping[tuple[str, str], Sequence[Mark]]  # by kind and the id of a nearby run
 
 
 def read_marks(workspace: Workspace) -> MarksByRun:
     def read() -> MarksByRun:
-        with workspace.store.reading() as cursor:
-            stored = shelves.documents(cursor, "triage", Mark)
         marks = defaultdict(list)
-        for mark in stored.values():
+        for mark in workspace.marks:
             for run_id in mark.nearby_ids:
                 marks[mark.kind, run_id].append(mark)
         return dict(marks)
@@ -60,10 +36,3 @@ def marks_of(stored: MarksByRun, metric: Metric, shifts: Sequence[Shift]) -> lis
             taken |= {index, mark.key}
             marks[index] = mark
     return marks
-
-
-def save_marks(store: Store, marks: Sequence[Mark], status: Status, note: str) -> None:
-    if len(note) > LONGEST_NOTE:
-        raise UnusableInput(f"A note holds at most {LONGEST_NOTE:,} characters. Link to the rest.")
-    said = {"status": status, "note": note}
-    shelves.put(store, "triage", {mark.key: mark.model_copy(update=said).model_dump_json() for mark in marks})

@@ -1,10 +1,12 @@
 """A GPU is there, but part of the model stayed on the CPU."""
 
-from dashboard.analysis.cohort import Cohort, Mask, Rows
+from dashboard.analysis.cohort import ASSUMED_GENERATED_TOKENS, Cohort, Mask, Rows
 from dashboard.analysis.identify import Identity, layers_left_on_cpu
 from dashboard.analysis.rules.base import Claim, Rule, for_runtime
-from dashboard.analysis.wording import figure
+from dashboard.analysis.wording import figure, rate
+from estimator.deployment import Deployment
 from estimator.memory import memory_needed
+from estimator.prediction import estimate_phase
 
 
 class IncompleteOffload(Rule):
@@ -16,13 +18,8 @@ class IncompleteOffload(Rule):
     def explain(self, cohort: Cohort, rows: Rows) -> Claim:
         flag = "Drop `-ot` and `--n-cpu-moe`" if _experts_stayed(cohort.identity) else "Pass `-ngl 99`"
         otherwise = "If the model then does not fit, take a smaller quantisation or a shorter context."
-        evidence: tuple[str, ...] = ()
-        if deployment := cohort.identity.deployment:
-            whole = memory_needed(deployment.model_copy(update={"cpu_layers": 0, "cpu_expert_layers": 0}), 1)
-            if deployment.device.kind != "cpu" and whole.capacity_gb:
-                evidence = (
-                    f"The weights take {figure(whole.weights_gb)} GB of {figure(whole.capacity_gb)}.",
-                )
+        evidence, gain = _fully_offloaded(cohort.identity)
+        otherwise = f"{gain} {otherwise}".strip()
         return Claim(
             row=int(rows[0]),
             message=f"{_what_stayed(cohort.identity)}.",
@@ -36,6 +33,20 @@ class IncompleteOffload(Rule):
                 other=f"Put all layers on the GPU. {otherwise}",
             ),
         )
+
+
+def _fully_offloaded(identity: Identity) -> tuple[tuple[str, ...], str]:
+    """The memory that it would need, and the speed that it would give if it fits."""
+    model, quant, device, setup = identity.model, identity.quant, identity.device, identity.setup
+    if not (model and quant and device) or device.kind == "cpu":
+        return (), ""
+    whole = Deployment(model, quant, device, device_count=setup.device_count or 1, runtime=setup.runtime)
+    memory, decode = memory_needed(whole, 1), estimate_phase(whole, "decode", ASSUMED_GENERATED_TOKENS)
+    size = f"The weights take {figure(memory.weights_gb)} GB of {figure(memory.capacity_gb)}."
+    gain = (
+        f"Decode is then expected at {figure(decode.expected_low_tps)} to {rate(decode.expected_high_tps)}."
+    )
+    return (size,) if memory.capacity_gb else (), "" if memory.fits is False else gain
 
 
 def _experts_stayed(identity: Identity) -> bool:
