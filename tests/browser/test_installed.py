@@ -19,6 +19,6 @@ def test_it_checks_serves_the_samples_and_takes_an_upload(server, visit, tmp_pat
     page.get_by_role("button", name="Load the samples").click()
     expect(page.get_by_text("1.5% of its ceiling")).to_be_visible()
     page.get_by_role("link", name="Add logs").click()
-    page.get_by_label("Or paste").fill(timings(777, 55))
+    page.get_by_label("Or paste").fill(timings(777, 750))
     page.get_by_role("button", name="Add", exact=True).click()
-    expect(page.get_by_text("Prefill runs at 777 tokens/s")).to_be_visible()
+    expect(page.get_by_text("about as slow as decode: 777 tokens/s")).to_be_visible()
