@@ -46,7 +46,9 @@ def grid_chart(cells: Sequence[dict[str, Any]], title: str) -> alt.LayerChart:
     chart = alt.LayerChart(
         layer=[
             boxes,
-            base.mark_text(color="#1f2430", fontSize=12, cursor="pointer").encode(text="text:N"),
+            base.mark_text(color="#1f2430", fontSize=10 if models > 12 else 12, cursor="pointer").encode(
+                text="text:N"
+            ),
         ],
         title=title,
         height=alt.Step(ROW_PX),

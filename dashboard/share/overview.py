@@ -64,7 +64,7 @@ def setup_blocks(workspace: Workspace, selection: Selection) -> list[Block]:
             title = phase.capitalize()
             charted = _named(runs[:MOST_SETUPS_CHARTED])
             blocks.append(Chart(f"{title} beside its prediction", partial(speeds_chart, charted, title)))
-            blocks.append(Folded(f"{title}: figures, and links to the runs", [_setup_table(phase, runs)]))
+            blocks.append(Folded(f"{title}: the figures of each set-up", [_setup_table(phase, runs)]))
     note = (
         "Each set-up shows its typical run, the one with the median share of its expected speed. The lowest "
         f"come first: up to {MOST_SETUPS_CHARTED} in a chart and {MOST_SETUPS_LISTED} in a table."

@@ -30,7 +30,7 @@ def _template() -> jinja2.Template:
 def _svg(chart: doc.Chart) -> Markup:
     specification = chart.draw().to_dict()
     view = specification.setdefault("config", {}).setdefault("view", {})
-    view |= {"continuousWidth": CHART_WIDTH_PX, "stroke": None}
+    view |= {"continuousWidth": CHART_WIDTH_PX, "discreteWidth": CHART_WIDTH_PX, "stroke": None}
     return Markup(vl_convert.vegalite_to_svg(specification, allowed_base_urls=[]))
 
 

@@ -15,10 +15,10 @@ from dashboard.analysis.regressions.verdicts import DEFAULT_MIN_CHANGE, read_min
 from dashboard.analysis.selection import Selection
 from dashboard.analysis.wording import MISSING
 from dashboard.share.comparison import comparison_blocks, comparison_document
-from dashboard.share.document import Link
 from dashboard.share.markdown import inert
 from dashboard.views import blocks, links, sharing, state
 from dashboard.views.filters import filters
+from dashboard.views.welcome import offer_a_start
 
 MOST_PICKED = 100  # each takes room in the link
 _RUN_COLUMNS: dict[str, Any] = {
@@ -39,8 +39,7 @@ def show() -> None:
     workspace, top = state.workspace(), st.container()
     if not workspace.logs:
         sharing.header("Compare")
-        st.info("There is nothing to compare yet.")
-        links.show_link(Link("Add logs", "add"))
+        offer_a_start("There is nothing to compare yet.")
         if ids := [*st.query_params.get_all("base"), *st.query_params.get_all("new")]:
             links.say_gone("Sides", ids)
         return
@@ -68,7 +67,7 @@ def show() -> None:
 def _sides(selection: Selection) -> list[Source]:
     workspace, sources = state.workspace(), []
     offered = sides.offered(workspace, selection)
-    base_column, middle, new_column = st.columns([10, 1, 10], vertical_alignment="bottom")
+    base_column, middle, new_column = st.columns([7, 1, 7], vertical_alignment="bottom")
     for parameter, column in (("base", base_column), ("new", new_column)):
         side = Side.linked(st.query_params.get_all(parameter))
         with column:
@@ -76,7 +75,9 @@ def _sides(selection: Selection) -> list[Source]:
             links.choices(parameter.capitalize(), parameter, titles, "A label, build, commit or log")
         sources.append(Source(side.name(workspace), workspace, side, selection))
     swapped = (st.query_params.get_all("new"), st.query_params.get_all("base"))
-    middle.button(":material/swap_horiz:", help="Swap the sides", on_click=_set_sides, args=swapped)
+    middle.button(
+        ":material/swap_horiz:", help="Swap the sides", width="stretch", on_click=_set_sides, args=swapped
+    )
     return sources
 
 

@@ -19,6 +19,7 @@ from dashboard.share import document as doc
 from dashboard.share.history import headline, history_document, item_card, later_items, run_text
 from dashboard.views import blocks, links, sharing, state
 from dashboard.views.filters import filters
+from dashboard.views.welcome import offer_a_start
 from ingest.store.edits import Edit, edit
 
 SEARCH_BEFORE_DRAWING_S = 0.7
@@ -45,7 +46,7 @@ def show() -> None:
     progress = st.container()
     blocks.draw([headline(history)])
     if not history.series:
-        links.show_link(doc.Link("Add logs", "add"))
+        offer_a_start("Add the logs of several commits or days.")
     for item in history.items[:MOST_CARDS]:
         with st.container(gap="xxsmall"):
             blocks.draw([item_card(item, history)])

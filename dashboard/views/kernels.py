@@ -8,11 +8,11 @@ from dashboard.analysis.kernels.benchmarks import Benchmark
 from dashboard.analysis.kernels.outline import Outline, baselines, outline_of, sweeps_by_axis
 from dashboard.analysis.kernels.profiles import Profile
 from dashboard.share import kernels
-from dashboard.share.document import Link, Text
 from dashboard.views import links, state
 from dashboard.views.blocks import draw
 from dashboard.views.filters import filters
 from dashboard.views.sharing import header
+from dashboard.views.welcome import offer_a_start
 
 TITLE = "Kernels"
 NOTHING_HERE = (
@@ -30,7 +30,8 @@ def show() -> None:
     if kernel_id is None:
         with top:
             header(TITLE)
-        draw([] if titles else [Text(NOTHING_HERE), Link("Add logs", "add")])
+        if not titles:
+            offer_a_start(NOTHING_HERE)
         return
     subject = outline.holding[kernel_id]
     alarms, notes = kernels.finding_blocks(workspace, outline, subject)

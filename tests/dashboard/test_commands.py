@@ -7,6 +7,7 @@ import subprocess
 import duckdb
 import pytest
 
+from tests.dashboard.regression_inputs import around, nightly, table
 from tests.estimator.test_model_files import LLAMA_1B
 from tests.logs import MI60_LOG, ON_RTX_4090, ON_TWO_MI60, SAMPLES, header, timings
 from tests.server import ROOFWATCH
@@ -105,6 +106,13 @@ def test_stored_folders_are_sides_and_a_lost_measurement_can_trip_the_gate(roofw
     roofwatch("ingest", tmp_path / "phone")
     gates = ("--fail-on-regression", "--fail-on-missing")
     assert [roofwatch("compare", "before", "phone/after", gate).status for gate in gates] == [0, 1]
+
+
+def test_a_step_in_the_history_does_not_pass_for_noise(roofwatch, tmp_path):
+    roofwatch("ingest", table(tmp_path / "nights.csv", nightly(around(100, 7, 0.01) + around(70, 9, 0.01))))
+    (across,) = roofwatch("compare", "c006", "c007", "--json").json["comparisons"]
+    assert (across["noise_from"], across["verdict"]) == ("history", "slower")
+    assert across["noise"] < 0.02
 
 
 def test_a_closed_pipe_is_no_tripped_gate():

@@ -13,8 +13,13 @@ from dashboard.analysis.regressions import matching
 from dashboard.analysis.regressions.groups import Group, Source
 from dashboard.analysis.regressions.matching import Across, Pair
 from dashboard.analysis.regressions.measurements import MEASUREMENTS
-from dashboard.analysis.regressions.noise import NEIGHBOURHOOD, Floats, local_residuals
+from dashboard.analysis.regressions.noise import (
+    NEIGHBOURHOOD,
+    Floats,
+    local_residuals,
+)
 from dashboard.analysis.regressions.series import Series
+from dashboard.analysis.regressions.steps import find_steps
 from dashboard.analysis.regressions.verdicts import (
     ASSUMED_NOISE,
     DEFAULT_MIN_CHANGE,
@@ -31,6 +36,7 @@ from dashboard.analysis.workspace import Workspace
 VERDICTS: tuple[Verdict, ...] = ("slower", "unclear", "faster", "same")
 HISTORY_RUNS = 60
 FEW_RUNS = NEIGHBOURHOOD // 2  # on a side; so few cannot show how the machine wanders
+QUIET_SCATTER = 0.025  # under this, a search for steps could change little
 FEW_TOKENS_NOISE = 0.15
 NOTABLE_ALLOWANCE = 0.005
 MOST_NOTES = 5
@@ -235,9 +241,18 @@ def _histories(
         [*parameters, [pair.base.series.key for pair in needy], own],
     )
     return {
-        key: local_residuals(np.log(values))
+        key: _scatter(values)
         for key, values in zip(columns["series"].tolist(), columns["values"], strict=True)
     }
+
+
+def _scatter(values: Floats) -> Floats:
+    """Around each level, so that a real step in a short history does not pass for noise."""
+    residuals = local_residuals(np.log(values))
+    if residuals.std() < QUIET_SCATTER:
+        return residuals
+    stretches = np.split(np.log(values), [step.first_after for step in find_steps(values)])
+    return np.concatenate(list(map(local_residuals, stretches)))
 
 
 def _why_no_pair(base: list[Group], new: list[Group], across: Across | None) -> str:
