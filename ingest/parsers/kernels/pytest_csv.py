@@ -1,6 +1,7 @@
 """The CSV of `pytest-benchmark compare --csv`, also as a spreadsheet saves it again."""
 
 import csv
+import re
 
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
@@ -11,6 +12,8 @@ from ingest.records import Kernel
 
 _SEPARATORS = ",;\t|"
 _LINES_TO_HEADS = 4
+_NUMBER_IN_ID = re.compile(r"[0-9]+(?:\.[0-9]+)?")
+_DIGIT_GROUPING = re.compile(r"[.,'\s]")
 
 
 class PytestCsv(Parser):
@@ -63,7 +66,12 @@ class PytestCsv(Parser):
             )
             return
         self._warn_of_repeat(line, row["name"])
-        arguments = {head.removeprefix("param:"): cell for head, cell in row.items() if "param:" in head}
+        numbers = set(_NUMBER_IN_ID.findall(row["name"].partition("[")[2]))
+        arguments = {
+            head.removeprefix("param:"): _spell_as_in_id(cell, numbers)
+            for head, cell in row.items()
+            if "param:" in head
+        }
         start = max(line.text.find(row["name"]), 0) + path_length(row["name"])
         self.reading.emit(
             Kernel(
@@ -98,3 +106,9 @@ def _split(text: str, separator: str) -> list[str]:
 def _spell_head(head: str) -> str:
     kind, colon, argument = head.partition(":")
     return f"{kind.lower()}{colon}{argument.strip()}"
+
+
+def _spell_as_in_id(cell: str, numbers_in_id: set[str]) -> str:
+    """A spreadsheet respells a number (10.000, 0,5) but leaves the id alone, so the id settles it."""
+    spellings = (cell, cell.replace(",", "."), _DIGIT_GROUPING.sub("", cell))
+    return next((spelling for spelling in spellings if spelling in numbers_in_id), cell)

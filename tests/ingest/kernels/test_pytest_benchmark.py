@@ -100,3 +100,19 @@ def test_csv_is_in_seconds(text):
         ("test_norm", None, {"tokens": 100}, 0.025),
         ("test_norm", None, {"tokens": 200}, 0.05),
     ]
+
+
+@pytest.mark.parametrize(
+    ("in_id", "cell", "value"),
+    [
+        ("10000", "10.000", 10000),
+        ("10000", "10,000", 10000),
+        ("10000", "10\u202f000", 10000),
+        ("1.024", "1.024", 1.024),
+        ("1.024", "1,024", 1.024),
+        ("0.5", "0,5", 0.5),
+    ],
+)
+def test_a_csv_parameter_that_a_spreadsheet_respelled_keeps_its_value(in_id, cell, value):
+    text = f"name;param:n;median\ntest_a.py::test_sum[{in_id}];{cell};0,002\n"
+    assert timings(text) == [("test_sum", None, {"n": value}, 2.0)]
