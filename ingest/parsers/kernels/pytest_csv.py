@@ -1,19 +1,18 @@
 """The CSV of `pytest-benchmark compare --csv`, also as a spreadsheet saves it again."""
 
-import csv
 import re
 
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
+from ingest.parsers.delimited import DELIMITERS, split_cells
 from ingest.parsers.kernels.pytest_ids import path_length, split_id
 from ingest.parsers.kernels.pytest_table import LONGEST_ROW, STATISTICS
 from ingest.parsers.kernels.units import MS_PER_UNIT, read_count, read_number, scaled
 from ingest.records import Kernel
 
-_SEPARATORS = ",;\t|"
 _LINES_TO_HEADS = 4
 _NUMBER_IN_ID = re.compile(r"[0-9]+(?:\.[0-9]+)?")
-_DIGIT_GROUPING = re.compile(r"[.,'\s]")
+_DIGIT_GROUPING = re.compile(r"[.,'\s]")  # in groups of any size, since the id confirms the result
 
 
 class PytestCsv(Parser):
@@ -30,7 +29,7 @@ class PytestCsv(Parser):
         self.has_warned_of_repeat = False
 
     def read(self, line: Line) -> bool:
-        if not self.following and not (set(_SEPARATORS) & set(line.text) and self._find_heads(line)):
+        if not self.following and not (set(DELIMITERS) & set(line.text) and self._find_heads(line)):
             return False
         cells = _split(line.text, self.separator)
         if not any(cells):
@@ -45,7 +44,7 @@ class PytestCsv(Parser):
 
     def _find_heads(self, line: Line) -> bool:
         for before in reversed(self.reading.lines_before(line, _LINES_TO_HEADS)):
-            for separator in _SEPARATORS if "name" in before.text[:LONGEST_ROW].lower() else "":
+            for separator in DELIMITERS if "name" in before.text[:LONGEST_ROW].lower() else "":
                 heads = [_spell_head(head) for head in _split(before.text, separator)]
                 if "name" in heads and any(head in STATISTICS for head in heads):
                     self.heads, self.separator, self.first_lines = heads, separator, {}
@@ -99,8 +98,7 @@ class PytestCsv(Parser):
 
 
 def _split(text: str, separator: str) -> list[str]:
-    row = text[:LONGEST_ROW].replace("\r", " ").replace("\n", " ")
-    return [cell.strip() for cell in next(csv.reader([row], delimiter=separator, skipinitialspace=True), [])]
+    return split_cells(text[:LONGEST_ROW].replace("\n", " "), separator)
 
 
 def _spell_head(head: str) -> str:
