@@ -57,8 +57,8 @@ def make_store(path: Path, runs: int) -> None:
             rates = np.exp(random.normal(0, 0.02, (repeats, 2))) * healthy / (3 if night >= first_slow else 1)
             lines += [directive, *(timing_block(*pair) for pair in rates.tolist())]
         day = date(2026, 1, 1) + timedelta(days=night)
-        said = Edit.typed(at=day.isoformat(), commit=f"c{night:06}")
-        add_log(store, io.BytesIO("".join(lines).encode()), f"nightly-{day}.log", said)
+        overrides = Edit.typed(at=day.isoformat(), commit=f"c{night:06}")
+        add_log(store, io.BytesIO("".join(lines).encode()), f"nightly-{day}.log", overrides)
 
 
 if __name__ == "__main__":

@@ -46,13 +46,13 @@ class Intake:
 def take_in(
     store: Store,
     sources: Iterable[Source | Unreadable],
-    said: Edit | None = None,
+    overrides: Edit | None = None,
     time_unit: TimeUnit | None = None,
 ) -> Intake:
     intake = Intake()
     for source in sources:
         try:
-            intake.read.append(add_log(store, readable(source).stream, source.name, said, time_unit))
+            intake.read.append(add_log(store, readable(source).stream, source.name, overrides, time_unit))
         except NoMeasurement as error:
             intake.skipped.append(Skipped(source.name, str(error), "no measurement", error.warnings))
         except OverLimit as error:

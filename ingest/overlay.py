@@ -55,7 +55,7 @@ class Overlay:
                 key: value for key, value in layer.guessed.items() if is_run and not getattr(setup, key)
             }
             identity = {key: value for key, value in layer.directed.items() if key in IDENTITY_FIELDS}
-            result = setup.told("guess", **open_fields).directed(**identity)
+            result = setup.with_identity("guess", **open_fields).directed(**identity)
             self._last = (setup, layer, is_run, result)
         return result
 

@@ -1,4 +1,4 @@
-"""What a log says about what ran where. Everything is in the log's own words, and None if unsaid."""
+"""What a log says about what ran where. Everything is in the log's own words, and None if unnamed."""
 
 from typing import Any, Literal, Self, get_args
 
@@ -6,7 +6,9 @@ from pydantic import BaseModel, ConfigDict
 
 Origin = Literal["guess", "log", "directive", "user"]
 ORIGINS_WEAKEST_FIRST: tuple[Origin, ...] = get_args(Origin)
-IDENTITY_FIELDS = ("model", "quant", "device", "device_count", "backend", "runtime")
+CORE_FIELDS = ("model", "quant", "device", "device_count", "backend", "runtime")
+MACHINE_FIELDS = ("machine", "host", "host_memory")
+IDENTITY_FIELDS = (*CORE_FIELDS, *MACHINE_FIELDS)
 
 PerLayer = int | tuple[int, ...]
 
@@ -54,12 +56,13 @@ class Settings(Frozen):
     key_cache_type: str | None = None
     value_cache_type: str | None = None
     gpu_layers: int | None = None  # as printed; -1 is automatic
+    cpu_layers: int | None = None  # where it is given in place of gpu_layers
     cpu_expert_layers: int | None = None  # -1 is all of them
     split: Literal["layer", "tensor"] | None = None
     other: tuple[tuple[str, str], ...] = ()  # further settings that tell runs apart
 
 
-class Machine(Frozen):
+class Hardware(Frozen):
     """Evidence about the hardware, whether or not it did the work."""
 
     listed_devices: tuple[str, ...] = ()
@@ -78,9 +81,12 @@ class Origins(Frozen):
     device_count: Origin | None = None
     backend: Origin | None = None
     runtime: Origin | None = None
+    machine: Origin | None = None
+    host: Origin | None = None
+    host_memory: Origin | None = None
 
 
-class Mention(Frozen):
+class NamedFile(Frozen):
     """A model file named by the command or by the runner."""
 
     by: Literal["command", "runner"]
@@ -94,6 +100,9 @@ class Setup(Frozen):
     device_count: int | None = None
     backend: str | None = None  # lower case: cpu, cuda, rocm, metal, vulkan, sycl, opencl, hexagon, qnn...
     runtime: str | None = None  # llama.cpp, executorch, ollama, pytorch...
+    machine: str | None = None  # the physical unit
+    host: str | None = None  # the CPU beside an accelerator
+    host_memory: str | None = None  # such as DDR5-6000 x2
     origins: Origins = Origins()
 
     overruled: tuple[
@@ -101,14 +110,14 @@ class Setup(Frozen):
     ] = ()  # what the log printed, where a directive says otherwise
 
     model_file: str | None = None  # without its folder
-    mentions: tuple[Mention, ...] = ()
+    named_files: tuple[NamedFile, ...] = ()
     params_b: float | None = None
     weight_bytes: int | None = None
     architecture: Architecture | None = None
     settings: Settings = Settings()
-    machine: Machine = Machine()
+    hardware: Hardware = Hardware()
 
-    def told(self, origin: Origin, **identity: Any) -> Self:
+    def with_identity(self, origin: Origin, **identity: Any) -> Self:
         """A copy with these identity fields, except those that a stronger origin has given."""
         strength = ORIGINS_WEAKEST_FIRST.index
         accepted = {
@@ -124,7 +133,7 @@ class Setup(Frozen):
     def directed(self, **identity: Any) -> Self:
         printed = {field: getattr(self, field) for field in identity if getattr(self.origins, field) == "log"}
         overruled = tuple((field, value) for field, value in printed.items() if value != identity[field])
-        return self.told("directive", **identity).model_copy(update={"overruled": overruled})
+        return self.with_identity("directive", **identity).model_copy(update={"overruled": overruled})
 
     def as_printed(self) -> Self:
         """Without the directives that overrule it."""

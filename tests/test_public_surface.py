@@ -8,10 +8,10 @@ import typer
 
 import estimator
 import ingest
-from dashboard.analysis.samples import add_samples
-from dashboard.analysis.selection import LINK_PARAMETERS
+from dashboard.analysis.queries.selection import LINK_PARAMETERS
 from dashboard.api.routes import PARAMETERS
 from dashboard.cli.main import application
+from dashboard.instance.samples import add_samples
 from estimator.deployment import Deployment
 from ingest.store.database import Store
 from tests.logs import MI60_LOG, ON_TWO_MI60, ROOT, timings

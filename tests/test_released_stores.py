@@ -4,7 +4,7 @@ import gzip
 
 import pytest
 
-from dashboard.analysis.workspace import Workspace
+from dashboard.analysis.cache.workspace import Workspace
 from ingest.store.database import Store
 from ingest.store.texts import stored_text
 from tests.logs import MI60_LOG, ROOT, SAMPLES

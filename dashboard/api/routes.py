@@ -11,13 +11,13 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
-from dashboard.analysis.diagnosis import diagnose
-from dashboard.analysis.selection import Selection
+from dashboard.analysis.queries.diagnosis import diagnose
+from dashboard.analysis.queries.selection import Selection
 from dashboard.api.guard import refusal
 from dashboard.instance.access import Access
 from dashboard.instance.live import live_workspace
-from dashboard.share.findings import finding_json
-from dashboard.share.intake import intake_json
+from dashboard.reports.logs.intake import intake_json
+from dashboard.reports.runs.findings import finding_json
 from ingest import limits
 from ingest.errors import OverLimit, UnusableInput
 from ingest.intake import Intake, take_in
@@ -58,11 +58,11 @@ def api_routes(access: Access) -> list[Route]:
 
 async def _push(request: Request) -> JSONResponse:
     try:
-        name, said, time_unit = _parameters(request)
+        name, overrides, time_unit = _parameters(request)
         with tempfile.TemporaryFile() as body:
             await _receive(request, body)
             intake = await run_in_threadpool(
-                take_in, live_workspace().store, Unpacker().sources(name, body), said, time_unit
+                take_in, live_workspace().store, Unpacker().sources(name, body), overrides, time_unit
             )
     except OverLimit as error:
         return refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, str(error))

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from dashboard.cli import options, output
-from dashboard.share import document as doc
+from dashboard.reports import document as doc
 
 COLUMNS = (
     *map(doc.Column, ("Runtime", "Back end", "Phase")),

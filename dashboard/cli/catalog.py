@@ -5,11 +5,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from dashboard.analysis import catalog_edits as edits
-from dashboard.analysis.user_catalog import UserCatalog, save_device, save_model
 from dashboard.cli import options, output
-from dashboard.share import document as doc
-from dashboard.share.catalog import devices_table, models_table
+from dashboard.reports import document as doc
+from dashboard.reports.planning.catalog import devices_table, models_table
+from dashboard.user_data import catalog_edits as edits
+from dashboard.user_data.user_catalog import UserCatalog, save_device, save_model
 from estimator import Device
 from estimator.device import DeviceKind
 from ingest.errors import UnusableInput
@@ -99,7 +99,7 @@ def models(
         output.complain(f"Removed {remove}.")
         shown = []
     elif add:
-        from dashboard.analysis.model_files import model_in_file
+        from dashboard.analysis.identity.model_files import model_in_file
 
         with add.open("rb") as stream:
             shown = [model_in_file(str(add.absolute()), stream)]

@@ -4,29 +4,25 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from dashboard.analysis.marks import Status, save_marks
-from dashboard.analysis.narrowing import selection_of
+from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.queries.filter_flags import selection_of
 from dashboard.analysis.regressions.history import history_of
 from dashboard.analysis.regressions.timeline import Order, Timeline
 from dashboard.analysis.wording import counted
-from dashboard.analysis.workspace import Workspace
 from dashboard.cli import options
 from dashboard.cli.output import answer, show
-from dashboard.share import document as doc
-from dashboard.share.history import history_document
+from dashboard.reports import document as doc
+from dashboard.reports.regressions.history import history_document
+from dashboard.user_data.marks import Status, save_marks
 
 By = Annotated[Order, Option("--by", help="How runs are lined up.")]
 
 
+@options.with_flag_groups
 def changes(
     order: By = "time",
-    model: options.Model = None,
-    quant: options.Quant = None,
-    device: options.Device = None,
-    backend: options.Backend = None,
-    runtime: options.Runtime = None,
-    label: options.Label = None,
-    since: options.Since = None,
+    *,
+    filters: options.FilterFlags,
     as_json: options.Json = False,
     as_markdown: options.Markdown = False,
     html_file: options.HtmlFile = None,
@@ -34,16 +30,7 @@ def changes(
 ) -> None:
     """List the steps in the stored history, worst first."""
     workspace = Workspace.of(options.existing_store(db))
-    selection = selection_of(
-        workspace,
-        model=model,
-        quant=quant,
-        device=device,
-        backend=backend,
-        runtime=runtime,
-        label=label,
-        since=since,
-    )
+    selection = selection_of(workspace, **vars(filters))
     history = history_of(Timeline(workspace, selection, order))
     answer(lambda: history_document(history), history.json, as_json, as_markdown, html_file)
 

@@ -4,13 +4,13 @@ from typing import Annotated, Literal
 
 import typer
 
-from dashboard.analysis.diagnosis import diagnose
-from dashboard.analysis.scratch import scratch_store
-from dashboard.analysis.workspace import Workspace
+from dashboard.analysis.cache.scratch import scratch_store
+from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.queries.diagnosis import diagnose
 from dashboard.cli import options
-from dashboard.cli.inputs import said_by_flags, sources_at
+from dashboard.cli.inputs import overrides_of_flags, sources_at
 from dashboard.cli.output import GATE_TRIPPED, UNUSABLE, answer, complain_of_skipped
-from dashboard.share.checked import EVERYTHING, checked_document, checked_json
+from dashboard.reports.runs.checked import EVERYTHING, checked_document, checked_json
 from ingest.intake import take_in
 
 FailOn = Annotated[
@@ -19,14 +19,11 @@ FailOn = Annotated[
 ]
 
 
+@options.with_flag_groups
 def check(
     paths: options.Paths,
-    model: options.Model = None,
-    quant: options.Quant = None,
-    device: options.Device = None,
-    device_count: options.DeviceCount = None,
-    backend: options.Backend = None,
-    runtime: options.Runtime = None,
+    *,
+    identity: options.IdentityFlags,
     time_unit: options.Unit = None,
     fail_on: FailOn = None,
     as_json: options.Json = False,
@@ -36,16 +33,8 @@ def check(
 ) -> None:
     """Say whether logs are slow, and why. Stores nothing."""
     scratch = scratch_store(like=options.store_at(db))
-    said = said_by_flags(
-        scratch,
-        model,
-        quant=quant,
-        device=device,
-        device_count=device_count,
-        backend=backend,
-        runtime=runtime,
-    )
-    intake = take_in(scratch, sources_at(paths), said, time_unit)
+    overrides = overrides_of_flags(scratch, **vars(identity))
+    intake = take_in(scratch, sources_at(paths), overrides, time_unit)
     workspace = Workspace.of(scratch)
     answer(
         lambda: checked_document(workspace, intake),

@@ -3,28 +3,29 @@
 import os
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from dashboard.analysis.cache.scratch import scratch_store
+from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.regressions import comparison
-from dashboard.analysis.regressions.groups import Source
+from dashboard.analysis.regressions.groups import SideInput
 from dashboard.analysis.regressions.matching import Across
 from dashboard.analysis.regressions.measurements import metrics_named
 from dashboard.analysis.regressions.sources import read_source, stored_source
 from dashboard.analysis.regressions.verdicts import DEFAULT_MIN_CHANGE, read_min_change
-from dashboard.analysis.scratch import scratch_store
-from dashboard.analysis.workspace import Workspace
 from dashboard.cli import options
-from dashboard.cli.inputs import said_by_flags, sources_at
+from dashboard.cli.inputs import overrides_of_flags, sources_at
 from dashboard.cli.output import GATE_TRIPPED, UNUSABLE, answer, complain
-from dashboard.share.comparison import comparison_document
+from dashboard.reports.regressions.comparison import comparison_document
 from ingest.intake import take_in
 from ingest.sources import STANDARD_INPUT
 
 SIDE_HELP = "A file or folder, or a stored label, commit or build. label:X, commit:X or build:X says which."
 
 
+@options.with_flag_groups
 def compare(
     base: Annotated[str, Argument(help=SIDE_HELP)],
     new: Annotated[str, Argument(help="The same kinds.")],
@@ -45,12 +46,8 @@ def compare(
     metric: Annotated[
         list[str] | None, Option(help="Only this one, such as decode_tps. May be repeated.")
     ] = None,
-    model: options.Model = None,
-    quant: options.Quant = None,
-    device: options.Device = None,
-    device_count: options.DeviceCount = None,
-    backend: options.Backend = None,
-    runtime: options.Runtime = None,
+    *,
+    identity: options.IdentityFlags,
     time_unit: options.Unit = None,
     as_json: options.Json = False,
     as_markdown: options.Markdown = False,
@@ -66,25 +63,18 @@ def compare(
         read_min_change(min_change),
         metrics_named(metric or ()),
     )
-    flags: dict[str, Any] = {
-        "model": model,
-        "quant": quant,
-        "device": device,
-        "device_count": device_count,
-        "backend": backend,
-        "runtime": runtime,
-    }
+    flags = vars(identity)
     store = options.store_at(db)
     stored = cache(lambda: Workspace.of(store) if store.exists() else None)
     # Path.exists raises on a word too long for a file name.
     paths = {word: Path(word) for word in (base, new) if word == str(STANDARD_INPUT) or os.path.lexists(word)}
 
     @cache
-    def source(word: str) -> Source:
+    def source(word: str) -> SideInput:
         if word not in paths:
             return stored_source(stored(), word, {} if paths else flags)
         scratch = scratch_store(like=store)
-        intake = take_in(scratch, sources_at([paths[word]]), said_by_flags(scratch, **flags), time_unit)
+        intake = take_in(scratch, sources_at([paths[word]]), overrides_of_flags(scratch, **flags), time_unit)
         return read_source(_short_name(word, (base, new)), scratch, intake)
 
     result = comparison.compare(source(base), source(new), stored, *choices)

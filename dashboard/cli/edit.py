@@ -1,30 +1,27 @@
 """roofwatch edit, roofwatch alias"""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from dashboard.analysis.diagnosis import what_is_missing
-from dashboard.analysis.log_list import id_of
-from dashboard.analysis.questions import identities_of
-from dashboard.analysis.user_catalog import AliasKind, UserCatalog, forget_alias, teach_alias
-from dashboard.analysis.workspace import Workspace
+from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.queries.diagnosis import what_is_missing
+from dashboard.analysis.queries.log_list import id_of
+from dashboard.analysis.queries.questions import identities_of
 from dashboard.cli import options
-from dashboard.cli.inputs import said_by_flags
+from dashboard.cli.inputs import overrides_of_flags
 from dashboard.cli.output import show
-from dashboard.share.document import Bullets, Column, Table, Text
+from dashboard.reports.document import Bullets, Column, Table, Text
+from dashboard.user_data.user_catalog import AliasKind, UserCatalog, forget_alias, teach_alias
 from ingest.errors import UnusableInput
 from ingest.store import edits
 
 
+@options.with_flag_groups
 def edit(
     ids: Annotated[list[str], typer.Argument(metavar="ID...", help="Logs (ids or names), runs or kernels.")],
-    model: options.Model = None,
-    quant: options.Quant = None,
-    device: options.Device = None,
-    device_count: options.DeviceCount = None,
-    backend: options.Backend = None,
-    runtime: options.Runtime = None,
+    *,
+    identity: options.IdentityFlags,
     label: options.Label = None,
     commit: options.Commit = None,
     at: options.At = None,
@@ -38,19 +35,21 @@ def edit(
 ) -> None:
     """Correct what stored runs were. `roofwatch logs` gives the ids."""
     workspace = Workspace.of(options.existing_store(db))
-    flags = {"quant": quant, "device": device, "device_count": device_count, "backend": backend}
-    flags |= {"runtime": runtime, "label": label, "commit": commit, "at": at, "excluded": excluded}
-    said = said_by_flags(workspace.store, model, **flags)
-    if not said.columns() and not forget:
+    flags: dict[str, Any] = vars(identity) | {
+        "label": label,
+        "commit": commit,
+        "at": at,
+        "excluded": excluded,
+    }
+    overrides = overrides_of_flags(workspace.store, **flags)
+    if not overrides.columns() and not forget:
         raise UnusableInput(
             "Say what to change, such as --device or --label. `roofwatch edit --help` lists all."
         )
     ids = [id_of(workspace, id_) for id_ in ids]
-    edits.edit(workspace.store, ids, said, [field.replace("-", "_") for field in forget or ()])
+    edits.edit(workspace.store, ids, overrides, [field.replace("-", "_") for field in forget or ()])
     workspace.refresh()
-    now = {
-        f"{identity.title}. {what_is_missing(identity)}".strip() for identity in identities_of(workspace, ids)
-    }
+    now = {f"{edited.title}. {what_is_missing(edited)}".strip() for edited in identities_of(workspace, ids)}
     show(Text("Edited. Now:" if now else "Edited."), Bullets(sorted(now)))
 
 

@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from dashboard.analysis.estimating import estimate_named
-from dashboard.analysis.user_catalog import UserCatalog
+from dashboard.analysis.planning.estimating import estimate_named
 from dashboard.cli import options, output
-from dashboard.share.estimates import estimates_data, estimates_document
+from dashboard.reports.planning.estimates import estimates_data, estimates_document
+from dashboard.user_data.user_catalog import UserCatalog
 from estimator import Model
 
 
@@ -77,7 +77,7 @@ def estimate(
 def _in_file(name: str) -> Model | None:
     if not (path := Path(name)).is_file():
         return None
-    from dashboard.analysis.model_files import model_in_file
+    from dashboard.analysis.identity.model_files import model_in_file
 
     with path.open("rb") as stream:
         return model_in_file(str(path.absolute()), stream)

@@ -28,11 +28,11 @@ def sources_at(paths: Sequence[Path]) -> Iterator[Source | Unreadable]:
             yield from sources_in(name, path, lambda size_bytes: progress.advance(task, size_bytes))
 
 
-def said_by_flags(store: Store, model: str | None, **flags: object) -> Edit:
+def overrides_of_flags(store: Store, model: str | None, **flags: object) -> Edit:
     """A model that is given as a file is saved in the store, and then goes by its name."""
     if model and (path := Path(model)).is_file():
-        from dashboard.analysis.model_files import model_in_file
-        from dashboard.analysis.user_catalog import save_beside_namesakes
+        from dashboard.analysis.identity.model_files import model_in_file
+        from dashboard.user_data.user_catalog import save_beside_namesakes
 
         with path.open("rb") as stream:
             model = save_beside_namesakes(store, model_in_file(str(path.absolute()), stream))

@@ -4,15 +4,15 @@ from typing import Annotated
 
 import typer
 
-from dashboard.analysis.log_list import log_list, stored_log, warnings_of
-from dashboard.analysis.selection import Selection
-from dashboard.analysis.workspace import Workspace
+from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.queries.log_list import log_list, stored_log, warnings_of
+from dashboard.analysis.queries.selection import Selection
 from dashboard.cli import options
 from dashboard.cli.output import print_json, show
-from dashboard.share.document import Text
-from dashboard.share.intake import warning_blocks
-from dashboard.share.logs import log_table, measurement_tables
-from dashboard.share.overview import MOST_FINDINGS_REPORTED, finding_blocks
+from dashboard.reports.document import Text
+from dashboard.reports.logs.intake import warning_blocks
+from dashboard.reports.logs.stored import log_table, measurement_tables
+from dashboard.reports.runs.overview import MOST_FINDINGS_REPORTED, finding_blocks
 from ingest.store.logs import delete_logs
 
 

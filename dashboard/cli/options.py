@@ -1,7 +1,11 @@
 """Arguments and flags that several commands share."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -32,6 +36,60 @@ Commit = Annotated[str | None, Option("--commit", help="The commit that was meas
 At = Annotated[str | None, Option("--at", help="When it ran, such as 2026-05-01T14:30 (UTC unless it says).")]
 Since = Annotated[str | None, Option("--since", help="Only runs from this day on (UTC).")]
 Unit = Annotated[TimeUnit | None, Option("--time-unit", help="For kernel tables that print no unit.")]
+
+Machine = Annotated[str | None, Option("--machine", help="The physical unit, such as lab-phone-3.")]
+Host = Annotated[str | None, Option("--host", help="The CPU beside a GPU.")]
+HostMemory = Annotated[
+    str | None, Option("--host-memory", help="The system's memory, such as 'DDR5-6000 x2'.")
+]
+
+
+@dataclass(frozen=True)
+class IdentityFlags:
+    model: Model = None
+    quant: Quant = None
+    device: Device = None
+    device_count: DeviceCount = None
+    backend: Backend = None
+    runtime: Runtime = None
+    machine: Machine = None
+    host: Host = None
+    host_memory: HostMemory = None
+
+
+@dataclass(frozen=True)
+class FilterFlags:
+    model: Model = None
+    quant: Quant = None
+    device: Device = None
+    machine: Machine = None
+    backend: Backend = None
+    runtime: Runtime = None
+    label: Label = None
+    since: Since = None
+
+
+def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer has no groups of flags, so each field of a parameter that is a dataclass becomes a flag."""
+    parameters = signature(command).parameters.values()
+    groups = {one.name: one.annotation for one in parameters if is_dataclass(one.annotation)}
+    flat = [
+        flag.replace(kind=Parameter.KEYWORD_ONLY)
+        for one in parameters
+        for flag in (signature(one.annotation).parameters.values() if one.name in groups else [one])
+    ]
+
+    @wraps(command)
+    def gather(**flags: Any) -> None:
+        gathered = {
+            name: group(**{field: flags.pop(field) for field in signature(group).parameters})  # type: ignore[operator,arg-type]
+            for name, group in groups.items()
+        }
+        command(**flags, **gathered)
+
+    gather.__signature__ = Signature(flat)  # type: ignore[attr-defined]
+    gather.__annotations__ = {flag.name: flag.annotation for flag in flat}
+    return gather
 
 
 def store_at(db: Path | None, memory_limit: str | None = None) -> Store:

@@ -13,7 +13,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from dashboard.share import document as doc
+from dashboard.reports import document as doc
 from ingest.intake import Intake
 
 GATE_TRIPPED = 1
@@ -37,7 +37,7 @@ def answer(
     if as_json:
         print_json(data())
     elif as_markdown:
-        from dashboard.share import markdown
+        from dashboard.reports.render import markdown
 
         _write(markdown.as_markdown(document()).encode(errors="replace"))
     else:
@@ -45,7 +45,7 @@ def answer(
 
 
 def write_report(document: doc.Document, html_file: Path) -> None:
-    from dashboard.share.report import as_html
+    from dashboard.reports.render.html_report import as_html
 
     html_file.write_text(as_html(document), encoding="utf-8")
     complain(f"Wrote {html_file}.")

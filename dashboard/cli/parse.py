@@ -8,8 +8,8 @@ import typer
 from dashboard.cli import options
 from dashboard.cli.inputs import sources_at
 from dashboard.cli.output import UNUSABLE, complain, print_json, show
-from dashboard.share.intake import warning_blocks
-from dashboard.share.parsed import kernel_table, record_json, run_table
+from dashboard.reports.logs.intake import warning_blocks
+from dashboard.reports.runs.parsed import kernel_table, record_json, run_table
 from ingest.errors import UnusableInput
 from ingest.parsing import parse as parse_log
 from ingest.records import LogWarning
@@ -23,24 +23,28 @@ def parse(
     as_json: options.Json = False,
 ) -> None:
     """Show what a log says, in its own words. Stores nothing."""
-    said: dict[str, list[Any]] = {"runs": [], "kernels": [], "warnings": []}
+    records: dict[str, list[Any]] = {"runs": [], "kernels": [], "warnings": []}
     warnings: list[LogWarning] = []
     for source in sources_at([path]):
         try:
             stream = readable(source).stream
             is_empty = not stream.peek(1)
             log = parse_log(stream, source.name, time_unit)
-            said["runs"] += [record_json(source.name, run) for run in log.runs]
-            said["kernels"] += [record_json(source.name, kernel) for kernel in log.kernels]
-            said["warnings"] += [{"log": source.name, **warning.model_dump()} for warning in log.warnings]
+            records["runs"] += [record_json(source.name, run) for run in log.runs]
+            records["kernels"] += [record_json(source.name, kernel) for kernel in log.kernels]
+            records["warnings"] += [{"log": source.name, **warning.model_dump()} for warning in log.warnings]
             warnings += log.warnings
             if not log.runs and not log.kernels:
                 raise NoMeasurement(is_empty, log.warnings)
         except UnusableInput as error:
             complain(f"{source.name}: {error}")
     if as_json:
-        print_json(said)
+        print_json(records)
     else:
-        show(*run_table(said["runs"]), *kernel_table(said["kernels"]), *warning_blocks(warnings, most=None))
-    if not said["runs"] and not said["kernels"]:
+        show(
+            *run_table(records["runs"]),
+            *kernel_table(records["kernels"]),
+            *warning_blocks(warnings, most=None),
+        )
+    if not records["runs"] and not records["kernels"]:
         raise typer.Exit(UNUSABLE)

@@ -16,7 +16,7 @@ from urllib.parse import urlencode, urlsplit
 from urllib.request import Request, urlopen
 
 from dashboard.cli.output import complain
-from dashboard.share.intake import add_answer
+from dashboard.reports.logs.intake import add_answer
 from ingest.errors import UnusableInput
 from ingest.intake import Intake, Skipped
 from ingest.sources import STANDARD_INPUT, files_under

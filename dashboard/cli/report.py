@@ -5,36 +5,22 @@ from typing import Annotated
 
 from typer import Option
 
-from dashboard.analysis.narrowing import selection_of
-from dashboard.analysis.workspace import Workspace
+from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.queries.filter_flags import selection_of
 from dashboard.cli import options
 from dashboard.cli.output import write_report
-from dashboard.share.snapshot import snapshot_document
+from dashboard.reports.snapshot import snapshot_document
 
 
+@options.with_flag_groups
 def report(
     html_file: Annotated[Path, Option("--output", "-o", dir_okay=False, help="The HTML file to write.")],
-    model: options.Model = None,
-    quant: options.Quant = None,
-    device: options.Device = None,
-    backend: options.Backend = None,
-    runtime: options.Runtime = None,
-    label: options.Label = None,
+    *,
+    filters: options.FilterFlags,
     commit: options.Commit = None,
-    since: options.Since = None,
     db: options.Db = None,
 ) -> None:
     """Write the store, or the part that the flags choose, as one HTML file that opens offline."""
     workspace = Workspace.of(options.existing_store(db))
-    selection = selection_of(
-        workspace,
-        model=model,
-        quant=quant,
-        device=device,
-        backend=backend,
-        runtime=runtime,
-        label=label,
-        commit=commit,
-        since=since,
-    )
+    selection = selection_of(workspace, **vars(filters), commit=commit)
     write_report(snapshot_document(workspace, selection), html_file)

@@ -9,7 +9,7 @@ import typer
 
 from dashboard.cli import options
 from dashboard.cli.output import UNUSABLE, complain, print_json, show
-from dashboard.share.document import Column, Table
+from dashboard.reports.document import Column, Table
 from ingest.limits import GIB
 from ingest.store.queries import read_only_query
 

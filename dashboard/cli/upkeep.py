@@ -6,13 +6,13 @@ from typing import Annotated
 
 import typer
 
-from dashboard.analysis.export import FileFormat
-from dashboard.analysis.export import export as export_tables
+from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.queries.export import FileFormat
+from dashboard.analysis.queries.export import export as export_tables
 from dashboard.analysis.wording import counted
-from dashboard.analysis.workspace import Workspace
 from dashboard.cli import options
 from dashboard.cli.output import print_json, show
-from dashboard.share.document import Column, Table, Text
+from dashboard.reports.document import Column, Table, Text
 from ingest.errors import UnusableInput
 from ingest.store.logs import read_again, stored_log_ids
 

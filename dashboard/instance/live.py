@@ -5,13 +5,13 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from dashboard.analysis.regressions.history import Memory, history_of
+from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.queries.selection import Selection
+from dashboard.analysis.regressions.history import KnownShifts, history_of
 from dashboard.analysis.regressions.timeline import Timeline
-from dashboard.analysis.selection import Selection
-from dashboard.analysis.workspace import Workspace
 from ingest.store.database import Store, StoreError, default_path
 
-STEPS_FOUND: Memory = {}
+STEPS_FOUND: KnownShifts = {}
 START_UP_WAIT_S = 5.0
 
 _opening = threading.Lock()

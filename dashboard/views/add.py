@@ -6,9 +6,9 @@ from typing import IO, get_args
 
 import streamlit as st
 
-from dashboard.analysis.selection import Selection
-from dashboard.share.arrival import arrival_blocks
-from dashboard.share.intake import intake_blocks
+from dashboard.analysis.queries.selection import Selection
+from dashboard.reports.logs.intake import intake_blocks
+from dashboard.reports.runs.arrival import arrival_blocks
 from dashboard.views import state
 from dashboard.views.blocks import draw
 from dashboard.views.corrections import ask_what_is_missing
@@ -62,8 +62,8 @@ def _form() -> None:
     if not uploads:
         st.warning("Choose a file or paste some text first.")
         return
-    said = Edit.typed(label=label, commit=commit)
-    st.session_state.intake = take_in(state.writable_store(), _with_progress(uploads), said, unit)
+    overrides = Edit.typed(label=label, commit=commit)
+    st.session_state.intake = take_in(state.writable_store(), _with_progress(uploads), overrides, unit)
     st.rerun()
 
 

@@ -8,9 +8,9 @@ import pandas as pd
 import streamlit as st
 
 from dashboard.analysis.wording import MISSING
-from dashboard.share import document as doc
-from dashboard.share.markdown import inert, paragraph
-from dashboard.share.spreadsheet import as_csv
+from dashboard.reports import document as doc
+from dashboard.reports.render.markdown import inert, paragraph
+from dashboard.reports.render.spreadsheet import as_csv
 from dashboard.views import links
 
 _BADGES: dict[doc.Tone, str] = {

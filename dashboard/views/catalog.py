@@ -6,10 +6,13 @@ from typing import Any, get_args
 
 import streamlit as st
 
-from dashboard.analysis import catalog_edits as edits
 from dashboard.analysis.errors import USER_ERRORS
-from dashboard.analysis.model_files import model_in_file
-from dashboard.analysis.user_catalog import (
+from dashboard.analysis.identity.model_files import model_in_file
+from dashboard.reports.document import Column, Table
+from dashboard.reports.planning.catalog import devices_table, models_table
+from dashboard.reports.render.markdown import inert
+from dashboard.user_data import catalog_edits as edits
+from dashboard.user_data.user_catalog import (
     AliasKind,
     UserCatalog,
     forget_alias,
@@ -17,9 +20,6 @@ from dashboard.analysis.user_catalog import (
     save_model,
     teach_alias,
 )
-from dashboard.share.catalog import devices_table, models_table
-from dashboard.share.document import Column, Table
-from dashboard.share.markdown import inert
 from dashboard.views import blocks, sharing, state
 from estimator.device import DeviceKind
 

@@ -5,17 +5,17 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
+from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.regressions import sides
 from dashboard.analysis.regressions.comparison import compare
-from dashboard.analysis.regressions.groups import Source
+from dashboard.analysis.regressions.groups import SideInput
 from dashboard.analysis.regressions.matching import Across, dimension_title, dimensions
 from dashboard.analysis.regressions.measurements import METRICS
 from dashboard.analysis.regressions.sides import Side
 from dashboard.analysis.regressions.verdicts import DEFAULT_MIN_CHANGE, read_min_change
-from dashboard.analysis.selection import Selection
 from dashboard.analysis.wording import MISSING
-from dashboard.share.comparison import comparison_blocks, comparison_document
-from dashboard.share.markdown import inert
+from dashboard.reports.regressions.comparison import comparison_blocks, comparison_document
+from dashboard.reports.render.markdown import inert
 from dashboard.views import blocks, links, sharing, state
 from dashboard.views.filters import filters
 from dashboard.views.welcome import offer_a_start
@@ -64,7 +64,7 @@ def show() -> None:
     blocks.draw(comparison_blocks(comparison))
 
 
-def _sides(selection: Selection) -> list[Source]:
+def _sides(selection: Selection) -> list[SideInput]:
     workspace, sources = state.workspace(), []
     offered = sides.offered(workspace, selection)
     base_column, middle, new_column = st.columns([7, 1, 7], vertical_alignment="bottom")
@@ -73,7 +73,7 @@ def _sides(selection: Selection) -> list[Source]:
         with column:
             titles = offered | side.titles(workspace, links.pin())
             links.choices(parameter.capitalize(), parameter, titles, "A label, build, commit or log")
-        sources.append(Source(side.name(workspace), workspace, side, selection))
+        sources.append(SideInput(side.name(workspace), workspace, side, selection))
     swapped = (st.query_params.get_all("new"), st.query_params.get_all("base"))
     middle.button(
         ":material/swap_horiz:", help="Swap the sides", width="stretch", on_click=_set_sides, args=swapped
@@ -127,7 +127,7 @@ def _hand_picker(selection: Selection) -> None:
                 )
 
 
-def _across(base: Source, new: Source) -> Across | None:
+def _across(base: SideInput, new: SideInput) -> Across | None:
     found = state.workspace().remembered(
         ("dimensions", base.side, new.side, base.selection),
         lambda: dimensions(base.groups(), new.groups()),

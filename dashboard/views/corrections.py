@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 import streamlit as st
 
-from dashboard.analysis.identify import Gap
-from dashboard.analysis.questions import Question, answer_question, open_questions, possible_answers
+from dashboard.analysis.identity.identify import Gap
+from dashboard.analysis.queries.questions import Question, answer_question, open_questions, possible_answers
 from dashboard.analysis.wording import FIELD_TITLES, counted
-from dashboard.share.document import Link
-from dashboard.share.markdown import inert
+from dashboard.reports.document import Link
+from dashboard.reports.render.markdown import inert
 from dashboard.views import links, state
 from ingest.setups import IDENTITY_FIELDS
 from ingest.store.edits import Edit, edit
@@ -36,11 +36,11 @@ def correct(ids_by_scope: Mapping[str, Sequence[str]], key: str) -> None:
             "Fill in only what should change. The log's own words are kept, and you can go back to them."
         )
         with st.container(horizontal=True):
-            said = {field: _identity_input(field) for field in IDENTITY_FIELDS}
-            said |= {
+            entries = {field: _identity_input(field) for field in IDENTITY_FIELDS}
+            entries |= {
                 field: st.text_input(FIELD_TITLES[field], width=FIELD_PX) for field in ("label", "commit")
             }
-            said["at"] = st.text_input("Time", placeholder="2026-05-01 14:30 (UTC)", width=FIELD_PX)
+            entries["at"] = st.text_input("Time", placeholder="2026-05-01 14:30 (UTC)", width=FIELD_PX)
             counts = st.selectbox(
                 "In findings and comparisons",
                 ["Include", "Exclude"],
@@ -57,7 +57,7 @@ def correct(ids_by_scope: Mapping[str, Sequence[str]], key: str) -> None:
             )
         scope = st.radio("Applies to", list(ids_by_scope), horizontal=True)
         if st.form_submit_button("Save the correction", type="primary"):
-            typed = Edit.typed(**said, excluded=counts and counts == "Exclude")
+            typed = Edit.typed(**entries, excluded=counts and counts == "Exclude")
             if not typed.columns() and not forget:
                 st.warning("Nothing was filled in.")
                 return
@@ -82,7 +82,7 @@ def _ask(question: Question) -> None:
             if gap.reason:
                 st.caption(inert(gap.reason))
         with st.container(horizontal=True):
-            said = {field: _identity_input(field, gaps.get(field)) for field in question.fields}
+            entries = {field: _identity_input(field, gaps.get(field)) for field in question.fields}
         if len(log_ids) > 1:
             log_ids = st.multiselect(
                 "Applies to", log_ids, log_ids, lambda id_: f"{workspace.log_name(id_)} ({id_[:6]})"
@@ -93,7 +93,7 @@ def _ask(question: Question) -> None:
             is_saved = st.form_submit_button("Save", type="primary")
             links.show_link(Link("Not listed? Add it to the catalog", "catalog"))
     if is_saved:
-        answer_question(state.writable_store(), workspace, question, log_ids, Edit.typed(**said), teach)
+        answer_question(state.writable_store(), workspace, question, log_ids, Edit.typed(**entries), teach)
         state.changed("Saved.")
 
 

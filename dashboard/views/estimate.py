@@ -5,11 +5,11 @@ from typing import Any
 import streamlit as st
 
 from dashboard.analysis.errors import USER_ERRORS
-from dashboard.analysis.estimating import estimate_named
-from dashboard.analysis.model_files import model_in_file
-from dashboard.analysis.user_catalog import UserCatalog, save_beside_namesakes
-from dashboard.share.estimates import estimates_document
-from dashboard.share.markdown import inert
+from dashboard.analysis.identity.model_files import model_in_file
+from dashboard.analysis.planning.estimating import estimate_named
+from dashboard.reports.planning.estimates import estimates_document
+from dashboard.reports.render.markdown import inert
+from dashboard.user_data.user_catalog import UserCatalog, save_beside_namesakes
 from dashboard.views import blocks, links, sharing, state
 from estimator import Model
 from estimator.backends import ENGINES

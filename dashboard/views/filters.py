@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from dashboard.analysis.facets import facet_titles
-from dashboard.analysis.selection import FACET_TITLES, Selection
+from dashboard.analysis.queries.facets import facet_titles
+from dashboard.analysis.queries.selection import FACET_TITLES, Selection
 from dashboard.views import links, state
 
 USUAL_FACETS = ("model", "device", "quant", "runtime", "backend", "label")

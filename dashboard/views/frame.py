@@ -10,7 +10,7 @@ from typing import NamedTuple
 import streamlit as st
 
 from dashboard.analysis.errors import USER_ERRORS
-from dashboard.share.markdown import inert
+from dashboard.reports.render.markdown import inert
 from dashboard.views import links, sharing, state
 
 

@@ -6,17 +6,17 @@ from typing import Any, cast
 
 import streamlit as st
 
-from dashboard.analysis.marks import LONGEST_NOTE, STATUSES, save_marks
 from dashboard.analysis.regressions.history import Change, History, history_of
 from dashboard.analysis.regressions.series import Series, distinct_subjects
 from dashboard.analysis.regressions.sides import Side
 from dashboard.analysis.regressions.timeline import ORDERS, Order, Timeline
 from dashboard.analysis.regressions.trace import Point, Trace, lead_run, series_with, trace_of
 from dashboard.analysis.wording import counted
-from dashboard.charts.history import PICK, history_chart
 from dashboard.instance.live import STEPS_FOUND
-from dashboard.share import document as doc
-from dashboard.share.history import headline, history_document, item_card, later_items, run_text
+from dashboard.reports import document as doc
+from dashboard.reports.charts.history import PICK, history_chart
+from dashboard.reports.regressions.history import headline, history_document, item_card, later_items, run_text
+from dashboard.user_data.marks import LONGEST_NOTE, STATUSES, save_marks
 from dashboard.views import blocks, links, sharing, state
 from dashboard.views.filters import filters
 from dashboard.views.welcome import offer_a_start

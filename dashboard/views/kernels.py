@@ -7,7 +7,7 @@ import streamlit as st
 from dashboard.analysis.kernels.benchmarks import Benchmark
 from dashboard.analysis.kernels.outline import Outline, baselines, outline_of, sweeps_by_axis
 from dashboard.analysis.kernels.profiles import Profile
-from dashboard.share import kernels
+from dashboard.reports.kernels import benchmarks as kernels
 from dashboard.views import links, state
 from dashboard.views.blocks import draw
 from dashboard.views.filters import filters

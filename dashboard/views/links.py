@@ -5,9 +5,9 @@ from urllib.parse import urlencode
 
 import streamlit as st
 
-from dashboard.analysis.selection import LINK_PARAMETERS, Selection
-from dashboard.share.document import Link
-from dashboard.share.markdown import inert
+from dashboard.analysis.queries.selection import LINK_PARAMETERS, Selection
+from dashboard.reports.document import Link
+from dashboard.reports.render.markdown import inert
 
 HOME = "overview"
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from dashboard.analysis.log_list import log_list, warnings_of
-from dashboard.analysis.run_detail import runs_near
-from dashboard.analysis.selection import Selection
+from dashboard.analysis.queries.log_list import log_list, warnings_of
+from dashboard.analysis.queries.run_detail import runs_near
+from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.wording import counted
-from dashboard.share.document import Code, Heading
-from dashboard.share.intake import warning_blocks
-from dashboard.share.logs import log_table, measurement_tables
+from dashboard.reports.document import Code, Heading
+from dashboard.reports.logs.intake import warning_blocks
+from dashboard.reports.logs.stored import log_table, measurement_tables
 from dashboard.views import links, state
 from dashboard.views.blocks import draw
 from dashboard.views.corrections import ask_what_is_missing, correct

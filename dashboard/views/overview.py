@@ -4,10 +4,10 @@ from functools import partial
 
 import streamlit as st
 
-from dashboard.analysis.overview import overview
-from dashboard.charts.overview import CELL_PICK
-from dashboard.share.document import Chart
-from dashboard.share.overview import GRID_NOTE, finding_blocks, grids, overview_document, setup_blocks
+from dashboard.analysis.queries.overview import overview
+from dashboard.reports.charts.overview import CELL_PICK
+from dashboard.reports.document import Chart
+from dashboard.reports.runs.overview import GRID_NOTE, finding_blocks, grids, overview_document, setup_blocks
 from dashboard.views import links, state
 from dashboard.views.blocks import draw, specification
 from dashboard.views.filters import filters

@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from dashboard.analysis.latency import latency_by_setup
-from dashboard.share.document import Document, Heading
-from dashboard.share.latency import latency_detail, latency_summary
+from dashboard.analysis.queries.latency import latency_by_setup
+from dashboard.reports.document import Document, Heading
+from dashboard.reports.runs.latency import latency_detail, latency_summary
 from dashboard.views import links, state
 from dashboard.views.blocks import draw
 from dashboard.views.filters import filters

@@ -2,12 +2,12 @@
 
 import streamlit as st
 
-from dashboard.analysis.facets import facet_titles
-from dashboard.analysis.run_detail import RunDetail, most_telling_run, run_detail, runs_near
-from dashboard.analysis.selection import Selection
+from dashboard.analysis.queries.facets import facet_titles
+from dashboard.analysis.queries.run_detail import RunDetail, most_telling_run, run_detail, runs_near
+from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.wording import figure
-from dashboard.share.document import Link
-from dashboard.share.run import run_document
+from dashboard.reports.document import Link
+from dashboard.reports.runs.run import run_document
 from dashboard.views import links, state
 from dashboard.views.blocks import draw
 from dashboard.views.corrections import ask_what_is_missing, correct

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import streamlit as st
 
-from dashboard.analysis.saved_views import SavedView, forget_view, save_view
-from dashboard.share.document import Document, Link
-from dashboard.share.markdown import as_markdown, inert
+from dashboard.reports.document import Document, Link
+from dashboard.reports.render.markdown import as_markdown, inert
+from dashboard.user_data.saved_views import SavedView, forget_view, save_view
 from dashboard.views import links, state
 
 
@@ -45,7 +45,7 @@ def list_saved_views() -> None:
 
 
 def _share(document: Callable[[], Document]) -> None:
-    from dashboard.share.report import as_html
+    from dashboard.reports.render.html_report import as_html
 
     page, as_of = st.session_state.page, links.pin().as_of
     kind = st.radio(

@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from dashboard.analysis.workspace import Workspace
+from dashboard.analysis.cache.workspace import Workspace
 from dashboard.instance.access import Access
 from dashboard.instance.live import live_workspace
-from dashboard.share.markdown import inert
+from dashboard.reports.render.markdown import inert
 from ingest.errors import UnusableInput
 from ingest.store.database import Store, StoreBusy
 

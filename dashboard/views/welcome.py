@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from dashboard.analysis.samples import add_samples, remove_samples, sample_ids
-from dashboard.share.document import Link
+from dashboard.instance.samples import add_samples, remove_samples, sample_ids
+from dashboard.reports.document import Link
 from dashboard.views import links, state
 
 

@@ -20,16 +20,18 @@ STEPS = 16
 STEP_SIZE = 0.7
 
 
-class Sample(NamedTuple):
+class Observation(NamedTuple):
     run: PublishedRun
     deployment: Deployment
     workload: Workload
 
 
-def samples_of(runs: Sequence[PublishedRun]) -> list[Sample]:
+def samples_of(runs: Sequence[PublishedRun]) -> list[Observation]:
     """Without the runs whose model, format or device the catalog lacks."""
     return [
-        Sample(run, deployment, Workload.of(run.phase, run.tokens or UNSTATED_TOKENS, run.depth, 1, run.year))
+        Observation(
+            run, deployment, Workload.of(run.phase, run.tokens or UNSTATED_TOKENS, run.depth, 1, run.year)
+        )
         for run in runs
         if (deployment := run.deployment(Catalog.bundled()))
     ]
@@ -38,7 +40,7 @@ def samples_of(runs: Sequence[PublishedRun]) -> list[Sample]:
 class Problem:
     """The samples as matrices, built once for all the fits of a cross-validation."""
 
-    def __init__(self, samples: Sequence[Sample]) -> None:
+    def __init__(self, samples: Sequence[Observation]) -> None:
         columns: dict[str, int] = {}
         deviations: list[float] = []
         scopes, entries, prior_s = [], [], []

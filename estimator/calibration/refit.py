@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from estimator.calibration.coefficients import Coefficients
-from estimator.calibration.fit import Problem, Sample, samples_of
+from estimator.calibration.fit import Observation, Problem, samples_of
 from estimator.calibration.published import PublishedRun, published_runs
 from estimator.calibration.spread import UNMEASURED_HALF_WIDTH
 from estimator.plan import plan_for
@@ -44,7 +44,7 @@ class Accuracy:
     caught_at_3x: float
 
 
-def fit_coefficients(problem: Problem, samples: Sequence[Sample], rows: Sequence[int]) -> Coefficients:
+def fit_coefficients(problem: Problem, samples: Sequence[Observation], rows: Sequence[int]) -> Coefficients:
     """With half-widths of 0: the real ones come from cross-validation."""
     devices, architectures, years = defaultdict(set), defaultdict(set), defaultdict(set)
     for run, deployment, _ in (samples[row] for row in rows):
@@ -112,7 +112,7 @@ def accuracy_table(outcomes: Iterable[Outcome]) -> dict[tuple[str, str, str], Ac
     return {key: accuracy(groups[key]) for key in sorted(groups)}
 
 
-def _outcome(sample: Sample, coefficients: Coefficients) -> Outcome:
+def _outcome(sample: Observation, coefficients: Coefficients) -> Outcome:
     return Outcome(sample.run, speeds_of(plan_for(sample.deployment), sample.workload, coefficients))
 
 

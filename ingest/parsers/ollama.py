@@ -32,10 +32,12 @@ _COMMAND = re.compile(r"ollama run (?:--\w{1,20} )?([\w][\w./:-]{0,200})")
 @lru_cache(maxsize=256)
 def _setup_of(server: Setup, model: str | None) -> Setup:
     """`server` is what the header of Ollama's own llama.cpp said, if the log has it."""
-    setup = server.told("log", runtime="ollama")
+    setup = server.with_identity("log", runtime="ollama")
     if model is None:
         return setup
-    return setup.told("guess", quant=from_model_file(model)["quant"]).told("log", model=file_name(model))
+    return setup.with_identity("guess", quant=from_model_file(model)["quant"]).with_identity(
+        "log", model=file_name(model)
+    )
 
 
 def _emit(reading: Reading, run: RunFields, model: str | None) -> None:

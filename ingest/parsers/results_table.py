@@ -10,11 +10,12 @@ from ingest.parsers.base import Reading
 from ingest.parsers.delimited import SPACING, DelimitedParser, cite_cells, digits_of_count
 from ingest.parsers.figures import positive, prefill_only
 from ingest.quants import spell_quant
-from ingest.setups import Settings, Setup
+from ingest.setups import IDENTITY_FIELDS, Settings, Setup
 
 RATE = "tokens_per_second"
-SETUP_COLUMNS = ("model", "quant", "device", "device_count", "backend", "runtime", "flash_attention")
-FIGURE_COLUMNS = ("phase", "tokens", "depth", "flash_attention", RATE)
+COUNT_SETTINGS = ("threads", "micro_batch", "graph_tokens", "cpu_layers", "cpu_expert_layers")
+SETUP_COLUMNS = (*IDENTITY_FIELDS, *COUNT_SETTINGS, "flash_attention", "cache_type", "weights_gb", "params_b")
+FIGURE_COLUMNS = ("phase", "tokens", "depth", "sequences", "flash_attention", RATE)
 COLUMNS = frozenset({*SETUP_COLUMNS, *FIGURE_COLUMNS, "year", "at", "commit", "label"})
 PHASES = dict.fromkeys(("prefill", "prompt", "pp"), "prefill")
 PHASES |= dict.fromkeys(("decode", "generation", "tg"), "decode")
@@ -106,6 +107,7 @@ class ResultsTable(DelimitedParser):
         run = {
             "setup": _setup_of(*map(row.get, SETUP_COLUMNS)),
             "depth": _count(row, "depth"),
+            "sequences": _count(row, "sequences") or 1,
             "runtime_year": _count(row, "year"),
             "at": read_date(row["at"], day_first) if "at" in row else None,
             "commit": row.get("commit"),
@@ -152,14 +154,35 @@ def _count(row: dict[str, str], column: str) -> int | None:
     return int(count)
 
 
+def _size(row: dict[str, str], column: str) -> float | None:
+    size = positive(row[column]) if column in row else None
+    if column in row and size is None:
+        raise ValueError(f"Its {column}, {row[column]!r}, is not a number above zero.")
+    return size
+
+
 @lru_cache(maxsize=4096)
 def _setup_of(*cells: str | None) -> Setup:
     row = {column: cell for column, cell in zip(SETUP_COLUMNS, cells, strict=True) if cell}
     switch = row.get("flash_attention", "auto").lower()
     if switch not in (*SWITCHES, "auto", "-1"):
         raise ValueError(f"Its flash_attention, {switch!r}, is neither 1 nor 0.")
-    return Setup(settings=Settings(flash_attention=SWITCHES.get(switch))).told(
+    cache_type, weights_gb = row.get("cache_type", "").lower() or None, _size(row, "weights_gb")
+    counts: dict[str, Any] = {column: _count(row, column) for column in COUNT_SETTINGS}
+    return Setup(
+        settings=Settings(
+            flash_attention=SWITCHES.get(switch),
+            key_cache_type=cache_type,
+            value_cache_type=cache_type,
+            **counts,
+        ),
+        params_b=_size(row, "params_b"),
+        weight_bytes=round(weights_gb * 1e9) if weights_gb else None,
+    ).with_identity(
         "log",
+        machine=row.get("machine"),
+        host=row.get("host"),
+        host_memory=row.get("host_memory"),
         model=row.get("model"),
         quant=spell_quant(row.get("quant", "")) or None,
         device=row.get("device"),

@@ -14,7 +14,7 @@ _MEASUREMENTS = " UNION ALL ".join(
 )
 
 
-def apply_flags(cursor: Cursor, log_id: str, size_bytes: int, said: Edit) -> bool:
+def apply_flags(cursor: Cursor, log_id: str, size_bytes: int, overrides: Edit) -> bool:
     """They hold for the part where the text ends, so a dump that has grown can bring a new label.
 
     A flag that came with that part before is no news, and must not undo a correction made since.
@@ -28,7 +28,7 @@ def apply_flags(cursor: Cursor, log_id: str, size_bytes: int, said: Edit) -> boo
         [log_id, size_bytes],
     )
     before = Edit.model_validate_json(part["flags"], extra="ignore")
-    news = {field: value for field, value in said if value not in (None, getattr(before, field))}
+    news = {field: value for field, value in overrides if value not in (None, getattr(before, field))}
     if not news:
         return False
     if size_bytes == part["end"]:
@@ -60,7 +60,7 @@ def share_identity(cursor: Cursor, log_id: str) -> None:
         [log_id],
     )
     for field in IDENTITY_FIELDS:
-        for value, part_ids in _heirs(parts, field).items():
+        for value, part_ids in _inheriting_parts(parts, field).items():
             cursor.execute(
                 """INSERT INTO edits BY NAME SELECT * FROM (SELECT unnest(?) AS target, ? AS log_id)
                    ANTI JOIN edits USING (target)""",
@@ -71,9 +71,9 @@ def share_identity(cursor: Cursor, log_id: str) -> None:
             )
 
 
-def _heirs(parts: list[dict[str, Any]], field: str) -> dict[object, list[str]]:
+def _inheriting_parts(parts: list[dict[str, Any]], field: str) -> dict[object, list[str]]:
     """The parts that inherit this field, by the value that they get."""
-    heirs: dict[object, list[str]] = {}
+    inheriting: dict[object, list[str]] = {}
     giver = next((part for part in parts if part[field] is not None), None)
     printed_in_giver = None
     for part in parts if giver else ():
@@ -81,5 +81,5 @@ def _heirs(parts: list[dict[str, Any]], field: str) -> dict[object, list[str]]:
         if part[field] is not None:
             giver, printed_in_giver = part, printed
         elif giver and printed in (None, printed_in_giver):
-            heirs.setdefault(giver[field], []).append(part["part_id"])
-    return heirs
+            inheriting.setdefault(giver[field], []).append(part["part_id"])
+    return inheriting

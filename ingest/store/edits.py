@@ -24,6 +24,9 @@ class Edit(Frozen):
     device_count: Annotated[int, Field(ge=1, le=4096)] | None = None
     backend: Keyword | None = None
     runtime: Keyword | None = None
+    machine: Name | None = None
+    host: Name | None = None
+    host_memory: Name | None = None
     label: Name | None = None
     commit: Name | None = None
     at: datetime | None = None
@@ -50,8 +53,8 @@ class Edit(Frozen):
         return read_date(at) if isinstance(at, str) else at
 
     def columns(self) -> dict[str, Any]:
-        said = self.model_dump(exclude_none=True, exclude={"at"})
-        return said | ({"measured_at": stored_time(self.at)} if self.at else {})
+        overrides = self.model_dump(exclude_none=True, exclude={"at"})
+        return overrides | ({"measured_at": stored_time(self.at)} if self.at else {})
 
 
 EDIT_COLUMNS = tuple("measured_at" if field == "at" else field for field in Edit.model_fields)
@@ -60,7 +63,7 @@ _ALL_TARGETS = """(SELECT id AS target, log_id, part_id FROM log_runs
     UNION ALL SELECT part_id, log_id, part_id FROM log_parts)"""
 
 
-def edit(store: Store, ids: Sequence[str], said: Edit, forget: Collection[str] = ()) -> None:
+def edit(store: Store, ids: Sequence[str], overrides: Edit, forget: Collection[str] = ()) -> None:
     """Edits logs, runs or kernels. The fields in `forget` go back to what the log said."""
     if unknown := set(forget) - set(Edit.model_fields):
         raise UnusableInput(f"No field {min(unknown)!r}. The fields are {', '.join(Edit.model_fields)}.")
@@ -78,7 +81,7 @@ def edit(store: Store, ids: Sequence[str], said: Edit, forget: Collection[str] =
             )
         for column in forgotten:
             _hand_down(cursor, column)
-        apply_to_chosen(cursor, dict.fromkeys(forgotten) | said.columns())
+        apply_to_chosen(cursor, dict.fromkeys(forgotten) | overrides.columns())
 
 
 def orphaned_edits(cursor: Cursor, log_id: str) -> list[str]:
@@ -118,12 +121,12 @@ def apply_to_chosen(cursor: Cursor, columns: dict[str, Any]) -> None:
 def _hand_down(cursor: Cursor, column: str) -> None:
     """Moves a part's edit to its runs, so that one of them can drop it while the others keep it."""
     cursor.execute(
-        f"""CREATE OR REPLACE TEMP TABLE heirs AS
+        f"""CREATE OR REPLACE TEMP TABLE inheriting AS
             SELECT t.target, t.log_id, t.part_id, edits.{column} AS value
             FROM {_ALL_TARGETS} t JOIN edits ON edits.target = t.part_id
             WHERE edits.{column} IS NOT NULL
                 AND t.part_id IN (SELECT part_id FROM chosen EXCEPT SELECT target FROM chosen);
-            INSERT INTO edits BY NAME SELECT target, log_id FROM heirs ANTI JOIN edits USING (target);
-            UPDATE edits SET {column} = if(heirs.target = part_id, NULL, coalesce({column}, value))
-            FROM heirs WHERE heirs.target = edits.target"""
+            INSERT INTO edits BY NAME SELECT target, log_id FROM inheriting ANTI JOIN edits USING (target);
+            UPDATE edits SET {column} = if(inheriting.target = part_id, NULL, coalesce({column}, value))
+            FROM inheriting WHERE inheriting.target = edits.target"""
     )

@@ -61,7 +61,7 @@ def add_log(
     store: Store,
     stream: IO[bytes],
     name: str,
-    said: Edit | None = None,
+    overrides: Edit | None = None,
     time_unit: TimeUnit | None = None,
     is_sample: bool = False,
 ) -> Receipt:
@@ -71,10 +71,10 @@ def add_log(
         with store.writing() as cursor:
             known = repeats.find_known(cursor, log)
             if known is None or _was_read_alike(known, log):
-                return _write_log(cursor, log, known, said or Edit(), is_sample)
+                return _write_log(cursor, log, known, overrides or Edit(), is_sample)
         # Its stored runs must not lose what their first name and unit told.
         with _rereadable(log.text()) as text:
-            receipt = add_log(store, text, known.name, said, time_unit or known.time_unit, is_sample)
+            receipt = add_log(store, text, known.name, overrides, time_unit or known.time_unit, is_sample)
         return replace(receipt, name=name)
 
 
@@ -132,7 +132,7 @@ def _was_read_alike(known: repeats.KnownLog, log: StagedLog) -> bool:
 
 
 def _write_log(
-    cursor: Cursor, log: StagedLog, known: repeats.KnownLog | None, said: Edit, is_sample: bool
+    cursor: Cursor, log: StagedLog, known: repeats.KnownLog | None, overrides: Edit, is_sample: bool
 ) -> Receipt:
     log_id, before = known.log_id if known else repeats.new_log_id(log), _counts(cursor)
     status: Status = "known"
@@ -141,7 +141,7 @@ def _write_log(
         _write_text(cursor, log_id, log, known.size_bytes if known else 0)
     if status != "known" or (known and known.sha256 == log.sha256 and known.time_unit != log.time_unit):
         _write_measurements(cursor, log_id, log)
-    if not (is_sample and known) and arrivals.apply_flags(cursor, log_id, log.size_bytes, said):
+    if not (is_sample and known) and arrivals.apply_flags(cursor, log_id, log.size_bytes, overrides):
         status = "updated" if status == "known" else status
     if known:
         arrivals.share_identity(cursor, log_id)
@@ -209,7 +209,7 @@ def _write_measurements(cursor: Cursor, log_id: str, log: StagedLog) -> None:
         cursor.execute(f"DELETE FROM {table} WHERE log_id = ?", [log_id])
     cursor.execute(f"INSERT INTO log_warnings SELECT ?, * FROM {log.table('log_warnings')}", [log_id])
     cursor.execute(
-        f"INSERT INTO log_setups FROM {log.table('log_setups')} ANTI JOIN log_setups USING (setup_key)"
+        f"INSERT INTO log_setups BY NAME FROM {log.table('log_setups')} ANTI JOIN log_setups USING (setup_key)"
     )
     for table, mark in (("log_runs", ""), ("log_kernels", "k")):
         cursor.execute(
@@ -225,5 +225,5 @@ def _write_measurements(cursor: Cursor, log_id: str, log: StagedLog) -> None:
             [log_id],
         )
     repeats.note_stamped_lines(cursor, log_id)
-    repeats.mark_repeats(cursor, heir_log_id=log_id)
+    repeats.mark_repeats(cursor, inheriting_log_id=log_id)
     cursor.execute("UPDATE log_files SET revision = (SELECT revision FROM meta) WHERE log_id = ?", [log_id])

@@ -61,7 +61,7 @@ def note_stamped_lines(cursor: Cursor, log_id: str) -> None:
         )
 
 
-def mark_repeats(cursor: Cursor, heir_log_id: str | None = None) -> None:
+def mark_repeats(cursor: Cursor, inheriting_log_id: str | None = None) -> None:
     """Of measurements in different logs that start or end on the same timestamped line and agree, one counts.
 
     It is the most complete one, else the first stored. The others stay, for when its log is deleted.
@@ -80,8 +80,8 @@ def mark_repeats(cursor: Cursor, heir_log_id: str | None = None) -> None:
                 UPDATE log_files SET revision = (SELECT revision FROM meta)
                 WHERE log_id IN (SELECT log_id FROM flipped)"""
         )
-        if heir_log_id:
-            _hand_over_edits(cursor, heir_log_id)
+        if inheriting_log_id:
+            _hand_over_edits(cursor, inheriting_log_id)
 
 
 def _winner_sql(end: str, figures: Sequence[str]) -> str:
@@ -97,9 +97,9 @@ def _winner_sql(end: str, figures: Sequence[str]) -> str:
 
 def _hand_over_edits(cursor: Cursor, log_id: str) -> None:
     """What the user said of a cut-off run holds for the whole one that replaces it."""
-    said = ", ".join(f"coalesce(own.{column}, part.{column}) AS {column}" for column in EDIT_COLUMNS)
+    columns = ", ".join(f"coalesce(own.{column}, part.{column}) AS {column}" for column in EDIT_COLUMNS)
     cursor.execute(
-        f"""INSERT INTO edits BY NAME SELECT DISTINCT ON (winner) winner AS target, $1 AS log_id, {said}
+        f"""INSERT INTO edits BY NAME SELECT DISTINCT ON (winner) winner AS target, $1 AS log_id, {columns}
             FROM flipped LEFT JOIN edits own ON own.target = id LEFT JOIN edits part ON part.target = part_id
             WHERE starts_with(winner, $1) AND coalesce(own.target, part.target) IS NOT NULL
                 AND winner NOT IN (SELECT target FROM edits)""",

@@ -2,10 +2,15 @@
 
 from importlib.resources import files
 
-from ingest.setups import IDENTITY_FIELDS
+from ingest.setups import CORE_FIELDS, IDENTITY_FIELDS, MACHINE_FIELDS
+
+
+def _sql_file(name: str) -> str:
+    return files(__package__).joinpath(name).read_text(encoding="utf-8")
+
 
 # MIGRATIONS[0] takes format 1 to format 2, and so on. schema.sql stays as it is.
-MIGRATIONS: tuple[str, ...] = ()
+MIGRATIONS: tuple[str, ...] = (_sql_file("format_2.sql"),)
 
 RUN_FIGURES = (
     "prompt_tokens",
@@ -28,7 +33,9 @@ RUN_FIGURES = (
 )
 KERNEL_FIGURES = ("name", "variant", "params", "time_ms", "details")
 MEASUREMENT_TABLES = {"log_runs": RUN_FIGURES, "log_kernels": KERNEL_FIGURES}
-SETUP_ID_SQL = f"md5(json_array({', '.join(IDENTITY_FIELDS)}, settings))[:12]"
+# Links hold these ids, so a set-up that names no machine or host keeps the one that format 1 gave it.
+SETUP_ID_SQL = f"""md5(concat(json_array({", ".join(CORE_FIELDS)}, settings),
+    {", ".join(f"' {field}=' || {field}" for field in MACHINE_FIELDS)}))[:12]"""
 
 
 def current_format() -> int:
@@ -36,7 +43,7 @@ def current_format() -> int:
 
 
 def first_format_sql() -> str:
-    return files(__package__).joinpath("schema.sql").read_text(encoding="utf-8")
+    return _sql_file("schema.sql")
 
 
 def upgrade_sql(stored_format: int) -> str:

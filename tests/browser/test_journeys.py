@@ -6,7 +6,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from dashboard.analysis.samples import add_samples
+from dashboard.instance.samples import add_samples
 from ingest.store.database import Store
 from tests.browser.pages import choose, settle, shared_link
 from tests.dashboard.regression_inputs import rows, table

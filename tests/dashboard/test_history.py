@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 import sample_logs
+from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.regressions.history import history_of
 from dashboard.analysis.regressions.timeline import ORDERS, Timeline
 from dashboard.analysis.regressions.trace import MOST_POINTS, trace_of
-from dashboard.analysis.selection import Selection
-from dashboard.analysis.workspace import Workspace
-from dashboard.charts.history import history_chart
-from dashboard.share.history import history_blocks
+from dashboard.reports.charts.history import history_chart
+from dashboard.reports.regressions.history import history_blocks
 from ingest.store.database import Store
 from tests.dashboard.regression_inputs import around, bench, kernels, nightly, requests, rows, table
 

@@ -158,7 +158,7 @@ def test_a_cause_comes_before_its_symptoms():
         assert set(rule.causes) <= {earlier.name for earlier in RULES[:place]}
 
 
-def test_a_sitting_ends_at_a_long_pause_and_not_at_midnight(roofwatch, tmp_path):
+def test_a_job_ends_at_a_long_pause_and_not_at_midnight(roofwatch, tmp_path):
     def rules_with(pause):
         times = (datetime(2026, 1, 1, 23, 56, tzinfo=UTC) + step * pause for step in range(8))
         sagging = [row | {"at": at} for row, at in zip(rows(range(160, 120, -5)), times, strict=True)]

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from dashboard.analysis.samples import add_samples
-from dashboard.share.document import Column, Document, Table
-from dashboard.share.markdown import as_markdown, inert
-from dashboard.share.spreadsheet import as_csv
+from dashboard.instance.samples import add_samples
+from dashboard.reports.document import Column, Document, Table
+from dashboard.reports.render.markdown import as_markdown, inert
+from dashboard.reports.render.spreadsheet import as_csv
 from ingest.store.database import Store
 from tests.logs import timings
 

@@ -2,11 +2,11 @@ import io
 
 import pytest
 
-from dashboard.analysis import judging
-from dashboard.analysis.latency import latency_by_setup
-from dashboard.analysis.selection import Selection
-from dashboard.analysis.user_catalog import teach_alias
-from dashboard.analysis.workspace import Workspace
+from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.judging import verdicts as judging
+from dashboard.analysis.queries.latency import latency_by_setup
+from dashboard.analysis.queries.selection import Selection
+from dashboard.user_data.user_catalog import teach_alias
 from ingest.store.database import Store
 from ingest.store.edits import Edit, edit
 from ingest.store.logs import add_log, delete_logs
@@ -41,7 +41,7 @@ def test_a_push_has_only_its_own_set_up_judged_again(store_path, monkeypatch):
     add(store, timings() * 5, "T4")
     live, judged = Workspace.of(store), []
     monkeypatch.setattr(
-        "dashboard.analysis.workspace.judge",
+        "dashboard.analysis.cache.workspace.judge",
         lambda columns, identities: (
             judged.append(len(columns["cohort"])) or judging.judge(columns, identities)
         ),

@@ -42,7 +42,7 @@ def test_a_header_gives_the_model_and_the_machine(name):
     assert (setup.model, setup.quant, setup.backend) == ("SmolLM2 135M Instruct", "Q8_0", "cpu")
     assert (shape.layers, shape.hidden, shape.heads, shape.kv_heads, shape.vocab) == (30, 576, 9, 3, 49152)
     assert setup.params_b == pytest.approx(0.13452)
-    assert (setup.settings.threads, setup.machine.logical_cpus) == (2, 2)
+    assert (setup.settings.threads, setup.hardware.logical_cpus) == (2, 2)
 
 
 def test_llama_bench_keeps_its_samples_and_a_blended_rate_apart():

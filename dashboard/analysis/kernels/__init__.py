@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from dashboard.analysis.findings import Finding, Unjudged
+from dashboard.analysis.judging.findings import Finding, Unjudged
 from dashboard.analysis.kernels.rules import KERNEL_RULES
 from dashboard.analysis.kernels.study import Study
-from dashboard.analysis.timings import Timing
+from dashboard.analysis.kernels.timings import Timing
 from dashboard.analysis.wording import counted
 
 __all__ = ["KERNEL_RULES", "diagnose_kernels", "unjudged_kernels"]

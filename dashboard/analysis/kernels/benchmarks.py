@@ -8,7 +8,7 @@ from functools import cached_property
 
 from dashboard.analysis.kernels.points import Point
 from dashboard.analysis.kernels.sweeps import Sweep, sweeps_of
-from dashboard.analysis.timings import Timing
+from dashboard.analysis.kernels.timings import Timing
 from ingest.parsers.kernels.params import Params
 from ingest.parsers.kernels.vocabulary import (
     BASELINE_WORDS,
@@ -77,13 +77,13 @@ def usual_baseline(variants: Iterable[str]) -> str:
 
 
 def benchmarks_in(timings: Sequence[Timing]) -> list[Benchmark]:
-    sittings: dict[Hashable, list[Timing]] = defaultdict(list)
+    jobs: dict[Hashable, list[Timing]] = defaultdict(list)
     for timing in timings:
         kernel = timing.kernel
         if kernel.profile_row is None:
-            where = (kernel.setup.device, kernel.setup.machine.cpu)
-            sittings[timing.log_id, where, kernel.label, kernel.commit, kernel.saved_run].append(timing)
-    return [benchmark for sitting in sittings.values() for benchmark in _gather(sitting)]
+            where = (kernel.setup.device, kernel.setup.hardware.cpu)
+            jobs[timing.log_id, where, kernel.label, kernel.commit, kernel.saved_run].append(timing)
+    return [benchmark for job in jobs.values() for benchmark in _gather(job)]
 
 
 def _gather(timings: list[Timing]) -> list[Benchmark]:

@@ -99,7 +99,7 @@ def ceiling_of(point: Point) -> Ceiling | str:
     if device is None:
         setup = point.kernel.setup
         unknown = f"{setup.device} is not one device of the catalog. " if setup.device else ""
-        host = f" The log names only the host's CPU, {setup.machine.cpu}." if setup.machine.cpu else ""
+        host = f" The log names only the host's CPU, {setup.hardware.cpu}." if setup.hardware.cpu else ""
         return f"{unknown}Name the device, in the page or with --device.{'' if unknown else host}"
     if is_on_cpu(point) not in (None, device.kind == "cpu"):
         return f"This timing was not made on {device.name}. Add it as a log of its own, with its device."
@@ -117,6 +117,6 @@ def is_on_cpu(point: Point) -> bool | None:
     """What the timing itself says, or None."""
     if row := point.kernel.profile_row:
         return row == "host operator"
-    said = words(f"{point.name} {point.variant} {point.params.get('device', '')}")
-    places = {word in ("cpu", "numpy") for word in said if word in DEVICE_WORDS or word == "numpy"}
+    name_words = words(f"{point.name} {point.variant} {point.params.get('device', '')}")
+    places = {word in ("cpu", "numpy") for word in name_words if word in DEVICE_WORDS or word == "numpy"}
     return places.pop() if len(places) == 1 else None

@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dashboard.analysis.findings import Finding
+from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.judging.findings import Finding
 from dashboard.analysis.kernels import diagnose_kernels
 from dashboard.analysis.kernels.benchmarks import Benchmark, usual_baseline
 from dashboard.analysis.kernels.points import spell_params
 from dashboard.analysis.kernels.profiles import Profile
 from dashboard.analysis.kernels.study import Study
 from dashboard.analysis.kernels.sweeps import Sweep
-from dashboard.analysis.selection import Selection
-from dashboard.analysis.timings import Timing, timings_in
+from dashboard.analysis.kernels.timings import Timing, timings_in
+from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.wording import counted
-from dashboard.analysis.workspace import Workspace
 
 Subject = Benchmark | Profile
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import median
 
-from dashboard.analysis.timings import Timing
+from dashboard.analysis.kernels.timings import Timing
 from dashboard.analysis.wording import figure
 from ingest.parsers.kernels.params import Params, Value
 from ingest.parsers.kernels.vocabulary import precision_in

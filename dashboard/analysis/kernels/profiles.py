@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from dashboard.analysis.kernels.benchmarks import titled
 from dashboard.analysis.kernels.points import Point
-from dashboard.analysis.timings import Timing
+from dashboard.analysis.kernels.timings import Timing
 
 
 class Cost(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Self
 
 from dashboard.analysis.kernels.benchmarks import Benchmark, benchmarks_in
 from dashboard.analysis.kernels.profiles import Profile, profiles_in
-from dashboard.analysis.timings import Timing
+from dashboard.analysis.kernels.timings import Timing
 
 
 @dataclass(frozen=True)

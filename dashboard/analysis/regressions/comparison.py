@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from dashboard.analysis.cohort import LEAST_TOKENS
+from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.judging.cohort import LEAST_TOKENS
+from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.regressions import matching
-from dashboard.analysis.regressions.groups import Group, Source
+from dashboard.analysis.regressions.groups import Group, SideInput
 from dashboard.analysis.regressions.matching import Across, Pair
 from dashboard.analysis.regressions.measurements import MEASUREMENTS
 from dashboard.analysis.regressions.noise import (
@@ -29,9 +31,7 @@ from dashboard.analysis.regressions.verdicts import (
     judge,
 )
 from dashboard.analysis.regressions.workloads import allowance
-from dashboard.analysis.selection import Selection
 from dashboard.analysis.wording import counted, percent
-from dashboard.analysis.workspace import Workspace
 
 VERDICTS: tuple[Verdict, ...] = ("slower", "unclear", "faster", "same")
 HISTORY_RUNS = 60
@@ -95,8 +95,8 @@ class Row:
 
 @dataclass(frozen=True)
 class Comparison:
-    base: Source
-    new: Source
+    base: SideInput
+    new: SideInput
     min_change: float
     rows: list[Row]  # regressions first, the worst leading
     unmatched: list[tuple[str, Series]]  # each with its side, base or new
@@ -127,8 +127,8 @@ class Comparison:
 
 
 def compare(
-    base: Source,
-    new: Source,
+    base: SideInput,
+    new: SideInput,
     stored: Callable[[], Workspace | None],
     across: Across | None = None,
     min_change: float = DEFAULT_MIN_CHANGE,
@@ -157,7 +157,7 @@ def compare(
     return Comparison(base, new, min_change, rows, unmatched, warnings)
 
 
-def _split_by_prompt(pairs: list[Pair], base: Source, new: Source) -> tuple[list[Pair], list[Pair]]:
+def _split_by_prompt(pairs: list[Pair], base: SideInput, new: SideInput) -> tuple[list[Pair], list[Pair]]:
     """Where both sides ran the same few prompts, pooling them would pass their lengths off as noise."""
     mixed = [
         pair

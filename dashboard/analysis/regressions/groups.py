@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.regressions.measurements import MEASUREMENTS
 from dashboard.analysis.regressions.series import DESCRIPTION_SQL, Series
 from dashboard.analysis.regressions.sides import Side
 from dashboard.analysis.regressions.verdicts import Sample, without_stray_repetitions
 from dashboard.analysis.regressions.workloads import Workload
-from dashboard.analysis.selection import Selection
-from dashboard.analysis.workspace import Workspace
 
 DETAILED_RUNS = 5  # with more invocations than this, their repetitions add nothing
 LISTED_RUNS = 50
@@ -41,7 +41,7 @@ class _Invocation(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Source:
+class SideInput:
     """A side, and where its runs are."""
 
     name: str

@@ -9,19 +9,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from dashboard.analysis.marks import Mark
 from dashboard.analysis.regressions import triage
 from dashboard.analysis.regressions.series import DESCRIPTION_SQL, Series
 from dashboard.analysis.regressions.shifts import DIGEST_SQL, Shift, shifts_in
 from dashboard.analysis.regressions.steps import FEWEST_RUNS
-from dashboard.analysis.regressions.timeline import Run, Timeline
+from dashboard.analysis.regressions.timeline import TimedRun, Timeline
+from dashboard.user_data.marks import Mark
 from ingest.errors import UnusableInput
 
 BATCH_RUNS = 250_000
 MOST_REMEMBERED_SERIES = 100_000
 
 # The steps of a series by a digest of its runs, so that new data costs only the series that it touches.
-Memory = dict[int, list[Shift]]
+KnownShifts = dict[int, list[Shift]]
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ class History:
         return {"changes": [change.json() for change in self.changes]}
 
 
-def history_of(timeline: Timeline, memory: Memory | None = None, budget_s: float = math.inf) -> History:
+def history_of(timeline: Timeline, memory: KnownShifts | None = None, budget_s: float = math.inf) -> History:
     """After `budget_s`, the series that are left are counted as pending; call again with the same memory."""
     workspace, memory = timeline.workspace, {} if memory is None else memory
     deadline = time.monotonic() + budget_s
@@ -182,5 +182,5 @@ def _is_called(change: Change, word: str) -> bool:
     )
 
 
-def _utc(run: Run) -> str:
+def _utc(run: TimedRun) -> str:
     return f"{run.at.isoformat()}Z"

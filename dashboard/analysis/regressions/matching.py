@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from dashboard.analysis.identify import SHORT_SETTINGS
+from dashboard.analysis.identity.identify import SHORT_SETTINGS
 from dashboard.analysis.regressions.groups import Group
 from dashboard.analysis.regressions.series import Series
 from dashboard.analysis.wording import FIELD_TITLES
@@ -144,18 +144,20 @@ def _swept(side: list[Member]) -> set[str]:
 
 
 def _differences(base: Facts, new: Facts) -> tuple[str, ...]:
-    said = []
+    differences = []
     for name in base | new:
         before, after, title = base.get(name), new.get(name), dimension_title(name)
         if before == after or name == WORKLOAD:
             continue
         if before is None or after is None:
-            said.append(f"only the {'base' if before else 'new'} side gives its {title} ({before or after})")
+            differences.append(
+                f"only the {'base' if before else 'new'} side gives its {title} ({before or after})"
+            )
         elif {before, after} == {"on", "off"}:
-            said.append(f"{title} went {after}")
+            differences.append(f"{title} went {after}")
         else:
-            said.append(f"{title} went from {before} to {after}")
-    return tuple(said)
+            differences.append(f"{title} went from {before} to {after}")
+    return tuple(differences)
 
 
 def _dimension(typed: str, present: Collection[str]) -> str:

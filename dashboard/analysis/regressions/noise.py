@@ -11,7 +11,7 @@ Floats = NDArray[np.float64]
 Indexes = NDArray[np.intp]
 
 LEAST_WIDTH = 0.003  # a constant series is no proof of a noiseless machine
-BETWEEN_SITTINGS = 0.025  # usual, and not shown by runs made one after another
+BETWEEN_JOBS = 0.025  # usual, and not shown by runs made one after another
 NEIGHBOURHOOD = 21
 BINS_PER_WIDTH = 3
 REACH = 24 * BINS_PER_WIDTH  # residuals beyond it are all equally surprising
@@ -41,14 +41,14 @@ def width_from_differences(values: Floats) -> float:
     return max(float(width) * few_runs_allowance, LEAST_WIDTH)
 
 
-def between_sittings(sittings: list[Floats], within: float) -> float:
+def between_jobs(jobs: list[Floats], within: float) -> float:
     """How far the level of a commit's runs strays from the next commit's, beyond what `within` explains."""
-    gaps = np.sort(np.abs(np.diff([median(runs) for runs in sittings])))
+    gaps = np.sort(np.abs(np.diff([median(runs) for runs in jobs])))
     # The widest gaps may be steps. The usual figure counts as two gaps, and stands in for too few.
     ordinary = gaps[gaps <= 3.5 * gaps[(len(gaps) - 1) // 2]] if len(gaps) >= 3 else gaps[:0]
-    explained = within**2 * len(sittings) / sum(map(len, sittings))
+    explained = within**2 * len(jobs) / sum(map(len, jobs))
     excess = max(float(ordinary @ ordinary) / 2 - len(ordinary) * explained, 0)
-    variance = (excess + 2 * BETWEEN_SITTINGS**2) / (len(ordinary) + 2)
+    variance = (excess + 2 * BETWEEN_JOBS**2) / (len(ordinary) + 2)
     return math.sqrt(variance * (1 + 2 / len(gaps)))
 
 

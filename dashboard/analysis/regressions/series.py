@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
-from dashboard.analysis.identify import Identity
+from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.identity.identify import Identity
 from dashboard.analysis.regressions.measurements import METRICS, Metric
-from dashboard.analysis.workspace import Workspace
 
 # Aggregates over the rows of one series, for `Series.of`.
 DESCRIPTION_SQL = """series, any_value(metric) AS metric, min(cohort) AS cohort, count(*) AS count,

@@ -7,10 +7,10 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from dashboard.analysis.judging import Columns
+from dashboard.analysis.judging.verdicts import Columns
 from dashboard.analysis.regressions.series import Series
 from dashboard.analysis.regressions.steps import LEAST_STEP, Step, find_steps
-from dashboard.analysis.regressions.timeline import Run, Timeline
+from dashboard.analysis.regressions.timeline import TimedRun, Timeline
 from dashboard.analysis.regressions.workloads import Workload, allowance
 
 NEARBY_RUNS = 4  # how far new data may move a step that is still the same step
@@ -30,8 +30,8 @@ class Shift:
 
     before: float
     after: float
-    last_before: Run
-    first_after: Run
+    last_before: TimedRun
+    first_after: TimedRun
     gradual: bool
     runs_after: int  # at the new level
     undone: bool  # the newest level is back where it was
@@ -67,7 +67,7 @@ def shifts_in(timeline: Timeline, all_series: list[Series]) -> dict[int, list[Sh
 
 
 def _shifts(
-    series: Series, handles: NDArray[np.uint64], steps: list[Step], runs: dict[tuple[int, int], Run]
+    series: Series, handles: NDArray[np.uint64], steps: list[Step], runs: dict[tuple[int, int], TimedRun]
 ) -> list[Shift]:
     power = -1 if series.metric.is_time else 1
     ends = [*(step.last_before + 1 for step in steps[1:]), len(handles)]

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
+from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.queries.selection import FACETS, Selection
 from dashboard.analysis.regressions.timeline import short_commit
-from dashboard.analysis.selection import FACETS, Selection
 from dashboard.analysis.wording import counted
-from dashboard.analysis.workspace import Workspace
 from ingest.errors import UnusableInput
 
 # What a side can be made of, and its column in the workspace.

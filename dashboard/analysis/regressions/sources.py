@@ -3,28 +3,28 @@
 from collections.abc import Mapping
 from typing import Any
 
-from dashboard.analysis.narrowing import selection_of
-from dashboard.analysis.regressions.groups import Source
+from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.queries.filter_flags import selection_of
+from dashboard.analysis.regressions.groups import SideInput
 from dashboard.analysis.regressions.sides import stored_side
-from dashboard.analysis.workspace import Workspace
 from ingest.errors import UnusableInput
 from ingest.intake import Intake
 from ingest.store.database import Store
 
 
-def stored_source(workspace: Workspace | None, word: str, filters: Mapping[str, Any]) -> Source:
+def stored_source(workspace: Workspace | None, word: str, filters: Mapping[str, Any]) -> SideInput:
     if workspace is None:
         raise UnusableInput(
             f"{word!r} is no file or folder, and there is no store to look in. --db names one."
         )
     side = stored_side(workspace, word)
-    return Source(side.name(workspace), workspace, side, selection_of(workspace, **filters))
+    return SideInput(side.name(workspace), workspace, side, selection_of(workspace, **filters))
 
 
-def read_source(name: str, scratch: Store, intake: Intake) -> Source:
+def read_source(name: str, scratch: Store, intake: Intake) -> SideInput:
     notes = [f"{skipped.name}: {skipped.reason}" for skipped in intake.skipped]
     if not intake.read:
         raise UnusableInput("\n".join(notes))
     for receipt in intake.read:
         notes += [f"{receipt.name}:{warning.line or ''}: {warning.message}" for warning in receipt.warnings]
-    return Source(name, Workspace.of(scratch), notes=tuple(notes))
+    return SideInput(name, Workspace.of(scratch), notes=tuple(notes))

@@ -24,7 +24,7 @@ SAME_COMMIT_SURCHARGE = 3.0
 FIRST_FIT_CAUTION = 1.2  # a false step in the first fit would hide the habit that caused it
 WANDER_CAUTION = 2.5
 
-LONGEST_BATCH = 8  # more runs of one commit than this are taken to span several sittings
+LONGEST_BATCH = 8  # more runs of one commit than this are taken to span several jobs
 WINDOW = 1200  # longer series are read in overlapping windows, to keep the time linear
 OVERLAP = 100
 SEAM = 5
@@ -90,7 +90,7 @@ def _width(values: Floats, new_commit: NDArray[np.bool_]) -> tuple[float, float]
     batch = round(len(values) / (len(starts) + 1))
     if batch == 1 or not len(starts):
         return within, 1.0
-    between = noise.between_sittings(np.split(values, starts), within)
+    between = noise.between_jobs(np.split(values, starts), within)
     across = math.hypot(within, between)
     return across, 1 + (min(batch, LONGEST_BATCH) - 1) * (between / across) ** 2
 
@@ -102,7 +102,7 @@ def _penalties(new_commit: NDArray[np.bool_]) -> Floats:
     penalties[: min(RECENT_RUNS, len(new_commit) // 4)] += EARLY_SURCHARGE
     penalties[-RECENT_RUNS - 1 :] -= (
         RECENT_DISCOUNT * commits / len(new_commit)
-    )  # one commit's repeats are one sitting
+    )  # one commit's repeats are one job
     return penalties
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, get_args
 
-from dashboard.analysis.judging import Columns
+from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.judging.verdicts import Columns
+from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.regressions.measurements import MEASUREMENTS
-from dashboard.analysis.selection import Selection
-from dashboard.analysis.workspace import Workspace
 
 Order = Literal["time", "commit", "build"]
 ORDERS: tuple[Order, ...] = get_args(Order)
@@ -22,7 +22,7 @@ _RANKINGS = {
 
 
 @dataclass(frozen=True)
-class Run:
+class TimedRun:
     id: str
     log_id: str
     line: int
@@ -64,14 +64,14 @@ class Timeline:
             [*parameters, list(series)],
         )
 
-    def runs(self, handles: Iterable[int]) -> dict[tuple[int, int], Run]:
+    def runs(self, handles: Iterable[int]) -> dict[tuple[int, int], TimedRun]:
         """By series and handle, which is a hash of the id and cheaper to fetch."""
         rows = self.workspace.rows(
             f"""SELECT series, hash(id) AS handle, {RUN_SQL} FROM {MEASUREMENTS}
                 WHERE hash(id) IN (SELECT unnest(?::UBIGINT[]))""",
             [list(handles)],
         )
-        return {(row.pop("series"), row.pop("handle")): Run(**row) for row in rows}
+        return {(row.pop("series"), row.pop("handle")): TimedRun(**row) for row in rows}
 
 
 def short_commit(commit: str) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from dashboard.analysis.regressions.history import Change, History
 from dashboard.analysis.regressions.measurements import MEASUREMENTS
 from dashboard.analysis.regressions.series import Series
-from dashboard.analysis.regressions.timeline import RUN_SQL, Order, Run
+from dashboard.analysis.regressions.timeline import RUN_SQL, Order, TimedRun
 
 MOST_POINTS = 600
 NEWEST_POINTS = 20
@@ -16,7 +16,7 @@ NEWEST_POINTS = 20
 
 @dataclass(frozen=True)
 class Point:
-    run: Run
+    run: TimedRun
     number: int  # its place in the whole series, from 1
     excluded: bool
     level: float | None  # None while the series drifts from one level to the next
@@ -77,7 +77,7 @@ def trace_of(history: History, series: Series, chosen_id: str | None = None) -> 
     cells = {name: values[kept].tolist() for name, values in columns.items()}
     points = [
         Point(
-            run=Run(*(cells[field.name][row] for field in fields(Run))),
+            run=TimedRun(*(cells[field.name][row] for field in fields(TimedRun))),
             number=index + 1,
             excluded=cells["excluded"][row],
             level=None if np.isnan(levels[index]) else float(levels[index]),

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from dashboard.analysis.marks import Mark
+from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.regressions.measurements import Metric
 from dashboard.analysis.regressions.shifts import Shift
-from dashboard.analysis.workspace import Workspace
+from dashboard.user_data.marks import Mark
 
 MarksByRun = Mapping[tuple[str, str], Sequence[Mark]]  # by kind and the id of a nearby run
 

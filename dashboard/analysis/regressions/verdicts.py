@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from dashboard.analysis.regressions.noise import BETWEEN_SITTINGS, LEAST_WIDTH, Floats, median
+from dashboard.analysis.regressions.noise import BETWEEN_JOBS, LEAST_WIDTH, Floats, median
 from ingest.errors import UnusableInput
 
 Verdict = Literal["faster", "slower", "same", "unclear"]
@@ -18,8 +18,8 @@ DEFAULT_MIN_CHANGE = 0.03
 SAME_WITHIN = 0.05  # `same` rules out a change of this size
 ASSUMED_NOISE = 0.05
 STRAY_WIDTHS = 4.0
-SITTING_RUNS = 5  # runs made one after another share the machine's mood
-SITTING_CORRELATION = 0.25
+JOB_RUNS = 5  # runs made one after another share the machine's mood
+JOB_CORRELATION = 0.25
 FURTHEST_STRAY = 0.4  # so that one collapsed run does not make a whole history useless
 FEWEST_HISTORY_RUNS = 8
 Z_95 = 1.96
@@ -106,7 +106,7 @@ def read_min_change(typed: str) -> float:
 
 def without_stray_repetitions(rates: Floats) -> Floats:
     """One invocation's repetitions, less a throttled one if there are enough to tell."""
-    return np.exp(_without_strays(np.log(rates))[0]) if len(rates) >= SITTING_RUNS else rates
+    return np.exp(_without_strays(np.log(rates))[0]) if len(rates) >= JOB_RUNS else rates
 
 
 def _prior_noise(spreads: list[float], history: Floats | None, assumed: float) -> tuple[float, NoiseSource]:
@@ -118,7 +118,7 @@ def _prior_noise(spreads: list[float], history: Floats | None, assumed: float) -
         return max(noise, LEAST_WIDTH), "history"
     if spreads:
         within = math.sqrt(sum(spread**2 for spread in spreads) / len(spreads))
-        return math.hypot(within, BETWEEN_SITTINGS), "repetitions"
+        return math.hypot(within, BETWEEN_JOBS), "repetitions"
     return assumed, "assumed"
 
 
@@ -144,7 +144,7 @@ def _without_strays(*sides: Floats) -> list[Floats]:
 def _within(side: Floats, reach: float) -> Floats:
     offsets = side - median(side)
     # Of a few runs, one that is far faster may well be the only one that was not throttled.
-    near = side[(offsets >= -reach) & ((offsets <= reach) | (len(side) < SITTING_RUNS))]
+    near = side[(offsets >= -reach) & ((offsets <= reach) | (len(side) < JOB_RUNS))]
     return near if len(near) >= 2 and 2 * len(near) > len(side) else side
 
 
@@ -156,11 +156,11 @@ def _squares(values: Floats) -> float:
 def _variance_of_mean(side: Floats, other: Floats, pooled: float) -> float:
     """Many quiet runs on the other side must not vouch for a few noisy ones on this."""
     own = _squares(side) / (len(side) - 1) if 1 < len(side) < len(other) else 0.0
-    return max(pooled, own) * _sitting_effect(len(side)) / len(side)
+    return max(pooled, own) * _job_effect(len(side)) / len(side)
 
 
-def _sitting_effect(runs: int) -> float:
-    return 1 + (min(runs, SITTING_RUNS) - 1) * SITTING_CORRELATION
+def _job_effect(runs: int) -> float:
+    return 1 + (min(runs, JOB_RUNS) - 1) * JOB_CORRELATION
 
 
 def _typical(values: Floats, kept_logarithms: Floats) -> float:
@@ -194,4 +194,4 @@ def _runs_needed(change: float, variance: float, min_change: float, slack: float
     if slack and slack >= distance:
         return None
     independent = math.ceil(2 * variance * ((Z_95 + Z_POWER_80) / max(distance - slack, 0.005)) ** 2)
-    return math.ceil(independent * _sitting_effect(independent))
+    return math.ceil(independent * _job_effect(independent))

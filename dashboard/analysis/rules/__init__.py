@@ -1,6 +1,6 @@
 """Rules about runs, causes before symptoms. docs/rules.md explains each."""
 
-from dashboard.analysis.cohort import PhaseName
+from dashboard.analysis.judging.cohort import PhaseName
 from dashboard.analysis.rules.above_ceiling import AboveCeiling
 from dashboard.analysis.rules.base import Rule
 from dashboard.analysis.rules.batching import PrefillNotBatched, PrefillSlowerThanDecode

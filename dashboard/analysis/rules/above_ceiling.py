@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dashboard.analysis.cohort import Cohort, Floats, Mask, Rows
+from dashboard.analysis.judging.cohort import Cohort, Floats, Mask, Rows
 from dashboard.analysis.rules.base import Claim, Rule, typical
 from dashboard.analysis.wording import figure, rate
 from estimator.memory import memory_needed
@@ -19,7 +19,7 @@ class AboveCeiling(Rule):
         above: Mask = np.fmax(*_shares_of_ceiling(cohort)) > TOLERANCE
         deployment = cohort.identity.deployment
         if deployment and above.any() and memory_needed(deployment, 1).weights_gb <= LARGEST_USUAL_CACHE_GB:
-            return cohort.nobody()
+            return cohort.no_runs()
         return above
 
     def explain(self, cohort: Cohort, rows: Rows) -> Claim:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dashboard.analysis.cohort import Cohort, Floats, Mask, PhaseName, Rows
-from dashboard.analysis.findings import Severity
+from dashboard.analysis.judging.cohort import Cohort, Floats, Mask, PhaseName, Rows
+from dashboard.analysis.judging.findings import Severity
 
 
 @dataclass(frozen=True, kw_only=True)

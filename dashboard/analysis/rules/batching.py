@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dashboard.analysis.cohort import Cohort, Floats, Mask, Rows
+from dashboard.analysis.judging.cohort import Cohort, Floats, Mask, Rows
 from dashboard.analysis.rules.base import Claim, Rule, for_runtime, typical
 from dashboard.analysis.wording import figure, rate
 from estimator.prediction import estimate_phase
@@ -131,7 +131,7 @@ def _comparable_decode_tps(cohort: Cohort) -> Floats:
     decode_rows = np.flatnonzero(is_plain & np.isnan(cohort.columns["prompt_tokens"]))
     if decode_rows.size:
         following = decode_rows[np.minimum(np.searchsorted(decode_rows, partner), decode_rows.size - 1)]
-        is_alike = (cohort.sitting[following] == cohort.sitting) & (decode.depth[following] == prefill.depth)
+        is_alike = (cohort.job[following] == cohort.job) & (decode.depth[following] == prefill.depth)
         partner = np.where(np.isnan(cohort.columns["generated_tokens"]) & is_alike, following, partner)
     # A fixed graph pads a short prompt, and its rate counts only the real tokens.
     fills_graph = prefill.tokens >= (cohort.setup.settings.graph_tokens or 1)

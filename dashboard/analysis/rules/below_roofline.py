@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dashboard.analysis.cohort import Cohort, Mask, Phase, PhaseName, Rows
+from dashboard.analysis.judging.cohort import Cohort, Mask, PhaseName, PhaseRuns, Rows
 from dashboard.analysis.rules.base import Claim, Rule, for_runtime, typical
 from dashboard.analysis.wording import figure, percent, rate
 
@@ -22,11 +22,11 @@ class BelowRoofline(Rule):
     )
 
     def fires(self, cohort: Cohort) -> Mask:
-        phase: Phase = getattr(cohort, self.phase_name)
+        phase: PhaseRuns = getattr(cohort, self.phase_name)
         return phase.judged & (phase.tps < phase.alarm_tps)
 
     def explain(self, cohort: Cohort, rows: Rows) -> Claim:
-        phase: Phase = getattr(cohort, self.phase_name)
+        phase: PhaseRuns = getattr(cohort, self.phase_name)
         share = phase.tps / phase.expected_tps
         row = typical(rows, share)
         prediction = cohort.prediction(phase, row)

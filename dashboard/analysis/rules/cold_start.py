@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dashboard.analysis.cohort import Cohort, Mask, Phase, Rows
+from dashboard.analysis.judging.cohort import Cohort, Mask, PhaseRuns, Rows
 from dashboard.analysis.rules.base import Claim, Rule, for_runtime
 from dashboard.analysis.rules.like_runs import like_runs, octave
 from dashboard.analysis.wording import figure, rate
@@ -16,7 +16,7 @@ SHORT_CONTEXT_TOKENS = 512
 
 
 class ColdRun(NamedTuple):
-    phase: Phase
+    phase: PhaseRuns
     row: int
     later_rows: Rows
 
@@ -26,7 +26,7 @@ class ColdStart(Rule):
     is_alarm = False
 
     def fires(self, cohort: Cohort) -> Mask:
-        cold = cohort.nobody()
+        cold = cohort.no_runs()
         cold[[run.row for run in _cold_runs(cohort)]] = True
         return cold
 
@@ -57,9 +57,7 @@ def _cold_runs(cohort: Cohort) -> Iterator[ColdRun]:
             same.append(octave(phase.tokens))
         groups = like_runs(cohort, phase, same, LEAST_RUNS)
         first = groups.first()
-        suspects = cohort.opens_sitting[first] & (
-            phase.tps[first] * SLOWER_BY < phase.tps[groups.first(skip=1)]
-        )
+        suspects = cohort.opens_job[first] & (phase.tps[first] * SLOWER_BY < phase.tps[groups.first(skip=1)])
         for index in np.flatnonzero(suspects).tolist():
             rows = groups.group(index)
             if phase.tps[rows[0]] * SLOWER_BY < np.quantile(phase.tps[rows[1:]], 0.25):

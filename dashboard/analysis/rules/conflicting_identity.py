@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from dashboard.analysis.cohort import Cohort, Mask, Rows
-from dashboard.analysis.identify import Identity, find_device, find_model, is_size_of
+from dashboard.analysis.identity.identify import Identity, find_device, find_model, is_size_of
+from dashboard.analysis.judging.cohort import Cohort, Mask, Rows
 from dashboard.analysis.rules.base import Claim, Rule
 from dashboard.analysis.wording import figure, sentence
 
@@ -15,7 +15,7 @@ class ConflictingIdentity(Rule):
     name = "conflicting-identity"
 
     def fires(self, cohort: Cohort) -> Mask:
-        return cohort.included if any(_conflicts(cohort.identity)) else cohort.nobody()
+        return cohort.included if any(_conflicts(cohort.identity)) else cohort.no_runs()
 
     def explain(self, cohort: Cohort, rows: Rows) -> Claim:
         return Claim(
@@ -29,8 +29,8 @@ class ConflictingIdentity(Rule):
 
 def _conflicts(identity: Identity) -> Iterator[str]:
     setup, logged, known = identity.setup, identity.logged, identity.known
-    asked = {mention.model_file for mention in logged.mentions if mention.by == "command"}
-    loaded = {mention.model_file for mention in logged.mentions if mention.by == "runner"}
+    asked = {mention.model_file for mention in logged.named_files if mention.by == "command"}
+    loaded = {mention.model_file for mention in logged.named_files if mention.by == "runner"}
     if asked and loaded and not asked & loaded:
         yield f"the command names {min(asked)}, but the runner loaded {min(loaded)}"
 

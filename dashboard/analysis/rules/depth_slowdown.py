@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dashboard.analysis.cohort import Cohort, Mask, Phase, Rows
+from dashboard.analysis.judging.cohort import Cohort, Mask, PhaseRuns, Rows
 from dashboard.analysis.rules.base import Claim, Rule, for_runtime, typical
 from dashboard.analysis.wording import figure, percent, rate
 
@@ -16,7 +16,7 @@ LEAST_PROMPT_TOKENS = 128  # shorter prompts are slow at any depth
 
 
 class Slide(NamedTuple):
-    phase: Phase
+    phase: PhaseRuns
     shallow_row: int
     slow: Mask
 
@@ -26,7 +26,7 @@ class DepthSlowdown(Rule):
     causes = ("does-not-fit", "incomplete-offload")
 
     def fires(self, cohort: Cohort) -> Mask:
-        slow = cohort.nobody()
+        slow = cohort.no_runs()
         for slide in _slides(cohort):
             slow |= slide.slow
         return slow
@@ -73,7 +73,7 @@ def _slides(cohort: Cohort) -> list[Slide]:
     return list(filter(None, map(_slide, cohort.phases, usable)))
 
 
-def _slide(phase: Phase, usable: Mask) -> Slide | None:
+def _slide(phase: PhaseRuns, usable: Mask) -> Slide | None:
     usable = usable & phase.judged
     if not usable.any():
         return None

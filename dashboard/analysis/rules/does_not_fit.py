@@ -4,7 +4,7 @@ from bisect import bisect_left
 
 import numpy as np
 
-from dashboard.analysis.cohort import Cohort, Floats, Mask, Rows
+from dashboard.analysis.judging.cohort import Cohort, Floats, Mask, Rows
 from dashboard.analysis.rules.base import Claim, Rule, for_runtime, typical
 from dashboard.analysis.wording import figure
 from estimator.memory import memory_needed
@@ -17,14 +17,14 @@ class DoesNotFit(Rule):
     def fires(self, cohort: Cohort) -> Mask:
         deployment = cohort.identity.deployment
         if deployment is None:
-            return cohort.nobody()
+            return cohort.no_runs()
 
         def overflows(tokens: float) -> bool:
             return memory_needed(deployment, int(tokens)).fits is False
 
         cached = _cached_tokens(cohort)
         if not overflows(cached.max()):
-            return cohort.nobody()
+            return cohort.no_runs()
         sizes = np.unique(cached)
         too_large: Mask = cached >= sizes[bisect_left(sizes, True, key=overflows)]
         return too_large

@@ -1,7 +1,7 @@
 """A GPU is there, but part of the model stayed on the CPU."""
 
-from dashboard.analysis.cohort import ASSUMED_GENERATED_TOKENS, Cohort, Mask, Rows
-from dashboard.analysis.identify import Identity, layers_left_on_cpu
+from dashboard.analysis.identity.identify import Identity, layers_left_on_cpu
+from dashboard.analysis.judging.cohort import ASSUMED_GENERATED_TOKENS, Cohort, Mask, Rows
 from dashboard.analysis.rules.base import Claim, Rule, for_runtime
 from dashboard.analysis.wording import figure, rate
 from estimator.deployment import Deployment
@@ -13,7 +13,7 @@ class IncompleteOffload(Rule):
     name = "incomplete-offload"
 
     def fires(self, cohort: Cohort) -> Mask:
-        return cohort.included if _what_stayed(cohort.identity) else cohort.nobody()
+        return cohort.included if _what_stayed(cohort.identity) else cohort.no_runs()
 
     def explain(self, cohort: Cohort, rows: Rows) -> Claim:
         flag = "Drop `-ot` and `--n-cpu-moe`" if _experts_stayed(cohort.identity) else "Pass `-ngl 99`"
@@ -56,9 +56,11 @@ def _experts_stayed(identity: Identity) -> bool:
 
 def _what_stayed(identity: Identity) -> str | None:
     setup = identity.setup
-    offloaded, offloadable = setup.settings.gpu_layers, setup.machine.offloadable_layers
+    offloaded, offloadable = setup.settings.gpu_layers, setup.hardware.offloadable_layers
     gpu = (
-        setup.device if setup.backend not in (None, "cpu") else next(iter(setup.machine.listed_devices), None)
+        setup.device
+        if setup.backend not in (None, "cpu")
+        else next(iter(setup.hardware.listed_devices), None)
     )
     if gpu is None and setup.backend in (None, "cpu"):
         return None

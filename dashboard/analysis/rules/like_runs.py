@@ -1,10 +1,10 @@
-"""Groups runs that repeat the same work in one sitting."""
+"""Groups runs that repeat the same work in one job."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from dashboard.analysis.cohort import Cohort, Floats, Phase, Rows
+from dashboard.analysis.judging.cohort import Cohort, Floats, PhaseRuns, Rows
 
 
 class LikeRuns(NamedTuple):
@@ -24,11 +24,11 @@ class LikeRuns(NamedTuple):
         return self.rows[self.starts[index] : self.ends[index]]
 
 
-def like_runs(cohort: Cohort, phase: Phase, same: list[Floats], least_runs: int) -> LikeRuns:
+def like_runs(cohort: Cohort, phase: PhaseRuns, same: list[Floats], least_runs: int) -> LikeRuns:
     rows = np.flatnonzero(phase.judged & ~cohort.speculative)
     if rows.size < least_runs:
         return LikeRuns(rows, rows[:0], rows[:0])
-    keys = np.array([cohort.sitting, phase.sequences, *same])[:, rows]
+    keys = np.array([cohort.job, phase.sequences, *same])[:, rows]
     order = np.lexsort(keys)
     keys = keys[:, order]
     bounds = np.flatnonzero(np.r_[True, (keys[:, 1:] != keys[:, :-1]).any(axis=0), True])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dashboard.analysis.cohort import Cohort, Floats, Mask, Phase, Rows
+from dashboard.analysis.judging.cohort import Cohort, Floats, Mask, PhaseRuns, Rows
 from dashboard.analysis.rules.base import Claim, Rule
 from dashboard.analysis.rules.like_runs import like_runs, octave
 from dashboard.analysis.wording import figure, percent, rate
@@ -18,7 +18,7 @@ MOST_RUNS_PAIRED = 200
 
 
 class Sag(NamedTuple):
-    phase: Phase
+    phase: PhaseRuns
     rows: Rows
     thirds_tps: list[float]
 
@@ -32,7 +32,7 @@ class Throttling(Rule):
     name = "throttling"
 
     def fires(self, cohort: Cohort) -> Mask:
-        slow = cohort.nobody()
+        slow = cohort.no_runs()
         for sag in _sags(cohort):
             slow[sag.slow_rows] = True
         return slow

@@ -1,6 +1,6 @@
 """More threads than CPUs."""
 
-from dashboard.analysis.cohort import Cohort, Mask, Rows
+from dashboard.analysis.judging.cohort import Cohort, Mask, Rows
 from dashboard.analysis.rules.base import Claim, Rule, for_runtime
 from ingest.setups import Setup
 
@@ -9,11 +9,11 @@ class TooManyThreads(Rule):
     name = "too-many-threads"
 
     def fires(self, cohort: Cohort) -> Mask:
-        cpus = cohort.setup.machine.logical_cpus
-        return cohort.included if cpus and _most_threads(cohort.setup) > cpus else cohort.nobody()
+        cpus = cohort.setup.hardware.logical_cpus
+        return cohort.included if cpus and _most_threads(cohort.setup) > cpus else cohort.no_runs()
 
     def explain(self, cohort: Cohort, rows: Rows) -> Claim:
-        cpus = cohort.setup.machine.logical_cpus
+        cpus = cohort.setup.hardware.logical_cpus
         limit = f"the number of fast physical cores, {cpus} at most."
         return Claim(
             row=int(rows[0]),

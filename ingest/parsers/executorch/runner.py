@@ -9,7 +9,7 @@ from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
 from ingest.parsers.figures import whole
 from ingest.parsers.shell import model_in_command
-from ingest.setups import Machine, Mention, Settings, Setup
+from ingest.setups import Hardware, NamedFile, Settings, Setup
 
 _FACTS = {
     "threads": re.compile(r"Resetting threadpool with num threads = ([0-9]{1,4})"),
@@ -44,13 +44,13 @@ class Runner:
         memory_bytes = whole(facts.get("gpu bytes"))
         setup = Setup(
             model_file=model_file,
-            mentions=tuple(Mention(by=by, model_file=facts[by]) for by in sayers if by in facts),
+            named_files=tuple(NamedFile(by=by, model_file=facts[by]) for by in sayers if by in facts),
             settings=Settings(threads=whole(facts.get("threads")), graph_tokens=whole(facts.get("graph"))),
-            machine=Machine(device_memory_gb=memory_bytes / 1e9 if memory_bytes else None),
+            hardware=Hardware(device_memory_gb=memory_bytes / 1e9 if memory_bytes else None),
         )
-        setup = setup.told("guess", **from_model_file(model_file or ""))
-        setup = setup.told("guess", model=facts.get("family"))
-        return setup.told("log", runtime="executorch", backend=facts.get("backend"))
+        setup = setup.with_identity("guess", **from_model_file(model_file or ""))
+        setup = setup.with_identity("guess", model=facts.get("family"))
+        return setup.with_identity("log", runtime="executorch", backend=facts.get("backend"))
 
 
 class Runners:

@@ -10,7 +10,7 @@ from ingest.parsers.kernels.json_walker import JsonArray, JsonObject, JsonWalker
 from ingest.parsers.kernels.pytest_ids import group_name, split_id
 from ingest.parsers.kernels.units import MS_PER_UNIT, scaled
 from ingest.records import Kernel
-from ingest.setups import Machine, Setup
+from ingest.setups import Hardware, Setup
 
 _FIRST_KEY = re.compile(r'"(?:machine_info|commit_info|benchmarks|fullname)" ?:')
 _JSON_LINE = re.compile(r'\s*+(?:["{}\],]|\[\s*+(?:$|["{\[\]])|\.\.\.|[-+\w.]*+\s*+,?\s*+$)')
@@ -99,7 +99,7 @@ class PytestJson(Parser):
         # The machine's `node` is the user's host name, and is never kept.
         cpu = root.child("machine_info").child("cpu")
         count = cpu.number("count") or 0
-        machine = Machine(
+        hardware = Hardware(
             cpu=cpu.text("brand_raw") or cpu.text("brand"),
             logical_cpus=int(count) if 0 < count < 2**31 else None,
         )
@@ -110,8 +110,8 @@ class PytestJson(Parser):
         }
         for kernel in self.kernels:
             # The host's CPU did the work only where the test says so.
-            device = machine.cpu if kernel.params.get("device") == "cpu" else None
-            setup = Setup(machine=machine).told("log", device=device)
+            device = hardware.cpu if kernel.params.get("device") == "cpu" else None
+            setup = Setup(hardware=hardware).with_identity("log", device=device)
             self.reading.emit(kernel.model_copy(update=shared | {"setup": setup}))
         self.walker, self.kernels, self.following = JsonWalker(), [], False
 

@@ -123,7 +123,7 @@ class Surroundings:
         value = read_value(text)
         if _DEVICE.fullmatch(key) and " " in text and not text.lower().startswith(("cuda", "cpu")):
             # A script that names its accelerator may still time the CPU beside it.
-            self.setup = Setup().told("guess", device=str(value))
+            self.setup = Setup().with_identity("guess", device=str(value))
             return {}
         is_plain = not isinstance(value, str) or value.startswith("[") or not set(" /\\") & set(value)
         return _settings_only({key: value}) if is_plain else {}

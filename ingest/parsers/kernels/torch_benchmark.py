@@ -28,7 +28,7 @@ _AFTERWORD = re.compile(r"WARNING: Interquartile|This (?:could|suggests)|(?:Mean
 
 
 def _pytorch() -> Setup:
-    return Setup().told("log", runtime="pytorch")
+    return Setup().with_identity("log", runtime="pytorch")
 
 
 def _describe(*labels: str) -> tuple[str | None, Params]:

@@ -85,7 +85,7 @@ class TorchProfiler(Parser):
         self.last_row_number = 0
         self.flops_scale: float | None = None
         self.has_overloads = self.has_stacks = self.following = False
-        self.setup = Setup().told("log", runtime="pytorch")
+        self.setup = Setup().with_identity("log", runtime="pytorch")
 
     def read(self, line: Line) -> bool:
         text = line.text[:LONGEST_ROW].removeprefix("#").replace("|", " ").replace("\t", "  ")
@@ -130,7 +130,7 @@ class TorchProfiler(Parser):
         if flops := _FLOPS_HEAD.search(text):
             self.flops_scale = 1000.0 ** " KMGTP".index(flops[1] or " ")
         # ROCm builds print CUDA too, so the head is only a hint.
-        self.setup = self.setup.told("guess", backend=device)
+        self.setup = self.setup.with_identity("guess", backend=device)
         return True
 
     def _emit(self, line: Line, row: _Row) -> None:

@@ -13,7 +13,7 @@ from ingest.parsers.llama.eras import Era, year_of
 from ingest.parsers.llama.header import FLASH_ATTENTION
 from ingest.parsers.llama.load import file_quant
 from ingest.parsers.llama.process import Process, RunFields
-from ingest.setups import Machine, Settings, Setup
+from ingest.setups import Hardware, Settings, Setup
 
 Test = Mapping[str, str]
 
@@ -104,12 +104,12 @@ def _setup_of(test: Test, printed: dict[Handle, Gpu]) -> Setup:
         params_b=params and params / 1e9,
         weight_bytes=round(size) if size else None,
         settings=_settings(test, layers if backends else None, on_cpu),
-        machine=Machine(
+        hardware=Hardware(
             listed_devices=names_of(listed.values()), device_memory_gb=placement.memory_gb, cpu=cpu
         ),
-    ).told("guess", **from_model_file(model_file))
+    ).with_identity("guess", **from_model_file(model_file))
     kind = model_type[: file_type.start()] if file_type else model_type
-    return setup.told(
+    return setup.with_identity(
         "log",
         model=None if setup.model else kind or None,
         quant=file_type and file_quant(file_type[0], 8 * size / params if size and params else None),

@@ -7,7 +7,7 @@ from ingest.parsers.figures import whole
 from ingest.parsers.llama.devices import Gpu, Handle, Placement, names_of, place
 from ingest.parsers.llama.eras import Era
 from ingest.parsers.llama.load import Load
-from ingest.setups import Machine, Mention, Origin, Settings, Setup
+from ingest.setups import Hardware, NamedFile, Origin, Settings, Setup
 
 FLASH_ATTENTION = {"1": True, "true": True, "enabled": True, "on": True}
 FLASH_ATTENTION |= {"0": False, "false": False, "disabled": False, "off": False}
@@ -38,9 +38,11 @@ class Header:
         by_whom: dict[Literal["command", "runner"], str | None] = {"command": asked, "runner": loaded}
         setup = load.setup(loaded or asked).model_copy(
             update={
-                "mentions": tuple(Mention(by=by, model_file=name) for by, name in by_whom.items() if name),
+                "named_files": tuple(
+                    NamedFile(by=by, model_file=name) for by, name in by_whom.items() if name
+                ),
                 "settings": self._settings(load, on_cpu, has_gpu=bool(listed)),
-                "machine": Machine(
+                "hardware": Hardware(
                     listed_devices=names_of(listed.values()),
                     device_memory_gb=placement.memory_gb,
                     cpu=self.facts.get("cpu"),
@@ -50,7 +52,7 @@ class Header:
                 ),
             }
         )
-        return setup.told("log", runtime="llama.cpp").told(
+        return setup.with_identity("log", runtime="llama.cpp").with_identity(
             origin, backend=placement.backend, device=placement.device, device_count=placement.device_count
         )
 

@@ -95,14 +95,16 @@ class Load:
             params_b=self.params_b,
             weight_bytes=self.weight_bytes,
             architecture=self._architecture(),
-        ).told("guess", **from_model_file(model_file or ""))
+        ).with_identity("guess", **from_model_file(model_file or ""))
         name = self.text("general.name")
         name = "" if _NO_NAME.fullmatch(name) else name
         if not name and _SIZE_CLASS.search(self.text("model type")):
-            return setup.told("log", quant=self._quant(), model=None if setup.model else self._kind())
+            return setup.with_identity(
+                "log", quant=self._quant(), model=None if setup.model else self._kind()
+            )
         # "LLaMA v2" says less than most file names do.
         is_better = _SIZE_CLASS.search(name) or not setup.model
-        return setup.told("log", quant=self._quant(), model=name if name and is_better else None)
+        return setup.with_identity("log", quant=self._quant(), model=name if name and is_better else None)
 
     def _kind(self) -> str | None:
         return f"{self.text('arch')} {self.text('model type')}" if self.text("arch") else None

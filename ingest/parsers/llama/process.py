@@ -151,7 +151,7 @@ def _describe(setup: Setup) -> str:
     count = (
         f"{setup.device_count} × " if (setup.device_count or 1) > 1 and "+" not in str(setup.device) else ""
     )
-    layers = setup.machine.offloadable_layers
+    layers = setup.hardware.offloadable_layers
     parts = (
         setup.model or setup.model_file,
         setup.params_b and f"{setup.params_b:.4g} B parameters",

@@ -81,15 +81,15 @@ class Responses(JsonFieldsParser):
         return tokens, per_second(tokens, ms)
 
     def _process_of(self, values: dict[str, str]) -> Process:
-        said = {}
+        facts = {}
         if _REAL_MODEL.search(model := file_name(values.get("model", ""))):
-            said["file"] = model
+            facts["file"] = model
         if build := _FINGERPRINT.fullmatch(values.get("system_fingerprint", "")):
-            said |= {"build": build[1], "commit": build[2]}
+            facts |= {"build": build[1], "commit": build[2]}
         process = self.processes.current
-        if process.first_line is None and said and said != process.header.facts:
+        if process.first_line is None and facts and facts != process.header.facts:
             self.processes.start_another()
-            self.processes.current.change().facts |= said
+            self.processes.current.change().facts |= facts
         self.processes.current.has_runs = True
         return self.processes.current
 

@@ -4,7 +4,7 @@ from importlib.resources import files
 from itertools import count
 
 from dashboard.analysis.kernels import diagnose_kernels
-from dashboard.analysis.timings import Timing
+from dashboard.analysis.kernels.timings import Timing
 from estimator import Device
 from ingest.parsing import parse
 from ingest.records import Kernel

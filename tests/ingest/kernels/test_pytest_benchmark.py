@@ -80,7 +80,7 @@ def test_json_gives_samples_machine_commit_and_date(text):
     kernel = read(text).kernels[0]
     assert kernel.samples_ms == (1, 3)
     assert (kernel.commit[:7], kernel.at) == ("0123456", datetime(2025, 3, 1, 10, tzinfo=UTC))
-    assert (kernel.setup.machine.cpu, kernel.setup.device) == ("Example CPU", None)
+    assert (kernel.setup.hardware.cpu, kernel.setup.device) == ("Example CPU", None)
     assert "secret-host" not in kernel.model_dump_json()
 
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 
-from dashboard.analysis.findings import Finding, Unjudged
+from dashboard.analysis.judging.findings import Finding, Unjudged
 from dashboard.analysis.kernels.points import Point
 from dashboard.analysis.kernels.study import Study
 

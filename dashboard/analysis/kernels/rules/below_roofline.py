@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
-from dashboard.analysis.findings import Finding, Unjudged
+from dashboard.analysis.judging.findings import Finding, Unjudged
 from dashboard.analysis.kernels.ceilings import Ceiling, ceiling_of, has_roofline
 from dashboard.analysis.kernels.points import Point, spell_time
 from dashboard.analysis.kernels.rules.base import MAYBE_LOOPS, KernelRule, ids_of

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from dashboard.analysis.findings import Finding
+from dashboard.analysis.judging.findings import Finding
 from dashboard.analysis.kernels.benchmarks import Benchmark, usual_baseline
 from dashboard.analysis.kernels.crossings import Duel, duels, turns
 from dashboard.analysis.kernels.points import spell_params, spell_ratio

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from dashboard.analysis.findings import Finding
+from dashboard.analysis.judging.findings import Finding
 from dashboard.analysis.kernels.benchmarks import Benchmark
 from dashboard.analysis.kernels.ceilings import is_on_cpu
 from dashboard.analysis.kernels.points import Point, spell_params, spell_ratio

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from dashboard.analysis.findings import Finding
+from dashboard.analysis.judging.findings import Finding
 from dashboard.analysis.kernels.benchmarks import Benchmark
 from dashboard.analysis.kernels.points import Point, spell_params, spell_ratio, spell_time
 from dashboard.analysis.kernels.rules.base import KernelRule, ids_of

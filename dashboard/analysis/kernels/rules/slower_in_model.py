@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 
-from dashboard.analysis.findings import Finding, Unjudged
+from dashboard.analysis.judging.findings import Finding, Unjudged
 from dashboard.analysis.kernels.ceilings import is_on_cpu
 from dashboard.analysis.kernels.points import Point, spell_ratio, spell_time
 from dashboard.analysis.kernels.profiles import Profile

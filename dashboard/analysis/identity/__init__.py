@@ -1,0 +1,1 @@
+"""What ran where: the names in a log, matched to the catalog."""

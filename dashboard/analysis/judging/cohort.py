@@ -1,0 +1,168 @@
+"""The runs of one set-up as arrays, each phase beside its prediction. NaN stands for unknown."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dashboard.analysis.identity.identify import Identity
+from estimator import Prediction
+from estimator.prediction import estimate_phase
+from estimator.speeds import predict
+
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+Rows = NDArray[np.intp]
+PhaseName = Literal["prefill", "decode"]
+PHASES: tuple[PhaseName, ...] = ("prefill", "decode")
+
+LEAST_TOKENS = 16  # in fewer, timer resolution and one-off costs decide the rate
+ASSUMED_GENERATED_TOKENS = 128
+LONGEST_PAUSE_S = 3600
+SPEEDS = ("ceiling_tps", "expected_tps", "expected_low_tps", "expected_high_tps", "alarm_tps")
+
+_FLOATS = ("prompt_tokens", "prefill_tps", "generated_tokens", "decode_tps", "depth", "runtime_year")
+COHORT_COLUMNS_SQL = ", ".join(
+    [
+        *(f"coalesce({column}::DOUBLE, 'nan') AS {column}" for column in _FLOATS),
+        "cohort, job, epoch(measured_at) AS at_s, greatest(sequences, 1) AS sequences",
+        "shared_prompt, overlapped, speculative",
+        "prompt_is_sum, excluded, coalesce(warmed_up, false) AS warmed_up",
+    ]
+)
+
+
+class Doubt(IntEnum):
+    """Why a rate is not judged."""
+
+    NONE = 0
+    NO_COUNT = 1
+    FEW_TOKENS = 2
+    OVERLAPPED = 3
+    SUM_OF_PROMPTS = 4
+
+
+DOUBT_WORDS = {
+    Doubt.NO_COUNT: (
+        "the log gives no token count",
+        "Run llama-bench or llama-completion, which print counts.",
+    ),
+    Doubt.FEW_TOKENS: (f"it has under {LEAST_TOKENS} tokens", f"Run it with {LEAST_TOKENS} tokens or more."),
+    Doubt.OVERLAPPED: ("other requests ran at the same time", "Measure one request at a time."),
+    Doubt.SUM_OF_PROMPTS: ("its count sums several prompts", "Measure a single prompt."),
+}
+
+
+@dataclass(frozen=True)
+class PhaseRuns:
+    name: PhaseName
+    tps: Floats
+    tokens: Floats  # of one sequence
+    depth: Floats  # context before its first token
+    sequences: Floats
+    doubt: NDArray[np.int8]
+    judged: Mask
+    ceiling_tps: Floats
+    expected_tps: Floats
+    expected_low_tps: Floats
+    expected_high_tps: Floats
+    alarm_tps: Floats
+    memory_bound: Mask
+
+    @property
+    def context(self) -> Floats:
+        """The mean over the phase."""
+        return self.depth + self.tokens / 2
+
+    def seconds_lost(self, reference_tps: Floats | float) -> Floats:
+        total_tokens = self.tokens * self.sequences
+        lost: Floats = np.fmax(total_tokens / self.tps - total_tokens / reference_tps, 0)
+        return lost
+
+
+class Cohort:
+    """Runs are grouped by job (one log, label, commit and build, with no long pause), in the log's order."""
+
+    def __init__(self, identity: Identity, columns: Mapping[str, NDArray[Any]]) -> None:
+        self.identity = identity
+        self.setup = identity.setup
+        self.columns = columns
+        self.size = len(columns["job"])
+        is_apart = (np.diff(columns["job"]) != 0) | (np.abs(np.diff(columns["at_s"])) > LONGEST_PAUSE_S)
+        self.opens_job: Mask = np.concatenate(([True], is_apart))
+        self.job = np.cumsum(self.opens_job)
+        self.speculative: Mask = columns["speculative"]
+        self.included: Mask = ~columns["excluded"]
+        self.depth_is_known: Mask = ~np.isnan(columns["depth"])
+
+        sequences = columns["sequences"].astype(float)
+        prompts = np.where(columns["shared_prompt"], 1.0, sequences)
+        prompt, generated = columns["prompt_tokens"] / prompts, columns["generated_tokens"] / sequences
+        depth = np.fmax(columns["depth"], 0)
+        prefill_doubts = {
+            Doubt.NO_COUNT: np.isnan(prompt),
+            Doubt.SUM_OF_PROMPTS: columns["prompt_is_sum"],
+            Doubt.FEW_TOKENS: columns["prompt_tokens"] < LEAST_TOKENS,
+        }
+        self.prefill = self._phase("prefill", prompt, depth, prompts, prefill_doubts)
+        self.decode = self._phase(
+            "decode",
+            np.where(np.isnan(generated), ASSUMED_GENERATED_TOKENS, generated),
+            # Summed prompts, such as perplexity's chunks, need not share a context.
+            depth + np.where(columns["prompt_is_sum"], 0, np.fmax(prompt, 0)),
+            sequences,
+            {Doubt.FEW_TOKENS: columns["generated_tokens"] < LEAST_TOKENS},
+        )
+        self.phases = (self.prefill, self.decode)
+
+    def no_runs(self) -> Mask:
+        return np.zeros(self.size, dtype=bool)
+
+    def prediction(self, phase: PhaseRuns, row: int) -> Prediction | None:
+        """One run's prediction in full, with its operators and arithmetic."""
+        if self.identity.deployment is None or np.isnan(phase.ceiling_tps[row]):
+            return None
+        year = self.columns["runtime_year"][row]
+        tokens, depth, sequences = (round(x[row]) for x in (phase.tokens, phase.depth, phase.sequences))
+        return estimate_phase(
+            self.identity.deployment,
+            phase.name,
+            tokens,
+            depth,
+            sequences,
+            None if np.isnan(year) else int(year),
+        )
+
+    def caveats(self, phase: PhaseRuns, row: int) -> tuple[str, ...]:
+        """What one run's prediction rests on without proof."""
+        assumed = []
+        if phase.name == "decode" and np.isnan(self.columns["generated_tokens"][row]):
+            assumed.append(f"The log gives no token count; {ASSUMED_GENERATED_TOKENS} tokens are assumed.")
+        if not self.depth_is_known[row]:
+            assumed.append("The log does not show the context before the prompt; it is assumed empty.")
+        return (*self.identity.caveats, *assumed)
+
+    def _phase(
+        self, name: PhaseName, tokens: Floats, depth: Floats, sequences: Floats, doubts: dict[Doubt, Mask]
+    ) -> PhaseRuns:
+        tps = self.columns[f"{name}_tps"]
+        is_measured = ~np.isnan(tps)
+        doubt = np.zeros(self.size, dtype=np.int8)
+        for reason, holds in (doubts | {Doubt.OVERLAPPED: self.columns["overlapped"]}).items():
+            doubt[holds & is_measured] = reason
+        speeds = np.full((len(SPEEDS), self.size), np.nan)
+        memory_bound = self.no_runs()
+        rows = np.flatnonzero(is_measured & (tokens >= 1) & (doubt != Doubt.SUM_OF_PROMPTS))
+        if self.identity.deployment and rows.size:
+            workload = (np.rint(tokens[rows]), np.rint(depth[rows]), sequences[rows])
+            predicted = predict(self.identity.deployment, name, *workload, self.columns["runtime_year"][rows])
+            speeds[:, rows] = [getattr(predicted, speed) for speed in SPEEDS]
+            memory_bound[rows] = predicted.memory_bound
+        judged = is_measured & (doubt == Doubt.NONE) & self.included
+        by_name = dict(zip(SPEEDS, speeds, strict=True))
+        return PhaseRuns(
+            name, tps, tokens, depth, sequences, doubt, judged, memory_bound=memory_bound, **by_name
+        )

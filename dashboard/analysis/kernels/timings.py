@@ -1,0 +1,51 @@
+"""Stored kernel timings, with their device identified."""
+
+import json
+from dataclasses import dataclass
+from datetime import UTC
+
+from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.queries.selection import Selection
+from estimator import Device
+from ingest.records import Kernel
+
+
+@dataclass(frozen=True)
+class Timing:
+    id: str
+    log_id: str
+    log_name: str
+    line: int
+    kernel: Kernel  # with the user's edits; its `sources` stay in the store
+    device: Device | None
+
+
+def timings_in(workspace: Workspace, selection: Selection) -> list[Timing]:
+    """In the order of their logs and lines, without those that the user excluded."""
+    return workspace.remembered(("timings", selection), lambda: _fetch(workspace, selection))
+
+
+def _fetch(workspace: Workspace, selection: Selection) -> list[Timing]:
+    condition, parameters = selection.sql()
+    rows = workspace.rows(
+        f"""FROM kernels WHERE NOT excluded AND {condition}
+            ORDER BY min(stored_at) OVER (PARTITION BY log_id), log_id, byte_offset, position""",
+        parameters,
+    )
+    timings = []
+    for row in rows:
+        identity = workspace.identities[row["cohort"]]
+        kernel = Kernel(
+            sources=(),
+            setup=identity.setup,
+            at=row["measured_at"].replace(tzinfo=UTC),
+            params=json.loads(row["params"]),
+            **{
+                field: row[field]
+                for field in ("format", "label", "commit", "build", "name", "variant", "time_ms")
+            },
+            **json.loads(row["details"]),
+        )
+        log_name = workspace.log_name(row["log_id"])
+        timings.append(Timing(row["id"], row["log_id"], log_name, row["line"], kernel, identity.device))
+    return timings

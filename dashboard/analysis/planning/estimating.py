@@ -1,0 +1,52 @@
+"""Estimates without a log, by the user's own names, and how they change with length and depth."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dashboard.user_data.user_catalog import UserCatalog
+from estimator import Estimate, Model, estimate
+from estimator.speeds import predict
+from ingest.errors import UnusableInput
+
+PROMPT_LENGTHS = 2 ** np.arange(0, 16)
+DEPTHS = np.linspace(0, 1, 17)
+LEAST_CURVE_DEPTH = 32_768
+
+
+class CurvePoint(NamedTuple):
+    device: str
+    tokens: float  # the prompt's length, or the context
+    ceiling_tps: float
+    expected_tps: float
+    expected_low_tps: float
+    expected_high_tps: float
+
+
+def estimate_named(
+    known: UserCatalog, model: str | Model, quant: str | None, device: str, **settings: Any
+) -> Estimate:
+    """`settings` are those of `estimator.estimate`; one that is None is left open."""
+    if isinstance(model, str):
+        model = known.catalog.find_model(known.unaliased("model", model)).require()
+    if not (quant := quant or model.file_quant):
+        raise UnusableInput("Name the weights' format, such as --quant Q4_K_M or --quant F16.")
+    stated = {name: value for name, value in settings.items() if value is not None}
+    if "host" in stated:
+        stated["host"] = known.unaliased("device", stated["host"])
+    return estimate(model, quant, known.unaliased("device", device), catalog=known.catalog, **stated)
+
+
+def prefill_over_length(estimated: Estimate) -> list[CurvePoint]:
+    speeds = predict(estimated.deployment, "prefill", PROMPT_LENGTHS, estimated.depth, estimated.sequences)
+    return _points(estimated, PROMPT_LENGTHS, speeds)
+
+
+def decode_over_depth(estimated: Estimate) -> list[CurvePoint]:
+    depths = np.rint(DEPTHS * max(LEAST_CURVE_DEPTH, estimated.depth + estimated.prompt_tokens))
+    return _points(estimated, depths, predict(estimated.deployment, "decode", 1, depths, estimated.sequences))
+
+
+def _points(estimated: Estimate, tokens: Any, speeds: object) -> list[CurvePoint]:
+    columns = (tokens.tolist(), *(getattr(speeds, field).tolist() for field in CurvePoint._fields[2:]))
+    return [CurvePoint(estimated.deployment.device.name, *row) for row in zip(*columns, strict=True)]

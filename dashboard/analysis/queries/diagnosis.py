@@ -1,0 +1,161 @@
+"""The findings of a view, and what in it could not be judged."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.identity.identify import Identity
+from dashboard.analysis.judging.cohort import DOUBT_WORDS, PHASES, Cohort, Doubt, Mask
+from dashboard.analysis.judging.findings import SEVERITIES, Finding, Severity, Unjudged
+from dashboard.analysis.kernels import diagnose_kernels, unjudged_kernels
+from dashboard.analysis.kernels.timings import timings_in
+from dashboard.analysis.queries.selection import Selection
+from dashboard.analysis.rules import ALARM_BITS, RULES
+from dashboard.analysis.wording import sentence
+
+
+@dataclass(frozen=True)
+class Case:
+    """A cause with its symptoms folded under it."""
+
+    lead: Finding
+    symptoms: tuple[Finding, ...] = ()
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return (self.lead, *self.symptoms)
+
+    @property
+    def severity(self) -> Severity:
+        return max((finding.severity for finding in self.findings), key=SEVERITIES.index)
+
+    @property
+    def lost_s(self) -> float:
+        """The largest, not the sum: a cause and its symptom count the same seconds."""
+        return max(finding.lost_s or 0 for finding in self.findings)
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    cases: Sequence[Case]  # alarms first, then by the time that they cost
+    setups_left_out: int = 0
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for case in self.cases for finding in case.findings]
+
+    def reaches(self, severity: Severity) -> bool:
+        return any(SEVERITIES.index(case.severity) >= SEVERITIES.index(severity) for case in self.cases)
+
+
+def diagnose(workspace: Workspace, selection: Selection, most_setups: int | None = None) -> Diagnosis:
+    return workspace.remembered(
+        ("diagnosis", selection, most_setups), lambda: _diagnose(workspace, selection, most_setups)
+    )
+
+
+def cases_of(cohort: Cohort, in_view: Mask) -> list[Case]:
+    """The cohort needs the extra columns `id` and `flags`."""
+    fired = {rule.name: in_view & (cohort.columns["flags"] >> bit & 1 == 1) for bit, rule in enumerate(RULES)}
+    lead_of: dict[str, str] = {}
+    families: dict[str, list[Finding]] = defaultdict(list)
+    for rule in RULES:
+        rows = np.flatnonzero(fired[rule.name])
+        if not rows.size:
+            continue
+        claim = rule.explain(cohort, rows)
+        cause = next((cause for cause in rule.causes if fired[cause][rows].mean() > 0.5), None)
+        lead_of[rule.name] = lead_of[cause] if cause else rule.name
+        ids = cohort.columns["id"][[claim.row, *rows[rows != claim.row]]].tolist()
+        fields = {name: value for name, value in vars(claim).items() if name != "row"}
+        fields["severity"] = claim.severity if rule.is_alarm else "info"
+        finding = Finding(
+            rule=rule.name, subject=cohort.identity.title, caused_by=cause, run_ids=ids, **fields
+        )
+        families[lead_of[rule.name]].append(finding)
+    return ranked([Case(lead, tuple(symptoms)) for lead, *symptoms in families.values()])
+
+
+def ranked(cases: list[Case]) -> list[Case]:
+    return sorted(cases, key=lambda c: (c.severity == "info", -c.lost_s, -SEVERITIES.index(c.severity)))
+
+
+def unjudged(workspace: Workspace, selection: Selection) -> list[Unjudged]:
+    """What concerns the most runs comes first."""
+    return workspace.remembered(("unjudged", selection), lambda: _unjudged(workspace, selection))
+
+
+def _unjudged(workspace: Workspace, selection: Selection) -> list[Unjudged]:
+    condition, parameters = selection.sql()
+    groups = workspace.rows(
+        f"""SELECT cohort, prefill_doubt, decode_doubt, count(*) AS runs,
+                count(*) FILTER (coalesce(prefill_tps, decode_tps) IS NULL) AS without_rates
+            FROM runs WHERE NOT excluded AND {condition} GROUP BY ALL ORDER BY runs DESC, cohort""",
+        parameters,
+    )
+    counts: Counter[tuple[str, str, str]] = Counter()
+    for group in groups:
+        identity = workspace.identities[group["cohort"]]
+        needs = "It has neither a prefill nor a decode rate. Time each phase apart, over several tokens."
+        counts[identity.title, "speed", needs] += group["without_rates"]
+        if identity.gaps:
+            key = (identity.title, "speed against the roofline", what_is_missing(identity))
+            counts[key] += group["runs"] - group["without_rates"]
+        for phase in PHASES:
+            if doubt := Doubt(group[f"{phase}_doubt"]):
+                reason, next_step = DOUBT_WORDS[doubt]
+                counts[identity.title, phase, f"{sentence(reason)} {next_step}"] += group["runs"]
+    of_runs = [Unjudged(*key, count) for key, count in counts.items() if count]
+    return of_runs + unjudged_kernels(timings_in(workspace, selection))
+
+
+def what_is_missing(identity: Identity) -> str:
+    unnamed = [gap.field for gap in identity.gaps if gap.field and not gap.reason]
+    reasons = [gap.reason_with_nearest for gap in identity.gaps if gap.reason]
+    if any(gap.field == "device" and len(gap.kinds_of_choices) > 1 for gap in identity.gaps):
+        reasons.append("Name one, or give the back end.")
+    if unnamed:
+        flags = " ".join(f"--{field}" for field in unnamed)
+        names = ", ".join(unnamed).replace("quant", "quantisation")
+        reasons.append(f"Name the {' and '.join(names.rsplit(', ', 1))}, in the page or with `{flags}`.")
+    return " ".join(reasons)
+
+
+def _diagnose(workspace: Workspace, selection: Selection, most_setups: int | None) -> Diagnosis:
+    condition, parameters = selection.sql()
+    flagged = workspace.rows(
+        f"""SELECT cohort FROM runs WHERE flags <> 0 AND {condition} GROUP BY cohort
+            ORDER BY bit_or(flags) & {ALARM_BITS} = 0, sum(lost_s) DESC, count(*) DESC, cohort""",
+        parameters,
+    )
+    keys = [row["cohort"] for row in flagged[:most_setups]]
+    extra_sql = f"id, flags, alike, coalesce({condition}, false) AS in_view"
+    like_cases: dict[tuple[object, ...], list[Case]] = defaultdict(list)
+    for cohort in workspace.cohorts(keys, extra_sql, parameters):
+        for case in cases_of(cohort, cohort.columns["in_view"]):
+            # A claim about settings is the same claim only if its words are.
+            claims = [
+                (found.rule, found.severity, found.lost_s is None and found.message)
+                for found in case.findings
+            ]
+            like_cases[cohort.columns["alike"][0], *claims].append(case)
+    cases = [_merged(ranked(alike)) for alike in like_cases.values()]
+    cases += map(Case, diagnose_kernels(timings_in(workspace, selection)))
+    return Diagnosis(ranked(cases), len(flagged) - len(keys))
+
+
+def _merged(cases: list[Case]) -> Case:
+    """One case, in the first one's words, for the same findings on like runs of several logs."""
+    lead, *symptoms = (
+        replace(
+            same[0],
+            run_ids=[run_id for finding in same for run_id in finding.run_ids],
+            lost_s=same[0].lost_s and sum(finding.lost_s or 0 for finding in same),
+            caveats=tuple(dict.fromkeys(caveat for finding in same for caveat in finding.caveats)),
+        )
+        for same in zip(*(case.findings for case in cases), strict=True)
+    )
+    return Case(lead, tuple(symptoms))

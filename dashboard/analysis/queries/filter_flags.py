@@ -1,0 +1,33 @@
+"""Flags, in whatever spelling, as a selection of what is stored."""
+
+from typing import Any
+
+from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.identity.identify import identify
+from dashboard.analysis.queries.selection import FACETS, Selection
+from ingest.errors import UnusableInput
+from ingest.setups import IDENTITY_FIELDS, Setup
+from ingest.store.edits import Edit
+
+
+def selection_of(workspace: Workspace, since: str | None = None, **flags: Any) -> Selection:
+    """A value that nothing stored has is an error, so that a slip does not read as no regression."""
+    given = Edit.typed(**flags).model_dump(exclude_none=True)
+    asked = Setup().with_identity("user", **{field: given.get(field) for field in IDENTITY_FIELDS})
+    in_catalog = identify(asked, asked, workspace.known).names()
+    parameters = {"since": [since or ""]}
+    for field, typed in given.items():
+        column = f"coalesce({field}, 1)" if field == "device_count" else field
+        rows = workspace.rows(
+            f"""SELECT {column}::VARCHAR AS value, setup_id FROM runs
+                UNION SELECT {column}::VARCHAR, setup_id FROM kernels ORDER BY 1"""
+        )
+        spellings = {str(value).casefold() for value in (typed, in_catalog.get(field, typed))}
+        if not (chosen := [row for row in rows if (row["value"] or "").casefold() in spellings]):
+            known = ", ".join([*dict.fromkeys(row["value"] for row in rows if row["value"])][:10]) or "none"
+            raise UnusableInput(
+                f"Nothing stored has the {field.replace('_', ' ')} {typed!r}. Stored: {known}."
+            )
+        facet, source = ("setup", "setup_id") if field not in FACETS else (field, "value")
+        parameters[facet] = sorted({row[source] for row in chosen})
+    return Selection.from_parameters(parameters)

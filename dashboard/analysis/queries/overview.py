@@ -1,0 +1,71 @@
+"""How each set-up, and each pair of model and device, stands against its prediction."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.judging.cohort import PHASES, PhaseName
+from dashboard.analysis.queries.selection import UNKNOWN, Selection
+from dashboard.analysis.rules import ALARM_BITS, alarm_bits_of
+
+Rows = list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Overview:
+    runs: int
+    flagged_runs: int
+    setups: int
+    kernels: int
+    cells: dict[PhaseName, Rows]  # model, device, runs, flagged, share (the median of measured over expected)
+    typical_runs: dict[PhaseName, Rows]  # each set-up's run with the median share, the lowest share first
+
+
+def overview(workspace: Workspace, selection: Selection) -> Overview:
+    return workspace.remembered(("overview", selection), lambda: _overview(workspace, selection))
+
+
+def _overview(workspace: Workspace, selection: Selection) -> Overview:
+    condition, parameters = selection.sql()
+    (totals,) = workspace.rows(
+        f"""SELECT count(*) AS runs, count(*) FILTER (flags & {ALARM_BITS} <> 0) AS flagged_runs,
+                count(DISTINCT alike) AS setups
+            FROM runs WHERE NOT excluded AND {condition}""",
+        parameters,
+    )
+    return Overview(
+        **totals,
+        kernels=workspace.value(
+            f"SELECT count(*) FROM kernels WHERE NOT excluded AND {condition}", parameters
+        ),
+        cells={phase: workspace.rows(_cells_sql(phase, condition), parameters) for phase in PHASES},
+        typical_runs={phase: workspace.rows(_typical_sql(phase, condition), parameters) for phase in PHASES},
+    )
+
+
+def _measured_sql(phase: PhaseName, condition: str) -> str:
+    return f"""(SELECT *, if({phase}_doubt = 0, {phase}_tps / {phase}_expected_tps, NULL) AS share,
+                    flags & {alarm_bits_of(phase)} <> 0 AS is_flagged
+                FROM runs WHERE {phase}_tps IS NOT NULL AND NOT excluded AND {condition})"""
+
+
+def _cells_sql(phase: PhaseName, condition: str) -> str:
+    return f"""SELECT coalesce(model, '{UNKNOWN}') AS model, coalesce(device, '{UNKNOWN}') AS device,
+                   count(*) AS runs, count(*) FILTER (is_flagged) AS flagged, quantile_disc(share, 0.5) AS share
+               FROM {_measured_sql(phase, condition)} GROUP BY model, device ORDER BY ALL"""
+
+
+def _typical_sql(phase: PhaseName, condition: str) -> str:
+    """Without a prediction, the typical run is the one with the median rate."""
+    speeds = ("tps", "expected_tps", "expected_low_tps", "expected_high_tps", "ceiling_tps")
+    return f"""
+        WITH measured AS NOT MATERIALIZED {_measured_sql(phase, condition)},
+        middles AS (
+            SELECT alike, count(*) AS runs, count(*) FILTER (is_flagged) AS flagged,
+                quantile_disc(share, 0.5) AS share, quantile_disc({phase}_tps, 0.5) AS tps
+            FROM measured GROUP BY alike)
+        SELECT DISTINCT ON (alike) alike, id, title, settings, runtime, backend, runs, flagged, middles.share,
+            {", ".join(f"{phase}_{speed} AS {speed}" for speed in speeds)}
+        FROM measured JOIN middles USING (alike)
+        WHERE if(middles.share IS NULL, {phase}_tps = middles.tps, measured.share = middles.share)
+        ORDER BY middles.share NULLS LAST, title, alike, id"""

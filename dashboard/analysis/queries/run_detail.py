@@ -1,0 +1,102 @@
+"""One run in full: how each phase stands against its prediction, and its findings."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.identity.identify import Identity
+from dashboard.analysis.judging.cohort import Cohort, Doubt, PhaseName, PhaseRuns
+from dashboard.analysis.queries.diagnosis import Case, cases_of
+from dashboard.analysis.queries.selection import Selection
+from estimator import Prediction
+
+Standing = Literal[
+    "far too slow",
+    "too slow",
+    "not batched",
+    "on the low side of normal",
+    "normal",
+    "faster than usual",
+    "faster than physics allows",
+]
+MOST_RUNS_LISTED = 300
+
+
+@dataclass(frozen=True)
+class PhaseDetail:
+    name: PhaseName
+    tps: float
+    doubt: Doubt
+    prediction: Prediction | None
+    standing: Standing | None  # None where it is not judged
+    caveats: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class RunDetail:
+    row: dict[str, Any]  # of the workspace's `runs`
+    log_name: str
+    identity: Identity
+    phases: tuple[PhaseDetail, ...]  # those that were measured
+    cases: tuple[Case, ...]
+
+
+def run_detail(workspace: Workspace, run_id: str, selection: Selection) -> RunDetail | None:
+    condition, parameters = selection.sql()
+    rows = workspace.rows(
+        f"FROM runs WHERE log_id = split_part(?, '-', 1) AND id = ? AND {condition}",
+        [run_id, run_id, *parameters],
+    )
+    if not rows:
+        return None
+    (cohort,) = workspace.cohorts([rows[0]["cohort"]], "id, flags", [])
+    is_this_run = cohort.columns["id"] == run_id
+    index = int(np.argmax(is_this_run))
+    cases = tuple(cases_of(cohort, is_this_run))
+    phases = tuple(_phase(cohort, phase, index, cases) for phase in cohort.phases if phase.tps[index] > 0)
+    return RunDetail(rows[0], workspace.log_name(rows[0]["log_id"]), cohort.identity, phases, cases)
+
+
+def runs_near(workspace: Workspace, selection: Selection, run_id: str | None = None) -> list[dict[str, Any]]:
+    """The selection's first runs in their logs' order, and that run wherever it stands."""
+    condition, parameters = selection.sql()
+    return workspace.rows(
+        f"""SELECT * FROM (FROM runs WHERE {condition}
+            ORDER BY id IS NOT DISTINCT FROM ? DESC, log_id, byte_offset, position LIMIT {MOST_RUNS_LISTED})
+            ORDER BY log_id, byte_offset, position""",
+        [*parameters, run_id],
+    )
+
+
+def most_telling_run(workspace: Workspace, selection: Selection) -> str | None:
+    """The flagged run that lost the most time, else the latest."""
+    condition, parameters = selection.sql()
+    run_id: str | None = workspace.value(
+        f"""SELECT id FROM runs WHERE {condition}
+            ORDER BY if(flags = 0, -1, lost_s) DESC, stored_at DESC, byte_offset LIMIT 1""",
+        parameters,
+    )
+    return run_id
+
+
+def _phase(cohort: Cohort, phase: PhaseRuns, index: int, cases: tuple[Case, ...]) -> PhaseDetail:
+    prediction, tps = cohort.prediction(phase, index), float(phase.tps[index])
+    standing = _standing(phase.name, tps, prediction, cases) if prediction and phase.judged[index] else None
+    return PhaseDetail(
+        phase.name, tps, Doubt(phase.doubt[index]), prediction, standing, cohort.caveats(phase, index)
+    )
+
+
+def _standing(phase: PhaseName, tps: float, prediction: Prediction, cases: tuple[Case, ...]) -> Standing:
+    severities = {finding.rule: finding.severity for case in cases for finding in case.findings}
+    if severity := severities.get(f"{phase}-below-roofline"):
+        return "far too slow" if severity == "critical" else "too slow"
+    if phase == "prefill" and "prefill-not-batched" in severities:
+        return "not batched"
+    if "above-ceiling" in severities and tps > prediction.ceiling_tps:
+        return "faster than physics allows"
+    if tps < prediction.expected_low_tps:
+        return "on the low side of normal"
+    return "normal" if tps <= prediction.expected_high_tps else "faster than usual"

@@ -1,0 +1,1 @@
+"""What each view says, as a document, and its rendering. Runs no SQL."""

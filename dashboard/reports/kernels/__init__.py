@@ -1,0 +1,1 @@
+"""Documents about kernel benchmarks and profiles."""

@@ -1,0 +1,199 @@
+"""Kernel benchmarks and profiles as blocks of a document."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.kernels import unjudged_kernels
+from dashboard.analysis.kernels.benchmarks import Benchmark
+from dashboard.analysis.kernels.ceilings import Ceiling, ceiling_of
+from dashboard.analysis.kernels.outline import Outline, Subject, baselines, outline_of, sweeps_by_axis
+from dashboard.analysis.kernels.points import Point, spell_params
+from dashboard.analysis.kernels.profiles import Profile, side_by_side
+from dashboard.analysis.kernels.rules.base import MAYBE_LOOPS
+from dashboard.analysis.kernels.sweeps import Sweep
+from dashboard.analysis.queries.diagnosis import Case
+from dashboard.analysis.queries.selection import Selection
+from dashboard.analysis.wording import counted
+from dashboard.reports.charts import kernels as charts
+from dashboard.reports.document import Block, Chart, Column, Document, Folded, Heading, Link, Table, Text
+from dashboard.reports.runs.findings import case_cards, quoted_lines, unjudged_blocks
+
+MOST_SUBJECTS = 8
+MOST_FINDINGS = 12
+MOST_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Focus:
+    """One benchmark or profile, and how to show it."""
+
+    subject: Subject
+    sweep: Sweep | None = None
+    baseline: str = ""
+    other: Profile | None = None
+
+
+def kernel_blocks(workspace: Workspace, selection: Selection) -> list[Block]:
+    """The charts and tables of a view, for a report that lists the findings itself."""
+    outline = outline_of(workspace, selection)
+    blocks: list[Block] = []
+    shown: list[Subject | None] = []
+    for subject in outline.subjects[:MOST_SUBJECTS]:
+        if subject not in shown:
+            focus = _usual_focus(outline, subject)
+            shown += [subject, focus.other]
+            blocks += [Heading(subject.title), *figure_blocks(workspace, focus)]
+    if unshown := sum(subject not in shown for subject in outline.subjects[MOST_SUBJECTS:]):
+        blocks.append(Text(f"Not shown: {counted(unshown, 'more benchmark')}. Filter by log.", muted=True))
+    return blocks
+
+
+def focus_document(workspace: Workspace, outline: Outline, focus: Focus) -> Document:
+    alarms, notes = finding_blocks(workspace, outline, focus.subject)
+    figures = figure_blocks(workspace, focus)
+    return Document(focus.subject.title, [*alarms, *figures, *notes, *unjudged_of(focus.subject)])
+
+
+def finding_blocks(
+    workspace: Workspace, outline: Outline, subject: Subject
+) -> tuple[list[Block], list[Block]]:
+    """The alarms, which go above the charts, and the notes, which go below."""
+    cases = [Case(finding) for finding in outline.findings_on[subject][:MOST_FINDINGS]]
+    cards = case_cards(workspace.store, cases, with_link=False)
+    alarms: list[Block] = [card for card in cards if card.tone != "info"]
+    return alarms or [Text("No warnings in what could be judged.")], [*cards[len(alarms) :]]
+
+
+def findings_elsewhere(outline: Outline, subject: Subject) -> list[Block]:
+    here = set(map(id, outline.findings_on[subject]))
+    alarms = [each for each in outline.findings if each.severity != "info" and id(each) not in here]
+    links = [Link(each.message, "kernels", {"kernel": each.kernel_ids[0]}) for each in alarms[:MOST_FINDINGS]]
+    return [Folded(f"{counted(len(alarms), 'warning')} in other benchmarks", links)] if links else []
+
+
+def unjudged_of(subject: Subject) -> list[Block]:
+    return unjudged_blocks(unjudged_kernels(subject.timings))
+
+
+def figure_blocks(workspace: Workspace, focus: Focus) -> list[Block]:
+    subject = focus.subject
+    points = (
+        [p for line in focus.sweep.lines.values() for p in line.values()] if focus.sweep else subject.points
+    )
+    ceilings = {point: found for point in points if isinstance(found := ceiling_of(point), Ceiling)}
+    if isinstance(subject, Profile):
+        blocks = _profile_blocks([subject, focus.other] if focus.other else [subject])
+    elif focus.sweep:
+        blocks = _sweep_blocks(focus.sweep, focus.baseline, ceilings)
+    else:
+        blocks = [Chart("The time of each line", partial(charts.timings_chart, subject))]
+    if any(point.kernel.maybe_loop for point in points):
+        blocks.insert(
+            0, Text(f"{MAYBE_LOOPS}, so compare only lines that were printed together.", muted=True)
+        )
+    if caveats := dict.fromkeys(caveat for ceiling in ceilings.values() for caveat in ceiling.caveats):
+        blocks.append(Text(" ".join(caveats), lead="The ceiling rests on:", muted=True))
+    rows = sorted((repeat for point in points for repeat in point.repeats()), key=lambda p: p.timings[0].line)
+    table: list[Block] = [_timings_table(focus, rows[:MOST_ROWS])]
+    if len(rows) > MOST_ROWS:
+        table.append(Text(f"The first {MOST_ROWS} of {len(rows):,}.", muted=True))
+    (quote,) = quoted_lines(workspace.store, [[row.ids[0] for row in rows[:MOST_ROWS]]])
+    return [*blocks, Folded("Timings", table), Folded("Source lines", quote)]
+
+
+def _usual_focus(outline: Outline, subject: Subject) -> Focus:
+    if isinstance(subject, Profile):
+        return Focus(subject, other=outline.usual_other(subject))
+    by_axis = sweeps_by_axis(subject, outline.telling_id(subject))
+    sweep = next((sweep for sweeps in by_axis.values() for sweep in sweeps.values()), None)
+    return Focus(subject, sweep, baselines(subject, sweep)[0])
+
+
+def _sweep_blocks(sweep: Sweep, baseline: str, ceilings: dict[Point, Ceiling]) -> list[Block]:
+    def titled(title: str, chart: Callable[[Sweep, Any], object], against: object) -> list[Block]:
+        return [Text("", lead=title), Chart(title, partial(chart, sweep, against))]
+
+    held = f", with {spell_params(sweep.fixed)}" if sweep.fixed else ""
+    blocks = titled(f"Time against {sweep.axis.title}{held}", charts.time_chart, baseline)
+    if any(
+        line.keys() & sweep.lines[baseline].keys() for name, line in sweep.lines.items() if name != baseline
+    ):
+        blocks += titled(f"Speed-up over {baseline}: above 1 is faster", charts.speed_up_chart, baseline)
+    if ceilings:
+        device = next(iter(ceilings.values())).device.name
+        blocks += titled(f"Against the roofline of {device}", charts.achieved_chart, ceilings)
+    return blocks
+
+
+def _profile_blocks(profiles: Sequence[Profile]) -> list[Block]:
+    operators = side_by_side(profiles)
+    if not operators:
+        return [Text("No row of this table has self time, so its rows overlap and cannot be added up.")]
+    names = [f"{letter}: {profile.place}" for letter, profile in zip("AB", profiles, strict=False)]
+    prefixes = ("A: ", "B: ") if len(profiles) > 1 else ("",)
+    columns = [Column("Operator")]
+    for prefix in prefixes:
+        columns += [Column(f"{prefix}Self time (ms)", "figure"), Column(f"{prefix}Calls", "count")]
+    rows = []
+    for name, costs in operators[:MOST_ROWS]:
+        first, last = costs[0], costs[-1]
+        change = last.self_ms / first.self_ms - 1 if first and last and len(costs) > 1 else None
+        rows.append([name, *(cell for cost in costs for cell in cost or (None, None)), change])
+    clocks = " and ".join(
+        dict.fromkeys("the device" if each.is_on_device else "the CPU" for each in profiles)
+    )
+    return [
+        Text(
+            f"Self time on {clocks}, over all shapes, so that each piece of work counts once. An operator "
+            "that a table does not list may have been cut by its row limit.",
+            muted=True,
+        ),
+        Chart("Self time by operator", partial(charts.profiles_chart, operators, names)),
+        Table("operators", [*columns, Column("B against A", "change")], rows).without_empty_columns(),
+    ]
+
+
+def _timings_table(focus: Focus, points: Sequence[Point]) -> Table:
+    subject = focus.subject
+    is_benchmark = isinstance(subject, Benchmark)
+    # The n-th repeat of a variant is set against the n-th of the baseline.
+    of_baseline = {frozenset(p.params.items()): p for p in subject.points if p.variant == focus.baseline}
+    speed_ups = {
+        timing.id: base.kernel.time_ms / timing.kernel.time_ms
+        for point in subject.points
+        if point.variant != focus.baseline and (baseline := of_baseline.get(frozenset(point.params.items())))
+        for timing, base in zip(point.timings, baseline.timings, strict=False)
+    }
+    rows = []
+    for point in points:
+        params = subject.telling_params(point) if isinstance(subject, Benchmark) else point.params
+        ceiling = ceiling_of(point)
+        rates = [None] * 4 if isinstance(ceiling, str) else _rates(ceiling)
+        cells = [
+            point.timings[0].line,
+            point.variant,
+            spell_params(params),
+            point.time_ms,
+            point.kernel.calls,
+        ]
+        rows.append([*cells, speed_ups.get(point.ids[0]), *rates])
+    columns = [
+        Column("Line", "count"),
+        Column("Variant" if is_benchmark else "Operator"),
+        Column("Parameters"),
+        Column("Time (ms)" if is_benchmark else "Time of a call (ms)", "figure"),
+        Column("Calls", "count"),
+        Column("Speed-up (×)", "figure"),
+        Column("TFLOP/s", "figure"),
+        Column("GB/s", "figure"),
+        Column("Of ceiling", "percent"),
+        Column("Bound by"),
+    ]
+    return Table("kernel-timings", columns, rows).without_empty_columns()
+
+
+def _rates(ceiling: Ceiling) -> list[Any]:
+    return [ceiling.achieved_tflops, ceiling.achieved_gb_s, ceiling.share, ceiling.bound]

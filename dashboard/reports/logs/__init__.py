@@ -1,0 +1,1 @@
+"""Documents about logs as they arrive and as they are stored."""

@@ -1,0 +1,112 @@
+"""What was read, and what was skipped and why."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from dashboard.analysis.wording import counted
+from dashboard.reports.document import Block, Bullets, Card, Column, Table, Text
+from ingest.intake import Intake, Skipped
+from ingest.records import LogWarning
+from ingest.store.logs import Receipt
+
+MOST_WARNINGS_SHOWN = 20
+_STATUS_WORDS = {
+    "new": "added",
+    "grown": "has grown",
+    "updated": "already stored; took the new flags",
+    "known": "already stored",
+}
+
+
+def intake_json(intake: Intake) -> dict[str, Any]:
+    read = [
+        {
+            "name": log.name,
+            "log_id": log.log_id,
+            "status": log.status,
+            "runs": log.runs,
+            "kernels": log.kernels,
+        }
+        for log in intake.read
+    ]
+    return intake.added | {"read": read} | problems_json(intake)
+
+
+def problems_json(intake: Intake) -> dict[str, Any]:
+    return {
+        "warnings": [
+            {"log": name, **warning.model_dump()}
+            for name, warnings in _warnings(intake)
+            for warning in warnings
+        ],
+        "skipped": [
+            {"name": skipped.name, "reason": skipped.reason, "cause": skipped.cause}
+            for skipped in intake.skipped
+        ],
+    }
+
+
+def intake_blocks(intake: Intake) -> list[Block]:
+    logs, runs, kernels = map(counted, intake.added.values(), ("log", "run", "kernel timing"))
+    table = Table(
+        "added",
+        [
+            Column("Log"),
+            Column("Id"),
+            Column("Status"),
+            Column("Runs added", "count"),
+            Column("Kernels added", "count"),
+        ],
+        [[log.name, log.log_id, _STATUS_WORDS[log.status], log.runs, log.kernels] for log in intake.read],
+    )
+    skipped = f" Skipped {counted(len(intake.skipped), 'file')}." if intake.skipped else ""
+    return [
+        *([table] if intake.read else []),
+        *problem_blocks(intake),
+        Text(f"Added {logs}, {runs} and {kernels}.{skipped}"),
+    ]
+
+
+def problem_blocks(intake: Intake) -> list[Block]:
+    return [
+        *(
+            Card("info", f"{log.name}: {counted(len(log.warnings), 'warning')}", warning_blocks(log.warnings))
+            for log in intake.read
+            if log.warnings
+        ),
+        *(
+            Card("warning", f"Skipped {log.name}", [Text(log.reason), *warning_blocks(log.warnings)])
+            for log in intake.skipped
+        ),
+    ]
+
+
+def warning_blocks(warnings: Sequence[LogWarning], most: int | None = MOST_WARNINGS_SHOWN) -> list[Block]:
+    lines = [f"Line {w.line}: {w.message}" if w.line else w.message for w in warnings[:most]]
+    if unshown := len(warnings) - len(lines):
+        lines.append(f"{unshown:,} more are in --json and on the Logs page.")
+    return [Bullets(lines)] if lines else []
+
+
+def _warnings(intake: Intake) -> list[tuple[str, Sequence[LogWarning]]]:
+    return [(log.name, log.warnings) for log in intake.read] + [
+        (log.name, log.warnings) for log in intake.skipped
+    ]
+
+
+def add_answer(intake: Intake, name: str, answer: dict[str, Any]) -> None:
+    """The reverse of `intake_json`, for a server's answer about one file."""
+    if "read" not in answer:
+        intake.skipped.append(Skipped(name, answer["error"], cause="limit"))
+        return
+    warnings: dict[str, list[LogWarning]] = defaultdict(list)
+    for warning in answer["warnings"]:
+        warnings[warning["log"]].append(LogWarning(line=warning["line"], message=warning["message"]))
+    intake.read += [
+        Receipt(log["name"], log["log_id"], log["status"], log["runs"], log["kernels"], warnings[log["name"]])
+        for log in answer["read"]
+    ]
+    intake.skipped += [
+        Skipped(log["name"], log["reason"], log["cause"], warnings[log["name"]]) for log in answer["skipped"]
+    ]

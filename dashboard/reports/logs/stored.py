@@ -1,0 +1,75 @@
+"""Stored logs, and the measurements of one."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.queries.selection import Selection
+from dashboard.reports.document import Block, Column, Link, Table, Text
+from dashboard.reports.runs.parsed import kernel_table, run_table
+
+MOST_ROWS_SHOWN = 300
+MOST_NAMES_SHOWN = 2
+
+
+def log_table(logs: Sequence[dict[str, Any]]) -> Table:
+    return Table(
+        "logs",
+        [
+            Column("Log"),
+            Column("Details", "link"),
+            Column("Id"),
+            Column("Stored (UTC)", "time"),
+            Column("Runs", "count"),
+            Column("Kernels", "count"),
+            Column("Warnings", "count"),
+            Column("Format"),
+            Column("Label"),
+            Column("What ran"),
+        ],
+        [
+            [
+                log["name"] + (" (sample)" if log["is_sample"] else ""),
+                Link("", "logs", {"log": log["log_id"]}),
+                *(log[key] for key in ("log_id", "stored_at", "runs", "kernels", "warnings")),
+                *(_some_of(log[key]) for key in ("formats", "labels", "setups")),
+            ]
+            for log in logs
+        ],
+    ).without_empty_columns()
+
+
+def measurement_tables(workspace: Workspace, selection: Selection) -> list[Block]:
+    condition, parameters = selection.sql()
+    runs, kernels = (
+        workspace.rows(
+            f"FROM {table} WHERE {condition} ORDER BY log_id, byte_offset, position LIMIT {MOST_ROWS_SHOWN}",
+            parameters,
+        )
+        for table in ("runs", "kernels")
+    )
+    for run in runs:
+        run["link"] = Link("", "run", {"run": run["id"]})
+    for kernel in kernels:
+        kernel |= {
+            "link": Link("", "kernels", {"kernel": kernel["id"]}),
+            "params": json.loads(kernel["params"]),
+        }
+    for row in (*runs, *kernels):
+        row |= {"log": workspace.log_name(row["log_id"]), "excluded": "yes" if row["excluded"] else None}
+    stored = {
+        "link": Column("Details", "link"),
+        "label": Column("Label"),
+        "excluded": Column("Excluded"),
+        "id": Column("Id"),
+    }
+    blocks = [*run_table(runs, stored), *kernel_table(kernels, stored)]
+    if MOST_ROWS_SHOWN in (len(runs), len(kernels)):
+        blocks.append(Text(f"Only the first {MOST_ROWS_SHOWN} are listed.", muted=True))
+    return blocks
+
+
+def _some_of(names: Sequence[str]) -> str:
+    more = len(names) - MOST_NAMES_SHOWN
+    return "; ".join(names[:MOST_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")

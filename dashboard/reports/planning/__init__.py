@@ -1,0 +1,1 @@
+"""Documents about estimates and the catalog."""

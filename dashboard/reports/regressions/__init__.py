@@ -1,0 +1,1 @@
+"""Documents about comparisons and histories."""

@@ -1,0 +1,168 @@
+"""A comparison as a document: regressions first, the unchanged folded away."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from dashboard.analysis.queries.diagnosis import what_is_missing
+from dashboard.analysis.regressions.comparison import Comparison, Row
+from dashboard.analysis.regressions.series import distinct_subjects
+from dashboard.analysis.wording import counted, percent, sentence
+from dashboard.reports import document as doc
+from dashboard.reports.runs.findings import quoted_lines
+
+MOST_CHARTED = 24
+MOST_ROWS = 200  # in a table; the JSON has them all
+MOST_QUOTED = 4
+MOST_UNFOLDED = 12
+
+_COLUMNS = (
+    doc.Column("Set-up"),
+    doc.Column("Measure"),
+    doc.Column("Base", "figure"),
+    doc.Column("New", "figure"),
+    doc.Column("Unit"),
+    doc.Column("Change", "change"),
+    doc.Column("95% interval"),
+    doc.Column("Verdict"),
+    doc.Column("Runs"),
+    doc.Column("Of ceiling"),
+    doc.Column("History", "link"),
+)
+_NOISE_SOURCES = {
+    "runs": "from these runs",
+    "history": "from the set-up's history",
+    "repetitions": "from the benchmark's repetitions",
+    "assumed": "assumed, for want of repeats or history",
+}
+
+
+def comparison_document(comparison: Comparison) -> doc.Document:
+    title = f"{comparison.new.name} against {comparison.base.name}"
+    return doc.Document(title, [*comparison_blocks(comparison), *_sources(comparison)])
+
+
+def comparison_blocks(comparison: Comparison) -> list[doc.Block]:
+    rows = comparison.rows
+    subjects = distinct_subjects([row.series for row in rows])
+    only_subject = subjects[0] if len(set(subjects)) == 1 else None
+    named = [("" if only_subject else subject, row) for subject, row in zip(subjects, rows, strict=True)]
+    counts = Counter(difference for row in rows for difference in row.pair.differences)
+    common = [difference for difference, count in counts.items() if count == len(rows)]
+
+    blocks: list[doc.Block] = [_headline(comparison, only_subject, common)]
+    if changed := [(subject, row) for subject, row in named if row.judgement.verdict != "same"]:
+        blocks += _table("comparison", changed, common)
+    if same := named[len(changed) :]:
+        blocks.append(doc.Folded(f"{len(same):,} unchanged", _table("unchanged", same, common)))
+    if rows:
+        blocks += [
+            doc.Chart("Each change, with its 95% interval", lambda: _chart(named, comparison.min_change)),
+            doc.Text(_method(comparison), muted=True),
+            *_why_no_ceiling(rows),
+        ]
+    if comparison.unmatched:
+        title, table = "Found no partner", _unmatched(comparison)
+        is_shown = len(comparison.unmatched) <= MOST_UNFOLDED or not rows
+        blocks += [doc.Heading(title), table] if is_shown else [doc.Folded(title, [table])]
+    return blocks
+
+
+def _headline(comparison: Comparison, only_subject: str | None, common: list[str]) -> doc.Card:
+    verdicts = {row.judgement.verdict for row in comparison.rows}
+    tone: doc.Tone = "info" if "unclear" in verdicts else "good"
+    tone = "warning" if comparison.lost_measurements or not verdicts else tone
+    sides = f"Base: {comparison.base.name}. New: {comparison.new.name}."
+    notes = [doc.Text(f"{only_subject}. {sides}" if only_subject else sides)]
+    if common:
+        notes.append(doc.Text(sentence("; ".join(common)), lead="What differs:"))
+    if verdicts == {"same"}:
+        largest = comparison.rows[0]
+        notes.append(
+            doc.Text(f"{largest.series.measure}, {largest.judgement.change:+.1%}.", lead="Largest change:")
+        )
+    notes += map(doc.Text, comparison.warnings)
+    return doc.Card("critical" if comparison.regressed else tone, comparison.summary, notes)
+
+
+def _table(name: str, named: Sequence[tuple[str, Row]], common: Sequence[str]) -> list[doc.Block]:
+    shown = named[:MOST_ROWS]
+    table = doc.Table(name, _COLUMNS, [[subject, *_cells(row)] for subject, row in shown])
+    blocks: list[doc.Block] = [table.without_empty_columns()]
+    if len(named) > len(shown):
+        rest = f"And {len(named) - len(shown):,} more. Narrow the sides, or use `--json`."
+        blocks.append(doc.Text(rest, muted=True))
+    notes = [
+        f"{_label(subject, row)}: {'; '.join(remarks)}."
+        for subject, row in shown
+        if (remarks := [remark for remark in row.remarks if remark not in common])
+    ]
+    if notes:
+        blocks.append(doc.Bullets(notes[:MOST_UNFOLDED]))
+    if rest_of_notes := notes[MOST_UNFOLDED:]:
+        blocks.append(doc.Folded(counted(len(rest_of_notes), "more note"), [doc.Bullets(rest_of_notes)]))
+    return blocks
+
+
+def _label(subject: str, row: Row) -> str:
+    return " · ".join(filter(None, [subject, row.series.measure]))
+
+
+def _cells(row: Row) -> list[Any]:
+    judgement, series = row.judgement, row.series
+    low, high = judgement.interval
+    return [
+        series.measure,
+        judgement.base,
+        judgement.new,
+        series.metric.unit,
+        judgement.change,
+        f"{low:+.1%} to {high:+.1%}",
+        judgement.verdict,
+        f"{row.pair.base.series.count:,} → {series.count:,}",
+        " → ".join(map(percent, row.ceiling_shares)) if any(row.ceiling_shares) else None,
+        doc.Link("History", "history", {"run": row.pair.new.newest_id, "metric": series.metric.name}),
+    ]
+
+
+def _unmatched(comparison: Comparison) -> doc.Table:
+    columns = [*map(doc.Column, ("Only in", "Set-up", "Settings", "Measure")), doc.Column("Runs", "count")]
+    rows = [
+        [side, series.subject, series.settings, series.measure, series.count]
+        for side, series in comparison.unmatched[:MOST_ROWS]
+    ]
+    return doc.Table("no-partner", columns, rows).without_empty_columns()
+
+
+def _method(comparison: Comparison) -> str:
+    noises = defaultdict(list)
+    for row in comparison.rows:
+        noises[_NOISE_SOURCES[row.judgement.noise_from]].append(row.judgement.noise)
+    parts = []
+    for source, own in noises.items():
+        span = " to ".join(dict.fromkeys(map(percent, (min(own), max(own)))))
+        parts.append(f"{span}, {source} ({counted(len(own), 'row')})")
+    least = percent(comparison.min_change)
+    return f"Noise of one run: {'; '.join(parts)}. A change under {least} does not count."
+
+
+def _why_no_ceiling(rows: Sequence[Row]) -> list[doc.Block]:
+    lacking = next((row.series for row in rows if row.series.name is None and row.series.identity.gaps), None)
+    return [doc.Text(what_is_missing(lacking.identity), "No share of the ceiling.", True)] if lacking else []
+
+
+def _chart(named: Sequence[tuple[str, Row]], min_change: float) -> Any:
+    from dashboard.reports.charts.comparison import interval_chart
+
+    return interval_chart([(_label(subject, row), row) for subject, row in named[:MOST_CHARTED]], min_change)
+
+
+def _sources(comparison: Comparison) -> list[doc.Block]:
+    pairs = [row.pair for row in comparison.rows[:MOST_QUOTED]]
+    blocks: list[doc.Block] = []
+    for title, source, ids in (
+        ("Base", comparison.base, [pair.base.newest_id for pair in pairs]),
+        ("New", comparison.new, [pair.new.newest_id for pair in pairs]),
+    ):
+        blocks += [doc.Text(title), *quoted_lines(source.workspace.store, [ids])[0]]
+    return [doc.Folded("Source lines of the newest runs in the first rows", blocks)] if pairs else []

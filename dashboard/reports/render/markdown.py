@@ -1,0 +1,92 @@
+"""A document as Markdown, for a pull request or a bug report."""
+
+import re
+from collections.abc import Iterable
+from html import escape
+
+from dashboard.reports import document as doc
+from dashboard.reports.render.privacy import without_home_paths
+
+_TONE_MARKS: dict[doc.Tone, str] = {"good": "✅", "info": "🔵", "warning": "⚠️", "critical": "🔴"}
+_WORD = re.compile(r"(?<!\S)(\(?)`([^`]+)`([.,;:)]*)(?!\S)|\S+")
+# Letters and digits joined by single harmless marks: nothing that links, mentions, emphasises or draws.
+_PLAIN_WORD = re.compile(
+    r"""[("']*(?:[-+−±]?(?!www\.)[^\W_]++(?:(?:[-_.,/'=+×–]|(?<=\d):(?=\d))[^\W_]++)*+(?:[%×²]|\((?:R|TM)\))?|[×–−=/÷·≈+→])[)"'.,;:?]*""",
+    re.IGNORECASE,
+)
+_ENDING = re.compile(r"[.,;]$")
+_LIST_MARK = re.compile(r"^(\d*)([.)+=])(?= |$)")
+
+
+def inert(text: str) -> str:
+    """One line of Markdown that shows `text` and does nothing else, on GitHub and in Streamlit.
+
+    Backslashes are not enough, since bare URLs still link. So a word that could be markup becomes code.
+    """
+
+    def spell(word: re.Match[str]) -> str:
+        if word[2] is not None:
+            return word[1] + _code_span(word[2]) + word[3]
+        if _PLAIN_WORD.fullmatch(word[0]):
+            return word[0]
+        stem = _ENDING.sub("", word[0]) or word[0]
+        return _code_span(stem) + word[0][len(stem) :]
+
+    return _LIST_MARK.sub(r"\1\\\2", _WORD.sub(spell, " ".join(text.split())))
+
+
+def paragraph(text: doc.Text) -> str:
+    return f"**{inert(text.lead)}** {inert(text.text)}" if text.lead else inert(text.text)
+
+
+def as_markdown(document: doc.Document) -> str:
+    return without_home_paths(f"## {inert(document.title)}\n\n{_blocks(document.blocks)}\n")
+
+
+def _blocks(blocks: Iterable[doc.Block]) -> str:
+    return "\n\n".join(filter(None, map(_block, blocks)))
+
+
+def _block(block: doc.Block) -> str:
+    match block:
+        case doc.Heading():
+            return f"### {inert(block.text)}"
+        case doc.Text():
+            return paragraph(block)
+        case doc.Bullets():
+            return "\n".join(f"- {inert(item)}" for item in block.items)
+        case doc.Code():
+            text = "\n".join(block.lines)
+            fence = _fence(text, least=3)
+            return f"{fence}text\n{text}\n{fence}"
+        case doc.Table():
+            return _table(block.without_links())
+        case doc.Folded():
+            body = _blocks(block.blocks)
+            title = escape(" ".join(block.title.split()))
+            return body and f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
+        case doc.Card():
+            title = f"{_TONE_MARKS[block.tone]} **{doc.TONE_WORDS[block.tone]}:** {inert(block.title)}"
+            return "\n\n".join(filter(None, [title, _blocks(block.blocks)]))
+        case doc.Link() | doc.Chart():
+            return ""
+
+
+def _table(table: doc.Table) -> str:
+    def line(cells: Iterable[str]) -> str:
+        # A backslash before a pipe would undo the pipe's escape.
+        return (
+            "| " + " | ".join(inert(cell).replace("\\|", "\\ |").replace("|", "\\|") for cell in cells) + " |"
+        )
+
+    rule = "|" + "".join("--:|" if column.is_number else "---|" for column in table.columns)
+    return "\n".join([line(column.title for column in table.columns), rule, *map(line, table.spelled_rows())])
+
+
+def _code_span(text: str) -> str:
+    fence, gap = _fence(text, least=1), " " if "`" in text else ""
+    return f"{fence}{gap}{text}{gap}{fence}"
+
+
+def _fence(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])

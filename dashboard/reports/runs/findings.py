@@ -1,0 +1,107 @@
+"""Findings, and what could not be judged."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from dashboard.analysis.judging.findings import Finding, Unjudged
+from dashboard.analysis.queries.diagnosis import Case, Diagnosis
+from dashboard.analysis.wording import counted, duration
+from dashboard.reports.document import Block, Bullets, Card, Code, Folded, Heading, Link, Text
+from ingest.store.database import Store, StoreBusy
+from ingest.store.texts import SourceLine, source_lines
+
+MEASUREMENTS_QUOTED = 4
+MOST_UNJUDGED_SHOWN = 12
+QUOTE_WAIT_S = 0.5
+
+
+def finding_json(finding: Finding) -> dict[str, Any]:
+    keys = (
+        "rule",
+        "severity",
+        "subject",
+        "message",
+        "next_step",
+        "caused_by",
+        "likely_cause",
+        "evidence",
+        "caveats",
+    )
+    return {key: getattr(finding, key) for key in keys}
+
+
+def diagnosis_blocks(store: Store, diagnosis: Diagnosis, most_cases: int | None = None) -> list[Block]:
+    shown = diagnosis.cases[:most_cases]
+    blocks: list[Block] = [*case_cards(store, shown)]
+    unshown = [
+        counted(count, noun)
+        for count, noun in (
+            (len(diagnosis.cases) - len(shown), "more finding"),
+            (diagnosis.setups_left_out, "more flagged set-up"),
+        )
+        if count
+    ]
+    if unshown:
+        blocks.append(
+            Text(f"Not shown: {' and '.join(unshown)}, which cost less time. Filter to see them.", muted=True)
+        )
+    return blocks or [Text("No findings in what could be judged.")]
+
+
+def case_cards(store: Store, cases: Sequence[Case], with_link: bool = True) -> list[Card]:
+    quotes = quoted_lines(store, [_quoted_ids(case.lead) for case in cases])
+    return [_card(case, quote, with_link) for case, quote in zip(cases, quotes, strict=True)]
+
+
+def unjudged_blocks(unjudged: Sequence[Unjudged]) -> list[Block]:
+    items = [
+        f"{item.subject}: {item.what} ({counted(item.count, 'measurement')}). {item.needs}"
+        for item in unjudged[:MOST_UNJUDGED_SHOWN]
+    ]
+    if unshown := len(unjudged) - len(items):
+        items.append(f"And {unshown:,} more.")
+    return [Heading("Not judged"), Bullets(items)] if items else []
+
+
+def quoted_lines(store: Store, groups_of_ids: Sequence[Sequence[str]]) -> list[list[Block]]:
+    """For each group, the lines that its runs or kernels were read from."""
+    try:
+        lines = source_lines(store, [id_ for ids in groups_of_ids for id_ in ids], QUOTE_WAIT_S)
+    except StoreBusy:
+        return [
+            [Text("The source lines are not shown while the store is busy.", muted=True)]
+            for _ in groups_of_ids
+        ]
+    return [_quote(sorted({line for id_ in ids for line in lines.get(id_, ())})) for ids in groups_of_ids]
+
+
+def _quote(lines: Sequence[SourceLine]) -> list[Block]:
+    by_log: dict[str, list[str]] = {}
+    for line in lines:
+        by_log.setdefault(line.log_id, [line.log_name]).append(f"{line.number:>6}  {line.text}")
+    return [Code(text) for text in by_log.values()]
+
+
+def _quoted_ids(finding: Finding) -> Sequence[str]:
+    return finding.run_ids[:1] or finding.kernel_ids[:MEASUREMENTS_QUOTED]
+
+
+def _card(case: Case, quote: list[Block], with_link: bool) -> Card:
+    lead = case.lead
+    count = counted(len(lead.run_ids), "run") if lead.run_ids else counted(len(lead.kernel_ids), "timing")
+    facts = [lead.subject, lead.rule, count, *([f"{duration(case.lost_s)} lost"] if case.lost_s else [])]
+    caveats = dict.fromkeys(caveat for finding in case.findings for caveat in finding.caveats)
+    evidence = dict.fromkeys(line for finding in case.findings for line in finding.evidence)
+    blocks: list[Block] = [
+        Text(" · ".join(facts), muted=True),
+        *(Text(f"{symptom.message} ({symptom.rule})", lead="It explains:") for symptom in case.symptoms),
+        *([Text(lead.likely_cause, lead="Likely:")] if lead.likely_cause else []),
+        Text(lead.next_step, lead="Next:"),
+        *([Text(" ".join(caveats), lead="Rests on:", muted=True)] if caveats else []),
+        Folded("Evidence", [*([Bullets(list(evidence))] if evidence else []), *quote]),
+    ]
+    if with_link and lead.kernel_ids:
+        blocks.append(Link("Open the benchmark", "kernels", {"kernel": lead.kernel_ids[0]}))
+    elif with_link:
+        blocks.append(Link("Open the run", "run", {"run": lead.run_ids[0]}))
+    return Card(case.severity, lead.message, blocks)

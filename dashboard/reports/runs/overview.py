@@ -1,0 +1,115 @@
+"""A selection of runs: findings first, then how each set-up stands."""
+
+from functools import partial
+from typing import Any
+
+from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.judging.cohort import PHASES, PhaseName
+from dashboard.analysis.queries.diagnosis import diagnose, unjudged
+from dashboard.analysis.queries.overview import Overview, overview
+from dashboard.analysis.queries.selection import Selection
+from dashboard.analysis.wording import counted
+from dashboard.reports.charts.overview import FLAG, grid_chart, speeds_chart
+from dashboard.reports.document import Block, Chart, Column, Document, Folded, Heading, Link, Table, Text
+from dashboard.reports.runs.findings import diagnosis_blocks, unjudged_blocks
+
+MOST_SETUPS_CHARTED = 15
+MOST_SETUPS_LISTED = 200
+MOST_FINDINGS_REPORTED = 50
+GRID_NOTE = (
+    "A cell is the median of measured over expected speed. "
+    f"{FLAG} marks flagged runs, and ? runs that have no prediction or cannot be judged."
+)
+
+
+def overview_document(workspace: Workspace, selection: Selection) -> Document:
+    summary = overview(workspace, selection)
+    blocks: list[Block] = [
+        Text(f"Shows {selection.description()}: {totals(summary)}.", muted=True),
+        *finding_blocks(workspace, selection, MOST_FINDINGS_REPORTED),
+    ]
+    if summary.runs:
+        blocks += [Heading("Models by devices"), Text(GRID_NOTE, muted=True), *grids(summary).values()]
+    return Document("Overview", [*blocks, *setup_blocks(workspace, selection)])
+
+
+def totals(summary: Overview) -> str:
+    runs = f"{counted(summary.runs, 'run')} of {counted(summary.setups, 'set-up')}"
+    return (
+        f"{runs}, {summary.flagged_runs:,} of them flagged, and {counted(summary.kernels, 'kernel timing')}"
+    )
+
+
+def finding_blocks(workspace: Workspace, selection: Selection, most: int) -> list[Block]:
+    return [
+        Heading("Findings"),
+        *diagnosis_blocks(workspace.store, diagnose(workspace, selection, most), most),
+    ]
+
+
+def grids(summary: Overview) -> dict[PhaseName, Chart]:
+    return {
+        phase: Chart(
+            f"{phase.capitalize()} by model and device", partial(grid_chart, cells, phase.capitalize())
+        )
+        for phase in PHASES
+        if (cells := summary.cells[phase])
+    }
+
+
+def setup_blocks(workspace: Workspace, selection: Selection) -> list[Block]:
+    blocks: list[Block] = []
+    for phase, runs in overview(workspace, selection).typical_runs.items():
+        if runs:
+            title = phase.capitalize()
+            charted = _named(runs[:MOST_SETUPS_CHARTED])
+            blocks.append(Chart(f"{title} beside its prediction", partial(speeds_chart, charted, title)))
+            blocks.append(Folded(f"{title}: the figures of each set-up", [_setup_table(phase, runs)]))
+    note = (
+        "Each set-up shows its typical run, the one with the median share of its expected speed. The lowest "
+        f"come first: up to {MOST_SETUPS_CHARTED} in a chart and {MOST_SETUPS_LISTED} in a table."
+    )
+    heading: list[Block] = (
+        [Heading("Measured, expected and ceiling"), Text(note, muted=True)] if blocks else []
+    )
+    return [*heading, *blocks, *unjudged_blocks(unjudged(workspace, selection))]
+
+
+def _named(runs: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Set-ups that share a title get the settings in which they differ."""
+    named = []
+    for run in runs:
+        namesakes = [_setting_words(other) for other in runs if other["title"] == run["title"]]
+        own = " ".join(word for word in _setting_words(run) if not all(word in words for words in namesakes))
+        named.append(run | {"name": f"{run['title']} ({own})" if own else run["title"]})
+    return named
+
+
+def _setting_words(run: dict[str, Any]) -> list[str]:
+    return [*filter(None, [run["runtime"], run["backend"]]), *run["settings"].split()]
+
+
+def _setup_table(phase: PhaseName, runs: list[dict[str, Any]]) -> Table:
+    return Table(
+        phase,
+        [
+            Column("Set-up"),
+            Column("Run", "link"),
+            Column("Measured (tokens/s)", "figure"),
+            Column("Expected (tokens/s)", "figure"),
+            Column("Ceiling (tokens/s)", "figure"),
+            Column("Of expected", "percent"),
+            Column("Runs", "count"),
+            Column("Flagged", "count"),
+            Column("Settings"),
+        ],
+        [
+            [
+                run["title"],
+                Link("", "run", {"run": run["id"]}),
+                *(run[key] for key in ("tps", "expected_tps", "ceiling_tps", "share", "runs", "flagged")),
+                " ".join(_setting_words(run)),
+            ]
+            for run in runs[:MOST_SETUPS_LISTED]
+        ],
+    )

@@ -1,0 +1,67 @@
+"""What a log says, in its own words: the answer of `roofwatch parse`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from dashboard.reports.document import Block, Column, Table
+from ingest.records import Kernel, Run
+from ingest.setups import IDENTITY_FIELDS, Setup
+
+Json = dict[str, Any]
+
+# The public keys, besides those of the set-up.
+MEASUREMENT_KEYS = ("line", "format", "label", "commit", "build")
+RUN_KEYS = (
+    *("prompt_tokens", "prefill_tps", "generated_tokens", "decode_tps", "blended_tps"),
+    *("load_ms", "ttft_ms", "depth", "sequences"),
+)
+KERNEL_KEYS = ("name", "variant", "params", "time_ms")
+
+_RUN_COLUMNS = {
+    "model": Column("Model"),
+    "quant": Column("Quantisation"),
+    "device": Column("Device"),
+    "depth": Column("Depth", "count"),
+    "prompt_tokens": Column("Prompt (tokens)", "count"),
+    "prefill_tps": Column("Prefill (tokens/s)", "figure"),
+    "generated_tokens": Column("Generated (tokens)", "count"),
+    "decode_tps": Column("Decode (tokens/s)", "figure"),
+    "blended_tps": Column("Both (tokens/s)", "figure"),
+    "ttft_ms": Column("First token (ms)", "figure"),
+}
+
+
+def setup_json(setup: Setup) -> Json:
+    identity = {field: getattr(setup, field) for field in IDENTITY_FIELDS}
+    return identity | {"params_b": setup.params_b, "origins": setup.origins.model_dump()}
+
+
+def record_json(log_name: str, record: Run | Kernel) -> Json:
+    keys = (*MEASUREMENT_KEYS, "at", *(RUN_KEYS if isinstance(record, Run) else KERNEL_KEYS))
+    return {"log": log_name} | {key: getattr(record, key) for key in keys} | setup_json(record.setup)
+
+
+def run_table(runs: Sequence[Mapping[str, Any]], more: Mapping[str, Column] = {}) -> list[Block]:
+    columns = _place_columns(runs) | _RUN_COLUMNS | dict(more)
+    rows = [[run[key] for key in columns] for run in runs]
+    return [Table("runs", list(columns.values()), rows).without_empty_columns()] if runs else []
+
+
+def kernel_table(kernels: Sequence[Mapping[str, Any]], more: Mapping[str, Column] = {}) -> list[Block]:
+    columns = _place_columns(kernels) | {
+        "name": Column("Kernel"),
+        "variant": Column("Variant"),
+        "time_ms": Column("Time (ms)", "figure"),
+        "params": Column("Parameters"),
+        **more,
+    }
+    spelled = [
+        {**k, "params": " ".join(f"{name}={value}" for name, value in k["params"].items())} for k in kernels
+    ]
+    rows = [[kernel[key] for key in columns] for kernel in spelled]
+    return [Table("kernels", list(columns.values()), rows).without_empty_columns()] if kernels else []
+
+
+def _place_columns(records: Sequence[Mapping[str, Any]]) -> dict[str, Column]:
+    several_logs = len({record.get("log") for record in records}) > 1
+    return ({"log": Column("Log")} if several_logs else {}) | {"line": Column("Line", "count")}

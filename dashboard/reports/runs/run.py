@@ -1,0 +1,174 @@
+"""One run: its verdict, its roofline, its operators and its lines."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.queries.like_workloads import like_runs_over
+from dashboard.analysis.queries.run_detail import PhaseDetail, RunDetail
+from dashboard.analysis.queries.selection import Selection
+from dashboard.analysis.wording import FIELD_TITLES, ORIGIN_WORDS, figure
+from dashboard.reports.charts import run as charts
+from dashboard.reports.document import (
+    Block,
+    Bullets,
+    Chart,
+    Column,
+    Document,
+    Folded,
+    Heading,
+    Table,
+    Text,
+)
+from dashboard.reports.runs.findings import case_cards, quoted_lines
+from dashboard.reports.runs.verdict import verdict_card
+from estimator import Prediction
+
+
+def run_document(workspace: Workspace, detail: RunDetail, pin: Selection) -> Document:
+    predicted = [(phase, phase.prediction) for phase in detail.phases if phase.prediction]
+    blocks: list[Block] = [
+        verdict_card(detail),
+        *case_cards(workspace.store, detail.cases, with_link=False),
+    ]
+    if predicted:
+        roofline = Chart("The run on its roofline", partial(charts.roofline_chart, detail.phases))
+        blocks += [Heading("Against the roofline"), _speed_table(predicted), roofline]
+    for phase, prediction in predicted:
+        blocks += _operator_blocks(phase, prediction)
+    blocks += _like_run_blocks(workspace, detail, pin)
+    blocks += [Heading("What ran"), _identity_table(detail), Heading("Source lines")]
+    blocks += quoted_lines(workspace.store, [[detail.row["id"]]])[0]
+    return Document(detail.identity.title, blocks)
+
+
+def _speed_table(predicted: Sequence[tuple[PhaseDetail, Prediction]]) -> Table:
+    return Table(
+        "speeds",
+        [
+            Column("Phase"),
+            Column("Measured (tokens/s)", "figure"),
+            Column("Expected (tokens/s)", "figure"),
+            Column("80% range (tokens/s)"),
+            Column("Ceiling (tokens/s)", "figure"),
+            Column("Of expected", "percent"),
+            Column("Of ceiling", "percent"),
+            Column("Bound by"),
+        ],
+        [
+            [
+                phase.name.capitalize(),
+                phase.tps,
+                prediction.expected_tps,
+                f"{figure(prediction.expected_low_tps)} to {figure(prediction.expected_high_tps)}",
+                prediction.ceiling_tps,
+                phase.tps / prediction.expected_tps,
+                phase.tps / prediction.ceiling_tps,
+                prediction.bound,
+            ]
+            for phase, prediction in predicted
+        ],
+    )
+
+
+def _operator_blocks(phase: PhaseDetail, prediction: Prediction) -> list[Block]:
+    work = "one step" if phase.name == "decode" else "the prompt"
+    return [
+        Heading(f"{phase.name.capitalize()}: the arithmetic"),
+        Bullets(prediction.arithmetic),
+        Chart(f"Least time of each operator for {work}", partial(charts.operator_chart, prediction, work)),
+        Folded("Operators", [operator_table(prediction)]),
+        Folded("Assumptions", [Bullets([*phase.caveats, *prediction.assumptions])]),
+        *([Folded("Nearest published runs", [nearest_table(prediction)])] if prediction.nearest else []),
+    ]
+
+
+def operator_table(prediction: Prediction) -> Table:
+    total_ms = sum(operator.time_ms for operator in prediction.operators)
+    return Table(
+        f"{prediction.phase}-operators",
+        [
+            Column("Operator"),
+            Column("Kind"),
+            Column("Work (GFLOP)", "figure"),
+            Column("Traffic (MB)", "figure"),
+            Column("Compute (ms)", "figure"),
+            Column("Memory (ms)", "figure"),
+            Column("Bound by"),
+            Column("Share of time", "percent"),
+        ],
+        [
+            [
+                op.name,
+                op.kind,
+                op.flops / 1e9,
+                op.bytes / 1e6,
+                op.compute_ms,
+                op.memory_ms,
+                op.bound,
+                op.time_ms / total_ms,
+            ]
+            for op in prediction.operators
+        ],
+    )
+
+
+def nearest_table(prediction: Prediction) -> Table:
+    titles = ("Device", "Model", "Quantisation", "Runtime", "Back end")
+    return Table(
+        f"{prediction.phase}-published",
+        [
+            *map(Column, titles),
+            Column("Tokens", "count"),
+            Column("Speed (tokens/s)", "figure"),
+            Column("Source"),
+        ],
+        [
+            [
+                run.device,
+                run.model,
+                run.quant,
+                run.runtime,
+                run.backend,
+                run.tokens,
+                run.tokens_per_second,
+                run.source,
+            ]
+            for run in prediction.nearest
+        ],
+    )
+
+
+def _like_run_blocks(workspace: Workspace, detail: RunDetail, pin: Selection) -> list[Block]:
+    drawn: list[Block] = []
+    for phase in detail.phases:
+        for axis in ("context", "time"):
+            points = like_runs_over(workspace, detail.row, phase.name, axis, pin)
+            if len(points) > 1:
+                title = f"{phase.name.capitalize()} over {axis}"
+                drawn.append(Chart(title, partial(charts.like_runs_chart, points, axis, title)))
+    note = "Runs of the same set-up, with prompts of about this length for prefill. Close runs show as their median."
+    return [Heading("Like runs"), Text(note, muted=True), *drawn] if drawn else []
+
+
+def _identity_table(detail: RunDetail) -> Table:
+    identity, run = detail.identity, detail.row
+    rows = [
+        [FIELD_TITLES[field], name and str(name), ORIGIN_WORDS.get(getattr(identity.setup.origins, field))]
+        for field, name in identity.names().items()
+    ]
+    rows.append(
+        ["Time (UTC)", f"{run['measured_at']:%Y-%m-%d %H:%M:%S}", ORIGIN_WORDS[run["measured_at_origin"]]]
+    )
+    rows += [
+        [title, run[key], ORIGIN_WORDS["log"]]
+        for key, title in (("build", "Build"), ("settings", "Settings"))
+        if run[key]
+    ]
+    rows += [[FIELD_TITLES[key], run[key], None] for key in ("label", "commit") if run[key]]
+    rows += [
+        [title, f"{figure(run[key])} ms", ORIGIN_WORDS["log"]]
+        for key, title in (("ttft_ms", "Time to first token"), ("load_ms", "Load time"))
+        if run[key]
+    ]
+    return Table("identity", [Column("Fact"), Column("Value"), Column("From")], rows)

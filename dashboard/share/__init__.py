@@ -1,1 +1,0 @@
-"""Reports, Markdown and exports."""

@@ -1,0 +1,1 @@
+"""What users add to the store: their devices, models and aliases, triage and saved views."""

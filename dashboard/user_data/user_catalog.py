@@ -1,0 +1,110 @@
+"""The bundled catalog under the user's own devices, models and aliases, which live in the store."""
+
+from dataclasses import dataclass, field
+from itertools import chain, count
+from typing import Any, Literal, Self
+
+from duckdb import DuckDBPyConnection as Cursor
+from pydantic import BaseModel
+
+from estimator import Device, Model
+from estimator.catalog import Catalog, Match
+from ingest.errors import UnusableInput
+from ingest.store import documents
+from ingest.store.database import Store
+
+AliasKind = Literal["model", "device"]
+
+
+class Alias(BaseModel, frozen=True):
+    kind: AliasKind
+    name: str
+    target: str  # a model's name or a device's id
+
+
+@dataclass(frozen=True)
+class UserCatalog:
+    devices: tuple[Device, ...] = ()
+    models: tuple[Model, ...] = ()
+    aliases: dict[str, Alias] = field(default_factory=dict)
+    catalog: Catalog = field(init=False, compare=False)
+
+    def __post_init__(self) -> None:
+        bundled = Catalog.bundled()
+        own = self.devices or self.models
+        object.__setattr__(self, "catalog", bundled.extended(self.devices, self.models) if own else bundled)
+
+    @classmethod
+    def read(cls, cursor: Cursor) -> Self:
+        return cls(
+            tuple(documents.read(cursor, "devices", Device).values()),
+            tuple(documents.read(cursor, "models", Model).values()),
+            documents.read(cursor, "aliases", Alias),
+        )
+
+    @classmethod
+    def of(cls, store: Store) -> Self:
+        """Does not create the store."""
+        if not store.exists():
+            return cls()
+        with store.reading() as cursor:
+            return cls.read(cursor)
+
+    def copy_to(self, store: Store) -> None:
+        for device in self.devices:
+            save_device(store, device)
+        for model in self.models:
+            save_model(store, model)
+        if self.aliases:
+            documents.put(
+                store, "aliases", {key: alias.model_dump_json() for key, alias in self.aliases.items()}
+            )
+
+    def unknown_names(self, model: str | None, device: str | None) -> list[str]:
+        """Why each of them is not found. One that is only ambiguous may yet be settled by a log."""
+        matches: list[Match[Any]] = [self.catalog.find_model(self.unaliased("model", model))] if model else []
+        matches += [self.catalog.find_device(self.unaliased("device", device))] if device else []
+        return [match.explanation for match in matches if not (match.found or match.choices)]
+
+    def unaliased(self, kind: AliasKind, name: str) -> str:
+        alias = self.aliases.get(_alias_key(kind, name))
+        return alias.target if alias else name
+
+
+def save_device(store: Store, device: Device) -> None:
+    documents.put(store, "devices", {device.id: device.model_dump_json()})
+
+
+def save_model(store: Store, model: Model) -> None:
+    documents.put(store, "models", {model.name: model.model_dump_json()})
+
+
+def save_beside_namesakes(store: Store, model: Model) -> str:
+    """Its name, with a number if stored runs may know a model of another shape by it."""
+    sizes = {known.name.lower(): known.counted_parameters for known in UserCatalog.of(store).catalog.models}
+    names = chain([model.name], (f"{model.name} ({number})" for number in count(2)))
+    name = next(name for name in names if sizes.get(name.lower()) in (None, model.counted_parameters))
+    save_model(store, model.model_copy(update={"name": name}))
+    return name
+
+
+def teach_alias(store: Store, kind: AliasKind, name: str, target: str) -> Alias:
+    catalog = UserCatalog.of(store).catalog
+    match = catalog.find_model(target) if kind == "model" else catalog.find_device(target)
+    if not name.strip():
+        raise UnusableInput("An alias needs a name.")
+    if match.found is None:
+        raise UnusableInput(match.explanation)
+    known_as = match.found.id if isinstance(match.found, Device) else match.found.name
+    alias = Alias(kind=kind, name=name.strip(), target=known_as)
+    documents.put(store, "aliases", {_alias_key(kind, name): alias.model_dump_json()})
+    return alias
+
+
+def forget_alias(store: Store, kind: AliasKind, name: str) -> None:
+    if not documents.remove(store, "aliases", _alias_key(kind, name)):
+        raise UnusableInput(f"There is no {kind} alias {name!r}. `roofwatch alias` lists them.")
+
+
+def _alias_key(kind: AliasKind, name: str) -> str:
+    return f"{kind}:{name.strip().casefold()}"
