@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from benchmarks.steps_series import score
 from benchmarks.steps_unchanged import CAPTURE, rates_by_test
-from dashboard.analysis.regressions.steps import LEAST_STEP, WINDOW, find_steps
+from dashboard.analysis.regressions.steps import BLOCK, LEAST_STEP, find_steps, first_needed, is_settled
 
 
 def noisy(*stretches, noise=0.01, seed=0):
@@ -95,8 +95,24 @@ def test_a_few_commits_with_repeats_show_a_large_step_and_seldom_a_false_one():
 
 
 @pytest.mark.parametrize("offset", [-6, -1, 0, 1, 6])
-def test_a_step_near_the_seam_of_two_windows_is_found_once(offset):
-    assert places(noisy((50, WINDOW + offset), (45, 2 * WINDOW - offset))) == [WINDOW + offset]
+def test_a_step_near_the_seam_of_two_blocks_is_found_once(offset):
+    assert places(noisy((50, BLOCK + offset), (45, 2 * BLOCK - offset))) == [BLOCK + offset]
+
+
+@pytest.mark.parametrize("searched", [0, 3, 199, 200, 349, 350, 500, 699])
+def test_going_on_after_appended_runs_equals_searching_afresh(searched):
+    speeds = noisy((50, 149), (45, 153), (55, 190), (40, 205), (30, 3))
+    settled = [step for step in find_steps(speeds[:searched]) if is_settled(step, searched)]
+    first = first_needed(searched)
+    assert searched - first < 2 * BLOCK
+    assert settled + find_steps(speeds[first:], first=first, settled=settled) == find_steps(speeds)
+    assert places(speeds) == [149, 302, 492, 697]
+
+
+@pytest.mark.parametrize("age", range(3, 11))
+def test_the_age_of_a_step_does_not_move_it(age):
+    found = [places(noisy((40, 30 - age), (36, age), noise=0.02, seed=seed)) for seed in range(60)]
+    assert sum(30 - age in cuts for cuts in found) >= 55
 
 
 @given(st.lists(st.tuples(st.floats(1e-6, 1e9), st.integers(1, 12)), min_size=1, max_size=12))

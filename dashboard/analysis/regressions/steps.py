@@ -1,6 +1,7 @@
 """Finds where a series of speeds moved to a new level. docs/regressions.md explains the method."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dashboard.analysis.regressions import noise
-from dashboard.analysis.regressions.drift import spans_of_change
+from dashboard.analysis.regressions.drift import Span, spans_of_change
 from dashboard.analysis.regressions.noise import Floats, Surprise, median
 from dashboard.analysis.regressions.partition import SHORTEST_STRETCH, Partition, candidate_levels
 
@@ -25,8 +26,10 @@ FIRST_FIT_CAUTION = 1.2  # a false step in the first fit would hide the habit th
 WANDER_CAUTION = 2.5
 
 LONGEST_BATCH = 8  # more runs of one commit than this are taken to span several jobs
-WINDOW = 1200  # longer series are read in overlapping windows, to keep the time linear
-OVERLAP = 100
+# A series is searched in blocks counted from its first run, each with some of its neighbours' runs. So a
+# new run changes only the last block's steps, and costs the same however long the series is.
+BLOCK = 150
+OVERLAP = 50
 SEAM = 5
 
 
@@ -36,40 +39,68 @@ class Step:
     first_after: int  # the next run, unless the change was gradual
     before: float
     after: float
+    block: int  # in which it was found
 
     @property
     def gradual(self) -> bool:
         return self.first_after > self.last_before + 1
 
 
-def find_steps(speeds: Floats, new_commit: NDArray[np.bool_] | None = None, caution: float = 1) -> list[Step]:
+def find_steps(
+    speeds: Floats,
+    new_commit: NDArray[np.bool_] | None = None,
+    caution: float = 1,
+    first: int = 0,
+    settled: Sequence[Step] = (),
+) -> list[Step]:
     """`speeds` are positive and in order. `new_commit` is false where a run repeats the last one's code.
 
-    `caution` multiplies the evidence that a step must bring.
+    `caution` multiplies the evidence that a step must bring. To go on after runs were appended, give the runs
+    from `first_needed` on as `first`, and the steps that are `settled`; the later steps are returned.
     """
-    if len(speeds) < FEWEST_RUNS:
+    count, values = first + len(speeds), np.log(speeds)
+    if count < FEWEST_RUNS:
         return []
-    values = np.log(speeds)
     new_commit = np.ones(len(values), bool) if new_commit is None else new_commit
-    spans: list[tuple[int, int]] = []
-    window_count = math.ceil(len(values) / WINDOW)
-    for start, end in pairwise(len(values) * index // window_count for index in range(window_count + 1)):
+    steps = list(settled)
+    for block in range((first + OVERLAP) // BLOCK, _open_block(count) + 1):
+        start, end = block * BLOCK, count if block == _open_block(count) else (block + 1) * BLOCK
         offset = max(start - OVERLAP, 0)
-        window = slice(offset, end + OVERLAP)
-        # Two windows may place a step on their seam a little differently: the earlier one has it.
-        taken = spans[-1][1] + SEAM if spans else 0
-        for last, first in _changes(values[window], new_commit[window], caution):
-            last, first = last + offset, first + offset
-            if last >= taken and first >= start - SEAM and last < end + SEAM:
-                spans.append((last, first))
-    return _sized(values, spans)
+        window = slice(offset - first, end + OVERLAP - first)
+        # Two blocks may place a step on their seam a little differently: the earlier one has it.
+        taken = steps[-1].first_after + SEAM if steps else 0
+        spans = _changes(values[window], new_commit[window], caution, block)
+        for (last, next_), levels in _sized(values[window], spans):
+            step = Step(last + offset, next_ + offset, *levels, block)
+            if (
+                step.last_before >= taken
+                and step.first_after >= start - SEAM
+                and step.last_before < end + SEAM
+            ):
+                steps.append(step)
+    return steps[len(settled) :]
 
 
-def _changes(values: Floats, new_commit: NDArray[np.bool_], caution: float) -> list[tuple[int, int]]:
+def first_needed(searched_count: int) -> int:
+    """The index of the first run to read again, when runs were appended to so many."""
+    return max(_open_block(searched_count) * BLOCK - OVERLAP, 0)
+
+
+def is_settled(step: Step, searched_count: int) -> bool:
+    """Whether no appended run can change it."""
+    return step.block < _open_block(searched_count)
+
+
+def _open_block(count: int) -> int:
+    return max(count - OVERLAP, 0) // BLOCK
+
+
+def _changes(values: Floats, new_commit: NDArray[np.bool_], caution: float, block: int) -> list[Span]:
     width, batch_effect = _width(values, new_commit)
     bins = np.rint((values - values[0]) * (noise.BINS_PER_WIDTH / width)).astype(np.intp)
     levels = candidate_levels(bins)
-    penalties = caution * _penalties(new_commit)
+    even = caution * _penalties(new_commit, block)
+    penalties = even + caution * _for_age(new_commit)
 
     rough = Partition(bins, levels, Surprise.usual())
     cuts = rough.cuts(penalties * FIRST_FIT_CAUTION * batch_effect)
@@ -78,8 +109,8 @@ def _changes(values: Floats, new_commit: NDArray[np.bool_], caution: float) -> l
     if len(cuts) > 1:  # a wandering machine, cut into many steps, would look steady between them
         residuals = rough.residuals(rough.cuts(penalties * WANDER_CAUTION * batch_effect))
     dependence = max(noise.memory(residuals), batch_effect)
-    penalties *= dependence
-    cuts = fine.centred(fine.cuts(penalties), penalties)
+    # Age decides whether a step is reported. It must not pull the step to a later commit.
+    cuts = fine.centred(fine.cuts(penalties * dependence), even * dependence)
     return spans_of_change(fine, cuts, dependence * PENALTY)
 
 
@@ -95,19 +126,25 @@ def _width(values: Floats, new_commit: NDArray[np.bool_]) -> tuple[float, float]
     return across, 1 + (min(batch, LONGEST_BATCH) - 1) * (between / across) ** 2
 
 
-def _penalties(new_commit: NDArray[np.bool_]) -> Floats:
-    penalties = np.full(len(new_commit) + 1, PENALTY + math.log(len(new_commit)) + SAME_COMMIT_SURCHARGE)
-    commits = 1 + np.count_nonzero(new_commit[1:])
-    penalties[:-1][new_commit] = PENALTY + math.log(commits)
-    penalties[: min(RECENT_RUNS, len(new_commit) // 4)] += EARLY_SURCHARGE
-    penalties[-RECENT_RUNS - 1 :] -= (
-        RECENT_DISCOUNT * commits / len(new_commit)
-    )  # one commit's repeats are one job
+def _penalties(new_commit: NDArray[np.bool_], block: int) -> Floats:
+    least = PENALTY + math.log(block + 1)
+    penalties = np.full(len(new_commit) + 1, least + math.log(len(new_commit)) + SAME_COMMIT_SURCHARGE)
+    penalties[:-1][new_commit] = least + math.log(1 + np.count_nonzero(new_commit[1:]))
     return penalties
 
 
-def _sized(values: Floats, spans: list[tuple[int, int]]) -> list[Step]:
-    """Drops the smallest change until all that are left matter."""
+def _for_age(new_commit: NDArray[np.bool_]) -> Floats:
+    adjustments = np.zeros(len(new_commit) + 1)
+    adjustments[: min(RECENT_RUNS, len(new_commit) // 4)] += EARLY_SURCHARGE
+    commits_per_run = (1 + np.count_nonzero(new_commit[1:])) / len(
+        new_commit
+    )  # a commit's repeats are one job
+    adjustments[-RECENT_RUNS - 1 :] -= RECENT_DISCOUNT * commits_per_run
+    return adjustments
+
+
+def _sized(values: Floats, spans: list[Span]) -> list[tuple[Span, tuple[float, float]]]:
+    """Each change with its levels. Drops the smallest until all that are left matter."""
     starts = [0, *(first for _, first in spans)]
     ends = [*(last + 1 for last, _ in spans), len(values)]
     levels = [median(values[start:end]) for start, end in zip(starts, ends, strict=True)]
@@ -119,6 +156,6 @@ def _sized(values: Floats, spans: list[tuple[int, int]]) -> list[Step]:
         del starts[smallest + 1], ends[smallest], levels[smallest + 1]
         levels[smallest] = median(values[starts[smallest] : ends[smallest]])
     return [
-        Step(end - 1, start, math.exp(before), math.exp(after))
+        ((end - 1, start), (math.exp(before), math.exp(after)))
         for end, start, (before, after) in zip(ends, starts[1:], pairwise(levels), strict=False)
     ]
