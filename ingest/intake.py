@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ingest.errors import OverLimit, UnusableInput
-from ingest.records import LogWarning, TimeUnit
+from ingest.records import MEASUREMENT_KINDS, LogWarning, TimeUnit
 from ingest.sources import Source, Unreadable, readable
 from ingest.store.database import Store
 from ingest.store.edits import Edit
@@ -24,17 +24,16 @@ class Skipped:
 class Intake:
     read: list[Receipt] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
+    notices_only: list[Receipt] = field(default_factory=list)  # these are listed as skipped too
 
     @property
     def log_ids(self) -> list[str]:
-        return list(dict.fromkeys(receipt.log_id for receipt in self.read))
+        return list(dict.fromkeys(receipt.log_id for receipt in (*self.read, *self.notices_only)))
 
     @property
     def added(self) -> dict[str, int]:
-        return {
-            "logs": sum(receipt.status == "new" for receipt in self.read),
-            "runs": sum(receipt.runs for receipt in self.read),
-            "kernels": sum(receipt.kernels for receipt in self.read),
+        return {"logs": sum(receipt.status == "new" for receipt in self.read)} | {
+            kind.name: sum(receipt.added[kind.name] for receipt in self.read) for kind in MEASUREMENT_KINDS
         }
 
     @property
@@ -48,11 +47,17 @@ def take_in(
     sources: Iterable[Source | Unreadable],
     overrides: Edit | None = None,
     time_unit: TimeUnit | None = None,
+    keep_notices: bool = False,
 ) -> Intake:
+    """With `keep_notices`, for a scratch store, a log that has notices and no measurement goes in too."""
     intake = Intake()
     for source in sources:
         try:
-            intake.read.append(add_log(store, readable(source).stream, source.name, overrides, time_unit))
+            stream = readable(source).stream
+            receipt = add_log(store, stream, source.name, overrides, time_unit, keep_notices=keep_notices)
+            (intake.read if receipt.has_measurements else intake.notices_only).append(receipt)
+            if not receipt.has_measurements:
+                raise NoMeasurement(False, receipt.warnings)
         except NoMeasurement as error:
             intake.skipped.append(Skipped(source.name, str(error), "no measurement", error.warnings))
         except OverLimit as error:

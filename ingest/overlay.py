@@ -4,10 +4,10 @@ from bisect import bisect_left
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from ingest.records import Kernel, Run
+from ingest.records import Kernel, Measurement
 from ingest.setups import IDENTITY_FIELDS, Setup
 
-AnyMeasurement = TypeVar("AnyMeasurement", bound=Run | Kernel)
+AnyMeasurement = TypeVar("AnyMeasurement", bound=Measurement)
 
 
 @dataclass(frozen=True)
@@ -40,23 +40,25 @@ class Overlay:
         index = bisect_left(self._layers, measurement.line, key=lambda layer: layer.line_number)
         layer = self._layers[index - 1]
         changes = {key: value for key, value in layer.directed.items() if key not in IDENTITY_FIELDS}
-        setup = self._setup_under(layer, measurement.setup, isinstance(measurement, Run))
-        return measurement.model_copy(update=changes | {"setup": setup})  # type: ignore[return-value]
+        setup = self._setup_under(layer, measurement.setup, not isinstance(measurement, Kernel))
+        return measurement.model_copy(update=changes | {"setup": setup})
 
     def _push(self, layer: _Layer) -> None:
         top = self._layers[-1]
         if (layer.directed, layer.guessed) != (top.directed, top.guessed):
             self._layers.append(layer)
 
-    def _setup_under(self, layer: _Layer, setup: Setup, is_run: bool) -> Setup:
-        last_setup, last_layer, was_run, result = self._last
-        if setup is not last_setup or layer is not last_layer or is_run != was_run:
+    def _setup_under(self, layer: _Layer, setup: Setup, takes_guesses: bool) -> Setup:
+        last_setup, last_layer, took_guesses, result = self._last
+        if setup is not last_setup or layer is not last_layer or takes_guesses != took_guesses:
             open_fields = {
-                key: value for key, value in layer.guessed.items() if is_run and not getattr(setup, key)
+                key: value
+                for key, value in layer.guessed.items()
+                if takes_guesses and not getattr(setup, key)
             }
             identity = {key: value for key, value in layer.directed.items() if key in IDENTITY_FIELDS}
             result = setup.with_identity("guess", **open_fields).directed(**identity)
-            self._last = (setup, layer, is_run, result)
+            self._last = (setup, layer, takes_guesses, result)
         return result
 
 

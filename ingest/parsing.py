@@ -1,22 +1,24 @@
 """Reads one whole log into memory."""
 
-from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from types import SimpleNamespace
 from typing import IO
 
 from ingest.parsers.llama.process import Processes
-from ingest.records import Kernel, LogWarning, Record, Run, TimeUnit
+from ingest.records import KINDS, Kernel, LogWarning, Notice, Record, Run, TimeUnit
 from ingest.scan import Scanner, scan
 from ingest.setups import Setup
 from ingest.sources import Unpacker, readable
 from ingest.text import read_chunks
 
 
-@dataclass(frozen=True)
-class ParsedLog:
+class ParsedLog(SimpleNamespace):
+    """A list for each kind of record, under the kind's name."""
+
     runs: list[Run]
     kernels: list[Kernel]
+    notices: list[Notice]
     warnings: list[LogWarning]
 
 
@@ -27,13 +29,12 @@ def parse(
     if isinstance(log, str | PathLike):
         with Path(log).open("rb") as stream:
             return parse(stream, name or Path(log).name, time_unit)
-    records: list[Record] = []
+    records: list[Record | LogWarning] = []
     for source in Unpacker().sources(name, log):
         found = scan(read_chunks(readable(source).stream), source.name, time_unit)
         records += sorted(found, key=lambda record: record.line or 0)
     return ParsedLog(
-        runs=[record for record in records if isinstance(record, Run)],
-        kernels=[record for record in records if isinstance(record, Kernel)],
+        **{kind.name: [record for record in records if type(record) is kind.record] for kind in KINDS},
         warnings=[record for record in records if isinstance(record, LogWarning)],
     )
 

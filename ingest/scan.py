@@ -10,12 +10,14 @@ from ingest.guesses import from_log_name
 from ingest.lines import Line
 from ingest.parsers import PARSERS
 from ingest.parsers.base import Parser, Reading
-from ingest.records import Record, TimeUnit
+from ingest.records import LogWarning, Record, TimeUnit
 from ingest.text import Chunk
 from ingest.wrapping import unwrap
 
 
-def scan(chunks: Iterable[Chunk], name: str, time_unit: TimeUnit | None = None) -> Iterator[Record]:
+def scan(
+    chunks: Iterable[Chunk], name: str, time_unit: TimeUnit | None = None
+) -> Iterator[Record | LogWarning]:
     """Records in the order in which they were completed, which need not be the order of their lines."""
     scanner = Scanner(name, time_unit)
     for chunk in chunks:
@@ -61,7 +63,7 @@ class Scanner:
         self.following = 0
         self.chunk = self.previous_chunk = Chunk(1, 0, b"")
 
-    def read(self, chunk: Chunk) -> list[Record]:
+    def read(self, chunk: Chunk) -> list[Record | LogWarning]:
         self.previous_chunk, self.chunk = self.chunk, chunk
         number, offset, data = chunk
         position, offer = 0, self._offer
@@ -77,7 +79,7 @@ class Scanner:
                 position, number = end, number + 1
         return self._take_records()
 
-    def finish(self) -> list[Record]:
+    def finish(self) -> list[Record | LogWarning]:
         for _, parser in reversed(self.parsers):  # those that give the others their context end last
             parser.finish()
         return self._take_records()
@@ -95,7 +97,7 @@ class Scanner:
             if claimed:
                 return
 
-    def _take_records(self) -> list[Record]:
+    def _take_records(self) -> list[Record | LogWarning]:
         records, self.reading.records = self.reading.records, []
         return records
 

@@ -34,7 +34,7 @@ def check(
     """Say whether logs are slow, and why. Stores nothing."""
     scratch = scratch_store(like=options.store_at(db))
     overrides = overrides_of_flags(scratch, **vars(identity))
-    intake = take_in(scratch, sources_at(paths), overrides, time_unit)
+    intake = take_in(scratch, sources_at(paths), overrides, time_unit, keep_notices=True)
     workspace = Workspace.of(scratch)
     answer(
         lambda: checked_document(workspace, intake),
@@ -45,7 +45,7 @@ def check(
     )
     if as_json:
         complain_of_skipped(intake)
-    if fail_on and diagnose(workspace, EVERYTHING).reaches(fail_on):
+    if fail_on and intake.read and diagnose(workspace, EVERYTHING).reaches(fail_on):
         raise typer.Exit(GATE_TRIPPED)
     if intake.is_unusable:
         raise typer.Exit(UNUSABLE)

@@ -9,10 +9,10 @@ from dashboard.cli import options
 from dashboard.cli.inputs import sources_at
 from dashboard.cli.output import UNUSABLE, complain, print_json, show
 from dashboard.reports.logs.intake import warning_blocks
-from dashboard.reports.runs.parsed import kernel_table, record_json, run_table
+from dashboard.reports.runs.parsed import record_json, record_table
 from ingest.errors import UnusableInput
 from ingest.parsing import parse as parse_log
-from ingest.records import LogWarning
+from ingest.records import MEASUREMENT_KINDS, LogWarning
 from ingest.sources import readable
 from ingest.store.logs import NoMeasurement
 
@@ -23,18 +23,18 @@ def parse(
     as_json: options.Json = False,
 ) -> None:
     """Show what a log says, in its own words. Stores nothing."""
-    records: dict[str, list[Any]] = {"runs": [], "kernels": [], "warnings": []}
+    records: dict[str, list[Any]] = {kind.name: [] for kind in MEASUREMENT_KINDS} | {"warnings": []}
     warnings: list[LogWarning] = []
     for source in sources_at([path]):
         try:
             stream = readable(source).stream
             is_empty = not stream.peek(1)
             log = parse_log(stream, source.name, time_unit)
-            records["runs"] += [record_json(source.name, run) for run in log.runs]
-            records["kernels"] += [record_json(source.name, kernel) for kernel in log.kernels]
+            for kind in MEASUREMENT_KINDS:
+                records[kind.name] += [record_json(source.name, one) for one in getattr(log, kind.name)]
             records["warnings"] += [{"log": source.name, **warning.model_dump()} for warning in log.warnings]
             warnings += log.warnings
-            if not log.runs and not log.kernels:
+            if not any(getattr(log, kind.name) for kind in MEASUREMENT_KINDS):
                 raise NoMeasurement(is_empty, log.warnings)
         except UnusableInput as error:
             complain(f"{source.name}: {error}")
@@ -42,9 +42,8 @@ def parse(
         print_json(records)
     else:
         show(
-            *run_table(records["runs"]),
-            *kernel_table(records["kernels"]),
+            *(block for kind in MEASUREMENT_KINDS for block in record_table(kind, records[kind.name])),
             *warning_blocks(warnings, most=None),
         )
-    if not records["runs"] and not records["kernels"]:
+    if not any(records[kind.name] for kind in MEASUREMENT_KINDS):
         raise typer.Exit(UNUSABLE)

@@ -7,9 +7,9 @@ from typing import Any, ClassVar, TypeVar, cast
 
 from pydantic import TypeAdapter, ValidationError
 
-from ingest.lines import Line
+from ingest.lines import Excerpt, Line
 from ingest.overlay import Overlay
-from ingest.records import Kernel, LogWarning, Record, Run, TimeUnit
+from ingest.records import LogWarning, Measurement, Notice, Record, Run, TimeUnit
 
 Shared = TypeVar("Shared")
 _validate_run = TypeAdapter(Run).validator.validate_python
@@ -22,7 +22,7 @@ class Reading:
     name: str
     time_unit: TimeUnit | None  # the user's, for tables that print none
     lines_before: Callable[[Line, int], list[Line]]  # up to so many lines before this one, oldest first
-    records: list[Record] = field(default_factory=list)
+    records: list[Record | LogWarning] = field(default_factory=list)
     overlay: Overlay = field(default_factory=Overlay)
     _shared: dict[object, object] = field(default_factory=dict)
 
@@ -32,8 +32,22 @@ class Reading:
             self._shared[make] = make(self)
         return cast(Shared, self._shared[make])
 
-    def emit(self, measurement: Run | Kernel) -> None:
-        self.records.append(self.overlay.apply(measurement))
+    def emit(self, record: Record) -> None:
+        self.records.append(self.overlay.apply(record) if isinstance(record, Measurement) else record)
+
+    def emit_notice(
+        self,
+        cause: str,
+        source: Excerpt,
+        values: dict[str, str | int | float] | None = None,
+        first_line: int | None = None,
+        last_line: int | None = None,
+    ) -> None:
+        """By default it holds from its own line to the log's end."""
+        span = {"first_line": first_line or source.line.number, "last_line": last_line}
+        self.emit(
+            Notice.model_validate({"cause": cause, "sources": (source,), "values": values or {}} | span)
+        )
 
     def emit_run(self, fields: dict[str, Any]) -> None:
         """Build a run, or warn where a figure is one that no run can have."""

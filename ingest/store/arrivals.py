@@ -4,14 +4,13 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection as Cursor
 
+from ingest.records import MEASUREMENT_KINDS
 from ingest.setups import IDENTITY_FIELDS
 from ingest.store.database import dicts
 from ingest.store.edits import Edit, apply_to_chosen
+from ingest.store.schema import all_of
 
-_MEASUREMENTS = " UNION ALL ".join(
-    f"SELECT id, log_id, part_id, byte_offset, setup_key FROM {table} WHERE log_id = $1"
-    for table in ("log_runs", "log_kernels")
-)
+_MEASUREMENTS = all_of(MEASUREMENT_KINDS, "id, log_id, part_id, byte_offset, setup_key", "log_id = $1")
 
 
 def apply_flags(cursor: Cursor, log_id: str, size_bytes: int, overrides: Edit) -> bool:
@@ -37,7 +36,7 @@ def apply_flags(cursor: Cursor, log_id: str, size_bytes: int, overrides: Edit) -
         targets = "SELECT part_id AS target, log_id, part_id FROM log_parts WHERE log_id = $1"
     else:
         targets = (
-            f"SELECT id AS target, log_id, part_id FROM ({_MEASUREMENTS}) WHERE byte_offset < {size_bytes}"
+            f"SELECT id AS target, log_id, part_id FROM {_MEASUREMENTS} WHERE byte_offset < {size_bytes}"
         )
     cursor.execute(f"CREATE TEMP TABLE chosen AS {targets} AND part_id = $2", [log_id, part["part_id"]])
     apply_to_chosen(cursor, Edit(**news).columns())
@@ -54,7 +53,7 @@ def share_identity(cursor: Cursor, log_id: str) -> None:
     parts = dicts(
         cursor,
         f"""SELECT * FROM log_parts LEFT JOIN edits ON target = part_id
-            LEFT JOIN (SELECT part_id, {printed} FROM ({_MEASUREMENTS}) JOIN log_setups s USING (setup_key)
+            LEFT JOIN (SELECT part_id, {printed} FROM {_MEASUREMENTS} JOIN log_setups s USING (setup_key)
                        GROUP BY part_id) USING (part_id)
             WHERE log_parts.log_id = $1 ORDER BY byte_offset""",
         [log_id],

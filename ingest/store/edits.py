@@ -10,8 +10,10 @@ from pydantic import Field, StringConstraints, ValidationError, field_validator
 from ingest.dates import read_date
 from ingest.errors import UnusableInput
 from ingest.quants import spell_quant
+from ingest.records import MEASUREMENT_KINDS
 from ingest.setups import Frozen
 from ingest.store.database import Store, scalar, stored_time
+from ingest.store.schema import all_of
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=300)]
 Keyword = Annotated[Name, StringConstraints(to_lower=True)]
@@ -58,8 +60,7 @@ class Edit(Frozen):
 
 
 EDIT_COLUMNS = tuple("measured_at" if field == "at" else field for field in Edit.model_fields)
-_ALL_TARGETS = """(SELECT id AS target, log_id, part_id FROM log_runs
-    UNION ALL SELECT id, log_id, part_id FROM log_kernels
+_ALL_TARGETS = f"""(FROM {all_of(MEASUREMENT_KINDS, "id AS target, log_id, part_id")}
     UNION ALL SELECT part_id, log_id, part_id FROM log_parts)"""
 
 

@@ -1,7 +1,7 @@
 """Adds, reads again and deletes logs, each in one transaction."""
 
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import IO, Any, Literal
 
@@ -9,16 +9,17 @@ from duckdb import DuckDBPyConnection as Cursor
 
 from ingest.errors import UnusableInput
 from ingest.guesses import from_log_name
-from ingest.records import LogWarning, TimeUnit
+from ingest.records import KINDS, MEASUREMENT_KINDS, LogWarning, TimeUnit
+from ingest.records.notice import NOTICES
 from ingest.store import arrivals, repeats
 from ingest.store.database import Store, dicts, now, scalar
 from ingest.store.edits import Edit, orphaned_edits
-from ingest.store.schema import MEASUREMENT_TABLES
+from ingest.store.schema import all_of
 from ingest.store.staging import StagedLog, staged
 from ingest.store.texts import stored_text
 
 Status = Literal["new", "grown", "updated", "known"]
-_PARSED_TABLES = ("log_runs", "log_kernels", "log_warnings")
+_PARSED_TABLES = (*(kind.table for kind in KINDS), "log_warnings")
 
 
 class NoMeasurement(UnusableInput):
@@ -40,9 +41,9 @@ class Receipt:
     name: str
     log_id: str
     status: Status
-    runs: int  # added
-    kernels: int
+    added: Mapping[str, int]  # by kind of measurement
     warnings: Sequence[LogWarning]
+    has_measurements: bool = True
 
 
 @dataclass(frozen=True)
@@ -64,9 +65,10 @@ def add_log(
     overrides: Edit | None = None,
     time_unit: TimeUnit | None = None,
     is_sample: bool = False,
+    keep_notices: bool = False,
 ) -> Receipt:
     with staged(store, stream, name, time_unit) as log:
-        if not log.counts["runs"] and not log.counts["kernels"]:
+        if not log.has_measurements and not (keep_notices and log.counts[NOTICES.name]):
             raise NoMeasurement(not log.size_bytes, log.warnings)
         with store.writing() as cursor:
             known = repeats.find_known(cursor, log)
@@ -74,7 +76,9 @@ def add_log(
                 return _write_log(cursor, log, known, overrides or Edit(), is_sample)
         # Its stored runs must not lose what their first name and unit told.
         with _rereadable(log.text()) as text:
-            receipt = add_log(store, text, known.name, overrides, time_unit or known.time_unit, is_sample)
+            receipt = add_log(
+                store, text, known.name, overrides, time_unit or known.time_unit, is_sample, keep_notices
+            )
         return replace(receipt, name=name)
 
 
@@ -114,8 +118,7 @@ def delete_logs(store: Store, log_ids: Sequence[str]) -> None:
         if log_ids:
             repeats.mark_repeats(cursor)
         cursor.execute(
-            """DELETE FROM log_setups WHERE setup_key NOT IN
-               (SELECT setup_key FROM log_runs UNION SELECT setup_key FROM log_kernels)"""
+            f"DELETE FROM log_setups WHERE setup_key NOT IN {all_of(MEASUREMENT_KINDS, 'setup_key')}"
         )
 
 
@@ -150,8 +153,8 @@ def _write_log(
         "UPDATE log_files SET is_sample = is_sample AND ?, time_unit = ? WHERE log_id = ?",
         [is_sample, log.time_unit, log_id],
     )
-    runs, kernels = (after - earlier for after, earlier in zip(_counts(cursor), before, strict=True))
-    return Receipt(log.name, log_id, status, runs, kernels, log.warnings)
+    added = {name: count - before[name] for name, count in _counts(cursor).items()}
+    return Receipt(log.name, log_id, status, added, log.warnings, log.has_measurements)
 
 
 def _log_file(cursor: Cursor, log_id: str) -> dict[str, Any]:
@@ -160,17 +163,18 @@ def _log_file(cursor: Cursor, log_id: str) -> dict[str, Any]:
     raise UnusableInput(f"No log has the id {log_id!r}. `roofwatch logs` lists them.")
 
 
-def _counts(cursor: Cursor) -> list[int]:
-    return [
-        scalar(cursor, f"SELECT count(*) FROM {table} WHERE NOT repeated") for table in MEASUREMENT_TABLES
-    ]
+def _counts(cursor: Cursor) -> dict[str, int]:
+    return {
+        kind.name: scalar(cursor, f"SELECT count(*) FROM {kind.table} WHERE NOT repeated")
+        for kind in MEASUREMENT_KINDS
+    }
 
 
 def _digests_sql() -> str:
     return " UNION ALL ".join(
-        f"""SELECT id, hash(setup_key, measured_at, label, commit, build, {", ".join(figures)}) AS digest
-            FROM {table} WHERE log_id = $1"""
-        for table, figures in MEASUREMENT_TABLES.items()
+        f"""SELECT id, hash(setup_key, measured_at, label, commit, build, {", ".join(kind.columns)}) AS digest
+            FROM {kind.table} WHERE log_id = $1"""
+        for kind in MEASUREMENT_KINDS
     )
 
 
@@ -211,7 +215,8 @@ def _write_measurements(cursor: Cursor, log_id: str, log: StagedLog) -> None:
     cursor.execute(
         f"INSERT INTO log_setups BY NAME FROM {log.table('log_setups')} ANTI JOIN log_setups USING (setup_key)"
     )
-    for table, mark in (("log_runs", ""), ("log_kernels", "k")):
+    for kind in KINDS:
+        table, mark = kind.table, kind.id_mark
         cursor.execute(
             f"""INSERT INTO {table} BY NAME
                 WITH placed AS (
@@ -219,7 +224,7 @@ def _write_measurements(cursor: Cursor, log_id: str, log: StagedLog) -> None:
                         row_number() OVER (PARTITION BY m.byte_offset ORDER BY position) - 1 AS ordinal
                     FROM {log.table(table)} m
                     ASOF JOIN (FROM log_parts WHERE log_id = $1) p ON m.byte_offset >= p.byte_offset)
-                SELECT concat($1, '-', byte_offset, '-{mark}', ordinal) AS id, $1 AS log_id, false AS repeated,
+                SELECT concat($1, '-', byte_offset, '-{mark}', ordinal) AS id, $1 AS log_id,
                     * EXCLUDE (ordinal)
                 FROM {log.table(table)} JOIN placed USING (position)""",
             [log_id],

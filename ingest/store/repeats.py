@@ -6,15 +6,13 @@ from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection as Cursor
 
-from ingest.records import TimeUnit
+from ingest.records import MEASUREMENT_KINDS, TimeUnit
 from ingest.store.edits import EDIT_COLUMNS
-from ingest.store.schema import MEASUREMENT_TABLES
 from ingest.store.staging import StagedLog
 from ingest.store.texts import stored_text
 
 LOG_ID_CHARACTERS = 12
 _ENDS = ("first_line_hash", "last_line_hash")
-_TELLING_FIGURES = {"log_runs": ("prefill_tps", "decode_tps"), "log_kernels": ("time_ms",)}
 
 
 class KnownLog(NamedTuple):
@@ -53,9 +51,9 @@ def note_stamped_lines(cursor: Cursor, log_id: str) -> None:
     cursor.execute(
         "CREATE TEMP TABLE IF NOT EXISTS stamped (first_line_hash VARCHAR, last_line_hash VARCHAR)"
     )
-    for table in MEASUREMENT_TABLES:
+    for kind in MEASUREMENT_KINDS:
         cursor.execute(
-            f"""INSERT INTO stamped SELECT first_line_hash, last_line_hash FROM {table}
+            f"""INSERT INTO stamped SELECT first_line_hash, last_line_hash FROM {kind.table}
                 WHERE log_id = ? AND coalesce(first_line_hash, last_line_hash) IS NOT NULL""",
             [log_id],
         )
@@ -68,7 +66,8 @@ def mark_repeats(cursor: Cursor, inheriting_log_id: str | None = None) -> None:
     """
     if not cursor.execute("FROM stamped LIMIT 1").fetchall():
         return
-    for table, figures in _TELLING_FIGURES.items():
+    for kind in MEASUREMENT_KINDS:
+        table, figures = kind.table, kind.main_figures
         cursor.execute(
             f"""CREATE OR REPLACE TEMP TABLE flipped AS
                 SELECT id, log_id, part_id, coalesce({", ".join(_winner_sql(end, figures) for end in _ENDS)}) AS winner
@@ -113,7 +112,8 @@ def _with_the_same_first_measurement(cursor: Cursor, log: StagedLog, alike: list
     if not longer:
         return []
     log_ids = set()
-    for table, figure in (("log_runs", "coalesce(prefill_tps, decode_tps, 0)"), ("log_kernels", "time_ms")):
+    for kind in MEASUREMENT_KINDS:
+        table, figure = kind.table, f"coalesce({', '.join(kind.main_figures)}, 0)"
         rows = cursor.execute(
             f"""SELECT log_id FROM {table} WHERE byte_offset = $1
                 AND {figure} IN (SELECT {figure} FROM {log.table(table)} WHERE byte_offset = $1)""",

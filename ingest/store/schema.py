@@ -1,8 +1,13 @@
 """The store's format: its tables, the public views over them, and migrations."""
 
+from collections.abc import Iterable
 from importlib.resources import files
 
+from ingest.records import KINDS, MEASUREMENT_KINDS, Kind
+from ingest.records.kernel import KERNELS
+from ingest.records.run import RUNS
 from ingest.setups import CORE_FIELDS, IDENTITY_FIELDS, MACHINE_FIELDS
+from ingest.store.columns import PLACEMENT_COLUMNS, definitions, parsed_columns
 
 
 def _sql_file(name: str) -> str:
@@ -10,29 +15,10 @@ def _sql_file(name: str) -> str:
 
 
 # MIGRATIONS[0] takes format 1 to format 2, and so on. schema.sql stays as it is.
+# A new kind of record, or a new field of one, needs no SQL there: its table follows from its declaration.
 MIGRATIONS: tuple[str, ...] = (_sql_file("format_2.sql"),)
 
-RUN_FIGURES = (
-    "prompt_tokens",
-    "prefill_tps",
-    "generated_tokens",
-    "decode_tps",
-    "blended_tps",
-    "load_ms",
-    "ttft_ms",
-    "depth",
-    "sequences",
-    "shared_prompt",
-    "overlapped",
-    "speculative",
-    "prompt_is_sum",
-    "warmed_up",
-    "runtime_year",
-    "stddev_tps",
-    "samples_tps",
-)
-KERNEL_FIGURES = ("name", "variant", "params", "time_ms", "details")
-MEASUREMENT_TABLES = {"log_runs": RUN_FIGURES, "log_kernels": KERNEL_FIGURES}
+RUN_FIGURES, KERNEL_FIGURES = RUNS.columns, KERNELS.columns
 # Links hold these ids, so a set-up that names no machine or host keeps the one that format 1 gave it.
 SETUP_ID_SQL = f"""md5(concat(json_array({", ".join(CORE_FIELDS)}, settings),
     {", ".join(f"' {field}=' || {field}" for field in MACHINE_FIELDS)}))[:12]"""
@@ -49,10 +35,9 @@ def first_format_sql() -> str:
 def upgrade_sql(stored_format: int) -> str:
     steps = [
         *MIGRATIONS[stored_format - 1 :],
-        _edited_view("edited_runs", "log_runs"),
-        _edited_view("edited_kernels", "log_kernels"),
-        _public_view("runs", "edited_runs", "run_id"),
-        _public_view("kernels", "edited_kernels", "kernel_id"),
+        *map(_table, KINDS),
+        *map(_edited_view, MEASUREMENT_KINDS),
+        *map(_public_view, MEASUREMENT_KINDS),
         """CREATE OR REPLACE VIEW logs AS
            SELECT log_id, name, stored_at, size_bytes, line_count, sha256, is_sample FROM log_files""",
         f"UPDATE meta SET format = {current_format()}",
@@ -60,7 +45,19 @@ def upgrade_sql(stored_format: int) -> str:
     return ";\n".join(steps)
 
 
-def _edited_view(name: str, table: str) -> str:
+def all_of(kinds: Iterable[Kind], columns: str, condition: str = "true") -> str:
+    """A relation with the stored records of these kinds."""
+    selects = (f"SELECT {columns} FROM {kind.table} WHERE {condition}" for kind in kinds)
+    return f"({' UNION ALL '.join(selects)})"
+
+
+def _table(kind: Kind) -> str:
+    first, *others = definitions(PLACEMENT_COLUMNS | parsed_columns(kind))
+    additions = "".join(f"; ALTER TABLE {kind.table} ADD COLUMN IF NOT EXISTS {column}" for column in others)
+    return f"CREATE TABLE IF NOT EXISTS {kind.table} ({', '.join([first, *others])}){additions}"
+
+
+def _edited_view(kind: Kind) -> str:
     """A measurement as its log has it, overlaid by edits to its part of the log and then to itself."""
     identity = ", ".join(
         f"""coalesce(own.{field}, part.{field}, s.{field}) AS {field},
@@ -68,7 +65,7 @@ def _edited_view(name: str, table: str) -> str:
         for field in IDENTITY_FIELDS
     )
     return f"""
-        CREATE OR REPLACE VIEW {name} AS
+        CREATE OR REPLACE VIEW edited_{kind.name} AS
         SELECT m.id, m.log_id, m.line, m.byte_offset, m.position, m.format, m.setup_key,
             {identity}, s.params_b, s.settings,
             coalesce(own.label, part.label, m.label) AS label,
@@ -79,18 +76,18 @@ def _edited_view(name: str, table: str) -> str:
                  WHEN m.measured_at IS NOT NULL THEN 'log' ELSE 'ingest' END AS measured_at_origin,
             m.stored_at,
             coalesce(own.excluded, part.excluded, false) AS excluded,
-            {", ".join(f"m.{figure}" for figure in MEASUREMENT_TABLES[table])}
-        FROM {table} m
+            {", ".join(f"m.{figure}" for figure in kind.columns)}
+        FROM {kind.table} m
         JOIN log_setups s USING (setup_key)
         LEFT JOIN edits part ON part.target = m.part_id
         LEFT JOIN edits own ON own.target = m.id
         WHERE NOT m.repeated"""
 
 
-def _public_view(name: str, edited: str, id_column: str) -> str:
+def _public_view(kind: Kind) -> str:
     return f"""
-        CREATE OR REPLACE VIEW {name} AS
-        SELECT id AS {id_column},
+        CREATE OR REPLACE VIEW {kind.name} AS
+        SELECT id AS {kind.id_column},
             {SETUP_ID_SQL} AS setup_id,
             * EXCLUDE (id, byte_offset, position, setup_key)
-        FROM {edited}"""
+        FROM edited_{kind.name}"""

@@ -7,16 +7,15 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
-from operator import attrgetter
 from typing import IO
 
 from duckdb import DuckDBPyConnection as Cursor
 
-from ingest.records import Kernel, LogWarning, Measurement, Record, Run, TimeUnit
+from ingest.records import KIND_OF, KINDS, MEASUREMENT_KINDS, Kind, LogWarning, Measurement, Record, TimeUnit
 from ingest.scan import scan
 from ingest.setups import IDENTITY_FIELDS, Setup
+from ingest.store.columns import definitions, own_cells, parsed_columns
 from ingest.store.database import Store, stored_time
-from ingest.store.schema import RUN_FIGURES
 from ingest.store.texts import chunk_rows, text_in
 from ingest.text import Chunk, read_chunks
 
@@ -24,25 +23,15 @@ OPENING_BYTES = 256
 BATCH_RECORDS = 2_000
 WARNINGS_KEPT = 1_000
 
-_MEASUREMENT_COLUMNS = """byte_offset BIGINT, position BIGINT, line BIGINT, excerpts VARCHAR,
-    first_line_hash VARCHAR, last_line_hash VARCHAR, format VARCHAR, setup_key VARCHAR,
-    measured_at TIMESTAMP, label VARCHAR, commit VARCHAR, build VARCHAR"""
 _TABLES = {
     "log_chunks": "first_line BIGINT, byte_offset BIGINT, piece INTEGER, zstd BLOB",
     "log_setups": "setup_key VARCHAR, "
     + "".join(f"{field} VARCHAR, {field}_origin VARCHAR, " for field in IDENTITY_FIELDS)
     + "params_b DOUBLE, settings VARCHAR, body VARCHAR",
-    "log_runs": f"""{_MEASUREMENT_COLUMNS}, prompt_tokens INTEGER, prefill_tps DOUBLE,
-        generated_tokens INTEGER, decode_tps DOUBLE, blended_tps DOUBLE, load_ms DOUBLE, ttft_ms DOUBLE,
-        depth INTEGER, sequences INTEGER, shared_prompt BOOLEAN, overlapped BOOLEAN, speculative BOOLEAN,
-        prompt_is_sum BOOLEAN, warmed_up BOOLEAN, runtime_year INTEGER, stddev_tps DOUBLE,
-        samples_tps DOUBLE[]""",
-    "log_kernels": f"""{_MEASUREMENT_COLUMNS}, name VARCHAR, variant VARCHAR, params VARCHAR,
-        time_ms DOUBLE, details VARCHAR""",
+    **{kind.table: ", ".join(definitions(parsed_columns(kind))) for kind in KINDS},
     "log_warnings": "line BIGINT, message VARCHAR",
 }
-_KERNEL_COLUMNS = {*Measurement.model_fields, "name", "variant", "params", "time_ms"}
-_run_figures = attrgetter(*RUN_FIGURES)
+_OWN_CELLS = {kind: own_cells(kind) for kind in KINDS}
 
 
 class StagedLog:
@@ -65,6 +54,10 @@ class StagedLog:
     @property
     def sha256(self) -> str:
         return self._digest.hexdigest()
+
+    @property
+    def has_measurements(self) -> bool:
+        return any(self.counts[kind.name] for kind in MEASUREMENT_KINDS)
 
     def table(self, name: str) -> str:
         return f"memory.main.{self._prefix}{name}"
@@ -91,34 +84,37 @@ class StagedLog:
             self.size_bytes = chunk.offset + len(chunk.data)
             self.line_count = chunk.first_line + chunk.data.count(b"\n", 0, -1)
 
-    def _keep_records(self, records: list[Record]) -> None:
-        runs, kernels = [], []
+    def _keep_records(self, records: list[Record | LogWarning]) -> None:
+        rows: dict[Kind, list[tuple[object, ...]]] = {kind: [] for kind in KINDS}
         for record in records:
-            if isinstance(record, Run):
-                runs.append((*self._common_cells(record, "runs"), *_run_figures(record)))
-            elif isinstance(record, Kernel):
-                details = record.model_dump_json(exclude=_KERNEL_COLUMNS, exclude_defaults=True)
-                figures = (record.name, record.variant, json.dumps(record.params), record.time_ms, details)
-                kernels.append((*self._common_cells(record, "kernels"), *figures))
+            if kind := KIND_OF.get(type(record)):
+                rows[kind].append(self._row(record, kind))
             else:
                 self.counts["warnings"] += 1
                 if len(self.warnings) < WARNINGS_KEPT:
                     self.warnings.append(record)
         self._append("log_setups", self._new_setups)
         self._new_setups = []
-        self._append("log_runs", runs)
-        self._append("log_kernels", kernels)
+        for kind in KINDS:
+            self._append(kind.table, rows[kind])
 
-    def _common_cells(self, measurement: Measurement, kind: str) -> tuple[object, ...]:
-        self.counts[kind] += 1
+    def _row(self, record: Record, kind: Kind) -> tuple[object, ...]:
+        self.counts[kind.name] += 1
+        first = record.sources[0].line
+        return (
+            first.offset,
+            self.counts[kind.name],
+            first.number,
+            " ".join([f"{line.number}:{start}:{end}" for line, start, end in record.sources]),
+            *(self._measurement_cells(record) if kind.is_measurement else ()),
+            *_OWN_CELLS[kind](record),
+        )
+
+    def _measurement_cells(self, measurement: Measurement) -> tuple[object, ...]:
         first, last = measurement.sources[0].line, measurement.sources[-1].line
         if self.first_record_offset is None:
             self.first_record_offset = first.offset
         return (
-            first.offset,
-            self.counts[kind],
-            first.number,
-            " ".join([f"{line.number}:{start}:{end}" for line, start, end in measurement.sources]),
             _hash(first.raw) if first.stamp else None,
             _hash(last.raw) if last.stamp else None,
             measurement.format,
@@ -127,6 +123,7 @@ class StagedLog:
             measurement.label,
             measurement.commit,
             measurement.build,
+            False,
         )
 
     def _setup_key(self, setup: Setup) -> str:

@@ -6,7 +6,9 @@ from typing import NamedTuple
 import zstandard
 from duckdb import DuckDBPyConnection as Cursor
 
+from ingest.records import KINDS
 from ingest.store.database import LOCK_WAIT_S, Store, scalar, sql_text
+from ingest.store.schema import all_of
 from ingest.text import Chunk
 from ingest.wrapping import unwrap
 
@@ -58,27 +60,25 @@ def log_lines(store: Store, log_id: str, first: int, count: int) -> dict[int, st
 
 
 def source_lines(
-    store: Store, measurement_ids: Sequence[str], wait_s: float = LOCK_WAIT_S
+    store: Store, record_ids: Sequence[str], wait_s: float = LOCK_WAIT_S
 ) -> dict[str, list[SourceLine]]:
-    """For each of these runs or kernels, only the text that it was read from, which is safe to share."""
-    if not measurement_ids:
+    """For each of these records, only the text that it was read from, which is safe to share."""
+    if not record_ids:
         return {}
     sources = {}
     with store.reading(wait_s) as cursor:
         # Literals, unlike a subquery, let DuckDB skip the other logs' rows.
-        log_ids = ", ".join({sql_text(id_.partition("-")[0]) for id_ in measurement_ids})
+        log_ids = ", ".join({sql_text(id_.partition("-")[0]) for id_ in record_ids})
         logs = cursor.execute(
             f"""SELECT log_id, log_files.name, list((id, excerpts))
-                FROM (SELECT id, log_id, excerpts FROM log_runs
-                      UNION ALL SELECT id, log_id, excerpts FROM log_kernels)
+                FROM {all_of(KINDS, "id, log_id, excerpts")}
                 JOIN log_files USING (log_id)
                 WHERE log_id IN ({log_ids}) AND id IN (SELECT unnest(?)) GROUP BY ALL""",
-            [list(measurement_ids)],
+            [list(record_ids)],
         ).fetchall()
-        for log_id, name, measurements in logs:
+        for log_id, name, records in logs:
             spans = {
-                id_: [tuple(map(int, e.split(":"))) for e in excerpts.split()]
-                for id_, excerpts in measurements
+                id_: [tuple(map(int, e.split(":"))) for e in excerpts.split()] for id_, excerpts in records
             }
             lines = _raw_lines(cursor, log_id, sorted({span[0] for own in spans.values() for span in own}))
             for id_, own in spans.items():

@@ -37,9 +37,9 @@ def logcat(*seconds):
 
 
 def test_the_same_bytes_add_nothing_and_take_new_flags(store):
-    assert add(store, timings(), device="T4", label="a").runs == 1
+    assert add(store, timings(), device="T4", label="a").added["runs"] == 1
     again = add(store, timings(), device="L4")
-    assert (again.status, again.runs) == ("updated", 0)
+    assert (again.status, again.added["runs"]) == ("updated", 0)
     assert stored(store, "device, device_origin, label") == [("L4", "user", "a")]
 
 
@@ -49,7 +49,7 @@ def test_a_grown_log_adds_its_new_runs_and_finishes_the_cut_one(store):
     ids = stored(store, "run_id")
     assert stored(store) == [10, None]
     grown = add(store, text, label="late")
-    assert (grown.status, grown.runs) == ("grown", 1)
+    assert (grown.status, grown.added["runs"]) == ("grown", 1)
     assert stored(store, "round(decode_tps), label") == [(10, "early"), (20, "early"), (30, "late")]
     assert stored(store, "run_id")[:2] == ids
     assert add(store, text[: len(text) // 3]).status == "known"
@@ -57,7 +57,7 @@ def test_a_grown_log_adds_its_new_runs_and_finishes_the_cut_one(store):
 
 def test_overlapping_dumps_add_each_run_once_and_survive_a_deletion(store):
     first = add(store, logcat(1, 2, 3))
-    assert add(store, logcat(2, 3, 4)).runs == 1
+    assert add(store, logcat(2, 3, 4)).added["runs"] == 1
     assert len(stored(store)) == 4
     delete_logs(store, [first.log_id])
     assert len(stored(store)) == 3
@@ -86,9 +86,9 @@ def test_identity_holds_as_a_log_grows_until_the_log_says_otherwise(store):
 
 def test_a_grown_log_keeps_the_unit_and_the_name_that_it_came_with(store):
     text = f"rms-norm:\n   size  Triton  Torch\n0   128    1.55   2.55\n1   256    2.55   4.55\n\n{timings()}"
-    assert add_log(store, io.BytesIO(text.encode()), "Llama-3-8B.log", time_unit="ms").kernels == 4
+    assert add_log(store, io.BytesIO(text.encode()), "Llama-3-8B.log", time_unit="ms").added["kernels"] == 4
     grown = add(store, text + timings())
-    assert (grown.runs, grown.kernels, stored(store, "model")) == (1, 0, ["Llama-3-8B"] * 2)
+    assert (grown.added["runs"], grown.added["kernels"], stored(store, "model")) == (1, 0, ["Llama-3-8B"] * 2)
 
 
 def test_a_dump_that_completes_a_cut_run_takes_over_its_edits(store):

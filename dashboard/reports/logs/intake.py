@@ -7,7 +7,7 @@ from typing import Any
 from dashboard.analysis.wording import counted
 from dashboard.reports.document import Block, Bullets, Card, Column, Table, Text
 from ingest.intake import Intake, Skipped
-from ingest.records import LogWarning
+from ingest.records import MEASUREMENT_KINDS, LogWarning
 from ingest.store.logs import Receipt
 
 MOST_WARNINGS_SHOWN = 20
@@ -21,14 +21,7 @@ _STATUS_WORDS = {
 
 def intake_json(intake: Intake) -> dict[str, Any]:
     read = [
-        {
-            "name": log.name,
-            "log_id": log.log_id,
-            "status": log.status,
-            "runs": log.runs,
-            "kernels": log.kernels,
-        }
-        for log in intake.read
+        {"name": log.name, "log_id": log.log_id, "status": log.status, **log.added} for log in intake.read
     ]
     return intake.added | {"read": read} | problems_json(intake)
 
@@ -48,23 +41,25 @@ def problems_json(intake: Intake) -> dict[str, Any]:
 
 
 def intake_blocks(intake: Intake) -> list[Block]:
-    logs, runs, kernels = map(counted, intake.added.values(), ("log", "run", "kernel timing"))
+    added = intake.added
+    kinds = [kind for kind in MEASUREMENT_KINDS if added[kind.name]] or MEASUREMENT_KINDS[:1]
+    *counts, last = counted(added["logs"], "log"), *(counted(added[kind.name], kind.noun) for kind in kinds)
     table = Table(
         "added",
         [
-            Column("Log"),
-            Column("Id"),
-            Column("Status"),
-            Column("Runs added", "count"),
-            Column("Kernels added", "count"),
+            *map(Column, ("Log", "Id", "Status")),
+            *(Column(f"{kind.noun.capitalize()}s added", "count") for kind in kinds),
         ],
-        [[log.name, log.log_id, _STATUS_WORDS[log.status], log.runs, log.kernels] for log in intake.read],
+        [
+            [log.name, log.log_id, _STATUS_WORDS[log.status], *(log.added[kind.name] for kind in kinds)]
+            for log in intake.read
+        ],
     )
     skipped = f" Skipped {counted(len(intake.skipped), 'file')}." if intake.skipped else ""
     return [
         *([table] if intake.read else []),
         *problem_blocks(intake),
-        Text(f"Added {logs}, {runs} and {kernels}.{skipped}"),
+        Text(f"Added {', '.join(counts)} and {last}.{skipped}"),
     ]
 
 
@@ -103,10 +98,9 @@ def add_answer(intake: Intake, name: str, answer: dict[str, Any]) -> None:
     warnings: dict[str, list[LogWarning]] = defaultdict(list)
     for warning in answer["warnings"]:
         warnings[warning["log"]].append(LogWarning(line=warning["line"], message=warning["message"]))
-    intake.read += [
-        Receipt(log["name"], log["log_id"], log["status"], log["runs"], log["kernels"], warnings[log["name"]])
-        for log in answer["read"]
-    ]
+    for log in answer["read"]:
+        added = {kind.name: log.get(kind.name, 0) for kind in MEASUREMENT_KINDS}  # an older server has fewer
+        intake.read.append(Receipt(log["name"], log["log_id"], log["status"], added, warnings[log["name"]]))
     intake.skipped += [
         Skipped(log["name"], log["reason"], log["cause"], warnings[log["name"]]) for log in answer["skipped"]
     ]

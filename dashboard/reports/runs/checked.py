@@ -14,16 +14,11 @@ from dashboard.analysis.queries.selection import Selection
 from dashboard.reports.document import Block, Column, Document, Heading, Table, Text
 from dashboard.reports.logs.intake import problem_blocks, problems_json
 from dashboard.reports.runs.findings import diagnosis_blocks, finding_json, unjudged_blocks
-from dashboard.reports.runs.parsed import (
-    KERNEL_KEYS,
-    MEASUREMENT_KEYS,
-    RUN_KEYS,
-    Json,
-    kernel_table,
-    setup_json,
-)
+from dashboard.reports.runs.parsed import MEASUREMENT_KEYS, Json, kernel_table, setup_json
 from dashboard.reports.runs.verdict import verdict_card
 from ingest.intake import Intake
+from ingest.records.kernel import KERNELS
+from ingest.records.run import RUNS
 
 MOST_ROWS_SHOWN = 40
 EVERYTHING = Selection()
@@ -55,7 +50,7 @@ def checked_document(workspace: Workspace, intake: Intake) -> Document:
     blocks += kernel_table([_kernel_json(workspace, row) for row in kernels])
     if unshown := sum(intake.added[kind] for kind in ("runs", "kernels")) - len(runs) - len(kernels):
         blocks.append(Text(f"{unshown:,} more were judged too; --json lists them.", muted=True))
-    if intake.read:
+    if intake.log_ids:
         blocks += [Heading("Findings"), *diagnosis_blocks(workspace.store, diagnose(workspace, EVERYTHING))]
     blocks += [*unjudged_blocks(unjudged(workspace, EVERYTHING)), *problem_blocks(intake)]
     return Document("Speed check", blocks)
@@ -77,13 +72,13 @@ def _measurement_json(workspace: Workspace, row: dict[str, Any], keys: tuple[str
 
 
 def _run_json(workspace: Workspace, row: dict[str, Any]) -> Json:
-    return _measurement_json(workspace, row, RUN_KEYS) | {
+    return _measurement_json(workspace, row, RUNS.json_keys) | {
         phase: _prediction_json(row, phase) for phase in PHASES
     }
 
 
 def _kernel_json(workspace: Workspace, row: dict[str, Any]) -> Json:
-    return _measurement_json(workspace, row, KERNEL_KEYS) | {"params": json.loads(row["params"])}
+    return _measurement_json(workspace, row, KERNELS.json_keys) | {"params": json.loads(row["params"])}
 
 
 def _prediction_json(row: dict[str, Any], phase: PhaseName) -> Json | None:

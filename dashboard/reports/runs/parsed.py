@@ -4,18 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from dashboard.reports.document import Block, Column, Table
-from ingest.records import Kernel, Run
+from ingest.records import KIND_OF, Kind, Measurement
 from ingest.setups import IDENTITY_FIELDS, Setup
 
 Json = dict[str, Any]
 
 # The public keys, besides those of the set-up.
 MEASUREMENT_KEYS = ("line", "format", "label", "commit", "build")
-RUN_KEYS = (
-    *("prompt_tokens", "prefill_tps", "generated_tokens", "decode_tps", "blended_tps"),
-    *("load_ms", "ttft_ms", "depth", "sequences"),
-)
-KERNEL_KEYS = ("name", "variant", "params", "time_ms")
 
 _RUN_COLUMNS = {
     "model": Column("Model"),
@@ -36,9 +31,18 @@ def setup_json(setup: Setup) -> Json:
     return identity | {"params_b": setup.params_b, "origins": setup.origins.model_dump()}
 
 
-def record_json(log_name: str, record: Run | Kernel) -> Json:
-    keys = (*MEASUREMENT_KEYS, "at", *(RUN_KEYS if isinstance(record, Run) else KERNEL_KEYS))
+def record_json(log_name: str, record: Measurement) -> Json:
+    keys = (*MEASUREMENT_KEYS, "at", *KIND_OF[type(record)].json_keys)
     return {"log": log_name} | {key: getattr(record, key) for key in keys} | setup_json(record.setup)
+
+
+def record_table(kind: Kind, records: Sequence[Mapping[str, Any]]) -> list[Block]:
+    """A kind without a table of its own shows its JSON keys."""
+    if own_table := {"runs": run_table, "kernels": kernel_table}.get(kind.name):
+        return own_table(records)
+    columns = _place_columns(records) | {key: Column(key) for key in kind.json_keys}
+    rows = [[record[key] for key in columns] for record in records]
+    return [Table(kind.name, list(columns.values()), rows).without_empty_columns()] if records else []
 
 
 def run_table(runs: Sequence[Mapping[str, Any]], more: Mapping[str, Column] = {}) -> list[Block]:

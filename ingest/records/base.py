@@ -1,0 +1,84 @@
+"""What all records share, and how a kind of record is declared."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Literal
+
+from pydantic import AwareDatetime, Field, SkipValidation
+
+from ingest.lines import Excerpt
+from ingest.setups import Frozen, Setup
+
+Count = Annotated[int, Field(ge=0, lt=2**31)]
+TimeUnit = Literal["ns", "us", "ms", "s"]
+
+
+class Record(Frozen):
+    """Something that a log says, and where it says so."""
+
+    sources: SkipValidation[tuple[Excerpt, ...]] = Field(exclude=True, repr=False)  # in the log's order
+
+    @property
+    def line(self) -> int:
+        return self.sources[0].line.number
+
+
+class Measurement(Record):
+    """It has a set-up, can be edited, and is public."""
+
+    format: str
+    setup: Setup = Setup()
+    at: AwareDatetime | None = None
+    label: str | None = None
+    commit: str | None = None  # of the user's own work, or of the runtime where a log gives only that
+    build: str | None = None  # the runtime's build number or version
+
+
+class LogWarning(Frozen):
+    line: int | None
+    message: str
+
+
+@dataclass(frozen=True, eq=False)
+class Kind:
+    """A kind of record. Its table, ids, views, counts, JSON and export follow from this."""
+
+    record: type[Record]
+    noun: str  # as messages count it
+    id_mark: str  # tells its ids from those of other kinds that start on the same line
+    # The fields that get a column. The others share the JSON column `details`. Default: all.
+    column_fields: tuple[str, ...] | None = None
+    # Measurements only. Their keys in `--json`, besides those that all have. Default: all columns.
+    json_fields: tuple[str, ...] | None = None
+    # Measurements only. Two dumps hold the same one if they share a timestamped line and these agree.
+    main_figures: tuple[str, ...] = ()
+
+    @cached_property
+    def name(self) -> str:
+        """Its key in JSON and `ParsedLog` and, for a measurement, its public table."""
+        return f"{self.record.__name__.lower()}s"
+
+    @property
+    def table(self) -> str:
+        return f"log_{self.name}"
+
+    @property
+    def id_column(self) -> str:
+        return f"{self.record.__name__.lower()}_id"
+
+    @cached_property
+    def is_measurement(self) -> bool:
+        return issubclass(self.record, Measurement)
+
+    @cached_property
+    def own_fields(self) -> tuple[str, ...]:
+        shared = (Measurement if self.is_measurement else Record).model_fields
+        return tuple(field for field in self.record.model_fields if field not in shared)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (*self.column_fields, "details") if self.column_fields else self.own_fields
+
+    @property
+    def json_keys(self) -> tuple[str, ...]:
+        return self.json_fields or self.column_fields or self.own_fields
