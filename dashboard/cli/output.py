@@ -1,7 +1,6 @@
 """Prints documents, JSON and complaints."""
 
 import os
-import re
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -14,6 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from dashboard.reports import document as doc
+from dashboard.reports.render.printable import printable
 from ingest.intake import Intake
 
 GATE_TRIPPED = 1
@@ -21,7 +21,6 @@ UNUSABLE = 2
 PIPED_WIDTH = 160
 
 _TONE_STYLES: dict[doc.Tone, str] = {"good": "green", "info": "blue", "warning": "yellow", "critical": "red"}
-_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def answer(
@@ -65,7 +64,7 @@ def show(*blocks: doc.Block, unfold: bool = False) -> None:
 
 
 def complain(message: str) -> None:
-    print(_printable(message), file=sys.stderr)
+    print(printable(message), file=sys.stderr)
 
 
 def complain_of_skipped(intake: Intake) -> None:
@@ -83,12 +82,8 @@ def _write(data: bytes) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def _printable(text: str) -> str:
-    return _CONTROL_CHARACTERS.sub("\N{REPLACEMENT CHARACTER}", text)
-
-
 def _text(text: str, style: str = "") -> Text:
-    return Text(_printable(text), style, overflow="fold")
+    return Text(printable(text), style, overflow="fold")
 
 
 def _group(blocks: Iterable[doc.Block], unfold: bool) -> Group:
@@ -121,7 +116,7 @@ def _renderable(block: doc.Block, unfold: bool) -> RenderableType | None:
 
 
 def _table(table: doc.Table) -> Table:
-    shown = Table(box=SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    shown = Table(box=SIMPLE_HEAD, pad_edge=False, collapse_padding=True, caption=table.cut_note or None)
     for column in table.columns:
         # A figure is never broken or cut; titles and names wrap.
         title = _text(column.title.replace(" (", "\n(") if column.is_number else column.title)

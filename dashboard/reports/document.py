@@ -4,7 +4,7 @@ All text is plain and may quote a log. Each renderer keeps it text; `backticks` 
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from dashboard.analysis import wording
@@ -72,11 +72,22 @@ class Table:
     name: str  # of its CSV file
     columns: Sequence[Column]
     rows: Sequence[Sequence[Any]]
+    most_shown: int | None = None  # its CSV has the rest too
+    rows_left_out: int = 0  # of `rows`, and so of its CSV
+
+    @property
+    def shown_rows(self) -> Sequence[Sequence[Any]]:
+        return self.rows[: self.most_shown]
+
+    @property
+    def cut_note(self) -> str:
+        shown, total = len(self.shown_rows), len(self.rows) + self.rows_left_out
+        return f"The first {shown:,} of {total:,} rows." if shown < total else ""
 
     def keeping(self, wanted: Callable[[int], bool]) -> "Table":
         kept = [index for index in range(len(self.columns)) if wanted(index)]
-        return Table(
-            self.name, [self.columns[i] for i in kept], [[row[i] for i in kept] for row in self.rows]
+        return replace(
+            self, columns=[self.columns[i] for i in kept], rows=[[row[i] for i in kept] for row in self.rows]
         )
 
     def without_links(self) -> "Table":
@@ -87,7 +98,8 @@ class Table:
 
     def spelled_rows(self) -> list[list[str]]:
         return [
-            [column.spell(cell) for column, cell in zip(self.columns, row, strict=True)] for row in self.rows
+            [column.spell(cell) for column, cell in zip(self.columns, row, strict=True)]
+            for row in self.shown_rows
         ]
 
 

@@ -10,7 +10,8 @@ import streamlit as st
 from dashboard.analysis.wording import MISSING
 from dashboard.reports import document as doc
 from dashboard.reports.render.markdown import inert, paragraph
-from dashboard.reports.render.spreadsheet import as_csv
+from dashboard.reports.render.printable import printable
+from dashboard.reports.render.spreadsheet import as_csv, csv_name
 from dashboard.views import links
 
 _BADGES: dict[doc.Tone, str] = {
@@ -31,7 +32,7 @@ def draw(blocks: Iterable[doc.Block]) -> None:
             case doc.Bullets():
                 st.markdown("\n".join(f"- {inert(item)}" for item in block.items))
             case doc.Code():
-                st.code("\n".join(block.lines), language=None)
+                st.code(printable("\n".join(block.lines)), language=None)
             case doc.Link():
                 links.show_link(block)
             case doc.Table():
@@ -77,24 +78,29 @@ def _table(table: doc.Table) -> None:
     cells: dict[str, list[Any]] = {}
     configuration: dict[str, Any] = {}
     for index, column in enumerate(table.columns):
-        cells[column.title] = [row[index] for row in table.rows]
+        cells[column.title] = [
+            printable(cell) if isinstance(cell := row[index], str) else cell for row in table.shown_rows
+        ]
         if column.kind == "link":
             cells[column.title] = links.addresses(cells[column.title])
             configuration[column.title] = st.column_config.LinkColumn(display_text="Open")
     spellings: Any = {
         column.title: column.spell for column in table.columns if column.kind not in ("link", "text")
     }
-    with st.container(gap=None, horizontal_alignment="right"):
+    with st.container(gap=None):
         st.dataframe(
             pd.DataFrame(cells).style.format(spellings),
             hide_index=True,
             column_config=configuration,
             placeholder=MISSING,
         )
-        st.download_button(
+        below = st.container(horizontal=True, horizontal_alignment="right", vertical_alignment="center")
+        if table.cut_note:
+            below.caption(table.cut_note + ("" if table.rows_left_out else " The CSV has them all."))
+        below.download_button(
             "CSV",
             partial(as_csv, table),
-            file_name=f"{table.name}.csv",
+            file_name=csv_name(table),
             mime="text/csv",
             key=_next_key("csv"),
             icon=":material/download:",

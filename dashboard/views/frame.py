@@ -11,7 +11,7 @@ import streamlit as st
 
 from dashboard.analysis.errors import USER_ERRORS
 from dashboard.reports.render.markdown import inert
-from dashboard.views import links, sharing, state
+from dashboard.views import actions, links, sharing, state
 
 
 class Entry(NamedTuple):
@@ -22,9 +22,10 @@ class Entry(NamedTuple):
 
 def run_pages(sections: Mapping[str, Sequence[Entry]]) -> None:
     # With a Material symbol here, or with none, the browser would fetch the tab's icon from Google.
-    st.set_page_config("Roofwatch", _drawing("icon"), layout="wide")
-    st.logo(_drawing("logo"), size="large", icon_image=_drawing("icon"))
+    st.set_page_config("Roofwatch", _file("icon.svg"), layout="wide")
+    st.logo(_file("logo.svg"), size="large", icon_image=_file("icon.svg"))
     st.html("<style>.stMainBlockContainer { padding-top: 4.2rem; max-width: 90rem }</style>")
+    st.sidebar.html(f"<script>{_file('browser.js')}</script>", unsafe_allow_javascript=True)
     pages = {
         name: st.Page(
             partial(_show, name),
@@ -43,20 +44,27 @@ def run_pages(sections: Mapping[str, Sequence[Entry]]) -> None:
     st.navigation(menu, expanded=True).run()
 
 
-def _drawing(name: str) -> str:
-    return files(__package__).joinpath(f"{name}.svg").read_text(encoding="utf-8")
+def _file(name: str) -> str:
+    return files(__package__).joinpath(name).read_text(encoding="utf-8")
 
 
 def _show(name: str) -> None:
-    if st.session_state.get("page") != name:
+    is_another_page = st.session_state.get("page") != name
+    if is_another_page:
         st.session_state.pop("intake", None)
-    st.session_state.page = name
+    st.session_state.update(page=name, page_is_drawn=False)
     try:
         with st.sidebar:
             state.ask_for_token()
+        # One element whatever it holds, so that the page below keeps its place and what is typed in it.
+        with st.container():
+            actions.before_page(is_another_page)
+        with st.sidebar:
             state.refresh()
             sharing.list_saved_views()
         state.show_notice()
         import_module(f"dashboard.views.{name}").show()
     except USER_ERRORS as error:
         st.error(inert(str(error)), icon=":material/error:")
+    actions.after_page()
+    st.session_state.page_is_drawn = True

@@ -1,5 +1,6 @@
 """Widgets whose choice lives in the page's address, as a stable id, so that a link restores it."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from urllib.parse import urlencode
 
@@ -8,6 +9,7 @@ import streamlit as st
 from dashboard.analysis.queries.selection import LINK_PARAMETERS, Selection
 from dashboard.reports.document import Link
 from dashboard.reports.render.markdown import inert
+from dashboard.reports.render.printable import printable
 
 HOME = "overview"
 
@@ -42,13 +44,21 @@ def choice(
     default: str | None = None,
     optional: bool = False,
 ) -> str | None:
-    """One id. If the link names one that has gone, it says so and gives None."""
+    """One id. If the link names one that has gone, it says so and gives None.
+
+    One that this visitor has seen was left out by their own filter, so the usual choice takes its place.
+    """
     linked = st.query_params.get(parameter)
+    seen: set[tuple[str, str | None]] = st.session_state.setdefault("seen_choices", set())
+    if linked not in titles_by_id and (parameter, linked) in seen:
+        linked = None
+        set_parameter(parameter, [])
     if linked is None:
         chosen = default if default in titles_by_id or optional else next(iter(titles_by_id), None)
         st.session_state.default_choices[parameter] = [chosen] if chosen else []
     else:
         chosen = linked if linked in titles_by_id else None
+    seen.add((parameter, chosen))
     key = f"link:{parameter}"
     st.session_state[key] = chosen
     titles = distinct(titles_by_id)
@@ -129,9 +139,9 @@ def _root() -> str:
 
 def distinct(titles_by_id: Mapping[str, str]) -> dict[str, str]:
     """Streamlit tells options apart by their titles."""
-    seen: set[str] = set()
+    seen: Counter[str] = Counter()
     distinct = {}
     for id_, title in titles_by_id.items():
-        distinct[id_] = f"{title} ({id_})" if title in seen else title
-        seen.add(title)
+        seen[title] += 1
+        distinct[id_] = printable(f"{title} ({seen[title]})" if seen[title] > 1 else title)
     return distinct

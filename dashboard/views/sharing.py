@@ -1,13 +1,14 @@
 """A page's title, with the ways to share what it shows."""
 
 from collections.abc import Callable
+from functools import partial
 
 import streamlit as st
 
 from dashboard.reports.document import Document, Link
 from dashboard.reports.render.markdown import as_markdown, inert
 from dashboard.user_data.saved_views import SavedView, forget_view, save_view
-from dashboard.views import links, state
+from dashboard.views import actions, links, state
 
 
 def header(title: str, document: Callable[[], Document] | None = None) -> None:
@@ -37,11 +38,14 @@ def list_saved_views() -> None:
     for name, view in views.items():
         with st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="distribute"):
             links.show_link(Link(name, view.page, {"as_of": []} | view.parameters))
-            if state.is_trusted() and st.button(
-                ":material/close:", key=f"forget:{name}", help="Forget this view", type="tertiary"
-            ):
-                forget_view(state.writable_store(), name)
-                state.changed(f"Forgot the view {name}.")
+            if state.is_trusted():
+                actions.button(
+                    ":material/close:",
+                    f"forget:{name}",
+                    partial(_forgetting, name),
+                    help="Forget this view",
+                    type="tertiary",
+                )
 
 
 def _share(document: Callable[[], Document]) -> None:
@@ -73,8 +77,34 @@ def _share(document: Callable[[], Document]) -> None:
                 on_click="ignore",
             )
     if state.is_trusted():
-        with st.form("save-view", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
-            name = st.text_input("Save this view as", max_chars=80)
-            if st.form_submit_button("Save"):
-                save_view(state.writable_store(), name, SavedView(page=page, parameters=parameters))
-                state.changed(f"Saved the view {name}.")
+        with (
+            actions.form("save-view", border=False) as submit,
+            st.container(horizontal=True, vertical_alignment="bottom"),
+        ):
+            name = st.text_input("Save this view as", max_chars=80).strip()
+            submit("Save", partial(_saving, name, SavedView(page=page, parameters=parameters)))
+
+
+def _saving(name: str, view: SavedView) -> actions.Write:
+    old = state.workspace().saved_views.get(name, view)
+    return actions.Write(
+        lambda store: save_view(store, name, view),
+        f"Saved the view {name}.",
+        "Replace the saved view?",
+        [f"{name} is already a view of {_page_title(old)}. It changes for everyone."] if old != view else [],
+    )
+
+
+def _forgetting(name: str) -> actions.Write:
+    return actions.Write(
+        lambda store: forget_view(store, name),
+        f"Forgot the view {name}.",
+        "Forget the saved view?",
+        [f"{name} leaves everyone's sidebar. Its logs stay."],
+        "Forget",
+    )
+
+
+def _page_title(view: SavedView) -> str:
+    page = st.session_state.pages.get(view.page)
+    return str(page.title) if page else view.page

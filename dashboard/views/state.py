@@ -63,7 +63,11 @@ def show_notice() -> None:
 def ask_for_token() -> None:
     if _access().token:
         typed = st.text_input(
-            "Token", type="password", key="token", help="Needed for changes and whole logs."
+            "Token",
+            type="password",
+            key="token",
+            persist_state="session",
+            help="Needed for changes and whole logs.",
         )
         if typed:
             st.caption("Unlocked." if is_trusted() else "That is not this server's token.")

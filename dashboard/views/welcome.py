@@ -1,10 +1,12 @@
 """An empty store's first screen, and the samples."""
 
+from functools import partial
+
 import streamlit as st
 
 from dashboard.instance.samples import add_samples, remove_samples, sample_ids
 from dashboard.reports.document import Link
-from dashboard.views import links, state
+from dashboard.views import actions, links, state
 
 
 def welcome() -> None:
@@ -26,10 +28,9 @@ def offer_a_start(reason: str) -> None:
         with st.container(horizontal=True):
             if st.button("Add logs", type="primary", icon=":material/upload_file:"):
                 links.go_to(Link("", "add"))
-            if not sample_ids(state.workspace()) and st.button("Load the samples", icon=":material/science:"):
-                with st.spinner("Reading the samples"):
-                    add_samples(state.writable_store())
-                state.changed("Loaded the samples.")
+            if not sample_ids(state.workspace()):
+                loading = actions.Write(add_samples, "Loaded the samples.")
+                actions.button("Load the samples", "samples", lambda: loading, icon=":material/science:")
 
 
 def offer_to_remove_samples() -> None:
@@ -39,6 +40,14 @@ def offer_to_remove_samples() -> None:
         st.caption(
             f"This includes {count} sample logs: public bug reports and real captures.", width="content"
         )
-        if state.is_trusted() and st.button("Remove the samples", type="tertiary", icon=":material/delete:"):
-            remove_samples(state.writable_store(), state.workspace())
-            state.changed("Removed the samples.")
+        if state.is_trusted():
+            removal = actions.Write(
+                partial(remove_samples, workspace=state.workspace()),
+                "Removed the samples.",
+                "Remove the samples?",
+                [f"{count} sample logs go, with any corrections to them. Your own logs stay."],
+                "Remove",
+            )
+            actions.button(
+                "Remove the samples", "no-samples", lambda: removal, type="tertiary", icon=":material/delete:"
+            )

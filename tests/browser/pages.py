@@ -14,6 +14,20 @@ def settle(page):
     expect(page.get_by_test_id("stException")).to_have_count(0)
 
 
+def press(page, name):
+    page.get_by_role("button", name=name).first.click()
+    settle(page)
+
+
+def agree(page, verb, saying=""):
+    """Answers the question that comes before a write, with a double click."""
+    dialog = page.get_by_role("dialog").filter(has=page.get_by_role("button", name="Cancel"))
+    expect(dialog).to_contain_text(saying)
+    dialog.get_by_role("button", name=verb, exact=True).dblclick()
+    expect(dialog).to_have_count(0)
+    settle(page)
+
+
 def choose(page, label, option, within=None):
     """In a searchable list."""
     box = (within or page).get_by_role("combobox", name=re.compile(rf"(^|\. ){re.escape(label)}$")).first

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from dashboard.instance.samples import add_samples
 from ingest.store.database import Store
-from tests.browser.pages import choose, settle, shared_link
+from tests.browser.pages import agree, choose, press, settle, shared_link
 from tests.dashboard.regression_inputs import rows, table
 from tests.estimator.test_model_files import LLAMA_1B
 from tests.logs import MI60_LOG, SAMPLES, timings
@@ -16,11 +16,6 @@ from tests.logs import MI60_LOG, SAMPLES, timings
 PAGES = ("", "add", "run", "requests", "kernels", "compare", "history", "estimate", "catalog", "logs")
 MI60_VERDICT = re.compile(r"1\.5% of its ceiling, and is far too slow.*46% of its ceiling, and is normal")
 HOSTILE = "![x](/fetched.png) <img src=/fetched.png> **b** | =1"
-
-
-def press(page, name):
-    page.get_by_role("button", name=name).first.click()
-    settle(page)
 
 
 def requests_of(page):
@@ -106,6 +101,7 @@ def test_every_page_empty_and_with_the_samples_and_every_report(server, visit, t
         assert "<svg" in download.value.path().read_text(encoding="utf-8")
     page.goto(server.url)
     press(page, "Remove the samples")
+    agree(page, "Remove")
     expect(page.get_by_text("Nothing is stored yet")).to_be_visible()
 
 

@@ -4,15 +4,17 @@ import csv
 import io
 from html.parser import HTMLParser
 
+import altair as alt
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from dashboard.instance.samples import add_samples
-from dashboard.reports.document import Column, Document, Table
+from dashboard.reports.document import Card, Chart, Column, Document, Table, Text
+from dashboard.reports.render.html_report import as_html
 from dashboard.reports.render.markdown import as_markdown, inert
-from dashboard.reports.render.spreadsheet import as_csv
+from dashboard.reports.render.spreadsheet import as_csv, csv_name
 from ingest.store.database import Store
 from tests.logs import timings
 
@@ -112,3 +114,46 @@ def test_a_report_of_the_samples_has_runs_history_and_kernels(roofwatch, store_p
     for sign in ("at commit b6999", "the lead turns between 1,024 and 4,091"):
         assert (sign in whole, sign in part) == (True, False)
     assert "1.5% of its ceiling" in part
+
+
+def test_control_characters_reach_no_renderer(roofwatch, tmp_path):
+    name = "\x1b[01;31mlab-gpu\x1b[0m\x07\u202e"
+    (tmp_path / "one.log").write_text(timings())
+    checking = ("check", tmp_path / "one.log", "--device", name)
+    roofwatch("ingest", *checking[1:])
+    roofwatch("report", "-o", tmp_path / "report.html")
+    html = (tmp_path / "report.html").read_text(encoding="utf-8")
+    table = as_csv(Table("t", [Column("Name")], [[name]])).decode()
+    for text in (html, table, roofwatch(*checking).out, roofwatch(*checking, "--markdown").out):
+        assert "lab-gpu" in text
+        assert not set("\x1b\x07\u202e") & set(text)
+    assert "<svg" in html
+    assert "could not be drawn" not in html
+
+
+def test_a_chart_that_cannot_be_drawn_costs_only_itself():
+    def chart(title):
+        return lambda: alt.Chart({"values": [{}]}).mark_point().transform_calculate(x=title).encode(x="x:N")
+
+    # Vega's expression makes a control character that no cleaning of the text could have seen.
+    charts = [Chart("First", chart("'a'")), Chart("Broken", chart("'\\x1b'")), Chart("Last", chart("'b'"))]
+    html = as_html(Document("Title", charts))
+    assert (html.count("<svg"), "could not be drawn: Broken" in html) == (2, True)
+
+
+def test_a_cut_table_says_so_and_its_csv_is_whole_or_named_as_cut():
+    table = Table("t", [Column("Number", "count")], [[n] for n in range(260)], most_shown=200)
+    for render in (as_markdown, as_html):
+        assert "The first 200 of 260 rows." in render(Document("Title", [table]))
+    assert (csv_name(table), len(as_csv(table).splitlines())) == ("t.csv", 261)
+    assert csv_name(Table("t", table.columns, table.rows, rows_left_out=40)) == "t-first-260-of-300.csv"
+
+
+def test_markdown_fits_in_a_comment_and_says_what_it_left_out():
+    table = Table("t", [Column("Name")], [["word " * 60]] * 300)
+    markdown = as_markdown(Document("Title", [table, Text("The last word")]))
+    assert len(markdown) < 65_536
+    assert markdown.endswith("The first 200 of 300 rows.\n\nThe last word\n")
+    markdown = as_markdown(Document("Title", [Card("warning", "word " * 60)] * 300))
+    assert 60_000 < len(markdown) < 65_536
+    assert "The rest is left out" in markdown

@@ -1,11 +1,19 @@
 """A document as Markdown, for a pull request or a bug report."""
 
 import re
+from bisect import bisect
 from collections.abc import Iterable
+from dataclasses import replace
 from html import escape
+from itertools import accumulate
 
 from dashboard.reports import document as doc
+from dashboard.reports.render.printable import printable
 from dashboard.reports.render.privacy import without_home_paths
+
+MOST_CHARACTERS = 65_000  # GitHub refuses a comment of more than 65,536
+ROWS_KEPT = (400, 200, 100, 50, 25, 10)
+_CUT_NOTE = "The rest is left out to fit in a comment. The HTML report has it all."
 
 _TONE_MARKS: dict[doc.Tone, str] = {"good": "✅", "info": "🔵", "warning": "⚠️", "critical": "🔴"}
 _WORD = re.compile(r"(?<!\S)(\(?)`([^`]+)`([.,;:)]*)(?!\S)|\S+")
@@ -32,7 +40,7 @@ def inert(text: str) -> str:
         stem = _ENDING.sub("", word[0]) or word[0]
         return _code_span(stem) + word[0][len(stem) :]
 
-    return _LIST_MARK.sub(r"\1\\\2", _WORD.sub(spell, " ".join(text.split())))
+    return _LIST_MARK.sub(r"\1\\\2", _WORD.sub(spell, " ".join(printable(text.replace("\r", " ")).split())))
 
 
 def paragraph(text: doc.Text) -> str:
@@ -40,7 +48,27 @@ def paragraph(text: doc.Text) -> str:
 
 
 def as_markdown(document: doc.Document) -> str:
-    return without_home_paths(f"## {inert(document.title)}\n\n{_blocks(document.blocks)}\n")
+    """It fits in a comment: first long tables lose their last rows, then the document its last blocks."""
+    heading = f"## {inert(document.title)}"
+    for most_rows in (None, *ROWS_KEPT):
+        parts = [heading, *filter(None, (_block(_shortened(block, most_rows)) for block in document.blocks))]
+        ends = list(accumulate(len(part) + 2 for part in parts))
+        if ends[-1] <= MOST_CHARACTERS:
+            break
+    else:
+        parts = [*parts[: bisect(ends, MOST_CHARACTERS)], _CUT_NOTE]
+    return without_home_paths("\n\n".join(parts) + "\n")
+
+
+def _shortened(block: doc.Block, most_rows: int | None) -> doc.Block:
+    match block:
+        case doc.Table() if most_rows:
+            return replace(block, most_shown=min(most_rows, len(block.shown_rows)))
+        case doc.Bullets() if most_rows and len(block.items) > most_rows:
+            return doc.Bullets([*block.items[:most_rows], f"And {len(block.items) - most_rows:,} more."])
+        case doc.Folded() | doc.Card():
+            return replace(block, blocks=[_shortened(inner, most_rows) for inner in block.blocks])
+    return block
 
 
 def _blocks(blocks: Iterable[doc.Block]) -> str:
@@ -56,14 +84,14 @@ def _block(block: doc.Block) -> str:
         case doc.Bullets():
             return "\n".join(f"- {inert(item)}" for item in block.items)
         case doc.Code():
-            text = "\n".join(block.lines)
+            text = printable("\n".join(block.lines))
             fence = _fence(text, least=3)
             return f"{fence}text\n{text}\n{fence}"
         case doc.Table():
-            return _table(block.without_links())
+            return f"{_table(block.without_links())}\n\n{block.cut_note}".rstrip()
         case doc.Folded():
             body = _blocks(block.blocks)
-            title = escape(" ".join(block.title.split()))
+            title = escape(printable(" ".join(block.title.split())))
             return body and f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
         case doc.Card():
             title = f"{_TONE_MARKS[block.tone]} **{doc.TONE_WORDS[block.tone]}:** {inert(block.title)}"

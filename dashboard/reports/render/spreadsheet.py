@@ -4,9 +4,10 @@ import csv
 import io
 
 from dashboard.reports.document import Table
+from dashboard.reports.render.printable import printable
 from dashboard.reports.render.privacy import without_home_paths
 
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+FORMULA_STARTS = ("=", "+", "-", "@", "\t")
 
 
 def as_csv(table: Table) -> bytes:
@@ -17,7 +18,15 @@ def as_csv(table: Table) -> bytes:
     return text.getvalue().encode("utf-8-sig")  # Excel needs the mark to read UTF-8
 
 
+def csv_name(table: Table) -> str:
+    """A file that is cut says so in its name, since a note among its rows would be read as data."""
+    kept = len(table.rows)
+    cut = f"-first-{kept}-of-{kept + table.rows_left_out}" if table.rows_left_out else ""
+    return f"{table.name}{cut}.csv"
+
+
 def _cell(value: object) -> object:
     if isinstance(value, str):
-        return without_home_paths(f"'{value}" if value.lstrip(" ").startswith(FORMULA_STARTS) else value)
+        text = without_home_paths(printable(value))
+        return f"'{text}" if text.lstrip(" ").startswith(FORMULA_STARTS) else text
     return None if value != value else value

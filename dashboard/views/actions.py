@@ -1,0 +1,150 @@
+"""Every write from a page: it says what it will touch, happens once, and keeps what was typed if it fails."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import streamlit as st
+
+from dashboard.analysis.errors import USER_ERRORS
+from dashboard.reports.render.markdown import inert
+from dashboard.views import state
+from ingest.store.database import Store
+
+MOST_EFFECTS_LISTED = 12
+POLL_S = 0.2
+
+
+@dataclass(frozen=True)
+class Write:
+    run: Callable[[Store], Any]  # in another thread, which no click interrupts, so it must not use Streamlit
+    done: str  # the notice afterwards
+    question: str = "Are you sure?"
+    effects: Sequence[str] = ()  # what it replaces, removes or relabels; with any, the visitor is asked first
+    verb: str = "Replace"  # on the button that says yes
+    then: Callable[[Any], object] = lambda _: None  # gets the result of `run`, and may use Streamlit
+    share_done: Callable[[], float] | None = None  # for a progress bar
+
+
+Plan = Callable[[], Write]  # called on a press; a user error that it raises is shown beside the button
+
+
+@dataclass
+class _Visit:
+    """A plain object, because a click can end a script at any use of `st.session_state`."""
+
+    # Keys hold this count, so a second press of a button whose write is done finds no such button.
+    writes_done: Counter[str] = field(default_factory=Counter)
+    asking: tuple[str, Write] | None = None
+    running: tuple[str, Write, Future[Any]] | None = None
+    notice: str = ""
+
+
+def button(label: str, key: str, plan: Plan, **options: Any) -> None:
+    if st.button(label, key=_current(key), **options):
+        _press(key, plan)
+
+
+@contextmanager
+def form(key: str, **options: Any) -> Iterator[Callable[..., None]]:
+    """Gives `submit(label, plan, **button_options)`. Widgets with no key are emptied by a write that succeeds."""
+
+    def submit(label: str, plan: Plan, **button_options: Any) -> None:
+        if st.form_submit_button(label, **button_options):
+            with errors:
+                _press(key, plan)
+
+    with st.form(_current(key), **options):
+        fields, errors = st.container(), st.container()
+        with fields:
+            yield submit
+
+
+def before_page(is_another_page: bool) -> None:
+    visit = _visit()
+    if is_another_page:
+        visit.asking = None
+    with _errors_in_place():
+        _await_write()
+    if visit.notice:
+        st.toast(inert(visit.notice), icon=":material/check:")
+        visit.notice = ""
+
+
+def after_page() -> None:
+    if asking := _visit().asking:
+        st.dialog(inert(asking[1].question), dismissible=False)(_ask)(*asking)
+
+
+def _press(key: str, plan: Plan) -> None:
+    with _errors_in_place():
+        write = plan()
+        if write.effects:
+            _visit().asking = key, write
+            if st.session_state.page_is_drawn:  # only a fragment is running
+                st.rerun()
+        else:
+            _start(key, write)
+
+
+def _ask(key: str, write: Write) -> None:
+    visit, effects = _visit(), list(write.effects[:MOST_EFFECTS_LISTED])
+    if unlisted := len(write.effects) - len(effects):
+        effects.append(f"And {unlisted:,} more.")
+    st.markdown("\n".join(f"- {inert(effect)}" for effect in effects))
+    with st.container(horizontal=True):
+        is_agreed, is_refused = st.button(write.verb, type="primary"), st.button("Cancel")
+    if is_agreed and visit.asking:
+        with _errors_in_place():
+            _start(key, write)
+    elif is_agreed or is_refused:
+        visit.asking = None
+        st.rerun()
+
+
+def _start(key: str, write: Write) -> None:
+    visit, store = _visit(), state.writable_store()
+    if visit.running is None:
+        worker = ThreadPoolExecutor(1)
+        visit.running = key, write, worker.submit(write.run, store)
+        worker.shutdown(wait=False)
+    _await_write()
+    st.rerun()
+
+
+def _await_write() -> None:
+    """If a click ends this script meanwhile, the next one waits in its place."""
+    visit = _visit()
+    if visit.running is None:
+        return
+    key, write, future = visit.running
+    place = st.empty()
+    while not wait([future], POLL_S).done:
+        place.progress(min(write.share_done(), 1.0) if write.share_done else 0.0, "Saving")
+    place.empty()
+    if error := future.exception():
+        visit.running = None
+        raise error
+    write.then(future.result())
+    visit.writes_done[key] += 1
+    visit.running, visit.asking, visit.notice = None, None, write.done
+
+
+@contextmanager
+def _errors_in_place() -> Iterator[None]:
+    try:
+        yield
+    except USER_ERRORS as error:
+        st.error(inert(str(error)), icon=":material/error:")
+
+
+def _current(key: str) -> str:
+    return f"{key}:{_visit().writes_done[key]}"
+
+
+def _visit() -> _Visit:
+    visit: _Visit = st.session_state.setdefault("visit", _Visit())
+    return visit

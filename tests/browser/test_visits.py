@@ -1,0 +1,78 @@
+"""What a visit remembers from page to page."""
+
+import re
+
+from playwright.sync_api import expect
+
+from tests.browser.pages import agree, choose, press, settle
+from tests.logs import SAMPLES, request
+
+TOKEN = {"Authorization": "Bearer open sesame"}
+
+
+def follow(page, name):
+    page.get_by_role("link", name=name).first.click()
+    settle(page)
+
+
+def filter_by_label(page, label):
+    page.get_by_text("Filters").click()
+    settle(page)
+    choose(page, "Label", label)
+
+
+def save_view(page, name):
+    press(page, "Share")
+    page.get_by_label("Save this view as").fill(name)
+    page.get_by_role("button", name="Save", exact=True).click()
+
+
+def test_the_token_the_view_behind_back_and_a_choice_under_a_filter(server, visit):
+    server.start(ROOFWATCH_TOKEN="open sesame")
+    for label, rate in (("quick", 4000), ("slow", 130)):
+        log = "".join(request(task, rate + task) for task in range(3))
+        server.push(log, TOKEN, name=f"{label}.log", label=label, model=label)
+    for name in ("rotary-embedding-ascend.txt", "attention-chunked-sweep.txt"):
+        server.push((SAMPLES / name).read_bytes(), TOKEN, name=name, label=name[:6])
+
+    page = visit(f"{server.url}/estimate?model=Llama-3-70B&device=rtx-4090&depth=2048")
+    page.get_by_role("textbox", name="Token").fill("open sesame")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("Unlocked.")).to_be_visible()
+    settle(page)
+    follow(page, "Catalog")
+    expect(page.get_by_role("button", name="Save device")).to_be_visible()
+    page.go_back()
+    expect(page).to_have_url(re.compile("estimate.*Llama-3-70B.*depth=2048"))
+    expect(page.get_by_label("Depth (tokens)")).to_have_value("2048")
+
+    follow(page, "Overview")
+    filter_by_label(page, "slow")
+    expect(page).to_have_url(re.compile("label=slow"))
+    settle(page)
+    follow(page, "Open the run")
+    expect(page).to_have_url(re.compile("/run"))
+    page.go_back()
+    expect(page).to_have_url(f"{server.url}/?label=slow")
+    settle(page)
+
+    save_view(page, "Mine")
+    expect(page.get_by_text("Saved the view Mine")).to_be_visible()
+    page.keyboard.press("Escape")
+    for title, picker, item, label in (
+        ("Kernels", "Benchmark or profile", "rotary", "attent"),
+        ("Requests", "Set-up", "slow", "quick"),
+    ):
+        follow(page, title)
+        box = page.get_by_role("combobox", name=re.compile(f"{picker}$"))
+        for option in (label, item):  # one of them is the default, which no address holds
+            choose(page, picker, option)
+            settle(page)
+        filter_by_label(page, label)
+        expect(box).to_have_value(re.compile(label))
+        expect(page.get_by_text("deleted or renamed")).to_have_count(0)
+        settle(page)
+
+    save_view(page, "Mine")
+    agree(page, "Replace", saying="Mine is already a view of Overview")
+    expect(page.get_by_role("link", name="Mine")).to_have_attribute("href", re.compile("requests"))
