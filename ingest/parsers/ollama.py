@@ -49,6 +49,8 @@ def _emit(reading: Reading, run: RunFields, model: str | None) -> None:
         reading.warn(
             line, "These Ollama statistics lack the reply's count or time, so there is no decode rate."
         )
+    if run["prompt_tokens"] == 1 and run["prefill_tps"]:
+        run["ttft_ms"] = 1000 / run["prefill_tps"]
     run["prefill_tps"] = prefill_only(run["prompt_tokens"], run["prefill_tps"])
     run["decode_tps"] = None if run["generated_tokens"] == 1 else run["decode_tps"]
     process = reading.shared(Processes).current

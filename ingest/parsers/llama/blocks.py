@@ -73,6 +73,8 @@ class Blocks:
             run["at"] = time_of(line)
         if request:
             _add_request(run, block, request)
+            if prompt and prompt_tokens == 1:  # a cached prompt has no prefill rate, but the client waited
+                run["ttft_ms"] = positive(prompt["ms"])
             era = COUNTING_STEPS if self.counts_steps else TAGS[block.tag].era
         elif self._is_internal(block.process, line, (prompt_tokens or 0) + (generated_tokens or 0)):
             return

@@ -15,6 +15,7 @@ MARKERS = (
     *(
         "memory_breakdown_print",
         ":gpu:",
+        "model_devices: - device",
         "Device 0: ",
         "Device 1: ",
         "Device 2: ",
@@ -93,6 +94,12 @@ def _using(notes: Notes, found: re.Match[str]) -> None:
         notes.header().chosen[handle] = None
 
 
+def _tensor_parallel(notes: Notes, found: re.Match[str]) -> None:
+    """The members of a Meta device, which stands for them in all later lines."""
+    _using(notes, found)
+    notes.header().facts["split"] = "tensor"
+
+
 def _device_info(notes: Notes, found: re.Match[str]) -> None:
     if handle := read_handle(found[1]):
         _list(notes, handle, "" if found[2] == "Hexagon" else found[2], positive(found[3]))
@@ -108,6 +115,9 @@ def _acceleration(notes: Notes, found: re.Match[str]) -> None:
 
 def _buffer(notes: Notes, found: re.Match[str]) -> None:
     name, load = found[1].strip(), notes.load()
+    if name.startswith("Meta("):  # the size is that of each member's share
+        load.buffers_mib |= dict.fromkeys(notes.header().chosen, positive(found[2]) or 0)
+        return
     handle = read_handle(name)
     if handle is None and " " in name:  # Vulkan once named buffers after the card
         listed = notes.header().listed
@@ -147,6 +157,7 @@ _PATTERNS = (
     (r"^\| ?([0-9]{1,2})\|(?: {0,20}\[([\w:]{1,40})\]\|)?([^|]{1,120})\|", _sycl_row),
     (r"SYCL GPUs: \[([0-9,]{1,60})\]", _sycl_chosen),
     (r"using device (\S{1,60}) \((.{0,200})\) - [0-9]{1,20} MiB free", _using),
+    (r"model_devices: - device [0-9]{1,2}: (\S{1,60}) \((.{0,200})\)$", _tensor_parallel),
     (r"(?:- |^ {1,4})(\w{1,12}) {0,12}: (.{1,200}) \(([0-9]{1,9}) MiB, [0-9]{1,20} MiB free\)", _device_info),
     (r"using (CUDA|ROCm|OpenCL) for GPU acceleration", _acceleration),
     (r"load_tensors: (.{1,120}?) (?:model )?buffer size = {0,12}([0-9.,]{1,12}) MiB", _buffer),

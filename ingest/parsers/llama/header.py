@@ -52,7 +52,7 @@ class Header:
                 ),
             }
         )
-        return setup.with_identity("log", runtime="llama.cpp").with_identity(
+        return setup.with_identity("log", runtime=self.facts.get("runtime", "llama.cpp")).with_identity(
             origin, backend=placement.backend, device=placement.device, device_count=placement.device_count
         )
 
@@ -94,7 +94,7 @@ class Header:
             value_cache_type=load.text("type_v") or None,
             gpu_layers=0 if on_cpu and has_gpu else load.offloaded_layers,
             cpu_expert_layers=None if on_cpu else _cpu_expert_layers(load),
-            split="tensor" if load.text("split") else None,
+            split="tensor" if load.text("split") or "split" in self.facts else None,
         )
 
 

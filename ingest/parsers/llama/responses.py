@@ -56,6 +56,7 @@ class Responses(JsonFieldsParser):
             "at": date_or_none(values.get("created")) or time_of(line),
             "prompt_tokens": prompt,
             "prefill_tps": prefill_only(prompt, prefill_tps),
+            "ttft_ms": positive(values.get("prompt_ms")) if prompt == 1 else None,
             "generated_tokens": generated,
             "decode_tps": None if values.get("predicted_n") == "1" else decode_tps,
             "depth": cached if (cached := whole(values.get("cache_n"))) != -1 else None,

@@ -71,6 +71,10 @@ def _announced_file(notes: Notes, found: re.Match[str]) -> None:
     notes.process("file", file_name(found[1]), is_once="load_model" in found[0])
 
 
+def _banner_file_type(notes: Notes, found: re.Match[str]) -> None:
+    notes.load().facts.setdefault("file type", found[1])
+
+
 def _offloaded(notes: Notes, found: re.Match[str]) -> None:
     notes.model("offloaded", found[1])
     notes.model("offloadable", found[2])
@@ -171,6 +175,8 @@ _RULES = (
     ),
     _rule(r"(?:CPU : \w{1,20}|\bAVX) = [01] \|.*", _features),
     _rule(r"\b(?:build|version) ?[:=] ([0-9]{1,6}) \(([0-9a-f]{7,12})\)", _build),
+    _rule(r"\bbuild ([0-9]{1,6})(?: \(|, commit )([0-9a-f]{7,12})\)", _build),
+    _rule(r"^ftype {1,8}: (.{1,60})$", _banner_file_type),
     _rule(r"\bbuild(?:_info)? {0,8}: b([0-9]{1,6})-([0-9a-f]{7,12})", _build),
     _rule(r'\bbuild"?[=:]([0-9]{1,6})[ ,]"?commit"?[=:]"([0-9a-f]{7,12})', _build),
     _rule(r"n_kv_max = .*", _batched_settings),
@@ -187,6 +193,8 @@ class StartUp(Parser):
         *(
             "model      :",
             "model : ",
+            "ftype  ",
+            "ftype : ",
             "layers to GPU",
             "overridden to",
             "llama_context:",
