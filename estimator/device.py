@@ -10,7 +10,16 @@ Precision = Literal["fp32", "fp16", "bf16", "int8", "fp8"]
 DeviceKind = Literal["gpu", "cpu", "npu", "soc"]
 Trait = Literal["hbm", "workstation", "low-power", "two-dies", "mobile", "shared-memory"]
 
-ARCHITECTURES_WITHOUT_BF16 = ("Pascal", "Volta", "Turing", "GCN", "RDNA 1", "RDNA 2", "Da Vinci (V200)")
+ARCHITECTURES_WITHOUT_BF16 = (
+    "Maxwell",
+    "Pascal",
+    "Volta",
+    "Turing",
+    "GCN",
+    "RDNA 1",
+    "RDNA 2",
+    "Da Vinci (V200)",
+)
 
 
 class Device(Record):
@@ -18,6 +27,7 @@ class Device(Record):
     name: str = Field(min_length=1, max_length=200)
     kind: DeviceKind  # a soc row stands for the chip's GPU
     bandwidth_gb_s: Figure
+    chip: str | None = None  # where the row is one engine or variant of several, the name that they share
     vendor: str | None = None
     architecture: str | None = None
     memory_gb: Figure | None = None  # as sold, which is in GiB; the largest variant if memory is shared
@@ -28,6 +38,7 @@ class Device(Record):
     cache_mb: Figure | None = None  # the last level
     cache_bandwidth_gb_s: Figure | None = None
     gpu_cores: Size | None = None
+    cpu_cores: Size | None = None  # physical, efficiency cores included
     reachable_share: float = Field(default=1.0, gt=0, le=1)  # of the bandwidth, behind a narrow port
     traits: tuple[Trait, ...] = ()
     aliases: tuple[str, ...] = ()

@@ -15,7 +15,9 @@ Q8_0_BITS = 8.5
 K_BLOCK = 256  # a head whose rows are no multiple of this falls back to Q8_0
 SIZE_WORDS = {"SMALL": "S", "MEDIUM": "M", "LARGE": "L"}
 # Recipes that widen some tensors of a standard format, such as UD-Q4_K_XL and Q6_K_L.
-RECIPE = re.compile(r"(?:UD)?(I?Q\d(?:K|XXS|XS|NL|S|M)?)(?:XL|L|M)?")
+RECIPE = re.compile(r"(?:UD)?([IT]?Q\d(?:K[SM]?|XXS|XS|NL|S|M|0)?)(?:XL|L|M)?")
+MLX_GROUP = re.compile(r"(.+BIT)GS?(32|64|128)")
+MLX_GROUP_BITS, MLX_USUAL_GROUP = 32, 64  # a scale and a bias for each group of weights
 STATED_BITS = re.compile(r"(\d{1,2}(?:\.\d+)?)\s*bpw", re.IGNORECASE)
 
 
@@ -42,6 +44,12 @@ class QuantIndex:
             base = self._quant(rows, model)
             note = f"{name} is a recipe that varies by model; it is counted as {base.name}."
             return Match(base.model_copy(update={"name": name, "assumptions": (*base.assumptions, note)}))
+        if (grouped := MLX_GROUP.fullmatch(key)) and (rows := self._rows.get(grouped[1])):
+            extra_bits = MLX_GROUP_BITS / int(grouped[2]) - MLX_GROUP_BITS / MLX_USUAL_GROUP
+            widths = dict.fromkeys(("block_bits", "head_bits"), float(rows[0]["block_bits"]) + extra_bits)
+            return Match(
+                self._quant([rows[0] | widths | {"name": f"{rows[0]['name']}-g{grouped[2]}"}], model)
+            )
         if (stated := STATED_BITS.fullmatch(name.strip())) and float(stated[1]) >= NARROWEST_BITS:
             widths = dict.fromkeys(
                 ("layer_bits", "expert_bits", "head_bits", "embedding_bits"), float(stated[1])

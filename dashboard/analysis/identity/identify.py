@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
+from dashboard.analysis.identity.deploy import deploy
+from dashboard.analysis.identity.deploy import is_size_of as is_size_of
+from dashboard.analysis.identity.deploy import layers_left_on_cpu as layers_left_on_cpu
 from dashboard.analysis.wording import FIELD_TITLES
 from dashboard.user_data.user_catalog import UserCatalog
 from estimator import Device, EstimateError, Model
@@ -12,7 +15,6 @@ from estimator.model_files.header import model_from_header
 from estimator.quant import Quant
 from ingest.setups import Hardware, Settings, Setup
 
-SAME_SIZE_TOLERANCE = 0.02
 SHORT_SETTINGS = {
     "threads": "t",
     "prefill_threads": "tb",
@@ -121,14 +123,10 @@ def identify(setup: Setup, logged: Setup, known: UserCatalog) -> Identity:
     deployment = None
     if model and quant and device:
         try:
-            deployment = _deploy(setup, logged, model, quant, device, known)
+            deployment = deploy(setup, logged, model, quant, device, known)
         except EstimateError as error:
             gaps = (Gap(None, fixed_reason=str(error)),)
     return Identity(setup, logged, model, quant, device, deployment, gaps, known)
-
-
-def is_size_of(model: Model, params_b: float | None, tolerance: float = SAME_SIZE_TOLERANCE) -> bool:
-    return params_b is None or abs(model.parameters / 1e9 - params_b) <= tolerance * params_b + 0.005
 
 
 def find_model(setup: Setup, known: UserCatalog) -> tuple[Model | None, Gap | None]:
@@ -171,16 +169,6 @@ def find_device(setup: Setup, known: UserCatalog) -> tuple[Device | None, Gap | 
     return match.found, None if match.found else Gap("device", match)
 
 
-def layers_left_on_cpu(setup: Setup, model: Model | None) -> int | None:
-    """None where the log or the model's depth does not say."""
-    gpu_layers = setup.settings.gpu_layers
-    if gpu_layers is None or gpu_layers < 0 or model is None:
-        return None
-    if gpu_layers == 1 and setup.backend == "metal" and setup.hardware.offloadable_layers is None:
-        return None  # Early Metal builds took any -ngl above zero as all layers.
-    return max(0, model.layers - gpu_layers)
-
-
 def _is_of_another_machine(logged: Setup, device: Device, known: UserCatalog) -> bool:
     """In a thread, one person's header also holds for the next person's run, until the user corrects it."""
     listed = find_device(logged, known)[0] if logged.origins.device == "log" else None
@@ -196,33 +184,3 @@ def _find_quant(setup: Setup, model: Model | None, known: UserCatalog) -> tuple[
         return None, None
     match = known.catalog.find_quant(setup.quant, model)
     return match.found, None if match.found else Gap("quant", match)
-
-
-def _deploy(
-    setup: Setup, logged: Setup, model: Model, quant: Quant, device: Device, known: UserCatalog
-) -> Deployment:
-    settings, on_cpu = setup.settings, device.kind == "cpu"
-    host = setup.hardware.cpu and known.unaliased("device", setup.hardware.cpu)
-    cpu_layers = 0 if on_cpu else layers_left_on_cpu(setup, model) or 0
-    cpu_expert_layers = 0 if on_cpu or not model.experts else settings.cpu_expert_layers or 0
-    needs_host = cpu_layers or cpu_expert_layers
-    # The file's size says nothing once the user has named another model or format.
-    is_logged_file = logged.quant in (None, setup.quant) and is_size_of(model, setup.params_b, 0.25)
-    return Deployment(
-        model=model,
-        quant=quant,
-        device=device,
-        device_count=setup.device_count or 1,
-        backend=setup.backend,
-        runtime=setup.runtime,
-        split=settings.split or "layer",
-        flash_attention=settings.flash_attention,
-        key_cache_type=settings.key_cache_type,
-        value_cache_type=settings.value_cache_type,
-        micro_batch=settings.micro_batch or None,
-        graph_tokens=settings.graph_tokens or None,
-        weight_bytes=setup.weight_bytes if is_logged_file else None,
-        cpu_layers=cpu_layers,
-        cpu_expert_layers=model.layers if cpu_expert_layers < 0 else min(cpu_expert_layers, model.layers),
-        host=known.catalog.find_device(host, backend="cpu").found if host and needs_host else None,
-    )
