@@ -2,6 +2,7 @@
 
 from ingest.parsers.base import Parser
 from ingest.parsers.directive import Directive
+from ingest.parsers.executorch.mediatek import MediaTek
 from ingest.parsers.executorch.observer import Observer
 from ingest.parsers.executorch.runner import RunnerLines
 from ingest.parsers.executorch.summary import Summary
@@ -9,20 +10,32 @@ from ingest.parsers.kernels import KERNEL_PARSERS
 from ingest.parsers.llama.batched import BatchedJson, BatchedTable
 from ingest.parsers.llama.bench_records import BenchCsv, BenchJson
 from ingest.parsers.llama.bench_table import BenchTable
+from ingest.parsers.llama.kobold import KoboldCsv, KoboldLines
+from ingest.parsers.llama.progress import Progress
 from ingest.parsers.llama.rates import CliTurn, Speculative
 from ingest.parsers.llama.responses import Responses
 from ingest.parsers.llama.slots import Slots
 from ingest.parsers.llama.start_up import StartUp
 from ingest.parsers.llama.timings import OtherCounters, Timings
-from ingest.parsers.ollama import OllamaApi, OllamaVerbose
+from ingest.parsers.ollama.benchmarks import OllamaBench, OllamaTable
+from ingest.parsers.ollama.replies import OllamaApi, OllamaVerbose
+from ingest.parsers.ollama.server import OllamaServer
 from ingest.parsers.results_table import ResultsTable
 from ingest.parsers.shell import ShellPrompt
 
 # These measure nothing: they tell the others what ran where.
-CONTEXT_PARSERS: tuple[type[Parser], ...] = (Directive, ShellPrompt, StartUp, Slots, RunnerLines)
+CONTEXT_PARSERS: tuple[type[Parser], ...] = (
+    Directive,
+    ShellPrompt,
+    OllamaServer,
+    StartUp,
+    Slots,
+    RunnerLines,
+)
 RUN_PARSERS: tuple[type[Parser], ...] = (
     Timings,
     OtherCounters,
+    Progress,
     CliTurn,
     Speculative,
     Responses,
@@ -32,9 +45,14 @@ RUN_PARSERS: tuple[type[Parser], ...] = (
     BenchTable,
     OllamaVerbose,
     OllamaApi,
+    OllamaBench,
+    OllamaTable,
+    KoboldLines,
+    MediaTek,
     Summary,
     Observer,
     BenchCsv,
+    KoboldCsv,
     ResultsTable,
 )
 PARSERS: tuple[type[Parser], ...] = (*CONTEXT_PARSERS, *RUN_PARSERS, *KERNEL_PARSERS)

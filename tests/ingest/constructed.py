@@ -65,6 +65,42 @@ BY_FORMAT = {
         '"prompt_eval_duration":130000000,"eval_count":90,"eval_duration":3000000000}\n',
         [(26, 200, 90, 30)],
     ),
+    "ollama-bench": (
+        "BenchmarkModel/name=qwen3:8b/step=prefill 1 125000.00 ns/token 8000.00 token/sec\n"
+        "BenchmarkModel/name=qwen3:8b/step=generate 64 8000000.00 ns/token 125.00 token/sec\n"
+        "BenchmarkModel/name=qwen3:8b/step=load 1 1500000 ns/op\n",
+        [(None, 8000, None, None), (None, None, 64, 125)],
+    ),
+    "ollama-table": (
+        "| Prompt | Eval Rate (Tokens/Second) |\n|---|---|\n| a secret | 31.5 tokens/s |\n| 2 | 32.5 tokens/s |\n"
+        "|**Average Eval Rate**| 32.00 tokens/second |\n",
+        [(None, None, None, 31.5), (None, None, None, 32.5)],
+    ),
+    "koboldcpp request": (
+        "CtxLimit:640/4096, Amt:40/250, Init:0.05s, Process:1.50s (2.5ms/T = 400.00T/s), "
+        "Generate:5.00s (125.0ms/T = 8.00T/s), Total:6.50s (6.15T/s)\n",
+        [(600, 400, 40, 8)],
+    ),
+    "koboldcpp summary": (
+        "Backend: koboldcpp_cublas.dll\nLayers: 33\nModel: Phi-2.Q4_0\nMaxCtx: 2048\nGenAmount: 100\n-----\n"
+        "ProcessingTime: 2.000s\nProcessingSpeed: 974.00T/s\nGenerationTime: 4.000s\nGenerationSpeed: 25.00T/s\n",
+        [(1948, 974, 100, 25)],
+    ),
+    "koboldcpp csv": (
+        "Backend,Model,MaxCtx,GenAmount,ProcessingTime,ProcessingSpeed,GenerationTime,GenerationSpeed,TotalTime,Output\n"
+        "koboldcpp_vulkan.so,Phi-2.Q4_0,1024,100,2.00,462.00,8.00,12.50,10.00,a secret\n",
+        [(924, 462, 100, 12.5)],
+    ),
+    "llama-server-progress": (
+        "slot print_timing: id  0 | task 4 | prompt processing, n_tokens =   4096, progress = 1.00, t =   4.00 s / "
+        "1024.00 tokens per second\n"
+        "slot print_timing: id  0 | task 4 | n_gen =    120, tg =  40.00 t/s, tg_3s =  39.70 t/s\n",
+        [(4096, 1024, 120, 40)],
+    ),
+    "executorch-mediatek": (
+        "Done analyzing prompt in 0.512000 sec (250.000000 tok/s)\nToken generation speed: 21.300000 tok/s\n",
+        [(128, 250, None, 21.3)],
+    ),
     "executorch json": (observer(), [(20, 200, 60, 30)]),
     "executorch summary": (summary(250, 500, 30, 40), [(30, 120, 40, 80)]),
     "results-table": (

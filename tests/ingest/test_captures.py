@@ -3,7 +3,7 @@
 import pytest
 
 from ingest import parse
-from tests.logs import CAPTURES, SAMPLES, figures
+from tests.logs import CAPTURES, SAMPLES, figures, read
 
 BLENDED = (16, None, 8, None)
 PRINTED = {
@@ -20,6 +20,7 @@ PRINTED = {
         (64, 206.28, 32, 57.4),
         (128, 215.59, 64, 59.77),
     ],
+    CAPTURES / "ollama-run-0.24.0.log": [(36, 109.82, 253, 10.84), (36, 3274.4, 152, 87.04)],
     SAMPLES / "llama-cpp-mi60-70b.log": [(18, 4.84, 35, 8.19)],
     SAMPLES / "executorch-xnnpack-cold-start.log": [
         (39, 2052.63, 47, 886.79),
@@ -69,3 +70,33 @@ def test_kernel_times_are_the_median_and_the_average_of_a_call():
         10,
         pytest.approx(2.14, abs=1e-3),
     )
+
+
+def test_slots_and_cache_hits_agree_with_what_the_server_answered():
+    runs = parse(CAPTURES / "llama-server-slots-b9222.log").runs
+    cached_and_evaluated = [
+        (0, 359),
+        *[(358, 1)] * 4,
+        (359, 22),
+        (400, 23),
+        (442, 23),
+        (484, 23),
+        *[(0, 71)] * 3,
+    ]
+    assert [(run.depth, run.prompt_tokens) for run in runs] == cached_and_evaluated
+    assert [run.overlapped for run in runs] == [False] * 9 + [True] * 3
+    assert (runs[1].prefill_tps, runs[1].ttft_ms) == (None, 46.87)
+
+
+def test_ollamas_server_log_describes_the_runs_after_it():
+    text = "".join(
+        (CAPTURES / f"ollama-{part}-0.24.0.log").read_text(encoding="utf-8") for part in ("server", "run")
+    )
+    setup = read(text).runs[0].setup
+    assert (setup.runtime, setup.model, setup.quant, setup.backend) == (
+        "ollama",
+        "smollm2:135m",
+        "Q8_0",
+        "cpu",
+    )
+    assert (setup.settings.threads, "AVX2" in setup.hardware.cpu_features) == (2, True)

@@ -70,7 +70,7 @@ class BatchedTable(Parser):
             return False
         if len(cells) < 2 or whole(cells[0]) is None:
             self.stray_lines += 1
-            is_another_table = len(cells) > 2 and cells[0][:1].isalpha() and line.text.startswith("|")
+            is_another_table = len(cells) > 1 and cells[0][:1].isalpha() and line.text.startswith("|")
             self.following = self.stray_lines < MOST_STRAY_LINES and not is_another_table
             return False
         if line.text.lstrip().startswith("|") and not line.text.rstrip().endswith("|"):

@@ -63,7 +63,7 @@ class BenchCsv(DelimitedParser):
 
     def take(self, line: Line, cells: list[str]) -> bool:
         heads = self.heads
-        if len(cells) < len(heads) // 2 and not line.text.startswith('"'):
+        if not line.text.startswith('"') and (len(cells) < len(heads) // 2 or not _has_counts(heads, cells)):
             return False
         if len(cells) > len(heads) and "cuda" in heads:
             # The layout with a flag for each back end was published with one of their heads missing.
@@ -75,6 +75,12 @@ class BenchCsv(DelimitedParser):
             sources = cite_cells(line, cells, (head in CITED_KEYS for head in heads))
             _emit(self.reading, self.tests, dict(map(_as_printed, heads, cells)), sources)
         return True
+
+
+def _has_counts(heads: list[str], cells: list[str]) -> bool:
+    """False for the row of another table, which may be as wide."""
+    row = dict(zip(heads, cells, strict=False))
+    return any(map(str.isdigit, "".join(cells))) and digits_of_count(row.get("build_number", "0")) is not None
 
 
 def _as_printed(head: str, cell: str) -> tuple[str, str]:

@@ -36,6 +36,7 @@ _TEST = re.compile(
 )
 _RATE = re.compile(r"([0-9.,]{1,16}|inf|-?nan)(?: {0,3}[^\s0-9.,]{1,3} {0,3}([0-9.,]{1,16}|-?nan|inf)?)?")
 _SIZE_CELL = re.compile(r"[0-9] [MG]iB {0,20}[|\t] {0,20}[0-9.,]{1,9} [MB]\b")
+_ROW_END = re.compile(r"(?:t/s|-:|--|± {0,3}[0-9.,]{1,12}) {0,3}\|(?= ?\|| build: )")
 _FOOTER = re.compile(r"build: (\w{7,12}) \(([0-9]{1,6})\)")
 
 
@@ -46,6 +47,13 @@ def table_cells(text: str, count: int | None = None) -> list[str]:
     if count and len(cells) > count:
         cells = row.split(" | ")
     return [cell.strip().strip("*`") for cell in cells]
+
+
+def _rows_in(line: Line) -> list[Excerpt]:
+    """Pasted outside a code block, a table can lose its line ends."""
+    ends = [found.end() for found in _ROW_END.finditer(line.text)]
+    starts = [0, *(end + line.text.startswith(" ", end) for end in ends)]
+    return [line.excerpt(start, end) for start, end in zip(starts, [*ends, None], strict=True)]
 
 
 class BenchTable(Parser):
@@ -64,29 +72,34 @@ class BenchTable(Parser):
         self.broken: list[Excerpt] = []  # a row that a terminal has wrapped
 
     def read(self, line: Line) -> bool:
-        claimed = (bool(self.broken) and self._mend(line)) or self._read(line)
+        is_mended = bool(self.broken) and self._mend(line)
+        claimed = is_mended or any([self._read(row) for row in _rows_in(line)])  # noqa: C419 - reads them all
         self.following = claimed or bool(self.broken)  # a row that was cut early has no marker
         return claimed
 
-    def _read(self, line: Line) -> bool:
-        if footer := _FOOTER.search(line.text):
+    def _read(self, piece: Excerpt) -> bool:
+        if footer := _FOOTER.search(piece.text):
             self._release({"build_commit": footer[1], "build_number": footer[2]})
             return True
-        if "|" not in line.text and "\t" not in line.text:
+        if "|" not in piece.text and "\t" not in piece.text:
             return False
-        heads = [cell.lower() for cell in table_cells(line.text)]
+        heads = [cell.lower() for cell in table_cells(piece.text)]
         if "test" in heads and "t/s" in heads:
             self._release({})
             self.heads = heads
             return True
-        if not line.text.strip("|-: "):
+        if not piece.text.strip("|-: "):
             return self.following
         # Whatever precedes the first bar was glued on, unless the table has no outer bars.
-        row = line.excerpt(line.text.find("|") if line.text.rstrip().endswith("|") else 0)
+        row = (
+            piece._replace(start=piece.start + piece.text.find("|"))
+            if piece.text.rstrip().endswith("|")
+            else piece
+        )
         if self._read_row([row]):
             return True
-        is_in_table = self.following and line.text.startswith("| ") and "..." not in line.text
-        if is_in_table or _SIZE_CELL.search(line.text):
+        is_in_table = self.following and piece.text.startswith("| ") and "..." not in piece.text
+        if is_in_table or _SIZE_CELL.search(piece.text):
             self.broken = [row]
         return bool(self.broken)
 

@@ -59,6 +59,11 @@ class Process:
         self._setups, self._stamps = {}, {}
         return self.header
 
+    def name_runtime(self, runtime: str) -> None:
+        """For a line that shows a wrapper only after its first runs, which it describes too."""
+        if "runtime" not in self.header.facts and self._is_holding:
+            self.header.facts["runtime"], self._setups = runtime, {}
+
     def memory_table(self) -> Header | None:
         """The header, to write a row of the memory table to, which describes the runs before it too."""
         if not self._is_holding:
@@ -129,6 +134,7 @@ class Processes:
     def __init__(self, reading: Reading) -> None:
         self.reading = reading
         self.current = Process(reading)
+        self.has_finished_request = False
         self.first_header: Setup | None = None  # that gives a model's shape
 
     def start_another(self) -> None:

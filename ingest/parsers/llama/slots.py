@@ -52,13 +52,15 @@ class Slots(Parser):
         else:
             process.reporting = self.last_reported = request
             request.speculative |= "draft acceptance" in text
-        return " time = " not in text
+        return " time = " not in text and "t/s" not in text and "per second" not in text
 
     def _read_other(self, text: str) -> bool:
         """Servers before September 2024, lines without a slot, and llama-cpp-python."""
         process = self.processes.current
         if "draft acceptance" in text and self.last_reported:
             self.last_reported.speculative = True
+        if "Llama.generate:" in text:
+            process.name_runtime("llama-cpp-python")
         if reused := _PREFIX_MATCH.search(text):
             process.reused_tokens = int(reused[1])
         is_launch = "is processing" in text

@@ -74,7 +74,7 @@ class Timings(WrappedParser):
         process.has_runs = process.has_runs or tag != "main:"
         if TAGS[tag].is_servers:
             request = old_request_in(process, text) if tag == "print_timings" else process.reporting
-            request = request or Request(None)
+            request, self.processes.has_finished_request = request or Request(None), True
             request.is_running, process.reporting = False, None
         return Block(process, tag, request, [], [None, None, None, None])
 

@@ -1,16 +1,14 @@
 """Ollama's `--verbose` block, and the last chunk of a reply from its API."""
 
 import re
-from functools import lru_cache
 
 from ingest.dates import date_or_none, time_of
-from ingest.guesses import file_name, from_model_file
 from ingest.lines import Excerpt, Line
 from ingest.parsers.base import Parser, Reading
 from ingest.parsers.figures import check_rate, is_near, per_second, positive, prefill_only, whole
 from ingest.parsers.json_fields import Fields, JsonFieldsParser
-from ingest.parsers.llama.process import Processes, RunFields
-from ingest.setups import Setup
+from ingest.parsers.llama.process import RunFields
+from ingest.parsers.ollama import models
 
 # In the order in which they are printed.
 LABELS = (
@@ -20,27 +18,15 @@ LABELS = (
 MS_PER_UNIT = {"h": 3.6e6, "m": 6e4, "s": 1e3, "ms": 1.0, "ns": 1e-6}
 MS_PER_NS = 1e-6
 
-# A terminal can garble the µ.
+# A terminal can garble the µ, and people put figures in bold.
 _DURATION_PART = r"([0-9.]{1,20})(h|ms|m|ns|s|[^\s0-9.]{1,2}s)"
 _LINE = re.compile(
-    rf"({'|'.join(LABELS)})(?: count)?:\s{{1,20}}+"
-    rf"(?:([0-9.,]{{1,20}}) token(?:\(s\)|s/s)|((?:{_DURATION_PART}){{1,3}})(?<=s)(?!\w))?"
+    rf"({'|'.join(LABELS)})(?: count)?:[\s*]{{1,24}}+"
+    rf"(?:([0-9.,]{{1,20}})\*{{0,2}} token(?:\(s\)|s/s)|((?:{_DURATION_PART}){{1,3}})(?<=s)(?!\w))?"
 )
-_COMMAND = re.compile(r"ollama run (?:--\w{1,20} )?([\w][\w./:-]{0,200})")
 
 
-@lru_cache(maxsize=256)
-def _setup_of(server: Setup, model: str | None) -> Setup:
-    """`server` is what the header of Ollama's own llama.cpp said, if the log has it."""
-    setup = server.with_identity("log", runtime="ollama")
-    if model is None:
-        return setup
-    return setup.with_identity("guess", quant=from_model_file(model)["quant"]).with_identity(
-        "log", model=file_name(model)
-    )
-
-
-def _emit(reading: Reading, run: RunFields, model: str | None) -> None:
+def _emit(reading: Reading, run: RunFields, model: str | None = None) -> None:
     line = run["sources"][0].line
     if not any(run.get(key) for key in ("prompt_tokens", "generated_tokens", "prefill_tps", "decode_tps")):
         reading.warn(line, "These Ollama statistics count no token, so they are no run.")
@@ -53,9 +39,7 @@ def _emit(reading: Reading, run: RunFields, model: str | None) -> None:
         run["ttft_ms"] = 1000 / run["prefill_tps"]
     run["prefill_tps"] = prefill_only(run["prompt_tokens"], run["prefill_tps"])
     run["decode_tps"] = None if run["generated_tokens"] == 1 else run["decode_tps"]
-    process = reading.shared(Processes).current
-    process.has_runs = True
-    reading.emit_run(run | {"setup": _setup_of(process.setup(), model)})
+    reading.emit_run(run | {"setup": reading.shared(models.Models).setup(model)})
 
 
 class OllamaVerbose(Parser):
@@ -67,19 +51,18 @@ class OllamaVerbose(Parser):
         "eval cached",
         "eval duration:",
         "eval rate:",
-        "ollama run ",
+        *models.MARKERS,
     )
 
     def __init__(self, reading: Reading) -> None:
         super().__init__(reading)
-        self.model: str | None = None
         self.figures: dict[str, float | None] = {}
         self.sources: list[Excerpt] = []
 
     def read(self, line: Line) -> bool:
-        if command := _COMMAND.search(line.text):
+        if command := models.COMMAND.search(line.text):
             self.finish()
-            self.model = command[1]
+            self.reading.shared(models.Models).asked = command[1]
         claimed = False
         for found in _LINE.finditer(line.text):
             label = found[1]
@@ -117,7 +100,7 @@ class OllamaVerbose(Parser):
                 tokens = max(tokens - cached, 0) if includes_cached else tokens
             check_rate(self.reading, sources[0].line, printed_tps, tokens, ms, step_ms=0)
             run[count], run[rate] = tokens, per_second(tokens, ms) or printed_tps
-        _emit(self.reading, run, self.model)
+        _emit(self.reading, run)
 
 
 class OllamaApi(JsonFieldsParser):

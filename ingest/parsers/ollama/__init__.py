@@ -1,0 +1,1 @@
+"""What Ollama and the tools around it print."""
