@@ -1,5 +1,6 @@
 """roofwatch devices, models and probe."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -9,10 +10,11 @@ from dashboard.cli import options, output
 from dashboard.reports import document as doc
 from dashboard.reports.planning.catalog import devices_table, models_table
 from dashboard.user_data import catalog_edits as edits
-from dashboard.user_data.user_catalog import UserCatalog, save_device, save_model
-from estimator import Device
+from dashboard.user_data.user_catalog import AliasKind, UserCatalog
+from estimator import Device, Model
 from estimator.device import DeviceKind
 from ingest.errors import UnusableInput
+from ingest.store.database import Store
 
 MOST_WITH_SOURCES = 3
 
@@ -65,8 +67,7 @@ def devices(
     store = options.store_at(db)
     known = UserCatalog.of(store)
     if remove is not None:
-        edits.remove_own(store, "device", remove)
-        output.complain(f"Removed {remove}.")
+        _remove(store, "device", remove)
         shown = []
     elif add:
         with add.open("rb") as stream:
@@ -76,9 +77,7 @@ def devices(
     else:
         shown = edits.search_devices(known, " ".join(words or ()))
     if add or save:
-        for device in shown:
-            save_device(store, device)
-        output.complain(f"Saved {', '.join(device.id for device in shown)}.")
+        _save(store, shown)
     _print_devices(shown, UserCatalog.of(store), as_json, words)
 
 
@@ -95,16 +94,14 @@ def models(
     _allow_one(words, add, remove)
     store = options.store_at(db)
     if remove is not None:
-        edits.remove_own(store, "model", remove)
-        output.complain(f"Removed {remove}.")
+        _remove(store, "model", remove)
         shown = []
     elif add:
         from dashboard.analysis.identity.model_files import model_in_file
 
         with add.open("rb") as stream:
             shown = [model_in_file(str(add.absolute()), stream)]
-        save_model(store, shown[0])
-        output.complain(f"Saved {shown[0].name}.")
+        _save(store, shown)
     else:
         shown = edits.search_models(UserCatalog.of(store), " ".join(words or ()))
     if as_json:
@@ -127,9 +124,29 @@ def probe(
     from estimator.probe import probe_device
 
     store, device = options.store_at(db), probe_device(save)
-    save_device(store, device)
-    output.complain(f"Saved. Use it with --device {device.id}.")
+    _save(store, [device])
+    output.complain(f"Use it with --device {device.id}.")
     _print_devices([device], UserCatalog.of(store), as_json, None)
+
+
+def _save(store: Store, entries: Sequence[Device | Model]) -> None:
+    from dashboard.analysis.cache.workspace import Workspace
+    from dashboard.analysis.queries.dependents import effects_of_saving
+
+    workspace = Workspace.of(store)
+    effects = [effect for entry in entries for effect in effects_of_saving(workspace, entry)]
+    edits.save_own(store, entries)
+    output.complain(" ".join([f"Saved {', '.join(map(edits.key_of, entries))}.", *effects]))
+
+
+def _remove(store: Store, kind: AliasKind, name: str) -> None:
+    from dashboard.analysis.cache.workspace import Workspace
+    from dashboard.analysis.queries.dependents import effects_of_removing
+
+    edits.own_entry(UserCatalog.of(store), kind, name)  # a slip must not create a store
+    effects = effects_of_removing(Workspace.of(store), kind, name)
+    edits.remove_own(store, kind, name)
+    output.complain(" ".join([f"Removed {name}.", *effects]))
 
 
 def _allow_one(*actions: object) -> None:

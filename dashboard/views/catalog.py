@@ -1,27 +1,23 @@
 """The Catalog page: devices, models and aliases, the user's own among them."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Sequence
+from functools import partial
 from typing import Any, get_args
 
 import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from dashboard.analysis.errors import USER_ERRORS
 from dashboard.analysis.identity.model_files import model_in_file
+from dashboard.analysis.queries.dependents import effects_of_alias, effects_of_removing, effects_of_saving
 from dashboard.reports.document import Column, Table
 from dashboard.reports.planning.catalog import devices_table, models_table
-from dashboard.reports.render.markdown import inert
 from dashboard.user_data import catalog_edits as edits
-from dashboard.user_data.user_catalog import (
-    AliasKind,
-    UserCatalog,
-    forget_alias,
-    save_device,
-    save_model,
-    teach_alias,
-)
-from dashboard.views import blocks, sharing, state
+from dashboard.user_data.user_catalog import AliasKind, UserCatalog, forget_alias, teach_alias
+from dashboard.views import actions, blocks, sharing, state
+from dashboard.views.fields import Entries
+from estimator import Device, Model
 from estimator.device import DeviceKind
+from ingest.errors import UnusableInput
 
 KIND_TITLES = dict(zip(get_args(DeviceKind), ("GPU", "CPU", "NPU", "GPU with shared memory"), strict=True))
 NAME_TITLES = {"name": "Name, as logs print it", "vendor": "Vendor", "architecture": "Architecture"}
@@ -64,21 +60,24 @@ def _devices(known: UserCatalog) -> None:
         format_func=lambda id_: f"{by_id[id_].name} ({id_})",
         placeholder="A new device",
     )
-    _device_form(known, by_id[chosen].model_dump() if chosen else {})
-    with st.form("devices-file", clear_on_submit=True):
-        file = st.file_uploader("Or a JSON file of devices, as `roofwatch devices --json` prints it")
-        if st.form_submit_button("Add devices") and file:
-            with _errors_in_place():
-                added = edits.devices_in_file(known, file.name, file)
-                for device in added:
-                    save_device(state.writable_store(), device)
-                state.changed(f"Saved {', '.join(device.id for device in added)}.")
-    _removal("device", [device.id for device in known.devices])
+    _device_form(by_id[chosen] if chosen else None)
+    with actions.form("devices-file") as submit:
+        file = st.file_uploader("Or a JSON file of devices, as `roofwatch devices` writes it")
+        submit("Add devices", lambda: _saving(edits.devices_in_file(known, *_chosen(file))))
+    _removal("device", known.devices)
 
 
-def _device_form(known: UserCatalog, before: Mapping[str, Any]) -> None:
-    with st.form(f"device:{before.get('id')}"):
-        id_place, kind_place, *name_places = st.columns(2 + len(NAME_TITLES))
+def _device_form(device: Device | None) -> None:
+    before = device.model_dump() if device else {}
+
+    def plan() -> actions.Write:
+        if device is None:
+            return _saving([edits.new_device(fields)])
+        changes = {field: value for field, value in fields.items() if value != before[field]}
+        return _saving([edits.corrected_device(device, changes)])
+
+    with actions.form(f"device:{before.get('id')}") as submit:
+        id_place, kind_place, *name_places = st.columns(2 + len(NAME_TITLES), vertical_alignment="bottom")
         kinds = list(KIND_TITLES)
         fields: dict[str, Any] = {
             "id": id_place.text_input("Id", before.get("id", ""), disabled=bool(before)),
@@ -92,12 +91,7 @@ def _device_form(known: UserCatalog, before: Mapping[str, Any]) -> None:
             st.columns(len(FIGURE_TITLES), vertical_alignment="bottom"), FIGURE_TITLES.items(), strict=True
         ):
             fields[field] = place.number_input(title, 0.0, value=before.get(field), step=1.0, format="%g")
-        if st.form_submit_button("Save device", type="primary"):
-            with _errors_in_place():
-                changes = {field: value for field, value in fields.items() if value != before.get(field)}
-                device = edits.device_with(known, changes | {"id": fields["id"]})
-                save_device(state.writable_store(), device)
-                state.changed(f"Saved {device.id}.")
+        submit("Save device", plan, type="primary")
 
 
 def _models(known: UserCatalog) -> None:
@@ -108,16 +102,16 @@ def _models(known: UserCatalog) -> None:
     st.subheader("Add a model", anchor=False)
     if not state.require_trust():
         return
-    with st.form("model-file", clear_on_submit=True):
+
+    def plan() -> actions.Write:
+        model = model_in_file(*_chosen(file))
+        return _saving([model.model_copy(update={"name": name or model.name})])
+
+    with actions.form("model-file") as submit:
         file = st.file_uploader("A config.json, a params.json or a llama.cpp log with its start-up header")
         name = st.text_input("Name", placeholder="The name in the file", max_chars=200).strip()
-        if st.form_submit_button("Add model", type="primary") and file:
-            with _errors_in_place():
-                model = model_in_file(file.name, file)
-                model = model.model_copy(update={"name": name or model.name})
-                save_model(state.writable_store(), model)
-                state.changed(f"Saved {model.name}.")
-    _removal("model", [model.name for model in known.models])
+        submit("Add model", plan, type="primary")
+    _removal("model", known.models)
 
 
 def _aliases(known: UserCatalog) -> None:
@@ -133,24 +127,17 @@ def _aliases(known: UserCatalog) -> None:
     if not state.require_trust():
         return
     kind: AliasKind = st.radio("Alias of a", get_args(AliasKind), horizontal=True)
-    targets = {model.name: model.name for model in known.catalog.models}
-    if kind == "device":
-        targets = {device.id: f"{device.name} ({device.id})" for device in known.catalog.devices}
-    with st.form("alias", clear_on_submit=True), st.container(horizontal=True, vertical_alignment="bottom"):
-        name = st.text_input("Name in logs", max_chars=300)
-        target = st.selectbox("Stands for", targets, None, targets.__getitem__)
-        if st.form_submit_button("Teach alias", type="primary"):
-            with _errors_in_place():
-                alias = teach_alias(state.writable_store(), kind, name, target or "")
-                state.changed(f"{alias.name} now stands for {alias.target}.")
+    with actions.form(f"alias:{kind}") as submit, st.container(horizontal=True, vertical_alignment="bottom"):
+        name = st.text_input("Name in logs", max_chars=300).strip()
+        entries = Entries(state.workspace(), "alias")
+        entries.ask(kind)
+        submit("Teach alias", lambda: _teaching(kind, name, getattr(entries.edit(), kind)), type="primary")
     if aliases:
         with st.container(horizontal=True, vertical_alignment="bottom"):
             alias = st.selectbox(
                 "Alias to forget", aliases, format_func=lambda alias: f"{alias.name} ({alias.kind})"
             )
-            if st.button("Forget alias"):
-                forget_alias(state.writable_store(), alias.kind, alias.name)
-                state.changed(f"Forgot {alias.name}.")
+            actions.button("Forget alias", "forget-alias", partial(_forgetting, alias.kind, alias.name))
 
 
 def _list(table: Table) -> None:
@@ -160,19 +147,55 @@ def _list(table: Table) -> None:
         st.info("Nothing has those words. You can add it below.")
 
 
-def _removal(kind: AliasKind, own_names: list[str]) -> None:
-    if own_names:
+def _removal(kind: AliasKind, own: Sequence[Device | Model]) -> None:
+    def plan() -> actions.Write:
+        return actions.Write(
+            lambda store: edits.remove_own(store, kind, name),
+            f"Removed {name}.",
+            f"Remove your {kind}?",
+            effects_of_removing(state.workspace(), kind, name),
+            "Remove",
+        )
+
+    if own:
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            name = st.selectbox(f"Your own {kind}s", own_names)
-            if st.button(f"Remove {kind}", help="A corrected entry goes back to the catalog's figures."):
-                edits.remove_own(state.writable_store(), kind, name)
-                state.changed(f"Removed {name}.")
+            name = st.selectbox(f"Your own {kind}s", list(map(edits.key_of, own)))
+            actions.button(f"Remove {kind}", f"remove-{kind}", plan)
 
 
-@contextmanager
-def _errors_in_place() -> Iterator[None]:
-    """Beside the form, with the rest of the page still drawn."""
-    try:
-        yield
-    except USER_ERRORS as error:
-        st.error(inert(str(error)), icon=":material/error:")
+def _saving(entries: Sequence[Device | Model]) -> actions.Write:
+    return actions.Write(
+        lambda store: edits.save_own(store, entries),
+        f"Saved {', '.join(map(edits.key_of, entries))}.",
+        "Replace what the catalog has?",
+        [effect for entry in entries for effect in effects_of_saving(state.workspace(), entry)],
+    )
+
+
+def _teaching(kind: AliasKind, name: str, target: str | None) -> actions.Write:
+    if not (name and target):
+        raise UnusableInput(f"Give the name in your logs, and the {kind} that it stands for.")
+    return actions.Write(
+        lambda store: teach_alias(store, kind, name, target),
+        f"{name} now stands for {target}.",
+        "Teach the alias?",
+        effects_of_alias(state.workspace(), kind, name, target),
+        "Teach",
+    )
+
+
+def _forgetting(kind: AliasKind, name: str) -> actions.Write:
+    return actions.Write(
+        lambda store: forget_alias(store, kind, name),
+        f"Forgot {name}.",
+        "Forget the alias?",
+        effects_of_alias(state.workspace(), kind, name, None),
+        "Forget",
+    )
+
+
+def _chosen(file: UploadedFile | None) -> tuple[str, UploadedFile]:
+    if file is None:
+        raise UnusableInput("Choose a file first.")
+    file.seek(0)
+    return file.name, file

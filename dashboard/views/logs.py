@@ -1,17 +1,18 @@
 """The Logs page."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import streamlit as st
 
 from dashboard.analysis.queries.log_list import log_list, warnings_of
-from dashboard.analysis.queries.run_detail import runs_near
 from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.wording import counted
-from dashboard.reports.document import Code, Heading
+from dashboard.reports.document import Heading
 from dashboard.reports.logs.intake import warning_blocks
 from dashboard.reports.logs.stored import log_table, measurement_tables
-from dashboard.views import links, state
+from dashboard.views import actions, links, state
 from dashboard.views.blocks import draw
 from dashboard.views.corrections import ask_what_is_missing, correct
 from dashboard.views.sharing import header
@@ -37,18 +38,17 @@ def show() -> None:
         "Logs", "log", names, placeholder="Search, and choose logs to read, correct or delete"
     )
     chosen = [log for log in logs if log["log_id"] in linked]
-    if listed := (chosen or logs)[:MOST_LOGS_LISTED]:
-        draw([log_table(listed)])
-    if len(chosen or logs) > len(listed):
-        st.caption(f"These are the latest {len(listed)} of {len(chosen or logs):,}.")
+    if listed := chosen or logs:
+        draw([replace(log_table(listed), most_shown=MOST_LOGS_LISTED)])
     if not chosen:
         return
     log_ids = [log["log_id"] for log in chosen]
     ask_what_is_missing(log_ids)
     with st.expander("Correct what ran", icon=":material/edit:"):
-        _correct(log_ids)
-    if state.is_trusted() and st.button(f"Delete {counted(len(chosen), 'log')}", icon=":material/delete:"):
-        _confirm_deletion(log_ids)
+        correct(log_ids)
+    if state.is_trusted():
+        label = f"Delete {counted(len(chosen), 'log')}"
+        actions.button(label, "delete-logs", lambda: _deletion(chosen), icon=":material/delete:")
     draw([Heading("What was read"), *measurement_tables(workspace, Selection(log=tuple(log_ids)))])
     if len(chosen) == 1:
         if warnings := warnings_of(workspace, log_ids[0]):
@@ -56,29 +56,25 @@ def show() -> None:
         _lines(log_ids[0], chosen[0]["line_count"])
 
 
-def _correct(log_ids: list[str]) -> None:
-    workspace = state.workspace()
-    titles = links.distinct(
-        {
-            run["id"]: f"{workspace.log_name(run['log_id'])}, line {run['line']:,}"
-            for run in runs_near(workspace, Selection(log=tuple(log_ids)))
-        }
+def _deletion(logs: Sequence[dict[str, Any]]) -> actions.Write:
+    log_ids = [log["log_id"] for log in logs]
+    views = state.workspace().saved_views
+    return actions.Write(
+        lambda store: delete_logs(store, log_ids),
+        f"Deleted {counted(len(logs), 'log')}.",
+        "Delete for good?",
+        [
+            "The text, the measurements and your corrections go, and links to them stop working.",
+            *(
+                f"The saved view {name} will no longer find them."
+                for name, view in views.items()
+                if any(log_id in str(view.parameters) for log_id in log_ids)
+            ),
+            *(f"{log['name']}: {counted(log['runs'] + log['kernels'], 'measurement')}" for log in logs),
+        ],
+        "Delete",
+        then=lambda _: links.set_parameter("log", []),
     )
-    run_ids = st.multiselect(
-        "Only these runs", list(titles), format_func=titles.__getitem__, placeholder="All"
-    )
-    scope = counted(len(run_ids), "run") if run_ids else f"All of {counted(len(log_ids), 'log')}"
-    correct({scope: run_ids or log_ids}, key="logs")
-
-
-@st.dialog("Delete for good?")
-def _confirm_deletion(log_ids: Sequence[str]) -> None:
-    st.markdown("Their text, their runs and your edits to them go too, and links to them stop working.")
-    draw([Code([state.workspace().log_name(log_id) for log_id in log_ids])])
-    if st.button("Delete", type="primary"):
-        delete_logs(state.writable_store(), log_ids)
-        links.set_parameter("log", [])
-        state.changed(f"Deleted {counted(len(log_ids), 'log')}.")
 
 
 def _lines(log_id: str, line_count: int) -> None:

@@ -3,9 +3,15 @@
 import streamlit as st
 
 from dashboard.analysis.queries.facets import facet_titles
-from dashboard.analysis.queries.run_detail import RunDetail, most_telling_run, run_detail, runs_near
+from dashboard.analysis.queries.run_detail import (
+    RunDetail,
+    most_telling_run,
+    run_at_line,
+    run_detail,
+    runs_near,
+)
+from dashboard.analysis.queries.scopes import measurement_title
 from dashboard.analysis.queries.selection import Selection
-from dashboard.analysis.wording import figure
 from dashboard.reports.document import Link
 from dashboard.reports.runs.run import run_document
 from dashboard.views import links, state
@@ -36,9 +42,9 @@ def show() -> None:
     verdict, *rest = document.blocks
     draw([verdict])
     if detail.identity.gaps:
-        ask_what_is_missing([run["log_id"]], run["cohort"])
+        ask_what_is_missing([run["log_id"]], run)
     with st.expander("Correct what ran, or exclude this run", icon=":material/edit:"):
-        correct({"This run": [run["id"]], "Its whole log": [run["log_id"]]}, key=run["id"])
+        correct([run["log_id"]], run["id"])
     draw([*rest, Link("Open the log", "logs", {"log": run["log_id"], "line": str(run["line"])})])
 
 
@@ -49,20 +55,28 @@ def _pickers(detail: RunDetail, pin: Selection) -> None:
         chosen = Selection(log=(st.session_state.log,), as_of=pin.as_of)
         links.set_parameter("run", filter(None, [most_telling_run(workspace, chosen)]))
 
+    def go_to_line() -> None:
+        if st.session_state.line:
+            links.set_parameter("run", [run_at_line(workspace, in_log, st.session_state.line)])
+
     left, right = st.columns(2)
     names = links.distinct(facet_titles(workspace, "runs", "log"))
     st.session_state.log = log_id
     left.selectbox("Log", list(names), format_func=names.__getitem__, key="log", on_change=open_log)
-    titles = {
-        run["id"]: " · ".join(
-            [f"Line {run['line']:,}"]
-            + [
-                f"{phase} {figure(run[f'{phase}_tps'])} tokens/s"
-                for phase in ("prefill", "decode")
-                if run[f"{phase}_tps"]
-            ]
-        )
-        for run in runs_near(workspace, Selection(log=(log_id,), as_of=pin.as_of), detail.row["id"])
-    }
+    in_log = Selection(log=(log_id,), as_of=pin.as_of)
+    runs, total = runs_near(workspace, in_log, detail.row["id"])
     with right:
-        links.choice("Run", "run", titles)
+        links.choice("Run", "run", {run["id"]: measurement_title(run) for run in runs})
+        if len(runs) < total:
+            with st.container(horizontal=True, vertical_alignment="center"):
+                st.caption(f"Lists the {len(runs):,} nearest of this log's {total:,} runs.")
+                st.number_input(
+                    "Go to line",
+                    min_value=1,
+                    value=None,
+                    placeholder="Go to line",
+                    label_visibility="collapsed",
+                    width=160,
+                    key="line",
+                    on_change=go_to_line,
+                )

@@ -1,15 +1,17 @@
 """Percentiles of many requests. A request is a run that counts both its prompt and its reply."""
 
+from dataclasses import replace
 from typing import Any, Literal
 
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.queries.selection import Selection
 
 Rows = list[dict[str, Any]]
-LatencyMetric = Literal["prefill_ms", "token_ms"]
+LatencyMetric = Literal["prefill_ms", "token_ms", "total_ms"]
 Axis = Literal["time", "order", "prompt"]
 
 METRIC_TITLES: dict[LatencyMetric, str] = {
+    "total_ms": "End-to-end latency",
     "prefill_ms": "Prefill time",
     "token_ms": "Time per generated token",
 }
@@ -19,21 +21,38 @@ LEAST_REQUESTS = 2
 MOST_BINS = 60
 SLOWEST_LISTED = 10
 
-_REQUESTS = """(SELECT *, 1000 * prompt_tokens / prefill_tps AS prefill_ms, 1000 * sequences / decode_tps AS token_ms
+# A prompt that is cached but for its last token has a time and no prefill rate. A reply of one token is
+# sampled from the prompt's pass, and takes no time of its own.
+_REQUESTS = """(SELECT *, coalesce(1000 * prompt_tokens / prefill_tps, ttft_ms) AS prefill_ms,
+        1000 * sequences / decode_tps AS token_ms,
+        prefill_ms + coalesce(1000 * generated_tokens / decode_tps, if(generated_tokens <= 1, 0, NULL)) AS total_ms
     FROM runs WHERE prompt_tokens IS NOT NULL AND generated_tokens IS NOT NULL AND NOT excluded AND {})"""
 
 
-def latency_by_setup(workspace: Workspace, selection: Selection) -> Rows:
-    """The busiest first. Each metric is a list, in the order of PERCENTILES."""
+def latency_by_server(workspace: Workspace, selection: Selection) -> Rows:
+    """A row for each set-up, the busiest first. Each metric is a list, in the order of PERCENTILES.
+
+    Logs that do not name both model and device may be of different servers, so each has a row and its `log_id`.
+    """
     condition, parameters = selection.sql()
-    query = f"""SELECT * FROM (
-            SELECT alike, count(*) AS requests, {_percentiles("prefill_ms")}, {_percentiles("token_ms")},
+    timed = ", ".join(f"count({metric}) AS with_{metric}" for metric in METRIC_TITLES)
+    query = f"""SELECT * RENAME own_log AS log_id FROM (
+            SELECT alike, if(model IS NULL OR device IS NULL, log_id, NULL) AS own_log,
+                count(*) AS requests, count(DISTINCT log_id) AS logs, {_all_percentiles()}, {timed},
+                count(*) FILTER (depth > 0) AS cached, count(*) FILTER (overlapped) AS overlapping,
                 bool_and(measured_at_origin <> 'ingest') AND min(measured_at) < max(measured_at) AS is_timed
-            FROM {_REQUESTS.format(condition)} GROUP BY alike HAVING requests >= {LEAST_REQUESTS})
-        JOIN (SELECT alike, title, settings, list_sort(list(DISTINCT setup_id)) AS setup_ids FROM cohorts GROUP BY ALL)
-            USING (alike)
-        ORDER BY requests DESC, title, alike"""
+            FROM {_REQUESTS.format(condition)} GROUP BY alike, own_log HAVING requests >= {LEAST_REQUESTS})
+        JOIN (SELECT alike, title, settings, machine, list_sort(list(DISTINCT setup_id)) AS setup_ids
+              FROM cohorts GROUP BY ALL) USING (alike)
+        ORDER BY requests DESC, title, alike, own_log"""
     return workspace.remembered(("latency", selection), lambda: workspace.rows(query, parameters))
+
+
+def narrowed_to(selection: Selection, server: dict[str, Any]) -> Selection:
+    own_ids = (id_ for id_ in server["setup_ids"] if id_ in selection.setup or not selection.setup)
+    return replace(
+        selection, setup=tuple(own_ids), log=(server["log_id"],) if server["log_id"] else selection.log
+    )
 
 
 def latency_over(workspace: Workspace, selection: Selection, axis: Axis) -> Rows:
@@ -42,7 +61,8 @@ def latency_over(workspace: Workspace, selection: Selection, axis: Axis) -> Rows
     requests = _REQUESTS.format(condition)
     count = workspace.value(f"SELECT count(*) FROM {requests}", parameters)
     per_bin = max(least for least in PERCENTILES.values() if least == 1 or count >= 4 * least)
-    bins = max(1, min(MOST_BINS, count // per_bin))
+    # While requests are few enough to draw singly, a median would only hide the slow ones.
+    bins = max(1, count if per_bin == 1 else min(MOST_BINS, count // per_bin))
     in_order = "OVER (ORDER BY measured_at, log_id, byte_offset)"
     x, bin_ = {
         "time": ("epoch_ms(measured_at)", f"ntile({bins}) {in_order}"),
@@ -50,8 +70,9 @@ def latency_over(workspace: Workspace, selection: Selection, axis: Axis) -> Rows
         "prompt": ("greatest(prompt_tokens, 1)", "round(2 * log2(greatest(prompt_tokens, 1)))"),
     }[axis]
     return workspace.rows(
-        f"""SELECT median(x) AS x, count(*) AS requests, {_percentiles("prefill_ms")}, {_percentiles("token_ms")}
-            FROM (SELECT {x} AS x, {bin_} AS bin, prefill_ms, token_ms FROM {requests}) GROUP BY bin ORDER BY 1""",
+        f"""SELECT median(x) AS x, count(*) AS requests, {_all_percentiles()}
+            FROM (SELECT {x} AS x, {bin_} AS bin, {", ".join(METRIC_TITLES)} FROM {requests})
+            GROUP BY bin ORDER BY 1""",
         parameters,
     )
 
@@ -59,11 +80,15 @@ def latency_over(workspace: Workspace, selection: Selection, axis: Axis) -> Rows
 def slowest_requests(workspace: Workspace, selection: Selection, metric: LatencyMetric) -> Rows:
     condition, parameters = selection.sql()
     return workspace.rows(
-        f"""SELECT id, log_id, line, prompt_tokens, generated_tokens, prefill_ms, token_ms, overlapped
+        f"""SELECT id, log_id, line, prompt_tokens, depth, generated_tokens, overlapped, {metric}
             FROM {_REQUESTS.format(condition)} WHERE {metric} IS NOT NULL
             ORDER BY {metric} DESC, id LIMIT {SLOWEST_LISTED}""",
         parameters,
     )
+
+
+def _all_percentiles() -> str:
+    return ", ".join(map(_percentiles, METRIC_TITLES))
 
 
 def _percentiles(metric: LatencyMetric) -> str:

@@ -1,13 +1,12 @@
 """What logs left out, gathered so that one answer serves every log that lacks the same things."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from dashboard.analysis.cache.workspace import Workspace
-from dashboard.analysis.identity.identify import Gap, Identity
+from dashboard.analysis.identity.identify import Gap, Identity, find_device
+from dashboard.analysis.queries.scopes import Scope
 from dashboard.user_data.user_catalog import AliasKind, UserCatalog, teach_alias
-from ingest.errors import UnusableInput
 from ingest.store.database import Store
 from ingest.store.edits import Edit, edit
 
@@ -25,14 +24,31 @@ USUAL_BACKENDS = (
     "cann",
 )
 USUAL_RUNTIMES = ("llama.cpp", "executorch", "ollama", "vllm", "mlx", "pytorch")
+USUAL_HOST_MEMORIES = (
+    "DDR4-3200 x2",
+    "DDR5-4800 x2",
+    "DDR5-5600 x2",
+    "DDR5-6000 x2",
+    "DDR4-3200 x8",
+    "DDR5-4800 x12",
+)
 
 
 @dataclass(frozen=True)
 class Question:
     identity: Identity
     gaps: Sequence[Gap]
-    cohorts_by_log: Mapping[str, list[int]]
     table: str  # the workspace's "runs" or "kernels"
+    log_ids: list[str]
+    cohorts: list[int]
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(list(dict.fromkeys(self.log_ids)), set(self.cohorts))
+
+    @property
+    def key(self) -> str:
+        return f"{self.table}-{self.cohorts[0]}"
 
     @property
     def fields(self) -> list[str]:
@@ -46,8 +62,10 @@ class Question:
 
     @property
     def unknown_names(self) -> dict[AliasKind, str]:
-        """Names that the catalog could not settle, and so could become aliases."""
+        """Names that could become aliases. A phone whose chip is known needs only its back end."""
         kinds: tuple[AliasKind, ...] = ("model", "device")
+        if any(gap.field == "device" and len(gap.kinds_of_choices) > 1 for gap in self.gaps):
+            kinds = ("model",)
         return {
             kind: name
             for kind in kinds
@@ -67,40 +85,23 @@ def open_questions(workspace: Workspace, log_ids: Sequence[str]) -> list[Questio
                 gap for gap in identity.gaps if gap.field and (table == "runs" or gap.field == "device")
             ]:
                 key = (table, *identity.names().values())
-                question = questions.setdefault(key, Question(identity, gaps, defaultdict(list), table))
-                question.cohorts_by_log[row["log_id"]].append(row["cohort"])
+                question = questions.setdefault(key, Question(identity, gaps, table, [], []))
+                question.log_ids.append(row["log_id"])
+                question.cohorts.append(row["cohort"])
     return list(questions.values())
 
 
-def answer_question(
-    store: Store,
-    workspace: Workspace,
-    question: Question,
-    log_ids: Sequence[str],
-    overrides: Edit,
-    teach: bool,
+def save_answer(
+    store: Store, question: Question, ids: Sequence[str], overrides: Edit, taught: Mapping[AliasKind, str]
 ) -> None:
-    if not log_ids or not overrides.columns():
-        raise UnusableInput("Nothing was saved: choose at least one answer and one log.")
-    for kind, name in question.unknown_names.items() if teach else ():
-        if target := getattr(overrides, kind):
-            teach_alias(store, kind, name, target)
-            overrides = overrides.model_copy(update={kind: None})
-    edit(store, _ids_to_edit(workspace, question, log_ids), overrides)
-
-
-def _ids_to_edit(workspace: Workspace, question: Question, log_ids: Sequence[str]) -> list[str]:
-    """A whole log where all of it is meant, so that the answer also holds for runs that it gains."""
-    ids = []
-    for log_id in log_ids:
-        rows = workspace.rows(
-            f"""SELECT id, cohort IN ({", ".join(map(str, question.cohorts_by_log[log_id]))}) AS is_meant
-                FROM (SELECT id, cohort, log_id FROM runs UNION ALL SELECT id, cohort, log_id FROM kernels)
-                WHERE log_id = ? QUALIFY NOT bool_and(is_meant) OVER ()""",
-            [log_id],
-        )
-        ids += [row["id"] for row in rows if row["is_meant"]] or [log_id]
-    return ids
+    """The names in `taught` become aliases of their answers, and stay as the logs have them."""
+    for kind, name in taught.items():
+        teach_alias(store, kind, name, getattr(overrides, kind))
+    # An alias names a chip. Where no back end picks its engine, these runs still need the answer.
+    setup = question.identity.setup.with_identity("user", backend=overrides.backend)
+    is_open = "device" in taught and find_device(setup, UserCatalog.of(store))[0] is None
+    settled = [kind for kind in taught if not (kind == "device" and is_open)]
+    edit(store, ids, overrides.model_copy(update=dict.fromkeys(settled)))
 
 
 def identities_of(workspace: Workspace, ids: Sequence[str]) -> list[Identity]:
@@ -112,9 +113,12 @@ def identities_of(workspace: Workspace, ids: Sequence[str]) -> list[Identity]:
     return [workspace.identities[row["cohort"]] for row in rows]
 
 
-def possible_answers(known: UserCatalog, field: str) -> dict[str, str]:
+def possible_answers(workspace: Workspace, field: str) -> dict[str, str]:
     """Each with its title in a searchable list."""
-    catalog = known.catalog
+    catalog = workspace.known.catalog
+    if field == "machine":
+        rows = workspace.rows("SELECT DISTINCT machine FROM cohorts WHERE machine IS NOT NULL ORDER BY 1")
+        return {row["machine"]: row["machine"] for row in rows}
     if field == "device":
         # People know a phone by its own name, and not by its chip's.
         return {
@@ -126,5 +130,7 @@ def possible_answers(known: UserCatalog, field: str) -> dict[str, str]:
         "quant": catalog.quant_names,
         "backend": USUAL_BACKENDS,
         "runtime": USUAL_RUNTIMES,
+        "host": sorted(d.name for d in catalog.devices if d.kind == "cpu" and "mobile" not in d.traits),
+        "host_memory": USUAL_HOST_MEMORIES,
     }
     return {answer: answer for answer in answers.get(field, ())}

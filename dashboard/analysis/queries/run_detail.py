@@ -59,15 +59,28 @@ def run_detail(workspace: Workspace, run_id: str, selection: Selection) -> RunDe
     return RunDetail(rows[0], workspace.log_name(rows[0]["log_id"]), cohort.identity, phases, cases)
 
 
-def runs_near(workspace: Workspace, selection: Selection, run_id: str | None = None) -> list[dict[str, Any]]:
-    """The selection's first runs in their logs' order, and that run wherever it stands."""
+def runs_near(
+    workspace: Workspace, selection: Selection, run_id: str | None = None
+) -> tuple[list[dict[str, Any]], int]:
+    """The selection's runs around that one, or else its first, in their logs' order. And how many it has."""
     condition, parameters = selection.sql()
-    return workspace.rows(
-        f"""SELECT * FROM (FROM runs WHERE {condition}
-            ORDER BY id IS NOT DISTINCT FROM ? DESC, log_id, byte_offset, position LIMIT {MOST_RUNS_LISTED})
-            ORDER BY log_id, byte_offset, position""",
+    rows = workspace.rows(
+        f"""WITH placed AS (
+                SELECT id, line, prefill_tps, decode_tps, count(*) OVER () AS total,
+                    row_number() OVER (ORDER BY log_id, byte_offset, position) AS place
+                FROM runs WHERE {condition})
+            FROM (FROM placed ORDER BY abs(place - coalesce((SELECT place FROM placed WHERE id = ?), 0)), place
+                  LIMIT {MOST_RUNS_LISTED}) ORDER BY place""",
         [*parameters, run_id],
     )
+    return rows, rows[0]["total"] if rows else 0
+
+
+def run_at_line(workspace: Workspace, selection: Selection, line: int) -> str:
+    """The nearest."""
+    condition, parameters = selection.sql()
+    query = f"SELECT id FROM runs WHERE {condition} ORDER BY abs(line - ?), position LIMIT 1"
+    return str(workspace.value(query, [*parameters, line]))
 
 
 def most_telling_run(workspace: Workspace, selection: Selection) -> str | None:

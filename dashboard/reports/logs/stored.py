@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.queries.selection import Selection
-from dashboard.reports.document import Block, Column, Link, Table, Text
+from dashboard.reports.document import Block, Column, Link, Table
 from dashboard.reports.runs.parsed import kernel_table, run_table
 
 MOST_ROWS_SHOWN = 300
@@ -44,7 +45,8 @@ def measurement_tables(workspace: Workspace, selection: Selection) -> list[Block
     condition, parameters = selection.sql()
     runs, kernels = (
         workspace.rows(
-            f"FROM {table} WHERE {condition} ORDER BY log_id, byte_offset, position LIMIT {MOST_ROWS_SHOWN}",
+            f"""SELECT *, count(*) OVER () AS total FROM {table} WHERE {condition}
+                ORDER BY log_id, byte_offset, position LIMIT {MOST_ROWS_SHOWN}""",
             parameters,
         )
         for table in ("runs", "kernels")
@@ -64,10 +66,12 @@ def measurement_tables(workspace: Workspace, selection: Selection) -> list[Block
         "excluded": Column("Excluded"),
         "id": Column("Id"),
     }
-    blocks = [*run_table(runs, stored), *kernel_table(kernels, stored)]
-    if MOST_ROWS_SHOWN in (len(runs), len(kernels)):
-        blocks.append(Text(f"Only the first {MOST_ROWS_SHOWN} are listed.", muted=True))
-    return blocks
+    return [
+        replace(block, rows_left_out=rows[0]["total"] - len(rows))
+        for rows, blocks in ((runs, run_table(runs, stored)), (kernels, kernel_table(kernels, stored)))
+        for block in blocks
+        if isinstance(block, Table)
+    ]
 
 
 def _some_of(names: Sequence[str]) -> str:

@@ -21,7 +21,7 @@ def arrival_blocks(workspace: Workspace, selection: Selection) -> list[Block]:
     if sides := two_folders(workspace, selection.log):
         blocks.append(Link("Compare the two folders", "compare", sides))
     if summary.runs <= MOST_VERDICTS:
-        details = (run_detail(workspace, run["id"], selection) for run in runs_near(workspace, selection))
+        details = (run_detail(workspace, run["id"], selection) for run in runs_near(workspace, selection)[0])
         # Without a prediction, a verdict would only push the findings down.
         blocks += [verdict_card(one, with_link=True) for one in details if one and one.identity.deployment]
     diagnosis = diagnose(workspace, selection, MOST_FINDINGS)

@@ -1,7 +1,6 @@
 """Many requests, as in a server's log."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,55 +11,93 @@ from dashboard.analysis.queries.latency import (
     Axis,
     LatencyMetric,
     latency_over,
+    narrowed_to,
     slowest_requests,
 )
 from dashboard.analysis.queries.selection import Selection
+from dashboard.analysis.wording import counted, duration
 from dashboard.reports.charts.latency import percentile_chart
 from dashboard.reports.document import Block, Chart, Column, Folded, Heading, Link, Table, Text
 from dashboard.reports.runs.findings import quoted_lines
 
-MOST_SETUPS_LISTED = 100
+MOST_SERVERS_SHOWN = 100
+_SHORT_TITLES: dict[LatencyMetric, str] = {
+    "total_ms": "End to end",
+    "prefill_ms": "Prefill",
+    "token_ms": "Per token",
+}
 
 
-def latency_summary(setups: Sequence[dict[str, Any]]) -> list[Block]:
+def server_title(workspace: Workspace, server: dict[str, Any]) -> str:
+    log_name = server["log_id"] and workspace.log_name(server["log_id"])
+    return " · ".join(filter(None, [log_name, server["title"], server["machine"]]))
+
+
+def latency_summary(workspace: Workspace, servers: Sequence[dict[str, Any]]) -> list[Block]:
     columns = [
         Column(f"{name} {'median' if percentile == 50 else f'p{percentile}'} (ms)", "figure")
-        for name in ("Prefill", "Token")
+        for name in _SHORT_TITLES.values()
         for percentile in PERCENTILES
     ]
     rows = [
-        [setup["title"], setup["requests"], *setup["prefill_ms"], *setup["token_ms"], setup["settings"]]
-        for setup in setups[:MOST_SETUPS_LISTED]
+        [
+            server_title(workspace, server),
+            server["requests"],
+            *(time_ms for metric in _SHORT_TITLES for time_ms in server[metric]),
+            server["settings"],
+        ]
+        for server in servers
     ]
-    note = (
-        "Prefill is the time for the prompt tokens that were evaluated, and Token the time per generated token. "
-        f"A 95th percentile needs {PERCENTILES[95]} requests and a 99th {PERCENTILES[99]}. "
-        f"The {MOST_SETUPS_LISTED} busiest set-ups are listed."
-    )
     all_columns = [Column("Set-up"), Column("Requests", "count"), *columns, Column("Settings")]
-    return [Table("latency", all_columns, rows), Text(note, muted=True)]
+    note = (
+        "End to end is prefill plus generation; time spent waiting for a slot is not in the log. "
+        f"A 95th percentile needs {PERCENTILES[95]} requests and a 99th {PERCENTILES[99]}."
+    )
+    table = Table("latency", all_columns, rows, MOST_SERVERS_SHOWN).without_empty_columns()
+    return [Heading("All set-ups"), table, Text(note, muted=True)]
 
 
-def latency_detail(workspace: Workspace, selection: Selection, setup: dict[str, Any]) -> list[Block]:
-    own_ids = (id_ for id_ in setup["setup_ids"] if id_ in selection.setup or not selection.setup)
-    selection = replace(selection, setup=tuple(own_ids))
-    axes: tuple[Axis, ...] = ("time" if setup["is_timed"] else "order", "prompt")
+def latency_detail(workspace: Workspace, selection: Selection, server: dict[str, Any]) -> list[Block]:
+    selection = narrowed_to(selection, server)
+    axes: tuple[Axis, ...] = ("time" if server["is_timed"] else "order", "prompt")
     bins = {axis: latency_over(workspace, selection, axis) for axis in axes}
-    blocks: list[Block] = []
+    blocks = _headline(server)
     for metric, title in METRIC_TITLES.items():
         if slowest := slowest_requests(workspace, selection, metric):
-            blocks.append(Heading(title))
-            blocks += [
+            by_arrival, by_prompt = (
                 Chart(f"{title} by {axis}", partial(percentile_chart, bins[axis], metric, axis))
                 for axis in axes
-            ]
+            )
             quote = quoted_lines(workspace.store, [[request["id"] for request in slowest]])[0]
             blocks += [
-                Text("", lead="The slowest requests"),
-                _slowest_table(workspace, slowest, metric),
-                Folded("Their lines", quote),
+                by_arrival,
+                Folded("By prompt length", [by_prompt]),
+                Folded(f"The {len(slowest)} slowest", [_slowest_table(workspace, slowest, metric), *quote]),
             ]
     return blocks
+
+
+def _headline(server: dict[str, Any]) -> list[Block]:
+    def usual(metric: LatencyMetric) -> str:
+        median, p95, _ = server[metric]
+        return duration(median / 1000) + (f" (p95 {duration(p95 / 1000)})" if p95 else "")
+
+    measured = [metric for metric in METRIC_TITLES if server[f"with_{metric}"]]
+    facts = [f"{counted(server['requests'], 'request')} in {counted(server['logs'], 'log')}."]
+    if server["cached"]:
+        facts.append(f"{server['cached']:,} reused cached prompt tokens.")
+    if server["overlapping"]:
+        facts.append(f"{server['overlapping']:,} ran beside another request.")
+    facts += [
+        f"{METRIC_TITLES[metric]} covers only the {count:,} that print one."
+        for metric in measured
+        if (count := server[f"with_{metric}"]) < server["requests"]
+    ]
+    medians = "; ".join(f"{_SHORT_TITLES[metric].lower()} {usual(metric)}" for metric in measured)
+    return [
+        Text(f"{medians or 'no request prints a time'}.", lead="The median request:"),
+        Text(" ".join(facts), muted=True),
+    ]
 
 
 def _slowest_table(workspace: Workspace, requests: Sequence[dict[str, Any]], metric: LatencyMetric) -> Table:
@@ -68,7 +105,8 @@ def _slowest_table(workspace: Workspace, requests: Sequence[dict[str, Any]], met
         f"slowest-{metric}",
         [
             Column(f"{METRIC_TITLES[metric]} (ms)", "figure"),
-            Column("Prompt (tokens)", "count"),
+            Column("Prompt evaluated (tokens)", "count"),
+            Column("Cached (tokens)", "count"),
             Column("Generated (tokens)", "count"),
             Column("Overlapped"),
             Column("Log"),
@@ -77,7 +115,7 @@ def _slowest_table(workspace: Workspace, requests: Sequence[dict[str, Any]], met
         ],
         [
             [
-                *(request[key] for key in (metric, "prompt_tokens", "generated_tokens")),
+                *(request[key] for key in (metric, "prompt_tokens", "depth", "generated_tokens")),
                 "yes" if request["overlapped"] else "no",
                 workspace.log_name(request["log_id"]),
                 request["line"],

@@ -1,0 +1,89 @@
+"""Which measurements a correction may cover, and what it would relabel."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.wording import FIELD_TITLES, counted, figure
+from ingest.store.edits import Edit
+
+MOST_OFFERED = 300
+MOST_VALUES_NAMED = 3
+_MEASUREMENTS = "(FROM runs UNION ALL BY NAME FROM kernels)"
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The measurements of these logs or, with `cohorts`, those of them that have these set-ups."""
+
+    log_ids: Sequence[str]
+    cohorts: Collection[int] | None = None
+
+    def counts_by_log(self, workspace: Workspace) -> dict[str, int]:
+        query = f"SELECT log_id, count(*) AS count FROM {_MEASUREMENTS} WHERE {self._condition} GROUP BY 1"
+        return {row["log_id"]: row["count"] for row in workspace.rows(query, [list(self.log_ids)])}
+
+    def titles(self, workspace: Workspace, run_id: str | None = None) -> dict[str, str]:
+        """Of the first MOST_OFFERED, with that run among them, by id."""
+        order = "log_id, byte_offset, position"
+        rows = workspace.rows(
+            f"""FROM (FROM {_MEASUREMENTS} WHERE {self._condition}
+                      ORDER BY id IS NOT DISTINCT FROM $2 DESC, {order} LIMIT {MOST_OFFERED}) ORDER BY {order}""",
+            [list(self.log_ids), run_id],
+        )
+        if len(self.log_ids) == 1:
+            return {row["id"]: measurement_title(row) for row in rows}
+        return {row["id"]: f"{workspace.log_name(row['log_id'])} · {measurement_title(row)}" for row in rows}
+
+    def ids_to_edit(self, workspace: Workspace, chosen: Collection[str]) -> list[str]:
+        """For the chosen logs and runs. A whole log where all of it is meant, so that runs it gains follow."""
+        ids: list[str] = []
+        for log_id in self.log_ids:
+            rows = workspace.rows(
+                f"""SELECT id, {self._condition} AND (log_id IN (SELECT unnest($2)) OR id IN (SELECT unnest($2)))
+                        AS is_meant
+                    FROM {_MEASUREMENTS} WHERE log_id = $3 QUALIFY NOT bool_and(is_meant) OVER ()""",
+                [list(self.log_ids), list(chosen) or [""], log_id],
+            )
+            ids += [row["id"] for row in rows if row["is_meant"]] if rows else [log_id]
+        return ids
+
+    @property
+    def _condition(self) -> str:
+        like = "" if self.cohorts is None else f" AND cohort IN ({', '.join(map(str, self.cohorts))})"
+        return f"log_id IN (SELECT unnest($1)){like}"
+
+
+def measurement_title(row: dict[str, Any]) -> str:
+    rates = [f"{phase} {figure(tps)}" for phase in ("prefill", "decode") if (tps := row[f"{phase}_tps"])]
+    what = f"{', '.join(rates)} tokens/s" if rates else row.get("name")
+    return f"Line {row['line']:,}" + (f": {what}" if what else "")
+
+
+def effects_of_edit(
+    workspace: Workspace, ids: Sequence[str], overrides: Edit, forget: Collection[str]
+) -> list[str]:
+    """Nothing for a single measurement, which the visitor has in view, or where only blanks are filled."""
+    chosen = f"{_MEASUREMENTS} WHERE (id IN (SELECT unnest($1)) OR log_id IN (SELECT unnest($1)))"
+    total = workspace.value(f"SELECT count(*) FROM {chosen}", [list(ids)])
+    if total < 2:
+        return []
+    everything = counted(total, "measurement")
+    effects = [f"{FIELD_TITLES[field]}: your corrections to {everything} are dropped." for field in forget]
+    for field, new in overrides.model_dump(exclude_none=True).items():
+        if field == "excluded":
+            effects.append(
+                f"{everything} will be {'left out of' if new else 'part of'} findings and comparisons."
+            )
+        elif field == "at":
+            effects.append(f"Time: {everything} will be dated {new:%Y-%m-%d %H:%M %Z}.")
+        elif old := workspace.rows(
+            f"SELECT {field} AS value, count(*) AS count FROM {chosen} AND {field} <> $2 GROUP BY 1 ORDER BY 2 DESC, 1",
+            [list(ids), new],
+        ):
+            names = [str(row["value"]) for row in old[:MOST_VALUES_NAMED]]
+            others = f" and {len(old) - len(names):,} more" if len(old) > len(names) else ""
+            count = counted(sum(row["count"] for row in old), "measurement")
+            effects.append(f"{FIELD_TITLES[field]}: {new} replaces {', '.join(names)}{others} in {count}.")
+    return effects
