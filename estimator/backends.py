@@ -1,7 +1,6 @@
-"""Back ends and runtimes: their spellings, the engine that each drives, and the usual one for a device."""
+"""Back ends: their spellings, and the kind of processor that each drives."""
 
 from estimator.device import Device
-from estimator.quant import EXPORT_FAMILIES, Quant
 
 ENGINES = {
     "cpu": "cpu",
@@ -18,6 +17,7 @@ ENGINES = {
     "hexagon": "npu",
     "cann": "npu",
     "coreml": "npu",
+    "rknpu": "npu",
 }
 BACKEND_SPELLINGS = {
     "blas": "cpu",
@@ -29,12 +29,6 @@ BACKEND_SPELLINGS = {
     "htp": "hexagon",
     "ascend": "cann",
 }
-GPU_BACKENDS = {"nvidia": "cuda", "amd": "rocm", "apple": "metal", "intel": "sycl", "qualcomm": "opencl"}
-NPU_BACKENDS = {"qualcomm": "qnn", "apple": "coreml", "huawei": "cann"}
-
-LLAMA_CPP = "llama.cpp"
-EXECUTORCH = "executorch"
-LLAMA_CPP_INSIDE = ("ollama", "llama-cpp-python", "llamafile", "koboldcpp", "lm studio", "ik_llama.cpp")
 
 
 def spell_backend(name: str) -> str:
@@ -49,18 +43,3 @@ def engine_of(device: Device) -> str:
 def can_drive(backend: str, device: Device) -> bool:
     """A back end that is not known here may drive anything."""
     return ENGINES.get(spell_backend(backend), engine_of(device)) == engine_of(device)
-
-
-def usual_runtime(quant: Quant, backend: str | None) -> str:
-    if quant.family in EXPORT_FAMILIES or backend in ("xnnpack", "qnn", "coreml"):
-        return EXECUTORCH
-    return "vllm" if quant.family == "checkpoint" else LLAMA_CPP
-
-
-def usual_backend(device: Device, runtime: str) -> str:
-    vendor = (device.vendor or "").lower()
-    if device.kind == "cpu":
-        return "xnnpack" if runtime == EXECUTORCH else "cpu"
-    if device.kind == "npu":
-        return NPU_BACKENDS.get(vendor, "npu")
-    return GPU_BACKENDS.get(vendor, "vulkan")

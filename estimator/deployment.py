@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from estimator import backends
 from estimator.device import Device
 from estimator.errors import EstimateError
+from estimator.host_memory import memory_bandwidth
 from estimator.model import Model
 from estimator.quant import CACHE_BITS, Quant
 from estimator.record import Count, Record, Size
@@ -32,7 +33,13 @@ class Deployment(Record):
     weight_bytes: int | None = Field(default=None, gt=0)  # the real size of the tensors
     cpu_layers: Count = 0
     cpu_expert_layers: Count = 0
-    host: Device | None = None  # the CPU that runs those layers
+    cpu_ffn_layers: Count = 0  # layers whose dense FFN tensors stay on the CPU
+    cache_on_host: bool = False  # the KV cache, as with -nkvo
+    host: Device | None = None  # the CPU that runs those
+    host_memory: str | None = None  # such as DDR5-6000 x2; also a CPU's or an integrated GPU's own
+    threads: Size | None = None  # of the CPU, whether it is the device or the host
+    prefill_threads: Size | None = None  # where they differ
+    other_devices: tuple[Device, ...] = ()  # unlike GPUs that share the layers with `device`, one entry each
 
     def __init__(self, model: Model, quant: Quant, device: Device, **settings: object) -> None:
         super().__init__(model=model, quant=quant, device=device, **settings)
@@ -57,11 +64,8 @@ class Deployment(Record):
                 f"The weights take {self.weight_bytes:,} bytes, which would be {bits:.2g} bits a weight of "
                 f"{self.model.name}. Check that this is the model that ran."
             )
-        if self.uses_host and self.host is None:
-            raise EstimateError(
-                "Part of the model stayed on the CPU, and the host's bandwidth and peak are not known. "
-                "`roofwatch estimate --cpu-layers N --host CPU` predicts such a split."
-            )
+        if self.host_memory and (self.uses_host or self.device.shares_memory):
+            memory_bandwidth(self.host_memory)
         return self
 
     @property
@@ -73,6 +77,11 @@ class Deployment(Record):
     @property
     def uses_host(self) -> bool:
         """Whether the CPU does part of the work beside an accelerator."""
+        has_moved_experts = self.cpu_expert_layers and self.model.experts
         return self.device.kind != "cpu" and bool(
-            self.cpu_layers or (self.cpu_expert_layers and self.model.experts)
+            self.cpu_layers or has_moved_experts or self.cpu_ffn_layers or self.cache_on_host
         )
+
+    @property
+    def devices_sharing(self) -> int:
+        return 1 + len(self.other_devices) if self.other_devices else self.device_count

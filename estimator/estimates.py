@@ -1,8 +1,9 @@
 """The entry for a whole request: names in, both phases and the memory out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+from estimator.calibration.coefficients import Calibration, shipped
 from estimator.catalog import Catalog
 from estimator.deployment import Deployment
 from estimator.device import Device
@@ -10,6 +11,7 @@ from estimator.errors import EstimateError
 from estimator.memory import Memory, memory_needed
 from estimator.model import Model
 from estimator.prediction import Prediction, estimate_phase
+from estimator.runtime import find_runtime
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Estimate:
     prefill: Prediction
     decode: Prediction
     memory: Memory  # at the request's last token
+    calibration: Calibration = field(repr=False, compare=False)
 
     @property
     def ttft_ms(self) -> float:
@@ -40,19 +43,21 @@ def estimate(
     sequences: int = 1,
     year: int | None = None,
     catalog: Catalog | None = None,
+    calibration: Calibration | None = None,
     **settings: Any,
 ) -> Estimate:
     """`depth` tokens are cached before the prompt, and decode follows it. `settings` go to Deployment."""
-    for field, size in (("prompt_tokens", prompt_tokens), ("generated_tokens", generated_tokens)):
+    for name, size in (("prompt_tokens", prompt_tokens), ("generated_tokens", generated_tokens)):
         if size < 1:
-            raise EstimateError(f"{field} is {size}: it must be 1 or more.")
-    catalog = catalog or Catalog.bundled()
+            raise EstimateError(f"{name} is {size}: it must be 1 or more.")
+    catalog, calibration = catalog or Catalog.bundled(), calibration or shipped()
     if isinstance(model, str):
         model = catalog.find_model(model).require()
     if isinstance(device, str):
         device = catalog.find_device(device, backend=settings.get("backend")).require()
     if isinstance(settings.get("host"), str):
         settings["host"] = catalog.find_device(settings["host"], backend="cpu").require()
+    quant = find_runtime(settings.get("runtime")).spell_quant(quant)
     deployment = Deployment(model, catalog.find_quant(quant, model).require(), device, **settings)
     return Estimate(
         deployment,
@@ -60,7 +65,10 @@ def estimate(
         generated_tokens,
         depth,
         sequences,
-        estimate_phase(deployment, "prefill", prompt_tokens, depth, sequences, year),
-        estimate_phase(deployment, "decode", generated_tokens, depth + prompt_tokens, sequences, year),
+        estimate_phase(deployment, "prefill", prompt_tokens, depth, sequences, year, calibration),
+        estimate_phase(
+            deployment, "decode", generated_tokens, depth + prompt_tokens, sequences, year, calibration
+        ),
         memory_needed(deployment, depth + prompt_tokens + generated_tokens, sequences),
+        calibration,
     )

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from estimator.calibration.coefficients import shipped
-from estimator.calibration.expected import expected_terms
-from estimator.calibration.spread import doubts
+from estimator.calibration.coefficients import Calibration
+from estimator.calibration.expected import expected_time
+from estimator.calibration.spread import widths
+from estimator.hardware import DESKTOP_CPU, SERVER_CPU
 from estimator.operators import Operator
 from estimator.plan import Plan, cache_types
 from estimator.speeds import Speeds
@@ -15,9 +16,14 @@ NOTABLE_WIDTH = 0.15
 
 
 def arithmetic_lines(
-    plan: Plan, workload: Workload, operators: Sequence[Operator], speeds: Speeds, devices_at_work: float
+    plan: Plan,
+    workload: Workload,
+    operators: Sequence[Operator],
+    speeds: Speeds,
+    devices_at_work: float,
+    whose: str,
 ) -> tuple[str, ...]:
-    device = plan.deployment.device
+    device = plan.device.fastest
     tokens, depth, sequences = (
         int(size[0]) for size in (workload.tokens, workload.depth, workload.sequences)
     )
@@ -41,42 +47,81 @@ def arithmetic_lines(
         f"{_figure(gigaflops / peak_tflops / devices_at_work)} ms.",
     ]
     if plan.host:
+        host = plan.host.fastest
         host_gigabytes = float(plan.host_share @ [operator.bytes for operator in operators]) / 1e9
         lines.append(
-            f"Host: {_figure(host_gigabytes)} GB of that is read by {plan.host.name} at "
-            f"{plan.host.bandwidth_gb_s:,g} GB/s = "
-            f"{_figure(1000 * host_gigabytes / plan.host.bandwidth_gb_s)} ms."
+            f"Host: {_figure(host_gigabytes)} GB of that is read by {host.name} at "
+            f"{host.bandwidth_gb_s:,g} GB/s = "
+            f"{_figure(1000 * host_gigabytes / host.bandwidth_gb_s)} ms."
         )
     ceiling, expected = speeds.ceiling_tps[0], speeds.expected_tps[0]
     return (
         *lines,
         f"Ceiling: each operator takes the longer of its two times, {_figure(time_ms)} ms in all. "
         f"{produced:,} / {_figure(time_ms)} ms = {_figure(ceiling)} tokens/s.",
-        f"Expected: healthy runs on {plan.backend} reach about {expected / ceiling:.0%} of that, "
+        f"Expected: {whose} reach about {expected / ceiling:.0%} of that, "
         f"{_figure(expected)} tokens/s (80% range: {_figure(speeds.expected_low_tps[0])} to "
         f"{_figure(speeds.expected_high_tps[0])}).",
     )
 
 
-def assumption_lines(plan: Plan, workload: Workload) -> tuple[str, ...]:
+def expected_from(plan: Plan, workload: Workload, calibration: Calibration) -> str:
+    """The subject of "... reach 40 to 50 tokens/s". A runtime never takes another's runs for its own."""
+    if (runtime := calibration.published_runtime(plan, workload.phase)) is None:
+        return "typical kernels on such hardware"
+    return f"healthy {runtime.title} runs on {plan.backend}"
+
+
+def assumption_lines(plan: Plan, workload: Workload, calibration: Calibration) -> tuple[str, ...]:
     deployment = plan.deployment
     stated = (*deployment.model.assumptions, *deployment.quant.assumptions)
-    return (*stated, *_open_choices(plan, workload), *_reasons_for_width(plan, workload))
+    return (
+        *stated,
+        *_open_choices(plan, workload),
+        *_hardware(plan),
+        *_reasons_for_width(plan, workload, calibration),
+    )
 
 
-def _reasons_for_width(plan: Plan, workload: Workload) -> Iterator[str]:
-    coefficients = shipped()
-    if f"{workload.phase} {plan.backend}" not in coefficients.half_widths:
-        yield f"No {workload.phase} speed is published for {plan.backend}, so this one is a rough guess."
-    widths = doubts(plan, workload, expected_terms(plan, workload, coefficients), coefficients)
-    if reasons := [reason for reason, width in widths.items() if width >= NOTABLE_WIDTH]:
+def _reasons_for_width(plan: Plan, workload: Workload, calibration: Calibration) -> Iterator[str]:
+    runtime = calibration.published_runtime(plan, workload.phase)
+    if runtime is not plan.runtime:
+        lack = (
+            f"No {workload.phase} speed of {plan.runtime.title} on {plan.backend} is among the published runs"
+        )
+        yield f"{lack}, so " + (
+            f"{runtime.title}'s are used." if runtime else "the expected speed is a rough guess."
+        )
+    by_reason = widths(plan, workload, expected_time(plan, workload, calibration), calibration)
+    if reasons := [
+        doubt.reason for doubt, width in by_reason.items() if doubt.reason and width >= NOTABLE_WIDTH
+    ]:
         yield f"The range is wider because {'; '.join(reasons)}."
+
+
+def _hardware(plan: Plan) -> Iterator[str]:
+    deployment = plan.deployment
+    likely, fastest = plan.host or plan.device
+    if (
+        likely.id == DESKTOP_CPU.id
+        and not deployment.host_memory
+        and not (plan.host and deployment.device.shares_memory)
+    ):
+        yield (
+            f"The CPU and its memory are not known. The expected speed takes {likely.name} with "
+            f"{likely.bandwidth_gb_s:g} GB/s, and the ceiling {SERVER_CPU.name}. Name them to narrow both."
+        )
+    elif deployment.host_memory and likely.shares_memory and not likely.measured:
+        most = f", and at most {fastest.bandwidth_gb_s:g}" * (fastest.bandwidth_gb_s > likely.bandwidth_gb_s)
+        yield f"{deployment.host_memory} gives {likely.bandwidth_gb_s:g} GB/s{most}."
+    if deployment.other_devices:
+        yield "The expected speed shares the layers among the GPUs by memory size. The ceiling puts all on the fastest."
 
 
 def _open_choices(plan: Plan, workload: Workload) -> Iterator[str]:
     deployment, device = plan.deployment, plan.deployment.device
     if deployment.runtime is None:
-        yield f"The runtime is taken to be {plan.runtime}."
+        yield f"The runtime is taken to be {plan.runtime.title}."
     if deployment.backend is None:
         yield f"The back end is taken to be {plan.backend}."
     if math.isnan(workload.year[0]):
@@ -99,7 +144,7 @@ def _open_choices(plan: Plan, workload: Workload) -> Iterator[str]:
         yield "The layers are split over the devices, which adds memory and no bandwidth for decode."
     if plan.tensor_ways > 1:
         yield "The ceiling of a tensor split leaves out the traffic between devices."
-    if plan.bandwidth_gb_s > device.bandwidth_gb_s:
+    if plan.bandwidth_gb_s > plan.device.fastest.bandwidth_gb_s:
         yield f"The weights fit in the {device.cache_mb:g} MB cache, so the ceiling takes its bandwidth."
     if device.unverified:
         yield f"Some figures of {device.name} are unverified. Source: {device.source}."

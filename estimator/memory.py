@@ -47,7 +47,9 @@ def memory_needed(deployment: Deployment, context_tokens: int, sequences: int = 
         may_stay_on_host = 0 if model.tied_embeddings else model.embedding_weights * widths.embedding / 8
     total = max(weights, 0) + cache
 
-    capacity = device.memory_gb * GIB * deployment.device_count if device.memory_gb else None
+    others_gb = sum(other.memory_gb or 0 for other in deployment.other_devices)
+    more_gb = others_gb or (device.memory_gb or 0) * (deployment.device_count - 1)
+    capacity = (device.memory_gb + more_gb) * GIB if device.memory_gb else None
     if capacity is None:
         fits, note = None, f"The memory size of {device.name} is not known."
     elif total - may_stay_on_host > capacity:

@@ -8,8 +8,10 @@ import numpy as np
 from estimator import backends
 from estimator.deployment import Deployment
 from estimator.device import Device, Precision
+from estimator.hardware import Figures, device_figures, host_figures
 from estimator.operators import OperatorCost, Part, operator_costs
 from estimator.quant import CACHE_BITS, Widths, weight_widths
+from estimator.runtime import Runtime, find_runtime, usual_runtime
 from estimator.workload import Counts, Floats
 
 USUAL_MICRO_BATCH = 512
@@ -38,7 +40,9 @@ SCALES_WITH: dict[Part, tuple[str, str, str]] = {
 class Plan:
     deployment: Deployment
     backend: str
-    runtime: str
+    runtime: Runtime
+    device: Figures
+    host: Figures | None  # the CPU, if it does part of the work
     widths: Widths
     cache_bytes: float  # one token in one layer
     operators: list[OperatorCost]
@@ -53,14 +57,9 @@ class Plan:
     host_share: Floats
 
     @property
-    def host(self) -> Device | None:
-        """The CPU, if it does part of the work."""
-        return self.deployment.host if self.deployment.uses_host else None
-
-    @property
     def bandwidth_gb_s(self) -> float:
         """Of the cache, where that is known and holds all the weights."""
-        device = self.deployment.device
+        device = self.device.fastest
         if (
             device.cache_mb
             and device.cache_bandwidth_gb_s
@@ -71,11 +70,11 @@ class Plan:
 
     @property
     def tensor_ways(self) -> int:
-        return self.deployment.device_count if self.deployment.split == "tensor" else 1
+        return self.deployment.devices_sharing if self.deployment.split == "tensor" else 1
 
     @property
     def pipeline_stages(self) -> int:
-        return self.deployment.device_count if self.deployment.split == "layer" else 1
+        return self.deployment.devices_sharing if self.deployment.split == "layer" else 1
 
     @property
     def stated_micro_batch(self) -> int | None:
@@ -83,8 +82,9 @@ class Plan:
 
     @property
     def likely_micro_batch(self) -> int:
-        one_mixture = self.deployment.model.experts and self.pipeline_stages == 1
-        return self.stated_micro_batch or (USUAL_MIXTURE_MICRO_BATCH if one_mixture else USUAL_MICRO_BATCH)
+        one_mixture = self.deployment.model.experts and self.pipeline_stages == 1 and not self.host
+        usual = USUAL_MIXTURE_MICRO_BATCH if one_mixture else USUAL_MICRO_BATCH
+        return self.stated_micro_batch or max(usual, self.runtime.micro_batch or 0)
 
     def linear_peak(self, device: Device) -> tuple[str, float]:
         """The best precision and TFLOP/s that the weights' format can use."""
@@ -104,8 +104,8 @@ def best_peak(device: Device, precision: str) -> tuple[str, float]:
 def plan_for(deployment: Deployment) -> Plan:
     model, quant, device = deployment.model, deployment.quant, deployment.device
     backend = backends.spell_backend(deployment.backend) if deployment.backend else None
-    runtime = (deployment.runtime or backends.usual_runtime(quant, backend)).strip().lower()
-    backend = backend or backends.usual_backend(device, runtime)
+    runtime = find_runtime(deployment.runtime) if deployment.runtime else usual_runtime(quant, backend)
+    backend = backend or runtime.usual_backend(device)
     widths = weight_widths(model, quant, deployment.real_weight_bytes)
     cache_bytes = cache_bytes_per_token(deployment)
     operators = operator_costs(model, widths, 4 if quant.precision == "fp32" else 2, cache_bytes)
@@ -122,6 +122,8 @@ def plan_for(deployment: Deployment) -> Plan:
         deployment,
         backend,
         runtime,
+        device_figures(deployment),
+        host_figures(deployment),
         widths,
         cache_bytes,
         operators,
@@ -155,7 +157,7 @@ def host_shares(deployment: Deployment) -> dict[Part, float]:
     experts = min(max(deployment.cpu_layers, deployment.cpu_expert_layers) / model.layers, 1)
     return {
         "layers": layers,
-        "attention": layers,
+        "attention": 1.0 if deployment.cache_on_host else layers,
         "experts": experts if model.experts else 0,
         "head": float(layers == 1),
     }

@@ -7,13 +7,14 @@ from typing import Literal
 
 import numpy as np
 
+from estimator.calibration.coefficients import Calibration, shipped
 from estimator.calibration.published import PublishedRun, nearest_runs
 from estimator.deployment import Deployment
-from estimator.explanation import arithmetic_lines, assumption_lines
+from estimator.explanation import arithmetic_lines, assumption_lines, expected_from
 from estimator.operators import Operator
 from estimator.plan import Plan, plan_for
 from estimator.roofline import Roofline, roofline
-from estimator.speeds import predict
+from estimator.speeds import speeds_of
 from estimator.workload import Phase, Workload
 
 
@@ -27,6 +28,7 @@ class Prediction:
     expected_low_tps: float
     expected_high_tps: float
     alarm_tps: float
+    expected_from: str  # whose speed the expected one is, such as "healthy llama.cpp runs"
     bound: Literal["memory", "compute"]
     tokens: int  # that the work produces
     flops: float
@@ -56,11 +58,13 @@ def estimate_phase(
     depth: int = 0,
     sequences: int = 1,
     year: int | None = None,
+    calibration: Calibration | None = None,
 ) -> Prediction:
     """`tokens` and `depth`, the context before them, are per sequence. `year` is the runtime's."""
-    sizes = (tokens, depth, sequences, year or np.nan)
-    plan, workload = plan_for(deployment), Workload.of(phase, *sizes)
-    speeds, limit = predict(deployment, phase, *sizes), roofline(plan, workload)
+    calibration = calibration or shipped()
+    plan, workload = plan_for(deployment), Workload.of(phase, tokens, depth, sequences, year or np.nan)
+    speeds, limit = speeds_of(plan, workload, calibration), roofline(plan, workload)
+    whose = expected_from(plan, workload, calibration)
     operators = _operators(plan, limit, steps=tokens if phase == "decode" else 1)
     devices_at_work = plan.tensor_ways * float(limit.busy_stages[0])
     return Prediction(
@@ -70,15 +74,16 @@ def estimate_phase(
         expected_low_tps=float(speeds.expected_low_tps[0]),
         expected_high_tps=float(speeds.expected_high_tps[0]),
         alarm_tps=float(speeds.alarm_tps[0]),
+        expected_from=whose,
         bound="memory" if speeds.memory_bound[0] else "compute",
         tokens=sequences * (1 if phase == "decode" else tokens),
         flops=sum(operator.flops for operator in operators),
         bytes=sum(operator.bytes for operator in operators),
-        peak_tflops=plan.linear_peak(deployment.device)[1] * devices_at_work,
+        peak_tflops=plan.linear_peak(plan.device.fastest)[1] * devices_at_work,
         bandwidth_gb_s=plan.bandwidth_gb_s * devices_at_work,
         operators=operators,
-        arithmetic=arithmetic_lines(plan, workload, operators, speeds, devices_at_work),
-        assumptions=assumption_lines(plan, workload),
+        arithmetic=arithmetic_lines(plan, workload, operators, speeds, devices_at_work, whose),
+        assumptions=assumption_lines(plan, workload, calibration),
         _find_nearest=partial(nearest_runs, plan, workload),
     )
 

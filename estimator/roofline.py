@@ -33,7 +33,7 @@ class Roofline:
 
 
 def roofline(plan: Plan, workload: Workload) -> Roofline:
-    deployment, device = plan.deployment, plan.deployment.device
+    deployment, device = plan.deployment, plan.device.fastest
     # An unknown micro-batch may be the whole prompt, which reads the weights once.
     micro_batch = plan.stated_micro_batch or np.inf
     counts = np.array(count(deployment.model, workload, micro_batch, deployment.graph_tokens is not None))
@@ -48,7 +48,8 @@ def roofline(plan: Plan, workload: Workload) -> Roofline:
 
     compute_s, memory_s = times(device_share, peaks, plan.bandwidth_gb_s)
     operator_s = np.maximum(compute_s, memory_s)
-    if host := plan.host:
+    if plan.host:
+        host = plan.host.fastest
         # A runtime may send the host's weights to the accelerator and compute there.
         host_peaks = np.maximum(_operator_peaks(plan, host), peaks)
         host_compute_s, host_memory_s = times(plan.host_share, host_peaks, host.bandwidth_gb_s)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from estimator.calibration.coefficients import Coefficients, shipped
-from estimator.calibration.expected import expected_terms
+from estimator.calibration.coefficients import Calibration, shipped
+from estimator.calibration.expected import expected_time
 from estimator.calibration.spread import half_width_and_alarm
 from estimator.deployment import Deployment
 from estimator.plan import Plan, plan_for
@@ -35,16 +35,18 @@ def predict(
     depth: ArrayLike = 0,
     sequences: ArrayLike = 1,
     year: ArrayLike = np.nan,
+    calibration: Calibration | None = None,
 ) -> Speeds:
     """`tokens` and `depth`, the context before them, are per sequence. `year` is the runtime's."""
-    return speeds_of(plan_for(deployment), Workload.of(phase, tokens, depth, sequences, year), shipped())
+    workload = Workload.of(phase, tokens, depth, sequences, year)
+    return speeds_of(plan_for(deployment), workload, calibration or shipped())
 
 
-def speeds_of(plan: Plan, workload: Workload, coefficients: Coefficients) -> Speeds:
-    limit, terms_s = roofline(plan, workload), expected_terms(plan, workload, coefficients)
+def speeds_of(plan: Plan, workload: Workload, calibration: Calibration) -> Speeds:
+    limit, time = roofline(plan, workload), expected_time(plan, workload, calibration)
     ceiling = workload.total_tokens / limit.seconds
-    expected = np.minimum(workload.total_tokens / terms_s.sum(axis=0), MOST_OF_CEILING * ceiling)
-    width, alarm = half_width_and_alarm(plan, workload, terms_s, coefficients)
+    expected = np.minimum(workload.total_tokens / time.seconds, MOST_OF_CEILING * ceiling)
+    width, alarm = half_width_and_alarm(plan, workload, time, calibration)
     return Speeds(
         ceiling_tps=ceiling,
         expected_tps=expected,

@@ -9,8 +9,7 @@ from typer import Option
 from dashboard.cli import options, output
 from dashboard.reports import document as doc
 
-COLUMNS = (
-    *map(doc.Column, ("Runtime", "Back end", "Phase")),
+FIGURES = (
     *(doc.Column(title, "count") for title in ("Runs", "Devices")),
     *(
         doc.Column(title, "percent")
@@ -36,28 +35,37 @@ def calibrate(
     as_markdown: options.Markdown = False,
 ) -> None:
     """Refit the expected speed to the published runs, and print its error on devices left out of the fit."""
-    from estimator.calibration import refit
+    from estimator.calibration import accuracy, refit
     from estimator.calibration.coefficients import FILE, shipped
-    from estimator.calibration.published import read_runs
+    from estimator.calibration.published import published_runs, read_runs
 
     if validate:
         runs = read_runs(validate)
         outcomes = refit.outcomes_of(runs, shipped())
         method = f"The shipped fit, on the {len(outcomes):,} of {len(runs):,} runs that the catalog knows."
     else:
-        coefficients, outcomes = refit.refit()
+        calibration, outcomes = refit.refit(published_runs())
         method = f"Cross-validated in {refit.FOLDS} folds by device: no run's own device was in its fit."
         if write:
-            FILE.write_text(coefficients.as_json(), encoding="utf-8")
+            FILE.write_text(calibration.as_json(), encoding="utf-8")
             output.complain(f"Wrote {FILE}.")
-    rows = [
-        dict(zip(("runtime", "backend", "phase"), group, strict=True)) | asdict(accuracy)
-        for group, accuracy in refit.accuracy_table(outcomes).items()
+    groups = [
+        {"group": name} | asdict(figures) for name, figures in accuracy.accuracy_by_group(outcomes).items()
     ]
-    table = doc.Table("accuracy", COLUMNS, [list(row.values()) for row in rows])
+    rows = [
+        dict(zip(("runtime", "backend", "phase"), key, strict=True)) | asdict(figures)
+        for key, figures in accuracy.accuracy_table(outcomes).items()
+    ]
+    tables = [
+        doc.Table(name, (*map(doc.Column, titles), *FIGURES), [list(row.values()) for row in table])
+        for name, titles, table in (
+            ("groups", ["Kind of set-up"], groups),
+            ("accuracy", ["Runtime", "Back end", "Phase"], rows),
+        )
+    ]
     output.answer(
-        lambda: doc.Document("Calibration", [doc.Text(method), table]),
-        lambda: {"accuracy": rows},
+        lambda: doc.Document("Calibration", [doc.Text(method), *tables]),
+        lambda: {"accuracy": rows, "groups": groups},
         as_json,
         as_markdown,
     )

@@ -4,23 +4,50 @@ import json
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
+from typing import TypedDict
+
+from estimator.plan import Plan
+from estimator.runtime import Runtime
+from estimator.workload import Phase
 
 FILE = Path(__file__).with_name("coefficients.json")
 
 
+class Coverage(TypedDict):
+    """What the published runs of one phase, runtime and back end were on."""
+
+    devices: list[str]
+    architectures: list[str]
+    first_year: int
+    has_mixture: bool
+
+
 @dataclass(frozen=True, eq=False)
-class Coefficients:
+class Calibration:
     factors: dict[str, float]  # natural logarithms, or exponents; one that is missing is 0
-    half_widths: dict[str, float]  # of the 80% range of log speed, by "phase backend"
-    devices: dict[str, list[str]]  # that each back end has published runs on
-    architectures: dict[str, list[str]]  # of those devices
-    first_years: dict[str, int]  # of each back end's published runs
-    mixture_backends: list[str]  # that have a published run of a mixture
+    half_widths: dict[str, float]  # of the 80% range of log speed, by group and by doubt
+    coverage: dict[str, Coverage]  # by group
+
+    def published_runtime(self, plan: Plan, phase: Phase) -> Runtime | None:
+        """The plan's runtime, or else its family, if it has published runs of this phase and back end."""
+        return next(
+            (
+                runtime
+                for runtime in plan.runtime.lineage
+                if group(phase, runtime, plan.backend) in self.coverage
+            ),
+            None,
+        )
 
     def as_json(self) -> str:
         return json.dumps(asdict(self), indent=1, sort_keys=True) + "\n"
 
 
+def group(phase: Phase, runtime: Runtime, backend: str) -> str:
+    return f"{phase}, {runtime.name}, {backend}"
+
+
 @cache
-def shipped() -> Coefficients:
-    return Coefficients(**json.loads(FILE.read_text(encoding="utf-8")))
+def shipped() -> Calibration:
+    """The default of the estimator's entry points. Everything under them is handed a calibration."""
+    return Calibration(**json.loads(FILE.read_text(encoding="utf-8")))

@@ -6,16 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from estimator.backends import engine_of
-from estimator.calibration.terms import Terms, matrix_tflops
+from estimator.calibration.terms import Terms, Work, matrix_tflops
 from estimator.device import Device
 from estimator.plan import Plan
+from estimator.runtime import LLAMA_CPP
 from estimator.workload import Floats, Phase
 
 # Time over nominal time before any data, in the order of Terms: rough values from how the kernels work.
 PRIOR_SLOWDOWNS = {
-    "gpu": Terms(1.08, 1.0, 1.6, 2.0, 1.2, 1.2, 3.0, 1.2, 0.8, 0.5),
-    "cpu": Terms(1.3, 0.4, 1.8, 2.0, 2.0, 1.4, 4.0, 0.5, 0.8, 1.0),
-    "npu": Terms(1.4, 2.0, 5.0, 6.0, 1.5, 2.0, 10.0, 1.2, 3.0, 1.0),
+    "gpu": Terms(1.08, 1.0, 1.6, 2.0, 1.2, 1.2, 3.0, 1.2, 0.8, 0.5, 1.0),
+    "cpu": Terms(1.3, 0.4, 1.8, 2.0, 2.0, 1.4, 4.0, 0.5, 0.8, 1.0, 1.0),
+    "npu": Terms(1.4, 2.0, 5.0, 6.0, 1.5, 2.0, 10.0, 1.2, 3.0, 1.0, 1.0),
 }
 # Kernels get less of a peak, the further the matrix units put it above the FP32 rate.
 PRIOR_LEAD_EXPONENT = {"gpu": 0.4, "cpu": 0.75, "npu": 0.0}
@@ -39,11 +40,14 @@ SCOPES = {name: (name,) for name in Terms._fields} | {
 class Pool(NamedTuple):
     scope: str  # the terms that it scales
     by: str  # the facets that runs must share
-    deviation: (
-        float  # of the factor's logarithm before any data; the smaller, the more data it takes to move it
-    )
+    deviation: float  # of the factor's logarithm before any data: a small one takes more data to move
     power_of: str = ""  # if given, the coefficient is an exponent of this size
     era: str = ""
+
+    @property
+    def is_of_one_runtime(self) -> bool:
+        """The other pools are llama.cpp's, from which every runtime starts."""
+        return self.by.startswith(("runtime", "wrapper"))
 
 
 POOLS = (
@@ -88,6 +92,18 @@ POOLS = (
     *(Pool(term, "phase backend", 0.4) for term in SCOPES["context"]),
     Pool("context", "phase backend flash", 0.5),
     Pool("context", "phase backend architecture flash", 0.2),
+    Pool("transfers", "engine", 0.4),
+    Pool("weights", "runtime backend", 0.2),
+    Pool("unpacking", "runtime backend", 0.8),
+    Pool("launches", "runtime backend", 0.8),
+    Pool("matmuls", "runtime backend", 0.7),
+    Pool("matmuls", "runtime backend architecture", 0.15),
+    Pool("matmuls", "runtime backend quant", 0.1),
+    Pool("expert_matmul", "runtime backend", 0.4),
+    Pool("context", "runtime backend phase", 0.6),
+    Pool("all", "runtime backend phase device", 0.08),
+    Pool("matmuls", "wrapper backend", 0.25),
+    Pool("unpacking", "wrapper backend", 0.25),
     Pool("all", "phase backend split", 0.08),
     Pool("all", "phase backend architecture", 0.04),
     Pool("all", "phase backend device", 0.04),
@@ -107,9 +123,9 @@ POOLS = (
 )
 
 
-def memberships(plan: Plan, device: Device, phase: Phase) -> list[tuple[Pool, str, float]]:
-    """Each pool that the work of `device` is in, its factor's name, and what that is multiplied by."""
-    facets, sizes = _facets(plan, device, phase), _log_sizes(plan, device)
+def memberships(plan: Plan, work: Work, phase: Phase) -> list[tuple[Pool, str, float]]:
+    """Each pool that the work is in, its factor's name, and what that is multiplied by."""
+    facets, sizes = _facets(plan, work, phase), _log_sizes(plan, work.device)
     values_by = {by: [facets[name] for name in names] for by, names in _FACET_NAMES.items()}
     groups = {by: ", ".join(values) for by, values in values_by.items() if all(values)}
     return [
@@ -133,11 +149,12 @@ def eras_of(year: Floats) -> Floats:
     return ((year >= _ERA_BOUNDS[:, :1]) & (year <= _ERA_BOUNDS[:, 1:])).astype(float)
 
 
-def _facets(plan: Plan, device: Device, phase: Phase) -> dict[str, str]:
+def _facets(plan: Plan, work: Work, phase: Phase) -> dict[str, str]:
     """An empty value keeps a run out of the pools by that facet."""
-    deployment = plan.deployment
-    backend = plan.backend if device is deployment.device else "cpu"
+    deployment, runtime, device, backend = plan.deployment, plan.runtime, work.device, work.backend
     return {
+        "runtime": "" if runtime.runs_ggml else runtime.family or runtime.name,
+        "wrapper": runtime.name if runtime.family == LLAMA_CPP else "",
         "phase": phase,
         "engine": engine_of(device),
         "backend": backend,
@@ -146,7 +163,7 @@ def _facets(plan: Plan, device: Device, phase: Phase) -> dict[str, str]:
         "architecture": device.architecture or "",
         "design": " ".join(device.traits) or "desktop",
         "device": device.id,
-        "split": "several devices" if deployment.device_count > 1 else "",
+        "split": "several devices" if deployment.devices_sharing > 1 else "",
         "family": deployment.quant.family,
         "quant": deployment.quant.name,
         "quantised": "" if deployment.quant.family == "float" else "quantised",

@@ -13,6 +13,7 @@ from estimator.device import Device
 from estimator.errors import EstimateError
 from estimator.plan import Plan
 from estimator.record import Count, Figure, Record, Size
+from estimator.runtime import find_runtime
 from estimator.workload import Phase, Workload
 
 NEAREST_COUNT = 3
@@ -20,6 +21,7 @@ UNSTATED_TOKENS = 128
 
 
 class PublishedRun(Record):
+    group: str = ""  # the kind of set-up; none for a plain benchmark
     runtime: str
     backend: str
     device: str  # its id
@@ -27,8 +29,9 @@ class PublishedRun(Record):
     model: str
     quant: str
     phase: Phase
-    tokens: Size | None = None
+    tokens: Size | None = None  # this and the rate are totals over the sequences
     depth: Count = 0
+    sequences: Size = 1
     flash_attention: bool | None = None
     micro_batch: Size | None = None
     tokens_per_second: Figure
@@ -40,10 +43,16 @@ class PublishedRun(Record):
         tokens = f" of {self.tokens:,} tokens" if self.tokens else ""
         depth = f" at depth {self.depth:,}" if self.depth else ""
         count = f"{self.device_count} × " if self.device_count > 1 else ""
+        runtime = find_runtime(self.runtime).title
         return (
-            f"{self.model} {self.quant} on {count}{self.device} ({self.backend}, {self.year}): "
+            f"{self.model} {self.quant} on {count}{self.device} ({runtime}, {self.backend}, {self.year}): "
             f"{self.phase}{tokens}{depth} at {self.tokens_per_second:,g} tokens/s. Source: {self.source}"
         )
+
+    @property
+    def workload(self) -> Workload:
+        tokens = self.tokens / self.sequences if self.tokens else UNSTATED_TOKENS
+        return Workload.of(self.phase, tokens, self.depth, self.sequences, self.year)
 
     def deployment(self, catalog: Catalog) -> Deployment | None:
         """None if the catalog lacks its model, format or device."""
@@ -79,6 +88,7 @@ def nearest_runs(plan: Plan, workload: Workload) -> tuple[PublishedRun, ...]:
     log_context = math.log(workload.depth[0] + workload.tokens[0])
     distances = [
         3 * (run.backend != plan.backend)
+        + 2 * (find_runtime(run.runtime) not in plan.runtime.lineage)
         + device_gaps[run.device]
         + abs(run_log_size - log_size)
         + 0.2 * (run.model != deployment.model.name)

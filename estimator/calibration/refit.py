@@ -1,135 +1,117 @@
-"""Refits the coefficients, and measures their error on devices that the fit has not seen."""
+"""Refits the calibration, and predicts each published run from a fit that has not seen its device."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from statistics import median
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
-from estimator.calibration.coefficients import Coefficients
-from estimator.calibration.fit import Observation, Problem, samples_of
-from estimator.calibration.published import PublishedRun, published_runs
-from estimator.calibration.spread import UNMEASURED_HALF_WIDTH
-from estimator.plan import plan_for
-from estimator.speeds import Speeds, speeds_of
+from estimator.calibration.accuracy import Outcome
+from estimator.calibration.coefficients import Calibration, Coverage, group
+from estimator.calibration.expected import expected_time
+from estimator.calibration.fit import TAIL_WEIGHT, Mask, Observation, Problem, observations
+from estimator.calibration.published import PublishedRun
+from estimator.calibration.spread import Doubt, exposures
+from estimator.speeds import speeds_of
+from estimator.workload import Floats
 
 FOLDS = 10
-RANGE_SHARE = 0.8
-PRIOR_DEVICES = 1.0  # a back end's range is that of its own devices and of this many unmeasured ones
-WIDEST_MISS = 0.7  # twofold; among a few devices, one stray would otherwise set the range
-DECIMALS = 4
+DECIMALS = 3
+HALF_WIDTH_SCALES = 1.533  # 80% of Student's t with four degrees of freedom lies within this many scales
+WIDTH_DEVIATION = 0.4  # of a half-width's logarithm, around its prior
+WIDTH_STEPS = 40
 
 
-class Outcome(NamedTuple):
-    run: PublishedRun
-    speeds: Speeds  # of that one run
+class Misses(NamedTuple):
+    """Of runs whose device was left out of the fit."""
 
-    @property
-    def ratio(self) -> float:
-        """Expected over measured."""
-        return float(self.speeds.expected_tps[0]) / self.run.tokens_per_second
-
-
-@dataclass(frozen=True)
-class Accuracy:
-    runs: int
-    devices: int
-    median_error: float
-    in_range: float  # this and the rest are shares of the runs
-    above_ceiling: float
-    false_alarms: float
-    caught_at_2x: float
-    caught_at_3x: float
+    log_ratios: Floats
+    doubts: list[Doubt]
+    exposures: Floats  # runs × doubts
+    weights: Floats
 
 
-def fit_coefficients(problem: Problem, samples: Sequence[Observation], rows: Sequence[int]) -> Coefficients:
-    """With half-widths of 0: the real ones come from cross-validation."""
-    devices, architectures, years = defaultdict(set), defaultdict(set), defaultdict(set)
-    for run, deployment, _ in (samples[row] for row in rows):
-        architectures[run.backend].add(deployment.device.architecture or "")
-        devices[run.backend].add(run.device)
-        years[run.backend].add(run.year)
-    return Coefficients(
-        factors={name: round(value, DECIMALS) + 0.0 for name, value in problem.fit(rows).items()},
-        half_widths={f"{sample.run.phase} {sample.run.backend}": 0 for sample in samples},
-        devices={backend: sorted(ids) for backend, ids in devices.items()},
-        architectures={backend: sorted(names) for backend, names in architectures.items()},
-        mixture_backends=sorted(
-            {samples[row].run.backend for row in rows if samples[row].deployment.model.experts}
-        ),
-        first_years={backend: min(seen) for backend, seen in years.items()},
-    )
-
-
-def refit() -> tuple[Coefficients, list[Outcome]]:
-    """The coefficients from all published runs, and each run as a fit without its device predicts it."""
-    samples = samples_of(published_runs())
-    problem, rows = Problem(samples), range(len(samples))
-    devices = sorted({sample.run.device for sample in samples})
-    folds = [devices.index(sample.run.device) % FOLDS for sample in samples]
-    fits = [
-        fit_coefficients(problem, samples, [row for row in rows if folds[row] != fold])
-        for fold in range(FOLDS)
-    ]
-    misses = [_outcome(sample, fits[fold]) for sample, fold in zip(samples, folds, strict=True)]
-    for fold, fit in enumerate(fits):
-        fits[fold] = replace(fit, half_widths=_half_widths(misses[row] for row in rows if folds[row] != fold))
+def refit(runs: Sequence[PublishedRun]) -> tuple[Calibration, list[Outcome]]:
+    """The calibration from all these runs, and each run as a fit without its device predicts it."""
+    seen = observations(runs)
+    problem, everything = Problem(seen), np.ones(len(seen), dtype=bool)
+    # By name, so that a new device leaves the others in their folds.
+    folds = np.array([zlib.crc32(each.plan.deployment.device.id.encode()) % FOLDS for each in seen])
+    fits = [_calibration(problem, seen, folds != fold) for fold in range(FOLDS)]
+    misses = _misses(seen, [fits[fold] for fold in folds])
+    fits = [replace(fit, half_widths=_half_widths(misses, folds != fold)) for fold, fit in enumerate(fits)]
     return (
-        replace(fit_coefficients(problem, samples, rows), half_widths=_half_widths(misses)),
-        [_outcome(sample, fits[fold]) for sample, fold in zip(samples, folds, strict=True)],
+        replace(_calibration(problem, seen, everything), half_widths=_half_widths(misses, everything)),
+        [_outcome(each, fits[fold]) for each, fold in zip(seen, folds, strict=True)],
     )
 
 
-def outcomes_of(runs: Sequence[PublishedRun], coefficients: Coefficients) -> list[Outcome]:
+def outcomes_of(runs: Sequence[PublishedRun], calibration: Calibration) -> list[Outcome]:
     """For runs that the fit has never seen."""
-    return [_outcome(sample, coefficients) for sample in samples_of(runs)]
+    return [_outcome(each, calibration) for each in observations(runs)]
 
 
-def accuracy(outcomes: Sequence[Outcome]) -> Accuracy:
-    def share(holds: Callable[[float, Speeds], object]) -> float:
-        return sum(bool(holds(run.tokens_per_second, speeds)) for run, speeds in outcomes) / len(outcomes)
+def _outcome(seen: Observation, calibration: Calibration) -> Outcome:
+    return Outcome(seen.run, speeds_of(seen.plan, seen.workload, calibration))
 
-    return Accuracy(
-        runs=len(outcomes),
-        devices=len({outcome.run.device for outcome in outcomes}),
-        median_error=median(abs(outcome.ratio - 1) for outcome in outcomes),
-        in_range=share(lambda tps, speeds: speeds.expected_low_tps <= tps <= speeds.expected_high_tps),
-        above_ceiling=share(lambda tps, speeds: tps > speeds.ceiling_tps),
-        false_alarms=share(lambda tps, speeds: tps < speeds.alarm_tps),
-        caught_at_2x=share(lambda tps, speeds: tps / 2 < speeds.alarm_tps),
-        caught_at_3x=share(lambda tps, speeds: tps / 3 < speeds.alarm_tps),
+
+def _calibration(problem: Problem, seen: Sequence[Observation], rows: Mask) -> Calibration:
+    """Without half-widths, which come from cross-validation."""
+    groups = defaultdict(list)
+    for run, plan, _ in compress(seen, rows):
+        groups[group(run.phase, plan.runtime, plan.backend)].append((run, plan.deployment))
+    coverage = {
+        name: Coverage(
+            devices=sorted({deployment.device.id for _, deployment in members}),
+            architectures=sorted({deployment.device.architecture or "" for _, deployment in members}),
+            first_year=min(run.year for run, _ in members),
+            has_mixture=any(deployment.model.experts for _, deployment in members),
+        )
+        for name, members in groups.items()
+    }
+    factors = {
+        name: rounded for name, value in problem.fit(rows).items() if (rounded := round(value, DECIMALS))
+    }
+    return Calibration(factors, {}, coverage)
+
+
+def _misses(seen: Sequence[Observation], fits: Sequence[Calibration]) -> Misses:
+    log_ratios, by_run = [], []
+    for each, fit in zip(seen, fits, strict=True):
+        time = expected_time(each.plan, each.workload, fit)
+        log_ratios.append(each.log_s - np.log(time.seconds[0]))
+        by_run.append(exposures(each.plan, each.workload, time, fit))
+    columns = {
+        doubt: column for column, doubt in enumerate(dict.fromkeys(doubt for own in by_run for doubt in own))
+    }
+    matrix = np.zeros((len(seen), len(columns)))
+    for row, own in enumerate(by_run):
+        for doubt, exposure in own.items():
+            matrix[row, columns[doubt]] = np.asarray(exposure).item()
+    # The runs of one device miss together, so n of them count as the square root of n.
+    keys = [(run.device, run.phase, run.runtime, run.backend) for run, _, _ in seen]
+    counts = Counter(keys)
+    return Misses(
+        np.array(log_ratios), list(columns), matrix, np.array([counts[key] ** -0.5 for key in keys])
     )
 
 
-def accuracy_table(outcomes: Iterable[Outcome]) -> dict[tuple[str, str, str], Accuracy]:
-    """By runtime, back end and phase. The back end "all" sums up a runtime."""
-    groups = defaultdict(list)
-    for outcome in outcomes:
-        for backend in ("all", outcome.run.backend):
-            groups[outcome.run.runtime, backend, outcome.run.phase].append(outcome)
-    return {key: accuracy(groups[key]) for key in sorted(groups)}
-
-
-def _outcome(sample: Observation, coefficients: Coefficients) -> Outcome:
-    return Outcome(sample.run, speeds_of(plan_for(sample.deployment), sample.workload, coefficients))
-
-
-def _half_widths(outcomes: Iterable[Outcome]) -> dict[str, float]:
-    """What the misses need beyond each run's own doubts. Every device counts once, however many runs it has."""
-    groups: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for outcome in outcomes:
-        doubt = np.log(outcome.speeds.expected_tps[0] / outcome.speeds.expected_low_tps[0])
-        beyond = np.sqrt(max(np.log(outcome.ratio) ** 2 - doubt**2, 0))
-        groups[f"{outcome.run.phase} {outcome.run.backend}"][outcome.run.device].append(beyond)
-    half_widths = {}
-    for group, by_device in groups.items():
-        misses = np.concatenate(list(by_device.values()))
-        weights = [1 / len(own) for own in by_device.values() for _ in own]
-        seen = np.quantile(
-            np.minimum(misses, WIDEST_MISS), RANGE_SHARE, weights=weights, method="inverted_cdf"
-        )
-        trust = len(by_device) / (len(by_device) + PRIOR_DEVICES)
-        half_widths[group] = round(float(trust * seen + (1 - trust) * UNMEASURED_HALF_WIDTH), DECIMALS)
-    return half_widths
+def _half_widths(misses: Misses, rows: Mask) -> dict[str, float]:
+    """The likeliest widths for those misses, by Fisher scoring on their logarithms."""
+    priors = np.log([doubt.half_width for doubt in misses.doubts])
+    is_fitted = np.array([doubt.is_fitted for doubt in misses.doubts])
+    squares, weights = (misses.log_ratios[rows] * HALF_WIDTH_SCALES) ** 2, misses.weights[rows]
+    logs = priors.copy()
+    for _ in range(WIDTH_STEPS):
+        parts = (misses.exposures[rows] * np.exp(logs)) ** 2
+        total = parts.sum(axis=1)
+        slopes = parts / total[:, None] * is_fitted
+        surprise = (TAIL_WEIGHT + 1) * squares / (TAIL_WEIGHT * total + squares) - 1
+        information = slopes.T @ (slopes * weights[:, None]) + np.eye(logs.size) / WIDTH_DEVIATION**2
+        pull = slopes.T @ (surprise * weights) - (logs - priors) / WIDTH_DEVIATION**2
+        logs += 0.5 * np.linalg.solve(information, pull)
+    fitted = compress(zip(misses.doubts, np.exp(logs).tolist(), strict=True), is_fitted)
+    return {doubt.name: round(width, DECIMALS) for doubt, width in fitted}

@@ -1,70 +1,117 @@
 """How far healthy runs lie from the expected speed. Widths are of log speed, and add in quadrature."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from estimator import backends
-from estimator.calibration.coefficients import Coefficients
-from estimator.calibration.terms import Terms
+from estimator.backends import engine_of
+from estimator.calibration.coefficients import Calibration, group
+from estimator.calibration.expected import ExpectedTime
+from estimator.hardware import DESKTOP_CPU
 from estimator.plan import Plan
 from estimator.workload import Floats, Workload
 
-UNMEASURED_HALF_WIDTH = 0.6  # a back end and phase with no published run
+# Half of the 80% range on a new device, before any data: by the kind of processor, for decode and prefill.
+PRIOR_HALF_WIDTHS = {"gpu": (0.15, 0.3), "cpu": (0.25, 0.4), "npu": (0.3, 0.45)}
 PUBLISHED_DEVICE_SHARE = 0.6  # the widths are measured on unseen devices; a published one has its own factor
-SHORTEST_PUBLISHED_PROMPT = 512
-SMALLEST_PUBLISHED_GPU_MODEL = 1e9
+USUAL_PROMPT_TOKENS = 512
+SMALL_MODEL_PARAMETERS = 1e9
 
 # A run is flagged this far under the expected speed: a margin, plus multiples of the two kinds of width.
-# Doubts weigh more, as no published run shows how long their tails are.
+# Judged widths weigh more, as no published run shows how long their tails are.
 ALARM_MARGIN = 0.47
-ALARM_HALF_WIDTHS = 0.7
-ALARM_DOUBTS = 1.3
+ALARM_FITTED = 0.7
+ALARM_JUDGED = 1.3
 
 
-def doubts(
-    plan: Plan, workload: Workload, terms_s: Floats, coefficients: Coefficients
-) -> dict[str, Floats | float]:
-    """What widens the range beyond that of the published runs. These widths are judgement, not fitted."""
-    deployment, device = plan.deployment, plan.deployment.device
-    shares = Terms(*(terms_s / terms_s.sum(axis=0)))
-    architectures = coefficients.architectures.get(plan.backend, ())
-    first_year = coefficients.first_years.get(plan.backend, 0)
-    is_published_runtime = plan.runtime == backends.usual_runtime(deployment.quant, plan.backend) != "vllm"
-    runtime_doubt = 0.15 if plan.runtime in backends.LLAMA_CPP_INSIDE else 0.8
+class Doubt(NamedTuple):
+    name: str  # its key among a calibration's half-widths
+    half_width: float  # where it holds in full; the fit starts from this
+    reason: str = ""  # follows "The range is wider because"
+    is_fitted: bool = True  # False where too few published runs show it
+
+
+NEW_ARCHITECTURE = Doubt("new architecture", 0.2, "no published run is on this architecture")
+POWER = Doubt("power", 0.2, "its speed hangs on power and heat")
+NEW_MIXTURE = Doubt("new mixture", 0.5, "no published mixture ran on this back end")
+HOST = Doubt("host", 0.3, "part of the model runs on the host")
+LAYER_SPLIT = Doubt("layer split", 0.1, "it runs on several devices")
+BATCH = Doubt("batch", 0.3, "kernels for a batch of sequences vary much")
+SHORT_PROMPT = Doubt("short prompt", 0.32, "kernels for short prompts vary much")
+SMALL_MODEL = Doubt("small model", 0.3, "the model is smaller than most published ones")
+CONTEXT = Doubt("context", 0.5, "attention kernels vary much at this depth")
+LAUNCHES = Doubt("launches", 0.3, "fixed costs per layer, which hang on the host, are a large part")
+EXPERTS = Doubt("experts", 0.3, "kernels for experts vary much")
+UNPUBLISHED = Doubt("unpublished", 0.7, is_fitted=False)
+FAMILY_ONLY = Doubt("family only", 0.15, is_fitted=False)
+OLD_BUILD = Doubt("old build", 0.8, "the build is older than any published run", False)
+UNKNOWN_ATTENTION = Doubt("unknown attention", 0.55, "flash attention may be on or off", False)
+UNKNOWN_CPU = Doubt("unknown cpu", 0.4, "it spans the ordinary desktops", False)
+CACHE_ON_HOST = Doubt("cache on host", 0.5, "no published run keeps its KV cache on the host", False)
+TENSOR_SPLIT = Doubt("tensor split", 0.5, "the links between the devices are not known", False)
+UNLIKE_DEVICES = Doubt("unlike devices", 0.25, "the split between the GPUs is not known", False)
+
+
+def exposures(
+    plan: Plan, workload: Workload, time: ExpectedTime, calibration: Calibration
+) -> dict[Doubt, Floats | float]:
+    """How far each doubt holds, from 0 to 1. The first is the scatter of the plan's own group."""
+    deployment, device, shares = plan.deployment, plan.device.likely, time.term_shares
     is_prefill = workload.phase == "prefill"
-    is_unpublished_mixture = (
-        deployment.model.experts > 0 and plan.backend not in coefficients.mixture_backends
-    )
-    context_doubt = 0.7 if deployment.flash_attention is None else 0.4
-    halvings = np.log2(np.maximum(SHORTEST_PUBLISHED_PROMPT / workload.total_tokens, 1))
-    return {
-        "no published run is on this architecture": 0.2 * (device.architecture not in architectures),
-        "the device's figures are unverified": 0.04 * device.unverified,
-        "its speed hangs on power and heat": 0.2 * bool({"mobile", "low-power"} & set(device.traits)),
-        "the published runs are of another runtime": runtime_doubt * (not is_published_runtime),
+    runtime = calibration.published_runtime(plan, workload.phase)
+    own_group = group(workload.phase, runtime or plan.runtime, plan.backend)
+    context = shares.cache + shares.attention + shares.scores
+    is_desktop = (plan.host or plan.device).likely.id == DESKTOP_CPU.id
+    cpu_share = time.host_share if plan.host else 1.0
+    halvings = np.log2(np.maximum(USUAL_PROMPT_TOKENS / workload.total_tokens, 1))
+    holds: dict[Doubt, Floats | float] = {
+        Doubt(own_group, PRIOR_HALF_WIDTHS[engine_of(device)][is_prefill]): 1.0,
+        POWER: bool({"mobile", "low-power"} & set(device.traits)),
+        HOST: time.host_share + shares.transfers,
+        LAYER_SPLIT: plan.pipeline_stages > 1,
+        BATCH: np.where(workload.sequences > 1, float(not is_prefill), 0.0),
+        SHORT_PROMPT: np.minimum(halvings / 4, 1) * (is_prefill and not deployment.graph_tokens),
+        SMALL_MODEL: deployment.model.parameters < SMALL_MODEL_PARAMETERS,
+        CONTEXT: context,
+        LAUNCHES: shares.launches,
+        EXPERTS: shares.expert_matmul,
+        UNPUBLISHED: runtime is None,
+        FAMILY_ONLY: runtime not in (None, plan.runtime),
+        UNKNOWN_ATTENTION: context * (deployment.flash_attention is None and plan.runtime.runs_ggml),
+        # Known memory settles most of decode, and nothing of a prompt that the CPU computes.
+        UNKNOWN_CPU: is_desktop * cpu_share * (1.5 if is_prefill else 0.4 if deployment.host_memory else 1),
+        CACHE_ON_HOST: (context + shares.transfers) * (deployment.cache_on_host and deployment.uses_host),
+        TENSOR_SPLIT: plan.tensor_ways > 1,
+        UNLIKE_DEVICES: bool(deployment.other_devices),
+    }
+    if covered := calibration.coverage.get(own_group):
+        holds[NEW_ARCHITECTURE] = (device.architecture or "") not in covered["architectures"]
+        holds[NEW_MIXTURE] = is_prefill and deployment.model.experts > 0 and not covered["has_mixture"]
         # Batched kernels have gained far more over the years than those of decode.
-        "the build is older than any published run": (0.8 if is_prefill else 0.4)
-        * (workload.year < first_year),
-        "no published mixture ran on this back end": 0.6 * (is_prefill and is_unpublished_mixture),
-        "part of the model runs on the host": 0.5 * deployment.uses_host,
-        "it runs on several devices": 0.5 if plan.tensor_ways > 1 else 0.1 * (plan.pipeline_stages > 1),
-        "the published runs have one sequence": 0.35 * (workload.sequences > 1),
-        "few published prompts are this short": 0.08 * np.minimum(halvings, 4) * is_prefill,
-        "the model is smaller than most published ones": 0.3
-        * (deployment.model.parameters < SMALLEST_PUBLISHED_GPU_MODEL),
-        "attention kernels vary much at this depth": context_doubt
-        * (shares.cache + shares.attention + shares.scores),
-        "fixed costs per layer, which hang on the host, are a large part": 0.3 * shares.launches,
-        "kernels for experts vary much": 0.3 * shares.expert_matmul,
+        holds[OLD_BUILD] = np.where(workload.year < covered["first_year"], 1.0 if is_prefill else 0.5, 0.0)
+    return holds
+
+
+def widths(
+    plan: Plan, workload: Workload, time: ExpectedTime, calibration: Calibration
+) -> dict[Doubt, Floats | float]:
+    return {
+        doubt: exposure * calibration.half_widths.get(doubt.name, doubt.half_width)
+        for doubt, exposure in exposures(plan, workload, time, calibration).items()
     }
 
 
 def half_width_and_alarm(
-    plan: Plan, workload: Workload, terms_s: Floats, coefficients: Coefficients
+    plan: Plan, workload: Workload, time: ExpectedTime, calibration: Calibration
 ) -> tuple[Floats, Floats]:
     """Half the 80% range, and how far under the expected speed a run is flagged."""
-    published = coefficients.half_widths.get(f"{workload.phase} {plan.backend}", UNMEASURED_HALF_WIDTH)
-    doubt = np.sqrt(sum(width * width for width in doubts(plan, workload, terms_s, coefficients).values()))
-    alarm = ALARM_MARGIN + np.hypot(ALARM_HALF_WIDTHS * published, ALARM_DOUBTS * doubt)
-    if plan.deployment.device.id in coefficients.devices.get(plan.backend, ()):
-        published *= PUBLISHED_DEVICE_SHARE
-    return np.hypot(published, doubt), alarm
+    by_doubt = widths(plan, workload, time, calibration)
+    fitted, judged = (
+        np.sqrt(sum(width * width for doubt, width in by_doubt.items() if doubt.is_fitted == kind))
+        for kind in (True, False)
+    )
+    alarm = ALARM_MARGIN + np.hypot(ALARM_FITTED * fitted, ALARM_JUDGED * judged)
+    covered = calibration.coverage.get(next(iter(by_doubt)).name)
+    if covered and plan.deployment.device.id in covered["devices"]:
+        fitted = fitted * PUBLISHED_DEVICE_SHARE
+    return np.hypot(fitted, judged), alarm

@@ -1,11 +1,12 @@
-"""A phase's time as a sum of physical terms, each at the device's nominal figures."""
+"""A phase's time as a sum of physical terms, each at the nominal figures of the processor that does the work."""
 
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from estimator.backends import engine_of
 from estimator.device import Device
-from estimator.plan import Plan, best_peak
+from estimator.plan import Plan, best_peak, host_shares
 from estimator.workload import Counts, Floats, Workload, count
 
 # Rows that a matrix kernel computes in vain for each batch, because it works in whole tiles.
@@ -15,8 +16,10 @@ SCORE_BYTES = 16  # a 4-byte score is written, read, written and read again with
 PIPELINE_SCALING = 0.5
 TENSOR_SCALING = 0.5
 MOST_CPU_LEAD = 8  # over the FP32 rate; few builds use the tile units that go beyond it
-LAUNCH_S = 50e-6  # this and the next are nominal: the fit scales them
+LEAST_STREAMED_ROWS = 32  # from this batch size, llama.cpp sends the host's weights to the GPU
+LAUNCH_S = 50e-6  # this and the next two are nominal: the fit scales them
 ROUTING_S = 2e-6
+HOST_LINK_GB_S = 16  # PCIe 4.0 x16 in practice
 
 
 T = TypeVar("T")
@@ -35,12 +38,36 @@ class Terms(NamedTuple, Generic[T]):
     scores: T  # bytes / bandwidth
     launches: T  # layers × passes
     routing: T  # tokens × layers with experts
+    transfers: T  # the host's weights sent to the GPU / PCIe
 
 
-def device_terms(plan: Plan, workload: Workload) -> Floats:
-    return nominal_terms(plan, workload, plan.deployment.device, 1 - plan.host_share) / _speed_up(
+class Work(NamedTuple):
+    device: Device
+    backend: str
+    terms_s: Floats  # terms × workloads
+
+
+def nominal_work(plan: Plan, workload: Workload) -> list[Work]:
+    """That of the device, and then that of the host if it helps."""
+    model, is_padded = plan.deployment.model, plan.deployment.graph_tokens is not None
+    counts, device = count(model, workload, plan.likely_micro_batch, is_padded), plan.device.likely
+    on_host = host_shares(plan.deployment)["layers"]
+    terms_s = _terms(plan, workload, counts, device, 1 - plan.host_share, 1 - on_host) / _speed_up(
         plan, workload
     )
+    if not plan.host:
+        return [Work(device, plan.backend, terms_s)]
+
+    is_streamed = counts.rows / counts.passes >= LEAST_STREAMED_ROWS
+    streamed_s = _terms(plan, workload, counts, device, plan.host_share, on_host)
+    if not device.shares_memory:
+        sent_bytes = plan.host_share @ plan.stored_bytes @ np.array(counts)
+        streamed_s[Terms._fields.index("transfers")] = sent_bytes / (HOST_LINK_GB_S * 1e9)
+    host_s = _terms(plan, workload, counts, plan.host.likely, plan.host_share, on_host)
+    return [
+        Work(device, plan.backend, terms_s + streamed_s * is_streamed),
+        Work(plan.host.likely, "cpu", host_s * ~is_streamed),
+    ]
 
 
 def _speed_up(plan: Plan, workload: Workload) -> Floats | float:
@@ -53,10 +80,11 @@ def _speed_up(plan: Plan, workload: Workload) -> Floats | float:
     return speed_up
 
 
-def nominal_terms(plan: Plan, workload: Workload, device: Device, share: Floats) -> Floats:
+def _terms(
+    plan: Plan, workload: Workload, counts: Counts, device: Device, share: Floats, layer_share: float
+) -> Floats:
     """Terms × workloads, for the `share` of each operator that this device runs."""
     deployment, model = plan.deployment, plan.deployment.model
-    counts = count(model, workload, plan.likely_micro_batch, deployment.graph_tokens is not None)
     stacked = np.array(counts)
     linear, attention = share * plan.is_linear, share * plan.is_attention
     bandwidth = device.bandwidth_gb_s * device.reachable_share * 1e9
@@ -65,9 +93,8 @@ def nominal_terms(plan: Plan, workload: Workload, device: Device, share: Floats)
     matrix_peak = matrix_tflops(plan, device) * 1e12
 
     weights_read = Counts(*((linear @ plan.weights)[:, None] * stacked))
-    idle_rows = IDLE_TILE_ROWS["gpu" if device.kind == "soc" else device.kind]
-    if deployment.graph_tokens and workload.phase == "prefill":
-        idle_rows = 0
+    is_static_graph = deployment.graph_tokens and workload.phase == "prefill"
+    idle_rows = 0 if is_static_graph else IDLE_TILE_ROWS[engine_of(device)]
 
     def batched_s(weights: Floats, rows: Floats) -> Floats:
         further_rows = np.maximum(rows - 1, 0)
@@ -76,8 +103,8 @@ def nominal_terms(plan: Plan, workload: Workload, device: Device, share: Floats)
         return seconds
 
     expert_rows = counts.rows * model.active_experts / max(model.experts, 1) / counts.expert_passes
-    layer_share = attention.sum()
-    scored_pairs = counts.pairs * model.heads * layer_share * (deployment.flash_attention is False)
+    scored_pairs = counts.pairs * model.heads * attention.sum() * (deployment.flash_attention is False)
+    attention_peak = float_peak if workload.phase == "prefill" else vector_peak
     return np.array(
         Terms(
             weights=linear @ plan.stored_bytes @ stacked / bandwidth,
@@ -87,13 +114,11 @@ def nominal_terms(plan: Plan, workload: Workload, device: Device, share: Floats)
             expert_matmul=batched_s(weights_read.expert_passes, expert_rows),
             activations=share @ plan.activation_bytes @ stacked / bandwidth,
             cache=attention @ plan.stored_bytes @ stacked / bandwidth,
-            attention=attention
-            @ plan.flops
-            @ stacked
-            / (float_peak if workload.phase == "prefill" else vector_peak),
+            attention=attention @ plan.flops @ stacked / attention_peak,
             scores=scored_pairs * SCORE_BYTES / bandwidth,
             launches=counts.passes * model.layers * layer_share * LAUNCH_S,
             routing=counts.rows * model.expert_layers * layer_share * ROUTING_S,
+            transfers=np.zeros_like(counts.rows),
         )
     )
 

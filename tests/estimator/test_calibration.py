@@ -1,14 +1,20 @@
+from dataclasses import replace
+
+import numpy as np
 import pytest
 
 from estimator import Device, estimate
+from estimator.calibration.accuracy import accuracy_table
 from estimator.calibration.coefficients import shipped
-from estimator.calibration.refit import accuracy_table, refit
+from estimator.calibration.fit import Problem, observations
+from estimator.calibration.published import published_runs
+from estimator.calibration.refit import refit
 from estimator.probe import probe_device
 
 
 @pytest.fixture(scope="module")
 def refitted():
-    return refit()
+    return refit(published_runs())
 
 
 def test_the_shipped_coefficients_are_what_the_data_gives(refitted):
@@ -24,6 +30,25 @@ def test_accuracy_on_devices_left_out_of_the_fit(refitted, phase, most_error):
     assert accuracy.above_ceiling == 0
     assert accuracy.false_alarms <= 0.03
     assert accuracy.caught_at_3x >= 0.90
+
+
+def test_another_runtimes_runs_move_only_its_own_prediction():
+    own = [run for run in published_runs() if run.device == "rtx-4090"]
+    others = [
+        run.model_copy(update={"runtime": "vLLM", "tokens_per_second": run.tokens_per_second / 2})
+        for run in own
+    ]
+
+    def prefill_tps(runs, runtime):
+        factors = Problem(observations(runs)).fit(np.ones(len(runs), dtype=bool))
+        calibration = replace(shipped(), factors=factors)
+        return estimate(
+            "Llama-2-7B", "Q4_0", "rtx-4090", runtime=runtime, calibration=calibration
+        ).prefill.expected_tps
+
+    before = prefill_tps(own, "llama.cpp")
+    assert prefill_tps(own + others, "llama.cpp") == pytest.approx(before)
+    assert prefill_tps(own + others, "vllm") == pytest.approx(before / 2, rel=0.15)
 
 
 def test_the_range_is_wider_where_the_data_is_thin():

@@ -118,9 +118,7 @@ def test_the_cache_follows_its_type_the_window_and_latent_attention():
     assert cache_bytes("DeepSeek-V3") == pytest.approx(10_000 * 61 * (512 + 64) * 2)
 
 
-def test_layers_on_the_cpu_need_the_host_and_run_at_its_pace():
-    with pytest.raises(EstimateError, match="host"):
-        llama(cpu_layers=16)
+def test_layers_on_the_cpu_run_at_the_hosts_pace():
     half_gb = 2 * 6_979_584_000 / 2 / 1e9
     seconds = half_gb / 50 + (LLAMA_8B_READ_GB - half_gb) / 1000
     assert llama(cpu_layers=16, host=HOST, prompt_tokens=1).decode.ceiling_tps == pytest.approx(

@@ -13,10 +13,9 @@ def deploy(
     setup: Setup, logged: Setup, model: Model, quant: Quant, device: Device, known: UserCatalog
 ) -> Deployment:
     settings, on_cpu = setup.settings, device.kind == "cpu"
-    host = setup.hardware.cpu and known.unaliased("device", setup.hardware.cpu)
+    host = setup.host or setup.hardware.cpu
     cpu_layers = 0 if on_cpu else layers_left_on_cpu(setup, model) or 0
     cpu_expert_layers = 0 if on_cpu or not model.experts else settings.cpu_expert_layers or 0
-    needs_host = cpu_layers or cpu_expert_layers
     # The file's size says nothing once the user has named another model or format.
     is_logged_file = logged.quant in (None, setup.quant) and is_size_of(model, setup.params_b, 0.25)
     return Deployment(
@@ -35,12 +34,19 @@ def deploy(
         weight_bytes=setup.weight_bytes if is_logged_file else None,
         cpu_layers=cpu_layers,
         cpu_expert_layers=model.layers if cpu_expert_layers < 0 else min(cpu_expert_layers, model.layers),
-        host=known.catalog.find_device(host, backend="cpu").found if host and needs_host else None,
+        host=known.catalog.find_device(known.unaliased("device", host), backend="cpu").found
+        if host and not on_cpu
+        else None,
+        host_memory=setup.host_memory,
+        threads=max(settings.threads or 0, 0) or None,
+        prefill_threads=max(settings.prefill_threads or 0, 0) or None,
     )
 
 
 def layers_left_on_cpu(setup: Setup, model: Model | None) -> int | None:
     """None where the log or the model's depth does not say."""
+    if setup.settings.cpu_layers is not None:
+        return setup.settings.cpu_layers
     gpu_layers = setup.settings.gpu_layers
     if gpu_layers is None or gpu_layers < 0 or model is None:
         return None

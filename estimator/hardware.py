@@ -1,0 +1,91 @@
+"""The figures of the processors at work, where they hang on the memory fitted, on the host or on a mix of GPUs."""
+
+from typing import NamedTuple
+
+from estimator.deployment import Deployment
+from estimator.device import Device
+from estimator.host_memory import memory_bandwidth
+
+RATES = ("bandwidth_gb_s", "fp32_tflops", "fp16_tflops", "int8_tops", "fp8_tflops")
+
+# The middle of the span from six cores on DDR4-2400 (38 GB/s) to sixteen on DDR5-6400 (102 GB/s).
+DESKTOP_CPU = Device(
+    id="desktop-cpu",
+    name="an ordinary desktop CPU",
+    kind="cpu",
+    bandwidth_gb_s=62,
+    fp32_tflops=1.2,
+    int8_tops=3.6,
+    traits=("shared-memory",),
+)
+# A ceiling must hold for any host. This is one socket with twelve channels of DDR5-6400.
+SERVER_CPU = Device(
+    id="server-cpu",
+    name="the fastest server CPU",
+    kind="cpu",
+    bandwidth_gb_s=614,
+    fp32_tflops=25,
+    int8_tops=100,
+)
+
+
+class Figures(NamedTuple):
+    """The two are the same unless something is left open."""
+
+    likely: Device  # for the expected speed
+    fastest: Device  # for the ceiling
+
+
+def device_figures(deployment: Deployment) -> Figures:
+    device = deployment.device
+    if deployment.other_devices:
+        return _blend((device, *deployment.other_devices))
+    return _fitted_with(device, deployment.host_memory if device.shares_memory else None)
+
+
+def host_figures(deployment: Deployment) -> Figures | None:
+    """None unless the CPU does part of the work beside an accelerator."""
+    if not deployment.uses_host:
+        return None
+    if deployment.host is None and deployment.device.shares_memory:
+        # The chip's own CPU is on the same memory, of which it reaches no more than a fast desktop's.
+        bandwidth = device_figures(deployment).fastest.bandwidth_gb_s
+        return Figures(
+            _with_bandwidth(DESKTOP_CPU, min(bandwidth, 2 * DESKTOP_CPU.bandwidth_gb_s)),
+            _with_bandwidth(SERVER_CPU, bandwidth),
+        )
+    return _fitted_with(deployment.host or DESKTOP_CPU, deployment.host_memory)
+
+
+def _fitted_with(device: Device, memory: str | None) -> Figures:
+    fastest = SERVER_CPU if device == DESKTOP_CPU else device
+    if not memory or device.measured:
+        return Figures(device, fastest)
+    likely_gb_s, most_gb_s = memory_bandwidth(memory, device.bandwidth_gb_s)
+    if fastest is SERVER_CPU:
+        fastest = fastest.model_copy(update={"name": "the CPU"})
+    return Figures(_with_bandwidth(device, likely_gb_s), _with_bandwidth(fastest, most_gb_s))
+
+
+def _with_bandwidth(device: Device, bandwidth_gb_s: float) -> Device:
+    share = device.reachable_share
+    if share < 1:  # a narrow port stays as narrow, whatever the memory behind it
+        share = min(share * device.bandwidth_gb_s / bandwidth_gb_s, 1)
+    return device.model_copy(update={"bandwidth_gb_s": round(bandwidth_gb_s, 1), "reachable_share": share})
+
+
+def _blend(devices: tuple[Device, ...]) -> Figures:
+    """Layers go to unlike GPUs by memory size unless told otherwise, so the ceiling allows any split."""
+    sizes = [device.memory_gb or 1 for device in devices]
+    likely, fastest = {}, {}
+    for name in RATES:
+        # A GPU with no rate in a narrow precision computes in a wider one.
+        rates = [getattr(each, name) or each.fp32_tflops or each.fp16_tflops or 0 for each in devices]
+        if all(rates) and any(getattr(each, name) for each in devices):
+            likely[name] = round(
+                sum(sizes) / sum(size / rate for size, rate in zip(sizes, rates, strict=True)), 2
+            )
+            fastest[name] = max(rates)
+    # The kernels of the GPU that takes the most time matter most.
+    slowest = max(devices, key=lambda device: (device.memory_gb or 1) / device.bandwidth_gb_s)
+    return Figures(slowest.model_copy(update=likely), devices[0].model_copy(update=fastest))

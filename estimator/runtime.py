@@ -1,0 +1,82 @@
+"""Runtimes. Each is one file in catalog/runtimes/, which falls back on its family's and then on generic.toml."""
+
+import re
+import tomllib
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
+from pathlib import Path
+
+from estimator.backends import engine_of
+from estimator.device import Device
+from estimator.quant import Quant
+
+FOLDER = Path(__file__).with_name("catalog") / "runtimes"
+GENERIC = "generic"
+LLAMA_CPP = "llama.cpp"
+
+
+@dataclass(frozen=True, eq=False)
+class Runtime:
+    name: str
+    title: str  # as its makers write it
+    spellings: list[str] = field(default_factory=list)  # letter case and punctuation never matter
+    family: str | None = None  # the runtime whose kernels it runs
+    usual_for: list[str] = field(
+        default_factory=list
+    )  # back ends, and formats or their families, that imply it
+    micro_batch: int | None = None  # tokens of a prompt in one pass, if its default is over 512
+    backends: dict[str, str] = field(default_factory=dict)
+    quants: dict[str, str] = field(default_factory=dict)  # its own spellings, with the catalog's names
+    advice: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def lineage(self) -> list["Runtime"]:
+        """Itself, its family, and the generic runtime."""
+        return [self, *(find_runtime(name) for name in (self.family, GENERIC) if name)]
+
+    @property
+    def runs_ggml(self) -> bool:
+        return LLAMA_CPP in (self.name, self.family)
+
+    def advise(self, key: str) -> str | None:
+        return next((each.advice[key] for each in self.lineage if key in each.advice), None)
+
+    def spell_quant(self, name: str) -> str:
+        spellings = (pair for each in self.lineage for pair in each.quants.items())
+        return next((known for spelling, known in spellings if _key(spelling) == _key(name)), name)
+
+    def usual_backend(self, device: Device) -> str:
+        engine = engine_of(device)
+        keys = (f"{engine} {(device.vendor or '').lower()}", engine)
+        return next(each.backends[key] for each in self.lineage for key in keys if key in each.backends)
+
+
+@cache
+def runtimes() -> tuple[Runtime, ...]:
+    """Those that have a file."""
+    return tuple(runtime for runtime in dict.fromkeys(_by_key().values()) if runtime.name != GENERIC)
+
+
+@lru_cache(maxsize=256)
+def find_runtime(name: str | None) -> Runtime:
+    """One that has no file is a runtime of its own, of no family. None gives the generic one."""
+    name = (name or "").strip() or GENERIC
+    return _by_key().get(_key(name)) or Runtime(name.lower(), name)
+
+
+def usual_runtime(quant: Quant, backend: str | None) -> Runtime:
+    signs = (backend, quant.name.partition("-")[0], quant.family)
+    implied = (runtime for sign in signs for runtime in runtimes() if sign in runtime.usual_for)
+    return next(implied, find_runtime(LLAMA_CPP))
+
+
+@cache
+def _by_key() -> dict[str, Runtime]:
+    files = (
+        Runtime(**tomllib.loads(path.read_text(encoding="utf-8"))) for path in sorted(FOLDER.glob("*.toml"))
+    )
+    return {_key(name): runtime for runtime in files for name in (runtime.name, *runtime.spellings)}
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.lower())
