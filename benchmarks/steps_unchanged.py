@@ -12,7 +12,7 @@ import numpy as np
 
 from dashboard.analysis.regressions.noise import Floats, Indexes, local_residuals
 from dashboard.analysis.regressions.steps import find_steps
-from dashboard.analysis.regressions.verdicts import Sample, judge
+from dashboard.analysis.regressions.verdicts import Invocations, judge
 
 CAPTURE = Path(__file__).with_name("steps_unchanged.jsonl")
 
@@ -30,7 +30,7 @@ def false_share(rates: Floats, sides: Iterable[tuple[Indexes, Indexes]], with_hi
     verdicts = []
     for base, new in sides:
         history = local_residuals(np.log(np.delete(rates, [*base, *new]))) if with_history else None
-        verdicts.append(judge(Sample(rates[base]), Sample(rates[new]), history=history).verdict)
+        verdicts.append(judge(Invocations(rates[base]), Invocations(rates[new]), history=history).verdict)
     return float(np.isin(verdicts, ["faster", "slower"]).mean())
 
 

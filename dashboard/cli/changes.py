@@ -41,7 +41,7 @@ def triage(
         list[str],
         Argument(metavar="STEP...", help="An id from `roofwatch changes`, or a commit for all its steps."),
     ],
-    note: Annotated[str, Option(help="Why, or where the fix is.")] = "",
+    note: Annotated[str | None, Option(help="Why, or where the fix is. Without it, notes stay.")] = None,
     order: By = "time",
     label: options.Label = None,
     db: options.Db = None,
@@ -50,5 +50,9 @@ def triage(
     workspace = Workspace.of(options.existing_store(db))
     named = history_of(Timeline(workspace, selection_of(workspace, label=label), order)).named(steps)
     save_marks(workspace.store, [change.mark for change in named], status, note)
-    marked = [f"{change.id} {change.series.title}, {change.relative_change:+.1%}" for change in named]
+    marked = [
+        f"{change.id} {change.series.title}, {change.relative_change:+.1%}"
+        + f"; was {change.mark.text}" * change.mark.is_replaced_by(status, note)
+        for change in named
+    ]
     show(doc.Text(f"Marked {counted(len(named), 'step')} as {status}."), doc.Bullets(marked))

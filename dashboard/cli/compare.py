@@ -78,8 +78,10 @@ def compare(
         return read_source(_short_name(word, (base, new)), scratch, intake)
 
     result = comparison.compare(source(base), source(new), stored, *choices)
+    if result.across_to_try:
+        result.warnings[0] += f" Write `--across {result.across_to_try}`."
     answer(lambda: comparison_document(result), result.json, as_json, as_markdown, html_file)
-    if fail_on_regression and not result.rows:
+    if fail_on_regression and not result.gated_rows:
         complain(f"The gate does not pass: nothing was compared. {result.warnings[0]}")
         raise Exit(UNUSABLE)
     if (fail_on_regression and result.regressed) or (fail_on_missing and result.lost_measurements):

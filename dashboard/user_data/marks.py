@@ -26,15 +26,24 @@ class Mark(BaseModel, frozen=True):
     def key(self) -> str:
         return f"{self.kind} {self.run_id}"
 
+    @property
+    def text(self) -> str:
+        return f"{self.status} ({self.note})" if self.note else self.status
+
+    def is_replaced_by(self, status: Status, note: str | None) -> bool:
+        """Whether somebody's word would be lost."""
+        return self.status not in ("open", status) or (note is not None and self.note not in ("", note))
+
 
 def stored_marks(cursor: Cursor) -> list[Mark]:
     return list(documents.read(cursor, "triage", Mark).values())
 
 
-def save_marks(store: Store, marks: Sequence[Mark], status: Status, note: str) -> None:
-    if len(note) > LONGEST_NOTE:
+def save_marks(store: Store, marks: Sequence[Mark], status: Status, note: str | None) -> None:
+    """With no note, each keeps its own."""
+    if len(note or "") > LONGEST_NOTE:
         raise UnusableInput(f"A note holds at most {LONGEST_NOTE:,} characters. Link to the rest.")
-    update = {"status": status, "note": note}
+    update = {"status": status} | ({} if note is None else {"note": note})
     documents.put(
         store, "triage", {mark.key: mark.model_copy(update=update).model_dump_json() for mark in marks}
     )

@@ -46,7 +46,7 @@ def show() -> None:
     selection = links.selection()
     base, new = _sides(selection)
     controls = st.container(horizontal=True)
-    filters(("model", "device", "quant", "runtime", "backend"))
+    filters(("model", "machine", "device", "quant", "runtime", "backend"))
     _hand_picker(selection)
     if not (base.side.terms and new.side.terms):
         with top:
@@ -74,11 +74,19 @@ def _sides(selection: Selection) -> list[SideInput]:
             titles = offered | side.titles(workspace, links.pin())
             links.choices(parameter.capitalize(), parameter, titles, "A label, build, commit or log")
         sources.append(SideInput(side.name(workspace), workspace, side, selection))
-    swapped = (st.query_params.get_all("new"), st.query_params.get_all("base"))
-    middle.button(
-        ":material/swap_horiz:", help="Swap the sides", width="stretch", on_click=_set_sides, args=swapped
-    )
+    middle.button(":material/swap_horiz:", help="Swap the sides", width="stretch", on_click=_swap_sides)
+    if cut := sides.kinds_cut(workspace, selection):
+        st.caption(f"The lists offer the newest {sides.MOST_OFFERED:,} {cut}. Filter by date for older ones.")
     return sources
+
+
+def _swap_sides() -> None:
+    """With each side's value of what differs on purpose."""
+    across = st.query_params.get("across")
+    for suffix in ("", f"_{across}"):
+        base, new = (st.query_params.get_all(f"{side}{suffix}") for side in ("base", "new"))
+        links.set_parameter(f"base{suffix}", new)
+        links.set_parameter(f"new{suffix}", base)
 
 
 def _set_sides(base: list[str], new: list[str]) -> None:
@@ -87,9 +95,9 @@ def _set_sides(base: list[str], new: list[str]) -> None:
 
 
 def _suggestions(selection: Selection) -> None:
-    st.info("Choose both sides. Runs are paired by model, quantisation, device, settings and workload.")
+    st.info("Choose both sides. Runs are paired by model, quantisation, machine, settings and workload.")
     with st.container(horizontal=True):
-        for kind in ("label", "build", "commit", "log"):
+        for kind in sides.OFFERED_KINDS:
             if len(values := sides.choices(state.workspace(), selection, kind)) > 1:
                 newest = ([f"{kind}:{values[1]}"], [f"{kind}:{values[0]}"])
                 st.button(f"Compare the newest two {kind}s", on_click=_set_sides, args=newest)
@@ -106,7 +114,8 @@ def _hand_picker(selection: Selection) -> None:
         columns=list(_RUN_COLUMNS),
     )
     with picker:
-        st.caption(f"The newest {len(runs):,} that pass the filters. Tick up to {MOST_PICKED} for a side.")
+        which = "All" if len(runs) < sides.MOST_OFFERED else "The newest"
+        st.caption(f"{which} {len(runs):,} that pass the filters. Tick up to {MOST_PICKED} for a side.")
         picked = st.dataframe(
             table.dropna(axis="columns", how="all"),
             column_config=_RUN_COLUMNS,
@@ -117,6 +126,10 @@ def _hand_picker(selection: Selection) -> None:
             key=f"picked:{hash((*(run['id'] for run in runs), *st.query_params.get_all('base')))}",
         )
         ids = [f"run:{runs[row]['id']}" for row in picked["selection"]["rows"]]
+        if len(ids) > MOST_PICKED:
+            st.warning(
+                f"{len(ids):,} are ticked, and a link holds {MOST_PICKED}. Choose their logs or label instead."
+            )
         with st.container(horizontal=True):
             for parameter in ("base", "new"):
                 st.button(

@@ -16,14 +16,14 @@ from dashboard.instance.live import STEPS_FOUND
 from dashboard.reports import document as doc
 from dashboard.reports.charts.history import PICK, history_chart
 from dashboard.reports.regressions.history import headline, history_document, item_card, later_items, run_text
-from dashboard.user_data.marks import LONGEST_NOTE, STATUSES, save_marks
-from dashboard.views import blocks, links, sharing, state
+from dashboard.views import actions, blocks, links, sharing, state
 from dashboard.views.filters import filters
+from dashboard.views.triage import triage_menu
 from dashboard.views.welcome import offer_a_start
 from ingest.store.edits import Edit, edit
 
 SEARCH_BEFORE_DRAWING_S = 0.7
-MOST_CARDS = 8
+CARDS_AT_A_TIME = 8
 MOST_OFFERED_SERIES = 5_000
 
 
@@ -47,11 +47,17 @@ def show() -> None:
     blocks.draw([headline(history)])
     if not history.series:
         offer_a_start("Add the logs of several commits or days.")
-    for item in history.items[:MOST_CARDS]:
+    most = st.session_state.get("most cards", CARDS_AT_A_TIME)
+    for item in history.items[:most]:
         with st.container(gap="xxsmall"):
             blocks.draw([item_card(item, history)])
             _actions(item)
-    blocks.draw(later_items(history, MOST_CARDS))
+    if (unshown := len(history.items) - most) > 0:
+        st.button(
+            f"Show {min(unshown, CARDS_AT_A_TIME)} more of {unshown:,}",
+            on_click=lambda: st.session_state.update({"most cards": most + CARDS_AT_A_TIME}),
+        )
+    blocks.draw(later_items(history, most))
     if history.pending:
         with progress, st.spinner(f"Searching {history.pending:,} more series"):
             history_of(timeline, STEPS_FOUND)
@@ -91,6 +97,10 @@ def _series_choice(history: History, chosen: Series) -> None:
         key="series",
         on_change=lambda: _choose(history, by_title[st.session_state.series]),
     )
+    if len(offered) < len(history.series):
+        st.caption(
+            f"The list has the newest {len(offered):,} of {len(history.series):,}. Filter for the others."
+        )
 
 
 def _series_view(trace: Trace) -> None:
@@ -130,34 +140,16 @@ def _run_view(series: Series, point: Point) -> None:
         else:
             links.show_link(doc.Link("Open the benchmark", "kernels", {"kernel": run.id}))
         verb = "Include" if point.excluded else "Exclude"
-        if st.button(f"{verb} this run", disabled=not state.is_trusted()):
-            edit(state.writable_store(), [run.id], Edit(excluded=not point.excluded))
-            state.changed(f"{verb}d the run.")
+        write = actions.Write(
+            run=lambda store: edit(store, [run.id], Edit(excluded=not point.excluded)),
+            done=f"{verb}d the run.",
+        )
+        actions.button(f"{verb} this run", "exclude", lambda: write, disabled=not state.is_trusted())
 
 
 def _actions(item: Sequence[Change]) -> None:
     worst = item[0]
     with st.container(horizontal=True, vertical_alignment="center"):
-        with st.popover("Triage", icon=":material/rule:", disabled=not state.is_trusted()):
-            _triage_form(item)
+        triage_menu(item, worst.occasion)
         if sides := worst.shift.sides:
             links.show_link(doc.Link("Compare across this step", "compare", sides))
-
-
-def _triage_form(item: Sequence[Change]) -> None:
-    by_id, mark = {change.id: change for change in item}, item[0].mark
-    with st.form(f"triage:{item[0].id}", border=False):
-        ids = []
-        if len(item) > 1:
-            ids = st.multiselect(
-                "Steps",
-                list(by_id),
-                format_func=lambda id_: f"{id_} {by_id[id_].series.title}",
-                placeholder=f"All {len(item):,}",
-            )
-        status = st.radio("Mark as", STATUSES, STATUSES.index(mark.status), horizontal=True)
-        note = st.text_input("Note", mark.note, max_chars=LONGEST_NOTE)
-        if st.form_submit_button("Save"):
-            marks = [by_id[id_].mark for id_ in ids or by_id]
-            save_marks(state.writable_store(), marks, status, note)
-            state.changed(f"Marked {counted(len(marks), 'step')} as {status}.")

@@ -36,6 +36,7 @@ def test_two_bare_logs_compare_on_an_assumed_noise(compared, roofwatch, store_pa
     found = by_metric(compared(BEFORE, AFTER))
     assert found["decode_tps"]["relative_change"] == pytest.approx(2.098 / 1.777 - 1)
     assert (found["ttft_ms"]["base"], found["ttft_ms"]["new"]) == (322, 275)
+    assert found.pop("load_ms")["noise"] == 0.25
     assert {(row["verdict"], row["noise_from"]) for row in found.values()} == {("faster", "assumed")}
     assert "5%, assumed" in roofwatch("compare", BEFORE, AFTER).out
     assert not store_path.exists()

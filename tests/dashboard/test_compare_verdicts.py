@@ -6,14 +6,23 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.steps_series import Rig
-from dashboard.analysis.regressions.verdicts import Sample, judge, read_min_change, without_stray_repetitions
+from dashboard.analysis.regressions.discoveries import largest_chance_that_stands
+from dashboard.analysis.regressions.student import t_tail
+from dashboard.analysis.regressions.verdicts import (
+    Invocations,
+    judge,
+    read_min_change,
+    without_stray_repetitions,
+)
 from ingest.errors import UnusableInput
 
 STEADY = [50.1, 49.8, 50.0, 50.3, 49.9]
 
 
 def judged(base, new, spreads=(), **options):
-    return judge(Sample(np.array(base, float), spreads), Sample(np.array(new, float), spreads), **options)
+    return judge(
+        Invocations(np.array(base, float), spreads), Invocations(np.array(new, float), spreads), **options
+    )
 
 
 def test_false_verdicts_are_rare_and_slowdowns_are_caught():
@@ -31,6 +40,28 @@ def test_false_verdicts_are_rare_and_slowdowns_are_caught():
 def test_one_run_a_side_assumes_five_percent(new, verdict):
     judgement = judged([100], [new])
     assert (judgement.verdict, judgement.noise, judgement.noise_from) == (verdict, 0.05, "assumed")
+
+
+def test_few_runs_get_students_interval_and_not_the_normal_one():
+    scatter = np.exp([-0.02, -0.01, 0, 0.01, 0.02])
+    judgement = judged(100 * scatter, 90 * scatter)
+    error = judgement.noise * np.sqrt(2 * 2 / 5)  # five runs of one job count as two and a half
+    assert np.log1p(judgement.interval[1]) - np.log(0.9) == pytest.approx(2.262 * error, rel=1e-3)
+    assert judgement.chance == pytest.approx(t_tail(-np.log(0.9) / error, 9), rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("t", "freedom", "tail"),
+    [(12.706, 1, 0.025), (4.303, 2, 0.025), (2.306, 8, 0.025), (4.781, 9, 0.0005), (3.291, np.inf, 0.0005)],
+)
+def test_the_tail_of_t_is_that_of_the_printed_tables(t, freedom, tail):
+    assert t_tail(t, freedom) == pytest.approx(tail, rel=2e-3)
+
+
+def test_many_changes_lower_the_bar_for_each():
+    assert largest_chance_that_stands([0.01, *[0.9] * 9]) < 0
+    assert largest_chance_that_stands([0.004, *[0.9] * 9]) == 0.004
+    assert largest_chance_that_stands([0.012, 0.013, 0.014, 0.03, *[0.9] * 6]) == 0.014
 
 
 def test_the_runs_said_to_be_needed_settle_it():

@@ -195,3 +195,10 @@ def test_reports_hold_a_history_only_if_there_is_one(store, store_path, roofwatc
     html = (tmp_path / "history.html").read_text(encoding="utf-8")
     assert "&lt;script&gt;c0" in html[html.index("<svg") : html.index("</svg>")]
     assert "<script" not in html
+
+
+def test_a_new_mark_keeps_the_note_and_says_what_it_replaced(store, changes, roofwatch):
+    store(nightly(DROP))
+    roofwatch("triage", "accepted", "c020", "--note", "Safer kernels")
+    assert "was accepted (Safer kernels)" in roofwatch("triage", "fixed", "c020").out
+    assert [(change["status"], change["note"]) for change in changes()] == [("fixed", "Safer kernels")]

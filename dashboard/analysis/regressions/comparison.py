@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.judging.cohort import LEAST_TOKENS
 from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.regressions import matching
+from dashboard.analysis.regressions.discoveries import StrayRuns, largest_chance_that_stands
 from dashboard.analysis.regressions.groups import Group, SideInput
 from dashboard.analysis.regressions.matching import Across, Pair
 from dashboard.analysis.regressions.measurements import MEASUREMENTS
@@ -23,7 +24,6 @@ from dashboard.analysis.regressions.noise import (
 from dashboard.analysis.regressions.series import Series
 from dashboard.analysis.regressions.steps import find_steps
 from dashboard.analysis.regressions.verdicts import (
-    ASSUMED_NOISE,
     DEFAULT_MIN_CHANGE,
     FEWEST_HISTORY_RUNS,
     Judgement,
@@ -101,15 +101,21 @@ class Comparison:
     rows: list[Row]  # regressions first, the worst leading
     unmatched: list[tuple[str, Series]]  # each with its side, base or new
     warnings: list[str]
+    metrics: tuple[str, ...]  # that were asked for
+    across_to_try: str | None  # if nothing pairs up
+
+    @property
+    def gated_rows(self) -> list[Row]:
+        return [row for row in self.rows if row.series.metric.gates(self.metrics)]
 
     @property
     def regressed(self) -> bool:
-        return any(row.judgement.verdict == "slower" for row in self.rows)
+        return any(row.judgement.verdict == "slower" for row in self.gated_rows)
 
     @property
     def lost_measurements(self) -> bool:
         """Whether the base measured something that the new side did not."""
-        return any(side == "base" for side, _ in self.unmatched)
+        return any(side == "base" and series.metric.gates(self.metrics) for side, series in self.unmatched)
 
     @property
     def summary(self) -> str:
@@ -144,8 +150,18 @@ def compare(
     histories = _histories(pooled, stored, Selection(as_of=base.selection.as_of))
     rows = [_row(pair, min_change, histories.get(pair.base.series.key)) for pair in pooled]
     rows += [_row(pair, min_change, None) for pair in by_prompt]
+    rows = [
+        row
+        for is_gated in (True, False)
+        for row in _beyond_chance(
+            [one for one in rows if one.series.metric.gates(metrics) == is_gated], histories
+        )
+    ]
     rows.sort(key=lambda row: (VERDICTS.index(row.judgement.verdict), -abs(row.slowdown), row.series.title))
-    warnings = [] if rows else [_why_no_pair(base_groups, new_groups, across)]
+    warnings, across_to_try = [], None
+    if not any(row.series.metric.gates(metrics) for row in rows):
+        reason, across_to_try = _why_no_pair(base_groups, new_groups, across, metrics)
+        warnings.append(reason)
     if overlapped := base.overlapped() + new.overlapped():
         warnings.append(f"Left out: {counted(overlapped, 'request')} that overlapped with others.")
     notes = list(dict.fromkeys((*base.notes, *new.notes)))
@@ -154,7 +170,7 @@ def compare(
         warnings.append(f"{counted(len(notes) - MOST_NOTES, 'more warning')}: `roofwatch parse` lists them.")
     unmatched = [("base", group.series) for group in matched.base_only]
     unmatched += [("new", group.series) for group in matched.new_only]
-    return Comparison(base, new, min_change, rows, unmatched, warnings)
+    return Comparison(base, new, min_change, rows, unmatched, warnings, metrics, across_to_try)
 
 
 def _split_by_prompt(pairs: list[Pair], base: SideInput, new: SideInput) -> tuple[list[Pair], list[Pair]]:
@@ -191,12 +207,12 @@ def _row(pair: Pair, min_change: float, history: Floats | None) -> Row:
     is_short = any(group.workload.tokens < LEAST_TOKENS - 0.5 for group in (base, new))
     for_rounding = math.log1p((base.rounding + new.rounding) / 2)
     judgement = judge(
-        base.sample,
-        new.sample,
+        base.invocations,
+        new.invocations,
         is_time=metric.is_time,
         min_change=min_change,
         history=history,
-        assumed_noise=FEW_TOKENS_NOISE if is_short else ASSUMED_NOISE,
+        assumed_noise=FEW_TOKENS_NOISE if is_short else metric.assumed_noise,
         slack=for_workload + for_rounding,
     )
     if is_short and judgement.noise_from == "assumed":
@@ -210,6 +226,32 @@ def _row(pair: Pair, min_change: float, history: Floats | None) -> Row:
     if base.handles & new.handles:
         warnings.append("some runs are on both sides")
     return Row(pair, judgement, tuple(warnings))
+
+
+def _beyond_chance(rows: list[Row], histories: dict[int, Floats]) -> list[Row]:
+    """A verdict that so many comparisons would give by chance becomes unclear."""
+    strays = StrayRuns(histories[key] for row in rows if (key := row.pair.base.series.key) in histories)
+    chances = [_chance(row, strays) for row in rows]
+    bars = {
+        verdict: largest_chance_that_stands(
+            [chance if row.slowdown * sign > 0 else 1 for row, chance in zip(rows, chances, strict=True)]
+        )
+        for verdict, sign in (("slower", 1), ("faster", -1))
+    }
+    doubt = f"chance alone could give this in one of {counted(len(rows), 'comparison')}"
+    return [
+        Row(row.pair, replace(row.judgement, verdict="unclear"), (*row.warnings, doubt))
+        if chance > bars.get(row.judgement.verdict, 1)
+        else row
+        for row, chance in zip(rows, chances, strict=True)
+    ]
+
+
+def _chance(row: Row, strays: StrayRuns) -> float:
+    judgement, slower_side = row.judgement, row.pair.new if row.slowdown > 0 else row.pair.base
+    if slower_side.series.count > 1:
+        return judgement.chance
+    return max(judgement.chance, strays.share_beyond(abs(row.slowdown) / judgement.noise))
 
 
 def _histories(
@@ -255,19 +297,19 @@ def _scatter(values: Floats) -> Floats:
     return np.concatenate(list(map(local_residuals, stretches)))
 
 
-def _why_no_pair(base: list[Group], new: list[Group], across: Across | None) -> str:
+def _why_no_pair(
+    base: list[Group], new: list[Group], across: Across | None, metrics: tuple[str, ...]
+) -> tuple[str, str | None]:
+    """And what to compare across, if that would help."""
+    base, new = ([group for group in side if group.series.metric.gates(metrics)] for side in (base, new))
     if not base or not new:
-        return f"The {'new' if base else 'base'} side holds no figure to compare."
-    dimensions = matching.dimensions(base, new)
-    for name, values in dimensions.items():
+        return f"The {'new' if base else 'base'} side holds no figure to compare.", None
+    for name, values in matching.dimensions(base, new).items():
         if across is None and matching.match(base, new, Across(name)).pairs:
-            return (
-                f"The sides differ in {matching.dimension_title(name)} ({', '.join(values[:4])}). If that is "
-                f"on purpose, compare across it: --across {name.removeprefix(matching.PARAMETER)}."
-            )
+            differing = f"{matching.dimension_title(name)} ({', '.join(values[:4])})"
+            reason = f"The sides differ in {differing}. If that is on purpose, compare across it."
+            return reason, name.removeprefix(matching.PARAMETER)
     if across and not across.values:
-        return (
-            f"Nothing pairs up across {across.dimension}. If a side has several values, name the two: "
-            f"--across {across.dimension}=BASE_VALUE,NEW_VALUE."
-        )
-    return "No model, quantisation, device and workload is on both sides, and no kernel."
+        reason = f"Nothing pairs up across {across.dimension}. If a side has several values, name the two."
+        return reason, f"{across.dimension}=BASE_VALUE,NEW_VALUE"
+    return "No model, quantisation, machine and workload is on both sides, and no kernel.", None

@@ -1,4 +1,4 @@
-"""The samples that one side of a comparison holds, by series."""
+"""The runs that one side of a comparison holds, by series."""
 
 import json
 import math
@@ -9,10 +9,10 @@ import numpy as np
 
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.queries.selection import Selection
-from dashboard.analysis.regressions.measurements import MEASUREMENTS
-from dashboard.analysis.regressions.series import DESCRIPTION_SQL, Series
+from dashboard.analysis.regressions.measurements import DESCRIPTION_SQL, MEASUREMENTS
+from dashboard.analysis.regressions.series import Series
 from dashboard.analysis.regressions.sides import Side
-from dashboard.analysis.regressions.verdicts import Sample, without_stray_repetitions
+from dashboard.analysis.regressions.verdicts import Invocations, without_stray_repetitions
 from dashboard.analysis.regressions.workloads import Workload
 
 DETAILED_RUNS = 5  # with more invocations than this, their repetitions add nothing
@@ -24,7 +24,7 @@ class Group:
     """One side's runs of one series."""
 
     series: Series
-    sample: Sample
+    invocations: Invocations
     workload: Workload
     ceiling_tps: float | None
     newest_id: str
@@ -103,9 +103,11 @@ class SideInput:
 def _group(series: Series, row: dict[str, Any], runs: list[dict[str, Any]]) -> Group:
     invocations = [_of_kernel(run) if run["details"] else _of_run(run) for run in runs]
     values = np.array([one.value for one in invocations] or row["values"])
+    if series.metric.name == "load_ms":  # a process prints its one load with every run
+        values = np.unique(values)
     return Group(
         series=series,
-        sample=Sample(np.sort(values), [one.spread for one in invocations if one.spread]),
+        invocations=Invocations(np.sort(values), [one.spread for one in invocations if one.spread]),
         workload=Workload(row["typical_tokens"] or math.nan, row["typical_depth"] or 0),
         ceiling_tps=row["ceiling_tps"],
         newest_id=row["newest_id"],

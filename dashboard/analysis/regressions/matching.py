@@ -19,7 +19,9 @@ Member = tuple[Group, Facts]
 WORKLOAD = "workload"
 PARAMETER = "parameter "
 # Never paired across unless the user asks. The identity counts only where both sides know it.
-_IDENTITY = ("model", "quant", "device", "device_count")
+_IDENTITY = ("model", "quant", "device", "device_count", "machine")
+# Another device is in another machine, and another machine may have another device.
+_IMPLIED = {"device": "machine", "device_count": "machine", "machine": "device"}
 _SUBJECT = ("metric", "name", "variant", "sequences")
 _SPELLINGS = {short.lower(): name for name, short in SHORT_SETTINGS.items()} | {
     "quantisation": "quant",
@@ -63,7 +65,7 @@ def facts_of(series: Series) -> Facts:
     settings = series.identity.setup.settings
     facts = {
         "metric": series.metric.name,
-        **series.identity.names(),
+        **series.names,
         "name": series.name,
         "variant": series.variant,
         "sequences": series.sequences,
@@ -109,10 +111,11 @@ def match(base: Sequence[Group], new: Sequence[Group], across: Across | None = N
         if across.values:
             sides = [_having(side, ignored, value) for side, value in zip(sides, across.values, strict=True)]
     known = [name for name in _IDENTITY if all(any(name in facts for _, facts in side) for side in sides)]
+    free = {ignored, _IMPLIED.get(ignored or "")}
     buckets: dict[object, tuple[list[Member], list[Member]]] = defaultdict(lambda: ([], []))
     for index, side in enumerate(sides):
         for group, facts in side:
-            firm = {*_SUBJECT, *known, *(name for name in facts if name.startswith(PARAMETER))} - {ignored}
+            firm = {*_SUBJECT, *known, *(name for name in facts if name.startswith(PARAMETER))} - free
             buckets[frozenset((name, facts.get(name)) for name in firm)][index].append((group, facts))
     pairs = [pair for bucket in buckets.values() for pair in _pairs_in(*bucket, ignored)]
     paired = {id(group) for pair in pairs for group in (pair.base, pair.new)}
@@ -132,7 +135,7 @@ def _pairs_in(base: list[Member], new: list[Member], ignored: str | None) -> lis
         base, new = [], []
         for in_base, in_new in slots.values():
             if len(in_base) == len(in_new) == 1:
-                pairs.append(Pair(in_base[0][0], in_new[0][0], _differences(in_base[0][1], in_new[0][1])))
+                pairs.append(Pair(in_base[0][0], in_new[0][0], differences(in_base[0][1], in_new[0][1])))
             else:
                 base += in_base
                 new += in_new
@@ -143,21 +146,19 @@ def _swept(side: list[Member]) -> set[str]:
     return {name for _, facts in side[1:] for name, _ in facts.items() ^ side[0][1].items()}
 
 
-def _differences(base: Facts, new: Facts) -> tuple[str, ...]:
-    differences = []
+def differences(base: Facts, new: Facts) -> tuple[str, ...]:
+    said = []
     for name in base | new:
         before, after, title = base.get(name), new.get(name), dimension_title(name)
         if before == after or name == WORKLOAD:
             continue
         if before is None or after is None:
-            differences.append(
-                f"only the {'base' if before else 'new'} side gives its {title} ({before or after})"
-            )
+            said.append(f"only the {'base' if before else 'new'} side gives its {title} ({before or after})")
         elif {before, after} == {"on", "off"}:
-            differences.append(f"{title} went {after}")
+            said.append(f"{title} went {after}")
         else:
-            differences.append(f"{title} went from {before} to {after}")
-    return tuple(differences)
+            said.append(f"{title} went from {before} to {after}")
+    return tuple(said)
 
 
 def _dimension(typed: str, present: Collection[str]) -> str:

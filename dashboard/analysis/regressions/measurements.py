@@ -15,10 +15,17 @@ class Metric:
     name: str
     title: str
     unit: str
+    least_step: float = 0.02  # in a history
+    assumed_noise: float = 0.05  # of one run, where neither repeats nor history show it
+    is_of_process: bool = False  # printed with every run, whatever its workload
 
     @property
     def is_time(self) -> bool:
-        return self.unit == "ms"
+        """Whether more is worse."""
+        return self.unit != "tokens/s"
+
+    def gates(self, asked_for: tuple[str, ...]) -> bool:
+        return self.name in asked_for or not self.is_of_process
 
     def text(self, value: float) -> str:
         return f"{figure(value)} {self.unit}"
@@ -32,6 +39,8 @@ METRICS = {
         Metric("blended_tps", "Prefill and decode", "tokens/s"),
         Metric("ttft_ms", "Time to first token", "ms"),
         Metric("time_ms", "Kernel time", "ms"),
+        Metric("load_ms", "Load time", "ms", least_step=0.1, assumed_noise=0.25, is_of_process=True),
+        Metric("memory_mb", "Peak memory", "MB", is_of_process=True),
     )
 }
 
@@ -51,10 +60,16 @@ COSTLY_CONTEXT = 1024
 _IS_BENCHMARK = "format IN ('llama-bench', 'llama-batched-bench', 'results-table')"
 
 _SHARED = """id, log_id, line, byte_offset, position, cohort, setup_id, model, quant, device, backend,
-    runtime, label, commit, build, measured_at, stored_at, excluded"""
+    runtime, machine, label, commit, build, measured_at, stored_at, excluded"""
 # By identified names and not `setup_id`: two builds may spell one device differently.
-_SETUP = "model, quant, device, coalesce(device_count, 1), backend, runtime, settings"
+_SUBJECT = "model, quant, device, coalesce(device_count, 1), backend, runtime, machine"
+_SETTINGS = "settings, host, host_memory"
 _PREDICTIONS = ("ceiling_tps", "expected_tps", "expected_low_tps", "expected_high_tps")
+
+
+def _keys(work: str) -> str:
+    """Series of one family differ only in their settings."""
+    return f"hash({_SUBJECT}, {work}) AS family, hash({_SUBJECT}, {work}, {_SETTINGS}) AS series"
 
 
 def _run_rows(metric: str, tokens: str, depth: str, counted_in_bands: str, phase: str | None) -> str:
@@ -68,15 +83,22 @@ def _run_rows(metric: str, tokens: str, depth: str, counted_in_bands: str, phase
     return f"""
         SELECT {_SHARED}, '{metric}' AS metric, {metric} AS value, {tokens} AS tokens, {depth} AS depth,
             sequences, speculative, overlapped, {workload} AS workload,
-            hash({_SETUP}, '{metric}', sequences, speculative, {workload}) AS series,
+            {_keys(f"'{metric}', sequences, speculative, {workload}")},
             {predictions}, samples_tps AS samples, stddev_tps AS stddev, false AS is_quoted
+        FROM runs WHERE {metric} IS NOT NULL"""
+
+
+def _process_rows(metric: str) -> str:
+    return f"""
+        SELECT {_SHARED}, '{metric}' AS metric, {metric} AS value, overlapped, {_keys(f"'{metric}'")},
+            false AS is_quoted
         FROM runs WHERE {metric} IS NOT NULL"""
 
 
 _DEPTH = "coalesce(depth, 0)"
 _KERNEL_ROWS = f"""
     SELECT {_SHARED}, 'time_ms' AS metric, time_ms AS value, name, variant, params, details,
-        false AS overlapped, hash({_SETUP}, name, variant, params) AS series,
+        false AS overlapped, {_keys("name, variant, params")},
         contains(details, '"saved_run":') AS is_quoted
     FROM kernels"""
 
@@ -96,7 +118,16 @@ MEASUREMENTS = "({})".format(
                 "blended_tps", "generated_tokens", f"{_DEPTH} + prompt_tokens", "generated_tokens", None
             ),
             _run_rows("ttft_ms", "prompt_tokens", _DEPTH, "prompt_tokens", None),
+            _process_rows("load_ms"),
+            _process_rows("memory_mb"),
             _KERNEL_ROWS,
         )
     )
 )
+
+# Aggregates over the rows of one series, for `Series.of`.
+DESCRIPTION_SQL = """series, any_value(family) AS family, any_value(metric) AS metric,
+    min(cohort) AS cohort, count(*) AS count, min(tokens) AS fewest_tokens, max(tokens) AS most_tokens,
+    min(depth) AS least_depth, max(depth) AS most_depth,
+    any_value(sequences) AS sequences, any_value(speculative) AS speculative, any_value(workload) AS workload,
+    any_value(name) AS name, any_value(variant) AS variant, any_value(params) AS params"""

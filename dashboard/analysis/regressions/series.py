@@ -8,19 +8,14 @@ from typing import Any, Self
 
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.identity.identify import Identity
+from dashboard.analysis.regressions.measurements import DESCRIPTION_SQL as DESCRIPTION_SQL
 from dashboard.analysis.regressions.measurements import METRICS, Metric
-
-# Aggregates over the rows of one series, for `Series.of`.
-DESCRIPTION_SQL = """series, any_value(metric) AS metric, min(cohort) AS cohort, count(*) AS count,
-    min(tokens) AS fewest_tokens, max(tokens) AS most_tokens,
-    min(depth) AS least_depth, max(depth) AS most_depth,
-    any_value(sequences) AS sequences, any_value(speculative) AS speculative, any_value(workload) AS workload,
-    any_value(name) AS name, any_value(variant) AS variant, any_value(params) AS params"""
 
 
 @dataclass(frozen=True)
 class Series:
     key: int  # holds within one process: links and marks name a run instead
+    family: int  # shared by series that differ only in settings
     metric: Metric
     identity: Identity
     count: int
@@ -37,6 +32,7 @@ class Series:
     def of(cls, row: dict[str, Any], workspace: Workspace) -> Self:
         return cls(
             key=row["series"],
+            family=row["family"],
             metric=METRICS[row["metric"]],
             identity=workspace.identities[row["cohort"]],
             count=row["count"],
@@ -51,14 +47,27 @@ class Series:
         )
 
     @cached_property
+    def names(self) -> dict[str, Any]:
+        return self.identity.names()
+
+    @property
+    def place(self) -> str | None:
+        """Its machine, else its device."""
+        names = self.names
+        count = f"{names['device_count']} × " if (names["device_count"] or 1) > 1 else ""
+        return names["machine"] or (names["device"] and f"{count}{names['device']}") or None
+
+    @cached_property
     def subject(self) -> str:
-        if self.name is None:
-            return self.identity.title
-        device = self.identity.names()["device"]
-        return " ".join(filter(None, [self.name, self.variant, device and f"on {device}"]))
+        if self.name is not None:
+            return " ".join(filter(None, [self.name, self.variant, self.place and f"on {self.place}"]))
+        model = " ".join(filter(None, [self.names["model"] or "Unknown model", self.names["quant"]]))
+        return f"{model} on {self.place or 'an unknown device'}"
 
     @property
     def workload(self) -> str:
+        if self.metric.is_of_process:
+            return ""
         if self.name is not None:
             return " ".join(f"{name}={value}" for name, value in self.params.items())
         parts = [f"{_span(self.tokens)} tokens" if self.tokens else "uncounted tokens"]
@@ -72,8 +81,15 @@ class Series:
 
     @cached_property
     def settings(self) -> str:
-        setup = self.identity.setup
-        return " ".join(filter(None, [setup.runtime, setup.backend, self.identity.settings_text]))
+        names = self.names
+        words = [
+            names["runtime"],
+            names["backend"],
+            self.identity.settings_text,
+            names["host"],
+            names["host_memory"],
+        ]
+        return " ".join(filter(None, words))
 
     @property
     def measure(self) -> str:
@@ -86,30 +102,24 @@ class Series:
     @property
     def is_named(self) -> bool:
         """Otherwise its runs may be of anything, on anything."""
-        names = self.identity.names()
-        return bool(self.name or (names["model"] and names["device"]))
+        return bool(self.name or (self.names["model"] and self.place))
 
     def json(self) -> dict[str, Any]:
-        named = {"metric": self.metric.name, **self.identity.names(), "settings": self.identity.settings_text}
+        named = {"metric": self.metric.name, **self.names, "settings": self.identity.settings_text}
         if self.name is None:
             return named | {"workload": self.workload}
         return named | {"name": self.name, "variant": self.variant, "params": self.params}
 
 
 def distinct_subjects(all_series: Sequence[Series]) -> list[str]:
-    """Each one's subject, with just the settings that tell it from others of that subject."""
+    """Each one's subject, with just the device and settings that tell it from others of that subject."""
+    details = [[series.names["device"] or "", *series.settings.split()] for series in all_series]
     shared: dict[str, set[str]] = {}
-    for series in all_series:
-        words = set(series.settings.split())
-        shared[series.subject] = shared.get(series.subject, words) & words
+    for series, words in zip(all_series, details, strict=True):
+        shared[series.subject] = shared.get(series.subject, set(words)) & set(words)
     return [
-        " ".join(
-            [
-                series.subject,
-                *(word for word in series.settings.split() if word not in shared[series.subject]),
-            ]
-        )
-        for series in all_series
+        " ".join([series.subject, *(word for word in words if word and word not in shared[series.subject])])
+        for series, words in zip(all_series, details, strict=True)
     ]
 
 

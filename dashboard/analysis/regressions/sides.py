@@ -16,6 +16,7 @@ from ingest.errors import UnusableInput
 KINDS = {"label": "label", "commit": "commit", "build": "build", "log": "log_id", "run": "id"}
 BASE_FOLDER = re.compile(r"(before|base|baseline|old|main|master)$", re.I)
 SHORTEST_COMMIT = 6
+OFFERED_KINDS = ("label", "build", "commit", "log")
 MOST_OFFERED = 2_000  # of each kind
 
 _COLUMNS = ", ".join(dict.fromkeys([*KINDS.values(), *FACETS.values(), "line, measured_at, stored_at"]))
@@ -76,9 +77,15 @@ def offered(workspace: Workspace, selection: Selection) -> dict[str, str]:
     """Titles by id of the newest labels, commits, builds and logs in a view."""
     return {
         f"{kind}:{value}": _title(workspace, kind, value)
-        for kind in ("label", "build", "commit", "log")
+        for kind in OFFERED_KINDS
         for value in choices(workspace, selection, kind)[:MOST_OFFERED]
     }
+
+
+def kinds_cut(workspace: Workspace, selection: Selection) -> str:
+    """In words, those of which there are more than are offered."""
+    kinds = [kind for kind in OFFERED_KINDS if len(choices(workspace, selection, kind)) > MOST_OFFERED]
+    return " and ".join(f"{kind}s" for kind in kinds)
 
 
 def choices(workspace: Workspace, selection: Selection, kind: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Two samples to a change, an interval and a verdict. docs/regressions.md explains the method."""
+"""Two sides to a change, an interval and a verdict. docs/regressions.md explains the method."""
 
 import math
 from collections.abc import Sequence
@@ -8,7 +8,9 @@ from typing import Literal
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from dashboard.analysis.regressions.measurements import Metric
 from dashboard.analysis.regressions.noise import BETWEEN_JOBS, LEAST_WIDTH, Floats, median
+from dashboard.analysis.regressions.student import Z_95, t_95, t_tail
 from ingest.errors import UnusableInput
 
 Verdict = Literal["faster", "slower", "same", "unclear"]
@@ -16,18 +18,19 @@ NoiseSource = Literal["runs", "history", "repetitions", "assumed"]
 
 DEFAULT_MIN_CHANGE = 0.03
 SAME_WITHIN = 0.05  # `same` rules out a change of this size
-ASSUMED_NOISE = 0.05
 STRAY_WIDTHS = 4.0
 JOB_RUNS = 5  # runs made one after another share the machine's mood
 JOB_CORRELATION = 0.25
 FURTHEST_STRAY = 0.4  # so that one collapsed run does not make a whole history useless
 FEWEST_HISTORY_RUNS = 8
-Z_95 = 1.96
+# The prior keeps a few lucky runs from shrinking the noise, which is what t's long tails are for; so they stop
+# growing here, and a second run never makes an interval much wider than one did.
+LEAST_FREEDOM = 8
 Z_POWER_80 = 0.84
 
 
 @dataclass(frozen=True)
-class Sample:
+class Invocations:
     values: Floats  # one for each invocation
     spreads: Sequence[float] = ()  # relative scatter of the repetitions inside an invocation, where known
 
@@ -41,7 +44,12 @@ class Judgement:
     noise: float  # of one run, relative
     noise_from: NoiseSource
     set_aside: int  # stray runs
-    runs_needed: int | None  # on each side, if more runs can settle an unclear verdict
+    chance: float  # of a change this large, in this direction, if nothing changed
+    runs_to_settle: int | None  # on each side, if more runs can
+
+    @property
+    def runs_needed(self) -> int | None:
+        return self.runs_to_settle if self.verdict == "unclear" else None
 
     @property
     def change(self) -> float:
@@ -49,13 +57,13 @@ class Judgement:
 
 
 def judge(
-    base: Sample,
-    new: Sample,
+    base: Invocations,
+    new: Invocations,
     *,
     is_time: bool = False,
     min_change: float = DEFAULT_MIN_CHANGE,
     history: Floats | None = None,
-    assumed_noise: float = ASSUMED_NOISE,
+    assumed_noise: float = Metric.assumed_noise,
     slack: float = 0,
 ) -> Judgement:
     """`history` holds how far, in logarithms, this set-up's other runs fell from their level.
@@ -72,10 +80,16 @@ def judge(
     margin = error * (_t_95(freedom + 1) if freedom else Z_95)
     if history is not None and source == "history" and freedom:
         margin = max(margin, math.hypot(_wander(history, len(before)), _wander(history, len(after))))
-    margin += slack
     change = float(after.mean() - before.mean())
+    degrees = math.inf  # a noise that was assumed is taken as known
+    if freedom:
+        degrees = max(freedom + 1, LEAST_FREEDOM)
+    elif history is not None and source == "history":
+        degrees = max(len(history) - 1, LEAST_FREEDOM)
+    chance = t_tail(max(abs(change) - slack, 0) / margin * t_95(degrees), degrees)
+    margin += slack
     verdict = _verdict(change, margin, min_change, is_time)
-    needed = _runs_needed(change, variance, min_change, slack) if verdict == "unclear" else None
+    needed = _runs_needed(change, variance, min_change, slack)
     return Judgement(
         base=_typical(base.values, before),
         new=_typical(new.values, after),
@@ -84,7 +98,8 @@ def judge(
         noise=math.sqrt(variance),
         noise_from="runs" if freedom > 1 else source,
         set_aside=len(base.values) + len(new.values) - len(before) - len(after),
-        runs_needed=needed and max(needed, min(len(base.values), len(new.values)) + 1),
+        chance=chance,
+        runs_to_settle=needed and max(needed, min(len(base.values), len(new.values)) + 1),
     )
 
 
@@ -168,13 +183,7 @@ def _typical(values: Floats, kept_logarithms: Floats) -> float:
 
 
 def _t_95(freedom: int) -> float:
-    """Student's two-sided 95% point by its series in 1/freedom.
-
-    The prior keeps a few lucky runs from shrinking the noise, which is what t's long tails are for; so they
-    stop growing at eight degrees, and a second run never makes an interval much wider than one did.
-    """
-    inverse = 1 / max(freedom, 8)
-    return Z_95 + 2.372 * inverse + 2.823 * inverse**2 + 2.556 * inverse**3
+    return t_95(max(freedom, LEAST_FREEDOM))
 
 
 def _verdict(change: float, margin: float, min_change: float, is_time: bool) -> Verdict:

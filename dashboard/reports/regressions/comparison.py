@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from dashboard.analysis.queries.diagnosis import what_is_missing
-from dashboard.analysis.regressions.comparison import Comparison, Row
+from dashboard.analysis.regressions.comparison import VERDICTS, Comparison, Row
 from dashboard.analysis.regressions.series import distinct_subjects
 from dashboard.analysis.wording import counted, percent, sentence
 from dashboard.reports import document as doc
 from dashboard.reports.runs.findings import quoted_lines
 
 MOST_CHARTED = 24
-MOST_ROWS = 200  # in a table; the JSON has them all
+MOST_ROWS = 200  # shown in a table; its CSV has them all
 MOST_QUOTED = 4
 MOST_UNFOLDED = 12
 
@@ -51,13 +51,24 @@ def comparison_blocks(comparison: Comparison) -> list[doc.Block]:
     common = [difference for difference, count in counts.items() if count == len(rows)]
 
     blocks: list[doc.Block] = [_headline(comparison, only_subject, common)]
-    if changed := [(subject, row) for subject, row in named if row.judgement.verdict != "same"]:
-        blocks += _table("comparison", changed, common)
-    if same := named[len(changed) :]:
-        blocks.append(doc.Folded(f"{len(same):,} unchanged", _table("unchanged", same, common)))
+    by_verdict = {
+        verdict: [one for one in named if one[1].judgement.verdict == verdict] for verdict in VERDICTS
+    }
+    folded = {"same": "unchanged"} | (
+        {"unclear": "unclear"} if len(by_verdict["unclear"]) > MOST_UNFOLDED else {}
+    )
+    if leading := [one for one in named if one[1].judgement.verdict not in folded]:
+        blocks += _table("comparison", leading, common)
+    for verdict, own in by_verdict.items():
+        if own and verdict in folded:
+            blocks.append(doc.Folded(f"{len(own):,} {folded[verdict]}", _table(folded[verdict], own, common)))
     if rows:
+        charted = [*leading, *(one for one in named if one[1].judgement.verdict in folded)][:MOST_CHARTED]
+        cut = f"The first {len(charted)} of {len(rows):,}" if len(charted) < len(rows) else ""
         blocks += [
-            doc.Chart("Each change, with its 95% interval", lambda: _chart(named, comparison.min_change)),
+            doc.Chart(
+                "Each change, with its 95% interval", lambda: _chart(charted, comparison.min_change, cut)
+            ),
             doc.Text(_method(comparison), muted=True),
             *_why_no_ceiling(rows),
         ]
@@ -71,7 +82,7 @@ def comparison_blocks(comparison: Comparison) -> list[doc.Block]:
 def _headline(comparison: Comparison, only_subject: str | None, common: list[str]) -> doc.Card:
     verdicts = {row.judgement.verdict for row in comparison.rows}
     tone: doc.Tone = "info" if "unclear" in verdicts else "good"
-    tone = "warning" if comparison.lost_measurements or not verdicts else tone
+    tone = "warning" if comparison.lost_measurements or not verdicts or "slower" in verdicts else tone
     sides = f"Base: {comparison.base.name}. New: {comparison.new.name}."
     notes = [doc.Text(f"{only_subject}. {sides}" if only_subject else sides)]
     if common:
@@ -81,20 +92,20 @@ def _headline(comparison: Comparison, only_subject: str | None, common: list[str
         notes.append(
             doc.Text(f"{largest.series.measure}, {largest.judgement.change:+.1%}.", lead="Largest change:")
         )
+    if "slower" in verdicts and not comparison.regressed:
+        notes.append(
+            doc.Text("Only load time or memory got worse, which fails no gate unless it is asked for.")
+        )
     notes += map(doc.Text, comparison.warnings)
     return doc.Card("critical" if comparison.regressed else tone, comparison.summary, notes)
 
 
 def _table(name: str, named: Sequence[tuple[str, Row]], common: Sequence[str]) -> list[doc.Block]:
-    shown = named[:MOST_ROWS]
-    table = doc.Table(name, _COLUMNS, [[subject, *_cells(row)] for subject, row in shown])
+    table = doc.Table(name, _COLUMNS, [[subject, *_cells(row)] for subject, row in named], MOST_ROWS)
     blocks: list[doc.Block] = [table.without_empty_columns()]
-    if len(named) > len(shown):
-        rest = f"And {len(named) - len(shown):,} more. Narrow the sides, or use `--json`."
-        blocks.append(doc.Text(rest, muted=True))
     notes = [
         f"{_label(subject, row)}: {'; '.join(remarks)}."
-        for subject, row in shown
+        for subject, row in named[:MOST_ROWS]
         if (remarks := [remark for remark in row.remarks if remark not in common])
     ]
     if notes:
@@ -129,9 +140,9 @@ def _unmatched(comparison: Comparison) -> doc.Table:
     columns = [*map(doc.Column, ("Only in", "Set-up", "Settings", "Measure")), doc.Column("Runs", "count")]
     rows = [
         [side, series.subject, series.settings, series.measure, series.count]
-        for side, series in comparison.unmatched[:MOST_ROWS]
+        for side, series in comparison.unmatched
     ]
-    return doc.Table("no-partner", columns, rows).without_empty_columns()
+    return doc.Table("no-partner", columns, rows, MOST_ROWS).without_empty_columns()
 
 
 def _method(comparison: Comparison) -> str:
@@ -151,10 +162,11 @@ def _why_no_ceiling(rows: Sequence[Row]) -> list[doc.Block]:
     return [doc.Text(what_is_missing(lacking.identity), "No share of the ceiling.", True)] if lacking else []
 
 
-def _chart(named: Sequence[tuple[str, Row]], min_change: float) -> Any:
+def _chart(named: Sequence[tuple[str, Row]], min_change: float, title: str) -> Any:
     from dashboard.reports.charts.comparison import interval_chart
 
-    return interval_chart([(_label(subject, row), row) for subject, row in named[:MOST_CHARTED]], min_change)
+    labelled = [(_label(subject, row), row) for subject, row in named]
+    return interval_chart(labelled, min_change).properties(title=title)
 
 
 def _sources(comparison: Comparison) -> list[doc.Block]:

@@ -97,13 +97,9 @@ def item_card(item: Sequence[Change], history: History) -> doc.Card:
 
 
 def _table(changes: Sequence[Change], history: History) -> list[doc.Block]:
-    shown = changes[:MOST_ROWS]
-    subjects = distinct_subjects([change.series for change in shown])
-    rows = [[subject, *_cells(change, history)] for subject, change in zip(subjects, shown, strict=True)]
-    rest = [
-        doc.Text(f"And {len(changes) - len(shown):,} more. Narrow the view, or use `--json`.", muted=True)
-    ]
-    return [doc.Table("steps", _COLUMNS, rows), *(rest if len(changes) > len(shown) else [])]
+    subjects = distinct_subjects([change.series for change in changes])
+    rows = [[subject, *_cells(change, history)] for subject, change in zip(subjects, changes, strict=True)]
+    return [doc.Table("steps", _COLUMNS, rows, MOST_ROWS)]
 
 
 def _cells(change: Change, history: History) -> list[Any]:

@@ -4,6 +4,7 @@ from ingest.dates import date_or_none
 from ingest.lines import Line
 from ingest.parsers.base import Reading
 from ingest.parsers.executorch.reports import Reports
+from ingest.parsers.executorch.runner import MB_PER_MIB
 from ingest.parsers.figures import check_rate, positive, whole
 from ingest.parsers.json_fields import Fields, JsonFieldsParser
 
@@ -18,13 +19,14 @@ STAMPS = frozenset(key for keys in INTERVALS.values() for key in keys)
 COUNTS = {"prompt": "prompt_tokens", "generated": "generated_tokens"}
 RATES = {"prefill_token_per_sec": ("prompt", "prefill"), "decode_token_per_sec": ("generated", "decode")}
 SCALE = "SCALING_FACTOR_UNITS_PER_SECOND"
+GPU_PEAK = "gpu_peak_usage_mb"  # in MiB
 YEAR_OF_RATES = 2026
 
 
 class Observer(JsonFieldsParser):
     format = "executorch"
     markers = ("PyTorchObserver", "generated_tokens", "prefill_token_per_sec", "model_load_start_ms")
-    figures = frozenset({*STAMPS, *COUNTS.values(), *RATES})
+    figures = frozenset({*STAMPS, *COUNTS.values(), *RATES, GPU_PEAK})
     context = frozenset({SCALE, "gpu_total_bytes"})
 
     def __init__(self, reading: Reading) -> None:
@@ -61,4 +63,6 @@ class Observer(JsonFieldsParser):
         report.year = YEAR_OF_RATES if values.keys() & RATES else None
         if "gpu_total_bytes" in values:
             report.runner.facts |= {"backend": "cuda", "gpu bytes": values["gpu_total_bytes"]}
+        if gpu_peak_mib := positive(values.get(GPU_PEAK)):
+            report.gpu_peak_mb = gpu_peak_mib * MB_PER_MIB
         self.reports.add(report)

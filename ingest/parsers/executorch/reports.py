@@ -7,7 +7,7 @@ from datetime import datetime
 from ingest.dates import time_of
 from ingest.lines import Excerpt
 from ingest.parsers.base import Reading
-from ingest.parsers.executorch.runner import LOOKAHEAD_MODE, Runner, Runners
+from ingest.parsers.executorch.runner import LOOKAHEAD_MODE, PeakMemory, Runner, Runners
 from ingest.parsers.figures import per_second, prefill_only
 
 # The two go to different streams, so one can trail the other by several runs.
@@ -21,7 +21,9 @@ Figures = dict[str, float]  # prompt and generated tokens; load, total, prefill,
 class Report:
     runner: Runner
     depth: int | None
+    peak_memory: PeakMemory | None
     is_json: bool
+    gpu_peak_mb: float | None = None
     figures: Figures = field(default_factory=dict)
     sources: list[Excerpt] = field(default_factory=list)
     at: datetime | None = None
@@ -48,7 +50,8 @@ class Reports:
         runner = self.runners.current
         runner.has_runs = True
         depth, runner.depth = runner.depth, None
-        return Report(runner, depth, is_json)
+        peak_memory, runner.peak_memory = runner.peak_memory, None
+        return Report(runner, depth, peak_memory, is_json)
 
     def add(self, report: Report) -> None:
         twin = next((other for other in reversed(self.waiting) if other.is_of_the_same_run(report)), None)
@@ -61,6 +64,7 @@ class Reports:
         summary.runner.facts |= {**json.runner.facts, **summary.runner.facts}
         twin.runner, twin.at, twin.year = summary.runner, json.at, json.year
         twin.depth = report.depth if twin.depth is None else twin.depth
+        twin.peak_memory, twin.gpu_peak_mb = summary.peak_memory or json.peak_memory, json.gpu_peak_mb
         twin.figures = summary.figures | json.figures
         twin.sources = sorted(twin.sources + report.sources, key=lambda part: (part.line.number, part.start))
         twin.is_joined = True
@@ -83,10 +87,15 @@ class Reports:
             self.reading.warn(line, f"These ExecuTorch statistics lack the {' and '.join(missing)} time.")
         elif not ms.keys() & {"prefill", "decode"}:
             self.reading.warn(line, "The runner recorded no time for this run, so it has no rates.")
+        sources, memory_mb = report.sources, report.gpu_peak_mb
+        if report.peak_memory and not memory_mb:
+            # A run is known by its first and last lines, which must be its statistics whatever else is logged.
+            sources = [sources[0], report.peak_memory.source, *(sources[1:] or sources)]
+            memory_mb = report.peak_memory.mb
         self.reading.emit_run(
             {
                 "format": "executorch",
-                "sources": tuple(report.sources),
+                "sources": tuple(sources),
                 "setup": report.runner.setup(),
                 "at": report.at or time_of(line),
                 "prompt_tokens": prompt,
@@ -95,6 +104,7 @@ class Reports:
                 "decode_tps": per_second(generated, ms.get("decode")),
                 "load_ms": ms.get("load"),
                 "ttft_ms": ms.get("ttft"),
+                "memory_mb": memory_mb,
                 "depth": report.depth,
                 "speculative": report.runner.facts.get("mode") == LOOKAHEAD_MODE,
                 "warmed_up": report.runner.warmed_up,

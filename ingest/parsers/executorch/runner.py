@@ -2,12 +2,12 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ingest.guesses import file_name, from_model_file
-from ingest.lines import Line
+from ingest.lines import Excerpt, Line
 from ingest.parsers.base import Parser, Reading
-from ingest.parsers.figures import whole
+from ingest.parsers.figures import positive, whole
 from ingest.parsers.shell import model_in_command
 from ingest.setups import Hardware, NamedFile, Settings, Setup
 
@@ -19,7 +19,14 @@ _FACTS = {
 }
 _GRAPH = re.compile(r"prompt tokens \(AR-([0-9]{1,6})")
 _POSITION = re.compile(r"given (start_pos|pos_) ([0-9]{1,9}), num_prompt_tokens ([0-9]{1,9})")
+_PEAK_RSS = re.compile(r"RSS after finishing text generation: ([0-9.]{1,30}) MiB")
 LOOKAHEAD_MODE = "2"
+MB_PER_MIB = 2**20 / 1e6
+
+
+class PeakMemory(NamedTuple):
+    mb: float
+    source: Excerpt
 
 
 @dataclass
@@ -30,6 +37,7 @@ class Runner:
     has_runs: bool = False
     warmed_up: bool | None = None
     depth: int | None = None  # of the run whose statistics come next
+    peak_memory: PeakMemory | None = None  # the same
     _built: tuple[dict[str, str], Setup] | None = None
 
     def setup(self) -> Setup:
@@ -69,6 +77,7 @@ class RunnerLines(Parser):
     markers = (
         *("Resetting threadpool", "model_path=", ".pte", "--decoder_model_version", "eval mode=", "(AR-"),
         *("[Qnn ExecuTorch]", "Warmup run finished", ", num_prompt_tokens ", "aoti_cuda_blob"),
+        "RSS after finishing",
     )
 
     def __init__(self, reading: Reading) -> None:
@@ -77,6 +86,10 @@ class RunnerLines(Parser):
 
     def read(self, line: Line) -> bool:
         text = line.text
+        if "RSS after" in text and (rss := _PEAK_RSS.search(text)):
+            if mib := positive(rss[1]):  # 0 on Apple's systems and Windows
+                self.runners.current.peak_memory = PeakMemory(mib * MB_PER_MIB, line.excerpt(*rss.span()))
+            return False
         if asked := model_in_command(text, ".pte"):
             self.runners.current = Runner({"command": asked})
         for key, pattern in _FACTS.items():
