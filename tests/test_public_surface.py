@@ -118,4 +118,6 @@ def test_python_names():
     for function in (ingest.parse, estimator.estimate):
         (signature,) = (first for first in rows if f".{function.__name__}(" in first)
         listed = re.findall(r"[( *](\w+)(?=[,=)])", signature)
-        assert listed == [name for name in inspect.signature(function).parameters if name != "catalog"]
+        assert listed == [
+            name for name in inspect.signature(function).parameters if name not in ("catalog", "calibration")
+        ]
