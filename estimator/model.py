@@ -1,40 +1,26 @@
-"""The shape of a decoder-only transformer, and the weights that follow from it."""
+"""A decoder as a list of layer kinds, and the weights that follow from it."""
 
-from typing import Self
+from functools import cached_property
+from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from estimator.record import Count, Figure, Record, Size
+from estimator.layers import Attention, LayerEmbedding, LayerKind, Mixture, Recurrent
+from estimator.record import Figure, Record, Size
 
 
 class Model(Record):
     name: str = Field(min_length=1)
-    layers: Size
+    layers: Size  # as llama.cpp counts them: most hold two kinds, such as attention and an MLP
     hidden: Size
-    heads: Size
-    kv_heads: Size
-    head_dim: Size  # of queries and keys
-    intermediate: Size
     vocab: Size
-    value_dim: Size | None = None  # where it differs from head_dim
+    layer_kinds: tuple[LayerKind, ...]
     tied_embeddings: bool = False
-    gated_mlp: bool = True
-
-    experts: Count = 0
-    active_experts: Count = 0
-    expert_intermediate: Count = 0
-    shared_intermediate: Count = 0  # all shared experts side by side
-    dense_layers: Count = 0  # a mixture's layers that have a plain MLP
     native_expert_bits: Figure | None = None  # experts released quantised, which conversions keep
-
-    sliding_window: Count = 0
-    sliding_layers: Count = 0
-
-    kv_rank: Count = 0  # above zero for latent attention
-    q_rank: Count = 0
-    rope_dim: Count = 0
+    context_tokens: Size | None = None  # that it was trained for
 
     parameters: int = Field(default=0, ge=0)  # counted from the shape when not given
+    coarse: bool = False  # only its size is known, and the shape is borrowed
     file_quant: str | None = None  # of the file that this shape was read from
     file_bytes: int | None = Field(default=None, gt=0)
     family: str | None = None  # llama.cpp's name for the architecture
@@ -43,21 +29,19 @@ class Model(Record):
     source: str = ""
     assumptions: tuple[str, ...] = ()  # what its file or header left open
 
+    @model_validator(mode="before")
+    @classmethod
+    def _from_flat_fields(cls, fields: Any) -> Any:
+        return _with_layer_kinds(fields) if isinstance(fields, dict) and "heads" in fields else fields
+
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        if self.kv_heads > self.heads:
-            raise ValueError(f"kv_heads ({self.kv_heads}) exceeds heads ({self.heads})")
-        if self.experts and not 0 < self.active_experts <= self.experts:
-            raise ValueError(f"active_experts must be between 1 and experts ({self.experts})")
-        if self.experts and not self.expert_intermediate:
-            raise ValueError("expert_intermediate is missing")
-        for field in ("dense_layers", "sliding_layers"):
-            if getattr(self, field) > self.layers:
-                raise ValueError(f"{field} exceeds layers ({self.layers})")
-        if self.sliding_layers and not self.sliding_window:
-            raise ValueError("sliding_window is missing")
-        if self.kv_rank and not 0 < self.rope_dim < self.head_dim:
-            raise ValueError("rope_dim must be given, and under head_dim, for latent attention")
+        if not self.attention:
+            raise ValueError("it has no attention layer, and only transformers and their hybrids are modelled")
+        if sum(isinstance(kind, Mixture) for kind in self.layer_kinds) > 1:
+            raise ValueError("its layers differ in their experts, which is not modelled")
+        if any(kind.count > self.layers for kind in self.layer_kinds):
+            raise ValueError(f"a kind of layer is counted more often than there are layers ({self.layers})")
         if not self.parameters:
             self.__dict__["parameters"] = self.counted_parameters
         return self
@@ -66,72 +50,103 @@ class Model(Record):
         """A copy that knows its file: in that format, the real size wins over the nominal one."""
         return self.model_copy(update={"file_quant": quant, "file_bytes": weight_bytes})
 
+    @cached_property
+    def attention(self) -> tuple[Attention, ...]:
+        """The most common kind first."""
+        kinds = (kind for kind in self.layer_kinds if isinstance(kind, Attention))
+        return tuple(sorted(kinds, key=lambda kind: -kind.count))
+
+    @cached_property
+    def recurrent(self) -> tuple[Recurrent, ...]:
+        return tuple(kind for kind in self.layer_kinds if isinstance(kind, Recurrent))
+
+    @cached_property
+    def mixture(self) -> Mixture | None:
+        return next((kind for kind in self.layer_kinds if isinstance(kind, Mixture)), None)
+
     @property
-    def value_width(self) -> int:
-        return self.value_dim or self.head_dim
+    def heads(self) -> int:
+        return self.attention[0].heads
+
+    @property
+    def kv_heads(self) -> int:
+        return self.attention[0].kv_heads
+
+    @property
+    def head_dim(self) -> int:
+        return self.attention[0].head_dim
+
+    @property
+    def experts(self) -> int:
+        return self.mixture.experts if self.mixture else 0
+
+    @property
+    def active_experts(self) -> int:
+        return self.mixture.active if self.mixture else 0
 
     @property
     def expert_layers(self) -> int:
-        return self.layers - self.dense_layers if self.experts else 0
+        return self.mixture.count if self.mixture else 0
 
     @property
-    def mlp_matrices(self) -> int:
-        return 3 if self.gated_mlp else 2
-
-    @property
-    def qkv_width(self) -> int:
-        """Values that the query, key and value projections put out for one token."""
-        return self.heads * self.head_dim + self.kv_heads * (self.head_dim + self.value_width)
-
-    @property
-    def qkv_weights(self) -> int:
-        """In one layer."""
-        if not self.kv_rank:
-            return self.hidden * self.qkv_width
-        query_width = self.heads * self.head_dim
-        query = (self.hidden + query_width) * self.q_rank if self.q_rank else self.hidden * query_width
-        compress = self.hidden * (self.kv_rank + self.rope_dim)
-        expand = self.kv_rank * self.heads * (self.head_dim - self.rope_dim + self.value_width)
-        return query + compress + expand
-
-    @property
-    def cached_values(self) -> tuple[int, int]:
-        """Key values and value values that one layer keeps for one token."""
-        if self.kv_rank:
-            return self.kv_rank + self.rope_dim, 0
-        return self.kv_heads * self.head_dim, self.kv_heads * self.value_width
+    def state_values(self) -> int:
+        """What the recurrent layers keep for one sequence."""
+        return sum(kind.count * kind.state_values(self.hidden) for kind in self.recurrent)
 
     @property
     def embedding_weights(self) -> int:
         """The input embedding, and equally the LM head."""
         return self.vocab * self.hidden
 
-    @property
+    @cached_property
+    def lookup_weights(self) -> int:
+        """Tables of which a token reads one row: an untied input embedding, and per-layer embeddings."""
+        per_layer = sum(kind.count * kind.width for kind in self.layer_kinds if isinstance(kind, LayerEmbedding))
+        return self.vocab * (per_layer + (0 if self.tied_embeddings else self.hidden))
+
+    @cached_property
     def expert_weights(self) -> int:
         """All routed experts in all layers."""
-        return self.expert_layers * self.experts * self.mlp_matrices * self.hidden * self.expert_intermediate
+        matrices = self.mixture.expert_matrices(self.hidden) if self.mixture else []
+        return self.expert_layers * self.experts * sum(matrix.weights for matrix in matrices)
 
-    @property
+    @cached_property
     def layer_weights(self) -> int:
-        """What every token passes through in all layers: everything but the routed experts."""
-        attention = self.qkv_weights + self.heads * self.value_width * self.hidden
-        norms = 2 * self.hidden
-        mlp = self.mlp_matrices * self.hidden * self.intermediate
-        router_and_shared = self.hidden * (self.experts + self.mlp_matrices * self.shared_intermediate)
-        return (
-            self.layers * (attention + norms)
-            + (self.layers - self.expert_layers) * mlp
-            + self.expert_layers * router_and_shared
+        """What every token passes through in all layers, with a norm for each kind: all but routed experts."""
+        convolutions = sum(k.count * k.conv_kernel * k.conv_channels(self.hidden) for k in self.recurrent)
+        return convolutions + sum(
+            kind.count * (self.hidden + sum(matrix.weights for matrix in kind.matrices(self.hidden)))
+            for kind in self.layer_kinds
         )
 
     @property
     def counted_parameters(self) -> int:
         """From the shape alone, so without biases and extra norms."""
-        embeddings = self.embedding_weights * (1 if self.tied_embeddings else 2)
-        return self.layer_weights + self.expert_weights + embeddings + self.hidden
+        vocabulary = self.embedding_weights + self.lookup_weights
+        return self.layer_weights + self.expert_weights + vocabulary + self.hidden
 
     @property
     def active_parameters(self) -> int:
-        """Those that one token uses."""
-        idle_share = 1 - self.active_experts / self.experts if self.experts else 0
-        return round(self.parameters - idle_share * self.expert_weights)
+        """Those that one token uses. As makers count them, the input embedding is among them."""
+        idle_experts = self.expert_weights * (1 - self.active_experts / max(self.experts, 1))
+        layer_tables = self.lookup_weights - (0 if self.tied_embeddings else self.embedding_weights)
+        return round(self.parameters - idle_experts - layer_tables)
+
+
+def _with_layer_kinds(flat: dict[str, Any]) -> dict[str, Any]:
+    """A plain transformer can be given by its widths alone, which is how 0.1.0 stored every model."""
+    fields = {key: value for key, value in flat.items() if value is not None}
+
+    def take(**keys: str) -> dict[str, Any]:
+        return {name: fields.pop(key) for name, key in keys.items() if key in fields}
+
+    widths = ("heads", "kv_heads", "head_dim", "value_dim", "kv_rank", "q_rank", "rope_dim")
+    attention = {"kind": "attention"} | take(**{key: key for key in widths})
+    gated, window = take(gated="gated_mlp"), take(window="sliding_window")
+    mlp = {"kind": "mlp"} | take(width="intermediate") | gated
+    mixture = {"kind": "experts"} | gated | take(experts="experts", active="active_experts")
+    mixture |= take(width="expert_intermediate", shared_width="shared_intermediate")
+    layers, sliding, dense = fields.get("layers", 0), fields.pop("sliding_layers", 0), fields.pop("dense_layers", 0)
+    mixed = layers - dense if mixture.get("experts") else 0
+    counted = ((attention, layers - sliding), (attention | window, sliding), (mlp, layers - mixed), (mixture, mixed))
+    return fields | {"layer_kinds": [kind | {"count": count} for kind, count in counted if count]}

@@ -1,18 +1,21 @@
 """The operators of a decoder, each summed over all layers. A multiply-add is two FLOPs."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from estimator.layers import Attention, LayerKind, Matrix, Mixture, Mlp, Recurrent
 from estimator.model import Model
 from estimator.quant import Widths
 
 Kind = Literal["linear", "attention", "elementwise"]
 # Which counts of the workload an operator scales with, and where offloading puts it.
-Part = Literal["layers", "experts", "attention", "head"]
+Part = Literal["layers", "mlp", "experts", "attention", "state", "head"]
 
 NORM_FLOPS = 4  # square, add, scale, weigh
 ROPE_FLOPS = 3  # two multiplies and an add
 ACTIVATION_FLOPS = 5  # SiLU and the gating multiply
+STATE_BYTES = 4  # a recurrent state is kept in FP32
 
 
 @dataclass(frozen=True)
@@ -27,92 +30,84 @@ class Operator:
     compute_ms: float
     memory_ms: float
     bound: Literal["memory", "compute"]
+    layers: int  # that have it; 0 for what follows the last
 
 
 class OperatorCost(NamedTuple):
     name: str
     kind: Kind
     part: Part
-    flops: float  # per token; for attention, per query-key pair in one layer
-    activation_bytes: float  # read and written, per token
-    stored_bytes: float = 0  # weights; for attention, one cached token in one layer
+    flops: float  # per token; for attention, per query-key pair in one layer of the most common kind
+    activation_bytes: float  # read and written, per token; for a state, per sequence and pass
+    stored_bytes: float = 0  # weights; for attention, one cached token in one such layer
     weights: float = 0
+    layers: int = 0
 
 
 def operator_costs(model: Model, bits: Widths, value_bytes: int, cache_bytes: float) -> list[OperatorCost]:
     """`value_bytes` is the width of an activation; `cache_bytes` is one token's KV cache in one layer."""
-    layers, hidden = model.layers, model.hidden
-    attended = model.heads * model.value_width
-
-    def linear(name: str, weights: float, values: float) -> OperatorCost:
-        stored = weights * bits.layers / 8
-        return OperatorCost(name, "linear", "layers", 2 * weights, values * value_bytes, stored, weights)
-
-    def elementwise(
-        name: str, values: float, flops: int, accesses: int, part: Part = "layers"
-    ) -> OperatorCost:
-        return OperatorCost(name, "elementwise", part, values * flops, values * accesses * value_bytes)
-
-    rotated = (
-        (model.heads + 1) * model.rope_dim
-        if model.kv_rank
-        else (model.heads + model.kv_heads) * model.head_dim
+    costs = _Costs(model, bits, value_bytes)
+    by_name: dict[str, OperatorCost] = {}
+    for kind in model.layer_kinds:
+        own = list(costs.of_one_layer(kind))
+        for cost in own:
+            before = by_name.get(cost.name, OperatorCost(*cost[:3], 0, 0))
+            totals = (total + kind.count * one for total, one in zip(before[3:7], cost[3:7], strict=True))
+            by_name[cost.name] = before._replace(**dict(zip(cost._fields[3:7], totals, strict=True)))
+        for name in {cost.name for cost in own}:
+            by_name[name] = by_name[name]._replace(layers=min(by_name[name].layers + kind.count, model.layers))
+    by_name["Attention"] = by_name["Attention"]._replace(
+        flops=model.attention[0].pair_flops, stored_bytes=cache_bytes
     )
-    operators = [
-        elementwise("RMSNorm", 2 * layers * hidden, NORM_FLOPS, accesses=2),
-        linear("QKV projection", layers * model.qkv_weights, layers * (hidden + model.qkv_width)),
-        elementwise("RoPE", layers * rotated, ROPE_FLOPS, accesses=2),
-        OperatorCost(
-            "Attention",
-            "attention",
-            "attention",
-            flops=2 * model.heads * (model.head_dim + model.value_width),
-            activation_bytes=layers * (model.heads * model.head_dim + attended) * value_bytes,
-            stored_bytes=cache_bytes,
-        ),
-        linear("Output projection", layers * attended * hidden, layers * (attended + hidden)),
-    ]
-
-    mlp_layers = layers - model.expert_layers
-    if mlp_layers:
-        names = ("MLP gate", "MLP up", "MLP down")[-model.mlp_matrices :]
-        weights, values = hidden * model.intermediate, hidden + model.intermediate
-        operators += [linear(name, mlp_layers * weights, mlp_layers * values) for name in names]
-
-    if model.expert_layers:
-        mixed, matrices = model.expert_layers, model.mlp_matrices
-        operators.append(linear("Router", mixed * hidden * model.experts, mixed * (hidden + model.experts)))
-        expert_values = mixed * matrices * model.active_experts * (hidden + model.expert_intermediate)
-        operators.append(
-            OperatorCost(
-                "Experts",
-                "linear",
-                "experts",
-                flops=2 * model.expert_weights * model.active_experts / model.experts,
-                activation_bytes=expert_values * value_bytes,
-                stored_bytes=model.expert_weights * bits.experts / 8,
-                weights=model.expert_weights,
-            )
-        )
-        if shared := model.shared_intermediate:
-            copies = mixed * matrices
-            operators.append(linear("Shared experts", copies * hidden * shared, copies * (hidden + shared)))
-
-    mixed_width = model.active_experts * model.expert_intermediate + model.shared_intermediate
-    activated = mlp_layers * model.intermediate + model.expert_layers * mixed_width
-    head = model.embedding_weights
+    by_name["Residual adds"] = by_name.pop("Residual adds")
     return [
-        *operators,
-        elementwise("Activation", activated, ACTIVATION_FLOPS, accesses=model.mlp_matrices),
-        elementwise("Residual adds", 2 * layers * hidden, flops=1, accesses=3),
-        elementwise("Final norm", hidden, NORM_FLOPS, accesses=2, part="head"),
-        OperatorCost(
-            "LM head",
-            "linear",
-            "head",
-            2 * head,
-            (hidden + model.vocab) * value_bytes,
-            head * bits.head / 8,
-            head,
-        ),
+        *by_name.values(),
+        costs.elementwise("Final norm", model.hidden, NORM_FLOPS, accesses=2)._replace(part="head"),
+        costs.linear(Matrix("LM head", model.hidden, model.vocab), bits.head, "head"),
     ]
+
+
+class _Costs(NamedTuple):
+    model: Model
+    bits: Widths
+    value_bytes: int
+
+    def linear(self, matrix: Matrix, bits: float, part: Part) -> OperatorCost:
+        moved, weights = (matrix.inputs + matrix.outputs) * self.value_bytes, matrix.weights
+        return OperatorCost(matrix.operator, "linear", part, 2 * weights, moved, weights * bits / 8, weights)
+
+    def elementwise(self, name: str, values: float, flops: int, accesses: int) -> OperatorCost:
+        return OperatorCost(name, "elementwise", "layers", values * flops, values * accesses * self.value_bytes)
+
+    def of_one_layer(self, kind: LayerKind) -> Iterator[OperatorCost]:
+        hidden = self.model.hidden
+        part: Part = "mlp" if isinstance(kind, Mlp) else "layers"
+        *inputs, output = (self.linear(matrix, self.bits.layers, part) for matrix in kind.matrices(hidden))
+        yield self.elementwise("RMSNorm", hidden, NORM_FLOPS, accesses=2)
+        yield from inputs
+        if isinstance(kind, Attention):
+            yield self.elementwise("RoPE", kind.rotated_values, ROPE_FLOPS, accesses=2)
+            moved = kind.heads * (kind.head_dim + kind.value_width) * self.value_bytes
+            yield OperatorCost("Attention", "attention", "attention", 0, moved)
+        elif isinstance(kind, Recurrent):
+            if kind.conv_kernel:
+                yield self.elementwise("Convolution", kind.conv_channels(hidden), 2 * kind.conv_kernel, 2)
+            moved = 2 * kind.state_values(hidden) * STATE_BYTES
+            yield OperatorCost("Recurrent state", "elementwise", "state", kind.scan_flops, moved)
+        yield output
+        if isinstance(kind, Mixture):
+            yield from self._experts(kind)
+        if isinstance(kind, Mlp | Mixture):
+            width = kind.active * kind.width + kind.shared_width if isinstance(kind, Mixture) else kind.width
+            yield self.elementwise("Activation", width, ACTIVATION_FLOPS, accesses=2 + kind.gated)
+        yield self.elementwise("Residual adds", hidden, flops=1, accesses=3)
+
+    def _experts(self, mixture: Mixture) -> Iterator[OperatorCost]:
+        for matrix in mixture.expert_matrices(self.model.hidden):
+            one = self.linear(matrix, self.bits.experts, "experts")
+            yield one._replace(
+                flops=one.flops * mixture.active,
+                activation_bytes=one.activation_bytes * mixture.active,
+                stored_bytes=one.stored_bytes * mixture.experts,
+                weights=one.weights * mixture.experts,
+            )

@@ -53,11 +53,11 @@ class Widths(NamedTuple):
     embedding: float
 
     def stored_bytes(self, model: Model) -> float:
-        embedding = 0 if model.tied_embeddings else self.embedding
         bits = (
             model.layer_weights * self.layers
             + model.expert_weights * self.experts
-            + model.embedding_weights * (self.head + embedding)
+            + model.embedding_weights * self.head
+            + model.lookup_weights * self.embedding
         )
         return bits / 8
 

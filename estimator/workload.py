@@ -55,13 +55,21 @@ class Counts(NamedTuple):
     expert_passes: Floats  # passes × the share of the experts that one pass touches
     head_passes: Floats
     head_rows: Floats  # tokens that get logits
-    pairs: Floats  # query-key pairs, summed over layers
-    keys: Floats  # cached tokens read, summed over layers
+    # Summed over layers, each weighed by its width against the most common kind of attention:
+    pairs: Floats  # query-key pairs
+    keys: Floats  # cached tokens read
+    states: Floats  # times that a sequence's recurrent state is read and written
 
 
-def count(model: Model, workload: Workload, micro_batch: float, padded: bool = False) -> Counts:
-    """`padded` is a static graph, which computes a full micro-batch whatever the prompt."""
-    tokens, depth, sequences = workload.tokens, workload.depth, workload.sequences
+def count(
+    model: Model, workload: Workload, micro_batch: float, padded: bool = False, routing_exponent: float = 1
+) -> Counts:
+    """`padded` is a static graph, which computes a full micro-batch whatever the prompt.
+
+    The n tokens of a pass touch as many experts as n ** `routing_exponent` independent ones would. At 0 they
+    all pick the same, as they do when a benchmark feeds each sequence the same tokens.
+    """
+    tokens, sequences = workload.tokens, workload.sequences
     rows = workload.total_tokens
     if workload.phase == "decode":
         passes = sweeps = head_passes = tokens
@@ -73,25 +81,28 @@ def count(model: Model, workload: Workload, micro_batch: float, padded: bool = F
         if padded:
             rows = passes * micro_batch
 
-    # Attention is causal: token i of a sequence sees i keys, itself included.
-    pairs = tokens * (depth + (tokens + 1) / 2)
-    keys = sweeps * depth + tokens * (sweeps + 1) / 2
-    full_layers = model.layers - model.sliding_layers
-    all_pairs, all_keys = full_layers * pairs, full_layers * keys
-    if model.sliding_layers:
-        window = model.sliding_window
-        window_pairs = _windowed_pairs(depth + tokens, window) - _windowed_pairs(depth, window)
-        window_keys = np.minimum(np.minimum(keys, window_pairs), sweeps * (window - 1) + tokens)
-        all_pairs += model.sliding_layers * window_pairs
-        all_keys += model.sliding_layers * window_keys
-
     expert_passes = passes
     if model.experts:
-        skipped_by_one_token = 1 - model.active_experts / model.experts
-        expert_passes = passes * (1 - skipped_by_one_token ** (rows / passes))
-    return Counts(
-        passes, rows, expert_passes, head_passes, head_rows, all_pairs * sequences, all_keys * sequences
-    )
+        routed_rows = (rows / passes) ** routing_exponent
+        expert_passes = passes * (1 - (1 - model.active_experts / model.experts) ** routed_rows)
+    pairs, keys = (sequences * each for each in _attended(model, tokens, workload.depth, sweeps))
+    return Counts(passes, rows, expert_passes, head_passes, head_rows, pairs, keys, sweeps * sequences)
+
+
+def _attended(model: Model, tokens: Floats, depth: Floats, sweeps: Floats) -> tuple[Floats, Floats]:
+    """Pairs and keys of one sequence. Attention is causal: token i sees i keys, itself included."""
+    full_pairs = tokens * (depth + (tokens + 1) / 2)
+    full_keys = sweeps * depth + tokens * (sweeps + 1) / 2
+    flops, values = np.zeros((2, len(tokens)))
+    for kind in model.attention:
+        pairs, keys = full_pairs, full_keys
+        if reach := kind.window or kind.top_k:
+            pairs = _windowed_pairs(depth + tokens, reach) - _windowed_pairs(depth, reach)
+            keys = np.minimum(np.minimum(keys, pairs), sweeps * (reach - 1) + tokens)
+        flops += kind.count * (pairs * kind.pair_flops + full_pairs * 2 * kind.index_heads * kind.index_dim)
+        values += kind.count * (keys * sum(kind.cached_values) + full_keys * kind.index_dim)
+    usual = model.attention[0]
+    return flops / usual.pair_flops, values / sum(usual.cached_values)
 
 
 def _windowed_pairs(context: Floats, window: int) -> Floats:

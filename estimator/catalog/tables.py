@@ -8,7 +8,7 @@ from estimator.device import Device
 from estimator.model import Model
 
 FOLDER = Path(__file__).parent
-LIST_COLUMNS = ("aliases", "traits")
+LIST_COLUMNS = ("aliases", "traits", "layer_kinds")
 
 
 def read_rows(path: Path) -> list[dict[str, Any]]:
@@ -31,4 +31,13 @@ def bundled_devices() -> tuple[Device, ...]:
 
 
 def bundled_models() -> tuple[Model, ...]:
-    return tuple(Model(**row) for row in read_rows(FOLDER / "models.csv"))
+    return tuple(
+        Model(**row | {"layer_kinds": [_layer_kind(text) for text in row["layer_kinds"]]})
+        for row in read_rows(FOLDER / "models.csv")
+    )
+
+
+def _layer_kind(text: str) -> dict[str, str]:
+    """From a count, a kind and its fields: `32 mlp width=14336`."""
+    count, kind, *fields = text.split()
+    return {"count": count, "kind": kind} | dict(field.split("=") for field in fields)

@@ -5,63 +5,36 @@ import struct
 from pathlib import Path
 from typing import IO, Any
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import ValidationError
 
 from estimator.errors import EstimateError, field_problems
 from estimator.model import Model
-from estimator.model_files.header import model_from_header, refuse_other_architectures
-from estimator.record import Count, Size
+from estimator.model_files.header import model_of_llama_cpp, modelled_family
+from estimator.model_files.shape import Shape
 
 MAGIC = b"GGUF"
 MOST_HEADER_BYTES = 2**26  # the largest vocabularies take about 15 MB
 MOST_ENTRIES = 2**21
 LONGEST_KEPT_ARRAY = 1024  # one value a layer; longer ones are the tokenizer's
+ENCODER_TENSORS = ("v.", "a.", "mm.")  # Ollama keeps vision and audio encoders in the same file
 
 STRING, ARRAY = 8, 9
 NUMBER_FORMATS = dict(zip((0, 1, 2, 3, 4, 5, 6, 7, 10, 11, 12), "BbHhIif?Qqd", strict=True))
 # fmt: off
-# Bits per weight by ggml_type, and names by llama_ftype.
+# Bits per weight by ggml_type, and names by llama_ftype. A test holds the names equal to ingest's.
 TENSOR_BITS = {
     0: 32, 1: 16, 2: 4.5, 3: 5, 6: 5.5, 7: 6, 8: 8.5, 10: 2.625, 11: 3.4375, 12: 4.5, 13: 5.5, 14: 6.5625,
     16: 2.0625, 17: 2.3125, 18: 3.0625, 19: 1.5625, 20: 4.5, 21: 3.4375, 22: 2.5625, 23: 4.25, 29: 1.75,
-    30: 16, 34: 1.6875, 35: 2.0625, 39: 4.25,
+    30: 16, 34: 1.6875, 35: 2.0625, 39: 4.25, 40: 4.5, 41: 1.125,
 }
 FILE_TYPES = {
     0: "F32", 1: "F16", 2: "Q4_0", 3: "Q4_1", 7: "Q8_0", 8: "Q5_0", 9: "Q5_1", 10: "Q2_K", 11: "Q3_K_S",
     12: "Q3_K_M", 13: "Q3_K_L", 14: "Q4_K_S", 15: "Q4_K_M", 16: "Q5_K_S", 17: "Q5_K_M", 18: "Q6_K",
     19: "IQ2_XXS", 20: "IQ2_XS", 21: "Q2_K_S", 22: "IQ3_XS", 23: "IQ3_XXS", 24: "IQ1_S", 25: "IQ4_NL",
     26: "IQ3_S", 27: "IQ3_M", 28: "IQ2_S", 29: "IQ2_M", 30: "IQ4_XS", 31: "IQ1_M", 32: "BF16", 36: "TQ1_0",
-    37: "TQ2_0", 38: "MXFP4_MOE",
+    37: "TQ2_0", 38: "MXFP4_MOE", 39: "NVFP4", 40: "Q1_0",
 }
 # fmt: on
-
-
-def _key(name: str) -> Any:
-    return Field(default=None, validation_alias=name)
-
-
-class Shape(BaseModel, defer_build=True):
-    """The keys under the architecture's name, by the names that model_from_header gives them."""
-
-    layers: Size = Field(validation_alias="block_count")
-    hidden: Size = Field(validation_alias="embedding_length")
-    vocab: Size = Field(validation_alias="vocab_size")
-    heads: Count | list[Count] = Field(validation_alias="attention.head_count")
-    kv_heads: Count | list[Count] | None = _key("attention.head_count_kv")
-    key_dim: Count | None = _key("attention.key_length")
-    value_dim: Count | None = _key("attention.value_length")
-    intermediate: Count | list[Count] | None = _key("feed_forward_length")
-    experts: Count | None = _key("expert_count")
-    active_experts: Count | None = _key("expert_used_count")
-    expert_intermediate: Count | None = _key("expert_feed_forward_length")
-    shared_experts: Count | None = _key("expert_shared_count")
-    shared_intermediate: Count | None = _key("expert_shared_feed_forward_length")
-    dense_layers: Count | None = _key("leading_dense_block_count")
-    sliding_window: Count | None = _key("attention.sliding_window")
-    kv_rank: Count | None = _key("attention.kv_lora_rank")
-    q_rank: Count | None = _key("attention.q_lora_rank")
-    rope_dim: Count | None = _key("rope.dimension_count")
-    causal: bool | None = _key("attention.causal")
 
 
 class _Header:
@@ -127,26 +100,22 @@ def model_in_gguf(stream: IO[bytes], path: Path) -> Model:
         str(header.keys.get("general.architecture", "")),
         str(header.keys.get("general.name") or path.stem),
     )
-    # Latent attention states the cache's widths under the plain keys, and the heads' under these.
-    own_keys = {
-        key.removeprefix(f"{arch}.").removesuffix("_mla"): header.keys[key] for key in sorted(header.keys)
-    }
-    refuse_other_architectures(name, [arch], has_state="ssm.state_size" in own_keys, is_encoder=False)
+    family = modelled_family(name, [arch])
+    own_keys = {key.removeprefix(f"{arch}."): value for key, value in header.keys.items()}
+    defaults = {"vocab_size": own_keys.get("tokenizer.ggml.tokens"), "conv_kernel": own_keys.get("shortconv.l_cache", 0)}
     try:
-        shape = Shape.model_validate({"vocab_size": own_keys.get("tokenizer.ggml.tokens")} | own_keys)
+        shape = Shape.model_validate(defaults | own_keys)
     except ValidationError as error:
         raise EstimateError(
             f"{path.name} cannot be used as a model: {field_problems(error)}. If split, give the first file."
         ) from None
-    tensors = {} if header.keys.get("split.count") not in (None, 0, 1) else header.tensors
-    model = model_from_header(
-        name,
-        source="its GGUF header",
-        arch=arch,
-        parameters=sum(weights for weights, _ in tensors.values()),
-        tied_embeddings="output.weight" not in tensors if tensors else None,
-        **shape.model_dump(),
-    )
+    is_split = header.keys.get("split.count") not in (None, 0, 1)
+    tensors = {
+        key: tensor for key, tensor in header.tensors.items() if not (is_split or key.startswith(ENCODER_TENSORS))
+    }
+    parameters = sum(weights for weights, _ in tensors.values())
+    tied = "output.weight" not in tensors if tensors else None
+    model = model_of_llama_cpp(name, shape, family, "its GGUF header", parameters, tied)
     size = sum(weights * bits / 8 for weights, bits in tensors.values())
     file_type = header.keys.get("general.file_type")
     return model.from_file(

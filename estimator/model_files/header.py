@@ -1,124 +1,103 @@
-"""A model from the shape that a start-up header or a GGUF file states."""
+"""A model from the shape that a start-up header or a file states."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from pydantic import ValidationError
+
 from estimator.catalog.model_names import unmodelled_reason
-from estimator.errors import EstimateError
+from estimator.errors import EstimateError, field_problems
 from estimator.model import Model
+from estimator.model_files.families import Family, family_named
+from estimator.model_files.shape import Shape, Stack
 
-PerLayer = int | Sequence[int] | None
-
-# Of each run of this many layers, one attends to the whole context and the rest to a window.
-WINDOW_PERIODS = {"gemma2": 2, "gemma3": 6, "gpt-oss": 2, "cohere2": 4, "exaone4": 4, "olmo2": 4, "llama4": 4}
-# fmt: off
-PLAIN_MLP_FAMILIES = frozenset({
-    "gpt2", "gptj", "gptneox", "falcon", "mpt", "bloom", "starcoder", "starcoder2", "phi2", "nemotron",
-    "codeshell", "arcee", "apertus", "opt",
-})
-# fmt: on
-LATENT_HEAD_DIM = 128
-LATENT_ROPE_DIM = 64
 COUNT_TOLERANCE = 0.05
 
 
 def model_from_header(
-    name: str,
-    *,
-    parameters: float | None = None,
-    arch: str | None = None,
-    layers: int | None = None,
-    hidden: int | None = None,
-    vocab: int | None = None,
-    heads: PerLayer = None,
-    kv_heads: PerLayer = None,
-    key_dim: int | None = None,
-    value_dim: int | None = None,
-    intermediate: PerLayer = None,
-    experts: int | None = None,
-    active_experts: int | None = None,
-    expert_intermediate: int | None = None,
-    shared_experts: int | None = None,
-    shared_intermediate: int | None = None,
-    dense_layers: int | None = None,
-    sliding_window: int | None = None,
-    sliding_layers: int | None = None,
-    kv_rank: int | None = None,
-    q_rank: int | None = None,
-    rope_dim: int | None = None,
-    state_size: int | None = None,
-    causal: bool | None = None,
-    tied_embeddings: bool | None = None,
-    source: str = "its header",
-    assumptions: Sequence[str] = (),
+    name: str, *, parameters: float | None = None, arch: str | None = None, **stated: Any
 ) -> Model:
-    """What the header leaves open is settled by the parameter count, or listed among the assumptions."""
-    refuse_other_architectures(name, [arch or ""], bool(state_size), causal is False)
-    head_count, kv_head_count = _uniform(name, "heads", heads), _uniform(name, "KV heads", kv_heads)
-    required = {"layers": layers, "hidden": hidden, "vocab": vocab, "heads": heads}
-    required["intermediate"] = intermediate or expert_intermediate
-    if missing := [field for field, value in required.items() if not value]:
-        raise EstimateError(f"The header of {name!r} does not give: {', '.join(missing)}.")
-    assert layers is not None
-    assert hidden is not None
-    assumptions = list(assumptions)
-    if kv_heads is None:
-        assumptions.append("KV heads are not stated; there are taken to be as many as heads.")
-    shape: dict[str, Any] = {
-        "name": name,
-        "family": arch,
-        "source": source,
-        "layers": layers,
-        "hidden": hidden,
-        "vocab": vocab,
-        "heads": head_count,
-        "kv_heads": kv_head_count or head_count,
-        "head_dim": key_dim or hidden // max(head_count, 1),
-        "value_dim": value_dim or None,
-        "intermediate": _uniform(name, "MLP width", intermediate) or expert_intermediate,
-        "gated_mlp": arch not in PLAIN_MLP_FAMILIES,
-    }
-    if kv_rank:
-        if not rope_dim:
-            rope_dim = LATENT_ROPE_DIM
-            assumptions.append(
-                f"The RoPE size is not stated; it is taken to be {rope_dim}, as in DeepSeek's models."
-            )
-        shape |= {"kv_rank": kv_rank, "q_rank": q_rank or 0, "rope_dim": rope_dim}
-        if key_dim == kv_rank + rope_dim:
-            # These are the widths of the compressed cache, not of a head.
-            shape |= {"head_dim": LATENT_HEAD_DIM + rope_dim, "value_dim": LATENT_HEAD_DIM}
-            assumptions.append(
-                f"A latent head is taken to be {LATENT_HEAD_DIM} wide, as in DeepSeek's models."
-            )
-    if experts and experts > 1:
-        width = expert_intermediate or shape["intermediate"]
-        shape |= {
-            "experts": experts,
-            "active_experts": active_experts or 0,
-            "expert_intermediate": width,
-            "shared_intermediate": shared_intermediate or (shared_experts or 0) * width,
-            "dense_layers": dense_layers or 0,
-            "native_expert_bits": 4.25 if arch == "gpt-oss" else None,
-        }
-    if sliding_window:
-        if sliding_layers is None:
-            period = WINDOW_PERIODS.get(arch or "")
-            sliding_layers = layers - layers // period if period else layers
-            assumptions.append(f"{sliding_layers} of {layers} layers are taken to use the sliding window.")
-        shape |= {"sliding_window": sliding_window, "sliding_layers": sliding_layers}
-    if tied_embeddings is None and not parameters:
-        assumptions.append(
-            "Whether embeddings are tied is not stated; the LM head is taken to be its own matrix."
-        )
-    shape["assumptions"] = tuple(assumptions)
+    """From a llama.cpp log. `stated` has the fields of Shape, each None where the header is silent."""
+    family = modelled_family(name, [arch or ""])
+    try:
+        shape = Shape(**{field: value for field, value in stated.items() if value is not None})
+    except ValidationError as error:
+        raise EstimateError(f"The header of {name!r} gives no whole model: {field_problems(error)}.") from None
+    return model_of_llama_cpp(name, shape, family, "its header", parameters)
 
-    ties = (False, True) if tied_embeddings is None else (tied_embeddings,)
-    candidates = [Model(**shape, tied_embeddings=tied) for tied in ties]
+
+def modelled_family(name: str, architectures: Sequence[str]) -> Family:
+    """The last of a file's architectures is its language model's."""
+    family = family_named(architectures[-1])
+    if family.unmodelled:
+        raise not_modelled(name, family.unmodelled)
+    if not family.mixer and (reason := next(filter(None, map(unmodelled_reason, architectures)), None)):
+        raise EstimateError(reason)
+    return family
+
+
+def not_modelled(name: str, what: str) -> EstimateError:
+    return EstimateError(f"{name!r} has {what}. The estimator has no operators for that, so it gives no figure.")
+
+
+def model_of_llama_cpp(
+    name: str, shape: Shape, family: Family, source: str, parameters: float | None, tied: bool | None = None
+) -> Model:
+    assumptions = []
+    if shape.sliding_window and family.window_off_in_llama_cpp:
+        shape = shape.model_copy(update={"sliding_window": 0})
+        assumptions.append("llama.cpp turns this model's sliding window off, so it is left out.")
+    return model_of_shape(name, shape, family, source, assumptions, parameters, tied)
+
+
+def model_of_shape(
+    name: str,
+    shape: Shape,
+    family: Family,
+    source: str,
+    assumptions: Sequence[str] = (),
+    parameters: float | None = None,
+    tied: bool | None = None,
+) -> Model:
+    """What the shape leaves open is settled by the parameter count, or listed among the assumptions."""
+    if not shape.causal:
+        raise not_modelled(name, "the bidirectional attention of an encoder")
+    if shape.state_size and not family.mixer:
+        raise not_modelled(name, "state-space layers of an unknown kind")
+    if not (shape.intermediate or shape.expert_intermediate):
+        raise EstimateError(f"The MLP width of {name!r} is not stated in {source}.")
+    assumptions = list(assumptions)
+    if tied is None and not parameters:
+        assumptions.append("Whether embeddings are tied is not stated; the LM head is taken to be its own matrix.")
+    if family.left_out:
+        assumptions.append(f"The small {family.left_out} matrices are not counted.")
+    candidates = [
+        Model(
+            name=name,
+            family=family.name,
+            source=source,
+            layers=stack.layers,
+            hidden=shape.hidden,
+            vocab=shape.vocab,
+            layer_kinds=stack.layer_kinds(),
+            tied_embeddings=is_tied,
+            native_expert_bits=family.native_expert_bits,
+            context_tokens=shape.context_tokens or None,
+            assumptions=(*assumptions, *stack.assumptions),
+        )
+        for stack in _readings(shape, family)
+        for is_tied in ((False, True) if tied is None else (tied,))
+    ]
     if not parameters:
         return candidates[0]
-    model = min(candidates, key=lambda model: abs(model.parameters - parameters))
-    if abs(model.parameters / parameters - 1) > COUNT_TOLERANCE:
+
+    def miss(model: Model) -> float:
+        # A file may hold its draft layers or not.
+        return min(abs(model.parameters * layers / model.layers / parameters - 1) for layers in depths)
+
+    depths = {shape.layers, shape.layers - shape.draft_layers}
+    model = min(candidates, key=miss)
+    if miss(model) > COUNT_TOLERANCE:
         raise EstimateError(
             f"The shape in the header of {name!r} adds up to {model.parameters / 1e9:.3g} B parameters, but "
             f"it has {parameters / 1e9:.3g} B: the header leaves out part of the architecture. Give its "
@@ -127,21 +106,7 @@ def model_from_header(
     return model
 
 
-def refuse_other_architectures(name: str, families: Sequence[str], has_state: bool, is_encoder: bool) -> None:
-    if reason := next(filter(None, map(unmodelled_reason, families)), None):
-        raise EstimateError(reason)
-    if has_state or is_encoder:
-        kind = "a state-space or hybrid model" if has_state else "an encoder"
-        raise EstimateError(
-            f"{name!r} is {kind}. The roofline covers decoder-only transformers, so it gives no figure."
-        )
-
-
-def _uniform(name: str, what: str, value: PerLayer) -> int:
-    values = set(value) if isinstance(value, Sequence) else {value or 0}
-    if len(values) > 1:
-        raise EstimateError(
-            f"The layers of {name!r} differ in their {what}. The roofline covers models whose layers are "
-            "alike, so it gives no figure."
-        )
-    return values.pop() if values else 0
+def _readings(shape: Shape, family: Family) -> Iterator[Stack]:
+    yield Stack(shape, family)
+    if family.may_use_keys_as_values and shape.keys_as_values is None:
+        yield Stack(shape.model_copy(update={"keys_as_values": True}), family)

@@ -1,0 +1,206 @@
+"""A model's shape as files and headers state it, layer by layer, and the layer kinds that it comes to."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field
+
+from estimator.model_files.families import Family
+from estimator.record import Count, Size
+
+MOST_LAYERS = 1024
+LATENT_HEAD_DIM = 128
+LATENT_ROPE_DIM = 64
+USUAL_CONV_KERNELS = {"short-conv": 3, "lightning": 0}
+
+Layers = Annotated[int, Field(gt=0, le=MOST_LAYERS)]
+PerLayer = Count | tuple[Count, ...]
+Fields = dict[str, Any]
+
+
+def _gguf(key: str, default: Any = 0) -> Any:
+    return Field(default=default, validation_alias=key)
+
+
+class Shape(BaseModel, defer_build=True, populate_by_name=True):
+    """The aliases are GGUF's keys, and the meanings too: a layer with no KV heads has no attention."""
+
+    layers: Layers = Field(validation_alias="block_count")
+    hidden: Size = Field(validation_alias="embedding_length")
+    vocab: Size = Field(validation_alias="vocab_size")
+    context_tokens: Count = _gguf("context_length")
+    draft_layers: Count = _gguf("nextn_predict_layers")  # among `layers`, but run only to speculate
+    causal: bool = _gguf("attention.causal", True)
+
+    heads: PerLayer = Field(validation_alias="attention.head_count")
+    kv_heads: PerLayer | None = _gguf("attention.head_count_kv", None)
+    key_dim: Count = _gguf("attention.key_length")
+    value_dim: Count = _gguf("attention.value_length")
+    output_gate: bool = False
+    keys_as_values: bool | None = None  # in the layers that see the whole context
+    shared_cache_layers: Count = _gguf("attention.shared_kv_layers")
+    layer_embedding: Count = _gguf("embedding_length_per_layer_input")
+
+    sliding_window: Count | None = _gguf("attention.sliding_window", None)
+    sliding_pattern: PerLayer = _gguf("attention.sliding_window_pattern")  # a period, or a flag a layer
+    sliding_layers: Count | None = None
+    sliding_key_dim: Count = _gguf("attention.key_length_swa")
+    sliding_value_dim: Count = _gguf("attention.value_length_swa")
+
+    kv_rank: Count = _gguf("attention.kv_lora_rank")
+    q_rank: Count = _gguf("attention.q_lora_rank")
+    rope_dim: Count = _gguf("rope.dimension_count")
+    latent_key_dim: Count = _gguf("attention.key_length_mla")
+    latent_value_dim: Count = _gguf("attention.value_length_mla")
+    top_k: PerLayer = _gguf("attention.indexer.top_k")
+    index_heads: Count = _gguf("attention.indexer.head_count")
+    index_dim: PerLayer = _gguf("attention.indexer.key_length")
+
+    attention_period: Count = _gguf("full_attention_interval")
+    state_size: Count = _gguf("ssm.state_size")
+    state_groups: Count = _gguf("ssm.group_count")
+    state_heads: Count = _gguf("ssm.time_step_rank")
+    state_width: Count = _gguf("ssm.inner_size")
+    linear_head_dim: Count = _gguf("kda.head_dim")
+    conv_kernel: Count = _gguf("ssm.conv_kernel")
+
+    intermediate: PerLayer = _gguf("feed_forward_length")
+    experts: Count = _gguf("expert_count")
+    active_experts: Count = _gguf("expert_used_count")
+    expert_intermediate: Count = _gguf("expert_feed_forward_length")
+    expert_latent: Count = _gguf("moe_latent_size")
+    shared_experts: Count = _gguf("expert_shared_count")
+    shared_intermediate: Count = _gguf("expert_shared_feed_forward_length")
+    dense_layers: Count = _gguf("leading_dense_block_count")
+    expert_pattern: PerLayer = _gguf("interleave_moe_layer_step")  # a period, or a flag a layer
+
+
+class Stack:
+    """Reads a shape layer by layer, and notes what it has to assume."""
+
+    def __init__(self, shape: Shape, family: Family) -> None:
+        self.shape, self.family = shape, family
+        self.layers = shape.layers - shape.draft_layers
+        self.assumptions: dict[str, None] = {}
+        self._window = family.window if shape.sliding_window is None else shape.sliding_window
+        self._sliding = self._sliding_flags()
+
+    def layer_kinds(self) -> list[Fields]:
+        kinds = Counter(tuple(kind.items()) for layer in range(self.layers) for kind in self._kinds_in(layer))
+        return [dict(kind, count=count) for kind, count in kinds.items()]
+
+    def _assume(self, sentence: str) -> None:
+        self.assumptions[sentence] = None
+
+    def _sliding_flags(self) -> list[bool]:
+        shape, layers = self.shape, range(self.layers)
+        if not self._window:
+            return [False] * self.layers
+        if isinstance(shape.sliding_pattern, tuple):
+            return [bool(_at(shape.sliding_pattern, layer)) for layer in layers]
+        period = shape.sliding_pattern or self.family.window_period
+        flags = [not period or (layer + 1) % period > 0 for layer in layers]
+        if shape.sliding_layers not in (None, sum(flags)) and not shape.shared_cache_layers:
+            return [layer < (shape.sliding_layers or 0) for layer in layers]
+        if not shape.sliding_pattern and shape.sliding_layers is None:
+            self._assume(f"{sum(flags)} of {self.layers} layers are taken to use the sliding window.")
+        return flags
+
+    def _kinds_in(self, layer: int) -> Iterator[Fields]:
+        shape, family = self.shape, self.family
+        heads, width = _at(shape.heads, layer), _at(shape.intermediate, layer)
+        kv_heads = heads if shape.kv_heads is None else _at(shape.kv_heads, layer)
+        period = 0 if isinstance(shape.kv_heads, tuple) else shape.attention_period or family.attention_period
+        attends = bool(heads and kv_heads) and not (period and (layer + 1) % period)
+        is_only_mlp = family.one_kind_a_layer and width
+        if attends and not is_only_mlp:
+            yield self._attention(layer, heads, kv_heads)
+        if family.mixer and not is_only_mlp and (family.mixer_beside_attention or not attends):
+            yield self._recurrent(heads)
+        if self._has_experts(layer) and (width or not family.one_kind_a_layer):
+            yield self._mixture(width)
+        elif width:
+            yield {"kind": "mlp", "width": width, "gated": family.gated_mlp}
+        if embedding := shape.layer_embedding or family.layer_embedding:
+            yield {"kind": "layer-embedding", "width": embedding}
+
+    def _attention(self, layer: int, heads: int, kv_heads: int) -> Fields:
+        shape, family, slides = self.shape, self.family, self._sliding[layer]
+        if shape.kv_heads is None:
+            self._assume("KV heads are not stated; there are taken to be as many as heads.")
+        key_dim = (slides and shape.sliding_key_dim) or shape.key_dim or shape.hidden // heads
+        value_dim = (slides and (shape.sliding_value_dim or shape.sliding_key_dim)) or shape.value_dim
+        first_sharing = self.layers - shape.shared_cache_layers
+        index_dim = _at(shape.index_dim, layer)
+        if top_k := _at(shape.top_k, layer):
+            self._assume(
+                f"Attention reads the best {top_k:,} tokens. A runtime without sparse kernels reads them all."
+            )
+        return {
+            "kind": "attention",
+            "heads": heads,
+            "kv_heads": kv_heads,
+            "head_dim": key_dim,
+            "value_dim": 0 if value_dim == key_dim else value_dim,
+            "window": self._window * slides,
+            "output_gate": shape.output_gate or family.output_gate,
+            "keys_as_values": bool(shape.keys_as_values) and not slides,
+            "shares_cache": layer >= min(first_sharing, family.shared_cache_from or first_sharing),
+            "top_k": top_k,
+            "index_heads": shape.index_heads if index_dim else 0,
+            "index_dim": index_dim,
+        } | (self._latent(heads) if shape.kv_rank else {})
+
+    def _latent(self, heads: int) -> Fields:
+        shape = self.shape
+        if not shape.rope_dim:
+            self._assume(f"The RoPE size is taken to be {LATENT_ROPE_DIM}, as in DeepSeek's models.")
+        rope_dim = shape.rope_dim or LATENT_ROPE_DIM
+        latent = {"kv_heads": heads, "kv_rank": shape.kv_rank, "q_rank": shape.q_rank, "rope_dim": rope_dim}
+        if shape.latent_key_dim:
+            return latent | {"head_dim": shape.latent_key_dim, "value_dim": shape.latent_value_dim}
+        if shape.key_dim == shape.kv_rank + rope_dim:  # the width of the compressed cache, not of a head
+            self._assume(f"A latent head is taken to be {LATENT_HEAD_DIM} wide, as in DeepSeek's models.")
+            return latent | {"head_dim": LATENT_HEAD_DIM + rope_dim, "value_dim": LATENT_HEAD_DIM}
+        return latent
+
+    def _recurrent(self, attention_heads: int) -> Fields:
+        shape, mixer = self.shape, self.family.mixer or ""
+        kind = {"kind": mixer, "conv_kernel": shape.conv_kernel or USUAL_CONV_KERNELS.get(mixer, 4)}
+        if mixer == "short-conv":
+            return kind
+        heads = shape.state_heads or attention_heads
+        if mixer in ("kda", "lightning"):
+            width = shape.linear_head_dim or shape.key_dim or shape.hidden // max(heads, 1)
+            return kind | {"key_heads": heads, "value_heads": heads, "key_dim": width, "value_dim": width}
+        return kind | {
+            "key_heads": shape.state_groups or 1,
+            "value_heads": heads,
+            "key_dim": shape.state_size,
+            "value_dim": shape.state_width // max(heads, 1),
+        }
+
+    def _has_experts(self, layer: int) -> bool:
+        shape, pattern = self.shape, self.shape.expert_pattern
+        in_pattern = _at(pattern, layer) if isinstance(pattern, tuple) else (layer + 1) % (pattern or 1) == 0
+        return shape.experts > 1 and layer >= shape.dense_layers and bool(in_pattern)
+
+    def _mixture(self, mlp_width: int) -> Fields:
+        shape, family = self.shape, self.family
+        width = shape.expert_intermediate or mlp_width
+        shared = shape.shared_intermediate or (shape.shared_experts or family.shared_experts) * width
+        return {
+            "kind": "experts",
+            "experts": shape.experts,
+            "active": shape.active_experts,
+            "width": width,
+            "shared_width": mlp_width if family.mlp_beside_experts else shared,
+            "latent": shape.expert_latent,
+            "gated": family.gated_mlp,
+        }
+
+
+def _at(values: int | tuple[int, ...], layer: int) -> int:
+    """A list that ends early is taken to repeat."""
+    return (values[layer % len(values)] if values else 0) if isinstance(values, tuple) else values
