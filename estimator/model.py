@@ -37,7 +37,9 @@ class Model(Record):
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         if not self.attention:
-            raise ValueError("it has no attention layer, and only transformers and their hybrids are modelled")
+            raise ValueError(
+                "it has no attention layer, and only transformers and their hybrids are modelled"
+            )
         if sum(isinstance(kind, Mixture) for kind in self.layer_kinds) > 1:
             raise ValueError("its layers differ in their experts, which is not modelled")
         if any(kind.count > self.layers for kind in self.layer_kinds):
@@ -101,7 +103,9 @@ class Model(Record):
     @cached_property
     def lookup_weights(self) -> int:
         """Tables of which a token reads one row: an untied input embedding, and per-layer embeddings."""
-        per_layer = sum(kind.count * kind.width for kind in self.layer_kinds if isinstance(kind, LayerEmbedding))
+        per_layer = sum(
+            kind.count * kind.width for kind in self.layer_kinds if isinstance(kind, LayerEmbedding)
+        )
         return self.vocab * (per_layer + (0 if self.tied_embeddings else self.hidden))
 
     @cached_property
@@ -146,7 +150,16 @@ def _with_layer_kinds(flat: dict[str, Any]) -> dict[str, Any]:
     mlp = {"kind": "mlp"} | take(width="intermediate") | gated
     mixture = {"kind": "experts"} | gated | take(experts="experts", active="active_experts")
     mixture |= take(width="expert_intermediate", shared_width="shared_intermediate")
-    layers, sliding, dense = fields.get("layers", 0), fields.pop("sliding_layers", 0), fields.pop("dense_layers", 0)
+    layers, sliding, dense = (
+        fields.get("layers", 0),
+        fields.pop("sliding_layers", 0),
+        fields.pop("dense_layers", 0),
+    )
     mixed = layers - dense if mixture.get("experts") else 0
-    counted = ((attention, layers - sliding), (attention | window, sliding), (mlp, layers - mixed), (mixture, mixed))
+    counted = (
+        (attention, layers - sliding),
+        (attention | window, sliding),
+        (mlp, layers - mixed),
+        (mixture, mixed),
+    )
     return fields | {"layer_kinds": [kind | {"count": count} for kind, count in counted if count]}

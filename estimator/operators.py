@@ -55,7 +55,9 @@ def operator_costs(model: Model, bits: Widths, value_bytes: int, cache_bytes: fl
             totals = (total + kind.count * one for total, one in zip(before[3:7], cost[3:7], strict=True))
             by_name[cost.name] = before._replace(**dict(zip(cost._fields[3:7], totals, strict=True)))
         for name in {cost.name for cost in own}:
-            by_name[name] = by_name[name]._replace(layers=min(by_name[name].layers + kind.count, model.layers))
+            by_name[name] = by_name[name]._replace(
+                layers=min(by_name[name].layers + kind.count, model.layers)
+            )
     by_name["Attention"] = by_name["Attention"]._replace(
         flops=model.attention[0].pair_flops, stored_bytes=cache_bytes
     )
@@ -77,7 +79,9 @@ class _Costs(NamedTuple):
         return OperatorCost(matrix.operator, "linear", part, 2 * weights, moved, weights * bits / 8, weights)
 
     def elementwise(self, name: str, values: float, flops: int, accesses: int) -> OperatorCost:
-        return OperatorCost(name, "elementwise", "layers", values * flops, values * accesses * self.value_bytes)
+        return OperatorCost(
+            name, "elementwise", "layers", values * flops, values * accesses * self.value_bytes
+        )
 
     def of_one_layer(self, kind: LayerKind) -> Iterator[OperatorCost]:
         hidden = self.model.hidden

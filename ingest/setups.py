@@ -42,6 +42,26 @@ class Architecture(Frozen):
     rope_dim: int | None = None
     state_size: int | None = None  # above zero in state-space and hybrid models
     causal: bool | None = None
+    context_tokens: int | None = None  # that it was trained for
+    draft_layers: int | None = None
+    sliding_pattern: PerLayer | None = None  # a period, or a flag for each layer
+    sliding_key_dim: int | None = None
+    sliding_value_dim: int | None = None
+    shared_cache_layers: int | None = None
+    layer_embedding: int | None = None
+    latent_key_dim: int | None = None
+    latent_value_dim: int | None = None
+    top_k: int | None = None
+    index_heads: int | None = None
+    index_dim: int | None = None
+    attention_period: int | None = None
+    state_groups: int | None = None
+    state_heads: int | None = None
+    state_width: int | None = None
+    linear_head_dim: int | None = None
+    conv_kernel: int | None = None
+    expert_latent: int | None = None
+    expert_pattern: int | None = None
 
 
 class Settings(Frozen):

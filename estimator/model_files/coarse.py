@@ -34,19 +34,20 @@ def coarse_model(name: str, params_b: float, *, experts: int = 0, active_experts
             f"{name!r} is not in the catalog. At {params_b:g} B parameters it is probably a mixture of experts, "
             "whose size says little of its speed. Give its config.json or its GGUF file."
         )
-    plain = [model for model in models if not (model.recurrent or model.attention[0].kv_rank)]
+    plain = [model for model in models if model.kv_heads < model.heads and not model.recurrent]
     # Only a shape whose other weights leave room for MLPs or experts can be brought to this size.
     fitting = [
         model
         for model in (*kin, *plain)
-        if bool(model.experts) == is_mixture and _fixed_weights(model) < 0.9 * min(parameters, active or parameters)
+        if bool(model.experts) == is_mixture
+        and _fixed_weights(model) < 0.9 * min(parameters, active or parameters)
     ]
     if not fitting:
         raise EstimateError(f"{name!r} is not in the catalog, and is smaller than any model like it there.")
 
     def distance(model: Model) -> float:
         by_active = abs(math.log(model.active_parameters / active)) if active else 0
-        return abs(math.log(model.parameters / parameters)) + by_active + 0.5 * (model not in kin)
+        return abs(math.log(model.parameters / parameters)) + by_active + (model not in kin)
 
     like = min(fitting, key=distance)
     room = parameters - _fixed_weights(like)

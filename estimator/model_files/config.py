@@ -25,8 +25,14 @@ STRUCTURAL_KEY = re.compile(
 HARMLESS_KEY = re.compile(
     "norm|eps|bias|drop|loss|coef|dtype|rope|rotary|scal|factor|multiplier|softcap|act|init|mtp|nextn|token"
     "|router|group|chunk_size|^use_|max_window|overlap|pruned|implementation|vocab|qk_head_dim|local_block"
-    "|^block_(dim|size|use)|^conv_dim|^num_heads|^index_(s|topk_)|altup|laurel|enable_moe|end_index|^is_"
+    "|^block_(dim|size|use)|^conv_dim|^num_heads|^index_(s|topk_)|altup|laurel|enable_moe|end_index|time_step|^is_"
 )
+UNMODELLED_KEYS = {
+    "is_encoder_decoder": "an encoder",
+    "block_configs": "a shape of its own for each layer (block_configs)",
+    "compress_ratios": "attention over a compressed cache",
+    "compress_rates": "attention over a compressed cache",
+}
 MOST_NAMED_KEYS = 8
 
 
@@ -92,10 +98,8 @@ def model_in_json(content: bytes, path: Path) -> Model:
         keys = {"tie_word_embeddings": keys.get("tie_word_embeddings")} | nested
         types.append(str(keys.get("model_type", types[-1])))
     keys = {key: value for key, value in keys.items() if value is not None}
-    if keys.get("is_encoder_decoder"):
-        raise not_modelled(name, "an encoder")
-    if "block_configs" in keys:
-        raise not_modelled(name, "layers of their own shapes in block_configs")
+    if what := next((what for key, what in UNMODELLED_KEYS.items() if keys.get(key)), None):
+        raise not_modelled(name, what)
     try:
         if "dim" in keys:
             renamed = Params.model_validate(keys).as_config(name)
@@ -119,7 +123,9 @@ def _model(name: str, keys: dict[str, Any], family: Family, file: str) -> Model:
         for key in sorted(keys.keys() - Config.known_keys())
         if keys[key] and STRUCTURAL_KEY.search(key) and not HARMLESS_KEY.search(key)
     ]
-    of_experts = [key for key in unknown if MIXTURE_KEY.search(key) and type(keys[key]) is int and keys[key] > 1]
+    of_experts = [
+        key for key in unknown if MIXTURE_KEY.search(key) and type(keys[key]) is int and keys[key] > 1
+    ]
     if (config.experts > 1 and not config.num_experts_per_tok) or (of_experts and not config.experts):
         raise EstimateError(
             f"{name!r} is a mixture, but its {file} does not count its experts, or those that a token uses, "
@@ -128,7 +134,9 @@ def _model(name: str, keys: dict[str, Any], family: Family, file: str) -> Model:
     assumptions, tied = [], config.tie_word_embeddings
     if unknown:
         named = ", ".join(key[:40] for key in unknown[:MOST_NAMED_KEYS])
-        assumptions.append(f"These keys of its {file} are not modelled, and are taken to change nothing: {named}.")
+        assumptions.append(
+            f"These keys of its {file} are not modelled, and are taken to change nothing: {named}."
+        )
     if not (config.head_dim or config.kv_lora_rank):
         assumptions.append("head_dim is not stated; it is taken to be the hidden size over the heads.")
     if tied is None and file == "config.json":

@@ -102,7 +102,10 @@ def model_in_gguf(stream: IO[bytes], path: Path) -> Model:
     )
     family = modelled_family(name, [arch])
     own_keys = {key.removeprefix(f"{arch}."): value for key, value in header.keys.items()}
-    defaults = {"vocab_size": own_keys.get("tokenizer.ggml.tokens"), "conv_kernel": own_keys.get("shortconv.l_cache", 0)}
+    defaults = {
+        "vocab_size": own_keys.get("tokenizer.ggml.tokens"),
+        "conv_kernel": own_keys.get("shortconv.l_cache", 0),
+    }
     try:
         shape = Shape.model_validate(defaults | own_keys)
     except ValidationError as error:
@@ -111,7 +114,9 @@ def model_in_gguf(stream: IO[bytes], path: Path) -> Model:
         ) from None
     is_split = header.keys.get("split.count") not in (None, 0, 1)
     tensors = {
-        key: tensor for key, tensor in header.tensors.items() if not (is_split or key.startswith(ENCODER_TENSORS))
+        key: tensor
+        for key, tensor in header.tensors.items()
+        if not (is_split or key.startswith(ENCODER_TENSORS))
     }
     parameters = sum(weights for weights, _ in tensors.values())
     tied = "output.weight" not in tensors if tensors else None

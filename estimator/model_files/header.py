@@ -22,7 +22,9 @@ def model_from_header(
     try:
         shape = Shape(**{field: value for field, value in stated.items() if value is not None})
     except ValidationError as error:
-        raise EstimateError(f"The header of {name!r} gives no whole model: {field_problems(error)}.") from None
+        raise EstimateError(
+            f"The header of {name!r} gives no whole model: {field_problems(error)}."
+        ) from None
     return model_of_llama_cpp(name, shape, family, "its header", parameters)
 
 
@@ -37,7 +39,9 @@ def modelled_family(name: str, architectures: Sequence[str]) -> Family:
 
 
 def not_modelled(name: str, what: str) -> EstimateError:
-    return EstimateError(f"{name!r} has {what}. The estimator has no operators for that, so it gives no figure.")
+    return EstimateError(
+        f"{name!r} has {what}. The estimator has no operators for that, so it gives no figure."
+    )
 
 
 def model_of_llama_cpp(
@@ -68,7 +72,9 @@ def model_of_shape(
         raise EstimateError(f"The MLP width of {name!r} is not stated in {source}.")
     assumptions = list(assumptions)
     if tied is None and not parameters:
-        assumptions.append("Whether embeddings are tied is not stated; the LM head is taken to be its own matrix.")
+        assumptions.append(
+            "Whether embeddings are tied is not stated; the LM head is taken to be its own matrix."
+        )
     if family.left_out:
         assumptions.append(f"The small {family.left_out} matrices are not counted.")
     candidates = [

@@ -28,6 +28,13 @@ class UnknownLayer(ValueError):
     pass
 
 
+class OwnLayer(BaseModel, extra="forbid", defer_build=True):
+    """How transformers saves Gemma 4's layers that see the whole context."""
+
+    head_dim: Count = 0
+    num_key_value_heads: Count = 0
+
+
 def _any_of(*keys: str | tuple[str, str], default: Any = 0) -> Any:
     choices = (key if isinstance(key, str) else AliasPath(*key) for key in keys)
     return Field(default=default, validation_alias=AliasChoices(*choices))
@@ -50,6 +57,7 @@ class Config(BaseModel, defer_build=True):
     output_gate: bool = _any_of("attn_output_gate", "attention_output_gate", "mla_use_output_gate")
     global_head_dim: Count = 0
     num_global_key_value_heads: Count = 0
+    per_layer_config: dict[int, OwnLayer] = {}
     attention_k_eq_v: bool = False
     num_kv_shared_layers: Count = 0
     use_double_wide_mlp: bool = False
@@ -83,9 +91,15 @@ class Config(BaseModel, defer_build=True):
     state_size: Count = _any_of("linear_key_head_dim", "mamba_d_state", "ssm_state_size", "state_size")
     state_groups: Count = _any_of("linear_num_key_heads", "mamba_n_groups", "n_groups")
     state_heads: Count = _any_of(
-        "linear_num_value_heads", "mamba_n_heads", "mamba_num_heads", "linear_num_heads", (LINEAR, "num_heads")
+        "linear_num_value_heads",
+        "mamba_n_heads",
+        "mamba_num_heads",
+        "linear_num_heads",
+        (LINEAR, "num_heads"),
     )
-    state_head_dim: Count | Literal["auto"] = _any_of("linear_value_head_dim", "mamba_d_head", "mamba_head_dim")
+    state_head_dim: Count | Literal["auto"] = _any_of(
+        "linear_value_head_dim", "mamba_d_head", "mamba_head_dim"
+    )
     mamba_d_ssm: Count = 0
     mamba_expand: Count = _any_of("mamba_expand", "expand")
     linear_head_dim: Count = _any_of("linear_head_dim", (LINEAR, "head_dim"))
@@ -128,8 +142,12 @@ class Config(BaseModel, defer_build=True):
     def shape(self, family: Family) -> Shape:
         roles = self._roles(family)
         heads, kv_heads = self.num_attention_heads, self.num_key_value_heads or self.num_attention_heads
+        own = next(iter(self.per_layer_config.values()), OwnLayer())
+        if any(roles[at : at + 1] != ["full"] or layer != own for at, layer in self.per_layer_config.items()):
+            raise UnknownLayer("a shape of its own for some layers (per_layer_config)")
+        global_head_dim = self.global_head_dim or own.head_dim
         kv_heads_by_role = {
-            "full": self.num_global_key_value_heads or kv_heads,
+            "full": self.num_global_key_value_heads or own.num_key_value_heads or kv_heads,
             "sliding": self.swa_num_key_value_heads or kv_heads,
             "sparse": kv_heads,
         }
@@ -149,7 +167,7 @@ class Config(BaseModel, defer_build=True):
                 "context_tokens": self.max_position_embeddings,
                 "heads": [(role == "sliding" and self.swa_num_attention_heads) or heads for role in roles],
                 "kv_heads": [kv_heads_by_role.get(role, 0) for role in roles],
-                "key_dim": self.global_head_dim or self.head_dim,
+                "key_dim": global_head_dim or self.head_dim,
                 "value_dim": self.v_head_dim,
                 "output_gate": self.output_gate,
                 "keys_as_values": self.attention_k_eq_v,
@@ -159,7 +177,7 @@ class Config(BaseModel, defer_build=True):
                 "sliding_pattern": [role == "sliding" for role in roles]
                 if self.layer_types or self.hybrid_layer_pattern
                 else (period if isinstance(period, int) else len(period)),
-                "sliding_key_dim": self.swa_head_dim or (self.global_head_dim and self.head_dim),
+                "sliding_key_dim": self.swa_head_dim or (global_head_dim and self.head_dim),
                 "sliding_value_dim": self.swa_v_head_dim,
                 "kv_rank": self.kv_lora_rank,
                 "q_rank": self.q_lora_rank,
@@ -168,7 +186,9 @@ class Config(BaseModel, defer_build=True):
                 "latent_value_dim": self.v_head_dim,
                 "top_k": [self.index_topk * self.index_block * sparse for sparse in is_sparse],
                 "index_heads": self.index_heads,
-                "index_dim": [self.index_dim * all(flags) for flags in zip(is_sparse, has_indexer, strict=True)],
+                "index_dim": [
+                    self.index_dim * all(flags) for flags in zip(is_sparse, has_indexer, strict=True)
+                ],
                 "state_size": self.state_size,
                 "state_groups": self.state_groups,
                 "state_heads": self.state_heads,
@@ -178,7 +198,8 @@ class Config(BaseModel, defer_build=True):
                 "linear_head_dim": self.linear_head_dim,
                 "conv_kernel": self.conv_kernel,
                 "intermediate": [
-                    self._mlp_width(layer, len(roles)) * (role in ("mlp", "experts") or not family.one_kind_a_layer)
+                    self._mlp_width(layer, len(roles))
+                    * (role in ("mlp", "experts") or not family.one_kind_a_layer)
                     for layer, role in enumerate(roles)
                 ],
                 "experts": self.experts,

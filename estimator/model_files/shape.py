@@ -81,7 +81,7 @@ class Stack:
 
     def __init__(self, shape: Shape, family: Family) -> None:
         self.shape, self.family = shape, family
-        self.layers = shape.layers - shape.draft_layers
+        self.layers = max(shape.layers - shape.draft_layers, 1)
         self.assumptions: dict[str, None] = {}
         self._window = family.window if shape.sliding_window is None else shape.sliding_window
         self._sliding = self._sliding_flags()

@@ -3,14 +3,20 @@
 import io
 import json
 import struct
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from estimator import EstimateError, load_model
+from estimator import EstimateError, Model, estimate, load_model
 from estimator.catalog import Catalog
+from estimator.model_files.coarse import coarse_model
+from estimator.model_files.gguf import FILE_TYPES
+from ingest import quants
 
+FIXTURES = Path(__file__).parent / "fixtures"
+HYBRIDS = [json.loads(line) for line in (FIXTURES / "counted-hybrids.jsonl").read_text().splitlines()]
 LLAMA_1B = {
     "model_type": "llama",
     "num_hidden_layers": 16,
@@ -34,6 +40,10 @@ MIXTRAL |= {"num_local_experts": 8, "num_experts_per_tok": 2, "tie_word_embeddin
 
 def load(content):
     return load_model(io.BytesIO(content if isinstance(content, bytes) else json.dumps(content).encode()))
+
+
+def known(name):
+    return Catalog.bundled().find_model(name).require()
 
 
 def gguf():
@@ -65,7 +75,7 @@ def gguf():
     ],
 )
 def test_a_file_gives_the_published_parameter_count(keys, name):
-    assert load(keys).parameters == Catalog.bundled().find_model(name).require().parameters
+    assert load(keys).parameters == known(name).parameters
 
 
 def test_what_a_file_leaves_open_is_listed():
@@ -84,13 +94,16 @@ def test_a_gguf_gives_its_shape_format_and_size():
         ({key: value for key, value in LLAMA_1B.items() if key != "hidden_size"}, "hidden_size is missing"),
         (LLAMA_1B | {"num_hidden_layers": 0}, "num_hidden_layers is 0"),
         (LLAMA_1B | {"state_size": 16}, "state-space"),
-        (LLAMA_1B | {"routed_expert_count": 64}, "it is a mixture"),
+        (LLAMA_1B | {"routed_expert_count": 64}, "is a mixture"),
+        (LLAMA_1B | {"layer_types": ["hyena"] * 16}, "layers of the kind 'hyena'"),
+        (LLAMA_1B | {"layer_types": ["linear_attention"] * 16}, "of an unknown kind"),
+        (LLAMA_1B | {"compress_ratios": [4, 128]}, "compressed cache"),
         ([1, 2], "no model"),
         (b"Hello", "no config.json"),
         (b"[" * 100_000, "no config.json"),
         (gguf()[:60], "ends inside"),
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_a_bad_file_gets_its_cause(content, cause):
     with pytest.raises(EstimateError, match=cause):
@@ -103,3 +116,79 @@ def test_a_damaged_gguf_gives_a_model_or_a_cause(position, damage):
         assert load(gguf()[:position] + damage + gguf()[position + len(damage) :]).layers >= 1
     except EstimateError as error:
         assert str(error).endswith(".")  # noqa: PT017 - either outcome is right
+
+
+@given(
+    st.sampled_from(HYBRIDS),
+    st.data(),
+    st.sampled_from([None, 0, 1, -1, 10**6, True, "x", [], [0], ["moe"], {}, 0.5]),
+)
+def test_a_config_with_any_value_gives_a_model_or_a_cause(counted, data, value):
+    try:
+        model = load(counted["config"] | {data.draw(st.sampled_from(sorted(counted["config"]))): value})
+        assert estimate(model, "F16", "h200").decode.ceiling_tps > 0
+    except EstimateError as error:
+        assert str(error).endswith(".")  # noqa: PT017 - either outcome is right
+
+
+@pytest.mark.parametrize("counted", HYBRIDS, ids=lambda counted: counted["config"]["model_type"])
+def test_a_hybrids_weights_and_flops_equal_those_that_pytorch_counts(counted):
+    model = load(counted["config"])
+    operators = estimate(model, "F16", "h200", prompt_tokens=counted["prompt_tokens"]).prefill.operators
+    assert sum(one.flops for one in operators if one.kind == "linear") == counted["linear_flops"]
+    assert model.parameters == pytest.approx(counted["parameters"], rel=2e-3)
+
+
+def test_a_structural_key_that_is_not_modelled_is_a_stated_assumption():
+    assert (
+        "taken to change nothing: num_hash_layers." in load(LLAMA_1B | {"num_hash_layers": 3}).assumptions[0]
+    )
+
+
+@pytest.mark.parametrize(
+    ("file", "name"),
+    [
+        ("gemma4-31b", "Gemma-4-31B"),
+        ("gptoss", "gpt-oss-20b"),
+        ("maverick", "Llama-4-Maverick"),
+        ("muse-glimmer", "Muse-Glimmer-30B"),
+        ("nvfp4", "Qwen3-8B"),
+        ("ollama-gemma3-vision", "Gemma-3-4B"),
+        ("phi3-window", "Phi-3.5-mini"),  # the same shape, with no window
+    ],
+)
+def test_a_gguf_gives_the_layers_of_the_catalog(file, name):
+    model = load_model(FIXTURES / f"made-{file}.gguf")
+    assert set(model.layer_kinds) == set(known(name).layer_kinds)
+    assert model.file_quant
+    assert 4 < 8 * model.file_bytes / model.parameters < 5.5
+
+
+def test_files_and_logs_name_a_file_type_alike():
+    assert FILE_TYPES == quants.FILE_TYPES
+
+
+def test_a_model_stored_with_flat_widths_loads_and_is_stored_again():
+    flat = {"name": "m", "layers": 24, "hidden": 2880, "vocab": 201088, "heads": 64, "kv_heads": 8}
+    flat |= {"head_dim": 64, "value_dim": None, "intermediate": 2880, "experts": 32, "active_experts": 4}
+    flat |= {"expert_intermediate": 2880, "dense_layers": 0, "sliding_window": 128, "sliding_layers": 12}
+    model = Model.model_validate_json(json.dumps(flat))
+    assert set(model.layer_kinds) == set(known("gpt-oss-20b").layer_kinds)
+    assert Model.model_validate_json(model.model_dump_json()) == model
+
+
+@pytest.mark.parametrize(
+    ("name", "params_b", "active_b"),
+    [("Novel-7B", 7.3, 7.3), ("Novel-100B-A6B", 102, 6), ("glm4moe ?B", 110.5, 13.7)],
+)
+def test_a_model_known_only_by_size_gets_a_coarse_shape(name, params_b, active_b):
+    model = coarse_model(name, params_b)
+    assert (model.parameters / 1e9, model.active_parameters / 1e9) == pytest.approx(
+        (params_b, active_b), rel=0.02
+    )
+    assert "coarse" in estimate(model, "Q8_0", "h200").decode.assumptions[0]
+
+
+def test_a_very_large_unknown_model_is_not_taken_to_be_dense():
+    with pytest.raises(EstimateError, match="probably a mixture"):
+        coarse_model("Novel", 400)

@@ -31,6 +31,26 @@ SHAPE_KEYS = {
     "q_rank": ("n_lora_q", "attention.q_lora_rank"),
     "rope_dim": ("n_rot", "rope.dimension_count"),
     "state_size": ("ssm_d_state", "ssm.state_size"),
+    "context_tokens": ("n_ctx_train", "context_length"),
+    "draft_layers": ("nextn_predict_layers",),
+    "sliding_pattern": ("attention.sliding_window_pattern",),
+    "sliding_key_dim": ("attention.key_length_swa",),
+    "sliding_value_dim": ("attention.value_length_swa",),
+    "shared_cache_layers": ("attention.shared_kv_layers",),
+    "layer_embedding": ("embedding_length_per_layer_input",),
+    "latent_key_dim": ("n_embd_head_k_mla", "attention.key_length_mla"),
+    "latent_value_dim": ("n_embd_head_v_mla", "attention.value_length_mla"),
+    "top_k": ("attention.indexer.top_k",),
+    "index_heads": ("attention.indexer.head_count",),
+    "index_dim": ("attention.indexer.key_length",),
+    "attention_period": ("full_attention_interval",),
+    "state_groups": ("ssm_n_group", "ssm.group_count"),
+    "state_heads": ("ssm_dt_rank", "ssm.time_step_rank"),
+    "state_width": ("ssm_d_inner", "ssm.inner_size"),
+    "linear_head_dim": ("kda.head_dim",),
+    "conv_kernel": ("shortconv.l_cache", "ssm_d_conv", "ssm.conv_kernel"),
+    "expert_latent": ("moe_latent_size",),
+    "expert_pattern": ("interleave_moe_layer_step",),
 }
 PER_LAYER_FIELDS = ("heads", "kv_heads", "intermediate")
 BILLIONS = {"K": 1e-6, "M": 1e-3, "B": 1.0, "T": 1e3}
@@ -123,6 +143,7 @@ class Load:
             shape[name] = _per_layer(text) if name in PER_LAYER_FIELDS else whole(text)
         if not (shape["layers"] and shape["hidden"]):
             return None
+        shape["sliding_pattern"] = _period(self.text(*SHAPE_KEYS["sliding_pattern"]))
         if self.text("is_swa_any") == "0":
             shape["sliding_window"] = 0
         causal = self.number("causal attn")
@@ -131,6 +152,12 @@ class Load:
             "causal": None if causal is None else bool(causal),
         }
         return Architecture.model_validate(shape | words)
+
+
+def _period(pattern: str) -> int | None:
+    """A list of flags is printed cut short, as `[true, true, false, true,...`. Its first `false` ends a period."""
+    flags = re.findall("true|false", pattern)
+    return flags.index("false") + 1 if "false" in flags[1:] and flags[0] == "true" else whole(pattern)
 
 
 def _per_layer(text: str) -> PerLayer | None:
