@@ -24,6 +24,7 @@ class Estimate:
     prefill: Prediction
     decode: Prediction
     memory: Memory  # at the request's last token
+    kv_cache: bool
     calibration: Calibration = field(repr=False, compare=False)
 
     @property
@@ -42,6 +43,7 @@ def estimate(
     depth: int = 0,
     sequences: int = 1,
     year: int | None = None,
+    kv_cache: bool = True,
     catalog: Catalog | None = None,
     calibration: Calibration | None = None,
     **settings: Any,
@@ -50,6 +52,8 @@ def estimate(
     for name, size in (("prompt_tokens", prompt_tokens), ("generated_tokens", generated_tokens)):
         if size < 1:
             raise EstimateError(f"{name} is {size}: it must be 1 or more.")
+    if depth and not kv_cache:
+        raise EstimateError("Without a KV cache, no tokens are cached before the prompt: add the depth to the prompt.")
     catalog, calibration = catalog or Catalog.bundled(), calibration or shipped()
     if isinstance(model, str):
         model = catalog.find_model(model).require()
@@ -65,10 +69,11 @@ def estimate(
         generated_tokens,
         depth,
         sequences,
-        estimate_phase(deployment, "prefill", prompt_tokens, depth, sequences, year, calibration),
+        estimate_phase(deployment, "prefill", prompt_tokens, depth, sequences, year, calibration, kv_cache),
         estimate_phase(
-            deployment, "decode", generated_tokens, depth + prompt_tokens, sequences, year, calibration
+            deployment, "decode", generated_tokens, depth + prompt_tokens, sequences, year, calibration, kv_cache
         ),
-        memory_needed(deployment, depth + prompt_tokens + generated_tokens, sequences),
+        memory_needed(deployment, depth + prompt_tokens + generated_tokens, sequences, kv_cache),
+        kv_cache,
         calibration,
     )

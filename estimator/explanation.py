@@ -140,6 +140,10 @@ def _open_choices(plan: Plan, workload: Workload) -> Iterator[str]:
             f"The micro-batch is not known: the expected speed takes {plan.likely_micro_batch:,} tokens, and "
             "the ceiling reads the weights once."
         )
+    if workload.phase == "prefill" and workload.kv_cache and deployment.model.skippable_share:
+        yield "The ceiling lets a prompt skip the last layers, which write no KV cache. Not every runtime does."
+    if deployment.model.experts and workload.sequences[0] > 1:
+        yield "The ceiling lets all sequences use the same experts."
     if plan.pipeline_stages > 1:
         yield "The layers are split over the devices, which adds memory and no bandwidth for decode."
     if plan.tensor_ways > 1:

@@ -51,9 +51,13 @@ def operator_costs(model: Model, bits: Widths, value_bytes: int, cache_bytes: fl
     for kind in model.layer_kinds:
         own = list(costs.of_one_layer(kind))
         for cost in own:
-            before = by_name.get(cost.name, OperatorCost(*cost[:3], 0, 0))
-            totals = (total + kind.count * one for total, one in zip(before[3:7], cost[3:7], strict=True))
-            by_name[cost.name] = before._replace(**dict(zip(cost._fields[3:7], totals, strict=True)))
+            total = by_name.get(cost.name, OperatorCost(cost.name, cost.kind, cost.part, 0, 0))
+            by_name[cost.name] = total._replace(
+                flops=total.flops + kind.count * cost.flops,
+                activation_bytes=total.activation_bytes + kind.count * cost.activation_bytes,
+                stored_bytes=total.stored_bytes + kind.count * cost.stored_bytes,
+                weights=total.weights + kind.count * cost.weights,
+            )
         for name in {cost.name for cost in own}:
             by_name[name] = by_name[name]._replace(
                 layers=min(by_name[name].layers + kind.count, model.layers)

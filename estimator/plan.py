@@ -9,6 +9,7 @@ from estimator import backends
 from estimator.deployment import Deployment
 from estimator.device import Device, Precision
 from estimator.hardware import Figures, device_figures, host_figures
+from estimator.layers import Attention
 from estimator.operators import OperatorCost, Part, operator_costs
 from estimator.quant import CACHE_BITS, Widths, weight_widths
 from estimator.runtime import Runtime, find_runtime, usual_runtime
@@ -30,8 +31,10 @@ USABLE_PRECISIONS: dict[str, tuple[Precision, ...]] = {
 # The counts that each part's FLOPs, activations and stored bytes are multiplied by.
 SCALES_WITH: dict[Part, tuple[str, str, str]] = {
     "layers": ("rows", "rows", "passes"),
+    "mlp": ("rows", "rows", "passes"),
     "experts": ("rows", "rows", "expert_passes"),
     "attention": ("pairs", "rows", "keys"),
+    "state": ("rows", "states", "states"),
     "head": ("head_rows", "head_rows", "head_passes"),
 }
 
@@ -107,7 +110,7 @@ def plan_for(deployment: Deployment) -> Plan:
     runtime = find_runtime(deployment.runtime) if deployment.runtime else usual_runtime(quant, backend)
     backend = backend or runtime.usual_backend(device)
     widths = weight_widths(model, quant, deployment.real_weight_bytes)
-    cache_bytes = cache_bytes_per_token(deployment)
+    cache_bytes = cache_bytes_per_token(deployment, model.attention[0])
     operators = operator_costs(model, widths, 4 if quant.precision == "fp32" else 2, cache_bytes)
 
     flops, activation_bytes, stored_bytes, weights = np.zeros((4, len(operators), len(Counts._fields)))
@@ -142,9 +145,9 @@ def cache_types(deployment: Deployment) -> tuple[str, str]:
     return (deployment.key_cache_type or usual).lower(), (deployment.value_cache_type or usual).lower()
 
 
-def cache_bytes_per_token(deployment: Deployment) -> float:
+def cache_bytes_per_token(deployment: Deployment, kind: Attention) -> float:
     """In one layer."""
-    widths = zip(cache_types(deployment), deployment.model.cached_values, strict=True)
+    widths = zip(cache_types(deployment), kind.cached_values, strict=True)
     return sum(values * CACHE_BITS[name] for name, values in widths) / 8
 
 
@@ -157,7 +160,9 @@ def host_shares(deployment: Deployment) -> dict[Part, float]:
     experts = min(max(deployment.cpu_layers, deployment.cpu_expert_layers) / model.layers, 1)
     return {
         "layers": layers,
+        "mlp": min(max(deployment.cpu_layers, deployment.cpu_ffn_layers) / model.layers, 1),
         "attention": 1.0 if deployment.cache_on_host else layers,
+        "state": 1.0 if deployment.cache_on_host else layers,
         "experts": experts if model.experts else 0,
         "head": float(layers == 1),
     }

@@ -1,7 +1,7 @@
 """One phase's prediction in full: its figures, its operators and what it rests on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Literal
 
@@ -59,10 +59,12 @@ def estimate_phase(
     sequences: int = 1,
     year: int | None = None,
     calibration: Calibration | None = None,
+    kv_cache: bool = True,
 ) -> Prediction:
     """`tokens` and `depth`, the context before them, are per sequence. `year` is the runtime's."""
     calibration = calibration or shipped()
     plan, workload = plan_for(deployment), Workload.of(phase, tokens, depth, sequences, year or np.nan)
+    workload = replace(workload, kv_cache=kv_cache)
     speeds, limit = speeds_of(plan, workload, calibration), roofline(plan, workload)
     whose = expected_from(plan, workload, calibration)
     operators = _operators(plan, limit, steps=tokens if phase == "decode" else 1)
@@ -104,6 +106,7 @@ def _operators(plan: Plan, limit: Roofline, steps: int) -> tuple[Operator, ...]:
             compute_ms=float(compute_ms[row]),
             memory_ms=float(memory_ms[row]),
             bound="memory" if memory_ms[row] >= compute_ms[row] else "compute",
+            layers=cost.layers,
         )
         for row, cost in enumerate(plan.operators)
     )

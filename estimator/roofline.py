@@ -9,6 +9,9 @@ from estimator.device import Device
 from estimator.plan import USUAL_MICRO_BATCH, Plan, best_peak
 from estimator.workload import Floats, Workload, count
 
+# Tokens share experts more than chance says, and sequences that are fed the same tokens share them all.
+LEAST_ROUTING_EXPONENTS = {"prefill": 0.5, "decode": 0.0}
+
 
 @dataclass(frozen=True)
 class Roofline:
@@ -36,7 +39,12 @@ def roofline(plan: Plan, workload: Workload) -> Roofline:
     deployment, device = plan.deployment, plan.device.fastest
     # An unknown micro-batch may be the whole prompt, which reads the weights once.
     micro_batch = plan.stated_micro_batch or np.inf
-    counts = np.array(count(deployment.model, workload, micro_batch, deployment.graph_tokens is not None))
+    is_padded, routing = deployment.graph_tokens is not None, LEAST_ROUTING_EXPONENTS[workload.phase]
+    counted = count(deployment.model, workload, micro_batch, is_padded, routing)
+    if workload.phase == "prefill" and workload.kv_cache:
+        needed = 1 - deployment.model.skippable_share
+        counted = counted._replace(rows=needed * counted.rows, pairs=needed * counted.pairs)
+    counts = np.array(counted)
 
     peaks = _operator_peaks(plan, device)
     device_share = (1 - plan.host_share) / plan.tensor_ways

@@ -1,6 +1,6 @@
 """A workload as the few counts that every operator's FLOPs and bytes are proportional to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -24,6 +24,7 @@ class Workload:
     depth: Floats
     sequences: Floats
     year: Floats
+    kv_cache: bool = True  # without one, a pass gives logits for every token, and decode repeats the pass
 
     @classmethod
     def of(
@@ -32,7 +33,8 @@ class Workload:
         if phase not in ("prefill", "decode"):
             raise EstimateError(f"phase is {phase!r}: it must be 'prefill' or 'decode'.")
         arrays = (np.asarray(values, dtype=float) for values in (tokens, depth, sequences, year))
-        workload = cls(phase, *np.broadcast_arrays(*(array.reshape(-1) for array in arrays)))
+        tokens, depth, sequences, year = np.broadcast_arrays(*(array.reshape(-1) for array in arrays))
+        workload = cls(phase, tokens, depth, sequences, year)
         for field, least in (("tokens", 1), ("depth", 0), ("sequences", 1)):
             values = getattr(workload, field)
             valid = (values >= least) & (values <= MOST_TOKENS)
@@ -71,7 +73,17 @@ def count(
     """
     tokens, sequences = workload.tokens, workload.sequences
     rows = workload.total_tokens
-    if workload.phase == "decode":
+    if workload.phase == "decode" and not workload.kv_cache:
+        mean_pass = replace(
+            workload, phase="prefill", tokens=workload.depth + (tokens + 1) / 2, depth=0 * tokens
+        )
+        return Counts(
+            *(tokens * one for one in count(model, mean_pass, micro_batch, padded, routing_exponent))
+        )
+    if not workload.kv_cache:
+        passes = sweeps = head_passes = np.ones_like(rows)
+        head_rows = rows
+    elif workload.phase == "decode":
         passes = sweeps = head_passes = tokens
         head_rows = rows
     else:

@@ -41,7 +41,7 @@ def test_flops_equal_those_that_pytorch_counts(row):
     prediction = getattr(estimated, row["phase"])
     assert of_kind(prediction, "linear") == pytest.approx(int(row["linear_flops"]), rel=1e-3)
     model = estimated.deployment.model
-    if not model.sliding_layers or context <= model.sliding_window:
+    if all(context <= (kind.window or context) for kind in model.attention):
         causal_share = (context + 1) / (2 * context) if is_prefill else 1
         assert of_kind(prediction, "attention") == pytest.approx(
             causal_share * int(row["attention_flops"]), rel=1e-3
@@ -50,7 +50,9 @@ def test_flops_equal_those_that_pytorch_counts(row):
 
 @pytest.mark.parametrize("model", CATALOG.models, ids=lambda model: model.name)
 def test_shapes_add_up_to_the_published_parameters(model):
-    assert model.counted_parameters == pytest.approx(model.parameters, rel=1e-3)
+    # Layers that share a cache have K and V matrices in the checkpoint, which are never used.
+    has_unused = any(kind.shares_cache for kind in model.attention)
+    assert model.counted_parameters == pytest.approx(model.parameters, rel=1e-2 if has_unused else 1e-3)
 
 
 def test_a_decode_step_reads_the_weights_and_the_cache_once():
@@ -96,7 +98,40 @@ def test_a_batch_reads_only_the_experts_that_it_touches():
         return next(operator.bytes for operator in operators if operator.name == "Experts") / 1e9
 
     all_gb = 32 * 8 * 3 * 4096 * 14336 * 2 / 1e9
-    assert [experts_gb(1), experts_gb(2)] == pytest.approx([all_gb / 4, all_gb * 7 / 16], rel=1e-3)
+    assert [experts_gb(1), experts_gb(4)] == pytest.approx([all_gb / 4, all_gb * 7 / 16], rel=1e-3)
+
+
+def test_the_ceiling_allows_sequences_to_share_their_experts():
+    one, many = (estimate("gpt-oss-20b", "MXFP4", CARD, sequences=n, prompt_tokens=1).decode for n in (1, 8))
+    assert many.bytes == pytest.approx(one.bytes, rel=0.05)
+
+
+def test_a_hybrid_keeps_a_fixed_state_and_a_step_reads_and_writes_it():
+    estimated = estimate("Qwen3.5-27B", "F16", CARD, prompt_tokens=999, generated_tokens=1, sequences=2)
+    state_bytes = 4 * 48 * (48 * 128 * 128 + 3 * (2 * 16 + 48) * 128)
+    assert estimated.memory.kv_cache_gb * 1e9 == pytest.approx(2 * (state_bytes + 1000 * 16 * 2 * 1024 * 2))
+    (state,) = (one for one in estimated.decode.operators if one.name == "Recurrent state")
+    assert (state.bytes, state.layers) == (2 * 2 * state_bytes, 48)
+
+
+def test_sparse_attention_reads_the_best_tokens_and_an_index_of_all():
+    decode = estimate("DeepSeek-V3.2", "FP8", CARD, prompt_tokens=99_999, generated_tokens=1).decode
+    assert of_kind(decode, "attention", "bytes") == pytest.approx(
+        61 * 2 * (2048 * 576 + 100_000 * 128), rel=0.01
+    )
+
+
+def test_work_buffers_are_those_that_llama_cpp_reserves():
+    """It prints 258.5 MiB for Llama-3-8B with flash attention."""
+    memory = estimate("Llama-3-8B", "Q8_0", HOST).memory
+    assert memory.buffers_gb * 1e9 / 2**20 == 258.5
+    assert memory.total_gb == pytest.approx(memory.weights_gb + memory.kv_cache_gb + memory.buffers_gb)
+
+
+def test_what_stays_on_the_host_must_fit_there():
+    small = HOST.model_copy(update={"memory_gb": 16})
+    memory = estimate("DeepSeek-V3", "Q4_K_M", CARD, cpu_layers=61, host=small).memory
+    assert (memory.fits, memory.host_gb) == (False, pytest.approx(404, rel=0.02))
 
 
 def test_the_cache_follows_its_type_the_window_and_latent_attention():

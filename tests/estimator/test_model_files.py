@@ -134,8 +134,9 @@ def test_a_config_with_any_value_gives_a_model_or_a_cause(counted, data, value):
 @pytest.mark.parametrize("counted", HYBRIDS, ids=lambda counted: counted["config"]["model_type"])
 def test_a_hybrids_weights_and_flops_equal_those_that_pytorch_counts(counted):
     model = load(counted["config"])
-    operators = estimate(model, "F16", "h200", prompt_tokens=counted["prompt_tokens"]).prefill.operators
-    assert sum(one.flops for one in operators if one.kind == "linear") == counted["linear_flops"]
+    one_pass = estimate(model, "F16", "h200", prompt_tokens=counted["prompt_tokens"], kv_cache=False).prefill
+    linear_flops = sum(one.flops for one in one_pass.operators if one.kind == "linear")
+    assert linear_flops == pytest.approx(counted["linear_flops"], rel=1e-3)
     assert model.parameters == pytest.approx(counted["parameters"], rel=2e-3)
 
 

@@ -11,7 +11,7 @@ from ingest.setups import Architecture, PerLayer, Setup
 
 # Architecture's field: the key in the printed summary, then the end of the key in the raw metadata.
 SHAPE_KEYS = {
-    "layers": ("n_layer", "block_count"),
+    "layers": ("block_count", "n_layer"),  # only the first always counts the draft layers
     "hidden": ("n_embd", "embedding_length"),
     "vocab": ("n_vocab", "vocab_size"),
     "heads": ("n_head", "attention.head_count"),
