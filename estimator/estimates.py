@@ -53,7 +53,9 @@ def estimate(
         if size < 1:
             raise EstimateError(f"{name} is {size}: it must be 1 or more.")
     if depth and not kv_cache:
-        raise EstimateError("Without a KV cache, no tokens are cached before the prompt: add the depth to the prompt.")
+        raise EstimateError(
+            "Without a KV cache, no tokens are cached before the prompt: add the depth to the prompt."
+        )
     catalog, calibration = catalog or Catalog.bundled(), calibration or shipped()
     if isinstance(model, str):
         model = catalog.find_model(model).require()
@@ -71,7 +73,14 @@ def estimate(
         sequences,
         estimate_phase(deployment, "prefill", prompt_tokens, depth, sequences, year, calibration, kv_cache),
         estimate_phase(
-            deployment, "decode", generated_tokens, depth + prompt_tokens, sequences, year, calibration, kv_cache
+            deployment,
+            "decode",
+            generated_tokens,
+            depth + prompt_tokens,
+            sequences,
+            year,
+            calibration,
+            kv_cache,
         ),
         memory_needed(deployment, depth + prompt_tokens + generated_tokens, sequences, kv_cache),
         kv_cache,

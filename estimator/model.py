@@ -128,8 +128,14 @@ class Model(Record):
         """Of `layer_weights`: the last layers, if they write no cache. Only a prompt's last token needs them."""
         sharing = [kind for kind in self.attention if kind.shares_cache]
         layers = sum(kind.count for kind in sharing)
-        widest = max((kind for kind in self.layer_kinds if isinstance(kind, Mlp)), key=lambda mlp: mlp.width, default=None)
-        weights = sum(kind.count * matrix.weights for kind in sharing for matrix in kind.matrices(self.hidden))
+        widest = max(
+            (kind for kind in self.layer_kinds if isinstance(kind, Mlp)),
+            key=lambda mlp: mlp.width,
+            default=None,
+        )
+        weights = sum(
+            kind.count * matrix.weights for kind in sharing for matrix in kind.matrices(self.hidden)
+        )
         weights += layers * sum(matrix.weights for matrix in widest.matrices(self.hidden)) if widest else 0
         return min(weights / self.layer_weights, 0.9)
 

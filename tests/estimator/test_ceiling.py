@@ -1,6 +1,7 @@
 """The roofline against counted FLOPs, arithmetic done by hand, and what must hold of any workload."""
 
 import csv
+import re
 from pathlib import Path
 
 import pytest
@@ -122,9 +123,9 @@ def test_sparse_attention_reads_the_best_tokens_and_an_index_of_all():
 
 
 def test_work_buffers_are_those_that_llama_cpp_reserves():
-    """It prints 258.5 MiB for Llama-3-8B with flash attention."""
-    memory = estimate("Llama-3-8B", "Q8_0", HOST).memory
-    assert memory.buffers_gb * 1e9 / 2**20 == 258.5
+    """The captured log of build 6999 has 98.25 MiB."""
+    memory = estimate("SmolLM2-135M", "Q8_0", HOST).memory
+    assert memory.buffers_gb * 1e9 / 2**20 == pytest.approx(98.25, rel=0.02)
     assert memory.total_gb == pytest.approx(memory.weights_gb + memory.kv_cache_gb + memory.buffers_gb)
 
 
@@ -194,3 +195,19 @@ def test_more_depth_is_never_faster_and_the_figures_keep_their_order(
         assert after.expected_tps <= before.expected_tps * (1 + 1e-9)
         assert 0 < after.alarm_tps < after.expected_low_tps < after.expected_tps < after.expected_high_tps
         assert after.expected_high_tps <= after.ceiling_tps
+
+
+def test_the_ceiling_that_the_docs_work_by_hand():
+    text = (Path(__file__).parents[2] / "docs" / "estimator.md").read_text(encoding="utf-8")
+    worked = text.partition("### One ceiling by hand")[2].partition("\n## ")[0]
+    rows_gb = [float(size) for size in re.findall(r"\| ([0-9.]+) \|\n", worked)]
+    decode = estimate("Llama-3-8B", "F16", "RTX 4090", prompt_tokens=8191, generated_tokens=1).decode
+    assert sum(rows_gb) == pytest.approx(decode.bytes / 1e9, rel=2e-3)
+    assert float(re.search(r"ceiling is ([0-9.]+)", worked)[1]) == pytest.approx(decode.ceiling_tps, rel=2e-3)
+
+
+def test_without_a_cache_every_token_gets_logits_and_decode_repeats_the_pass():
+    cached, uncached = (llama(prompt_tokens=100, generated_tokens=1, kv_cache=flag) for flag in (True, False))
+    assert uncached.prefill.flops - cached.prefill.flops == pytest.approx(99 * 2 * 4096 * 128_256, rel=1e-3)
+    assert uncached.decode.flops == llama(prompt_tokens=101, kv_cache=False).prefill.flops
+    assert uncached.memory.kv_cache_gb == 0
