@@ -7,3 +7,16 @@ class UnusableInput(Exception):
 
 class OverLimit(UnusableInput):
     """Input is past one of the limits in `ingest.limits`."""
+
+
+class NoMeasurement(UnusableInput):
+    def __init__(self, is_empty: bool, has_warnings: bool) -> None:
+        if is_empty:
+            super().__init__("It is empty.")
+        elif has_warnings:
+            super().__init__("No measurement could be read.")
+        else:
+            super().__init__(
+                "No measurement found. Roofwatch reads llama.cpp, Ollama and ExecuTorch timings, kernel "
+                "benchmarks and results tables; check that the log reaches the end of a run."
+            )

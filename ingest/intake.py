@@ -1,22 +1,26 @@
-"""Stores many sources. One that cannot be used is noted, and never sinks the others."""
+"""Stores many sources, in batches. One that cannot be used is noted, and never sinks the others."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from itertools import chain
+from typing import Literal, get_args
 
-from ingest.errors import OverLimit, UnusableInput
+from ingest.errors import NoMeasurement, OverLimit, UnusableInput
 from ingest.records import MEASUREMENT_KINDS, LogWarning, TimeUnit
+from ingest.records.notice import NOTICES
 from ingest.sources import Source, Unreadable, readable
+from ingest.store.adding import Receipt, Terms, add_batch
 from ingest.store.database import Store
 from ingest.store.edits import Edit
-from ingest.store.logs import NoMeasurement, Receipt, add_log
+from ingest.store.staging import Batch, StagedLog
+from ingest.store.surprises import Surprise, SurpriseKind
 
 
 @dataclass(frozen=True)
 class Skipped:
     name: str
     reason: str
-    cause: Literal["no measurement", "unreadable", "limit"]
+    cause: Literal["no measurement", "unreadable", "limit"] | SurpriseKind
     warnings: Sequence[LogWarning] = ()
 
 
@@ -37,9 +41,15 @@ class Intake:
         }
 
     @property
+    def held(self) -> list[Skipped]:
+        """The skipped logs that would have relabelled or doubled stored runs."""
+        return [skipped for skipped in self.skipped if skipped.cause in get_args(SurpriseKind)]
+
+    @property
     def is_unusable(self) -> bool:
         """A README among the logs does no harm, but a missing or damaged file may have been a log."""
-        return not self.read or any(skipped.cause != "no measurement" for skipped in self.skipped)
+        is_damaged = any(skipped.cause in ("unreadable", "limit") for skipped in self.skipped)
+        return is_damaged or not (self.read or self.held)
 
 
 def take_in(
@@ -48,20 +58,42 @@ def take_in(
     overrides: Edit | None = None,
     time_unit: TimeUnit | None = None,
     keep_notices: bool = False,
+    hold: Collection[SurpriseKind] = (),
 ) -> Intake:
-    """With `keep_notices`, for a scratch store, a log that has notices and no measurement goes in too."""
-    intake = Intake()
+    """With `keep_notices`, for a scratch store, a log that has notices and no measurement goes in too.
+
+    A log that would do what `hold` names is skipped. To add it after all, take it in again without.
+    """
+    intake, terms, unread = Intake(), Terms(overrides or Edit(), hold), iter(sources)
+    for first in unread:
+        with Batch(store) as batch:
+            logs = [
+                log
+                for log in _staged(batch, chain([first], unread), time_unit, intake.skipped)
+                if log.has_measurements or (keep_notices and log.counts[NOTICES.name])
+            ]
+            for log, outcome in zip(logs, add_batch(store, batch, logs, terms), strict=True):
+                if isinstance(outcome, Surprise):
+                    intake.skipped.append(Skipped(log.name, outcome.message, outcome.kind))
+                else:
+                    (intake.read if log.has_measurements else intake.notices_only).append(outcome)
+    return intake
+
+
+def _staged(
+    batch: Batch, sources: Iterable[Source | Unreadable], time_unit: TimeUnit | None, skipped: list[Skipped]
+) -> Iterator[StagedLog]:
+    """Until the batch is full."""
     for source in sources:
         try:
-            stream = readable(source).stream
-            receipt = add_log(store, stream, source.name, overrides, time_unit, keep_notices=keep_notices)
-            (intake.read if receipt.has_measurements else intake.notices_only).append(receipt)
-            if not receipt.has_measurements:
-                raise NoMeasurement(False, receipt.warnings)
-        except NoMeasurement as error:
-            intake.skipped.append(Skipped(source.name, str(error), "no measurement", error.warnings))
-        except OverLimit as error:
-            intake.skipped.append(Skipped(source.name, str(error), "limit"))
+            log = batch.read(readable(source).stream, source.name, time_unit)
         except UnusableInput as error:
-            intake.skipped.append(Skipped(source.name, str(error), "unreadable"))
-    return intake
+            cause: Literal["limit", "unreadable"] = "limit" if isinstance(error, OverLimit) else "unreadable"
+            skipped.append(Skipped(source.name, str(error), cause))
+        else:
+            if not log.has_measurements:
+                reason = str(NoMeasurement(not log.size_bytes, bool(log.warnings)))
+                skipped.append(Skipped(source.name, reason, "no measurement", log.warnings))
+            yield log
+        if batch.is_full:
+            return

@@ -15,6 +15,8 @@ from ingest import limits
 from ingest.errors import OverLimit, UnusableInput
 
 STANDARD_INPUT = Path("-")
+# What a log is called that came without a name.
+PIPED, PASTED, PUSHED = NAMELESS = ("standard input", "pasted text", "pushed log")
 READ_FAULTS = (OSError, EOFError, zlib.error, tarfile.TarError, zipfile.BadZipFile)
 
 
@@ -121,7 +123,7 @@ def files_under(paths: Iterable[Path]) -> list[tuple[str, Path]]:
             if not wanted:
                 files.append((path.name, path))
         else:
-            files.append(("standard input" if path == STANDARD_INPUT else path.name, path))
+            files.append((PIPED if path == STANDARD_INPUT else path.name, path))
     return files
 
 

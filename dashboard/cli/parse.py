@@ -10,11 +10,10 @@ from dashboard.cli.inputs import sources_at
 from dashboard.cli.output import UNUSABLE, complain, print_json, show
 from dashboard.reports.logs.intake import warning_blocks
 from dashboard.reports.runs.parsed import record_json, record_table
-from ingest.errors import UnusableInput
+from ingest.errors import NoMeasurement, UnusableInput
 from ingest.parsing import parse as parse_log
 from ingest.records import MEASUREMENT_KINDS, LogWarning
 from ingest.sources import readable
-from ingest.store.logs import NoMeasurement
 
 
 def parse(
@@ -35,7 +34,7 @@ def parse(
             records["warnings"] += [{"log": source.name, **warning.model_dump()} for warning in log.warnings]
             warnings += log.warnings
             if not any(getattr(log, kind.name) for kind in MEASUREMENT_KINDS):
-                raise NoMeasurement(is_empty, log.warnings)
+                raise NoMeasurement(is_empty, bool(log.warnings))
         except UnusableInput as error:
             complain(f"{source.name}: {error}")
     if as_json:

@@ -14,13 +14,13 @@ from dashboard.cli import options
 from dashboard.cli.output import print_json, show
 from dashboard.reports.document import Column, Table, Text
 from ingest.errors import UnusableInput
-from ingest.store.logs import read_again, stored_log_ids
+from ingest.store.rereading import read_again
 
 
 def reparse(as_json: options.Json = False, db: options.Db = None) -> None:
     """Read every stored log again with today's parsers. Edits and links stay."""
     store = options.existing_store(db)
-    readings = [read_again(store, log_id) for log_id in stored_log_ids(store)]
+    readings = read_again(store)
     if as_json:
         print_json({"logs": list(map(asdict, readings))})
         return

@@ -1,49 +1,67 @@
 """What the flags that come with a log's text do, as it comes again and grows."""
 
-from typing import Any
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyConnection as Cursor
 
 from ingest.records import MEASUREMENT_KINDS
 from ingest.setups import IDENTITY_FIELDS
-from ingest.store.database import dicts
+from ingest.store.database import dicts, temporary_table
 from ingest.store.edits import Edit, apply_to_chosen
+from ingest.store.known import Part
 from ingest.store.schema import all_of
 
-_MEASUREMENTS = all_of(MEASUREMENT_KINDS, "id, log_id, part_id, byte_offset, setup_key", "log_id = $1")
+_MEASUREMENTS = all_of(MEASUREMENT_KINDS, "id, log_id, part_id, byte_offset, setup_key")
 
 
-def apply_flags(cursor: Cursor, log_id: str, size_bytes: int, overrides: Edit) -> bool:
-    """They hold for the part where the text ends, so a dump that has grown can bring a new label.
+class Flagging(NamedTuple):
+    """Flags hold for the part where the text ends, so a dump that has grown can bring a new label."""
 
-    A flag that came with that part before is no news, and must not undo a correction made since.
-    Returns whether any was news.
-    """
-    (part,) = dicts(
-        cursor,
-        """SELECT part_id, flags, byte_offset, lead(byte_offset, 1, size_bytes) OVER (ORDER BY byte_offset) AS end
-           FROM log_parts JOIN log_files USING (log_id) WHERE log_id = ?
-           QUALIFY byte_offset < ? ORDER BY byte_offset DESC LIMIT 1""",
-        [log_id, size_bytes],
-    )
-    before = Edit.model_validate_json(part["flags"], extra="ignore")
-    news = {field: value for field, value in overrides if value not in (None, getattr(before, field))}
-    if not news:
-        return False
-    if size_bytes == part["end"]:
-        flags = before.model_copy(update=news).model_dump_json(exclude_none=True)
-        cursor.execute("UPDATE log_parts SET flags = ? WHERE part_id = ?", [flags, part["part_id"]])
-        targets = "SELECT part_id AS target, log_id, part_id FROM log_parts WHERE log_id = $1"
-    else:
-        targets = (
-            f"SELECT id AS target, log_id, part_id FROM {_MEASUREMENTS} WHERE byte_offset < {size_bytes}"
+    log_id: str
+    part: Part
+    size_bytes: int  # of the text that came with them, which may end inside the part
+    news: Edit
+
+
+def flagging(log_id: str, part: Part, size_bytes: int, flags: Edit) -> Flagging | None:
+    """A flag that came with that part before is no news, and must not undo a correction made since."""
+    news = {field: value for field, value in flags if value not in (None, getattr(part.flags, field))}
+    return Flagging(log_id, part, size_bytes, Edit(**news)) if news else None
+
+
+def apply_flags(cursor: Cursor, flaggings: Sequence[Flagging]) -> None:
+    by_news: dict[Edit, list[Flagging]] = defaultdict(list)
+    for one in flaggings:
+        by_news[one.news].append(one)
+    for news, alike in by_news.items():
+        update = news.model_dump(exclude_none=True)
+        temporary_table(
+            cursor,
+            "flagged (log_id VARCHAR, part_id VARCHAR, size_bytes BIGINT, is_whole BOOLEAN, flags VARCHAR)",
+            [
+                (
+                    *(log_id, part.part_id, size_bytes, size_bytes == part.end),
+                    part.flags.model_copy(update=update).model_dump_json(exclude_none=True),
+                )
+                for log_id, part, size_bytes, _ in alike
+            ],
         )
-    cursor.execute(f"CREATE TEMP TABLE chosen AS {targets} AND part_id = $2", [log_id, part["part_id"]])
-    apply_to_chosen(cursor, Edit(**news).columns())
-    return True
+        cursor.execute(
+            f"""UPDATE log_parts SET flags = f.flags FROM flagged f WHERE f.part_id = log_parts.part_id AND is_whole;
+                CREATE OR REPLACE TEMP TABLE chosen AS
+                    SELECT part_id AS target, log_id, part_id FROM flagged WHERE is_whole
+                    UNION ALL SELECT id, m.log_id, part_id
+                    FROM {_MEASUREMENTS} m JOIN (FROM flagged WHERE NOT is_whole) USING (part_id)
+                    WHERE byte_offset < size_bytes"""
+        )
+        apply_to_chosen(cursor, news.columns())
 
 
-def share_identity(cursor: Cursor, log_id: str) -> None:
+def share_identity(cursor: Cursor, log_ids: Sequence[str]) -> None:
     """A log seldom changes its device. So what the user said of one part also fills the others' gaps,
     and holds for later parts in which the log says nothing new."""
     printed = ", ".join(
@@ -52,27 +70,25 @@ def share_identity(cursor: Cursor, log_id: str) -> None:
     )
     parts = dicts(
         cursor,
-        f"""SELECT * FROM log_parts LEFT JOIN edits ON target = part_id
+        f"""SELECT * FROM log_parts LEFT JOIN (SELECT * EXCLUDE (log_id) FROM edits) ON target = part_id
             LEFT JOIN (SELECT part_id, {printed} FROM {_MEASUREMENTS} JOIN log_setups s USING (setup_key)
-                       GROUP BY part_id) USING (part_id)
-            WHERE log_parts.log_id = $1 ORDER BY byte_offset""",
-        [log_id],
+                       WHERE log_id IN (SELECT unnest($1)) GROUP BY part_id) USING (part_id)
+            WHERE log_id IN (SELECT unnest($1)) ORDER BY log_id, byte_offset""",
+        [list(log_ids)],
     )
+    logs = [list(own) for _, own in groupby(parts, itemgetter("log_id"))]
     for field in IDENTITY_FIELDS:
-        for value, part_ids in _inheriting_parts(parts, field).items():
+        if inheriting := [row for own in logs for row in _inheriting_parts(own, field)]:
+            temporary_table(cursor, "inheriting (target VARCHAR, log_id VARCHAR, value VARCHAR)", inheriting)
             cursor.execute(
-                """INSERT INTO edits BY NAME SELECT * FROM (SELECT unnest(?) AS target, ? AS log_id)
-                   ANTI JOIN edits USING (target)""",
-                [part_ids, log_id],
-            )
-            cursor.execute(
-                f"UPDATE edits SET {field} = ? WHERE target IN (SELECT unnest(?))", [value, part_ids]
+                f"""INSERT INTO edits BY NAME SELECT target, log_id FROM inheriting ANTI JOIN edits USING (target);
+                    UPDATE edits SET {field} = value FROM inheriting WHERE inheriting.target = edits.target"""
             )
 
 
-def _inheriting_parts(parts: list[dict[str, Any]], field: str) -> dict[object, list[str]]:
-    """The parts that inherit this field, by the value that they get."""
-    inheriting: dict[object, list[str]] = {}
+def _inheriting_parts(parts: list[dict[str, Any]], field: str) -> list[tuple[object, ...]]:
+    """The parts of one log that inherit this field, each with its log's id and the value that it gets."""
+    inheriting: list[tuple[object, ...]] = []
     giver = next((part for part in parts if part[field] is not None), None)
     printed_in_giver = None
     for part in parts if giver else ():
@@ -80,5 +96,5 @@ def _inheriting_parts(parts: list[dict[str, Any]], field: str) -> dict[object, l
         if part[field] is not None:
             giver, printed_in_giver = part, printed
         elif giver and printed in (None, printed_in_giver):
-            inheriting.setdefault(giver[field], []).append(part["part_id"])
+            inheriting.append((part["part_id"], part["log_id"], str(giver[field])))
     return inheriting

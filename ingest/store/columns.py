@@ -46,6 +46,10 @@ def own_cells(kind: Kind) -> Callable[[Record], Iterable[object]]:
     return cells
 
 
+def main_figure_sql(kind: Kind) -> str:
+    return f"coalesce({', '.join([*kind.main_figures, '0'])})"
+
+
 def definitions(columns: dict[str, str]) -> list[str]:
     return [f'"{name}" {sql_type}' for name, sql_type in columns.items()]
 

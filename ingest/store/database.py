@@ -8,7 +8,7 @@ import os
 import shutil
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -22,6 +22,7 @@ from platformdirs import user_data_path
 from ingest.store import schema
 
 LOCK_WAIT_S = 120.0
+DAMAGE_SIGNS = ("not a valid DuckDB", "Corrupt", "checksum", "Could not read")
 OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 
 
@@ -59,6 +60,29 @@ def dicts(cursor: Cursor, query: str, parameters: object = None) -> list[dict[st
     rows = cursor.execute(query, parameters).fetchall()
     names = [column[0] for column in cursor.description]
     return [dict(zip(names, row, strict=True)) for row in rows]
+
+
+def append(cursor: Cursor, table: str, rows: Sequence[Sequence[object]]) -> None:
+    with cursor.appender(table) as appender:
+        appender.append_rows(rows)
+
+
+def temporary_table(cursor: Cursor, definition: str, rows: Sequence[Sequence[object]]) -> None:
+    """`definition` is a name and columns, as in CREATE TABLE. The table goes with the cursor."""
+    cursor.execute(f"CREATE OR REPLACE TEMP TABLE {definition}")
+    append(cursor, definition.partition(" ")[0], rows)
+
+
+@contextmanager
+def file_lock(path: Path, wait_s: float) -> Iterator[None]:
+    """Raises filelock's Timeout, or OSError."""
+    lock = FileLock(f"{path}.lock")
+    with FileLock(f"{path}.gate", timeout=wait_s):
+        lock.acquire(timeout=wait_s, poll_interval=0.005)
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 class Store:
@@ -104,13 +128,8 @@ class Store:
         assert self.path is not None
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(f"{self.path}.lock")
-            with FileLock(f"{self.path}.gate", timeout=wait_s):
-                lock.acquire(timeout=wait_s, poll_interval=0.005)
-            try:
+            with file_lock(self.path, wait_s):
                 yield self.path
-            finally:
-                lock.release()
         except Timeout:
             raise StoreBusy(
                 f"Another Roofwatch process has held {self.path} for {wait_s:g} s. Try again when it is done."
@@ -207,7 +226,7 @@ def _explained(path: Path, error: Exception) -> StoreError:
     cause = str(error).splitlines()[0]
     if "lock on file" in cause or "used by another process" in cause:
         return StoreBusy(f"Another program has {path} open. Close it, or use `roofwatch sql`. ({cause})")
-    if any(sign in cause for sign in ("not a valid DuckDB", "Corrupt", "checksum", "Could not read")):
+    if any(sign in cause for sign in DAMAGE_SIGNS):
         return StoreError(
             f"{path} is damaged or is no Roofwatch store, and was left as it is. "
             f"Restore a backup or choose another --db. ({cause})"

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from ingest.store.database import Store, now, scalar
 
 Document = TypeVar("Document", bound=BaseModel)
-DocumentTable = Literal["aliases", "devices", "models", "triage", "saved_views"]
+DocumentTable = Literal["aliases", "devices", "models", "triage", "saved_views", "healthy_runs"]
 
 
 def read(cursor: Cursor, table: DocumentTable, kind: type[Document]) -> dict[str, Document]:

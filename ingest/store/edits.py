@@ -85,14 +85,13 @@ def edit(store: Store, ids: Sequence[str], overrides: Edit, forget: Collection[s
         apply_to_chosen(cursor, dict.fromkeys(forgotten) | overrides.columns())
 
 
-def orphaned_edits(cursor: Cursor, log_id: str) -> list[str]:
-    """Ids of edited runs that the log's parser no longer finds."""
+def orphaned_edits(cursor: Cursor, log_ids_sql: str) -> dict[str, list[str]]:
+    """By log, the ids of edited runs that its parser no longer finds."""
     rows = cursor.execute(
-        f"""SELECT target FROM edits WHERE log_id = $1
-            EXCEPT SELECT target FROM {_ALL_TARGETS} WHERE log_id = $1 ORDER BY 1""",
-        [log_id],
+        f"""SELECT log_id, list(target ORDER BY target) FROM edits ANTI JOIN {_ALL_TARGETS} USING (log_id, target)
+            WHERE log_id IN ({log_ids_sql}) GROUP BY log_id"""
     )
-    return [target for (target,) in rows.fetchall()]
+    return dict(rows.fetchall())
 
 
 def apply_to_chosen(cursor: Cursor, columns: dict[str, Any]) -> None:
@@ -103,10 +102,13 @@ def apply_to_chosen(cursor: Cursor, columns: dict[str, Any]) -> None:
         "INSERT INTO edits BY NAME SELECT target, log_id FROM chosen ANTI JOIN edits USING (target)"
     )
     # The latest word wins: an edit to a whole part replaces those to its runs.
-    cursor.execute(
-        f"""UPDATE edits SET {", ".join(f"{column} = NULL" for column in columns)}
-            WHERE target IN (SELECT target FROM {_ALL_TARGETS} WHERE part_id IN (SELECT target FROM chosen))"""
-    )
+    if scalar(
+        cursor, "SELECT count(*) FROM edits SEMI JOIN chosen USING (log_id) WHERE NOT contains(target, '@')"
+    ):
+        cursor.execute(
+            f"""UPDATE edits SET {", ".join(f"{column} = NULL" for column in columns)}
+                WHERE target IN (SELECT target FROM {_ALL_TARGETS} WHERE part_id IN (SELECT target FROM chosen))"""
+        )
     cursor.execute(
         f"""UPDATE edits SET {", ".join(f"{column} = ?" for column in columns)}
             WHERE target IN (SELECT target FROM chosen)""",

@@ -39,7 +39,7 @@ def upgrade_sql(stored_format: int) -> str:
         *map(_edited_view, MEASUREMENT_KINDS),
         *map(_public_view, MEASUREMENT_KINDS),
         """CREATE OR REPLACE VIEW logs AS
-           SELECT log_id, name, stored_at, size_bytes, line_count, sha256, is_sample FROM log_files""",
+           SELECT log_id, name, stored_at, size_bytes, line_count, sha256, is_sample, title FROM log_files""",
         f"UPDATE meta SET format = {current_format()}",
     ]
     return ";\n".join(steps)

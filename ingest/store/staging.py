@@ -1,119 +1,163 @@
-"""Parses a log into tables of this process, so that the store is locked only for the copy."""
+"""Parses a batch of logs into tables of this process, so that the store is locked only for the copy."""
 
 import hashlib
 import json
 import uuid
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from dataclasses import dataclass, field
 from itertools import islice
-from typing import IO
+from typing import IO, Self
 
-from duckdb import DuckDBPyConnection as Cursor
-
-from ingest.records import KIND_OF, KINDS, MEASUREMENT_KINDS, Kind, LogWarning, Measurement, Record, TimeUnit
+from ingest import limits
+from ingest.records import KIND_OF, KINDS, MEASUREMENT_KINDS, LogWarning, Measurement, Record, TimeUnit
 from ingest.scan import scan
 from ingest.setups import IDENTITY_FIELDS, Setup
 from ingest.store.columns import definitions, own_cells, parsed_columns
-from ingest.store.database import Store, stored_time
+from ingest.store.database import Store, append, stored_time
 from ingest.store.texts import chunk_rows, text_in
 from ingest.text import Chunk, read_chunks
 
 OPENING_BYTES = 256
-BATCH_RECORDS = 2_000
 WARNINGS_KEPT = 1_000
+# A batch is written in one transaction, whose cost hardly depends on its size.
+BATCH_LOGS = 1_000
+BATCH_BYTES = 32 * limits.MIB
+BUFFERED_ROWS = 2_000
+SMALL_LOG_BYTES = limits.MIB
 
+# `log` is a log's number in the batch.
 _TABLES = {
-    "log_chunks": "first_line BIGINT, byte_offset BIGINT, piece INTEGER, zstd BLOB",
     "log_setups": "setup_key VARCHAR, "
     + "".join(f"{field} VARCHAR, {field}_origin VARCHAR, " for field in IDENTITY_FIELDS)
     + "params_b DOUBLE, settings VARCHAR, body VARCHAR",
-    **{kind.table: ", ".join(definitions(parsed_columns(kind))) for kind in KINDS},
-    "log_warnings": "line BIGINT, message VARCHAR",
+    "log_chunks": "log INTEGER, first_line BIGINT, byte_offset BIGINT, piece INTEGER, zstd BLOB",
+    "log_warnings": "log INTEGER, line BIGINT, message VARCHAR",
+    **{kind.table: ", ".join(["log INTEGER", *definitions(parsed_columns(kind))]) for kind in KINDS},
 }
 _OWN_CELLS = {kind: own_cells(kind) for kind in KINDS}
 
 
+@dataclass(eq=False)
 class StagedLog:
-    def __init__(self, cursor: Cursor, name: str, time_unit: TimeUnit | None) -> None:
-        self.name = name
-        self.time_unit = time_unit
-        self.size_bytes = 0
-        self.line_count = 0
-        self.opening = b""
-        self.first_record_offset: int | None = None
-        self.warnings: list[LogWarning] = []
-        self.counts: Counter[str] = Counter()
-        self._cursor = cursor
-        self._prefix = f"staged_{uuid.uuid4().hex}_"
-        self._digest = hashlib.sha256()
-        self._setup_keys: dict[Setup, str] = {}
-        self._new_setups: list[tuple[object, ...]] = []
-        self._last_setup: tuple[Setup | None, str] = (None, "")
-
-    @property
-    def sha256(self) -> str:
-        return self._digest.hexdigest()
+    number: int
+    name: str
+    time_unit: TimeUnit | None
+    size_bytes: int = 0
+    line_count: int = 0
+    sha256: str = ""
+    opening: bytes = b""
+    small_text: bytes | None = b""  # all of it, so that a small log needs no query of its own
+    first_measurement: Measurement | None = None
+    has_stamped_lines: bool = False
+    warnings: list[LogWarning] = field(default_factory=list)
+    counts: Counter[str] = field(default_factory=Counter)
 
     @property
     def has_measurements(self) -> bool:
         return any(self.counts[kind.name] for kind in MEASUREMENT_KINDS)
 
+    @property
+    def first_figure(self) -> float | None:
+        if (first := self.first_measurement) is None:
+            return None
+        return next(filter(None, (getattr(first, name) for name in KIND_OF[type(first)].main_figures)), 0.0)
+
+
+class Batch:
+    """The rows of a log that could not be read to its end stay here, and are never copied."""
+
+    def __init__(self, store: Store) -> None:
+        self._cursor = store.cursor()
+        self._prefix = f"staged_{uuid.uuid4().hex}_"
+        self._logs = self._size_bytes = 0
+        self._rows: dict[str, list[tuple[object, ...]]] = defaultdict(list)
+        self._setup_keys: dict[Setup, str] = {}
+        self._last_setup: tuple[Setup | None, str] = (None, "")
+
+    def __enter__(self) -> Self:
+        self._cursor.execute(";".join(f"CREATE TABLE {self._prefix}{t} ({c})" for t, c in _TABLES.items()))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._cursor:
+            self._cursor.execute(";".join(f"DROP TABLE {self._prefix}{table}" for table in _TABLES))
+
+    @property
+    def is_full(self) -> bool:
+        return self._logs >= BATCH_LOGS or self._size_bytes >= BATCH_BYTES
+
     def table(self, name: str) -> str:
+        """Call `flush` before the transaction that reads it begins."""
         return f"memory.main.{self._prefix}{name}"
 
-    def text(self) -> Iterator[bytes]:
-        return text_in(self._cursor, self.table("log_chunks"))
+    def text(self, log: StagedLog) -> Iterable[bytes]:
+        if log.small_text is not None:
+            return [log.small_text]
+        return text_in(self._cursor, f"(FROM {self.table('log_chunks')} WHERE log = {log.number})")
 
-    def read(self, stream: IO[bytes]) -> None:
-        records = scan(self._keep_text(read_chunks(stream)), self.name, self.time_unit)
-        while batch := list(islice(records, BATCH_RECORDS)):
-            self._keep_records(batch)
-        if (unshown := self.counts["warnings"] - WARNINGS_KEPT) > 0:
-            self.warnings.append(LogWarning(line=None, message=f"{unshown:,} more warnings are not listed."))
-        self.warnings.sort(key=lambda warning: warning.line or 0)
-        self._append("log_warnings", [(warning.line, warning.message) for warning in self.warnings])
+    def read(self, stream: IO[bytes], name: str, time_unit: TimeUnit | None) -> StagedLog:
+        self._logs += 1
+        log = StagedLog(self._logs, name, time_unit)
+        records = scan(self._keep_text(log, read_chunks(stream)), name, time_unit)
+        while some := list(islice(records, BUFFERED_ROWS)):
+            for record in some:
+                if type(record) is LogWarning:
+                    log.counts["warnings"] += 1
+                    if len(log.warnings) < WARNINGS_KEPT:
+                        log.warnings.append(record)
+                else:
+                    self._keep_record(log, record)  # type: ignore[arg-type]  # isinstance is slow on models
+            self.flush(BUFFERED_ROWS)
+        if (unshown := log.counts["warnings"] - WARNINGS_KEPT) > 0:
+            log.warnings.append(LogWarning(line=None, message=f"{unshown:,} more warnings are not listed."))
+        log.warnings.sort(key=lambda warning: warning.line or 0)
+        self._rows["log_warnings"] += [(log.number, one.line, one.message) for one in log.warnings]
+        return log
 
-    def _keep_text(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+    def flush(self, from_rows: int = 1) -> None:
+        for table, rows in self._rows.items():
+            if len(rows) >= from_rows:
+                append(self._cursor, self._prefix + table, rows)
+                rows.clear()
+
+    def _keep_text(self, log: StagedLog, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+        digest = hashlib.sha256()
         for chunk in chunks:
-            self.opening += chunk.data[: OPENING_BYTES - len(self.opening)]
-            self._digest.update(chunk.data)
-            self._append("log_chunks", chunk_rows(chunk))
+            digest.update(chunk.data)
+            log.opening += chunk.data[: OPENING_BYTES - len(log.opening)]
+            log.size_bytes += len(chunk.data)
+            is_small = log.size_bytes < SMALL_LOG_BYTES
+            log.small_text = (log.small_text or b"") + chunk.data if is_small else None
+            self._size_bytes += len(chunk.data)
+            self._rows["log_chunks"] += [(log.number, *row) for row in chunk_rows(chunk)]
+            self.flush(BUFFERED_ROWS)
             yield chunk
-        if self.opening:
-            self.size_bytes = chunk.offset + len(chunk.data)
-            self.line_count = chunk.first_line + chunk.data.count(b"\n", 0, -1)
+        log.sha256 = digest.hexdigest()
+        if log.size_bytes:
+            log.line_count = chunk.first_line + chunk.data.count(b"\n", 0, -1)
 
-    def _keep_records(self, records: list[Record | LogWarning]) -> None:
-        rows: dict[Kind, list[tuple[object, ...]]] = {kind: [] for kind in KINDS}
-        for record in records:
-            if kind := KIND_OF.get(type(record)):
-                rows[kind].append(self._row(record, kind))
-            else:
-                self.counts["warnings"] += 1
-                if len(self.warnings) < WARNINGS_KEPT:
-                    self.warnings.append(record)
-        self._append("log_setups", self._new_setups)
-        self._new_setups = []
-        for kind in KINDS:
-            self._append(kind.table, rows[kind])
-
-    def _row(self, record: Record, kind: Kind) -> tuple[object, ...]:
-        self.counts[kind.name] += 1
-        first = record.sources[0].line
-        return (
-            first.offset,
-            self.counts[kind.name],
-            first.number,
-            " ".join([f"{line.number}:{start}:{end}" for line, start, end in record.sources]),
-            *(self._measurement_cells(record) if kind.is_measurement else ()),
-            *_OWN_CELLS[kind](record),
+    def _keep_record(self, log: StagedLog, record: Record) -> None:
+        kind, first = KIND_OF[type(record)], record.sources[0].line
+        log.counts[kind.name] += 1
+        self._rows[kind.table].append(
+            (
+                log.number,
+                first.offset,
+                log.counts[kind.name],
+                first.number,
+                " ".join([f"{line.number}:{start}:{end}" for line, start, end in record.sources]),
+                *(self._measurement_cells(log, record) if kind.is_measurement else ()),  # type: ignore[arg-type]
+                *_OWN_CELLS[kind](record),
+            )
         )
 
-    def _measurement_cells(self, measurement: Measurement) -> tuple[object, ...]:
+    def _measurement_cells(self, log: StagedLog, measurement: Measurement) -> tuple[object, ...]:
         first, last = measurement.sources[0].line, measurement.sources[-1].line
-        if self.first_record_offset is None:
-            self.first_record_offset = first.offset
+        if log.first_measurement is None or first.offset < log.first_measurement.sources[0].line.offset:
+            log.first_measurement = measurement
+        if first.stamp or last.stamp:
+            log.has_stamped_lines = True
         return (
             _hash(first.raw) if first.stamp else None,
             _hash(last.raw) if last.stamp else None,
@@ -134,26 +178,9 @@ class StagedLog:
                 key = self._setup_keys[setup] = _hash(body)
                 facts = [getattr(part, field) for field in IDENTITY_FIELDS for part in (setup, setup.origins)]
                 settings = json.dumps(setup.settings.model_dump(exclude_defaults=True), sort_keys=True)
-                self._new_setups.append((key, *facts, setup.params_b, settings, body))
+                self._rows["log_setups"].append((key, *facts, setup.params_b, settings, body))
             self._last_setup = (setup, key)
         return self._last_setup[1]
-
-    def _append(self, table: str, rows: list[tuple[object, ...]]) -> None:
-        if rows:
-            with self._cursor.appender(self._prefix + table) as appender:
-                appender.append_rows(rows)
-
-
-@contextmanager
-def staged(store: Store, stream: IO[bytes], name: str, time_unit: TimeUnit | None) -> Iterator[StagedLog]:
-    with store.cursor() as cursor:
-        log = StagedLog(cursor, name, time_unit)
-        cursor.execute(";".join(f"CREATE TABLE {log.table(t)} ({columns})" for t, columns in _TABLES.items()))
-        try:
-            log.read(stream)
-            yield log
-        finally:
-            cursor.execute(";".join(f"DROP TABLE {log.table(table)}" for table in _TABLES))
 
 
 def _hash(text: str) -> str:

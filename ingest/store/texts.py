@@ -1,7 +1,9 @@
 """The stored text of logs."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import IO, NamedTuple
 
 import zstandard
 from duckdb import DuckDBPyConnection as Cursor
@@ -9,7 +11,7 @@ from duckdb import DuckDBPyConnection as Cursor
 from ingest.records import KINDS
 from ingest.store.database import LOCK_WAIT_S, Store, scalar, sql_text
 from ingest.store.schema import all_of
-from ingest.text import Chunk
+from ingest.text import CHUNK_BYTES, Chunk
 from ingest.wrapping import unwrap
 
 # With larger values DuckDB needs 2,048 of them in memory at once, and writes them all again at every commit.
@@ -43,6 +45,34 @@ def stored_text(cursor: Cursor, log_id: str) -> Iterator[bytes]:
     return text_in(cursor, _chunks_of(log_id))
 
 
+def compressed_texts(cursor: Cursor, log_ids: Sequence[str]) -> dict[str, list[bytearray]]:
+    """The chunks of many logs in one query, for `decompressed`."""
+    pieces = cursor.execute(
+        """SELECT log_id, piece, zstd FROM log_chunks WHERE log_id IN (SELECT unnest(?))
+           ORDER BY log_id, first_line, piece""",
+        [list(log_ids)],
+    )
+    chunks: dict[str, list[bytearray]] = defaultdict(list)
+    while rows := pieces.fetchmany(1_000):
+        for log_id, piece, zstd in rows:
+            if piece == 0:
+                chunks[log_id].append(bytearray())
+            chunks[log_id][-1] += zstd
+    return chunks
+
+
+def decompressed(chunks: Iterable[bytearray]) -> Iterator[bytes]:
+    return map(zstandard.decompress, chunks)
+
+
+def as_file(text: Iterable[bytes]) -> IO[bytes]:
+    file = tempfile.SpooledTemporaryFile(CHUNK_BYTES)  # noqa: SIM115 - the caller closes it
+    for chunk in text:
+        file.write(chunk)
+    file.seek(0)
+    return file
+
+
 def _chunks_of(log_id: str) -> str:
     return f"(FROM log_chunks WHERE log_id = {sql_text(log_id)})"
 
@@ -70,7 +100,7 @@ def source_lines(
         # Literals, unlike a subquery, let DuckDB skip the other logs' rows.
         log_ids = ", ".join({sql_text(id_.partition("-")[0]) for id_ in record_ids})
         logs = cursor.execute(
-            f"""SELECT log_id, log_files.name, list((id, excerpts))
+            f"""SELECT log_id, log_files.title, list((id, excerpts))
                 FROM {all_of(KINDS, "id, log_id, excerpts")}
                 JOIN log_files USING (log_id)
                 WHERE log_id IN ({log_ids}) AND id IN (SELECT unnest(?)) GROUP BY ALL""",

@@ -9,7 +9,8 @@ from ingest.parsers.llama.blocks import Blocks
 from ingest.store import schema
 from ingest.store.database import Store, StoreBusy, StoreError
 from ingest.store.edits import Edit, edit
-from ingest.store.logs import add_log, delete_logs, read_again
+from ingest.store.logs import add_log, delete_logs
+from ingest.store.rereading import read_again
 from ingest.store.texts import log_lines, source_lines
 from tests.logs import header, summary, timings
 
@@ -153,7 +154,7 @@ def test_source_lines_come_from_any_chunk(store):
 
 
 def test_reading_again_keeps_edits_and_names_those_whose_run_has_gone(store, monkeypatch):
-    log_id = add(store, timings(decode_tps=10) + timings(decode_tps=20)).log_id
+    add(store, timings(decode_tps=10) + timings(decode_tps=20))
     kept, gone = stored(store, "run_id")
     edit(store, [kept, gone], Edit(label="mine"))
     with monkeypatch.context() as patch:
@@ -161,9 +162,9 @@ def test_reading_again_keeps_edits_and_names_those_whose_run_has_gone(store, mon
         patch.setattr(
             Blocks, "add", lambda self, block: block.sources[0].line.number > 1 or add_block(self, block)
         )
-        reading = read_again(store, log_id)
+        (reading,) = read_again(store)
     assert (reading.removed, reading.changed, reading.orphaned_edits) == (1, 0, [gone])
-    assert read_again(store, log_id).added == 1
+    assert read_again(store)[0].added == 1
     assert stored(store, "run_id, label") == [(kept, "mine"), (gone, "mine")]
 
 

@@ -8,7 +8,7 @@ from dashboard.analysis.wording import counted
 from dashboard.reports.document import Block, Bullets, Card, Column, Table, Text
 from ingest.intake import Intake, Skipped
 from ingest.records import MEASUREMENT_KINDS, LogWarning
-from ingest.store.logs import Receipt
+from ingest.store.adding import Receipt
 
 MOST_WARNINGS_SHOWN = 20
 _STATUS_WORDS = {

@@ -1,0 +1,128 @@
+"""What adding a log would do that its sender may not expect: relabel stored runs, or store runs twice."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from duckdb import DuckDBPyConnection as Cursor
+
+from ingest.records import MEASUREMENT_KINDS, Kind
+from ingest.store.arrivals import Flagging
+from ingest.store.database import temporary_table
+from ingest.store.edits import Edit
+from ingest.store.known import KnownLog, KnownLogs
+from ingest.store.staging import Batch, StagedLog
+
+# A duplicate has no measurement that the store lacks; an overlap has some.
+SurpriseKind = Literal["relabel", "duplicate", "overlap"]
+MOST_VALUES_NAMED = 3
+_FIELD_WORDS = {"measured_at": "time", "quant": "quantisation", "backend": "back end"}
+
+
+@dataclass(frozen=True)
+class Surprise:
+    kind: SurpriseKind
+    stored_id: str  # of the log that it concerns
+    message: str
+
+
+def relabellings(
+    cursor: Cursor, flaggings: Sequence[Flagging], stored: Mapping[str, KnownLog]
+) -> dict[str, Surprise]:
+    """By log id, for stored logs whose measurements the flags would change."""
+    changes: dict[str, list[str]] = defaultdict(list)
+    for column in dict.fromkeys(column for one in flaggings for column in one.news.columns()):
+        own = {one.log_id: one for one in flaggings if column in one.news.columns()}
+        temporary_table(
+            cursor,
+            "asked (log_id VARCHAR, start BIGINT, size_bytes BIGINT)",
+            [(log_id, one.part.start, one.size_bytes) for log_id, one in own.items()],
+        )
+        for kind in MEASUREMENT_KINDS:
+            new = next(iter(own.values())).news.columns()[column]
+            rows = cursor.execute(
+                f"""SELECT log_id, count(*), list(DISTINCT m.{column} ORDER BY m.{column})
+                    FROM edited_{kind.name} m JOIN asked USING (log_id)
+                    WHERE byte_offset >= start AND byte_offset < size_bytes AND m.{column} IS DISTINCT FROM ?
+                    GROUP BY log_id""",
+                [new],
+            )
+            for log_id, count, values in rows.fetchall():
+                old = ", ".join(map(_spelled, values[:MOST_VALUES_NAMED]))
+                old += " and others" * (len(values) > MOST_VALUES_NAMED)
+                what = f"the {_FIELD_WORDS.get(column, column.replace('_', ' '))} of {_counted(count, kind)}"
+                changes[log_id].append(f"{what} from {old} to {_spelled(new)}")
+    return {
+        log_id: Surprise(
+            "relabel",
+            log_id,
+            f"It is stored already as {stored[log_id].title}. Adding it again changes {', and '.join(own)}. "
+            "Links and saved views that select them by the old value will no longer find them.",
+        )
+        for log_id, own in changes.items()
+    }
+
+
+def duplicates(
+    cursor: Cursor, batch: Batch, new: Mapping[str, StagedLog], known: KnownLogs, flags: Edit
+) -> dict[str, Surprise]:
+    """By log id, for new logs that start with the same measurement as an earlier one and share its set-up."""
+    alike: dict[str, KnownLog] = {}
+    for figure in dict.fromkeys(log.first_figure for log in new.values()):
+        same = [
+            one for one in known.by_first_figure[figure] if not one.is_of_another_time(one.size_bytes, flags)
+        ]
+        if len(same) > 1 and figure is not None:
+            alike |= {one.log_id: one for one in same}
+    if not alike:
+        return {}
+    temporary_table(
+        cursor,
+        "alike (log_id VARCHAR, rank INTEGER, first_figure DOUBLE, log INTEGER)",
+        [
+            (log_id, rank, one.first_figure, new[log_id].number if log_id in new else None)
+            for rank, (log_id, one) in enumerate(alike.items())
+        ],
+    )
+    found: dict[str, list[tuple[Kind, int, str]]] = defaultdict(list)
+    for kind in MEASUREMENT_KINDS:
+        for log_id, count, earlier_id in cursor.execute(_shared_measurements_sql(batch, kind)).fetchall():
+            found[log_id].append((kind, count, earlier_id))
+    return {log_id: _duplicate(new[log_id], own, alike[own[0][2]]) for log_id, own in found.items()}
+
+
+def _shared_measurements_sql(batch: Batch, kind: Kind) -> str:
+    """Timestamped lines are left out: they show for certain whether two runs are one."""
+    own = ", ".join(f"m.{column}" for column in kind.column_fields or kind.columns)
+    rows = f"""SELECT alike.*, hash(alike.first_figure, setup_key, measured_at, label, commit, build, {own}) AS digest
+        FROM {{}} WHERE coalesce(first_line_hash, last_line_hash) IS NULL"""
+    return f"""
+        SELECT log_id, count(*), mode(earliest_id) FROM (
+            SELECT *, arg_min(log_id, rank) OVER (PARTITION BY digest) AS earliest_id FROM (
+                {rows.format(f"{kind.table} m JOIN alike USING (log_id)")}
+                UNION ALL {rows.format(f"{batch.table(kind.table)} m JOIN alike USING (log)")}))
+        WHERE log IS NOT NULL AND log_id <> earliest_id GROUP BY log_id"""
+
+
+def _duplicate(log: StagedLog, shared: Sequence[tuple[Kind, int, str]], earlier: KnownLog) -> Surprise:
+    total = sum(log.counts[kind.name] for kind in MEASUREMENT_KINDS)
+    others = total - sum(count for _, count, _ in shared)
+    what = " and ".join(_counted(count, kind) for kind, count, _ in shared)
+    return Surprise(
+        "overlap" if others else "duplicate",
+        earlier.log_id,
+        f"These {shared[0][0].noun}s look stored already: {earlier.title} has {what} with the same figures and "
+        f"set-up. This log has {f'{others:,} more' if others else 'no others'}.",
+    )
+
+
+def _counted(count: int, kind: Kind) -> str:
+    return f"{count:,} {kind.noun}{'s' * (count != 1)}"
+
+
+def _spelled(value: object) -> str:
+    if isinstance(value, datetime):
+        return f"{value:%Y-%m-%d %H:%M} UTC"
+    return "none" if value is None else f"“{value}”"
