@@ -85,6 +85,7 @@ class Scanner:
         return self._take_records()
 
     def _offer(self, line: Line, wanted: int) -> None:
+        self.reading.line_number = line.number
         parsers = self.parsers_by_bits.get(wanted)
         if parsers is None:
             parsers = self.parsers_by_bits[wanted] = [pair for pair in self.parsers if pair[0] & wanted]

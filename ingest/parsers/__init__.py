@@ -1,6 +1,7 @@
 """One format a file. Where two could take a line, the earlier one gets it."""
 
 from ingest.parsers.base import Parser
+from ingest.parsers.cause_lines import CauseLines
 from ingest.parsers.directive import Directive
 from ingest.parsers.executorch.mediatek import MediaTek
 from ingest.parsers.executorch.observer import Observer
@@ -31,6 +32,7 @@ CONTEXT_PARSERS: tuple[type[Parser], ...] = (
     StartUp,
     Slots,
     RunnerLines,
+    CauseLines,
 )
 RUN_PARSERS: tuple[type[Parser], ...] = (
     Timings,

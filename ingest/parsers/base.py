@@ -22,6 +22,7 @@ class Reading:
     name: str
     time_unit: TimeUnit | None  # the user's, for tables that print none
     lines_before: Callable[[Line, int], list[Line]]  # up to so many lines before this one, oldest first
+    line_number: int = 0  # of the line that is being read
     records: list[Record | LogWarning] = field(default_factory=list)
     overlay: Overlay = field(default_factory=Overlay)
     _shared: dict[object, object] = field(default_factory=dict)

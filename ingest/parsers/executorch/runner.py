@@ -8,6 +8,7 @@ from ingest.guesses import file_name, from_model_file
 from ingest.lines import Excerpt, Line
 from ingest.parsers.base import Parser, Reading
 from ingest.parsers.figures import positive, whole
+from ingest.parsers.open_notices import OpenNotices
 from ingest.parsers.shell import model_in_command
 from ingest.setups import Hardware, NamedFile, Settings, Setup
 
@@ -63,11 +64,13 @@ class Runner:
 
 class Runners:
     def __init__(self, reading: Reading) -> None:
+        self.notices = reading.shared(OpenNotices)
         self.current = Runner()
 
     def starting(self) -> Runner:
         """For a line that is printed only at start-up: after a run, it is from the next process."""
         if self.current.has_runs:
+            self.notices.start_process()
             self.current = Runner()
         return self.current
 
@@ -91,6 +94,7 @@ class RunnerLines(Parser):
                 self.runners.current.peak_memory = PeakMemory(mib * MB_PER_MIB, line.excerpt(*rss.span()))
             return False
         if asked := model_in_command(text, ".pte"):
+            self.runners.starting()
             self.runners.current = Runner({"command": asked})
         for key, pattern in _FACTS.items():
             if found := pattern.search(text):

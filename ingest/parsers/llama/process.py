@@ -8,6 +8,7 @@ from ingest.lines import Line
 from ingest.parsers.base import Reading
 from ingest.parsers.llama.eras import Era, year_of
 from ingest.parsers.llama.header import Header
+from ingest.parsers.open_notices import OpenNotices
 from ingest.setups import Setup
 
 MOST_HELD_RUNS = 500
@@ -140,6 +141,8 @@ class Processes:
     def start_another(self) -> None:
         ended, self.current = self.current, Process(self.reading)
         ended.end()
+        if ended.has_runs or ended.header.loads[-1].facts:
+            self.reading.shared(OpenNotices).start_process()
         if ended.first_line is None:
             return
         setup = ended.setup()

@@ -1,0 +1,71 @@
+"""Known causes of slow runs. Each is one entry of causes.toml, which explains the keys."""
+
+import operator
+import re
+import tomllib
+from collections.abc import Mapping
+from functools import cache, cached_property
+from importlib.resources import files
+from typing import Any, Literal
+
+from ingest.setups import Frozen
+
+Values = Mapping[str, str | int | float]
+
+_COMPARISONS = {"<": operator.lt, ">": operator.gt, "=": operator.eq, "!=": operator.ne}
+_GAP = re.compile(r"( *\{\w+\}| \.\.\. | +(?==)|  +)")
+
+
+class LineTemplate:
+    """A line as printed, with `{name}` for a number or a word and ` ... ` for other text."""
+
+    def __init__(self, template: str) -> None:
+        self._pieces = _GAP.split(template)
+        self.marker = max(self._pieces[::2], key=len).strip()
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        return re.compile("".join(map(_as_pattern, self._pieces)))
+
+
+def _as_pattern(piece: str) -> str:
+    if piece.endswith("}"):
+        return rf"\s{{0,20}}(?<![\w.])(?P<{piece.strip(' {}')}>[\w.]{{1,40}}+)"
+    if piece == " ... ":
+        return r"\s.{0,300}?"
+    return r"\s{1,20}".join(map(re.escape, piece.split(" ")))
+
+
+class Cause(Frozen):
+    name: str
+    rule: str
+    message: str
+    next_step: str
+    likely: str | None = None
+    severity: Literal["info", "warning"] = "warning"
+    slows: Literal["prefill", "decode", "both", "neither"] = "both"
+    lines: tuple[str, ...] = ()
+    where: tuple[str, ...] = ()
+    not_after: str | None = None
+    holds_for: Literal["start-up", "process", "request"] = "start-up"
+    runtime: str | None = None
+    needs: tuple[str, ...] = ()
+    unless: tuple[str, ...] = ()
+    fix: tuple[tuple[str, Any], ...] = ()
+
+    def accepts(self, values: Values) -> bool:
+        """Whether a line's values meet every comparison in `where`."""
+        for left, sign, right in map(str.split, self.where):
+            one, other = (values[side] if side in values else float(side) for side in (left, right))
+            if isinstance(one, str) != isinstance(other, str) or not _COMPARISONS[sign](one, other):
+                return False
+        return True
+
+
+@cache
+def known_causes() -> dict[str, Cause]:
+    entries = tomllib.loads(files("ingest").joinpath("causes.toml").read_text(encoding="utf-8"))
+    return {
+        name: Cause(**{"name": name, "rule": name} | entry | {"fix": tuple(entry.get("fix", {}).items())})
+        for name, entry in entries.items()
+    }
