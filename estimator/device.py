@@ -1,12 +1,13 @@
 """A device: its memory, its bandwidth and its dense peaks."""
 
+import re
 from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from estimator.record import Figure, Record, Size
 
-Precision = Literal["fp32", "fp16", "bf16", "int8", "fp8"]
+Precision = Literal["fp32", "fp16", "bf16", "int8", "fp8", "fp4"]
 DeviceKind = Literal["gpu", "cpu", "npu", "soc"]
 Trait = Literal["hbm", "workstation", "low-power", "two-dies", "mobile", "shared-memory"]
 
@@ -35,6 +36,8 @@ class Device(Record):
     fp16_tflops: Figure | None = None
     int8_tops: Figure | None = None
     fp8_tflops: Figure | None = None
+    fp4_tflops: Figure | None = None
+    link_gb_s: Figure | None = None  # to another of its kind, one way; None is PCIe
     cache_mb: Figure | None = None  # the last level
     cache_bandwidth_gb_s: Figure | None = None
     gpu_cores: Size | None = None
@@ -68,8 +71,19 @@ class Device(Record):
             "fp16": self.fp16_tflops,
             "int8": self.int8_tops,
             "fp8": self.fp8_tflops,
+            "fp4": self.fp4_tflops,
         }
         return peaks.get(precision)
+
+    @property
+    def caveat(self) -> str | None:
+        """Why its figures may be wrong, for whatever rests on them."""
+        if busy := re.match(r"The CPU was \d+% busy", self.note):
+            return (
+                f"{busy[0]} when {self.name} was measured, so its ceilings are too low. "
+                "Measure it again when it is idle."
+            )
+        return f"The catalog's figures for {self.name} are partly unverified." if self.unverified else None
 
     @property
     def shares_memory(self) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from estimator.calibration.coefficients import Calibration, shipped
-from estimator.catalog import Catalog
+from estimator.catalog import Catalog, Match
 from estimator.deployment import Deployment
 from estimator.device import Device
 from estimator.errors import EstimateError
@@ -60,9 +60,9 @@ def estimate(
     if isinstance(model, str):
         model = catalog.find_model(model).require()
     if isinstance(device, str):
-        device = catalog.find_device(device, backend=settings.get("backend")).require()
+        device = _likeliest(catalog.find_device(device, backend=settings.get("backend")))
     if isinstance(settings.get("host"), str):
-        settings["host"] = catalog.find_device(settings["host"], backend="cpu").require()
+        settings["host"] = _likeliest(catalog.find_device(settings["host"], backend="cpu"))
     quant = find_runtime(settings.get("runtime")).spell_quant(quant)
     deployment = Deployment(model, catalog.find_quant(quant, model).require(), device, **settings)
     return Estimate(
@@ -86,3 +86,9 @@ def estimate(
         kv_cache,
         calibration,
     )
+
+
+def _likeliest(match: Match[Device]) -> Device:
+    """A phone has no likeliest engine, so it needs its back end."""
+    kinds = [device.kind for device in match.choices]
+    return match.choices[0] if kinds and (kinds[0] != "cpu" or len(set(kinds)) == 1) else match.require()

@@ -7,7 +7,7 @@ from typing import IO, Any, TypeVar
 from dashboard.user_data.user_catalog import Alias, AliasKind, UserCatalog, forget_alias
 from estimator import Device, Model
 from estimator.catalog import Catalog, Match
-from estimator.catalog.device_names import device_key
+from estimator.catalog.device_words import device_key
 from ingest.errors import UnusableInput
 from ingest.store import documents
 from ingest.store.database import Store
@@ -20,7 +20,7 @@ SPEED_FIELDS = ("bandwidth_gb_s", *PEAK_FIELDS, "fp8_tflops")
 
 
 def search_devices(known: UserCatalog, text: str) -> list[Device]:
-    return _search(known.catalog.devices, text, known.catalog.find_device(known.unaliased("device", text)))
+    return _search(known.catalog.devices, text, known.find_device(text))
 
 
 def search_models(known: UserCatalog, text: str) -> list[Model]:

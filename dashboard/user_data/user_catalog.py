@@ -1,6 +1,7 @@
 """The bundled catalog under the user's own devices, models and aliases, which live in the store."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain, count
 from typing import Any, Literal, Self
 
@@ -19,7 +20,7 @@ AliasKind = Literal["model", "device"]
 class Alias(BaseModel, frozen=True):
     kind: AliasKind
     name: str
-    target: str  # a model's name or a device's id
+    target: str  # a model's name, a device's id, or a name that several devices share
 
 
 @dataclass(frozen=True)
@@ -63,8 +64,25 @@ class UserCatalog:
     def unknown_names(self, model: str | None, device: str | None) -> list[str]:
         """Why each of them is not found. One that is only ambiguous may yet be settled by a log."""
         matches: list[Match[Any]] = [self.catalog.find_model(self.unaliased("model", model))] if model else []
-        matches += [self.catalog.find_device(self.unaliased("device", device))] if device else []
-        return [match.explanation for match in matches if not (match.found or match.choices)]
+        matches += [self.find_device(device)] if device else []
+        return [match.explanation for match in matches if not match.candidates]
+
+    def find_device(
+        self,
+        name: str,
+        backend: str | None = None,
+        memory_gb: float | None = None,
+        gpu_cores: int | None = None,
+    ) -> Match[Device]:
+        """An alias is a machine's name. It stands for the whole chip, and the back end picks the engine."""
+        find = partial(self.catalog.find_device, backend=backend, memory_gb=memory_gb, gpu_cores=gpu_cores)
+        alias = self.aliases.get(_alias_key("device", name))
+        if alias is None:
+            return find(name)
+        match, engine = find(alias.target), self.catalog.find_device(alias.target).found
+        if not match.candidates and engine and engine.chip:
+            match = find(engine.chip)
+        return replace(match, product=alias.name)
 
     def unaliased(self, kind: AliasKind, name: str) -> str:
         alias = self.aliases.get(_alias_key(kind, name))
@@ -93,9 +111,12 @@ def teach_alias(store: Store, kind: AliasKind, name: str, target: str) -> Alias:
     match = catalog.find_model(target) if kind == "model" else catalog.find_device(target)
     if not name.strip():
         raise UnusableInput("An alias needs a name.")
-    if match.found is None:
+    if isinstance(match.found, Model):
+        known_as = match.found.name
+    elif kind == "device" and match.candidates:
+        known_as = match.found.id if match.found else target.strip()
+    else:
         raise UnusableInput(match.explanation)
-    known_as = match.found.id if isinstance(match.found, Device) else match.found.name
     alias = Alias(kind=kind, name=name.strip(), target=known_as)
     documents.put(store, "aliases", {_alias_key(kind, name): alias.model_dump_json()})
     return alias

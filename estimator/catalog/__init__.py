@@ -71,6 +71,10 @@ class Catalog:
         """The hints choose among devices that share a name."""
         return self._device_index.find(name, backend, memory_gb, gpu_cores)
 
+    def device_titles(self) -> dict[str, str]:
+        """For a picker: a name that finds each device and each phone or computer, with its title."""
+        return self._device_index.titles()
+
     def find_model(self, name: str, *, params_b: float | None = None) -> Match[Model]:
         """The parameter count settles a family's name, and refuses a name that it contradicts."""
         return self._model_index.find(name, params_b)

@@ -1,140 +1,241 @@
-"""Finds a device by the words that a log or a person uses for it."""
+"""Finds a device by the words that a log or a person uses for it, or for a product that it is in."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 from estimator.backends import can_drive, engine_of
+from estimator.catalog import device_words
+from estimator.catalog.device_words import TypedDevice, device_key, take_apart, unsized_key, words_of
 from estimator.catalog.match import LONGEST_NAME, Match, nearest_names
+from estimator.catalog.products import Product, bundled_products
 from estimator.device import Device
-
-VENDOR_WORDS = {
-    "nvidia": "nvidia",
-    "geforce": "nvidia",
-    "tesla": "nvidia",
-    "amd": "amd",
-    "radeon": "amd",
-    "instinct": "amd",
-    "intel": "intel",
-    "apple": "apple",
-    "qualcomm": "qualcomm",
-    "huawei": "huawei",
-}
-FILLER_WORDS = frozenset({*VENDOR_WORDS, "graphics", "generation", "samsung", "processor", "series"})
-
-WORD = re.compile(r"[^\W_]+|\+")
-TRADEMARK = re.compile(r"\((?:r|tm)\)|[®™]")
-BRACKETED = re.compile(r"\(([^()]*)\)")
-# What a driver or an operating system appends to the name.
-TRAILER = re.compile(
-    r"\s(?:cpu\s+)?@.*|\s(?:w/|with)\s+radeon.*|\s\d+-cores?(?:\s+processor)$|\s\d+-cores$|\smodel b.*|:.*"
-    r"|(?<=^sm-s\d{3})\w{1,2}$|(?<=^sm\d{4})-[a-z]{2}$"  # a Galaxy's region, a Snapdragon's speed bin
-)
-# A name that says nothing, so that the one in brackets is the device.
-PLACEHOLDER = re.compile(r"(?:cuda|rocm|vulkan|sycl|metal|mtl|gpuopencl|gpu|)\d*")
-MEMORY_SIZE = re.compile(r"\b(\d{1,4})\s?gi?b?\b")
-CORE_COUNT = re.compile(r"\b(\d{1,3})[- ]?(?:cores?|c)\b(?:\s+gpu)?")
 
 # Memory that a driver reports, over the size as sold: some is reserved, and it may be in GB or GiB.
 REPORTED_SHARE = (0.84, 1.1)
+MOST_WORDS = 8
+# A shorter name, such as A15 or 4090, names other things too.
+SHORTEST_DISTINCT_KEY = 6
 
 
-def device_key(name: str) -> str:
-    words = WORD.findall(TRADEMARK.sub(" ", name.lower()))
-    return "".join(word for word in words if word not in FILLER_WORDS)
+class _Named(NamedTuple):
+    key: str
+    devices: list[Device]
+    product: Product | None = None
 
 
 class DeviceIndex:
     def __init__(self, *tiers: Sequence[Device]) -> None:
         """A name in a later tier hides the same name in an earlier one."""
+        self._tiers = tiers
         self._by_id = {device.id.lower(): device for tier in tiers for device in tier}
-        self._by_key: dict[str, list[Device]] = {}
-        for tier in tiers:
-            named: dict[str, list[Device]] = {}
-            for device in tier:
-                for key in {device_key(name) for name in (device.id, device.name, *device.aliases)} - {""}:
-                    named.setdefault(key, []).append(device)
-            self._by_key |= named
-        self._names_by_key = {key: devices[0].name for key, devices in self._by_key.items()}
 
     def find(
         self, name: str, backend: str | None, memory_gb: float | None, gpu_cores: int | None
     ) -> Match[Device]:
         text = name.strip().lower()[:LONGEST_NAME]
         by_id = self._by_id.get(text)
-        if by_id and (backend is None or can_drive(backend, by_id)):
+        if by_id and _driven([by_id], backend) and (memory_gb is None or _may_hold(by_id, memory_gb)):
             return Match(by_id)
-        devices = next(filter(None, (self._named(spelling, memory_gb) for spelling in _spellings(text))), [])
-        if not devices:
-            return Match(
-                reason=f"The catalog has no device named {name!r}.",
-                suggest=lambda: nearest_names(device_key(text), self._names_by_key),
+        typed = take_apart(text)
+        memory_gb, gpu_cores = memory_gb or typed.memory_gb, gpu_cores or typed.gpu_cores
+        whole = self._named(device_key(text))
+        mentioned = [whole] if whole else self._within(typed)
+        mentioned = [
+            named._replace(devices=devices)
+            for named in mentioned
+            if (devices := [device for device in named.devices if _is_by(device, typed.vendors)])
+            or (named.product and (devices := named.devices))
+        ]
+        if not mentioned:
+            reason = f"The catalog has no device named {name!r}."
+            return Match(reason=reason, suggest=lambda: self._nearest(text, backend))
+        named = next((one for one in mentioned if _driven(one.devices, backend)), mentioned[0])
+        product = named.product and named.product.product
+        if not (devices := _driven(named.devices, backend)):
+            engine = engine_of(named.devices[0]).upper()
+            reason = (
+                f"The catalog has only the {engine} of {name!r}, which the {backend} back end does not use."
             )
-        if backend is not None:
-            driven = [device for device in devices if can_drive(backend, device)]
-            if not driven:
-                engine = engine_of(devices[0]).upper()
-                return Match(
-                    reason=f"The catalog has only the {engine} of {name!r}, which the {backend} back end does not use."
-                )
-            devices = driven
-        if gpu_cores is not None and any(device.gpu_cores for device in devices):
-            devices = [device for device in devices if device.gpu_cores == gpu_cores] or devices
-        if memory_gb is not None:
-            devices = [device for device in devices if _may_hold(device, memory_gb)] or devices
+            return Match(reason=reason, product=product)
+
+        if memory_gb and not any(_may_hold(device, memory_gb) for device in devices):
+            # A bare name stands for the commonest variant; the memory size may point to another.
+            variants = _driven(self._by_unsized_key.get(named.key, []), backend)
+            devices = [device for device in variants if _may_hold(device, memory_gb)] or devices
+        devices = _narrowed(devices, typed, memory_gb, gpu_cores)
         if len({_speed_figures(device) for device in devices}) == 1:
             # Variants of one speed. The largest never makes a model seem too big.
-            return Match(_holding(max(devices, key=lambda device: device.memory_gb or 0), memory_gb))
-        names = tuple(device.name for device in devices)
+            largest = max(devices, key=lambda device: device.memory_gb or 0)
+            return Match(_holding(largest, memory_gb), product=product)
+        choices = _likeliest_first(devices, text)
+        names = tuple(device.name for device in choices)
         reason = f"{name!r} may be any of: {', '.join(names)}."
-        return Match(choices=tuple(devices), reason=reason, suggest=lambda: names)
+        return Match(choices=choices, reason=reason, product=product, suggest=lambda: names)
 
-    def _named(self, text: str, memory_gb: float | None) -> list[Device]:
-        devices = self._by_key.get(device_key(text), [])
-        if devices and memory_gb and not any(_may_hold(device, memory_gb) for device in devices):
-            # A bare name stands for the commonest variant; the log's memory size may point to another.
-            sizes = range(int(memory_gb / REPORTED_SHARE[1]), int(memory_gb / REPORTED_SHARE[0]) + 1)[:64]
-            variants = (self._by_key.get(f"{device_key(text)}{size}gb") for size in sizes)
-            devices = next(filter(None, variants), devices)
-        if not devices and (size := MEMORY_SIZE.search(text)):
-            unsized = self._named(text.replace(size[0], " "), None)
-            devices = [device for device in unsized if _may_hold(device, int(size[1]))]
-        if not devices and (cores := CORE_COUNT.search(text)):
-            uncounted = self._named(text.replace(cores[0], " "), None)
-            devices = [device for device in uncounted if device.gpu_cores == int(cores[1])]
-        vendors = {VENDOR_WORDS[word] for word in WORD.findall(text) if word in VENDOR_WORDS}
-        return [
-            device
-            for device in devices
-            if not vendors
-            or device.vendor is None
-            or device.vendor.lower() in vendors
-            or _says(device, vendors)
+    def titles(self) -> dict[str, str]:
+        titles: dict[str, str] = {}
+        for device in self._by_id.values():
+            is_shared = len(self._by_key.get(device_key(device.name), ())) > 1 and not device.chip
+            size = f" ({device.memory_gb:g} GB, {device.bandwidth_gb_s:g} GB/s)" if device.memory_gb else ""
+            titles |= {device.id: device.name + size} if is_shared else {device.name: device.name}
+        chips: dict[str, dict[str, None]] = {}
+        for product in bundled_products():
+            if product.name == product.product:
+                chips.setdefault(product.name, {})[product.chip] = None
+        titles |= {name: f"{name} · {' or '.join(its)}" for name, its in chips.items()}
+        return dict(sorted(titles.items(), key=lambda entry: entry[1].casefold()))
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[Device]]:
+        return self._keyed(device_key)
+
+    @cached_property
+    def _by_unsized_key(self) -> dict[str, list[Device]]:
+        return self._keyed(unsized_key)
+
+    @cached_property
+    def _products_by_key(self) -> dict[str, list[Product]]:
+        products: dict[str, list[Product]] = {}
+        for product in bundled_products():
+            products.setdefault(device_key(product.name), []).append(product)
+        return products
+
+    def _keyed(self, key_of: Callable[[str], str]) -> dict[str, list[Device]]:
+        by_key: dict[str, list[Device]] = {}
+        for tier in self._tiers:
+            named: dict[str, list[Device]] = {}
+            for device in tier:
+                for key in set(map(key_of, _names(device))) - {""}:
+                    named.setdefault(key, []).append(device)
+            by_key |= named
+        return by_key
+
+    def _named(self, key: str) -> _Named | None:
+        if devices := self._by_key.get(key):
+            return _Named(key, devices)
+        products = self._products_by_key.get(key, [])
+        by_id = {one.id: one for product in products for one in self._by_key[device_key(product.chip)]}
+        return _Named(key, list(by_id.values()), products[0]) if products else None
+
+    def _within(self, typed: TypedDevice) -> list[_Named]:
+        """The names among other words, unless those words may make them the names of other parts."""
+        spans = list(self._spans(typed.words))
+        named_at = {index for start, end, _ in spans for index in range(start, end)}
+        others = {word for index, word in enumerate(typed.words) if index not in named_at}
+        found: list[_Named] = []
+        for start, end, named in spans:
+            own_words = {word for device in named.devices for word in words_of(device.name)}
+            if named.product:
+                own_words |= set(words_of(named.product.maker))
+            elif not named.devices[0].shares_memory:
+                own_words |= device_words.BOARD_WORDS
+            after = typed.words[end] if end < len(typed.words) and end not in named_at else None
+            if after and after not in own_words and _names_a_variant(after):
+                return []
+            # Brackets after a name hold a driver's own words.
+            outside = others & set(typed.words[: typed.first_bracketed] or typed.words)
+            unknown = outside - own_words - device_words.HARMLESS_WORDS
+            if unknown and (len(named.key) < SHORTEST_DISTINCT_KEY or named.key.isdigit()):
+                continue
+            if start >= typed.first_bracketed and unknown and not found:
+                continue
+            devices = self._for_form_factor(named, typed.laptop_suffixes, may_be_laptop=bool(unknown))
+            engines = {engine_of(device) for one in found for device in one.devices}
+            if devices and engine_of(devices[0]) not in engines:
+                found.append(named._replace(devices=devices))
+            elif devices and start < typed.first_bracketed and not set(devices) & set(found[0].devices):
+                return []  # two unlike devices
+        return found
+
+    def _spans(self, words: list[str]) -> Iterator[tuple[int, int, _Named]]:
+        """From the left, the longest runs of words that are a name."""
+        start = 0
+        while start < len(words):
+            for end in range(min(start + MOST_WORDS, len(words)), start, -1):
+                if named := self._named("".join(words[start:end])):
+                    yield start, end, named
+                    start = end - 1
+                    break
+            start += 1
+
+    def _for_form_factor(self, named: _Named, suffixes: tuple[str, ...], may_be_laptop: bool) -> list[Device]:
+        """A laptop GPU has a desktop card's name and a smaller chip."""
+        if named.key.endswith("laptop") or named.devices[0].shares_memory:
+            return named.devices
+        if suffixes:
+            twins = next(filter(None, (self._by_key.get(named.key + suffix) for suffix in suffixes)), None)
+            return twins or [device for device in named.devices if "low-power" in device.traits]
+        return named.devices + (self._by_key.get(named.key + "laptop", []) if may_be_laptop else [])
+
+    def _nearest(self, text: str, backend: str | None) -> tuple[str, ...]:
+        """Of the maker and family that the text names."""
+        titled = [
+            (device.chip or device.name, f"{device.vendor} {device.name}", _names(device))
+            for device in _driven(self._by_id.values(), backend)
         ]
+        titled += [(one.product, f"{one.maker} {one.product}", (one.name,)) for one in bundled_products()]
+        for word in filter(str.isalpha, text.replace("-", " ").replace("(", " ").split()):
+            if word not in device_words.VARIANT_WORDS and word not in device_words.HARMLESS_WORDS:
+                titled = [entry for entry in titled if word in entry[1].lower().split()] or titled
+        return nearest_names(
+            device_key(text), {device_key(name): title for title, _, names in titled for name in names}
+        )
 
 
-def _spellings(text: str) -> Iterator[str]:
-    """The name as given, then with less and less of what surrounds it."""
-    text = TRADEMARK.sub(" ", text)
-    yield text
-    outside = text.partition("(")[0].strip()
-    bracketed = BRACKETED.findall(text)
-    if PLACEHOLDER.fullmatch(device_key(outside)):
-        for inner in bracketed:
-            yield inner.removeprefix("radv ")
-        yield from re.findall(r"gfx\w+", text)
-        return
-    # Brackets hold a driver's name, unless they give a size or mark a laptop part.
-    if any(MEMORY_SIZE.search(inner) or CORE_COUNT.search(inner) for inner in bracketed):
-        outside = " ".join([outside, *(inner for inner in bracketed if inner[:1].isdigit())])
-    if not any(word in inner for inner in bracketed for word in ("laptop", "mobile", "max-q")):
-        yield outside
-        yield TRAILER.sub("", outside)
+def _names(device: Device) -> tuple[str, ...]:
+    return device.id, device.name, device.chip or "", *device.aliases
 
 
-def _says(device: Device, vendors: set[str]) -> bool:
-    """Whether one of the device's own names has such a vendor word."""
-    words = WORD.findall(" ".join((device.name, *device.aliases)).lower())
-    return any(VENDOR_WORDS.get(word) in vendors for word in words)
+def _names_a_variant(word: str) -> bool:
+    return word in device_words.VARIANT_WORDS or word[0].isdigit() or (len(word) == 1 and word != "w")
+
+
+def _driven(devices: Iterable[Device], backend: str | None) -> list[Device]:
+    return [device for device in devices if backend is None or can_drive(backend, device)]
+
+
+def _is_by(device: Device, vendors: set[str]) -> bool:
+    """Its maker is one of them, or one of its own names says so."""
+    words = " ".join((device.vendor or "", *_names(device))).lower().replace("(", " ").split()
+    return not vendors or not device.vendor or any(device_words.VENDOR_WORDS.get(w) in vendors for w in words)
+
+
+def _narrowed(
+    devices: list[Device], typed: TypedDevice, memory_gb: float | None, gpu_cores: int | None
+) -> list[Device]:
+    """A hint that fits none of them is passed over."""
+    tests: list[Callable[[Device], bool]] = [
+        lambda device: gpu_cores is not None and device.gpu_cores == gpu_cores,
+        lambda device: typed.engines == {engine_of(device)},
+        lambda device: memory_gb is not None and _may_hold(device, memory_gb),
+        *(_has_word(word) for word in typed.words if word.isalpha()),
+        lambda device: device.kind == "soc",  # a Mac, say, is bought for its GPU
+    ]
+    for fits in tests:
+        devices = list(filter(fits, devices)) or devices
+    return devices
+
+
+def _has_word(word: str) -> Callable[[Device], bool]:
+    """As in `Galaxy S24 (Exynos)` and `A100 PCIe`. Other words are parts of many names by chance."""
+    is_telling = word in ("exynos", "snapdragon", "dimensity", "pcie", "sxm")
+    return lambda device: is_telling and word in device.name.lower()
+
+
+def _likeliest_first(devices: list[Device], text: str) -> tuple[Device, ...]:
+    """The catalog's first engine; of that, the part of this very name, or else the fastest."""
+    return tuple(
+        sorted(
+            devices,
+            key=lambda device: (
+                device.kind != devices[0].kind,
+                not device_key(device.name).endswith(device_key(text)),
+                -device.bandwidth_gb_s,
+                -(device.fp16_tflops or 0),
+            ),
+        )
+    )
 
 
 def _may_hold(device: Device, memory_gb: float) -> bool:
@@ -145,7 +246,7 @@ def _may_hold(device: Device, memory_gb: float) -> bool:
 
 
 def _holding(device: Device, memory_gb: float | None) -> Device:
-    """Cards are refitted with more memory, so a larger size in the log wins."""
+    """Cards are refitted with more memory, so a larger size in the name or the log wins."""
     if memory_gb and device.memory_gb and memory_gb > device.memory_gb * REPORTED_SHARE[1]:
         return device.model_copy(update={"memory_gb": memory_gb})
     return device

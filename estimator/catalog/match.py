@@ -21,7 +21,13 @@ class Match(Generic[T]):
     found: T | None = None
     choices: tuple[T, ...] = ()
     reason: str | None = None
+    product: str | None = None  # the phone or computer that a device was named by
     suggest: Callable[[], tuple[str, ...]] = field(default=tuple, repr=False, compare=False)
+
+    @property
+    def candidates(self) -> tuple[T, ...]:
+        """All that the name may stand for, the likeliest first."""
+        return self.choices if self.found is None else (self.found,)
 
     @cached_property
     def nearest(self) -> tuple[str, ...]:

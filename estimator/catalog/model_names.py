@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from estimator.catalog.match import LONGEST_NAME, Match, nearest_names
+from estimator.catalog.ollama_tags import model_of_tag
 from estimator.model import Model
 
 Words = tuple[str, ...]
@@ -13,7 +14,7 @@ EXTENSION = re.compile(r"(?:-\d{5}-of-\d{5})?\.(?:gguf|pte|bin|safetensors|pth|p
 # The weight format, and whatever follows it.
 FORMAT = re.compile(
     r"(?<![a-z0-9])(?:(?:ud|i1)[-_.])?"
-    r"(?:[it]?q\d(?:_\w+)?|b?fp?(?:8|16|32)|(?:mx|nv)fp\d|int\d|\dbit|\d+d?a\d+w|w\da\d+|awq|gptq|ggmlv\d)"
+    r"(?:[it]?q\d(?:_\w+)?|b?fp?(?:8|16|32)|(?:mx|nv)fp\d|int\d|\d-?bits?|[\d.]+bpw|bnb|exl\d|\d+d?a\d+w|w\da\d+|awq|gptq|ggmlv\d)"
     r"(?![a-z0-9]).*"
 )
 RELEASE_DATE = re.compile(r"[-_ ](?:2[3-9][01]\d|0\d[0-3]\d)(?![a-z0-9])")
@@ -27,34 +28,35 @@ HARMLESS_WORDS = frozenset({
     "instruct", "chat", "it", "pt", "base", "text", "coder", "thinking", "abliterated", "uncensored",
     "hf", "gguf", "mlx", "model", "latest", "mostly", "imat", "imatrix", "qat", "lora", "qlora", "spinquant",
     "xnn", "xnnpack", "qnn", "coreml", "mps", "vulkan", "kv", "sdpa", "hybrid", "et",
+    "think", "reasoning", "terminus", "exp", "preview", "mtp", "dwq", "nvidia", "ibm", "bartowski", "heretic",
+})
+# In a fine-tune's name, these say that it has another shape than its base.
+RESHAPING_WORDS = frozenset({
+    "mmproj", "draft", "eagle", "dflash", "medusa", "speculator", "assistant", "reap", "pruned", "moe", "tiny",
+    "random", "asr", "tts", "mamba", "diffusion",
 })
 # fmt: on
-HARMLESS_ENDING = re.compile(r"(?:v \d+(?: \d+)?|4 k|)")
+HARMLESS_ENDING = re.compile(r"(?:v [1-9](?: \d+)?|v 0 \d+|(?:4|128) k|plus|)")
 
 # Families that the roofline has no operators for, by llama.cpp's and Hugging Face's names.
 UNMODELLED = (
-    (
-        re.compile(r"mamba|rwkv|jamba|zamba|falcon.?h1|nemotron.?h\b|granite.?(?:moe)?hybrid|lfm2|plamo2"),
-        "a state-space or hybrid model",
-    ),
-    (re.compile(r"qwen3.?next|qwen3[._]?5(?![0-9b])|kimi.?linear"), "a hybrid with linear attention"),
+    (re.compile(r"mamba|rwkv|jamba|zamba|plamo2"), "a state-space or recurrent model"),
+    (re.compile(r"deepseek.?v4"), "a model with compressed attention"),
     (re.compile(r"whisper|voxtral|parakeet|wav2vec|wavtokenizer|moonshine"), "a speech model"),
     (re.compile(r"bert|\bbge\b|(?<![a-z])t5(?![0-9])|\bclip\b"), "an encoder"),
     (re.compile(r"llada|\bdream\b"), "a diffusion model"),
-    (re.compile(r"gemma.?3n"), "a model with per-layer embeddings and shared KV caches"),
 )
 
 PRINTED_ROUNDING_B = 0.0051  # llama.cpp prints billions to two decimals
 EXACT_SHARE = 0.0005
 NAMED_SHARE = 0.05
+VOCABULARY_SHARE = 0.03  # by which models of one shape may differ and still run alike
 
 
 def unmodelled_reason(name: str) -> str | None:
     for pattern, kind in UNMODELLED:
         if pattern.search(name.lower()):
-            return (
-                f"{name!r} is {kind}. The roofline covers decoder-only transformers, so it gives no figure."
-            )
+            return f"{name!r} is {kind}. The roofline has no operators for that, so it gives no figure."
     return None
 
 
@@ -76,11 +78,16 @@ class ModelIndex:
         self._by_name = {model.name.lower(): model for tier in tiers for model in tier}
         self._by_words: dict[Words, list[Model]] = {}
         self._by_family: dict[str, list[Model]] = {}
+        self._by_size: dict[str, list[tuple[Words, Model]]] = {}
         for tier in tiers:
             named: dict[Words, list[Model]] = {}
             for model in tier:
-                for words in {_words(_bare(name)) for name in (model.name, *model.aliases)} - {()}:
+                names = {_bare(name) for name in (model.name, *model.aliases)}
+                for words in set(map(_words, names)) - {()}:
                     named.setdefault(words, []).append(model)
+                for bare in names:
+                    if (size := SIZE_CLASS.search(bare)) and size.start():
+                        self._by_size.setdefault(size[0], []).append((_words(bare[: size.start()]), model))
                 series = _words(SIZE_CLASS.split(model.name.lower())[0])
                 for family in {" ".join(series), " ".join(_words(model.family or ""))} - {""}:
                     self._by_family.setdefault(family, []).append(model)
@@ -92,13 +99,16 @@ class ModelIndex:
     def find(self, name: str, params_b: float | None) -> Match[Model]:
         if model := self._by_name.get(name.strip().lower()):
             return _settle(name, [model], params_b)
+        tagged = self._by_name.get((model_of_tag(name.strip()) or "").lower())
+        if tagged and (params_b is None or _has_exactly(tagged, params_b)):
+            return Match(tagged)
         bare = _bare(name)
         words = _words(bare)
         models, other_words = self._contained(words)
         if models and not other_words:
             return _settle(name, models, params_b)
 
-        # A fine-tune's name, or a family alone, needs the exact parameter count to vouch for it.
+        # A family alone, or a name with no size in it, needs the exact parameter count to vouch for it.
         family = " ".join(_words(SIZE_CLASS.sub(" ", bare))).replace(" v ", " ")
         relatives = self._by_family.get(family, [])
         if params_b is not None:
@@ -112,6 +122,8 @@ class ModelIndex:
 
         if reason := unmodelled_reason(name[-LONGEST_NAME:]):
             return Match(reason=reason)
+        if bases := self._bases(bare):
+            return _settle(name, bases, params_b)
         counted_as = f" with {params_b:g} B parameters" if params_b else ""
         return Match(
             reason=f"The catalog has no model named {name!r}{counted_as}.",
@@ -119,6 +131,22 @@ class ModelIndex:
                 tuple(model.name for model in models) or nearest_names("".join(words), self._names_by_key)
             ),
         )
+
+    def _bases(self, bare: str) -> list[Model]:
+        """Of a fine-tune, whose name has its base's series and size, as in Hermes-3-Llama-3.1-8B."""
+        sizes = list(SIZE_CLASS.finditer(bare))
+        if len(sizes) != 1 or RESHAPING_WORDS.intersection(WORD.findall(bare)):
+            return []
+        before = _words(bare[: sizes[0].start()])
+        found: dict[int, list[Model]] = {}
+        for series, model in self._by_size.get(sizes[0][0], []):
+            for start in range(len(before)):
+                rest = before[start + len(series) :]
+                # Further words may follow only a series with a version, and a digit would continue that.
+                is_whole = not rest or ("".join(series[-1:]).isdigit() and not rest[0].isdigit())
+                if series and before[start : start + len(series)] == series and is_whole:
+                    found.setdefault(len(series), []).append(model)
+        return found[max(found)] if found else []
 
     def _contained(self, words: Words) -> tuple[list[Model], bool]:
         """The models with the longest name inside these words, and whether other words are left over."""
@@ -144,7 +172,8 @@ def _settle(name: str, models: list[Model], params_b: float | None) -> Match[Mod
                 f"but this model has {params_b:g} B."
             )
         models = agreeing
-    if len({_shape(model) for model in models}) > 1:
+    counts = [model.counted_parameters for model in models]
+    if len({_shape(model) for model in models}) > 1 or max(counts) > min(counts) * (1 + VOCABULARY_SHARE):
         return _ambiguous(name, models)
     return Match(models[-1])  # one shape under several names; the catalog lists the newest last
 
@@ -173,4 +202,4 @@ def _has_about(model: Model, params_b: float) -> bool:
 
 
 def _shape(model: Model) -> tuple[int, ...]:
-    return model.layers, model.hidden, model.heads, model.kv_heads, model.head_dim, model.counted_parameters
+    return model.layers, model.hidden, model.heads, model.kv_heads, model.head_dim

@@ -10,7 +10,13 @@ SAME_SIZE_TOLERANCE = 0.02
 
 
 def deploy(
-    setup: Setup, logged: Setup, model: Model, quant: Quant, device: Device, known: UserCatalog
+    setup: Setup,
+    logged: Setup,
+    model: Model,
+    quant: Quant,
+    device: Device,
+    others: tuple[Device, ...],
+    known: UserCatalog,
 ) -> Deployment:
     settings, on_cpu = setup.settings, device.kind == "cpu"
     host = setup.host or setup.hardware.cpu
@@ -22,6 +28,7 @@ def deploy(
         model=model,
         quant=quant,
         device=device,
+        other_devices=others,
         device_count=setup.device_count or 1,
         backend=setup.backend,
         runtime=setup.runtime,
@@ -34,9 +41,7 @@ def deploy(
         weight_bytes=setup.weight_bytes if is_logged_file else None,
         cpu_layers=cpu_layers,
         cpu_expert_layers=model.layers if cpu_expert_layers < 0 else min(cpu_expert_layers, model.layers),
-        host=known.catalog.find_device(known.unaliased("device", host), backend="cpu").found
-        if host and not on_cpu
-        else None,
+        host=next(iter(known.find_device(host, "cpu").candidates), None) if host and not on_cpu else None,
         host_memory=setup.host_memory,
         threads=max(settings.threads or 0, 0) or None,
         prefill_threads=max(settings.prefill_threads or 0, 0) or None,

@@ -6,14 +6,22 @@ from typing import Any
 from dashboard.analysis.identity.deploy import deploy
 from dashboard.analysis.identity.deploy import is_size_of as is_size_of
 from dashboard.analysis.identity.deploy import layers_left_on_cpu as layers_left_on_cpu
+from dashboard.analysis.identity.devices import Devices, find_devices, is_of_another_machine
+from dashboard.analysis.identity.gap import Gap as Gap
 from dashboard.analysis.wording import FIELD_TITLES
 from dashboard.user_data.user_catalog import UserCatalog
 from estimator import Device, EstimateError, Model
-from estimator.catalog import Match
+from estimator.catalog.device_words import count_in
+from estimator.catalog.model_names import unmodelled_reason
+from estimator.catalog.ollama_tags import is_tag, model_of_tag, quant_of_tag
+from estimator.catalog.quant_names import quant_in_name
 from estimator.deployment import Deployment
+from estimator.model_files.coarse import coarse_model
 from estimator.model_files.header import model_from_header
 from estimator.quant import Quant
-from ingest.setups import Hardware, Settings, Setup
+from estimator.runtime import find_runtime
+from ingest.quants import spell_quant
+from ingest.setups import Architecture, Hardware, Settings, Setup
 
 SHORT_SETTINGS = {
     "threads": "t",
@@ -31,44 +39,25 @@ SHORT_SETTINGS = {
 
 
 @dataclass(frozen=True)
-class Gap:
-    """Why there is no prediction. With no reason, nobody has named the field."""
-
-    field: str | None  # the identity field that would close it
-    match: Match[Any] | None = None
-    fixed_reason: str = ""
-
-    @property
-    def reason(self) -> str:
-        return self.fixed_reason if self.match is None else self.match.reason or ""
-
-    @property
-    def reason_with_nearest(self) -> str:
-        """Slow, so only for what is shown."""
-        return self.fixed_reason if self.match is None else self.match.explanation
-
-    @property
-    def kinds_of_choices(self) -> set[str]:
-        """Of a device: a phone's name can stand for its CPU, GPU or NPU."""
-        return {choice.kind for choice in self.match.choices} if self.match else set()
-
-    @property
-    def suggestions(self) -> tuple[str, ...]:
-        if self.match is None:
-            return ()
-        return tuple(choice.name for choice in self.match.choices) or self.match.nearest
-
-
-@dataclass(frozen=True)
 class Identity:
     setup: Setup  # with the user's edits
     logged: Setup  # without them, or directives against the log
     model: Model | None
     quant: Quant | None
-    device: Device | None
-    deployment: Deployment | None
-    gaps: tuple[Gap, ...]
+    devices: Devices
+    deployments: tuple[Deployment, ...]  # one for each device that the name may stand for
+    gaps: tuple[Gap, ...]  # why there is no prediction
     known: UserCatalog
+
+    @property
+    def device(self) -> Device | None:
+        """The likeliest."""
+        return next(iter(self.devices.candidates), None)
+
+    @property
+    def deployment(self) -> Deployment | None:
+        """The likeliest."""
+        return next(iter(self.deployments), None)
 
     def names(self) -> dict[str, Any]:
         """The catalog's names where it has them, else as they were given."""
@@ -76,11 +65,11 @@ class Identity:
         return {
             "model": self.model.name if self.model else setup.model,
             "quant": setup.quant,
-            "device": self.device.name if self.device else setup.device,
+            "device": self.devices.name,
             "device_count": setup.device_count,
             "backend": setup.backend,
-            "runtime": setup.runtime,
-            "machine": setup.machine,
+            "runtime": setup.runtime and find_runtime(setup.runtime).name,
+            "machine": setup.machine or self.devices.match.product,
             "host": setup.host,
             "host_memory": setup.host_memory,
         }
@@ -89,7 +78,8 @@ class Identity:
     def title(self) -> str:
         names = self.names()
         model = " ".join(filter(None, [names["model"] or "Unknown model", names["quant"]]))
-        count = f"{names['device_count']} × " if (names["device_count"] or 1) > 1 else ""
+        is_several = (names["device_count"] or 1) > 1 and not self.devices.others
+        count = f"{names['device_count']} × " if is_several else ""
         return f"{model} on {count}{names['device'] or 'an unknown device'}"
 
     @property
@@ -108,25 +98,32 @@ class Identity:
             if getattr(self.setup.origins, field) == "guess"
             and not (field == "model" and self.setup.architecture)
         ]
-        if self.device and self.device.unverified:
-            guesses.append(f"The catalog's figures for {self.device.name} are partly unverified.")
-        return tuple(guesses)
+        return tuple(
+            filter(None, (*guesses, self.devices.caveat, self.device.caveat if self.device else None))
+        )
 
 
 def identify(setup: Setup, logged: Setup, known: UserCatalog) -> Identity:
+    setup = _with_implied_quant(setup)
     model, model_gap = find_model(setup, known)
     quant, quant_gap = _find_quant(setup, model, known)
-    device, device_gap = find_device(setup, known)
-    if device and _is_of_another_machine(logged, device, known):
+    devices = find_devices(setup, known)
+    if is_of_another_machine(logged, devices, known):
         setup = setup.model_copy(update={"settings": Settings(), "hardware": Hardware()})
-    gaps = tuple(filter(None, (model_gap, quant_gap, device_gap)))
-    deployment = None
-    if model and quant and device:
+    if setup.device_count is None:
+        count = len(devices.others) + 1 if devices.others else count_in(setup.device or "")
+        setup = setup.with_identity(setup.origins.device or "guess", device_count=count)
+    gaps = tuple(filter(None, (model_gap, quant_gap, devices.gap)))
+    deployments: tuple[Deployment, ...] = ()
+    if model and quant:
         try:
-            deployment = deploy(setup, logged, model, quant, device, known)
+            deployments = tuple(
+                deploy(setup, logged, model, quant, device, devices.others, known)
+                for device in devices.candidates
+            )
         except EstimateError as error:
             gaps = (Gap(None, fixed_reason=str(error)),)
-    return Identity(setup, logged, model, quant, device, deployment, gaps, known)
+    return Identity(setup, logged, model, quant, devices, deployments, gaps, known)
 
 
 def find_model(setup: Setup, known: UserCatalog) -> tuple[Model | None, Gap | None]:
@@ -146,7 +143,20 @@ def find_model(setup: Setup, known: UserCatalog) -> tuple[Model | None, Gap | No
             return model_of_header(setup), None
         except EstimateError as error:
             gap = Gap("model", fixed_reason=str(error))
-    return None, gap
+    return _coarse_model(setup, gap)
+
+
+def _coarse_model(setup: Setup, gap: Gap) -> tuple[Model | None, Gap | None]:
+    """A stand-in of the size that the log gives."""
+    header = setup.architecture or Architecture()
+    name = setup.model or header.arch
+    if not (name and setup.params_b) or header.causal is False or unmodelled_reason(f"{header.arch} {name}"):
+        return None, gap
+    experts = {"experts": header.experts or 0, "active_experts": header.active_experts or 0}
+    try:
+        return coarse_model(name, setup.params_b, **experts), None
+    except EstimateError as error:
+        return None, gap if setup.architecture else Gap("model", fixed_reason=str(error))
 
 
 def model_of_header(setup: Setup) -> Model:
@@ -158,23 +168,18 @@ def model_of_header(setup: Setup) -> Model:
 
 
 def find_device(setup: Setup, known: UserCatalog) -> tuple[Device | None, Gap | None]:
-    if not setup.device:
-        return None, Gap("device")
-    match = known.catalog.find_device(
-        known.unaliased("device", setup.device),
-        backend=setup.backend,
-        memory_gb=setup.hardware.device_memory_gb,
-        gpu_cores=setup.hardware.gpu_cores,
-    )
-    return match.found, None if match.found else Gap("device", match)
+    devices = find_devices(setup, known)
+    return devices.match.found, devices.gap or devices.open_choice
 
 
-def _is_of_another_machine(logged: Setup, device: Device, known: UserCatalog) -> bool:
-    """In a thread, one person's header also holds for the next person's run, until the user corrects it."""
-    listed = find_device(logged, known)[0] if logged.origins.device == "log" else None
-    return bool(
-        listed and device.vendor and device.kind != "cpu" and listed.vendor not in (None, device.vendor)
-    )
+def _with_implied_quant(setup: Setup) -> Setup:
+    """From the model's name, or the default of an Ollama tag."""
+    if setup.quant or not setup.model:
+        return setup
+    quant = quant_in_name(setup.model)
+    if not quant and (is_tag(setup.model) or (setup.runtime == "ollama" and model_of_tag(setup.model))):
+        quant = quant_of_tag(setup.model)
+    return setup.with_identity("guess", quant=quant and spell_quant(quant))
 
 
 def _find_quant(setup: Setup, model: Model | None, known: UserCatalog) -> tuple[Quant | None, Gap | None]:
@@ -182,5 +187,5 @@ def _find_quant(setup: Setup, model: Model | None, known: UserCatalog) -> tuple[
         return None, Gap("quant")
     if model is None:
         return None, None
-    match = known.catalog.find_quant(setup.quant, model)
+    match = known.catalog.find_quant(find_runtime(setup.runtime).spell_quant(setup.quant), model)
     return match.found, None if match.found else Gap("quant", match)

@@ -1,0 +1,88 @@
+"""The devices that a set-up's name may stand for."""
+
+from dataclasses import dataclass, field
+from itertools import takewhile
+
+from dashboard.analysis.identity.gap import Gap
+from dashboard.user_data.user_catalog import UserCatalog
+from estimator import Device
+from estimator.backends import engine_of
+from estimator.catalog import Match
+from ingest.setups import Setup
+
+BESIDE = " + "  # between unlike GPUs that work together
+MOST_UNLIKE_DEVICES = 16
+
+
+@dataclass(frozen=True)
+class Devices:
+    given: str | None = None
+    match: Match[Device] = field(default_factory=Match)
+    others: tuple[Device, ...] = ()  # unlike GPUs beside it
+
+    @property
+    def candidates(self) -> tuple[Device, ...]:
+        return self.match.candidates
+
+    @property
+    def name(self) -> str | None:
+        """The catalog's name, or what the candidates' names share, or else as it was given."""
+        if not self.candidates:
+            return self.given
+        first = self.match.found.name if self.match.found else _shared_name(self.candidates)
+        return BESIDE.join([first, *(device.name for device in self.others)]) if first else self.given
+
+    @property
+    def gap(self) -> Gap | None:
+        return None if self.candidates else Gap("device", self.match if self.given else None)
+
+    @property
+    def open_choice(self) -> Gap | None:
+        """Where the name fits several devices: an answer narrows the prediction."""
+        return Gap("device", self.match) if self.match.choices else None
+
+    @property
+    def caveat(self) -> str | None:
+        choices = self.match.choices
+        if not choices:
+            return None
+        if len({engine_of(device) for device in choices}) > 1:
+            narrower = "the back end"
+        elif len({device.gpu_cores for device in choices}) > 1:
+            narrower = "the number of GPU cores"
+        else:
+            narrower = "the exact device"
+        return (
+            f"{self.match.reason} The expected speed is the first one's; the range and the ceiling cover all, "
+            f"and only what is slow for every one is flagged. Give {narrower} to narrow them."
+        )
+
+
+def find_devices(setup: Setup, known: UserCatalog) -> Devices:
+    if not setup.device:
+        return Devices()
+    hardware = setup.hardware
+    match = known.find_device(setup.device, setup.backend, hardware.device_memory_gb, hardware.gpu_cores)
+    if match.candidates or BESIDE not in setup.device:
+        return Devices(setup.device, match)
+    parts = setup.device.split(BESIDE, MOST_UNLIKE_DEVICES)
+    first, *rest = matches = [known.find_device(part, setup.backend) for part in parts]
+    if unknown := [match for match in matches if not match.candidates]:
+        return Devices(setup.device, unknown[0])
+    return Devices(setup.device, first, tuple(match.candidates[0] for match in rest))
+
+
+def is_of_another_machine(logged: Setup, devices: Devices, known: UserCatalog) -> bool:
+    """Whether the log's header is about another maker's device than the user says the run was on."""
+    listed = find_devices(logged, known).candidates if logged.origins.device == "log" else ()
+    vendors = {device.vendor for device in devices.candidates if device.kind != "cpu"}
+    listed_vendors = {device.vendor for device in listed}
+    return bool(vendors and listed and None not in vendors | listed_vendors and not vendors & listed_vendors)
+
+
+def _shared_name(devices: tuple[Device, ...]) -> str | None:
+    if len(chips := {device.chip for device in devices}) == 1 and None not in chips:
+        return devices[0].chip
+    columns = zip(*(device.name.split() for device in devices), strict=False)
+    shared = [words[0] for words in takewhile(lambda words: len(set(words)) == 1, columns)]
+    return " ".join(shared) if any(map(str.isdigit, "".join(shared))) else None

@@ -1,0 +1,35 @@
+"""A fact about a set-up that is missing, or that the catalog cannot settle."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from estimator.catalog import Match
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Why there is no prediction. With no reason, nobody has named the field."""
+
+    field: str | None  # the identity field that would close it
+    match: Match[Any] | None = None
+    fixed_reason: str = ""
+
+    @property
+    def reason(self) -> str:
+        return self.fixed_reason if self.match is None else self.match.reason or ""
+
+    @property
+    def reason_with_nearest(self) -> str:
+        """Slow, so only for what is shown."""
+        return self.fixed_reason if self.match is None else self.match.explanation
+
+    @property
+    def kinds_of_choices(self) -> set[str]:
+        """Of a device: a phone's name can stand for its CPU, GPU or NPU."""
+        return {choice.kind for choice in self.match.choices} if self.match else set()
+
+    @property
+    def suggestions(self) -> tuple[str, ...]:
+        if self.match is None:
+            return ()
+        return tuple(choice.name for choice in self.match.choices) or self.match.nearest

@@ -1,0 +1,117 @@
+"""Takes a device's name apart: the words that name it, and what they say of its size, cores and engine."""
+
+import re
+from dataclasses import dataclass
+
+VENDOR_WORDS = {
+    "nvidia": "nvidia",
+    "geforce": "nvidia",
+    "tesla": "nvidia",
+    "amd": "amd",
+    "radeon": "amd",
+    "instinct": "amd",
+    "intel": "intel",
+    "apple": "apple",
+    "qualcomm": "qualcomm",
+    "huawei": "huawei",
+    "mediatek": "mediatek",
+}
+ENGINE_WORDS = {"cpu": "cpu", "gpu": "gpu", "igpu": "gpu", "npu": "npu", "htp": "npu", "ane": "npu"}
+FILLER_WORDS = frozenset(
+    {*VENDOR_WORDS, "cpu", "gpu", "npu", "graphics", "generation", "processor", "series", "5g", "corporation"}
+)
+SPELLINGS = {"notebook": "laptop", "mobile": "laptop", "plus": "+", "sd": "snapdragon"}
+# fmt: off
+# Directly after a name, these make it the name of another part.
+VARIANT_WORDS = frozenset({
+    "ti", "super", "xt", "xtx", "gre", "pro", "max", "ultra", "+", "mini", "lite", "gen", "elite", "extreme", "fe",
+    "se", "edge", "fold", "flip", "neo", "turbo", "ada", "blackwell", "sff", "nvl", "duo", "exynos", "snapdragon",
+    "dimensity",
+})
+# Makers of graphics cards, and their product lines. None changes the chip.
+BOARD_WORDS = frozenset({
+    "asus", "msi", "gigabyte", "evga", "zotac", "pny", "palit", "gainward", "galax", "inno3d", "colorful",
+    "sapphire", "powercolor", "xfx", "asrock", "sparkle", "gunnir", "maxsun", "acer", "aorus", "rog", "strix", "tuf",
+    "proart", "astral", "prime", "suprim", "ventus", "trio", "gaming", "windforce", "eagle", "ftw3", "xc3", "trinity",
+    "nitro", "pulse", "hellhound", "red", "devil", "merc", "taichi", "founders", "edition", "limited", "oc", "lhr",
+    "fe", "turbo", "x",
+})
+# What drivers and people add.
+HARMLESS_WORDS = frozenset({
+    "desktop", "workstation", "card", "cards", "gpus", "igpu", "htp", "ane", "chip", "soc", "apu", "silicon", "modded",
+    "vram", "ram", "memory", "unified", "pcie", "sxm", "sxm2", "sxm4", "sxm5", "oam", "hbm2", "hbm3", "hbm3e", "gddr6",
+    "gddr6x", "gddr7", "with", "w", "and", "design", "laptop", "radv", "cuda", "rocm", "vulkan", "metal", "sycl",
+    "developer", "kit",
+})
+# fmt: on
+
+_WORD = re.compile(r"[^\W_]+|\+")
+_TRADEMARK = re.compile(r"\((?:r|tm)\)|[®™]")
+_MEMORY_SIZE = re.compile(r"(?<![a-z0-9.])(?:(\d{1,4}) ?gi?b|(?!5g)o?(\d{1,2})g)\b")
+_GPU_CORES = re.compile(r"\b(\d{1,3})[- ]?(?:(?:cores?|c)\b(?: gpu)?|gpu(?: cores)?\b)")
+_MAX_Q = re.compile(r"\bmax[- ]?q\b")
+_APPLE_PRODUCT = re.compile(
+    r"\b(?:mac ?book|i?mac|ipad|mbp|mba)(?: ?(?:pro|air|mini|studio))?\b"
+    r"|\b1[1-6](?:\"|”|[- ]?inch\b|in\b|(?= m\d))|\b202\d\b"
+)
+# What a driver, an operating system or a shop adds to the name.
+_ADDITION = re.compile(
+    r"\s@.*|\bmodel b\b.*|\brev [\d.]+|\b1\dth gen\b|\bfor galaxy\b|:(?:sramecc|xnack).*|\b(?:\d{1,3}|six|eight)"
+    r"[- ]?(?:cores?|c)(?: processor| cpu|/\d+t)\b|\b(?:cuda|rocm|vulkan|sycl|mtl|gpuopencl)\d*(?= \()"
+    r"|(?<=\bsm-[a-z]\d{3})\w{1,2}(?:/ds)?\b|(?<=\bsm\d{4})-[a-z]{2}\b"  # a Galaxy's region, a speed bin
+    r"|(?<=\d{4}) 0(?= @|$)"  # the first Xeon E5s print a version of 0
+    r"|\b(?:(?:ad|g[abp]|tu)\d{3}\w{0,3}|navi \d\d) (?=\[)|\bsd(?=8)"  # lspci's chip code; SD8Gen3
+)
+_COUNT = re.compile(r"^([1-9]\d?) ?[x×*] ?(?=[a-z]|\d{3})|(?<=\w) [x×*] ?([1-9]\d?)$")
+
+
+def words_of(name: str) -> list[str]:
+    words = _WORD.findall(_TRADEMARK.sub(" ", name.lower()))
+    return [SPELLINGS.get(word, word) for word in words if word not in FILLER_WORDS]
+
+
+def device_key(name: str) -> str:
+    return "".join(words_of(name))
+
+
+def unsized_key(name: str) -> str:
+    """What the variants of a card share, whatever their memory, and whether or not they are for laptops."""
+    return device_key(_MEMORY_SIZE.sub(" ", name.lower())).removesuffix("laptop")
+
+
+def count_in(name: str) -> int | None:
+    """As in `2x RTX 3090` and `MI50 x4`."""
+    count = _COUNT.search(name.strip().lower())
+    return int(count[1] or count[2]) if count else None
+
+
+@dataclass(frozen=True)
+class TypedDevice:
+    words: list[str]  # without sizes, counts and what drivers add
+    first_bracketed: int  # the index in `words` from which they stand in brackets
+    vendors: set[str]
+    engines: set[str]
+    memory_gb: float | None
+    gpu_cores: int | None
+    laptop_suffixes: tuple[str, ...]  # how the key of the laptop part may end, if one is meant
+
+
+def take_apart(name: str) -> TypedDevice:
+    text = " ".join(_TRADEMARK.sub(" ", name.lower()).split())
+    text = _ADDITION.sub(" ", _COUNT.sub("", text))
+    if _APPLE_PRODUCT.search(text) and re.search(r"mac|ipad|mb[pa]", text):
+        text = _APPLE_PRODUCT.sub(" apple ", text)
+    size, cores = _MEMORY_SIZE.search(text), _GPU_CORES.findall(text)
+    every_word = _WORD.findall(text)
+    is_max_q = bool(_MAX_Q.search(text))
+    text = _MAX_Q.sub(" ", _GPU_CORES.sub(" ", _MEMORY_SIZE.sub(" ", text)))
+    words = words_of(text)
+    return TypedDevice(
+        words=words,
+        first_bracketed=len(words_of(text.partition("(")[0])),
+        vendors={VENDOR_WORDS[word] for word in every_word if word in VENDOR_WORDS},
+        engines={ENGINE_WORDS[word] for word in every_word if word in ENGINE_WORDS},
+        memory_gb=float(size[1] or size[2]) if size else None,
+        gpu_cores=int(cores[-1]) if cores else None,  # in 14C/32C the CPU comes first
+        laptop_suffixes=("maxq", "laptop") if is_max_q else ("laptop",) if "laptop" in words else (),
+    )
