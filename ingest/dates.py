@@ -13,6 +13,11 @@ _HOW = "Write it as 2026-01-31 or 2026-01-31T14:30:00+01:00."
 _SPREADSHEET_DAY_ZERO = datetime(1899, 12, 30, tzinfo=UTC)
 _SPREADSHEET_DAYS = re.compile(r"[0-9]{5}(?:[.,][0-9]{1,20})?")
 _UNIX_TIME = re.compile(r"([0-9]{10})(?:\.[0-9]{1,9}|[0-9]{3})?")
+# A URL's query turns the plus of an offset into a space.
+_LOST_PLUS = re.compile(
+    r"([0-9]{4}-[0-9-]{5}[T ][0-9]{2}:[0-9:.,]{2,15}(?: ?(?:GMT|UTC))?) {1,2}([0-9]{1,2}(?::?[0-9]{2})?)",
+    re.I,
+)
 _DAY_AND_MONTH = re.compile(r"(?<![\w:./-])([0-9]{1,2})([-/. ]) ?([0-9]{1,2})\2 ?(?:[0-9]{4}|[0-9]{2})\b")
 
 
@@ -23,6 +28,8 @@ class AmbiguousDate(ValueError):
 def read_date(text: str, day_first: bool | None = None) -> datetime:
     """An aware time, UTC unless the text says otherwise. Raises ValueError with the cause and the fix."""
     text = text.strip()[:LONGEST_DATE]
+    if offset := _LOST_PLUS.fullmatch(text):
+        text = f"{offset[1]}+{offset[2]}"
     if unix := _UNIX_TIME.fullmatch(text):
         moment = datetime.fromtimestamp(int(unix[1]), UTC)
     elif _SPREADSHEET_DAYS.fullmatch(text):

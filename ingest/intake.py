@@ -15,6 +15,8 @@ from ingest.store.edits import Edit
 from ingest.store.staging import Batch, StagedLog
 from ingest.store.surprises import Surprise, SurpriseKind
 
+Duplicates = Literal["keep", "skip"]
+
 
 @dataclass(frozen=True)
 class Skipped:
@@ -50,6 +52,11 @@ class Intake:
         """A README among the logs does no harm, but a missing or damaged file may have been a log."""
         is_damaged = any(skipped.cause in ("unreadable", "limit") for skipped in self.skipped)
         return is_damaged or not (self.read or self.held)
+
+
+def held_by(duplicates: Duplicates | None) -> tuple[SurpriseKind, ...]:
+    """Where nobody can be asked, a log that has any new measurement is always added."""
+    return ("duplicate",) if duplicates == "skip" else ()
 
 
 def take_in(

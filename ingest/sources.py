@@ -1,7 +1,11 @@
 """Finds the logs in files, folders and archives. Archives are read as streams and never unpacked to disk."""
 
+import bz2
 import gzip
 import io
+import lzma
+import os
+import re
 import sys
 import tarfile
 import zipfile
@@ -9,15 +13,35 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, cast
+from typing import IO, Any
 
-from ingest import limits
+import pyzstd
+import webencodings
+
+from ingest import documents, limits
 from ingest.errors import OverLimit, UnusableInput
 
 STANDARD_INPUT = Path("-")
 # What a log is called that came without a name.
 PIPED, PASTED, PUSHED = NAMELESS = ("standard input", "pasted text", "pushed log")
-READ_FAULTS = (OSError, EOFError, zlib.error, tarfile.TarError, zipfile.BadZipFile)
+READ_FAULTS = (
+    OSError,
+    EOFError,
+    zlib.error,
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    lzma.LZMAError,
+    pyzstd.ZstdError,
+)
+
+# How a file starts, its suffix, and what opens it.
+_COMPRESSIONS: tuple[tuple[bytes, str, Callable[[IO[bytes]], Any]], ...] = (
+    (rb"\x1f\x8b", ".gz", gzip.open),
+    (rb"BZh[1-9](?:1AY&SY|\x17rE8P)", ".bz2", bz2.open),
+    (rb"\xfd7zXZ\x00", ".xz", lzma.open),
+    (rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", ".zst", pyzstd.open),
+)
+_UNOPENED = {b"7z\xbc\xaf\x27\x1c": "7z", b"Rar!\x1a\x07": "RAR", b"\x04\x22\x4d\x18": "LZ4"}
 
 
 @dataclass(frozen=True)
@@ -50,6 +74,7 @@ class Unpacker:
         self._unpacked_bytes = 0
 
     def sources(self, name: str, stream: IO[bytes]) -> Iterator[Source | Unreadable]:
+        name = _printable(name)
         try:
             yield from self._open(name, _Metered.over(stream, self._on_bytes), depth=0)
         except UnusableInput as error:
@@ -57,13 +82,10 @@ class Unpacker:
 
     def _open(self, name: str, stream: io.BufferedReader, depth: int) -> Iterator[Source | Unreadable]:
         head = stream.peek(tarfile.BLOCKSIZE)
-        is_gzip, is_zip, is_tar = (
-            head[:2] == b"\x1f\x8b",
-            head[:4] == b"PK\x03\x04",
-            head[257:262] == b"ustar",
-        )
-        if not (is_gzip or is_zip or is_tar):
-            yield Source(name, stream)
+        compression = next((one for one in _COMPRESSIONS if re.match(one[0], head)), None)
+        is_zip, is_tar = head[:4] == b"PK\x03\x04", head[257:262] == b"ustar"
+        if not (compression or is_zip or is_tar):
+            yield Source(name, _text_in(stream, head))
             return
         # A .tar.gz is one archive.
         if (not is_tar and depth >= limits.ARCHIVE_DEPTH) or depth > limits.ARCHIVE_DEPTH:
@@ -71,12 +93,21 @@ class Unpacker:
                 f"Archives are nested more than {limits.ARCHIVE_DEPTH} deep. Unpack the outer one."
             )
         try:
-            if is_gzip:
-                inner = self._unpacking(cast(IO[bytes], gzip.GzipFile(fileobj=stream)), seekable=False)
-                yield from self._open(name.removesuffix(".gz"), inner, depth + 1)
+            if compression:
+                _, suffix, decompress = compression
+                inner = self._unpacking(decompress(stream), seekable=False)
+                yield from self._open(name.removesuffix(suffix), inner, depth + 1)
+            elif is_tar:
+                yield from self._open_members(name, _tar_members(stream), depth + 1)
             else:
-                members = _zip_members(stream) if is_zip else _tar_members(stream)
-                yield from self._open_members(name, members, depth + 1)
+                with zipfile.ZipFile(whole := _seekable(stream)) as archive:
+                    if "xl/workbook.xml" in archive.namelist():
+                        size_bytes = sum(member.file_size for member in archive.infolist())
+                        documents.check_size(size_bytes)
+                        self._count_unpacked(size_bytes)
+                        yield Source(name, _stream_of(documents.text_of_workbook(whole)))
+                    else:
+                        yield from self._open_members(name, _zip_members(archive), depth + 1)
         except READ_FAULTS as error:
             raise _damaged(error) from error
 
@@ -124,7 +155,7 @@ def files_under(paths: Iterable[Path]) -> list[tuple[str, Path]]:
                 files.append((path.name, path))
         else:
             files.append((PIPED if path == STANDARD_INPUT else path.name, path))
-    return files
+    return [(_printable(name), path) for name, path in files]
 
 
 def sources_in(
@@ -139,31 +170,62 @@ def sources_in(
             with path.open("rb") as stream:
                 yield from Unpacker(on_bytes).sources(name, stream)
         except OSError as error:
-            yield Unreadable(name, f"{error.strerror}: check the path {path}.")
+            yield Unreadable(name, f"{error.strerror}: check the path {_printable(str(path))}.")
 
 
-def _zip_members(stream: IO[bytes]) -> Iterator[Source | Unreadable]:
-    if not stream.seekable():
-        # A zip's index is at its end.
-        data = stream.read(limits.PIPED_ZIP_BYTES + 1)
-        if len(data) > limits.PIPED_ZIP_BYTES:
-            limit_mib = limits.PIPED_ZIP_BYTES // limits.MIB
-            raise OverLimit(f"A zip in a pipe or another archive is over {limit_mib} MiB. Give it as a file.")
-        stream = io.BytesIO(data)
-    with zipfile.ZipFile(stream) as archive:
-        members = [member for member in archive.infolist() if not member.is_dir()]
-        if len(members) > limits.ARCHIVE_MEMBERS:
-            raise OverLimit(f"It has more than {limits.ARCHIVE_MEMBERS:,} members. Split the archive.")
-        _check_unpacked_size(sum(member.file_size for member in members))
-        for member in members:
-            try:
-                inner = archive.open(member)
-            except (RuntimeError, NotImplementedError):
-                yield Unreadable(
-                    member.filename, "It is encrypted or packed in an unusual way. Unzip it first."
-                )
-            else:
-                yield Source(member.filename, _Metered.over(inner, lambda _: None, seekable=False))
+def _printable(name: str) -> str:
+    """A file's name is bytes, and need not be UTF-8."""
+    return os.fsencode(name).decode(errors="replace")
+
+
+def _text_in(stream: io.BufferedReader, head: bytes) -> io.BufferedReader:
+    """The stream itself, unless it holds a document."""
+    for start, kind in _UNOPENED.items():
+        if head.startswith(start):
+            raise UnusableInput(
+                f"Roofwatch cannot open {kind} archives. Unpack it, or pack it as .zip or .tar.gz."
+            )
+    opening = webencodings.decode(head, "utf-8")[0]
+    is_html = documents.is_html(opening)
+    if not is_html and not documents.may_be_json(opening):
+        return stream
+    data = stream.read(limits.DOCUMENT_BYTES + 1)
+    if is_html or documents.is_notebook(opening):
+        documents.check_size(len(data))
+    if len(data) <= limits.DOCUMENT_BYTES:
+        read = documents.text_of_html if is_html else documents.text_of_json
+        if (text := read(webencodings.decode(data, "utf-8")[0])) is not None:
+            return _stream_of(text)
+    return io.BufferedReader(_Metered(stream, lambda _: None, seekable=False, already_read=data))
+
+
+def _stream_of(text: str) -> io.BufferedReader:
+    return io.BufferedReader(io.BytesIO(text.encode(errors="replace")))
+
+
+def _seekable(zip_stream: IO[bytes]) -> IO[bytes]:
+    """A zip's index is at its end."""
+    if zip_stream.seekable():
+        return zip_stream
+    data = zip_stream.read(limits.PIPED_ZIP_BYTES + 1)
+    if len(data) > limits.PIPED_ZIP_BYTES:
+        limit_mib = limits.PIPED_ZIP_BYTES // limits.MIB
+        raise OverLimit(f"A zip in a pipe or another archive is over {limit_mib} MiB. Give it as a file.")
+    return io.BytesIO(data)
+
+
+def _zip_members(archive: zipfile.ZipFile) -> Iterator[Source | Unreadable]:
+    members = [member for member in archive.infolist() if not member.is_dir()]
+    if len(members) > limits.ARCHIVE_MEMBERS:
+        raise OverLimit(f"It has more than {limits.ARCHIVE_MEMBERS:,} members. Split the archive.")
+    _check_unpacked_size(sum(member.file_size for member in members))
+    for member in members:
+        try:
+            inner = archive.open(member)
+        except (RuntimeError, NotImplementedError):
+            yield Unreadable(member.filename, "It is encrypted or packed in an unusual way. Unzip it first.")
+        else:
+            yield Source(member.filename, _Metered.over(inner, lambda _: None, seekable=False))
 
 
 def _tar_members(stream: IO[bytes]) -> Iterator[Source | Unreadable]:
@@ -188,8 +250,11 @@ def _damaged(error: Exception) -> UnusableInput:
 class _Metered(io.RawIOBase):
     """Reports the bytes read, and words a failure to read them for the user."""
 
-    def __init__(self, stream: IO[bytes], on_bytes: Callable[[int], None], seekable: bool) -> None:
+    def __init__(
+        self, stream: IO[bytes], on_bytes: Callable[[int], None], seekable: bool, already_read: bytes = b""
+    ) -> None:
         self._stream, self._on_bytes, self._seekable = stream, on_bytes, seekable
+        self._already_read = io.BytesIO(already_read)
 
     @classmethod
     def over(
@@ -208,7 +273,7 @@ class _Metered(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         try:
-            data = self._stream.read(len(buffer))
+            data = self._already_read.read(len(buffer)) or self._stream.read(len(buffer))
         except READ_FAULTS as error:
             raise _damaged(error) from error
         buffer[: len(data)] = data

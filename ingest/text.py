@@ -24,7 +24,7 @@ def read_chunks(stream: IO[bytes]) -> Iterator[Chunk]:
     first_line, offset, unfinished = 1, 0, b""
     for piece in _with_line_feeds(pieces):
         # Without its zero bytes, UTF-16 that a shell appended to a UTF-8 file reads as it should.
-        data = unfinished + piece.encode().replace(b"\0", b"")
+        data = unfinished + piece.replace("\N{NO-BREAK SPACE}", " ").encode().replace(b"\0", b"")
         cut = data.rfind(b"\n") + 1
         first_line_bytes = data.find(b"\n") if cut else len(data)
         if first_line_bytes > limits.LINE_BYTES:

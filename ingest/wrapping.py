@@ -39,7 +39,7 @@ _PREFIX = re.compile(rf"(?:(?:{'|'.join(_PREFIXES)})(?: |$)| {{0,3}}> ?){{1,8}}"
 # Most lines of a busy server have nothing to take off, and this sees so in one pass over the bytes.
 _BARE = re.compile(rb"(?:[a-z]{2,20}+ | {4})[ -_a-}]*+\n")
 
-_ENVELOPE = re.compile(r'\{(?:"log"|(?:"(?:type|time|level)": ?"?[\w.:+-]{1,40}"?, ?){2,3}"msg"): ?(?=")')
+ENVELOPE = re.compile(r'\{(?:"log"|(?:"(?:type|time|level)": ?"?[\w.:+-]{1,40}"?, ?){2,3}"msg"): ?(?=")')
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 _ENVELOPE_TIME = re.compile(rf'"time": ?"({_DATED})"')
 _FENCE = re.compile(r"\s{0,8}(?:```|~~~)[`~]{0,8}[\w+-]{0,20}\s{0,8}")
@@ -52,7 +52,7 @@ def unwrap(number: int, offset: int, data: bytes) -> Line:
         return tuple.__new__(Line, (number, offset, raw, raw, None))  # twice as fast as Line(...)
     text = raw = data.decode().rstrip("\r\n")
     stamp = None
-    if text[:2] == '{"' and (envelope := _ENVELOPE.match(text)):
+    if text[:2] == '{"' and (envelope := ENVELOPE.match(text)):
         text, stamp = _open_envelope(text, envelope.end())
     if not text.isprintable():
         text = _as_shown(text)

@@ -8,7 +8,7 @@ from dashboard.cli import options
 from dashboard.cli.inputs import overrides_of_flags, sources_at
 from dashboard.cli.output import UNUSABLE, complain, complain_of_skipped, print_json, show
 from dashboard.reports.logs.intake import intake_blocks, intake_json
-from ingest.intake import take_in
+from ingest.intake import Duplicates, held_by, take_in
 
 # Past this, staged rows go to disk, which keeps memory level however long the log.
 MEMORY_LIMIT = "200MB"
@@ -27,6 +27,12 @@ def ingest(
     commit: options.Commit = None,
     at: options.At = None,
     time_unit: options.Unit = None,
+    duplicates: Annotated[
+        Duplicates | None,
+        typer.Option(
+            help="A log whose runs all look stored already: keep it with a warning (default), or skip it."
+        ),
+    ] = None,
     server: Server = None,
     as_json: options.Json = False,
     db: options.Db = None,
@@ -36,11 +42,11 @@ def ingest(
     if server:
         from dashboard.cli.push import push
 
-        intake = push(server, paths, flags | {"time_unit": time_unit})
+        intake = push(server, paths, flags | {"time_unit": time_unit, "duplicates": duplicates})
     else:
         store = options.store_at(db, MEMORY_LIMIT)
         overrides = overrides_of_flags(store, **flags)
-        intake = take_in(store, sources_at(paths), overrides, time_unit)
+        intake = take_in(store, sources_at(paths), overrides, time_unit, hold=held_by(duplicates))
         if overrides.model or overrides.device:
             from dashboard.user_data.user_catalog import UserCatalog
 
@@ -51,5 +57,10 @@ def ingest(
         complain_of_skipped(intake)
     else:
         show(*intake_blocks(intake))
+    if duplicates is None and any(receipt.looks_stored for receipt in intake.read):
+        complain(
+            "Some runs look stored already. `roofwatch delete ID` removes a copy, and "
+            "`--duplicates skip` leaves copies out."
+        )
     if intake.is_unusable:
         raise typer.Exit(UNUSABLE)

@@ -7,6 +7,7 @@ from pathlib import Path
 from ingest.sources import Source, Unreadable, files_under, sources_in
 from ingest.store.database import Store
 from ingest.store.edits import Edit
+from ingest.store.rereading import catch_up, logs_behind
 
 
 def sources_at(paths: Sequence[Path]) -> Iterator[Source | Unreadable]:
@@ -26,6 +27,22 @@ def sources_at(paths: Sequence[Path]) -> Iterator[Source | Unreadable]:
         task = progress.add_task("", total=total_bytes or None)
         for name, path in files:
             yield from sources_in(name, path, lambda size_bytes: progress.advance(task, size_bytes))
+
+
+def catch_up_with_progress(store: Store) -> None:
+    """After an upgrade, today's parsers read the stored logs once."""
+    with store.reading() as cursor:
+        behind = logs_behind(cursor)
+    if not behind:
+        return
+
+    from rich.console import Console
+    from rich.progress import Progress
+
+    print("The store was upgraded, so its logs are read again. It is safe to interrupt.", file=sys.stderr)
+    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
+        task = progress.add_task("Reading", total=behind)
+        catch_up(store, lambda logs: progress.advance(task, logs))
 
 
 def overrides_of_flags(store: Store, model: str | None, **flags: object) -> Edit:

@@ -1,12 +1,14 @@
-"""The roofwatch command. Exit status: 0 done, 1 a gate tripped, 2 a wrong call or unusable input."""
+"""The roofwatch command. Exit status: 0 done, 1 a gate tripped, 2 any failure."""
 
 import gc
 import sys
+import traceback
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 # A command, and the module of `dashboard.cli` that has a function of that name.
 # Only the module that is asked for is imported, which keeps start-up short.
@@ -35,9 +37,19 @@ COMMANDS = {
 }
 
 
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (typer.Abort, EOFError, BrokenPipeError) as error:
+            # Typer would exit with 1, which is a gate's.
+            raise InterruptedError("Stopped before the work was done.") from error
+
+
 def application(arguments: Sequence[str]) -> typer.Typer:
     """With the command that the arguments ask for, or else with all."""
     app = typer.Typer(
+        cls=_Commands,
         callback=_roofwatch,
         add_completion=False,
         no_args_is_help=True,
@@ -66,9 +78,12 @@ def run(arguments: list[str]) -> None:
         from dashboard.analysis.errors import USER_ERRORS
         from dashboard.cli.output import UNUSABLE, complain
 
-        if not isinstance(error, (*USER_ERRORS, OSError)):
-            raise
-        complain(str(error))
+        if isinstance(error, (*USER_ERRORS, OSError)):
+            complain(str(error))
+        else:
+            complain(
+                f"{traceback.format_exc()}This is a bug in Roofwatch. Please report it with the lines above."
+            )
         sys.exit(UNUSABLE)
 
 

@@ -97,11 +97,15 @@ def store_at(db: Path | None, memory_limit: str | None = None) -> Store:
     return Store(db or default_path(), memory_limit)
 
 
-def existing_store(db: Path | None, memory_limit: str | None = None) -> Store:
+def existing_store(db: Path | None, catch_up: bool = True) -> Store:
     """For commands that only make sense of stored logs, where a mistyped path should not look empty."""
-    store = store_at(db, memory_limit)
+    store = store_at(db)
     if not store.exists():
         raise StoreError(
             f"There is no store at {store.path}. `roofwatch ingest` makes it; --db names another."
         )
+    if catch_up:
+        from dashboard.cli.inputs import catch_up_with_progress
+
+        catch_up_with_progress(store)
     return store

@@ -5,7 +5,6 @@ import os
 import shutil
 import sys
 import tempfile
-import time
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from http.client import HTTPException
@@ -15,14 +14,17 @@ from urllib.error import HTTPError
 from urllib.parse import urlencode, urlsplit
 from urllib.request import Request, urlopen
 
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
+
 from dashboard.cli.output import complain
 from dashboard.reports.logs.intake import add_answer
 from ingest.errors import UnusableInput
 from ingest.intake import Intake, Skipped
 from ingest.sources import STANDARD_INPUT, files_under
 
-PAUSES_S = (1, 2, 4, 8)
+TRIES = 5  # with pauses of 1, 2, 4 and 8 s
 ANSWER_WAIT_S = 600
+TRANSIENT_FAULTS = (OSError, HTTPException)
 WORTH_ANOTHER_TRY = (HTTPStatus.TOO_MANY_REQUESTS, *range(502, 505))
 ABOUT_ONE_FILE = (HTTPStatus.REQUEST_ENTITY_TOO_LARGE, HTTPStatus.UNPROCESSABLE_ENTITY)
 
@@ -58,24 +60,43 @@ def _rereadable(path: Path) -> IO[bytes]:
 
 def _send_until_answered(url: str, body: IO[bytes]) -> dict[str, Any]:
     server = url.partition("/api/logs")[0]
-    for pause_s in (*PAUSES_S, None):
-        try:
-            with urlopen(_request(url, body), timeout=ANSWER_WAIT_S) as response:
-                return _answer_in(response, server)
-        except HTTPError as error:
-            if error.code in ABOUT_ONE_FILE:
-                return _answer_in(error, server)
-            if error.code not in WORTH_ANOTHER_TRY:
-                raise UnusableInput(
-                    f"{server} answered {error.code}: {_answer_in(error, server).get('error')}"
-                ) from None
-            failure = f"it answered {error.code}"
-        except (OSError, HTTPException) as error:
-            failure = str(getattr(error, "reason", error))
-        if pause_s is not None:
-            complain(f"{server}: {failure}. Trying again in {pause_s} s.")
-            time.sleep(pause_s)
-    raise UnusableInput(f"Could not push to {server}: {failure}. Running this command again is safe.")
+
+    def announce(state: RetryCallState) -> None:
+        failure = state.outcome and state.outcome.exception()
+        complain(f"{server}: {_cause_of(failure)}. Trying again in {state.upcoming_sleep:g} s.")
+
+    retrying = Retrying(
+        retry=retry_if_exception_type(TRANSIENT_FAULTS),
+        stop=stop_after_attempt(TRIES),
+        wait=wait_exponential(),
+        before_sleep=announce,
+        reraise=True,
+    )
+    try:
+        return retrying(_send, url, body, server)
+    except TRANSIENT_FAULTS as error:
+        raise UnusableInput(
+            f"Could not push to {server}: {_cause_of(error)}. Running this command again is safe."
+        ) from None
+
+
+def _send(url: str, body: IO[bytes], server: str) -> dict[str, Any]:
+    try:
+        with urlopen(_request(url, body), timeout=ANSWER_WAIT_S) as response:
+            return _answer_in(response, server)
+    except HTTPError as error:
+        if error.code in WORTH_ANOTHER_TRY:
+            raise
+        answer = _answer_in(error, server)
+        if error.code in ABOUT_ONE_FILE:
+            return answer
+        raise UnusableInput(f"{server} answered {error.code}: {answer.get('error')}") from None
+
+
+def _cause_of(error: BaseException | None) -> str:
+    return (
+        f"it answered {error.code}" if isinstance(error, HTTPError) else str(getattr(error, "reason", error))
+    )
 
 
 def _request(url: str, body: IO[bytes]) -> Request:

@@ -18,8 +18,10 @@ MEMORY_BYTES = 8 * GIB
 
 def sql(
     query: Annotated[str, typer.Argument(metavar="QUERY", help="On the tables logs, runs and kernels.")],
-    limit: Annotated[int, typer.Option(min=1, help="The most rows to print.")] = 1_000,
-    timeout: Annotated[float, typer.Option(min=0.1, help="Seconds; the store is locked meanwhile.")] = 30,
+    limit: Annotated[int, typer.Option(min=1, max=10**9, help="The most rows to print.")] = 1_000,
+    timeout: Annotated[
+        float, typer.Option(min=0.1, max=86_400, help="Seconds; the store is locked meanwhile.")
+    ] = 30,
     as_json: options.Json = False,
     db: options.Db = None,
 ) -> None:

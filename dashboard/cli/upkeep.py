@@ -4,6 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
+import duckdb
 import typer
 
 from dashboard.analysis.cache.workspace import Workspace
@@ -19,7 +20,7 @@ from ingest.store.rereading import read_again
 
 def reparse(as_json: options.Json = False, db: options.Db = None) -> None:
     """Read every stored log again with today's parsers. Edits and links stay."""
-    store = options.existing_store(db)
+    store = options.existing_store(db, catch_up=False)
     readings = read_again(store)
     if as_json:
         print_json({"logs": list(map(asdict, readings))})
@@ -44,8 +45,8 @@ def backup(
         raise UnusableInput(f"{destination} exists. Choose a new name, so that no backup is overwritten.")
     if not destination.resolve().parent.is_dir():
         raise UnusableInput(f"There is no folder {destination.parent}. Make it first.")
-    options.existing_store(db).back_up(destination)
-    show(Text(f"Wrote {destination}."))
+    options.existing_store(db, catch_up=False).back_up(destination)
+    show(Text(f"Wrote {destination}, and read it back whole."))
 
 
 def export(
@@ -54,5 +55,11 @@ def export(
     db: options.Db = None,
 ) -> None:
     """Write all runs, with their predictions, and all kernels to a folder."""
-    paths = export_tables(Workspace.of(options.existing_store(db)), folder, file_format)
+    workspace = Workspace.of(options.existing_store(db))
+    try:
+        paths = export_tables(workspace, folder, file_format)
+    except duckdb.IOException as error:
+        raise UnusableInput(
+            f"The export to {folder} is incomplete. Check free space and permissions. ({error})"
+        ) from error
     show(Text(f"Wrote {' and '.join(map(str, paths))}."))

@@ -1,23 +1,34 @@
 """Counts, times and rates as LLM runtimes print them."""
 
 import math
+import re
 
 from ingest.lines import Line
 from ingest.parsers.base import Reading
 
 LONGEST_COUNT = 12
 RATE_TOLERANCE = 0.005
+GROUPED_NUMBER = re.compile(r"[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]*)?")
+
+
+def plain_number(text: str, may_group: bool) -> str:
+    """`1,234` is a thousand from Python, which may group digits. From C's printf, which does not, it is about one."""
+    return text.replace(",", "" if may_group and GROUPED_NUMBER.fullmatch(text) else ".")
+
+
+def read_number(text: str, may_group: bool = True) -> float | None:
+    """A finite number. A comma that groups no thousands is a decimal comma."""
+    try:
+        number = float(plain_number(text, may_group) if "," in text else text)
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
 
 
 def positive(text: str | None) -> float | None:
-    """None for zero, inf, nan and anything that is no number. A comma is a decimal comma."""
-    if not text:
-        return None
-    try:
-        value = float(text.replace(",", "."))
-    except ValueError:
-        return None
-    return value if 1e-12 < value < 1e21 else None
+    """A figure from printf. None for zero, inf, nan and anything that is no number."""
+    value = read_number(text, may_group=False) if text else None
+    return value if value and 1e-12 < value < 1e21 else None
 
 
 def whole(text: str | None) -> int | None:

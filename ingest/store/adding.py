@@ -29,6 +29,7 @@ class Receipt:
     status: Status
     added: Mapping[str, int]  # by kind of measurement
     warnings: Sequence[LogWarning]
+    looks_stored: bool = False
 
 
 @dataclass(frozen=True)
@@ -180,4 +181,4 @@ def _receipt(one: _Arrival, added: Counter[tuple[str, str]]) -> Receipt:
     if one.surprise:
         advice = "It was added all the same: delete it if it is a copy."
         warnings = [LogWarning(line=None, message=f"{one.surprise.message} {advice}"), *warnings]
-    return Receipt(one.name, one.log_id, one.status, counts, warnings)
+    return Receipt(one.name, one.log_id, one.status, counts, warnings, bool(one.surprise))

@@ -136,6 +136,11 @@ class Store:
             ) from None
         except (OSError, duckdb.OperationalError, duckdb.FatalException) as error:
             raise _explained(self.path, error) from error
+        except duckdb.Error as error:
+            # DuckDB gives a bad checksum no class of its own.
+            if any(sign in str(error) for sign in DAMAGE_SIGNS):
+                raise _explained(self.path, error) from error
+            raise
 
     def back_up(self, destination: Path) -> None:
         with self.locked() as path:
@@ -195,11 +200,14 @@ class Store:
         with self._attached(path, "READ_ONLY") as cursor:
             _format_of(cursor, path)
         # After a crash, commits may be in the write-ahead log alone.
-        with self._attached(path, "READ_WRITE") as cursor:
-            cursor.execute("CHECKPOINT")
+        if Path(f"{path}.wal").exists():
+            with self._attached(path, "READ_WRITE") as cursor:
+                cursor.execute("CHECKPOINT")
         draft = destination.with_name(f"{destination.name}.new")
         try:
             shutil.copyfile(path, draft)
+            with self._attached(draft, "READ_ONLY") as cursor:
+                _read_every_block(cursor)
             draft.replace(destination)
         finally:
             draft.unlink(missing_ok=True)
@@ -207,6 +215,13 @@ class Store:
 
 def _create_tables(cursor: Cursor) -> None:
     cursor.execute(f"USE store; BEGIN; {schema.first_format_sql()} {schema.upgrade_sql(1)}; COMMIT")
+
+
+def _read_every_block(cursor: Cursor) -> None:
+    """DuckDB checks a block only when it reads it, so a damaged file opens."""
+    tables = cursor.execute("SELECT table_name FROM duckdb_tables() WHERE database_name = 'store'").fetchall()
+    for (table,) in tables:
+        cursor.execute(f"SELECT max(hash(COLUMNS(*))) FROM query_table({sql_text(table)})").fetchall()
 
 
 def _format_of(cursor: Cursor, path: Path) -> int:

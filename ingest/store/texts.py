@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import IO, NamedTuple
 
-import zstandard
+import pyzstd
 from duckdb import DuckDBPyConnection as Cursor
 
 from ingest.records import KINDS
@@ -16,6 +16,7 @@ from ingest.wrapping import unwrap
 
 # With larger values DuckDB needs 2,048 of them in memory at once, and writes them all again at every commit.
 PIECE_BYTES = 3_900
+_COMPRESSION = {pyzstd.CParameter.compressionLevel: 1, pyzstd.CParameter.checksumFlag: 1}
 
 
 class SourceLine(NamedTuple):
@@ -26,7 +27,7 @@ class SourceLine(NamedTuple):
 
 
 def chunk_rows(chunk: Chunk) -> list[tuple[object, ...]]:
-    zstd = zstandard.ZstdCompressor(level=1, write_checksum=True).compress(chunk.data)
+    zstd = pyzstd.compress(chunk.data, _COMPRESSION)
     starts = enumerate(range(0, len(zstd), PIECE_BYTES))
     return [
         (chunk.first_line, chunk.offset, piece, zstd[start : start + PIECE_BYTES]) for piece, start in starts
@@ -62,7 +63,7 @@ def compressed_texts(cursor: Cursor, log_ids: Sequence[str]) -> dict[str, list[b
 
 
 def decompressed(chunks: Iterable[bytearray]) -> Iterator[bytes]:
-    return map(zstandard.decompress, chunks)
+    return map(pyzstd.decompress, chunks)
 
 
 def as_file(text: Iterable[bytes]) -> IO[bytes]:
@@ -79,7 +80,7 @@ def _chunks_of(log_id: str) -> str:
 
 def _chunk_at(cursor: Cursor, chunks_sql: str, first_line: int) -> bytes:
     pieces = cursor.execute(f"SELECT zstd FROM {chunks_sql} WHERE first_line = {first_line} ORDER BY piece")
-    return zstandard.decompress(b"".join(piece for (piece,) in pieces.fetchall()))
+    return pyzstd.decompress(b"".join(piece for (piece,) in pieces.fetchall()))
 
 
 def log_lines(store: Store, log_id: str, first: int, count: int) -> dict[int, str]:

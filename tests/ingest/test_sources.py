@@ -1,12 +1,16 @@
 """Folders, archives and bad files, through the command."""
 
+import bz2
 import gzip
 import io
+import lzma
+import os
 import sys
 import tarfile
 import zipfile
 
 import pytest
+import pyzstd
 
 from ingest import limits
 from tests.logs import observer, timings
@@ -22,9 +26,9 @@ def zipped(members):
     return packed.getvalue()
 
 
-def tarred(members):
+def tarred(members, mode="w:gz"):
     packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w:gz") as archive:
+    with tarfile.open(fileobj=packed, mode=mode) as archive:
         for name, data in members.items():
             entry = tarfile.TarInfo(name)
             entry.size = len(data)
@@ -43,13 +47,32 @@ def ingest(roofwatch, tmp_path):
 
 @pytest.mark.parametrize(
     "data",
-    [zipped(MEMBERS), tarred(MEMBERS), zipped({"inner.tar.gz": tarred(MEMBERS)})],
-    ids=["zip", "tar.gz", "nested"],
+    [zipped(MEMBERS), tarred(MEMBERS), zipped({"inner.tar.gz": tarred(MEMBERS)}), tarred(MEMBERS, "w:xz")],
+    ids=["zip", "tar.gz", "nested", "tar.xz"],
 )
 def test_archives_are_found_by_content(ingest, data):
     outcome = ingest(data)
     assert (outcome.status, outcome.json["logs"], outcome.json["runs"]) == (0, 2, 2)
     assert "README" in outcome.err
+
+
+@pytest.mark.parametrize("compression", [gzip, bz2, lzma, pyzstd])
+def test_every_frame_of_a_compressed_file_is_read_and_a_cut_one_is_refused(ingest, compression):
+    data = compression.compress(timings().encode()) + compression.compress(observer().encode())
+    cut = ingest(data[:-20])
+    assert (cut.status, cut.json["runs"], "damaged or cut off" in cut.err) == (2, 0, True)
+    assert ingest(data).json["runs"] == 2
+
+
+def test_an_archive_that_cannot_be_opened_is_named_and_fails_a_gate(ingest):
+    outcome = ingest(zipped(MEMBERS | {"more.7z": b"7z\xbc\xaf\x27\x1c\x00\x04"}))
+    assert (outcome.status, outcome.json["runs"], "cannot open 7z" in outcome.err) == (2, 2, True)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems refuse such a name")
+def test_a_file_name_need_not_be_utf8(roofwatch, tmp_path):
+    (path := tmp_path / os.fsdecode(b"m\xe9sure.log")).write_text(timings())
+    assert roofwatch("ingest", path, "--json").json["read"][0]["name"] == "m\N{REPLACEMENT CHARACTER}sure.log"
 
 
 def test_a_members_path_writes_nothing(ingest, tmp_path):
