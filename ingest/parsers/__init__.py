@@ -35,18 +35,18 @@ CONTEXT_PARSERS: tuple[type[Parser], ...] = (
     CauseLines,
 )
 RUN_PARSERS: tuple[type[Parser], ...] = (
+    Responses,  # first, as the generated text in a response may quote any other format
+    OllamaApi,
     Timings,
     OtherCounters,
     Progress,
     CliTurn,
     Speculative,
-    Responses,
     BenchJson,
     BatchedJson,
     BatchedTable,
     BenchTable,
     OllamaVerbose,
-    OllamaApi,
     OllamaBench,
     OllamaTable,
     KoboldLines,

@@ -142,3 +142,8 @@ def test_experts_on_the_cpu_show_in_the_buffers():
         None,
         None,
     )
+
+
+def test_timings_quoted_in_a_reply_are_no_run():
+    text, runs = BY_FORMAT["llama-server-response"]
+    assert figures(read(json.dumps(json.loads(text) | {"content": timings()}))) == runs
