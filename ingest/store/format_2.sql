@@ -26,3 +26,6 @@ UPDATE log_files SET title = name, first_figure = (
     WHERE m.log_id = log_files.log_id);
 
 CREATE TABLE healthy_runs AS FROM aliases WHERE false;
+
+-- A set-up's id changes when a parser learns a new setting, and links still hold the former one.
+CREATE TABLE former_setup_ids (log_id VARCHAR NOT NULL, former VARCHAR NOT NULL, setup_id VARCHAR NOT NULL);

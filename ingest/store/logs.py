@@ -37,7 +37,7 @@ def delete_logs(store: Store, log_ids: Sequence[str]) -> None:
         if unknown := scalar(cursor, "FROM doomed ANTI JOIN log_files USING (log_id)"):
             raise UnusableInput(f"No log has the id {unknown!r}. It may have been deleted.")
         repeats.note_stamped_lines(cursor, "FROM doomed")
-        for table in (*PARSED_TABLES, "log_chunks", "log_parts", "log_files", "edits"):
+        for table in (*PARSED_TABLES, "log_chunks", "log_parts", "log_files", "edits", "former_setup_ids"):
             cursor.execute(f"DELETE FROM {table} WHERE log_id IN (FROM doomed)")
         repeats.mark_repeats(cursor)
         forget_unused_setups(cursor)

@@ -12,7 +12,7 @@ from ingest.records import MEASUREMENT_KINDS
 from ingest.store.copying import copy_records, forget_unused_setups
 from ingest.store.database import Store, dicts, scalar, temporary_table
 from ingest.store.edits import orphaned_edits
-from ingest.store.schema import current_format
+from ingest.store.schema import SETUP_ID_SQL, current_format
 from ingest.store.staging import BATCH_BYTES, BATCH_LOGS, Batch, StagedLog
 from ingest.store.texts import as_file, compressed_texts, decompressed
 
@@ -21,6 +21,10 @@ _DIGESTS = " UNION ALL ".join(
     f"""SELECT log_id, id, hash(setup_key, measured_at, label, commit, build,
             {", ".join(f"m.{column}" for column in kind.columns)}) AS digest
         FROM {kind.table} m WHERE log_id IN ({_REREAD_IDS})"""
+    for kind in MEASUREMENT_KINDS
+)
+_SETUP_IDS = " UNION ALL ".join(
+    f"SELECT log_id, id, {SETUP_ID_SQL} AS setup_id FROM edited_{kind.name} WHERE log_id IN ({_REREAD_IDS})"
     for kind in MEASUREMENT_KINDS
 )
 
@@ -51,6 +55,17 @@ def catch_up(store: Store, on_progress: Callable[[int], None] = lambda _: None) 
 def read_again(store: Store) -> list[Rereading]:
     """All logs, the earliest first."""
     return [reading for readings in _batches(store, "true") for reading in readings][::-1]
+
+
+def current_setup_ids(store: Store, former_ids: Sequence[str]) -> dict[str, list[str]]:
+    """For those of these ids that parsing again has replaced, the ids that their measurements have now."""
+    with store.reading() as cursor:
+        rows = cursor.execute(
+            """SELECT former, list(DISTINCT setup_id ORDER BY setup_id) FROM former_setup_ids
+               WHERE former IN (SELECT unnest(?::VARCHAR[])) GROUP BY former""",
+            [list(former_ids)],
+        )
+        return dict(rows.fetchall())
 
 
 def _batches(store: Store, condition: str) -> Iterator[list[Rereading]]:
@@ -102,8 +117,17 @@ def _replace_records(
 ) -> dict[str, tuple[int, int, int]]:
     """Returns how many measurements of each log were added, removed and changed."""
     cursor.execute(f"CREATE OR REPLACE TEMP TABLE earlier AS {_DIGESTS}")
+    cursor.execute(f"CREATE OR REPLACE TEMP TABLE earlier_setups AS {_SETUP_IDS}")
     copy_records(cursor, batch, logs, is_replacing=True)
     forget_unused_setups(cursor)
+    cursor.execute(
+        f"""CREATE OR REPLACE TEMP TABLE moved AS SELECT DISTINCT log_id, earlier.setup_id AS former, today.setup_id
+                FROM earlier_setups earlier JOIN ({_SETUP_IDS}) today USING (log_id, id)
+                WHERE earlier.setup_id <> today.setup_id;
+            UPDATE former_setup_ids f SET setup_id = moved.setup_id FROM moved
+                WHERE (moved.log_id, moved.former) = (f.log_id, f.setup_id);
+            INSERT INTO former_setup_ids FROM moved"""
+    )
     differences = cursor.execute(
         f"""UPDATE log_files SET parsed_format = {current_format()} WHERE log_id IN ({_REREAD_IDS});
             SELECT log_id, (count(*) FILTER (earlier.digest IS NULL), count(*) FILTER (today.digest IS NULL),
