@@ -93,7 +93,7 @@ def text_of_workbook(stream: IO[bytes]) -> str:
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles
             for sheet in load_workbook(stream, read_only=True, data_only=True).worksheets:
-                sheet.reset_dimensions()  # type: ignore[attr-defined]  # writers often state them wrongly
+                sheet.reset_dimensions()  # writers often state them wrongly
                 for row in sheet.iter_rows(values_only=True):
                     if any(cell is not None for cell in row[1:]):
                         table.writerow(row)

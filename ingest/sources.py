@@ -35,7 +35,7 @@ READ_FAULTS = (
 )
 
 # How a file starts, its suffix, and what opens it.
-_COMPRESSIONS: tuple[tuple[bytes, str, Callable[[IO[bytes]], Any]], ...] = (
+_COMPRESSIONS: tuple[tuple[bytes, str, Callable[..., Any]], ...] = (
     (rb"\x1f\x8b", ".gz", gzip.open),
     (rb"BZh[1-9](?:1AY&SY|\x17rE8P)", ".bz2", bz2.open),
     (rb"\xfd7zXZ\x00", ".xz", lzma.open),

@@ -62,7 +62,7 @@ def _send_until_answered(url: str, body: IO[bytes]) -> dict[str, Any]:
     server = url.partition("/api/logs")[0]
 
     def announce(state: RetryCallState) -> None:
-        failure = state.outcome and state.outcome.exception()
+        failure = state.outcome.exception() if state.outcome else None
         complain(f"{server}: {_cause_of(failure)}. Trying again in {state.upcoming_sleep:g} s.")
 
     retrying = Retrying(

@@ -16,7 +16,7 @@ from ingest.wrapping import unwrap
 
 # With larger values DuckDB needs 2,048 of them in memory at once, and writes them all again at every commit.
 PIECE_BYTES = 3_900
-_COMPRESSION = {pyzstd.CParameter.compressionLevel: 1, pyzstd.CParameter.checksumFlag: 1}
+_COMPRESSION: dict[int, int] = {pyzstd.CParameter.compressionLevel: 1, pyzstd.CParameter.checksumFlag: 1}
 
 
 class SourceLine(NamedTuple):

@@ -10,6 +10,7 @@ from ingest.intake import Intake, Skipped
 from ingest.records import MEASUREMENT_KINDS, LogWarning
 from ingest.store.adding import Receipt
 
+MOST_LOGS_SHOWN = 200
 MOST_WARNINGS_SHOWN = 20
 _STATUS_WORDS = {
     "new": "added",
@@ -54,6 +55,7 @@ def intake_blocks(intake: Intake) -> list[Block]:
             [log.name, log.log_id, _STATUS_WORDS[log.status], *(log.added[kind.name] for kind in kinds)]
             for log in intake.read
         ],
+        most_shown=MOST_LOGS_SHOWN,
     )
     skipped = f" Skipped {counted(len(intake.skipped), 'file')}." if intake.skipped else ""
     return [
