@@ -11,7 +11,7 @@ from starlette.middleware import Middleware
 from dashboard.api.guard import Guard
 from dashboard.api.routes import api_routes
 from dashboard.instance.access import Access
-from dashboard.instance.live import live_workspace, read_ahead
+from dashboard.instance.live import catch_up_in_background, live_workspace
 
 access = Access.from_environment(st.get_option("server.address"))
 
@@ -19,9 +19,8 @@ access = Access.from_environment(st.get_option("server.address"))
 @asynccontextmanager
 async def lifespan(_: object) -> AsyncIterator[None]:
     print(f"Roofwatch keeps its logs in {live_workspace().store.path}. {access.announcement}", flush=True)
-    # Before the server answers, so that a health check passes only when pages are quick.
-    read_ahead()
     import_module("dashboard.views.overview")
+    catch_up_in_background()
     yield
 
 

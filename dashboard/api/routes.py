@@ -115,7 +115,7 @@ def _findings(intake: Intake) -> list[dict[str, Any]] | None:
     """None if they cannot be had now: the log is stored, and the client must hear so."""
     workspace = live_workspace()
     try:
-        workspace.refresh()
+        workspace.refresh(only=intake.log_ids)
     except StoreError as error:
         logging.getLogger("roofwatch").warning("%s", error)
         return None

@@ -34,7 +34,7 @@ def edit(
     db: options.Db = None,
 ) -> None:
     """Correct what stored runs were. `roofwatch logs` gives the ids."""
-    workspace = Workspace.of(options.existing_store(db))
+    workspace = Workspace.of(options.existing_store(db), only=())
     flags: dict[str, Any] = vars(identity) | {
         "label": label,
         "commit": commit,
@@ -48,7 +48,7 @@ def edit(
         )
     ids = [id_of(workspace, id_) for id_ in ids]
     edits.edit(workspace.store, ids, overrides, [field.replace("-", "_") for field in forget or ()])
-    workspace.refresh()
+    workspace.refresh(only=[id_.partition("-")[0] for id_ in ids])
     now = {f"{edited.title}. {what_is_missing(edited)}".strip() for edited in identities_of(workspace, ids)}
     show(Text("Edited. Now:" if now else "Edited."), Bullets(sorted(now)))
 

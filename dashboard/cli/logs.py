@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from dashboard.analysis.cache.workspace import Workspace
-from dashboard.analysis.queries.log_list import log_list, stored_log, warnings_of
+from dashboard.analysis.queries.log_list import id_of, log_list, stored_log, warnings_of
 from dashboard.analysis.queries.selection import Selection
 from dashboard.cli import options
 from dashboard.cli.output import print_json, show
@@ -24,7 +24,11 @@ def logs(
     db: options.Db = None,
 ) -> None:
     """List the stored logs, or the runs, findings and warnings of one."""
-    workspace = Workspace.of(options.existing_store(db))
+    workspace = Workspace.of(options.existing_store(db), only=())
+    if log:
+        workspace.refresh(only=[id_of(workspace, log)])
+    else:
+        workspace.survey()
     listed = [stored_log(workspace, log)] if log else log_list(workspace)
     if as_json:
         print_json({"logs": listed})
@@ -47,9 +51,11 @@ def delete(
     db: options.Db = None,
 ) -> None:
     """Delete logs, with their runs and the edits to them."""
-    workspace = Workspace.of(options.existing_store(db))
+    workspace = Workspace.of(options.existing_store(db), only=())
+    workspace.survey({id_of(workspace, log) for log in logs})
     doomed = [stored_log(workspace, log) for log in logs]
     show(log_table(doomed))
     if yes or typer.confirm("Delete these for good?"):
         delete_logs(workspace.store, [log["log_id"] for log in doomed])
+        workspace.refresh(only=())  # The cache forgets them too.
         show(Text("Deleted."))

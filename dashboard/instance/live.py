@@ -1,34 +1,53 @@
-"""What a server process keeps between visits."""
+"""What a server process keeps between visits, and the work that it does in the background."""
 
+import logging
 import threading
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.queries.overview import overview
 from dashboard.analysis.queries.selection import Selection
-from dashboard.analysis.regressions.history import KnownShifts, history_of
+from dashboard.analysis.regressions.history import history_of
 from dashboard.analysis.regressions.timeline import Timeline
-from ingest.store.database import Store, StoreError, default_path
-
-STEPS_FOUND: KnownShifts = {}
-START_UP_WAIT_S = 5.0
+from ingest.store import rereading
+from ingest.store.database import LOCK_WAIT_S, Store, StoreError, default_path
 
 _opening = threading.Lock()
+_catching_up = threading.Lock()
 
 
 def live_workspace() -> Workspace:
-    """As it last was: `refresh` brings it up to date."""
+    """As it last was: `keep_up` or `refresh` brings it up to date."""
     with _opening:
         return _workspace_at(default_path())
 
 
-def read_ahead() -> None:
-    """Does the work that is in proportion to the whole store. The pages report one that cannot be read."""
+def keep_up(wait_s: float) -> None:
+    """Judges what a visitor would wait for, and leaves the rest to the background."""
     workspace = live_workspace()
-    with suppress(StoreError):
-        workspace.refresh(START_UP_WAIT_S)
-        history_of(Timeline(workspace, Selection()), STEPS_FOUND)
+    workspace.refresh_newest(wait_s)
+    if workspace.pending:
+        catch_up_in_background()
+
+
+def catch_up_in_background() -> None:
+    if _catching_up.acquire(blocking=False):
+        threading.Thread(target=_catch_up, args=(live_workspace(),), name="catch-up", daemon=True).start()
+
+
+def _catch_up(workspace: Workspace) -> None:
+    try:
+        workspace.refresh_newest(LOCK_WAIT_S)
+        workspace.refresh()
+        rereading.catch_up(workspace.store)
+        workspace.refresh()
+        overview(workspace, Selection())
+        history_of(Timeline(workspace, Selection()))
+    except StoreError as error:
+        logging.getLogger("roofwatch").warning("%s", error)  # The pages report it too.
+    finally:
+        _catching_up.release()
 
 
 @cache

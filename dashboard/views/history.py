@@ -12,7 +12,6 @@ from dashboard.analysis.regressions.sides import Side
 from dashboard.analysis.regressions.timeline import ORDERS, Order, Timeline
 from dashboard.analysis.regressions.trace import Point, Trace, lead_run, series_with, trace_of
 from dashboard.analysis.wording import counted
-from dashboard.instance.live import STEPS_FOUND
 from dashboard.reports import document as doc
 from dashboard.reports.charts.history import PICK, history_chart
 from dashboard.reports.regressions.history import headline, history_document, item_card, later_items, run_text
@@ -34,10 +33,10 @@ def show() -> None:
     with controls, st.container(width=140):
         order = links.choice("Order by", "order", {order: order.capitalize() for order in ORDERS})
     timeline = Timeline(state.workspace(), selection, cast(Order, order or "time"))
-    history = history_of(timeline, STEPS_FOUND, SEARCH_BEFORE_DRAWING_S)
+    history = history_of(timeline, SEARCH_BEFORE_DRAWING_S)
     series = _linked_series(history)
     with top:
-        sharing.header("History", lambda: history_document(history_of(timeline, STEPS_FOUND), series))
+        sharing.header("History", lambda: history_document(history_of(timeline), series))
     if series:
         with controls:
             _series_choice(history, series)
@@ -60,7 +59,7 @@ def show() -> None:
     blocks.draw(later_items(history, most))
     if history.pending:
         with progress, st.spinner(f"Searching {history.pending:,} more series"):
-            history_of(timeline, STEPS_FOUND)
+            history_of(timeline)
         st.rerun()
 
 

@@ -3,13 +3,15 @@
 import streamlit as st
 
 from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.wording import counted
 from dashboard.instance.access import Access
-from dashboard.instance.live import live_workspace
+from dashboard.instance.live import keep_up, live_workspace
 from dashboard.reports.render.markdown import inert
 from ingest.errors import UnusableInput
-from ingest.store.database import Store, StoreBusy
+from ingest.store.database import LOCK_WAIT_S, Store, StoreBusy
 
 READER_WAIT_S = 1.0
+PROGRESS_EVERY_S = 2
 
 
 def workspace() -> Workspace:
@@ -21,12 +23,31 @@ def refresh() -> None:
     live = live_workspace()
     if live.revision is None:
         with st.spinner("Reading the store"):
-            live.refresh()
+            keep_up(LOCK_WAIT_S)
         return
     try:
-        live.refresh(READER_WAIT_S)
+        keep_up(READER_WAIT_S)
     except StoreBusy:
         st.caption(f"The store is busy, so this shows it as of {live.current_at:%H:%M:%S} UTC.")
+
+
+def _say_what_is_pending() -> None:
+    with st.container():
+        if pending := len(live_workspace().pending):
+            _catching_up(pending)
+
+
+@st.fragment(run_every=PROGRESS_EVERY_S)
+def _catching_up(pending_when_drawn: int) -> None:
+    live = live_workspace()
+    if not live.pending:
+        st.rerun()
+    total = len(live.logs)
+    st.info(
+        f"Roofwatch is analysing the stored logs, newest first: {total - len(live.pending):,} of {total:,} are done. "
+        f"This page lacks {counted(pending_when_drawn, 'log')}, and redraws when all are done.",
+        icon=":material/hourglass_top:",
+    )
 
 
 def is_trusted() -> bool:
@@ -56,6 +77,7 @@ def changed(notice: str) -> None:
 
 
 def show_notice() -> None:
+    _say_what_is_pending()
     if notice := st.session_state.pop("notice", None):
         st.toast(inert(notice), icon=":material/check:")
 

@@ -158,19 +158,20 @@ def test_a_benchmarks_workloads_are_series_of_their_own(store, changes):
     assert changes() == []
 
 
-def test_a_search_out_of_time_goes_on_and_new_data_costs_only_its_series(store, store_path):
+def test_a_search_out_of_time_goes_on_and_new_data_costs_only_its_series(store, store_path, monkeypatch):
+    monkeypatch.setattr("dashboard.analysis.cache.results.WORTH_KEEPING_S", 0)
     store(nightly(DROP), nightly(DROP, device="other"))
-    workspace, memory = Workspace.of(Store(store_path)), {}
+    workspace = Workspace.of(Store(store_path))
     timeline, pinned = (
         Timeline(workspace, Selection()),
         Timeline(workspace, Selection(as_of=workspace.current_at)),
     )
-    assert history_of(timeline, memory, budget_s=-1).pending == 2
-    assert len(history_of(timeline, memory).changes) == 2
+    assert history_of(timeline, budget_s=-1).pending == 2
+    assert len(history_of(timeline).changes) == 2
     store(nightly(around(50, 5), first_day=30))
     workspace.refresh()
-    assert history_of(timeline, memory, budget_s=-1).pending == 1
-    assert [len(history_of(view, memory).changes) for view in (timeline, pinned)] == [3, 2]
+    assert history_of(timeline, budget_s=-1).pending == 1
+    assert [len(history_of(view).changes) for view in (timeline, pinned)] == [3, 2]
 
 
 @pytest.mark.parametrize("order", ORDERS[:2])

@@ -1,208 +1,175 @@
-"""The store's measurements, identified, predicted and flagged, in a DuckDB database of this process.
+"""The store's measurements, identified, predicted and judged, for pages and commands to query.
 
-Pages and commands query it without the store's lock. `refresh` copies the logs that changed and judges
-again only the cohorts that they touch. A cohort is the runs whose set-up facts are all the same.
-
-The views `runs` and `kernels` have:
-- `id`, `log_id`, `line`, `byte_offset`, `position`, `format`, `label`, `commit`, `build`, `measured_at`,
-  `measured_at_origin`, `stored_at`, `excluded`, and the figures of `ingest.store.schema`;
-- from the table `cohorts`: `cohort`, `setup_id`, `title`, `settings`, the identified names (`model`, `quant`,
-  `device`, `device_count`, `backend`, `runtime`), and `alike`, which set-ups share if they differ only in how
-  their logs spell a name;
-- in `runs` alone: `flags`, `lost_s` and, after `prefill_` and `decode_`, `ceiling_tps`, `expected_tps`,
-  `expected_low_tps`, `expected_high_tps`, `alarm_tps`, `memory_bound`, `context` and `doubt`.
+They are kept in a cache beside the store, whose tables `tables.py` describes. A cohort is the measurements whose
+set-up facts are all the same.
 """
 
 import threading
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import Any, Self, TypeVar
 
+from cachetools import LRUCache, cached
 from duckdb import DuckDBPyConnection as Cursor
 
-from dashboard.analysis.identity.identify import Identity, identify
-from dashboard.analysis.judging.cohort import COHORT_COLUMNS_SQL, Cohort
-from dashboard.analysis.judging.verdicts import Columns, cohorts_in, judge
-from dashboard.user_data.marks import Mark, stored_marks
-from dashboard.user_data.saved_views import SavedView, read_views
+from dashboard.analysis.cache import tables
+from dashboard.analysis.cache.file import CacheFile, CacheLost
+from dashboard.analysis.cache.identities import Identities
+from dashboard.analysis.cache.listing import revision_of
+from dashboard.analysis.cache.updating import Progress, Wanted, advance
+from dashboard.analysis.judging.cohort import COHORT_COLUMNS_SQL, COHORT_ORDER, Cohort
+from dashboard.analysis.judging.notices import notices_by_log
+from dashboard.analysis.judging.verdicts import Columns, cohorts_to_explain
+from dashboard.user_data.marks import Mark
+from dashboard.user_data.saved_views import SavedView
 from dashboard.user_data.user_catalog import UserCatalog
-from ingest.setups import IDENTITY_FIELDS, Setup
-from ingest.store.database import LOCK_WAIT_S, Store, dicts, now, scalar
-from ingest.store.schema import KERNEL_FIGURES, RUN_FIGURES, SETUP_ID_SQL
+from ingest.store.database import LOCK_WAIT_S, Store, dicts, now, scalar, sql_text
 
 T = TypeVar("T")
 
-COHORT_ORDER = "cohort, job, byte_offset, position"
 REMEMBERED_RESULTS = 64
-
-_USERS_NAMES = ", ".join(f"if({field}_origin = 'user', {field}, NULL)" for field in IDENTITY_FIELDS)
-_COHORT = f"hash(setup_key, json_array({_USERS_NAMES}))"
-_SHARED = f"""id, log_id, line, byte_offset, position, format, label, commit, build, measured_at,
-    measured_at_origin, stored_at, excluded, {_COHORT} AS cohort"""
-_JOB = "hash(log_id, label, commit, build, runtime_year) AS job"
-_ALIKE = "hash(json_array(title, settings, backend, runtime, machine)) AS alike"
-_LOGS = """SELECT * EXCLUDE (opening, warnings), coalesce(warnings, 0) AS warnings FROM log_files
-    LEFT JOIN (SELECT log_id, count(*) AS warnings FROM log_warnings GROUP BY log_id) USING (log_id)
-    ORDER BY stored_at, log_id"""
-_CHANGED = "log_id IN (SELECT log_id FROM memory.changed_logs)"
+RECORDS_WORTH_WAITING_FOR = 100_000
 
 
 class Workspace:
     def __init__(self, store: Store) -> None:
         self.store = store
-        self.known = UserCatalog()
-        self.identities: dict[int, Identity] = {}
-        self.logs: dict[str, dict[str, Any]] = {}
-        self.saved_views: dict[str, SavedView] = {}
-        self.marks: list[Mark] = []
-        self.current_at: datetime = now()  # it holds all that was stored by then
-        self.revision: int | None = None
-        self._refreshing = threading.Lock()
-        self._remembered: dict[Hashable, Any] = {}
+        self.cache = CacheFile(store)
+        self.identities = self._identities(UserCatalog())
+        self.current_at: datetime = now()  # it has seen all that was stored by then
+        self._progress = Progress()
+        self._queue, self._advancing = threading.Lock(), threading.Lock()
+        self._remembered = _memory()
 
     @classmethod
-    def of(cls, store: Store) -> Self:
+    def of(cls, store: Store, only: Collection[str] | None = None) -> Self:
         workspace = cls(store)
-        workspace.refresh()
+        workspace.refresh(only=only)
         return workspace
 
-    def refresh(self, wait_s: float = LOCK_WAIT_S) -> None:
-        """Raises StoreBusy after `wait_s`, and then still holds what it held."""
-        with self._refreshing, self.store.cursor() as own:
-            with self.store.reading(wait_s) as stored:
-                read_at, revision = now(), scalar(stored, "SELECT revision FROM meta")
-                if revision == self.revision:
-                    self.current_at = read_at
-                    return
-                known = UserCatalog.read(stored)
-                self.saved_views, self.marks = read_views(stored), stored_marks(stored)
-                logs = {log["log_id"]: log for log in dicts(stored, _LOGS)}
-                changed = {i for i in logs.keys() | self.logs.keys() if logs.get(i) != self.logs.get(i)}
-                setups = _copy_changed_logs(stored, changed)
-            identities = self._identify(own, setups, known)
-            own.execute("BEGIN")
-            self._judge_arrivals(own, identities, rejudge_all=known != self.known)
-            self.identities = identities
-            own.execute("COMMIT")
-            self.known, self.logs, self.revision, self.current_at = known, logs, revision, read_at
-            self._remembered = {}
+    @property
+    def revision(self) -> int | None:
+        return self._progress.listing.revision
+
+    @property
+    def logs(self) -> dict[str, dict[str, Any]]:
+        """All that are stored, by id, the oldest first."""
+        return self._progress.listing.logs
+
+    @property
+    def pending(self) -> tuple[str, ...]:
+        """The logs that queries miss, or show as they were before their last change."""
+        return self._progress.pending
+
+    @property
+    def known(self) -> UserCatalog:
+        return self.identities.known
+
+    @property
+    def saved_views(self) -> dict[str, SavedView]:
+        return self._progress.listing.saved_views
+
+    @property
+    def marks(self) -> list[Mark]:
+        return self._progress.listing.marks
+
+    def refresh(self, wait_s: float = LOCK_WAIT_S, only: Collection[str] | None = None) -> None:
+        """Judges the logs that changed, or only these. Raises StoreBusy after `wait_s`, and then holds what it held."""
+        while not self._advance(Wanted(None if only is None else set(only)), wait_s).is_done:
+            pass
+
+    def survey(self, only: Collection[str] | None = None) -> None:
+        """Counts and identifies what logs contain, for `contents`, without judging it."""
+        while not self._advance(Wanted(only, judged=False), LOCK_WAIT_S).is_done:
+            pass
+
+    def refresh_newest(self, wait_s: float) -> None:
+        """As much as a visitor would wait for. The rest is left `pending`."""
+        with self.store.reading(wait_s) as stored:
+            read_at, is_current = now(), revision_of(stored) == self.revision
+        with suppress(CacheLost), self.cache.opened() as cursor:
+            if is_current and tables.state_of(cursor).generation == self._progress.state.generation:
+                self.current_at = read_at
+                return
+        self._advance(Wanted(most_records=RECORDS_WORTH_WAITING_FOR), wait_s)
 
     def log_name(self, log_id: str) -> str:
-        # A refresh in another thread may be about to list it.
+        # Another thread or process may have cached a log that is not listed yet.
         return str(self.logs.get(log_id, {}).get("name", log_id))
 
+    def read(self, query: Callable[[Cursor], T]) -> T:
+        """Everybody else waits for the cache meanwhile, so fetch and leave."""
+        while True:
+            generation = self._progress.state.generation
+            with suppress(CacheLost), self.cache.opened() as cursor:
+                if generation and tables.state_of(cursor).generation == generation:
+                    return query(cursor)
+            with self._turn_to_advance():
+                is_lost = generation == self._progress.state.generation  # or else another thread moved it on
+            if is_lost:
+                self.refresh()
+
     def rows(self, query: str, parameters: object = None) -> list[dict[str, Any]]:
-        with self.store.cursor() as cursor:
-            return dicts(cursor, query, parameters)
+        return self.read(lambda cursor: dicts(cursor, query, parameters))
 
     def value(self, query: str, parameters: object = None) -> Any:
-        with self.store.cursor() as cursor:
-            return scalar(cursor, query, parameters)
+        return self.read(lambda cursor: scalar(cursor, query, parameters))
 
     def columns(self, query: str, parameters: object = None) -> Columns:
-        with self.store.cursor() as cursor:
-            return cursor.execute(query, parameters).fetchnumpy()  # type: ignore[return-value]
+        return self.read(lambda cursor: cursor.execute(query, parameters).fetchnumpy())  # type: ignore[arg-type,return-value]
 
-    def cohorts(self, keys: list[int], extra_sql: str, parameters: list[object]) -> Iterator[Cohort]:
-        """These cohorts, each with all its runs and the extra columns."""
+    def cohorts(
+        self, keys: Collection[int], log_ids: Collection[str], extra_sql: str = "", parameters: object = None
+    ) -> Iterator[Cohort]:
+        """All the runs of these cohorts in these logs, with `id`, `rules` and the extra columns."""
+        if not keys:
+            return iter(())
+        in_logs = f"log_id IN ({', '.join(map(sql_text, log_ids))})"
         columns = self.columns(
-            f"""SELECT {COHORT_COLUMNS_SQL}, {extra_sql} FROM runs
-                WHERE cohort IN ({", ".join(map(str, keys)) or "NULL"}) ORDER BY {COHORT_ORDER}""",
+            f"""SELECT {COHORT_COLUMNS_SQL}, id, rules, {extra_sql} FROM runs
+                WHERE cohort IN ({", ".join(f"{key}::UBIGINT" for key in keys)}) AND {in_logs}
+                ORDER BY {COHORT_ORDER}""",
             parameters,
         )
-        return (cohort for _, cohort in cohorts_in(columns, self.identities))
+        return cohorts_to_explain(
+            columns, self.identities, notices_by_log(self.rows(f"FROM notices WHERE {in_logs}"))
+        )
 
     def remembered(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """The result of `compute`, kept until the store changes."""
-        results = self._remembered
-        if key in results:
-            result: T = results[key]
-            return result
-        result = compute()
-        self._remembered = (
-            dict([*results.items()][1 - REMEMBERED_RESULTS :]) | {key: result}
-            if results is self._remembered
-            else self._remembered
-        )
+        """The result of `compute`, held in this process until the store changes."""
+        result: T = self._remembered(key, compute)
         return result
 
-    def _identify(self, own: Cursor, setups: list[dict[str, Any]], known: UserCatalog) -> dict[int, Identity]:
-        identities = dict(self.identities)
-        if known != self.known:
-            identities = {key: identify(old.setup, old.logged, known) for key, old in identities.items()}
-        for row in setups:
-            if row["cohort"] not in identities:
-                logged = Setup.model_validate_json(row["body"], extra="ignore")
-                edited = {field: row[field] for field in IDENTITY_FIELDS if row[f"{field}_origin"] == "user"}
-                identities[row["cohort"]] = identify(
-                    logged.with_identity("user", **edited), logged.as_printed(), known
-                )
-        own.execute(
-            """CREATE TABLE IF NOT EXISTS setup_ids (cohort UBIGINT, setup_id VARCHAR);
-               INSERT INTO setup_ids SELECT cohort, setup_id FROM arrived_setups ANTI JOIN setup_ids USING (cohort);
-               CREATE OR REPLACE TABLE arrived_names (cohort UBIGINT, title VARCHAR, settings VARCHAR,
-                   model VARCHAR, quant VARCHAR, device VARCHAR, device_count INTEGER, backend VARCHAR,
-                   runtime VARCHAR, machine VARCHAR, host VARCHAR, host_memory VARCHAR)"""
-        )
-        with own.appender("arrived_names") as appender:
-            appender.append_rows(
-                [
-                    (key, identity.title, identity.settings_text, *identity.names().values())
-                    for key, identity in identities.items()
-                    if identity is not self.identities.get(key)
-                ]
-            )
-        return identities
+    def _advance(self, wanted: Wanted, wait_s: float) -> Progress:
+        with self._turn_to_advance():
+            while True:
+                read_at, before = now(), self._progress
+                with suppress(CacheLost):
+                    after = advance(self.store, self.cache, before.listing, self.identities, wanted, wait_s)
+                    break
+            if after.listing.known != self.known:
+                self.identities = self._identities(after.listing.known)
+            self._progress, self.current_at = after, read_at
+            if (after.state, after.listing.revision) != (before.state, before.listing.revision):
+                self._remembered = _memory()
+            return after
 
-    def _judge_arrivals(self, own: Cursor, identities: dict[int, Identity], rejudge_all: bool) -> None:
-        is_first = self.revision is None
-        if not is_first:
-            own.execute(
-                f"""CREATE TEMP TABLE stale AS SELECT cohort FROM arrived_runs
-                        UNION SELECT cohort FROM judged_runs WHERE {rejudge_all} OR {_CHANGED};
-                    INSERT INTO arrived_runs SELECT {_column_names(own, "arrived_runs")} FROM judged_runs
-                        WHERE cohort IN (FROM stale) AND NOT {_CHANGED};
-                    DELETE FROM judged_runs WHERE cohort IN (FROM stale);
-                    DELETE FROM timed_kernels WHERE {_CHANGED};
-                    DELETE FROM cohorts WHERE cohort IN (SELECT cohort FROM arrived_names)"""
-            )
-        own.execute(f"CREATE TEMP TABLE pending AS FROM arrived_runs ORDER BY {COHORT_ORDER}")
-        columns: Any = own.execute(f"SELECT {COHORT_COLUMNS_SQL} FROM pending").fetchnumpy()
-        own.register("verdicts", judge(columns, identities))
-        additions = {
-            "judged_runs": "FROM pending POSITIONAL JOIN verdicts",
-            "timed_kernels": "FROM arrived_kernels",
-            "cohorts": f"SELECT *, {_ALIKE} FROM arrived_names JOIN setup_ids USING (cohort)",
-        }
-        for table, query in additions.items():
-            own.execute(f"CREATE TABLE {table} AS {query}" if is_first else f"INSERT INTO {table} {query}")
-        own.execute(
-            """DROP TABLE arrived_runs; DROP TABLE arrived_kernels;
-               CREATE VIEW IF NOT EXISTS runs AS FROM judged_runs JOIN cohorts USING (cohort);
-               CREATE VIEW IF NOT EXISTS kernels AS FROM timed_kernels JOIN cohorts USING (cohort)"""
-        )
+    @contextmanager
+    def _turn_to_advance(self) -> Iterator[None]:
+        """The queue stops a thread that catches up from taking every turn."""
+        with self._queue:
+            self._advancing.acquire()
+        try:
+            yield
+        finally:
+            self._advancing.release()
+
+    def _identities(self, known: UserCatalog) -> Identities:
+        return Identities(known, lambda: self.read(tables.setup_texts))
 
 
-def _copy_changed_logs(stored: Cursor, log_ids: set[str]) -> list[dict[str, Any]]:
-    """Fills the `arrived_` tables, and returns the set-ups in them."""
-    stored.execute(
-        "CREATE OR REPLACE TABLE memory.changed_logs AS SELECT unnest(?::VARCHAR[]) AS log_id",
-        [list(log_ids)],
-    )
-    facts = ", ".join(f"{field}, {field}_origin" for field in IDENTITY_FIELDS)
-    stored.execute(
-        f"""CREATE OR REPLACE TABLE memory.arrived_runs AS
-                SELECT {_SHARED}, {_JOB}, {", ".join(RUN_FIGURES)} FROM edited_runs WHERE {_CHANGED};
-            CREATE OR REPLACE TABLE memory.arrived_kernels AS
-                SELECT {_SHARED}, {", ".join(KERNEL_FIGURES)} FROM edited_kernels WHERE {_CHANGED};
-            CREATE OR REPLACE TABLE memory.arrived_setups AS
-                SELECT {_COHORT} AS cohort, {SETUP_ID_SQL} AS setup_id, * FROM (
-                    SELECT setup_key, {facts} FROM edited_runs WHERE {_CHANGED}
-                    UNION SELECT setup_key, {facts} FROM edited_kernels WHERE {_CHANGED})
-                JOIN (SELECT setup_key, settings, body FROM log_setups) USING (setup_key)"""
-    )
-    return dicts(stored, "FROM memory.arrived_setups")
-
-
-def _column_names(cursor: Cursor, table: str) -> str:
-    return ", ".join(f'"{column[0]}"' for column in cursor.execute(f"FROM {table} LIMIT 0").description)
+def _memory() -> Callable[[Hashable, Callable[[], Any]], Any]:
+    """Threads that ask for the same key wait for the first one's result."""
+    remember = cached(LRUCache(REMEMBERED_RESULTS), key=lambda key, _: key, condition=threading.Condition())
+    return remember(lambda _, compute: compute())

@@ -1,14 +1,18 @@
 """The runs of one set-up as arrays, each phase beside its prediction. NaN stands for unknown."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
+from itertools import pairwise, starmap
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dashboard.analysis.identity.identify import Identity
+from dashboard.analysis.judging.notices import QuotedNotice
 from estimator import Prediction
 from estimator.prediction import estimate_phase
 from estimator.speeds import predict
@@ -28,11 +32,12 @@ _FLOATS = ("prompt_tokens", "prefill_tps", "generated_tokens", "decode_tps", "de
 COHORT_COLUMNS_SQL = ", ".join(
     [
         *(f"coalesce({column}::DOUBLE, 'nan') AS {column}" for column in _FLOATS),
-        "cohort, job, epoch(measured_at) AS at_s, greatest(sequences, 1) AS sequences",
+        "cohort, log_id, line, job, epoch(measured_at) AS at_s, greatest(sequences, 1) AS sequences",
         "shared_prompt, overlapped, speculative",
         "prompt_is_sum, excluded, coalesce(warmed_up, false) AS warmed_up",
     ]
 )
+COHORT_ORDER = "cohort, log_id, job, byte_offset, position"
 
 
 class Doubt(IntEnum):
@@ -84,12 +89,18 @@ class PhaseRuns:
 
 
 class Cohort:
-    """Runs are grouped by job (one log, label, commit and build, with no long pause), in the log's order."""
+    """Runs are grouped by job (one log, label, commit and build, with no long pause), in the log's order.
 
-    def __init__(self, identity: Identity, columns: Mapping[str, NDArray[Any]]) -> None:
+    It may hold several logs, unless it has `notices`: those are all the notices of its one log.
+    """
+
+    def __init__(
+        self, identity: Identity, columns: Mapping[str, NDArray[Any]], notices: Sequence[QuotedNotice] = ()
+    ) -> None:
         self.identity = identity
         self.setup = identity.setup
         self.columns = columns
+        self.notices = notices
         self.size = len(columns["job"])
         is_apart = (np.diff(columns["job"]) != 0) | (np.abs(np.diff(columns["at_s"])) > LONGEST_PAUSE_S)
         self.opens_job: Mask = np.concatenate(([True], is_apart))
@@ -118,6 +129,20 @@ class Cohort:
         )
         self.phases = (self.prefill, self.decode)
 
+    @cached_property
+    def by_log(self) -> list[tuple[slice, "Cohort"]]:
+        """Each log's rows, and its runs as a cohort of their own."""
+        log_ids = self.columns["log_id"]
+        edges = np.flatnonzero(np.r_[True, log_ids[1:] != log_ids[:-1], True]).tolist()
+        if len(edges) == 2:
+            return [(slice(None), self)]
+        return [(rows, self._part(rows)) for rows in starmap(slice, pairwise(edges))]
+
+    def runs_under(self, notice: QuotedNotice) -> Mask:
+        lines = self.columns["line"]
+        held: Mask = (lines >= notice.first_line) & (lines <= (notice.last_line or np.inf))
+        return held
+
     def no_runs(self) -> Mask:
         return np.zeros(self.size, dtype=bool)
 
@@ -145,6 +170,16 @@ class Cohort:
             assumed.append("The log does not show the context before the prompt; it is assumed empty.")
         return (*self.identity.caveats, *assumed)
 
+    def _part(self, rows: slice) -> "Cohort":
+        """Shares the predictions, which cost far more than the rest."""
+        part = copy(self)
+        vars(part).update(_sliced(vars(self), rows))
+        part.size, part.columns = len(part.job), _sliced(self.columns, rows)
+        part.prefill, part.decode = part.phases = tuple(  # type: ignore[assignment]
+            PhaseRuns(name=phase.name, **_sliced(vars(phase), rows)) for phase in self.phases
+        )
+        return part
+
     def _phase(
         self, name: PhaseName, tokens: Floats, depth: Floats, sequences: Floats, doubts: dict[Doubt, Mask]
     ) -> PhaseRuns:
@@ -166,3 +201,7 @@ class Cohort:
         return PhaseRuns(
             name, tps, tokens, depth, sequences, doubt, judged, memory_bound=memory_bound, **by_name
         )
+
+
+def _sliced(values: Mapping[str, Any], rows: slice) -> dict[str, Any]:
+    return {name: value[rows] for name, value in values.items() if isinstance(value, np.ndarray)}

@@ -13,7 +13,7 @@ from dashboard.analysis.judging.findings import SEVERITIES, Finding, Severity, U
 from dashboard.analysis.kernels import diagnose_kernels, unjudged_kernels
 from dashboard.analysis.kernels.timings import timings_in
 from dashboard.analysis.queries.selection import Selection
-from dashboard.analysis.rules import ALARM_BITS, RULES
+from dashboard.analysis.rules import RULES
 from dashboard.analysis.wording import sentence
 
 
@@ -58,20 +58,21 @@ def diagnose(workspace: Workspace, selection: Selection, most_setups: int | None
 
 
 def cases_of(cohort: Cohort, in_view: Mask) -> list[Case]:
-    """The cohort needs the extra columns `id` and `flags`."""
-    fired = {rule.name: in_view & (cohort.columns["flags"] >> bit & 1 == 1) for bit, rule in enumerate(RULES)}
+    """Of a cohort from the workspace."""
+    fired: dict[str, Mask] = defaultdict(cohort.no_runs)
+    for names in set(cohort.columns["rules"][in_view].tolist()):
+        for name in names.split():
+            fired[name] |= in_view & (cohort.columns["rules"] == names)
     lead_of: dict[str, str] = {}
     families: dict[str, list[Finding]] = defaultdict(list)
-    for rule in RULES:
+    for rule in [rule for rule in RULES if rule.name in fired]:
         rows = np.flatnonzero(fired[rule.name])
-        if not rows.size:
-            continue
         claim = rule.explain(cohort, rows)
         cause = next((cause for cause in rule.causes if fired[cause][rows].mean() > 0.5), None)
         lead_of[rule.name] = lead_of[cause] if cause else rule.name
         ids = cohort.columns["id"][[claim.row, *rows[rows != claim.row]]].tolist()
         fields = {name: value for name, value in vars(claim).items() if name != "row"}
-        fields["severity"] = claim.severity if rule.is_alarm else "info"
+        fields["severity"] = claim.severity if rule.is_alarm(cohort) else "info"
         finding = Finding(
             rule=rule.name, subject=cohort.identity.title, caused_by=cause, run_ids=ids, **fields
         )
@@ -127,14 +128,15 @@ def what_is_missing(identity: Identity) -> str:
 def _diagnose(workspace: Workspace, selection: Selection, most_setups: int | None) -> Diagnosis:
     condition, parameters = selection.sql()
     flagged = workspace.rows(
-        f"""SELECT cohort FROM runs WHERE flags <> 0 AND {condition} GROUP BY cohort
-            ORDER BY bit_or(flags) & {ALARM_BITS} = 0, sum(lost_s) DESC, count(*) DESC, cohort""",
+        f"""SELECT cohort, list(DISTINCT log_id) AS log_ids FROM runs WHERE rules <> '' AND {condition} GROUP BY cohort
+            ORDER BY NOT bool_or(flagged), round(sum(lost_s), 3) DESC, count(*) DESC, cohort""",
         parameters,
     )
     keys = [row["cohort"] for row in flagged[:most_setups]]
-    extra_sql = f"id, flags, alike, coalesce({condition}, false) AS in_view"
+    log_ids = {log_id for row in flagged[:most_setups] for log_id in row["log_ids"]}
+    extra_sql = f"alike, coalesce({condition}, false) AS in_view"
     like_cases: dict[tuple[object, ...], list[Case]] = defaultdict(list)
-    for cohort in workspace.cohorts(keys, extra_sql, parameters):
+    for cohort in workspace.cohorts(keys, log_ids, extra_sql, parameters):
         for case in cases_of(cohort, cohort.columns["in_view"]):
             # A claim about settings is the same claim only if its words are.
             claims = [

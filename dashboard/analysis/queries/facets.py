@@ -10,14 +10,15 @@ def facet_titles(workspace: Workspace, table: str, facet: str) -> dict[str, str]
 
 
 def _titles(workspace: Workspace, table: str, facet: str) -> dict[str, str]:
+    contents = f"(FROM contents WHERE kind = '{table}')"
     if facet == "log":
-        holding = {row["log_id"] for row in workspace.rows(f"SELECT DISTINCT log_id FROM {table}")}
-        return {log_id: log["name"] for log_id, log in reversed(workspace.logs.items()) if log_id in holding}
-    title = "concat_ws(' · ', any_value(title), any_value(runtime), nullif(any_value(settings), ''))"
-    if facet not in ("label", "commit"):
-        table = f"cohorts WHERE cohort IN (SELECT DISTINCT cohort FROM {table})"
+        holding = {row["log_id"] for row in workspace.rows(f"SELECT DISTINCT log_id FROM {contents}")}
+        return {log_id: log["title"] for log_id, log in reversed(workspace.logs.items()) if log_id in holding}
+    title = "min(concat_ws(' · ', title, runtime, nullif(settings, '')))"
+    sources = {"commit": table, "label": contents}
+    source = sources.get(facet, f"cohorts WHERE cohort IN (SELECT DISTINCT cohort FROM {contents})")
     rows = workspace.rows(
         f"""SELECT coalesce({FACETS[facet]}, '{UNKNOWN}') AS id, {title if facet == "setup" else "NULL"} AS title
-            FROM {table} GROUP BY {FACETS[facet]} ORDER BY 2, 1"""
+            FROM {source} GROUP BY {FACETS[facet]} ORDER BY 2, 1"""
     )
     return {row["id"]: row["title"] or row["id"] for row in rows}

@@ -6,6 +6,7 @@ from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.identity.identify import identify
 from dashboard.analysis.queries.selection import FACETS, Selection
 from ingest.errors import UnusableInput
+from ingest.records import MEASUREMENT_KINDS
 from ingest.setups import IDENTITY_FIELDS, Setup
 from ingest.store.edits import Edit
 
@@ -18,10 +19,15 @@ def selection_of(workspace: Workspace, since: str | None = None, **flags: Any) -
     parameters = {"since": [since or ""]}
     for field, typed in given.items():
         column = f"coalesce({field}, 1)" if field == "device_count" else field
-        rows = workspace.rows(
-            f"""SELECT {column}::VARCHAR AS value, setup_id FROM runs
-                UNION SELECT {column}::VARCHAR, setup_id FROM kernels ORDER BY 1"""
+        sources = (
+            [kind.name for kind in MEASUREMENT_KINDS]
+            if field == "commit"
+            else ["contents JOIN cohorts USING (cohort)"]
         )
+        selects = (
+            f"SELECT DISTINCT {column}::VARCHAR AS value, setup_id FROM {source}" for source in sources
+        )
+        rows = workspace.rows(f"{' UNION '.join(selects)} ORDER BY 1")
         spellings = {str(value).casefold() for value in (typed, in_catalog.get(field, typed))}
         if not (chosen := [row for row in rows if (row["value"] or "").casefold() in spellings]):
             known = ", ".join([*dict.fromkeys(row["value"] for row in rows if row["value"])][:10]) or "none"

@@ -5,11 +5,11 @@ from typing import Any
 
 from dashboard.analysis.cache.workspace import Workspace
 from ingest.errors import UnusableInput
-from ingest.records import LogWarning
+from ingest.records import MEASUREMENT_KINDS, LogWarning
 
 
 def log_list(workspace: Workspace) -> list[dict[str, Any]]:
-    """The latest first."""
+    """The latest first. A log is listed once the workspace has surveyed or judged it."""
     return workspace.remembered("log list", lambda: _log_list(workspace))
 
 
@@ -21,7 +21,7 @@ def warnings_of(workspace: Workspace, log_id: str) -> list[LogWarning]:
 
 def id_of(workspace: Workspace, id_or_name: str) -> str:
     """A log may go by its name, unless several have it. Anything else is taken for an id."""
-    named = [log_id for log_id, log in workspace.logs.items() if log["name"] == id_or_name]
+    named = [log_id for log_id, log in workspace.logs.items() if id_or_name in (log["name"], log["title"])]
     if len(named) > 1:
         raise UnusableInput(
             f"{len(named)} logs are named {id_or_name}. Give an id; `roofwatch logs` lists them."
@@ -38,20 +38,25 @@ def stored_log(workspace: Workspace, id_or_name: str) -> dict[str, Any]:
 
 
 def _log_list(workspace: Workspace) -> list[dict[str, Any]]:
-    contents = workspace.rows(
-        """SELECT log_id, sum(runs)::BIGINT AS runs, sum(kernels)::BIGINT AS kernels,
-               list_sort(list(DISTINCT format)) AS formats, list_sort(list_distinct(list(label))) AS labels,
-               list_sort(list_distinct(list(title) FILTER (runs > 0))) AS setups
-           FROM (SELECT log_id, format, label, cohort, count(*) AS runs, 0 AS kernels FROM judged_runs GROUP BY ALL
-                 UNION ALL SELECT log_id, format, label, cohort, 0, count(*) FROM timed_kernels GROUP BY ALL)
-           JOIN cohorts USING (cohort) GROUP BY log_id"""
+    counts = ", ".join(
+        f"coalesce(sum(count) FILTER (kind = '{kind.name}'), 0)::BIGINT AS {kind.name}"
+        for kind in MEASUREMENT_KINDS
     )
-    by_id = {row["log_id"]: row | {"setups": row["setups"] or []} for row in contents}
-    nothing = {"runs": 0, "kernels": 0, "formats": [], "labels": [], "setups": []}
-    fields = ("log_id", "name", "stored_at", "size_bytes", "line_count", "is_sample", "warnings")
+    contents = workspace.rows(
+        f"""SELECT log_id, {counts}, {_distinct("format")} AS formats, {_distinct("label")} AS labels,
+                {_distinct("if(kind = 'kernels', NULL, title)")} AS setups
+            FROM held_logs LEFT JOIN (FROM contents JOIN cohorts USING (cohort)) USING (log_id) GROUP BY log_id"""
+    )
+    by_id = {row["log_id"]: row for row in contents}
+    fields = ("log_id", "name", "title", "stored_at", "size_bytes", "line_count", "is_sample", "warnings")
     return [
         {field: log[field] for field in fields}
         | {"stored_at": log["stored_at"].replace(tzinfo=UTC)}
-        | by_id.get(log_id, nothing)
+        | by_id[log_id]
         for log_id, log in reversed(workspace.logs.items())
+        if log_id in by_id
     ]
+
+
+def _distinct(expression: str) -> str:
+    return f"list_sort(list_distinct(list({expression})))"

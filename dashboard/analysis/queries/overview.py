@@ -6,7 +6,6 @@ from typing import Any
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.judging.cohort import PHASES, PhaseName
 from dashboard.analysis.queries.selection import UNKNOWN, Selection
-from dashboard.analysis.rules import ALARM_BITS, alarm_bits_of
 
 Rows = list[dict[str, Any]]
 
@@ -28,7 +27,7 @@ def overview(workspace: Workspace, selection: Selection) -> Overview:
 def _overview(workspace: Workspace, selection: Selection) -> Overview:
     condition, parameters = selection.sql()
     (totals,) = workspace.rows(
-        f"""SELECT count(*) AS runs, count(*) FILTER (flags & {ALARM_BITS} <> 0) AS flagged_runs,
+        f"""SELECT count(*) AS runs, count(*) FILTER (flagged) AS flagged_runs,
                 count(DISTINCT alike) AS setups
             FROM runs WHERE NOT excluded AND {condition}""",
         parameters,
@@ -44,8 +43,9 @@ def _overview(workspace: Workspace, selection: Selection) -> Overview:
 
 
 def _measured_sql(phase: PhaseName, condition: str) -> str:
-    return f"""(SELECT *, if({phase}_doubt = 0, {phase}_tps / {phase}_expected_tps, NULL) AS share,
-                    flags & {alarm_bits_of(phase)} <> 0 AS is_flagged
+    """In single precision, as a prediction's last digit depends on the batch, and must not pick the typical run."""
+    return f"""(SELECT *, if({phase}_doubt = 0, ({phase}_tps / {phase}_expected_tps)::FLOAT, NULL) AS share,
+                    {phase}_flagged AS is_flagged
                 FROM runs WHERE {phase}_tps IS NOT NULL AND NOT excluded AND {condition})"""
 
 
@@ -64,7 +64,7 @@ def _typical_sql(phase: PhaseName, condition: str) -> str:
             SELECT alike, count(*) AS runs, count(*) FILTER (is_flagged) AS flagged,
                 quantile_disc(share, 0.5) AS share, quantile_disc({phase}_tps, 0.5) AS tps
             FROM measured GROUP BY alike)
-        SELECT DISTINCT ON (alike) alike, id, title, settings, runtime, backend, runs, flagged, middles.share,
+        SELECT DISTINCT ON (alike) alike, id, title, settings, runtime, backend, runs, middles.flagged, middles.share,
             {", ".join(f"{phase}_{speed} AS {speed}" for speed in speeds)}
         FROM measured JOIN middles USING (alike)
         WHERE if(middles.share IS NULL, {phase}_tps = middles.tps, measured.share = middles.share)

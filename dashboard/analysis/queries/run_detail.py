@@ -46,12 +46,12 @@ class RunDetail:
 def run_detail(workspace: Workspace, run_id: str, selection: Selection) -> RunDetail | None:
     condition, parameters = selection.sql()
     rows = workspace.rows(
-        f"FROM runs WHERE log_id = split_part(?, '-', 1) AND id = ? AND {condition}",
-        [run_id, run_id, *parameters],
+        f"FROM runs WHERE log_id = ? AND id = ? AND {condition}",
+        [run_id.partition("-")[0], run_id, *parameters],
     )
     if not rows:
         return None
-    (cohort,) = workspace.cohorts([rows[0]["cohort"]], "id, flags", [])
+    (cohort,) = workspace.cohorts([rows[0]["cohort"]], [rows[0]["log_id"]])
     is_this_run = cohort.columns["id"] == run_id
     index = int(np.argmax(is_this_run))
     cases = tuple(cases_of(cohort, is_this_run))
@@ -88,7 +88,7 @@ def most_telling_run(workspace: Workspace, selection: Selection) -> str | None:
     condition, parameters = selection.sql()
     run_id: str | None = workspace.value(
         f"""SELECT id FROM runs WHERE {condition}
-            ORDER BY if(flags = 0, -1, lost_s) DESC, stored_at DESC, byte_offset LIMIT 1""",
+            ORDER BY if(rules = '', -1, lost_s) DESC, stored_at DESC, byte_offset LIMIT 1""",
         parameters,
     )
     return run_id

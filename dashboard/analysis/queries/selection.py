@@ -63,24 +63,32 @@ class Selection:
 
     def sql(self) -> tuple[str, list[object]]:
         """A condition on the workspace's `runs` or `kernels`, and the values of its `?` marks."""
-        conditions: list[tuple[str, object]] = [
-            (f"coalesce({column}, '{UNKNOWN}') IN (SELECT unnest(?))", list(values))
+        conditions: list[tuple[str, Sequence[object]]] = [
+            (_is_one_of(column, values), values)
             for facet, column in FACETS.items()
             if (values := getattr(self, facet))
         ]
         if self.since:
-            conditions.append(("measured_at >= ?", self.since))
+            conditions.append(("measured_at >= ?", [self.since]))
         if self.until and self.until < date.max:
-            conditions.append(("measured_at < ?", self.until + timedelta(days=1)))
+            conditions.append(("measured_at < ?", [self.until + timedelta(days=1)]))
         if self.as_of:
-            conditions.append(("stored_at <= ?", self.as_of))
-        return " AND ".join(sql for sql, _ in conditions) or "true", [value for _, value in conditions]
+            conditions.append(("stored_at <= ?", [self.as_of]))
+        return " AND ".join(sql for sql, _ in conditions) or "true", [
+            value for _, values in conditions for value in values
+        ]
 
     def description(self) -> str:
         parts = [
             f"{name.replace('_', ' ')} {' or '.join(values)}" for name, values in self.parameters().items()
         ]
         return "; ".join(parts) or "everything stored"
+
+
+def _is_one_of(column: str, values: Sequence[str]) -> str:
+    """A bare column against constants lets DuckDB skip rows as it reads them."""
+    listed = f"{column} IN ({', '.join('?' * len(values))})"
+    return f"({listed} OR {column} IS NULL)" if UNKNOWN in values else listed
 
 
 def _moment(name: str, values: Sequence[str] | None) -> datetime | None:

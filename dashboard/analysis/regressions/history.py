@@ -2,26 +2,20 @@
 
 import hashlib
 import math
-import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from dashboard.analysis.regressions import triage
-from dashboard.analysis.regressions.series import DESCRIPTION_SQL, Series
-from dashboard.analysis.regressions.shifts import DIGEST_SQL, Shift, shifts_in
+from dashboard.analysis.regressions.series import Series
+from dashboard.analysis.regressions.shifts import Shift
 from dashboard.analysis.regressions.steps import FEWEST_RUNS
+from dashboard.analysis.regressions.summaries import Summary, summaries_of
 from dashboard.analysis.regressions.timeline import TimedRun, Timeline
 from dashboard.user_data.marks import Mark
 from ingest.errors import UnusableInput
-
-BATCH_RUNS = 250_000
-MOST_REMEMBERED_SERIES = 100_000
-
-# The steps of a series by a digest of its runs, so that new data costs only the series that it touches.
-KnownShifts = dict[int, list[Shift]]
 
 
 @dataclass(frozen=True)
@@ -90,6 +84,7 @@ class Change:
 class History:
     timeline: Timeline
     series: dict[int, Series]  # by key, the most recently measured first
+    summaries: list[tuple[Series, Summary]]  # in that order, with the series of a single run too
     changes: list[Change]  # slowdowns that need attention first, then by size
     pending: int  # series not searched yet
 
@@ -127,52 +122,22 @@ class History:
         return {"changes": [change.json() for change in self.changes]}
 
 
-def history_of(timeline: Timeline, memory: KnownShifts | None = None, budget_s: float = math.inf) -> History:
-    """After `budget_s`, the series that are left are counted as pending; call again with the same memory."""
-    workspace, memory = timeline.workspace, {} if memory is None else memory
-    deadline = time.monotonic() + budget_s
-    listed = workspace.remembered(
-        ("series", timeline.selection, timeline.order), lambda: _list_series(timeline)
-    )
-    digests = [digest for digest, series in listed.items() if series.count >= FEWEST_RUNS]
-    if len(memory) > MOST_REMEMBERED_SERIES + len(digests):
-        memory.clear()
-    for batch in _batches([listed[digest] for digest in digests if digest not in memory]):
-        if time.monotonic() > deadline:
-            break
-        memory |= shifts_in(timeline, batch)
-    marks, changes = triage.read_marks(workspace), list[Change]()
-    for digest, series in listed.items():
-        shifts = memory.get(digest, [])
+def history_of(timeline: Timeline, budget_s: float = math.inf) -> History:
+    """After `budget_s`, the series that are left are counted as pending; the next call goes on with them."""
+    listed = summaries_of(timeline, budget_s)
+    marks, changes = triage.read_marks(timeline.workspace), list[Change]()
+    for series, summary in listed:
+        shifts = summary.shifts if summary else ()
         own_marks = triage.marks_of(marks, series.metric, shifts)
         changes += [Change(series, shift, mark) for shift, mark in zip(shifts, own_marks, strict=True)]
     changes.sort(key=lambda change: (not change.needs_attention, change.slowdown < 0, -abs(change.slowdown)))
-    pending = sum(digest not in memory for digest in digests)
-    return History(timeline, {series.key: series for series in listed.values()}, changes, pending)
-
-
-def _list_series(timeline: Timeline) -> dict[int, Series]:
-    source, parameters = timeline.source()
-    rows = timeline.workspace.rows(
-        f"""SELECT {DESCRIPTION_SQL}, bit_xor({DIGEST_SQL}) AS digest
-            FROM {source} WHERE NOT excluded GROUP BY series HAVING count(*) > 1
-            ORDER BY max(measured_at) DESC, count(*) DESC, series""",
-        parameters,
+    return History(
+        timeline,
+        series={series.key: series for series, _ in listed if series.count > 1},
+        summaries=[(series, summary) for series, summary in listed if summary],
+        changes=changes,
+        pending=sum(series.count >= FEWEST_RUNS and not summary for series, summary in listed),
     )
-    return {row["digest"]: Series.of(row, timeline.workspace) for row in rows}
-
-
-def _batches(all_series: list[Series]) -> Iterator[list[Series]]:
-    batch: list[Series] = []
-    runs = 0
-    for series in all_series:
-        batch.append(series)
-        runs += series.count
-        if runs >= BATCH_RUNS:
-            yield batch
-            batch, runs = [], 0
-    if batch:
-        yield batch
 
 
 def _is_called(change: Change, word: str) -> bool:

@@ -8,13 +8,12 @@ from typing import Any, Self
 
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.identity.identify import Identity
-from dashboard.analysis.regressions.measurements import DESCRIPTION_SQL as DESCRIPTION_SQL
 from dashboard.analysis.regressions.measurements import METRICS, Metric
 
 
 @dataclass(frozen=True)
 class Series:
-    key: int  # holds within one process: links and marks name a run instead
+    key: int  # changes with a name or an upgrade, so links and marks name a run instead
     family: int  # shared by series that differ only in settings
     metric: Metric
     identity: Identity

@@ -1,16 +1,19 @@
 """The runs of a view, lined up by time, commit or build."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, get_args
 
+from dashboard.analysis.cache.series_parts import HISTORY_ROWS, parts_sql
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.judging.verdicts import Columns
-from dashboard.analysis.queries.selection import Selection
+from dashboard.analysis.queries.selection import FACETS, Selection
 from dashboard.analysis.regressions.measurements import MEASUREMENTS
+from ingest.store.database import sql_text
 
 Order = Literal["time", "commit", "build"]
+Since = Mapping[int, datetime]  # by series
 ORDERS: tuple[Order, ...] = get_args(Order)
 
 RUN_SQL = "id, log_id, line, measured_at AS at, commit, build, value"
@@ -48,30 +51,60 @@ class Timeline:
     def source(self) -> tuple[str, list[object]]:
         """The measurements that a history may hold, excluded ones too, with their `rank`."""
         condition, parameters = self.selection.sql()
-        rows = f"(FROM {MEASUREMENTS} WHERE NOT (overlapped OR is_quoted) AND {condition})"
+        rows = f"(FROM {HISTORY_ROWS} WHERE {condition})"
         if self.order == "time":
             return f"(SELECT *, 0 AS rank FROM {rows})", parameters
         ranks = f"""(SELECT {self.order}, row_number() OVER (ORDER BY {_RANKINGS[self.order]}) AS rank
             FROM {rows} GROUP BY {self.order})"""
         return f"(FROM {rows} JOIN {ranks} USING ({self.order}))", parameters * 2
 
-    def columns(self, expressions: str, series: Iterable[int], condition: str = "true") -> Columns:
-        source, parameters = self.source()
-        return self.workspace.columns(
-            f"""SELECT {expressions} FROM {source}
-                WHERE {condition} AND series IN (SELECT unnest(?::UBIGINT[]))
-                ORDER BY series, rank, measured_at, stored_at, byte_offset, position, hash(id)""",
-            [*parameters, list(series)],
+    def parts(self) -> tuple[str, list[object]]:
+        """What each log adds to each series of the view. The cache has it, unless the view cuts through logs."""
+        if self.order != "time" or self.selection.commit or self.selection.since or self.selection.until:
+            source, parameters = self.source()
+            return f"({parts_sql(source)})", parameters
+        condition, parameters = self.selection.sql()
+        names = ", ".join(column for column in FACETS.values() if column not in ("log_id", "label", "commit"))
+        cohorts = f"(SELECT cohort, {names} FROM cohorts)"
+        return (
+            f"(SELECT series_parts.* FROM series_parts JOIN {cohorts} USING (cohort) WHERE {condition})",
+            parameters,
         )
 
-    def runs(self, handles: Iterable[int]) -> dict[tuple[int, int], TimedRun]:
+    def columns(
+        self, expressions: str, series: Collection[int], condition: str = "true", since: Since | None = None
+    ) -> Columns:
+        """In order. `since` gives a time for each of the series, and their earlier runs are left out."""
+        source, parameters = self.source()
+        starts = since or dict.fromkeys(series, datetime.min)  # noqa: DTZ901 - stored times have no zone
+        return self.workspace.columns(
+            f"""SELECT {expressions} FROM {source}
+                JOIN (SELECT unnest(?::UBIGINT[]) AS series, unnest(?::TIMESTAMP[]) AS start) USING (series)
+                WHERE {condition} AND measured_at >= start AND {self._around(series, min(starts.values()))}
+                ORDER BY series, rank, measured_at, stored_at, byte_offset, position, hash(id)""",
+            [*parameters, list(starts), list(starts.values())],
+        )
+
+    def runs(self, handles: Iterable[int], since: Since) -> dict[tuple[int, int], TimedRun]:
         """By series and handle, which is a hash of the id and cheaper to fetch."""
         rows = self.workspace.rows(
             f"""SELECT series, hash(id) AS handle, {RUN_SQL} FROM {MEASUREMENTS}
-                WHERE hash(id) IN (SELECT unnest(?::UBIGINT[]))""",
+                WHERE hash(id) IN (SELECT unnest(?::UBIGINT[])) AND {self._around(since, min(since.values()))}""",
             [list(handles)],
         )
         return {(row.pop("series"), row.pop("handle")): TimedRun(**row) for row in rows}
+
+    def _around(self, series: Collection[int], start: datetime) -> str:
+        """A condition that these series' runs meet, on stored columns, so that most others are not even read."""
+        (row,) = self.workspace.rows(
+            """SELECT list(DISTINCT cohort || '::UBIGINT') AS cohorts, list(DISTINCT metric) AS metrics
+               FROM series_parts WHERE series IN (SELECT unnest(?::UBIGINT[]))""",
+            [list(series)],
+        )
+        if not row["cohorts"]:
+            return "false"
+        return f"""cohort IN ({", ".join(row["cohorts"])}) AND metric IN ({", ".join(map(sql_text, row["metrics"]))})
+            AND measured_at >= '{start}'::TIMESTAMP"""
 
 
 def short_commit(commit: str) -> str:

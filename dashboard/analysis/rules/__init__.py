@@ -1,6 +1,5 @@
 """Rules about runs, causes before symptoms. docs/rules.md explains each."""
 
-from dashboard.analysis.judging.cohort import PhaseName
 from dashboard.analysis.rules.above_ceiling import AboveCeiling
 from dashboard.analysis.rules.base import Rule
 from dashboard.analysis.rules.batching import PrefillNotBatched, PrefillSlowerThanDecode
@@ -29,13 +28,3 @@ RULES: tuple[Rule, ...] = (
     PrefillSlowerThanDecode(),
     AboveCeiling(),
 )
-
-# A run's `flags` in the workspace has bit i set where RULES[i] fired.
-ALARM_BITS = sum(1 << index for index, rule in enumerate(RULES) if rule.is_alarm)
-
-
-def alarm_bits_of(phase: PhaseName) -> int:
-    """Without the rules that are about the other phase alone."""
-    return ALARM_BITS & sum(
-        1 << index for index, rule in enumerate(RULES) if rule.phase_name in (None, phase)
-    )

@@ -23,9 +23,15 @@ class Claim:
 
 class Rule(ABC):
     name: str
-    is_alarm = True  # False for a rule that only informs
+    # A rule is given the runs of one log. One that never looks beyond a run's own job can be given those of
+    # many logs at once, which is much quicker on a long history.
+    is_within_job = False
     phase_name: PhaseName | None = None  # of a rule about one phase
     causes: tuple[str, ...] = ()  # rules that explain this one, the likeliest first
+
+    def is_alarm(self, cohort: Cohort) -> bool:
+        """False where it only informs. It may depend on the set-up and the notices, but not on the runs."""
+        return True
 
     @abstractmethod
     def fires(self, cohort: Cohort) -> Mask:

@@ -12,6 +12,7 @@ ABOUT_EQUAL = (0.8, 1.2)  # prefill rate over decode rate
 
 class PrefillNotBatched(Rule):
     name = "prefill-not-batched"
+    is_within_job = True
     phase_name = "prefill"
     causes = ("incomplete-offload", "cold-start")
 
@@ -65,6 +66,7 @@ class PrefillNotBatched(Rule):
 
 class PrefillSlowerThanDecode(Rule):
     name = "prefill-slower-than-decode"
+    is_within_job = True
     phase_name = "prefill"
     causes = (
         "prefill-not-batched",

@@ -10,6 +10,7 @@ CRITICAL_SHARE_OF_EXPECTED = 0.25
 
 
 class BelowRoofline(Rule):
+    is_within_job = True
     phase_name: PhaseName
     causes: tuple[str, ...] = (
         "incomplete-offload",

@@ -23,7 +23,10 @@ class ColdRun(NamedTuple):
 
 class ColdStart(Rule):
     name = "cold-start"
-    is_alarm = False
+    is_within_job = True
+
+    def is_alarm(self, cohort: Cohort) -> bool:
+        return False
 
     def fires(self, cohort: Cohort) -> Mask:
         cold = cohort.no_runs()

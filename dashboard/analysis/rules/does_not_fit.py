@@ -12,6 +12,7 @@ from estimator.memory import memory_needed
 
 class DoesNotFit(Rule):
     name = "does-not-fit"
+    is_within_job = True
     causes = ("conflicting-identity",)
 
     def fires(self, cohort: Cohort) -> Mask:

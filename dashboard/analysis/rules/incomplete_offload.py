@@ -11,6 +11,7 @@ from estimator.prediction import estimate_phase
 
 class IncompleteOffload(Rule):
     name = "incomplete-offload"
+    is_within_job = True
 
     def fires(self, cohort: Cohort) -> Mask:
         return cohort.included if _what_stayed(cohort.identity) else cohort.no_runs()

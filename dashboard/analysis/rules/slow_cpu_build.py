@@ -9,6 +9,7 @@ ARM_FEATURES = {"NEON", "ARM_FMA"}  # Arm builds that emulate SSE report it too
 
 class SlowCpuBuild(Rule):
     name = "slow-cpu-build"
+    is_within_job = True
 
     def fires(self, cohort: Cohort) -> Mask:
         setup, device = cohort.setup, cohort.identity.device

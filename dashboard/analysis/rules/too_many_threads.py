@@ -7,6 +7,7 @@ from ingest.setups import Setup
 
 class TooManyThreads(Rule):
     name = "too-many-threads"
+    is_within_job = True
 
     def fires(self, cohort: Cohort) -> Mask:
         cpus = cohort.setup.hardware.logical_cpus

@@ -6,9 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.queries.records import measurements_in
 from dashboard.analysis.queries.selection import Selection
 from dashboard.reports.document import Block, Column, Link, Table
 from dashboard.reports.runs.parsed import kernel_table, run_table
+from ingest.records.kernel import KERNELS
+from ingest.records.run import RUNS
 
 MOST_ROWS_SHOWN = 300
 MOST_NAMES_SHOWN = 2
@@ -42,15 +45,7 @@ def log_table(logs: Sequence[dict[str, Any]]) -> Table:
 
 
 def measurement_tables(workspace: Workspace, selection: Selection) -> list[Block]:
-    condition, parameters = selection.sql()
-    runs, kernels = (
-        workspace.rows(
-            f"""SELECT *, count(*) OVER () AS total FROM {table} WHERE {condition}
-                ORDER BY log_id, byte_offset, position LIMIT {MOST_ROWS_SHOWN}""",
-            parameters,
-        )
-        for table in ("runs", "kernels")
-    )
+    runs, kernels = (measurements_in(workspace, kind, selection, MOST_ROWS_SHOWN) for kind in (RUNS, KERNELS))
     for run in runs:
         run["link"] = Link("", "run", {"run": run["id"]})
     for kernel in kernels:

@@ -9,6 +9,7 @@ from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.judging.cohort import PHASES, PhaseName
 from dashboard.analysis.queries.diagnosis import diagnose, unjudged
 from dashboard.analysis.queries.export import PREDICTED_SPEEDS
+from dashboard.analysis.queries.records import measurements_in
 from dashboard.analysis.queries.run_detail import run_detail
 from dashboard.analysis.queries.selection import Selection
 from dashboard.reports.document import Block, Column, Document, Heading, Table, Text
@@ -25,7 +26,7 @@ EVERYTHING = Selection()
 
 
 def checked_json(workspace: Workspace, intake: Intake) -> Json:
-    runs, kernels = _rows(workspace, "runs"), _rows(workspace, "kernels")
+    runs, kernels = (measurements_in(workspace, kind, EVERYTHING) for kind in (RUNS, KERNELS))
     indexes = {row["id"]: index for rows in (runs, kernels) for index, row in enumerate(rows)}
     return {
         "runs": [_run_json(workspace, row) for row in runs],
@@ -43,7 +44,9 @@ def checked_json(workspace: Workspace, intake: Intake) -> Json:
 
 def checked_document(workspace: Workspace, intake: Intake) -> Document:
     blocks: list[Block] = []
-    runs, kernels = (_rows(workspace, table, MOST_ROWS_SHOWN) for table in ("runs", "kernels"))
+    runs, kernels = (
+        measurements_in(workspace, kind, EVERYTHING, MOST_ROWS_SHOWN) for kind in (RUNS, KERNELS)
+    )
     if len(runs) == 1 and (detail := run_detail(workspace, runs[0]["id"], EVERYTHING)):
         blocks.append(verdict_card(detail))
     blocks += _speed_tables(workspace, runs)
@@ -54,10 +57,6 @@ def checked_document(workspace: Workspace, intake: Intake) -> Document:
         blocks += [Heading("Findings"), *diagnosis_blocks(workspace.store, diagnose(workspace, EVERYTHING))]
     blocks += [*unjudged_blocks(unjudged(workspace, EVERYTHING)), *problem_blocks(intake)]
     return Document("Speed check", blocks)
-
-
-def _rows(workspace: Workspace, table: str, most: int | None = None) -> list[dict[str, Any]]:
-    return workspace.rows(f"FROM {table} ORDER BY stored_at, log_id, byte_offset, position LIMIT ?", [most])
 
 
 def _measurement_json(workspace: Workspace, row: dict[str, Any], keys: tuple[str, ...]) -> Json:

@@ -1,0 +1,137 @@
+"""Some logs on their way into the cache: copied from the store, identified, judged and summarised.
+
+All this happens in a database in memory, so that neither the store nor the cache is locked meanwhile.
+"""
+
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from duckdb import DuckDBPyConnection as Cursor
+
+from dashboard.analysis.cache.fingerprint import Digests
+from dashboard.analysis.cache.identities import Identities, identity_digest
+from dashboard.analysis.cache.tables import LOG_SUMMARIES, VIEWS_SQL, table_of
+from dashboard.analysis.identity.identify import identify
+from dashboard.analysis.judging.cohort import COHORT_COLUMNS_SQL, COHORT_ORDER
+from dashboard.analysis.judging.notices import notices_by_log
+from dashboard.analysis.judging.verdicts import judge
+from ingest.records import KINDS, MEASUREMENT_KINDS, Kind
+from ingest.records.notice import NOTICES
+from ingest.records.run import RUNS
+from ingest.setups import IDENTITY_FIELDS, Setup
+from ingest.store.database import Store, dicts, sql_text
+from ingest.store.schema import SETUP_ID_SQL
+from ingest.store.texts import source_lines
+
+_USERS_NAMES = ", ".join(f"if({field}_origin = 'user', {field}, NULL)" for field in IDENTITY_FIELDS)
+_PLACE = "id, log_id, line, byte_offset, position"
+_CIRCUMSTANCES = "format, label, commit, build, measured_at, measured_at_origin, stored_at, excluded"
+_FACTS = ", ".join(["setup_key", *(f"{field}, {field}_origin" for field in IDENTITY_FIELDS)])
+_COHORT = f"hash(setup_key, json_array({_USERS_NAMES})) AS cohort"
+_JOB = "hash(log_id, label, commit, build, runtime_year) AS job"
+_ALIKE = "hash(json_array(title, settings, backend, runtime, machine)) AS alike"
+_NAMES = ", ".join(
+    f"{field} {'INTEGER' if field == 'device_count' else 'VARCHAR'}" for field in IDENTITY_FIELDS
+)
+
+
+class Batch:
+    def __init__(self, store: Store, cursor: Cursor, name: str) -> None:
+        self.name = name  # of its database
+        self._store = store
+        self._cursor = cursor
+
+    def copy(self, stored: Cursor, logs: Sequence[Mapping[str, Any]]) -> None:
+        # Literals, unlike a subquery, let DuckDB skip the other logs' rows.
+        chosen = f"log_id IN ({', '.join(sql_text(log['log_id']) for log in logs)})" if logs else "false"
+        statements = [
+            f"CREATE TABLE {self.name}.{table_of(kind)} AS SELECT {_copied(kind)} WHERE {chosen}"
+            for kind in KINDS
+        ]
+        facts = " UNION ".join(
+            f"SELECT {_FACTS} FROM edited_{kind.name} WHERE {chosen}" for kind in MEASUREMENT_KINDS
+        )
+        statements.append(
+            f"""CREATE TABLE {self.name}.setups AS SELECT {_COHORT}, {SETUP_ID_SQL} AS setup_id, * FROM ({facts})
+                JOIN (SELECT setup_key, settings, body FROM log_setups) USING (setup_key)"""
+        )
+        stored.execute(";".join(statements))
+        self._fill(
+            "held_logs",
+            "log_id VARCHAR, version UBIGINT, is_judged BOOLEAN",
+            [(log["log_id"], log["version"], False) for log in logs],
+        )
+
+    def identify(self, identities: Identities) -> None:
+        names, setups, digests = [], [], Digests()
+        for row in dicts(self._cursor, "FROM setups"):
+            logged = Setup.model_validate_json(row["body"], extra="ignore")
+            edited = {field: row[field] for field in IDENTITY_FIELDS if row[f"{field}_origin"] == "user"}
+            key, given = row["cohort"], (logged.with_identity("user", **edited), logged.as_printed())
+            identity = identities[key] = identities.get(key) or identify(*given, identities.known)
+            named = map(identity.names().__getitem__, IDENTITY_FIELDS)
+            names.append((key, row["setup_id"], identity.title, identity.settings_text, *named))
+            texts = (setup.model_dump_json(exclude_defaults=True) for setup in given)
+            setups.append((key, *texts, identity_digest(identity, digests)))
+        self._fill(
+            "names", f"cohort UBIGINT, setup_id VARCHAR, title VARCHAR, settings VARCHAR, {_NAMES}", names
+        )
+        self._fill("cohort_setups", "cohort UBIGINT, setup VARCHAR, logged VARCHAR, digest VARCHAR", setups)
+        contents = " UNION ALL ".join(
+            f"""SELECT log_id, '{kind.name}' AS kind, cohort, format, label, count(*) AS count
+                FROM {table_of(kind)} GROUP BY ALL"""
+            for kind in MEASUREMENT_KINDS
+        )
+        self._cursor.execute(
+            f"CREATE TABLE cohorts AS SELECT *, {_ALIKE} FROM names; CREATE TABLE contents AS {contents}"
+        )
+
+    def judge(self, identities: Identities) -> None:
+        self._quote_notices()
+        cursor, runs = self._cursor, table_of(RUNS)
+        cursor.execute(
+            f"CREATE TABLE ordered AS SELECT *, {_JOB} FROM {runs} ORDER BY {COHORT_ORDER}; DROP TABLE {runs}"
+        )
+        columns: Any = cursor.execute(f"SELECT {COHORT_COLUMNS_SQL} FROM ordered").fetchnumpy()
+        cursor.register("verdicts", judge(columns, identities, notices_by_log(dicts(cursor, "FROM notices"))))
+        cursor.execute(
+            f"""CREATE TABLE {runs} AS SELECT * REPLACE (rules::VARCHAR AS rules) FROM ordered POSITIONAL JOIN verdicts;
+                DROP TABLE ordered; UPDATE held_logs SET is_judged = true; {VIEWS_SQL};
+                {";".join(f"CREATE TABLE {table} AS {query}" for table, query in LOG_SUMMARIES.items())}"""
+        )
+
+    def skip_judging(self, identities: Identities) -> None:
+        """Keeps only what the logs contain, in counts and names."""
+        self._cursor.execute(";".join(f"DELETE FROM {table_of(kind)}" for kind in KINDS))
+        self.judge(identities)
+        self._cursor.execute("UPDATE held_logs SET is_judged = false")
+
+    def _quote_notices(self) -> None:
+        ids = [id_ for (id_,) in self._cursor.execute(f"SELECT id FROM {table_of(NOTICES)}").fetchall()]
+        quotes = [(id_, lines[0].text) for id_, lines in source_lines(self._store, ids).items()]
+        self._fill("quotes", "id VARCHAR, text VARCHAR", quotes)
+        self._cursor.execute("CREATE OR REPLACE TABLE notices AS FROM notices JOIN quotes USING (id)")
+
+    def _fill(self, table: str, columns: str, rows: Sequence[tuple[object, ...]]) -> None:
+        self._cursor.execute(f"CREATE TABLE {table} ({columns})")
+        with self._cursor.appender(table) as appender:
+            appender.append_rows(rows)
+
+
+@contextmanager
+def new_batch(store: Store) -> Iterator[Batch]:
+    name = f"batch_{uuid.uuid4().hex}"
+    try:
+        with store.cursor() as cursor:
+            yield Batch(store, cursor.execute(f"ATTACH ':memory:' AS {name}; USE {name}"), name)
+    finally:
+        store.cursor().execute(f"DETACH DATABASE IF EXISTS {name}")
+
+
+def _copied(kind: Kind) -> str:
+    own = ", ".join(f'"{column}"' for column in kind.columns)
+    if kind.is_measurement:
+        return f"{_PLACE}, {_CIRCUMSTANCES}, {_COHORT}, {own} FROM edited_{kind.name}"
+    return f"{_PLACE}, {own} FROM {kind.table}"

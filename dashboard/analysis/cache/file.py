@@ -1,0 +1,103 @@
+"""The cache's DuckDB file, shared between processes as the store is. Whatever befalls it costs only time."""
+
+import logging
+import threading
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import duckdb
+from duckdb import DuckDBPyConnection as Cursor
+
+from dashboard.analysis.cache.fingerprint import code_fingerprint
+from ingest.store.database import DAMAGE_SIGNS, LOCK_WAIT_S, Store, file_lock, scalar, sql_text
+
+MOST_FRESH_STARTS = 2  # after so many failures in one process, the file is given up for memory
+
+log = logging.getLogger("roofwatch")
+
+
+class CacheLost(Exception):
+    """What was kept is gone, and must be worked out again."""
+
+
+class CacheFile:
+    def __init__(self, store: Store) -> None:
+        self.path = store.path and store.path.with_name(f"{store.path.name}.cache")
+        self._store = store
+        self._name = f"cache_{uuid.uuid4().hex}"
+        self._turn = threading.Lock()
+        self._failures = 0
+        self._has_been_ours = False
+
+    @contextmanager
+    def opened(self, to_write: bool = False) -> Iterator[Cursor]:
+        """One transaction. Raises CacheLost if the file fails, and is empty the next time."""
+        with self._turn, ExitStack() as stack:
+            if self.path is None:
+                cursor = stack.enter_context(self._store.cursor())
+                cursor.execute(f"ATTACH IF NOT EXISTS ':memory:' AS {self._name}; USE {self._name}")
+            else:
+                cursor = stack.enter_context(self._shared(self.path, to_write))
+            yield cursor.execute("BEGIN")
+            cursor.execute("COMMIT")
+
+    @contextmanager
+    def _shared(self, path: Path, to_write: bool) -> Iterator[Cursor]:
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(file_lock(path, LOCK_WAIT_S))
+            except OSError as error:
+                raise self._use_memory(error) from error
+            is_open = False
+            try:
+                with self._attached(path, to_write or not path.exists()) as cursor:
+                    is_open = True
+                    yield cursor
+            except duckdb.Error as error:
+                if is_open and not to_write and not any(sign in str(error) for sign in DAMAGE_SIGNS):
+                    raise  # The query is at fault.
+                raise self._start_afresh(path, error) from error
+            except _OfAnotherVersion as error:
+                # Two versions that run side by side would otherwise undo each other's work for ever.
+                lost = self._use_memory(error) if self._has_been_ours else self._start_afresh(path, error)
+                raise lost from error
+
+    @contextmanager
+    def _attached(self, path: Path, to_write: bool) -> Iterator[Cursor]:
+        mode, is_new = "READ_WRITE" if to_write else "READ_ONLY", not path.exists()
+        try:
+            with self._store.cursor() as cursor:
+                cursor.execute(
+                    f"ATTACH {sql_text(path)} AS {self._name} (TYPE duckdb, {mode}); USE {self._name}"
+                )
+                if is_new:
+                    cursor.execute(f"CREATE TABLE made_by AS SELECT '{code_fingerprint()}' AS fingerprint")
+                if scalar(cursor, "SELECT fingerprint FROM made_by") != code_fingerprint():
+                    raise _OfAnotherVersion("another version of Roofwatch wrote it")
+                self._has_been_ours = True
+                yield cursor
+        finally:
+            self._store.cursor().execute(f"DETACH DATABASE IF EXISTS {self._name}")
+
+    def _start_afresh(self, path: Path, cause: Exception) -> CacheLost:
+        self._failures += 1
+        try:
+            Path(f"{path}.wal").unlink(missing_ok=True)
+            path.unlink(missing_ok=True)
+        except OSError as error:
+            return self._use_memory(error)
+        return CacheLost() if self._failures <= MOST_FRESH_STARTS else self._use_memory(cause)
+
+    def _use_memory(self, cause: Exception) -> CacheLost:
+        reason = str(cause).splitlines()[0]
+        log.warning(
+            "The cache %s cannot be used, so the analysis is slower and not kept. (%s)", self.path, reason
+        )
+        self.path = None
+        return CacheLost()
+
+
+class _OfAnotherVersion(Exception):
+    pass

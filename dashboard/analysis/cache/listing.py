@@ -1,0 +1,43 @@
+"""What the store holds, short of its records."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from duckdb import DuckDBPyConnection as Cursor
+
+from dashboard.user_data.marks import Mark, stored_marks
+from dashboard.user_data.saved_views import SavedView, read_views
+from dashboard.user_data.user_catalog import UserCatalog
+from ingest.records import KINDS
+from ingest.store.database import dicts, scalar
+from ingest.store.schema import all_of
+
+# A restored backup counts revisions a second time, so a log's version also takes in its text and edits.
+_LOGS = f"""
+    SELECT * EXCLUDE (opening, warnings, records, edits), coalesce(warnings, 0) AS warnings,
+        coalesce(records, 0) AS records, hash(hash(log_id, revision, sha256, stored_at, time_unit, edits)) AS version
+    FROM log_files
+    LEFT JOIN (SELECT log_id, count(*) AS warnings FROM log_warnings GROUP BY 1) USING (log_id)
+    LEFT JOIN (SELECT log_id, count(*) AS records FROM {all_of(KINDS, "log_id")} GROUP BY 1) USING (log_id)
+    LEFT JOIN (SELECT log_id, bit_xor(hash(hash(edits))) AS edits FROM edits GROUP BY 1) USING (log_id)
+    ORDER BY stored_at, log_id"""
+
+
+@dataclass(frozen=True)
+class Listing:
+    revision: int | None = None
+    logs: dict[str, dict[str, Any]] = field(default_factory=dict)  # by id, the oldest first
+    known: UserCatalog = field(default_factory=UserCatalog)
+    saved_views: dict[str, SavedView] = field(default_factory=dict)
+    marks: list[Mark] = field(default_factory=list)
+
+    @classmethod
+    def read(cls, stored: Cursor) -> Self:
+        logs = {log["log_id"]: log for log in dicts(stored, _LOGS)}
+        return cls(
+            revision_of(stored), logs, UserCatalog.read(stored), read_views(stored), stored_marks(stored)
+        )
+
+
+def revision_of(stored: Cursor) -> int:
+    return int(scalar(stored, "SELECT revision FROM meta"))

@@ -1,0 +1,39 @@
+"""What each log adds to each series, so that series can be listed and told unchanged without reading their runs."""
+
+from dashboard.analysis.regressions.measurements import DESCRIPTION_SQL, MEASUREMENTS
+
+HISTORY_ROWS = f"(FROM {MEASUREMENTS} WHERE NOT (overlapped OR is_quoted))"
+# Hashed twice, as DuckDB only XORs its last argument in, and a series' version is the XOR over its runs.
+DIGEST_SQL = (
+    "hash(hash(series, id, cohort, value, tokens, depth, commit, build, measured_at, stored_at, rank))"
+)
+
+_RANGES = (
+    "count",
+    "cohort",
+    "fewest_tokens",
+    "most_tokens",
+    "least_depth",
+    "most_depth",
+    "last_at",
+    "version",
+)
+_SPLIT_BY = ("log_id", "label", "stored_at", "excluded")
+
+
+def parts_sql(ranked_rows: str) -> str:
+    return f"""SELECT {", ".join(_SPLIT_BY)}, {DESCRIPTION_SQL}, max(measured_at) AS last_at,
+            bit_xor({DIGEST_SQL}) AS version
+        FROM {ranked_rows} GROUP BY series, cohort, {", ".join(_SPLIT_BY)}"""
+
+
+def series_sql(parts: str) -> str:
+    """A row for each series, as `Series.of` takes it, the most recently measured first."""
+    return f"""SELECT series AS key, sum(count)::BIGINT AS count, min(cohort) AS cohort,
+            min(fewest_tokens) AS fewest_tokens, max(most_tokens) AS most_tokens,
+            min(least_depth) AS least_depth, max(most_depth) AS most_depth, bit_xor(version) AS version,
+            any_value(COLUMNS(* EXCLUDE ({", ".join(_RANGES + _SPLIT_BY)})))
+        FROM {parts} WHERE NOT excluded GROUP BY series ORDER BY max(last_at) DESC, sum(count) DESC, key"""
+
+
+SERIES_PARTS_SQL = parts_sql(f"(SELECT *, 0 AS rank FROM {HISTORY_ROWS})")

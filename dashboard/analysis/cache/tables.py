@@ -1,0 +1,94 @@
+"""The cache's tables. All that they hold of a log comes and goes in one transaction.
+
+Each kind of measurement has a view of its name, such as `runs` and `kernels`, with:
+- `id`, `log_id`, `line`, `byte_offset`, `position`, `format`, `label`, `commit`, `build`, `measured_at`,
+  `measured_at_origin`, `stored_at`, `excluded`, and the kind's own columns;
+- from the table `cohorts`: `cohort`, `setup_id`, `title`, `settings`, the identified names (`model`, `quant`,
+  `device` and so on), and `alike`, which set-ups share if they differ only in how their logs spell a name;
+- in `runs` alone, the columns of `judging.verdicts.judge`.
+
+Every other kind of record has a table of its name, with `id`, `log_id`, `line` and its own columns.
+`contents` counts each log's measurements by `kind`, `cohort`, `format` and `label`.
+"""
+
+import uuid
+from collections.abc import Collection
+from typing import NamedTuple
+
+from duckdb import DuckDBPyConnection as Cursor
+
+from dashboard.analysis.cache.identities import SetupTexts
+from dashboard.analysis.cache.series_parts import SERIES_PARTS_SQL
+from ingest.records import KINDS, MEASUREMENT_KINDS, Kind
+from ingest.store.database import scalar
+
+# Tables that spare a question the reading of every run. Each is a query of the views, grouped by log at least.
+LOG_SUMMARIES = {"series_parts": SERIES_PARTS_SQL}
+
+
+def table_of(kind: Kind) -> str:
+    return f"{kind.name}_by_cohort" if kind.is_measurement else kind.name
+
+
+VIEWS_SQL = ";".join(
+    f"CREATE VIEW {kind.name} AS FROM {table_of(kind)} JOIN cohorts USING (cohort)"
+    for kind in MEASUREMENT_KINDS
+)
+_OF_LOGS = ("held_logs", "contents", *map(table_of, KINDS), *LOG_SUMMARIES)
+_OF_COHORTS = ("cohorts", "cohort_setups")
+_RESULTS = (
+    "results (name VARCHAR, view VARCHAR, key UBIGINT, version UBIGINT, body VARCHAR, saved_at TIMESTAMP)"
+)
+
+
+class State(NamedTuple):
+    generation: str = ""  # changes when logs that are still stored are dropped, or the user's catalog changes
+    change: str = ""  # changes with every batch
+    catalog: str = ""  # a digest of the user's catalog
+
+
+class Held(NamedTuple):
+    version: int
+    is_judged: bool
+
+
+def state_of(cursor: Cursor) -> State:
+    exists = "SELECT count(*) FROM duckdb_tables() WHERE database_name = current_database() AND table_name = 'state'"
+    return State(*cursor.execute("FROM state").fetchall()[0]) if scalar(cursor, exists) else State()
+
+
+def held_logs(cursor: Cursor) -> dict[str, Held]:
+    return {log_id: Held(*held) for log_id, *held in cursor.execute("FROM held_logs").fetchall()}
+
+
+def setup_texts(cursor: Cursor) -> SetupTexts:
+    rows = cursor.execute("SELECT cohort, setup, logged FROM cohort_setups").fetchall()
+    return {cohort: (setup, logged) for cohort, setup, logged in rows}
+
+
+def write(cursor: Cursor, before: State, catalog: str, dropped: Collection[str], batch: str) -> State:
+    """Drops these logs, and adds those in the database `batch`."""
+    if not before.generation:
+        copies = (
+            f"CREATE TABLE {table} AS FROM {batch}.{table} LIMIT 0" for table in (*_OF_LOGS, *_OF_COHORTS)
+        )
+        cursor.execute(f"{';'.join(copies)}; {VIEWS_SQL}; CREATE TABLE {_RESULTS}")
+    if dropped:
+        cursor.execute("CREATE TEMP TABLE dropped AS SELECT unnest(?::VARCHAR[]) AS log_id", [list(dropped)])
+        for table in _OF_LOGS:
+            cursor.execute(f"DELETE FROM {table} WHERE log_id IN (FROM dropped)")
+        for table in _OF_COHORTS:
+            cursor.execute(f"DELETE FROM {table} WHERE cohort NOT IN (SELECT DISTINCT cohort FROM contents)")
+        if catalog != before.catalog:
+            cursor.execute("DELETE FROM results")
+    additions = [f"INSERT INTO {table} FROM {batch}.{table}" for table in _OF_LOGS]
+    additions += [
+        f"INSERT INTO {table} FROM {batch}.{table} ANTI JOIN {table} USING (cohort)" for table in _OF_COHORTS
+    ]
+    cursor.execute(";".join(additions))
+    change = uuid.uuid4().hex
+    after = State(before.generation if catalog == before.catalog else change, change, catalog)
+    cursor.execute(
+        "CREATE OR REPLACE TABLE state AS SELECT ? AS generation, ? AS change, ? AS catalog", after
+    )
+    return after

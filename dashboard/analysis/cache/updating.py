@@ -1,0 +1,117 @@
+"""Brings the cache nearer to the store, one batch of logs at a time.
+
+Nothing is locked while a batch is judged. It is written only if no other process has changed the cache since
+it was planned.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+from duckdb import DuckDBPyConnection as Cursor
+
+from dashboard.analysis.cache import tables
+from dashboard.analysis.cache.batch import new_batch
+from dashboard.analysis.cache.file import CacheFile, CacheLost
+from dashboard.analysis.cache.fingerprint import Digests
+from dashboard.analysis.cache.identities import Identities, identity_digest
+from dashboard.analysis.cache.listing import Listing, revision_of
+from dashboard.analysis.cache.tables import Held, State
+from dashboard.user_data.user_catalog import UserCatalog
+from ingest.store.database import Store
+
+BATCH_RECORDS = 250_000  # bounds the memory, unless one log has more
+BATCH_LOGS = 5_000
+
+
+@dataclass(frozen=True)
+class Wanted:
+    only: Collection[str] | None = None  # ids of logs
+    judged: bool = True  # or else counted and identified alone
+    most_records: int | None = None  # the newest logs that fit, and no others
+
+
+@dataclass(frozen=True)
+class Progress:
+    listing: Listing = field(default_factory=Listing)
+    state: State = field(default_factory=State)
+    pending: tuple[str, ...] = ()  # the logs that are not judged as they now stand
+    is_done: bool = False  # with what was wanted
+
+
+def advance(
+    store: Store, cache: CacheFile, listing: Listing, identities: Identities, wanted: Wanted, wait_s: float
+) -> Progress:
+    """`listing` and `identities` are used as far as they still hold. Raises CacheLost if it must be tried again."""
+    with cache.opened() as cursor:
+        state = tables.state_of(cursor)
+        held = tables.held_logs(cursor) if state.generation else {}
+    with new_batch(store) as batch:
+        with store.reading(wait_s) as stored:
+            if revision_of(stored) != listing.revision:
+                listing = Listing.read(stored)
+            catalog, logs = (
+                Digests().of(listing.known),
+                list(_first_batch(_due(listing, held, wanted), wanted)),
+            )
+            taken = {log["log_id"] for log in logs}
+            dropped = (held.keys() - listing.logs.keys()) | (held.keys() & taken)
+            if has_work := bool(logs or dropped or catalog != state.catalog):
+                batch.copy(stored, logs)
+        if has_work:
+            if catalog != state.catalog and held:
+                with cache.opened() as cursor:
+                    _require_unchanged(cursor, state)
+                    dropped |= _identified_otherwise(cursor, listing.known)
+            if identities.known != listing.known:
+                identities = Identities(listing.known, dict)
+            batch.identify(identities)
+            (batch.judge if wanted.judged else batch.skip_judging)(identities)
+            with cache.opened(to_write=True) as cursor:
+                _require_unchanged(cursor, state)
+                state = tables.write(cursor, state, catalog, dropped, batch.name)
+    held = {log_id: own for log_id, own in held.items() if log_id not in dropped}
+    held |= {log["log_id"]: Held(log["version"], wanted.judged) for log in logs}
+    pending = tuple(log["log_id"] for log in _due(listing, held, Wanted()))
+    is_done = not any(_first_batch(_due(listing, held, wanted), wanted))
+    return Progress(listing, state, pending, is_done)
+
+
+def _require_unchanged(cursor: Cursor, state: State) -> None:
+    if tables.state_of(cursor) != state:
+        raise CacheLost
+
+
+def _due(listing: Listing, held: dict[str, Held], wanted: Wanted) -> list[dict[str, Any]]:
+    """The newest first, and ahead of them those whose earlier version would be shown meanwhile."""
+    due = [
+        log
+        for log_id, log in reversed(listing.logs.items())
+        if (wanted.only is None or log_id in wanted.only)
+        and held.get(log_id) not in ((log["version"], True), (log["version"], wanted.judged))
+    ]
+    return sorted(due, key=lambda log: not held.get(log["log_id"], Held(0, False)).is_judged)
+
+
+def _first_batch(due: list[dict[str, Any]], wanted: Wanted) -> Iterator[dict[str, Any]]:
+    if wanted.most_records is not None:
+        room = wanted.most_records
+    else:
+        room = max(BATCH_RECORDS, due[0]["records"] if due else 0)
+    for log in islice(due, BATCH_LOGS):
+        if (room := room - log["records"]) < 0:
+            return
+        yield log
+
+
+def _identified_otherwise(cursor: Cursor, known: UserCatalog) -> set[str]:
+    """The logs with a cohort that this catalog identifies or predicts differently."""
+    identities, digests = Identities(known, lambda: tables.setup_texts(cursor)), Digests()
+    changed = [
+        cohort
+        for cohort, digest in cursor.execute("SELECT cohort, digest FROM cohort_setups").fetchall()
+        if identity_digest(identities[cohort], digests) != digest
+    ]
+    query = "SELECT DISTINCT log_id FROM contents WHERE cohort IN (SELECT unnest(?::UBIGINT[]))"
+    return {log_id for (log_id,) in cursor.execute(query, [changed]).fetchall()}

@@ -1,0 +1,34 @@
+"""Stored records as rows, in the order in which they were stored and printed."""
+
+from typing import Any
+
+from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.judging.notices import NoticesByLog, notices_by_log
+from dashboard.analysis.queries.selection import Selection
+from ingest.records import Kind
+
+
+def measurements_in(
+    workspace: Workspace, kind: Kind, selection: Selection, most: int | None = None
+) -> list[dict[str, Any]]:
+    condition, parameters = selection.sql()
+    return workspace.rows(
+        f"FROM {kind.name} WHERE {condition} ORDER BY stored_at, log_id, byte_offset, position LIMIT ?",
+        [*parameters, most],
+    )
+
+
+def notices_without_runs(workspace: Workspace, selection: Selection) -> NoticesByLog:
+    """Of the logs in a view that hold no run. Such a log has no set-up, so a filter on one leaves it out."""
+    if selection != Selection(log=selection.log, as_of=selection.as_of):
+        return {}
+    condition, parameters = Selection(log=selection.log).sql()
+    query = (
+        f"FROM notices WHERE {condition} AND log_id NOT IN (SELECT log_id FROM contents WHERE kind = 'runs')"
+    )
+    return {
+        log_id: notices
+        for log_id, notices in notices_by_log(workspace.rows(query, parameters)).items()
+        if log_id in workspace.logs
+        and (not selection.as_of or workspace.logs[log_id]["stored_at"] <= selection.as_of)
+    }

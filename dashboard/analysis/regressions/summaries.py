@@ -1,0 +1,210 @@
+"""All that a history needs of each series. The cache keeps it, and new runs at its end cost only the last block."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from dashboard.analysis.cache.results import Kept, Piece
+from dashboard.analysis.cache.series_parts import DIGEST_SQL, series_sql
+from dashboard.analysis.judging.verdicts import Columns
+from dashboard.analysis.queries.selection import Selection
+from dashboard.analysis.regressions.series import Series
+from dashboard.analysis.regressions.shifts import (
+    Shift,
+    beyond_workloads,
+    has_mixed_workloads,
+    in_hindsight,
+    nearby,
+    shift_at,
+)
+from dashboard.analysis.regressions.steps import Step, find_steps, first_needed, is_settled
+from dashboard.analysis.regressions.timeline import TimedRun, Timeline
+
+RECENT_RUNS = 40  # no more than steps.OVERLAP, as so many are always read
+FIRST_RUNS = 10
+# A server's requests fall into dozens of series, and each is one more chance of a false alarm.
+MIXED_WORKLOAD_CAUTION = 2.0
+# A filter on these takes or leaves whole series.
+WHOLE_SERIES_FACETS = ("model", "device", "machine", "quant", "backend", "runtime")
+
+_START = datetime.min  # noqa: DTZ901 - stored times have no zone
+# A run that names no commit or build may be of any code.
+_POINTS_SQL = f"""series, value, measured_at, hash(id) AS handle, {DIGEST_SQL} AS digest,
+    if(coalesce(commit, build) IS NULL, hash(id), hash(commit, build)) AS code,
+    coalesce(tokens::DOUBLE, 'nan') AS tokens, coalesce(depth, 0) AS depth, coalesce(expected_tps, 0) AS expected_tps"""
+
+
+@dataclass(frozen=True)
+class Bookmark:
+    """Where the search goes on when runs are appended."""
+
+    version: int  # of the runs so far
+    at: datetime  # of the first run to read again
+    is_mixed: bool
+    settled: tuple[Step, ...]  # the last step that no new run can change, if there is one
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Of the runs that are not excluded, in the timeline's order."""
+
+    count: int
+    shifts: tuple[Shift, ...]
+    first: TimedRun
+    first_values: tuple[float, ...]
+    previous: TimedRun | None
+    newest: TimedRun
+    newest_expected_tps: float | None
+    recent_values: tuple[float, ...]
+    recent_times_s: tuple[float, ...]
+    bookmark: Bookmark
+
+
+_KEPT = Kept("series", Summary, batch_runs=500_000)
+
+
+def summaries_of(timeline: Timeline, budget_s: float = math.inf) -> list[tuple[Series, Summary | None]]:
+    """Each series of the view, the most recently measured first. A summary is None if time ran out."""
+    workspace = timeline.workspace
+    selection = replace(timeline.selection, **dict.fromkeys(WHOLE_SERIES_FACETS, ()))  # type: ignore[arg-type]
+    wider = replace(timeline, selection=selection) if timeline.order == "time" else timeline
+    view = (
+        "" if (wider.selection, wider.order) == (Selection(), "time") else f"{wider.selection} {wider.order}"
+    )
+    held: list[list[tuple[Series, Summary | None]]] = workspace.remembered(("summaries", view), list)
+    if held:
+        listed = held[0]
+    else:
+        parts, parameters = wider.parts()
+        found = _KEPT.of(
+            workspace, view, (series_sql(parts), parameters), partial(_summaries, wider), budget_s
+        )
+        listed = [(Series.of(piece, workspace), summary) for piece, summary in found]
+        if all(summary for _, summary in listed):
+            held.append(listed)
+    if wider == timeline:
+        return listed
+    parts, parameters = timeline.parts()
+    keys = set(workspace.columns(f"SELECT DISTINCT series FROM {parts}", parameters)["series"].tolist())
+    return [(series, summary) for series, summary in listed if series.key in keys]
+
+
+@dataclass(frozen=True)
+class _Search:
+    series: Series
+    points: Columns  # from the run numbered `first` on
+    first: int = 0
+    earlier: Summary | None = None  # of the runs before those appended
+
+    @property
+    def count(self) -> int:
+        return self.first + len(self.points["value"])
+
+
+def _summaries(timeline: Timeline, pieces: list[Piece], earlier: Mapping[int, Summary]) -> dict[int, Summary]:
+    all_series = {piece["key"]: Series.of(piece, timeline.workspace) for piece in pieces}
+    versions = {piece["key"]: piece["version"] for piece in pieces}
+    since = {
+        key: earlier[key].bookmark.at for key in all_series if key in earlier and timeline.order == "time"
+    }
+    resumed = (
+        _resumed(all_series[key], versions[key], earlier[key], own) for key, own in _points(timeline, since)
+    )
+    searches = {search.series.key: search for search in resumed if search}
+    afresh = dict.fromkeys(all_series.keys() - searches.keys(), _START)
+    searches |= {key: _Search(all_series[key], own) for key, own in _points(timeline, afresh)}
+    steps = {key: _steps(search) for key, search in searches.items()}
+    handles = {key: _handles(search, steps[key][1]) for key, search in searches.items()}
+    runs = timeline.runs({handle for own in handles.values() for handle in own.values()}, since | afresh)
+    return {
+        key: _summary(searches[key], *steps[key], {index: runs[key, handle] for index, handle in own.items()})
+        for key, own in handles.items()
+        if all((key, handle) in runs for handle in own.values())  # or else a log was deleted meanwhile
+    }
+
+
+def _points(timeline: Timeline, since: Mapping[int, datetime]) -> list[tuple[int, Columns]]:
+    if not since:
+        return []
+    columns = timeline.columns(_POINTS_SQL, since, "NOT excluded", since)
+    keys, starts = np.unique(columns["series"], return_index=True)
+    return [
+        (key, {name: values[start:end] for name, values in columns.items()})
+        for key, (start, end) in zip(keys.tolist(), pairwise([*starts, None]), strict=True)
+    ]
+
+
+def _resumed(series: Series, version: int, earlier: Summary, points: Columns) -> _Search | None:
+    """None unless the newest runs are all that has changed."""
+    appended, first = series.count - earlier.count, first_needed(earlier.count)
+    if appended <= 0 or series.count - first > len(points["digest"]):
+        return None
+    is_appended = earlier.bookmark.version ^ _version(points["digest"][-appended:]) == version
+    if not is_appended or earlier.bookmark.is_mixed != has_mixed_workloads(series):
+        return None
+    return _Search(
+        series, {name: values[first - series.count :] for name, values in points.items()}, first, earlier
+    )
+
+
+def _steps(search: _Search) -> tuple[list[Step], list[Step]]:
+    """Those of the blocks that were searched: all, and the ones to report."""
+    series, points = search.series, search.points
+    speeds = 1 / points["value"] if series.metric.is_time else points["value"]
+    new_commit = np.r_[True, points["code"][1:] != points["code"][:-1]]
+    is_mixed, settled = has_mixed_workloads(series), search.earlier.bookmark.settled if search.earlier else ()
+    steps = find_steps(speeds, new_commit, MIXED_WORKLOAD_CAUTION if is_mixed else 1, search.first, settled)
+    return steps, beyond_workloads(steps, series, points, search.first) if is_mixed else steps
+
+
+def _handles(search: _Search, steps: Sequence[Step]) -> dict[int, int]:
+    """Of the runs that a summary names, by their numbers."""
+    ends = (0, search.count - 2, search.count - 1)
+    indexes = [*ends, *(index for step in steps for index in nearby(step, search.count))]
+    return {
+        index: int(search.points["handle"][index - search.first])
+        for index in indexes
+        if index >= search.first
+    }
+
+
+def _summary(
+    search: _Search, steps: list[Step], reported: list[Step], runs: Mapping[int, TimedRun]
+) -> Summary:
+    points, earlier, count = search.points, search.earlier, search.count
+    shifts = [shift for shift in earlier.shifts if is_settled(shift.step, earlier.count)] if earlier else []
+    shifts += [shift_at(step, search.series, {i: runs[i] for i in nearby(step, count)}) for step in reported]
+    settled = [
+        *(earlier.bookmark.settled if earlier else ()),
+        *(step for step in steps if is_settled(step, count)),
+    ]
+    version, new = (earlier.bookmark.version, earlier.count - count) if earlier else (0, 0)
+    start = earlier if search.first else None
+    return Summary(
+        count=count,
+        shifts=in_hindsight(shifts, count),
+        first=start.first if start else runs[0],
+        first_values=start.first_values if start else tuple(points["value"][:FIRST_RUNS].tolist()),
+        previous=runs.get(count - 2),
+        newest=runs[count - 1],
+        newest_expected_tps=float(points["expected_tps"][-1]) or None,
+        recent_values=tuple(points["value"][-RECENT_RUNS:].tolist()),
+        recent_times_s=tuple(
+            (points["measured_at"][-RECENT_RUNS:].astype("datetime64[us]").astype(np.int64) / 1e6).tolist()
+        ),
+        bookmark=Bookmark(
+            version=version ^ _version(points["digest"][new:]),
+            at=points["measured_at"][first_needed(count) - search.first].astype("datetime64[us]").item(),
+            is_mixed=has_mixed_workloads(search.series),
+            settled=tuple(settled[-1:]),
+        ),
+    )
+
+
+def _version(digests: np.ndarray) -> int:
+    return int(np.bitwise_xor.reduce(digests))

@@ -1,0 +1,262 @@
+"""The cache gives what a cold rebuild gives, works only on what changed, and costs only time when it fails."""
+
+import io
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from hypothesis import Phase, example, given, settings
+from hypothesis import strategies as st
+
+from dashboard.analysis.cache import batch, file, results, updating, workspace
+from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.queries.diagnosis import diagnose, unjudged
+from dashboard.analysis.queries.latency import latency_by_server
+from dashboard.analysis.queries.log_list import log_list
+from dashboard.analysis.queries.overview import overview
+from dashboard.analysis.queries.selection import Selection
+from dashboard.analysis.regressions import summaries
+from dashboard.analysis.regressions.summaries import summaries_of
+from dashboard.analysis.regressions.timeline import Timeline
+from dashboard.user_data.user_catalog import teach_alias
+from ingest.store.database import Store
+from ingest.store.edits import Edit, edit
+from ingest.store.logs import add_log, delete_logs
+from tests.dashboard.regression_inputs import START, around
+from tests.logs import header, timings
+
+DEVICES = ("RTX 4090", "rtx-4090", "box")
+
+
+@pytest.fixture(autouse=True)
+def keep_every_result(monkeypatch):
+    monkeypatch.setattr(results, "WORTH_KEEPING_S", 0)
+
+
+@pytest.fixture
+def store(store_path):
+    return Store(store_path)
+
+
+@pytest.fixture
+def judged(monkeypatch):
+    """How many runs each batch had."""
+    counts, judge = [], batch.judge
+    monkeypatch.setattr(
+        batch, "judge", lambda runs, *rest: counts.append(len(runs["job"])) or judge(runs, *rest)
+    )
+    return counts
+
+
+def add(store, text, device="RTX 4090", day=0):
+    facts = Edit(
+        model="Llama-3-8B", quant="Q4_K_M", device=device, at=START.replace(day=day + 1), commit=f"c{day}"
+    )
+    return add_log(store, io.BytesIO(text.encode()), "a.log", facts).log_id
+
+
+def night(count, decode_tps=125, seed=0, prompts=(512,)):
+    rates = enumerate(around(decode_tps, count, seed=seed))
+    return "".join(timings(decode_tps=tps, prompt=prompts[index % len(prompts)]) for index, tps in rates)
+
+
+def answers(live):
+    views = (
+        Selection(),
+        Selection(device=("NVIDIA GeForce RTX 4090", "box")),
+        Selection(commit=("c1", "c2")),
+    )
+    return [
+        log_list(live),
+        live.rows("FROM runs ORDER BY id"),
+        live.rows("FROM cohorts ORDER BY cohort"),
+        *(
+            ask(live, view)
+            for view in views
+            for ask in (overview, diagnose, unjudged, latency_by_server, histories)
+        ),
+    ]
+
+
+def histories(live, view):
+    return [(series.key, series.count, summary) for series, summary in summaries_of(Timeline(live, view))]
+
+
+def rounded(answer):
+    """A prediction's last digit depends on how many are worked out together."""
+    return re.sub(r"\d+\.\d{7,}", lambda figure: f"{float(figure[0]):.6g}", repr(answer)).split(", ")
+
+
+def cold(store):
+    copy = store.path.with_name("copy.duckdb")
+    Path(f"{copy}.cache").unlink(missing_ok=True)
+    return Workspace.of(Store(Path(shutil.copy(store.path, copy))))
+
+
+PICK = st.integers(0, 9)
+TEXTS = st.one_of(
+    st.builds(night, st.sampled_from([1, 30, 170]), st.sampled_from([125, 100, 20]), PICK),
+    st.builds(night, st.just(120), st.sampled_from([125, 80]), PICK, st.just((300, 400, 500))),
+    st.builds(
+        lambda deep_tps: timings(prompt=128) + timings(decode_tps=deep_tps, prompt=8000),
+        st.sampled_from([30, 99]),
+    ),
+    st.builds(lambda layers: header(layers) + timings(decode_tps=40), st.sampled_from([20, 33])),
+)
+EDITS = st.sampled_from(
+    [Edit(device="L4"), Edit(excluded=True), Edit(commit="c2"), Edit(at=START), Edit(label="x")]
+)
+CHANGES = st.one_of(
+    st.tuples(st.just("add"), TEXTS, st.sampled_from(DEVICES)),
+    st.tuples(st.just("add"), TEXTS, st.just(DEVICES[0])),
+    st.tuples(st.just("grow"), TEXTS, PICK),
+    st.tuples(st.sampled_from(["edit log", "edit run"]), EDITS, PICK),
+    st.tuples(st.just("delete"), st.none(), PICK),
+    st.tuples(st.just("alias"), st.sampled_from(["T4", "RTX 4090"]), st.none()),
+)
+
+
+@settings(max_examples=2, phases=[Phase.explicit, Phase.generate])  # shrinking takes minutes
+@given(st.lists(st.tuples(CHANGES, st.booleans()), min_size=4, max_size=6))
+@example([(("add", night(170, tps, seed), "box"), True) for seed, tps in enumerate([125, 100, 100, 125, 20])])
+def test_any_changes_leave_the_answers_of_a_cold_rebuild(changes):
+    with tempfile.TemporaryDirectory() as folder:
+        store = Store(Path(folder) / "store.duckdb")
+        texts = {add(store, text): text for text in [night(190, seed=10), timings(prompt=100)]}
+        live = Workspace.of(store)
+        answers(live)
+        for day, ((action, what, which), is_restarted) in enumerate(changes, start=1):
+            log_id = sorted(texts)[which % len(texts)] if isinstance(which, int) else None
+            if action in ("add", "grow"):
+                text = texts.get(log_id, f"night {day}\n") + what
+                texts[add(store, text, which if action == "add" else None, day)] = text
+            elif action == "alias":
+                teach_alias(store, "device", "box", what)
+            elif action == "delete":
+                delete_logs(store, [log_id] if len(texts) > 1 and texts.pop(log_id) else [])
+            else:
+                run_id = live.value("SELECT max(id) FROM runs WHERE log_id = ?", [log_id])
+                edit(store, [run_id if action == "edit run" else log_id], what)
+            live = Workspace(Store(store.path)) if is_restarted else live
+            live.refresh()
+            warm = answers(live)
+        assert rounded(warm) == rounded(answers(cold(store)))
+
+
+def test_only_what_changed_is_judged_again(store, judged):
+    add(store, night(5), "box")
+    edited = add(store, night(3, seed=1))
+    for change in (
+        lambda: None,
+        lambda: add(store, night(2, seed=2)),
+        lambda: edit(store, [edited], Edit(label="x")),
+        lambda: teach_alias(store, "device", "box", "T4"),
+        lambda: teach_alias(store, "device", "unused", "T4"),
+        lambda: delete_logs(store, [edited]),
+    ):
+        change()
+        Workspace.of(Store(store.path))
+    assert [count for count in judged if count] == [8, 2, 3, 5]
+
+
+def test_a_new_run_has_only_the_end_of_its_series_searched(store, monkeypatch):
+    searched, find_steps = [], summaries.find_steps
+    monkeypatch.setattr(
+        summaries, "find_steps", lambda tps, *rest: searched.append(len(tps)) or find_steps(tps, *rest)
+    )
+    for day, count in enumerate([700, 1]):
+        add(store, night(count, seed=day), day=day)
+        summaries_of(Timeline(Workspace.of(Store(store.path)), Selection()))
+    assert searched == [700, 700, 151, 151]
+
+
+def test_listing_editing_and_deleting_judge_no_other_log(store, roofwatch, judged):
+    first, second, _ = (add(store, night(count, seed=count)) for count in (2, 3, 50))
+    assert [log["runs"] for log in roofwatch("logs", "--json").json["logs"]] == [50, 3, 2]
+    assert "on NVIDIA L4" in roofwatch("edit", first, "--device", "L4").out
+    assert roofwatch("delete", second, "--yes").status == 0
+    assert sum(judged) == 2
+    assert Workspace.of(store).value("SELECT count(*) FROM runs") == 52
+
+
+def test_a_visitor_gets_the_newest_logs_first(store, monkeypatch):
+    monkeypatch.setattr(workspace, "RECORDS_WORTH_WAITING_FOR", 6)
+    monkeypatch.setattr(updating, "BATCH_RECORDS", 1)
+    ids, live = [add(store, night(3, seed=seed)) for seed in range(4)], Workspace(store)
+    live.refresh_newest(1)
+    assert (live.pending, live.value("SELECT count(*) FROM runs")) == ((ids[1], ids[0]), 6)
+    live.refresh()
+    assert (live.pending, live.value("SELECT count(*) FROM runs")) == ((), 12)
+
+
+def overwrite(path, start, end=None):
+    content = bytearray(path.read_bytes())
+    content[start:end] = b"\x55" * len(content[start:end])
+    path.write_bytes(content)
+
+
+def block_with_a_folder(path):
+    path.unlink()
+    path.mkdir()
+
+
+@pytest.mark.parametrize("is_running", [True, False])
+@pytest.mark.parametrize(
+    "befall",
+    [
+        Path.unlink,
+        lambda path: path.write_bytes(b""),
+        lambda path: path.write_bytes(path.read_bytes()[:20_000]),
+        lambda path: overwrite(path, 0, 100),
+        lambda path: overwrite(path, -100_000),
+        block_with_a_folder,
+    ],
+)
+def test_a_lost_cache_costs_only_time(store, befall, is_running):
+    add(store, night(5, decode_tps=20))
+    live = Workspace.of(store)
+    before = live.rows("FROM runs ORDER BY id")
+    befall(live.cache.path)
+    assert (live if is_running else Workspace.of(Store(store.path))).rows("FROM runs ORDER BY id") == before
+
+
+def test_another_version_rebuilds_the_cache_and_an_older_one_leaves_it_alone(store, judged, monkeypatch):
+    add(store, night(5))
+    older, fingerprint = Workspace.of(store), file.code_fingerprint
+    monkeypatch.setattr(file, "code_fingerprint", lambda: "newer")
+    Workspace.of(Store(store.path))
+    monkeypatch.setattr(file, "code_fingerprint", fingerprint)
+    assert older.value("SELECT count(*) FROM runs") == 5
+    monkeypatch.setattr(file, "code_fingerprint", lambda: "newer")
+    Workspace.of(Store(store.path))
+    assert judged == [5, 5, 5]
+
+
+def test_a_restored_backup_is_not_taken_for_the_store_that_it_replaced(store, tmp_path):
+    log_id = add(store, night(1))
+    store.back_up(tmp_path / "backup")
+    for label in ("first", "second"):
+        shutil.copy(tmp_path / "backup", store.path)
+        edit(store, [log_id], Edit(label=label))
+        assert Workspace.of(Store(store.path)).value("SELECT label FROM runs") == label
+
+
+def test_processes_that_share_the_cache_count_every_run_once(store):
+    script = """if True:
+        import sys
+        from tests.dashboard.test_cache import Path, Store, Workspace, add, night
+        store = Store(Path(sys.argv[1]))
+        for seed in range(3):
+            log_id = add(store, night(4, seed=10 * int(sys.argv[2]) + seed))
+            assert Workspace.of(store).value("SELECT count(*) FROM runs WHERE log_id = ?", [log_id]) == 4"""
+    commands = [[sys.executable, "-c", script, str(store.path), str(number)] for number in range(3)]
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(subprocess.call, commands)) == [0, 0, 0]
+    assert Workspace.of(store).rows("SELECT count(*) AS runs, count(DISTINCT id) AS ids FROM runs") == [
+        {"runs": 36, "ids": 36}
+    ]
