@@ -6,6 +6,7 @@ All text is plain and may quote a log. Each renderer keeps it text; `backticks` 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
+from urllib.parse import quote
 
 from dashboard.analysis import wording
 
@@ -52,6 +53,20 @@ class Link:
     text: str
     page: str
     parameters: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class WebLink:
+    """To a whole address, so shared files show it too."""
+
+    text: str
+    url: str
+
+    @property
+    def address(self) -> str:
+        """Empty unless it is http or https. It holds nothing that could end a link."""
+        is_web = self.url.lower().startswith(("http://", "https://"))
+        return quote(self.url, safe="/:?#@!&+,;=%~[]") if is_web else ""
 
 
 @dataclass(frozen=True)
@@ -124,9 +139,15 @@ class Card:
     tone: Tone
     title: str
     blocks: Sequence["Block"] = ()
+    label: str = ""  # in place of its tone's word
+    is_folded: bool = False  # one line until it is opened, in a page or an HTML report
+
+    @property
+    def word(self) -> str:
+        return self.label or TONE_WORDS[self.tone]
 
 
-Block = Heading | Text | Bullets | Code | Link | Table | Chart | Folded | Card
+Block = Heading | Text | Bullets | Code | Link | WebLink | Table | Chart | Folded | Card
 
 
 @dataclass(frozen=True)

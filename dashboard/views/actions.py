@@ -25,7 +25,9 @@ class Write:
     question: str = "Are you sure?"
     effects: Sequence[str] = ()  # what it replaces, removes or relabels; with any, the visitor is asked first
     verb: str = "Replace"  # on the button that says yes
-    then: Callable[[Any], object] = lambda _: None  # gets the result of `run`, and may use Streamlit
+    # It gets the result of `run` and may use Streamlit. If it returns a Write, that is asked about next.
+    then: Callable[[Any], object] = lambda _: None
+    is_stored: bool = True  # False for work in memory, which any visitor may ask for
     share_done: Callable[[], float] | None = None  # for a progress bar
 
 
@@ -106,7 +108,7 @@ def _ask(key: str, write: Write) -> None:
 
 
 def _start(key: str, write: Write) -> None:
-    visit, store = _visit(), state.writable_store()
+    visit, store = _visit(), state.writable_store() if write.is_stored else state.workspace().store
     if visit.running is None:
         worker = ThreadPoolExecutor(1)
         visit.running = key, write, worker.submit(write.run, store)
@@ -123,14 +125,16 @@ def _await_write() -> None:
     key, write, future = visit.running
     place = st.empty()
     while not wait([future], POLL_S).done:
-        place.progress(min(write.share_done(), 1.0) if write.share_done else 0.0, "Saving")
+        place.progress(min(write.share_done(), 1.0) if write.share_done else 0.0, "Working")
     place.empty()
     if error := future.exception():
         visit.running = None
         raise error
-    write.then(future.result())
-    visit.writes_done[key] += 1
-    visit.running, visit.asking, visit.notice = None, None, write.done
+    if isinstance(further := write.then(future.result()), Write):
+        visit.running, visit.asking = None, (key, further)
+    else:
+        visit.writes_done[key] += 1
+        visit.running, visit.asking, visit.notice = None, None, write.done
 
 
 @contextmanager

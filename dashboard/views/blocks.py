@@ -1,6 +1,6 @@
 """Draws a document's blocks in a page. Text from logs goes through here or `inert`, never straight to Markdown."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,7 @@ import streamlit as st
 
 from dashboard.analysis.wording import MISSING
 from dashboard.reports import document as doc
-from dashboard.reports.render.markdown import inert, paragraph
+from dashboard.reports.render.markdown import inert, paragraph, web_link
 from dashboard.reports.render.printable import printable
 from dashboard.reports.render.spreadsheet import as_csv, csv_name
 from dashboard.views import links
@@ -35,6 +35,8 @@ def draw(blocks: Iterable[doc.Block]) -> None:
                 st.code(printable("\n".join(block.lines)), language=None)
             case doc.Link():
                 links.show_link(block)
+            case doc.WebLink():
+                st.markdown(web_link(block))
             case doc.Table():
                 _table(block)
             case doc.Chart():
@@ -45,10 +47,24 @@ def draw(blocks: Iterable[doc.Block]) -> None:
                 with st.expander(inert(block.title), type="compact"):
                     draw(block.blocks)
             case doc.Card():
-                with st.container(border=True, gap="xsmall"):
-                    badge = _BADGES[block.tone].format(doc.TONE_WORDS[block.tone])
-                    st.markdown(f"{badge} **{inert(block.title)}**")
-                    draw(block.blocks)
+                draw_card(block)
+
+
+def draw_card(card: doc.Card, more: Callable[[], None] | None = None, key: str | None = None) -> None:
+    """`more` draws at its end. A folded card with a `key` stays open when the cards around it move."""
+    badge = _BADGES[card.tone].format(inert(card.word))
+    if card.is_folded:
+        place = st.expander(f"{badge} {inert(card.title)}", key=key or _next_key("card"), on_change="rerun")
+        if not place.open:
+            return
+        body = place.container(gap="xsmall")
+    else:
+        body = st.container(border=True, gap="xsmall")
+        body.markdown(f"{badge} **{inert(card.title)}**")
+    with body:
+        draw(card.blocks)
+        if more:
+            more()
 
 
 def specification(chart: doc.Chart) -> dict[str, Any]:

@@ -25,7 +25,7 @@ def ask_what_is_missing(log_ids: Sequence[str], run: dict[str, Any] | None = Non
     questions = open_questions(state.workspace(), log_ids) if state.is_trusted() else []
     questions = [one for one in questions if run is None or run["cohort"] in one.cohorts]
     for question in questions[:MOST_QUESTIONS]:
-        _ask(question, run and run["id"])
+        _ask(question, run["id"] if run else None)
     if unasked := questions[MOST_QUESTIONS:]:
         st.caption(f"{counted(len(unasked), 'more set-up')} will be asked about after these.")
 

@@ -8,7 +8,7 @@ from dashboard.analysis.queries.facets import facet_titles
 from dashboard.analysis.queries.selection import FACET_TITLES, Selection
 from dashboard.views import links, state
 
-USUAL_FACETS = ("model", "device", "quant", "runtime", "backend", "label")
+USUAL_FACETS = ("model", "machine", "device", "quant", "runtime", "backend", "label")
 
 
 def filters(facets: Sequence[str] = USUAL_FACETS, table: str = "runs") -> Selection:

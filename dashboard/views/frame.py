@@ -63,6 +63,8 @@ def _show(name: str) -> None:
             state.refresh()
             sharing.list_saved_views()
         state.show_notice()
+        if is_another_page:
+            links.follow_renewed_setups(state.workspace().store)
         import_module(f"dashboard.views.{name}").show()
     except USER_ERRORS as error:
         st.error(inert(str(error)), icon=":material/error:")

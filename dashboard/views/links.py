@@ -10,6 +10,8 @@ from dashboard.analysis.queries.selection import LINK_PARAMETERS, Selection
 from dashboard.reports.document import Link
 from dashboard.reports.render.markdown import inert
 from dashboard.reports.render.printable import printable
+from ingest.store.database import Store
+from ingest.store.rereading import current_setup_ids
 
 HOME = "overview"
 
@@ -35,6 +37,16 @@ def set_parameter(name: str, values: Iterable[str]) -> None:
         st.query_params[name] = values
     else:
         st.query_params.pop(name, None)
+
+
+def follow_renewed_setups(store: Store) -> None:
+    """An upgrade can give a set-up a new id, and a link from before holds the old one."""
+    setups, (series, *log) = st.query_params.get_all("setup"), st.query_params.get("series", "").split(":")
+    if not (setups or series) or not (renewed := current_setup_ids(store, [*setups, series])):
+        return
+    set_parameter("setup", [current for id_ in setups for current in renewed.get(id_, [id_])])
+    if renewed.get(series):
+        set_parameter("series", [":".join([renewed[series][0], *log])])
 
 
 def choice(

@@ -19,6 +19,7 @@ from dashboard.views.sharing import header
 from dashboard.views.welcome import offer_a_start, offer_to_remove_samples
 from ingest.store.logs import delete_logs
 from ingest.store.texts import log_lines
+from ingest.store.titles import rename_log
 
 MOST_LOGS_LISTED = 300
 LINES_SHOWN = 200
@@ -46,6 +47,8 @@ def show() -> None:
     ask_what_is_missing(log_ids)
     with st.expander("Correct what ran", icon=":material/edit:"):
         correct(log_ids)
+    if state.is_trusted() and len(chosen) == 1:
+        _rename(chosen[0])
     if state.is_trusted():
         label = f"Delete {counted(len(chosen), 'log')}"
         actions.button(label, "delete-logs", lambda: _deletion(chosen), icon=":material/delete:")
@@ -54,6 +57,17 @@ def show() -> None:
         if warnings := warnings_of(workspace, log_ids[0]):
             draw([Heading("Warnings"), *warning_blocks(warnings, most=None)])
         _lines(log_ids[0], chosen[0]["line_count"])
+
+
+def _rename(log: dict[str, Any]) -> None:
+    with (
+        st.expander("Rename", icon=":material/label:"),
+        actions.form(f"rename:{log['log_id']}", border=False) as submit,
+        st.container(horizontal=True, vertical_alignment="bottom"),
+    ):
+        title = st.text_input("New name", state.workspace().log_name(log["log_id"]))
+        renaming = actions.Write(lambda store: rename_log(store, log["log_id"], title), "Renamed the log.")
+        submit("Save the name", lambda: renaming)
 
 
 def _deletion(logs: Sequence[dict[str, Any]]) -> actions.Write:

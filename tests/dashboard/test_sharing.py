@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from dashboard.instance.samples import add_samples
-from dashboard.reports.document import Card, Chart, Column, Document, Table, Text
+from dashboard.reports.document import Card, Chart, Column, Document, Table, Text, WebLink
 from dashboard.reports.render.html_report import as_html
 from dashboard.reports.render.markdown import as_markdown, inert
 from dashboard.reports.render.spreadsheet import as_csv, csv_name
@@ -157,3 +157,10 @@ def test_markdown_fits_in_a_comment_and_says_what_it_left_out():
     markdown = as_markdown(Document("Title", [Card("warning", "word " * 60)] * 300))
     assert 60_000 < len(markdown) < 65_536
     assert "The rest is left out" in markdown
+
+
+def test_a_link_out_goes_only_to_the_web_and_cannot_be_broken_out_of():
+    links = [WebLink("Diff]", 'https://example.com/a b>)"<img>'), WebLink("Script", "javascript:alert(1)")]
+    document = Document("Title", links)
+    for html in (as_html(document), MARKDOWN.render(as_markdown(document))):
+        assert (tags_in(html).count("a"), "<img" in html, "javascript" in html) == (1, False, False)

@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from dashboard.analysis.cache.workspace import Workspace
-from dashboard.analysis.identity.identify import Gap, Identity, find_device
+from dashboard.analysis.identity.devices import find_devices
+from dashboard.analysis.identity.gap import Gap
+from dashboard.analysis.identity.identify import Identity
 from dashboard.analysis.queries.scopes import Scope
 from dashboard.user_data.user_catalog import AliasKind, UserCatalog, teach_alias
 from ingest.store.database import Store
@@ -54,6 +56,8 @@ class Question:
     def fields(self) -> list[str]:
         """A device's count and back end are asked with it, as a log that lacks one tends to lack all."""
         fields = [gap.field for gap in self.gaps if gap.field]
+        if self._lacks_only_the_engine:
+            return ["backend" if field == "device" else field for field in fields]
         if "device" in fields and self.table == "runs":
             fields += [
                 field for field in ("device_count", "backend") if not getattr(self.identity.setup, field)
@@ -64,13 +68,22 @@ class Question:
     def unknown_names(self) -> dict[AliasKind, str]:
         """Names that could become aliases. A phone whose chip is known needs only its back end."""
         kinds: tuple[AliasKind, ...] = ("model", "device")
-        if any(gap.field == "device" and len(gap.kinds_of_choices) > 1 for gap in self.gaps):
+        if self._lacks_only_the_engine:
             kinds = ("model",)
         return {
             kind: name
             for kind in kinds
             if kind in self.fields and (name := getattr(self.identity.setup, kind))
         }
+
+    @property
+    def is_optional(self) -> bool:
+        """An answer would only narrow a prediction."""
+        return all(gap not in self.identity.gaps for gap in self.gaps)
+
+    @property
+    def _lacks_only_the_engine(self) -> bool:
+        return any(gap.field == "device" and len(gap.kinds_of_choices) > 1 for gap in self.gaps)
 
 
 def open_questions(workspace: Workspace, log_ids: Sequence[str]) -> list[Question]:
@@ -81,9 +94,8 @@ def open_questions(workspace: Workspace, log_ids: Sequence[str]) -> list[Questio
         )
         for row in workspace.rows(query, [list(log_ids) or [""]]):
             identity = workspace.identities[row["cohort"]]
-            if gaps := [
-                gap for gap in identity.gaps if gap.field and (table == "runs" or gap.field == "device")
-            ]:
+            gaps = [*identity.gaps, *filter(None, [identity.devices.open_choice])]
+            if gaps := [gap for gap in gaps if gap.field and (table == "runs" or gap.field == "device")]:
                 key = (table, *identity.names().values())
                 question = questions.setdefault(key, Question(identity, gaps, table, [], []))
                 question.log_ids.append(row["log_id"])
@@ -99,7 +111,7 @@ def save_answer(
         teach_alias(store, kind, name, getattr(overrides, kind))
     # An alias names a chip. Where no back end picks its engine, these runs still need the answer.
     setup = question.identity.setup.with_identity("user", backend=overrides.backend)
-    is_open = "device" in taught and find_device(setup, UserCatalog.of(store))[0] is None
+    is_open = "device" in taught and find_devices(setup, UserCatalog.of(store)).match.found is None
     settled = [kind for kind in taught if not (kind == "device" and is_open)]
     edit(store, ids, overrides.model_copy(update=dict.fromkeys(settled)))
 
@@ -120,11 +132,7 @@ def possible_answers(workspace: Workspace, field: str) -> dict[str, str]:
         rows = workspace.rows("SELECT DISTINCT machine FROM cohorts WHERE machine IS NOT NULL ORDER BY 1")
         return {row["machine"]: row["machine"] for row in rows}
     if field == "device":
-        # People know a phone by its own name, and not by its chip's.
-        return {
-            device.name: " · ".join([device.name, *(device.aliases if "mobile" in device.traits else ())])
-            for device in sorted(catalog.devices, key=lambda device: device.name.casefold())
-        }
+        return catalog.device_titles()
     answers: dict[str, Sequence[str]] = {
         "model": sorted((model.name for model in catalog.models), key=str.casefold),
         "quant": catalog.quant_names,

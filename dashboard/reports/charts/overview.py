@@ -14,6 +14,7 @@ FLAG = "▼"
 SHARE_COLOURS = {0.0: "#e8603c", 0.5: "#f5b183", 0.85: "#e4eaf0", 1.15: "#e4eaf0", 1.6: "#7db4e6"}
 UNJUDGED_COLOUR = "#a9adb8"
 ROW_PX = 30
+NAMED_ROW_PX = 44
 
 
 def grid_chart(cells: Sequence[dict[str, Any]], title: str) -> alt.LayerChart:
@@ -66,7 +67,7 @@ def speeds_chart(runs: Sequence[dict[str, Any]], title: str) -> alt.LayerChart:
     rows = [run | {f"{speed}_text": figure(run[speed]) for speed in speeds} for run in runs]
     colours = {"Measured": style.MEASURED, style.EXPECTED_TITLE: style.EXPECTED, "Ceiling": style.CEILING}
     base = alt.Chart(style.inline(rows)).encode(
-        alt.Y("name:N", title=None, sort=[run["name"] for run in runs]).axis(labelLimit=420, grid=True),
+        alt.Y("name:N", title=None, sort=[run["name"] for run in runs], axis=None),
         tooltip=style.tooltips(
             name="Set-up",
             tps_text="Measured (tokens/s)",
@@ -80,8 +81,11 @@ def speeds_chart(runs: Sequence[dict[str, Any]], title: str) -> alt.LayerChart:
         speed = alt.X(f"{field}:Q", title=style.RATE_TITLE, axis=style.log_axis())
         return speed.scale(type="log", nice=False, padding=16)
 
+    # Names stand above their rows. Beside them, they would leave a phone no room for the marks.
+    names = base.mark_text(align="left", dy=-17, color=style.CEILING, fontSize=12, limit=alt.ExprRef("width"))
     return alt.LayerChart(
         layer=[
+            names.encode(x=alt.value(0), text="name:N"),
             expected.mark_rule(strokeWidth=12, opacity=0.5).encode(
                 x("expected_low_tps"), x2="expected_high_tps:Q"
             ),
@@ -89,5 +93,5 @@ def speeds_chart(runs: Sequence[dict[str, Any]], title: str) -> alt.LayerChart:
             measured.mark_circle(size=110, opacity=1).encode(x("tps")),
         ],
         title=title,
-        height=alt.Step(ROW_PX),
+        height=alt.Step(NAMED_ROW_PX),
     )

@@ -54,7 +54,10 @@ def roofline_chart(phases: Sequence[PhaseDetail]) -> alt.LayerChart:
     x = x.scale(type="log", domain=[left, right], nice=False)
     y = alt.Y("tflops:Q", title="Throughput (TFLOP/s)", axis=style.log_axis()).scale(type="log", padding=16)
     colour = alt.Color("phase:N", scale=style.scale_of(style.PHASE_COLOURS), legend=style.legend_on_top())
-    shapes = style.legend_on_top(symbolFillColor=style.CEILING, symbolStrokeColor=style.CEILING)
+    # Side by side, the two legends are wider than a phone.
+    shapes = alt.Legend(
+        title=None, orient="bottom", symbolFillColor=style.CEILING, symbolStrokeColor=style.CEILING
+    )
     runs = alt.Chart(style.inline(points)).encode(x, y, colour)
     return alt.LayerChart(
         layer=[

@@ -32,7 +32,7 @@ def _template() -> jinja2.Template:
         undefined=jinja2.StrictUndefined,
     )
     environment.filters |= {"prose": _prose, "kind": lambda block: type(block).__name__}
-    return environment.get_template("report.html.jinja", globals={"tone_words": doc.TONE_WORDS})
+    return environment.get_template("report.html.jinja")
 
 
 def _charts(blocks: Iterable[doc.Block]) -> Iterator[doc.Chart]:

@@ -47,13 +47,17 @@ def paragraph(text: doc.Text) -> str:
     return f"**{inert(text.lead)}** {inert(text.text)}" if text.lead else inert(text.text)
 
 
+def web_link(link: doc.WebLink) -> str:
+    return f"[{inert(link.text)}](<{link.address}>)" if link.address else inert(link.text)
+
+
 def as_markdown(document: doc.Document) -> str:
     """It fits in a comment: first long tables lose their last rows, then the document its last blocks."""
-    heading = f"## {inert(document.title)}"
+    heading = [f"## {inert(document.title)}"] if document.title else []
     for most_rows in (None, *ROWS_KEPT):
-        parts = [heading, *filter(None, (_block(_shortened(block, most_rows)) for block in document.blocks))]
+        parts = [*heading, *filter(None, (_block(_shortened(block, most_rows)) for block in document.blocks))]
         ends = list(accumulate(len(part) + 2 for part in parts))
-        if ends[-1] <= MOST_CHARACTERS:
+        if max(ends, default=0) <= MOST_CHARACTERS:
             break
     else:
         parts = [*parts[: bisect(ends, MOST_CHARACTERS)], _CUT_NOTE]
@@ -94,8 +98,10 @@ def _block(block: doc.Block) -> str:
             title = escape(printable(" ".join(block.title.split())))
             return body and f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
         case doc.Card():
-            title = f"{_TONE_MARKS[block.tone]} **{doc.TONE_WORDS[block.tone]}:** {inert(block.title)}"
+            title = f"{_TONE_MARKS[block.tone]} **{inert(block.word)}:** {inert(block.title)}"
             return "\n\n".join(filter(None, [title, _blocks(block.blocks)]))
+        case doc.WebLink():
+            return web_link(block)
         case doc.Link() | doc.Chart():
             return ""
 

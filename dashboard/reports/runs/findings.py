@@ -12,6 +12,7 @@ from ingest.store.texts import SourceLine, source_lines
 
 MEASUREMENTS_QUOTED = 4
 MOST_UNJUDGED_SHOWN = 12
+MOST_LIKE_CASES_NAMED = 3
 QUOTE_WAIT_S = 0.5
 
 
@@ -32,7 +33,7 @@ def finding_json(finding: Finding) -> dict[str, Any]:
 
 def diagnosis_blocks(store: Store, diagnosis: Diagnosis, most_cases: int | None = None) -> list[Block]:
     shown = diagnosis.cases[:most_cases]
-    blocks: list[Block] = [*case_cards(store, shown)]
+    blocks: list[Block] = [*like_cards(store, [[case] for case in shown])]
     unshown = [
         counted(count, noun)
         for count, noun in (
@@ -45,12 +46,13 @@ def diagnosis_blocks(store: Store, diagnosis: Diagnosis, most_cases: int | None 
         blocks.append(
             Text(f"Not shown: {' and '.join(unshown)}, which cost less time. Filter to see them.", muted=True)
         )
-    return blocks or [Text("No findings in what could be judged.")]
+    return blocks or [Text("No findings. That says nothing of what is listed as not judged.")]
 
 
-def case_cards(store: Store, cases: Sequence[Case], with_link: bool = True) -> list[Card]:
-    quotes = quoted_lines(store, [_quoted_ids(case.lead) for case in cases])
-    return [_card(case, quote, with_link) for case, quote in zip(cases, quotes, strict=True)]
+def like_cards(store: Store, like_cases: Sequence[Sequence[Case]], with_link: bool = True) -> list[Card]:
+    """One for each group, in the words of its first case."""
+    quotes = quoted_lines(store, [_quoted_ids(cases[0].lead) for cases in like_cases])
+    return [_card(cases, quote, with_link) for cases, quote in zip(like_cases, quotes, strict=True)]
 
 
 def unjudged_blocks(unjudged: Sequence[Unjudged]) -> list[Block]:
@@ -86,22 +88,43 @@ def _quoted_ids(finding: Finding) -> Sequence[str]:
     return finding.run_ids[:1] or finding.kernel_ids[:MEASUREMENTS_QUOTED]
 
 
-def _card(case: Case, quote: list[Block], with_link: bool) -> Card:
-    lead = case.lead
-    count = counted(len(lead.run_ids), "run") if lead.run_ids else counted(len(lead.kernel_ids), "timing")
-    facts = [lead.subject, lead.rule, count, *([f"{duration(case.lost_s)} lost"] if case.lost_s else [])]
-    caveats = dict.fromkeys(caveat for finding in case.findings for caveat in finding.caveats)
+def _card(cases: Sequence[Case], quote: list[Block], with_link: bool) -> Card:
+    case, lead = cases[0], cases[0].lead
+    counts = [
+        counted(len(ids), noun) for ids, noun in ((lead.run_ids, "run"), (lead.kernel_ids, "timing")) if ids
+    ]
+    lost = [f"{duration(case.lost_s)} longer than expected"] if case.lost_s else []
+    caveats = " ".join(dict.fromkeys(caveat for finding in case.findings for caveat in finding.caveats))
     evidence = dict.fromkeys(line for finding in case.findings for line in finding.evidence)
+    assumed = [Text(caveats, lead="Assumptions:", muted=True)] if caveats else []
+    rules = Text(", ".join(finding.rule for finding in case.findings), lead="Rules:", muted=True)
     blocks: list[Block] = [
-        Text(" · ".join(facts), muted=True),
-        *(Text(f"{symptom.message} ({symptom.rule})", lead="It explains:") for symptom in case.symptoms),
-        *([Text(lead.likely_cause, lead="Likely:")] if lead.likely_cause else []),
-        Text(lead.next_step, lead="Next:"),
-        *([Text(" ".join(caveats), lead="Rests on:", muted=True)] if caveats else []),
-        Folded("Evidence", [*([Bullets(list(evidence))] if evidence else []), *quote]),
+        Text(" · ".join(filter(None, [lead.subject, *counts, *lost])), muted=True),
+        *(Text(symptom.message, lead="Effect:") for symptom in case.symptoms),
+        *([Text(lead.likely_cause, lead="Likely cause:")] if lead.likely_cause else []),
+        Text(lead.next_step, lead="Next step:"),
+        *_like_cases([other.lead for other in cases[1:]]),
+        # A run's guesses stand under its verdict. A kernel has no such place.
+        *(assumed if lead.kernel_ids else []),
+        Folded(
+            "Evidence",
+            [
+                *([Bullets(list(evidence))] if evidence else []),
+                *quote,
+                *([] if lead.kernel_ids else assumed),
+                rules,
+            ],
+        ),
     ]
     if with_link and lead.kernel_ids:
         blocks.append(Link("Open the benchmark", "kernels", {"kernel": lead.kernel_ids[0]}))
-    elif with_link:
+    elif with_link and lead.run_ids:
         blocks.append(Link("Open the run", "run", {"run": lead.run_ids[0]}))
     return Card(case.severity, lead.message, blocks)
+
+
+def _like_cases(findings: Sequence[Finding]) -> list[Block]:
+    items = [f"{finding.subject}: {finding.message}" for finding in findings[:MOST_LIKE_CASES_NAMED]]
+    if unnamed := len(findings) - len(items):
+        items.append(f"And {unnamed:,} more.")
+    return [Text("", lead="Likewise:"), Bullets(items)] if items else []

@@ -20,7 +20,7 @@ from dashboard.reports.document import (
     Table,
     Text,
 )
-from dashboard.reports.runs.findings import case_cards, quoted_lines
+from dashboard.reports.runs.findings import like_cards, quoted_lines
 from dashboard.reports.runs.verdict import verdict_card
 from estimator import Prediction
 
@@ -29,7 +29,7 @@ def run_document(workspace: Workspace, detail: RunDetail, pin: Selection) -> Doc
     predicted = [(phase, phase.prediction) for phase in detail.phases if phase.prediction]
     blocks: list[Block] = [
         verdict_card(detail),
-        *case_cards(workspace.store, detail.cases, with_link=False),
+        *like_cards(workspace.store, [[case] for case in detail.cases], with_link=False),
     ]
     if predicted:
         roofline = Chart("The run on its roofline", partial(charts.roofline_chart, detail.phases))
