@@ -33,7 +33,7 @@ def finding_json(finding: Finding) -> dict[str, Any]:
 
 def diagnosis_blocks(store: Store, diagnosis: Diagnosis, most_cases: int | None = None) -> list[Block]:
     shown = diagnosis.cases[:most_cases]
-    blocks: list[Block] = [*like_cards(store, [[case] for case in shown])]
+    blocks: list[Block] = [*case_cards(store, shown)]
     unshown = [
         counted(count, noun)
         for count, noun in (
@@ -47,6 +47,10 @@ def diagnosis_blocks(store: Store, diagnosis: Diagnosis, most_cases: int | None 
             Text(f"Not shown: {' and '.join(unshown)}, which cost less time. Filter to see them.", muted=True)
         )
     return blocks or [Text("No findings. That says nothing of what is listed as not judged.")]
+
+
+def case_cards(store: Store, cases: Sequence[Case], with_link: bool = True) -> list[Card]:
+    return like_cards(store, [[case] for case in cases], with_link)
 
 
 def like_cards(store: Store, like_cases: Sequence[Sequence[Case]], with_link: bool = True) -> list[Card]:

@@ -15,6 +15,7 @@ def verdict_card(detail: RunDetail, with_link: bool = False) -> Card:
     notes: list[Block] = [
         Text(f"{detail.identity.title} · {detail.log_name}, line {detail.row['line']:,}", muted=True)
     ]
+    notes += [Text(caveat, muted=True) for caveat in detail.identity.caveats]
     if detail.row["excluded"]:
         notes.append(Text("This run is excluded, so it is not judged."))
     if missing := what_is_missing(detail.identity):
