@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from dashboard.analysis.identity.identify import Identity
 from dashboard.analysis.judging.notices import QuotedNotice
 from estimator import Prediction
+from estimator.deployment import Deployment
 from estimator.prediction import estimate_phase
 from estimator.speeds import predict
 
@@ -28,11 +29,17 @@ ASSUMED_GENERATED_TOKENS = 128
 LONGEST_PAUSE_S = 3600
 SPEEDS = ("ceiling_tps", "expected_tps", "expected_low_tps", "expected_high_tps", "alarm_tps")
 
-_FLOATS = ("prompt_tokens", "prefill_tps", "generated_tokens", "decode_tps", "depth", "runtime_year")
+NOISY_SPREAD = 0.3  # a benchmark's standard deviation over its mean
+
+_FLOATS = (
+    *("prompt_tokens", "prefill_tps", "generated_tokens", "decode_tps", "depth", "runtime_year"),
+    *("stddev_tps", "load_ms"),
+)
 COHORT_COLUMNS_SQL = ", ".join(
     [
         *(f"coalesce({column}::DOUBLE, 'nan') AS {column}" for column in _FLOATS),
         "cohort, log_id, line, job, epoch(measured_at) AS at_s, greatest(sequences, 1) AS sequences",
+        "coalesce(try_cast(build AS INTEGER), 0) AS build_number",
         "shared_prompt, overlapped, speculative",
         "prompt_is_sum, excluded, coalesce(warmed_up, false) AS warmed_up",
     ]
@@ -48,6 +55,8 @@ class Doubt(IntEnum):
     FEW_TOKENS = 2
     OVERLAPPED = 3
     SUM_OF_PROMPTS = 4
+    NOISY = 5
+    CACHED_PROMPT = 6
 
 
 DOUBT_WORDS = {
@@ -58,6 +67,14 @@ DOUBT_WORDS = {
     Doubt.FEW_TOKENS: (f"it has under {LEAST_TOKENS} tokens", f"Run it with {LEAST_TOKENS} tokens or more."),
     Doubt.OVERLAPPED: ("other requests ran at the same time", "Measure one request at a time."),
     Doubt.SUM_OF_PROMPTS: ("its count sums several prompts", "Measure a single prompt."),
+    Doubt.NOISY: (
+        "its repetitions are too noisy to judge",
+        "Run it again with more repetitions, on an idle machine.",
+    ),
+    Doubt.CACHED_PROMPT: (
+        "its prompt was cached, and Ollama counts cached tokens without timing them",
+        "Send a new prompt.",
+    ),
 }
 
 
@@ -138,22 +155,18 @@ class Cohort:
             return [(slice(None), self)]
         return [(rows, self._part(rows)) for rows in starmap(slice, pairwise(edges))]
 
-    def runs_under(self, notice: QuotedNotice) -> Mask:
-        lines = self.columns["line"]
-        held: Mask = (lines >= notice.first_line) & (lines <= (notice.last_line or np.inf))
-        return held
-
     def no_runs(self) -> Mask:
         return np.zeros(self.size, dtype=bool)
 
-    def prediction(self, phase: PhaseRuns, row: int) -> Prediction | None:
-        """One run's prediction in full, with its operators and arithmetic."""
-        if self.identity.deployment is None or np.isnan(phase.ceiling_tps[row]):
+    def prediction(self, phase: PhaseRuns, row: int, instead: Deployment | None = None) -> Prediction | None:
+        """One run's prediction in full, with its operators and arithmetic; or that of its work on another set-up."""
+        deployment = instead or self.identity.deployment
+        if deployment is None or not _can_predict(phase.tps[row], phase.tokens[row], phase.doubt[row]):
             return None
         year = self.columns["runtime_year"][row]
         tokens, depth, sequences = (round(x[row]) for x in (phase.tokens, phase.depth, phase.sequences))
         return estimate_phase(
-            self.identity.deployment,
+            deployment,
             phase.name,
             tokens,
             depth,
@@ -190,17 +203,27 @@ class Cohort:
             doubt[holds & is_measured] = reason
         speeds = np.full((len(SPEEDS), self.size), np.nan)
         memory_bound = self.no_runs()
-        rows = np.flatnonzero(is_measured & (tokens >= 1) & (doubt != Doubt.SUM_OF_PROMPTS))
+        rows = np.flatnonzero(_can_predict(tps, tokens, doubt))
         if self.identity.deployment and rows.size:
             workload = (np.rint(tokens[rows]), np.rint(depth[rows]), sequences[rows])
             predicted = predict(self.identity.deployment, name, *workload, self.columns["runtime_year"][rows])
             speeds[:, rows] = [getattr(predicted, speed) for speed in SPEEDS]
             memory_bound[rows] = predicted.memory_bound
-        judged = is_measured & (doubt == Doubt.NONE) & self.included
         by_name = dict(zip(SPEEDS, speeds, strict=True))
+        # However noisy, a rate that stays under the alarm line is slow.
+        spread = self.columns["stddev_tps"]
+        is_noisy = (spread > NOISY_SPREAD * tps) & ~(tps + 2 * spread < by_name["alarm_tps"])
+        doubt[is_noisy & (doubt == Doubt.NONE)] = Doubt.NOISY
+        if name == "prefill" and self.setup.runtime == "ollama":
+            doubt[(tps > by_name["ceiling_tps"]) & ~self.depth_is_known] = Doubt.CACHED_PROMPT
+        judged = is_measured & (doubt == Doubt.NONE) & self.included
         return PhaseRuns(
             name, tps, tokens, depth, sequences, doubt, judged, memory_bound=memory_bound, **by_name
         )
+
+
+def _can_predict(tps: Any, tokens: Any, doubt: Any) -> Any:
+    return ~np.isnan(tps) & (tokens >= 1) & (doubt != Doubt.SUM_OF_PROMPTS)
 
 
 def _sliced(values: Mapping[str, Any], rows: slice) -> dict[str, Any]:

@@ -19,13 +19,13 @@ def measurements_in(
 
 
 def notices_without_runs(workspace: Workspace, selection: Selection) -> NoticesByLog:
-    """Of the logs in a view that hold no run. Such a log has no set-up, so a filter on one leaves it out."""
+    """Those that hold for no run. They have no set-up, so a filter on one leaves them out."""
     if selection != Selection(log=selection.log, as_of=selection.as_of):
         return {}
     condition, parameters = Selection(log=selection.log).sql()
-    query = (
-        f"FROM notices WHERE {condition} AND log_id NOT IN (SELECT log_id FROM contents WHERE kind = 'runs')"
-    )
+    query = f"""FROM notices WHERE {condition} AND NOT EXISTS (
+        FROM runs WHERE runs.log_id = notices.log_id
+            AND runs.line BETWEEN notices.first_line AND coalesce(notices.last_line, runs.line))"""
     return {
         log_id: notices
         for log_id, notices in notices_by_log(workspace.rows(query, parameters)).items()
