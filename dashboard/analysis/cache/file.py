@@ -11,6 +11,7 @@ import duckdb
 from duckdb import DuckDBPyConnection as Cursor
 
 from dashboard.analysis.cache.fingerprint import code_fingerprint
+from dashboard.analysis.cache.tables import EMPTY_CACHE_SQL
 from ingest.store.database import DAMAGE_SIGNS, LOCK_WAIT_S, Store, file_lock, scalar, sql_text
 
 MOST_FRESH_STARTS = 2  # after so many failures in one process, the file is given up for memory
@@ -30,6 +31,8 @@ class CacheFile:
         self._turn = threading.Lock()
         self._failures = 0
         self._has_been_ours = False
+        if self.path is None:
+            self._attach_memory()
 
     @contextmanager
     def opened(self, to_write: bool = False) -> Iterator[Cursor]:
@@ -37,7 +40,7 @@ class CacheFile:
         with self._turn, ExitStack() as stack:
             if self.path is None:
                 cursor = stack.enter_context(self._store.cursor())
-                cursor.execute(f"ATTACH IF NOT EXISTS ':memory:' AS {self._name}; USE {self._name}")
+                cursor.execute(f"USE {self._name}")
             else:
                 cursor = stack.enter_context(self._shared(self.path, to_write))
             yield cursor.execute("BEGIN")
@@ -73,7 +76,9 @@ class CacheFile:
                     f"ATTACH {sql_text(path)} AS {self._name} (TYPE duckdb, {mode}); USE {self._name}"
                 )
                 if is_new:
-                    cursor.execute(f"CREATE TABLE made_by AS SELECT '{code_fingerprint()}' AS fingerprint")
+                    cursor.execute(
+                        f"CREATE TABLE made_by AS SELECT '{code_fingerprint()}' AS fingerprint; {EMPTY_CACHE_SQL}"
+                    )
                 if scalar(cursor, "SELECT fingerprint FROM made_by") != code_fingerprint():
                     raise _OfAnotherVersion("another version of Roofwatch wrote it")
                 self._has_been_ours = True
@@ -96,7 +101,14 @@ class CacheFile:
             "The cache %s cannot be used, so the analysis is slower and not kept. (%s)", self.path, reason
         )
         self.path = None
+        self._attach_memory()
         return CacheLost()
+
+    def _attach_memory(self) -> None:
+        self._name = f"cache_{uuid.uuid4().hex}"
+        self._store.cursor().execute(
+            f"ATTACH ':memory:' AS {self._name}; USE {self._name}; {EMPTY_CACHE_SQL}"
+        )
 
 
 class _OfAnotherVersion(Exception):

@@ -14,7 +14,7 @@ from pydantic import ConfigDict, TypeAdapter
 from dashboard.analysis.cache import tables
 from dashboard.analysis.cache.file import CacheLost
 from dashboard.analysis.cache.workspace import Workspace
-from ingest.store.database import dicts, now
+from ingest.store.database import append, dicts, now
 
 T = TypeVar("T")
 Piece = dict[str, Any]  # a row with an integer `key`, the `version` of its runs, and their `count`
@@ -95,9 +95,8 @@ class Kept(Generic[T]):
             "DELETE FROM results WHERE name = ? AND view = ? AND key IN (SELECT unnest(?::UBIGINT[]))",
             [self.name, view, outdated],
         )
-        with cursor.appender("results") as appender:
-            saved_at = now()
-            appender.append_rows([(self.name, view, *body, saved_at) for body in bodies])
+        saved_at = now()
+        append(cursor, "results", [(self.name, view, *body, saved_at) for body in bodies])
         cursor.execute(
             f"""DELETE FROM results WHERE view IN (SELECT view FROM results WHERE view <> '' GROUP BY view
                 ORDER BY max(saved_at) DESC OFFSET {MOST_NARROWED_VIEWS})"""

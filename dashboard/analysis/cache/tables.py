@@ -20,7 +20,7 @@ from duckdb import DuckDBPyConnection as Cursor
 from dashboard.analysis.cache.identities import SetupTexts
 from dashboard.analysis.cache.series_parts import SERIES_PARTS_SQL
 from ingest.records import KINDS, MEASUREMENT_KINDS, Kind
-from ingest.store.database import scalar
+from ingest.store.database import temporary_table
 
 # Tables that spare a question the reading of every run. Each is a query of the views, grouped by log at least.
 LOG_SUMMARIES = {"series_parts": SERIES_PARTS_SQL}
@@ -52,9 +52,12 @@ class Held(NamedTuple):
     is_judged: bool
 
 
+# The other tables take their columns from the first batch.
+EMPTY_CACHE_SQL = "CREATE TABLE state AS SELECT '' AS generation, '' AS change, '' AS catalog"
+
+
 def state_of(cursor: Cursor) -> State:
-    exists = "SELECT count(*) FROM duckdb_tables() WHERE database_name = current_database() AND table_name = 'state'"
-    return State(*cursor.execute("FROM state").fetchall()[0]) if scalar(cursor, exists) else State()
+    return State(*cursor.execute("FROM state").fetchall()[0])
 
 
 def held_logs(cursor: Cursor) -> dict[str, Held]:
@@ -74,7 +77,7 @@ def write(cursor: Cursor, before: State, catalog: str, dropped: Collection[str],
         )
         cursor.execute(f"{';'.join(copies)}; {VIEWS_SQL}; CREATE TABLE {_RESULTS}")
     if dropped:
-        cursor.execute("CREATE TEMP TABLE dropped AS SELECT unnest(?::VARCHAR[]) AS log_id", [list(dropped)])
+        temporary_table(cursor, "dropped (log_id VARCHAR)", [(log_id,) for log_id in dropped])
         for table in _OF_LOGS:
             cursor.execute(f"DELETE FROM {table} WHERE log_id IN (FROM dropped)")
         for table in _OF_COHORTS:
@@ -88,7 +91,5 @@ def write(cursor: Cursor, before: State, catalog: str, dropped: Collection[str],
     cursor.execute(";".join(additions))
     change = uuid.uuid4().hex
     after = State(before.generation if catalog == before.catalog else change, change, catalog)
-    cursor.execute(
-        "CREATE OR REPLACE TABLE state AS SELECT ? AS generation, ? AS change, ? AS catalog", after
-    )
+    cursor.execute("UPDATE state SET generation = ?, change = ?, catalog = ?", after)
     return after

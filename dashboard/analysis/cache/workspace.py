@@ -25,6 +25,7 @@ from dashboard.user_data.marks import Mark
 from dashboard.user_data.saved_views import SavedView
 from dashboard.user_data.user_catalog import UserCatalog
 from ingest.store.database import LOCK_WAIT_S, Store, dicts, now, scalar, sql_text
+from ingest.store.schema import current_format
 
 T = TypeVar("T")
 
@@ -61,6 +62,11 @@ class Workspace:
     def pending(self) -> tuple[str, ...]:
         """The logs that queries miss, or show as they were before their last change."""
         return self._progress.pending
+
+    @property
+    def outdated(self) -> list[str]:
+        """The logs that an earlier version's parsers read last."""
+        return [log_id for log_id, log in self.logs.items() if log["parsed_format"] < current_format()]
 
     @property
     def known(self) -> UserCatalog:

@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.queries.by_setup import Rows, rows_by_setup
 from dashboard.analysis.queries.selection import Selection
 
-Rows = list[dict[str, Any]]
 LatencyMetric = Literal["prefill_ms", "token_ms", "total_ms"]
 Axis = Literal["time", "order", "prompt"]
 
@@ -34,18 +34,25 @@ def latency_by_server(workspace: Workspace, selection: Selection) -> Rows:
 
     Logs that do not name both model and device may be of different servers, so each has a row and its `log_id`.
     """
-    condition, parameters = selection.sql()
+    return workspace.remembered(
+        ("latency", selection),
+        lambda: sorted(
+            rows_by_setup(workspace, "latency", selection, _servers_sql),
+            key=lambda row: (-row["requests"], row["title"], row["alike"], row["log_id"] or ""),
+        ),
+    )
+
+
+def _servers_sql(condition: str) -> str:
     timed = ", ".join(f"count({metric}) AS with_{metric}" for metric in METRIC_TITLES)
-    query = f"""SELECT * RENAME own_log AS log_id FROM (
+    return f"""SELECT * RENAME own_log AS log_id FROM (
             SELECT alike, if(model IS NULL OR device IS NULL, log_id, NULL) AS own_log,
                 count(*) AS requests, count(DISTINCT log_id) AS logs, {_all_percentiles()}, {timed},
                 count(*) FILTER (depth > 0) AS cached, count(*) FILTER (overlapped) AS overlapping,
                 bool_and(measured_at_origin <> 'ingest') AND min(measured_at) < max(measured_at) AS is_timed
             FROM {_REQUESTS.format(condition)} GROUP BY alike, own_log HAVING requests >= {LEAST_REQUESTS})
         JOIN (SELECT alike, title, settings, machine, list_sort(list(DISTINCT setup_id)) AS setup_ids
-              FROM cohorts GROUP BY ALL) USING (alike)
-        ORDER BY requests DESC, title, alike, own_log"""
-    return workspace.remembered(("latency", selection), lambda: workspace.rows(query, parameters))
+              FROM cohorts GROUP BY ALL) USING (alike)"""
 
 
 def narrowed_to(selection: Selection, server: dict[str, Any]) -> Selection:
