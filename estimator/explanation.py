@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from estimator.calibration.baseline import baselines_for
 from estimator.calibration.coefficients import Calibration
 from estimator.calibration.expected import expected_time
 from estimator.calibration.spread import widths
@@ -67,6 +68,8 @@ def arithmetic_lines(
 
 def expected_from(plan: Plan, workload: Workload, calibration: Calibration) -> str:
     """The subject of "... reach 40 to 50 tokens/s". A runtime never takes another's runs for its own."""
+    if baselines_for(calibration.baselines, plan, workload.phase):
+        return "this machine's healthy runs"
     if (runtime := calibration.published_runtime(plan, workload.phase)) is None:
         return "typical kernels on such hardware"
     return f"healthy {runtime.title} runs on {plan.backend}"
@@ -84,6 +87,16 @@ def assumption_lines(plan: Plan, workload: Workload, calibration: Calibration) -
 
 
 def _reasons_for_width(plan: Plan, workload: Workload, calibration: Calibration) -> Iterator[str]:
+    if baselines := baselines_for(calibration.baselines, plan, workload.phase):
+        runs = sum(baseline.runs for baseline in baselines)
+        files = dict.fromkeys(
+            f"{each.deployment.model.name} {each.deployment.quant.name}" for each in baselines
+        )
+        yield (
+            f"The expected {workload.phase} speed rests on {runs:,} run{'s' * (runs > 1)} of this machine marked as "
+            f"healthy ({', '.join(files)}). The less alike they are to this work, the more the published runs count."
+        )
+        return
     runtime = calibration.published_runtime(plan, workload.phase)
     if runtime is not plan.runtime:
         lack = (
@@ -114,6 +127,11 @@ def _hardware(plan: Plan) -> Iterator[str]:
     elif deployment.host_memory and likely.shares_memory and not likely.measured:
         most = f", and at most {fastest.bandwidth_gb_s:g}" * (fastest.bandwidth_gb_s > likely.bandwidth_gb_s)
         yield f"{deployment.host_memory} gives {likely.bandwidth_gb_s:g} GB/s{most}."
+    elif likely.kind == "cpu" and fastest.bandwidth_gb_s > likely.bandwidth_gb_s and likely.id == fastest.id:
+        yield (
+            f"The memory fitted is not known. The expected speed takes the CPU's rated {likely.bandwidth_gb_s:g} GB/s, "
+            f"and the ceiling {fastest.bandwidth_gb_s:g}, for faster modules."
+        )
     if deployment.other_devices:
         yield "The expected speed shares the layers among the GPUs by memory size. The ceiling puts all on the fastest."
 

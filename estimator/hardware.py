@@ -8,6 +8,9 @@ from estimator.host_memory import memory_bandwidth
 
 RATES = ("bandwidth_gb_s", "fp32_tflops", "fp16_tflops", "int8_tops", "fp8_tflops")
 
+MOST_PC_GB_S = 110  # of two channels
+OVERCLOCK = 1.15  # a PC often has faster modules than its CPU is rated for, such as DDR5-6000 for 5200
+
 # The middle of the span from six cores on DDR4-2400 (38 GB/s) to sixteen on DDR5-6400 (102 GB/s).
 DESKTOP_CPU = Device(
     id="desktop-cpu",
@@ -59,8 +62,17 @@ def host_figures(deployment: Deployment) -> Figures | None:
 
 def _fitted_with(device: Device, memory: str | None) -> Figures:
     fastest = SERVER_CPU if device == DESKTOP_CPU else device
-    if not memory or device.measured:
-        return Figures(device, fastest)
+    if device.measured:
+        return Figures(device, device)
+    if not memory:
+        is_pc = (
+            device.kind == "cpu"
+            and device.vendor in ("AMD", "Intel")
+            and device.bandwidth_gb_s <= MOST_PC_GB_S
+        )
+        return Figures(
+            device, _with_bandwidth(device, OVERCLOCK * device.bandwidth_gb_s) if is_pc else fastest
+        )
     likely_gb_s, most_gb_s = memory_bandwidth(memory, device.bandwidth_gb_s)
     if fastest is SERVER_CPU:
         fastest = fastest.model_copy(update={"name": "the CPU"})

@@ -25,6 +25,7 @@ class Runtime:
         default_factory=list
     )  # back ends, and formats or their families, that imply it
     micro_batch: int | None = None  # tokens of a prompt in one pass, if its default is over 512
+    skips_shared_layers: bool = False  # a prompt stops before the layers that reuse an earlier KV cache
     backends: dict[str, str] = field(default_factory=dict)
     quants: dict[str, str] = field(default_factory=dict)  # its own spellings, with the catalog's names
     advice: dict[str, str] = field(default_factory=dict)
@@ -37,9 +38,6 @@ class Runtime:
     @property
     def runs_ggml(self) -> bool:
         return LLAMA_CPP in (self.name, self.family)
-
-    def advise(self, key: str) -> str | None:
-        return next((each.advice[key] for each in self.lineage if key in each.advice), None)
 
     def spell_quant(self, name: str) -> str:
         spellings = (pair for each in self.lineage for pair in each.quants.items())

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from estimator.calibration.baseline import Baseline, baselines_for, weigh
 from estimator.calibration.coefficients import Calibration, shipped
 from estimator.calibration.expected import expected_time
 from estimator.calibration.spread import half_width_and_alarm
@@ -13,7 +14,11 @@ from estimator.plan import Plan, plan_for
 from estimator.roofline import roofline
 from estimator.workload import Floats, Phase, Workload
 
-MOST_OF_CEILING = 0.92  # no published run gets further
+MOST_OF_CEILING = 0.92  # hardly a published run gets further
+# These are of log speed. The first two are the least half-widths between healthy runs of one machine.
+RUN_TO_RUN, MOBILE_RUN_TO_RUN = 0.04, 0.1
+BASELINE_ALARM_MARGIN = 0.12
+BASELINE_ALARM_HALF_WIDTHS = 2
 
 
 @dataclass(frozen=True)
@@ -43,15 +48,64 @@ def predict(
 
 
 def speeds_of(plan: Plan, workload: Workload, calibration: Calibration) -> Speeds:
+    published = _published_speeds(plan, workload, calibration)
+    baselines = baselines_for(calibration.baselines, plan, workload.phase)
+    return _on_own_machine(published, baselines, plan, workload, calibration) if baselines else published
+
+
+def _published_speeds(plan: Plan, workload: Workload, calibration: Calibration) -> Speeds:
     limit, time = roofline(plan, workload), expected_time(plan, workload, calibration)
     ceiling = workload.total_tokens / limit.seconds
     expected = np.minimum(workload.total_tokens / time.seconds, MOST_OF_CEILING * ceiling)
     width, alarm = half_width_and_alarm(plan, workload, time, calibration)
-    return Speeds(
-        ceiling_tps=ceiling,
-        expected_tps=expected,
-        expected_low_tps=expected * np.exp(-width),
-        expected_high_tps=np.minimum(expected * np.exp(width), ceiling),
-        alarm_tps=expected * np.exp(-alarm),
-        memory_bound=limit.memory_bound,
+    return _around(expected, width, expected * np.exp(-alarm), ceiling, limit.memory_bound)
+
+
+def _on_own_machine(
+    published: Speeds, baselines: list[Baseline], plan: Plan, workload: Workload, calibration: Calibration
+) -> Speeds:
+    """Moves and narrows the published speeds by as much as the baselines tell."""
+
+    def undated_tps(plan: Plan, tokens: ArrayLike, depth: ArrayLike, sequences: ArrayLike) -> Floats:
+        # A later build is held to the speed that was measured, whatever other builds of its year reach.
+        undated = Workload.of(workload.phase, tokens, depth, sequences, np.nan)
+        return undated.total_tokens / expected_time(plan, undated, calibration).seconds
+
+    misses = (
+        (
+            each,
+            float(
+                np.log(
+                    each.tps / undated_tps(each.plan_like(plan), each.tokens, each.depth, each.sequences)[0]
+                )
+            ),
+        )
+        for each in baselines
     )
+    miss, scatter, correlation = weigh(misses, plan.deployment, workload)
+    scaled_tps = undated_tps(plan, workload.tokens, workload.depth, workload.sequences) * np.exp(miss)
+    expected = np.minimum(
+        scaled_tps**correlation * published.expected_tps ** (1 - correlation), published.ceiling_tps
+    )
+
+    scatter = np.maximum(
+        scatter, MOBILE_RUN_TO_RUN if "mobile" in plan.deployment.device.traits else RUN_TO_RUN
+    )
+    unexplained = np.sqrt(1 - correlation**2)
+    width = np.hypot(scatter, unexplained * np.log(published.expected_tps / published.expected_low_tps))
+    own_alarm = BASELINE_ALARM_MARGIN + BASELINE_ALARM_HALF_WIDTHS * scatter
+    alarm = np.hypot(own_alarm, unexplained * np.log(published.expected_tps / published.alarm_tps))
+    # So that slow baselines hide nothing, they lower the line no further than it takes to pass themselves.
+    floor_tps = np.minimum(published.alarm_tps, np.minimum(scaled_tps, expected) * np.exp(-2 * scatter))
+    alarm_tps = np.maximum(expected * np.exp(-alarm), floor_tps)
+    return _around(expected, width, alarm_tps, published.ceiling_tps, published.memory_bound)
+
+
+def _around(
+    expected: Floats, width: Floats, alarm_tps: Floats, ceiling: Floats, memory_bound: NDArray[np.bool_]
+) -> Speeds:
+    low, high = (
+        np.maximum(expected * np.exp(-width), alarm_tps),
+        np.minimum(expected * np.exp(width), ceiling),
+    )
+    return Speeds(ceiling, expected, low, high, alarm_tps, memory_bound)

@@ -1,11 +1,12 @@
 """What the fit leaves behind, shipped as a data file."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import TypedDict
 
+from estimator.calibration.baseline import Baseline
 from estimator.plan import Plan
 from estimator.runtime import Runtime
 from estimator.workload import Phase
@@ -27,6 +28,7 @@ class Calibration:
     factors: dict[str, float]  # natural logarithms, or exponents; one that is missing is 0
     half_widths: dict[str, float]  # of the 80% range of log speed, by group and by doubt
     coverage: dict[str, Coverage]  # by group
+    baselines: tuple[Baseline, ...] = ()  # of the one machine that is being predicted
 
     def published_runtime(self, plan: Plan, phase: Phase) -> Runtime | None:
         """The plan's runtime, or else its family, if it has published runs of this phase and back end."""
@@ -40,7 +42,14 @@ class Calibration:
         )
 
     def as_json(self) -> str:
-        return json.dumps(asdict(self), indent=1, sort_keys=True) + "\n"
+        return (
+            json.dumps(
+                {name: getattr(self, name) for name in ("factors", "half_widths", "coverage")},
+                indent=1,
+                sort_keys=True,
+            )
+            + "\n"
+        )
 
 
 def group(phase: Phase, runtime: Runtime, backend: str) -> str:

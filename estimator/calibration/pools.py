@@ -6,20 +6,20 @@ from typing import NamedTuple
 import numpy as np
 
 from estimator.backends import engine_of
-from estimator.calibration.terms import Terms, Work, matrix_tflops
+from estimator.calibration.terms import Terms, Work, busy_share, matrix_tflops
 from estimator.device import Device
-from estimator.plan import Plan
+from estimator.plan import Plan, best_peak
 from estimator.runtime import LLAMA_CPP
 from estimator.workload import Floats, Phase
 
 # Time over nominal time before any data, in the order of Terms: rough values from how the kernels work.
 PRIOR_SLOWDOWNS = {
-    "gpu": Terms(1.08, 1.0, 1.6, 2.0, 1.2, 1.2, 3.0, 1.2, 0.8, 0.5, 1.0),
-    "cpu": Terms(1.3, 0.4, 1.8, 2.0, 2.0, 1.4, 4.0, 0.5, 0.8, 1.0, 1.0),
-    "npu": Terms(1.4, 2.0, 5.0, 6.0, 1.5, 2.0, 10.0, 1.2, 3.0, 1.0, 1.0),
+    "gpu": Terms(1.08, 3.0, 2.0, 2.0, 1.2, 1.2, 3.0, 1.2, 5.0, 1.6, 0.5, 1.0),
+    "cpu": Terms(1.3, 1.3, 1.8, 2.0, 2.0, 1.4, 4.0, 0.5, 2.0, 0.8, 1.0, 1.0),
+    "npu": Terms(1.4, 2.0, 5.0, 6.0, 1.5, 2.0, 10.0, 1.2, 15.0, 3.0, 1.0, 1.0),
 }
 # Kernels get less of a peak, the further the matrix units put it above the FP32 rate.
-PRIOR_LEAD_EXPONENT = {"gpu": 0.4, "cpu": 0.75, "npu": 0.0}
+PRIOR_LEAD_EXPONENT = {"gpu": 0.4, "cpu": 0.4, "npu": 0.0}
 
 # A factor of an era applies to builds of those years. An unknown year counts as 2025.
 ERAS = {
@@ -29,6 +29,7 @@ ERAS = {
     "from 2026": (2026, math.inf),
 }
 USUAL_YEAR = 2025
+INSTRUCTION_SETS = {"AMD": "x86", "Intel": "x86", None: "x86", "IBM": "power", "SpacemiT": "risc-v"}
 
 SCOPES = {name: (name,) for name in Terms._fields} | {
     "all": Terms._fields,
@@ -50,82 +51,105 @@ class Pool(NamedTuple):
         return self.by.startswith(("runtime", "wrapper"))
 
 
+# The deviations are rounded from those under which the published runs are likeliest.
 POOLS = (
-    Pool("weights", "small_backend", 0.15),
-    Pool("weights", "architecture", 0.02),
-    Pool("weights", "backend design", 0.02),
-    Pool("unpacking", "engine", 0.7),
-    Pool("unpacking", "backend vendor", 0.4),
-    Pool("unpacking", "family", 0.45),
-    Pool("unpacking", "backend family", 0.3),
-    Pool("unpacking", "architecture", 0.35),
-    Pool("unpacking", "backend design", 0.25),
-    Pool("launches", "engine", 0.7),
+    Pool("weights", "backend", 0.08),
+    Pool("weights", "small_backend", 0.2),
+    Pool("weights", "small_backend architecture", 0.15),
+    Pool("weights", "engine", 0.15, "bandwidth"),
+    Pool("unpacking", "engine", 1.0),
+    Pool("unpacking", "backend vendor", 0.35),
+    Pool("unpacking", "family", 0.35),
+    Pool("unpacking", "backend family", 0.4),
+    Pool("unpacking", "backend quant", 0.2),
+    Pool("unpacking", "architecture", 0.45),
+    Pool("unpacking", "backend design", 0.3),
+    Pool("unpacking", "engine", 0.25, "cores"),
+    Pool("unpacking", "engine", 0.3, "threads"),
+    Pool("launches", "engine", 0.8),
     Pool("launches", "backend", 0.4),
     Pool("launches", "phase backend", 0.35),
-    Pool("launches", "mixture", 0.4),
-    Pool("launches", "phase backend mixture", 0.5),
+    Pool("launches", "mixture", 0.6),
+    Pool("launches", "phase backend mixture", 0.6),
     Pool("launches", "backend architecture", 0.2),
-    Pool("launches", "backend design", 0.3),
-    Pool("launches", "backend shape", 0.2),
+    Pool("launches", "backend design", 0.35),
+    Pool("launches", "shape", 0.3),
+    Pool("launches", "engine", 0.6, "cores"),
+    Pool("launches", "host", 0.8),
+    Pool("weights", "host", 0.15),
     Pool("matmuls", "engine", 0.4),
     Pool("matmuls", "backend", 0.3),
-    Pool("matmuls", "backend vendor", 0.25),
+    Pool("matmuls", "backend vendor", 0.4),
+    Pool("matmuls", "backend architecture quantised", 0.13),
     Pool("matmuls", "architecture", 0.08),
-    Pool("matmuls", "backend architecture", 0.09),
-    Pool("matmuls", "backend architecture quantised", 0.09),
     Pool("matmuls", "design", 0.14),
     Pool("matmuls", "backend design", 0.1),
-    Pool("matmuls", "backend design quantised", 0.09),
-    Pool("matmuls", "backend family", 0.1),
-    Pool("matmuls", "backend quant", 0.15),
-    Pool("matmuls", "backend", 0.12, "lead"),
+    Pool("matmuls", "backend family", 0.12),
+    Pool("matmuls", "backend quant", 0.18),
+    Pool("matmuls", "backend shape", 0.15),
+    Pool("matmuls", "instructions quant", 0.28),
+    Pool("matmuls", "instructions", 0.4),
+    Pool("matmuls", "instructions", 0.3, era="from 2026"),
+    Pool("unpacking", "instructions", 0.4),
+    Pool("matmuls", "backend", 0.1, "lead"),
     Pool("matmuls", "backend quantised", 0.15, "lead"),
-    Pool("matmuls", "backend", 0.12, "peak"),
-    Pool("matmuls", "engine", 0.08, "width"),
+    Pool("matmuls", "backend", 0.1, "peak"),
+    Pool("matmuls", "backend", 0.15, "width"),
+    Pool("matmuls", "engine", 0.2, "cores"),
+    Pool("matmuls", "engine", 0.2, "threads"),
     Pool("expert_matmul", "backend", 0.3),
-    Pool("expert_matmul", "backend family", 0.2),
     Pool("routing", "backend", 0.8),
     Pool("cache", "backend", 0.1),
-    Pool("cache", "backend flash", 0.1),
-    *(Pool(term, "phase", 0.5) for term in SCOPES["context"]),
-    *(Pool(term, "phase backend", 0.4) for term in SCOPES["context"]),
+    *(Pool(term, "phase", 0.7) for term in SCOPES["context"]),
+    Pool("attention", "phase", 0.4, "float_lead"),
+    Pool("context", "phase backend", 0.4),
     Pool("context", "phase backend flash", 0.5),
     Pool("context", "phase backend architecture flash", 0.2),
-    Pool("transfers", "engine", 0.4),
-    Pool("weights", "runtime backend", 0.2),
-    Pool("unpacking", "runtime backend", 0.8),
-    Pool("launches", "runtime backend", 0.8),
-    Pool("matmuls", "runtime backend", 0.7),
-    Pool("matmuls", "runtime backend architecture", 0.15),
-    Pool("matmuls", "runtime backend quant", 0.1),
-    Pool("expert_matmul", "runtime backend", 0.4),
-    Pool("context", "runtime backend phase", 0.6),
-    Pool("all", "runtime backend phase device", 0.08),
-    Pool("matmuls", "wrapper backend", 0.25),
-    Pool("unpacking", "wrapper backend", 0.25),
-    Pool("all", "phase backend split", 0.08),
-    Pool("all", "phase backend architecture", 0.04),
+    Pool("context", "phase engine quantised_cache", 0.6),
+    Pool("context", "phase backend quantised_cache", 0.6),
+    Pool("context", "phase latent", 0.9),
+    Pool("states", "phase mixer", 0.7),
+    Pool("states", "phase backend", 0.5),
+    Pool("transfers", "engine", 0.3),
+    Pool("all", "phase backend split", 0.05),
     Pool("all", "phase backend device", 0.04),
     *(
         pool
         for era in ("to 2023", "to 2024", "from 2026")
         for pool in (
-            Pool("launches", "backend", 0.3, era=era),
+            Pool("launches", "backend", 0.35, era=era),
             Pool("unpacking", "backend", 0.3, era=era),
-            Pool("matmuls", "backend", 0.08, era=era),
-            Pool("matmuls", "backend quantised", 0.15, era=era),
-            Pool("matmuls", "backend quantised", 0.1, "lead", era),
-            Pool("context", "backend", 0.3, era=era),
-            Pool("routing", "backend", 0.5, era=era),
+            Pool("matmuls", "backend quantised", 0.17, era=era),
+            Pool("matmuls", "backend quantised", 0.12, "lead", era),
+            Pool("context", "backend", 0.4, era=era),
         )
     ),
+    Pool("weights", "runtime backend", 0.2),
+    Pool("weights", "runtime backend design", 0.1),
+    Pool("weights", "runtime backend", 0.15, "bandwidth"),
+    Pool("unpacking", "runtime backend", 0.7),
+    Pool("launches", "runtime backend", 1.0),
+    Pool("launches", "runtime backend mixture", 0.4),
+    Pool("matmuls", "runtime backend", 0.6),
+    Pool("matmuls", "runtime backend design", 0.13),
+    Pool("matmuls", "runtime backend quant", 0.25),
+    Pool("matmuls", "runtime backend", 0.15, "width"),
+    Pool("matmuls", "runtime backend", 0.25, "npu_peak"),
+    Pool("matmuls", "runtime backend", 0.3, era="from 2026"),
+    Pool("expert_matmul", "runtime backend", 0.3),
+    Pool("context", "runtime backend phase", 0.5),
+    Pool("states", "runtime backend phase", 1.3),
+    Pool("all", "runtime backend phase shape", 0.07),
+    Pool("all", "runtime backend phase device", 0.15),
+    Pool("launches", "runtime backend device", 0.6),
+    Pool("matmuls", "wrapper backend", 0.5),
+    Pool("unpacking", "wrapper backend", 0.2),
 )
 
 
 def memberships(plan: Plan, work: Work, phase: Phase) -> list[tuple[Pool, str, float]]:
     """Each pool that the work is in, its factor's name, and what that is multiplied by."""
-    facets, sizes = _facets(plan, work, phase), _log_sizes(plan, work.device)
+    facets, sizes = _facets(plan, work, phase), _log_sizes(plan, work.device, phase)
     values_by = {by: [facets[name] for name in names] for by, names in _FACET_NAMES.items()}
     groups = {by: ", ".join(values) for by, values in values_by.items() if all(values)}
     return [
@@ -138,7 +162,7 @@ def memberships(plan: Plan, work: Work, phase: Phase) -> list[tuple[Pool, str, f
 def log_prior(plan: Plan, device: Device) -> Floats:
     """One entry a term."""
     engine = engine_of(device)
-    lead = PRIOR_LEAD_EXPONENT[engine] * _log_sizes(plan, device)["lead"]
+    lead = PRIOR_LEAD_EXPONENT[engine] * _log_lead(matrix_tflops(plan, device), device)
     prior: Floats = np.log(PRIOR_SLOWDOWNS[engine]) + lead * SCOPE_MASKS["matmuls"]
     return prior
 
@@ -152,36 +176,52 @@ def eras_of(year: Floats) -> Floats:
 def _facets(plan: Plan, work: Work, phase: Phase) -> dict[str, str]:
     """An empty value keeps a run out of the pools by that facet."""
     deployment, runtime, device, backend = plan.deployment, plan.runtime, work.device, work.backend
+    attention = deployment.model.attention[0]
     return {
+        "phase": phase,
         "runtime": "" if runtime.runs_ggml else runtime.family or runtime.name,
         "wrapper": runtime.name if runtime.family == LLAMA_CPP else "",
-        "phase": phase,
-        "engine": engine_of(device),
+        "engine": "" if device.kind == "npu" else engine_of(device),  # one NPU says nothing of another
         "backend": backend,
         "small_backend": "" if _is_large_gpu(device) else backend,
         "vendor": device.vendor or "",
+        "instructions": INSTRUCTION_SETS.get(device.vendor, "arm") * (device.kind == "cpu"),
         "architecture": device.architecture or "",
         "design": " ".join(device.traits) or "desktop",
         "device": device.id,
-        "split": "several devices" if deployment.devices_sharing > 1 else "",
+        "host": "host" * (device is not plan.device.likely),
+        "split": "several devices" * (deployment.devices_sharing > 1),
         "family": deployment.quant.family,
         "quant": deployment.quant.name,
-        "quantised": "" if deployment.quant.family == "float" else "quantised",
-        "mixture": "mixture" if deployment.model.experts else "",
+        "quantised": "quantised" * (deployment.quant.family != "float"),
+        "quantised_cache": "quantised cache" * (plan.cache_bytes < 2 * sum(attention.cached_values)),
+        "mixture": "mixture" * bool(deployment.model.experts),
+        "latent": "latent attention" * bool(attention.kv_rank),
+        "mixer": next((kind.kind for kind in deployment.model.recurrent), ""),
         "shape": deployment.model.family or "",
         "flash": "no flash attention" if deployment.flash_attention is False else "flash attention",
     }
 
 
-def _log_sizes(plan: Plan, device: Device) -> dict[str, float]:
-    """Each over that of a mid-range GPU with a 7B model."""
-    peak = matrix_tflops(plan, device)
+def _log_sizes(plan: Plan, device: Device, phase: Phase) -> dict[str, float]:
+    """Each over its usual value, so that it is 0 where it does not apply."""
+    peak, float_peak = matrix_tflops(plan, device), best_peak(device, "fp16")[1]
     return {
         "": 1.0,
-        "lead": math.log(peak / (device.fp32_tflops or peak)),
+        "lead": _log_lead(peak, device),
+        "float_lead": _log_lead(float_peak, device),
         "peak": math.log((device.fp32_tflops or peak) / 20) * _is_large_gpu(device),
+        "npu_peak": math.log(peak / 10) * (device.kind == "npu"),
+        "bandwidth": math.log(device.bandwidth_gb_s * device.reachable_share / 70)
+        * (not _is_large_gpu(device)),
+        "cores": math.log((device.cpu_cores or 8) / 8),
+        "threads": math.log(busy_share(plan, device, phase)),
         "width": math.log(plan.deployment.model.hidden / 4096),
     }
+
+
+def _log_lead(peak_tflops: float, device: Device) -> float:
+    return math.log(peak_tflops / (device.fp32_tflops or peak_tflops))
 
 
 def _is_large_gpu(device: Device) -> bool:

@@ -18,6 +18,10 @@ from estimator.workload import Phase, Workload
 
 NEAREST_COUNT = 3
 UNSTATED_TOKENS = 128
+SETTINGS = {
+    *("device_count", "backend", "runtime", "flash_attention", "micro_batch", "threads", "graph_tokens"),
+    *("host_memory", "cpu_layers", "cpu_expert_layers"),
+}
 
 
 class PublishedRun(Record):
@@ -34,6 +38,15 @@ class PublishedRun(Record):
     sequences: Size = 1
     flash_attention: bool | None = None
     micro_batch: Size | None = None
+    threads: Size | None = None
+    cache_type: str | None = None
+    graph_tokens: Size | None = None
+    host: str | None = None
+    host_memory: str | None = None
+    cpu_layers: Count = 0
+    cpu_expert_layers: Count = 0
+    weights_gb: Figure | None = None
+    params_b: Figure | None = None
     tokens_per_second: Figure
     year: int
     source: str = ""
@@ -44,9 +57,11 @@ class PublishedRun(Record):
         depth = f" at depth {self.depth:,}" if self.depth else ""
         count = f"{self.device_count} × " if self.device_count > 1 else ""
         runtime = find_runtime(self.runtime).title
+        batch = f" in {self.sequences} sequences" * (self.sequences > 1)
+        split = ", part of it on the CPU" * bool(self.cpu_layers or self.cpu_expert_layers)
         return (
-            f"{self.model} {self.quant} on {count}{self.device} ({runtime}, {self.backend}, {self.year}): "
-            f"{self.phase}{tokens}{depth} at {self.tokens_per_second:,g} tokens/s. Source: {self.source}"
+            f"{self.model} {self.quant} on {count}{self.device} ({runtime}, {self.backend}, {self.year}){split}: "
+            f"{self.phase}{tokens}{batch}{depth} at {self.tokens_per_second:,g} tokens/s. Source: {self.source}"
         )
 
     @property
@@ -58,11 +73,19 @@ class PublishedRun(Record):
         """None if the catalog lacks its model, format or device."""
         model = catalog.find_model(self.model).found
         quant = model and catalog.find_quant(self.quant, model).found
-        device = catalog.find_device(self.device).found
+        device = catalog.find_device(self.device, backend=self.backend).found
         if not (model and quant and device):
             return None
-        settings = ("device_count", "backend", "runtime", "flash_attention", "micro_batch")
-        return Deployment(model, quant, device, **{name: getattr(self, name) for name in settings})
+        return Deployment(
+            model,
+            quant,
+            device,
+            key_cache_type=self.cache_type,
+            value_cache_type=self.cache_type,
+            host=self.host and catalog.find_device(self.host, backend="cpu").found,
+            weight_bytes=self.weights_gb and round(self.weights_gb * 1e9),
+            **self.model_dump(include=SETTINGS),
+        )
 
 
 def read_runs(path: Path) -> tuple[PublishedRun, ...]:
@@ -86,6 +109,7 @@ def nearest_runs(plan: Plan, workload: Workload) -> tuple[PublishedRun, ...]:
     device_gaps = {device.id: _device_gap(device, deployment.device) for device in devices}
     log_size = math.log(deployment.model.active_parameters)
     log_context = math.log(workload.depth[0] + workload.tokens[0])
+    sequences = float(workload.sequences[0])
     distances = [
         3 * (run.backend != plan.backend)
         + 2 * (find_runtime(run.runtime) not in plan.runtime.lineage)
@@ -94,6 +118,8 @@ def nearest_runs(plan: Plan, workload: Workload) -> tuple[PublishedRun, ...]:
         + 0.2 * (run.model != deployment.model.name)
         + 0.5 * (run.quant != deployment.quant.name)
         + 0.5 * (run.device_count != deployment.device_count)
+        + 2 * (bool(run.cpu_layers or run.cpu_expert_layers) != deployment.uses_host)
+        + abs(math.log(run.sequences / sequences))
         + 0.2 * abs(run_log_context - log_context)
         for run, run_log_size, run_log_context in candidates
     ]

@@ -1,8 +1,7 @@
 """Refits the calibration, and predicts each published run from a fit that has not seen its device."""
 
-import zlib
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
@@ -12,14 +11,13 @@ import numpy as np
 from estimator.calibration.accuracy import Outcome
 from estimator.calibration.coefficients import Calibration, Coverage, group
 from estimator.calibration.expected import expected_time
-from estimator.calibration.fit import TAIL_WEIGHT, Mask, Observation, Problem, observations
+from estimator.calibration.fit import DECIMALS, TAIL_WEIGHT, Mask, Observation, Problem, observations
 from estimator.calibration.published import PublishedRun
 from estimator.calibration.spread import Doubt, exposures
 from estimator.speeds import speeds_of
 from estimator.workload import Floats
 
 FOLDS = 10
-DECIMALS = 3
 HALF_WIDTH_SCALES = 1.533  # 80% of Student's t with four degrees of freedom lies within this many scales
 WIDTH_DEVIATION = 0.4  # of a half-width's logarithm, around its prior
 WIDTH_STEPS = 40
@@ -38,13 +36,19 @@ def refit(runs: Sequence[PublishedRun]) -> tuple[Calibration, list[Outcome]]:
     """The calibration from all these runs, and each run as a fit without its device predicts it."""
     seen = observations(runs)
     problem, everything = Problem(seen), np.ones(len(seen), dtype=bool)
-    # By name, so that a new device leaves the others in their folds.
-    folds = np.array([zlib.crc32(each.plan.deployment.device.id.encode()) % FOLDS for each in seen])
-    fits = [_calibration(problem, seen, folds != fold) for fold in range(FOLDS)]
+    # Dealt out by size, so that the devices with the most runs fall into different folds.
+    devices = [each.plan.deployment.device.id for each in seen]
+    fold_of = {device: place % FOLDS for place, (device, _) in enumerate(Counter(devices).most_common())}
+    folds = np.array([fold_of[device] for device in devices])
+    whole = problem.fit(everything)
+    fits = [
+        Calibration(problem.factors(problem.fit(rows, whole)), {}, _coverage(compress(seen, rows)))
+        for rows in (folds != fold for fold in range(FOLDS))
+    ]
     misses = _misses(seen, [fits[fold] for fold in folds])
     fits = [replace(fit, half_widths=_half_widths(misses, folds != fold)) for fold, fit in enumerate(fits)]
     return (
-        replace(_calibration(problem, seen, everything), half_widths=_half_widths(misses, everything)),
+        Calibration(problem.factors(whole), _half_widths(misses, everything), _coverage(seen)),
         [_outcome(each, fits[fold]) for each, fold in zip(seen, folds, strict=True)],
     )
 
@@ -58,12 +62,11 @@ def _outcome(seen: Observation, calibration: Calibration) -> Outcome:
     return Outcome(seen.run, speeds_of(seen.plan, seen.workload, calibration))
 
 
-def _calibration(problem: Problem, seen: Sequence[Observation], rows: Mask) -> Calibration:
-    """Without half-widths, which come from cross-validation."""
+def _coverage(seen: Iterable[Observation]) -> dict[str, Coverage]:
     groups = defaultdict(list)
-    for run, plan, _ in compress(seen, rows):
+    for run, plan, _ in seen:
         groups[group(run.phase, plan.runtime, plan.backend)].append((run, plan.deployment))
-    coverage = {
+    return {
         name: Coverage(
             devices=sorted({deployment.device.id for _, deployment in members}),
             architectures=sorted({deployment.device.architecture or "" for _, deployment in members}),
@@ -72,10 +75,6 @@ def _calibration(problem: Problem, seen: Sequence[Observation], rows: Mask) -> C
         )
         for name, members in groups.items()
     }
-    factors = {
-        name: rounded for name, value in problem.fit(rows).items() if (rounded := round(value, DECIMALS))
-    }
-    return Calibration(factors, {}, coverage)
 
 
 def _misses(seen: Sequence[Observation], fits: Sequence[Calibration]) -> Misses:

@@ -7,6 +7,7 @@ import numpy as np
 from estimator.backends import engine_of
 from estimator.calibration.coefficients import Calibration, group
 from estimator.calibration.expected import ExpectedTime
+from estimator.calibration.terms import busy_share
 from estimator.hardware import DESKTOP_CPU
 from estimator.plan import Plan
 from estimator.workload import Floats, Workload
@@ -19,8 +20,8 @@ SMALL_MODEL_PARAMETERS = 1e9
 
 # A run is flagged this far under the expected speed: a margin, plus multiples of the two kinds of width.
 # Judged widths weigh more, as no published run shows how long their tails are.
-ALARM_MARGIN = 0.47
-ALARM_FITTED = 0.7
+ALARM_MARGIN = 0.45
+ALARM_FITTED = 0.85
 ALARM_JUDGED = 1.3
 
 
@@ -42,6 +43,10 @@ SMALL_MODEL = Doubt("small model", 0.3, "the model is smaller than most publishe
 CONTEXT = Doubt("context", 0.5, "attention kernels vary much at this depth")
 LAUNCHES = Doubt("launches", 0.3, "fixed costs per layer, which hang on the host, are a large part")
 EXPERTS = Doubt("experts", 0.3, "kernels for experts vary much")
+STATES = Doubt("states", 0.5, "kernels for recurrent layers vary much")
+FEW_THREADS = Doubt("few threads", 0.3, "cores differ in what they can do alone")
+COARSE_MODEL = Doubt("coarse model", 0.25, "only the model's size is known", False)
+SPARSE_ATTENTION = Doubt("sparse attention", 1.0, "no published run has sparse attention", False)
 UNPUBLISHED = Doubt("unpublished", 0.7, is_fitted=False)
 FAMILY_ONLY = Doubt("family only", 0.15, is_fitted=False)
 OLD_BUILD = Doubt("old build", 0.8, "the build is older than any published run", False)
@@ -75,6 +80,10 @@ def exposures(
         CONTEXT: context,
         LAUNCHES: shares.launches,
         EXPERTS: shares.expert_matmul,
+        STATES: shares.states,
+        FEW_THREADS: cpu_share * (1 - busy_share(plan, (plan.host or plan.device).likely, workload.phase)),
+        COARSE_MODEL: deployment.model.coarse * (2 if deployment.model.experts else 1),
+        SPARSE_ATTENTION: context * any(kind.top_k for kind in deployment.model.attention),
         UNPUBLISHED: runtime is None,
         FAMILY_ONLY: runtime not in (None, plan.runtime),
         UNKNOWN_ATTENTION: context * (deployment.flash_attention is None and plan.runtime.runs_ggml),

@@ -7,19 +7,28 @@ import numpy as np
 from estimator.backends import engine_of
 from estimator.device import Device
 from estimator.plan import Plan, best_peak, host_shares
-from estimator.workload import Counts, Floats, Workload, count
+from estimator.workload import Counts, Floats, Phase, Workload, count
 
 # Rows that a matrix kernel computes in vain for each batch, because it works in whole tiles.
-IDLE_TILE_ROWS = {"cpu": 2, "gpu": 16, "npu": 24}
+IDLE_TILE_ROWS = {"cpu": 2, "gpu": 24, "npu": 24}
 VECTOR_KERNEL_ROWS = 8  # up to about here, runtimes use matrix-vector kernels, which have no tiles
 SCORE_BYTES = 16  # a 4-byte score is written, read, written and read again without flash attention
 PIPELINE_SCALING = 0.5
 TENSOR_SCALING = 0.5
 MOST_CPU_LEAD = 8  # over the FP32 rate; few builds use the tile units that go beyond it
 LEAST_STREAMED_ROWS = 32  # from this batch size, llama.cpp sends the host's weights to the GPU
-LAUNCH_S = 50e-6  # this and the next two are nominal: the fit scales them
+LAUNCH_S = 50e-6  # this and the next are nominal: the fit scales them
 ROUTING_S = 2e-6
-HOST_LINK_GB_S = 16  # PCIe 4.0 x16 in practice
+PCIE_4_GB_S = 22  # x16, in practice; PCIe 3.0 gives half
+PCIE_3_ARCHITECTURES = (
+    *("Maxwell", "Pascal", "Volta", "Turing", "GCN", "Zen+", "Haswell", "Broadwell", "Skylake", "Kaby Lake"),
+    *("Coffee Lake", "Comet Lake", "Cascade Lake"),
+)
+ROUTING_EXPONENTS = {"prefill": 0.7, "decode": 0.8}  # n tokens touch as many experts as n ** this random ones
+CORE_GB_S = 35  # the most that one core reads
+THREAD_SCALING = 0.85  # a few threads get the fastest cores and the highest clocks
+CPU_UNPACKING_COST = 1.5  # over the FP32 time, as the weights' time is over the rated bandwidth
+SCAN_PEAK_SHARE = 0.15  # a scan takes a prompt's tokens one after another
 
 
 T = TypeVar("T")
@@ -36,6 +45,7 @@ class Terms(NamedTuple, Generic[T]):
     cache: T  # KV cache read / bandwidth
     attention: T  # FLOPs / FP16 peak, or in decode the FP32 rate
     scores: T  # bytes / bandwidth
+    states: T  # bytes of recurrent state / bandwidth, and its FLOPs / FP32 rate
     launches: T  # layers × passes
     routing: T  # tokens × layers with experts
     transfers: T  # the host's weights sent to the GPU / PCIe
@@ -50,7 +60,11 @@ class Work(NamedTuple):
 def nominal_work(plan: Plan, workload: Workload) -> list[Work]:
     """That of the device, and then that of the host if it helps."""
     model, is_padded = plan.deployment.model, plan.deployment.graph_tokens is not None
-    counts, device = count(model, workload, plan.likely_micro_batch, is_padded), plan.device.likely
+    counts = count(model, workload, plan.likely_micro_batch, is_padded, ROUTING_EXPONENTS[workload.phase])
+    if workload.phase == "prefill" and plan.runtime.skips_shared_layers:
+        needed = 1 - model.skippable_share
+        counts = counts._replace(rows=needed * counts.rows, pairs=needed * counts.pairs)
+    device = plan.device.likely
     on_host = host_shares(plan.deployment)["layers"]
     terms_s = _terms(plan, workload, counts, device, 1 - plan.host_share, 1 - on_host) / _speed_up(
         plan, workload
@@ -62,12 +76,26 @@ def nominal_work(plan: Plan, workload: Workload) -> list[Work]:
     streamed_s = _terms(plan, workload, counts, device, plan.host_share, on_host)
     if not device.shares_memory:
         sent_bytes = plan.host_share @ plan.stored_bytes @ np.array(counts)
-        streamed_s[Terms._fields.index("transfers")] = sent_bytes / (HOST_LINK_GB_S * 1e9)
-    host_s = _terms(plan, workload, counts, plan.host.likely, plan.host_share, on_host)
+        streamed_s[Terms._fields.index("transfers")] = sent_bytes / (
+            _link_gb_s(device, plan.host.likely) * 1e9
+        )
+    # The CPU is woken for every layer of which it holds a part.
+    host_s = _terms(plan, workload, counts, plan.host.likely, plan.host_share, plan.host_share.max())
     return [
         Work(device, plan.backend, terms_s + streamed_s * is_streamed),
         Work(plan.host.likely, "cpu", host_s * ~is_streamed),
     ]
+
+
+def _link_gb_s(device: Device, host: Device) -> float:
+    is_old = any((end.architecture or "").startswith(PCIE_3_ARCHITECTURES) for end in (device, host))
+    return PCIE_4_GB_S / 2 if is_old else PCIE_4_GB_S
+
+
+def busy_share(plan: Plan, device: Device, phase: Phase) -> float:
+    """Of a CPU's cores."""
+    threads = (phase == "prefill" and plan.deployment.prefill_threads) or plan.deployment.threads
+    return min(threads / device.cpu_cores, 1) if threads and device.cpu_cores else 1
 
 
 def _speed_up(plan: Plan, workload: Workload) -> Floats | float:
@@ -87,10 +115,14 @@ def _terms(
     deployment, model = plan.deployment, plan.deployment.model
     stacked = np.array(counts)
     linear, attention = share * plan.is_linear, share * plan.is_attention
-    bandwidth = device.bandwidth_gb_s * device.reachable_share * 1e9
-    float_peak = best_peak(device, "fp16")[1] * 1e12
-    vector_peak = (device.fp32_tflops or 0) * 1e12 or float_peak
-    matrix_peak = matrix_tflops(plan, device) * 1e12
+    recurrent = share * [operator.part == "state" for operator in plan.operators]
+    busy = busy_share(plan, device, workload.phase)
+    cores_gb_s = busy * (device.cpu_cores or np.inf) * CORE_GB_S
+    busy **= THREAD_SCALING
+    bandwidth = min(device.bandwidth_gb_s * device.reachable_share, cores_gb_s) * 1e9
+    float_peak = best_peak(device, "fp16")[1] * 1e12 * busy
+    vector_peak = (device.fp32_tflops or 0) * 1e12 * busy or float_peak
+    matrix_peak = matrix_tflops(plan, device) * 1e12 * busy
 
     weights_read = Counts(*((linear @ plan.weights)[:, None] * stacked))
     is_static_graph = deployment.graph_tokens and workload.phase == "prefill"
@@ -105,17 +137,26 @@ def _terms(
     expert_rows = counts.rows * model.active_experts / max(model.experts, 1) / counts.expert_passes
     scored_pairs = counts.pairs * model.heads * attention.sum() * (deployment.flash_attention is False)
     attention_peak = float_peak if workload.phase == "prefill" else vector_peak
+    weights_s, unpacking_s = (
+        linear @ plan.stored_bytes @ stacked / bandwidth,
+        2 * sum(weights_read) / vector_peak,
+    )
+    if device.kind == "cpu":  # it unpacks while it waits for memory, so only what sticks out adds time
+        unpacking_s = np.hypot(weights_s, CPU_UNPACKING_COST * unpacking_s) - weights_s
     return np.array(
         Terms(
-            weights=linear @ plan.stored_bytes @ stacked / bandwidth,
-            unpacking=2 * sum(weights_read) / vector_peak,
+            weights=weights_s,
+            unpacking=unpacking_s,
             matmul=batched_s(weights_read.passes, counts.rows / counts.passes)
             + batched_s(weights_read.head_passes, counts.head_rows / counts.head_passes),
             expert_matmul=batched_s(weights_read.expert_passes, expert_rows),
-            activations=share @ plan.activation_bytes @ stacked / bandwidth,
+            activations=(share - recurrent) @ plan.activation_bytes @ stacked / bandwidth,
             cache=attention @ plan.stored_bytes @ stacked / bandwidth,
             attention=attention @ plan.flops @ stacked / attention_peak,
             scores=scored_pairs * SCORE_BYTES / bandwidth,
+            states=recurrent
+            @ (plan.activation_bytes / bandwidth + plan.flops / (SCAN_PEAK_SHARE * vector_peak))
+            @ stacked,
             launches=counts.passes * model.layers * layer_share * LAUNCH_S,
             routing=counts.rows * model.expert_layers * layer_share * ROUTING_S,
             transfers=np.zeros_like(counts.rows),

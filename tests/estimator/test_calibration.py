@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from estimator import Device, estimate
-from estimator.calibration.accuracy import accuracy_table
+from estimator.calibration.accuracy import accuracy_by_group
 from estimator.calibration.coefficients import shipped
 from estimator.calibration.fit import Problem, observations
 from estimator.calibration.published import published_runs
@@ -23,13 +23,25 @@ def test_the_shipped_coefficients_are_what_the_data_gives(refitted):
 
 
 @pytest.mark.parametrize(("phase", "most_error"), [("decode", 0.08), ("prefill", 0.18)])
-def test_accuracy_on_devices_left_out_of_the_fit(refitted, phase, most_error):
-    accuracy = accuracy_table(refitted[1])["llama.cpp", "all", phase]
+def test_plain_benchmarks_on_devices_left_out_of_the_fit(refitted, phase, most_error):
+    accuracy = accuracy_by_group(refitted[1])[f"plain {phase}"]
     assert accuracy.median_error <= most_error
     assert 0.70 <= accuracy.in_range <= 0.92
     assert accuracy.above_ceiling == 0
     assert accuracy.false_alarms <= 0.03
     assert accuracy.caught_at_3x >= 0.90
+
+
+def test_other_set_ups_on_devices_left_out_of_the_fit(refitted):
+    by_group = accuracy_by_group(refitted[1])
+    accuracy = by_group["all but plain"]
+    assert len(refitted[1]) == len(published_runs())
+    assert accuracy.median_error <= 0.20
+    assert max(each.median_error for each in by_group.values()) <= 0.32
+    assert 0.70 <= accuracy.in_range <= 0.92
+    assert accuracy.above_ceiling == 0
+    assert accuracy.false_alarms <= 0.04
+    assert accuracy.caught_at_3x >= 0.80
 
 
 def test_another_runtimes_runs_move_only_its_own_prediction():
@@ -40,7 +52,8 @@ def test_another_runtimes_runs_move_only_its_own_prediction():
     ]
 
     def prefill_tps(runs, runtime):
-        factors = Problem(observations(runs)).fit(np.ones(len(runs), dtype=bool))
+        problem = Problem(observations(runs))
+        factors = problem.factors(problem.fit(np.ones(len(runs), dtype=bool)))
         calibration = replace(shipped(), factors=factors)
         return estimate(
             "Llama-2-7B", "Q4_0", "rtx-4090", runtime=runtime, calibration=calibration

@@ -1,7 +1,7 @@
 import pytest
 
 from estimator import estimate
-from estimator.runtime import GENERIC, Runtime, find_runtime, runtimes
+from estimator.runtime import find_runtime, runtimes
 
 
 def decode(runtime, quant="Q4_0", device="rtx-4090"):
@@ -19,20 +19,18 @@ def test_no_two_files_share_a_spelling_and_every_family_has_a_file():
         assert runtime.family is None or find_runtime(runtime.family) in runtimes()
 
 
-def test_advice_comes_from_the_runtime_then_its_family_then_the_generic_file(monkeypatch):
-    monkeypatch.setitem(find_runtime(GENERIC).advice, "a", "generic a")
-    monkeypatch.setitem(find_runtime(GENERIC).advice, "b", "generic b")
-    monkeypatch.setitem(find_runtime("llama.cpp").advice, "b", "family b")
-    monkeypatch.setitem(find_runtime("llama.cpp").advice, "c", "family c")
-    fork = Runtime("fork", "Fork", family="llama.cpp", advice={"c": "own c"})
-    assert [fork.advise(key) for key in "abcd"] == ["generic a", "family b", "own c", None]
-    assert find_runtime("Never heard of").advise("b") == "generic b"
-
-
 def test_a_runtimes_own_spelling_of_a_format_is_understood():
     assert (
         estimate("Llama-2-7B", "AWQ_Marlin", "rtx-4090", runtime="vLLM").deployment.quant.name == "AWQ-Int4"
     )
+
+
+def test_a_bare_width_is_mlxs_own_format_under_mlx_and_that_format_implies_mlx():
+    assert (
+        estimate("Llama-2-7B", "4bit", "apple-m4-max-40c", runtime="mlx-lm").deployment.quant.name
+        == "MLX-4bit"
+    )
+    assert decode(None, "MLX-4bit", "apple-m4-max-40c").expected_from == "healthy MLX runs on metal"
 
 
 def test_a_runtime_with_no_published_runs_says_so_and_is_judged_loosely():

@@ -61,6 +61,22 @@ def test_the_memory_fitted_sets_the_bandwidth_of_a_cpu_and_not_of_a_card():
     assert llama(host_memory="DDR5-4800 x1").decode == llama().decode
 
 
+def test_threads_speed_up_a_prompt_until_the_cores_run_out_and_decode_until_the_memory_does():
+    one, two, three, eight, sixteen, more = (llama(HOST, threads=count) for count in (1, 2, 3, 8, 16, 32))
+    assert 1.4 * one.decode.expected_tps < two.decode.expected_tps < three.decode.expected_tps
+    assert sixteen.decode.expected_tps < 1.15 * eight.decode.expected_tps
+    assert 1.3 * eight.prefill.expected_tps < sixteen.prefill.expected_tps == more.prefill.expected_tps
+    assert llama(HOST, threads=1, prefill_threads=8).prefill.expected_tps == eight.prefill.expected_tps
+
+
+def test_ffn_tensors_on_the_cpu_cost_less_than_their_whole_layers():
+    whole, ffn, layers = (
+        llama(host=HOST, **split).decode.expected_tps
+        for split in ({}, {"cpu_ffn_layers": 16}, {"cpu_layers": 16})
+    )
+    assert layers < ffn < whole / 3
+
+
 def test_the_expected_time_of_a_split_lies_between_the_gpus_and_the_hosts():
     gpu, split, cpu = (
         1 / each.decode.expected_tps for each in (llama(), llama(cpu_layers=16, host=HOST), llama(HOST))
