@@ -10,8 +10,11 @@ from estimator.device import Device
 from estimator.errors import EstimateError
 from estimator.memory import Memory, memory_needed
 from estimator.model import Model
+from estimator.obstacles import context_obstacles, hardware_obstacles
 from estimator.prediction import Prediction, estimate_phase
 from estimator.runtime import find_runtime
+from estimator.serving.batch import with_usual_split
+from estimator.serving.load import Load, Request, predict_loads
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class Estimate:
     prefill: Prediction
     decode: Prediction
     memory: Memory  # at the request's last token
+    load: Load | None  # with a concurrency
     kv_cache: bool
     calibration: Calibration = field(repr=False, compare=False)
 
@@ -31,6 +35,18 @@ class Estimate:
     def ttft_ms(self) -> float:
         """The expected time to the first token, with the model already loaded."""
         return 1000 * self.prefill.tokens / self.prefill.expected_tps
+
+    @property
+    def can_run(self) -> bool:
+        return not any(hardware_obstacles(self.deployment, self.memory))
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        context_tokens = self.depth + self.prompt_tokens + self.generated_tokens
+        return (
+            *hardware_obstacles(self.deployment, self.memory),
+            *context_obstacles(self.deployment, context_tokens),
+        )
 
 
 def estimate(
@@ -44,6 +60,7 @@ def estimate(
     sequences: int = 1,
     year: int | None = None,
     kv_cache: bool = True,
+    concurrency: float | None = None,
     catalog: Catalog | None = None,
     calibration: Calibration | None = None,
     **settings: Any,
@@ -56,15 +73,23 @@ def estimate(
         raise EstimateError(
             "Without a KV cache, no tokens are cached before the prompt: add the depth to the prompt."
         )
+    if concurrency is not None and not kv_cache:
+        raise EstimateError("A server under load is only predicted with a KV cache.")
     catalog, calibration = catalog or Catalog.bundled(), calibration or shipped()
     if isinstance(model, str):
         model = catalog.find_model(model).require()
     if isinstance(device, str):
-        device = _likeliest(catalog.find_device(device, backend=settings.get("backend")))
+        device = likeliest_device(catalog.find_device(device, backend=settings.get("backend")))
     if isinstance(settings.get("host"), str):
-        settings["host"] = _likeliest(catalog.find_device(settings["host"], backend="cpu"))
+        settings["host"] = likeliest_device(catalog.find_device(settings["host"], backend="cpu"))
     quant = find_runtime(settings.get("runtime")).spell_quant(quant)
     deployment = Deployment(model, catalog.find_quant(quant, model).require(), device, **settings)
+    load = None
+    if concurrency is not None:
+        if "split" not in settings:
+            deployment = with_usual_split(deployment)
+        request = Request(prompt_tokens, generated_tokens, depth)
+        (load,) = predict_loads(deployment, request, concurrency, year=year, calibration=calibration)
     return Estimate(
         deployment,
         prompt_tokens,
@@ -83,12 +108,13 @@ def estimate(
             kv_cache,
         ),
         memory_needed(deployment, depth + prompt_tokens + generated_tokens, sequences, kv_cache),
+        load,
         kv_cache,
         calibration,
     )
 
 
-def _likeliest(match: Match[Device]) -> Device:
+def likeliest_device(match: Match[Device]) -> Device:
     """A phone has no likeliest engine, so it needs its back end."""
     kinds = [device.kind for device in match.choices]
     return match.choices[0] if kinds and (kinds[0] != "cpu" or len(set(kinds)) == 1) else match.require()

@@ -40,7 +40,7 @@ def memory_needed(
     if sequences < 1:
         raise EstimateError(f"sequences is {sequences}: it must be 1 or more.")
     model, device, plan = deployment.model, deployment.device, plan_for(deployment)
-    weights = weights_stored_bytes(model, deployment.quant, deployment.real_weight_bytes)
+    weights = weights_stored_bytes(model, deployment.quant, plan.widths, deployment.real_weight_bytes)
     cache = sequences * sequence_bytes(deployment, context_tokens) * kv_cache
     rows = (plan.stated_micro_batch or USUAL_MICRO_BATCH) if kv_cache else context_tokens * sequences
     buffers = _buffer_bytes(plan, rows, context_tokens, sequences)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from estimator.layers import Attention, LayerKind, Matrix, Mixture, Mlp, Recurrent
@@ -31,6 +32,8 @@ class Operator:
     memory_ms: float
     bound: Literal["memory", "compute"]
     layers: int  # that have it; 0 for what follows the last
+    layer_ms: float | None  # in one of those
+    layer_share: float | None  # of the time of all layers, and so of the mean layer's
 
 
 class OperatorCost(NamedTuple):
@@ -44,6 +47,7 @@ class OperatorCost(NamedTuple):
     layers: int = 0
 
 
+@lru_cache(maxsize=64)  # a plan asks for the same ones on every device
 def operator_costs(model: Model, bits: Widths, value_bytes: int, cache_bytes: float) -> list[OperatorCost]:
     """`value_bytes` is the width of an activation; `cache_bytes` is one token's KV cache in one layer."""
     costs = _Costs(model, bits, value_bytes)

@@ -19,13 +19,15 @@ USUAL_MICRO_BATCH = 512
 # Published long prompts on mixtures nearly all raise it, as each expert sees few of a batch's tokens.
 USUAL_MIXTURE_MICRO_BATCH = 2048
 
+SERVER_RUNTIMES = ("vllm", "sglang", "tensorrt-llm")
+
 USABLE_PRECISIONS: dict[str, tuple[Precision, ...]] = {
     "fp32": ("fp32", "fp16"),  # matrix units take FP32 weights at reduced precision
     "fp16": ("fp16", "fp32"),
     "bf16": ("fp16", "fp32"),
     "int8": ("int8", "fp16", "fp32"),
     "fp8": ("fp8", "fp16", "fp32"),
-    "fp4": ("fp8", "int8", "fp16", "fp32"),
+    "fp4": ("fp4", "fp8", "int8", "fp16", "fp32"),
 }
 
 # The counts that each part's FLOPs, activations and stored bytes are multiplied by.
@@ -91,10 +93,7 @@ class Plan:
 
     def linear_peak(self, device: Device) -> tuple[str, float]:
         """The best precision and TFLOP/s that the weights' format can use."""
-        precision = self.deployment.quant.precision
-        if precision == "fp4" and device.architecture == "Blackwell" and device.fp8_tflops:
-            return "fp4", 2 * device.fp8_tflops
-        return best_peak(device, precision)
+        return best_peak(device, self.deployment.quant.precision)
 
 
 def best_peak(device: Device, precision: str) -> tuple[str, float]:
@@ -109,6 +108,9 @@ def plan_for(deployment: Deployment) -> Plan:
     backend = backends.spell_backend(deployment.backend) if deployment.backend else None
     runtime = find_runtime(deployment.runtime) if deployment.runtime else usual_runtime(quant, backend)
     backend = backend or runtime.usual_backend(device)
+    if quant.family == "mxfp4" and model.experts and runtime.name in SERVER_RUNTIMES:
+        # They load the checkpoint itself, in which all but the experts has 16 bits. A GGUF has 8.5.
+        quant = quant.model_copy(update={"layer_bits": 16, "head_bits": 16, "embedding_bits": 16})
     widths = weight_widths(model, quant, deployment.real_weight_bytes)
     cache_bytes = cache_bytes_per_token(deployment, model.attention[0])
     operators = operator_costs(model, widths, 4 if quant.precision == "fp32" else 2, cache_bytes)

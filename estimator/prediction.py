@@ -36,6 +36,7 @@ class Prediction:
     peak_tflops: float
     bandwidth_gb_s: float
     operators: tuple[Operator, ...]
+    layer_ms: float  # of the mean layer, at the ceiling
     arithmetic: tuple[str, ...]
     assumptions: tuple[str, ...]
     _find_nearest: Callable[[], tuple[PublishedRun, ...]] = field(repr=False, compare=False)
@@ -84,6 +85,7 @@ def estimate_phase(
         peak_tflops=plan.linear_peak(plan.device.fastest)[1] * devices_at_work,
         bandwidth_gb_s=plan.bandwidth_gb_s * devices_at_work,
         operators=operators,
+        layer_ms=sum(one.time_ms for one in operators if one.layers) / deployment.model.layers,
         arithmetic=arithmetic_lines(plan, workload, operators, speeds, devices_at_work, whose),
         assumptions=assumption_lines(plan, workload, calibration),
         _find_nearest=partial(nearest_runs, plan, workload),
@@ -96,6 +98,7 @@ def _operators(plan: Plan, limit: Roofline, steps: int) -> tuple[Operator, ...]:
     time_ms, compute_ms, memory_ms = (
         seconds[:, 0] * 1000 / steps for seconds in (limit.operator_s, limit.compute_s, limit.memory_s)
     )
+    in_layers_ms = time_ms @ [cost.layers > 0 for cost in plan.operators]
     return tuple(
         Operator(
             name=cost.name,
@@ -107,6 +110,8 @@ def _operators(plan: Plan, limit: Roofline, steps: int) -> tuple[Operator, ...]:
             memory_ms=float(memory_ms[row]),
             bound="memory" if memory_ms[row] >= compute_ms[row] else "compute",
             layers=cost.layers,
+            layer_ms=float(time_ms[row]) / cost.layers if cost.layers else None,
+            layer_share=float(time_ms[row] / in_layers_ms) if cost.layers else None,
         )
         for row, cost in enumerate(plan.operators)
     )

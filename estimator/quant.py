@@ -81,10 +81,10 @@ def weight_widths(model: Model, quant: Quant, weight_bytes: int | None) -> Width
     return Widths(*(bits * weight_bytes / nominal_bytes for bits in nominal))
 
 
-def weights_stored_bytes(model: Model, quant: Quant, weight_bytes: int | None) -> float:
+def weights_stored_bytes(model: Model, quant: Quant, widths: Widths, weight_bytes: int | None) -> float:
     """What the weights take in memory."""
     if weight_bytes is not None:
         return weight_bytes
     if quant.file_bits is not None:
         return model.parameters * quant.file_bits / 8
-    return weight_widths(model, quant, None).stored_bytes(model)
+    return widths.stored_bytes(model)

@@ -36,16 +36,27 @@ class Roofline:
 
 
 def roofline(plan: Plan, workload: Workload) -> Roofline:
-    deployment, device = plan.deployment, plan.device.fastest
+    counts, busy = ceiling_counts(plan, workload), busy_stages(plan, workload)
+    compute_s, memory_s, operator_s = operator_seconds(plan, counts)
+    return Roofline(counts, compute_s / busy, memory_s / busy, operator_s / busy, busy)
+
+
+def ceiling_counts(plan: Plan, workload: Workload) -> Floats:
+    """Counts × workloads: the least work that any runtime does."""
+    deployment = plan.deployment
     # An unknown micro-batch may be the whole prompt, which reads the weights once.
     micro_batch = plan.stated_micro_batch or np.inf
     is_padded, routing = deployment.graph_tokens is not None, LEAST_ROUTING_EXPONENTS[workload.phase]
-    counted = count(deployment.model, workload, micro_batch, is_padded, routing)
+    counts = count(deployment.model, workload, micro_batch, is_padded, routing)
     if workload.phase == "prefill" and workload.kv_cache:
         needed = 1 - deployment.model.skippable_share
-        counted = counted._replace(rows=needed * counted.rows, pairs=needed * counted.pairs)
-    counts = np.array(counted)
+        counts = counts._replace(rows=needed * counts.rows, pairs=needed * counts.pairs)
+    return np.array(counts)
 
+
+def operator_seconds(plan: Plan, counts: Floats) -> tuple[Floats, Floats, Floats]:
+    """Operators × workloads: the time to compute, the time to move the bytes, and the least time."""
+    device = plan.device.fastest
     peaks = _operator_peaks(plan, device)
     device_share = (1 - plan.host_share) / plan.tensor_ways
     moved_bytes = plan.stored_bytes + plan.activation_bytes
@@ -64,8 +75,7 @@ def roofline(plan: Plan, workload: Workload) -> Roofline:
         operator_s += np.maximum(host_compute_s, host_memory_s)
         compute_s += host_compute_s
         memory_s += host_memory_s
-    busy = busy_stages(plan, workload)
-    return Roofline(counts, compute_s / busy, memory_s / busy, operator_s / busy, busy)
+    return compute_s, memory_s, operator_s
 
 
 def busy_stages(plan: Plan, workload: Workload) -> Floats:

@@ -1,5 +1,6 @@
 """roofwatch calibrate."""
 
+import json
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -24,6 +25,12 @@ FIGURES = (
     ),
 )
 
+LOAD_COLUMNS = (
+    doc.Column("Load on a server, one GPU left out"),
+    *(doc.Column(title, "count") for title in ("Tests", "Set-ups", "GPUs")),
+    *(doc.Column(title, "percent") for title in ("Median error", "In range")),
+)
+
 
 def calibrate(
     validate: Annotated[
@@ -38,7 +45,10 @@ def calibrate(
     from estimator.calibration import accuracy, refit
     from estimator.calibration.coefficients import FILE, shipped
     from estimator.calibration.published import published_runs, read_runs
+    from estimator.serving import steps
+    from estimator.serving.fit import refit_servers
 
+    loads: list[dict[str, object]] = []
     if validate:
         runs = read_runs(validate)
         outcomes = refit.outcomes_of(runs, shipped())
@@ -46,9 +56,12 @@ def calibrate(
     else:
         calibration, outcomes = refit.refit(published_runs())
         method = f"Cross-validated in {refit.FOLDS} folds by device: no run's own device was in its fit."
+        factors, by_load = refit_servers()
+        loads = [{"load": load} | asdict(figures) for load, figures in by_load.items()]
         if write:
+            steps.FILE.write_text(json.dumps(factors, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
             FILE.write_text(calibration.as_json(), encoding="utf-8")
-            output.complain(f"Wrote {FILE}.")
+            output.complain(f"Wrote {FILE} and {steps.FILE}.")
     groups = [
         {"group": name} | asdict(figures) for name, figures in accuracy.accuracy_by_group(outcomes).items()
     ]
@@ -63,9 +76,11 @@ def calibrate(
             ("accuracy", ["Runtime", "Back end", "Phase"], rows),
         )
     ]
+    if loads:
+        tables.append(doc.Table("load-tests", LOAD_COLUMNS, [list(row.values()) for row in loads]))
     output.answer(
         lambda: doc.Document("Calibration", [doc.Text(method), *tables]),
-        lambda: {"accuracy": rows, "groups": groups},
+        lambda: {"accuracy": rows, "groups": groups, "load_tests": loads},
         as_json,
         as_markdown,
     )
