@@ -63,7 +63,8 @@ def test_json_keys(roofwatch, store_path, tmp_path):
             ("check", mixed, *ON_TWO_MI60),
             ("ingest", MI60_LOG, ROOT / "pyproject.toml"),
             ("compare", "qnn-before", mixed),
-            ("estimate", *ON_TWO_MI60),
+            ("estimate", *ON_TWO_MI60, "--concurrency=2"),
+            ("plan", "--model=Llama-3-70B", "--vendor=Apple"),
             *((name,) for name in ("changes", "devices", "models", "logs", "reparse")),
         )
     }
@@ -74,6 +75,9 @@ def test_json_keys(roofwatch, store_path, tmp_path):
         "prediction": estimated["decode"],
         "operator": estimated["decode"]["operators"][0],
         "memory": estimated["memory"],
+        "predicted load": estimated["load"],
+        "option": answers["plan"]["options"][0],
+        "unfit": answers["plan"]["unfit"][0],
         "comparison": answers["compare"]["comparisons"][0],
         "change": answers["changes"]["changes"][0],
         "unmatched": answers["compare"]["unmatched"][0],

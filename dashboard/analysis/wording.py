@@ -41,6 +41,8 @@ def rate(tokens_per_s: float | None) -> str:
 def percent(share: float | None) -> str:
     if share is None or not math.isfinite(share):
         return MISSING
+    if 0 < share < 1e-4:
+        return "under 0.01%"
     return f"{share:.0%}" if abs(share) >= 0.0995 else f"{share * 100:.2g}%"
 
 
@@ -48,7 +50,16 @@ def duration(seconds: float) -> str:
     for unit, size_s in (("h", 3600), ("min", 60), ("s", 1)):
         if seconds >= 2 * size_s:
             return f"{figure(seconds / size_s)} {unit}"
-    return f"{figure(seconds * 1000)} ms"
+    for unit, size_s in (("ms", 1e-3), ("µs", 1e-6)):
+        if seconds >= size_s or not seconds:
+            return f"{figure(seconds / size_s)} {unit}"
+    return f"{figure(seconds * 1e9)} ns"
+
+
+def amount(value: float) -> str:
+    """With a metric prefix, as 117 M."""
+    power = min(int(math.log10(max(value, 1))) // 3, 6)
+    return f"{figure(value / 1000**power)} {' kMGTPE'[power]}".strip()
 
 
 def counted(count: int, noun: str) -> str:

@@ -7,7 +7,8 @@ from typer import Option
 
 from dashboard.analysis.planning.estimating import estimate_named
 from dashboard.cli import options, output
-from dashboard.reports.planning.estimates import estimates_data, estimates_document
+from dashboard.reports.planning.estimates import estimates_document
+from dashboard.reports.planning.estimates_data import estimates_data
 from dashboard.user_data.user_catalog import UserCatalog
 from estimator import Model
 
@@ -23,23 +24,30 @@ def estimate(
     generated_tokens: Annotated[int, Option(help="Of one sequence.")] = 128,
     depth: Annotated[int, Option(help="Tokens already cached before the prompt.")] = 0,
     sequences: Annotated[int, Option(help="How many run in one batch.")] = 1,
+    concurrency: Annotated[int | None, Option(help="Predict a server with this many clients.")] = None,
+    kv_cache: Annotated[bool, Option(help="Without it: one pass, with logits for every token.")] = True,
+    threads: Annotated[int | None, Option(help="Of the CPU, as -t.")] = None,
     micro_batch: Annotated[int | None, Option(help="Tokens of the prompt in one pass, as -ub.")] = None,
     graph_tokens: Annotated[int | None, Option(help="N of a Qualcomm AR-N prefill graph.")] = None,
-    cache_type: Annotated[str | None, Option(help="Of the KV cache, such as f16 or q8_0.")] = None,
+    cache_type: Annotated[str | None, Option(help="Of the KV cache, such as f16, q8_0 or fp8.")] = None,
     flash_attention: Annotated[bool | None, Option(help="Taken to be on unless you say.")] = None,
     split: Annotated[
-        Literal["layer", "tensor"], Option(help="How several devices share the model.")
-    ] = "layer",
+        Literal["layer", "tensor"] | None,
+        Option(
+            help="How several devices share the model. By layer; for vLLM and its kin under load, by tensor."
+        ),
+    ] = None,
     cpu_layers: Annotated[int, Option(help="Layers left on the CPU.")] = 0,
     cpu_expert_layers: Annotated[int, Option(help="Layers whose experts are left on the CPU.")] = 0,
     host: Annotated[str | None, Option(help="The CPU that runs those.")] = None,
+    host_memory: options.HostMemory = None,
     db: options.Db = None,
     as_json: options.Json = False,
     as_markdown: options.Markdown = False,
     html_file: options.HtmlFile = None,
 ) -> None:
     """Predict speed and memory without a log."""
-    known, described = UserCatalog.of(options.store_at(db)), _in_file(model) or model
+    known, described = UserCatalog.of(options.store_at(db)), model_in_path(model) or model
     estimates = [
         estimate_named(
             known,
@@ -62,6 +70,10 @@ def estimate(
             cpu_layers=cpu_layers,
             cpu_expert_layers=cpu_expert_layers,
             host=host,
+            host_memory=host_memory,
+            threads=threads,
+            concurrency=concurrency,
+            kv_cache=kv_cache,
         )
         for name in device
     ]
@@ -71,10 +83,11 @@ def estimate(
         as_json,
         as_markdown,
         html_file,
+        unfold=True,
     )
 
 
-def _in_file(name: str) -> Model | None:
+def model_in_path(name: str) -> Model | None:
     if not (path := Path(name)).is_file():
         return None
     from dashboard.analysis.identity.model_files import model_in_file

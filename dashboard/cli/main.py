@@ -20,6 +20,7 @@ COMMANDS = {
     "changes": "changes",
     "triage": "changes",
     "estimate": "estimate",
+    "plan": "plan",
     "devices": "catalog",
     "models": "catalog",
     "probe": "catalog",

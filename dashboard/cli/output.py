@@ -29,6 +29,7 @@ def answer(
     as_json: bool,
     as_markdown: bool = False,
     html_file: Path | None = None,
+    unfold: bool = False,
 ) -> None:
     """A command's result, in the form that was asked for."""
     if html_file:
@@ -40,7 +41,7 @@ def answer(
 
         _write(markdown.as_markdown(document()).encode(errors="replace"))
     else:
-        show(*document().blocks)
+        show(*document().blocks, unfold=unfold)
 
 
 def write_report(document: doc.Document, html_file: Path) -> None:

@@ -13,13 +13,15 @@ from dashboard.analysis import wording
 Tone = Literal["good", "info", "warning", "critical"]
 TONE_WORDS: dict[Tone, str] = {"good": "OK", "info": "Note", "warning": "Warning", "critical": "Critical"}
 
-CellKind = Literal["text", "count", "figure", "percent", "change", "time", "link"]
+CellKind = Literal["text", "count", "figure", "percent", "change", "duration", "amount", "time", "link"]
 _SPELLINGS: dict[CellKind, Callable[[Any], str]] = {
     "text": str,
     "count": "{:,.0f}".format,
     "figure": wording.figure,
     "percent": wording.percent,
     "change": "{:+.1%}".format,
+    "duration": lambda time_ms: wording.duration(time_ms / 1000),
+    "amount": wording.amount,
     "time": "{:%Y-%m-%d %H:%M}".format,
 }
 
@@ -76,7 +78,7 @@ class Column:
 
     @property
     def is_number(self) -> bool:
-        return self.kind in ("count", "figure", "percent", "change")
+        return self.kind in ("count", "figure", "percent", "change", "duration", "amount")
 
     def spell(self, cell: Any) -> str:
         return wording.MISSING if cell is None or cell != cell else _SPELLINGS[self.kind](cell)

@@ -1,5 +1,6 @@
 """The Estimate page: speed and memory without a log."""
 
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -7,17 +8,19 @@ import streamlit as st
 from dashboard.analysis.errors import USER_ERRORS
 from dashboard.analysis.identity.model_files import model_in_file
 from dashboard.analysis.planning.estimating import estimate_named
-from dashboard.reports.planning.estimates import estimates_document
+from dashboard.reports.planning.estimates import answer_blocks, detail_blocks, estimates_document
 from dashboard.reports.render.markdown import inert
 from dashboard.user_data.user_catalog import UserCatalog, save_beside_namesakes
-from dashboard.views import blocks, links, sharing, state
+from dashboard.views import actions, blocks, links, sharing, state
 from estimator import Model
 from estimator.backends import ENGINES
 from estimator.quant import CACHE_BITS
+from estimator.runtime import runtimes
 
 USUAL_MODEL, USUAL_QUANT, USUAL_DEVICES = "Llama-3.1-8B", "Q4_K_M", ("rtx-4090", "apple-m4-max-40c")
 MOST_DEVICES = 8  # one colour each
 MOST_TOKENS = 10_000_000
+NO_CACHE = "none"
 
 
 def show() -> None:
@@ -39,8 +42,9 @@ def show() -> None:
     document = estimates_document(estimates) if estimates else None
     with top:
         sharing.header("Estimate", (lambda: document) if document else None)
+        blocks.draw(answer_blocks(estimates))
     if document:
-        blocks.draw(document.blocks)
+        blocks.draw(detail_blocks(estimates))
     else:
         st.info("Choose a model, a quantisation and at least one device.")
 
@@ -90,18 +94,23 @@ def _offer_to_save(model: Model) -> None:
         name = st.text_input(
             "A link cannot hold a file. Save it to the catalog as", model.name, 200, width=360
         )
-        if st.button("Save", disabled=not (name.strip() and state.is_trusted())):
-            named = model.model_copy(update={"name": name.strip()})
-            links.set_parameter("model", [save_beside_namesakes(state.writable_store(), named)])
-            state.changed("Saved the model.")
+        write = actions.Write(
+            run=partial(save_beside_namesakes, model=model.model_copy(update={"name": name.strip()})),
+            done="Saved the model.",
+            then=lambda saved_as: links.set_parameter("model", [saved_as]),
+        )
+        actions.button(
+            "Save", "save-model", lambda: write, disabled=not (name.strip() and state.is_trusted())
+        )
 
 
 def _workload() -> dict[str, Any]:
-    sizes = {
+    sizes: dict[str, tuple[str, int | None, int]] = {
         "prompt_tokens": ("Prompt (tokens)", 512, 1),
         "generated_tokens": ("Generated (tokens)", 128, 1),
         "depth": ("Depth (tokens)", 0, 0),
         "sequences": ("Sequences", 1, 1),
+        "concurrency": ("Clients of a server", None, 1),
         "device_count": ("Devices of each kind", 1, 1),
     }
     return {
@@ -122,12 +131,19 @@ def _settings(known: UserCatalog) -> dict[str, Any]:
 
     hosts = {device.id: device.name for device in known.catalog.devices if device.kind == "cpu"}
     with st.expander("Settings", type="compact"):
-        places = iter([*st.columns(4), *st.columns(5)])
+        places = iter(
+            [place for count in (4, 4, 4) for place in st.columns(count, vertical_alignment="bottom")]
+        )
+        runtime = choice("Runtime", "runtime", {runtime.name: runtime.title for runtime in runtimes()})
         backend = choice("Back end", "backend", {name: name for name in ENGINES})
-        cache_type = choice("KV cache", "cache_type", {name: name for name in CACHE_BITS})
+        cache_types = {name: name for name in CACHE_BITS} | {NO_CACHE: "None: logits for every token"}
+        cache = choice("KV cache", "cache_type", cache_types)
+        cache_type = None if cache == NO_CACHE else cache
         flash_attention = choice("Flash attention", "flash_attention", {"on": "On", "off": "Off"})
         return {
+            "runtime": runtime,
             "backend": backend,
+            "kv_cache": cache != NO_CACHE,
             "key_cache_type": cache_type,
             "value_cache_type": cache_type,
             "flash_attention": flash_attention and flash_attention == "on",
@@ -137,4 +153,13 @@ def _settings(known: UserCatalog) -> dict[str, Any]:
             "cpu_layers": number("Layers on the CPU", "cpu_layers"),
             "cpu_expert_layers": number("Layers with experts on the CPU", "cpu_expert_layers"),
             "host": choice("That CPU", "host", hosts),
+            "threads": number("CPU threads", "threads"),
+            "host_memory": next(places).text_input(
+                "System memory",
+                placeholder="DDR5-6000 x2",
+                max_chars=60,
+                key="host_memory",
+                bind="query-params",
+            )
+            or None,
         }

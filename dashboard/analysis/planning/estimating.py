@@ -6,17 +6,19 @@ import numpy as np
 
 from dashboard.user_data.user_catalog import UserCatalog
 from estimator import Estimate, Model, estimate
+from estimator.serving.load import Request, predict_loads
 from estimator.speeds import predict
 from ingest.errors import UnusableInput
 
 PROMPT_LENGTHS = 2 ** np.arange(0, 16)
 DEPTHS = np.linspace(0, 1, 17)
+CLIENTS = 2 ** np.arange(0, 11)
 LEAST_CURVE_DEPTH = 32_768
 
 
 class CurvePoint(NamedTuple):
     device: str
-    tokens: float  # the prompt's length, or the context
+    tokens: float  # the prompt's length, the context or the clients
     ceiling_tps: float
     expected_tps: float
     expected_low_tps: float
@@ -45,6 +47,17 @@ def prefill_over_length(estimated: Estimate) -> list[CurvePoint]:
 def decode_over_depth(estimated: Estimate) -> list[CurvePoint]:
     depths = np.rint(DEPTHS * max(LEAST_CURVE_DEPTH, estimated.depth + estimated.prompt_tokens))
     return _points(estimated, depths, predict(estimated.deployment, "decode", 1, depths, estimated.sequences))
+
+
+def output_over_clients(estimated: Estimate) -> list[CurvePoint]:
+    request = Request(estimated.prompt_tokens, estimated.generated_tokens, estimated.depth)
+    return [
+        CurvePoint(
+            estimated.deployment.device.name,
+            *(getattr(load, name) for name in ("concurrency", *CurvePoint._fields[2:])),
+        )
+        for load in predict_loads(estimated.deployment, request, CLIENTS)
+    ]
 
 
 def _points(estimated: Estimate, tokens: Any, speeds: object) -> list[CurvePoint]:

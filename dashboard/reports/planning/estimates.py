@@ -1,107 +1,174 @@
-"""Estimates for one or more devices side by side, as a document and as JSON."""
+"""Estimates for one or more devices side by side."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict
-from functools import partial
 from typing import Any
 
-from dashboard.analysis.planning.estimating import CurvePoint, decode_over_depth, prefill_over_length
-from dashboard.analysis.wording import counted, figure
+from dashboard.analysis.planning import estimating
+from dashboard.analysis.wording import counted, duration, figure, rate
 from dashboard.reports import document as doc
-from estimator import Estimate, Model, Prediction
+from dashboard.reports.planning.operators import operator_blocks
+from estimator import Estimate, Model
+from estimator.deployment import Deployment
+from estimator.obstacles import devices_title
+from estimator.serving.load import load_assumptions
 
-PREDICTION_KEYS = ("ceiling_tps", "expected_tps", "expected_low_tps", "expected_high_tps", "bound")
-
-
-def estimates_data(estimates: Sequence[Estimate]) -> dict[str, Any]:
-    """The first device's figures, with the other devices' under `others`."""
-    first, *others = map(_estimate_data, estimates)
-    return first | {"others": others}
-
-
-def _estimate_data(estimated: Estimate) -> dict[str, Any]:
-    def phase(prediction: Prediction) -> dict[str, Any]:
-        return {key: getattr(prediction, key) for key in (*PREDICTION_KEYS, "arithmetic", "assumptions")} | {
-            "operators": list(map(asdict, prediction.operators)),
-            "nearest": prediction.nearest,
-        }
-
-    deployment = estimated.deployment
-    return {
-        "model": deployment.model.name,
-        "quant": deployment.quant.name,
-        "device": deployment.device.name,
-        "device_count": deployment.device_count,
-        "prefill": phase(estimated.prefill),
-        "decode": phase(estimated.decode),
-        "ttft_ms": estimated.ttft_ms,
-        "memory": estimated.memory.model_dump(exclude={"note"}),
-    }
+SETTING_WORDS = {
+    "runtime": "{}",
+    "backend": "{} back end",
+    "key_cache_type": "{} KV cache",
+    "micro_batch": "micro-batch of {:,}",
+    "graph_tokens": "AR-{} graph",
+    "cpu_layers": "{} layers on the CPU",
+    "cpu_expert_layers": "experts of {} layers on the CPU",
+    "host_memory": "{} memory",
+    "threads": "{} threads",
+}
+LIMITS = {"clients": "", "kv cache": "the KV cache", "batch limit": "the server's batch limit"}
 
 
 def estimates_document(estimates: Sequence[Estimate]) -> doc.Document:
-    first = estimates[0]
-    title = f"{first.deployment.model.name} {first.deployment.quant.name}"
-    workload = (
-        f"A prompt of {counted(first.prompt_tokens, 'token')}"
-        + (f" after {first.depth:,} cached ones" if first.depth else "")
-        + f", then {first.generated_tokens:,} generated"
-        + (f", in each of {first.sequences:,} sequences; speeds are totals." if first.sequences > 1 else ".")
-    )
     return doc.Document(
-        f"Estimate: {title}",
-        [
-            doc.Text(f"{_size(first.deployment.model)}. {workload}", lead=f"{title}."),
-            *(
-                doc.Card(
-                    "warning",
-                    f"It does not fit on {_device_title(estimated)}, so these speeds are out of reach.",
-                )
-                for estimated in estimates
-                if estimated.memory.fits is False
-            ),
-            _speeds(estimates),
-            _memory(estimates),
-            *_curves(estimates, prefill_over_length, "Prefill over prompt length", "Prompt (tokens)"),
-            *_curves(estimates, decode_over_depth, "Decode over context", "Context (tokens)"),
-            *(
-                block
-                for estimated in estimates
-                for block in _details(estimated, is_alone=len(estimates) == 1)
-            ),
-        ],
+        f"Estimate: {_title(estimates[0])}", [*answer_blocks(estimates), *detail_blocks(estimates)]
     )
 
 
-def _size(model: Model) -> str:
+def answer_blocks(estimates: Sequence[Estimate]) -> Iterator[doc.Block]:
+    possible = [estimated for estimated in estimates if estimated.can_run]
+    if possible:
+        best = max(possible, key=lambda one: (one.load or one.decode).expected_tps)
+        lead = f"{_title(best)} {'is fastest ' * (len(possible) > 1)}on {devices_title(best.deployment)}:"
+        yield doc.Text(_answer(best), lead=lead)
+    for warning in dict.fromkeys(warning for estimated in estimates for warning in estimated.warnings):
+        yield doc.Card("warning", warning)
+
+
+def detail_blocks(estimates: Sequence[Estimate]) -> Iterator[doc.Block]:
+    first, possible = estimates[0], [estimated for estimated in estimates if estimated.can_run]
+    yield doc.Text(
+        f"{model_size(first.deployment.model)}. {_workload(first)}{_settings(first.deployment)}", muted=True
+    )
+    if possible and first.load:
+        yield _bars(
+            possible, "load", f"Output for {counted(round(first.load.concurrency), 'client')}", "Decode"
+        )
+        yield _loads(possible)
+        yield _curves(possible, estimating.output_over_clients, "Output over clients", "Clients")
+        yield doc.Heading("One request on an idle server" if first.sequences == 1 else "One batch")
+    elif possible:
+        yield from (_bars(possible, phase.lower(), phase, phase) for phase in ("Decode", "Prefill"))
+    if len(possible) < len(estimates):
+        yield doc.Text("Where it cannot run, the speeds below are out of reach.", muted=True)
+    yield from (_speeds(estimates), _memory(estimates))
+    if possible and first.kv_cache:
+        yield _curves(
+            possible, estimating.prefill_over_length, "Prefill over prompt length", "Prompt (tokens)"
+        )
+        yield _curves(possible, estimating.decode_over_depth, "Decode over context", "Context (tokens)")
+    yield doc.Heading("Where the time goes")
+    for estimated in estimates:
+        for prediction in (estimated.prefill, estimated.decode):
+            title = f"{prediction.phase.capitalize()} on {devices_title(estimated.deployment)}"
+            blocks = [
+                *operator_blocks(prediction),
+                doc.Folded("Arithmetic", [doc.Bullets(prediction.arithmetic)]),
+            ]
+            yield from (
+                [doc.Text("", lead=title), *blocks] if len(estimates) == 1 else [doc.Folded(title, blocks)]
+            )
+    yield doc.Heading("What this rests on")
+    yield doc.Folded("Assumptions", [doc.Bullets(_assumptions(estimates))])
+    nearest = (str(run) for one in estimates for run in (*one.prefill.nearest, *one.decode.nearest))
+    yield doc.Folded("Nearest published runs", [doc.Bullets(list(dict.fromkeys(nearest)))])
+
+
+def model_size(model: Model) -> str:
     active = f", {figure(model.active_parameters / 1e9)} B of them active" if model.experts else ""
     return f"{figure(model.parameters / 1e9)} B parameters{active}"
 
 
-def _device_title(estimated: Estimate) -> str:
-    count = estimated.deployment.device_count
-    return (f"{count} × " if count > 1 else "") + estimated.deployment.device.name
+def _title(estimated: Estimate) -> str:
+    return f"{estimated.deployment.model.name} {estimated.deployment.quant.name}"
+
+
+def _answer(estimated: Estimate) -> str:
+    if load := estimated.load:
+        limit = f" Only {load.batch:,.0f} run at once, because of {LIMITS[load.limited_by]}."
+        return (
+            f"about {rate(load.expected_tps)} for {counted(round(load.concurrency), 'client')}. Each gets "
+            f"{rate(1000 / load.tpot_ms)}, after {duration(load.ttft_ms / 1000)} for its first token."
+        ) + limit * (load.limited_by != "clients")
+    return (
+        f"about {rate(estimated.decode.expected_tps)} in decode and {figure(estimated.prefill.expected_tps)} in "
+        f"prefill. The first token comes after {duration(estimated.ttft_ms / 1000)}, and it needs "
+        f"{figure(estimated.memory.total_gb)} GB."
+    )
+
+
+def _workload(estimated: Estimate) -> str:
+    return (
+        f"A prompt of {counted(estimated.prompt_tokens, 'token')}"
+        + (f" after {estimated.depth:,} cached ones" if estimated.depth else "")
+        + f", then {estimated.generated_tokens:,} generated"
+        + (
+            f", in each of {estimated.sequences:,} sequences; speeds are totals."
+            if estimated.sequences > 1
+            else "."
+        )
+        + " No KV cache: a pass gives logits for every token, and each new token takes a whole pass."
+        * (not estimated.kv_cache)
+    )
+
+
+def _settings(deployment: Deployment) -> str:
+    """Those that were chosen. The rest are among the assumptions."""
+    chosen = [
+        words.format(value) for name, words in SETTING_WORDS.items() if (value := getattr(deployment, name))
+    ]
+    if deployment.flash_attention is not None:
+        chosen.append(f"flash attention {'on' if deployment.flash_attention else 'off'}")
+    if deployment.device_count > 1:
+        chosen.append(f"split by {deployment.split}")
+    if deployment.host:
+        chosen.append(f"{deployment.host.name} as the host")
+    return f" Settings: {', '.join(chosen)}." if chosen else ""
+
+
+def _assumptions(estimates: Sequence[Estimate]) -> list[str]:
+    """Each once. One that does not hold for every device names those that it holds for."""
+    devices: dict[str, dict[str, None]] = {}
+    for estimated in estimates:
+        of_load = load_assumptions(estimated.deployment) if estimated.load else ()
+        for line in (*of_load, *estimated.prefill.assumptions, *estimated.decode.assumptions):
+            devices.setdefault(line, {})[estimated.deployment.device.name] = None
+    count = len({estimated.deployment.device.name for estimated in estimates})
+    return [
+        line if len(names) == count or all(name in line for name in names) else f"{', '.join(names)}: {line}"
+        for line, names in devices.items()
+    ]
+
+
+def _range(speeds: Any) -> str:
+    return f"{figure(speeds.expected_low_tps)} to {figure(speeds.expected_high_tps)}"
+
+
+SPEED_COLUMNS = (
+    doc.Column("Expected (tokens/s)", "figure"),
+    doc.Column("80% range (tokens/s)"),
+    doc.Column("Ceiling (tokens/s)", "figure"),
+)
 
 
 def _speeds(estimates: Sequence[Estimate]) -> doc.Table:
-    columns = [
-        doc.Column("Phase"),
-        doc.Column("Device"),
-        doc.Column("Expected (tokens/s)", "figure"),
-        doc.Column("80% range (tokens/s)"),
-        doc.Column("Ceiling (tokens/s)", "figure"),
-        doc.Column("Bound by"),
+    columns = [doc.Column("Phase"), doc.Column("Device"), *SPEED_COLUMNS, doc.Column("Bound by")]
+    columns += [
+        doc.Column("First token, or a step", "duration"),
         doc.Column("Attention (of ceiling time)", "percent"),
     ]
     rows = [
         [
-            prediction.phase.capitalize(),
-            _device_title(estimated),
-            prediction.expected_tps,
-            f"{figure(prediction.expected_low_tps)} to {figure(prediction.expected_high_tps)}",
-            prediction.ceiling_tps,
-            prediction.bound,
-            prediction.attention_share,
+            *(phase.capitalize(), devices_title(estimated.deployment)),
+            *(prediction.expected_tps, _range(prediction), prediction.ceiling_tps, prediction.bound),
+            *(1000 * prediction.tokens / prediction.expected_tps, prediction.attention_share),
         ]
         for phase in ("prefill", "decode")
         for estimated in estimates
@@ -110,68 +177,77 @@ def _speeds(estimates: Sequence[Estimate]) -> doc.Table:
     return doc.Table("speeds", columns, rows)
 
 
-def _memory(estimates: Sequence[Estimate]) -> doc.Table:
-    figures = ("Time to first token (ms)", "Weights (GB)", "KV cache (GB)", "Device memory (GB)")
-    columns = [doc.Column("Device"), *(doc.Column(title, "figure") for title in figures), doc.Column("Fits")]
+def _loads(estimates: Sequence[Estimate]) -> doc.Table:
+    columns = [
+        doc.Column("Device"),
+        *SPEED_COLUMNS,
+        doc.Column("TPOT", "duration"),
+        doc.Column("TTFT", "duration"),
+    ]
+    columns += [doc.Column("Running at once", "count"), doc.Column("Limited by")]
     rows = [
         [
-            _device_title(estimated),
-            estimated.ttft_ms,
-            memory.weights_gb,
-            memory.kv_cache_gb,
-            memory.capacity_gb,
-            memory.note,
+            *(devices_title(estimated.deployment), load.expected_tps, _range(load), load.ceiling_tps),
+            *(load.tpot_ms, load.ttft_ms, load.batch, LIMITS[load.limited_by]),
         ]
         for estimated in estimates
-        for memory in [estimated.memory]
+        if (load := estimated.load)
     ]
-    return doc.Table("memory", columns, rows)
+    return doc.Table("load", columns, rows).without_empty_columns()
+
+
+def _memory(estimates: Sequence[Estimate]) -> doc.Table:
+    cache = "KV cache and state" if estimates[0].deployment.model.recurrent else "KV cache"
+    titles = {
+        "weights_gb": "Weights",
+        "kv_cache_gb": cache,
+        "buffers_gb": "Work buffers",
+        "total_gb": "Total",
+    }
+    titles |= {"capacity_gb": "Device memory", "host_gb": "On the host"}
+    columns = [doc.Column(f"{title} (GB)", "figure") for title in titles.values()]
+    rows = [
+        [
+            devices_title(one.deployment),
+            *(getattr(one.memory, key) or None for key in titles),
+            one.memory.note,
+        ]
+        for one in estimates
+    ]
+    return doc.Table(
+        "memory", [doc.Column("Device"), *columns, doc.Column("Fits")], rows
+    ).without_empty_columns()
+
+
+def _bars(estimates: Sequence[Estimate], part: str, title: str, phase: str) -> doc.Chart:
+    def draw() -> Any:
+        from dashboard.reports.charts.speed_bars import Bar, speed_bars
+        from dashboard.reports.charts.style import PHASE_COLOURS
+
+        bars = [
+            Bar(
+                devices_title(one.deployment),
+                *(getattr(getattr(one, part), name) for name in Bar._fields[1:]),
+            )
+            for one in estimates
+        ]
+        return speed_bars(bars, title, PHASE_COLOURS[phase])
+
+    return doc.Chart(title, draw)
 
 
 def _curves(
     estimates: Sequence[Estimate],
-    curve: Callable[[Estimate], list[CurvePoint]],
+    curve: Callable[[Estimate], list[estimating.CurvePoint]],
     title: str,
-    tokens_title: str,
-) -> Iterator[doc.Block]:
+    x_title: str,
+) -> doc.Chart:
     def draw() -> Any:
         from dashboard.reports.charts.curves import speed_curves
 
         points = [point for estimated in estimates for point in curve(estimated)]
-        heading = {
-            "text": title,
-            "subtitle": "Line: expected. Band: 80% range. Dashes: ceiling.",
-            "subtitleColor": "gray",
-        }
-        return speed_curves(points, tokens_title, logarithmic=curve is prefill_over_length).properties(
-            title=heading
-        )
+        key = "Line: expected. Band: 80% range. Dashes: ceiling."
+        chart = speed_curves(points, x_title, logarithmic=curve is not estimating.decode_over_depth)
+        return chart.properties(title={"text": title, "subtitle": key, "subtitleColor": "gray"})
 
-    yield doc.Chart(title, draw)
-
-
-def _details(estimated: Estimate, is_alone: bool) -> Iterator[doc.Block]:
-    # These bring in Altair, which --json has no use for.
-    from dashboard.reports.charts.run import operator_chart
-    from dashboard.reports.runs.run import operator_table
-
-    yield doc.Heading(_device_title(estimated))
-    for prediction, work in ((estimated.prefill, "the whole prompt"), (estimated.decode, "one decode step")):
-        title = f"Operators of {work}"
-        chart = doc.Chart(title, partial(operator_chart, prediction, work))
-        blocks: list[doc.Block] = [doc.Bullets(prediction.arithmetic), chart, operator_table(prediction)]
-        yield from _under(title, blocks, is_alone)
-    yield doc.Text("", lead="Assumptions")
-    assumptions = (*estimated.prefill.assumptions, *estimated.decode.assumptions)
-    yield doc.Bullets(list(dict.fromkeys(assumptions)))
-    nearest: list[doc.Block] = [_nearest(estimated)]
-    title = "Nearest published runs"
-    yield from _under(title, nearest, is_alone)
-
-
-def _under(title: str, blocks: list[doc.Block], is_open: bool) -> list[doc.Block]:
-    return [doc.Text("", lead=title), *blocks] if is_open else [doc.Folded(title, blocks)]
-
-
-def _nearest(estimated: Estimate) -> doc.Bullets:
-    return doc.Bullets([str(run) for run in (*estimated.prefill.nearest, *estimated.decode.nearest)])
+    return doc.Chart(title, draw)

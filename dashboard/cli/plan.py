@@ -1,0 +1,69 @@
+"""roofwatch plan."""
+
+from typing import Annotated
+
+from typer import Option
+
+from dashboard.analysis.planning.options import Devices, Kind, Order, devices_for, models_for
+from dashboard.cli import options, output
+from dashboard.cli.estimate import model_in_path
+from dashboard.reports.planning.options import options_data, options_document
+from dashboard.user_data.user_catalog import UserCatalog
+from estimator.serving.sizing import Demand
+from ingest.errors import UnusableInput
+
+
+def plan(
+    model: options.Model = None,
+    device: Annotated[str | None, Option(help="In place of a model: list what runs well on this.")] = None,
+    quant: Annotated[str | None, Option(help="The weights' format. Default: the widest that fits.")] = None,
+    depth: Annotated[int, Option(help="Tokens of context for each user.")] = 4096,
+    users: Annotated[int, Option(help="How many are active at once.")] = 1,
+    prompt_tokens: Annotated[int, Option(help="New in each turn; the rest of the context is cached.")] = 512,
+    min_tps: Annotated[float | None, Option(help="The least decode speed for each user.")] = None,
+    max_devices: Annotated[int | None, Option(help="Of one kind. Default: 8, or 1 with --device.")] = None,
+    kind: Annotated[Kind | None, Option(help="Only such devices; soc is a chip with unified memory.")] = None,
+    vendor: Annotated[str | None, Option(help="Only this maker's devices.")] = None,
+    min_memory_gb: Annotated[float | None, Option(help="Of one device.")] = None,
+    max_memory_gb: Annotated[
+        float | None, Option(help="Of one device. With --device: what yours has.")
+    ] = None,
+    sort: Annotated[
+        Order | None, Option(help="After the fewest devices. Default: speed; with --device, size.")
+    ] = None,
+    runtime: options.Runtime = None,
+    cache_type: Annotated[str | None, Option(help="Of the KV cache, such as f16, q8_0 or fp8.")] = None,
+    db: options.Db = None,
+    as_json: options.Json = False,
+    as_markdown: options.Markdown = False,
+    html_file: options.HtmlFile = None,
+) -> None:
+    """List the devices that can serve a model, or the models that run well on a device."""
+    known = UserCatalog.of(options.store_at(db))
+    demand = Demand(
+        depth=depth,
+        users=users,
+        prompt_tokens=prompt_tokens,
+        quant=quant,
+        runtime=runtime,
+        cache_type=cache_type,
+        min_tps=min_tps,
+        max_devices=(1 if device else 8) if max_devices is None else max_devices,
+    )
+    if model and not device:
+        among = Devices(kind=kind, vendor=vendor, min_memory_gb=min_memory_gb, max_memory_gb=max_memory_gb)
+        found = devices_for(known, model_in_path(model) or model, demand, among, sort or "speed")
+    elif device and not model:
+        found = models_for(known, device, demand, max_memory_gb, sort or "size")
+    else:
+        raise UnusableInput(
+            "Give either --model or --device. For one model on one device, use `roofwatch estimate`."
+        )
+    output.answer(
+        lambda: options_document(found),
+        lambda: options_data(found),
+        as_json,
+        as_markdown,
+        html_file,
+        unfold=True,
+    )
