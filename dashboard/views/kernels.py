@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import streamlit as st
 
 from dashboard.analysis.kernels.benchmarks import Benchmark
-from dashboard.analysis.kernels.outline import Outline, baselines, outline_of, sweeps_by_axis
+from dashboard.analysis.kernels.outline import Outline, Subject, baselines, outline_of, sweeps_by_axis
 from dashboard.analysis.kernels.profiles import Profile
 from dashboard.reports.kernels import benchmarks as kernels
 from dashboard.views import links, state
@@ -24,7 +24,9 @@ NOTHING_HERE = (
 def show() -> None:
     top = st.container()
     workspace = state.workspace()
-    outline = outline_of(workspace, filters(("log", "device", "label", "commit"), table="kernels"))
+    selection = filters(("log", "device", "label", "commit"), table="kernels")
+    linked_ids = tuple(filter(None, map(st.query_params.get, ("kernel", "beside"))))
+    outline = outline_of(workspace, selection, linked_ids)
     titles = outline.titles(st.query_params.get("kernel"))
     kernel_id = links.choice("Benchmark or profile", "kernel", titles) if titles else None
     if kernel_id is None:
@@ -34,16 +36,23 @@ def show() -> None:
             offer_a_start(NOTHING_HERE)
         return
     subject = outline.holding[kernel_id]
-    alarms, notes = kernels.finding_blocks(workspace, outline, subject)
-    draw([*alarms, *kernels.findings_elsewhere(outline, subject)])
+    draw(kernels.older_logs_note(outline))
+    above = st.container()
     with st.container(horizontal=True):
-        focus = _pair(outline, subject) if isinstance(subject, Profile) else _sweep(subject, kernel_id)
-    draw([*kernels.figure_blocks(workspace, focus), *notes, *kernels.unjudged_of(subject)])
+        focus = _focus(outline, subject, kernel_id)
+    alarms, notes = kernels.finding_blocks(workspace, outline, focus.subject)
+    with above:
+        draw([*alarms, *kernels.findings_elsewhere(outline, subject)])
+    draw([*kernels.figure_blocks(workspace, focus), *notes, *kernels.unjudged_of(focus.subject)])
     with top:
         header(TITLE, lambda: kernels.focus_document(workspace, outline, focus))
 
 
-def _sweep(benchmark: Benchmark, kernel_id: str) -> kernels.Focus:
+def _focus(outline: Outline, subject: Subject, kernel_id: str) -> kernels.Focus:
+    other = _beside(outline, subject)
+    if isinstance(subject, Profile):
+        return kernels.Focus(subject, other=other if isinstance(other, Profile) else None)
+    benchmark = subject.beside(other) if isinstance(other, Benchmark) else subject
     sweep = None
     if by_axis := sweeps_by_axis(benchmark, kernel_id):
         sweeps = by_axis[_one_of("Sweep over", "over", by_axis)]
@@ -51,17 +60,18 @@ def _sweep(benchmark: Benchmark, kernel_id: str) -> kernels.Focus:
     return kernels.Focus(benchmark, sweep, _one_of("Baseline", "baseline", baselines(benchmark, sweep)))
 
 
-def _pair(outline: Outline, profile: Profile) -> kernels.Focus:
-    others, usual = outline.other_profiles(profile), outline.usual_other(profile)
-    if not others:
-        return kernels.Focus(profile)
-    if st.query_params.get("beside") == profile.first.id:
+def _beside(outline: Outline, subject: Subject) -> Subject | None:
+    others = outline.others_like(subject)
+    usual = outline.usual_other(subject) if isinstance(subject, Profile) else None
+    linked = st.query_params.get("beside")
+    if linked in outline.holding and linked not in others:
         links.set_parameter("beside", [])
+    if not others:
+        return None
     chosen = links.choice(
         "Beside", "beside", others, default=usual.first.id if usual else None, optional=not usual
     )
-    other = outline.holding.get(chosen or "")
-    return kernels.Focus(profile, other=other if isinstance(other, Profile) else None)
+    return outline.holding.get(chosen or "")
 
 
 def _one_of(label: str, parameter: str, options: Iterable[str]) -> str:

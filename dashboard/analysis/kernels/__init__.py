@@ -1,31 +1,35 @@
 """Kernel timings as benchmarks, sweeps and profiles, and the rules that judge them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from dataclasses import replace
 
 from dashboard.analysis.judging.findings import Finding, Unjudged
 from dashboard.analysis.kernels.rules import KERNEL_RULES
 from dashboard.analysis.kernels.study import Study
-from dashboard.analysis.kernels.timings import Timing
 from dashboard.analysis.wording import counted
 
-__all__ = ["KERNEL_RULES", "diagnose_kernels", "unjudged_kernels"]
+__all__ = ["KERNEL_RULES", "diagnose_kernels", "findings_in", "unjudged_kernels"]
 
 
-def diagnose_kernels(timings: Sequence[Timing]) -> list[Finding]:
-    """Alarms first. What several logs show alike is one finding, with the figures of the last."""
-    study = Study.of(timings)
+def findings_in(study: Study) -> list[Finding]:
+    """Each with the figures of its own log. Alarms first."""
+    findings = (finding for rule in KERNEL_RULES for finding in rule.findings(study))
+    return sorted(findings, key=lambda finding: finding.severity == "info")
+
+
+def diagnose_kernels(study: Study) -> list[Finding]:
+    """What several logs show alike is one finding, with the figures of the last."""
     alike: dict[tuple[str, str], list[Finding]] = defaultdict(list)
-    for rule in KERNEL_RULES:
-        for finding in rule.findings(study):
-            alike[finding.rule, finding.subject].append(finding)
-    return sorted(map(_merged, alike.values()), key=lambda finding: finding.severity == "info")
+    for finding in findings_in(study):
+        alike[finding.rule, finding.subject].append(finding)
+    return list(map(_merged, alike.values()))
 
 
-def unjudged_kernels(timings: Sequence[Timing]) -> list[Unjudged]:
-    study = Study.of(timings)
+def unjudged_kernels(study: Study) -> list[Unjudged]:
     counts: Counter[tuple[str, str, str]] = Counter()
+    if study.older_logs:
+        needs = "Only the newest are judged at once. Filter by log or date to see these."
+        counts[counted(study.older_logs, "older log"), "kernel timings", needs] = study.older_timings
     for rule in KERNEL_RULES:
         for gap in rule.unjudged(study):
             counts[gap.subject, gap.what, gap.needs] += gap.count
@@ -36,8 +40,11 @@ def _merged(findings: list[Finding]) -> Finding:
     *earlier, last = findings
     if not earlier:
         return last
+    covered = (
+        f"These figures are the newest log's. It is also seen in {counted(len(earlier), 'earlier one')}."
+    )
     return replace(
         last,
-        evidence=(*last.evidence, f"Also seen in {counted(len(earlier), 'earlier measurement')}."),
+        caveats=(covered, *last.caveats),
         kernel_ids=[kernel_id for finding in reversed(findings) for kernel_id in finding.kernel_ids],
     )

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from dashboard.analysis.kernels.points import Point
@@ -21,7 +21,10 @@ from ingest.parsers.kernels.vocabulary import (
 )
 
 _VARIANT_WORDS = IMPLEMENTATION_WORDS | DEVICE_WORDS | PRECISION_OF_WORD.keys()
+_FILLER_WORDS = frozenset(("test", "bench", "benchmark", "perf", "speed", "time"))
 _SIZE_IN_NAME = re.compile(r"(.+)_([0-9]{1,12})")
+
+_Parts = tuple[str, str, Params]  # of a test's name: its benchmark, variant and size
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +61,18 @@ class Benchmark:
 
     def telling_params(self, point: Point) -> Params:
         return {key: value for key, value in point.params.items() if key in self.varying}
+
+    def beside(self, other: "Benchmark") -> "Benchmark":
+        """Both as one, for two that nothing in their names marks as rivals."""
+        names = [each.name if self.name != other.name else each.first.log_name for each in (self, other)]
+        if names[0] == names[1]:
+            names = [f"{each.title}, {each.points[0].lines}" for each in (self, other)]
+        points = [
+            replace(point, variant=name if len(each.variants) == 1 else f"{name}: {point.variant}")
+            for name, each in zip(names, (self, other), strict=True)
+            for point in each.points
+        ]
+        return Benchmark(" and ".join(dict.fromkeys((self.name, other.name))), tuple(points))
 
 
 def titled(name: str, timing: Timing) -> str:
@@ -106,14 +121,16 @@ def _gather(timings: list[Timing]) -> list[Benchmark]:
     ]
 
 
-def _families(timings: list[Timing]) -> dict[str, tuple[str, str, Params]]:
+def _families(timings: list[Timing]) -> dict[str, _Parts]:
     """For each test's name: its benchmark, and the variant and size that the name itself holds.
 
-    `test_rope_custom` and `test_rope_naive` are one benchmark. So are `test_mm_128` and `test_mm_256`, and
-    the tests of one pytest-benchmark group unless they name different operators.
+    `test_rope_custom` and `test_rope_naive` are one benchmark. So are `test_mm_128` and `test_mm_256`; the
+    tests of one pytest-benchmark group; and `test_search_linear` and `test_search_binary`, if they have the
+    same parameters. Tests that name different operators never are.
     """
     groups = {timing.kernel.name: timing.kernel.group for timing in timings}
     parts = {name: _split_name(name) for name in groups}
+    parts |= _one_word_apart(timings, parts)
     of_stem: dict[str, list[str]] = defaultdict(list)
     of_group: dict[str, set[str]] = defaultdict(set)
     for name, (stem, _, _) in parts.items():
@@ -134,7 +151,35 @@ def _families(timings: list[Timing]) -> dict[str, tuple[str, str, Params]]:
     return families
 
 
-def _split_name(name: str) -> tuple[str, str, Params]:
+def _one_word_apart(timings: list[Timing], parts: dict[str, _Parts]) -> dict[str, _Parts]:
+    """The tests that sweep the same values under names that differ in one word, which is then the variant."""
+    swept: dict[str, set[Hashable]] = defaultdict(set)
+    for timing in timings:
+        swept[timing.kernel.name].add(frozenset(timing.kernel.params.items()))
+    alike: dict[tuple[str, int], dict[str, str]] = defaultdict(dict)
+    for name, (stem, _, _) in parts.items():
+        pieces = stem.split("_")
+        for at, piece in enumerate(pieces):
+            rest = pieces[:at] + pieces[at + 1 :]
+            if len(swept[name]) > 1 and not _FILLER_WORDS.issuperset(rest):
+                alike["_".join(rest), at][name] = piece
+    found: dict[str, _Parts] = {}
+    for (stem, _), word_of in alike.items():
+        first, *others = word_of
+        is_one_operator = len({operator_in(word) for word in word_of.values()} - {None}) <= 1
+        is_swept_alike = all(len(swept[first] & swept[other]) > 1 for other in others)
+        if (
+            len(set(word_of.values())) > 1
+            and is_one_operator
+            and is_swept_alike
+            and found.keys().isdisjoint(word_of)
+        ):
+            for name, word in word_of.items():
+                found[name] = (stem, f"{word} {parts[name][1]}".strip(), parts[name][2])
+    return found
+
+
+def _split_name(name: str) -> _Parts:
     sized = _SIZE_IN_NAME.fullmatch(name)
     pieces = (sized[1] if sized else name).split("_")
     stem = "_".join(piece for piece in pieces if piece.lower() not in _VARIANT_WORDS)

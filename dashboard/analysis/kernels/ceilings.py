@@ -16,6 +16,7 @@ _FORMATS: dict[str, tuple[float, tuple[Precision, ...]]] = {
     "fp8": (1, ("fp8", "fp16", "fp32")),
     "int8": (1, ("int8", "fp16", "fp32")),
 }
+_LARGEST_CACHE_MB = 256
 _COUNTED_OPERATORS = ("matmul", "attention", "rope", "norm")
 
 
@@ -42,6 +43,16 @@ class Ceiling:
     @property
     def time_ms(self) -> float:
         return max(self.compute_ms, self.memory_ms)
+
+    @property
+    def least_ms(self) -> float:
+        """With the benefit of every doubt: tensor cores, a mask, narrower values, inputs in the cache."""
+        is_sure = self.point.precision not in (None, "fp32")
+        peak_tflops = self.peak_tflops if is_sure else max(self.peak_tflops, self.device.fp16_tflops or 0)
+        moved = self.bytes if self.point.precision else self.bytes / 2
+        is_cached = moved <= 2e6 * (self.device.cache_mb or _LARGEST_CACHE_MB)
+        memory_ms = 0 if is_cached else moved / self.device.bandwidth_gb_s / 1e6
+        return max(self.work.flops * self.work.least_share / peak_tflops / 1e9, memory_ms)
 
     @property
     def bound(self) -> str:
@@ -74,7 +85,7 @@ class Ceiling:
         caveats = (
             self.work.assumption,
             not self.point.precision
-            and "The log names no number format, so fp32 is assumed. Give it with --quant, such as F16.",
+            and "The log names no number format, so fp32 is assumed. Give it as the quantisation, such as F16.",
             is_guess and f"The log names {self.device.name}, but not that this kernel ran on it.",
             self.device.unverified and f"The catalog's figures for {self.device.name} are partly unverified.",
         )
@@ -100,7 +111,7 @@ def ceiling_of(point: Point) -> Ceiling | str:
         setup = point.kernel.setup
         unknown = f"{setup.device} is not one device of the catalog. " if setup.device else ""
         host = f" The log names only the host's CPU, {setup.hardware.cpu}." if setup.hardware.cpu else ""
-        return f"{unknown}Name the device, in the page or with --device.{'' if unknown else host}"
+        return f"{unknown}Name the device.{'' if unknown else host}"
     if is_on_cpu(point) not in (None, device.kind == "cpu"):
         return f"This timing was not made on {device.name}. Add it as a log of its own, with its device."
     if device.kind == "cpu" and point.params.get("threads") == 1:
@@ -108,7 +119,7 @@ def ceiling_of(point: Point) -> Ceiling | str:
     precision = point.precision or "fp32"
     peaks = [device.peak_tflops(name) for name in _FORMATS[precision][1]] if precision in _FORMATS else []
     if not any(peaks):
-        known = "" if point.precision else " Give the number format with --quant, such as F16."
+        known = "" if point.precision else " Give the number format as the quantisation, such as F16."
         return f"The catalog has no {precision} peak for {device.name}.{known}"
     return Ceiling(point, work, device, precision, max(filter(None, peaks)))
 

@@ -12,7 +12,23 @@ _STAGES = {
     **dict.fromkeys(("forward", "fwd"), "forward"),
     **dict.fromkeys(("backward", "bwd"), "backward"),
     **{
-        word: word for word in ("prefill", "decode", "encode", "copy", "h2d", "d2h", "quantize", "dequantize")
+        word: word
+        for word in (
+            "prefill",
+            "decode",
+            "encode",
+            "copy",
+            "h2d",
+            "d2h",
+            "quantize",
+            "dequantize",
+            "read",
+            "write",
+            "get",
+            "set",
+            "load",
+            "save",
+        )
     },
 }
 

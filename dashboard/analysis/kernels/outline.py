@@ -1,17 +1,15 @@
 """What can be looked at in a view's kernel timings, and the choices within each benchmark."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.judging.findings import Finding
-from dashboard.analysis.kernels import diagnose_kernels
+from dashboard.analysis.kernels import findings_in
 from dashboard.analysis.kernels.benchmarks import Benchmark, usual_baseline
 from dashboard.analysis.kernels.points import spell_params
 from dashboard.analysis.kernels.profiles import Profile
-from dashboard.analysis.kernels.study import Study
+from dashboard.analysis.kernels.study import Study, study_of
 from dashboard.analysis.kernels.sweeps import Sweep
-from dashboard.analysis.kernels.timings import Timing, timings_in
 from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.wording import counted
 
@@ -22,6 +20,7 @@ Subject = Benchmark | Profile
 class Outline:
     subjects: list[Subject]  # those with a finding first, then the newest log first
     holding: dict[str, Subject]  # by the id of any of its timings
+    study: Study
     findings: list[Finding]
     findings_on: dict[Subject, list[Finding]]
 
@@ -38,9 +37,10 @@ class Outline:
             (kernel_id for kernel_id in cited if self.holding[kernel_id] is subject), subject.first.id
         )
 
-    def other_profiles(self, profile: Profile) -> dict[str, str]:
-        others = [each for each in self.subjects if isinstance(each, Profile) and each is not profile]
-        return {other.first.id: other.title for other in others}
+    def others_like(self, subject: Subject) -> dict[str, str]:
+        """The other benchmarks, or the other profiles, by their first timing's id."""
+        others = [each for each in self.subjects if type(each) is type(subject) and each is not subject]
+        return {other.first.id: self._title(other) for other in others}
 
     def usual_other(self, profile: Profile) -> Profile | None:
         """Two profiles in one log were printed to be compared."""
@@ -58,25 +58,28 @@ class Outline:
         return " · ".join(str(part) for part in parts if part)
 
 
-def outline_of(workspace: Workspace, selection: Selection) -> Outline:
-    return workspace.remembered(("kernels", selection), lambda: _outline(timings_in(workspace, selection)))
+def outline_of(workspace: Workspace, selection: Selection, linked_ids: tuple[str, ...] = ()) -> Outline:
+    """Of the newest logs, and of those that hold the linked timings."""
+    linked_logs = tuple(kernel_id.partition("-")[0] for kernel_id in linked_ids)
+    study = study_of(workspace, selection, newest_only=True, with_logs=linked_logs)
+    return workspace.remembered(("kernels", study), lambda: _outline(study))
 
 
-def _outline(timings: Sequence[Timing]) -> Outline:
-    study, findings = Study.of(timings), diagnose_kernels(timings)
+def _outline(study: Study) -> Outline:
+    findings = findings_in(study)
     subjects: list[Subject] = [*study.profiles, *study.benchmarks]
     holding = {timing.id: subject for subject in subjects for timing in subject.timings}
     findings_on: dict[Subject, list[Finding]] = {subject: [] for subject in subjects}
     for finding in findings:
         for subject in dict.fromkeys(holding[kernel_id] for kernel_id in finding.kernel_ids):
             findings_on[subject].append(finding)
-    log_order = {timing.log_id: index for index, timing in enumerate(timings)}
+    age = {log_id: index for index, log_id in enumerate(study.log_ids)}
 
     def rank(subject: Subject) -> tuple[bool, int, int]:
         is_quiet = all(finding.severity == "info" for finding in findings_on[subject])
-        return is_quiet, -log_order[subject.first.log_id], subject.first.line
+        return is_quiet, age[subject.first.log_id], subject.first.line
 
-    return Outline(sorted(subjects, key=rank), holding, findings, findings_on)
+    return Outline(sorted(subjects, key=rank), holding, study, findings, findings_on)
 
 
 def sweeps_by_axis(benchmark: Benchmark, kernel_id: str) -> dict[str, dict[str, Sweep]]:

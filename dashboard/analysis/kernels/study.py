@@ -1,24 +1,34 @@
 """The timings of a view, as benchmarks and profiles."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate
 from typing import Self
 
+from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.kernels.benchmarks import Benchmark, benchmarks_in
+from dashboard.analysis.kernels.points import Point
 from dashboard.analysis.kernels.profiles import Profile, profiles_in
-from dashboard.analysis.kernels.timings import Timing
+from dashboard.analysis.kernels.timings import Timing, timings_by_log, timings_in
+from dashboard.analysis.queries.selection import Selection
+
+NEWEST_TIMINGS = 2_000  # so that a page takes no longer as the store grows
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Study:
     benchmarks: list[Benchmark]
     profiles: list[Profile]
+    log_ids: tuple[str, ...] = ()  # the newest first
+    older_logs: int = 0  # of the view, and left out
+    older_timings: int = 0
 
     @classmethod
     def of(cls, timings: Sequence[Timing]) -> Self:
         return cls(benchmarks_in(timings), profiles_in(timings))
 
-    @property
+    @cached_property
     def current_benchmarks(self) -> list[Benchmark]:
         """Without the old runs that a comparison prints beside a new one."""
         has_new = {each.first.log_id for each in self.benchmarks if not each.first.kernel.saved_run}
@@ -27,3 +37,31 @@ class Study:
             for each in self.benchmarks
             if not each.first.kernel.saved_run or each.first.log_id not in has_new
         ]
+
+    @property
+    def points_by_subject(self) -> list[tuple[str, Sequence[Point]]]:
+        benchmarks = [(benchmark.title, benchmark.points) for benchmark in self.current_benchmarks]
+        return [*benchmarks, *((profile.title, profile.points) for profile in self.profiles)]
+
+
+def study_of(
+    workspace: Workspace, selection: Selection, newest_only: bool = False, with_logs: tuple[str, ...] = ()
+) -> Study:
+    """`newest_only` keeps to the newest logs, each whole, and to any others that `with_logs` names."""
+    counts = workspace.remembered(("timings by log", selection), lambda: timings_by_log(workspace, selection))
+    totals = accumulate(counts.values())
+    kept = tuple(
+        log_id
+        for age, (log_id, total) in enumerate(zip(counts, totals, strict=True))
+        if not newest_only or age == 0 or total <= NEWEST_TIMINGS or log_id in with_logs
+    )
+
+    def study() -> Study:
+        return replace(
+            Study.of(timings_in(workspace, replace(selection, log=kept)) if kept else ()),
+            log_ids=kept,
+            older_logs=len(counts) - len(kept),
+            older_timings=sum(counts.values()) - sum(map(counts.__getitem__, kept)),
+        )
+
+    return workspace.remembered(("kernel study", selection, kept), study)

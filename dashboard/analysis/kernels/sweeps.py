@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from dashboard.analysis.kernels.points import Point, spell_value
 from ingest.parsers.kernels.params import Params, Value, is_shape
-from ingest.parsers.kernels.vocabulary import is_precision, is_size
+from ingest.parsers.kernels.vocabulary import is_knob, is_precision, is_size
 
 MOST_AXES = 8
 ABOUT_CONSTANT = 1.1
@@ -28,6 +28,7 @@ class Sweep:
 class Axis:
     key: Key
     all_grow: bool  # False where another size shrinks to make up for this one
+    is_only: bool = False  # no other number varies
 
     @property
     def parameter(self) -> str:
@@ -39,7 +40,9 @@ class Axis:
 
     @property
     def is_size(self) -> bool:
-        return self.key[1] is not None or is_size(self.parameter)
+        """A test's one number is taken for its size under any name, as pytest's table must take it."""
+        is_named = self.key[1] is not None or is_size(self.parameter)
+        return is_named or (self.is_only and not is_knob(self.parameter))
 
     def value_at(self, point: Point) -> str:
         return spell_value(point.params[self.parameter])
@@ -63,7 +66,8 @@ def sweeps_of(points: Sequence[Point]) -> list[Sweep]:
             ]
             followers = _followers(key, [at for _, at in on_axis])
             covered |= followers.keys()
-            sweeps += _cut(Axis(key, all(followers.values())), on_axis, followers, values)
+            axis = Axis(key, all(followers.values()), is_only=len(numeric) == 1)
+            sweeps += _cut(axis, on_axis, followers, values)
     return sweeps
 
 

@@ -20,12 +20,19 @@ class Timing:
     device: Device | None
 
 
+def timings_by_log(workspace: Workspace, selection: Selection) -> dict[str, int]:
+    """How many each log has, the newest log first."""
+    condition, parameters = selection.sql()
+    rows = workspace.rows(
+        f"""SELECT log_id, count(*) AS timings FROM kernels WHERE NOT excluded AND {condition}
+            GROUP BY log_id ORDER BY max(stored_at) DESC, log_id DESC""",
+        parameters,
+    )
+    return {row["log_id"]: row["timings"] for row in rows}
+
+
 def timings_in(workspace: Workspace, selection: Selection) -> list[Timing]:
     """In the order of their logs and lines, without those that the user excluded."""
-    return workspace.remembered(("timings", selection), lambda: _fetch(workspace, selection))
-
-
-def _fetch(workspace: Workspace, selection: Selection) -> list[Timing]:
     condition, parameters = selection.sql()
     rows = workspace.rows(
         f"""FROM kernels WHERE NOT excluded AND {condition}

@@ -39,6 +39,7 @@ class Work:
     flops: float
     elements: float  # each input read once and the output written once
     assumption: str | None = None
+    least_share: float = 1  # of those FLOPs, should the assumption be wrong
 
 
 @dataclass(frozen=True)
@@ -115,8 +116,8 @@ def _attention(given: _Given) -> Work | None:
     keys = sizes.get("key_length") or sizes.get("length")
     is_decode = "paged" in given.label or "decode" in given.label
     queries = sizes.get("query_length") or (1 if is_decode else sizes.get("length"))
-    if keys and queries and {"batch", "heads", "head_size"} <= sizes.keys():
-        batch, heads, size = sizes["batch"], sizes["heads"], sizes["head_size"]
+    if keys and queries and {"heads", "head_size"} <= sizes.keys():
+        batch, heads, size = sizes.get("batch", 1), sizes["heads"], sizes["head_size"]
         key_heads = sizes.get("key_heads", heads)
     elif len(tensors) >= 3 and ("sdpa" in given.label or "scaled_dot_product" in given.label):
         # Only PyTorch's own operator is sure to put heads before positions.
@@ -128,13 +129,15 @@ def _attention(given: _Given) -> Work | None:
     is_causal = masks[0] in ("True", "1") if masks else "causal" in words(given.label)
     scores = queries * keys - (min(queries, keys) * (min(queries, keys) - 1) / 2 if is_causal else 0)
     cached = size if "mla" in words(given.label) else size + value_size  # MLA's values are part of its keys
+    is_mask_known = bool(masks) or is_causal or queries == 1
     return Work(
         "attention",
         (batch, heads, key_heads, queries, keys, size),
         f"batch {batch:,}, {heads} heads of {size}, {queries:,} queries, {keys:,} keys",
         2 * batch * heads * scores * (size + value_size),
         batch * (heads * queries * (size + value_size) + key_heads * keys * cached),
-        None if masks or is_causal or queries == 1 else "The log names no mask, so none is assumed.",
+        None if is_mask_known else "The log names no mask, so none is assumed.",
+        1 if is_mask_known else 0.5,
     )
 
 

@@ -6,13 +6,14 @@ from functools import partial
 from typing import Any
 
 from dashboard.analysis.cache.workspace import Workspace
-from dashboard.analysis.kernels import unjudged_kernels
+from dashboard.analysis.kernels import findings_in, unjudged_kernels
 from dashboard.analysis.kernels.benchmarks import Benchmark
 from dashboard.analysis.kernels.ceilings import Ceiling, ceiling_of
 from dashboard.analysis.kernels.outline import Outline, Subject, baselines, outline_of, sweeps_by_axis
 from dashboard.analysis.kernels.points import Point, spell_params
 from dashboard.analysis.kernels.profiles import Profile, side_by_side
 from dashboard.analysis.kernels.rules.base import MAYBE_LOOPS
+from dashboard.analysis.kernels.study import Study
 from dashboard.analysis.kernels.sweeps import Sweep
 from dashboard.analysis.queries.diagnosis import Case
 from dashboard.analysis.queries.selection import Selection
@@ -48,7 +49,13 @@ def kernel_blocks(workspace: Workspace, selection: Selection) -> list[Block]:
             blocks += [Heading(subject.title), *figure_blocks(workspace, focus)]
     if unshown := sum(subject not in shown for subject in outline.subjects[MOST_SUBJECTS:]):
         blocks.append(Text(f"Not shown: {counted(unshown, 'more benchmark')}. Filter by log.", muted=True))
-    return blocks
+    return [*blocks, *older_logs_note(outline)]
+
+
+def older_logs_note(outline: Outline) -> list[Block]:
+    older = counted(outline.study.older_logs, "older log")
+    note = Text(f"Kernel timings of {older} are not listed. Filter by log or date to see them.", muted=True)
+    return [note] if outline.study.older_logs else []
 
 
 def focus_document(workspace: Workspace, outline: Outline, focus: Focus) -> Document:
@@ -61,21 +68,32 @@ def finding_blocks(
     workspace: Workspace, outline: Outline, subject: Subject
 ) -> tuple[list[Block], list[Block]]:
     """The alarms, which go above the charts, and the notes, which go below."""
-    cases = [Case(finding) for finding in outline.findings_on[subject][:MOST_FINDINGS]]
+    findings = (
+        outline.findings_on[subject] if subject in outline.findings_on else findings_in(_alone(subject))
+    )
+    cases = [Case(finding) for finding in findings[:MOST_FINDINGS]]
     cards = case_cards(workspace.store, cases, with_link=False)
     alarms: list[Block] = [card for card in cards if card.tone != "info"]
-    return alarms or [Text("No warnings in what could be judged.")], [*cards[len(alarms) :]]
+    notes: list[Block] = [*cards[len(alarms) :]]
+    if unshown := len(findings) - len(cases):
+        notes.append(Text(f"Not shown: {counted(unshown, 'more finding')}.", muted=True))
+    return alarms or [Text("No warnings in what could be judged.")], notes
 
 
 def findings_elsewhere(outline: Outline, subject: Subject) -> list[Block]:
     here = set(map(id, outline.findings_on[subject]))
     alarms = [each for each in outline.findings if each.severity != "info" and id(each) not in here]
     links = [Link(each.message, "kernels", {"kernel": each.kernel_ids[0]}) for each in alarms[:MOST_FINDINGS]]
-    return [Folded(f"{counted(len(alarms), 'warning')} in other benchmarks", links)] if links else []
+    first = f": the first {len(links)}" if len(links) < len(alarms) else ""
+    return [Folded(f"{counted(len(alarms), 'warning')} in other benchmarks{first}", links)] if links else []
 
 
 def unjudged_of(subject: Subject) -> list[Block]:
-    return unjudged_blocks(unjudged_kernels(subject.timings))
+    return unjudged_blocks(unjudged_kernels(_alone(subject)))
+
+
+def _alone(subject: Subject) -> Study:
+    return Study([], [subject]) if isinstance(subject, Profile) else Study([subject], [])
 
 
 def figure_blocks(workspace: Workspace, focus: Focus) -> list[Block]:
@@ -96,12 +114,13 @@ def figure_blocks(workspace: Workspace, focus: Focus) -> list[Block]:
         )
     if caveats := dict.fromkeys(caveat for ceiling in ceilings.values() for caveat in ceiling.caveats):
         blocks.append(Text(" ".join(caveats), lead="The ceiling rests on:", muted=True))
-    rows = sorted((repeat for point in points for repeat in point.repeats()), key=lambda p: p.timings[0].line)
-    table: list[Block] = [_timings_table(focus, rows[:MOST_ROWS])]
-    if len(rows) > MOST_ROWS:
-        table.append(Text(f"The first {MOST_ROWS} of {len(rows):,}.", muted=True))
+    if len(points) < len(subject.points):
+        share = f"{len(points):,} of its {len(subject.points):,} cases"
+        blocks.append(Text(f"The charts show {share}. The table of timings has them all.", muted=True))
+    rows = [repeat for point in subject.points for repeat in point.repeats()]
+    rows.sort(key=lambda point: point.timings[0].line)
     (quote,) = quoted_lines(workspace.store, [[row.ids[0] for row in rows[:MOST_ROWS]]])
-    return [*blocks, Folded("Timings", table), Folded("Source lines", quote)]
+    return [*blocks, Folded("Timings", [_timings_table(focus, rows)]), Folded("Source lines", quote)]
 
 
 def _usual_focus(outline: Outline, subject: Subject) -> Focus:
@@ -192,7 +211,7 @@ def _timings_table(focus: Focus, points: Sequence[Point]) -> Table:
         Column("Of ceiling", "percent"),
         Column("Bound by"),
     ]
-    return Table("kernel-timings", columns, rows).without_empty_columns()
+    return Table("kernel-timings", columns, rows, MOST_ROWS).without_empty_columns()
 
 
 def _rates(ceiling: Ceiling) -> list[Any]:

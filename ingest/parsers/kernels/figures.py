@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ingest.lines import Excerpt
+from ingest.parsers.kernels.free_text import without_free_text
 from ingest.parsers.kernels.params import Params, tidy
 from ingest.parsers.kernels.units import last_digit, read_number, scaled
 from ingest.parsers.kernels.vocabulary import UNNAMED, operator_in
@@ -64,7 +65,7 @@ class Measured:
             return None
         name, variant = _name_and_variant(self.subject, title)
         spreads = {name: figure.ms for name, figure in self.figures.items()}
-        return Kernel(
+        kernel = Kernel(
             format=format,
             sources=sources,
             name=name,
@@ -76,6 +77,7 @@ class Measured:
             resolution_ms=scaled(last_digit(centre.number), centre.unit_ms),
             maybe_loop=not self.is_per_call and set(self.figures) == {"time"},
         )
+        return without_free_text(kernel, centre.number)
 
 
 def says_per_call(text: str) -> bool:

@@ -4,7 +4,7 @@ import re
 
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
-from ingest.parsers.delimited import DELIMITERS, split_cells
+from ingest.parsers.delimited import DELIMITERS, cite_cells, split_cells
 from ingest.parsers.kernels.pytest_ids import path_length, split_id
 from ingest.parsers.kernels.pytest_table import LONGEST_ROW, STATISTICS
 from ingest.parsers.kernels.units import MS_PER_UNIT, read_count, read_number, scaled
@@ -72,11 +72,13 @@ class PytestCsv(Parser):
             if "param:" in head
         }
         start = max(line.text.find(row["name"]), 0) + path_length(row["name"])
+        identity = split_id(row["name"], arguments)
+        figures = cite_cells(line, row.values(), [head in STATISTICS for head in row])
         self.reading.emit(
             Kernel(
                 format=self.format,
-                sources=(line.excerpt(start),),
-                **split_id(row["name"], arguments)._asdict(),
+                sources=figures if identity.has_free_text else (line.excerpt(start),),
+                **identity.fields(),
                 time_ms=time_ms,
                 stddev_ms=times.get("stddev"),
                 iqr_ms=times.get("iqr"),

@@ -2,10 +2,17 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ingest.parsers.kernels.params import MOST_PARAMS, Params, is_shape, read_value, take_params
-from ingest.parsers.kernels.vocabulary import DEVICE_WORDS, is_precision, is_size, precision_in
+from ingest.parsers.kernels.free_text import is_free_text, neutral_label
+from ingest.parsers.kernels.params import MOST_PARAMS, Params, Value, is_shape, read_value, take_params
+from ingest.parsers.kernels.vocabulary import (
+    DEVICE_WORDS,
+    is_precision,
+    is_size,
+    precision_in,
+    speaks_of_kernels,
+)
 
 LONGEST_ID = 1000
 
@@ -14,19 +21,34 @@ _NUMBERED = re.compile(r"(\w{0,30}(?:shape|size|dtype|config|cfg|args|params|cas
 _GLUED_SIZE = re.compile(r"([A-Za-z][A-Za-z_]{0,30}?)_?([0-9]{1,12})")
 _TRAILING_SIZE = re.compile(r"(?:^|[ _-])[0-9]{1,12}$")
 _POSITIONAL = re.compile(r"size|shape[0-9]*|arg[0-9]+")
+_SIZE_WITH_PREFIX = re.compile(r"([0-9]{1,6}(?:\.[0-9]{1,3})?)([kKMG])(i?B?)")
+_SIZE_WORDS = ("tiny", "small", "medium", "large", "huge")
+# A model's name holds hyphens and numbers of its own: `Llama-2-7b-hf`, `Qwen2.5-0.5B`, `opt-125m`, `phi-2`.
+_MODEL = re.compile(
+    r"(?<![^-])(?:(?:meta-|deepseek-)?[a-z][\w./]{1,60}(?:-(?:v?[0-9](?:\.[0-9])?|oss|coder|r1)){0,2}"
+    r"-(?:[0-9]{1,2}x)?[0-9]{1,4}(?:\.[0-9])?(?-i:[bB]|m)|(?:phi|gpt)-[0-9](?:\.[0-9])?)"
+    r"(?:-(?:hf|instruct|chat|it|base|mini|a[0-9]{1,2}b|v[0-9.]{1,4})){0,4}(?![^-])",
+    re.I,
+)
+_MOST_VARIANT_WORDS = 2
 
 
 class Identity(NamedTuple):
     name: str
     variant: str | None
     params: Params
+    has_free_text: bool = False  # so the id itself may not be quoted
+
+    def fields(self) -> dict[str, Any]:
+        return {"name": self.name, "variant": self.variant, "params": self.params}
 
 
 def split_id(node_id: str, named: Mapping[str, object] | None = None) -> Identity:
     """`named` holds the test's arguments by name, where the format gives them."""
-    path, _, case = node_id[:LONGEST_ID].partition("[")
-    *scopes, name = path.split("::")
-    variant, params = _split_case(case.removesuffix("]"))
+    path, _, case = node_id.partition("[")
+    *scopes, name = path[:LONGEST_ID].split("::")
+    case, texts = _take_texts(case.removesuffix("]"), named or {})
+    variant, params = _split_case(case[:LONGEST_ID])
     if named and (by_name := _named_params(named)):
         params = {key: value for key, value in params.items() if not _POSITIONAL.fullmatch(key)} | by_name
     precisions = [word for word in variant if is_precision(word)]
@@ -36,11 +58,13 @@ def split_id(node_id: str, named: Mapping[str, object] | None = None) -> Identit
     elif precisions:
         params = {key: value for key, value in params.items() if not is_precision(str(value))}
     classes = [scope for scope in scopes[1:] if scope != "()"]
-    return Identity(name.strip(), "-".join(classes + variant) or None, params)
+    return Identity(name.strip(), "-".join(classes + variant) or None, params | texts, bool(texts))
 
 
 def group_name(group: str | None) -> str | None:
     """Without the size, where each size has a group of its own."""
+    if group and is_free_text(group[:LONGEST_ID].partition("=")[2] or group[:LONGEST_ID]):
+        return neutral_label(group)
     return _TRAILING_SIZE.sub("", take_params((group or "")[:LONGEST_ID])[0]) or None
 
 
@@ -49,18 +73,60 @@ def path_length(node_id: str) -> int:
     return node_id.partition("[")[0].partition("::")[0].replace("\\", "/").rfind("/") + 1
 
 
+def _take_texts(case: str, named: Mapping[str, object]) -> tuple[str, Params]:
+    """The case without its prompts, and a neutral label for each."""
+    texts: Params = {}
+    for key, argument in named.items():
+        text = str(argument)
+        if not text.startswith("UNSERIALIZABLE") and is_free_text(
+            text[:LONGEST_ID], key, _MOST_VARIANT_WORDS
+        ):
+            in_id = text.encode("unicode_escape").decode()
+            texts[key] = neutral_label(in_id)
+            case = "-".join(filter(None, (part.strip("-") for part in case.partition(in_id)[::2])))
+    pieces = case.split("-")
+    spaced = [at for at, piece in enumerate(pieces) if " " in piece or "\\" in piece]
+    if spaced:
+        # Nothing shows where a text with hyphens ends, so it takes every piece that is not plainly a setting.
+        first, last = spaced[0], spaced[-1]
+        while first > 0 and not _is_setting(pieces[first - 1]):
+            first -= 1
+        while last + 1 < len(pieces) and not _is_setting(pieces[last + 1]):
+            last += 1
+        text = "-".join(pieces[first : last + 1])
+        if is_free_text(text[:LONGEST_ID], most_words=_MOST_VARIANT_WORDS):
+            return "-".join(pieces[:first] + pieces[last + 1 :]), texts | {"text": neutral_label(text)}
+    return case, texts
+
+
+def _is_setting(piece: str) -> bool:
+    return any(map(str.isdigit, piece)) or piece in DEVICE_WORDS or speaks_of_kernels(piece)
+
+
+def _read_size(text: str) -> Value:
+    """`4k` is 4,000, and `4Ki` or `4KB` 4,096."""
+    if size := _SIZE_WITH_PREFIX.fullmatch(text):
+        return round(float(size[1]) * float(1024 if size[3] else 1000) ** ("kmg".index(size[2].lower()) + 1))
+    return read_value(text)
+
+
 def _split_case(case: str) -> tuple[list[str], Params]:
     variant: list[str] = []
     params: Params = {}
     unnamed: Params = {}
+    if model := _MODEL.search(case):
+        params["model"] = model[0].rpartition("/")[2]
+        case = case[: model.start()] + case[model.end() + 1 :]
     for position, piece in enumerate(list(_pieces(case))[:MOST_PARAMS], start=1):
-        value = read_value(piece)
+        value = _read_size(piece)
         if not isinstance(value, str) or value in ("True", "False", "None"):
             unnamed[f"arg{position}"] = value
         elif is_shape(value):
             params["shape" if "shape" not in params else f"shape{position}"] = value
         elif piece.partition(":")[0] in DEVICE_WORDS:
             params["device"] = piece
+        elif piece in _SIZE_WORDS:
+            params["case"] = piece
         elif numbered := _NUMBERED.fullmatch(piece):
             params[numbered[1]] = piece
         elif sizes := _glued_sizes(piece):
@@ -102,7 +168,7 @@ def _named_params(named: Mapping[str, object]) -> Params:
     params: Params = {}
     for key, argument in list(named.items())[:MOST_PARAMS]:
         text = str(argument)[:LONGEST_ID].removeprefix("UNSERIALIZABLE")
-        value = read_value(text)
+        value = _read_size(text)
         if not isinstance(value, str) or is_shape(value) or value in ("True", "False"):
             params[key] = value
         elif is_precision(text):

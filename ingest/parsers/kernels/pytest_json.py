@@ -14,6 +14,8 @@ from ingest.setups import Hardware, Setup
 
 _FIRST_KEY = re.compile(r'"(?:machine_info|commit_info|benchmarks|fullname)" ?:')
 _JSON_LINE = re.compile(r'\s*+(?:["{}\],]|\[\s*+(?:$|["{\[\]])|\.\.\.|[-+\w.]*+\s*+,?\s*+$)')
+_DATE = re.compile(r'"datetime" ?: ?"([^"]{1,40})"')
+_LINES_TO_DATE = 4
 _COMMIT = re.compile(r"[0-9a-f]{7,64}")
 
 
@@ -37,6 +39,7 @@ class PytestJson(Parser):
             if not first_key:
                 return False
             start, self.following = first_key.start(), True
+            self._find_date_before(line, start)
         self.last_line = line
         try:
             for closed in self.walker.feed(line, start):
@@ -61,6 +64,13 @@ class PytestJson(Parser):
             )
         self._close()
 
+    def _find_date_before(self, line: Line, start: int) -> None:
+        """A tool that saves the file again may put its keys in another order."""
+        above = [before.text[-200:] for before in self.reading.lines_before(line, _LINES_TO_DATE)]
+        opening = " ".join([*above, line.text[max(start - 200, 0) : start]]).rpartition("{")[2]
+        if date := _DATE.search(opening):
+            self.walker.root.values["datetime"] = date[1]
+
     def _read_benchmark(self, line: Line, benchmark: JsonObject) -> None:
         node_id = benchmark.text("fullname") or benchmark.text("name")
         stats = benchmark.child("stats")
@@ -74,7 +84,11 @@ class PytestJson(Parser):
         data = stats.values.get("data")
         samples = map(_ms, data.items) if isinstance(data, JsonArray) else ()
         arguments = {key: _spell(value) for key, value in benchmark.child("params").values.items()}
-        excerpts = [benchmark.excerpts.get("name"), stats.excerpts[statistic]]
+        identity = split_id(node_id, arguments)
+        excerpts = [
+            None if identity.has_free_text else benchmark.excerpts.get("name"),
+            stats.excerpts[statistic],
+        ]
         rounds = stats.number("rounds") or 0
         self.kernels.append(
             Kernel(
@@ -82,7 +96,7 @@ class PytestJson(Parser):
                 sources=tuple(
                     sorted(filter(None, excerpts), key=lambda part: (part.line.number, part.start))
                 ),
-                **split_id(node_id, arguments)._asdict(),
+                **identity.fields(),
                 group=group_name(benchmark.text("group")),
                 time_ms=time_ms,
                 samples_ms=tuple(filter(None, samples)),

@@ -1,13 +1,12 @@
 """pytest-benchmark's terminal tables, with any columns, and both of its comparisons."""
 
-import math
 import re
 from typing import NamedTuple
 
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
 from ingest.parsers.kernels.pytest_ids import Identity, group_name, path_length, split_id
-from ingest.parsers.kernels.units import NUMBER, UNIT, ms_per, read_count, read_number, scaled
+from ingest.parsers.kernels.units import NUMBER, UNIT, last_digit, ms_per, read_count, read_number, scaled
 from ingest.parsers.kernels.vocabulary import UNNAMED
 from ingest.records import Kernel
 
@@ -17,7 +16,9 @@ STATISTICS = (*TIMES, "outliers", "ops", "rounds", "iterations")
 
 _HEAD = re.compile(rf"Name \(time in ({UNIT})\)")
 _GROUP = re.compile(r"benchmark '(.{1,200})': [0-9]+ tests")
-_OPS_SCALES = {"(Kops/s)": 1e3, "(Mops/s)": 1e6}
+# --benchmark-time-unit puts its prefix on the rate too, so `mops` are thousandths of an operation.
+_OPS_SCALES = {"(Kops/s)": 1e3, "(Mops/s)": 1e6, "(mops/s)": 1e-3, "(uops/s)": 1e-6, "(nops/s)": 1e-9}
+_RATE_TOLERANCE = 0.05
 _CELL = re.compile(rf"{NUMBER}|[0-9]+;[0-9]*|[-+][0-9.,]+%|N/A|nan|inf")
 _RATIO = re.compile(r"\((?:>?[0-9.]+|inf|nan)\)")
 _CUT_RATIO = re.compile(r"\(>?[0-9.]*")
@@ -136,14 +137,18 @@ class PytestTable(Parser):
         times = {c.statistic: scaled(read_number(cell), self.unit_ms) for c, cell in row.items()}
         rates = [scaled(read_number(cell), c.scale) for c, cell in row.items() if c.statistic == "ops"]
         mean_by_rate = scaled(1 / rates[0], 1000) if rates and rates[0] else None
-        time_ms = times.get("median") or times.get("mean") or mean_by_rate
+        printed = next((name for name in ("median", "mean") if times.get(name)), None)
+        time_ms = times[printed] if printed else mean_by_rate
+        steps = {
+            c.statistic: last_digit(cell) * self.unit_ms for c, cell in row.items() if times[c.statistic]
+        }
         if time_ms is None:
             self.reading.warn(
                 line, "This row has no median or mean above zero. Add median to --benchmark-columns."
             )
             return
         mean = times.get("mean")
-        if mean and mean_by_rate and not math.isclose(mean, mean_by_rate, rel_tol=0.05):
+        if mean and mean_by_rate and abs(mean - mean_by_rate) > _RATE_TOLERANCE * mean + steps["mean"]:
             self.reading.warn(line, "This row's mean and OPS disagree. Check that the table was not edited.")
         if suffix := _RUN_SUFFIX.search(name[-420:]):
             name, run = name.removesuffix(suffix[0]), suffix[1].rpartition("/")[2]
@@ -153,14 +158,16 @@ class PytestTable(Parser):
         saved_run = None if run in ("NOW", "????") else run
         rounds = [read_count(cell) for column, cell in row.items() if column.statistic == "rounds"]
         start = len(line.text) - len(line.text.lstrip()) + path_length(name)
+        start = line.text.rfind("]") + 1 or len(line.text) if identity.has_free_text else start
         self.reading.emit(
             Kernel(
                 format=self.format,
                 sources=(line.excerpt(start),),
-                **identity._asdict(),
+                **identity.fields(),
                 time_ms=time_ms,
                 stddev_ms=times.get("stddev"),
                 iqr_ms=times.get("iqr"),
+                resolution_ms=scaled(steps.get(printed or ""), 1),
                 rounds=rounds[0] if rounds else None,
                 group=group_name(self.group),
                 label=saved_run,

@@ -17,6 +17,7 @@ from ingest.parsers.kernels.vocabulary import operator_in, speaks_of_kernels
 from ingest.setups import Setup
 
 NEIGHBOUR_LINES = 3
+MOST_BARE_WORDS = 2  # a longer label, with no sign of a kernel near it, may be a line of a chat
 
 
 @dataclass
@@ -67,7 +68,8 @@ class SelfPrinted(Parser):
             # An LLM runtime logs times of its own, some of them under a kernel's name.
             subjects = " ".join(measured.subject for measured in timing.measured)
             is_named = speaks_for_itself and (operator_in(subjects) or has_size(around.params))
-            return timing.has_rate or bool(is_named and ":" not in subjects and "[" not in subjects)
+            is_label = len(subjects.split()) <= MOST_BARE_WORDS * len(timing.measured)
+            return timing.has_rate or bool(is_named and is_label and not set(":[") & set(subjects))
         is_announced = operator_in(f"{around.title} {around.caption}") is not None
         return speaks_for_itself or has_size(around.params | timing.params) or is_announced
 
@@ -77,6 +79,7 @@ class SelfPrinted(Parser):
             line.stamp is None
             and not self.surroundings.is_other_software
             and timing.is_tidy
+            and all(len(m.subject.split()) <= MOST_BARE_WORDS for m in timing.measured)
             and all(m.centre and "." in m.centre.number and ":" not in m.subject for m in timing.measured)
         )
 
@@ -89,7 +92,9 @@ class SelfPrinted(Parser):
             title, heading = heading, None
         measured.is_per_call |= timing.has_rate
         params = around.params | timing.params | ({"case": heading} if heading else {})
-        return _Candidate(line, measured, (line.excerpt(timing.start),), title, params, around.setup, is_sure)
+        return _Candidate(
+            line, measured, (line.excerpt(timing.start, timing.end),), title, params, around.setup, is_sure
+        )
 
     def _adds_statistics(self, line: Line, timing: TimingLine) -> bool:
         """`Mean:`, `Median:` and `Std:` on lines of their own are one timing."""
@@ -101,7 +106,7 @@ class SelfPrinted(Parser):
             return False
         if is_new:
             held.measured.figures |= more.figures
-            held.sources += (line.excerpt(timing.start),) if more.centre else ()
+            held.sources += (line.excerpt(timing.start, timing.end),) if more.centre else ()
             held.is_sure |= "iqr" in more.figures
             self.last_line_number = line.number
             self.surroundings.skip(line)

@@ -4,6 +4,7 @@ import re
 
 from ingest.lines import Line
 from ingest.parsers.base import Reading
+from ingest.parsers.kernels.free_text import SENTENCE_WORDS
 from ingest.parsers.kernels.params import LONGEST_VALUE, MOST_PARAMS, Params, read_value, take_params, tidy
 from ingest.parsers.kernels.pytest_ids import split_id
 from ingest.parsers.kernels.units import NUMBER, UNIT
@@ -21,8 +22,14 @@ _PYTEST_HEADER = re.compile(r"platform |(?:benchmark|rootdir|cachedir|configfile
 _OTHER_SOFTWARE = re.compile(
     r"llama[_.-](?:cpp|model|context|perf|print|cli|server|bench|kv|new|init)|ggml|gguf|executorch|"
     r"PyTorchObserver|system_info|\bslot |\bsrv |tokens?(?:/| per )s|\bt(?:ok)?/s|"
-    r"(?:prompt|generated) tokens|eval (?:time|rate|count)",
+    r"(?:prompt|generated) tokens|eval (?:time|rate|count)|[0-9]T/s|\bttft\b|\btpot\b|first token|"
+    r"serving benchmark|num.prompts|(?:in|out)put.len\b|init phases|^(?:load|generate|generation) ?time|"
+    r"^(?:user|assistant|human):|<\|im_start\|>",
     re.I,
+)
+_SOURCE_CODE = re.compile(
+    r"(?:def|class|with|if|while|for \S{1,80}(?:, \S{1,80})? in) .{1,300}:$|(?:from \S{1,80} )?import \w|"
+    r"print\(|.{0,300}?(?:\w\.(?!Size\(|device\()[A-Za-z_]\w{0,60}| = [a-z_]\w{0,60})\("
 )
 _SETTING = re.compile(r"[-*• ]{0,8}([A-Za-z][\w /.()-]{0,39}?) {0,40}[:=]\s{1,40}(\S.{0,119})")
 _NOT_A_SETTING = re.compile(
@@ -64,7 +71,8 @@ class Surroundings:
         fresh: Params = {}
         for before in self.reading.lines_before(line, min(unread, LINES_BACK)) if unread > 0 else ():
             text = before.text[:LONGEST_LINE].strip()
-            if self._starts_afresh(text):
+            # What a pasted script assigns before it prints is no setting that it printed.
+            if self._starts_afresh(text) or text.startswith("print("):
                 fresh = {}
             fresh |= self._read(text)
         if fresh:
@@ -103,6 +111,8 @@ class Surroundings:
             if _COMMAND.search(text) or " " not in text[: script.start()]:
                 return self._read_script(script)
             return {}
+        if _SOURCE_CODE.match(text):
+            return {}
         rest, pairs = take_params(text)
         setting = _SETTING.fullmatch(text)
         if setting and len(pairs) <= 1 and "=" not in setting[2] and len(setting[1].split()) <= 4:
@@ -116,7 +126,7 @@ class Surroundings:
         if not script[2]:
             self.title = script[1]
             return {}
-        self.title, variant, params = split_id(script[2])
+        self.title, variant, params, _ = split_id(script[2])
         return params | ({"case": variant} if variant else {})
 
     def _read_setting(self, key: str, text: str) -> Params:
@@ -133,6 +143,8 @@ class Surroundings:
         heading = tidy(rest[announcement.end() :] if announcement else rest)
         is_marked = text.endswith(":") or text.startswith(("--", "==", "#", "**", "["))
         if not any(map(str.isalpha, heading)) or "/" in heading or len(heading) > 60:
+            return
+        if len(heading.split()) > 1 and SENTENCE_WORDS.search(heading):
             return
         if operator_in(heading) and not has_pairs and len(heading.split()) == 1:
             self.title, self.heading = heading, None

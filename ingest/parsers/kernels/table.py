@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
 from ingest.parsers.kernels.figures import Figure, gather
+from ingest.parsers.kernels.free_text import is_free_text
 from ingest.parsers.kernels.params import Params, has_size, read_value, take_params
 from ingest.parsers.kernels.surroundings import Surroundings
 from ingest.parsers.kernels.table_cells import (
@@ -196,5 +197,9 @@ def _is_cut(text: str, cells: list[str], width: int) -> bool:
 
 def _variant_key(settings: Params) -> str | None:
     """In a table of one time a row, the column that says whose time it is."""
-    worded = [key for key, value in settings.items() if isinstance(value, str) and not value.startswith("[")]
+    worded = [
+        key
+        for key, value in settings.items()
+        if isinstance(value, str) and not value.startswith("[") and not is_free_text(value, key)
+    ]
     return next(filter(_NAMES_THE_VARIANT.fullmatch, worded), worded[0] if worded else None)

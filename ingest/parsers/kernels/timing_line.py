@@ -4,8 +4,10 @@ import re
 from typing import NamedTuple
 
 from ingest.parsers.kernels.figures import Figure, Measured, gather, says_per_call
+from ingest.parsers.kernels.free_text import SENTENCE_WORDS
 from ingest.parsers.kernels.params import Params, take_params, tidy
 from ingest.parsers.kernels.units import NUMBER, UNIT, ms_per, unit_in_name
+from ingest.parsers.kernels.vocabulary import words
 
 LONGEST_LINE = 1000
 MOST_LABEL_WORDS = 8
@@ -35,15 +37,13 @@ _LOG_TAGS = re.compile(
 # A sentence is a program's where its number is more exact than anyone types.
 _PRINTED_SENTENCE = re.compile(r"\s*+(?:The )?(.{1,80}?) (?:runs in|ran in|took|takes) ")
 _EXACT = re.compile(r"[0-9]+\.[0-9]{3,}")
+# Copying from a web page joins a code block's last line to the paragraph after it.
+_GLUED_PROSE = re.compile(r"\.[0-9]{3,24} ?(?:[nuµμm]s|s)(?=[.]? ?[A-Z][a-z]{0,20}[ ,'][a-z ])")
+_TOKEN_RATE = re.compile(r"tok(?:en)?s?(?:/| per )s", re.I)
 _TENSOR_VALUES = re.compile(r"\[[-'0-9., ]{0,100}\.[-'0-9., ]{1,100}\]")
 _PER = re.compile(r" ?(?:per |/ ?)([a-z]+)", re.I)
 _ASIDE = re.compile(r"\([^()]{0,200}\)|\[[^\[\]]{0,200}\]")
 _JOINED_BY = re.compile(r"(?:[:=|,;>→]|\s\s|\t|\b(?:took|takes|time|cost|latency|mean|median|avg))\s*$", re.I)
-_SENTENCE_WORDS = re.compile(
-    r"\b(?:i|we|you|my|our|it|its|this|that|the|an|is|are|was|were|be|been|has|have|had|but|about|around|"
-    r"only|still|now|than|from|to|when|while|if|which|should|would|gets?|got|see|takes)\b|\b(?:in|after|within|every)$",
-    re.I,
-)
 # Times of a program's life, of a request or of an LLM's phases: never a kernel's.
 _NOT_A_KERNEL = re.compile(
     r"(?<![a-z])(?:time[ _]?outs?|load(?:ed|ing)?|build(?:ing)?|built|compil(?:ation|ing)|link(?:ing)?|"
@@ -52,7 +52,8 @@ _NOT_A_KERNEL = re.compile(
     r"install\w{0,3}|sav(?:e|ed|ing|ings)|total|overall|wall|real|user|sys|eta|uptime|wait\w{0,3}|"
     r"sleep\w{0,3}|retry\w{0,3}|delay|interval|deadline|budget|limit|threshold|request|response|http|"
     r"ping|rtt|epoch|completed?|finished|done|passed|failed|ttft|tpot|itl|e2e|"
-    r"(?:first|per|output|inter)[ _-]token|tokeni[sz]\w{1,5}|prompt|predicted|eval|generation|generate|"
+    r"(?:first|per|output|inter)[ _-]token|(?:de)?tokeni[sz]\w{1,5}|percentile|benchmark duration|"
+    r"prompt|predicted|eval|generation|generate|"
     r"diff|difference|delta|gc|paused?|frame|boot|garbage)(?![a-z])",
     re.I,
 )
@@ -65,12 +66,15 @@ class TimingLine(NamedTuple):
     has_rate: bool  # FLOP/s or bytes a second, which only a benchmark prints beside a time
     is_tidy: bool  # every time is set off from its label as a program does it, not as a sentence does
     start: int  # of the part that holds no path
+    end: int  # of its last figure
 
 
 def read_timing_line(text: str) -> TimingLine | None:
     """None unless the line is labels and times, with nothing that a sentence or another log would have."""
-    if len(text) > LONGEST_LINE or '":' in text:
+    if len(text) > LONGEST_LINE or '":' in text or _TOKEN_RATE.search(text):
         return None
+    if (glued := _GLUED_PROSE.search(text)) and not _TIME.search(text, glued.end()):
+        text = text[: glued.end()]
     times = list(_TIME.finditer(text))
     if not times:
         return None
@@ -103,13 +107,14 @@ def read_timing_line(text: str) -> TimingLine | None:
             return None
         if len(times) > 1 and label.lower().endswith("launch"):
             continue
-        if _NOT_A_KERNEL.search(label):
+        if _NOT_A_KERNEL.search(" ".join([label, *words(label)])):
             if not figures:
                 return None
             continue
         figures += _figures(label + (" per call" if per else ""), time)
     has_rate = _RATE.search(text) is not None
-    return TimingLine(gather(figures), params, heading, has_rate, is_tidy, start)
+    end = max([position, *(result.end() for result in _OTHER_RESULT.finditer(text))])
+    return TimingLine(gather(figures), params, heading, has_rate, is_tidy, start, end)
 
 
 def _figures(label: str, time: re.Match[str]) -> list[Figure]:
@@ -133,5 +138,5 @@ def _split_heading(label: str) -> tuple[str, str]:
 
 def _is_sentence(text: str, most_words: int) -> bool:
     rest = take_params(_OTHER_RESULT.sub(" ", text))[0]
-    words = [word for word in rest.split() if any(map(str.isalpha, word))]
-    return len(words) > most_words or _SENTENCE_WORDS.search(rest.removesuffix("takes")) is not None
+    word_count = sum(any(map(str.isalpha, word)) for word in rest.split())
+    return word_count > most_words or SENTENCE_WORDS.search(rest.removesuffix("takes")) is not None

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
+from ingest.parsers.kernels.free_text import without_free_text
 from ingest.parsers.kernels.params import Params, read_value, take_params, tidy
 from ingest.parsers.kernels.surroundings import Surroundings
 from ingest.parsers.kernels.table import NO_UNIT_ADVICE
@@ -128,19 +129,18 @@ class TorchCompare(Parser):
         if time_ms is None:
             self.reading.warn(cell.line, f"A time of {cell.number} measures nothing, so it was left out.")
             return
-        self.reading.emit(
-            Kernel(
-                format=self.format,
-                sources=(cell.line.excerpt(),),
-                setup=_pytorch(),
-                name=name,
-                variant=cell.variant,
-                params=shared | cell.params,
-                time_ms=time_ms,
-                iqr_ms=scaled(cell.iqr_percent, time_ms / 100),
-                resolution_ms=scaled(last_digit(cell.number), unit_ms),
-            )
+        kernel = Kernel(
+            format=self.format,
+            sources=(cell.line.excerpt(),),
+            setup=_pytorch(),
+            name=name,
+            variant=cell.variant,
+            params=shared | cell.params,
+            time_ms=time_ms,
+            iqr_ms=scaled(cell.iqr_percent, time_ms / 100),
+            resolution_ms=scaled(last_digit(cell.number), unit_ms),
         )
+        self.reading.emit(without_free_text(kernel, cell.number))
 
 
 def _split(row: str) -> list[str]:
@@ -187,8 +187,8 @@ class TorchMeasurement(Parser):
 
     def _read_opening(self, line: Line, text: str, time: re.Match[str] | None) -> None:
         time_ms = scaled(read_number(time[2]), ms_per(time[3])) if time else None
-        if time_ms:
-            self.kernel = self._kernel(line, time_ms)
+        if time and time_ms:
+            self.kernel = without_free_text(self._kernel(line, time_ms), time[2])
         elif time or len(self.titles) == MOST_TITLE_LINES:
             self.finish()
         else:

@@ -47,6 +47,8 @@ _SIZE = re.compile(
     r"[mnkbshdl]|bs|bsz|(?:.* )?(?:batch|seq|seqlen|sequence|len|length|size|sizes|shape|shapes|dim|headdim|"
     r"hidden|heads|nheads|tokens|rows|cols|columns|elements|numel|ctx|features|sq|sk|mnk|mkn)(?: .*)?"
 )
+_TUNING = frozenset(("block", "tile", "page", "group", "warp", "cache", "file", "world", "tp", "buffer"))
+_KNOBS = _TUNING | {"warps", "stages", "threads", "workers", "seed", "trial", "run", "unroll", "split"}
 _WORD = re.compile(r"[a-z0-9]+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])")
 _LONGEST_NAME = 200
@@ -99,5 +101,9 @@ def speaks_of_kernels(text: str) -> bool:
 def is_size(key: str) -> bool:
     """Whether a parameter of this name says how much work there is."""
     named = words(key)
-    tuning = {"block", "tile", "page", "group", "warp", "cache", "file", "world", "tp", "buffer"}
-    return _SIZE.fullmatch(" ".join(named)) is not None and tuning.isdisjoint(named)
+    return _SIZE.fullmatch(" ".join(named)) is not None and _TUNING.isdisjoint(named)
+
+
+def is_knob(key: str) -> bool:
+    """Whether a parameter of this name says how the work is done, and so is surely no size."""
+    return not _KNOBS.isdisjoint(words(key))

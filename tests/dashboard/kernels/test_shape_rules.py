@@ -4,12 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dashboard.analysis.kernels import diagnose_kernels, unjudged_kernels
 from dashboard.analysis.kernels.benchmarks import benchmarks_in
 from dashboard.analysis.kernels.ceilings import ceiling_of
 from dashboard.analysis.kernels.profiles import profiles_in, side_by_side
 from dashboard.analysis.kernels.work import work_of
-from tests.dashboard.kernels.timed import ROUND_GPU, found, profiled, sample, timed
+from tests.dashboard.kernels.timed import ROUND_GPU, diagnosed, found, profiled, sample, timed, unjudged
 
 BELOW, IN_MODEL = "kernel-below-roofline", "slower-in-model"
 CUBE = {"M": 10_000, "N": 10_000, "K": 10_000, "dtype": "fp16"}  # 2 TFLOP: 20 ms on the round GPU
@@ -105,18 +104,37 @@ def test_not_below_the_roofline(timings):
 @pytest.mark.parametrize(
     ("timing", "needs"),
     [
-        (timed("gemm", "mine", 400, CUBE), "--device"),
+        (timed("gemm", "mine", 400, CUBE), "Name the device"),
         (timed("gemm", "mine", 400, {}, ROUND_GPU), "M, N and K"),
-        (timed("gemm", "mine", 0.02, CUBE, ROUND_GPU), "Synchronise"),
     ],
 )
 def test_what_cannot_be_judged_says_what_it_needs(timing, needs):
-    assert not diagnose_kernels([timing])
-    assert [needs in gap.needs for gap in unjudged_kernels([timing])] == [True]
+    assert not diagnosed([timing])
+    assert [needs in gap.needs for gap in unjudged([timing])] == [True]
+
+
+@pytest.mark.parametrize(
+    ("name", "params", "time_ms", "fires"),
+    [
+        pytest.param("gemm", CUBE | {"dtype": "bf16"}, 8, True, id="2.5 times the peak"),
+        pytest.param("gemm", CUBE, 17, False, id="a high clock"),
+        pytest.param("gemm", CUBE | {"dtype": "fp32"}, 40, False, id="fp32 on tensor cores"),
+        pytest.param("gemm", CUBE | {"dtype": "fp32"}, 8, True, id="fp32 past the tensor cores"),
+        pytest.param("gemm", CUBE | {"M": 1}, 0.05, False, id="weights in the cache"),
+        pytest.param("gemm", CUBE | {"M": 1, "N": 100_000}, 0.5, True, id="weights past any cache"),
+        pytest.param("sdpa", HEADS | {"seq_len": 50_000, "dtype": "fp16"}, 55, False, id="perhaps causal"),
+    ],
+)
+def test_faster_than_the_device_allows(name, params, time_ms, fires):
+    assert bool(found("kernel-above-ceiling", [timed(name, "mine", time_ms, params, ROUND_GPU)])) == fires
+
+
+def test_attention_without_a_batch_is_one_sequence():
+    assert work_of(point("sdpa", {"heads": 8, "seq_len": 10, "head_dim": 64})).flops == 4 * 8 * 100 * 64
 
 
 def test_bmm_on_a_strided_cache_is_slower_in_the_model_and_on_a_contiguous_one_is_not():
-    findings = diagnose_kernels(sample("bmm-strided-cache-profile.txt"))
+    findings = diagnosed(sample("bmm-strided-cache-profile.txt"))
     assert [(finding.rule, "line 4:" in finding.subject) for finding in findings] == [(IN_MODEL, True)] * 2
     assert "37× as long" in findings[0].message
     assert findings[0].lost_s == pytest.approx(200 * (2.423 - 0.066374) / 1000)
@@ -144,8 +162,8 @@ def test_slower_in_model(others, count):
 
 def test_a_profile_without_shapes_is_not_set_against_a_benchmark():
     timings = [ALONE, profiled("aten::bmm", 9)]
-    assert not diagnose_kernels(timings)
-    assert "operators against their own benchmarks" in [gap.what for gap in unjudged_kernels(timings)]
+    assert not diagnosed(timings)
+    assert "operators against their own benchmarks" in [gap.what for gap in unjudged(timings)]
 
 
 def test_profiles_side_by_side_count_each_piece_of_work_once():
@@ -185,6 +203,6 @@ timings = st.builds(
 
 @given(st.lists(timings, max_size=30))
 def test_any_timings_can_be_judged(timings):
-    cited = {kernel_id for finding in diagnose_kernels(timings) for kernel_id in finding.kernel_ids}
+    cited = {kernel_id for finding in diagnosed(timings) for kernel_id in finding.kernel_ids}
     assert cited <= {timing.id for timing in timings}
-    assert all(gap.count > 0 for gap in unjudged_kernels(timings))
+    assert all(gap.count > 0 for gap in unjudged(timings))

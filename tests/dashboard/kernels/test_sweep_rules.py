@@ -2,8 +2,7 @@
 
 import pytest
 
-from dashboard.analysis.kernels import diagnose_kernels, unjudged_kernels
-from tests.dashboard.kernels.timed import found, sample, sweep, timed
+from tests.dashboard.kernels.timed import diagnosed, found, sample, sweep, timed, unjudged
 
 CROSSOVER, PRECISION, OVERHEAD = "kernel-crossover", "lower-precision-slower", "overhead-bound"
 WINS_THEN_LOSES = (1, 2, 8)
@@ -60,11 +59,21 @@ def test_two_variants_may_cross_though_both_beat_the_reference():
         (("test_ours", "test_theirs"), "rope", True),
         (("test_ours", "test_theirs"), None, False),
         (("test_rope", "test_softmax"), "ops", False),
+        (("test_search_linear", "test_search_binary"), None, True),
+        (("test_linear_search", "test_binary_search"), None, True),
+        (("test_op_gelu", "test_op_softmax"), None, False),
+        (("test_rope_forward", "test_rope_backward"), None, False),
     ],
 )
 def test_separate_tests_are_rivals_by_name_or_group(names, group, rivals):
     timings = sweep(None, STEADY, names[0], group=group) + sweep(None, WINS_THEN_LOSES, names[1], group=group)
     assert bool(found(CROSSOVER, timings)) == rivals
+
+
+@pytest.mark.parametrize(("key", "fires"), [("count", True), ("depth", True), ("num_warps", False)])
+def test_a_size_may_have_any_name_but_that_of_a_tuning_knob(key, fires):
+    timings = sweep("reference", STEADY, key=key) + sweep("mine", WINS_THEN_LOSES, key=key)
+    assert bool(found(CROSSOVER, timings)) == bool(found(OVERHEAD, timings)) == fires
 
 
 def test_a_grid_and_many_logs_give_one_finding():
@@ -76,10 +85,8 @@ def test_a_grid_and_many_logs_give_one_finding():
         for timing in sweep(variant, times, fixed={"heads": heads}, log=log)
     ]
     (crossover,) = found(CROSSOVER, timings)
-    assert crossover.evidence[-2:] == (
-        "The two also cross in 1 other sweep.",
-        "Also seen in 2 earlier measurements.",
-    )
+    assert crossover.evidence[-1] == "The two also cross in 1 other sweep."
+    assert "also seen in 2 earlier ones" in crossover.caveats[0]
 
 
 def test_a_saved_run_beside_a_new_one_raises_nothing():
@@ -89,12 +96,12 @@ def test_a_saved_run_beside_a_new_one_raises_nothing():
 
 
 def test_bmm_is_slower_in_fp16_only_before_the_warm_up():
-    (finding,) = diagnose_kernels(sample("bmm-arc-a770-cold.txt"))
+    (finding,) = diagnosed(sample("bmm-arc-a770-cold.txt"))
     assert (finding.rule, "5.7× to 82×" in finding.message) == (PRECISION, True)
     assert "loop of unknown length" in finding.caveats[0]
     warm = sample("bmm-arc-a770-warm.txt")
-    assert not diagnose_kernels(warm)
-    assert "loop of unknown length" in unjudged_kernels(warm)[0].needs
+    assert not diagnosed(warm)
+    assert "loop of unknown length" in unjudged(warm)[0].needs
 
 
 @pytest.mark.parametrize(

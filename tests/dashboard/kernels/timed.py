@@ -3,7 +3,8 @@
 from importlib.resources import files
 from itertools import count
 
-from dashboard.analysis.kernels import diagnose_kernels
+from dashboard.analysis.kernels import diagnose_kernels, unjudged_kernels
+from dashboard.analysis.kernels.study import Study
 from dashboard.analysis.kernels.timings import Timing
 from estimator import Device
 from ingest.parsing import parse
@@ -48,5 +49,13 @@ def profiled(name, time_ms, shapes=None, row="host operator", **fields):
     return timed(name, None, time_ms, {"shapes": shapes} if shapes else {}, profile_row=row, **fields)
 
 
+def diagnosed(timings):
+    return diagnose_kernels(Study.of(timings))
+
+
+def unjudged(timings):
+    return unjudged_kernels(Study.of(timings))
+
+
 def found(rule, timings):
-    return [finding for finding in diagnose_kernels(timings) if finding.rule == rule]
+    return [finding for finding in diagnosed(timings) if finding.rule == rule]

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.ingest.kernels.constructed import SELF_PRINTED, TRITON, read, timings
+from tests.logs import CAPTURES
 
 
 def test_settings_then_labelled_times():
@@ -34,6 +35,12 @@ def test_what_scripts_print(text, expected):
     assert [timing[1:] for timing in timings(text + "\n")] == expected
 
 
+def test_a_pasted_script_gives_no_parameters_and_glued_prose_hides_no_time():
+    kernels = read((CAPTURES / "thread-script-and-glued-prose.txt").read_text()).kernels
+    assert [(kernel.variant, kernel.params) for kernel in kernels] == [("fp32", {}), ("fp16", {})]
+    assert kernels[1].sources[0].text == "bmm fp16 cost : 1.3885498046875ms"
+
+
 def test_only_a_bare_time_may_be_a_loop():
     kernels = read("bmm fp16 cost : 8.5ms\n\nbmm fp16: 8.5 ms per call\n\nbmm fp16 median: 8.5 ms\n").kernels
     assert [kernel.maybe_loop for kernel in kernels] == [True, False, False]
@@ -52,6 +59,14 @@ def test_only_a_bare_time_may_be_a_loop():
         "64 bytes from 192.0.2.1: icmp_seq=1 ttl=64 time=0.045 ms\n" * 2,
         "llama_model_load: n_ctx = 512\nmain: mem per token = 14 bytes\nmain:   sample time =    20.50 ms",
         "Mean TTFT (ms):   71.54\nMedian TPOT (ms):   7.91",
+        "ProcessingTime: 9.822s\nGenerationTime: 26.624s\nTotalTime: 36.446s",
+        "Init Phases (6):\n  - Executor: 1787.68 ms\n  - Model assets: 1.54 ms",
+        "Detokenization time: 0.24 ± 0.02 ms\nEmbeddings preparation time: 143.88 ± 0.00 ms",
+        "Decode 1. Batch size: 4, latency: 0.01225 s, throughput: 326.46 token/s",
+        "vllm bench latency --input-len 256 \\\n --batch-size 8\nAvg latency: 1.4752 seconds",
+        "Namespace(num_prompts=9, max_len=8)\nBenchmark duration (s):   190.82",
+        "Falcon prototype lap time: 61.25 s\nOsprey prototype lap time: 59.75 s",
+        "User: compare these\nFalcon: 61.25 s\nOsprey: 59.75 s",
     ],
 )
 def test_prose_and_other_logs_are_not_kernels(text):

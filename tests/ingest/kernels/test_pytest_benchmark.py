@@ -5,6 +5,7 @@ import pytest
 
 from ingest.parsers.kernels.pytest_ids import split_id
 from tests.ingest.kernels.constructed import PYTEST_CSV, PYTEST_JSON, PYTEST_TABLE, read, timings
+from tests.logs import CAPTURES
 
 
 def test_a_table_gives_medians_in_ms_with_their_spread():
@@ -65,11 +66,28 @@ def test_a_row_wrapped_by_a_terminal_is_joined():
         ("a/b.py::test_mm[M=1, N=2-bf16]", ("test_mm", "bf16", {"M": 1, "N": 2})),
         ("test_mm[triton-fp16-seq128]", ("test_mm", "triton", {"seq": 128, "dtype": "fp16"})),
         ("test_mm[my way-torch.Size([4, 4])]", ("test_mm", "my way", {"shape": "[4, 4]"})),
+        ("test_mm[10k-binary]", ("test_mm", "binary", {"size": 10_000})),
+        ("test_mm[64KB-large]", ("test_mm", None, {"size": 65_536, "case": "large"})),
+        ("test_mm[mine-Llama-2-7b-hf-128]", ("test_mm", "mine", {"model": "Llama-2-7b-hf", "size": 128})),
+        ("test_mm[Qwen2.5-0.5B-Instruct-mine]", ("test_mm", "mine", {"model": "Qwen2.5-0.5B-Instruct"})),
+        ("test_mm[llama-4]", ("test_mm", "llama", {"size": 4})),
         ("test_mm[8-1e-05-cuda]", ("test_mm", None, {"arg1": 8, "arg2": 1e-05, "device": "cuda"})),
     ],
 )
 def test_node_ids(node_id, identity):
-    assert split_id(node_id) == identity
+    assert split_id(node_id)[:3] == identity
+
+
+def test_a_date_before_the_benchmarks_is_read():
+    text = (CAPTURES / "kernels-datetime-first.json").read_text()
+    for saved in (text, " ".join(text.split())):
+        assert {kernel.at.isoformat() for kernel in read(saved).kernels} == {"2026-03-01T10:00:00+00:00"}
+
+
+def test_a_chosen_time_unit_raises_no_warning_and_its_few_digits_are_noise():
+    log = read((CAPTURES / "kernels-time-unit-flag.txt").read_text())
+    assert log.warnings == []
+    assert (log.kernels[0].time_ms, log.kernels[0].resolution_ms) == (0.0005, 0.0001)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """One rule a file. docs/kernels.md explains each."""
 
+from dashboard.analysis.kernels.rules.above_ceiling import AboveCeiling
 from dashboard.analysis.kernels.rules.base import KernelRule
 from dashboard.analysis.kernels.rules.below_roofline import BelowRoofline
 from dashboard.analysis.kernels.rules.crossover import Crossover
@@ -12,5 +13,6 @@ KERNEL_RULES: tuple[KernelRule, ...] = (
     LowerPrecisionSlower(),
     SlowerInModel(),
     BelowRoofline(),
+    AboveCeiling(),
     OverheadBound(),
 )

@@ -12,14 +12,13 @@ from dashboard.analysis.wording import counted, figure, percent
 
 LEAST_SHARE = 0.10
 OVERHEAD_MS = 0.1  # allowed to every call, so that small sizes are not blamed for their launches
-IMPOSSIBLE_SHARE = 20  # caches and tensor cores in fp32 explain less than this
 
 
 class BelowRoofline(KernelRule):
     name = "kernel-below-roofline"
 
     def findings(self, study: Study) -> Iterator[Finding]:
-        for subject, points in _subjects(study):
+        for subject, points in study.points_by_subject:
             slow: dict[str, list[Ceiling]] = defaultdict(list)
             for ceiling in _fastest(points):
                 if ceiling.time_ms < LEAST_SHARE * (ceiling.point.time_ms - OVERHEAD_MS):
@@ -28,7 +27,7 @@ class BelowRoofline(KernelRule):
                 yield self._finding(f"{subject}: {operator}", ceilings)
 
     def unjudged(self, study: Study) -> Iterator[Unjudged]:
-        for subject, points in _subjects(study):
+        for subject, points in study.points_by_subject:
             for point in points:
                 if has_roofline(point) or not point.kernel.profile_row:
                     needs = _needs(point)
@@ -68,11 +67,6 @@ class BelowRoofline(KernelRule):
         )
 
 
-def _subjects(study: Study) -> list[tuple[str, Sequence[Point]]]:
-    benchmarks = [(benchmark.title, benchmark.points) for benchmark in study.current_benchmarks]
-    return [*benchmarks, *((profile.title, profile.points) for profile in study.profiles)]
-
-
 def _fastest(points: Sequence[Point]) -> list[Ceiling]:
     """For each piece of work. A naive reference is meant to be slow, and `linear` holds `mm`."""
     fastest: dict[Hashable, Ceiling] = {}
@@ -88,6 +82,4 @@ def _needs(point: Point) -> str | None:
     ceiling = ceiling_of(point)
     if isinstance(ceiling, str):
         return f"{MAYBE_LOOPS}. {ceiling}" if point.kernel.maybe_loop else ceiling
-    if ceiling.share > IMPOSSIBLE_SHARE:
-        return "It is far faster than the device can be. Synchronise the device before the timer stops."
     return None

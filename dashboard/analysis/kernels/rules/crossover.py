@@ -11,6 +11,7 @@ from dashboard.analysis.kernels.rules.base import KernelRule, ids_of, loop_cavea
 from dashboard.analysis.kernels.study import Study
 from dashboard.analysis.kernels.sweeps import Sweep
 from dashboard.analysis.wording import counted
+from ingest.parsers.kernels.vocabulary import is_knob
 
 
 class Crossover(KernelRule):
@@ -20,8 +21,8 @@ class Crossover(KernelRule):
         for benchmark in study.current_benchmarks:
             crossed: dict[tuple[str, str], list[Sweep]] = defaultdict(list)
             for sweep in benchmark.sweeps:
-                # pytest's table does not name a test's numbers, and they are nearly always sizes.
-                if sweep.axis.is_size or sweep.axis.parameter.startswith("arg"):
+                # A test's numbers are nearly always sizes, whatever they are called.
+                if sweep.axis.is_size or not is_knob(sweep.axis.parameter):
                     for pair in _pairs(sweep):
                         if turns(sweep, *pair):
                             crossed[pair].append(sweep)
