@@ -18,7 +18,7 @@ from typing import IO, Any
 import pyzstd
 import webencodings
 
-from ingest import documents, limits
+from ingest import documents, limits, traces
 from ingest.errors import OverLimit, UnusableInput
 
 STANDARD_INPUT = Path("-")
@@ -186,6 +186,8 @@ def _text_in(stream: io.BufferedReader, head: bytes) -> io.BufferedReader:
                 f"Roofwatch cannot open {kind} archives. Unpack it, or pack it as .zip or .tar.gz."
             )
     opening = webencodings.decode(head, "utf-8")[0]
+    if traces.is_trace(opening):
+        return _stream_of(traces.summarise(stream))
     is_html = documents.is_html(opening)
     if not is_html and not documents.may_be_json(opening):
         return stream

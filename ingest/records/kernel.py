@@ -30,6 +30,9 @@ class Kernel(Measurement):
     calls: Count | None = None
     self_ms: Annotated[float, Field(ge=0)] | None = None  # of all calls, without child operators
     flops: PositiveFloat | None = None  # of one call, as the profiler counted them
+    moved_bytes: PositiveFloat | None = None  # the same
+    wall_ms: PositiveFloat | None = None  # of the whole profile; in PyTorch's table, the host's total
+    busy_ms: PositiveFloat | None = None  # of that, the time in which the device worked
 
 
 KERNELS = Kind(

@@ -76,7 +76,7 @@ class Benchmark:
 
 
 def titled(name: str, timing: Timing) -> str:
-    device = timing.device.name if timing.device else timing.kernel.setup.device
+    device = timing.devices.name or timing.kernel.setup.device
     saved = f" (saved run {timing.kernel.saved_run})" if timing.kernel.saved_run else ""
     return f"{name}{f' on {device}' if device else ''}{saved}"
 

@@ -1,23 +1,36 @@
 """A timing beside its roofline: max(FLOPs / peak, bytes / bandwidth)."""
 
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
 
+from dashboard.analysis.kernels.ggml_work import GGML_FORMATS
 from dashboard.analysis.kernels.points import Point, spell_time
-from dashboard.analysis.kernels.work import Work, operator_of, work_of
+from dashboard.analysis.kernels.work import operator_of, work_of
+from dashboard.analysis.kernels.work_counts import Work
 from dashboard.analysis.wording import figure
 from estimator.device import Device, Precision
 from ingest.parsers.kernels.vocabulary import DEVICE_WORDS, words
 
-# Bytes of one value, and the peaks that can compute on it.
-_FORMATS: dict[str, tuple[float, tuple[Precision, ...]]] = {
-    "fp32": (4, ("fp32",)),
-    "fp16": (2, ("fp16", "fp32")),
-    "bf16": (2, ("bf16", "fp32")),
-    "fp8": (1, ("fp8", "fp16", "fp32")),
-    "int8": (1, ("int8", "fp16", "fp32")),
+
+class _Format(NamedTuple):
+    value_bits: float
+    peaks: tuple[Precision, ...]  # those that can compute on it
+    weight_bits: float | None = None
+
+
+_FORMATS = {
+    "fp32": _Format(32, ("fp32",)),
+    "fp16": _Format(16, ("fp16", "fp32")),
+    "bf16": _Format(16, ("bf16", "fp32")),
+    "fp8": _Format(8, ("fp8", "fp16", "fp32")),
+    "int8": _Format(8, ("int8", "fp16", "fp32")),
+    "int4": _Format(16, ("int8", "fp16", "fp32"), weight_bits=4),
+    "fp4": _Format(16, ("fp8", "fp16", "fp32"), weight_bits=4),
 }
 _LARGEST_CACHE_MB = 256
-_COUNTED_OPERATORS = ("matmul", "attention", "rope", "norm")
+_COUNTED_OPERATORS = ("matmul", "attention", "rope", "norm", "softmax", "activation")
+_WITH_SHAPES = ("torch-profiler", "torch-trace", *GGML_FORMATS)
 
 
 @dataclass(frozen=True)
@@ -30,7 +43,14 @@ class Ceiling:
 
     @property
     def bytes(self) -> float:
-        return self.work.elements * _FORMATS[self.precision][0]
+        work, usual = self.work, _FORMATS[self.precision]
+        value_bits = work.value_bits or usual.value_bits
+        weight_bits = work.weight_bits or usual.weight_bits or value_bits
+        return ((work.elements - work.weights) * value_bits + work.weights * weight_bits) / 8
+
+    @property
+    def is_format_known(self) -> bool:
+        return bool(self.work.precision or self.point.precision)
 
     @property
     def compute_ms(self) -> float:
@@ -47,9 +67,10 @@ class Ceiling:
     @property
     def least_ms(self) -> float:
         """With the benefit of every doubt: tensor cores, a mask, narrower values, inputs in the cache."""
-        is_sure = self.point.precision not in (None, "fp32")
-        peak_tflops = self.peak_tflops if is_sure else max(self.peak_tflops, self.device.fp16_tflops or 0)
-        moved = self.bytes if self.point.precision else self.bytes / 2
+        doubled = 2 * self.peak_tflops  # the catalog has no 4-bit peaks
+        fastest = {"fp32": self.device.fp16_tflops or 0, "fp4": doubled, "int4": doubled}
+        peak_tflops = max(self.peak_tflops, fastest.get(self.precision, 0))
+        moved = self.bytes if self.is_format_known else self.bytes / 2
         is_cached = moved <= 2e6 * (self.device.cache_mb or _LARGEST_CACHE_MB)
         memory_ms = 0 if is_cached else moved / self.device.bandwidth_gb_s / 1e6
         return max(self.work.flops * self.work.least_share / peak_tflops / 1e9, memory_ms)
@@ -71,11 +92,17 @@ class Ceiling:
         return self.bytes / self.point.time_ms / 1e6
 
     @property
+    def on_every_candidate(self) -> list["Ceiling"]:
+        """Where the device's name fits several, a finding must hold for each."""
+        others = (ceiling_of(self.point, device) for device in self.point.timings[0].devices.candidates)
+        return [self, *(other for other in others if isinstance(other, Ceiling))]
+
+    @property
     def arithmetic(self) -> tuple[str, str]:
         return (
-            f"Compute: {figure(self.work.flops / 1e9)} GFLOP / {figure(self.peak_tflops)} TFLOP/s = "
-            f"{spell_time(self.compute_ms)}.",
-            f"Memory: {figure(self.bytes / 1e6)} MB in {self.precision} / "
+            f"Compute: {figure(self.work.flops / 1e9)} GFLOP / {figure(self.peak_tflops)} TFLOP/s in "
+            f"{self.precision} = {spell_time(self.compute_ms)}.",
+            f"Memory: {figure(self.bytes / 1e6)} MB / "
             f"{figure(self.device.bandwidth_gb_s)} GB/s = {spell_time(self.memory_ms)}.",
         )
 
@@ -84,10 +111,11 @@ class Ceiling:
         is_guess = self.point.kernel.setup.origins.device == "guess"
         caveats = (
             self.work.assumption,
-            not self.point.precision
+            not self.is_format_known
             and "The log names no number format, so fp32 is assumed. Give it as the quantisation, such as F16.",
             is_guess and f"The log names {self.device.name}, but not that this kernel ran on it.",
-            self.device.unverified and f"The catalog's figures for {self.device.name} are partly unverified.",
+            self.point.timings[0].devices.caveat,
+            self.device.caveat,
         )
         return tuple(caveat for caveat in caveats if caveat)
 
@@ -97,15 +125,16 @@ def has_roofline(point: Point) -> bool:
     return operator_of(point) in _COUNTED_OPERATORS
 
 
-def ceiling_of(point: Point) -> Ceiling | str:
+@lru_cache(maxsize=8192)  # each rule and each table asks
+def ceiling_of(point: Point, on: Device | None = None) -> Ceiling | str:
     """Or what a ceiling needs, in a sentence."""
-    device, work = point.timings[0].device, work_of(point)
-    if work is None:
+    device, work = on or point.timings[0].device, work_of(point)
+    if work is None or point.params.get("dtype") == "integer":
         if point.kernel.profile_row:
-            return "Profile with record_shapes=True and print key_averages(group_by_input_shape=True)."
+            return _needs_of_row(point)
         return (
-            "The ceiling is known for a forward matmul, bmm, attention, RoPE or norm of known shape. Name "
-            "the operator and all its sizes, such as M, N and K, in the test's id or above the time."
+            "The ceiling is known for a forward matmul, attention, RoPE, norm, softmax or activation of known "
+            "shape. Name the operator and all its sizes, such as M, N and K, in the test's id or above the time."
         )
     if device is None:
         setup = point.kernel.setup
@@ -116,12 +145,24 @@ def ceiling_of(point: Point) -> Ceiling | str:
         return f"This timing was not made on {device.name}. Add it as a log of its own, with its device."
     if device.kind == "cpu" and point.params.get("threads") == 1:
         return "The ceiling is that of all cores, and this ran on one thread. Time it with all of them."
-    precision = point.precision or "fp32"
-    peaks = [device.peak_tflops(name) for name in _FORMATS[precision][1]] if precision in _FORMATS else []
+    precision = work.precision or point.precision or "fp32"
+    peaks = [device.peak_tflops(name) for name in _FORMATS[precision].peaks] if precision in _FORMATS else []
     if not any(peaks):
         known = "" if point.precision else " Give the number format as the quantisation, such as F16."
         return f"The catalog has no {precision} peak for {device.name}.{known}"
     return Ceiling(point, work, device, precision, max(filter(None, peaks)))
+
+
+def _needs_of_row(point: Point) -> str:
+    if point.kernel.format not in _WITH_SHAPES:
+        return "This profiler records no shapes, so no operator of it has a ceiling."
+    if point.kernel.format in GGML_FORMATS:
+        if "m" in point.params and "type_a" not in point.params and point.timings[0].quant is None:
+            return "This build prints no weight types. Name the quantisation."
+        return "llama.cpp does not print the whole shape of these operators."
+    if "shapes" in point.params:
+        return "The work of these operators cannot be counted from their shapes."
+    return "Profile with record_shapes=True, and export the trace or print it with group_by_input_shape=True."
 
 
 def is_on_cpu(point: Point) -> bool | None:

@@ -43,9 +43,10 @@ class Outline:
         return {other.first.id: self._title(other) for other in others}
 
     def usual_other(self, profile: Profile) -> Profile | None:
-        """Two profiles in one log were printed to be compared."""
+        """Two like profiles in one log were printed to be compared."""
         in_log = (each for each in self.subjects if each.first.log_id == profile.first.log_id)
-        return next((each for each in in_log if isinstance(each, Profile) and each is not profile), None)
+        others = (each for each in in_log if isinstance(each, Profile) and each is not profile)
+        return next((other for other in others if other.is_like(profile)), None)
 
     def _title(self, subject: Subject) -> str:
         log_name = subject.first.log_name

@@ -71,11 +71,15 @@ def _margin_ms(kernel: Kernel) -> float:
     return max(kernel.iqr_ms / 2 if kernel.iqr_ms else by_stddev, (kernel.resolution_ms or 0) / 2)
 
 
+def time_unit(time_ms: float) -> tuple[str, float]:
+    """The unit that suits this time, and the milliseconds in it."""
+    units = (("s", 1e3), ("ms", 1.0), ("µs", 1e-3))
+    return next((unit for unit in units if time_ms >= unit[1]), ("ns", 1e-6))
+
+
 def spell_time(time_ms: float) -> str:
-    for unit, size_ms in (("s", 1e3), ("ms", 1), ("µs", 1e-3)):
-        if time_ms >= size_ms:
-            return f"{figure(time_ms / size_ms)} {unit}"
-    return f"{figure(time_ms * 1e6)} ns"
+    unit, unit_ms = time_unit(time_ms)
+    return f"{figure(time_ms / unit_ms)} {unit}"
 
 
 def spell_ratio(ratio: float) -> str:

@@ -1,19 +1,18 @@
-"""Profiler tables, and two of them side by side with each piece of work counted once."""
+"""Profiles, with each piece of work counted once."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 from dashboard.analysis.kernels.benchmarks import titled
+from dashboard.analysis.kernels.operators import Operator, ranked
 from dashboard.analysis.kernels.points import Point
 from dashboard.analysis.kernels.timings import Timing
 
-
-class Cost(NamedTuple):
-    self_ms: float  # of all calls, without child operators
-    calls: int
+ROUNDING = 1.02
+MUCH_MORE = 1.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +29,8 @@ class Profile:
 
     @property
     def place(self) -> str:
-        return f"{self.first.log_name}, line {self.first.kernel.profile_line}"
+        line = self.first.kernel.profile_line
+        return self.first.log_name if line == 1 else f"{self.first.log_name}, line {line}"
 
     @cached_property
     def is_on_device(self) -> bool:
@@ -45,28 +45,44 @@ class Profile:
             if not (self.is_on_device and timing.kernel.profile_row == "host operator")
         ]
 
-    @cached_property
-    def costs(self) -> dict[str, Cost]:
-        """Self time by operator, over all its shapes.
+    @property
+    def is_benchmark_suite(self) -> bool:
+        """Its rows are separate calls, and no step of a model."""
+        return self.first.kernel.format == "test-backend-ops"
 
-        A device kernel's time is also in the operator that launched it, and a label's in everything under
-        it, so their rows count only in a table that gives no operator any device time.
+    @cached_property
+    def operators(self) -> list[Operator]:
+        """The rows that count each piece of work once, the one that loses most time first."""
+        return ranked(
+            Operator(point, point.kernel.calls or 1, point.kernel.self_ms or 0) for point in self._disjoint()
+        )
+
+    @cached_property
+    def total_ms(self) -> float:
+        return sum(operator.total_ms for operator in self.operators)
+
+    def is_like(self, other: "Profile") -> bool:
+        names = [{operator.name for operator in each.operators} for each in (self, other)]
+        return self.is_on_device == other.is_on_device and 2 * len(names[0] & names[1]) > min(map(len, names))
+
+    def _disjoint(self) -> list[Point]:
+        """In PyTorch's table a kernel's time is also in the operator that launched it, and a label's in all under it.
+
+        Kernel rows count where operators have no device time, or miss much of it, as with a replayed graph.
         """
-        kernels = [point.kernel for point in self.points if point.kernel.self_ms]
-        operators = [kernel for kernel in kernels if kernel.profile_row != "device kernel"]
+        busy_ms = self.first.kernel.busy_ms if self.first.kernel.format == "torch-profiler" else None
+        most_ms = ROUNDING * (busy_ms or math.inf)
+        rows = [point for point in self.points if 0 < (point.kernel.self_ms or 0) <= most_ms]
         labels = {
             timing.kernel.name for timing in self.timings if timing.kernel.profile_row != "device kernel"
         }
-        costs: dict[str, Cost] = {}
-        for kernel in operators or [kernel for kernel in kernels if kernel.name not in labels]:
-            self_ms, calls = costs.get(kernel.name, Cost(0, 0))
-            costs[kernel.name] = Cost(self_ms + (kernel.self_ms or 0), calls + (kernel.calls or 0))
-        return costs
-
-
-class OperatorCosts(NamedTuple):
-    name: str
-    costs: tuple[Cost | None, ...]  # one for each profile; None where its table does not list the operator
+        operators = [row for row in rows if row.kernel.profile_row != "device kernel"]
+        kernels = [row for row in rows if row.name not in labels]
+        operators_ms, kernels_ms = (
+            sum(row.kernel.self_ms or 0 for row in each) for each in (operators, kernels)
+        )
+        kernels_cover_more = busy_ms and MUCH_MORE * operators_ms < kernels_ms <= most_ms
+        return kernels if kernels_cover_more or not operators else operators
 
 
 def profiles_in(timings: Sequence[Timing]) -> list[Profile]:
@@ -75,10 +91,3 @@ def profiles_in(timings: Sequence[Timing]) -> list[Profile]:
         if timing.kernel.profile_row:
             tables[timing.log_id, timing.kernel.profile_line].append(timing)
     return [Profile(tuple(rows)) for rows in tables.values()]
-
-
-def side_by_side(profiles: Sequence[Profile]) -> list[OperatorCosts]:
-    """The costliest operator first."""
-    names = dict.fromkeys(name for profile in profiles for name in profile.costs)
-    rows = [OperatorCosts(name, tuple(profile.costs.get(name) for profile in profiles)) for name in names]
-    return sorted(rows, key=lambda row: -max(cost.self_ms for cost in row.costs if cost))

@@ -1,12 +1,14 @@
 """Stored kernel timings, with their device identified."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC
 
 from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.identity.devices import Devices
 from dashboard.analysis.queries.selection import Selection
-from estimator import Device
+from estimator import Device, Model
+from estimator.quant import Quant
 from ingest.records import Kernel
 
 
@@ -17,7 +19,10 @@ class Timing:
     log_name: str
     line: int
     kernel: Kernel  # with the user's edits; its `sources` stay in the store
-    device: Device | None
+    device: Device | None  # the likeliest, where its name fits several
+    model: Model | None = None
+    quant: Quant | None = None
+    devices: Devices = field(default_factory=Devices)
 
 
 def timings_by_log(workspace: Workspace, selection: Selection) -> dict[str, int]:
@@ -47,12 +52,21 @@ def timings_in(workspace: Workspace, selection: Selection) -> list[Timing]:
             setup=identity.setup,
             at=row["measured_at"].replace(tzinfo=UTC),
             params=json.loads(row["params"]),
-            **{
-                field: row[field]
-                for field in ("format", "label", "commit", "build", "name", "variant", "time_ms")
-            },
+            **{key: row[key] for key in ("format", "label", "commit", "build", "name", "variant", "time_ms")},
             **json.loads(row["details"]),
         )
         log_name = workspace.log_name(row["log_id"])
-        timings.append(Timing(row["id"], row["log_id"], log_name, row["line"], kernel, identity.device))
+        timings.append(
+            Timing(
+                row["id"],
+                row["log_id"],
+                log_name,
+                row["line"],
+                kernel,
+                identity.device,
+                identity.model,
+                identity.quant,
+                identity.devices,
+            )
+        )
     return timings

@@ -1,16 +1,27 @@
-"""The FLOPs and the least memory traffic of one call, where its name and parameters give its shape."""
+"""Finds an operator and its shape in a timing's name and parameters."""
 
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import zip_longest
 from math import prod
 
+from dashboard.analysis.kernels.ggml_work import GGML_FORMATS, TYPE_BITS, ggml_work
 from dashboard.analysis.kernels.points import Point
 from dashboard.analysis.kernels.sweeps import dimensions
+from dashboard.analysis.kernels.work_counts import Work, attention_work, elementwise_work, matmul_work
+from estimator.operators import ACTIVATION_FLOPS, NORM_FLOPS, ROPE_FLOPS
 from ingest.parsers.kernels.params import SHAPE, Params
 from ingest.parsers.kernels.vocabulary import operator_in, words
 
+SOFTMAX_FLOPS = 5  # maximum, subtract, exponential, sum, divide
+
+_ELEMENTWISE = re.compile(
+    r"(?:aten|test|bench\w*)(?: vector| elementwise)? (?:(?P<reads_one>copy|clone|to copy|contiguous)|(?P<joins>cat)"
+    r"|(?P<reduces>mean|sum|amax)|add|sub|mul|div|neg|pow|r?sqrt|exp|sin|cos|tanh|where|masked fill)"
+)
+_GATED = re.compile(r"glu|and.mul")
 _SHAPES = re.compile(SHAPE)
 _MORE_THAN_FORWARD = re.compile(r"backward|bwd|grad|grouped|spars|train", re.I)
 _SPELLINGS = {
@@ -32,18 +43,8 @@ _SIZE_NAMES = re.compile("|".join(f"(?P<{name}>{spellings})" for name, spellings
 
 
 @dataclass(frozen=True)
-class Work:
-    operator: str
-    shape: tuple[int, ...]  # the same however a log spells it
-    shape_text: str
-    flops: float
-    elements: float  # each input read once and the output written once
-    assumption: str | None = None
-    least_share: float = 1  # of those FLOPs, should the assumption be wrong
-
-
-@dataclass(frozen=True)
 class _Given:
+    name: str
     label: str
     params: Params
     sizes: dict[str, int]
@@ -51,11 +52,15 @@ class _Given:
 
 
 def operator_of(point: Point) -> str | None:
+    if _ELEMENTWISE.fullmatch(" ".join(words(point.name))):
+        return "elementwise"
     named = operator_in(point.variant) or operator_in(point.name)
     return named or ("matmul" if {"m", "n", "k"} <= {key.lower() for key in point.params} else None)
 
 
 def work_of(point: Point) -> Work | None:
+    if point.kernel.format in GGML_FORMATS:
+        return ggml_work(point)
     label = f"{point.name} {point.variant}"
     count = _COUNTERS.get(operator_of(point) or "")
     if count is None or _MORE_THAN_FORWARD.search(f"{label} {' '.join(map(str, point.params.values()))}"):
@@ -65,8 +70,23 @@ def work_of(point: Point) -> Work | None:
         for key, value in point.params.items()
         if isinstance(value, int) and value > 0 and (name := _size_name(key))
     }
-    work = count(_Given(label.lower(), point.params, sizes, shapes_of(point)))
-    return work if work and work.flops > 0 else None
+    work = count(_Given(point.name, label.lower(), point.params, sizes, shapes_of(point)))
+    if work is None or work.elements <= 0:
+        return None
+    return _with_named_weights(work, [point.variant, *map(str, point.params.values())])
+
+
+def _with_named_weights(work: Work, labels: list[str]) -> Work:
+    """A benchmark may name a ggml type, such as q4_0, for its weights."""
+    named = (
+        TYPE_BITS.get(piece.lower(), 16) for label in labels for piece in label.replace("-", " ").split()
+    )
+    bits = min(named, default=16)
+    return (
+        work._replace(precision="int8", value_bits=16, weight_bits=bits)
+        if bits < 16 and work.weights
+        else work
+    )
 
 
 def shapes_of(point: Point) -> list[list[int]]:
@@ -85,12 +105,12 @@ def _matmul(given: _Given) -> Work | None:
     if {"m", "n", "k"} <= sizes.keys():
         if is_batched and "batch" not in sizes:
             return None
-        return _product(sizes.get("batch", 1), sizes["m"], sizes["n"], sizes["k"])
+        return matmul_work(sizes.get("batch", 1), sizes["m"], sizes["n"], sizes["k"])
     matrices = [shape for shape in given.shapes if len(shape) > 1]
     if len(matrices) == 1 and len(matrices[0]) == 3 and not is_batched and "linear" not in given.label:
         # FLOPs and bytes are the same in any order of the three.
         m, n, k = matrices[0]
-        return _product(1, m, n, k, "The three sizes are taken for M, N and K.")
+        return matmul_work(1, m, n, k)._replace(assumption="The three sizes are taken for M, N and K.")
     if len(matrices) < 2:
         return None
     # The first input of addmm and baddbmm is the bias.
@@ -101,14 +121,8 @@ def _matmul(given: _Given) -> Work | None:
     if left[-1] != k:
         return None
     if len(right) == 2:
-        return _product(1, prod(left[:-1]), n, k)
-    return _product(max(prod(left[:-2]), prod(right[:-2])), left[-2], n, k)
-
-
-def _product(batch: int, m: int, n: int, k: int, assumption: str | None = None) -> Work:
-    text = f"{f'batch {batch:,}, ' if batch > 1 else ''}M = {m:,}, N = {n:,}, K = {k:,}"
-    flops, elements = 2 * batch * m * n * k, batch * (m * k + k * n + m * n)
-    return Work("matmul", (batch, m, n, k), text, flops, elements, assumption)
+        return matmul_work(1, prod(left[:-1]), n, k)
+    return matmul_work(max(prod(left[:-2]), prod(right[:-2])), left[-2], n, k)
 
 
 def _attention(given: _Given) -> Work | None:
@@ -119,25 +133,18 @@ def _attention(given: _Given) -> Work | None:
     if keys and queries and {"heads", "head_size"} <= sizes.keys():
         batch, heads, size = sizes.get("batch", 1), sizes["heads"], sizes["head_size"]
         key_heads = sizes.get("key_heads", heads)
-    elif len(tensors) >= 3 and ("sdpa" in given.label or "scaled_dot_product" in given.label):
-        # Only PyTorch's own operator is sure to put heads before positions.
+    # Only PyTorch's own operators are sure of the order of heads and positions.
+    elif len(tensors) >= 3 and re.search(r"sdpa|scaled_dot_product|::_cudnn_attention", given.label):
         (batch, heads, queries, size), (_, key_heads, keys, _) = tensors[:2]
+    elif len(tensors) >= 3 and re.search(r"::_(?:flash|efficient)_attention_forward", given.label):
+        (batch, queries, heads, size), (_, keys, key_heads, _) = tensors[:2]
     else:
         return None
-    value_size = sizes.get("value_size", size)
     masks = [str(value) for key, value in given.params.items() if "causal" in key.lower()]
-    is_causal = masks[0] in ("True", "1") if masks else "causal" in words(given.label)
-    scores = queries * keys - (min(queries, keys) * (min(queries, keys) - 1) / 2 if is_causal else 0)
-    cached = size if "mla" in words(given.label) else size + value_size  # MLA's values are part of its keys
-    is_mask_known = bool(masks) or is_causal or queries == 1
-    return Work(
-        "attention",
-        (batch, heads, key_heads, queries, keys, size),
-        f"batch {batch:,}, {heads} heads of {size}, {queries:,} queries, {keys:,} keys",
-        2 * batch * heads * scores * (size + value_size),
-        batch * (heads * queries * (size + value_size) + key_heads * keys * cached),
-        None if is_mask_known else "The log names no mask, so none is assumed.",
-        1 if is_mask_known else 0.5,
+    is_causal = masks[0] in ("True", "1") if masks else "causal" in words(given.label) or None
+    shape = (batch, heads, key_heads, queries, keys, size)
+    return attention_work(
+        shape, sizes.get("value_size", size), is_causal, is_latent="mla" in words(given.label)
     )
 
 
@@ -147,22 +154,58 @@ def _rope(given: _Given) -> Work | None:
         elements = tokens * (sizes["heads"] + sizes.get("key_heads", 0)) * sizes["head_size"]
     else:
         elements = sum(prod(shape) for shape in [shape for shape in given.shapes if len(shape) > 2][:2])
-    return Work("rope", (elements,), f"{elements:,} rotated values", 3 * elements, 2 * elements)
+    return Work("rope", (elements,), f"{elements:,} rotated values", ROPE_FLOPS * elements, 2 * elements)
 
 
 def _norm(given: _Given) -> Work | None:
-    sizes, tensors = given.sizes, [shape for shape in given.shapes if len(shape) > 1]
-    rows, width = _tokens(sizes) or sizes.get("m"), sizes.get("hidden") or sizes.get("n")
-    if tensors:
-        rows, width = prod(tensors[0][:-1]), tensors[0][-1]
-    if not rows or not width:
+    if not (shape := _input_shape(given)):
         return None
+    rows, width = prod(shape[:-1]), shape[-1]
     has_residual = any(word in ("add", "residual") for word in words(given.label)) or any(
         "residual" in key and value == "True" for key, value in given.params.items()
     )
     elements = rows * width
     text = f"{rows:,} rows of {width:,}"
-    return Work("norm", (rows, width), text, 4 * elements, (4 if has_residual else 2) * elements + width)
+    return Work(
+        "norm", (rows, width), text, NORM_FLOPS * elements, (4 if has_residual else 2) * elements + width
+    )
+
+
+def _softmax(given: _Given) -> Work | None:
+    shape = _input_shape(given)
+    return elementwise_work("softmax", shape, SOFTMAX_FLOPS * prod(shape), 2 * prod(shape)) if shape else None
+
+
+def _activation(given: _Given) -> Work | None:
+    if not (shape := _input_shape(given)):
+        return None
+    # A gated one halves its input, and the log does not say which of the two widths it gives.
+    accesses = 1.5 if _GATED.search(given.label) else 2
+    return elementwise_work("activation", shape, ACTIVATION_FLOPS * prod(shape), accesses * prod(shape))
+
+
+def _elementwise(given: _Given) -> Work | None:
+    kind = _ELEMENTWISE.fullmatch(" ".join(words(given.name)))
+    if kind is None or not given.shapes:
+        return None
+    first, read = given.shapes[0], sum(map(prod, given.shapes))
+    if kind["reads_one"]:
+        return elementwise_work("elementwise", first, 0, 2 * prod(first))
+    if kind["joins"]:
+        return elementwise_work("elementwise", first, 0, 2 * read)
+    if kind["reduces"]:
+        return elementwise_work("elementwise", first, prod(first), prod(first))
+    result = [max(sizes) for sizes in zip_longest(*(shape[::-1] for shape in given.shapes), fillvalue=1)][
+        ::-1
+    ]
+    return elementwise_work("elementwise", result, prod(result), read + prod(result))
+
+
+def _input_shape(given: _Given) -> list[int] | None:
+    sizes = given.sizes
+    rows, width = _tokens(sizes) or sizes.get("m"), sizes.get("hidden") or sizes.get("n")
+    named = [rows, width] if rows and width and "k" not in sizes else None
+    return next((shape for shape in given.shapes if len(shape) > 1), named)
 
 
 def _tokens(sizes: dict[str, int]) -> int | None:
@@ -176,4 +219,7 @@ _COUNTERS: dict[str, Callable[[_Given], Work | None]] = {
     "attention": _attention,
     "rope": _rope,
     "norm": _norm,
+    "softmax": _softmax,
+    "activation": _activation,
+    "elementwise": _elementwise,
 }

@@ -10,14 +10,12 @@ from dashboard.analysis.kernels.benchmarks import Benchmark
 from dashboard.analysis.kernels.ceilings import Ceiling
 from dashboard.analysis.kernels.crossings import duels, turns
 from dashboard.analysis.kernels.points import Point, spell_params, spell_ratio, spell_time
-from dashboard.analysis.kernels.profiles import OperatorCosts
 from dashboard.analysis.kernels.sweeps import Sweep
 from dashboard.analysis.wording import figure, percent
 from dashboard.reports.charts import style
 
 MOST_TICKS = 14
 MOST_ROWS = 40
-MOST_OPERATORS = 15
 ROW_PX = 28
 TIME_TITLE = "Time (ms)"
 
@@ -93,32 +91,6 @@ def timings_chart(benchmark: Benchmark) -> alt.LayerChart:
     dots = base.mark_point(filled=True, size=110, opacity=1).encode(**_by_variant(benchmark.variants))
     labels = base.mark_text(align="left", dx=10, color=style.CEILING).encode(text="shown:N")
     return alt.LayerChart(layer=[dots, labels], height=alt.Step(ROW_PX))
-
-
-def profiles_chart(operators: Sequence[OperatorCosts], names: Sequence[str]) -> alt.Chart:
-    rows = [
-        {"operator": operator.name, "profile": name, "value": cost.self_ms, "calls": cost.calls}
-        for operator in operators[:MOST_OPERATORS]
-        for name, cost in zip(names, operator.costs, strict=True)
-        if cost
-    ]
-    colours = style.scale_of(dict(zip(names, style.SERIES_COLOURS, strict=False)))
-    chart: alt.Chart = (
-        alt.Chart(style.inline(rows), height=alt.Step(ROW_PX // len(names)))
-        .mark_bar()
-        .encode(
-            x=alt.X("value:Q", title="Self time of all calls (ms)"),
-            y=alt.Y("operator:N", title=None, sort=None, axis=alt.Axis(labelLimit=320)),
-            yOffset=alt.YOffset("profile:N", sort=list(names)),
-            color=alt.Color("profile:N", scale=colours, legend=style.legend_on_top()),
-            tooltip=[
-                alt.Tooltip("operator:N", title="Operator"),
-                alt.Tooltip("value:Q", title="Self time (ms)", format=",.3~f"),
-                alt.Tooltip("calls:Q", title="Calls", format=","),
-            ],
-        )
-    )
-    return chart
 
 
 def _row(sweep: Sweep, size: float, point: Point, value: float, shown: str) -> Row:

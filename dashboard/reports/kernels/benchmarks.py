@@ -11,7 +11,7 @@ from dashboard.analysis.kernels.benchmarks import Benchmark
 from dashboard.analysis.kernels.ceilings import Ceiling, ceiling_of
 from dashboard.analysis.kernels.outline import Outline, Subject, baselines, outline_of, sweeps_by_axis
 from dashboard.analysis.kernels.points import Point, spell_params
-from dashboard.analysis.kernels.profiles import Profile, side_by_side
+from dashboard.analysis.kernels.profiles import Profile
 from dashboard.analysis.kernels.rules.base import MAYBE_LOOPS
 from dashboard.analysis.kernels.study import Study
 from dashboard.analysis.kernels.sweeps import Sweep
@@ -20,6 +20,7 @@ from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.wording import counted
 from dashboard.reports.charts import kernels as charts
 from dashboard.reports.document import Block, Chart, Column, Document, Folded, Heading, Link, Table, Text
+from dashboard.reports.kernels.operators import change_blocks, profile_blocks
 from dashboard.reports.runs.findings import case_cards, quoted_lines, unjudged_blocks
 
 MOST_SUBJECTS = 8
@@ -103,7 +104,8 @@ def figure_blocks(workspace: Workspace, focus: Focus) -> list[Block]:
     )
     ceilings = {point: found for point in points if isinstance(found := ceiling_of(point), Ceiling)}
     if isinstance(subject, Profile):
-        blocks = _profile_blocks([subject, focus.other] if focus.other else [subject])
+        blocks = [*change_blocks(focus.other, subject), Heading(subject.title)] if focus.other else []
+        blocks += profile_blocks(subject)
     elif focus.sweep:
         blocks = _sweep_blocks(focus.sweep, focus.baseline, ceilings)
     else:
@@ -112,7 +114,8 @@ def figure_blocks(workspace: Workspace, focus: Focus) -> list[Block]:
         blocks.insert(
             0, Text(f"{MAYBE_LOOPS}, so compare only lines that were printed together.", muted=True)
         )
-    if caveats := dict.fromkeys(caveat for ceiling in ceilings.values() for caveat in ceiling.caveats):
+    caveats = dict.fromkeys(caveat for ceiling in ceilings.values() for caveat in ceiling.caveats)
+    if caveats and isinstance(subject, Benchmark):
         blocks.append(Text(" ".join(caveats), lead="The ceiling rests on:", muted=True))
     if len(points) < len(subject.points):
         share = f"{len(points):,} of its {len(subject.points):,} cases"
@@ -145,34 +148,6 @@ def _sweep_blocks(sweep: Sweep, baseline: str, ceilings: dict[Point, Ceiling]) -
         device = next(iter(ceilings.values())).device.name
         blocks += titled(f"Against the roofline of {device}", charts.achieved_chart, ceilings)
     return blocks
-
-
-def _profile_blocks(profiles: Sequence[Profile]) -> list[Block]:
-    operators = side_by_side(profiles)
-    if not operators:
-        return [Text("No row of this table has self time, so its rows overlap and cannot be added up.")]
-    names = [f"{letter}: {profile.place}" for letter, profile in zip("AB", profiles, strict=False)]
-    prefixes = ("A: ", "B: ") if len(profiles) > 1 else ("",)
-    columns = [Column("Operator")]
-    for prefix in prefixes:
-        columns += [Column(f"{prefix}Self time (ms)", "figure"), Column(f"{prefix}Calls", "count")]
-    rows = []
-    for name, costs in operators[:MOST_ROWS]:
-        first, last = costs[0], costs[-1]
-        change = last.self_ms / first.self_ms - 1 if first and last and len(costs) > 1 else None
-        rows.append([name, *(cell for cost in costs for cell in cost or (None, None)), change])
-    clocks = " and ".join(
-        dict.fromkeys("the device" if each.is_on_device else "the CPU" for each in profiles)
-    )
-    return [
-        Text(
-            f"Self time on {clocks}, over all shapes, so that each piece of work counts once. An operator "
-            "that a table does not list may have been cut by its row limit.",
-            muted=True,
-        ),
-        Chart("Self time by operator", partial(charts.profiles_chart, operators, names)),
-        Table("operators", [*columns, Column("B against A", "change")], rows).without_empty_columns(),
-    ]
 
 
 def _timings_table(focus: Focus, points: Sequence[Point]) -> Table:

@@ -1,6 +1,12 @@
 """Formats that time single operators."""
 
 from ingest.parsers.base import Parser
+from ingest.parsers.kernels.profiles.backend_ops import BackendOps
+from ingest.parsers.kernels.profiles.inspector import Inspector
+from ingest.parsers.kernels.profiles.nsight import NsightKernels
+from ingest.parsers.kernels.profiles.opencl import OpenClProfile
+from ingest.parsers.kernels.profiles.torch_trace import TorchTrace
+from ingest.parsers.kernels.profiles.vulkan import VulkanTimings
 from ingest.parsers.kernels.pytest_csv import PytestCsv
 from ingest.parsers.kernels.pytest_json import PytestJson
 from ingest.parsers.kernels.pytest_table import PytestTable
@@ -11,6 +17,12 @@ from ingest.parsers.kernels.torch_profiler import TorchProfiler
 
 # The two that fit the most lines come last.
 KERNEL_PARSERS: tuple[type[Parser], ...] = (
+    TorchTrace,
+    BackendOps,
+    VulkanTimings,
+    OpenClProfile,
+    Inspector,
+    NsightKernels,
     PytestJson,
     PytestTable,
     PytestCsv,

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ingest.lines import Excerpt
+from ingest.parsers.figures import read_number
 from ingest.parsers.kernels.free_text import without_free_text
 from ingest.parsers.kernels.params import Params, tidy
-from ingest.parsers.kernels.units import last_digit, read_number, scaled
+from ingest.parsers.kernels.units import last_digit, scaled
 from ingest.parsers.kernels.vocabulary import UNNAMED, operator_in
 from ingest.records import Kernel
 

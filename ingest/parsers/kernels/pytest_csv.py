@@ -5,9 +5,10 @@ import re
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
 from ingest.parsers.delimited import DELIMITERS, cite_cells, split_cells
+from ingest.parsers.figures import read_number
 from ingest.parsers.kernels.pytest_ids import path_length, split_id
 from ingest.parsers.kernels.pytest_table import LONGEST_ROW, STATISTICS
-from ingest.parsers.kernels.units import MS_PER_UNIT, read_count, read_number, scaled
+from ingest.parsers.kernels.units import MS_PER_UNIT, read_count, scaled
 from ingest.records import Kernel
 
 _LINES_TO_HEADS = 4

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
+from ingest.parsers.figures import read_number
 from ingest.parsers.kernels.pytest_ids import Identity, group_name, path_length, split_id
-from ingest.parsers.kernels.units import NUMBER, UNIT, last_digit, ms_per, read_count, read_number, scaled
+from ingest.parsers.kernels.units import NUMBER, UNIT, last_digit, ms_per, read_count, scaled
 from ingest.parsers.kernels.vocabulary import UNNAMED
 from ingest.records import Kernel
 

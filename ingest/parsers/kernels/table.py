@@ -30,8 +30,9 @@ NO_UNIT_ADVICE = (
 )
 
 _TITLE = re.compile(r"([^/\\]{1,120}):")
-_OF_A_WHOLE_MODEL = re.compile(
-    r"ttft|tpot|\bitl\b|\bt/s|tok(?:en)?s?/s|first.token|per.token|\bload|e2e", re.I
+# Tables of a whole model, and Nsight's of API calls, copies and ranges.
+_OF_NO_KERNEL = re.compile(
+    r"ttft|tpot|\bitl\b|\bt/s|tok(?:en)?s?/s|first.token|per.token|\bload|e2e|time \(%\) +total time", re.I
 )
 _NAMES_THE_VARIANT = re.compile(r"provider|backend|impl\w*|variant|method|kernel|version|name|op\w*", re.I)
 _GAPS = ("", "-", "--", "N/A", "n/a", "NaN", "nan", "None", "OOM", "...")
@@ -78,7 +79,7 @@ class PrintedTable(Parser):
 
     def _start(self, first_row: Line) -> _Table | None:
         above = [line for line in self.reading.lines_before(first_row, 4) if not is_rule(line.text or "-")]
-        if not above or len(above[-1].text) > LONGEST_ROW or _OF_A_WHOLE_MODEL.search(above[-1].text):
+        if not above or len(above[-1].text) > LONGEST_ROW or _OF_NO_KERNEL.search(above[-1].text):
             return None
         title = _TITLE.fullmatch(above[-2].text.strip()) if len(above) > 1 else None
         table = _lay_out(above[-1].text, first_row.text, title[1] if title else None)

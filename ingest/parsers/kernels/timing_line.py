@@ -39,7 +39,8 @@ _PRINTED_SENTENCE = re.compile(r"\s*+(?:The )?(.{1,80}?) (?:runs in|ran in|took|
 _EXACT = re.compile(r"[0-9]+\.[0-9]{3,}")
 # Copying from a web page joins a code block's last line to the paragraph after it.
 _GLUED_PROSE = re.compile(r"\.[0-9]{3,24} ?(?:[nuµμm]s|s)(?=[.]? ?[A-Z][a-z]{0,20}[ ,'][a-z ])")
-_TOKEN_RATE = re.compile(r"tok(?:en)?s?(?:/| per )s", re.I)
+# A rate of tokens is a whole model's. The other two are pieces of a Vulkan row, which gives a total too.
+_OF_ANOTHER_LOG = re.compile(r"tok(?:en)?s?(?:/| per )s|us = [0-9]|GFLOPS/s\)", re.I)
 _TENSOR_VALUES = re.compile(r"\[[-'0-9., ]{0,100}\.[-'0-9., ]{1,100}\]")
 _PER = re.compile(r" ?(?:per |/ ?)([a-z]+)", re.I)
 _ASIDE = re.compile(r"\([^()]{0,200}\)|\[[^\[\]]{0,200}\]")
@@ -71,7 +72,7 @@ class TimingLine(NamedTuple):
 
 def read_timing_line(text: str) -> TimingLine | None:
     """None unless the line is labels and times, with nothing that a sentence or another log would have."""
-    if len(text) > LONGEST_LINE or '":' in text or _TOKEN_RATE.search(text):
+    if len(text) > LONGEST_LINE or '":' in text or _OF_ANOTHER_LOG.search(text):
         return None
     if (glued := _GLUED_PROSE.search(text)) and not _TIME.search(text, glued.end()):
         text = text[: glued.end()]

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
+from ingest.parsers.figures import read_number
 from ingest.parsers.kernels.free_text import without_free_text
 from ingest.parsers.kernels.params import Params, read_value, take_params, tidy
 from ingest.parsers.kernels.surroundings import Surroundings
 from ingest.parsers.kernels.table import NO_UNIT_ADVICE
-from ingest.parsers.kernels.units import MS_PER_UNIT, NUMBER, UNIT, last_digit, ms_per, read_number, scaled
+from ingest.parsers.kernels.units import MS_PER_UNIT, NUMBER, UNIT, last_digit, ms_per, scaled
 from ingest.parsers.kernels.vocabulary import UNNAMED, is_precision
 from ingest.records import Kernel
 from ingest.setups import Setup

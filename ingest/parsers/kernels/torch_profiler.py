@@ -6,8 +6,9 @@ from typing import Literal, NamedTuple
 
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
+from ingest.parsers.figures import read_number
 from ingest.parsers.kernels.params import Params
-from ingest.parsers.kernels.units import NUMBER, ms_per, read_count, read_number, scaled
+from ingest.parsers.kernels.units import NUMBER, ms_per, read_count, scaled
 from ingest.records import Kernel, ProfileRow
 from ingest.setups import Setup
 
@@ -26,7 +27,7 @@ _MEMORY = re.compile(rf"(?<!\S)-?{NUMBER} [KMG]?[bB](?!\S)")
 _SHAPES = re.compile(r"\[[\[\]0-9, ]*+")
 _FLOPS_HEAD = re.compile(r"Total ([KMGTP]?)FLOP[sS]")
 _FIRST_CELL = re.compile(rf"[^:\s] {{2,200}}{NUMBER}(?:%|us|ms|s)(?!\S)")
-_FOOTER = re.compile(rf"(?:Self )?{_CLOCK} time total: ")
+_FOOTER = re.compile(rf"(?:Self )?({_CLOCK}) time total: (?:{_TIME.pattern})?")
 _ROW_START = re.compile(rf"[0-9]% {{1,40}}{NUMBER}(?:us|ms|s) {{1,40}}[0-9.]{{1,12}}%")
 
 
@@ -77,9 +78,17 @@ class TorchProfiler(Parser):
 
     def __init__(self, reading: Reading) -> None:
         super().__init__(reading)
+        self.rows: list[Kernel] = []  # held back for the footers, which give the totals
+        self.totals: dict[str, float | None] = {}
+        self._end_table()
+
+    def finish(self) -> None:
         self._end_table()
 
     def _end_table(self) -> None:
+        for row in self.rows:
+            self.reading.emit(row.model_copy(update=self.totals if "busy_ms" in self.totals else {}))
+        self.rows, self.totals = [], {}
         self.columns: tuple[_Column, ...] = ()
         self.table_line: int | None = None
         self.last_row_number = 0
@@ -89,9 +98,12 @@ class TorchProfiler(Parser):
 
     def read(self, line: Line) -> bool:
         text = line.text[:LONGEST_ROW].removeprefix("#").replace("|", " ").replace("\t", "  ")
-        if _FOOTER.match(text.lstrip()):
-            self._end_table()
+        if footer := _FOOTER.match(text.lstrip()):
+            total_ms = scaled(read_number(footer[2]), ms_per(footer[3])) if footer[2] else None
+            self.totals["wall_ms" if footer[1] == "CPU" else "busy_ms"] = total_ms
             return True
+        if self.totals:
+            self._end_table()
         if "Name" in text and self._read_heads(line, text):
             return True
         if not self.following and "%" not in text:
@@ -149,7 +161,7 @@ class TorchProfiler(Parser):
         if self.has_overloads and "::" in name.partition(" ")[0]:
             name, _, overload = name.partition(" ")
         params, flops, shown = self._read_rest(row)
-        self.reading.emit(
+        self.rows.append(
             Kernel(
                 format=self.format,
                 sources=(line.excerpt(len(line.text) - len(line.text.lstrip()), _end_of(line, row, shown)),),

@@ -1,9 +1,10 @@
 """Numbers and times as benchmarks print them."""
 
-import math
 import re
 import string
 from decimal import Decimal
+
+from ingest.parsers.figures import GROUPED_NUMBER, plain_number
 
 MS_PER_UNIT = {"ns": 1e-6, "us": 1e-3, "ms": 1.0, "s": 1e3}
 
@@ -23,7 +24,6 @@ UNIT_IN_NAME_MARKERS = (
 )
 
 _NUMBER = re.compile(NUMBER)
-_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]*)?")
 _UNIT_IN_NAME = re.compile(rf"[(\[]({UNIT})(?:/[a-z]{{1,9}})?[)\]]|(?:_| in )({UNIT})$| ([uµμm]s)$", re.I)
 _NOT_SECONDS = re.compile(r"(?:per|gb|tb|mb|ops|flops?|tokens?|tok|bytes|it|samples)_s(?:ec)?$", re.I)
 
@@ -50,16 +50,7 @@ def is_number(text: str) -> bool:
 
 def has_ambiguous_comma(text: str) -> bool:
     """`1,234` is a thousand to Python and about one to half the world's locales."""
-    return text.count(",") == 1 and "." not in text and _THOUSANDS.fullmatch(text) is not None
-
-
-def read_number(text: str) -> float | None:
-    """A finite number. A comma groups thousands where it can, and is otherwise a decimal comma."""
-    try:
-        number = float(_plain(text))
-    except ValueError:
-        return None
-    return number if math.isfinite(number) else None
+    return text.count(",") == 1 and "." not in text and GROUPED_NUMBER.fullmatch(text) is not None
 
 
 def scaled(number: float | None, scale: float) -> float | None:
@@ -71,13 +62,9 @@ def scaled(number: float | None, scale: float) -> float | None:
 
 def last_digit(text: str) -> float:
     """What one step of the last digit is worth, in a number that `read_number` has read."""
-    return float(Decimal(1).scaleb(int(Decimal(_plain(text)).as_tuple().exponent)))
+    return float(Decimal(1).scaleb(int(Decimal(plain_number(text, may_group=True)).as_tuple().exponent)))
 
 
 def read_count(text: str) -> int | None:
     digits = text.replace(",", "")
     return int(digits) if digits.isdecimal() and len(digits) <= 9 else None
-
-
-def _plain(text: str) -> str:
-    return text.replace(",", "" if _THOUSANDS.fullmatch(text) else ".")

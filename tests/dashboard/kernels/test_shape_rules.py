@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 
 from dashboard.analysis.kernels.benchmarks import benchmarks_in
 from dashboard.analysis.kernels.ceilings import ceiling_of
-from dashboard.analysis.kernels.profiles import profiles_in, side_by_side
 from dashboard.analysis.kernels.work import work_of
 from tests.dashboard.kernels.timed import ROUND_GPU, diagnosed, found, profiled, sample, timed, unjudged
 
@@ -35,6 +34,16 @@ def point(name, params, time_ms=1):
             2 * 128 * 18,
         ),
         ("rope", {"Query": "[4, 8, 64]", "Key": "[4, 1, 64]", "Cache": "[99, 64]"}, 3 * 2304, 2 * 2304),
+        ("softmax", {"M": 4, "N": 8}, 160, 64),
+        ("aten::silu", {"shapes": "[[4, 8]]"}, 160, 64),
+        ("aten::mul", {"shapes": "[[8], [2, 4, 8]]"}, 64, 8 + 64 + 64),
+        ("aten::cat", {"shapes": "[[[2, 8], [1, 8]]]"}, 0, 48),
+        (
+            "aten::_flash_attention_forward",
+            {"shapes": str([[1, 10, 8, 64]] * 3)},
+            4 * 8 * 100 * 64,
+            4 * 8 * 640,
+        ),
         ("rms_norm", {"batch_size": 2, "seq_len": 5, "hidden_size": 8}, 320, 168),
     ],
 )
@@ -74,6 +83,18 @@ def test_a_ceiling_is_the_longer_of_compute_and_memory():
     square, row = ceiling_of(point("gemm", CUBE, 40)), ceiling_of(point("gemm", CUBE | {"M": 1}))
     assert (square.bound, square.time_ms, square.share, square.achieved_tflops) == ("compute", 20, 0.5, 50)
     assert (row.bound, row.time_ms) == ("memory", pytest.approx(0.20004))
+
+
+@pytest.mark.parametrize(("weights", "bits"), [("q4_0", 4.5), ("int4", 4)])
+def test_quantised_weights_are_narrow_and_their_activations_are_not(weights, bits):
+    ceiling = ceiling_of(point("gemm", CUBE | {"M": 1, "dtype": weights}))
+    assert ceiling.bytes == 1e8 * bits / 8 + 2 * 20_000
+
+
+def test_a_probe_that_warned_of_load_is_named_in_the_finding():
+    probed = ROUND_GPU.model_copy(update={"note": "The CPU was 90% busy, so these figures are too low."})
+    (finding,) = diagnosed([timed("gemm", "mine", 8, CUBE, probed)])
+    assert "90% busy" in finding.caveats[0]
 
 
 def test_a_matmul_far_under_its_ceiling():
@@ -164,23 +185,6 @@ def test_a_profile_without_shapes_is_not_set_against_a_benchmark():
     timings = [ALONE, profiled("aten::bmm", 9)]
     assert not diagnosed(timings)
     assert "operators against their own benchmarks" in [gap.what for gap in unjudged(timings)]
-
-
-def test_profiles_side_by_side_count_each_piece_of_work_once():
-    first = [
-        profiled("step", 1, row="device kernel", self_ms=30),
-        profiled("step", 1, row="device operator", self_ms=0),
-        profiled("aten::linear", 1, row="device operator", self_ms=0),
-        profiled("aten::mm", 1, "[[1, 2]]", row="device operator", self_ms=10),
-        profiled("aten::mm", 1, "[[3, 4]]", row="device operator", self_ms=20),
-        profiled("gemm_kernel", 1, row="device kernel", self_ms=30),
-        profiled("cudaDeviceSynchronize", 1, self_ms=29),
-    ]
-    second = [profiled("aten::add", 1, row="device operator", self_ms=5, profile_line=50)]
-    assert side_by_side(profiles_in(first + second)) == [
-        ("aten::mm", ((30, 200), None)),
-        ("aten::add", (None, (5, 100))),
-    ]
 
 
 params = st.dictionaries(

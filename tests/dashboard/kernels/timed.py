@@ -22,9 +22,9 @@ def sample(name):
     ]
 
 
-def timed(name, variant, time_ms, params=None, device=None, log="log", **fields):
+def timed(name, variant, time_ms, params=None, device=None, log="log", format="constructed", **fields):
     kernel = Kernel(
-        format="constructed",
+        format=format,
         sources=(),
         name=name,
         variant=variant,

@@ -95,7 +95,58 @@ Fused: 0.025 ms
 Speedup: 10.00x
 """
 
+TRACE_SUMMARY = """\
+{"pytorch_trace": {"device": "Example GPU", "on_device": true, "wall_us": 900.0, "busy_us": 300.0}}
+{"operator": "aten::mm", "params": {"shapes": "[[8, 64], [64, 32]]", "dtype": "fp16"}, "calls": 2, "us": 300.0}
+"""
+
+BACKEND_OPS = """\
+Backend 1/2: Vulkan0
+  Device description: Example GPU
+  MUL_MAT(type_a=q4_0,type_b=f32,m=64,n=1,k=256,bs=[1,1],k_v=0,o=1):  900 runs -  2.50 us/run -  32.77 kFLOP/run
+  MUL_MAT(type_a=q4_1,type_b=f32,m=64,n=1,k=256,bs=[1,1],k_v=0,o=1): not supported
+"""
+
+VULKAN = """\
+Vulkan Timings:
+ADD: 4 x 2.5 us = 10 us
+MUL_MAT_VEC q8_0 m=64 n=1 k=256: 2 x 45.5 us = 91 us (0.72 GFLOPS/s)
+Total time: 101 us.
+"""
+
+OPENCL = """\
+op name, kernel name, exec duration (ms), global size, local size, output size
+Qcur-0,kernel_mul_mat_f16_f32,0.250000,1x64x32,1x4x32,64x2x1x1
+ffn_up-0,kernel_gemv_noshuffle,0.500000,1x64x32,1x4x32,256x2x1x1
+"""
+
+INSPECTOR = """\
+╒════╤════════════════════╤══════════════════════╤════════════╤═══════════════════╕
+│    │ event_block_name   │ event_name           │   p50 (ms) │ is_delegated_op   │
+╞════╪════════════════════╪══════════════════════╪════════════╪═══════════════════╡
+│  0 │ Default            │ Method::init         │      9.5   │ False             │
+│  1 │ Execute            │ native_call_mean.out │      0.25  │ False             │
+│  2 │ Execute            │ DELEGATE_CALL        │      1.5   │ False             │
+│  3 │ Execute            │ Method::execute      │      1.8   │ False             │
+╘════╧════════════════════╧══════════════════════╧════════════╧═══════════════════╛
+"""
+
+NSIGHT = """\
+ ** CUDA GPU Kernel Summary (cuda_gpu_kern_sum):
+
+ Time (%)  Total Time (ns)  Instances  Avg (ns)  Name
+ --------  ---------------  ---------  --------  ----
+     75.0        3,000,000      1,200   2,500.0  void mul_mat_vec_q<(ggml_type)12, (int)1>(const void *, cons…
+     25.0        1,000,000        100  10,000.0  void rms_norm_f32<(int)1024>(const float *, float *, int)
+"""
+
 BY_FORMAT = {
+    "torch-trace": TRACE_SUMMARY,
+    "test-backend-ops": BACKEND_OPS,
+    "vulkan-timings": VULKAN,
+    "opencl-profile": OPENCL,
+    "executorch-inspector": INSPECTOR,
+    "nsight-kernels": NSIGHT,
     "pytest-benchmark": PYTEST_TABLE,
     "pytest-benchmark-json": PYTEST_JSON + "\n",
     "pytest-benchmark-csv": PYTEST_CSV,

@@ -19,8 +19,9 @@ class AboveCeiling(KernelRule):
     def findings(self, study: Study) -> Iterator[Finding]:
         for subject, points in study.points_by_subject:
             ceilings = (ceiling for ceiling in map(ceiling_of, points) if isinstance(ceiling, Ceiling))
-            if too_fast := sorted(filter(_is_impossible, ceilings), key=lambda ceiling: -ceiling.share):
-                yield self._finding(subject, too_fast)
+            too_fast = [each for each in ceilings if all(map(_is_impossible, each.on_every_candidate))]
+            if too_fast:
+                yield self._finding(subject, sorted(too_fast, key=lambda ceiling: -ceiling.share))
 
     def _finding(self, subject: str, ceilings: list[Ceiling]) -> Finding:
         worst, point = ceilings[0], ceilings[0].point
@@ -49,5 +50,7 @@ class AboveCeiling(KernelRule):
 
 
 def _is_impossible(ceiling: Ceiling) -> bool:
+    if ceiling.point.kernel.profile_row and ceiling.bound == "memory":
+        return False  # a profiler waits for the device, and an input may be a view of a smaller one
     is_past_any_cache = ceiling.memory_ms > LEAST_SHARE_IN_CACHE * ceiling.point.time_ms
     return is_past_any_cache or ceiling.least_ms > LEAST_RATIO * ceiling.point.time_ms

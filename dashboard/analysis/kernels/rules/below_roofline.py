@@ -6,11 +6,13 @@ from collections.abc import Hashable, Iterator, Sequence
 from dashboard.analysis.judging.findings import Finding, Unjudged
 from dashboard.analysis.kernels.ceilings import Ceiling, ceiling_of, has_roofline
 from dashboard.analysis.kernels.points import Point, spell_time
+from dashboard.analysis.kernels.profiles import Profile
 from dashboard.analysis.kernels.rules.base import MAYBE_LOOPS, KernelRule, ids_of
 from dashboard.analysis.kernels.study import Study
 from dashboard.analysis.wording import counted, figure, percent
 
 LEAST_SHARE = 0.10
+LEAST_SHARE_OF_STEP = 0.05
 OVERHEAD_MS = 0.1  # allowed to every call, so that small sizes are not blamed for their launches
 
 
@@ -18,10 +20,13 @@ class BelowRoofline(KernelRule):
     name = "kernel-below-roofline"
 
     def findings(self, study: Study) -> Iterator[Finding]:
+        trifles = {point for profile in study.profiles for point in _trifles(profile)}
         for subject, points in study.points_by_subject:
             slow: dict[str, list[Ceiling]] = defaultdict(list)
             for ceiling in _fastest(points):
-                if ceiling.time_ms < LEAST_SHARE * (ceiling.point.time_ms - OVERHEAD_MS):
+                longest_ms = max(each.time_ms for each in ceiling.on_every_candidate)
+                is_slow = longest_ms < LEAST_SHARE * (ceiling.point.time_ms - OVERHEAD_MS)
+                if is_slow and ceiling.point not in trifles:
                     slow[ceiling.work.operator].append(ceiling)
             for operator, ceilings in slow.items():
                 yield self._finding(f"{subject}: {operator}", ceilings)
@@ -67,11 +72,17 @@ class BelowRoofline(KernelRule):
         )
 
 
+def _trifles(profile: Profile) -> list[Point]:
+    """Rows that are too small a part of a step to be worth a warning."""
+    least_ms = 0 if profile.is_benchmark_suite else LEAST_SHARE_OF_STEP * profile.total_ms
+    return [point for point in profile.points if point.time_ms * (point.kernel.calls or 1) < least_ms]
+
+
 def _fastest(points: Sequence[Point]) -> list[Ceiling]:
     """For each piece of work. A naive reference is meant to be slow, and `linear` holds `mm`."""
     fastest: dict[Hashable, Ceiling] = {}
     for ceiling in map(ceiling_of, points):
-        if isinstance(ceiling, Ceiling):
+        if isinstance(ceiling, Ceiling) and not ceiling.work.may_be_more:
             key = (ceiling.work.operator, ceiling.work.shape, ceiling.precision)
             if key not in fastest or ceiling.share > fastest[key].share:
                 fastest[key] = ceiling

@@ -9,7 +9,7 @@ from dashboard.analysis.kernels.points import Point, spell_ratio, spell_time
 from dashboard.analysis.kernels.profiles import Profile
 from dashboard.analysis.kernels.rules.base import KernelRule, ids_of
 from dashboard.analysis.kernels.study import Study
-from dashboard.analysis.kernels.work import operator_of, shapes_of, work_of
+from dashboard.analysis.kernels.work import operator_of, work_of
 from dashboard.analysis.wording import counted
 from ingest.parsers.kernels.vocabulary import operator_word
 
@@ -80,12 +80,10 @@ class SlowerInModel(KernelRule):
 def _signature(point: Point) -> Hashable | None:
     """Equal for the same operator at the same shape."""
     word = operator_word(point.variant) or operator_word(point.name)
-    if work := work_of(point):
-        return (word if work.operator == "norm" else work.operator, work.shape)
-    shapes = shapes_of(point)
-    # One input's shape says all only for an operator that has no other large input.
-    is_unary = operator_of(point) in ("softmax", "activation") and "backward" not in point.name.lower()
-    return (word, tuple(shapes[0])) if shapes and is_unary else None
+    work = work_of(point)
+    if work is None or work.operator == "elementwise":
+        return None
+    return (word if work.operator in ("norm", "activation") else work.operator, work.shape)
 
 
 def _device(point: Point) -> str | None:

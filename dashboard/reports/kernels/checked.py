@@ -1,0 +1,70 @@
+"""What `roofwatch check` says of profiles."""
+
+from typing import Any
+
+from dashboard.analysis.kernels.against_model import AgainstModel, against_model
+from dashboard.analysis.kernels.operator_changes import changes_between
+from dashboard.analysis.kernels.operators import Operator, ranked
+from dashboard.analysis.kernels.profiles import Profile
+from dashboard.analysis.kernels.study import Study
+from dashboard.analysis.kernels.timings import Timing
+from dashboard.analysis.wording import counted
+from dashboard.reports.document import Block, Heading, Text
+from dashboard.reports.kernels.operators import change_blocks, profile_blocks
+
+MOST_PROFILES = 4
+
+
+def profiles_json(study: Study) -> dict[str, list[dict[str, Any]]]:
+    """The rows of a log's benchmarks are operators of one call, unless the log holds a profile."""
+    profiled_logs = {profile.first.log_id for profile in study.profiles}
+    benchmarked = ranked(
+        Operator(repeat, 1, repeat.time_ms)
+        for benchmark in study.benchmarks
+        if benchmark.first.log_id not in profiled_logs
+        for point in benchmark.points
+        for repeat in point.repeats()
+    )
+    operators = [*(each for profile in study.profiles for each in profile.operators), *benchmarked]
+    pair = _pair(study)
+    return {
+        "operators": list(map(_operator_json, operators)),
+        "model_operators": [
+            _place(profile.first) | part._asdict()
+            for profile in study.profiles
+            if isinstance(mapped := against_model(profile), AgainstModel)
+            for part in mapped.parts
+        ],
+        "operator_changes": [row._asdict() for row in changes_between(*pair).rows] if pair else [],
+    }
+
+
+def profiles_blocks(study: Study) -> list[Block]:
+    pair = _pair(study)
+    blocks = change_blocks(*pair) if pair else []
+    for profile in study.profiles[:MOST_PROFILES]:
+        blocks += [Heading(profile.title), *profile_blocks(profile)]
+    if unshown := len(study.profiles[MOST_PROFILES:]):
+        blocks.append(Text(f"Not shown: {counted(unshown, 'more profile')}.", muted=True))
+    return blocks
+
+
+def _pair(study: Study) -> tuple[Profile, Profile] | None:
+    """Two like profiles were given to be compared, the base first."""
+    if len(study.profiles) != 2 or not study.profiles[0].is_like(study.profiles[1]):
+        return None
+    return study.profiles[0], study.profiles[1]
+
+
+def _place(timing: Timing) -> dict[str, Any]:
+    return {"log": timing.log_name, "profile_line": timing.kernel.profile_line}
+
+
+def _operator_json(operator: Operator) -> dict[str, Any]:
+    keys = ("name", "calls", "total_ms", "ceiling_ms", "lost_ms")
+    return {
+        **_place(operator.point.timings[0]),
+        **{key: getattr(operator, key) for key in keys},
+        "params": operator.point.params,
+        "bound": operator.ceiling and operator.ceiling.bound,
+    }

@@ -1,0 +1,1 @@
+"""Per-operator profiles, whose rows are summed so that none holds another."""

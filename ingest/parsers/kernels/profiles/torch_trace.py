@@ -1,0 +1,67 @@
+"""The summary that `ingest.traces` makes of a PyTorch Chrome trace."""
+
+from pydantic import BaseModel, FiniteFloat, ValidationError
+
+from ingest.lines import Line
+from ingest.parsers.base import Parser, Reading
+from ingest.parsers.kernels.profiles.tally import Tally
+from ingest.parsers.kernels.units import MS_PER_UNIT, scaled
+from ingest.setups import Setup
+
+
+class _Facts(BaseModel):
+    on_device: bool
+    device: str | None = None
+    wall_us: FiniteFloat | None = None
+    busy_us: FiniteFloat | None = None
+
+
+class _Head(BaseModel):
+    pytorch_trace: _Facts
+
+
+class _Row(BaseModel):
+    operator: str
+    params: dict[str, str | int | FiniteFloat]
+    calls: int
+    us: FiniteFloat
+
+
+class TorchTrace(Parser):
+    format = "torch-trace"
+    markers = ('{"pytorch_trace": ',)
+
+    def __init__(self, reading: Reading) -> None:
+        super().__init__(reading)
+        self.tally: Tally | None = None
+
+    def read(self, line: Line) -> bool:
+        try:
+            if self.markers[0] in line.text or self.tally is None:
+                self.finish()
+                self._start(line, _Head.model_validate_json(line.text).pytorch_trace)
+            else:
+                row = _Row.model_validate_json(line.text)
+                self.tally.add(
+                    row.operator, row.params, row.calls, row.us * MS_PER_UNIT["us"], line.excerpt()
+                )
+        except ValidationError:
+            self.finish()
+        return self.following
+
+    def finish(self) -> None:
+        if self.tally:
+            self.tally.emit(self.reading)
+        self.tally, self.following = None, False
+
+    def _start(self, line: Line, facts: _Facts) -> None:
+        backend = None if facts.on_device else "cpu"
+        self.following = True
+        self.tally = Tally(
+            line.number,
+            format=self.format,
+            setup=Setup().with_identity("log", runtime="pytorch", device=facts.device, backend=backend),
+            profile_row="device operator" if facts.on_device else "host operator",
+            wall_ms=scaled(facts.wall_us, MS_PER_UNIT["us"]),
+            busy_ms=scaled(facts.busy_us, MS_PER_UNIT["us"]),
+        )
