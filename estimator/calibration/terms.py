@@ -10,7 +10,8 @@ from estimator.plan import Plan, best_peak, host_shares
 from estimator.workload import Counts, Floats, Phase, Workload, count
 
 # Rows that a matrix kernel computes in vain for each batch, because it works in whole tiles.
-IDLE_TILE_ROWS = {"cpu": 2, "gpu": 24, "npu": 24}
+IDLE_TILE_ROWS = {"cpu": 2, "gpu": 32, "npu": 24}
+NARROW_TILE_ROWS = {"cuda": 10, "rocm": 10}  # their tiles grow in steps of 8 rows
 VECTOR_KERNEL_ROWS = 8  # up to about here, runtimes use matrix-vector kernels, which have no tiles
 SCORE_BYTES = 16  # a 4-byte score is written, read, written and read again without flash attention
 PIPELINE_SCALING = 0.5
@@ -127,6 +128,8 @@ def _terms(
     weights_read = Counts(*((linear @ plan.weights)[:, None] * stacked))
     is_static_graph = deployment.graph_tokens and workload.phase == "prefill"
     idle_rows = 0 if is_static_graph else IDLE_TILE_ROWS[engine_of(device)]
+    if idle_rows and device.kind != "cpu":
+        idle_rows = NARROW_TILE_ROWS.get(plan.backend, idle_rows)
 
     def batched_s(weights: Floats, rows: Floats) -> Floats:
         further_rows = np.maximum(rows - 1, 0)
