@@ -6,6 +6,7 @@ run_pages(
     {
         "Runs": [
             Entry("overview", "Overview", "grid_view"),
+            Entry("check", "Check a report", "content_paste_search"),
             Entry("add", "Add logs", "upload_file"),
             Entry("run", "Run", "speed"),
             Entry("requests", "Requests", "stacked_line_chart"),
@@ -17,6 +18,7 @@ run_pages(
         ],
         "Reference": [
             Entry("estimate", "Estimate", "calculate"),
+            Entry("plan", "Plan", "dns"),
             Entry("catalog", "Catalog", "menu_book"),
             Entry("logs", "Logs", "description"),
         ],

@@ -106,10 +106,12 @@ def _renderable(block: doc.Block, unfold: bool) -> RenderableType | None:
             return Group(*(_text(f"- {item}") for item in block.items))
         case doc.Code():
             return _text("\n".join(block.lines), "dim")
+        case doc.WebLink():
+            return Text(printable(f"{block.text}: {block.address}"), no_wrap=True, overflow="ignore")
         case doc.Table():
             return _table(block.without_links())
         case doc.Card():
-            tone = _text(f"\n{doc.TONE_WORDS[block.tone]}: ", f"bold {_TONE_STYLES[block.tone]}")
+            tone = _text(f"\n{block.word}: ", f"bold {_TONE_STYLES[block.tone]}")
             return Group(Text.assemble(tone, _text(block.title, "bold")), _indented(block.blocks, unfold))
         case doc.Folded() if unfold:
             return Group(_text(block.title, "underline"), _indented(block.blocks, unfold))

@@ -1,58 +1,111 @@
 """The Add logs page."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import get_args
 
 import streamlit as st
 
 from dashboard.analysis.queries.selection import Selection
+from dashboard.reports.document import Link
 from dashboard.reports.logs.intake import intake_blocks
-from dashboard.reports.runs.arrival import arrival_blocks
-from dashboard.views import actions, state
+from dashboard.reports.render.markdown import as_markdown
+from dashboard.reports.runs.answer import answer_about
+from dashboard.reports.runs.arrival import onward_links
+from dashboard.views import actions, links, state
 from dashboard.views.blocks import draw
 from dashboard.views.corrections import ask_what_is_missing
-from dashboard.views.sharing import header
+from dashboard.views.sharing import header, offer_reply
 from ingest.errors import UnusableInput
 from ingest.intake import Intake, take_in
 from ingest.records import TimeUnit
-from ingest.sources import Source, Unpacker, Unreadable
+from ingest.sources import PASTED, Source, Unpacker, Unreadable
+from ingest.store.database import Store
 from ingest.store.edits import Edit
-
-PASTE_NAME = "pasted text"
+from ingest.store.surprises import SurpriseKind
 
 
 def show() -> None:
     header("Add logs")
-    if not state.require_trust():
-        return
-    _form()
+    if state.require_trust():
+        _form()
+        show_what_arrived()
+    else:
+        links.show_link(Link("Check a report without storing it", "check"))
+
+
+def adding(
+    sources: Callable[[], Iterator[Source | Unreadable]],
+    overrides: Edit | None = None,
+    unit: TimeUnit | None = None,
+    after: Callable[[Store, Intake], None] = lambda *_: None,
+    share_done: Callable[[], float] | None = None,
+) -> actions.Write:
+    """Logs that would relabel or double stored runs wait for a yes. The others go in at once."""
+
+    def add(store: Store, first: Intake | None = None) -> Intake:
+        if first is None:
+            intake = take_in(store, sources(), overrides, unit, hold=get_args(SurpriseKind))
+        else:
+            names = {log.name for log in first.held}
+            intake = take_in(store, (one for one in sources() if one.name in names), overrides, unit)
+            intake.read[:0] = first.read
+            intake.skipped[:0] = [log for log in first.skipped if log.name not in names]
+        after(store, intake)
+        return intake
+
+    def then(intake: Intake) -> actions.Write | None:
+        st.session_state.intake = intake
+        if not intake.held:
+            st.session_state.pop("draft", None)
+            return None
+        is_relabelling = all(log.cause == "relabel" for log in intake.held)
+        return actions.Write(
+            lambda store: add(store, intake),
+            "",
+            "Relabel stored runs?" if is_relabelling else "Add them again?",
+            [f"{log.name}: {log.reason}" for log in intake.held],
+            "Relabel" if is_relabelling else "Add anyway",
+            then,
+        )
+
+    return actions.Write(add, "", then=then, share_done=share_done)
+
+
+def show_what_arrived() -> None:
     intake: Intake | None = st.session_state.get("intake")
     if intake is None:
         return
     workspace = state.workspace()
-    draw(intake_blocks(intake))
+    *receipts, total = intake_blocks(intake)
+    draw([total])
     if log_ids := [log_id for log_id in intake.log_ids if log_id in workspace.logs]:
+        selection = Selection(log=tuple(log_ids))
+        answer = answer_about(workspace, selection, with_links=True)
+        draw(answer.opening)
         ask_what_is_missing(log_ids)
-        draw(arrival_blocks(workspace, Selection(log=tuple(log_ids))))
+        with st.container(horizontal=True, vertical_alignment="center"):
+            offer_reply(as_markdown(answer.reply))
+            draw(onward_links(workspace, selection))
+        draw(answer.details)
+    draw(receipts)
 
 
 def _form() -> None:
     def plan() -> actions.Write:
         uploads = Uploads([(file.name, file.getvalue()) for file in (*files, *folder)], pasted)
-        overrides = Edit.typed(label=label, commit=commit)
-        return actions.Write(
-            lambda store: take_in(store, uploads.sources(), overrides, unit),
-            "Read the logs.",
-            then=lambda intake: st.session_state.update(intake=intake),
-            share_done=uploads.share_read,
+        return adding(
+            uploads.sources, Edit.typed(label=label, commit=commit), unit, share_done=uploads.share_read
         )
 
     with actions.form("add", border=False) as submit:
+        st.caption(
+            "Logs, benchmarks and profiles as they are. Archives, notebooks and spreadsheets are opened."
+        )
         left, right = st.columns(2)
         files = left.file_uploader("Files", accept_multiple_files=True)
         folder = left.file_uploader("Or a folder", accept_multiple_files="directory")
-        pasted = right.text_area("Or paste", height=200, placeholder="A log, or a whole bug report")
+        pasted = right.text_area("Or paste", height=160, placeholder="A log, or a whole bug report")
         with st.container(horizontal=True):
             label = st.text_input("Label (optional)", placeholder="such as before or after", width=260)
             commit = st.text_input("Commit (optional)", width=260)
@@ -62,7 +115,7 @@ def _form() -> None:
 
 class Uploads:
     def __init__(self, files: Sequence[tuple[str, bytes]], pasted: str) -> None:
-        self.files = [*files, *([(PASTE_NAME, pasted.encode(errors="replace"))] if pasted.strip() else [])]
+        self.files = [*files, *([(PASTED, pasted.encode(errors="replace"))] if pasted.strip() else [])]
         self.read_bytes = 0
         if not self.files:
             raise UnusableInput("Choose a file or paste some text first.")

@@ -51,7 +51,7 @@ def _devices(known: UserCatalog) -> None:
     st.subheader("Add or correct a device", anchor=False)
     if not state.require_trust():
         return
-    st.caption("Yours win over the catalog, for stored runs too. `roofwatch probe` measures a CPU for you.")
+    st.caption("Yours win over the catalog, for stored runs too.")
     by_id = {device.id: device for device in known.catalog.devices}
     chosen = st.selectbox(
         "Device to correct",
@@ -62,7 +62,7 @@ def _devices(known: UserCatalog) -> None:
     )
     _device_form(by_id[chosen] if chosen else None)
     with actions.form("devices-file") as submit:
-        file = st.file_uploader("Or a JSON file of devices, as `roofwatch devices` writes it")
+        file = st.file_uploader("Or a JSON file of devices")
         submit("Add devices", lambda: _saving(edits.devices_in_file(known, *_chosen(file))))
     _removal("device", known.devices)
 

@@ -9,6 +9,7 @@ from dashboard.analysis.queries.dependents import effects_of_alias
 from dashboard.analysis.queries.questions import Question, open_questions, save_answer
 from dashboard.analysis.queries.scopes import Scope, effects_of_edit
 from dashboard.analysis.wording import FIELD_TITLES, counted
+from dashboard.instance.draft import Draft
 from dashboard.reports.document import Link
 from dashboard.reports.render.markdown import inert
 from dashboard.views import actions, links, state
@@ -20,20 +21,25 @@ from ingest.store.edits import edit
 MOST_QUESTIONS = 8
 
 
-def ask_what_is_missing(log_ids: Sequence[str], run: dict[str, Any] | None = None) -> None:
+def ask_what_is_missing(
+    log_ids: Sequence[str], run: dict[str, Any] | None = None, draft: Draft | None = None
+) -> None:
     """With `run`, only about that run and its like."""
-    questions = open_questions(state.workspace(), log_ids) if state.is_trusted() else []
+    workspace = draft.workspace if draft else state.workspace()
+    questions = open_questions(workspace, log_ids) if draft or state.is_trusted() else []
     questions = [one for one in questions if run is None or run["cohort"] in one.cohorts]
     for question in questions[:MOST_QUESTIONS]:
-        _ask(question, run["id"] if run else None)
+        title = inert(f"Narrow the prediction for {question.identity.title}")
+        with st.expander(title, icon=":material/tune:") if question.is_optional else st.container():
+            _ask(question, run["id"] if run else None, draft)
     if unasked := questions[MOST_QUESTIONS:]:
         st.caption(f"{counted(len(unasked), 'more set-up')} will be asked about after these.")
 
 
-def correct(log_ids: Sequence[str], run_id: str | None = None) -> None:
-    if not state.require_trust():
+def correct(log_ids: Sequence[str], run_id: str | None = None, draft: Draft | None = None) -> None:
+    if not (draft or state.require_trust()):
         return
-    workspace, scope = state.workspace(), Scope(log_ids)
+    workspace, scope = draft.workspace if draft else state.workspace(), Scope(log_ids)
 
     def plan() -> actions.Write:
         overrides, ids = (
@@ -44,6 +50,8 @@ def correct(log_ids: Sequence[str], run_id: str | None = None) -> None:
             raise UnusableInput(
                 "Nothing was saved. Fill in what should change, and choose what it applies to."
             )
+        if draft:
+            return actions.Write(lambda _: draft.edit(ids, overrides, forget), "", is_stored=False)
         return actions.Write(
             lambda store: edit(store, ids, overrides, forget),
             "Saved the correction.",
@@ -75,16 +83,18 @@ def correct(log_ids: Sequence[str], run_id: str | None = None) -> None:
                 width=FIELD_PX,
             )
         chosen = choose_within(workspace, scope, "measurement", run_id)
-        submit("Save the correction", plan, type="primary")
+        submit("Apply" if draft else "Save the correction", plan, type="primary")
 
 
-def _ask(question: Question, run_id: str | None) -> None:
-    workspace, scope = state.workspace(), question.scope
+def _ask(question: Question, run_id: str | None, draft: Draft | None) -> None:
+    workspace, scope = draft.workspace if draft else state.workspace(), question.scope
 
     def plan() -> actions.Write:
         overrides, ids = entries.edit(), scope.ids_to_edit(workspace, chosen)
         if not ids or not overrides.columns():
             raise UnusableInput("Nothing was saved. Give an answer, and choose what it applies to.")
+        if draft:
+            return actions.Write(lambda _: draft.edit(ids, overrides), "", is_stored=False)
         taught = {
             kind: name for kind, name in question.unknown_names.items() if teach and getattr(overrides, kind)
         }
@@ -100,9 +110,10 @@ def _ask(question: Question, run_id: str | None) -> None:
             "Remember",
         )
 
-    with actions.form(f"ask:{question.key}:{run_id}") as submit:
+    with actions.form(f"ask:{question.key}:{run_id}", border=not question.is_optional) as submit:
         log_ids = scope.log_ids
         where = workspace.log_name(log_ids[0]) if len(log_ids) == 1 else counted(len(log_ids), "log")
+        where = "this report" if draft else where
         if question.table == "runs":
             st.markdown(
                 f"**{inert(f'What ran in {where}?')}** {inert(f'So far: {question.identity.title}.')}"
@@ -121,7 +132,9 @@ def _ask(question: Question, run_id: str | None) -> None:
         noun = "run" if question.table == "runs" else "kernel timing"
         chosen = choose_within(workspace, scope, noun, run_id, prefer_all=True)
         names = " and ".join(question.unknown_names.values())
-        teach = bool(names) and st.checkbox(inert(f"Remember what {names} stands for, in every log"))
+        teach = bool(names and not draft) and st.checkbox(
+            inert(f"Remember what {names} stands for, in every log")
+        )
         with st.container(horizontal=True, vertical_alignment="center"):
-            submit("Save", plan, type="primary")
+            submit("Answer" if draft else "Save", plan, type="primary")
             links.show_link(Link("Not listed? Add it to the catalog", "catalog"))

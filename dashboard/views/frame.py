@@ -62,7 +62,7 @@ def _show(name: str) -> None:
         with st.sidebar:
             state.refresh()
             sharing.list_saved_views()
-        state.show_notice()
+        state.say_what_is_pending()
         if is_another_page:
             links.follow_renewed_setups(state.workspace().store)
         import_module(f"dashboard.views.{name}").show()

@@ -34,7 +34,7 @@ def show() -> None:
         offer_a_start("No log is stored yet.")
         return
     offer_to_remove_samples()
-    names = {log["log_id"]: log["name"] for log in logs}
+    names = {log["log_id"]: log["title"] for log in logs}
     linked = links.choices(
         "Logs", "log", names, placeholder="Search, and choose logs to read, correct or delete"
     )
@@ -65,7 +65,7 @@ def _rename(log: dict[str, Any]) -> None:
         actions.form(f"rename:{log['log_id']}", border=False) as submit,
         st.container(horizontal=True, vertical_alignment="bottom"),
     ):
-        title = st.text_input("New name", state.workspace().log_name(log["log_id"]))
+        title = st.text_input("New name", log["title"])
         renaming = actions.Write(lambda store: rename_log(store, log["log_id"], title), "Renamed the log.")
         submit("Save the name", lambda: renaming)
 
@@ -84,7 +84,7 @@ def _deletion(logs: Sequence[dict[str, Any]]) -> actions.Write:
                 for name, view in views.items()
                 if any(log_id in str(view.parameters) for log_id in log_ids)
             ),
-            *(f"{log['name']}: {counted(log['runs'] + log['kernels'], 'measurement')}" for log in logs),
+            *(f"{log['title']}: {counted(log['runs'] + log['kernels'], 'measurement')}" for log in logs),
         ],
         "Delete",
         then=lambda _: links.set_parameter("log", []),

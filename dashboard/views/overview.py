@@ -10,6 +10,7 @@ from dashboard.reports.document import Chart
 from dashboard.reports.runs.overview import GRID_NOTE, finding_blocks, grids, overview_document, setup_blocks
 from dashboard.views import links, state
 from dashboard.views.blocks import draw, specification
+from dashboard.views.check import paste_box
 from dashboard.views.filters import filters
 from dashboard.views.sharing import header
 from dashboard.views.welcome import offer_to_remove_samples, welcome
@@ -25,6 +26,7 @@ def show() -> None:
         welcome()
         return
     header("Overview", partial(overview_document, workspace, links.selection()))
+    paste_box()
     offer_to_remove_samples()
     selection = filters()
     summary = overview(workspace, selection)

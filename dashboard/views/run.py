@@ -12,7 +12,7 @@ from dashboard.analysis.queries.run_detail import (
 )
 from dashboard.analysis.queries.scopes import measurement_title
 from dashboard.analysis.queries.selection import Selection
-from dashboard.reports.document import Link
+from dashboard.reports.document import Heading, Link
 from dashboard.reports.runs.run import run_document
 from dashboard.views import links, state
 from dashboard.views.blocks import draw
@@ -39,10 +39,10 @@ def show() -> None:
     with top:
         header("Run", lambda: document)
     _pickers(detail, pin)
-    verdict, *rest = document.blocks
-    draw([verdict])
-    if detail.identity.gaps:
-        ask_what_is_missing([run["log_id"]], run)
+    picture_end = next(index for index, block in enumerate(document.blocks) if isinstance(block, Heading))
+    opening, rest = document.blocks[:picture_end], document.blocks[picture_end:]
+    draw(opening)
+    ask_what_is_missing([run["log_id"]], run)
     with st.expander("Correct what ran, or exclude this run", icon=":material/edit:"):
         correct([run["log_id"]], run["id"])
     draw([*rest, Link("Open the log", "logs", {"log": run["log_id"], "line": str(run["line"])})])

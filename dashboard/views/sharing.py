@@ -32,6 +32,12 @@ def header(title: str, document: Callable[[], Document] | None = None) -> None:
             st.button("Show live", on_click=links.set_parameter, args=("as_of", []))
 
 
+def offer_reply(markdown: str) -> None:
+    with st.popover("Copy as reply", icon=":material/content_copy:", key="copy-reply"):
+        st.caption("Markdown for the thread. The icon at its top right copies it.")
+        st.code(markdown, language=None, wrap_lines=True, width=640)
+
+
 def list_saved_views() -> None:
     if views := state.workspace().saved_views:
         st.caption("Saved views")

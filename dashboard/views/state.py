@@ -31,7 +31,7 @@ def refresh() -> None:
         st.caption(f"The store is busy, so this shows it as of {live.current_at:%H:%M:%S} UTC.")
 
 
-def _say_what_is_pending() -> None:
+def say_what_is_pending() -> None:
     with st.container():
         if pending := len(live_workspace().pending):
             _catching_up(pending)
@@ -68,18 +68,6 @@ def writable_store() -> Store:
     if not is_trusted():
         raise UnusableInput(_access().refusal)
     return live_workspace().store
-
-
-def changed(notice: str) -> None:
-    """Call after a write: draws the page again, with the notice on top."""
-    st.session_state.notice = notice
-    st.rerun()
-
-
-def show_notice() -> None:
-    _say_what_is_pending()
-    if notice := st.session_state.pop("notice", None):
-        st.toast(inert(notice), icon=":material/check:")
 
 
 def ask_for_token() -> None:

@@ -7,6 +7,7 @@ import streamlit as st
 from dashboard.instance.samples import add_samples, remove_samples, sample_ids
 from dashboard.reports.document import Link
 from dashboard.views import actions, links, state
+from dashboard.views.check import paste_box
 
 
 def welcome() -> None:
@@ -15,6 +16,7 @@ def welcome() -> None:
         "How fast was it, how fast should it have been, and did it get worse? Roofwatch answers from the logs "
         "that you already have: llama.cpp, Ollama, ExecuTorch, pytest benchmarks and PyTorch profiles."
     )
+    paste_box()
     offer_a_start("Nothing is stored yet.")
     links.show_link(Link("Or estimate a model on a device, with no log", "estimate"))
 

@@ -13,7 +13,7 @@ INSTALLED = os.environ.get("ROOFWATCH_INSTALLED", ROOFWATCH)
 
 def test_it_checks_serves_the_samples_and_takes_an_upload(server, visit, tmp_path):
     check = [INSTALLED, "check", MI60_LOG, *map(str, ON_TWO_MI60), "-o", "report.html"]
-    assert "far too slow" in subprocess.check_output(check, cwd=tmp_path, text=True)
+    assert "Slow (1 of 1 run judged)" in subprocess.check_output(check, cwd=tmp_path, text=True)
 
     page = visit(server.start_with([INSTALLED, "serve", f"--port={server.port}"], cwd=tmp_path).url)
     page.get_by_role("button", name="Load the samples").click()

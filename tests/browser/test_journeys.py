@@ -13,8 +13,20 @@ from tests.dashboard.regression_inputs import rows, table
 from tests.estimator.test_model_files import LLAMA_1B
 from tests.logs import MI60_LOG, SAMPLES, timings
 
-PAGES = ("", "add", "run", "requests", "kernels", "compare", "history", "estimate", "catalog", "logs")
-MI60_VERDICT = re.compile(r"1\.5% of its ceiling, and is far too slow.*46% of its ceiling, and is normal")
+PAGES = (
+    "",
+    "check",
+    "add",
+    "run",
+    "requests",
+    "kernels",
+    "compare",
+    "history",
+    "estimate",
+    "catalog",
+    "logs",
+)
+MI60_VERDICT = re.compile(r"Slow \(1 of 1 run judged\).*1\.5% of its ceiling")
 HOSTILE = "![x](/fetched.png) <img src=/fetched.png> **b** | =1"
 
 

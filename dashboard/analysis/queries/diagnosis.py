@@ -14,7 +14,7 @@ from dashboard.analysis.kernels import diagnose_kernels, unjudged_kernels
 from dashboard.analysis.kernels.timings import timings_in
 from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.rules import RULES
-from dashboard.analysis.wording import sentence
+from dashboard.analysis.wording import FIELD_TITLES, sentence
 
 
 @dataclass(frozen=True)
@@ -116,12 +116,9 @@ def _unjudged(workspace: Workspace, selection: Selection) -> list[Unjudged]:
 def what_is_missing(identity: Identity) -> str:
     unnamed = [gap.field for gap in identity.gaps if gap.field and not gap.reason]
     reasons = [gap.reason_with_nearest for gap in identity.gaps if gap.reason]
-    if any(gap.field == "device" and len(gap.kinds_of_choices) > 1 for gap in identity.gaps):
-        reasons.append("Name one, or give the back end.")
     if unnamed:
-        flags = " ".join(f"--{field}" for field in unnamed)
-        names = ", ".join(unnamed).replace("quant", "quantisation")
-        reasons.append(f"Name the {' and '.join(names.rsplit(', ', 1))}, in the page or with `{flags}`.")
+        names = ", ".join(FIELD_TITLES[field].lower() for field in unnamed)
+        reasons.insert(0, f"Which {' and '.join(names.rsplit(', ', 1))} was it?")
     return " ".join(reasons)
 
 

@@ -18,6 +18,11 @@ def measurements_in(
     )
 
 
+def count_in(workspace: Workspace, kind: Kind, selection: Selection) -> int:
+    condition, parameters = selection.sql()
+    return int(workspace.value(f"SELECT count(*) FROM {kind.name} WHERE {condition}", parameters))
+
+
 def notices_without_runs(workspace: Workspace, selection: Selection) -> NoticesByLog:
     """Those that hold for no run. They have no set-up, so a filter on one leaves them out."""
     if selection != Selection(log=selection.log, as_of=selection.as_of):

@@ -8,7 +8,6 @@ import altair as alt
 from dashboard.analysis.queries.run_detail import PhaseDetail
 from dashboard.analysis.wording import figure
 from dashboard.reports.charts import style
-from estimator import Prediction
 
 MARGIN_FACTOR = 4
 SHAPES = {"Measured": "circle", "Expected": "diamond", "Ceiling": "stroke"}
@@ -74,25 +73,6 @@ def roofline_chart(phases: Sequence[PhaseDetail]) -> alt.LayerChart:
         ],
         height=300,
     ).resolve_scale(color="independent")
-
-
-def operator_chart(prediction: Prediction, work: str) -> alt.Chart:
-    rows = [
-        {"name": op.name, "time_ms": op.time_ms, "bound": op.bound.capitalize(), "time": figure(op.time_ms)}
-        for op in prediction.operators
-    ]
-    return (
-        alt.Chart(style.inline(rows), height=alt.Step(20))
-        .mark_bar()
-        .encode(
-            alt.X("time_ms:Q", title=f"Time at the ceiling for {work} (ms)"),
-            alt.Y("name:N", title=None, sort=None).axis(labelLimit=220),
-            alt.Color("bound:N", scale=style.scale_of(style.BOUND_COLOURS)).legend(
-                title="Bound by", orient="top"
-            ),
-            tooltip=style.tooltips(name="Operator", time="Time (ms)", bound="Bound by"),
-        )
-    )
 
 
 def like_runs_chart(points: Sequence[dict[str, Any]], axis: str, title: str) -> alt.LayerChart:

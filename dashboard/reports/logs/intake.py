@@ -15,7 +15,7 @@ MOST_WARNINGS_SHOWN = 20
 _STATUS_WORDS = {
     "new": "added",
     "grown": "has grown",
-    "updated": "already stored; took the new flags",
+    "updated": "already stored; relabelled",
     "known": "already stored",
 }
 
@@ -82,7 +82,7 @@ def problem_blocks(intake: Intake) -> list[Block]:
 def warning_blocks(warnings: Sequence[LogWarning], most: int | None = MOST_WARNINGS_SHOWN) -> list[Block]:
     lines = [f"Line {w.line}: {w.message}" if w.line else w.message for w in warnings[:most]]
     if unshown := len(warnings) - len(lines):
-        lines.append(f"{unshown:,} more are in --json and on the Logs page.")
+        lines.append(f"{unshown:,} more are not shown. The Logs page lists all of a stored log.")
     return [Bullets(lines)] if lines else []
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from dashboard.analysis.cache.workspace import Workspace
-from dashboard.analysis.queries.records import measurements_in
+from dashboard.analysis.queries.records import count_in, measurements_in
 from dashboard.analysis.queries.selection import Selection
 from dashboard.reports.document import Block, Column, Link, Table
 from dashboard.reports.runs.parsed import kernel_table, run_table
@@ -34,7 +34,7 @@ def log_table(logs: Sequence[dict[str, Any]]) -> Table:
         ],
         [
             [
-                log["name"] + (" (sample)" if log["is_sample"] else ""),
+                log["title"] + (" (sample)" if log["is_sample"] else ""),
                 Link("", "logs", {"log": log["log_id"]}),
                 *(log[key] for key in ("log_id", "stored_at", "runs", "kernels", "warnings")),
                 *(_some_of(log[key]) for key in ("formats", "labels", "setups")),
@@ -62,8 +62,8 @@ def measurement_tables(workspace: Workspace, selection: Selection) -> list[Block
         "id": Column("Id"),
     }
     return [
-        replace(block, rows_left_out=rows[0]["total"] - len(rows))
-        for rows, blocks in ((runs, run_table(runs, stored)), (kernels, kernel_table(kernels, stored)))
+        replace(block, rows_left_out=count_in(workspace, kind, selection) - len(block.rows))
+        for kind, blocks in ((RUNS, run_table(runs, stored)), (KERNELS, kernel_table(kernels, stored)))
         for block in blocks
         if isinstance(block, Table)
     ]

@@ -14,7 +14,10 @@ def as_csv(table: Table) -> bytes:
     """Figures are unrounded, and shares are fractions."""
     table = table.without_links()
     text = io.StringIO()
-    csv.writer(text).writerows(map(_cell, row) for row in [[c.title for c in table.columns], *table.rows])
+    titles = [
+        f"{column.title} (ms)" if column.kind == "duration" else column.title for column in table.columns
+    ]
+    csv.writer(text).writerows(map(_cell, row) for row in [titles, *table.rows])
     return text.getvalue().encode("utf-8-sig")  # Excel needs the mark to read UTF-8
 
 

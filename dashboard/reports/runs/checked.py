@@ -9,19 +9,18 @@ from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.judging.cohort import PHASES, PhaseName
 from dashboard.analysis.queries.diagnosis import diagnose, unjudged
 from dashboard.analysis.queries.export import PREDICTED_SPEEDS
+from dashboard.analysis.queries.questions import open_questions
 from dashboard.analysis.queries.records import measurements_in
-from dashboard.analysis.queries.run_detail import run_detail
 from dashboard.analysis.queries.selection import Selection
-from dashboard.reports.document import Block, Column, Document, Heading, Table, Text
+from dashboard.reports.document import Block, Document, Text
 from dashboard.reports.logs.intake import problem_blocks, problems_json
-from dashboard.reports.runs.findings import diagnosis_blocks, finding_json, unjudged_blocks
-from dashboard.reports.runs.parsed import MEASUREMENT_KEYS, Json, kernel_table, setup_json
-from dashboard.reports.runs.verdict import verdict_card
+from dashboard.reports.runs.answer import answer_about
+from dashboard.reports.runs.findings import finding_json
+from dashboard.reports.runs.parsed import MEASUREMENT_KEYS, Json, setup_json
 from ingest.intake import Intake
 from ingest.records.kernel import KERNELS
 from ingest.records.run import RUNS
 
-MOST_ROWS_SHOWN = 40
 EVERYTHING = Selection()
 
 
@@ -43,26 +42,28 @@ def checked_json(workspace: Workspace, intake: Intake) -> Json:
 
 
 def checked_document(workspace: Workspace, intake: Intake) -> Document:
-    blocks: list[Block] = []
-    runs, kernels = (
-        measurements_in(workspace, kind, EVERYTHING, MOST_ROWS_SHOWN) for kind in (RUNS, KERNELS)
+    if not intake.log_ids and any(skipped.cause != "no measurement" for skipped in intake.skipped):
+        return Document("Speed check", problem_blocks(intake))
+    answer = answer_about(workspace, EVERYTHING)
+    # A text with no speed in it has been told so by the answer.
+    is_answered = len(intake.skipped) == 1 and not intake.read and not intake.skipped[0].warnings
+    problems = [] if is_answered else problem_blocks(intake)
+    return Document(
+        "Speed check", [*answer.opening, *_flags_to_give(workspace, intake), *answer.details, *problems]
     )
-    if len(runs) == 1 and (detail := run_detail(workspace, runs[0]["id"], EVERYTHING)):
-        blocks.append(verdict_card(detail))
-    blocks += _speed_tables(workspace, runs)
-    blocks += kernel_table([_kernel_json(workspace, row) for row in kernels])
-    if unshown := sum(intake.added[kind] for kind in ("runs", "kernels")) - len(runs) - len(kernels):
-        blocks.append(Text(f"{unshown:,} more were judged too; --json lists them.", muted=True))
-    if intake.log_ids:
-        blocks += [Heading("Findings"), *diagnosis_blocks(workspace.store, diagnose(workspace, EVERYTHING))]
-    blocks += [*unjudged_blocks(unjudged(workspace, EVERYTHING)), *problem_blocks(intake)]
-    return Document("Speed check", blocks)
+
+
+def _flags_to_give(workspace: Workspace, intake: Intake) -> list[Block]:
+    questions = open_questions(workspace, intake.log_ids)
+    fields = dict.fromkeys(gap.field for one in questions if not one.is_optional for gap in one.gaps)
+    flags = " ".join(f"--{field} …".replace("_", "-") for field in fields)
+    return [Text(f"To give what is missing, add `{flags}`.", muted=True)] if flags else []
 
 
 def _measurement_json(workspace: Workspace, row: dict[str, Any], keys: tuple[str, ...]) -> Json:
     identity = workspace.identities[row["cohort"]]
     return (
-        {"log": workspace.log_name(row["log_id"])}
+        {"log": workspace.logs[row["log_id"]]["name"]}
         | {key: row[key] for key in (*MEASUREMENT_KEYS, *keys)}
         | {"at": None if row["measured_at_origin"] == "ingest" else row["measured_at"].replace(tzinfo=UTC)}
         | setup_json(identity.setup)
@@ -85,63 +86,3 @@ def _prediction_json(row: dict[str, Any], phase: PhaseName) -> Json | None:
         return None
     speeds = {speed: row[f"{phase}_{speed}"] for speed in PREDICTED_SPEEDS}
     return speeds | {"bound": "memory" if row[f"{phase}_memory_bound"] else "compute"}
-
-
-def _speed_tables(workspace: Workspace, runs: list[dict[str, Any]]) -> list[Block]:
-    """One for each set-up, with a row for each measured phase."""
-    by_setup: dict[tuple[str, str], list[dict[str, Any]]] = {}
-    for run in runs:
-        by_setup.setdefault((run["title"], workspace.log_name(run["log_id"])), []).append(run)
-    blocks: list[Block] = []
-    for (title, log_name), own in by_setup.items():
-        differing = _differing_settings(own)
-        rows = [
-            [run["line"], settings, *cells]
-            for run, settings in zip(own, differing, strict=True)
-            for cells in _phase_cells(run)
-        ]
-        blocks += [
-            Text(f"({log_name})", lead=title),
-            Table("runs", _SPEED_COLUMNS, rows).without_empty_columns(),
-        ]
-    return blocks
-
-
-_SPEED_COLUMNS = (
-    Column("Line", "count"),
-    Column("Settings"),
-    Column("Phase"),
-    Column("Tokens", "count"),
-    Column("Depth", "count"),
-    Column("Measured (tokens/s)", "figure"),
-    Column("Expected (tokens/s)", "figure"),
-    Column("Ceiling (tokens/s)", "figure"),
-    Column("Of ceiling", "percent"),
-)
-
-
-def _phase_cells(run: dict[str, Any]) -> list[list[Any]]:
-    rows = []
-    for phase, tokens in (("prefill", run["prompt_tokens"]), ("decode", run["generated_tokens"])):
-        if tps := run[f"{phase}_tps"]:
-            expected, ceiling = run[f"{phase}_expected_tps"], run[f"{phase}_ceiling_tps"]
-            rows.append(
-                [phase, tokens, run["depth"] or None, tps, expected, ceiling, ceiling and tps / ceiling]
-            )
-    return rows or [
-        [
-            "both" if run["blended_tps"] else None,
-            None,
-            run["depth"] or None,
-            run["blended_tps"],
-            None,
-            None,
-            None,
-        ]
-    ]
-
-
-def _differing_settings(runs: list[dict[str, Any]]) -> list[str]:
-    settings = [[run["backend"] or "", *run["settings"].split()] for run in runs]
-    common = set(settings[0]).intersection(*settings)
-    return [" ".join(word for word in words if word not in common) for words in settings]

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import starmap
 
 from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.queries.judgement import judgement_of_run
 from dashboard.analysis.queries.like_workloads import like_runs_over
 from dashboard.analysis.queries.run_detail import PhaseDetail, RunDetail
 from dashboard.analysis.queries.selection import Selection
-from dashboard.analysis.wording import FIELD_TITLES, ORIGIN_WORDS, figure
+from dashboard.analysis.wording import FIELD_TITLES, ORIGIN_WORDS, duration, figure
 from dashboard.reports.charts import run as charts
 from dashboard.reports.document import (
     Block,
@@ -20,25 +22,32 @@ from dashboard.reports.document import (
     Table,
     Text,
 )
+from dashboard.reports.planning.operators import operator_blocks
 from dashboard.reports.runs.findings import like_cards, quoted_lines
-from dashboard.reports.runs.verdict import verdict_card
+from dashboard.reports.runs.verdict import guess_blocks, verdict_card
 from estimator import Prediction
 
 
 def run_document(workspace: Workspace, detail: RunDetail, pin: Selection) -> Document:
+    judgement = judgement_of_run(detail)
     predicted = [(phase, phase.prediction) for phase in detail.phases if phase.prediction]
     blocks: list[Block] = [
-        verdict_card(detail),
-        *like_cards(workspace.store, [[case] for case in detail.cases], with_link=False),
+        verdict_card(workspace.store, judgement, with_link=False),
+        *guess_blocks(judgement),
     ]
     if predicted:
         roofline = Chart("The run on its roofline", partial(charts.roofline_chart, detail.phases))
-        blocks += [Heading("Against the roofline"), _speed_table(predicted), roofline]
-    for phase, prediction in predicted:
-        blocks += _operator_blocks(phase, prediction)
+        blocks += [roofline, _speed_table(predicted)]
+    others = [cases for cases in judgement.like_cases if cases is not judgement.alarm]
+    blocks += like_cards(workspace.store, others, with_link=False)
     blocks += _like_run_blocks(workspace, detail, pin)
-    blocks += [Heading("What ran"), _identity_table(detail), Heading("Source lines")]
-    blocks += quoted_lines(workspace.store, [[detail.row["id"]]])[0]
+    blocks += [
+        Heading("What ran"),
+        _identity_table(detail),
+        *quoted_lines(workspace.store, [[detail.row["id"]]])[0],
+    ]
+    if predicted:
+        blocks += [Heading("How it was predicted"), *starmap(_arithmetic, predicted)]
     return Document(detail.identity.title, blocks)
 
 
@@ -71,46 +80,16 @@ def _speed_table(predicted: Sequence[tuple[PhaseDetail, Prediction]]) -> Table:
     )
 
 
-def _operator_blocks(phase: PhaseDetail, prediction: Prediction) -> list[Block]:
-    work = "one step" if phase.name == "decode" else "the prompt"
-    return [
-        Heading(f"{phase.name.capitalize()}: the arithmetic"),
+def _arithmetic(phase: PhaseDetail, prediction: Prediction) -> Folded:
+    blocks: list[Block] = [
         Bullets(prediction.arithmetic),
-        Chart(f"Least time of each operator for {work}", partial(charts.operator_chart, prediction, work)),
-        Folded("Operators", [operator_table(prediction)]),
-        Folded("Assumptions", [Bullets([*phase.caveats, *prediction.assumptions])]),
-        *([Folded("Nearest published runs", [nearest_table(prediction)])] if prediction.nearest else []),
+        *operator_blocks(prediction),
+        Text("", lead="Assumptions"),
+        Bullets([*phase.caveats, *prediction.assumptions]),
     ]
-
-
-def operator_table(prediction: Prediction) -> Table:
-    total_ms = sum(operator.time_ms for operator in prediction.operators)
-    return Table(
-        f"{prediction.phase}-operators",
-        [
-            Column("Operator"),
-            Column("Kind"),
-            Column("Work (GFLOP)", "figure"),
-            Column("Traffic (MB)", "figure"),
-            Column("Compute (ms)", "figure"),
-            Column("Memory (ms)", "figure"),
-            Column("Bound by"),
-            Column("Share of time", "percent"),
-        ],
-        [
-            [
-                op.name,
-                op.kind,
-                op.flops / 1e9,
-                op.bytes / 1e6,
-                op.compute_ms,
-                op.memory_ms,
-                op.bound,
-                op.time_ms / total_ms,
-            ]
-            for op in prediction.operators
-        ],
-    )
+    if prediction.nearest:
+        blocks += [Text("", lead="Nearest published runs"), nearest_table(prediction)]
+    return Folded(f"{phase.name.capitalize()}: arithmetic, operators and assumptions", blocks)
 
 
 def nearest_table(prediction: Prediction) -> Table:
@@ -147,8 +126,10 @@ def _like_run_blocks(workspace: Workspace, detail: RunDetail, pin: Selection) ->
             if len(points) > 1:
                 title = f"{phase.name.capitalize()} over {axis}"
                 drawn.append(Chart(title, partial(charts.like_runs_chart, points, axis, title)))
-    note = "Runs of the same set-up, with prompts of about this length for prefill. Close runs show as their median."
-    return [Heading("Like runs"), Text(note, muted=True), *drawn] if drawn else []
+    note = (
+        "For prefill, only prompts of about this length. Runs that lie close together show as their median."
+    )
+    return [Heading("Other runs of this set-up"), Text(note, muted=True), *drawn] if drawn else []
 
 
 def _identity_table(detail: RunDetail) -> Table:
@@ -156,6 +137,7 @@ def _identity_table(detail: RunDetail) -> Table:
     rows = [
         [FIELD_TITLES[field], name and str(name), ORIGIN_WORDS.get(getattr(identity.setup.origins, field))]
         for field, name in identity.names().items()
+        if name or field in ("model", "quant", "device")
     ]
     rows.append(
         ["Time (UTC)", f"{run['measured_at']:%Y-%m-%d %H:%M:%S}", ORIGIN_WORDS[run["measured_at_origin"]]]
@@ -167,7 +149,7 @@ def _identity_table(detail: RunDetail) -> Table:
     ]
     rows += [[FIELD_TITLES[key], run[key], None] for key in ("label", "commit") if run[key]]
     rows += [
-        [title, f"{figure(run[key])} ms", ORIGIN_WORDS["log"]]
+        [title, duration(run[key] / 1000), ORIGIN_WORDS["log"]]
         for key, title in (("ttft_ms", "Time to first token"), ("load_ms", "Load time"))
         if run[key]
     ]

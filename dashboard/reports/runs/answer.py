@@ -1,0 +1,95 @@
+"""The answer about a report or some logs: the same in the page, the terminal and Markdown."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.queries.diagnosis import unjudged
+from dashboard.analysis.queries.export import PREDICTED_SPEEDS
+from dashboard.analysis.queries.judgement import Judgement, judgement_of
+from dashboard.analysis.queries.selection import Selection
+from dashboard.reports.document import Block, Card, Chart, Document, Folded, Heading, Link, Table, Text
+from dashboard.reports.runs.findings import like_cards, unjudged_blocks
+from dashboard.reports.runs.speeds import speed_tables
+from dashboard.reports.runs.verdict import guess_blocks, verdict_card
+
+MOST_CARDS = 10
+MOST_CARDS_IN_REPLY = 2
+MOST_ROWS_IN_REPLY = 12
+
+
+@dataclass(frozen=True)
+class Answer:
+    verdict: Card
+    guesses: Sequence[Block]
+    need: str  # what would let more be judged, where the verdict does not say it
+    charts: Sequence[Chart]
+    findings: Sequence[Card]  # besides the verdict's
+    speeds: Sequence[Block]
+    unjudged: Sequence[Block]
+
+    @property
+    def opening(self) -> list[Block]:
+        return [self.verdict, *self.guesses]
+
+    @property
+    def details(self) -> list[Block]:
+        findings: list[Block] = (
+            [Heading("Other findings"), *self.findings[:MOST_CARDS]] if self.findings else []
+        )
+        if unshown := len(self.findings[MOST_CARDS:]):
+            findings.append(Text(f"And {unshown:,} more, which cost less time.", muted=True))
+        speeds = [Heading("Speeds"), *self.speeds] if self.speeds else []
+        return [*self.charts, *findings, *speeds, *self.unjudged]
+
+    @property
+    def reply(self) -> Document:
+        """Short enough to post in the thread that the report came from."""
+        alarms = [card for card in self.findings if card.tone != "info"] or self.findings[:1]
+        blocks: list[Block] = [*map(_in_brief, [self.verdict, *alarms[:MOST_CARDS_IN_REPLY]]), *self.guesses]
+        if self.need:
+            blocks.append(Text(self.need, lead="To judge more:"))
+        tables = [block for block in self.speeds if isinstance(block, Table)]
+        if 2 < sum(len(table.rows) for table in tables) <= MOST_ROWS_IN_REPLY:
+            blocks.append(Folded("Measured and expected speeds", self.speeds))
+        return Document("", [*blocks, Text("Checked with Roofwatch.", muted=True)])
+
+
+def answer_about(workspace: Workspace, selection: Selection, with_links: bool = False) -> Answer:
+    judgement = judgement_of(workspace, selection)
+    verdict = verdict_card(workspace.store, judgement, with_links)
+    others = [cases for cases in judgement.like_cases if cases is not judgement.alarm]
+    gaps = unjudged(workspace, selection)
+    is_said = len({gap.needs for gap in gaps}) == 1 and verdict.title == judgement.need
+    return Answer(
+        verdict,
+        guess_blocks(judgement),
+        "" if verdict.title == judgement.need else judgement.need,
+        _charts(judgement),
+        like_cards(workspace.store, others, with_links),
+        speed_tables(workspace, selection),
+        [] if is_said else unjudged_blocks(gaps),
+    )
+
+
+def _charts(judgement: Judgement) -> list[Chart]:
+    rows = [
+        {
+            "name": speed.phase.name.capitalize() + f" · {speed.run.identity.title}" * (judgement.setups > 1),
+            "tps": speed.phase.tps,
+        }
+        | {name: getattr(speed.phase.prediction, name) for name in PREDICTED_SPEEDS}
+        for speed in judgement.speeds
+        if speed.phase.prediction
+    ]
+
+    def draw() -> object:
+        from dashboard.reports.charts.overview import speeds_chart
+
+        return speeds_chart(rows, "")
+
+    return [Chart("Measured and expected speeds", draw)] if rows else []
+
+
+def _in_brief(card: Card) -> Card:
+    return replace(card, blocks=[block for block in card.blocks if not isinstance(block, Folded | Link)])

@@ -1,0 +1,93 @@
+"""An answer starts with slow, normal or not judged, and says how much was judged."""
+
+import pytest
+
+from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.queries.selection import Selection
+from dashboard.instance.draft import Draft
+from dashboard.reports.render.markdown import as_markdown
+from dashboard.reports.runs.answer import answer_about
+from estimator import estimate
+from ingest import limits
+from ingest.errors import OverLimit
+from ingest.intake import take_in
+from ingest.store.database import Store
+from ingest.store.edits import Edit
+from tests.logs import ON_RTX_4090, header, timings
+
+EXPECTED = estimate("Llama-3-8B", "Q4_K_M", "RTX 4090")
+HEALTHY = timings(EXPECTED.prefill.expected_tps, EXPECTED.decode.expected_tps)
+TOO_SHORT = timings(prompt=4, reply=4)
+
+
+@pytest.fixture
+def check(roofwatch, tmp_path):
+    def printed(text, *flags):
+        (tmp_path / "report.txt").write_text(text)
+        return roofwatch("check", tmp_path / "report.txt", *flags).out
+
+    return printed
+
+
+@pytest.fixture
+def workspace(store_path):
+    return Workspace.of(Store(store_path))
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "label", "words"),
+    [
+        (HEALTHY, ON_RTX_4090, "Normal (1 of 1 run judged)", "as fast as expected"),
+        (HEALTHY + TOO_SHORT, ON_RTX_4090, "Normal (1 of 2 runs judged)", "as fast as expected"),
+        (HEALTHY + TOO_SHORT * 2, ON_RTX_4090, "Not judged (2 of 3 runs)", "under 16 tokens"),
+        (header(offloaded=5) + timings(300, 9), (), "Slow (1 of 1 run judged)", "layers"),
+        (HEALTHY, (), "Not judged (1 run)", "Which model, quantisation and device was it?"),
+        (HEALTHY, ON_RTX_4090[:4], "Not judged (1 run)", "Which device was it?"),
+        (timings(8500, 900), ON_RTX_4090, "Not judged (1 run)", "ceiling"),
+        ("It feels slow.", (), "Not judged", "No speed was found"),
+    ],
+    ids=range(8),
+)
+def test_the_first_line_gives_the_outcome_and_how_much_was_judged(check, text, flags, label, words):
+    terminal = check(text, *flags).splitlines()[0]
+    markdown = check(text, *flags, "--markdown").splitlines()[2]
+    assert terminal.startswith(f"{label}: ")
+    assert f"**{label}:**" in markdown
+    assert words in terminal
+    assert words in markdown
+
+
+def test_normal_says_against_what(check):
+    out = " ".join(check(HEALTHY, *ON_RTX_4090).split())
+    assert all(words in out for words in ("is expected", "llama.cpp runs", "nearest published run"))
+
+
+def test_like_findings_are_one_card(workspace):
+    text = "".join(header(offloaded=layers) + timings(300, 9) for layers in (5, 6, 7))
+    answer = answer_about(Draft(text, workspace).workspace, Selection())
+    assert not [card for card in answer.findings if "layers" in card.title]
+    assert as_markdown(answer.reply).count("of 33 layers") == 3
+
+
+def test_a_reply_is_short_and_holds_no_prose_path_or_flag_of_ours(workspace):
+    text = f"My secret plan.\n$ llama-cli -m /home/ada/x.gguf -p 'a secret'\n{timings(20, 50)}"
+    reply = as_markdown(answer_about(Draft(text, workspace).workspace, Selection()).reply)
+    assert "Which " in reply
+    assert len(reply) < 1500
+    assert not any(words in reply for words in ("secret", "ada", "--device", "<details>"))
+
+
+def test_a_draft_stores_nothing_until_it_is_kept_with_its_answers(workspace, roofwatch):
+    draft = Draft(timings() + timings(3000, 100), workspace)
+    (first,) = draft.workspace.rows("SELECT id FROM runs ORDER BY line LIMIT 1")
+    draft.edit([first["id"]], Edit(device="RTX 4090"))
+    assert roofwatch("logs", "--json").json["logs"] == []
+    take_in(workspace.store, draft.sources())
+    draft.with_catalog_of(workspace).repeat_edits(workspace.store)
+    devices = roofwatch("sql", "SELECT device FROM runs ORDER BY line", "--json").json["rows"]
+    assert devices == [["RTX 4090"], [None]]
+
+
+def test_a_paste_past_the_limit_is_refused(workspace):
+    with pytest.raises(OverLimit, match="limit of 2 MiB"):
+        Draft("é" * (limits.PASTE_BYTES // 2 + 1), workspace)
