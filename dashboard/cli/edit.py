@@ -15,6 +15,7 @@ from dashboard.reports.document import Bullets, Column, Table, Text
 from dashboard.user_data.user_catalog import AliasKind, UserCatalog, forget_alias, teach_alias
 from ingest.errors import UnusableInput
 from ingest.store import edits
+from ingest.store.titles import rename_log
 
 
 @options.with_flag_groups
@@ -31,6 +32,7 @@ def edit(
     forget: Annotated[
         list[str] | None, typer.Option(metavar="FIELD", help="Go back to what the log said.")
     ] = None,
+    name: Annotated[str | None, typer.Option("--name", help="Rename one log.")] = None,
     db: options.Db = None,
 ) -> None:
     """Correct what stored runs were. `roofwatch logs` gives the ids."""
@@ -42,11 +44,15 @@ def edit(
         "excluded": excluded,
     }
     overrides = overrides_of_flags(workspace.store, **flags)
-    if not overrides.columns() and not forget:
+    if not overrides.columns() and not forget and name is None:
         raise UnusableInput(
             "Say what to change, such as --device or --label. `roofwatch edit --help` lists all."
         )
     ids = [id_of(workspace, id_) for id_ in ids]
+    if name is not None:
+        if len(ids) > 1:
+            raise UnusableInput("--name renames one log. Give one id.")
+        rename_log(workspace.store, ids[0], name)
     edits.edit(workspace.store, ids, overrides, [field.replace("-", "_") for field in forget or ()])
     workspace.refresh(only=[id_.partition("-")[0] for id_ in ids])
     now = {f"{edited.title}. {what_is_missing(edited)}".strip() for edited in identities_of(workspace, ids)}

@@ -58,7 +58,7 @@ class Kind:
         """Its key in JSON and `ParsedLog` and, for a measurement, its public table."""
         return f"{self.record.__name__.lower()}s"
 
-    @property
+    @cached_property
     def table(self) -> str:
         return f"log_{self.name}"
 

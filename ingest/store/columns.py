@@ -8,15 +8,12 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from ingest.records import Kind, Measurement, Record
 
-# What the store adds to a parsed record.
-PLACEMENT_COLUMNS = {"id": "VARCHAR", "log_id": "VARCHAR", "part_id": "VARCHAR", "stored_at": "TIMESTAMP"}
-
+_PLACEMENT_COLUMNS = {"id": "VARCHAR", "log_id": "VARCHAR", "part_id": "VARCHAR", "stored_at": "TIMESTAMP"}
 _RECORD_COLUMNS = {"byte_offset": "BIGINT", "position": "BIGINT", "line": "BIGINT", "excerpts": "VARCHAR"}
 _MEASUREMENT_COLUMNS = {
     **dict.fromkeys(("first_line_hash", "last_line_hash", "format", "setup_key"), "VARCHAR"),
     "measured_at": "TIMESTAMP",
     **dict.fromkeys(("label", "commit", "build"), "VARCHAR"),
-    "repeated": "BOOLEAN",
 }
 _SQL_TYPES = {bool: "BOOLEAN", int: "BIGINT", float: "DOUBLE", str: "VARCHAR", dict: "VARCHAR"}
 
@@ -26,6 +23,12 @@ def parsed_columns(kind: Kind) -> dict[str, str]:
     fields = kind.record.model_fields
     own = {name: _sql_type(fields[name].annotation if name in fields else dict) for name in kind.columns}
     return _RECORD_COLUMNS | (_MEASUREMENT_COLUMNS if kind.is_measurement else {}) | own
+
+
+def stored_columns(kind: Kind) -> dict[str, str]:
+    return (
+        _PLACEMENT_COLUMNS | ({"repeated": "BOOLEAN"} if kind.is_measurement else {}) | parsed_columns(kind)
+    )
 
 
 def own_cells(kind: Kind) -> Callable[[Record], Iterable[object]]:

@@ -92,6 +92,7 @@ def copy_records(
     for kind in kinds:
         cursor.execute(
             f"""INSERT INTO {kind.table} BY NAME SELECT m.* EXCLUDE (log), id, log_id, part_id, stored_at
+                    {", false AS repeated" * kind.is_measurement}
                 FROM {batch.table(kind.table)} m JOIN placed_{kind.name} USING (log, position)"""
         )
     used = " UNION ".join(

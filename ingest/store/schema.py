@@ -4,10 +4,8 @@ from collections.abc import Iterable
 from importlib.resources import files
 
 from ingest.records import KINDS, MEASUREMENT_KINDS, Kind
-from ingest.records.kernel import KERNELS
-from ingest.records.run import RUNS
 from ingest.setups import CORE_FIELDS, IDENTITY_FIELDS, MACHINE_FIELDS
-from ingest.store.columns import PLACEMENT_COLUMNS, definitions, parsed_columns
+from ingest.store.columns import definitions, stored_columns
 
 
 def _sql_file(name: str) -> str:
@@ -15,10 +13,10 @@ def _sql_file(name: str) -> str:
 
 
 # MIGRATIONS[0] takes format 1 to format 2, and so on. schema.sql stays as it is.
-# A new kind of record, or a new field of one, needs no SQL there: its table follows from its declaration.
+# A kind's table follows from its declaration. After a release, a new kind or field needs a step here, if
+# only an empty one, so that stores are upgraded.
 MIGRATIONS: tuple[str, ...] = (_sql_file("format_2.sql"),)
 
-RUN_FIGURES, KERNEL_FIGURES = RUNS.columns, KERNELS.columns
 # Links hold these ids, so a set-up that names no machine or host keeps the one that format 1 gave it.
 SETUP_ID_SQL = f"""md5(concat(json_array({", ".join(CORE_FIELDS)}, settings),
     {", ".join(f"' {field}=' || {field}" for field in MACHINE_FIELDS)}))[:12]"""
@@ -52,9 +50,9 @@ def all_of(kinds: Iterable[Kind], columns: str, condition: str = "true") -> str:
 
 
 def _table(kind: Kind) -> str:
-    first, *others = definitions(PLACEMENT_COLUMNS | parsed_columns(kind))
-    additions = "".join(f"; ALTER TABLE {kind.table} ADD COLUMN IF NOT EXISTS {column}" for column in others)
-    return f"CREATE TABLE IF NOT EXISTS {kind.table} ({', '.join([first, *others])}){additions}"
+    columns = definitions(stored_columns(kind))
+    additions = "".join(f"; ALTER TABLE {kind.table} ADD COLUMN IF NOT EXISTS {column}" for column in columns)
+    return f"CREATE TABLE IF NOT EXISTS {kind.table} ({', '.join(columns)}){additions}"
 
 
 def _edited_view(kind: Kind) -> str:

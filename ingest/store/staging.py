@@ -2,15 +2,16 @@
 
 import hashlib
 import json
+import math
 import uuid
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import IO, Self
+from typing import IO, Any, Self
 
 from ingest import limits
-from ingest.records import KIND_OF, KINDS, MEASUREMENT_KINDS, LogWarning, Measurement, Record, TimeUnit
+from ingest.records import KIND_OF, KINDS, MEASUREMENT_KINDS, LogWarning, Measurement, TimeUnit
 from ingest.scan import scan
 from ingest.setups import IDENTITY_FIELDS, Setup
 from ingest.store.columns import definitions, own_cells, parsed_columns
@@ -49,6 +50,7 @@ class StagedLog:
     opening: bytes = b""
     small_text: bytes | None = b""  # all of it, so that a small log needs no query of its own
     first_measurement: Measurement | None = None
+    first_offset: float = math.inf  # of that measurement
     has_stamped_lines: bool = False
     warnings: list[LogWarning] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
@@ -102,12 +104,12 @@ class Batch:
         records = scan(self._keep_text(log, read_chunks(stream)), name, time_unit)
         while some := list(islice(records, BUFFERED_ROWS)):
             for record in some:
-                if type(record) is LogWarning:
+                if type(record) is LogWarning:  # isinstance is slow on models
                     log.counts["warnings"] += 1
                     if len(log.warnings) < WARNINGS_KEPT:
                         log.warnings.append(record)
                 else:
-                    self._keep_record(log, record)  # type: ignore[arg-type]  # isinstance is slow on models
+                    self._keep_record(log, record)
             self.flush(BUFFERED_ROWS)
         if (unshown := log.counts["warnings"] - WARNINGS_KEPT) > 0:
             log.warnings.append(LogWarning(line=None, message=f"{unshown:,} more warnings are not listed."))
@@ -137,38 +139,28 @@ class Batch:
         if log.size_bytes:
             log.line_count = chunk.first_line + chunk.data.count(b"\n", 0, -1)
 
-    def _keep_record(self, log: StagedLog, record: Record) -> None:
-        kind, first = KIND_OF[type(record)], record.sources[0].line
-        log.counts[kind.name] += 1
-        self._rows[kind.table].append(
-            (
-                log.number,
-                first.offset,
-                log.counts[kind.name],
-                first.number,
-                " ".join([f"{line.number}:{start}:{end}" for line, start, end in record.sources]),
-                *(self._measurement_cells(log, record) if kind.is_measurement else ()),  # type: ignore[arg-type]
-                *_OWN_CELLS[kind](record),
+    def _keep_record(self, log: StagedLog, record: Any) -> None:
+        kind, sources = KIND_OF[type(record)], record.sources
+        first, last = sources[0].line, sources[-1].line
+        position = log.counts[kind.name] = log.counts[kind.name] + 1
+        excerpts = " ".join([f"{line.number}:{start}:{end}" for line, start, end in sources])
+        row: tuple[object, ...] = (log.number, first.offset, position, first.number, excerpts)
+        if kind.is_measurement:
+            if first.offset < log.first_offset:
+                log.first_measurement, log.first_offset = record, first.offset
+            if first.stamp or last.stamp:
+                log.has_stamped_lines = True
+            row += (
+                _hash(first.raw) if first.stamp else None,
+                _hash(last.raw) if last.stamp else None,
+                record.format,
+                self._setup_key(record.setup),
+                stored_time(record.at),
+                record.label,
+                record.commit,
+                record.build,
             )
-        )
-
-    def _measurement_cells(self, log: StagedLog, measurement: Measurement) -> tuple[object, ...]:
-        first, last = measurement.sources[0].line, measurement.sources[-1].line
-        if log.first_measurement is None or first.offset < log.first_measurement.sources[0].line.offset:
-            log.first_measurement = measurement
-        if first.stamp or last.stamp:
-            log.has_stamped_lines = True
-        return (
-            _hash(first.raw) if first.stamp else None,
-            _hash(last.raw) if last.stamp else None,
-            measurement.format,
-            self._setup_key(measurement.setup),
-            stored_time(measurement.at),
-            measurement.label,
-            measurement.commit,
-            measurement.build,
-            False,
-        )
+        self._rows[kind.table].append((*row, *_OWN_CELLS[kind](record)))
 
     def _setup_key(self, setup: Setup) -> str:
         # Hashing a set-up is slow, and neighbouring runs nearly always share one object.
