@@ -13,16 +13,17 @@ from ingest import limits
 from ingest.errors import OverLimit, UnusableInput
 from ingest.records import Measurement
 from ingest.scan import scan
-from ingest.text import read_chunks
+from ingest.text import json_string, read_chunks
 from ingest.wrapping import ENVELOPE
 
-_JSON = re.compile(r'\s*+(?:(?:\[\s*+)?\{\s*+"|"[^\n]*\\n)')
+_JSON = re.compile(r'(?:\s*+(?:```|//).*+)?\s*+(?:(?:\[\s*+)?\{(?:\s*+//.*+)?\s*+"|"[^\n]*\\n)')
 _JSON_LINES = re.compile(r"\}[ \r]*+\n\s*+\{")
 _NOTEBOOK = re.compile(r'\s*+\{\s*+"(?:cells|nbformat)"')
 _HTML = re.compile(
     r"\s*+(?:<\?xml[^>]*+>\s*+)?<(?:!doctype html|html|head|meta|body|pre|div|table|p)[\s>]", re.I
 )
-_PROSE_KEYS = ("title", "body")  # of an issue or a comment
+# A string, which may be cut off, and the key that shows it to be an issue's or a comment's prose.
+_STRING = re.compile(r'(?P<prose_key>"(?:title|body)"\s*+:\s*+)?"(?P<inside>(?:[^"\\\n]++|\\.)*+)"?')
 _BLOCK_TAGS = {
     "br",
     "p",
@@ -62,22 +63,25 @@ def text_of_json(data: str) -> str | None:
     """A notebook's output, or the strings that hold lines. None for JSON that is itself what a tool printed."""
     if "\\n" not in data and '"body"' not in data:
         return None
+    if '"nbformat"' in data:
+        return _joined(_notebook_texts(data))
     texts: list[str] = []
-    try:
-        document = json.loads(data, strict=False)
-        if isinstance(document, dict) and "nbformat" in document:
-            return _joined(_notebook_texts(document))
-        rest = json.dumps(_without_texts(document, texts), indent=2)
-    except (ValueError, RecursionError):
-        return None
-    records = scan(read_chunks(io.BytesIO(rest.encode())), "")
-    return _joined(texts) if texts and not any(isinstance(one, Measurement) for one in records) else None
+
+    def take_out(string: re.Match[str]) -> str:
+        if "\\n" not in string["inside"] and not string["prose_key"]:
+            return string[0]
+        texts.append(json_string(f'"{string["inside"]}"').replace("\r\n", "\n"))
+        return f'{string["prose_key"] or ""}""'
+
+    # String by string, so that JSON which was shortened or annotated by hand reads too.
+    rest = scan(read_chunks(io.BytesIO(_STRING.sub(take_out, data).encode())), "")
+    return _joined(texts) if texts and not any(isinstance(one, Measurement) for one in rest) else None
 
 
 def text_of_html(data: str) -> str:
     page = _PageText()
     try:
-        page.feed(f"{data}<br>")  # the tag makes it give up the last text
+        page.feed(re.sub("\r\n?", "\n", data) + "<br>")  # the tag makes it give up the last text
     except AssertionError as error:
         raise UnusableInput(f"It cannot be read as a web page ({error}). Save the output as text.") from None
     page.handle_endtag("table")
@@ -111,22 +115,10 @@ def _joined(texts: Iterable[str]) -> str:
     return "".join(text if text.endswith("\n") else f"{text}\n" for text in texts if text)
 
 
-def _without_texts(value: Any, texts: list[str], key: str = "") -> Any:
-    """Moves the strings that hold lines, or prose, to `texts`."""
-    if isinstance(value, dict):
-        return {name: _without_texts(inner, texts, name) for name, inner in value.items()}
-    if isinstance(value, list):
-        return [_without_texts(inner, texts) for inner in value]
-    if isinstance(value, str) and (key in _PROSE_KEYS or "\n" in value):
-        texts.append(value.replace("\r\n", "\n"))
-        return ""
-    return value
-
-
-def _notebook_texts(notebook: dict[str, Any]) -> Iterator[str]:
+def _notebook_texts(notebook: str) -> Iterator[str]:
     """Prose, shell commands, directives and output. Other code would pass for a benchmark's parameters."""
     try:
-        for cell in notebook["cells"]:
+        for cell in json.loads(notebook, strict=False)["cells"]:
             source = "".join(cell["source"])
             if cell["cell_type"] != "code":
                 yield source
@@ -139,9 +131,9 @@ def _notebook_texts(notebook: dict[str, Any]) -> Iterator[str]:
                 "".join(output["text"]) if "text" in output else f"{_result_text(output)}\n"
                 for output in cell["outputs"]
             )
-    except (KeyError, TypeError, AttributeError):
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise UnusableInput(
-            "It is not a notebook of format 4. Save it again with a current Jupyter."
+            "The notebook is damaged, or older than format 4. Save it again in Jupyter."
         ) from None
 
 

@@ -44,6 +44,7 @@ RESAVED = {
     "notebook": notebook,
     "issue": lambda text: issue(text).encode(),
     "issue from PowerShell": lambda text: issue(text).encode("utf-16"),
+    "issue, quoted and cut off": lambda text: f"```json\n{issue(text)[:-4]}".encode(),
     "string": lambda text: json.dumps(text).encode(),
     "page": lambda text: (
         f"<!DOCTYPE html><style>a{{}}</style><pre><code>{html.escape(text)}</code></pre>".encode()
