@@ -10,6 +10,7 @@ from dashboard.analysis.queries.records import count_in, measurements_in
 from dashboard.analysis.queries.selection import Selection
 from dashboard.reports.document import Block, Column, Link, Table
 from dashboard.reports.runs.parsed import kernel_table, run_table
+from ingest.records import MEASUREMENT_KINDS
 from ingest.records.kernel import KERNELS
 from ingest.records.run import RUNS
 
@@ -18,6 +19,7 @@ MOST_NAMES_SHOWN = 2
 
 
 def log_table(logs: Sequence[dict[str, Any]]) -> Table:
+    kinds = [kind.name for kind in MEASUREMENT_KINDS if any(log[kind.name] for log in logs)]
     return Table(
         "logs",
         [
@@ -25,8 +27,7 @@ def log_table(logs: Sequence[dict[str, Any]]) -> Table:
             Column("Details", "link"),
             Column("Id"),
             Column("Stored (UTC)", "time"),
-            Column("Runs", "count"),
-            Column("Kernels", "count"),
+            *(Column(kind.capitalize(), "count") for kind in kinds),
             Column("Warnings", "count"),
             Column("Format"),
             Column("Label"),
@@ -36,7 +37,7 @@ def log_table(logs: Sequence[dict[str, Any]]) -> Table:
             [
                 log["title"] + (" (sample)" if log["is_sample"] else ""),
                 Link("", "logs", {"log": log["log_id"]}),
-                *(log[key] for key in ("log_id", "stored_at", "runs", "kernels", "warnings")),
+                *(log[key] for key in ("log_id", "stored_at", *kinds, "warnings")),
                 *(_some_of(log[key]) for key in ("formats", "labels", "setups")),
             ]
             for log in logs
