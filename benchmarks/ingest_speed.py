@@ -18,6 +18,7 @@ ONE_REGEX = r"""import re, sys
 pattern = re.compile(r"(prompt eval|eval) time = *([0-9.]+) ms / *([0-9]+)")
 print(len([found.groups() for line in open(sys.argv[1]) if (found := pattern.search(line))]))"""
 # Requests, unrelated lines before each, and the bar as a multiple of the script's time.
+SMALL_LOGS, SMALL_LOGS_BAR = 2_000, 4
 WORKLOADS = {"logcat": (6_500, 300, 2.5), "server": (100_000, 0, 10.0)}
 MEMORY_BAR_MB, CHECK_BAR_S, TENFOLD_BAR = 500, 1.0, 12
 
@@ -88,6 +89,22 @@ def ingest_holds(name: str) -> bool:
     )
 
 
+def small_logs_hold() -> bool:
+    with tempfile.TemporaryDirectory() as folder:
+        joined, small = Path(folder, "joined.log"), Path(folder, "small")
+        write_log(joined, SMALL_LOGS, 0)
+        lines = joined.read_text().splitlines(keepends=True)
+        lines_each = len(lines) // SMALL_LOGS
+        small.mkdir()
+        for start in range(0, SMALL_LOGS * lines_each, lines_each):
+            (small / f"{start}.log").write_text("".join(lines[start : start + lines_each]))
+        joined_s, small_s, again_s = (
+            cost_of(ROOFWATCH, "ingest", path, "--db", f"{path}.duckdb")[0] for path in (joined, small, small)
+        )
+    print(f"{SMALL_LOGS:,} small logs: {small_s:.1f} s, and {again_s:.1f} s again; joined: {joined_s:.1f} s")
+    return max(small_s, again_s) <= SMALL_LOGS_BAR * joined_s
+
+
 def check_seconds() -> float:
     started = time.perf_counter()
     cost_of(ROOFWATCH, "check", SMALL_LOG, "--model=Llama-3-70B", "--quant=Q6_K", "--device=MI60")
@@ -97,5 +114,5 @@ def check_seconds() -> float:
 if __name__ == "__main__":
     check_s = median(check_seconds() for _ in range(7))
     print(f"check on a small log: {check_s:.2f} s (bar {CHECK_BAR_S:g})", flush=True)
-    held = [ingest_holds(name) for name in WORKLOADS]
+    held = [small_logs_hold(), *map(ingest_holds, WORKLOADS)]
     sys.exit(check_s > CHECK_BAR_S or not all(held))

@@ -11,7 +11,7 @@ from typing import IO, Any
 
 from ingest import limits
 from ingest.errors import OverLimit, UnusableInput
-from ingest.records import Measurement
+from ingest.records import Measurement, Notice
 from ingest.scan import scan
 from ingest.text import json_string, read_chunks
 from ingest.wrapping import ENVELOPE
@@ -75,7 +75,9 @@ def text_of_json(data: str) -> str | None:
 
     # String by string, so that JSON which was shortened or annotated by hand reads too.
     rest = scan(read_chunks(io.BytesIO(_STRING.sub(take_out, data).encode())), "")
-    return _joined(texts) if texts and not any(isinstance(one, Measurement) for one in rest) else None
+    return (
+        _joined(texts) if texts and not any(isinstance(one, Measurement | Notice) for one in rest) else None
+    )
 
 
 def text_of_html(data: str) -> str:
