@@ -59,7 +59,11 @@ def test_the_first_line_gives_the_outcome_and_how_much_was_judged(check, text, f
 
 def test_normal_says_against_what(check):
     out = " ".join(check(HEALTHY, *ON_RTX_4090).split())
-    assert all(words in out for words in ("is expected", "llama.cpp runs", "nearest published run"))
+    assert all(words in out for words in ("is expected", "llama.cpp runs", "One published run"))
+
+
+def test_runs_of_unknown_things_are_not_blended_into_a_median(check):
+    assert "Decode runs at 8.00 to 50.0 tokens/s in 2 runs." in check(timings(900, 8) + timings(900, 50))
 
 
 def test_like_findings_are_one_card(workspace):

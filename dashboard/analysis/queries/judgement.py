@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from dashboard.analysis.cache.workspace import Workspace
-from dashboard.analysis.judging.cohort import DOUBT_WORDS, PHASES
+from dashboard.analysis.judging.cohort import DOUBT_WORDS, PHASES, PhaseName
 from dashboard.analysis.judging.findings import Unjudged
 from dashboard.analysis.queries.diagnosis import Case, diagnose, unjudged, what_is_missing
 from dashboard.analysis.queries.overview import overview
@@ -30,6 +30,7 @@ class Speed:
     phase: PhaseDetail
     runs: int = 1
     is_flagged: bool = False
+    extremes_tps: Sequence[float] = ()  # of those runs
 
 
 @dataclass(frozen=True)
@@ -68,20 +69,22 @@ def judgement_of(workspace: Workspace, selection: Selection) -> Judgement:
         dict.fromkeys(row["alike"] for _, row in sorted(typical, key=lambda t: t[1]["share"] or 1e9))
     )
     speeds = [
-        Speed(detail, phase, row["runs"], bool(row["flagged"]))
+        Speed(detail, phase, row["runs"], bool(row["flagged"]), _extremes(workspace, selection, alike, name))
         for alike in described[:MOST_SETUPS_DESCRIBED]
         for name, row in typical
         if row["alike"] == alike and (detail := run_detail(workspace, row["id"], selection))
         for phase in detail.phases
         if phase.name == name
     ]
+    judged += _judged_kernels(summary.kernels, gaps, cases)
+    is_part_left = judged < summary.runs + summary.kernels
     return Judgement(
-        judged + _judged_kernels(summary.kernels, gaps, cases),
+        judged,
         summary.runs + summary.kernels,
         "measurement" if summary.runs and summary.kernels else "timing" if summary.kernels else "run",
         _by_rule(cases),
         speeds,
-        gaps[0].needs if gaps else "",
+        _need(workspace, selection) or next((gap.needs for gap in gaps if is_part_left), ""),
         summary.setups,
     )
 
@@ -103,6 +106,20 @@ def judgement_of_run(detail: RunDetail) -> Judgement:
         [Speed(detail, phase, 1, detail.row[f"{phase.name}_flagged"]) for phase in detail.phases],
         next(filter(None, needs), ""),
     )
+
+
+def _need(workspace: Workspace, selection: Selection) -> str:
+    """The names that the most runs lack. Without them, mending anything else would settle nothing."""
+    condition, parameters = selection.sql()
+    query = f"SELECT cohort FROM runs WHERE NOT excluded AND {condition} GROUP BY 1 ORDER BY count(*) DESC, min(line)"
+    identities = (workspace.identities[row["cohort"]] for row in workspace.rows(query, parameters))
+    return next((what_is_missing(identity) for identity in identities if identity.gaps), "")
+
+
+def _extremes(workspace: Workspace, selection: Selection, alike: int, phase: PhaseName) -> list[float]:
+    condition, parameters = selection.sql()
+    query = f"SELECT [min({phase}_tps), max({phase}_tps)] FROM runs WHERE alike = ? AND NOT excluded AND {condition}"
+    return list(workspace.value(query, [alike, *parameters]))
 
 
 def _by_rule(cases: Sequence[Case]) -> list[list[Case]]:
