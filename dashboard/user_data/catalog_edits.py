@@ -90,7 +90,7 @@ def device_with(known: UserCatalog, fields: Mapping[str, Any]) -> Device:
 
 def devices_in_file(known: UserCatalog, name: str, stream: IO[bytes]) -> list[Device]:
     """JSON as `roofwatch devices --json` prints it, or a list of devices, or one."""
-    advice = "`roofwatch devices rtx-4090 --json` prints an example."
+    advice = 'Write each like {"id": "mine", "kind": "gpu", "bandwidth_gb_s": 900, "fp16_tflops": 150}.'
     content = stream.read(MOST_FILE_BYTES + 1)
     if len(content) > MOST_FILE_BYTES:
         raise UnusableInput(f"{name} is over the limit of {MOST_FILE_BYTES >> 20} MiB for a file of devices.")

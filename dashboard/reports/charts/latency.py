@@ -34,6 +34,9 @@ def percentile_chart(bins: Sequence[dict[str, Any]], metric: LatencyMetric, axis
         for name, time_ms, _ in zip(COLOURS, bin_[metric], PERCENTILES, strict=True)
         if time_ms is not None
     ]
+    colours = {
+        name: colour for name, colour in COLOURS.items() if any(row["percentile"] == name for row in rows)
+    }
     x = {
         "time": style.time_x("x"),
         "order": alt.X("x:Q", title="Request, in the log's order").axis(tickMinStep=1, format=",d"),
@@ -49,7 +52,7 @@ def percentile_chart(bins: Sequence[dict[str, Any]], metric: LatencyMetric, axis
             alt.Y("time:Q", title=f"Time ({unit})"),
             alt.Color(
                 "percentile:N",
-                scale=style.scale_of(COLOURS),
+                scale=style.scale_of(colours),
                 legend=style.legend_on_top(symbolStrokeWidth=0) if is_binned else None,
             ),
             alt.StrokeDash("percentile:N", legend=None).scale(domain=list(COLOURS), range=DASHES),

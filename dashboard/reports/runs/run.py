@@ -1,6 +1,7 @@
 """One run: its verdict, its roofline, its operators and its lines."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import starmap
 
@@ -30,9 +31,10 @@ from estimator import Prediction
 
 def run_document(workspace: Workspace, detail: RunDetail, pin: Selection) -> Document:
     judgement = judgement_of_run(detail)
+    verdict = verdict_card(workspace.store, judgement, with_link=False)
     predicted = [(phase, phase.prediction) for phase in detail.phases if phase.prediction]
     blocks: list[Block] = [
-        verdict_card(workspace.store, judgement, with_link=False),
+        replace(verdict, label=judgement.outcome.capitalize()),  # one run needs no count
         *guess_blocks(judgement),
     ]
     if predicted:
