@@ -18,9 +18,9 @@ ONE_REGEX = r"""import re, sys
 pattern = re.compile(r"(prompt eval|eval) time = *([0-9.]+) ms / *([0-9]+)")
 print(len([found.groups() for line in open(sys.argv[1]) if (found := pattern.search(line))]))"""
 # Requests, unrelated lines before each, and the bar as a multiple of the script's time.
-SMALL_LOGS, SMALL_LOGS_BAR = 2_000, 4
 WORKLOADS = {"logcat": (6_500, 300, 2.5), "server": (100_000, 0, 10.0)}
 MEMORY_BAR_MB, CHECK_BAR_S, TENFOLD_BAR = 500, 1.0, 12
+SMALL_LOGS, SMALL_LOGS_BAR = 2_000, 4
 
 
 def request_lines(task: int, prompt: int, reply: int, pace: float) -> str:

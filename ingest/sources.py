@@ -9,9 +9,10 @@ import re
 import sys
 import tarfile
 import zipfile
-import zlib
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -20,19 +21,11 @@ import webencodings
 
 from ingest import documents, limits, traces
 from ingest.errors import OverLimit, UnusableInput
+from ingest.metering import READ_FAULTS, Metered, damaged
 
 STANDARD_INPUT = Path("-")
 # What a log is called that came without a name.
 PIPED, PASTED, PUSHED = NAMELESS = ("standard input", "pasted text", "pushed log")
-READ_FAULTS = (
-    OSError,
-    EOFError,
-    zlib.error,
-    tarfile.TarError,
-    zipfile.BadZipFile,
-    lzma.LZMAError,
-    pyzstd.ZstdError,
-)
 
 # How a file starts, its suffix, and what opens it.
 _COMPRESSIONS: tuple[tuple[bytes, str, Callable[..., Any]], ...] = (
@@ -76,7 +69,7 @@ class Unpacker:
     def sources(self, name: str, stream: IO[bytes]) -> Iterator[Source | Unreadable]:
         name = _printable(name)
         try:
-            yield from self._open(name, _Metered.over(stream, self._on_bytes), depth=0)
+            yield from self._open(name, Metered.over(stream, self._on_bytes), depth=0)
         except UnusableInput as error:
             yield Unreadable(name, str(error), isinstance(error, OverLimit))
 
@@ -109,7 +102,7 @@ class Unpacker:
                     else:
                         yield from self._open_members(name, _zip_members(archive), depth + 1)
         except READ_FAULTS as error:
-            raise _damaged(error) from error
+            raise damaged(error) from error
 
     def _open_members(
         self, archive: str, members: Iterable[Source | Unreadable], depth: int
@@ -135,7 +128,7 @@ class Unpacker:
                 return
 
     def _unpacking(self, stream: IO[bytes], seekable: bool) -> io.BufferedReader:
-        return _Metered.over(stream, self._count_unpacked, seekable)
+        return Metered.over(stream, self._count_unpacked, seekable)
 
     def _count_unpacked(self, size_bytes: int) -> None:
         self._unpacked_bytes += size_bytes
@@ -147,15 +140,23 @@ def files_under(paths: Iterable[Path]) -> list[tuple[str, Path]]:
     files = []
     for path in paths:
         if path.is_dir():
-            inside = sorted(file.relative_to(path) for file in path.rglob("*") if file.is_file())
-            # Hidden files are tools' own, except for pytest-benchmark's saved runs.
-            wanted = [f for f in inside if not any(p[0] == "." and p != ".benchmarks" for p in f.parts)]
-            files += [((path.resolve().name / file).as_posix(), path / file) for file in wanted]
-            if not wanted:
-                files.append((path.name, path))
+            folder, inside = path.resolve().name, list(_files_in(path, ""))
+            files += [(f"{folder}/{name}", file) for name, file in inside] or [(path.name, path)]
         else:
             files.append((PIPED if path == STANDARD_INPUT else path.name, path))
     return [(_printable(name), path) for name, path in files]
+
+
+def _files_in(folder: Path, prefix: str) -> Iterator[tuple[str, Path]]:
+    """Hidden files are tools' own, except for pytest-benchmark's saved runs."""
+    with suppress(PermissionError):
+        for entry in sorted(os.scandir(folder), key=attrgetter("name")):
+            if entry.name[0] == "." and entry.name != ".benchmarks":
+                continue
+            if entry.is_dir(follow_symlinks=False):
+                yield from _files_in(folder / entry.name, f"{prefix}{entry.name}/")
+            elif entry.is_file():
+                yield prefix + entry.name, folder / entry.name
 
 
 def sources_in(
@@ -198,7 +199,7 @@ def _text_in(stream: io.BufferedReader, head: bytes) -> io.BufferedReader:
         read = documents.text_of_html if is_html else documents.text_of_json
         if (text := read(webencodings.decode(data, "utf-8")[0])) is not None:
             return _stream_of(text)
-    return io.BufferedReader(_Metered(stream, lambda _: None, seekable=False, already_read=data))
+    return io.BufferedReader(Metered(stream, lambda _: None, seekable=False, already_read=data))
 
 
 def _stream_of(text: str) -> io.BufferedReader:
@@ -227,7 +228,7 @@ def _zip_members(archive: zipfile.ZipFile) -> Iterator[Source | Unreadable]:
         except (RuntimeError, NotImplementedError):
             yield Unreadable(member.filename, "It is encrypted or packed in an unusual way. Unzip it first.")
         else:
-            yield Source(member.filename, _Metered.over(inner, lambda _: None, seekable=False))
+            yield Source(member.filename, Metered.over(inner, lambda _: None, seekable=False))
 
 
 def _tar_members(stream: IO[bytes]) -> Iterator[Source | Unreadable]:
@@ -235,7 +236,7 @@ def _tar_members(stream: IO[bytes]) -> Iterator[Source | Unreadable]:
         for member in archive:
             _check_unpacked_size(member.size)
             if member.isfile() and (inner := archive.extractfile(member)):
-                yield Source(member.name, _Metered.over(inner, lambda _: None, seekable=False))
+                yield Source(member.name, Metered.over(inner, lambda _: None, seekable=False))
             elif not member.isdir():
                 yield Unreadable(member.name, "It is a link or a device, not a file.")
 
@@ -243,41 +244,3 @@ def _tar_members(stream: IO[bytes]) -> Iterator[Source | Unreadable]:
 def _check_unpacked_size(size_bytes: int) -> None:
     if size_bytes > limits.UNPACKED_BYTES:
         raise OverLimit(f"It unpacks to more than {limits.UNPACKED_BYTES / limits.GIB:g} GiB. Split it.")
-
-
-def _damaged(error: Exception) -> UnusableInput:
-    return UnusableInput(f"It is damaged or cut off ({error}). Copy it again.")
-
-
-class _Metered(io.RawIOBase):
-    """Reports the bytes read, and words a failure to read them for the user."""
-
-    def __init__(
-        self, stream: IO[bytes], on_bytes: Callable[[int], None], seekable: bool, already_read: bytes = b""
-    ) -> None:
-        self._stream, self._on_bytes, self._seekable = stream, on_bytes, seekable
-        self._already_read = io.BytesIO(already_read)
-
-    @classmethod
-    def over(
-        cls, stream: IO[bytes], on_bytes: Callable[[int], None], seekable: bool | None = None
-    ) -> io.BufferedReader:
-        return io.BufferedReader(cls(stream, on_bytes, stream.seekable() if seekable is None else seekable))
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return self._seekable
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        return self._stream.seek(offset, whence)
-
-    def readinto(self, buffer: Any) -> int:
-        try:
-            data = self._already_read.read(len(buffer)) or self._stream.read(len(buffer))
-        except READ_FAULTS as error:
-            raise _damaged(error) from error
-        buffer[: len(data)] = data
-        self._on_bytes(len(data))
-        return len(data)
