@@ -25,7 +25,7 @@ class Memory(BaseModel):
     kv_cache_gb: float  # with the state of recurrent layers
     buffers_gb: float
     total_gb: float
-    capacity_gb: float | None
+    capacity_gb: float | None  # of the largest variant, if the memory is shared
     host_gb: float
     fits: bool | None  # None where the capacity is unknown, or the answer hangs on the variant or a setting
     note: str  # answers whether it fits
@@ -64,7 +64,7 @@ def memory_needed(
         fits, note = False, f"No: it lacks {(total - capacity) / GB:,.1f} GB."
     elif device.shares_memory and not device.measured:
         fits = None
-        note = f"If {total / GB:.3g} GB is free. The memory shown is shared, and the largest variant's."
+        note = f"If {total / GB:.3g} GB of shared memory is free."
     elif total > capacity:
         fits, note = None, "Barely, if at all: it needs smaller work buffers, or embeddings kept on the host."
     elif on_host and not (host and host.measured):

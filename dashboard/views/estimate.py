@@ -113,9 +113,10 @@ def _workload() -> dict[str, Any]:
         "concurrency": ("Clients of a server", None, 1),
         "device_count": ("Devices of each kind", 1, 1),
     }
+    row = st.container(horizontal=True, vertical_alignment="bottom")  # wraps on a phone, where columns stack
     return {
-        key: place.number_input(label, least, MOST_TOKENS, usual, key=key, bind="query-params")
-        for place, (key, (label, usual, least)) in zip(st.columns(len(sizes)), sizes.items(), strict=True)
+        key: row.number_input(label, least, MOST_TOKENS, usual, key=key, bind="query-params", width=122)
+        for key, (label, usual, least) in sizes.items()
     }
 
 

@@ -8,6 +8,8 @@ import altair as alt
 from dashboard.analysis.wording import figure
 from dashboard.reports.charts import style
 
+LABEL_SHARE = 0.1  # of the axis
+
 
 class Bar(NamedTuple):
     name: str
@@ -18,24 +20,37 @@ class Bar(NamedTuple):
 
 
 def speed_bars(bars: Sequence[Bar], title: str, colour: str) -> alt.LayerChart:
-    rows = [
-        bar._asdict() | {"label": figure(bar.expected_tps), "most": figure(bar.ceiling_tps)} for bar in bars
-    ]
+    widest = max(bar.ceiling_tps or bar.expected_high_tps for bar in bars)
+
+    def row(bar: Bar) -> dict[str, object]:
+        # The label follows the range, or the ceiling where that would cross it.
+        is_near = bar.ceiling_tps and bar.ceiling_tps - bar.expected_high_tps < LABEL_SHARE * widest
+        label = {
+            "label": figure(bar.expected_tps),
+            "label_at": bar.ceiling_tps if is_near else bar.expected_high_tps,
+        }
+        return bar._asdict() | label | {"most": figure(bar.ceiling_tps)}
+
+    rows = map(row, bars)
     base = alt.Chart(style.inline(rows)).encode(
         alt.Y("name:N", title=None, sort=None).axis(labelLimit=200),
         tooltip=style.tooltips(name="On", label="Expected (tokens/s)"),
     )
 
     def speed(field: str) -> alt.X:
-        return alt.X(f"{field}:Q", title=style.RATE_TITLE).axis(tickCount=6)
+        return (
+            alt.X(f"{field}:Q", title=style.RATE_TITLE)
+            .axis(tickCount=6)
+            .scale(domain=[0, (1 + LABEL_SHARE) * widest], nice=False)
+        )
 
     layers = [
         base.mark_bar(color=colour, size=20).encode(speed("expected_tps")),
         base.mark_rule(color=style.CEILING, strokeWidth=2).encode(
             speed("expected_low_tps"), x2="expected_high_tps:Q"
         ),
-        base.mark_text(align="left", dx=4, dy=-8, color=style.CEILING, fontWeight="bold").encode(
-            speed("expected_tps"), text="label:N"
+        base.mark_text(align="left", dx=5, color=style.CEILING, fontWeight="bold").encode(
+            speed("label_at"), text="label:N"
         ),
     ]
     key = "Bar: expected. Line: 80% range."

@@ -59,11 +59,6 @@ def detail_blocks(estimates: Sequence[Estimate]) -> Iterator[doc.Block]:
     if len(possible) < len(estimates):
         yield doc.Text("Where it cannot run, the speeds below are out of reach.", muted=True)
     yield from (_speeds(estimates), _memory(estimates))
-    if possible and first.kv_cache:
-        yield _curves(
-            possible, estimating.prefill_over_length, "Prefill over prompt length", "Prompt (tokens)"
-        )
-        yield _curves(possible, estimating.decode_over_depth, "Decode over context", "Context (tokens)")
     yield doc.Heading("Where the time goes")
     for estimated in estimates:
         for prediction in (estimated.prefill, estimated.decode):
@@ -75,6 +70,11 @@ def detail_blocks(estimates: Sequence[Estimate]) -> Iterator[doc.Block]:
             yield from (
                 [doc.Text("", lead=title), *blocks] if len(estimates) == 1 else [doc.Folded(title, blocks)]
             )
+    if possible and first.kv_cache:
+        yield _curves(
+            possible, estimating.prefill_over_length, "Prefill over prompt length", "Prompt (tokens)"
+        )
+        yield _curves(possible, estimating.decode_over_depth, "Decode over context", "Context (tokens)")
     yield doc.Heading("What this rests on")
     yield doc.Folded("Assumptions", [doc.Bullets(_assumptions(estimates))])
     nearest = (str(run) for one in estimates for run in (*one.prefill.nearest, *one.decode.nearest))
@@ -140,6 +140,9 @@ def _assumptions(estimates: Sequence[Estimate]) -> list[str]:
         of_load = load_assumptions(estimated.deployment) if estimated.load else ()
         for line in (*of_load, *estimated.prefill.assumptions, *estimated.decode.assumptions):
             devices.setdefault(line, {})[estimated.deployment.device.name] = None
+        if estimated.deployment.device.shares_memory and not estimated.deployment.device.measured:
+            line = "The capacity is that of the largest variant sold, and the system shares it."
+            devices.setdefault(line, {})[estimated.deployment.device.name] = None
     count = len({estimated.deployment.device.name for estimated in estimates})
     return [
         line if len(names) == count or all(name in line for name in names) else f"{', '.join(names)}: {line}"
@@ -153,7 +156,7 @@ def _range(speeds: Any) -> str:
 
 SPEED_COLUMNS = (
     doc.Column("Expected (tokens/s)", "figure"),
-    doc.Column("80% range (tokens/s)"),
+    doc.Column("80% range"),
     doc.Column("Ceiling (tokens/s)", "figure"),
 )
 
@@ -161,8 +164,8 @@ SPEED_COLUMNS = (
 def _speeds(estimates: Sequence[Estimate]) -> doc.Table:
     columns = [doc.Column("Phase"), doc.Column("Device"), *SPEED_COLUMNS, doc.Column("Bound by")]
     columns += [
-        doc.Column("First token, or a step", "duration"),
-        doc.Column("Attention (of ceiling time)", "percent"),
+        doc.Column("Prompt or step", "duration"),
+        doc.Column("Attention", "percent"),
     ]
     rows = [
         [
@@ -204,7 +207,7 @@ def _memory(estimates: Sequence[Estimate]) -> doc.Table:
         "buffers_gb": "Work buffers",
         "total_gb": "Total",
     }
-    titles |= {"capacity_gb": "Device memory", "host_gb": "On the host"}
+    titles |= {"capacity_gb": "Capacity", "host_gb": "On the host"}
     columns = [doc.Column(f"{title} (GB)", "figure") for title in titles.values()]
     rows = [
         [
