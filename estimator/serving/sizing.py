@@ -17,7 +17,7 @@ from estimator.plan import SERVER_RUNTIMES, plan_for
 from estimator.quant import EXPORT_FAMILIES, Quant, weight_widths
 from estimator.record import Figure, Record, Size
 from estimator.runtime import find_runtime, usual_runtime
-from estimator.serving.batch import cache_copies, cache_room_bytes
+from estimator.serving.batch import cache_copies, cache_room_bytes, usual_batch_limit
 from estimator.serving.load import MOST_CLIENTS, Request, predict_loads
 from estimator.workload import Counts
 
@@ -69,7 +69,7 @@ class Shortfall:
 
 
 def size_for(model: Model, device: Device, demand: Demand, catalog: Catalog) -> Option | Shortfall | None:
-    """The fewest devices, and on those the widest format. None if the device cannot run the format at all."""
+    """The fewest devices, and on those the widest format. None if the device cannot run the format, or so many users."""
     shortfall, most_devices = None, demand.max_devices
     for deployment in _candidates(model, device, demand, catalog):
         if deployment.device_count > most_devices:
@@ -77,10 +77,13 @@ def size_for(model: Model, device: Device, demand: Demand, catalog: Catalog) -> 
         plan = plan_for(deployment)
         each_bytes = sequence_bytes(deployment, demand.depth) * cache_copies(plan)
         room_bytes = cache_room_bytes(plan)
+        most_users = usual_batch_limit(plan) if plan.runtime.runs_ggml else MOST_CLIENTS
+        if demand.users > most_users:
+            return None
         if room_bytes < demand.users * each_bytes:
             shortfall = Shortfall(deployment, (demand.users * each_bytes - room_bytes) / GB)
         elif option := _option(
-            deployment, demand, each_bytes, min(int(room_bytes // each_bytes), MOST_CLIENTS)
+            deployment, demand, each_bytes, min(int(room_bytes // each_bytes), most_users)
         ):
             return option
         else:

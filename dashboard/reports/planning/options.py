@@ -17,8 +17,8 @@ MOST_BARS = 12
 FIGURES = ("total_gb", "capacity_gb", "user_decode_tps", "ttft_ms", "max_users")
 LEADS = {
     "speed": "The fastest",
-    "users": "The one for the most users",
-    "memory": "The one with the least memory",
+    "users": "The one for most users",
+    "memory": "The smallest",
     "size": "The largest",
 }
 
@@ -60,9 +60,10 @@ def answer_blocks(found: Options) -> Iterator[doc.Block]:
     text = ""
     if found.options:
         best = found.options[0]
-        is_mixed = best.deployment.device_count != found.options[-1].deployment.device_count
+        fewest = best.deployment.device_count
+        among = f" on {counted(fewest, 'device')}" * (fewest != found.options[-1].deployment.device_count)
         text = (
-            f"{LEADS[found.order]}{' on the fewest devices' * is_mixed} is {_title(found, best.deployment)}: "
+            f"{LEADS[found.order]}{among} is {_title(found, best.deployment)}: "
             f"{rate(best.user_decode_tps)} for each user, the first token after {duration(best.ttft_ms / 1000)}, "
             f"and room for {counted(best.max_users, 'user')}."
         )
@@ -189,7 +190,7 @@ def _assumptions(found: Options, too_slow: int) -> Iterator[str]:
         yield f"Left out as too slow: {counted(too_slow, noun)}."
     if found.left_out:
         why = (
-            "whose memory size is not known, or that cannot run the format"
+            "whose memory size is not known, or that cannot run the format or so many users"
             if found.model
             else "made for a shorter context, or in a format that it cannot run"
         )
