@@ -31,7 +31,7 @@ def show() -> None:
     with top:
         sharing.header("Plan", (lambda: options_document(found)) if found else None)
         blocks.draw(answer_blocks(found) if found else ())
-    blocks.draw(detail_blocks(found) if found else ())
+    blocks.draw(detail_blocks(found, most_rows=None) if found else ())
 
 
 def _ask(known: UserCatalog) -> Options | None:

@@ -13,6 +13,7 @@ from estimator.model import Model
 from estimator.model_files.families import Family
 from estimator.model_files.header import model_of_shape, modelled_family, not_modelled
 from estimator.model_files.hugging_face import Config, Names, UnknownLayer
+from estimator.model_files.searched import Searched
 from estimator.model_files.shape import Layers
 from estimator.record import Count, Figure, Size
 
@@ -29,7 +30,6 @@ HARMLESS_KEY = re.compile(
 )
 UNMODELLED_KEYS = {
     "is_encoder_decoder": "an encoder",
-    "block_configs": "a shape of its own for each layer (block_configs)",
     "compress_ratios": "attention over a compressed cache",
     "compress_rates": "attention over a compressed cache",
 }
@@ -120,7 +120,7 @@ def _model(name: str, keys: dict[str, Any], family: Family, file: str) -> Model:
         raise EstimateError(f"{name} cannot be read as a model: num_hidden_layers is missing.")
     unknown = [
         key
-        for key in sorted(keys.keys() - Config.known_keys())
+        for key in sorted(keys.keys() - Config.known_keys() - Searched.model_fields.keys())
         if keys[key] and STRUCTURAL_KEY.search(key) and not HARMLESS_KEY.search(key)
     ]
     of_experts = [
@@ -142,4 +142,7 @@ def _model(name: str, keys: dict[str, Any], family: Family, file: str) -> Model:
     if tied is None and file == "config.json":
         tied = family.tied_embeddings
         assumptions.append(f"tie_word_embeddings is not stated; it is taken to be {str(tied).lower()}.")
-    return model_of_shape(name, config.shape(family), family, f"its {file}", assumptions, tied=tied)
+    shape = config.shape(family)
+    if "block_configs" in keys:
+        shape = Searched.model_validate(keys).applied_to(shape)
+    return model_of_shape(name, shape, family, f"its {file}", assumptions, tied=tied)

@@ -69,7 +69,7 @@ class Shortfall:
 
 
 def size_for(model: Model, device: Device, demand: Demand, catalog: Catalog) -> Option | Shortfall | None:
-    """The fewest devices, and on those the widest format. None if the device cannot run the format, or so many users."""
+    """The fewest devices, and on those the widest format. None if the format or so many users cannot run there."""
     shortfall, most_devices = None, demand.max_devices
     for deployment in _candidates(model, device, demand, catalog):
         if deployment.device_count > most_devices:

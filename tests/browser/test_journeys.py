@@ -23,6 +23,7 @@ PAGES = (
     "compare",
     "history",
     "estimate",
+    "plan",
     "catalog",
     "logs",
 )
@@ -103,6 +104,7 @@ def test_every_page_empty_and_with_the_samples_and_every_report(server, visit, t
         "compare?base=commit:b6441&new=commit:b6999",
         "history",
         "estimate",
+        "plan",
     ):
         page.goto(f"{server.url}/{name}")
         settle(page)

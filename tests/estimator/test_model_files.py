@@ -140,6 +140,15 @@ def test_a_hybrids_weights_and_flops_equal_those_that_pytorch_counts(counted):
     assert model.parameters == pytest.approx(counted["parameters"], rel=2e-3)
 
 
+def test_a_searched_model_has_layers_without_attention_and_mlps_of_their_own_widths():
+    def block(group, multiple):
+        return {"attention": {"n_heads_in_group": group, "no_op": not group}, "ffn": {"ffn_mult": multiple}}
+
+    model = load(LLAMA_1B | {"block_configs": [block(8, 6)] * 10 + [block(None, 1.3)] * 6})
+    assert [(kind.count, kind.kv_heads) for kind in model.attention] == [(10, 4)]
+    assert {kind.width: kind.count for kind in model.layer_kinds if kind.kind == "mlp"} == {8192: 10, 1792: 6}
+
+
 def test_a_structural_key_that_is_not_modelled_is_a_stated_assumption():
     assert (
         "taken to change nothing: num_hash_layers." in load(LLAMA_1B | {"num_hash_layers": 3}).assumptions[0]

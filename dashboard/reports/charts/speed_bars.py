@@ -23,13 +23,15 @@ def speed_bars(bars: Sequence[Bar], title: str, colour: str) -> alt.LayerChart:
     widest = max(bar.ceiling_tps or bar.expected_high_tps for bar in bars)
 
     def row(bar: Bar) -> dict[str, object]:
-        # The label follows the range, or the ceiling where that would cross it.
+        # A bar too short to hold its label has it after the range, or after the ceiling if that is near.
         is_near = bar.ceiling_tps and bar.ceiling_tps - bar.expected_high_tps < LABEL_SHARE * widest
-        label = {
-            "label": figure(bar.expected_tps),
-            "label_at": bar.ceiling_tps if is_near else bar.expected_high_tps,
-        }
-        return bar._asdict() | label | {"most": figure(bar.ceiling_tps)}
+        after = bar.ceiling_tps if is_near else bar.expected_high_tps
+        labels = {"label": figure(bar.expected_tps), "most": figure(bar.ceiling_tps)}
+        return (
+            bar._asdict()
+            | labels
+            | {"label_at": 0 if bar.expected_low_tps > 2 * LABEL_SHARE * widest else after}
+        )
 
     rows = map(row, bars)
     base = alt.Chart(style.inline(rows)).encode(
@@ -49,8 +51,10 @@ def speed_bars(bars: Sequence[Bar], title: str, colour: str) -> alt.LayerChart:
         base.mark_rule(color=style.CEILING, strokeWidth=2).encode(
             speed("expected_low_tps"), x2="expected_high_tps:Q"
         ),
-        base.mark_text(align="left", dx=5, color=style.CEILING, fontWeight="bold").encode(
-            speed("label_at"), text="label:N"
+        base.mark_text(align="left", dx=5, fontWeight="bold").encode(
+            speed("label_at"),
+            text="label:N",
+            color=alt.condition("datum.label_at", alt.value(style.CEILING), alt.value("black")),
         ),
     ]
     key = "Bar: expected. Line: 80% range."

@@ -78,7 +78,7 @@ def answer_blocks(found: Options) -> Iterator[doc.Block]:
     yield from (doc.Card("warning", warning) for warning in _warnings(found))
 
 
-def detail_blocks(found: Options) -> Iterator[doc.Block]:
+def detail_blocks(found: Options, most_rows: int | None = MOST_ROWS) -> Iterator[doc.Block]:
     what = "Device" if found.model else "Model"
     names = [doc.Column(what), doc.Column("Devices", "count"), doc.Column("Format"), doc.Column("Runtime")]
     if found.options:
@@ -100,10 +100,10 @@ def detail_blocks(found: Options) -> Iterator[doc.Block]:
             ]
             for one in found.options
         ]
-        yield doc.Table("options", [*names, *columns], rows, most_shown=MOST_ROWS)
+        yield doc.Table("options", [*names, *columns], rows, most_shown=most_rows)
     unfit = [[*_names(found, one.deployment), one.lacks_gb] for one in found.shortfalls if one.lacks_gb]
     if unfit:
-        table = doc.Table("unfit", [*names, doc.Column("Lacks (GB)", "figure")], unfit, most_shown=MOST_ROWS)
+        table = doc.Table("unfit", [*names, doc.Column("Lacks (GB)", "figure")], unfit, most_shown=most_rows)
         yield doc.Folded(f"What does not fit ({len(unfit):,})", [table])
     yield doc.Folded(
         "Assumptions", [doc.Bullets(list(_assumptions(found, len(found.shortfalls) - len(unfit))))]
