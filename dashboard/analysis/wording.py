@@ -50,9 +50,9 @@ def duration(seconds: float) -> str:
     for unit, size_s in (("h", 3600), ("min", 60), ("s", 1)):
         if seconds >= 2 * size_s:
             return f"{figure(seconds / size_s)} {unit}"
-    for unit, size_s in (("ms", 1e-3), ("µs", 1e-6)):
-        if seconds >= size_s or not seconds:
-            return f"{figure(seconds / size_s)} {unit}"
+    for unit, in_a_second in (("ms", 10**3), ("µs", 10**6)):
+        if seconds * in_a_second >= 1 or not seconds:
+            return f"{figure(seconds * in_a_second)} {unit}"
     return f"{figure(seconds * 1e9)} ns"
 
 
