@@ -6,6 +6,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from dashboard.analysis.rules import RULES
+from dashboard.analysis.rules.known_cause import KnownCause
+from tests.dashboard.diagnosed import diagnoser
 from tests.dashboard.regression_inputs import rows, table
 from tests.ingest.constructed import BENCH_ROW
 from tests.logs import (
@@ -50,7 +52,36 @@ def command_and_runner(loaded):
     return f"$ ./runner --model_path a.pte\nI creating module: model_path={loaded}\n{observer()}"
 
 
+def chat(prompts, cached=0):
+    return "".join(request(task, prompt=prompt, cached=cached) for task, prompt in enumerate(prompts))
+
+
+def ollama(load="50ms", prefill_tps=4000):
+    return (
+        f"load duration: {load}\nprompt eval count: 3000 token(s)\nprompt eval rate: {prefill_tps} tokens/s\n"
+        "eval count: 100 token(s)\neval rate: 125.00 tokens/s\n"
+    )
+
+
+def benchmark(*results):
+    """Each is a rate, its spread and a build."""
+    rows = (
+        BENCH_ROW | {"avg_ts": tps, "avg_ns": 512 * 10**9 // tps, "stddev_ts": spread, "build_number": build}
+        for tps, spread, build in results
+    )
+    return "".join(f"{json.dumps(row)}\n" for row in rows)
+
+
 FAULTS = {
+    "cpu-fallback": [ON_THE_GPU + timings(60, 10), header(offloaded=0) + timings(60, 10)],
+    "prompt-reprocessing": [chat([2000, 2200, 2400, 2650])],
+    "model-reloaded": [ollama("4s") * 3],
+    "changed-within-log": [
+        benchmark((9000, 50, 6100), (7500, 50, 6200)),
+        benchmark((7500, 50, 6200), (9000, 50, 6100)),
+        timings(4000, 50) + timings(1000, 51, prompt=600),
+        header() + timings() * 3 + timings(decode_tps=80) * 2,
+    ],
     "prefill-below-roofline": [ON_THE_GPU + timings(prefill_tps=1500)],
     "decode-below-roofline": [
         ON_THE_GPU + timings(decode_tps=50),
@@ -80,6 +111,23 @@ FAULTS = {
     ],
 }
 NEAR_MISSES = {
+    "cpu-fallback": [ON_THE_GPU + timings(2000, 10), header() + timings(60, 10), benchmark((60, 1, 6100))],
+    "prompt-reprocessing": [
+        chat([512, 1024, 2048, 4096]),
+        chat([2000] * 4),
+        chat([600, 800, 1000, 1200], cached=5000),
+    ],
+    "model-reloaded": [
+        ollama("4s") + ollama() * 2,
+        "llama_print_timings: load time = 4000.00 ms\n".join(["", *[timings(tag="llama_print_timings")] * 3]),
+    ],
+    "changed-within-log": [
+        benchmark((9000, 50, 6100), (8500, 50, 6200)),
+        benchmark((9000, 900, 6100), (7500, 900, 6200)),
+        requests([125, 124, 126, 125, 70]),
+        timings(4000, prompt=512) + timings(1000, prompt=100),
+        timings(400, prompt=20) + timings(100, prompt=20),
+    ],
     "prefill-below-roofline": [
         ON_THE_GPU + timings(prefill_tps=5500),
         ON_THE_GPU + "phase,tokens,tokens_per_second,year\nprefill,512,2500,2023\n",
@@ -115,6 +163,7 @@ NEAR_MISSES = {
     "throttling": [
         requests([50, 49, 50, 51, 30, 49, 50]),
         requests([50, 46, 40, 36]),
+        requests([50, 51, 52, 30, 60, 31, 40, 41, 42]),  # lower by thirds, but no trend
         requests([50, 49, 46, 44, 40, 38, 36], cached=lambda task: 2000 * task),
     ],
     "conflicting-identity": [
@@ -150,7 +199,8 @@ def by_rule(outcome):
 
 
 def test_every_rule_is_tested():
-    assert FAULTS.keys() == NEAR_MISSES.keys() == {rule.name for rule in RULES}
+    assert FAULTS.keys() == NEAR_MISSES.keys()
+    assert FAULTS.keys() >= {rule.name for rule in RULES if type(rule) is not KnownCause}
 
 
 def test_a_cause_comes_before_its_symptoms():
@@ -167,17 +217,22 @@ def test_a_job_ends_at_a_long_pause_and_not_at_midnight(roofwatch, tmp_path):
     assert (rules_with(timedelta(minutes=1)), rules_with(timedelta(days=1))) == ({"throttling"}, set())
 
 
+@pytest.fixture(scope="module")
+def diagnosed():
+    return diagnoser(text for texts in (*FAULTS.values(), *NEAR_MISSES.values()) for text in texts)
+
+
 @cases(FAULTS)
-def test_it_fires(check, rule, text):
-    finding = by_rule(check(text))[rule]
-    assert (finding["severity"] == "info") == (rule == "cold-start")
-    assert finding["runs"]
-    assert finding["next_step"]
+def test_it_fires(diagnosed, rule, text):
+    finding = next(finding for finding in diagnosed(text) if finding.rule == rule)
+    assert (finding.severity == "info") == (rule == "cold-start")
+    assert finding.run_ids
+    assert finding.next_step
 
 
 @cases(NEAR_MISSES)
-def test_it_is_silent(check, rule, text):
-    assert rule not in by_rule(check(text))
+def test_it_is_silent(diagnosed, rule, text):
+    assert rule not in {finding.rule for finding in diagnosed(text)}
 
 
 def test_a_real_depth_sweep_follows_its_prediction(check, roofwatch):
@@ -189,7 +244,7 @@ def test_a_real_depth_sweep_follows_its_prediction(check, roofwatch):
 
 def test_the_founding_report(roofwatch):
     outcome = roofwatch("check", MI60_LOG, *ON_TWO_MI60)
-    assert "1.5% of its ceiling, and is far too slow" in outcome.out
+    assert outcome.out.startswith("Slow (1 of 1 run judged): Prefill runs at 4.84 tokens/s, 1.5% of its")
     assert "46% of its ceiling, and is normal" in outcome.out
     assert "suspect the batched matrix kernels" in outcome.out
     assert "unverified" in outcome.out
@@ -208,7 +263,9 @@ def test_a_symptom_is_folded_under_its_cause_and_keeps_its_runs(check):
 
 def test_a_partial_offload_says_what_a_full_one_gives_unless_it_is_anothers_header(check):
     text = header(offloaded=10) + timings(600, 60)
-    assert "Decode is then expected at 1" in by_rule(check(text))["incomplete-offload"]["next_step"]
+    assert (
+        "With all of it on the GPU, expect about 1" in by_rule(check(text))["incomplete-offload"]["next_step"]
+    )
     assert by_rule(check(text, "--device=apple-m4-max-40c", "--backend=metal")).keys() == {
         "conflicting-identity"
     }
@@ -247,3 +304,41 @@ def test_a_header_is_enough_for_a_model_that_the_catalog_lacks(check):
 )
 def test_the_gate(check, decode_tps, fail_on, status):
     assert check(timings(7000, decode_tps), *ON_RTX_4090, "--fail-on", fail_on).status == status
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        pytest.param(benchmark((7500, 50, 6100), (9000, 50, 6200)), id="faster"),
+        pytest.param(timings(4000, 125) + timings(400, 12), id="perhaps another model"),
+    ],
+)
+def test_a_change_that_is_no_proven_slowdown_only_informs(check, text):
+    assert by_rule(check(text))["changed-within-log"]["severity"] == "info"
+
+
+def test_a_change_names_its_builds_and_its_size(check):
+    message = by_rule(check(benchmark((7200, 50, 6200), (9000, 50, 6100))))["changed-within-log"]["message"]
+    assert (
+        message
+        == "Prefill goes from 9,000 tokens/s (build 6100, line 2) to 7,200 (build 6200, line 1): 20% slower."
+    )
+
+
+def test_a_noisy_row_is_not_judged_unless_it_is_slow_even_so(check):
+    noisy = check(benchmark((2500, 2200, 6100))).json
+    assert (noisy["findings"], "too noisy" in noisy["unjudged"][0]["needs"]) == ([], True)
+    assert "prefill-below-roofline" in by_rule(check(benchmark((250, 220, 6100))))
+
+
+def test_a_prompt_that_ollama_had_cached_does_not_beat_physics(check):
+    answer = check(ON_THE_GPU + ollama(prefill_tps=120_000)).json
+    assert (answer["findings"], "was cached" in answer["unjudged"][0]["needs"]) == ([], True)
+    assert "above-ceiling" in by_rule(check(ON_THE_GPU + timings(120_000, prompt=3000)))
+
+
+def test_time_lost_is_the_time_taken_less_the_time_expected(check, diagnosed):
+    text = FAULTS["decode-below-roofline"][0]
+    expected_tps = check(text).json["runs"][0]["decode"]["expected_tps"]
+    (finding,) = (finding for finding in diagnosed(text) if finding.rule == "decode-below-roofline")
+    assert finding.lost_s == pytest.approx(128 / 50 - 128 / expected_tps, rel=1e-3)

@@ -73,6 +73,6 @@ def _apply(rule: Rule, cohort: Cohort, verdicts: Columns, rows: slice) -> None:
         return
     names = verdicts["rules"][rows]
     names[fired] = [f"{earlier} {rule.name}".lstrip() for earlier in names[fired]]
-    if rule.is_alarm(cohort):
-        for phase_name in [rule.phase_name] if rule.phase_name else PHASES:
-            verdicts[f"{phase_name}_flagged"][rows] |= fired
+    alarms = rule.alarms(cohort, fired) & fired
+    for phase_name in [rule.phase_name] if rule.phase_name else PHASES:
+        verdicts[f"{phase_name}_flagged"][rows] |= alarms

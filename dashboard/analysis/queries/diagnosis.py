@@ -12,8 +12,10 @@ from dashboard.analysis.judging.cohort import DOUBT_WORDS, PHASES, Cohort, Doubt
 from dashboard.analysis.judging.findings import SEVERITIES, Finding, Severity, Unjudged
 from dashboard.analysis.kernels import diagnose_kernels, unjudged_kernels
 from dashboard.analysis.kernels.timings import timings_in
+from dashboard.analysis.queries.records import notices_without_runs
 from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.rules import RULES
+from dashboard.analysis.rules.known_cause import findings_without_runs
 from dashboard.analysis.wording import FIELD_TITLES, sentence
 
 
@@ -67,12 +69,14 @@ def cases_of(cohort: Cohort, in_view: Mask) -> list[Case]:
     families: dict[str, list[Finding]] = defaultdict(list)
     for rule in [rule for rule in RULES if rule.name in fired]:
         rows = np.flatnonzero(fired[rule.name])
+        alarms = rows[rule.alarms(cohort, fired[rule.name])[rows]]
+        rows = alarms if alarms.size else rows
         claim = rule.explain(cohort, rows)
         cause = next((cause for cause in rule.causes if fired[cause][rows].mean() > 0.5), None)
         lead_of[rule.name] = lead_of[cause] if cause else rule.name
         ids = cohort.columns["id"][[claim.row, *rows[rows != claim.row]]].tolist()
         fields = {name: value for name, value in vars(claim).items() if name != "row"}
-        fields["severity"] = claim.severity if rule.is_alarm(cohort) else "info"
+        fields["severity"] = claim.severity if alarms.size else "info"
         finding = Finding(
             rule=rule.name, subject=cohort.identity.title, caused_by=cause, run_ids=ids, **fields
         )
@@ -142,8 +146,15 @@ def _diagnose(workspace: Workspace, selection: Selection, most_setups: int | Non
             ]
             like_cases[cohort.columns["alike"][0], *claims].append(case)
     cases = [_merged(ranked(alike)) for alike in like_cases.values()]
+    cases += map(Case, _findings_without_runs(workspace, selection))
     cases += map(Case, diagnose_kernels(timings_in(workspace, selection)))
     return Diagnosis(ranked(cases), len(flagged) - len(keys))
+
+
+def _findings_without_runs(workspace: Workspace, selection: Selection) -> list[Finding]:
+    by_log = notices_without_runs(workspace, selection)
+    subject = workspace.log_name(next(iter(by_log))) if len(by_log) == 1 else f"{len(by_log):,} logs"
+    return findings_without_runs([notice for notices in by_log.values() for notice in notices], subject)
 
 
 def _merged(cases: list[Case]) -> Case:

@@ -19,6 +19,8 @@ class AboveCeiling(Rule):
     def fires(self, cohort: Cohort) -> Mask:
         above: Mask = np.fmax(*_shares_of_ceiling(cohort)) > TOLERANCE
         deployment = cohort.identity.deployment
+        if deployment and deployment.model.coarse:
+            return cohort.no_runs()  # it may be a mixture, which reads far less
         if deployment and above.any() and memory_needed(deployment, 1).weights_gb <= LARGEST_USUAL_CACHE_GB:
             return cohort.no_runs()
         return above
@@ -40,7 +42,7 @@ class AboveCeiling(Rule):
             evidence=prediction.arithmetic,
             likely_cause=f"A smaller model or format, a faster device, or {unseen} that the log does not show.",
             next_step="Check the model, quantisation, device and device count. If they are right, correct the "
-            "device's figures with `roofwatch devices`.",
+            "device's figures in the catalog.",
             caveats=cohort.caveats(phase, row),
         )
 

@@ -29,9 +29,9 @@ class Rule(ABC):
     phase_name: PhaseName | None = None  # of a rule about one phase
     causes: tuple[str, ...] = ()  # rules that explain this one, the likeliest first
 
-    def is_alarm(self, cohort: Cohort) -> bool:
-        """False where it only informs. It may depend on the set-up and the notices, but not on the runs."""
-        return True
+    def alarms(self, cohort: Cohort, fired: Mask) -> Mask:
+        """Of the runs for which it fired, those for which it does more than inform."""
+        return fired
 
     @abstractmethod
     def fires(self, cohort: Cohort) -> Mask:
@@ -45,8 +45,3 @@ class Rule(ABC):
 def typical(rows: Rows, values: Floats) -> int:
     """The row with the median value."""
     return int(rows[np.argsort(values[rows], kind="stable")[(len(rows) - 1) // 2]])
-
-
-def for_runtime(cohort: Cohort, *, llama_cpp: str, executorch: str, other: str, ollama: str = "") -> str:
-    advice = {"llama.cpp": llama_cpp, "executorch": executorch, "ollama": ollama or other}
-    return advice.get(cohort.setup.runtime or "", other)

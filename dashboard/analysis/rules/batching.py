@@ -3,18 +3,19 @@
 import numpy as np
 
 from dashboard.analysis.judging.cohort import Cohort, Floats, Mask, Rows
-from dashboard.analysis.rules.base import Claim, Rule, for_runtime, typical
+from dashboard.analysis.rules.advice import advise
+from dashboard.analysis.rules.base import Claim, Rule, typical
 from dashboard.analysis.wording import figure, rate
-from estimator.prediction import estimate_phase
 
 ABOUT_EQUAL = (0.8, 1.2)  # prefill rate over decode rate
+SECOND_PROMPT = "Send a second, different prompt. If that is as slow, profile the batched kernels."
 
 
 class PrefillNotBatched(Rule):
     name = "prefill-not-batched"
     is_within_job = True
     phase_name = "prefill"
-    causes = ("incomplete-offload", "cold-start")
+    causes = ("static-shapes", "incomplete-offload", "cold-start")
 
     def fires(self, cohort: Cohort) -> Mask:
         if _single_token_setting(cohort):
@@ -55,13 +56,7 @@ class PrefillNotBatched(Rule):
             )
         if cohort.setup.backend == "qnn":
             return "Export in hybrid mode with a prefill graph (`--model_mode hybrid --prefill_ar_len 128`)."
-        return for_runtime(
-            cohort,
-            llama_cpp="Run with a larger micro-batch: `-b 2048 -ub 512` are the defaults.",
-            executorch="Export with dynamic shapes, or in hybrid mode on QNN, so that the prompt is one batch.",
-            ollama="Raise `num_batch`; 512 is the default.",
-            other="Feed the prompt as one batch.",
-        )
+        return advise(cohort.setup.runtime, self.name, "Feed the prompt in larger batches{batch}.")
 
 
 class PrefillSlowerThanDecode(Rule):
@@ -95,12 +90,10 @@ class PrefillSlowerThanDecode(Rule):
             ),
             likely_cause="Slow batched kernels, or one-off work timed with the prompt: loading weights, "
             "compiling shaders, encoding an image.",
-            next_step=for_runtime(
-                cohort,
-                llama_cpp="Run `llama-bench -p 1,4,8,16,32,128 -n 16`, which warms up first. If prefill is "
-                "still slower, the batched kernels are at fault, and `-ub 1` avoids them meanwhile.",
-                executorch="Run again with `--warmup`. If prefill is still slower, profile it with an ETDump.",
-                other="Send a second, different prompt. If that is as slow, profile the batched kernels.",
+            next_step=advise(
+                cohort.setup.runtime,
+                self.name,
+                SECOND_PROMPT,
             ),
             lost_s=float(np.sum(prefill.seconds_lost(decode_tps)[rows])),
         )
@@ -146,7 +139,8 @@ def _with_batching(cohort: Cohort, row: int) -> tuple[float | None, str]:
         return None, "Name the model, quantisation and device to see what batching would give."
     batched = deployment.model_copy(update={"micro_batch": None, "graph_tokens": None})
     tokens = round(prefill.tokens[row])
-    prediction = estimate_phase(batched, "prefill", tokens, round(prefill.depth[row]))
+    prediction = cohort.prediction(prefill, row, batched)
+    assert prediction is not None
     return prediction.expected_tps, (
         f"Batched, these {tokens:,} tokens are expected at {rate(prediction.expected_tps)} "
         f"({figure(prediction.expected_low_tps)} to {figure(prediction.expected_high_tps)}): "

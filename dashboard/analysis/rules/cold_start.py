@@ -6,13 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from dashboard.analysis.judging.cohort import Cohort, Mask, PhaseRuns, Rows
-from dashboard.analysis.rules.base import Claim, Rule, for_runtime
+from dashboard.analysis.rules.advice import advise
+from dashboard.analysis.rules.base import Claim, Rule
 from dashboard.analysis.rules.like_runs import like_runs, octave
 from dashboard.analysis.wording import figure, rate
 
 LEAST_RUNS = 3
 SLOWER_BY = 1.5
 SHORT_CONTEXT_TOKENS = 512
+NEXT_STEP = "Leave the first run out, or warm up with the same shapes{warm-up}."
 
 
 class ColdRun(NamedTuple):
@@ -25,8 +27,8 @@ class ColdStart(Rule):
     name = "cold-start"
     is_within_job = True
 
-    def is_alarm(self, cohort: Cohort) -> bool:
-        return False
+    def alarms(self, cohort: Cohort, fired: Mask) -> Mask:
+        return cohort.no_runs()
 
     def fires(self, cohort: Cohort) -> Mask:
         cold = cohort.no_runs()
@@ -43,11 +45,10 @@ class ColdStart(Rule):
                 f"{len(later_rows):,} like runs after it, whose median is {figure(warm_tps)}."
             ),
             likely_cause="It paid for loading weights, compiling kernels or raising clocks.",
-            next_step=for_runtime(
-                cohort,
-                llama_cpp="Leave the first run out, or keep the warm-up on and load with `--no-mmap`.",
-                executorch="Leave the first run out, or run with `--warmup`.",
-                other="Leave the first run out, or warm up with the same shapes.",
+            next_step=advise(
+                cohort.setup.runtime,
+                self.name,
+                NEXT_STEP,
             ),
             lost_s=float(phase.seconds_lost(warm_tps)[row]),
         )

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
-from dashboard.analysis.identity.identify import Identity, find_device, find_model, is_size_of
+from dashboard.analysis.identity.deploy import is_size_of
+from dashboard.analysis.identity.devices import find_devices
+from dashboard.analysis.identity.identify import Identity, find_model
 from dashboard.analysis.judging.cohort import Cohort, Mask, Rows
 from dashboard.analysis.rules.base import Claim, Rule
 from dashboard.analysis.wording import figure, sentence
@@ -23,8 +25,7 @@ class ConflictingIdentity(Rule):
             row=int(rows[0]),
             message=sentence("; ".join(_conflicts(cohort.identity))),
             likely_cause="A label or a pasted command is wrong; the runner prints what it loaded.",
-            next_step="Settle which ran before comparing these figures, and correct it with `roofwatch edit` "
-            "or on the run's page.",
+            next_step="Settle which ran, and correct it before comparing these figures.",
         )
 
 
@@ -48,8 +49,8 @@ def _conflicts(identity: Identity) -> Iterator[str]:
         yield f"the quantisation is given as {setup.quant}, but the log shows {logged.quant}"
 
     if identity.device and identity.device not in known.devices and logged.origins.device == "log":
-        listed = find_device(logged, known)[0] if setup.device != logged.device else None
-        if listed and listed.id != identity.device.id:
+        listed = find_devices(logged, known).candidates if setup.device != logged.device else ()
+        if listed and set(listed).isdisjoint(identity.devices.candidates):
             yield f"the device is given as {identity.device.name}, but the log shows {logged.device}"
 
 

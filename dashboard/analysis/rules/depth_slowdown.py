@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dashboard.analysis.judging.cohort import Cohort, Mask, PhaseRuns, Rows
-from dashboard.analysis.rules.base import Claim, Rule, for_runtime, typical
+from dashboard.analysis.rules.advice import advise
+from dashboard.analysis.rules.base import Claim, Rule, typical
 from dashboard.analysis.wording import figure, percent, rate
 
 SHALLOW_SPAN_TOKENS = 256
@@ -13,6 +14,9 @@ DEEP_FACTOR = 4
 LEAST_DEEP_TOKENS = 1024
 KEPT_SHARE = 0.5  # of the speed that the shallow runs and the prediction together promise
 LEAST_PROMPT_TOKENS = 128  # shorter prompts are slow at any depth
+NEXT_STEP = (
+    "Time the deep context with flash attention on and off{flash-attention}, with an f16 cache on the device."
+)
 
 
 class Slide(NamedTuple):
@@ -23,7 +27,7 @@ class Slide(NamedTuple):
 
 class DepthSlowdown(Rule):
     name = "depth-slowdown"
-    causes = ("does-not-fit", "incomplete-offload")
+    causes = ("does-not-fit", "incomplete-offload", "kv-cache-on-cpu", "attention-on-cpu", "no-kv-cache")
 
     def fires(self, cohort: Cohort) -> Mask:
         slow = cohort.no_runs()
@@ -36,11 +40,6 @@ class DepthSlowdown(Rule):
         rows = rows[slow[rows]]
         deep = int(rows[np.argmax(phase.context[rows])])
         promised_tps = phase.expected_tps * phase.tps[shallow] / phase.expected_tps[shallow]
-        flash = (
-            "Turn flash attention on (`-fa on`)"
-            if not cohort.setup.settings.flash_attention
-            else "Try `-fa off`"
-        )
         return Claim(
             row=deep,
             message=(
@@ -54,12 +53,7 @@ class DepthSlowdown(Rule):
                 f"The deep run keeps {percent(phase.tps[deep] / promised_tps[deep])} of the predicted speed.",
             ),
             likely_cause="A slow attention kernel, or a KV cache that is off the device.",
-            next_step=for_runtime(
-                cohort,
-                llama_cpp=f"{flash}, with an f16 cache on the device, and sweep `llama-bench -d`.",
-                executorch="Export with the fused attention operator (use_sdpa_with_kv_cache).",
-                other="Turn flash attention on, and profile attention at the deep context.",
-            ),
+            next_step=advise(cohort.setup.runtime, self.name, NEXT_STEP),
             caveats=cohort.identity.caveats,
             lost_s=float(np.sum(phase.seconds_lost(promised_tps)[rows])),
         )

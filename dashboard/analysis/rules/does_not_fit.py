@@ -5,15 +5,21 @@ from bisect import bisect_left
 import numpy as np
 
 from dashboard.analysis.judging.cohort import Cohort, Floats, Mask, Rows
-from dashboard.analysis.rules.base import Claim, Rule, for_runtime, typical
+from dashboard.analysis.rules.advice import advise
+from dashboard.analysis.rules.base import Claim, Rule, typical
 from dashboard.analysis.wording import figure
 from estimator.memory import memory_needed
+
+NEXT_STEP = (
+    "Check the device and its count. If they are right, take a smaller model or quantisation, or shorten the "
+    "context{context}."
+)
 
 
 class DoesNotFit(Rule):
     name = "does-not-fit"
     is_within_job = True
-    causes = ("conflicting-identity",)
+    causes = ("conflicting-identity", "incomplete-offload")
 
     def fires(self, cohort: Cohort) -> Mask:
         deployment = cohort.identity.deployment
@@ -21,7 +27,7 @@ class DoesNotFit(Rule):
             return cohort.no_runs()
 
         def overflows(tokens: float) -> bool:
-            return memory_needed(deployment, int(tokens)).fits is False
+            return all(memory_needed(one, int(tokens)).fits is False for one in cohort.identity.deployments)
 
         cached = _cached_tokens(cohort)
         if not overflows(cached.max()):
@@ -42,13 +48,7 @@ class DoesNotFit(Rule):
                 f"({figure(memory.kv_cache_gb)} GB) exceed the {figure(memory.capacity_gb)} GB of memory."
             ),
             likely_cause="Part of the model was in system memory or paged from disk, or there were more devices.",
-            next_step="Check the device and its count. If they are right, "
-            + for_runtime(
-                cohort,
-                llama_cpp="take a smaller quantisation, or shrink the cache with `-c` and `-ctk q8_0 -ctv q8_0`.",
-                executorch="export with fewer bits or a shorter max_context_length.",
-                other="take a smaller quantisation or a shorter context.",
-            ),
+            next_step=advise(cohort.setup.runtime, self.name, NEXT_STEP),
             caveats=cohort.identity.caveats,
         )
 

@@ -1,78 +1,106 @@
 """A GPU is there, but part of the model stayed on the CPU."""
 
-from dashboard.analysis.identity.identify import Identity, layers_left_on_cpu
-from dashboard.analysis.judging.cohort import ASSUMED_GENERATED_TOKENS, Cohort, Mask, Rows
-from dashboard.analysis.rules.base import Claim, Rule, for_runtime
-from dashboard.analysis.wording import figure, rate
-from estimator.deployment import Deployment
+import numpy as np
+
+from dashboard.analysis.identity.identify import Identity
+from dashboard.analysis.judging.cohort import Cohort, Mask, Rows
+from dashboard.analysis.rules.advice import advise, expected_after
+from dashboard.analysis.rules.base import Claim
+from dashboard.analysis.rules.known_cause import KnownCause
+from dashboard.analysis.rules.placement import SHORT_CONTEXT_TOKENS, fully_offloaded, layers_left, would_fit
+from dashboard.analysis.wording import figure
 from estimator.memory import memory_needed
-from estimator.prediction import estimate_phase
 
 
-class IncompleteOffload(Rule):
-    name = "incomplete-offload"
-    is_within_job = True
+class IncompleteOffload(KnownCause):
+    causes = ("cpu-fallback", "oversize-context")
+
+    def __init__(self) -> None:
+        super().__init__("incomplete-offload")
 
     def fires(self, cohort: Cohort) -> Mask:
-        return cohort.included if _what_stayed(cohort.identity) else cohort.no_runs()
+        return cohort.included if _what_stayed(cohort.identity) else super().fires(cohort)
+
+    def alarms(self, cohort: Cohort, fired: Mask) -> Mask:
+        if not _what_stayed(cohort.identity):
+            return super().alarms(cohort, fired)
+        return cohort.no_runs() if _is_deliberate(cohort.identity) else fired
 
     def explain(self, cohort: Cohort, rows: Rows) -> Claim:
-        flag = "Drop `-ot` and `--n-cpu-moe`" if _experts_stayed(cohort.identity) else "Pass `-ngl 99`"
-        otherwise = "If the model then does not fit, take a smaller quantisation or a shorter context."
-        evidence, gain = _fully_offloaded(cohort.identity)
-        otherwise = f"{gain} {otherwise}".strip()
+        identity, stayed = cohort.identity, _what_stayed(cohort.identity)
+        if stayed is None:
+            return super().explain(cohort, rows)
+        row = int(rows[np.argmax(cohort.decode.tps[rows] > 0)])
+        whole, gain, sizes = fully_offloaded(identity), "", []
+        if whole:
+            phase = cohort.decode if cohort.decode.tps[row] > 0 else cohort.prefill
+            gain = expected_after(cohort, phase, row, whole, "With all of it on the GPU")
+            memory = memory_needed(whole, SHORT_CONTEXT_TOKENS)
+            sizes = [
+                f"The weights take {figure(memory.weights_gb)} GB; the GPU has {figure(memory.capacity_gb)}."
+            ]
         return Claim(
-            row=int(rows[0]),
-            message=f"{_what_stayed(cohort.identity)}.",
-            evidence=evidence,
+            row=row,
+            message=f"{stayed}.",
+            evidence=(*(sizes if whole and whole.device.memory_gb else ()), *self.quoted_lines(cohort)),
             likely_cause="What stays is read from system memory for every token, which usually sets the pace.",
-            next_step=for_runtime(
-                cohort,
-                llama_cpp=f"{flag}. {otherwise}",
-                ollama=f"Raise num_gpu. {otherwise}",
-                executorch=f"Delegate the whole model. {otherwise}",
-                other=f"Put all layers on the GPU. {otherwise}",
-            ),
+            next_step=f"{advise(identity.setup.runtime, self.name, _next_step(identity))} {gain}".strip(),
         )
 
 
-def _fully_offloaded(identity: Identity) -> tuple[tuple[str, ...], str]:
-    """The memory that it would need, and the speed that it would give if it fits."""
-    model, quant, device, setup = identity.model, identity.quant, identity.device, identity.setup
-    if not (model and quant and device) or device.kind == "cpu":
-        return (), ""
-    whole = Deployment(model, quant, device, device_count=setup.device_count or 1, runtime=setup.runtime)
-    memory, decode = memory_needed(whole, 1), estimate_phase(whole, "decode", ASSUMED_GENERATED_TOKENS)
-    size = f"The weights take {figure(memory.weights_gb)} GB of {figure(memory.capacity_gb)}."
-    gain = (
-        f"Decode is then expected at {figure(decode.expected_low_tps)} to {rate(decode.expected_high_tps)}."
+def _next_step(identity: Identity) -> str:
+    has_experts, fits = identity.model and identity.model.experts, would_fit(identity)
+    if fits is False and _tensors_stayed(identity):
+        return (
+            "The model is too large for the GPU, so this is the right way to split it. Keep as many layers' tensors "
+            "on the GPU as fit{cpu-experts}, and for long prompts raise the batch size{large-batch}."
+        )
+    if fits is False and has_experts:
+        return (
+            "The model is too large for the GPU. Offload all layers and keep only experts on the CPU{cpu-experts}, "
+            "or take a smaller quantisation."
+        )
+    if fits is False:
+        return "The model is too large for the GPU. Only a smaller model or quantisation, or more GPU memory, will do."
+    step = (
+        "Leave no tensors on the CPU{no-overrides}"
+        if _tensors_stayed(identity)
+        else "Offload all layers{all-layers}"
     )
-    return (size,) if memory.capacity_gb else (), "" if memory.fits is False else gain
+    return f"{step}. If they then do not fit, shorten the context{{context}} or take a smaller quantisation."
 
 
-def _experts_stayed(identity: Identity) -> bool:
-    is_dense = identity.model is not None and not identity.model.experts
-    return bool(identity.setup.settings.cpu_expert_layers) and not is_dense
+def _is_deliberate(identity: Identity) -> bool:
+    """A CPU baseline, or the split that someone chose for a model that cannot fit. A header shows no choice."""
+    is_chosen = identity.setup.hardware.offloadable_layers is None
+    if is_chosen and identity.setup.settings.gpu_layers == 0:
+        return True
+    return would_fit(identity) is False and (is_chosen or bool(_tensors_stayed(identity)))
+
+
+def _tensors_stayed(identity: Identity) -> str | None:
+    deployment, experts = identity.deployment, identity.setup.settings.cpu_expert_layers
+    if deployment and deployment.cpu_ffn_layers:
+        return f"The FFN weights of about {deployment.cpu_ffn_layers} layers"
+    if experts and not (identity.model and not identity.model.experts):
+        return "Expert weights" if experts < 0 else f"The experts of {experts} layers"
+    return None
 
 
 def _what_stayed(identity: Identity) -> str | None:
     setup = identity.setup
-    offloaded, offloadable = setup.settings.gpu_layers, setup.hardware.offloadable_layers
+    is_on_gpu = setup.backend not in (None, "cpu") or (identity.device and identity.device.kind != "cpu")
     gpu = (
-        setup.device
-        if setup.backend not in (None, "cpu")
+        (identity.names()["device"] or "the GPU")
+        if is_on_gpu
         else next(iter(setup.hardware.listed_devices), None)
     )
-    if gpu is None and setup.backend in (None, "cpu"):
+    if gpu is None:
         return None
-    gpu = gpu or "the GPU"
-    if offloaded == 0:
+    if setup.settings.gpu_layers == 0:
         return f"No layer was offloaded to {gpu}: the CPU holds the whole model"
-    if offloaded is not None and offloadable and 0 < offloaded < offloadable:
-        return f"Only {offloaded} of {offloadable} layers were offloaded to {gpu}; the rest ran on the CPU"
-    if not offloadable and identity.model and layers_left_on_cpu(setup, identity.model):
-        return f"Only {offloaded} of {identity.model.layers} layers were offloaded to {gpu}; the rest ran on the CPU"
-    if _experts_stayed(identity):
-        layers = setup.settings.cpu_expert_layers or 0
-        return f"The experts of {'all' if layers < 0 else layers} layers stayed on the CPU, not on {gpu}"
-    return None
+    if left := layers_left(identity):
+        layers = setup.hardware.offloadable_layers or (identity.model.layers if identity.model else 0)
+        return f"Only {layers - left} of {layers} layers were offloaded to {gpu}; the rest ran on the CPU"
+    tensors = _tensors_stayed(identity)
+    return tensors and f"{tensors} stayed on the CPU, not on {gpu}"

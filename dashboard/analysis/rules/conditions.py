@@ -1,0 +1,148 @@
+"""The conditions that entries of causes.toml name. Each is true only where the log or the catalog shows it."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from dashboard.analysis.identity.identify import Identity
+from dashboard.analysis.judging.cohort import Cohort, Mask
+from dashboard.analysis.rules.placement import is_all_on_gpu, is_card, is_on_cpu, layers_left, would_fit
+from estimator.runtime import find_runtime
+from ingest.setups import Setup
+
+X86_FEATURES = {"SSE3", "SSSE3", "AVX"}
+ARM_FEATURES = {"NEON", "ARM_FMA"}  # Arm builds that emulate SSE report it too
+FEATURES_NEWER_THAN_DOTPROD = {"REPACK", "AARCH64_REPACK"}  # builds without them have no DOTPROD field
+USUAL_CACHE_TYPES = {"f32", "f16", "bf16", "q8_0", "q4_0"}
+WITH_MATRIX_CORES = ("Ampere", "Ada", "Hopper", "Blackwell", "RDNA 3", "RDNA 4", "Xe2")
+SMALL_BATCH_TOKENS = 64
+SHORT_PROMPT_TOKENS = 256
+SAMPLING_SHARE = 0.25  # of the model's own time for a token
+
+
+def most_threads(setup: Setup) -> int:
+    return max(setup.settings.threads or 0, setup.settings.prefill_threads or 0)
+
+
+def _features(cohort: Cohort) -> set[str]:
+    return set(cohort.setup.hardware.cpu_features or ())
+
+
+def _slow(cohort: Cohort, phase_name: str) -> Mask:
+    phase = getattr(cohort, phase_name)
+    slow: Mask = phase.judged & (phase.tps < phase.alarm_tps)
+    return slow
+
+
+def _normal(cohort: Cohort) -> Mask:
+    prefill, decode = (phase.judged & (phase.tps >= phase.alarm_tps) for phase in cohort.phases)
+    normal: Mask = (prefill | decode) & ~_slow(cohort, "prefill") & ~_slow(cohort, "decode")
+    return normal
+
+
+def _decode_normal(cohort: Cohort) -> Mask:
+    return cohort.decode.judged & (cohort.decode.tps >= cohort.decode.expected_low_tps)
+
+
+def _on_gpu(cohort: Cohort) -> Mask | bool:
+    setup, device = cohort.setup, cohort.identity.device
+    if setup.origins.backend == "log" and not is_on_cpu(cohort.identity):
+        return True
+    return device is not None and device.kind != "cpu" and _decode_normal(cohort)
+
+
+def _has_card_beside(identity: Identity) -> bool:
+    if not (identity.device and identity.device.shares_memory) or is_on_cpu(identity):
+        return False
+    listed = (
+        identity.known.catalog.find_device(name).found for name in identity.setup.hardware.listed_devices
+    )
+    return any(map(is_card, listed))
+
+
+def _unusual_cache_types(cohort: Cohort) -> bool:
+    settings = cohort.setup.settings
+    types = {(name or "f16").lower() for name in (settings.key_cache_type, settings.value_cache_type)}
+    return settings.flash_attention is not False and (len(types) > 1 or not types <= USUAL_CACHE_TYPES)
+
+
+def _small_batch(cohort: Cohort) -> Mask | bool:
+    """A batch of one token is `prefill-not-batched`."""
+    settings = cohort.setup.settings
+    batch = min(filter(None, (settings.micro_batch, settings.batch)), default=0)
+    if not 1 < batch < SMALL_BATCH_TOKENS or is_on_cpu(cohort.identity):
+        return False
+    return cohort.prefill.judged & (cohort.prefill.tokens >= 4 * batch)
+
+
+def _sampling_matters(cohort: Cohort) -> Mask:
+    each_ms = max((float(notice.values.get("ms", 0)) for notice in cohort.notices), default=0)
+    return each_ms >= SAMPLING_SHARE * 1000 / cohort.decode.tps
+
+
+def _device_has(test: Callable[[str, str], bool]) -> Callable[[Cohort], bool]:
+    """`test` gets the vendor and the architecture."""
+    return lambda c: bool(
+        (device := c.identity.device) and test(device.vendor or "", device.architecture or "")
+    )
+
+
+def _is_cuda(cohort: Cohort) -> bool:
+    device = cohort.identity.device
+    return cohort.setup.backend in ("cuda", "rocm") or bool(
+        not cohort.setup.backend and device and device.vendor == "NVIDIA"
+    )
+
+
+def _threads_over_cores(cohort: Cohort) -> bool:
+    device = cohort.identity.device
+    cores = (device.cpu_cores or 0) * (cohort.setup.device_count or 1) if device else 0
+    return 0 < cores < most_threads(cohort.setup)
+
+
+CONDITIONS: dict[str, Callable[[Cohort], Mask | bool]] = {
+    # Where the work ran.
+    "on-gpu": _on_gpu,
+    "on-cpu": lambda c: is_on_cpu(c.identity),
+    "cpu-chosen": lambda c: (
+        is_on_cpu(c.identity)
+        and bool({c.setup.origins.device, c.setup.origins.backend} & {"user", "directive"})
+    ),
+    "all-on-gpu": lambda c: is_all_on_gpu(c.identity),
+    "offload-known": lambda c: c.identity.logged.hardware.offloadable_layers is not None,
+    "weights-fit-but-layers-left": lambda c: (
+        bool(layers_left(c.identity) and c.setup.settings.gpu_layers) and would_fit(c.identity) is True
+    ),
+    "cache-on-host": lambda c: ("nkvo", "1") in c.setup.settings.other and not is_on_cpu(c.identity),
+    "tensor-split": lambda c: c.setup.settings.split == "tensor" and (c.setup.device_count or 1) > 1,
+    "software-renderer": lambda c: "llvmpipe" in (c.setup.device or ""),
+    "integrated-beside-card": lambda c: _has_card_beside(c.identity),
+    # The device and its back end.
+    "card": lambda c: is_card(c.identity.device),
+    "accelerator": lambda c: c.setup.backend not in (None, "cpu", "xnnpack"),
+    "cuda": _is_cuda,
+    "not-cuda": lambda c: bool(c.setup.backend or c.identity.device) and not _is_cuda(c),
+    "has-matrix-cores": _device_has(lambda _, architecture: architecture.startswith(WITH_MATRIX_CORES)),
+    "apple-silicon": _device_has(lambda vendor, _: vendor == "Apple"),
+    # The build and its settings.
+    "executorch": lambda c: find_runtime(c.setup.runtime).name == "executorch",
+    "float-weights": lambda c: c.setup.quant in ("F32", "F16", "BF16"),
+    "x86-build": lambda c: bool(_features(c) & X86_FEATURES and not _features(c) & ARM_FEATURES),
+    "avx2": lambda c: bool(_features(c) & {"AVX2", "AVX512"}),
+    "arm-build-without-dotprod": lambda c: (
+        bool(_features(c) & FEATURES_NEWER_THAN_DOTPROD) and _features(c) & {"NEON", "DOTPROD"} == {"NEON"}
+    ),
+    "threads-over-cpus": lambda c: 0 < (c.setup.hardware.logical_cpus or 0) < most_threads(c.setup),
+    "threads-over-cores": _threads_over_cores,
+    "unusual-cache-types": _unusual_cache_types,
+    "small-batch": _small_batch,
+    # The run's own figures.
+    "slow": lambda c: _slow(c, "prefill") | _slow(c, "decode"),
+    "prefill-slow": lambda c: _slow(c, "prefill"),
+    "decode-slow": lambda c: _slow(c, "decode"),
+    "normal": _normal,
+    "decode-normal": _decode_normal,
+    "prefill-batched": lambda c: np.greater(c.prefill.tps, 2 * c.decode.tps),
+    "short-prompt": lambda c: np.less(c.prefill.tokens, SHORT_PROMPT_TOKENS),
+    "sampling-matters": _sampling_matters,
+}
