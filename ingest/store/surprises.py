@@ -18,6 +18,8 @@ from ingest.store.staging import Batch, StagedLog
 # A duplicate has no measurement that the store lacks; an overlap has some.
 SurpriseKind = Literal["relabel", "duplicate", "overlap"]
 MOST_VALUES_NAMED = 3
+# Rounded figures can be equal by chance, but hardly this many, or half of those in a log.
+TELLING_MATCHES = 3
 _FIELD_WORDS = {"measured_at": "time", "quant": "quantisation", "backend": "back end"}
 
 
@@ -90,7 +92,8 @@ def duplicates(
     for kind in MEASUREMENT_KINDS:
         for log_id, count, earlier_id in cursor.execute(_shared_measurements_sql(batch, kind)).fetchall():
             found[log_id].append((kind, count, earlier_id))
-    return {log_id: _duplicate(new[log_id], own, alike[own[0][2]]) for log_id, own in found.items()}
+    surprises = {log_id: _duplicate(new[log_id], own, alike[own[0][2]]) for log_id, own in found.items()}
+    return {log_id: surprise for log_id, surprise in surprises.items() if surprise}
 
 
 def _shared_measurements_sql(batch: Batch, kind: Kind) -> str:
@@ -106,9 +109,11 @@ def _shared_measurements_sql(batch: Batch, kind: Kind) -> str:
         WHERE log IS NOT NULL AND log_id <> earliest_id GROUP BY log_id"""
 
 
-def _duplicate(log: StagedLog, shared: Sequence[tuple[Kind, int, str]], earlier: KnownLog) -> Surprise:
+def _duplicate(log: StagedLog, shared: Sequence[tuple[Kind, int, str]], earlier: KnownLog) -> Surprise | None:
     total = sum(log.counts[kind.name] for kind in MEASUREMENT_KINDS)
     others = total - sum(count for _, count, _ in shared)
+    if total - others < min(TELLING_MATCHES, total / 2):
+        return None
     what = " and ".join(_counted(count, kind) for kind, count, _ in shared)
     return Surprise(
         "overlap" if others else "duplicate",

@@ -114,6 +114,11 @@ def test_runs_that_look_stored_already_are_held_or_added_with_a_warning(store, a
     assert "look stored already: test.log has 3 runs" in take(store, again).read[0].warnings[0].message
 
 
+def test_one_rounded_figure_that_is_equal_by_chance_is_no_duplicate(store):
+    texts = [f"{ONE_ROW}decode,64,{tps}\ndecode,32,{tps + 1}\n" for tps in (41, 43)]
+    assert not take(store, *texts, hold=ASKING).held
+
+
 def test_equal_figures_on_another_device_are_no_duplicate(store):
     texts = [f"# roofwatch: device={device}\n{ONE_ROW}" for device in ("T4", "L4")]
     assert not take(store, *texts, hold=ASKING).held
