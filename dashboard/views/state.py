@@ -32,20 +32,22 @@ def refresh() -> None:
 
 
 def say_what_is_pending() -> None:
+    live = live_workspace()
     with st.container():
-        if pending := len(live_workspace().pending):
-            _catching_up(pending)
+        if live.pending or live.outdated:
+            _catching_up(missing=len(live.pending))
 
 
 @st.fragment(run_every=PROGRESS_EVERY_S)
-def _catching_up(pending_when_drawn: int) -> None:
+def _catching_up(missing: int) -> None:
     live = live_workspace()
-    if not live.pending:
+    if not (left := len({*live.pending, *live.outdated})):
         st.rerun()
     total = len(live.logs)
+    meanwhile = f"leaves out {counted(missing, 'log')}" if missing else "shows some as an earlier version read them"
     st.info(
-        f"Roofwatch is analysing the stored logs, newest first: {total - len(live.pending):,} of {total:,} are done. "
-        f"This page lacks {counted(pending_when_drawn, 'log')}, and redraws when all are done.",
+        f"Analysing the stored logs, newest first: {total - left:,} of {total:,} done. "
+        f"This page {meanwhile}, and reloads when all are done.",
         icon=":material/hourglass_top:",
     )
 
