@@ -44,7 +44,9 @@ def _catching_up(missing: int) -> None:
     if not (left := len({*live.pending, *live.outdated})):
         st.rerun()
     total = len(live.logs)
-    meanwhile = f"leaves out {counted(missing, 'log')}" if missing else "shows some as an earlier version read them"
+    meanwhile = (
+        f"leaves out {counted(missing, 'log')}" if missing else "shows some as an earlier version read them"
+    )
     st.info(
         f"Analysing the stored logs, newest first: {total - left:,} of {total:,} done. "
         f"This page {meanwhile}, and reloads when all are done.",

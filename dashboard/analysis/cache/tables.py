@@ -18,12 +18,9 @@ from typing import NamedTuple
 from duckdb import DuckDBPyConnection as Cursor
 
 from dashboard.analysis.cache.identities import SetupTexts
-from dashboard.analysis.cache.series_parts import SERIES_PARTS_SQL
+from dashboard.analysis.cache.log_summaries import LOG_SUMMARIES as LOG_SUMMARIES
 from ingest.records import KINDS, MEASUREMENT_KINDS, Kind
 from ingest.store.database import temporary_table
-
-# Tables that spare a question the reading of every run. Each is a query of the views, grouped by log at least.
-LOG_SUMMARIES = {"series_parts": SERIES_PARTS_SQL}
 
 
 def table_of(kind: Kind) -> str:

@@ -7,6 +7,8 @@ from dashboard.analysis.cache.workspace import Workspace
 from ingest.errors import UnusableInput
 from ingest.records import MEASUREMENT_KINDS, LogWarning
 
+_NAMES = {"formats": "format", "labels": "label", "setups": "if(kind = 'kernels', NULL, title)"}
+
 
 def log_list(workspace: Workspace) -> list[dict[str, Any]]:
     """The latest first. A log is listed once the workspace has surveyed or judged it."""
@@ -42,12 +44,19 @@ def _log_list(workspace: Workspace) -> list[dict[str, Any]]:
         f"coalesce(sum(count) FILTER (kind = '{kind.name}'), 0)::BIGINT AS {kind.name}"
         for kind in MEASUREMENT_KINDS
     )
-    contents = workspace.rows(
-        f"""SELECT log_id, {counts}, {_distinct("format")} AS formats, {_distinct("label")} AS labels,
-                {_distinct("if(kind = 'kernels', NULL, title)")} AS setups
-            FROM held_logs LEFT JOIN (FROM contents JOIN cohorts USING (cohort)) USING (log_id) GROUP BY log_id"""
-    )
-    by_id = {row["log_id"]: row for row in contents}
+    by_id = {
+        row["log_id"]: row
+        for row in workspace.rows(f"""
+        SELECT log_id, {counts} FROM held_logs LEFT JOIN contents USING (log_id) GROUP BY log_id""")
+    }
+    for key, name in _NAMES.items():
+        names = workspace.columns(
+            f"""SELECT log_id, list(name) AS names FROM (SELECT DISTINCT log_id, {name} AS name
+                FROM contents JOIN cohorts USING (cohort) WHERE name IS NOT NULL) GROUP BY log_id"""
+        )
+        of_logs = dict(zip(names["log_id"], names["names"], strict=True))
+        for log_id, row in by_id.items():
+            row[key] = sorted(of_logs.get(log_id, ()))
     fields = ("log_id", "name", "title", "stored_at", "size_bytes", "line_count", "is_sample", "warnings")
     return [
         {field: log[field] for field in fields}
@@ -56,7 +65,3 @@ def _log_list(workspace: Workspace) -> list[dict[str, Any]]:
         for log_id, log in reversed(workspace.logs.items())
         if log_id in by_id
     ]
-
-
-def _distinct(expression: str) -> str:
-    return f"list_sort(list_distinct(list({expression})))"

@@ -8,6 +8,7 @@ import numpy as np
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.identity.identify import Identity
 from dashboard.analysis.judging.cohort import Cohort, Doubt, PhaseName, PhaseRuns
+from dashboard.analysis.queries.counts import run_counts
 from dashboard.analysis.queries.diagnosis import Case, cases_of
 from dashboard.analysis.queries.selection import Selection
 from estimator import Prediction
@@ -85,9 +86,14 @@ def run_at_line(workspace: Workspace, selection: Selection, line: int) -> str:
 
 def most_telling_run(workspace: Workspace, selection: Selection) -> str | None:
     """The flagged run that lost the most time, else the latest."""
+    counts, values = run_counts(selection)
+    (whole,) = workspace.rows(
+        f"SELECT bool_or(has_fired) AS has_fired, max(stored_at) AS latest FROM {counts}", values
+    )
     condition, parameters = selection.sql()
+    among = "rules <> ''" if whole["has_fired"] else f"stored_at >= '{whole['latest'] or '-infinity'}'"
     run_id: str | None = workspace.value(
-        f"""SELECT id FROM runs WHERE {condition}
+        f"""SELECT id FROM runs WHERE {among} AND {condition}
             ORDER BY if(rules = '', -1, lost_s) DESC, stored_at DESC, byte_offset LIMIT 1""",
         parameters,
     )

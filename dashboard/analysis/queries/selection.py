@@ -61,6 +61,11 @@ class Selection:
         times = {"since": self.since, "until": self.until, "as_of": self.as_of}
         return facets | {name: [moment.isoformat()] for name, moment in times.items() if moment}
 
+    @property
+    def cuts_through_logs(self) -> bool:
+        """Whether it filters on what the cache's summaries of logs do not tell apart."""
+        return bool(self.commit or self.since or self.until)
+
     def sql(self) -> tuple[str, list[object]]:
         """A condition on the workspace's `runs` or `kernels`, and the values of its `?` marks."""
         conditions: list[tuple[str, Sequence[object]]] = [
