@@ -28,7 +28,9 @@ def show() -> None:
     linked_ids = tuple(filter(None, map(st.query_params.get, ("kernel", "beside"))))
     outline = outline_of(workspace, selection, linked_ids)
     titles = outline.titles(st.query_params.get("kernel"))
-    kernel_id = links.choice("Benchmark or profile", "kernel", titles) if titles else None
+    pickers = st.container(horizontal=True)
+    with pickers:
+        kernel_id = links.choice("Benchmark or profile", "kernel", titles) if titles else None
     if kernel_id is None:
         with top:
             header(TITLE)
@@ -36,10 +38,12 @@ def show() -> None:
             offer_a_start(NOTHING_HERE)
         return
     subject = outline.holding[kernel_id]
+    with pickers:
+        other = _beside(outline, subject)
     draw(kernels.older_logs_note(outline))
     above = st.container()
     with st.container(horizontal=True):
-        focus = _focus(outline, subject, kernel_id)
+        focus = _focus(subject, other, kernel_id)
     alarms, notes = kernels.finding_blocks(workspace, outline, focus.subject)
     with above:
         draw([*alarms, *kernels.findings_elsewhere(outline, subject)])
@@ -48,8 +52,7 @@ def show() -> None:
         header(TITLE, lambda: kernels.focus_document(workspace, outline, focus))
 
 
-def _focus(outline: Outline, subject: Subject, kernel_id: str) -> kernels.Focus:
-    other = _beside(outline, subject)
+def _focus(subject: Subject, other: Subject | None, kernel_id: str) -> kernels.Focus:
     if isinstance(subject, Profile):
         return kernels.Focus(subject, other=other if isinstance(other, Profile) else None)
     benchmark = subject.beside(other) if isinstance(other, Benchmark) else subject
@@ -69,7 +72,7 @@ def _beside(outline: Outline, subject: Subject) -> Subject | None:
     if not others:
         return None
     chosen = links.choice(
-        "Beside", "beside", others, default=usual.first.id if usual else None, optional=not usual
+        "Compare with", "beside", others, default=usual.first.id if usual else None, optional=not usual
     )
     return outline.holding.get(chosen or "")
 

@@ -31,6 +31,7 @@ class Kernel(Measurement):
     self_ms: Annotated[float, Field(ge=0)] | None = None  # of all calls, without child operators
     flops: PositiveFloat | None = None  # of one call, as the profiler counted them
     moved_bytes: PositiveFloat | None = None  # the same
+    step_share: PositiveFloat | None = None  # of its profile's time, where no row holds another
     wall_ms: PositiveFloat | None = None  # of the whole profile; in PyTorch's table, the host's total
     busy_ms: PositiveFloat | None = None  # of that, the time in which the device worked
 

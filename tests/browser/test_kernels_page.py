@@ -15,7 +15,7 @@ def test_each_benchmark_keeps_its_own_finding_and_any_two_go_side_by_side(server
     choose(page, "Benchmark or profile", "same-test-first")
     expect(headline).to_contain_text("between 256 and 1,024")
 
-    choose(page, "Beside", "same-test-later")
+    choose(page, "Compare with", "same-test-later")
     expect(page.get_by_text("Speed-up over kernels-same-test-first.txt: numpy")).to_be_visible()
 
     page.get_by_text("Filters", exact=True).click()

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from dashboard.analysis.kernels.model_parts import ANY_MATMUL, LM_HEAD, NORM, ModelParts, product_of
 from dashboard.analysis.kernels.profiles import Profile
+from dashboard.analysis.wording import figure
 from estimator import Device, EstimateError, Model, estimate
 from estimator.operators import Operator as Predicted
 
@@ -105,7 +106,7 @@ def _predict(
 ) -> tuple[list[tuple[Predicted, float]], bool, list[str]]:
     """Each predicted operator with the number of passes, whether that is known, and what was assumed."""
     counted = sorted(_passes(profile, parts), key=lambda each: -each.tokens * each.passes)
-    assumptions = [f"Weights are {quant}."]
+    assumptions = []
     if not counted:
         one_token_ms = sum(each.total_ms for each in profile.operators if _ONE_TOKEN_KERNEL.search(each.name))
         is_decode = one_token_ms > profile.total_ms / 4
@@ -128,6 +129,8 @@ def _predict(
         request = {"prompt_tokens": queries, "generated_tokens": 1, "depth": depth, "sequences": sequences}
         estimated = estimate(parts.model, quant, device, **request)  # type: ignore[arg-type]
         phase = estimated.decode if queries == 1 else estimated.prefill
+        peak = f"{figure(phase.peak_tflops)} TFLOP/s and {figure(phase.bandwidth_gb_s)} GB/s"
+        assumptions.insert(0, f"Predictions are ceilings for {quant} weights, at {peak}.")
         predicted += [(operator, passes) for operator in phase.operators]
     if len(counted) > MOST_WORKLOADS:
         assumptions.append(f"Only the {MOST_WORKLOADS} largest of {len(counted)} batch sizes are predicted.")

@@ -5,7 +5,7 @@ from functools import cached_property
 from statistics import median
 
 from dashboard.analysis.kernels.timings import Timing
-from dashboard.analysis.wording import figure
+from dashboard.analysis.wording import duration
 from ingest.parsers.kernels.params import Params, Value
 from ingest.parsers.kernels.vocabulary import precision_in
 from ingest.records import Kernel
@@ -71,15 +71,8 @@ def _margin_ms(kernel: Kernel) -> float:
     return max(kernel.iqr_ms / 2 if kernel.iqr_ms else by_stddev, (kernel.resolution_ms or 0) / 2)
 
 
-def time_unit(time_ms: float) -> tuple[str, float]:
-    """The unit that suits this time, and the milliseconds in it."""
-    units = (("s", 1e3), ("ms", 1.0), ("µs", 1e-3))
-    return next((unit for unit in units if time_ms >= unit[1]), ("ns", 1e-6))
-
-
 def spell_time(time_ms: float) -> str:
-    unit, unit_ms = time_unit(time_ms)
-    return f"{figure(time_ms / unit_ms)} {unit}"
+    return duration(time_ms / 1000)
 
 
 def spell_ratio(ratio: float) -> str:

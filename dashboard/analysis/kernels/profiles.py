@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from dashboard.analysis.kernels.benchmarks import titled
-from dashboard.analysis.kernels.operators import Operator, ranked
+from dashboard.analysis.kernels.operators import Operator, ranked, with_steps_joined
 from dashboard.analysis.kernels.points import Point
 from dashboard.analysis.kernels.timings import Timing
 
@@ -53,9 +53,10 @@ class Profile:
     @cached_property
     def operators(self) -> list[Operator]:
         """The rows that count each piece of work once, the one that loses most time first."""
-        return ranked(
+        rows = [
             Operator(point, point.kernel.calls or 1, point.kernel.self_ms or 0) for point in self._disjoint()
-        )
+        ]
+        return ranked(with_steps_joined(rows))
 
     @cached_property
     def total_ms(self) -> float:

@@ -1,6 +1,7 @@
 """Charts of a profile's operators."""
 
 from collections.abc import Mapping, Sequence
+from textwrap import shorten
 from typing import Any
 
 import altair as alt
@@ -8,7 +9,7 @@ import altair as alt
 from dashboard.analysis.kernels.against_model import Part
 from dashboard.analysis.kernels.operator_changes import OperatorChange
 from dashboard.analysis.kernels.operators import Operator
-from dashboard.analysis.kernels.points import spell_time, time_unit
+from dashboard.analysis.kernels.points import spell_time
 from dashboard.analysis.wording import percent
 from dashboard.reports.charts import style
 
@@ -23,7 +24,7 @@ _PIECE_COLOURS = {"Ceiling": style.CEILING, "Lost": style.SLOW, "No ceiling": st
 def lost_time_chart(operators: Sequence[Operator]) -> alt.Chart:
     """Each bar is as long as the measured time."""
     shown = operators[:MOST_BARS]
-    unit, unit_ms = time_unit(max(each.total_ms for each in shown))
+    unit, unit_ms = _axis_unit(max(each.total_ms for each in shown))
     rows = []
     for label, each in zip(_labels(shown), shown, strict=True):
         lost_ms = each.lost_ms
@@ -45,7 +46,7 @@ def lost_time_chart(operators: Sequence[Operator]) -> alt.Chart:
 
 def changes_chart(changes: Sequence[OperatorChange]) -> alt.Chart:
     shown = changes[:MOST_BARS]
-    unit, unit_ms = time_unit(max(max(row.base_ms, row.new_ms) for row in shown))
+    unit, unit_ms = _axis_unit(max(max(row.base_ms, row.new_ms) for row in shown))
     rows = [
         _bar(label, side, time_ms / unit_ms, spell_time(time_ms))
         for label, row in zip(_labels(shown), shown, strict=True)
@@ -125,10 +126,16 @@ def roofline_chart(operators: Sequence[Operator]) -> alt.LayerChart:
     )
 
 
+def _axis_unit(longest_ms: float) -> tuple[str, float]:
+    """Its name, and the milliseconds in it."""
+    return ("s", 1e3) if longest_ms >= 2e3 else ("ms", 1) if longest_ms >= 1 else ("µs", 1e-3)
+
+
 def _labels(rows: Sequence[Operator | OperatorChange]) -> list[str]:
     """Numbered as in the table, since two may be cut to the same text."""
     return [
-        f"{rank}. {row.name} {row.shape[:LONGEST_SHAPE]}".strip() for rank, row in enumerate(rows, start=1)
+        f"{rank}. {row.name} {shorten(row.shape, LONGEST_SHAPE, placeholder='…')}".strip()
+        for rank, row in enumerate(rows, start=1)
     ]
 
 
@@ -144,8 +151,13 @@ def _bars(rows: list[dict[str, Any]], title: str, colours: Mapping[str, str], ro
         .mark_bar()
         .encode(
             x=alt.X("value:Q", title=title),
-            y=alt.Y("operator:N", title=None, sort=None, axis=labels),
-            color=alt.Color("series:N", scale=style.scale_of(colours), legend=style.legend_on_top()),
+            y=alt.Y(
+                "operator:N",
+                title=None,
+                sort=list(dict.fromkeys(row["operator"] for row in rows)),
+                axis=labels,
+            ),
+            color=alt.Color("series:N", scale=style.scale_of(colours), legend=style.legend_on_top(columns=2)),
             tooltip=style.tooltips(operator="Operator", shown="Value"),
         )
     )

@@ -68,13 +68,13 @@ def focus_document(workspace: Workspace, outline: Outline, focus: Focus) -> Docu
 def finding_blocks(
     workspace: Workspace, outline: Outline, subject: Subject
 ) -> tuple[list[Block], list[Block]]:
-    """The alarms, which go above the charts, and the notes, which go below."""
+    """What goes above the charts, which is the first alarm, and what goes below."""
     findings = (
         outline.findings_on[subject] if subject in outline.findings_on else findings_in(_alone(subject))
     )
     cases = [Case(finding) for finding in findings[:MOST_FINDINGS]]
     cards = case_cards(workspace.store, cases, with_link=False)
-    alarms: list[Block] = [card for card in cards if card.tone != "info"]
+    alarms: list[Block] = [card for card in cards[:1] if card.tone != "info"]
     notes: list[Block] = [*cards[len(alarms) :]]
     if unshown := len(findings) - len(cases):
         notes.append(Text(f"Not shown: {counted(unshown, 'more finding')}.", muted=True))

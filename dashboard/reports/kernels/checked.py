@@ -65,6 +65,6 @@ def _operator_json(operator: Operator) -> dict[str, Any]:
     return {
         **_place(operator.point.timings[0]),
         **{key: getattr(operator, key) for key in keys},
-        "params": operator.point.params,
+        "params": operator.params,
         "bound": operator.ceiling and operator.ceiling.bound,
     }

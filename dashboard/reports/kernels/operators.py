@@ -6,9 +6,9 @@ from types import ModuleType
 from dashboard.analysis.kernels.against_model import UNMAPPED, AgainstModel, against_model
 from dashboard.analysis.kernels.operator_changes import OperatorChange, ProfileChanges, changes_between
 from dashboard.analysis.kernels.operators import Operator
-from dashboard.analysis.kernels.points import spell_ratio, spell_time, time_unit
+from dashboard.analysis.kernels.points import spell_ratio, spell_time
 from dashboard.analysis.kernels.profiles import Profile
-from dashboard.analysis.wording import figure, percent
+from dashboard.analysis.wording import percent
 from dashboard.reports.document import Block, Bullets, Chart, Column, Folded, Heading, Table, Text
 
 MOST_ROWS = 15
@@ -36,19 +36,20 @@ def change_blocks(base: Profile, new: Profile) -> list[Block]:
     heading = Heading(f"{new.place} against {base.place}")
     if not (changes.base_ms and changes.new_ms):
         return [heading, Text("The two have no timed operators to compare.")]
-    unit, unit_ms = time_unit(max(max(row.base_ms, row.new_ms) for row in changes.rows))
     columns = [
         Column("Operator"),
-        Column("Shape"),
-        *(Column(f"{title} ({unit})", "figure") for title in ("Base", "New", "Difference")),
+        Column("Base", "duration"),
+        Column("New", "duration"),
         Column("Change", "change"),
+        Column("Shape"),
     ]
     rows = [
         [
             row.name,
-            row.shape,
-            *(time_ms / unit_ms or None for time_ms in (row.base_ms, row.new_ms, row.added_ms)),
+            row.base_ms or None,
+            row.new_ms or None,
             row.new_ms / row.base_ms - 1 if row.base_ms and row.new_ms else None,
+            row.shape,
         ]
         for row in changes.rows
     ]
@@ -103,11 +104,10 @@ def _summary(profile: Profile) -> str:
 
 
 def _operator_table(profile: Profile) -> Table:
-    unit, unit_ms = time_unit(max(each.total_ms for each in profile.operators))
     columns = [
         Column("Operator"),
         Column("Calls", "count"),
-        *(Column(f"{title} ({unit})", "figure") for title in ("Measured", "Ceiling", "Lost")),
+        *(Column(title, "duration") for title in ("Measured", "Ceiling", "Lost")),
         Column("Of ceiling", "percent"),
         Column("Of profile", "percent"),
         Column("Bound by"),
@@ -117,7 +117,9 @@ def _operator_table(profile: Profile) -> Table:
         [
             each.name,
             each.calls,
-            *(time_ms and time_ms / unit_ms for time_ms in (each.total_ms, each.ceiling_ms, each.lost_ms)),
+            each.total_ms,
+            each.ceiling_ms,
+            each.lost_ms,
             each.share_of_ceiling,
             None if profile.is_benchmark_suite else each.total_ms / profile.total_ms,
             each.ceiling and each.ceiling.bound,
@@ -149,25 +151,24 @@ def _method(profile: Profile) -> list[str]:
 def _model_blocks(mapped: AgainstModel | str | None) -> list[Block]:
     if not isinstance(mapped, AgainstModel):
         return [Text(mapped, muted=True)] if mapped else []
-    unit, unit_ms = time_unit(max(part.measured_ms for part in mapped.parts))
     columns = [
         Column("Operator"),
-        Column(f"Measured ({unit})", "figure"),
-        Column(f"Predicted ({unit})", "figure"),
+        Column("Measured", "duration"),
+        Column("Predicted", "duration"),
         Column("Measured share", "percent"),
         Column("Predicted share", "percent"),
     ]
     rows = [
         [
             part.name,
-            *(time_ms / unit_ms if time_ms else None for time_ms in (part.measured_ms, part.predicted_ms)),
+            part.measured_ms or None,
+            part.predicted_ms,
             part.measured_share or None,
             part.predicted_share,
         ]
         for part in mapped.parts
     ]
     notes = [
-        "Predictions are ceilings." * any(part.predicted_share for part in mapped.parts),
         "Matrices of one shape share their row's time evenly."
         * any(part.predicted_ms for part in mapped.parts),
         *mapped.assumptions,
@@ -204,7 +205,7 @@ def _cause_of_change(changes: ProfileChanges) -> str:
     def spelled(row: OperatorChange) -> str:
         verb, times = "adds" if row.added_ms > 0 else "saves", ""
         if row.base_ms and row.new_ms:
-            times = f" ({figure(row.new_ms / row.base_ms)}× as long)"
+            times = f" ({spell_ratio(row.new_ms / row.base_ms)} as long)"
         return f"{_named(row)} {verb} the most, {spell_time(abs(row.added_ms))}{times}."
 
     least_ms = LEAST_CHANGE * min(changes.base_ms, changes.new_ms)

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.kernels.study import study_of
 from dashboard.analysis.queries.diagnosis import unjudged
 from dashboard.analysis.queries.export import PREDICTED_SPEEDS
 from dashboard.analysis.queries.judgement import Judgement, judgement_of
 from dashboard.analysis.queries.selection import Selection
 from dashboard.reports.document import Block, Card, Chart, Document, Folded, Heading, Link, Table, Text
+from dashboard.reports.kernels.checked import profiles_blocks
 from dashboard.reports.runs.findings import like_cards, unjudged_blocks
 from dashboard.reports.runs.speeds import speed_tables
 from dashboard.reports.runs.verdict import guess_blocks, verdict_card
@@ -24,6 +26,7 @@ class Answer:
     guesses: Sequence[Block]
     need: str  # what would let more be judged, where the verdict does not say it
     charts: Sequence[Chart]
+    profiles: Sequence[Block]
     findings: Sequence[Card]  # besides the verdict's
     speeds: Sequence[Block]
     unjudged: Sequence[Block]
@@ -40,7 +43,7 @@ class Answer:
         if unshown := len(self.findings[MOST_CARDS:]):
             findings.append(Text(f"And {unshown:,} more, which cost less time.", muted=True))
         speeds = [Heading("Speeds"), *self.speeds] if self.speeds else []
-        return [*self.charts, *findings, *speeds, *self.unjudged]
+        return [*self.charts, *self.profiles, *findings, *speeds, *self.unjudged]
 
     @property
     def reply(self) -> Document:
@@ -66,6 +69,7 @@ def answer_about(workspace: Workspace, selection: Selection, with_links: bool = 
         guess_blocks(judgement),
         "" if verdict.title == judgement.need else judgement.need,
         _charts(judgement),
+        profiles_blocks(study_of(workspace, selection, newest_only=True)),
         like_cards(workspace.store, others, with_links),
         speed_tables(workspace, selection),
         [] if is_said else unjudged_blocks(gaps),

@@ -7,12 +7,14 @@ from typing import Any
 
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.judging.cohort import PHASES, PhaseName
+from dashboard.analysis.kernels.study import study_of
 from dashboard.analysis.queries.diagnosis import diagnose, unjudged
 from dashboard.analysis.queries.export import PREDICTED_SPEEDS
 from dashboard.analysis.queries.questions import open_questions
 from dashboard.analysis.queries.records import measurements_in
 from dashboard.analysis.queries.selection import Selection
 from dashboard.reports.document import Block, Document, Text
+from dashboard.reports.kernels.checked import profiles_json
 from dashboard.reports.logs.intake import problem_blocks, problems_json
 from dashboard.reports.runs.answer import answer_about
 from dashboard.reports.runs.findings import finding_json
@@ -30,6 +32,7 @@ def checked_json(workspace: Workspace, intake: Intake) -> Json:
     return {
         "runs": [_run_json(workspace, row) for row in runs],
         "kernels": [_kernel_json(workspace, row) for row in kernels],
+        **profiles_json(study_of(workspace, EVERYTHING)),
         "findings": [
             finding_json(finding)
             | {"runs": sorted(map(indexes.__getitem__, finding.run_ids))}

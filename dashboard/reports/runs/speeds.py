@@ -48,10 +48,11 @@ def speed_tables(workspace: Workspace, selection: Selection) -> list[Block]:
         [
             row | {"log": workspace.log_name(row["log_id"]), "params": json.loads(row["params"])}
             for row in kernels
+            if "profile_row" not in json.loads(row["details"])  # a profile has its own table
         ]
     )
     for kind in (RUNS, KERNELS):
-        if (total := count_in(workspace, kind, selection)) > MOST_SHOWN:
+        if blocks and (total := count_in(workspace, kind, selection)) > MOST_SHOWN:
             note = f"These are the first {MOST_SHOWN} of {counted(total, kind.noun)}. The answer covers all."
             blocks.append(Text(note, muted=True))
     return blocks

@@ -11,6 +11,8 @@ from dashboard.reports.document import Chart
 from dashboard.reports.kernels.operators import change_blocks, profile_blocks
 from estimator import Model
 from tests.dashboard.kernels.timed import ROUND_GPU, found, profiled, timed
+from tests.ingest.kernels.constructed import BACKEND_OPS, NSIGHT, OPENCL
+from tests.logs import CAPTURES
 
 TOY = Model(name="Toy", layers=2, hidden=256, heads=8, kv_heads=2, head_dim=32, intermediate=704, vocab=1000)
 
@@ -82,6 +84,19 @@ def test_operators_are_ranked_by_time_lost():
 def test_the_work_of_ggmls_operators(name, params, flops, moved_bytes):
     ceiling = profile(row(name, 1, params, format="test-backend-ops")).operators[0].ceiling
     assert (ceiling.work.flops, ceiling.bytes) == (flops, moved_bytes)
+
+
+def test_the_steps_of_a_decode_are_one_row():
+    def attention(keys):
+        shapes = [[1, 8, 1, 64], [1, 8, keys, 64], [1, 8, keys, 64]]
+        return row("aten::scaled_dot_product_attention", 2, {"shapes": str(shapes), "dtype": "fp16"}, calls=2)
+
+    joined, *apart = profile(
+        *map(attention, (100, 101, 102)), *(product(3, n, 64, 64) for n in (1, 4, 16))
+    ).operators
+    assert (joined.calls, joined.total_ms, len(apart)) == (6, 6, 3)
+    assert joined.shape == "[[1, 8, 1, 64], [1, 8, 100–102, 64], [1, 8, 100–102, 64]] fp16"
+    assert joined.ceiling_ms == pytest.approx(2 * 2 * 8 * 128 * (3 + 303) / 1e9)
 
 
 def test_a_batch_that_vulkan_leaves_open_raises_no_alarm():
@@ -181,3 +196,37 @@ def test_fp16_meets_fp32_by_operator_and_step():
         True,
     )
     assert chart.draw().to_dict()
+
+
+def test_check_lists_a_real_traces_operators_and_stores_little_of_it(roofwatch):
+    trace = CAPTURES / "torch-cpu-decoder-block.json.gz"
+    operators = roofwatch("check", trace, "--device", "Ryzen 9 7950X", "--json").json["operators"]
+    assert (operators[0]["name"], operators[1]["calls"]) == ("aten::rms_norm", 2)
+    assert operators[1]["ceiling_ms"] == pytest.approx(2 * 4 * (256 * 256 + 2 * 16 * 256) / 83.2e6)
+    without_a_device = roofwatch("check", trace).out
+    assert without_a_device.startswith("Not judged")
+    assert "aten::rms_norm `[[1, 16, 256], [], [256]] fp32` takes the most" in without_a_device
+    roofwatch("ingest", trace)
+    assert roofwatch("sql", "SELECT size_bytes < 3000 FROM logs", "--json").json["rows"] == [[True]]
+
+
+@pytest.mark.parametrize(
+    ("text", "parts"),
+    [
+        (NSIGHT, ["Matrix multiplications", "RMSNorm"]),
+        (OPENCL, ["MLP up", "QKV projection"]),
+        (BACKEND_OPS, []),
+    ],
+    ids=["nsight", "opencl", "a benchmark is no step"],
+)
+def test_a_profile_without_shapes_gets_predicted_shares_only(roofwatch, tmp_path, text, parts):
+    (tmp_path / "log.txt").write_text(text)
+    identity = ("--model", "Llama-3-8B", "--quant", "Q4_K_M", "--device", "RTX 4090")
+    mapped = roofwatch("check", tmp_path / "log.txt", *identity, "--json").json["model_operators"]
+    assert [part["name"] for part in mapped if part["measured_ms"]] == parts
+    assert all(part["predicted_ms"] is None and part["predicted_share"] for part in mapped)
+
+
+def test_a_benchmarks_row_is_an_operator_of_one_call(roofwatch):
+    operators = roofwatch("check", CAPTURES / "kernels-size-ids-1k.txt", "--json").json["operators"]
+    assert (len(operators), operators[0]["calls"], operators[0]["total_ms"]) == (8, 1, 0.197289)

@@ -194,6 +194,10 @@ def test_vulkans_blocks_in_a_row_are_one_profile_for_each_number_of_tokens():
     ]
 
 
+def test_each_row_knows_its_share_of_the_step():
+    assert [kernel.step_share for kernel in read(NSIGHT).kernels] == [0.75, 0.25]
+
+
 def test_opencls_layers_are_summed():
     assert rows(OPENCL + "Qcur-1,kernel_mul_mat_f16_f32,0.5,1x1x1,1x1x1,1x1x1x1\n")["mul_mat_f16_f32"] == (
         2,

@@ -14,6 +14,8 @@ from dashboard.analysis.wording import counted, figure, percent
 LEAST_SHARE = 0.10
 LEAST_SHARE_OF_STEP = 0.05
 OVERHEAD_MS = 0.1  # allowed to every call, so that small sizes are not blamed for their launches
+WHAT = "time against the roofline"
+NESTED = "Its rows hold one another. Print the table with its Self columns, or export the trace."
 
 
 class BelowRoofline(KernelRule):
@@ -32,15 +34,23 @@ class BelowRoofline(KernelRule):
                 yield self._finding(f"{subject}: {operator}", ceilings)
 
     def unjudged(self, study: Study) -> Iterator[Unjudged]:
-        for subject, points in study.points_by_subject:
-            for point in points:
-                if has_roofline(point) or not point.kernel.profile_row:
-                    needs = _needs(point)
-                    if needs:
-                        yield Unjudged(subject, "time against the roofline", needs, len(point.timings))
+        for benchmark in study.current_benchmarks:
+            yield from _gaps(benchmark.title, benchmark.points)
+        for profile in study.profiles:
+            missed_ms: dict[str, float] = defaultdict(float)
+            for operator in profile.operators:
+                if operator.ceiling is None:
+                    missed_ms[_needs(operator.point) or NESTED] += operator.total_ms
+            if 2 * sum(missed_ms.values()) < profile.total_ms:
+                yield from _gaps(profile.title, [point for point in profile.points if has_roofline(point)])
+            else:
+                needs = max(missed_ms, key=missed_ms.__getitem__, default=NESTED)
+                yield Unjudged(profile.title, WHAT, needs, len(profile.timings))
 
     def _finding(self, subject: str, ceilings: list[Ceiling]) -> Finding:
-        ceilings = sorted(ceilings, key=lambda ceiling: ceiling.time_ms - ceiling.point.time_ms)
+        ceilings = sorted(
+            ceilings, key=lambda each: (each.time_ms - each.point.time_ms) * (each.point.kernel.calls or 1)
+        )
         worst, point = ceilings[0], ceilings[0].point
         achieved = (
             f"{figure(worst.achieved_tflops)} of {figure(worst.peak_tflops)} TFLOP/s"
@@ -75,7 +85,9 @@ class BelowRoofline(KernelRule):
 def _trifles(profile: Profile) -> list[Point]:
     """Rows that are too small a part of a step to be worth a warning."""
     least_ms = 0 if profile.is_benchmark_suite else LEAST_SHARE_OF_STEP * profile.total_ms
-    return [point for point in profile.points if point.time_ms * (point.kernel.calls or 1) < least_ms]
+    weighty = {point for each in profile.operators if each.total_ms >= least_ms for point in each.points}
+    small = (point for point in profile.points if point.time_ms * (point.kernel.calls or 1) < least_ms)
+    return [point for point in small if point not in weighty]
 
 
 def _fastest(points: Sequence[Point]) -> list[Ceiling]:
@@ -94,3 +106,9 @@ def _needs(point: Point) -> str | None:
     if isinstance(ceiling, str):
         return f"{MAYBE_LOOPS}. {ceiling}" if point.kernel.maybe_loop else ceiling
     return None
+
+
+def _gaps(subject: str, points: Sequence[Point]) -> Iterator[Unjudged]:
+    return (
+        Unjudged(subject, WHAT, needs, len(point.timings)) for point in points if (needs := _needs(point))
+    )

@@ -36,9 +36,15 @@ class Tally:
 
     def emit(self, reading: Reading) -> None:
         """A row that took no measurable time adds nothing to a profile."""
+        all_ms = sum(max(row.total_ms, 0) for row in self.sums.values())
         for (name, _), row in self.sums.items():
             if 0 < row.calls <= MOST_CALLS and (time_ms := scaled(row.total_ms, 1 / row.calls)):
-                times = {"time_ms": time_ms, "calls": row.calls, "self_ms": scaled(row.total_ms, 1)}
+                times = {
+                    "time_ms": time_ms,
+                    "calls": row.calls,
+                    "self_ms": scaled(row.total_ms, 1),
+                    "step_share": scaled(row.total_ms, 1 / all_ms),
+                }
                 reading.emit(
                     Kernel(name=name, params=row.params, sources=tuple(row.sources), **times, **self.fields)
                 )
