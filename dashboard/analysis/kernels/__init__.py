@@ -6,7 +6,6 @@ from dataclasses import replace
 from dashboard.analysis.judging.findings import Finding, Unjudged
 from dashboard.analysis.kernels.rules import KERNEL_RULES
 from dashboard.analysis.kernels.study import Study
-from dashboard.analysis.kernels.timings import Timing
 from dashboard.analysis.wording import counted
 
 __all__ = ["KERNEL_RULES", "diagnose_kernels", "findings_in", "unjudged_kernels"]
@@ -18,16 +17,15 @@ def findings_in(study: Study) -> list[Finding]:
     return sorted(findings, key=lambda finding: finding.severity == "info")
 
 
-def diagnose_kernels(study: Study | list[Timing]) -> list[Finding]:
+def diagnose_kernels(study: Study) -> list[Finding]:
     """What several logs show alike is one finding, with the figures of the last."""
     alike: dict[tuple[str, str], list[Finding]] = defaultdict(list)
-    for finding in findings_in(Study.of(study) if isinstance(study, list) else study):
+    for finding in findings_in(study):
         alike[finding.rule, finding.subject].append(finding)
     return list(map(_merged, alike.values()))
 
 
-def unjudged_kernels(study: Study | list[Timing]) -> list[Unjudged]:
-    study = Study.of(study) if isinstance(study, list) else study
+def unjudged_kernels(study: Study) -> list[Unjudged]:
     counts: Counter[tuple[str, str, str]] = Counter()
     if study.older_logs:
         needs = "Only the newest are judged at once. Filter by log or date to see these."

@@ -11,7 +11,7 @@ from dashboard.analysis.identity.identify import Identity
 from dashboard.analysis.judging.cohort import DOUBT_WORDS, PHASES, Cohort, Doubt, Mask
 from dashboard.analysis.judging.findings import SEVERITIES, Finding, Severity, Unjudged
 from dashboard.analysis.kernels import diagnose_kernels, unjudged_kernels
-from dashboard.analysis.kernels.timings import timings_in
+from dashboard.analysis.kernels.study import study_of
 from dashboard.analysis.queries.records import notices_without_runs
 from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.rules import RULES
@@ -88,12 +88,14 @@ def ranked(cases: list[Case]) -> list[Case]:
     return sorted(cases, key=lambda c: (c.severity == "info", -c.lost_s, -SEVERITIES.index(c.severity)))
 
 
-def unjudged(workspace: Workspace, selection: Selection) -> list[Unjudged]:
-    """What concerns the most runs comes first."""
-    return workspace.remembered(("unjudged", selection), lambda: _unjudged(workspace, selection))
+def unjudged(workspace: Workspace, selection: Selection, newest_only: bool = True) -> list[Unjudged]:
+    """What concerns the most runs comes first. `newest_only` bounds the kernel timings that are looked at."""
+    return workspace.remembered(
+        ("unjudged", selection, newest_only), lambda: _unjudged(workspace, selection, newest_only)
+    )
 
 
-def _unjudged(workspace: Workspace, selection: Selection) -> list[Unjudged]:
+def _unjudged(workspace: Workspace, selection: Selection, newest_only: bool) -> list[Unjudged]:
     condition, parameters = selection.sql()
     groups = workspace.rows(
         f"""SELECT cohort, prefill_doubt, decode_doubt, count(*) AS runs,
@@ -114,7 +116,7 @@ def _unjudged(workspace: Workspace, selection: Selection) -> list[Unjudged]:
                 reason, next_step = DOUBT_WORDS[doubt]
                 counts[identity.title, phase, f"{sentence(reason)} {next_step}"] += group["runs"]
     of_runs = [Unjudged(*key, count) for key, count in counts.items() if count]
-    return of_runs + unjudged_kernels(timings_in(workspace, selection))
+    return of_runs + unjudged_kernels(study_of(workspace, selection, newest_only))
 
 
 def what_is_missing(identity: Identity) -> str:
@@ -147,7 +149,7 @@ def _diagnose(workspace: Workspace, selection: Selection, most_setups: int | Non
             like_cases[cohort.columns["alike"][0], *claims].append(case)
     cases = [_merged(ranked(alike)) for alike in like_cases.values()]
     cases += map(Case, _findings_without_runs(workspace, selection))
-    cases += map(Case, diagnose_kernels(timings_in(workspace, selection)))
+    cases += map(Case, diagnose_kernels(study_of(workspace, selection, newest_only=most_setups is not None)))
     return Diagnosis(ranked(cases), len(flagged) - len(keys))
 
 
