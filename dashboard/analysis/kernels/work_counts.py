@@ -38,7 +38,7 @@ def attention_work(
     return Work(
         "attention",
         shape,
-        f"batch {batch:,}, {heads} heads of {size}, {queries:,} {'query' if queries == 1 else 'queries'}, {keys:,} keys",
+        f"batch {batch:,}, {heads} heads of {size}, {queries:,} × {keys:,} queries and keys",
         flops=2 * batch * heads * scores * (size + value_size),
         elements=batch * heads * queries * (size + value_size) + cache,
         assumption=None if is_mask_known else "The log names no mask, so none is assumed.",

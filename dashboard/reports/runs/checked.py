@@ -39,7 +39,7 @@ def checked_json(workspace: Workspace, intake: Intake) -> Json:
             | {"kernels": sorted(map(indexes.__getitem__, finding.kernel_ids))}
             for finding in diagnose(workspace, EVERYTHING).findings
         ],
-        "unjudged": list(map(asdict, unjudged(workspace, EVERYTHING))),
+        "unjudged": list(map(asdict, unjudged(workspace, EVERYTHING, newest_only=False))),
         **problems_json(intake),
     }
 
