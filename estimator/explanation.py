@@ -10,7 +10,7 @@ from estimator.calibration.spread import widths
 from estimator.hardware import DESKTOP_CPU, SERVER_CPU
 from estimator.operators import Operator
 from estimator.plan import Plan, cache_types
-from estimator.speeds import Speeds
+from estimator.speeds import Speeds, follows_load_tests
 from estimator.workload import Workload
 
 NOTABLE_WIDTH = 0.15
@@ -70,6 +70,8 @@ def expected_from(plan: Plan, workload: Workload, calibration: Calibration) -> s
     """The subject of "... reach 40 to 50 tokens/s". A runtime never takes another's runs for its own."""
     if baselines_for(calibration.baselines, plan, workload.phase):
         return "this machine's healthy runs"
+    if follows_load_tests(plan, workload, calibration):
+        return "healthy vLLM, SGLang and TensorRT-LLM servers"
     if (runtime := calibration.published_runtime(plan, workload.phase)) is None:
         return "typical kernels on such hardware"
     return f"healthy {runtime.title} runs on {plan.backend}"
@@ -96,6 +98,9 @@ def _reasons_for_width(plan: Plan, workload: Workload, calibration: Calibration)
             f"The expected {workload.phase} speed rests on {runs:,} run{'s' * (runs > 1)} of this machine marked as "
             f"healthy ({', '.join(files)}). The less alike they are to this work, the more the published runs count."
         )
+        return
+    if follows_load_tests(plan, workload, calibration):
+        yield f"No single run of {plan.runtime.title} is published, so its speed follows from published load tests."
         return
     runtime = calibration.published_runtime(plan, workload.phase)
     if runtime is not plan.runtime:

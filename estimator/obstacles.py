@@ -39,4 +39,6 @@ def context_obstacles(deployment: Deployment, context_tokens: int) -> Iterator[s
 
 
 def devices_title(deployment: Deployment) -> str:
+    if deployment.other_devices:
+        return " + ".join(device.name for device in (deployment.device, *deployment.other_devices))
     return (f"{deployment.device_count} × " if deployment.device_count > 1 else "") + deployment.device.name

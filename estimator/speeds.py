@@ -8,10 +8,12 @@ from numpy.typing import ArrayLike, NDArray
 from estimator.calibration.baseline import Baseline, baselines_for, weigh
 from estimator.calibration.coefficients import Calibration, shipped
 from estimator.calibration.expected import expected_time
-from estimator.calibration.spread import half_width_and_alarm
+from estimator.calibration.spread import FROM_LOAD_TESTS, alarm_distance, half_width_and_alarm
 from estimator.deployment import Deployment
 from estimator.plan import Plan, plan_for
 from estimator.roofline import roofline
+from estimator.serving.batch import is_calibrated
+from estimator.serving.steps import server_seconds
 from estimator.workload import Floats, Phase, Workload
 
 MOST_OF_CEILING = 0.92  # hardly a published run gets further
@@ -53,11 +55,29 @@ def speeds_of(plan: Plan, workload: Workload, calibration: Calibration) -> Speed
     return _on_own_machine(published, baselines, plan, workload, calibration) if baselines else published
 
 
+def follows_load_tests(plan: Plan, workload: Workload, calibration: Calibration) -> bool:
+    """Servers have published load tests in place of single runs."""
+    return (
+        is_calibrated(plan) and workload.kv_cache and not calibration.published_runtime(plan, workload.phase)
+    )
+
+
+def _published_time(
+    plan: Plan, workload: Workload, calibration: Calibration
+) -> tuple[Floats, Floats, Floats]:
+    """The expected seconds, half the 80% range, and how far under the expected speed a run is flagged."""
+    if follows_load_tests(plan, workload, calibration):
+        seconds, load_width = server_seconds(plan, workload)
+        fitted, judged = np.full_like(seconds, load_width), np.full_like(seconds, FROM_LOAD_TESTS)
+        return seconds, np.hypot(fitted, judged), alarm_distance(fitted, judged)
+    time = expected_time(plan, workload, calibration)
+    return time.seconds, *half_width_and_alarm(plan, workload, time, calibration)
+
+
 def _published_speeds(plan: Plan, workload: Workload, calibration: Calibration) -> Speeds:
-    limit, time = roofline(plan, workload), expected_time(plan, workload, calibration)
+    limit, (seconds, width, alarm) = roofline(plan, workload), _published_time(plan, workload, calibration)
     ceiling = workload.total_tokens / limit.seconds
-    expected = np.minimum(workload.total_tokens / time.seconds, MOST_OF_CEILING * ceiling)
-    width, alarm = half_width_and_alarm(plan, workload, time, calibration)
+    expected = np.minimum(workload.total_tokens / seconds, MOST_OF_CEILING * ceiling)
     return _around(expected, width, expected * np.exp(-alarm), ceiling, limit.memory_bound)
 
 
@@ -69,7 +89,7 @@ def _on_own_machine(
     def undated_tps(plan: Plan, tokens: ArrayLike, depth: ArrayLike, sequences: ArrayLike) -> Floats:
         # A later build is held to the speed that was measured, whatever other builds of its year reach.
         undated = Workload.of(workload.phase, tokens, depth, sequences, np.nan)
-        return undated.total_tokens / expected_time(plan, undated, calibration).seconds
+        return undated.total_tokens / _published_time(plan, undated, calibration)[0]
 
     misses = (
         (

@@ -1,4 +1,4 @@
-"""The bundled catalog under the user's own devices, models and aliases, which live in the store."""
+"""The bundled catalog under the user's own devices, models, aliases and healthy runs, which live in the store."""
 
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -8,8 +8,11 @@ from typing import Any, Literal, Self
 from duckdb import DuckDBPyConnection as Cursor
 from pydantic import BaseModel
 
+from dashboard.user_data.healthy_runs import HealthyMark, save_healthy
 from estimator import Device, Model
+from estimator.calibration.baseline import Baseline
 from estimator.catalog import Catalog, Match
+from estimator.deployment import Deployment
 from ingest.errors import UnusableInput
 from ingest.store import documents
 from ingest.store.database import Store
@@ -28,6 +31,7 @@ class UserCatalog:
     devices: tuple[Device, ...] = ()
     models: tuple[Model, ...] = ()
     aliases: dict[str, Alias] = field(default_factory=dict)
+    healthy: tuple[HealthyMark, ...] = ()
     catalog: Catalog = field(init=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -41,6 +45,7 @@ class UserCatalog:
             tuple(documents.read(cursor, "devices", Device).values()),
             tuple(documents.read(cursor, "models", Model).values()),
             documents.read(cursor, "aliases", Alias),
+            tuple(documents.read(cursor, "healthy_runs", HealthyMark).values()),
         )
 
     @classmethod
@@ -60,6 +65,11 @@ class UserCatalog:
             documents.put(
                 store, "aliases", {key: alias.model_dump_json() for key, alias in self.aliases.items()}
             )
+        if self.healthy:
+            save_healthy(store, self.healthy)
+
+    def baselines_of(self, machine: str | None, deployment: Deployment) -> tuple[Baseline, ...]:
+        return tuple(baseline for mark in self.healthy for baseline in mark.baselines_of(machine, deployment))
 
     def unknown_names(self, model: str | None, device: str | None) -> list[str]:
         """Why each of them is not found. One that is only ambiguous may yet be settled by a log."""

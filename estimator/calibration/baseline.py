@@ -35,12 +35,12 @@ class Baseline(Record):
         """With the catalog's entries as `plan` has them, as they may have been corrected since."""
         own, other = self.deployment, plan.deployment
         update = {"device": other.device} | (
-            {"model": other.model, "quant": other.quant} if self._has_file_of(other) else {}
+            {"model": other.model, "quant": other.quant} if self.has_file_of(other) else {}
         )
         return plan_for(own.model_copy(update=update))
 
     def correlation(self, deployment: Deployment, workload: Workload) -> Floats:
-        if not self._has_file_of(deployment):
+        if not self.has_file_of(deployment):
             at_same_lengths = OTHER_MODEL
         elif self.deployment.model_dump(exclude=INCIDENTAL) != deployment.model_dump(exclude=INCIDENTAL):
             at_same_lengths = OTHER_SETTINGS
@@ -55,7 +55,7 @@ class Baseline(Record):
         correlation: Floats = at_same_lengths * np.exp(-LOSS_PER_DOUBLING * doublings)
         return correlation
 
-    def _has_file_of(self, other: Deployment) -> bool:
+    def has_file_of(self, other: Deployment) -> bool:
         return (self.deployment.model.name, self.deployment.quant.name) == (
             other.model.name,
             other.quant.name,
@@ -71,14 +71,15 @@ class Evidence(NamedTuple):
 
 
 def baselines_for(baselines: Iterable[Baseline], plan: Plan, phase: Phase) -> list[Baseline]:
-    """Another runtime, back end or phase runs other kernels, so it tells nothing."""
-    return [
+    """Those of the same model file, if any. Another runtime, back end or phase tells nothing."""
+    of_kernels = [
         baseline
         for baseline in baselines
         if baseline.phase == phase
         for own in [plan_for(baseline.deployment)]
         if (own.runtime.name, own.backend) == (plan.runtime.name, plan.backend)
     ]
+    return [baseline for baseline in of_kernels if baseline.has_file_of(plan.deployment)] or of_kernels
 
 
 def weigh(misses: Iterable[tuple[Baseline, float]], deployment: Deployment, workload: Workload) -> Evidence:

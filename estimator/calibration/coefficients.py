@@ -1,7 +1,7 @@
 """What the fit leaves behind, shipped as a data file."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import TypedDict
@@ -40,6 +40,9 @@ class Calibration:
             ),
             None,
         )
+
+    def with_baselines(self, baselines: tuple[Baseline, ...]) -> "Calibration":
+        return replace(self, baselines=baselines)
 
     def as_json(self) -> str:
         return (

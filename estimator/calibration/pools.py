@@ -21,11 +21,14 @@ PRIOR_SLOWDOWNS = {
 # Kernels get less of a peak, the further the matrix units put it above the FP32 rate.
 PRIOR_LEAD_EXPONENT = {"gpu": 0.4, "cpu": 0.4, "npu": 0.0}
 
+PRIOR_PHONE_CPU_SLOWDOWN = 1.35  # its peak counts the little cores, and holds only while it is cool
+
 # A factor of an era applies to builds of those years. An unknown year counts as 2025.
 ERAS = {
     "": (-math.inf, math.inf),
     "to 2023": (-math.inf, 2023),
     "to 2024": (-math.inf, 2024),
+    "to 2025": (-math.inf, 2025),
     "from 2026": (2026, math.inf),
 }
 USUAL_YEAR = 2025
@@ -87,7 +90,8 @@ POOLS = (
     Pool("matmuls", "backend family", 0.12),
     Pool("matmuls", "backend quant", 0.18),
     Pool("matmuls", "backend shape", 0.15),
-    Pool("matmuls", "instructions quant", 0.28),
+    Pool("matmuls", "instructions quant", 0.28, era="to 2025"),  # by 2026, most formats have repacked kernels
+    Pool("matmuls", "small_backend", 0.6, era="from 2026"),
     Pool("matmuls", "instructions", 0.4),
     Pool("matmuls", "instructions", 0.3, era="from 2026"),
     Pool("unpacking", "instructions", 0.4),
@@ -164,7 +168,7 @@ def log_prior(plan: Plan, device: Device) -> Floats:
     engine = engine_of(device)
     lead = PRIOR_LEAD_EXPONENT[engine] * _log_lead(matrix_tflops(plan, device), device)
     prior: Floats = np.log(PRIOR_SLOWDOWNS[engine]) + lead * SCOPE_MASKS["matmuls"]
-    return prior
+    return prior + math.log(PRIOR_PHONE_CPU_SLOWDOWN) * (engine == "cpu" and "mobile" in device.traits)
 
 
 def eras_of(year: Floats) -> Floats:

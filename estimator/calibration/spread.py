@@ -15,6 +15,7 @@ from estimator.workload import Floats, Workload
 # Half of the 80% range on a new device, before any data: by the kind of processor, for decode and prefill.
 PRIOR_HALF_WIDTHS = {"gpu": (0.15, 0.3), "cpu": (0.25, 0.4), "npu": (0.3, 0.45)}
 PUBLISHED_DEVICE_SHARE = 0.6  # the widths are measured on unseen devices; a published one has its own factor
+FROM_LOAD_TESTS = 0.3  # judged: one phase of one request, from a fit to whole servers
 USUAL_PROMPT_TOKENS = 512
 SMALL_MODEL_PARAMETERS = 1e9
 
@@ -110,6 +111,10 @@ def widths(
     }
 
 
+def alarm_distance(fitted: Floats, judged: Floats) -> Floats:
+    return ALARM_MARGIN + np.hypot(ALARM_FITTED * fitted, ALARM_JUDGED * judged)
+
+
 def half_width_and_alarm(
     plan: Plan, workload: Workload, time: ExpectedTime, calibration: Calibration
 ) -> tuple[Floats, Floats]:
@@ -119,7 +124,7 @@ def half_width_and_alarm(
         np.sqrt(sum(width * width for doubt, width in by_doubt.items() if doubt.is_fitted == kind))
         for kind in (True, False)
     )
-    alarm = ALARM_MARGIN + np.hypot(ALARM_FITTED * fitted, ALARM_JUDGED * judged)
+    alarm = alarm_distance(fitted, judged)
     covered = calibration.coverage.get(next(iter(by_doubt)).name)
     if covered and plan.deployment.device.id in covered["devices"]:
         fitted = fitted * PUBLISHED_DEVICE_SHARE

@@ -125,7 +125,7 @@ def load_assumptions(deployment: Deployment) -> Iterator[str]:
     if is_calibrated(plan):
         yield (
             f"The server takes {MEMORY_SHARE:.0%} of the memory. Its speed under load follows published load tests "
-            "of vLLM, SGLang and TensorRT-LLM; the figures for one request do not."
+            "of vLLM, SGLang and TensorRT-LLM."
         )
         if plan.tensor_ways > 1:
             link = deployment.device.link_gb_s

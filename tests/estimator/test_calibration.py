@@ -47,7 +47,7 @@ def test_other_set_ups_on_devices_left_out_of_the_fit(refitted):
 def test_another_runtimes_runs_move_only_its_own_prediction():
     own = [run for run in published_runs() if run.device == "rtx-4090"]
     others = [
-        run.model_copy(update={"runtime": "vLLM", "tokens_per_second": run.tokens_per_second / 2})
+        run.model_copy(update={"runtime": "ExLlamaV2", "tokens_per_second": run.tokens_per_second / 2})
         for run in own
     ]
 
@@ -61,7 +61,7 @@ def test_another_runtimes_runs_move_only_its_own_prediction():
 
     before = prefill_tps(own, "llama.cpp")
     assert prefill_tps(own + others, "llama.cpp") == pytest.approx(before)
-    assert prefill_tps(own + others, "vllm") == pytest.approx(before / 2, rel=0.15)
+    assert prefill_tps(own + others, "exllama") == pytest.approx(before / 2, rel=0.15)
 
 
 def test_the_range_is_wider_where_the_data_is_thin():

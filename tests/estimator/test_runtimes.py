@@ -47,3 +47,9 @@ def test_a_wrapper_is_judged_by_its_familys_runs_and_says_whose_they_are():
     assert (wrapped.expected_tps, wrapped.expected_from) == (own.expected_tps, own.expected_from)
     assert wrapped.expected_low_tps < own.expected_low_tps
     assert any("KoboldCpp" in line and "llama.cpp's are used" in line for line in wrapped.assumptions)
+
+
+def test_a_servers_single_request_follows_its_published_load_tests():
+    estimated = estimate("Llama-3.1-8B", "BF16", "h100-sxm", runtime="vLLM", concurrency=1)
+    assert 1000 / estimated.decode.expected_tps == pytest.approx(estimated.load.tpot_ms, rel=0.1)
+    assert "vLLM" in estimated.decode.expected_from

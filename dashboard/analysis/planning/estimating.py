@@ -1,14 +1,18 @@
 """Estimates without a log, by the user's own names, and how they change with length and depth."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from dashboard.analysis.identity.devices import BESIDE, find_devices
 from dashboard.user_data.user_catalog import UserCatalog
 from estimator import Estimate, Model, estimate
+from estimator.calibration.coefficients import shipped
 from estimator.serving.load import Request, predict_loads
 from estimator.speeds import predict
 from ingest.errors import UnusableInput
+from ingest.setups import Setup
 
 PROMPT_LENGTHS = 2 ** np.arange(0, 16)
 DEPTHS = np.linspace(0, 1, 17)
@@ -26,7 +30,12 @@ class CurvePoint(NamedTuple):
 
 
 def estimate_named(
-    known: UserCatalog, model: str | Model, quant: str | None, device: str, **settings: Any
+    known: UserCatalog,
+    model: str | Model,
+    quant: str | None,
+    device: str,
+    machine: str | None = None,
+    **settings: Any,
 ) -> Estimate:
     """`settings` are those of `estimator.estimate`; one that is None is left open."""
     if isinstance(model, str):
@@ -36,17 +45,39 @@ def estimate_named(
     stated = {name: value for name, value in settings.items() if value is not None}
     if "host" in stated:
         stated["host"] = known.unaliased("device", stated["host"])
-    return estimate(model, quant, known.unaliased("device", device), catalog=known.catalog, **stated)
+    if beside := find_devices(Setup(device=device, backend=stated.get("backend")), known).others:
+        device = device.partition(BESIDE)[0]
+        stated |= {"other_devices": beside, "device_count": 1 + len(beside)}
+    estimated = partial(
+        estimate, model, quant, known.unaliased("device", device), catalog=known.catalog, **stated
+    )
+    published = estimated()
+    machine = machine or known.find_device(device).product
+    baselines = known.baselines_of(machine, published.deployment)
+    return estimated(calibration=shipped().with_baselines(baselines)) if baselines else published
 
 
 def prefill_over_length(estimated: Estimate) -> list[CurvePoint]:
-    speeds = predict(estimated.deployment, "prefill", PROMPT_LENGTHS, estimated.depth, estimated.sequences)
+    speeds = predict(
+        estimated.deployment,
+        "prefill",
+        PROMPT_LENGTHS,
+        estimated.depth,
+        estimated.sequences,
+        calibration=estimated.calibration,
+    )
     return _points(estimated, PROMPT_LENGTHS, speeds)
 
 
 def decode_over_depth(estimated: Estimate) -> list[CurvePoint]:
     depths = np.rint(DEPTHS * max(LEAST_CURVE_DEPTH, estimated.depth + estimated.prompt_tokens))
-    return _points(estimated, depths, predict(estimated.deployment, "decode", 1, depths, estimated.sequences))
+    return _points(
+        estimated,
+        depths,
+        predict(
+            estimated.deployment, "decode", 1, depths, estimated.sequences, calibration=estimated.calibration
+        ),
+    )
 
 
 def output_over_clients(estimated: Estimate) -> list[CurvePoint]:
@@ -56,7 +87,7 @@ def output_over_clients(estimated: Estimate) -> list[CurvePoint]:
             estimated.deployment.device.name,
             *(getattr(load, name) for name in ("concurrency", *CurvePoint._fields[2:])),
         )
-        for load in predict_loads(estimated.deployment, request, CLIENTS)
+        for load in predict_loads(estimated.deployment, request, CLIENTS, calibration=estimated.calibration)
     ]
 
 

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from estimator import Estimate, Prediction
+from estimator.obstacles import devices_title
 
 PREDICTION_KEYS = ("ceiling_tps", "expected_tps", "expected_low_tps", "expected_high_tps", "bound")
 DETAIL_KEYS = ("layer_ms", "arithmetic", "assumptions", "nearest")
@@ -25,7 +26,7 @@ def _estimate_data(estimated: Estimate) -> dict[str, Any]:
     return {
         "model": deployment.model.name,
         "quant": deployment.quant.name,
-        "device": deployment.device.name,
+        "device": devices_title(deployment) if deployment.other_devices else deployment.device.name,
         "device_count": deployment.device_count,
         "prefill": phase(estimated.prefill),
         "decode": phase(estimated.decode),
