@@ -20,6 +20,7 @@ from dashboard.reports.runs.answer import answer_about
 from dashboard.reports.runs.findings import finding_json
 from dashboard.reports.runs.parsed import MEASUREMENT_KEYS, Json, setup_json
 from ingest.intake import Intake
+from ingest.records import MEASUREMENT_KINDS, Kind
 from ingest.records.kernel import KERNELS
 from ingest.records.run import RUNS
 
@@ -27,11 +28,10 @@ EVERYTHING = Selection()
 
 
 def checked_json(workspace: Workspace, intake: Intake) -> Json:
-    runs, kernels = (measurements_in(workspace, kind, EVERYTHING) for kind in (RUNS, KERNELS))
-    indexes = {row["id"]: index for rows in (runs, kernels) for index, row in enumerate(rows)}
+    rows = {kind: measurements_in(workspace, kind, EVERYTHING) for kind in MEASUREMENT_KINDS}
+    indexes = {row["id"]: index for own in rows.values() for index, row in enumerate(own)}
     return {
-        "runs": [_run_json(workspace, row) for row in runs],
-        "kernels": [_kernel_json(workspace, row) for row in kernels],
+        **{kind.name: [_record_json(workspace, kind, row) for row in own] for kind, own in rows.items()},
         **profiles_json(study_of(workspace, EVERYTHING)),
         "findings": [
             finding_json(finding)
@@ -74,14 +74,11 @@ def _measurement_json(workspace: Workspace, row: dict[str, Any], keys: tuple[str
     )
 
 
-def _run_json(workspace: Workspace, row: dict[str, Any]) -> Json:
-    return _measurement_json(workspace, row, RUNS.json_keys) | {
-        phase: _prediction_json(row, phase) for phase in PHASES
-    }
-
-
-def _kernel_json(workspace: Workspace, row: dict[str, Any]) -> Json:
-    return _measurement_json(workspace, row, KERNELS.json_keys) | {"params": json.loads(row["params"])}
+def _record_json(workspace: Workspace, kind: Kind, row: dict[str, Any]) -> Json:
+    record = _measurement_json(workspace, row, kind.json_keys)
+    if kind is RUNS:
+        return record | {phase: _prediction_json(row, phase) for phase in PHASES}
+    return record | {"params": json.loads(row["params"])} if kind is KERNELS else record
 
 
 def _prediction_json(row: dict[str, Any], phase: PhaseName) -> Json | None:
