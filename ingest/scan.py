@@ -10,6 +10,7 @@ from ingest.guesses import from_log_name
 from ingest.lines import Line
 from ingest.parsers import PARSERS
 from ingest.parsers.base import Parser, Reading
+from ingest.prose.mentions import Prose
 from ingest.records import LogWarning, Record, TimeUnit
 from ingest.text import Chunk
 from ingest.wrapping import unwrap
@@ -61,10 +62,12 @@ class Scanner:
         self.parsers = [(1 << index, parser(self.reading)) for index, parser in enumerate(PARSERS)]
         self.parsers_by_bits: dict[int, list[tuple[int, Parser]]] = {}
         self.following = 0
+        self.prose = Prose()
         self.chunk = self.previous_chunk = Chunk(1, 0, b"")
 
     def read(self, chunk: Chunk) -> list[Record | LogWarning]:
         self.previous_chunk, self.chunk = self.chunk, chunk
+        self.prose.read(chunk)
         number, offset, data = chunk
         position, offer = 0, self._offer
         for start, end, wanted in _marked_lines(data):
@@ -82,7 +85,7 @@ class Scanner:
     def finish(self) -> list[Record | LogWarning]:
         for _, parser in reversed(self.parsers):  # those that give the others their context end last
             parser.finish()
-        return self._take_records()
+        return [*self._take_records(), *self.prose.mentions()]
 
     def _offer(self, line: Line, wanted: int) -> None:
         self.reading.line_number = line.number
@@ -100,7 +103,7 @@ class Scanner:
 
     def _take_records(self) -> list[Record | LogWarning]:
         records, self.reading.records = self.reading.records, []
-        return records
+        return self.prose.without_repeats(records)
 
     def _lines_before(self, line: Line, count: int) -> list[Line]:
         lines: list[Line] = []

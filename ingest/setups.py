@@ -78,6 +78,8 @@ class Settings(Frozen):
     gpu_layers: int | None = None  # as printed; -1 is automatic
     cpu_layers: int | None = None  # where it is given in place of gpu_layers
     cpu_expert_layers: int | None = None  # -1 is all of them
+    cpu_ffn_layers: int | None = None  # the same
+    cache_on_host: bool | None = None  # the KV cache stays in system memory
     split: Literal["layer", "tensor"] | None = None
     other: tuple[tuple[str, str], ...] = ()  # further settings that tell runs apart
 
@@ -128,6 +130,9 @@ class Setup(Frozen):
     overruled: tuple[
         tuple[str, str | int], ...
     ] = ()  # what the log printed, where a directive says otherwise
+
+    # The analysis adds these: each field that it guessed from a person's own text, with the words.
+    guessed_from: tuple[tuple[str, str], ...] = ()
 
     model_file: str | None = None  # without its folder
     named_files: tuple[NamedFile, ...] = ()

@@ -7,6 +7,7 @@ from estimator.catalog import tables
 from estimator.catalog.device_names import DeviceIndex
 from estimator.catalog.match import Match
 from estimator.catalog.model_names import ModelIndex
+from estimator.catalog.ollama_tags import is_tag
 from estimator.catalog.quant_names import QuantIndex
 from estimator.device import Device
 from estimator.model import Model
@@ -75,9 +76,14 @@ class Catalog:
         """For a picker: a name that finds each device and each phone or computer, with its title."""
         return self._device_index.titles()
 
-    def find_model(self, name: str, *, params_b: float | None = None) -> Match[Model]:
-        """The parameter count settles a family's name, and refuses a name that it contradicts."""
-        return self._model_index.find(name, params_b)
+    def find_model(
+        self, name: str, *, params_b: float | None = None, may_be_tag: bool = True
+    ) -> Match[Model]:
+        """The parameter count settles a family's name, and refuses a name that it contradicts.
+
+        Unless it `may_be_tag`, `qwen3` is the family and not Ollama's default size.
+        """
+        return self._model_index.find(name, params_b, may_be_tag or is_tag(name))
 
     def find_quant(self, name: str, model: Model) -> Match[Quant]:
         return self._quants.find(name, model)

@@ -50,6 +50,7 @@ UNMODELLED = (
 PRINTED_ROUNDING_B = 0.0051  # llama.cpp prints billions to two decimals
 EXACT_SHARE = 0.0005
 NAMED_SHARE = 0.05
+DRAFT_LAYER_SHARE = 0.025
 VOCABULARY_SHARE = 0.03  # by which models of one shape may differ and still run alike
 
 
@@ -96,11 +97,11 @@ class ModelIndex:
         self._first_words = {words[0] for words in self._by_words}
         self._names_by_key = {"".join(words): models[0].name for words, models in self._by_words.items()}
 
-    def find(self, name: str, params_b: float | None) -> Match[Model]:
+    def find(self, name: str, params_b: float | None, may_be_tag: bool) -> Match[Model]:
         if model := self._by_name.get(name.strip().lower()):
             return _settle(name, [model], params_b)
         tagged = self._by_name.get((model_of_tag(name.strip()) or "").lower())
-        if tagged and (params_b is None or _has_exactly(tagged, params_b)):
+        if may_be_tag and tagged and (params_b is None or _has_exactly(tagged, params_b)):
             return Match(tagged)
         bare = _bare(name)
         words = _words(bare)
@@ -113,10 +114,16 @@ class ModelIndex:
         relatives = self._by_family.get(family, [])
         if params_b is not None:
             counted = [model for model in models or relatives if _has_exactly(model, params_b)]
+            # A file can hold a little more than the model, such as a layer that drafts tokens.
+            counted = counted or [
+                model
+                for model in _of_size(relatives, bare)
+                if 0 < params_b / (model.parameters / 1e9) - 1 <= DRAFT_LAYER_SHARE
+            ]
             if counted:
                 return _settle(name, counted, params_b)
-        elif size := SIZE_CLASS.search(bare):
-            relatives = [model for model in relatives if size[0] in SIZE_CLASS.findall(model.name.lower())]
+        elif SIZE_CLASS.search(bare):
+            relatives = _of_size(relatives, bare)
         if relatives and params_b is None:
             return _settle(name, relatives, None) if SIZE_CLASS.search(bare) else _ambiguous(name, relatives)
 
@@ -161,6 +168,14 @@ class ModelIndex:
         return [], True
 
 
+def _of_size(models: list[Model], bare: str) -> list[Model]:
+    return [
+        model
+        for model in models
+        if SIZE_CLASS.findall(model.name.lower())[:1] == SIZE_CLASS.findall(bare)[:1]
+    ]
+
+
 def _settle(name: str, models: list[Model], params_b: float | None) -> Match[Model]:
     if params_b is not None:
         agreeing = [model for model in models if _has_exactly(model, params_b)]
@@ -175,7 +190,9 @@ def _settle(name: str, models: list[Model], params_b: float | None) -> Match[Mod
     counts = [model.counted_parameters for model in models]
     if len({_shape(model) for model in models}) > 1 or max(counts) > min(counts) * (1 + VOCABULARY_SHARE):
         return _ambiguous(name, models)
-    return Match(models[-1])  # one shape under several names; the catalog lists the newest last
+    # One shape under several names. The catalog lists a series' newest last.
+    namesakes = [model for model in models if _words(model.name.lower())[:1] == _words(_bare(name))[:1]]
+    return Match((namesakes or models)[-1])
 
 
 def _ambiguous(name: str, models: list[Model]) -> Match[Model]:

@@ -27,6 +27,8 @@ def model_of_tag(name: str) -> str | None:
 
 
 def quant_of_tag(name: str) -> str:
+    if name.endswith("-qat"):
+        return "Q4_0"
     row = _rows().get(name) or _rows().get(name.partition(":")[0])
     return row["quant"] if row else USUAL_QUANT
 

@@ -2,6 +2,7 @@
 
 from ingest.parsers.base import Parser
 from ingest.parsers.cause_lines import CauseLines
+from ingest.parsers.comments import Comments
 from ingest.parsers.directive import Directive
 from ingest.parsers.executorch.mediatek import MediaTek
 from ingest.parsers.executorch.observer import Observer
@@ -27,6 +28,7 @@ from ingest.parsers.shell import ShellPrompt
 # These measure nothing: they tell the others what ran where.
 CONTEXT_PARSERS: tuple[type[Parser], ...] = (
     Directive,
+    Comments,
     ShellPrompt,
     OllamaServer,
     StartUp,

@@ -2,6 +2,7 @@
 
 from ingest.records.base import Kind, LogWarning, Measurement, Record, TimeUnit
 from ingest.records.kernel import KERNELS, Kernel, ProfileRow
+from ingest.records.mention import MENTIONS
 from ingest.records.notice import NOTICES, Notice
 from ingest.records.run import RUNS, Run
 
@@ -11,6 +12,7 @@ KINDS: tuple[Kind, ...] = (
     RUNS,
     KERNELS,
     NOTICES,
+    MENTIONS,
 )
 MEASUREMENT_KINDS = tuple(kind for kind in KINDS if kind.is_measurement)
 KIND_OF = {kind.record: kind for kind in KINDS}

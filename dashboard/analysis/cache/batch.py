@@ -14,6 +14,7 @@ from dashboard.analysis.cache.fingerprint import Digests
 from dashboard.analysis.cache.identities import Identities, identity_digest
 from dashboard.analysis.cache.tables import LOG_SUMMARIES, VIEWS_SQL, table_of
 from dashboard.analysis.identity.identify import identify
+from dashboard.analysis.identity.prose.cohorts import regroup
 from dashboard.analysis.judging.cohort import COHORT_COLUMNS_SQL, COHORT_ORDER
 from dashboard.analysis.judging.notices import notices_by_log
 from dashboard.analysis.judging.verdicts import judge
@@ -65,8 +66,10 @@ class Batch:
         )
 
     def identify(self, identities: Identities) -> None:
+        regroup(self._cursor, table_of(RUNS), identities.known)
+        in_use = " UNION ".join(f"SELECT cohort FROM {table_of(kind)}" for kind in MEASUREMENT_KINDS)
         names, setups, digests = [], [], Digests()
-        for row in dicts(self._cursor, "FROM setups"):
+        for row in dicts(self._cursor, f"FROM setups WHERE cohort IN ({in_use})"):
             logged = Setup.model_validate_json(row["body"], extra="ignore")
             edited = {field: row[field] for field in IDENTITY_FIELDS if row[f"{field}_origin"] == "user"}
             key, given = row["cohort"], (logged.with_identity("user", **edited), logged.as_printed())

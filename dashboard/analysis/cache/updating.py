@@ -106,12 +106,13 @@ def _first_batch(due: list[dict[str, Any]], wanted: Wanted) -> Iterator[dict[str
 
 
 def _identified_otherwise(cursor: Cursor, known: UserCatalog) -> set[str]:
-    """The logs with a cohort that this catalog identifies or predicts differently."""
+    """The logs with a cohort that this catalog identifies or predicts differently, or with names in their text."""
     identities, digests = Identities(known, lambda: tables.setup_texts(cursor)), Digests()
     changed = [
         cohort
         for cohort, digest in cursor.execute("SELECT cohort, digest FROM cohort_setups").fetchall()
         if identity_digest(identities[cohort], digests) != digest
     ]
-    query = "SELECT DISTINCT log_id FROM contents WHERE cohort IN (SELECT unnest(?::UBIGINT[]))"
+    query = """SELECT log_id FROM contents WHERE cohort IN (SELECT unnest(?::UBIGINT[]))
+        UNION SELECT log_id FROM mentions WHERE subject IN ('chip', 'cpu', 'model')"""
     return {log_id for (log_id,) in cursor.execute(query, [changed]).fetchall()}

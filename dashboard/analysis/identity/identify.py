@@ -34,6 +34,8 @@ SHORT_SETTINGS = {
     "value_cache_type": "ctv",
     "gpu_layers": "ngl",
     "cpu_expert_layers": "ncmoe",
+    "cpu_ffn_layers": "ncffn",
+    "cache_on_host": "nkvo",
     "split": "sm",
 }
 
@@ -80,7 +82,12 @@ class Identity:
         model = " ".join(filter(None, [names["model"] or "Unknown model", names["quant"]]))
         is_several = (names["device_count"] or 1) > 1 and not self.devices.others
         count = f"{names['device_count']} × " if is_several else ""
-        return f"{model} on {count}{names['device'] or 'an unknown device'}"
+        device, machine = f"{count}{names['device'] or 'an unknown device'}", names["machine"]
+        return (
+            f"{model} on {machine} ({device})"
+            if machine and machine not in device
+            else f"{model} on {device}"
+        )
 
     @property
     def settings_text(self) -> str:
@@ -92,10 +99,18 @@ class Identity:
     @property
     def caveats(self) -> tuple[str, ...]:
         """What a prediction for this set-up rests on without proof."""
+        read = dict(self.setup.guessed_from)
         guesses = [
+            f"The {FIELD_TITLES[field].lower()} is a guess from the words “{words}”."
+            if field in FIELD_TITLES
+            else f"The settings “{words}” are a guess from a command in the text."
+            for field, words in read.items()
+        ]
+        guesses += [
             f"The {FIELD_TITLES[field].lower()}, {getattr(self.setup, field)}, is a guess from a file name or prompt."
             for field in ("model", "quant", "device")
             if getattr(self.setup.origins, field) == "guess"
+            and field not in read
             and not (field == "model" and self.setup.architecture)
         ]
         return tuple(
@@ -131,7 +146,11 @@ def find_model(setup: Setup, known: UserCatalog) -> tuple[Model | None, Gap | No
     if setup.model:
         name = known.unaliased("model", setup.model)
         is_named_by_user = setup.origins.model in ("user", "directive") or name != setup.model
-        match = known.catalog.find_model(name, params_b=None if is_named_by_user else setup.params_b)
+        match = known.catalog.find_model(
+            name,
+            params_b=None if is_named_by_user else setup.params_b,
+            may_be_tag=setup.origins.model != "guess",
+        )
         # A header's own shape outweighs a name that only looks right.
         if match.found and (
             is_named_by_user or not setup.architecture or is_size_of(match.found, setup.params_b)

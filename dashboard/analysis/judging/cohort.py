@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 from itertools import pairwise, starmap
@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dashboard.analysis.identity.identify import Identity
+from dashboard.analysis.judging.candidates import covering
 from dashboard.analysis.judging.notices import QuotedNotice
 from estimator import Prediction
 from estimator.deployment import Deployment
@@ -165,7 +166,7 @@ class Cohort:
             return None
         year = self.columns["runtime_year"][row]
         tokens, depth, sequences = (round(x[row]) for x in (phase.tokens, phase.depth, phase.sequences))
-        return estimate_phase(
+        prediction = estimate_phase(
             deployment,
             phase.name,
             tokens,
@@ -173,6 +174,10 @@ class Cohort:
             sequences,
             None if np.isnan(year) else int(year),
         )
+        if instead or len(self.identity.deployments) == 1:
+            return prediction
+        covered: dict[str, Any] = {speed: float(getattr(phase, speed)[row]) for speed in SPEEDS}
+        return replace(prediction, **covered)
 
     def caveats(self, phase: PhaseRuns, row: int) -> tuple[str, ...]:
         """What one run's prediction rests on without proof."""
@@ -206,7 +211,10 @@ class Cohort:
         rows = np.flatnonzero(_can_predict(tps, tokens, doubt))
         if self.identity.deployment and rows.size:
             workload = (np.rint(tokens[rows]), np.rint(depth[rows]), sequences[rows])
-            predicted = predict(self.identity.deployment, name, *workload, self.columns["runtime_year"][rows])
+            years = self.columns["runtime_year"][rows]
+            predicted = covering(
+                [predict(each, name, *workload, years) for each in self.identity.deployments]
+            )
             speeds[:, rows] = [getattr(predicted, speed) for speed in SPEEDS]
             memory_bound[rows] = predicted.memory_bound
         by_name = dict(zip(SPEEDS, speeds, strict=True))

@@ -8,7 +8,16 @@ from collections.abc import Mapping
 
 from ingest.guesses import file_name, from_model_file
 from ingest.parsers.figures import positive, prefill_only, whole
-from ingest.parsers.llama.devices import Gpu, Handle, Placement, cpu_name, names_of, place, read_handle
+from ingest.parsers.llama.devices import (
+    Gpu,
+    Handle,
+    Placement,
+    cpu_name,
+    names_of,
+    place,
+    read_handle,
+    usually_used,
+)
 from ingest.parsers.llama.eras import Era, year_of
 from ingest.parsers.llama.header import FLASH_ATTENTION
 from ingest.parsers.llama.load import file_quant
@@ -150,7 +159,7 @@ def _placement(test: Test, backends: list[str], listed: dict[Handle, Gpu]) -> Pl
     if not used:
         first = next((backend for backend in backends if (backend, 0) in listed), None)
         first = first or next((kind for kind, _ in listed), backends[0])
-        used = [handle for handle in listed if handle[0] == first]
+        used = usually_used(first, listed)
     if not used:
         return place([(backends[0], 0)], {}) if backends[0] == "hexagon" else Placement(backends[0])
     shares = [positive(share) for share in re.split("[/;]", test.get("tensor_split", ""))]

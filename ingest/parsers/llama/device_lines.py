@@ -25,12 +25,16 @@ MARKERS = (
 )
 
 
-def _list(notes: Notes, handle: Handle, name: str, memory_mib: float | None = None) -> None:
+def _list(
+    notes: Notes, handle: Handle, name: str, memory_mib: float | None = None, is_integrated: bool = False
+) -> None:
     listed = notes.header().listed
     known = listed.get(handle, Gpu(""))
     name = "RPC server" if handle[0] == "rpc" else name  # not its address
     if len(listed) < MOST_DEVICES:
-        listed[handle] = Gpu(name.strip() or known.name, memory_mib or known.memory_mib)
+        listed[handle] = Gpu(
+            name.strip() or known.name, memory_mib or known.memory_mib, is_integrated or known.is_integrated
+        )
 
 
 def _count(notes: Notes, found: re.Match[str]) -> None:
@@ -52,7 +56,8 @@ def _cuda(notes: Notes, found: re.Match[str]) -> None:
 
 
 def _vulkan(notes: Notes, found: re.Match[str]) -> None:
-    _list(notes, ("vulkan", int(found[1] or found[2])), re.sub(r" \([^()]*\)$", "", found[3]))
+    name = re.sub(r" \([^()]*\)$", "", found[3])
+    _list(notes, ("vulkan", int(found[1] or found[2])), name, is_integrated="| uma: 1" in found.string)
 
 
 def _metal(notes: Notes, found: re.Match[str]) -> None:

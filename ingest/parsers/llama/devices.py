@@ -21,6 +21,7 @@ Handle = tuple[str, int]  # a back end and a device's index in it
 class Gpu:
     name: str
     memory_mib: float | None = None
+    is_integrated: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,12 @@ def place(used: Sequence[Handle], listed: dict[Handle, Gpu]) -> Placement:
         return Placement(backend, " + ".join(_DRIVER.sub("", name) for name in names), len(used))
     memory_mib = gpus[0].memory_mib if gpus else None
     return Placement(backend, names[0] if names else None, len(used), memory_mib and memory_mib * GB_PER_MIB)
+
+
+def usually_used(backend: str, listed: dict[Handle, Gpu]) -> list[Handle]:
+    """Unless told otherwise, llama.cpp leaves an integrated GPU idle beside a discrete one."""
+    handles = [handle for handle in listed if handle[0] == backend]
+    return [handle for handle in handles if not listed[handle].is_integrated] or handles
 
 
 def names_of(gpus: Iterable[Gpu]) -> tuple[str, ...]:

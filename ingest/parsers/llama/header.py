@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ingest.parsers.figures import whole
-from ingest.parsers.llama.devices import Gpu, Handle, Placement, names_of, place
+from ingest.parsers.llama.devices import Gpu, Handle, Placement, names_of, place, usually_used
 from ingest.parsers.llama.eras import Era
 from ingest.parsers.llama.load import Load
 from ingest.setups import Hardware, NamedFile, Origin, Settings, Setup
@@ -77,8 +77,7 @@ class Header:
             return place(list(self.chosen), listed), "log"
         if listed:
             # One GPU can be listed by several back ends, and a phone lists its GPU and its NPU.
-            first_backend = next(iter(listed))[0]
-            handles = [handle for handle in listed if handle[0] == first_backend]
+            handles = usually_used(next(iter(listed))[0], listed)
             return place(handles, listed), "log" if offloaded else "guess"
         return on_cpu if "no gpu" in self.facts else Placement(self.facts.get("backend")), "log"
 

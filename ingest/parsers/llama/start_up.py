@@ -64,7 +64,9 @@ def _metadata_line(notes: Notes, found: re.Match[str]) -> None:
 
 
 def _loaded_file(notes: Notes, found: re.Match[str]) -> None:
-    notes.model("file", file_name(found[1]))
+    # A terminal can break the line within the path, and then its last part is a folder's name.
+    is_whole = "(version" in found[0] or re.search(r"\.(?:gguf|bin|llamafile)\b|sha256", found[1])
+    notes.model("file", file_name(found[1]) if is_whole else "")
 
 
 def _announced_file(notes: Notes, found: re.Match[str]) -> None:

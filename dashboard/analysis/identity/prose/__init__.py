@@ -1,0 +1,1 @@
+"""Resolves the names that people mention around their figures. All that it finds is a guess."""

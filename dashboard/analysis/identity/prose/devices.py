@@ -1,0 +1,153 @@
+"""The device, back end and host that the text gives a run. Where it stays open, there is none."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from dashboard.analysis.identity.prose.scope import Scope, StoredMention
+from dashboard.user_data.user_catalog import UserCatalog
+from estimator import Device
+from estimator.backends import ENGINES, can_drive
+from estimator.catalog.device_words import device_key
+
+# Whose devices a back end drives. ROCm builds of 2024 call themselves CUDA, and Intel Macs have AMD cards.
+BACKEND_VENDORS = {
+    "cuda": ("NVIDIA", "AMD"),
+    "rocm": ("AMD",),
+    "metal": ("Apple", "AMD"),
+    "sycl": ("Intel",),
+    "qnn": ("Qualcomm",),
+    "hexagon": ("Qualcomm",),
+    "coreml": ("Apple",),
+    "cann": ("Huawei",),
+}
+SOME_GPU = "gpu"
+SHORTEST_UNKNOWN_NAME = 7
+
+
+class Named(NamedTuple):
+    mention: StoredMention
+    devices: tuple[Device, ...]  # none if the catalog lacks it
+
+    @property
+    def is_cpu(self) -> bool:
+        return (
+            all(device.kind == "cpu" for device in self.devices)
+            if self.devices
+            else self.mention.subject == "cpu"
+        )
+
+    @property
+    def is_integrated(self) -> bool:
+        return bool(self.devices) and all(
+            device.kind == "gpu" and device.shares_memory and not device.chip for device in self.devices
+        )
+
+
+def named_devices(scope: Scope, backend: str | None, known: UserCatalog) -> list[Named]:
+    """Those that the back end can drive. A full name that the catalog lacks stays, so that none stands in for it."""
+    named = []
+    for mention in scope.about("chip", "cpu"):
+        if devices := known.find_device(mention.name, backend).candidates:
+            named.append(Named(mention, devices))
+        elif _is_full_name(mention.name) and not known.find_device(mention.name).candidates:
+            fits = backend is None or (ENGINES.get(backend) == "cpu") == (mention.subject == "cpu")
+            named += [Named(mention, ())] if fits else []
+    for vendor in BACKEND_VENDORS.get(backend or "", ()):
+        if made := [one for one in named if not one.devices or one.devices[0].vendor == vendor]:
+            return made
+    return [] if backend in BACKEND_VENDORS else named
+
+
+def candidates(named: list[Named], scope: Scope, backend: str | None) -> list[Named]:
+    """The names that speak for the run, the most exact first. A CPU beside a GPU is its host."""
+    accelerators = [one for one in named if not one.is_cpu]
+    accelerators = [one for one in accelerators if not one.is_integrated] or accelerators
+    if not accelerators and backend is None and _nearest_backends(scope, with_vague=True) - {"cpu"}:
+        return []
+    pool = accelerators or named
+    nearest = scope.nearest([one.mention for one in pool]) if pool else []
+    own = [one for one in pool if one.mention in nearest]
+    # A label with only a CPU in it, among GPUs' figures, is not to be passed over.
+    if accelerators and backend is None:
+        labels = scope.nearest([one.mention for one in named])
+        cpus = [one for one in named if one.mention in labels]
+        if all(one.is_cpu and one.mention.role in ("label", "heading") for one in cpus) and _follow_runs(
+            cpus, own, scope
+        ):
+            own += cpus
+    return [_most_exact(one, pool) for one in own]
+
+
+def settled(own: list[Named], is_possible: Callable[[Named], bool]) -> Named | None:
+    """The one device that is left when the impossible ones are ruled out."""
+    left = sorted(filter(is_possible, own), key=lambda one: (not one.devices, len(one.devices)))
+    return left[0] if left and all(_agree(left[0], one) for one in left) else None
+
+
+def count_of(chosen: Named, named: list[Named], scope: Scope) -> int | None:
+    counted = [one.mention for one in named if "count" in one.mention.values and _agree(chosen, one)]
+    return (
+        max((int(mention.values["count"]) for mention in scope.nearest(counted)), default=None)
+        if counted
+        else None
+    )
+
+
+def guess_backend(scope: Scope, devices: tuple[Device, ...]) -> str | None:
+    """The CPU only where a label says so: in a sentence, "only the CPU works" is the complaint."""
+    backends = _nearest_backends(scope, with_vague=False, devices=devices)
+    return backends.pop() if len(backends) == 1 else None
+
+
+def _nearest_backends(scope: Scope, with_vague: bool, devices: tuple[Device, ...] = ()) -> set[str]:
+    def fits(mention: StoredMention) -> bool:
+        if mention.name == SOME_GPU:
+            return with_vague
+        if mention.name == "cpu":
+            return with_vague or mention.role in ("label", "heading")
+        vendors = BACKEND_VENDORS.get(mention.name, ())[:1]
+        return not devices or any(
+            can_drive(mention.name, device) and vendors in ((), (device.vendor,)) for device in devices
+        )
+
+    mentions = list(filter(fits, scope.about("backend")))
+    return {mention.name for mention in scope.nearest(mentions)} if mentions else set()
+
+
+def _follow_runs(cpus: list[Named], gpus: list[Named], scope: Scope) -> bool:
+    """Whether other figures stand between the GPU's name and the CPU's."""
+    return bool(cpus and gpus) and any(
+        gpus[-1].mention.line < line < cpus[0].mention.line for line in scope.run_lines
+    )
+
+
+def _most_exact(one: Named, pool: list[Named]) -> Named:
+    """A title may say M3, or RTX 3060, where the text goes on to say M3 Max, or 3060 12GB."""
+    if one.mention.role in ("label", "heading") and len(one.devices) == 1:
+        return one
+    chip = device_key(one.devices[0].chip or "") if one.devices and one.mention.role == "sentence" else ""
+    exact = [
+        other
+        for other in pool
+        if other.devices
+        and (
+            set(other.devices) < set(one.devices)
+            or (
+                chip[:1] == "m"
+                and chip != (fuller := device_key(other.devices[0].chip or ""))
+                and fuller.startswith(chip)
+            )
+        )
+    ]
+    return exact[0] if exact and all(_agree(exact[0], other) for other in exact) else one
+
+
+def _agree(one: Named, other: Named) -> bool:
+    ids = [
+        {device.id for device in named.devices} or {device_key(named.mention.name)} for named in (one, other)
+    ]
+    return bool(ids[0] & ids[1])
+
+
+def _is_full_name(name: str) -> bool:
+    return name[0].isalpha() and len(name) >= SHORTEST_UNKNOWN_NAME

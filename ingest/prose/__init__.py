@@ -1,0 +1,1 @@
+"""What people write around a log: titles, sentences, commands and system reports."""

@@ -1,0 +1,150 @@
+"""Tells a person's lines from a program's, and finds the comments, quotations and sections they stand in."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from ingest.lines import Line
+
+MOST_PROSE_CHARACTERS = 30_000
+LONGEST_LINE = 2000
+LEAST_COLUMNS = 6  # of a program's table
+MOST_WORDS_IN_OUTPUT = 12  # a longer line in a code block is generated text or a program's
+
+_NAME = r"[*\[@]{0,3}(?!I\b)[\w.-]{1,40}[*\]]{0,2}(?:\(\S{1,200}\))?"
+NEW_COMMENT = re.compile(
+    rf"(?:#{{1,6}} )?(?:{_NAME} (?:commented|replied|wrote)(?:[*:]{{0,3}}| (?:on |last |yesterday|\d).{{0,40}})"
+    rf"|(?:Comment|Reply) (?:by|from) {_NAME}.{{0,30}}|On .{{6,80}} wrote:) {{0,4}}"
+)
+_QUOTE = re.compile(r" {0,3}>(?!>> )")
+_FENCE = re.compile(r"[ >]{0,8}(?:```|~~~)[^`]{0,30}")
+_BETWEEN_COLUMNS = re.compile(r"\S(?: {2,}+|,)(?=\S)")
+_HEADING = re.compile(r"(#{1,6}) ")
+_PRINTED = re.compile(
+    r"\s{0,16}(?:(?:l?lama|llm|ggml|gguf|common|load|print|init|sched|graph|clip|system|build)_\w{1,60}:"
+    r"|(?:main|load|init|generate|sampler \w{1,9}|build|srv|slot|que|res)[: ] |slot [a-z_]{1,20}:|time=\d|[{\"]"
+    r"|\[?[DIWE] ?(?:[\d:.]{8,16} |tokenizers:)|\[?(?:DEBUG|INFO|WARN|WARNING|ERROR|GIN)\b|Device \d{1,2}: .{1,99}, "
+    r"|Tensor blk|(?:prompt )?eval (?:time|count|rate|duration)|(?:total|load) (?:time|duration)|PyTorchObserver"
+    r"|(?:Human|User|Assistant|Prompt|prompt|Question|Answer|Response|Output|Enter a query) ?[:=])"
+)
+_OPENS_GENERATION = re.compile(
+    r"generate: n_ctx|sampler chain|^sampling(?: parameters)?:|^>>> |ollama run \S|available commands:|prefix-match hit"
+    r"|interactive mode|executorch:|Processing Prompt|^(?:Human|User|Prompt|prompt|Question|Enter a query) ?[:=]"
+)
+_CLOSES_GENERATION = re.compile(
+    r"_print_timings|_perf_\w{0,9}print|total duration:|eval (?:count|rate):|\[ Prompt: |PyTorchObserver|CtxLimit:"
+    r"|executorch:"
+)
+
+
+@dataclass
+class Span:
+    first_line: int
+    last_line: int | None = None
+
+
+@dataclass
+class ProseLine:
+    line: Line
+    within: Span  # its comment or quotation
+    quoted: bool
+    in_code: bool
+    is_title: bool
+    section: Span | None  # if it is a heading
+
+
+@dataclass
+class Layout:
+    prose: list[ProseLine] = field(default_factory=list)
+    repeated: set[int] = field(default_factory=set)  # quoted lines that stand earlier in the text
+    _seen: set[str] = field(default_factory=set)
+    _comment: Span = field(default_factory=lambda: Span(1))
+    _quotation: Span | None = None
+    _sections: list[tuple[int, Span]] = field(default_factory=list)
+    _in_code: bool = False
+    _generated_from: int | None = None  # the index in `prose`, should timings follow
+    _has_begun: bool = False
+    _characters: int = 0  # of prose
+
+    def read(self, lines: Iterable[Line]) -> None:
+        for line in lines:
+            text = line.text.strip()
+            self._follow_quotation(line, text)
+            if _FENCE.fullmatch(line.raw):
+                self._in_code, self._generated_from = not self._in_code, None
+            elif self._quotation is None and NEW_COMMENT.fullmatch(text):
+                self._start_comment(line.number)
+            elif text:
+                self._take(line, text)
+            self._has_begun |= bool(line.raw.strip())
+
+    def _follow_quotation(self, line: Line, text: str) -> None:
+        words = " ".join(text.split())
+        if _QUOTE.match(line.raw) and not (self._in_code and self._quotation is None):
+            self._quotation = self._quotation or Span(line.number)
+            if words in self._seen:
+                self.repeated.add(line.number)
+        elif self._quotation:
+            self._quotation.last_line, self._quotation = line.number - 1, None
+        if self._quotation is None or not self._has_begun:
+            self._seen.add(words)
+
+    def _start_comment(self, number: int) -> None:
+        self._comment.last_line, self._comment = number - 1, Span(number)
+        self._close_sections(0, number)
+        self._in_code, self._generated_from = False, None
+
+    def _take(self, line: Line, text: str) -> None:
+        if self._generated_from is not None and _CLOSES_GENERATION.search(text):
+            self._characters -= sum(len(one.line.text) for one in self.prose[self._generated_from :])
+            del self.prose[self._generated_from :]
+            self._generated_from = None
+        elif self._is_prose(line, text):
+            heading = None if self._in_code else _HEADING.match(text)
+            section = Span(line.number) if heading else None
+            if heading and section:
+                self._close_sections(len(heading[1]), line.number)
+                self._sections.append((len(heading[1]), section))
+            within, quoted = self._quotation or self._comment, self._quotation is not None
+            self._characters += len(line.text)
+            is_title = not self._has_begun
+            self.prose.append(ProseLine(line, within, quoted, self._in_code, is_title, section))
+        if self._generated_from is None and _opens_generation(text):
+            self._generated_from = len(self.prose)
+
+    def _is_prose(self, line: Line, text: str) -> bool:
+        if (
+            line.stamp
+            or self._characters > MOST_PROSE_CHARACTERS
+            or len(line.text) > LONGEST_LINE
+            or _PRINTED.match(text)
+        ):
+            return False
+        if text.startswith("|"):
+            return text.count("|") <= 4  # a template's row, or nvidia-smi's
+        if len(_BETWEEN_COLUMNS.findall(text)) >= LEAST_COLUMNS:
+            return False
+        return not self._in_code or " -" in text or len(text.split()) <= MOST_WORDS_IN_OUTPUT or ": " in text
+
+    def _close_sections(self, level: int, number: int) -> None:
+        while self._sections and self._sections[-1][0] >= level:
+            self._sections.pop()[1].last_line = number - 1
+
+
+def _opens_generation(text: str) -> bool:
+    """A sentence can quote `ollama run`, and no reply follows that."""
+    opening = _OPENS_GENERATION.search(text)
+    return bool(
+        opening and not (opening[0].startswith("ollama") and text[: opening.start()][-2:] not in _PROMPTS)
+    )
+
+
+_PROMPTS = ("", "$ ", "% ", "# ", "> ", "\u276f ")
+
+
+def sentences_in(text: str) -> Iterator[tuple[int, int]]:
+    start = 0
+    for stop in re.finditer(r"(?<!\bvs)(?<!\be\.g)[.!?;] ", text):
+        yield start, stop.end()
+        start = stop.end()
+    yield start, len(text)
