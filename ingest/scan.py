@@ -8,12 +8,18 @@ from ahocorasick_rs import BytesAhoCorasick, Implementation
 
 from ingest.guesses import from_log_name
 from ingest.lines import Line
-from ingest.parsers import PARSERS
+from ingest.parsers import CONTEXT_PARSERS, PARSERS
 from ingest.parsers.base import Parser, Reading
 from ingest.prose.mentions import Prose
 from ingest.records import LogWarning, Record, TimeUnit
 from ingest.text import Chunk
 from ingest.wrapping import unwrap
+
+_BY_BIT = {1 << index: parser for index, parser in enumerate(PARSERS)}
+# The others are made when a line has one of their markers: making all would cost more than reading a small log.
+_ALWAYS_MADE = [
+    bit for bit, parser in _BY_BIT.items() if parser in CONTEXT_PARSERS or parser.finishes_for_others
+]
 
 
 def scan(
@@ -59,7 +65,7 @@ class Scanner:
     def __init__(self, name: str, time_unit: TimeUnit | None) -> None:
         self.reading = Reading(name, time_unit, self._lines_before)
         self.reading.overlay.guess(0, from_log_name(name))
-        self.parsers = [(1 << index, parser(self.reading)) for index, parser in enumerate(PARSERS)]
+        self.parsers = {bit: _BY_BIT[bit](self.reading) for bit in _ALWAYS_MADE}
         self.parsers_by_bits: dict[int, list[tuple[int, Parser]]] = {}
         self.following = 0
         self.prose = Prose()
@@ -83,15 +89,17 @@ class Scanner:
         return self._take_records()
 
     def finish(self) -> list[Record | LogWarning]:
-        for _, parser in reversed(self.parsers):  # those that give the others their context end last
-            parser.finish()
+        for bit in sorted(self.parsers, reverse=True):  # those that give the others their context end last
+            self.parsers[bit].finish()
         return [*self._take_records(), *self.prose.mentions()]
 
     def _offer(self, line: Line, wanted: int) -> None:
         self.reading.line_number = line.number
         parsers = self.parsers_by_bits.get(wanted)
         if parsers is None:
-            parsers = self.parsers_by_bits[wanted] = [pair for pair in self.parsers if pair[0] & wanted]
+            parsers = self.parsers_by_bits[wanted] = [
+                (bit, self._parser(bit)) for bit in _BY_BIT if bit & wanted
+            ]
         for bit, parser in parsers:
             claimed = parser.read(line)
             if parser.following:
@@ -100,6 +108,11 @@ class Scanner:
                 self.following &= ~bit
             if claimed:
                 return
+
+    def _parser(self, bit: int) -> Parser:
+        if bit not in self.parsers:
+            self.parsers[bit] = _BY_BIT[bit](self.reading)
+        return self.parsers[bit]
 
     def _take_records(self) -> list[Record | LogWarning]:
         records, self.reading.records = self.reading.records, []

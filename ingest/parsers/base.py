@@ -67,6 +67,8 @@ class Parser(ABC):
 
     format: ClassVar[str]
     markers: ClassVar[tuple[str, ...]]
+    # A parser is made at its first marker, unless it gives others context or its `finish` ends their work too.
+    finishes_for_others: ClassVar[bool] = False
 
     def __init__(self, reading: Reading) -> None:
         self.reading = reading

@@ -25,6 +25,7 @@ COUNTED_IN = {"prefill": "prompt", "decode": "generated"}
 
 class Summary(WrappedParser):
     format = "executorch"
+    finishes_for_others = True
     markers = (
         *(f"{name}:" for name in FIGURES if " " in name),
         "Sampling time over",
