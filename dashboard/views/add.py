@@ -77,6 +77,7 @@ def show_what_arrived() -> None:
     if intake is None:
         return
     workspace = state.workspace()
+    workspace.refresh(only=intake.log_ids)
     *receipts, total = intake_blocks(intake)
     draw([total])
     if log_ids := [log_id for log_id in intake.log_ids if log_id in workspace.logs]:

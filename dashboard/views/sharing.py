@@ -68,6 +68,7 @@ def _share(document: Callable[[], Document]) -> None:
     pinned_at = (as_of or state.workspace().current_at).isoformat()
     parameters = links.parameters() | {"as_of": [pinned_at] if kind == "Pinned" else []}
     (address,) = links.addresses([Link("", page, parameters)])
+    is_partial = bool(state.workspace().pending)
     st.code(address, language=None, wrap_lines=True, width=520)
     with st.container(horizontal=True):
         for label, render, suffix, mime in (
@@ -81,6 +82,8 @@ def _share(document: Callable[[], Document]) -> None:
                 mime=mime,
                 icon=":material/download:",
                 on_click="ignore",
+                disabled=is_partial,
+                help="Available once all logs are analysed." if is_partial else None,
             )
     if state.is_trusted():
         with (

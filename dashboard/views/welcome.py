@@ -40,7 +40,8 @@ def offer_to_remove_samples() -> None:
         return
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption(
-            f"This includes {count} sample logs: public bug reports and real captures.", width="content"
+            f"This includes {count} sample logs: public bug reports, real captures and a constructed lab of demo phones.",
+            width="content",
         )
         if state.is_trusted():
             removal = actions.Write(
