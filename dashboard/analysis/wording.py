@@ -1,6 +1,7 @@
 """Figures and names, written the same way in pages, commands and reports."""
 
 import math
+from collections.abc import Sequence
 
 ORIGIN_WORDS = {
     "user": "you said so",
@@ -64,6 +65,10 @@ def amount(value: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def some_of(names: Sequence[str], most: int = 2) -> str:
+    return "; ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def sentence(text: str) -> str:

@@ -13,9 +13,10 @@ from dashboard.analysis import wording
 Tone = Literal["good", "info", "warning", "critical"]
 TONE_WORDS: dict[Tone, str] = {"good": "OK", "info": "Note", "warning": "Warning", "critical": "Critical"}
 
-CellKind = Literal["text", "count", "figure", "percent", "change", "duration", "amount", "time", "link"]
+CellKind = Literal["text", "count", "figure", "percent", "change", "duration", "amount", "time", "link", "id"]
 _SPELLINGS: dict[CellKind, Callable[[Any], str]] = {
     "text": str,
+    "id": str,  # what commands take, so pages leave it to their CSV
     "count": "{:,.0f}".format,
     "figure": wording.figure,
     "percent": wording.percent,

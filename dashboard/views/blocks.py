@@ -94,6 +94,8 @@ def _table(table: doc.Table) -> None:
     cells: dict[str, list[Any]] = {}
     configuration: dict[str, Any] = {}
     for index, column in enumerate(table.columns):
+        if column.kind == "id":
+            continue
         cells[column.title] = [
             printable(cell) if isinstance(cell := row[index], str) else cell for row in table.shown_rows
         ]
@@ -101,7 +103,7 @@ def _table(table: doc.Table) -> None:
             cells[column.title] = links.addresses(cells[column.title])
             configuration[column.title] = st.column_config.LinkColumn(display_text="Open")
     spellings: Any = {
-        column.title: column.spell for column in table.columns if column.kind not in ("link", "text")
+        column.title: column.spell for column in table.columns if column.kind not in ("link", "text", "id")
     }
     with st.container(gap=None):
         st.dataframe(

@@ -8,7 +8,7 @@ import streamlit as st
 from dashboard.analysis.queries.dependents import effects_of_alias
 from dashboard.analysis.queries.questions import Question, open_questions, save_answer
 from dashboard.analysis.queries.scopes import Scope, effects_of_edit
-from dashboard.analysis.wording import FIELD_TITLES, counted
+from dashboard.analysis.wording import FIELD_TITLES, counted, some_of
 from dashboard.instance.draft import Draft
 from dashboard.reports.document import Link
 from dashboard.reports.render.markdown import inert
@@ -115,9 +115,8 @@ def _ask(question: Question, run_id: str | None, draft: Draft | None) -> None:
         where = workspace.log_name(log_ids[0]) if len(log_ids) == 1 else counted(len(log_ids), "log")
         where = "this report" if draft else where
         if question.table == "runs":
-            st.markdown(
-                f"**{inert(f'What ran in {where}?')}** {inert(f'So far: {question.identity.title}.')}"
-            )
+            titles = sorted({workspace.identities[cohort].title for cohort in question.cohorts})
+            st.markdown(f"**{inert(f'What ran in {where}?')}** {inert(f'So far: {some_of(titles)}.')}")
         else:
             st.markdown(
                 f"**{inert(f'Where did the kernels in {where} run?')}** Only their roofline needs it."

@@ -40,7 +40,7 @@ def offer_to_remove_samples() -> None:
         return
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption(
-            f"This includes {count} sample logs: public bug reports, real captures and a constructed lab of demo phones.",
+            f"This includes {count} sample logs: public reports, real captures and a constructed phone lab.",
             width="content",
         )
         if state.is_trusted():

@@ -85,3 +85,20 @@ def test_the_catalog_asks_before_it_replaces_or_removes(server, visit, roofwatch
     page.get_by_label("Name", exact=True).fill("llama-3-8b")
     press(page, "Add model")
     agree(page, "Replace", saying="already means Llama-3-8B, with 8.03 B parameters")
+
+
+def test_a_phone_is_found_by_its_name_and_its_alias_serves_every_engine(server, visit, roofwatch):
+    names = {"model": "Llama-3.2-1B", "quant": "Q4_0", "device": "lab-3"}
+    link = server.start().push(timings(150, 30), backend="cpu", **names).json()["link"]
+    on_npu = server.push(timings(900, 40), backend="hexagon", **names).json()["link"]
+    page = visit(link.replace("/?", "/logs?"))
+    question = page.get_by_test_id("stForm").filter(has_text="What ran in")
+    expect(question).to_be_visible()
+    settle(page)
+    choose(page, "Device", "OnePlus 12 · ", within=question)
+    question.get_by_text("Remember what lab-3 stands for").click()
+    question.get_by_role("button", name="Save").click()
+    agree(page, "Remember", saying="2 stored runs with the device lab-3")
+    expect(question).to_have_count(0)
+    setups = {log["log_id"]: log["setups"][0] for log in roofwatch("logs", "--json").json["logs"]}
+    assert ("CPU" in setups[link[-12:]], "NPU" in setups[on_npu[-12:]]) == (True, True)

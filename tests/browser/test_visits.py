@@ -5,7 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from tests.browser.pages import agree, choose, press, settle
-from tests.logs import SAMPLES, request
+from tests.logs import CAPTURES, SAMPLES, request
 
 TOKEN = {"Authorization": "Bearer open sesame"}
 
@@ -76,3 +76,26 @@ def test_the_token_the_view_behind_back_and_a_choice_under_a_filter(server, visi
     save_view(page, "Mine")
     agree(page, "Replace", saying="Mine is already a view of Overview")
     expect(page.get_by_role("link", name="Mine")).to_have_attribute("href", re.compile("requests"))
+
+
+def test_servers_stay_apart_cache_hits_count_and_any_request_can_be_opened(server, visit):
+    server.start().push((CAPTURES / "llama-server-slots-b9222.log").read_bytes(), name="real.log")
+    for name, rate, count in (("long.log", 4000, 400), ("short.log", 1000, 2)):
+        server.push("".join(request(task, rate) for task in range(count)), name=name)
+    page = visit(f"{server.url}/requests")
+    expect(page.get_by_text("400 requests in 1 log")).to_be_visible()
+    settle(page)
+    page.get_by_text("Filters").click()
+    settle(page)
+    choose(page, "Log", "real.log")
+    expect(
+        page.get_by_text("12 requests in 1 log. 8 reused cached prompt tokens. 3 ran beside")
+    ).to_be_visible()
+    expect(page.get_by_text(re.compile("end to end .*; prefill 585 ms"))).to_be_visible()
+
+    follow(page, re.compile("Run$"))
+    choose(page, "Log", "long.log")
+    expect(page.get_by_text("300 nearest of this log's 400 runs")).to_be_visible()
+    page.get_by_label("Go to line").fill("1998")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("combobox", name="Run", exact=True)).to_have_value(re.compile("Line 1,998"))

@@ -96,7 +96,10 @@ def open_questions(workspace: Workspace, log_ids: Sequence[str]) -> list[Questio
             identity = workspace.identities[row["cohort"]]
             gaps = [*identity.gaps, *filter(None, [identity.devices.open_choice])]
             if gaps := [gap for gap in gaps if gap.field and (table == "runs" or gap.field == "device")]:
-                key = (table, *identity.names().values())
+                names = identity.names()
+                # Within one log, runs that lack the same thing share a question, whatever else differs.
+                asked = [*(gap.field or "" for gap in gaps), "backend"] if len(log_ids) == 1 else list(names)
+                key = (table, not identity.gaps, *((field, names[field]) for field in asked))
                 question = questions.setdefault(key, Question(identity, gaps, table, [], []))
                 question.log_ids.append(row["log_id"])
                 question.cohorts.append(row["cohort"])

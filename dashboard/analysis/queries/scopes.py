@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from dashboard.analysis.cache.workspace import Workspace
-from dashboard.analysis.wording import FIELD_TITLES, counted, figure
+from dashboard.analysis.wording import FIELD_TITLES, counted, figure, some_of
 from ingest.store.edits import Edit
 
 MOST_OFFERED = 300
-MOST_VALUES_NAMED = 3
 _MEASUREMENTS = "(FROM runs UNION ALL BY NAME FROM kernels)"
 
 
@@ -82,8 +81,7 @@ def effects_of_edit(
             f"SELECT {field} AS value, count(*) AS count FROM {chosen} AND {field} <> $2 GROUP BY 1 ORDER BY 2 DESC, 1",
             [list(ids), new],
         ):
-            names = [str(row["value"]) for row in old[:MOST_VALUES_NAMED]]
-            others = f" and {len(old) - len(names):,} more" if len(old) > len(names) else ""
+            names = some_of([str(row["value"]) for row in old])
             count = counted(sum(row["count"] for row in old), "measurement")
-            effects.append(f"{FIELD_TITLES[field]}: {new} replaces {', '.join(names)}{others} in {count}.")
+            effects.append(f"{FIELD_TITLES[field]}: {new} replaces {names} in {count}.")
     return effects

@@ -48,7 +48,9 @@ def intake_blocks(intake: Intake) -> list[Block]:
     table = Table(
         "added",
         [
-            *map(Column, ("Log", "Id", "Status")),
+            Column("Log"),
+            Column("Id", "id"),
+            Column("Status"),
             *(Column(f"{kind.noun.capitalize()}s added", "count") for kind in kinds),
         ],
         [

@@ -8,6 +8,7 @@ from typing import Any
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.queries.records import count_in, measurements_in
 from dashboard.analysis.queries.selection import Selection
+from dashboard.analysis.wording import some_of
 from dashboard.reports.document import Block, Column, Link, Table
 from dashboard.reports.runs.parsed import kernel_table, run_table
 from ingest.records import MEASUREMENT_KINDS
@@ -15,7 +16,6 @@ from ingest.records.kernel import KERNELS
 from ingest.records.run import RUNS
 
 MOST_ROWS_SHOWN = 300
-MOST_NAMES_SHOWN = 2
 
 
 def log_table(logs: Sequence[dict[str, Any]]) -> Table:
@@ -25,7 +25,7 @@ def log_table(logs: Sequence[dict[str, Any]]) -> Table:
         [
             Column("Log"),
             Column("Details", "link"),
-            Column("Id"),
+            Column("Id", "id"),
             Column("Stored (UTC)", "time"),
             *(Column(kind.capitalize(), "count") for kind in kinds),
             Column("Warnings", "count"),
@@ -38,7 +38,7 @@ def log_table(logs: Sequence[dict[str, Any]]) -> Table:
                 log["title"] + (" (sample)" if log["is_sample"] else ""),
                 Link("", "logs", {"log": log["log_id"]}),
                 *(log[key] for key in ("log_id", "stored_at", *kinds, "warnings")),
-                *(_some_of(log[key]) for key in ("formats", "labels", "setups")),
+                *(some_of(log[key]) for key in ("formats", "labels", "setups")),
             ]
             for log in logs
         ],
@@ -60,7 +60,7 @@ def measurement_tables(workspace: Workspace, selection: Selection) -> list[Block
         "link": Column("Details", "link"),
         "label": Column("Label"),
         "excluded": Column("Excluded"),
-        "id": Column("Id"),
+        "id": Column("Id", "id"),
     }
     return [
         replace(block, rows_left_out=count_in(workspace, kind, selection) - len(block.rows))
@@ -68,8 +68,3 @@ def measurement_tables(workspace: Workspace, selection: Selection) -> list[Block
         for block in blocks
         if isinstance(block, Table)
     ]
-
-
-def _some_of(names: Sequence[str]) -> str:
-    more = len(names) - MOST_NAMES_SHOWN
-    return "; ".join(names[:MOST_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")

@@ -33,7 +33,7 @@ class Answer:
 
     @property
     def opening(self) -> list[Block]:
-        return [self.verdict, *self.guesses]
+        return [self.verdict, *self.guesses, *self.charts]
 
     @property
     def details(self) -> list[Block]:
@@ -43,13 +43,14 @@ class Answer:
         if unshown := len(self.findings[MOST_CARDS:]):
             findings.append(Text(f"And {unshown:,} more, which cost less time.", muted=True))
         speeds = [Heading("Speeds"), *self.speeds] if self.speeds else []
-        return [*self.charts, *self.profiles, *findings, *speeds, *self.unjudged]
+        return [*self.profiles, *findings, *speeds, *self.unjudged]
 
     @property
     def reply(self) -> Document:
         """Short enough to post in the thread that the report came from."""
-        alarms = [card for card in self.findings if card.tone != "info"] or self.findings[:1]
-        blocks: list[Block] = [*map(_in_brief, [self.verdict, *alarms[:MOST_CARDS_IN_REPLY]]), *self.guesses]
+        alarms = [card for card in self.findings if card.tone != "info"]
+        others = alarms if self.verdict.tone in ("warning", "critical") else self.findings[:1]
+        blocks: list[Block] = [*map(_in_brief, [self.verdict, *others[:MOST_CARDS_IN_REPLY]]), *self.guesses]
         if self.need:
             blocks.append(Text(self.need, lead="To judge more:"))
         tables = [block for block in self.speeds if isinstance(block, Table)]
@@ -84,7 +85,7 @@ def _charts(judgement: Judgement) -> list[Chart]:
         }
         | {name: getattr(speed.phase.prediction, name) for name in PREDICTED_SPEEDS}
         for speed in judgement.speeds
-        if speed.phase.prediction
+        if speed.phase.standing
     ]
 
     def draw() -> object:

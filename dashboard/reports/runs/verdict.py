@@ -1,5 +1,7 @@
 """The card that an answer starts with: slow and why, normal against what, or not judged and what is missing."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
 from dashboard.analysis.judging.cohort import DOUBT_WORDS
@@ -9,20 +11,22 @@ from dashboard.reports.document import Block, Bullets, Card, Folded, Link, Text
 from dashboard.reports.runs.findings import like_cards
 from ingest.store.database import Store
 
-NOTHING_READ = "No speed was found in it. Paste the timing lines that end a run, or a llama-bench table."
+NOTHING_READ = "No speed was found. Paste the timing lines that end a run, or a llama-bench table."
 
 
 def verdict_card(store: Store, judgement: Judgement, with_link: bool) -> Card:
     label = _label(judgement)
     if judgement.alarm:
         (card,) = like_cards(store, [judgement.alarm], with_link)
-        rest = _speed_blocks([speed for speed in judgement.speeds if not speed.is_flagged], judgement.setups)
+        others = [speed for speed in judgement.speeds if not speed.is_flagged]
+        rest = _speed_blocks(others, with_titles=judgement.setups > 1)
         # What is said of the other speeds goes above the evidence and the link.
         end = next(index for index, block in enumerate(card.blocks) if isinstance(block, Folded))
-        return replace(card, label=label, blocks=[*card.blocks[:end], *rest, *card.blocks[end:]])
-    blocks = _speed_blocks(list(judgement.speeds), judgement.setups)
-    if judgement.setups == 1 and judgement.speeds:
-        blocks.insert(0, Text(judgement.speeds[0].run.identity.title, muted=True))
+        # Its first line says what ran, which is of no use where nothing is known.
+        is_named = any(speed.run.row["model"] or speed.run.row["device"] for speed in judgement.speeds)
+        start = 0 if is_named or with_link or judgement.alarm[0].lead.kernel_ids else 1
+        return replace(card, label=label, blocks=[*card.blocks[start:end], *rest, *card.blocks[end:]])
+    blocks = _speed_blocks(judgement.speeds, with_titles=True)
     if judgement.outcome == "normal":
         blocks += _grounds(judgement)
     if with_link and judgement.speeds:
@@ -40,8 +44,10 @@ def guess_blocks(judgement: Judgement) -> list[Block]:
 
 def _label(judgement: Judgement) -> str:
     word, judged, total = judgement.outcome.capitalize(), judgement.judged, judgement.total
+    if judgement.outcome == "slow" and not judged:
+        return f"{word} (the log says so; no speed judged)"
     if not total:
-        return f"{word} (no speed in the text)" if judgement.alarm else word
+        return word
     if judgement.outcome == "not judged":
         left = total if judgement.alarm else total - judged
         return f"{word} ({f'{left:,} of ' * (left < total)}{counted(total, judgement.noun)})"
@@ -62,41 +68,58 @@ def _normal_title(judgement: Judgement) -> str:
     )
 
 
-def _speed_blocks(speeds: list[Speed], setups: int) -> list[Block]:
-    items = [f"{f'{speed.run.identity.title}: ' * (setups > 1)}{_standing(speed)}" for speed in speeds]
-    return [Bullets(list(dict.fromkeys(items)))] if items else []
+def _speed_blocks(speeds: Sequence[Speed], with_titles: bool) -> list[Block]:
+    by_setup: dict[int, list[Speed]] = defaultdict(list)
+    for speed in speeds:
+        by_setup[speed.run.row["alike"]].append(speed)
+    titles = [own[0].run.identity.title for own in by_setup.values()]
+    blocks: list[Block] = []
+    for title, own in zip(titles, by_setup.values(), strict=True):
+        row = own[0].run.row
+        if with_titles and (row["model"] or row["device"]):
+            settings = f"{row['backend'] or ''} {row['settings']}".strip() if titles.count(title) > 1 else ""
+            blocks.append(Text(f"{title} · {settings}" if settings else title, muted=True))
+        blocks.append(Bullets(list(map(_standing, own))))
+    return blocks
 
 
 def _standing(speed: Speed) -> str:
     phase, prediction = speed.phase, speed.phase.prediction
-    median = f" (the median of {speed.runs:,} runs)" if speed.runs > 1 else ""
-    measured = f"{phase.name.capitalize()} runs at {rate(phase.tps)}{median}"
-    if phase.doubt:
-        return f"{measured}, and is not judged, as {DOUBT_WORDS[phase.doubt][0]}."
+    start = f"{phase.name.capitalize()} runs at"
     if not (prediction and phase.standing):
-        return f"{measured}."
+        # Until the names are known, these may be runs of different things, and a median would blend them.
+        extremes = " to ".join(dict.fromkeys(map(figure, speed.extremes_tps or [phase.tps])))
+        measured = f"{start} {extremes} tokens/s" + (f" in {speed.runs:,} runs" if speed.runs > 1 else "")
+        is_doubted = phase.doubt and (prediction or speed.runs == 1)
+        return (
+            f"{measured}, and is not judged, as {DOUBT_WORDS[phase.doubt][0]}."
+            if is_doubted
+            else f"{measured}."
+        )
+    median = f" (the median of {speed.runs:,} runs)" if speed.runs > 1 else ""
     usual = f"{figure(prediction.expected_low_tps)} to {figure(prediction.expected_high_tps)}"
     share = percent(phase.tps / prediction.ceiling_tps)
-    return f"{measured}, {share} of its ceiling, and is {phase.standing}: {usual} is expected."
+    return f"{start} {rate(phase.tps)}{median}, {share} of its ceiling, and is {phase.standing}: {usual} is expected."
 
 
 def _grounds(judgement: Judgement) -> list[Block]:
     """What normal was measured against, and what that assumes."""
-    phases = [speed.phase for speed in judgement.speeds if speed.phase.standing]
-    predictions = [phase.prediction for phase in phases if phase.prediction]
-    if not predictions:
-        return []
-    sources = " and ".join(dict.fromkeys(prediction.expected_from for prediction in predictions))
-    against = f"What {sources} reach; the range holds 8 in 10 of them."
-    if nearest := next(
-        (p.nearest[0] for p in reversed(predictions) if p.nearest and p.phase == "decode"), None
-    ):
-        against += (
-            f" The nearest published run, {nearest.model} {nearest.quant} on {nearest.device}, "
-            f"decodes at {rate(nearest.tokens_per_second)}."
-        )
-    caveats = dict.fromkeys(caveat for phase in phases for caveat in phase.caveats)
-    return [
-        Text(against, lead="Against:"),
-        *([Folded("Assumptions", [Bullets(list(caveats))])] if caveats else []),
+    judged = [
+        (speed, speed.phase.prediction)
+        for speed in judgement.speeds
+        if speed.phase.standing and speed.phase.prediction
     ]
+    if not judged:
+        return []
+    sources = " and ".join(dict.fromkeys(prediction.expected_from for _, prediction in judged))
+    published = (
+        f" One published run of {run.model} {run.quant} on this device "
+        f"has {prediction.phase} at {rate(run.tokens_per_second)}."
+        for speed, prediction in reversed(judged)
+        for run in prediction.nearest
+        if speed.run.identity.device
+        and (run.model, run.device) == (speed.run.row["model"], speed.run.identity.device.id)
+    )
+    against = f"The expected range is what {sources} reach, 8 times in 10.{next(published, '')}"
+    caveats = dict.fromkeys(caveat for speed, _ in judged for caveat in speed.phase.caveats)
+    return [Text(against), *([Folded("Assumptions", [Bullets(list(caveats))])] if caveats else [])]
