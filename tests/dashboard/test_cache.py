@@ -1,6 +1,7 @@
 """The cache gives what a cold rebuild gives, works only on what changed, and costs only time when it fails."""
 
 import io
+import json
 import re
 import shutil
 import subprocess
@@ -223,6 +224,19 @@ def test_a_lost_cache_costs_only_time(store, befall, is_running):
     before = live.rows("FROM runs ORDER BY id")
     befall(live.cache.path)
     assert (live if is_running else Workspace.of(Store(store.path))).rows("FROM runs ORDER BY id") == before
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It limits the size of files.")
+def test_a_full_disk_costs_only_time(store):
+    add(store, night(50))
+    script = """if True:
+        import resource
+        from dashboard.cli.main import run
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+        run(["logs", "--json"])"""
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert json.loads(ended.stdout)["logs"][0]["runs"] == 50
+    assert "cannot be used, so the analysis is slower" in ended.stderr
 
 
 def test_another_version_rebuilds_the_cache_and_an_older_one_leaves_it_alone(store, judged, monkeypatch):

@@ -53,13 +53,14 @@ class CacheFile:
                 stack.enter_context(file_lock(path, LOCK_WAIT_S))
             except OSError as error:
                 raise self._use_memory(error) from error
-            is_open = False
+            is_querying = False
             try:
                 with self._attached(path, to_write or not path.exists()) as cursor:
-                    is_open = True
+                    is_querying = not to_write
                     yield cursor
+                    is_querying = False
             except duckdb.Error as error:
-                if is_open and not to_write and not any(sign in str(error) for sign in DAMAGE_SIGNS):
+                if is_querying and not any(sign in str(error) for sign in DAMAGE_SIGNS):
                     raise  # The query is at fault.
                 raise self._start_afresh(path, error) from error
             except _OfAnotherVersion as error:
