@@ -101,8 +101,9 @@ class Workspace:
         self._advance(Wanted(most_records=RECORDS_WORTH_WAITING_FOR), wait_s)
 
     def log_name(self, log_id: str) -> str:
+        """As people see it. The name that it came with is in `logs`."""
         # Another thread or process may have cached a log that is not listed yet.
-        return str(self.logs.get(log_id, {}).get("name", log_id))
+        return str(self.logs.get(log_id, {}).get("title", log_id))
 
     def read(self, query: Callable[[Cursor], T]) -> T:
         """Everybody else waits for the cache meanwhile, so fetch and leave."""
