@@ -12,7 +12,9 @@ from duckdb import DuckDBPyConnection as Cursor
 
 from dashboard.analysis.cache.fingerprint import Digests
 from dashboard.analysis.cache.identities import Identities, identity_digest
-from dashboard.analysis.cache.tables import LOG_SUMMARIES, VIEWS_SQL, table_of
+from dashboard.analysis.cache.listing import in_logs
+from dashboard.analysis.cache.log_summaries import LOG_SUMMARIES
+from dashboard.analysis.cache.tables import VIEWS_SQL, table_of
 from dashboard.analysis.identity.identify import identify
 from dashboard.analysis.identity.prose.cohorts import regroup
 from dashboard.analysis.judging.cohort import COHORT_COLUMNS_SQL, COHORT_ORDER
@@ -22,7 +24,7 @@ from ingest.records import KINDS, MEASUREMENT_KINDS, Kind
 from ingest.records.notice import NOTICES
 from ingest.records.run import RUNS
 from ingest.setups import IDENTITY_FIELDS, Setup
-from ingest.store.database import Store, dicts, sql_text
+from ingest.store.database import Store, append, dicts
 from ingest.store.schema import SETUP_ID_SQL
 from ingest.store.texts import source_lines
 
@@ -45,8 +47,7 @@ class Batch:
         self._cursor = cursor
 
     def copy(self, stored: Cursor, logs: Sequence[Mapping[str, Any]]) -> None:
-        # Literals, unlike a subquery, let DuckDB skip the other logs' rows.
-        chosen = f"log_id IN ({', '.join(sql_text(log['log_id']) for log in logs)})" if logs else "false"
+        chosen = in_logs([log["log_id"] for log in logs])
         statements = [
             f"CREATE TABLE {self.name}.{table_of(kind)} AS SELECT {_copied(kind)} WHERE {chosen}"
             for kind in KINDS
@@ -119,8 +120,7 @@ class Batch:
 
     def _fill(self, table: str, columns: str, rows: Sequence[tuple[object, ...]]) -> None:
         self._cursor.execute(f"CREATE TABLE {table} ({columns})")
-        with self._cursor.appender(table) as appender:
-            appender.append_rows(rows)
+        append(self._cursor, table, rows)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """What the store holds, short of its records."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -9,16 +10,15 @@ from dashboard.user_data.marks import Mark, stored_marks
 from dashboard.user_data.saved_views import SavedView, read_views
 from dashboard.user_data.user_catalog import UserCatalog
 from ingest.records import KINDS
-from ingest.store.database import dicts, scalar
+from ingest.store.database import dicts, scalar, sql_text
 from ingest.store.schema import all_of
 
 # A restored backup counts revisions a second time, so a log's version also takes in its text and edits.
-_LOGS = f"""
-    SELECT * EXCLUDE (opening, warnings, records, edits), coalesce(warnings, 0) AS warnings,
-        coalesce(records, 0) AS records, hash(hash(log_id, revision, sha256, stored_at, time_unit, edits)) AS version
+_LOGS = """
+    SELECT * EXCLUDE (opening, warnings, edits), coalesce(warnings, 0) AS warnings,
+        hash(hash(log_id, revision, sha256, stored_at, time_unit, edits)) AS version
     FROM log_files
     LEFT JOIN (SELECT log_id, count(*) AS warnings FROM log_warnings GROUP BY 1) USING (log_id)
-    LEFT JOIN (SELECT log_id, count(*) AS records FROM {all_of(KINDS, "log_id")} GROUP BY 1) USING (log_id)
     LEFT JOIN (SELECT log_id, bit_xor(hash(hash(edits))) AS edits FROM edits GROUP BY 1) USING (log_id)
     ORDER BY stored_at, log_id"""
 
@@ -30,6 +30,7 @@ class Listing:
     known: UserCatalog = field(default_factory=UserCatalog)
     saved_views: dict[str, SavedView] = field(default_factory=dict)
     marks: list[Mark] = field(default_factory=list)
+    _record_counts: dict[str, int] = field(default_factory=dict)
 
     @classmethod
     def read(cls, stored: Cursor) -> Self:
@@ -37,6 +38,18 @@ class Listing:
         return cls(
             revision_of(stored), logs, UserCatalog.read(stored), read_views(stored), stored_marks(stored)
         )
+
+    def record_counts(self, stored: Cursor, log_ids: Sequence[str]) -> list[int]:
+        """Only on demand, as counting every log's records reads the whole store."""
+        if uncounted := [log_id for log_id in log_ids if log_id not in self._record_counts]:
+            query = f"SELECT log_id, count(*) FROM {all_of(KINDS, 'log_id', in_logs(uncounted))} GROUP BY 1"
+            self._record_counts.update(dict.fromkeys(uncounted, 0) | dict(stored.execute(query).fetchall()))
+        return [self._record_counts[log_id] for log_id in log_ids]
+
+
+def in_logs(log_ids: Collection[str]) -> str:
+    """Literals, unlike a subquery, let DuckDB skip the other logs' rows."""
+    return f"log_id IN ({', '.join(map(sql_text, log_ids))})" if log_ids else "false"
 
 
 def revision_of(stored: Cursor) -> int:

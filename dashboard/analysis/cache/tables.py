@@ -8,7 +8,8 @@ Each kind of measurement has a view of its name, such as `runs` and `kernels`, w
 - in `runs` alone, the columns of `judging.verdicts.judge`.
 
 Every other kind of record has a table of its name, with `id`, `log_id`, `line` and its own columns.
-`contents` counts each log's measurements by `kind`, `cohort`, `format` and `label`.
+`contents` counts each log's measurements by `kind`, `cohort`, `format` and `label`, and `log_summaries.py` has more
+such tables.
 """
 
 import uuid
@@ -18,7 +19,7 @@ from typing import NamedTuple
 from duckdb import DuckDBPyConnection as Cursor
 
 from dashboard.analysis.cache.identities import SetupTexts
-from dashboard.analysis.cache.log_summaries import LOG_SUMMARIES as LOG_SUMMARIES
+from dashboard.analysis.cache.log_summaries import LOG_SUMMARIES
 from ingest.records import KINDS, MEASUREMENT_KINDS, Kind
 from ingest.store.database import temporary_table
 

@@ -4,9 +4,10 @@ Nothing is locked while a batch is judged. It is written only if no other proces
 it was planned.
 """
 
-from collections.abc import Collection, Iterator
+from bisect import bisect_right
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import accumulate
 from typing import Any
 
 from duckdb import DuckDBPyConnection as Cursor
@@ -51,10 +52,8 @@ def advance(
         with store.reading(wait_s) as stored:
             if revision_of(stored) != listing.revision:
                 listing = Listing.read(stored)
-            catalog, logs = (
-                Digests().of(listing.known),
-                list(_first_batch(_due(listing, held, wanted), wanted)),
-            )
+            catalog = Digests().of(listing.known)
+            logs = _first_batch(stored, listing, _due(listing, held, wanted)[:BATCH_LOGS], wanted)
             taken = {log["log_id"] for log in logs}
             dropped = (held.keys() - listing.logs.keys()) | (held.keys() & taken)
             if has_work := bool(logs or dropped or catalog != state.catalog):
@@ -74,8 +73,7 @@ def advance(
     held = {log_id: own for log_id, own in held.items() if log_id not in dropped}
     held |= {log["log_id"]: Held(log["version"], wanted.judged) for log in logs}
     pending = tuple(log["log_id"] for log in _due(listing, held, Wanted()))
-    is_done = not any(_first_batch(_due(listing, held, wanted), wanted))
-    return Progress(listing, state, pending, is_done)
+    return Progress(listing, state, pending, is_done=not _due(listing, held, wanted))
 
 
 def _require_unchanged(cursor: Cursor, state: State) -> None:
@@ -94,15 +92,13 @@ def _due(listing: Listing, held: dict[str, Held], wanted: Wanted) -> list[dict[s
     return sorted(due, key=lambda log: not held.get(log["log_id"], Held(0, False)).is_judged)
 
 
-def _first_batch(due: list[dict[str, Any]], wanted: Wanted) -> Iterator[dict[str, Any]]:
+def _first_batch(
+    stored: Cursor, listing: Listing, due: list[dict[str, Any]], wanted: Wanted
+) -> list[dict[str, Any]]:
+    totals = list(accumulate(listing.record_counts(stored, [log["log_id"] for log in due])))
     if wanted.most_records is not None:
-        room = wanted.most_records
-    else:
-        room = max(BATCH_RECORDS, due[0]["records"] if due else 0)
-    for log in islice(due, BATCH_LOGS):
-        if (room := room - log["records"]) < 0:
-            return
-        yield log
+        return due[: bisect_right(totals, wanted.most_records)]
+    return due[: max(bisect_right(totals, BATCH_RECORDS), 1)]
 
 
 def _identified_otherwise(cursor: Cursor, known: UserCatalog) -> set[str]:

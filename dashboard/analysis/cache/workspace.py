@@ -16,7 +16,7 @@ from duckdb import DuckDBPyConnection as Cursor
 from dashboard.analysis.cache import tables
 from dashboard.analysis.cache.file import CacheFile, CacheLost
 from dashboard.analysis.cache.identities import Identities
-from dashboard.analysis.cache.listing import revision_of
+from dashboard.analysis.cache.listing import in_logs, revision_of
 from dashboard.analysis.cache.updating import Progress, Wanted, advance
 from dashboard.analysis.judging.cohort import COHORT_COLUMNS_SQL, COHORT_ORDER, Cohort
 from dashboard.analysis.judging.notices import notices_by_log
@@ -24,7 +24,7 @@ from dashboard.analysis.judging.verdicts import Columns, cohorts_to_explain
 from dashboard.user_data.marks import Mark
 from dashboard.user_data.saved_views import SavedView
 from dashboard.user_data.user_catalog import UserCatalog
-from ingest.store.database import LOCK_WAIT_S, Store, dicts, now, scalar, sql_text
+from ingest.store.database import LOCK_WAIT_S, Store, dicts, now, scalar
 from ingest.store.schema import current_format
 
 T = TypeVar("T")
@@ -132,15 +132,14 @@ class Workspace:
         """All the runs of these cohorts in these logs, with `id`, `rules` and the extra columns."""
         if not keys:
             return iter(())
-        in_logs = f"log_id IN ({', '.join(map(sql_text, log_ids))})"
         columns = self.columns(
             f"""SELECT {COHORT_COLUMNS_SQL}, id, rules, {extra_sql} FROM runs
-                WHERE cohort IN ({", ".join(f"{key}::UBIGINT" for key in keys)}) AND {in_logs}
+                WHERE cohort IN ({", ".join(f"{key}::UBIGINT" for key in keys)}) AND {in_logs(log_ids)}
                 ORDER BY {COHORT_ORDER}""",
             parameters,
         )
         return cohorts_to_explain(
-            columns, self.identities, notices_by_log(self.rows(f"FROM notices WHERE {in_logs}"))
+            columns, self.identities, notices_by_log(self.rows(f"FROM notices WHERE {in_logs(log_ids)}"))
         )
 
     def remembered(self, key: Hashable, compute: Callable[[], T]) -> T:

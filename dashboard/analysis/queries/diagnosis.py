@@ -12,6 +12,7 @@ from dashboard.analysis.judging.cohort import DOUBT_WORDS, PHASES, Cohort, Doubt
 from dashboard.analysis.judging.findings import SEVERITIES, Finding, Severity, Unjudged
 from dashboard.analysis.kernels import diagnose_kernels, unjudged_kernels
 from dashboard.analysis.kernels.study import study_of
+from dashboard.analysis.queries.counts import run_counts
 from dashboard.analysis.queries.records import notices_without_runs
 from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.rules import RULES
@@ -96,11 +97,10 @@ def unjudged(workspace: Workspace, selection: Selection, newest_only: bool = Tru
 
 
 def _unjudged(workspace: Workspace, selection: Selection, newest_only: bool) -> list[Unjudged]:
-    condition, parameters = selection.sql()
+    counted, parameters = run_counts(selection)
     groups = workspace.rows(
-        f"""SELECT cohort, prefill_doubt, decode_doubt, count(*) AS runs,
-                count(*) FILTER (coalesce(prefill_tps, decode_tps) IS NULL) AS without_rates
-            FROM runs WHERE NOT excluded AND {condition} GROUP BY ALL ORDER BY runs DESC, cohort""",
+        f"""SELECT cohort, prefill_doubt, decode_doubt, sum(runs) AS runs, sum(if(has_rate, 0, runs)) AS without_rates
+            FROM {counted} GROUP BY ALL ORDER BY 4 DESC, 1, 2, 3""",
         parameters,
     )
     counts: Counter[tuple[str, str, str]] = Counter()
@@ -129,11 +129,11 @@ def what_is_missing(identity: Identity) -> str:
 
 
 def _diagnose(workspace: Workspace, selection: Selection, most_setups: int | None) -> Diagnosis:
-    condition, parameters = selection.sql()
+    (counted, values), (condition, parameters) = run_counts(selection), selection.sql()
     flagged = workspace.rows(
-        f"""SELECT cohort, list(DISTINCT log_id) AS log_ids FROM runs WHERE rules <> '' AND {condition} GROUP BY cohort
-            ORDER BY NOT bool_or(flagged), round(sum(lost_s), 3) DESC, count(*) DESC, cohort""",
-        parameters,
+        f"""SELECT cohort, list(DISTINCT log_id) AS log_ids FROM {counted} WHERE has_fired GROUP BY cohort
+            ORDER BY NOT bool_or(flagged), round(sum(lost_s), 3) DESC, sum(runs) DESC, cohort""",
+        values,
     )
     keys = [row["cohort"] for row in flagged[:most_setups]]
     log_ids = {log_id for row in flagged[:most_setups] for log_id in row["log_ids"]}
