@@ -8,12 +8,17 @@ from pathlib import Path
 import streamlit as st
 from starlette.middleware import Middleware
 
+from dashboard.analysis.regressions.addresses import web_address
 from dashboard.api.guard import Guard
 from dashboard.api.routes import api_routes
 from dashboard.instance.access import Access
 from dashboard.instance.live import catch_up_in_background, live_workspace
+from dashboard.instance.webhook import Webhook
 
 access = Access.from_environment(st.get_option("server.address"))
+# A wrong address stops the start, and not some later page or push.
+webhook_address, *_ = map(web_address, ("ROOFWATCH_WEBHOOK", "ROOFWATCH_URL", "ROOFWATCH_REPOSITORY"))
+webhook = Webhook(webhook_address, live_workspace()) if webhook_address else None
 
 
 @asynccontextmanager
@@ -21,12 +26,17 @@ async def lifespan(_: object) -> AsyncIterator[None]:
     print(f"Roofwatch keeps its logs in {live_workspace().store.path}. {access.announcement}", flush=True)
     import_module("dashboard.views.overview")
     catch_up_in_background()
+    if webhook:
+        print("New regressions and alerts are posted to the webhook.", flush=True)
+        webhook.start()
     yield
+    if webhook:
+        webhook.stop()
 
 
 app = st.App(
     Path(__file__).with_name("main.py"),
-    routes=api_routes(access),
+    routes=api_routes(access, webhook.wake if webhook else None),
     middleware=[Middleware(Guard, access=access)],
     lifespan=lifespan,
 )

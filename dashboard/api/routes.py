@@ -1,10 +1,11 @@
-"""POST /api/logs. It answers only after the commit."""
+"""The routes, and POST /api/logs, which answers only after the commit."""
 
 import logging
 import tempfile
+from collections.abc import Callable
+from contextlib import suppress
 from http import HTTPStatus
 from typing import IO, Any, get_args
-from urllib.parse import urlencode
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
@@ -13,9 +14,13 @@ from starlette.routing import Route
 
 from dashboard.analysis.queries.diagnosis import diagnose
 from dashboard.analysis.queries.selection import Selection
+from dashboard.analysis.regressions.addresses import page_address
+from dashboard.analysis.regressions.history import history_of
+from dashboard.analysis.regressions.timeline import Timeline
+from dashboard.api.changes import CAUSED_KEYS, caused, changes
 from dashboard.api.guard import refusal
 from dashboard.instance.access import Access
-from dashboard.instance.live import live_workspace
+from dashboard.instance.live import keep_up, live_workspace
 from dashboard.reports.logs.intake import intake_json
 from dashboard.reports.runs.findings import finding_json
 from ingest import limits
@@ -30,10 +35,14 @@ PARAMETERS = ("name", *(field for field in Edit.model_fields if field != "exclud
 UNNAMED = "pushed log"
 MOST_SETUPS_DIAGNOSED = 50
 MOST_LOGS_LINKED = 100
+READER_WAIT_S = 1.0
+SEARCH_BEFORE_STORING_S = 5.0
 ALL_METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
 
 
-def api_routes(access: Access) -> list[Route]:
+def api_routes(access: Access, after_push: Callable[[str], None] | None = None) -> list[Route]:
+    """`after_push` gets the address at which the push reached the dashboard."""
+
     async def logs(request: Request) -> JSONResponse:
         if request.method != "POST":
             return refusal(
@@ -41,26 +50,28 @@ def api_routes(access: Access) -> list[Route]:
             )
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         if access.trusts(token if scheme.lower() == "bearer" else None):
-            return await _push(request)
+            return await _push(request, after_push)
         if access.token is None:
             return refusal(HTTPStatus.FORBIDDEN, access.refusal)
         advice = f"{access.refusal} Send it as `Authorization: Bearer TOKEN`."
         return refusal(HTTPStatus.UNAUTHORIZED, advice, {"WWW-Authenticate": "Bearer"})
 
     async def unknown(_: Request) -> JSONResponse:
-        return refusal(HTTPStatus.NOT_FOUND, "The only route is POST /api/logs.")
+        return refusal(HTTPStatus.NOT_FOUND, "The routes are POST /api/logs and GET /api/changes.")
 
     return [
         Route("/api/logs", logs, methods=ALL_METHODS),
+        Route("/api/changes", changes, methods=ALL_METHODS),
         Route("/api/{rest:path}", unknown, methods=ALL_METHODS),
     ]
 
 
-async def _push(request: Request) -> JSONResponse:
+async def _push(request: Request, after_push: Callable[[str], None] | None) -> JSONResponse:
     try:
         name, overrides, time_unit = _parameters(request)
         with tempfile.TemporaryFile() as body:
             await _receive(request, body)
+            before = await run_in_threadpool(_open_before)
             intake = await run_in_threadpool(
                 take_in, live_workspace().store, Unpacker().sources(name, body), overrides, time_unit
             )
@@ -79,10 +90,11 @@ async def _push(request: Request) -> JSONResponse:
         status = HTTPStatus.REQUEST_ENTITY_TOO_LARGE if is_over else HTTPStatus.UNPROCESSABLE_ENTITY
         reason = intake.skipped[0].reason if intake.skipped else "The archive is empty."
         return JSONResponse(intake_json(intake) | {"error": reason}, status)
-    link = f"{request.base_url}?{urlencode({'log': intake.log_ids[:MOST_LOGS_LINKED]}, doseq=True)}"
-    return JSONResponse(
-        intake_json(intake) | {"findings": await run_in_threadpool(_findings, intake), "link": link}
-    )
+    link = page_address("", {"log": intake.log_ids[:MOST_LOGS_LINKED]}, str(request.base_url))
+    analysis = await run_in_threadpool(_analysis, intake, before)
+    if after_push:
+        after_push(str(request.base_url))
+    return JSONResponse(intake_json(intake) | analysis | {"link": link})
 
 
 def _parameters(request: Request) -> tuple[str, Edit, Any]:
@@ -111,13 +123,28 @@ async def _receive(request: Request, body: IO[bytes]) -> None:
     body.seek(0)
 
 
-def _findings(intake: Intake) -> list[dict[str, Any]] | None:
-    """None if they cannot be had now: the log is stored, and the client must hear so."""
+def _open_before() -> set[str] | None:
+    """The keys of the steps and alerts that need attention. None while the server catches up with its store."""
     workspace = live_workspace()
+    if not workspace.store.exists():
+        return set()
+    with suppress(StoreBusy):  # what it held a moment ago will do
+        keep_up(READER_WAIT_S)
+    if workspace.pending or workspace.revision is None:
+        return None
+    history = history_of(Timeline(workspace, Selection()), SEARCH_BEFORE_STORING_S)
+    return None if history.pending else {event.mark.key for event in history.events if event.needs_attention}
+
+
+def _analysis(intake: Intake, before: set[str] | None) -> dict[str, Any]:
+    """Null for what cannot be had now: the log is stored, and the client must hear so."""
+    workspace, analysis = live_workspace(), dict[str, Any].fromkeys(("findings", *CAUSED_KEYS))
     try:
-        workspace.refresh(only=intake.log_ids)
+        workspace.refresh(only=intake.log_ids if before is None else None)
+        diagnosis = diagnose(workspace, Selection(log=tuple(intake.log_ids)), MOST_SETUPS_DIAGNOSED)
+        analysis["findings"] = list(map(finding_json, diagnosis.findings))
+        if before is not None:
+            analysis |= caused(before, history_of(Timeline(workspace, Selection())), set(intake.log_ids))
     except StoreError as error:
         logging.getLogger("roofwatch").warning("%s", error)
-        return None
-    diagnosis = diagnose(workspace, Selection(log=tuple(intake.log_ids)), MOST_SETUPS_DIAGNOSED)
-    return list(map(finding_json, diagnosis.findings))
+    return analysis

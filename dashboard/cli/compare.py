@@ -10,6 +10,7 @@ from typer import Argument, Exit, Option
 from dashboard.analysis.cache.scratch import scratch_store
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.regressions import comparison
+from dashboard.analysis.regressions.addresses import page_address
 from dashboard.analysis.regressions.groups import SideInput
 from dashboard.analysis.regressions.matching import Across
 from dashboard.analysis.regressions.measurements import metrics_named
@@ -18,7 +19,7 @@ from dashboard.analysis.regressions.verdicts import DEFAULT_MIN_CHANGE, read_min
 from dashboard.cli import options
 from dashboard.cli.inputs import overrides_of_flags, sources_at
 from dashboard.cli.output import GATE_TRIPPED, UNUSABLE, answer, complain
-from dashboard.reports.regressions.comparison import comparison_document
+from dashboard.reports.regressions.comparison import comparison_document, link_parameters
 from ingest.intake import take_in
 from ingest.sources import STANDARD_INPUT
 
@@ -43,9 +44,7 @@ def compare(
         str | None,
         Option(metavar="NAME[=BASE,NEW]", help="What differs on purpose, such as quant or quant=Q8_0,Q4_0."),
     ] = None,
-    metric: Annotated[
-        list[str] | None, Option(help="Only this one, such as decode_tps. May be repeated.")
-    ] = None,
+    metric: options.Metrics = None,
     *,
     identity: options.IdentityFlags,
     time_unit: options.Unit = None,
@@ -65,7 +64,7 @@ def compare(
     )
     flags = vars(identity)
     store = options.store_at(db)
-    stored = cache(lambda: Workspace.of(store) if store.exists() else None)
+    stored = cache(lambda: Workspace.of(options.existing_store(db)) if store.exists() else None)
     # Path.exists raises on a word too long for a file name.
     paths = {word: Path(word) for word in (base, new) if word == str(STANDARD_INPUT) or os.path.lexists(word)}
 
@@ -80,7 +79,14 @@ def compare(
     result = comparison.compare(source(base), source(new), stored, *choices)
     if result.across_to_try:
         result.warnings[0] += f" Write `--across {result.across_to_try}`."
-    answer(lambda: comparison_document(result), result.json, as_json, as_markdown, html_file)
+    link = None if paths else page_address("compare", link_parameters(result, choices[0]))
+    answer(
+        lambda: comparison_document(result, link),
+        lambda: result.json() | {"link": link},
+        as_json,
+        as_markdown,
+        html_file,
+    )
     if fail_on_regression and not result.gated_rows:
         complain(f"The gate does not pass: nothing was compared. {result.warnings[0]}")
         raise Exit(UNUSABLE)

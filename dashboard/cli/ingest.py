@@ -1,12 +1,13 @@
 """roofwatch ingest"""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from dashboard.cli import options
 from dashboard.cli.inputs import overrides_of_flags, sources_at
 from dashboard.cli.output import UNUSABLE, complain, complain_of_skipped, print_json, show
+from dashboard.reports.document import Text
 from dashboard.reports.logs.intake import intake_blocks, intake_json
 from ingest.intake import Duplicates, held_by, take_in
 
@@ -39,10 +40,11 @@ def ingest(
 ) -> None:
     """Store logs. The same log again adds nothing, and takes the new flags."""
     flags = vars(identity) | {"label": label, "commit": commit, "at": at}
+    caused: dict[str, list[Any]] = {}
     if server:
         from dashboard.cli.push import push
 
-        intake = push(server, paths, flags | {"time_unit": time_unit, "duplicates": duplicates})
+        intake, caused = push(server, paths, flags | {"time_unit": time_unit, "duplicates": duplicates})
     else:
         store = options.store_at(db, MEMORY_LIMIT)
         overrides = overrides_of_flags(store, **flags)
@@ -53,10 +55,10 @@ def ingest(
             for reason in UserCatalog.of(store).unknown_names(overrides.model, overrides.device):
                 complain(f"{reason} It is stored as given.")
     if as_json:
-        print_json(intake_json(intake))
+        print_json(intake_json(intake) | caused)
         complain_of_skipped(intake)
     else:
-        show(*intake_blocks(intake))
+        show(*intake_blocks(intake), *(Text(line, lead="New:") for line in caused.get("headlines", ())))
     if duplicates is None and any(receipt.looks_stored for receipt in intake.read):
         complain(
             "Some runs look stored already. `roofwatch delete ID` removes a copy, and "

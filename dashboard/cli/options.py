@@ -37,6 +37,13 @@ At = Annotated[str | None, Option("--at", help="When it ran, such as 2026-05-01T
 Since = Annotated[str | None, Option("--since", help="Only runs from this day on (UTC).")]
 Unit = Annotated[TimeUnit | None, Option("--time-unit", help="For kernel tables that print no unit.")]
 
+Metrics = Annotated[
+    list[str] | None,
+    Option(
+        "--metric", help="Only this one, such as decode; may be repeated. load and memory gate only if named."
+    ),
+]
+
 Machine = Annotated[str | None, Option("--machine", help="The physical unit, such as lab-phone-3.")]
 Host = Annotated[str | None, Option("--host", help="The CPU beside a GPU.")]
 HostMemory = Annotated[

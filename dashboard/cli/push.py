@@ -1,4 +1,4 @@
-"""Sends files to a dashboard. Trying again is safe, because the same bytes twice add nothing."""
+"""Sends files and questions to a dashboard. Trying again is safe, because the same bytes twice add nothing."""
 
 import json
 import os
@@ -29,25 +29,27 @@ WORTH_ANOTHER_TRY = (HTTPStatus.TOO_MANY_REQUESTS, *range(502, 505))
 ABOUT_ONE_FILE = (HTTPStatus.REQUEST_ENTITY_TOO_LARGE, HTTPStatus.UNPROCESSABLE_ENTITY)
 
 
-def push(server: str, paths: Sequence[Path], flags: Mapping[str, object]) -> Intake:
-    if urlsplit(server).scheme not in ("http", "https"):
-        raise UnusableInput(f"--server must start with http:// or https://, unlike {server!r}.")
+def push(
+    server: str, paths: Sequence[Path], flags: Mapping[str, object]
+) -> tuple[Intake, dict[str, list[Any]]]:
+    """And the regressions and alerts that the files caused."""
     if Path(str(flags["model"] or "")).is_file():
         raise UnusableInput("A server takes --model by name. Add the model's file on its Catalog page first.")
-    intake = Intake()
+    intake, caused = Intake(), {key: list[Any]() for key in ("regressions", "alerts", "headlines")}
     for name, path in files_under(paths):
-        query = urlencode({key: value for key, value in {"name": name, **flags}.items() if value is not None})
         try:
             body = _rereadable(path)
         except OSError as error:
             intake.skipped.append(Skipped(name, f"{error.strerror}: check the path {path}.", "unreadable"))
             continue
         with body:
-            answer = _send_until_answered(f"{server.rstrip('/')}/api/logs?{query}", body)
+            answer = ask(server, "logs", {"name": name, **flags}, body)
         add_answer(intake, name, answer)
+        for key, so_far in caused.items():
+            so_far += [one for one in answer.get(key) or () if one not in so_far]
         if "link" in answer:
             complain(f"{name}: {answer['link']}")
-    return intake
+    return intake, caused
 
 
 def _rereadable(path: Path) -> IO[bytes]:
@@ -58,8 +60,13 @@ def _rereadable(path: Path) -> IO[bytes]:
     return copy
 
 
-def _send_until_answered(url: str, body: IO[bytes]) -> dict[str, Any]:
-    server = url.partition("/api/logs")[0]
+def ask(
+    server: str, route: str, parameters: Mapping[str, object], body: IO[bytes] | None = None
+) -> dict[str, Any]:
+    if urlsplit(server).scheme not in ("http", "https"):
+        raise UnusableInput(f"--server must start with http:// or https://, unlike {server!r}.")
+    query = urlencode({key: value for key, value in parameters.items() if value is not None}, doseq=True)
+    url = f"{server.rstrip('/')}/api/{route}?{query}"
 
     def announce(state: RetryCallState) -> None:
         failure = state.outcome.exception() if state.outcome else None
@@ -75,12 +82,13 @@ def _send_until_answered(url: str, body: IO[bytes]) -> dict[str, Any]:
     try:
         return retrying(_send, url, body, server)
     except TRANSIENT_FAULTS as error:
+        verb = "push to" if body else "ask"
         raise UnusableInput(
-            f"Could not push to {server}: {_cause_of(error)}. Running this command again is safe."
+            f"Could not {verb} {server}: {_cause_of(error)}. Running this command again is safe."
         ) from None
 
 
-def _send(url: str, body: IO[bytes], server: str) -> dict[str, Any]:
+def _send(url: str, body: IO[bytes] | None, server: str) -> dict[str, Any]:
     try:
         with urlopen(_request(url, body), timeout=ANSWER_WAIT_S) as response:
             return _answer_in(response, server)
@@ -88,7 +96,7 @@ def _send(url: str, body: IO[bytes], server: str) -> dict[str, Any]:
         if error.code in WORTH_ANOTHER_TRY:
             raise
         answer = _answer_in(error, server)
-        if error.code in ABOUT_ONE_FILE:
+        if body and error.code in ABOUT_ONE_FILE:
             return answer
         raise UnusableInput(f"{server} answered {error.code}: {answer.get('error')}") from None
 
@@ -99,10 +107,12 @@ def _cause_of(error: BaseException | None) -> str:
     )
 
 
-def _request(url: str, body: IO[bytes]) -> Request:
-    headers = {"Content-Type": "application/octet-stream", "Content-Length": str(body.seek(0, os.SEEK_END))}
-    body.seek(0)
-    request = Request(url, body, headers)
+def _request(url: str, body: IO[bytes] | None) -> Request:
+    request = Request(url, body)
+    if body:
+        request.add_header("Content-Type", "application/octet-stream")
+        request.add_header("Content-Length", str(body.seek(0, os.SEEK_END)))
+        body.seek(0)
     if token := os.environ.get("ROOFWATCH_TOKEN", "").strip():
         request.add_unredirected_header("Authorization", f"Bearer {token}")
     return request
@@ -113,7 +123,7 @@ def _answer_in(response: Any, server: str) -> dict[str, Any]:
         answer = json.load(response)
     except ValueError:
         answer = None
-    if not isinstance(answer, dict) or not answer.keys() & {"read", "error"}:
+    if not isinstance(answer, dict) or not answer.keys() & {"read", "changes", "error"}:
         raise UnusableInput(
             f"{server} answered {response.status}, and not as Roofwatch does. Check the address."
         )

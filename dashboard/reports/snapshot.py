@@ -2,14 +2,16 @@
 
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.queries.selection import Selection
-from dashboard.reports.document import Document
+from dashboard.analysis.regressions.history import history_of
+from dashboard.analysis.regressions.timeline import Timeline
+from dashboard.reports.document import Document, Heading
 from dashboard.reports.kernels.benchmarks import kernel_blocks
-from dashboard.reports.regressions.history import history_blocks
+from dashboard.reports.regressions.history import history_charts
 from dashboard.reports.runs.overview import overview_document
 
 
 def snapshot_document(workspace: Workspace, selection: Selection) -> Document:
     overview = overview_document(workspace, selection).blocks
-    return Document(
-        "Snapshot", [*overview, *history_blocks(workspace, selection), *kernel_blocks(workspace, selection)]
-    )
+    history = history_of(Timeline(workspace, selection))
+    charts = [Heading("History"), *history_charts(history)] if history.searched else []
+    return Document("Snapshot", [*overview, *charts, *kernel_blocks(workspace, selection)])

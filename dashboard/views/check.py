@@ -47,17 +47,23 @@ def show() -> None:
     draw([*answer.details, *([Heading("Could not be read"), *warning_blocks(warnings)] if warnings else [])])
 
 
-def paste_box() -> None:
-    """On any other page, it leads here."""
+def paste_box(is_compact: bool = False) -> None:
+    """On any other page, it leads here. A compact one takes one row, above what the page has to say."""
+    label, promise = "Paste a log or a whole bug report", "It is answered without being stored."
     with actions.form("paste", border=False) as submit:
-        text = st.text_area(
-            "Paste a log or a whole bug report",
-            height=110,
-            placeholder="Title, prose, commands and output, as they are",
+        layout = st.container(horizontal=is_compact, vertical_alignment="center")
+        text = layout.text_area(
+            label,
+            height=68 if is_compact else 110,
+            placeholder=f"{label}. {promise}"
+            if is_compact
+            else "Title, prose, commands and output, as they are",
+            label_visibility="collapsed" if is_compact else "visible",
         )
-        with st.container(horizontal=True, vertical_alignment="center"):
+        with layout.container(horizontal=True, vertical_alignment="center", width="content"):
             submit("Check", lambda: _checking(text), type="primary")
-            st.caption("It is answered without being stored.", width="content")
+            if not is_compact:
+                st.caption(promise, width="content")
     if st.session_state.pop("is_new_draft", False) and st.session_state.page != "check":
         links.go_to(Link("", "check"))
 

@@ -1,28 +1,30 @@
 """History: each series over time, commit or build, and its steps to triage."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import Any, cast
 
 import streamlit as st
 
-from dashboard.analysis.regressions.history import Change, History, history_of
+from dashboard.analysis.regressions.history import History, history_of
 from dashboard.analysis.regressions.series import Series, distinct_subjects
 from dashboard.analysis.regressions.sides import Side
 from dashboard.analysis.regressions.timeline import ORDERS, Order, Timeline
-from dashboard.analysis.regressions.trace import Point, Trace, lead_run, series_with, trace_of
+from dashboard.analysis.regressions.trace import Point, lead_run, on_other_machines, series_with, trace_of
 from dashboard.analysis.wording import counted
 from dashboard.reports import document as doc
-from dashboard.reports.charts.history import PICK, history_chart
-from dashboard.reports.regressions.history import headline, history_document, item_card, later_items, run_text
+from dashboard.reports.charts.history import PICK, history_chart, machines_chart
+from dashboard.reports.charts.style import SERIES_COLOURS
+from dashboard.reports.regressions.history import headline, history_document, later_items
+from dashboard.reports.regressions.items import run_text
 from dashboard.views import actions, blocks, links, sharing, state
 from dashboard.views.filters import filters
-from dashboard.views.triage import triage_menu
+from dashboard.views.triage import draw_item
 from dashboard.views.welcome import offer_a_start
 from ingest.store.edits import Edit, edit
 
 SEARCH_BEFORE_DRAWING_S = 0.7
 CARDS_AT_A_TIME = 8
+MOST_OTHER_MACHINES = len(SERIES_COLOURS) - 1
 MOST_OFFERED_SERIES = 5_000
 
 
@@ -40,24 +42,22 @@ def show() -> None:
     if series:
         with controls:
             _series_choice(history, series)
-        _series_view(trace_of(history, series, st.query_params["run"]))
-    st.subheader("Steps", anchor=False)
+        _series_view(history, series)
+    st.subheader("Steps and alerts", anchor=False)
     progress = st.container()
     blocks.draw([headline(history)])
     if not history.series:
         offer_a_start("Add the logs of several commits or days.")
     most = st.session_state.get("most cards", CARDS_AT_A_TIME)
     for item in history.items[:most]:
-        with st.container(gap="xxsmall"):
-            blocks.draw([item_card(item, history)])
-            _actions(item)
+        draw_item(item, history)
     if (unshown := len(history.items) - most) > 0:
         st.button(
             f"Show {min(unshown, CARDS_AT_A_TIME)} more of {unshown:,}",
             on_click=lambda: st.session_state.update({"most cards": most + CARDS_AT_A_TIME}),
         )
     blocks.draw(later_items(history, most))
-    if history.pending:
+    if history.pending and not timeline.workspace.pending:
         with progress, st.spinner(f"Searching {history.pending:,} more series"):
             history_of(timeline)
         st.rerun()
@@ -73,7 +73,7 @@ def _linked_series(history: History) -> Series | None:
             st.button("Show another series", on_click=links.set_parameter, args=("run", []))
             return None
         st.caption("The chosen run has no history in this view.")
-    series = history.changes[0].series if history.changes else history.longest
+    series = history.events[0].series if history.events else history.longest
     if series:
         _choose(history, series)
     return series
@@ -102,9 +102,14 @@ def _series_choice(history: History, chosen: Series) -> None:
         )
 
 
-def _series_view(trace: Trace) -> None:
+def _series_view(history: History, series: Series) -> None:
+    trace = trace_of(history, series, st.query_params["run"])
     point = trace.point(st.query_params["run"])
     chart = doc.Chart(trace.series.title, partial(history_chart, trace, st.query_params["run"]))
+    if (others := on_other_machines(history, series)) and _wants_other_machines(len(others)):
+        drawn = [trace, *(trace_of(history, other) for other in others[:MOST_OTHER_MACHINES])]
+        traces = {one.series.place or "Unknown device": one for one in drawn}
+        chart = doc.Chart(f"{series.title}, and on other machines", partial(machines_chart, traces))
     st.vega_lite_chart(
         spec=blocks.specification(chart),
         width="stretch",
@@ -120,6 +125,20 @@ def _series_view(trace: Trace) -> None:
     )
     if point:
         _run_view(trace.series, point)
+
+
+def _wants_other_machines(count: int) -> bool:
+    st.session_state.machines = st.query_params.get("machines") == "all"
+    which = (
+        counted(count, "other machine")
+        if count <= MOST_OTHER_MACHINES
+        else f"{MOST_OTHER_MACHINES} of {count:,} other machines"
+    )
+    return st.toggle(
+        f"Draw {which} too",
+        key="machines",
+        on_change=lambda: links.set_parameter("machines", ["all"] * st.session_state.machines),
+    )
 
 
 def _keep_click() -> None:
@@ -144,11 +163,3 @@ def _run_view(series: Series, point: Point) -> None:
             done=f"{verb}d the run.",
         )
         actions.button(f"{verb} this run", "exclude", lambda: write, disabled=not state.is_trusted())
-
-
-def _actions(item: Sequence[Change]) -> None:
-    worst = item[0]
-    with st.container(horizontal=True, vertical_alignment="center"):
-        triage_menu(item, worst.occasion)
-        if sides := worst.shift.sides:
-            links.show_link(doc.Link("Compare across this step", "compare", sides))

@@ -1,23 +1,32 @@
-"""The Overview page."""
+"""The first page: what needs somebody today, then models by machines, then findings."""
 
 from functools import partial
 
 import streamlit as st
 
 from dashboard.analysis.queries.overview import overview
-from dashboard.reports.charts.overview import CELL_PICK
-from dashboard.reports.document import Chart
-from dashboard.reports.runs.overview import GRID_NOTE, finding_blocks, grids, overview_document, setup_blocks
+from dashboard.analysis.regressions.history import History, history_of
+from dashboard.analysis.regressions.matrix import Matrix
+from dashboard.analysis.regressions.measurements import METRICS
+from dashboard.analysis.regressions.timeline import Timeline
+from dashboard.analysis.wording import sentence
+from dashboard.reports.charts.matrix import CELL_PICK, least_width_px, most_width_px
+from dashboard.reports.document import Link, Text
+from dashboard.reports.regressions.history import headline
+from dashboard.reports.regressions.today import cell_link, matrices, matrix_chart, matrix_notes
+from dashboard.reports.runs.overview import finding_blocks, overview_document, setup_blocks, totals
 from dashboard.views import links, state
 from dashboard.views.blocks import draw, specification
 from dashboard.views.check import paste_box
 from dashboard.views.filters import filters
 from dashboard.views.sharing import header
+from dashboard.views.triage import draw_item
 from dashboard.views.welcome import offer_to_remove_samples, welcome
 
-FINDINGS_AT_FIRST = 4
+SEARCH_BEFORE_DRAWING_S = 0.7
+MOST_ITEMS = 6
+FINDINGS_AT_FIRST = 8
 FINDINGS_ON_REQUEST = 40
-MOST_MODELS_SIDE_BY_SIDE = 3
 
 
 def show() -> None:
@@ -26,42 +35,81 @@ def show() -> None:
         welcome()
         return
     header("Overview", partial(overview_document, workspace, links.selection()))
-    paste_box()
-    offer_to_remove_samples()
-    selection = filters()
+    with st.container(gap="xsmall"):
+        paste_box(is_compact=True)
+        offer_to_remove_samples()
+        selection = filters()
+    history = history_of(Timeline(workspace, selection), SEARCH_BEFORE_DRAWING_S)
+    progress = st.container()
+    _open_items(history)
+    _matrix(history)
+
     summary = overview(workspace, selection)
     if not summary.runs and not summary.kernels:
         st.info("Nothing stored matches these filters.")
         return
-    with st.container(horizontal=True):
-        counts = (summary.runs, summary.flagged_runs, summary.setups, summary.kernels)
-        for title, count in zip(("Runs", "Flagged runs", "Set-ups", "Kernel timings"), counts, strict=True):
-            st.metric(title, f"{count:,}", border=True)
-
     most = FINDINGS_ON_REQUEST if st.session_state.get("more findings") else FINDINGS_AT_FIRST
-    findings = finding_blocks(workspace, selection, most)
-    draw(findings)
-    if len(findings) > FINDINGS_AT_FIRST + 1:
+    heading, *findings = finding_blocks(workspace, selection, most)
+    draw([heading, Text(sentence(totals(summary)), muted=True)])
+    with st.container(gap="xxsmall"):
+        draw(findings)
+    if len(findings) > FINDINGS_AT_FIRST:
         st.toggle("More findings", key="more findings")
-
-    if charts := grids(summary):
-        st.subheader("Models by devices", anchor=False)
-        st.caption(f"{GRID_NOTE} Click a cell to see only its runs.")
-        models = {cell["model"] for cells in summary.cells.values() for cell in cells}
-        titles = [phase.capitalize() for phase in charts]
-        places = st.columns(len(charts)) if len(models) <= MOST_MODELS_SIDE_BY_SIDE else st.tabs(titles)
-        for place, (phase, chart) in zip(places, charts.items(), strict=True):
-            with place:
-                _grid(chart, key=f"grid:{phase}:{selection}")
     draw(setup_blocks(workspace, selection))
+    if history.pending and not workspace.pending:  # else each batch of older logs would void the search
+        with progress, st.spinner(f"Searching {history.pending:,} more series"):
+            history_of(history.timeline)
+        st.rerun()
 
 
-def _grid(chart: Chart, key: str) -> None:
-    def drill() -> None:
-        for cell in st.session_state[key]["selection"][CELL_PICK]:
-            links.set_parameter("model", [cell["model"]])
-            links.set_parameter("device", [cell["device"]])
+def _open_items(history: History) -> None:
+    if not history.searched:
+        return
+    with st.container(gap="xxsmall"):
+        with st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="distribute"):
+            draw([headline(history)])
+            unshown = len(history.open_items) - MOST_ITEMS
+            text = f"{unshown:,} more in History" if unshown > 0 else "History"
+            links.show_link(Link(text, "history", history.timeline.selection.parameters()))
+        for item in history.open_items[:MOST_ITEMS]:
+            draw_item(item, history, is_folded=True)
 
-    st.vega_lite_chart(
-        spec=specification(chart), key=key, on_select=drill, width="stretch", alt=chart.description
+
+def _matrix(history: History) -> None:
+    if not (by_metric := matrices(history)):
+        return
+    with st.container(gap="xxsmall"):
+        with st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="distribute"):
+            st.markdown("**Models by machines**", width="content")
+            metric = _metric_choice(list(by_metric))
+        _cells(by_metric[metric], metric)
+        draw(matrix_notes(by_metric[metric]))
+
+
+def _metric_choice(metrics: list[str]) -> str:
+    linked = st.query_params.get("metric")
+    chosen = st.session_state.matrix_metric = linked if linked in metrics else metrics[0]
+    st.segmented_control(
+        "Speed",
+        metrics,
+        format_func=lambda name: METRICS[name].title,
+        key="matrix_metric",
+        label_visibility="collapsed",
+        on_change=lambda: links.set_parameter("metric", [st.session_state.matrix_metric or chosen]),
     )
+    return chosen
+
+
+def _cells(matrix: Matrix, metric: str) -> None:
+    chart = matrix_chart(matrix, metric)
+    # On a narrow screen it scrolls, as cells that are squeezed cannot be read.
+    st.html(
+        "<style>.st-key-matrix { overflow-x: auto } .st-key-matrix > div "
+        f"{{ min-width: {least_width_px(matrix)}px; max-width: {most_width_px(matrix)}px }}</style>"
+    )
+    with st.container(key="matrix"):
+        clicked = st.vega_lite_chart(
+            spec=specification(chart), on_select="rerun", width="stretch", alt=chart.description
+        )
+    for cell in clicked["selection"][CELL_PICK]:
+        links.go_to(cell_link(matrix.drawn[cell["cell"]]))

@@ -189,11 +189,14 @@ def with_samples(server, store_path):
     return server.start()
 
 
-def test_a_cell_drills_down_and_the_view_can_be_saved(with_samples, visit):
+def test_a_cell_opens_its_history_and_the_view_can_be_saved(with_samples, visit):
     page = visit(with_samples.url)
     settle(page)
-    page.locator(".vega-embed text", has_text="▼ 10%").first.click(force=True)
-    expect(page).to_have_url(re.compile("model=Llama-3-70B"))
+    page.locator(".vega-embed text", has_text="▼silent").first.click(force=True)
+    expect(page).to_have_url(re.compile("/history.*metric=decode_tps"))
+    settle(page)
+    page.get_by_text("Draw 2 other machines too").click()
+    expect(page.locator(".vega-embed text", has_text="demo-phone-2")).to_be_visible()
     settle(page)
     press(page, "Share")
     page.get_by_label("Save this view as").fill("The big one")
@@ -201,4 +204,4 @@ def test_a_cell_drills_down_and_the_view_can_be_saved(with_samples, visit):
     expect(page.get_by_text("Saved the view")).to_be_visible()
     other = visit(f"{with_samples.url}/logs")
     other.get_by_role("link", name="The big one").click()
-    expect(other).to_have_url(re.compile("model=Llama-3-70B"))
+    expect(other).to_have_url(re.compile("/history.*machines=all"))

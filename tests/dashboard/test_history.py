@@ -12,7 +12,8 @@ from dashboard.analysis.regressions.history import history_of
 from dashboard.analysis.regressions.timeline import ORDERS, Timeline
 from dashboard.analysis.regressions.trace import MOST_POINTS, trace_of
 from dashboard.reports.charts.history import history_chart
-from dashboard.reports.regressions.history import history_blocks
+from dashboard.reports.document import Heading
+from dashboard.reports.snapshot import snapshot_document
 from ingest.store.database import Store
 from tests.dashboard.regression_inputs import around, bench, kernels, nightly, requests, rows, table
 
@@ -56,7 +57,7 @@ def test_steps_come_worst_first_and_one_commit_is_one_item(store, changes, roofw
     assert (found[0]["at"], found[0]["previous"]["commit"]) == ("2026-01-21T00:00:00Z", "c019")
     text = roofwatch("changes").out
     assert text.count("at commit c020") == 1
-    assert "2 open slowdowns. 3 steps in 4 series" in text
+    assert "1 open regression. 3 steps in 4 series" in text
     assert [change["device"] for change in changes("--device", "MILD")] == ["mild"]
     assert changes("--since", "2026-01-22") == []
 
@@ -80,7 +81,7 @@ def test_a_mark_outlasts_new_data_an_edit_and_the_loss_of_its_run(store, changes
     assert (marked["status"], marked["note"]) == ("accepted", "Safer kernels")
     roofwatch("triage", "open", "c021")
     assert {change["status"] for change in changes()} == {"open"}
-    assert "No step has the id" in roofwatch("triage", "noise", "c005").err
+    assert "No step or alert has the id" in roofwatch("triage", "noise", "c005").err
 
 
 def test_a_mark_does_not_cover_a_second_step_soon_after(store, changes, roofwatch):
@@ -145,9 +146,14 @@ def test_a_change_of_traffic_is_no_step_and_a_slowdown_under_it_is(roofwatch, ch
     assert changes() == []
     slowed = served(random, random.integers(20, 3000, 150), slowdown=1.4)
     roofwatch("ingest", requests(tmp_path / "server.log", *traffic, *slowed))
-    assert {(change["metric"], change["verdict"]) for change in changes()} == {
-        (metric, "slower") for metric in ("prefill_tps", "decode_tps", "ttft_ms")
-    }
+    found = {(change["metric"], change["verdict"]) for change in changes()}
+    assert found - {("ttft_ms", "slower")} == {("prefill_tps", "slower"), ("decode_tps", "slower")}
+
+
+def test_time_to_first_token_does_not_repeat_its_prefill_step(roofwatch, changes, tmp_path):
+    roofwatch("ingest", requests(tmp_path / "phone.log", *((128, 1e5 / rate, 100, 2000) for rate in DROP)))
+    assert [change["metric"] for change in changes()] == ["prefill_tps"]
+    assert [change["metric"] for change in changes("--metric", "ttft")] == ["ttft_ms"]
 
 
 def test_a_benchmarks_workloads_are_series_of_their_own(store, changes):
@@ -187,11 +193,11 @@ def test_a_chart_gets_few_points_and_keeps_the_step(store, store_path, order):
 
 def test_reports_hold_a_history_only_if_there_is_one(store, store_path, roofwatch, tmp_path):
     store(rows([100]))
-    assert history_blocks(Workspace.of(Store(store_path)), Selection()) == []
+    assert Heading("History") not in snapshot_document(Workspace.of(Store(store_path)), Selection()).blocks
     assert "No history yet" in roofwatch("changes").out
     name = "');alert(1)//<script>"
     store([row | {"commit": name + row["commit"]} for row in nightly(DROP, device=name)])
-    assert history_blocks(Workspace.of(Store(store_path)), Selection())
+    assert Heading("History") in snapshot_document(Workspace.of(Store(store_path)), Selection()).blocks
     assert roofwatch("changes", "--by", "commit", "-o", tmp_path / "history.html").status == 0
     html = (tmp_path / "history.html").read_text(encoding="utf-8")
     assert "&lt;script&gt;c0" in html[html.index("<svg") : html.index("</svg>")]
@@ -203,3 +209,55 @@ def test_a_new_mark_keeps_the_note_and_says_what_it_replaced(store, changes, roo
     roofwatch("triage", "accepted", "c020", "--note", "Safer kernels")
     assert "was accepted (Safer kernels)" in roofwatch("triage", "fixed", "c020").out
     assert [(change["status"], change["note"]) for change in changes()] == [("fixed", "Safer kernels")]
+
+
+def test_a_step_where_a_setting_changed_names_it_until_it_is_changed_back(
+    store, changes, roofwatch, tmp_path
+):
+    store(nightly(DROP[:20], flash_attention=1), nightly(DROP[20:], 20, flash_attention=0))
+    (change,) = changes()
+    assert (change["commit"], change["previous"]["commit"]) == ("c020", "c019")
+    assert (change["differences"], change["confirmed"]) == (["flash attention went off"], True)
+    assert change["relative_change"] == pytest.approx(-0.2, abs=0.01)
+    gate = roofwatch("changes", "--fail-on-regression", "-o", tmp_path / "history.html")
+    assert (gate.status, "Flash attention went off" in gate.out, "No run since" in gate.out) == (
+        1,
+        True,
+        False,
+    )
+    store(nightly(around(100, 10), 30, flash_attention=1))
+    assert [(one["commit"], one["undone"]) for one in changes()] == [("c020", True), ("c030", False)]
+    assert roofwatch("changes", "--fail-on-regression").status == 0
+
+
+def test_a_sweep_or_one_experiment_is_no_regression(store, changes, roofwatch):
+    store(*(nightly(around(10 * threads, 20), threads=threads) for threads in (4, 2)))
+    store(*(rows(around(10 * threads), threads=threads, device="swept") for threads in (8, 4, 2)))
+    roofwatch("edit", "1.csv", "--at", "2026-01-20")
+    store(nightly(around(100, 19), device="tried"), nightly([50], 19, device="tried", threads=1))
+    assert [(one["device"], one["confirmed"]) for one in changes()] == [("tried", False)]
+    assert roofwatch("changes", "--fail-on-regression").status == 0
+
+
+def test_a_mark_made_before_machines_were_kept_apart_holds_for_each(store, changes, roofwatch):
+    store(nightly(DROP))
+    store(nightly([0.999 * rate for rate in DROP]))
+    roofwatch("triage", "accepted", "c020", "--note", "Known")
+    for log, machine in (("0.csv", "left"), ("1.csv", "right")):
+        roofwatch("edit", log, "--machine", machine)
+    first, second = changes()
+    assert {(one["status"], one["note"]) for one in (first, second)} == {("accepted", "Known")}
+    roofwatch("triage", "fixed", second["id"])
+    assert [one["status"] for one in changes()] == ["accepted", "fixed"]
+
+
+def test_severity_follows_size_and_a_skipped_commit_joins_its_item(store, changes, roofwatch):
+    def stepping(machine, day, rate):
+        return nightly([*around(100, day), *around(rate, 30 - day)], machine=machine)
+
+    store(stepping("slight", 8, 97.5), stepping("notable", 14, 94), stepping("large", 20, 80))
+    assert [one["severity"] for one in changes()] == ["critical", "warning", "info"]
+    store([row for row in stepping("off that night", 20, 80) if row["commit"] != "c020"])
+    text = roofwatch("changes").out
+    assert "Decode -20% at commit c020: large and off that night only" in text
+    assert "3 open regressions" in text

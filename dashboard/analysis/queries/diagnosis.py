@@ -15,6 +15,7 @@ from dashboard.analysis.kernels.study import study_of
 from dashboard.analysis.queries.counts import run_counts
 from dashboard.analysis.queries.records import notices_without_runs
 from dashboard.analysis.queries.selection import Selection
+from dashboard.analysis.regressions.twins import slower_machines
 from dashboard.analysis.rules import RULES
 from dashboard.analysis.rules.known_cause import findings_without_runs
 from dashboard.analysis.wording import FIELD_TITLES, sentence
@@ -150,6 +151,7 @@ def _diagnose(workspace: Workspace, selection: Selection, most_setups: int | Non
     cases = [_merged(ranked(alike)) for alike in like_cases.values()]
     cases += map(Case, _findings_without_runs(workspace, selection))
     cases += map(Case, diagnose_kernels(study_of(workspace, selection, newest_only=most_setups is not None)))
+    cases += map(Case, slower_machines(workspace, selection))
     return Diagnosis(ranked(cases), len(flagged) - len(keys))
 
 

@@ -1,11 +1,11 @@
-"""How each set-up, and each pair of model and device, stands against its prediction."""
+"""How each set-up stands against its prediction."""
 
 from dataclasses import dataclass
 from typing import Any
 
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.judging.cohort import PHASES, PhaseName
-from dashboard.analysis.queries.selection import UNKNOWN, Selection
+from dashboard.analysis.queries.selection import Selection
 
 Rows = list[dict[str, Any]]
 
@@ -16,7 +16,6 @@ class Overview:
     flagged_runs: int
     setups: int
     kernels: int
-    cells: dict[PhaseName, Rows]  # model, device, runs, flagged, share (the median of measured over expected)
     typical_runs: dict[PhaseName, Rows]  # each set-up's run with the median share, the lowest share first
 
 
@@ -37,7 +36,6 @@ def _overview(workspace: Workspace, selection: Selection) -> Overview:
         kernels=workspace.value(
             f"SELECT count(*) FROM kernels WHERE NOT excluded AND {condition}", parameters
         ),
-        cells={phase: workspace.rows(_cells_sql(phase, condition), parameters) for phase in PHASES},
         typical_runs={phase: workspace.rows(_typical_sql(phase, condition), parameters) for phase in PHASES},
     )
 
@@ -47,12 +45,6 @@ def _measured_sql(phase: PhaseName, condition: str) -> str:
     return f"""(SELECT *, if({phase}_doubt = 0, ({phase}_tps / {phase}_expected_tps)::FLOAT, NULL) AS share,
                     {phase}_flagged AS is_flagged
                 FROM runs WHERE {phase}_tps IS NOT NULL AND NOT excluded AND {condition})"""
-
-
-def _cells_sql(phase: PhaseName, condition: str) -> str:
-    return f"""SELECT coalesce(model, '{UNKNOWN}') AS model, coalesce(device, '{UNKNOWN}') AS device,
-                   count(*) AS runs, count(*) FILTER (is_flagged) AS flagged, quantile_disc(share, 0.5) AS share
-               FROM {_measured_sql(phase, condition)} GROUP BY model, device ORDER BY ALL"""
 
 
 def _typical_sql(phase: PhaseName, condition: str) -> str:

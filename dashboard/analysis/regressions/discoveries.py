@@ -10,10 +10,13 @@ from dashboard.analysis.regressions.verdicts import FURTHEST_STRAY
 FALSE_DISCOVERY_RATE = 0.05
 
 
-def largest_chance_that_stands(chances: Sequence[float]) -> float:
-    """Benjamini and Hochberg's procedure. If nothing changed, any stands at most 1 time in 20."""
+def largest_chance_that_stands(chances: Sequence[float], tested: int = 0) -> float:
+    """Benjamini and Hochberg's procedure. If nothing changed, any stands at most 1 time in 20.
+
+    `tested` counts the series that showed nothing too.
+    """
     ordered = np.sort(chances)
-    within = ordered <= FALSE_DISCOVERY_RATE * np.arange(1, len(ordered) + 1) / len(ordered)
+    within = ordered <= FALSE_DISCOVERY_RATE * np.arange(1, len(ordered) + 1) / max(len(ordered), tested)
     return float(ordered[within].max(initial=-1))
 
 

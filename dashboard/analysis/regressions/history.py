@@ -1,83 +1,27 @@
-"""The series of a view and their steps, worst first."""
+"""The series of a view, with their steps and alerts, worst first."""
 
-import hashlib
 import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
-from dashboard.analysis.regressions import triage
+from dashboard.analysis.regressions.alerts import alerts_in
+from dashboard.analysis.regressions.discoveries import largest_chance_that_stands
+from dashboard.analysis.regressions.events import Alert, Change, Event
+from dashboard.analysis.regressions.items import Item, items_of, rank
+from dashboard.analysis.regressions.matching import differences, facts_of
 from dashboard.analysis.regressions.series import Series
 from dashboard.analysis.regressions.shifts import Shift
 from dashboard.analysis.regressions.steps import FEWEST_RUNS
 from dashboard.analysis.regressions.summaries import Summary, summaries_of
-from dashboard.analysis.regressions.timeline import TimedRun, Timeline
-from dashboard.user_data.marks import Mark
+from dashboard.analysis.regressions.switches import Switch, switches_in
+from dashboard.analysis.regressions.timeline import Timeline
+from dashboard.analysis.regressions.triage import marks_of
 from ingest.errors import UnusableInput
 
-
-@dataclass(frozen=True)
-class Change:
-    series: Series
-    shift: Shift
-    mark: Mark
-
-    @property
-    def id(self) -> str:
-        return hashlib.sha256(self.mark.key.encode()).hexdigest()[:8]
-
-    @property
-    def relative_change(self) -> float:
-        return self.shift.after / self.shift.before - 1
-
-    @property
-    def slowdown(self) -> float:
-        """In logarithms, so that times and rates sort together."""
-        return math.log1p(self.relative_change) * (1 if self.series.metric.is_time else -1)
-
-    @property
-    def verdict(self) -> str:
-        return "slower" if self.slowdown > 0 else "faster"
-
-    @property
-    def needs_attention(self) -> bool:
-        return self.slowdown > 0 and self.mark.status == "open" and not self.shift.undone
-
-    @property
-    def occasion(self) -> str:
-        """What the steps of one item share."""
-        last, first = self.shift.last_before, self.shift.first_after
-        if self.shift.gradual:
-            return f"gradually, from {last.at:%Y-%m-%d} to {first.at:%Y-%m-%d}"
-        if first.code and first.code != last.code:
-            return f"at {first.code}"
-        return f"on {first.at:%Y-%m-%d}" + (f", with no change of {first.code}" if first.code else "")
-
-    def json(self) -> dict[str, Any]:
-        shift = self.shift
-        return self.series.json() | {
-            "id": self.id,
-            "base": shift.before,
-            "new": shift.after,
-            "relative_change": self.relative_change,
-            "verdict": self.verdict,
-            "commit": shift.first_after.commit,
-            "build": shift.first_after.build,
-            "at": _utc(shift.first_after),
-            "run": shift.first_after.id,
-            "previous": {
-                "commit": shift.last_before.commit,
-                "build": shift.last_before.build,
-                "at": _utc(shift.last_before),
-                "run": shift.last_before.id,
-            },
-            "gradual": shift.gradual,
-            "undone": shift.undone,
-            "status": self.mark.status,
-            "note": self.mark.note,
-        }
+SomeEvent = TypeVar("SomeEvent", bound=Event)
 
 
 @dataclass(frozen=True)
@@ -85,67 +29,171 @@ class History:
     timeline: Timeline
     series: dict[int, Series]  # by key, the most recently measured first
     summaries: list[tuple[Series, Summary]]  # in that order, with the series of a single run too
-    changes: list[Change]  # slowdowns that need attention first, then by size
+    changes: list[Change]  # those that need attention first, then by severity and size
+    alerts: list[Alert]
     pending: int  # series not searched yet
+    metrics: tuple[str, ...]  # that were asked for
 
     @cached_property
-    def items(self) -> list[list[Change]]:
-        """Steps at the same commit, together."""
-        by_occasion = defaultdict(list)
-        for change in self.changes:
-            by_occasion[change.occasion].append(change)
-        return list(by_occasion.values())
+    def events(self) -> list[Event]:
+        return sorted([*self.changes, *self.alerts], key=rank)
+
+    @cached_property
+    def items(self) -> list[Item]:
+        return items_of(self.changes, self.alerts)
+
+    @property
+    def open_items(self) -> list[Item]:
+        return [item for item in self.items if item.needs_attention]
+
+    @property
+    def regressed(self) -> bool:
+        return any(event.needs_attention and event.series.metric.gates(self.metrics) for event in self.events)
+
+    @cached_property
+    def watched(self) -> list[Series]:
+        """Those that are long enough to show a step."""
+        return [series for series in self.series.values() if series.count >= FEWEST_RUNS]
 
     @property
     def searched(self) -> int:
-        return sum(series.count >= FEWEST_RUNS for series in self.series.values()) - self.pending
+        return len(self.watched) - self.pending
 
     @property
     def longest(self) -> Series | None:
-        return max(self.series.values(), key=lambda series: series.count, default=None)
+        """Of a speed, if there is one."""
+        return max(
+            self.series.values(), key=lambda one: (not one.metric.is_of_process, one.count), default=None
+        )
 
     def changes_of(self, series: Series) -> list[Change]:
         return [change for change in self.changes if change.series.key == series.key]
 
-    def named(self, words: Sequence[str]) -> list[Change]:
-        """The steps that have these ids, or are at these commits or builds."""
-        named: dict[str, Change] = {}
+    def named(self, words: Sequence[str]) -> list[Event]:
+        """The steps and alerts that have these ids, or are at these commits or builds."""
+        named: dict[str, Event] = {}
         for word in words:
-            if not (own := [change for change in self.changes if _is_called(change, word)]):
+            if not (own := [event for event in self.events if _is_called(event, word)]):
                 raise UnusableInput(
-                    f"No step has the id, commit or build {word!r}. `roofwatch changes` lists them."
+                    f"No step or alert has the id, commit or build {word!r}. `roofwatch changes` lists them."
                 )
-            named |= {change.id: change for change in own}
+            named |= {event.id: event for event in own}
         return list(named.values())
 
     def json(self) -> dict[str, Any]:
-        return {"changes": [change.json() for change in self.changes]}
+        return {
+            "changes": [change.json() for change in self.changes],
+            "alerts": [alert.json() for alert in self.alerts],
+            "regressed": self.regressed,
+        }
 
 
-def history_of(timeline: Timeline, budget_s: float = math.inf) -> History:
+def history_of(timeline: Timeline, budget_s: float = math.inf, metrics: tuple[str, ...] = ()) -> History:
     """After `budget_s`, the series that are left are counted as pending; the next call goes on with them."""
-    listed = summaries_of(timeline, budget_s)
-    marks, changes = triage.read_marks(timeline.workspace), list[Change]()
-    for series, summary in listed:
-        shifts = summary.shifts if summary else ()
-        own_marks = triage.marks_of(marks, series.metric, shifts)
-        changes += [Change(series, shift, mark) for shift, mark in zip(shifts, own_marks, strict=True)]
-    changes.sort(key=lambda change: (not change.needs_attention, change.slowdown < 0, -abs(change.slowdown)))
-    return History(
+    held: list[History] = timeline.workspace.remembered(
+        ("history", timeline.selection, timeline.order, metrics), list
+    )
+    if held:
+        return held[0]
+    listed = [
+        pair for pair in summaries_of(timeline, budget_s) if not metrics or pair[0].metric.name in metrics
+    ]
+    summaries = [(series, summary) for series, summary in listed if summary]
+    switches = switches_in(timeline, summaries)
+    newest_ids = {series.key: summary.newest.id for series, summary in summaries}
+    replaced = {one.earlier.key for one in switches if one.last_run.id == newest_ids[one.earlier.key]}
+    changes = _changes(timeline, summaries, switches)
+    stepped = {change.series.key for change in changes}
+    history = History(
         timeline,
-        series={series.key: series for series, _ in listed if series.count > 1},
-        summaries=[(series, summary) for series, summary in listed if summary],
-        changes=changes,
+        series={series.key: series for series, _ in listed if series.count > 1 or series.key in stepped},
+        summaries=summaries,
+        changes=sorted(_without_echoes(changes), key=rank),
+        alerts=sorted(_without_echoes(list(alerts_in(timeline, summaries, replaced))), key=rank),
         pending=sum(series.count >= FEWEST_RUNS and not summary for series, summary in listed),
+        metrics=metrics,
     )
+    if len(summaries) == len(listed):
+        held.append(history)
+    return history
 
 
-def _is_called(change: Change, word: str) -> bool:
-    run = change.shift.first_after
-    return word in (change.id, run.commit, run.build) or (
-        len(word) >= 7 and (run.commit or "").startswith(word)
-    )
+def _changes(
+    timeline: Timeline, summaries: list[tuple[Series, Summary]], switches: list[Switch]
+) -> list[Change]:
+    earlier_series = {(one.later.key, one.shift): one.earlier for one in switches if one.shift}
+    shifts = {
+        series.key: [shift for shift in summary.shifts if _matters(shift, series)]
+        for series, summary in summaries
+    }
+    for key, shift in earlier_series:
+        shifts[key].append(shift)
+    stepped = [(series, shifts[series.key]) for series, _ in summaries if shifts[series.key]]
+    steps = [(series, shift) for series, own in stepped for shift in own]
+    marks = marks_of(timeline.workspace, [(series.metric, own) for series, own in stepped])
+    confirmed = _confirmed(steps, sum(series.count >= FEWEST_RUNS for series, _ in summaries))
+    return [
+        Change(
+            series=series,
+            mark=mark,
+            before=shift.before,
+            after=shift.after,
+            previous=shift.last_before,
+            run=shift.first_after,
+            shift=shift,
+            is_confirmed=is_confirmed,
+            earlier_series=(earlier := earlier_series.get((series.key, shift))),
+            differences=differences(facts_of(earlier), facts_of(series)) if earlier else (),
+        )
+        for (series, shift), mark, is_confirmed in zip(steps, marks, confirmed, strict=True)
+    ]
 
 
-def _utc(run: TimedRun) -> str:
-    return f"{run.at.isoformat()}Z"
+def _matters(shift: Shift, series: Series) -> bool:
+    return abs(math.log(shift.after / shift.before)) >= math.log1p(series.metric.least_step) - 1e-9
+
+
+def _confirmed(steps: list[tuple[Series, Shift]], series_count: int) -> list[bool]:
+    """Steps at one commit and in one direction vouch for each other; every series is a chance of a false one."""
+    occasions = [
+        (
+            shift.first_after.code or shift.first_after.at.date(),
+            (shift.after > shift.before) == series.metric.is_time,
+        )
+        for series, shift in steps
+    ]
+    chances = defaultdict(list)
+    for occasion, (_, shift) in zip(occasions, steps, strict=True):
+        chances[occasion].append(shift.step.chance)
+    bars = {occasion: largest_chance_that_stands(own, series_count) for occasion, own in chances.items()}
+    return [
+        shift.step.chance <= bars[occasion] for occasion, (_, shift) in zip(occasions, steps, strict=True)
+    ]
+
+
+def _without_echoes(events: list[SomeEvent]) -> list[SomeEvent]:
+    """Time to first token repeats prefill, unless it moved much further or somebody marked it otherwise."""
+    of_prefill = {
+        run_id: event
+        for event in events
+        if event.series.metric.name == "prefill_tps"
+        for run_id in (event.run.id, *event.mark.nearby_ids)
+    }
+
+    def is_echo(event: Event) -> bool:
+        prefill = of_prefill.get(event.run.id) if event.series.metric.name == "ttft_ms" else None
+        return bool(
+            prefill
+            and min(0, 2 * prefill.slowdown) <= event.slowdown <= max(0, 2 * prefill.slowdown)
+            and event.mark.text in ("open", prefill.mark.text)
+        )
+
+    return [event for event in events if not is_echo(event)]
+
+
+def _is_called(event: Event, word: str) -> bool:
+    run = event.run
+    is_at_commit = word in (run.commit, run.build) or (len(word) >= 7 and (run.commit or "").startswith(word))
+    return word == event.id or (
+        is_at_commit and event.previous is not None
+    )  # a silence has no commit to blame

@@ -105,7 +105,7 @@ def match(base: Sequence[Group], new: Sequence[Group], across: Across | None = N
     sides = [[(group, facts_of(group.series)) for group in side] for side in (base, new)]
     ignored = None
     if across:
-        ignored = _dimension(
+        ignored = dimension_named(
             across.dimension, {name for side in sides for _, facts in side for name in facts}
         )
         if across.values:
@@ -161,7 +161,7 @@ def differences(base: Facts, new: Facts) -> tuple[str, ...]:
     return tuple(said)
 
 
-def _dimension(typed: str, present: Collection[str]) -> str:
+def dimension_named(typed: str, present: Collection[str]) -> str:
     folded = typed.casefold().replace("-", "_").replace(" ", "_")
     wanted = (PARAMETER + typed.casefold(), typed.casefold(), folded, _SPELLINGS.get(folded))
     offered = sorted({*present, *IDENTITY_FIELDS} - {"metric", WORKLOAD})

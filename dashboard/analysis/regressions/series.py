@@ -49,19 +49,28 @@ class Series:
     def names(self) -> dict[str, Any]:
         return self.identity.names()
 
+    def fact(self, field: str) -> str | None:
+        """A field of its identity, its `place`, or a kernel's `name`."""
+        value: str | None = self.names[field] if field in self.names else getattr(self, field)
+        return value
+
     @property
+    def model(self) -> str:
+        return " ".join(filter(None, [self.names["model"] or "Unknown model", self.names["quant"]]))
+
+    @cached_property
     def place(self) -> str | None:
         """Its machine, else its device."""
         names = self.names
-        count = f"{names['device_count']} × " if (names["device_count"] or 1) > 1 else ""
+        is_several = (names["device_count"] or 1) > 1 and not self.identity.devices.others
+        count = f"{names['device_count']} × " if is_several else ""
         return names["machine"] or (names["device"] and f"{count}{names['device']}") or None
 
     @cached_property
     def subject(self) -> str:
         if self.name is not None:
             return " ".join(filter(None, [self.name, self.variant, self.place and f"on {self.place}"]))
-        model = " ".join(filter(None, [self.names["model"] or "Unknown model", self.names["quant"]]))
-        return f"{model} on {self.place or 'an unknown device'}"
+        return f"{self.model} on {self.place or 'an unknown device'}"
 
     @property
     def workload(self) -> str:

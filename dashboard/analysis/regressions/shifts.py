@@ -62,10 +62,14 @@ def in_hindsight(shifts: Sequence[Shift], run_count: int) -> tuple[Shift, ...]:
         replace(
             shift,
             runs_after=end - shift.step.first_after,
-            undone=math.log(shifts[-1].after / shift.before) / math.log(shift.after / shift.before) < 0.25,
+            undone=is_undone(shift.before, shift.after, shifts[-1].after),
         )
         for shift, end in zip(shifts, ends, strict=False)
     )
+
+
+def is_undone(before: float, after: float, level_now: float) -> bool:
+    return math.log(level_now / before) / math.log(after / before) < 0.25
 
 
 def nearby(step: Step, run_count: int) -> list[int]:

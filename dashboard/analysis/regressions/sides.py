@@ -44,7 +44,7 @@ class Side:
     def name(self, workspace: Workspace) -> str:
         kinds = {kind for kind, _ in self.terms}
         if kinds == {"log"} and len(self.terms) > 1:
-            folders = {_folder_of(workspace.log_name(log_id)) for _, log_id in self.terms}
+            folders = {_folder_of(workspace, log_id) for _, log_id in self.terms}
             if len(folders) == 1 and (folder := folders.pop()):
                 return f"{counted(len(self.terms), 'log')} in {folder}"
         if "run" in kinds or len(self.terms) > 3:
@@ -129,12 +129,13 @@ def two_folders(workspace: Workspace, log_ids: Iterable[str]) -> dict[str, list[
 def _by_folder(workspace: Workspace, log_ids: Iterable[str]) -> dict[str, list[str]]:
     folders = defaultdict(list)
     for log_id in log_ids:
-        folders[_folder_of(workspace.log_name(log_id))].append(log_id)
+        folders[_folder_of(workspace, log_id)].append(log_id)
     return folders
 
 
-def _folder_of(log_name: str) -> str:
-    return log_name.rpartition("/")[0]
+def _folder_of(workspace: Workspace, log_id: str) -> str:
+    """By the name under which it came, which no renaming changes."""
+    return str(workspace.logs.get(log_id, {}).get("name", "")).rpartition("/")[0]
 
 
 def _title(workspace: Workspace, kind: str, value: str) -> str:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -12,6 +12,7 @@ from dashboard.analysis.regressions import noise
 from dashboard.analysis.regressions.drift import Span, spans_of_change
 from dashboard.analysis.regressions.noise import Floats, Surprise, median
 from dashboard.analysis.regressions.partition import SHORTEST_STRETCH, Partition, candidate_levels
+from dashboard.analysis.regressions.student import t_tail
 
 LEAST_STEP = 0.02
 FEWEST_RUNS = 2 * SHORTEST_STRETCH
@@ -24,6 +25,7 @@ EARLY_SURCHARGE = 3.0  # the first runs of a set-up are often cold
 SAME_COMMIT_SURCHARGE = 3.0
 FIRST_FIT_CAUTION = 1.2  # a false step in the first fit would hide the habit that caused it
 WANDER_CAUTION = 2.5
+PRIOR_FREEDOM = 8  # the width of a short series is already widened, so t need not be as well
 
 LONGEST_BATCH = 8  # more runs of one commit than this are taken to span several jobs
 # A series is searched in blocks counted from its first run, each with some of its neighbours' runs. So a
@@ -40,6 +42,7 @@ class Step:
     before: float
     after: float
     block: int  # in which it was found
+    chance: float  # that noise alone makes such a step somewhere in the block
 
     @property
     def gradual(self) -> bool:
@@ -69,9 +72,13 @@ def find_steps(
         window = slice(offset - first, end + OVERLAP - first)
         # Two blocks may place a step on their seam a little differently: the earlier one has it.
         taken = steps[-1].first_after + SEAM if steps else 0
-        spans = _changes(values[window], new_commit[window], caution, block)
-        for (last, next_), levels in _sized(values[window], spans):
-            step = Step(last + offset, next_ + offset, *levels, block)
+        for found in _sized(values[window], *_changes(values[window], new_commit[window], caution, block)):
+            step = replace(
+                found,
+                last_before=found.last_before + offset,
+                first_after=found.first_after + offset,
+                block=block,
+            )
             if (
                 step.last_before >= taken
                 and step.first_after >= start - SEAM
@@ -95,7 +102,10 @@ def _open_block(count: int) -> int:
     return max(count - OVERLAP, 0) // BLOCK
 
 
-def _changes(values: Floats, new_commit: NDArray[np.bool_], caution: float, block: int) -> list[Span]:
+def _changes(
+    values: Floats, new_commit: NDArray[np.bool_], caution: float, block: int
+) -> tuple[list[Span], float]:
+    """And the noise that a run adds to the level of its stretch."""
     width, batch_effect = _width(values, new_commit)
     bins = np.rint((values - values[0]) * (noise.BINS_PER_WIDTH / width)).astype(np.intp)
     levels = candidate_levels(bins)
@@ -111,7 +121,7 @@ def _changes(values: Floats, new_commit: NDArray[np.bool_], caution: float, bloc
     dependence = max(noise.memory(residuals), batch_effect)
     # Age decides whether a step is reported. It must not pull the step to a later commit.
     cuts = fine.centred(fine.cuts(penalties * dependence), even * dependence)
-    return spans_of_change(fine, cuts, dependence * PENALTY)
+    return spans_of_change(fine, cuts, dependence * PENALTY), width * math.sqrt(dependence)
 
 
 def _width(values: Floats, new_commit: NDArray[np.bool_]) -> tuple[float, float]:
@@ -143,8 +153,8 @@ def _for_age(new_commit: NDArray[np.bool_]) -> Floats:
     return adjustments
 
 
-def _sized(values: Floats, spans: list[Span]) -> list[tuple[Span, tuple[float, float]]]:
-    """Each change with its levels. Drops the smallest until all that are left matter."""
+def _sized(values: Floats, spans: list[Span], width: float) -> list[Step]:
+    """Drops the smallest change until all that are left matter."""
     starts = [0, *(first for _, first in spans)]
     ends = [*(last + 1 for last, _ in spans), len(values)]
     levels = [median(values[start:end]) for start, end in zip(starts, ends, strict=True)]
@@ -155,7 +165,9 @@ def _sized(values: Floats, spans: list[Span]) -> list[tuple[Span, tuple[float, f
             break
         del starts[smallest + 1], ends[smallest], levels[smallest + 1]
         levels[smallest] = median(values[starts[smallest] : ends[smallest]])
-    return [
-        ((end - 1, start), (math.exp(before), math.exp(after)))
-        for end, start, (before, after) in zip(ends, starts[1:], pairwise(levels), strict=False)
-    ]
+    steps = []
+    for index, (before, after) in enumerate(pairwise(levels)):
+        error = width * math.sqrt(sum(1 / (ends[side] - starts[side]) for side in (index, index + 1)))
+        chance = min(len(values) * t_tail(abs(after - before) / error, len(values) + PRIOR_FREEDOM), 1)
+        steps.append(Step(ends[index] - 1, starts[index + 1], math.exp(before), math.exp(after), 0, chance))
+    return steps

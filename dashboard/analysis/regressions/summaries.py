@@ -11,8 +11,10 @@ import numpy as np
 
 from dashboard.analysis.cache.results import Kept, Piece
 from dashboard.analysis.cache.series_parts import DIGEST_SQL, series_sql
+from dashboard.analysis.judging.cohort import LONGEST_PAUSE_S
 from dashboard.analysis.judging.verdicts import Columns
 from dashboard.analysis.queries.selection import Selection
+from dashboard.analysis.regressions.newest import Outlier, Rhythm, outlier_in, rhythm_of
 from dashboard.analysis.regressions.series import Series
 from dashboard.analysis.regressions.shifts import (
     Shift,
@@ -22,11 +24,12 @@ from dashboard.analysis.regressions.shifts import (
     nearby,
     shift_at,
 )
-from dashboard.analysis.regressions.steps import Step, find_steps, first_needed, is_settled
+from dashboard.analysis.regressions.steps import OVERLAP, Step, find_steps, first_needed, is_settled
 from dashboard.analysis.regressions.timeline import TimedRun, Timeline
 
-RECENT_RUNS = 40  # no more than steps.OVERLAP, as so many are always read
-FIRST_RUNS = 10
+TREND_RUNS = 30
+LEVEL_RUNS = 10
+HABIT_RUNS = 2 * OVERLAP  # so many are always read, however the search goes on
 # A server's requests fall into dozens of series, and each is one more chance of a false alarm.
 MIXED_WORKLOAD_CAUTION = 2.0
 # A filter on these takes or leaves whole series.
@@ -35,7 +38,7 @@ WHOLE_SERIES_FACETS = ("model", "device", "machine", "quant", "backend", "runtim
 _START = datetime.min  # noqa: DTZ901 - stored times have no zone
 # A run that names no commit or build may be of any code.
 _POINTS_SQL = f"""series, value, measured_at, hash(id) AS handle, {DIGEST_SQL} AS digest,
-    if(coalesce(commit, build) IS NULL, hash(id), hash(commit, build)) AS code,
+    if(coalesce(commit, build) IS NULL, hash(id), hash(commit, build)) AS code, hash(log_id, commit, build) AS job,
     coalesce(tokens::DOUBLE, 'nan') AS tokens, coalesce(depth, 0) AS depth, coalesce(expected_tps, 0) AS expected_tps"""
 
 
@@ -56,13 +59,18 @@ class Summary:
     count: int
     shifts: tuple[Shift, ...]
     first: TimedRun
-    first_values: tuple[float, ...]
     previous: TimedRun | None
     newest: TimedRun
     newest_expected_tps: float | None
     recent_values: tuple[float, ...]
-    recent_times_s: tuple[float, ...]
+    outlier: Outlier | None
+    rhythm: Rhythm | None
     bookmark: Bookmark
+
+    @property
+    def level_values(self) -> tuple[float, ...]:
+        """The newest since the last step."""
+        return self.recent_values[-min(_runs_at_level(self.shifts, self.count), LEVEL_RUNS) :]
 
 
 _KEPT = Kept("series", Summary, batch_runs=500_000)
@@ -157,6 +165,8 @@ def _steps(search: _Search) -> tuple[list[Step], list[Step]]:
     series, points = search.series, search.points
     speeds = 1 / points["value"] if series.metric.is_time else points["value"]
     new_commit = np.r_[True, points["code"][1:] != points["code"][:-1]]
+    if series.metric.name == "load_ms":  # a process prints its one load with every run
+        new_commit[1:] &= speeds[1:] != speeds[:-1]
     is_mixed, settled = has_mixed_workloads(series), search.earlier.bookmark.settled if search.earlier else ()
     steps = find_steps(speeds, new_commit, MIXED_WORKLOAD_CAUTION if is_mixed else 1, search.first, settled)
     return steps, beyond_workloads(steps, series, points, search.first) if is_mixed else steps
@@ -184,26 +194,39 @@ def _summary(
         *(step for step in steps if is_settled(step, count)),
     ]
     version, new = (earlier.bookmark.version, earlier.count - count) if earlier else (0, 0)
-    start = earlier if search.first else None
+    first = earlier.first if earlier and search.first else runs[0]
+    in_view, is_mixed = in_hindsight(shifts, count), has_mixed_workloads(search.series)
+    values, jobs = points["value"][-HABIT_RUNS:], points["job"][-HABIT_RUNS:]
+    times_s = points["measured_at"][-HABIT_RUNS:].astype("datetime64[us]").astype(np.int64) / 1e6
+    opens_job = np.r_[True, (jobs[1:] != jobs[:-1]) | (np.abs(np.diff(times_s)) > LONGEST_PAUSE_S)]
+    # One of a server's requests says little, and they keep no schedule.
+    outlier = (
+        None
+        if is_mixed
+        else outlier_in(values, opens_job, _runs_at_level(in_view, count), search.series.metric)
+    )
+    rhythm = None if is_mixed else rhythm_of(times_s, (runs[count - 1].at - first.at).total_seconds())
     return Summary(
         count=count,
-        shifts=in_hindsight(shifts, count),
-        first=start.first if start else runs[0],
-        first_values=start.first_values if start else tuple(points["value"][:FIRST_RUNS].tolist()),
+        shifts=in_view,
+        first=first,
         previous=runs.get(count - 2),
         newest=runs[count - 1],
         newest_expected_tps=float(points["expected_tps"][-1]) or None,
-        recent_values=tuple(points["value"][-RECENT_RUNS:].tolist()),
-        recent_times_s=tuple(
-            (points["measured_at"][-RECENT_RUNS:].astype("datetime64[us]").astype(np.int64) / 1e6).tolist()
-        ),
+        recent_values=tuple(values[-TREND_RUNS:].tolist()),
+        outlier=outlier,
+        rhythm=rhythm,
         bookmark=Bookmark(
             version=version ^ _version(points["digest"][new:]),
             at=points["measured_at"][first_needed(count) - search.first].astype("datetime64[us]").item(),
-            is_mixed=has_mixed_workloads(search.series),
+            is_mixed=is_mixed,
             settled=tuple(settled[-1:]),
         ),
     )
+
+
+def _runs_at_level(shifts: Sequence[Shift], count: int) -> int:
+    return shifts[-1].runs_after if shifts else count
 
 
 def _version(digests: np.ndarray) -> int:

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from itertools import chain
 
 import numpy as np
 
-from dashboard.analysis.regressions.history import Change, History
+from dashboard.analysis.regressions.events import Change
+from dashboard.analysis.regressions.history import History
 from dashboard.analysis.regressions.measurements import MEASUREMENTS
 from dashboard.analysis.regressions.series import Series
 from dashboard.analysis.regressions.timeline import RUN_SQL, Order, TimedRun
@@ -47,19 +49,48 @@ def series_with(history: History, run_id: str, metric: str | None) -> Series | N
 
 
 def lead_run(history: History, series: Series) -> str:
-    """The first run after its worst step, or else its newest."""
-    if changes := history.changes_of(series):
-        return changes[0].shift.first_after.id
+    """The run of its worst step or alert, or else its newest."""
+    runs = (event.run for event in history.events if event.series.key == series.key)
+    newest = (summary.newest for one, summary in history.summaries if one.key == series.key)
+    if run := next(chain(runs, newest), None):
+        return run.id
     return str(history.timeline.columns("id", [series.key], "NOT excluded")["id"][-1])
 
 
+def on_other_machines(history: History, series: Series) -> list[Series]:
+    """The same model, back end and workload, the most recently measured first."""
+
+    def work(one: Series) -> tuple[object, ...]:
+        return (
+            one.metric,
+            one.model,
+            one.fact("backend"),
+            one.workload_key,
+            one.sequences,
+            one.name,
+            one.variant,
+            one.params,
+        )
+
+    others: dict[str | None, Series] = {}
+    for one in history.series.values():
+        if one.place != series.place and work(one) == work(series):
+            others.setdefault(one.place, one)
+    return list(others.values())
+
+
 def trace_of(history: History, series: Series, chosen_id: str | None = None) -> Trace:
-    """Keeps the chosen run, the newest, and those around each step."""
+    """Keeps the chosen run, the newest, and those around each step. Where a setting changed, the runs before too."""
+    changes = history.changes_of(series)
+    keys = {series.key, *(change.earlier_series.key for change in changes if change.earlier_series)}
     columns = history.timeline.columns(
-        f"{RUN_SQL}, excluded, expected_low_tps, expected_high_tps", [series.key]
+        f"{RUN_SQL}, rank, excluded, expected_low_tps, expected_high_tps", keys
     )
+    if len(keys) > 1:
+        order = np.lexsort((columns["at"], columns["rank"]))
+        columns = {name: values[order] for name, values in columns.items()}
     index_of = {run_id: index for index, run_id in enumerate(columns["id"].tolist())}
-    changes = sorted(history.changes_of(series), key=lambda change: index_of[change.shift.first_after.id])
+    changes.sort(key=lambda change: index_of[change.run.id])
     count = len(index_of)
     levels = np.full(count, np.median(columns["value"][~columns["excluded"]]))
     levels[:] = changes[0].shift.before if changes else levels

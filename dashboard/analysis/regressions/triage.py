@@ -1,9 +1,10 @@
-"""Finds the step that each stored mark belongs to."""
+"""Finds the step that each stored mark belongs to, and tells a new step from one that has moved."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 
 from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.regressions.events import Event
 from dashboard.analysis.regressions.measurements import Metric
 from dashboard.analysis.regressions.shifts import Shift
 from dashboard.user_data.marks import Mark
@@ -11,19 +12,40 @@ from dashboard.user_data.marks import Mark
 MarksByRun = Mapping[tuple[str, str], Sequence[Mark]]  # by kind and the id of a nearby run
 
 
-def read_marks(workspace: Workspace) -> MarksByRun:
-    def read() -> MarksByRun:
-        marks = defaultdict(list)
-        for mark in workspace.marks:
-            for run_id in mark.nearby_ids:
-                marks[mark.kind, run_id].append(mark)
-        return dict(marks)
+def marks_of(workspace: Workspace, stepped: Sequence[tuple[Metric, Sequence[Shift]]]) -> list[Mark]:
+    """One for each step of each of these series, in their order."""
+    stored = defaultdict(list)
+    for mark in workspace.marks:
+        for run_id in mark.nearby_ids:
+            stored[mark.kind, run_id].append(mark)
+    marks = [mark for metric, shifts in stepped for mark in _marks_in(stored, metric, shifts)]
+    shifts = [shift for _, own in stepped for shift in own]
+    # A mark on a series that has since been split by machine holds for each part, and then goes its own way.
+    taken = set()
+    for index in sorted(
+        range(len(marks)), key=lambda index: marks[index].run_id not in shifts[index].nearby_ids
+    ):
+        if marks[index].key in taken:
+            place = {"run_id": shifts[index].first_after.id, "nearby_ids": shifts[index].nearby_ids}
+            marks[index] = marks[index].model_copy(update=place)
+        taken.add(marks[index].key)
+    return marks
 
-    return workspace.remembered("triage", read)
+
+def new_among(events: Sequence[Event], known_keys: Set[str]) -> list[Event]:
+    """Those that need attention and are not known by their mark's key, here or a few runs away."""
+    moved = known_keys - {event.mark.key for event in events}
+    return [
+        event
+        for event in events
+        if event.needs_attention
+        and event.mark.key not in known_keys
+        and moved.isdisjoint(f"{event.mark.kind} {run_id}" for run_id in event.mark.nearby_ids)
+    ]
 
 
-def marks_of(stored: MarksByRun, metric: Metric, shifts: Sequence[Shift]) -> list[Mark]:
-    """One for each step of a series. A stored mark goes to the nearest step alone, and hides no new one."""
+def _marks_in(stored: MarksByRun, metric: Metric, shifts: Sequence[Shift]) -> list[Mark]:
+    """A stored mark goes to the nearest step alone, and hides no new one."""
     marks, claims = [], []
     for index, shift in enumerate(shifts):
         kind, run_id = f"{metric.name} {'up' if shift.after > shift.before else 'down'}", shift.first_after.id

@@ -1,10 +1,12 @@
 """One series over time, commit or build, with its levels, its steps and the expected range."""
 
+from collections.abc import Mapping
 from itertools import groupby
 from typing import Any
 
 import altair as alt
 
+from dashboard.analysis.regressions.measurements import Metric
 from dashboard.analysis.regressions.timeline import short_commit
 from dashboard.analysis.regressions.trace import Point, Trace
 from dashboard.reports.charts import style
@@ -21,36 +23,69 @@ _FASTER, _SLOWER = style.EXPECTED, style.SLOW
 
 
 def history_chart(trace: Trace, chosen_id: str | None = None) -> Any:
-    # Runs that share a time, as those of a log with no clock do, would pile up on a time axis.
-    is_timed = trace.order == "time" and len({point.run.at for point in trace.points}) > 0.8 * len(
-        trace.points
-    )
+    is_timed = _is_timed(trace)
     rows = [_row(point, is_timed) for point in trace.points]
     x, metric = _x(trace, is_timed), trace.series.metric
-    y = alt.Y("value:Q", title=f"{metric.title} ({metric.unit})", scale=alt.Scale(zero=False, padding=16))
+    y = _y(metric)
     shown = {"Run", "Level", *(row["kind"] for row in rows)}
     shown |= {style.EXPECTED_TITLE for row in rows if row["low"]}
     colours = {name: colour for name, colour in _COLOURS.items() if name in shown}
     base = alt.Chart().encode(x=x)
     band, level = (style.in_legend(base, name, colours) for name in (style.EXPECTED_TITLE, "Level"))
     colour = alt.Color("kind:N", scale=style.scale_of(colours), legend=style.legend_on_top(symbolOpacity=1))
-    tooltip = [
-        alt.Tooltip("value:Q", title=metric.unit, format=",.4~r"),
-        alt.Tooltip("code:N", title="Code"),
-        alt.Tooltip("when:N", title="Time (UTC)"),
-    ]
     layers = [
         band.mark_area(opacity=style.BAND_OPACITY).encode(y="low:Q", y2="high:Q"),
         level.mark_line(interpolate="step-before", strokeWidth=2).encode(y="level:Q"),
         *_step_marks(trace, {row["id"]: row["x"] for row in rows}, x),
         base.mark_circle(size=60 if len(rows) < 150 else 24, opacity=0.8, cursor="pointer")
-        .encode(y=y, color=colour, tooltip=tooltip)
+        .encode(y=y, color=colour, tooltip=_tooltip(metric))
         .add_params(alt.selection_point(name=PICK, fields=["id"], toggle=False)),
         alt.Chart(style.inline(row for row in rows if row["id"] == chosen_id))
         .mark_point(size=220, color=style.MEASURED)
         .encode(x=x, y=y),
     ]
     return alt.layer(*layers, data=style.inline(rows)).properties(height=style.HEIGHT_PX)
+
+
+def machines_chart(traces: Mapping[str, Trace]) -> Any:
+    """A line for each name. They line up by time if all have times, else by their runs' numbers."""
+    is_timed = all(map(_is_timed, traces.values()))
+    rows = [
+        _row(point, is_timed) | {"machine": name}
+        for name, trace in traces.items()
+        for point in trace.points
+        if not point.excluded
+    ]
+    metric = next(iter(traces.values())).series.metric
+    colours = dict(zip(traces, style.SERIES_COLOURS, strict=False))
+    base = alt.Chart().encode(
+        x=style.time_x("x")
+        if is_timed
+        else alt.X("x:Q", title="Run", axis=alt.Axis(tickMinStep=1, format=",d")),
+        y=_y(metric),
+        color=alt.Color("machine:N", scale=style.scale_of(colours), legend=style.legend_on_top(columns=3)),
+    )
+    points = base.mark_circle(size=30, opacity=0.9, cursor="pointer").encode(
+        tooltip=[alt.Tooltip("machine:N", title="Machine"), *_tooltip(metric)]
+    )
+    picked = points.add_params(alt.selection_point(name=PICK, fields=["id"], toggle=False))
+    return alt.layer(base.mark_line(strokeWidth=1.5), picked, data=style.inline(rows), height=style.HEIGHT_PX)
+
+
+def _is_timed(trace: Trace) -> bool:
+    """Runs that share a time, as those of a log with no clock do, would pile up on a time axis."""
+    return trace.order == "time" and len({point.run.at for point in trace.points}) > 0.8 * len(trace.points)
+
+
+def _y(metric: Metric) -> alt.Y:
+    return alt.Y("value:Q", title=f"{metric.title} ({metric.unit})", scale=alt.Scale(zero=False, padding=16))
+
+
+def _tooltip(metric: Metric) -> list[alt.Tooltip]:
+    return [
+        alt.Tooltip("value:Q", title=metric.unit, format=",.4~r"),
+        *style.tooltips(code="Code", when="Time (UTC)"),
+    ]
 
 
 def _row(point: Point, is_timed: bool) -> dict[str, Any]:
@@ -81,12 +116,7 @@ def _x(trace: Trace, is_timed: bool) -> alt.X:
         numbers = [point.number for point in run_of_points]
         ticks.append(((numbers[0] + numbers[-1]) / 2, short_commit(name)))
     ticks = ticks[:: 1 + (len(ticks) - 1) // MOST_TICKS]
-    # Names reach the expression as character codes, so none can end its string.
-    names = ", ".join(
-        "'" + "".join(f"\\u{min(ord(c), 0xFFFD):04x}" for c in name[:24]) + "'" for _, name in ticks
-    )
-    places = [place for place, _ in ticks]
-    axis = alt.Axis(values=places, labelExpr=f"[{names}][indexof({places}, datum.value)]", grid=False)
+    axis = style.named_ticks([place for place, _ in ticks], (name[:24] for _, name in ticks))
     return alt.X("x:Q", title=trace.order.capitalize(), scale=scale, axis=axis)
 
 

@@ -1,9 +1,11 @@
 """Colours and titles, so that one thing looks the same in every chart. All read on light and dark."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import altair as alt
+
+from dashboard.reports.render.printable import printable
 
 MEASURED = "#2f7ed8"
 EXPECTED = "#2ca58d"
@@ -49,6 +51,14 @@ def log_axis() -> alt.Axis:
         ticks=False,
         labelOverlap="greedy",
     )
+
+
+def named_ticks(places: Sequence[float], names: Iterable[str], **options: Any) -> alt.Axis:
+    """Names reach the expression as character codes, so none can end its string."""
+    codes = ("".join(f"\\u{min(ord(letter), 0xFFFD):04x}" for letter in printable(name)) for name in names)
+    labels = ", ".join(f"'{code}'" for code in codes)
+    expression = f"[{labels}][indexof({list(places)}, datum.value)]"
+    return alt.Axis(values=list(places), labelExpr=expression, grid=False, **options)
 
 
 def time_x(field: str) -> alt.X:

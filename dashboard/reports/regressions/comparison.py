@@ -6,7 +6,9 @@ from typing import Any
 
 from dashboard.analysis.queries.diagnosis import what_is_missing
 from dashboard.analysis.regressions.comparison import VERDICTS, Comparison, Row
+from dashboard.analysis.regressions.matching import Across, dimension_named, facts_of
 from dashboard.analysis.regressions.series import distinct_subjects
+from dashboard.analysis.regressions.verdicts import DEFAULT_MIN_CHANGE
 from dashboard.analysis.wording import counted, percent, sentence
 from dashboard.reports import document as doc
 from dashboard.reports.runs.findings import quoted_lines
@@ -37,9 +39,28 @@ _NOISE_SOURCES = {
 }
 
 
-def comparison_document(comparison: Comparison) -> doc.Document:
+def comparison_document(comparison: Comparison, link: str | None = None) -> doc.Document:
     title = f"{comparison.new.name} against {comparison.base.name}"
-    return doc.Document(title, [*comparison_blocks(comparison), *_sources(comparison)])
+    headline, *rest = comparison_blocks(comparison)
+    links = [doc.WebLink("Open in Roofwatch", link)] if link else []
+    return doc.Document(title, [headline, *links, *rest, *_sources(comparison)])
+
+
+def link_parameters(comparison: Comparison, across: Across | None) -> dict[str, list[str]]:
+    """Of the Compare page that shows the same, for stored sides."""
+    sides = {"base": comparison.base, "new": comparison.new}
+    parameters = {name: [f"{kind}:{value}" for kind, value in own.side.terms] for name, own in sides.items()}
+    parameters |= comparison.base.selection.parameters() | {"metric": list(comparison.metrics)}
+    if comparison.min_change != DEFAULT_MIN_CHANGE:
+        parameters["min_change"] = [f"{100 * comparison.min_change:g}%"]
+    if across and comparison.rows:
+        pair = comparison.rows[0].pair
+        facts = {"base": facts_of(pair.base.series), "new": facts_of(pair.new.series)}
+        name = dimension_named(across.dimension, {*facts["base"], *facts["new"]})
+        parameters["across"] = [name]
+        if across.values:
+            parameters |= {f"{side}_{name}": [own[name]] for side, own in facts.items()}
+    return parameters
 
 
 def comparison_blocks(comparison: Comparison) -> list[doc.Block]:

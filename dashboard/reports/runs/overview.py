@@ -1,35 +1,45 @@
-"""A selection of runs: findings first, then how each set-up stands."""
+"""A selection of runs: what needs somebody first, then findings, then how each set-up stands."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from dashboard.analysis.cache.workspace import Workspace
-from dashboard.analysis.judging.cohort import PHASES, PhaseName
+from dashboard.analysis.judging.cohort import PhaseName
 from dashboard.analysis.queries.diagnosis import diagnose, unjudged
 from dashboard.analysis.queries.overview import Overview, overview
 from dashboard.analysis.queries.selection import Selection
+from dashboard.analysis.regressions.history import history_of
+from dashboard.analysis.regressions.timeline import Timeline
 from dashboard.analysis.wording import counted
-from dashboard.reports.charts.overview import FLAG, grid_chart, speeds_chart
-from dashboard.reports.document import Block, Chart, Column, Document, Folded, Heading, Link, Table, Text
+from dashboard.reports.charts.overview import speeds_chart
+from dashboard.reports.document import (
+    Block,
+    Card,
+    Chart,
+    Column,
+    Document,
+    Folded,
+    Heading,
+    Link,
+    Table,
+    Text,
+)
+from dashboard.reports.regressions.today import today_blocks
 from dashboard.reports.runs.findings import diagnosis_blocks, unjudged_blocks
 
 MOST_SETUPS_CHARTED = 15
 MOST_SETUPS_LISTED = 200
 MOST_FINDINGS_REPORTED = 50
-GRID_NOTE = (
-    "A cell is the median of measured over expected speed. "
-    f"{FLAG} marks flagged runs, and ? runs that have no prediction or cannot be judged."
-)
 
 
 def overview_document(workspace: Workspace, selection: Selection) -> Document:
     summary = overview(workspace, selection)
     blocks: list[Block] = [
         Text(f"Shows {selection.description()}: {totals(summary)}.", muted=True),
+        *today_blocks(history_of(Timeline(workspace, selection))),
         *finding_blocks(workspace, selection, MOST_FINDINGS_REPORTED),
     ]
-    if summary.runs:
-        blocks += [Heading("Models by devices"), Text(GRID_NOTE, muted=True), *grids(summary).values()]
     return Document("Overview", [*blocks, *setup_blocks(workspace, selection)])
 
 
@@ -41,20 +51,14 @@ def totals(summary: Overview) -> str:
 
 
 def finding_blocks(workspace: Workspace, selection: Selection, most: int) -> list[Block]:
-    return [
-        Heading("Findings"),
-        *diagnosis_blocks(workspace.store, diagnose(workspace, selection, most), most),
-    ]
-
-
-def grids(summary: Overview) -> dict[PhaseName, Chart]:
-    return {
-        phase: Chart(
-            f"{phase.capitalize()} by model and device", partial(grid_chart, cells, phase.capitalize())
-        )
-        for phase in PHASES
-        if (cells := summary.cells[phase])
-    }
+    """One line each until opened, which must say of what."""
+    diagnosis = diagnose(workspace, selection, most)
+    blocks = diagnosis_blocks(workspace.store, diagnosis, most)
+    for place, case in enumerate(diagnosis.cases[:most]):
+        if isinstance(card := blocks[place], Card):
+            subject = "" if card.title.startswith(case.lead.subject) else f"{case.lead.subject}: "
+            blocks[place] = replace(card, title=subject + card.title, is_folded=True)
+    return [Heading("Findings"), *blocks]
 
 
 def setup_blocks(workspace: Workspace, selection: Selection) -> list[Block]:

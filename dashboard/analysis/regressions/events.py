@@ -1,0 +1,128 @@
+"""What a history reports of one series: a step, or an alert."""
+
+import hashlib
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from dashboard.analysis.judging.findings import Severity
+from dashboard.analysis.regressions.addresses import commits_address
+from dashboard.analysis.regressions.series import Series
+from dashboard.analysis.regressions.shifts import Shift
+from dashboard.analysis.regressions.timeline import TimedRun
+from dashboard.user_data.marks import Mark
+
+AlertKind = Literal["newest-run", "silent"]
+
+# In multiples of the metric's least step: for a speed, taking 4%, 10% and 30% longer.
+NOTABLE, LARGE, LARGE_IN_ONE_RUN = 2, 5, 15
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event(ABC):
+    series: Series
+    mark: Mark
+    before: float
+    after: float
+    previous: TimedRun | None
+    run: TimedRun  # the first at the new level, or the newest
+
+    @property
+    def id(self) -> str:
+        return hashlib.sha256(self.mark.key.encode()).hexdigest()[:8]
+
+    @property
+    def relative_change(self) -> float:
+        return self.after / self.before - 1
+
+    @property
+    def slowdown(self) -> float:
+        """In logarithms, so that times and rates sort together."""
+        return math.log(self.after / self.before) * (1 if self.series.metric.is_time else -1)
+
+    @property
+    def is_open(self) -> bool:
+        return self.mark.status == "open"
+
+    @property
+    def needs_attention(self) -> bool:
+        return self.is_open
+
+    @property
+    @abstractmethod
+    def severity(self) -> Severity: ...
+
+    @property
+    def commits_link(self) -> str | None:
+        return commits_address(self.previous.commit, self.run.commit) if self.previous else None
+
+    def json(self) -> dict[str, Any]:
+        return self.series.json() | {
+            "id": self.id,
+            "base": self.before,
+            "new": self.after,
+            "relative_change": self.relative_change,
+            **_run_json(self.run),
+            "previous": self.previous and _run_json(self.previous),
+            "severity": self.severity,
+            "commits_link": self.commits_link,
+            "status": self.mark.status,
+            "note": self.mark.note,
+        }
+
+    def _reaches(self, least_steps: float) -> bool:
+        return self.slowdown >= math.log1p(least_steps * self.series.metric.least_step)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change(Event):
+    shift: Shift
+    is_confirmed: bool  # among so many series, chance does not explain it
+    earlier_series: Series | None = None  # where a setting changed with it
+    differences: tuple[str, ...] = ()
+
+    @property
+    def verdict(self) -> str:
+        return "slower" if self.slowdown > 0 else "faster"
+
+    @property
+    def is_open(self) -> bool:
+        return super().is_open and self.slowdown > 0 and not self.shift.undone
+
+    @property
+    def needs_attention(self) -> bool:
+        return self.is_open and self.is_confirmed
+
+    @property
+    def severity(self) -> Severity:
+        if self._reaches(LARGE):
+            return "critical" if self.is_confirmed else "warning"
+        return "warning" if self.is_confirmed and self._reaches(NOTABLE) else "info"
+
+    def json(self) -> dict[str, Any]:
+        return super().json() | {
+            "verdict": self.verdict,
+            "gradual": self.shift.gradual,
+            "undone": self.shift.undone,
+            "confirmed": self.is_confirmed,
+            "differences": list(self.differences),
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Alert(Event):
+    kind: AlertKind
+    usual_pause_s: float | None
+
+    @property
+    def severity(self) -> Severity:
+        return "critical" if self._reaches(LARGE_IN_ONE_RUN) else "warning"
+
+    def json(self) -> dict[str, Any]:
+        unmeasured = dict.fromkeys(("new", "relative_change")) if self.kind == "silent" else {}
+        return {"kind": self.kind} | super().json() | unmeasured
+
+
+def _run_json(run: TimedRun) -> dict[str, Any]:
+    return {"commit": run.commit, "build": run.build, "at": f"{run.at.isoformat()}Z", "run": run.id}

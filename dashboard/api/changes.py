@@ -1,0 +1,93 @@
+"""GET /api/changes, and what a push says of the regressions and alerts that it caused."""
+
+from collections.abc import Collection
+from http import HTTPStatus
+from typing import Any
+
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+
+from dashboard.analysis.queries.filter_flags import selection_of
+from dashboard.analysis.regressions.addresses import page_address
+from dashboard.analysis.regressions.events import Alert, Change, Event
+from dashboard.analysis.regressions.history import History, history_of
+from dashboard.analysis.regressions.items import items_of
+from dashboard.analysis.regressions.measurements import metrics_named
+from dashboard.analysis.regressions.timeline import ORDERS, Timeline
+from dashboard.analysis.regressions.triage import new_among
+from dashboard.api.guard import refusal
+from dashboard.instance.live import live_workspace
+from dashboard.reports import document as doc
+from dashboard.reports.regressions.history import history_document
+from dashboard.reports.regressions.items import item_title
+from dashboard.reports.render.markdown import as_markdown
+from ingest.errors import UnusableInput
+from ingest.store.database import StoreBusy, StoreError
+
+FILTERS = ("model", "quant", "device", "machine", "backend", "runtime", "label", "since")
+PARAMETERS = (*FILTERS, "by", "metric", "with")
+CAUSED_KEYS = ("regressions", "alerts", "headlines")
+FORMS = ("markdown", "html")
+
+
+def changes(request: Request) -> JSONResponse:
+    """Anybody who can read the pages may ask."""
+    if request.method != "GET":
+        return refusal(HTTPStatus.METHOD_NOT_ALLOWED, "Ask with GET.", {"Allow": "GET"})
+    try:
+        return JSONResponse(_changes(request))
+    except UnusableInput as error:
+        return refusal(HTTPStatus.BAD_REQUEST, str(error))
+    except StoreBusy as error:
+        return refusal(HTTPStatus.SERVICE_UNAVAILABLE, str(error), {"Retry-After": "5"})
+    except StoreError as error:
+        return refusal(HTTPStatus.INSUFFICIENT_STORAGE, str(error))
+
+
+def _changes(request: Request) -> dict[str, Any]:
+    given = request.query_params
+    if unknown := given.keys() - PARAMETERS:
+        raise UnusableInput(
+            f"Unknown parameter {min(unknown)!r}. The parameters are {', '.join(PARAMETERS)}."
+        )
+    order = next((order for order in ORDERS if order == given.get("by", "time")), None)
+    if order is None or not set(forms := given.getlist("with")) <= set(FORMS):
+        raise UnusableInput(f"`by` is one of {', '.join(ORDERS)}, and `with` one of {', '.join(FORMS)}.")
+    workspace = live_workspace()
+    workspace.refresh()
+    selection = selection_of(workspace, **{name: given.get(name) for name in FILTERS})
+    history = history_of(
+        Timeline(workspace, selection, order), metrics=metrics_named(given.getlist("metric"))
+    )
+    link = page_address("history", {**selection.parameters(), "order": order}, str(request.base_url))
+    answer = history.json() | {"link": link}
+    if forms:
+        document = history_document(history)
+        document = doc.Document(document.title, [doc.WebLink("Open in Roofwatch", link), *document.blocks])
+    if "markdown" in forms:
+        answer["markdown"] = as_markdown(document)
+    if "html" in forms:
+        from dashboard.reports.render.html_report import as_html
+
+        answer["html"] = as_html(document)
+    return answer
+
+
+def caused(open_before: set[str], after: History, log_ids: Collection[str]) -> dict[str, Any]:
+    """What needs attention because of these logs. Sent again, they still answer for their own runs."""
+    new_ids = {event.id for event in new_among(after.events, open_before)}
+    touched = {series.key for series, summary in after.summaries if summary.newest.log_id in log_ids}
+
+    def is_caused(event: Event) -> bool:
+        if isinstance(event, Alert) and event.kind == "silent":
+            return event.id in new_ids
+        is_own = event.run.log_id in log_ids or (event.id in new_ids and event.series.key in touched)
+        return event.needs_attention and is_own
+
+    steps: list[Change] = list(filter(is_caused, after.changes))
+    alerts: list[Alert] = list(filter(is_caused, after.alerts))
+    return {
+        "regressions": [step.json() for step in steps],
+        "alerts": [alert.json() for alert in alerts],
+        "headlines": [item_title(item, after) for item in items_of(steps, alerts)],
+    }

@@ -1,0 +1,161 @@
+"""Posts each new regression or alert once, from a thread of its own, in the form that Slack's webhooks take."""
+
+import json
+import logging
+import threading
+from datetime import datetime
+from html import escape
+from http.client import HTTPException
+from pathlib import Path
+from typing import Any
+from urllib.request import HTTPRedirectHandler, Request, build_opener
+
+from pydantic import BaseModel
+
+from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.queries.selection import Selection
+from dashboard.analysis.regressions.addresses import page_address
+from dashboard.analysis.regressions.history import History, history_of
+from dashboard.analysis.regressions.items import Item
+from dashboard.analysis.regressions.timeline import Timeline
+from dashboard.analysis.regressions.triage import new_among
+from dashboard.reports import document as doc
+from dashboard.reports.regressions.items import chart_link, item_title
+from dashboard.reports.render.printable import printable
+from dashboard.reports.render.privacy import without_home_paths
+from ingest.store.database import now
+
+LOOK_EVERY_S = 60.0  # for logs that came by a command or the page
+FIRST_RETRY_S = 1.0
+BETWEEN_POSTS_S = 1.0  # Slack's rate limit
+ANSWER_WAIT_S = 15
+LONGEST_TEXT = 3_000  # Slack's limit for a section
+
+_log = logging.getLogger("roofwatch")
+
+
+class _NoRedirects(HTTPRedirectHandler):
+    """A redirect would turn the post into a GET, whose success would lose it."""
+
+    def redirect_request(self, *_: Any) -> None:
+        return None
+
+
+_OPENER = build_opener(_NoRedirects)
+
+
+class _Posted(BaseModel):
+    since: datetime  # what was open by then is no news
+    items: set[str] | None = None  # None until that has been read
+    events: set[str] = set()
+
+    def add(self, items: list[Item]) -> None:
+        self.items = {*(self.items or ()), *(item.key for item in items)}
+        self.events |= {event.mark.key for item in items for event in item.leading}
+
+
+class Webhook:
+    """There is no queue: what is to be posted is whatever is open and not in the file of what was posted."""
+
+    def __init__(self, address: str, workspace: Workspace) -> None:
+        self._address, self._workspace = address, workspace
+        self._path = Path(f"{workspace.store.path}.posted")
+        self._root: str | None = None
+        self._woken, self._stopped = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._keep_posting, name="webhook", daemon=True)
+
+    def start(self) -> None:
+        if not self._path.exists():
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self._save(_Posted(since=now()))
+        self._thread.start()
+
+    def stop(self) -> None:
+        """Waits for a post that is under way, so that it is noted and not sent again."""
+        self._stopped.set()
+        self._woken.set()
+        self._thread.join(ANSWER_WAIT_S)
+
+    def wake(self, root: str) -> None:
+        """After a push, which reached the dashboard at `root`."""
+        self._root = root
+        self._woken.set()
+
+    def _keep_posting(self) -> None:
+        retry_s = FIRST_RETRY_S
+        while not self._stopped.is_set():
+            self._woken.clear()
+            try:
+                is_done = self._post_news()
+            except Exception:  # whatever it was, the next alert must still arrive
+                _log.exception("The webhook could not read what is new, and will try again.")
+                is_done = False
+            if is_done:
+                retry_s = FIRST_RETRY_S
+                self._woken.wait(LOOK_EVERY_S)
+            else:
+                self._stopped.wait(retry_s)
+                retry_s = min(2 * retry_s, LOOK_EVERY_S)
+
+    def _post_news(self) -> bool:
+        """Whether all of it arrived."""
+        workspace, posted = self._workspace, _Posted.model_validate_json(self._path.read_bytes())
+        workspace.refresh()
+        history = history_of(Timeline(workspace, Selection()))
+        if posted.items is None:
+            has_grown = any(log["stored_at"] > posted.since for log in workspace.logs.values())
+            earlier = history_of(Timeline(workspace, Selection(as_of=posted.since))) if has_grown else history
+            posted.add(earlier.open_items)
+            self._save(posted)
+        new_ids, is_done = {event.id for event in new_among(history.events, posted.events)}, True
+        for item in history.open_items:
+            if item.key in (posted.items or ()) or new_ids.isdisjoint(event.id for event in item.events):
+                continue
+            if self._send(message_of(item, history, self._root)):
+                posted.add([item])
+                self._save(posted)
+            else:
+                is_done = False
+            if self._stopped.wait(BETWEEN_POSTS_S):
+                break
+        return is_done
+
+    def _send(self, message: dict[str, Any]) -> bool:
+        request = Request(self._address, json.dumps(message).encode(), {"Content-Type": "application/json"})
+        try:
+            with _OPENER.open(request, timeout=ANSWER_WAIT_S):
+                return True
+        except (OSError, HTTPException) as error:
+            # The address is a secret, and some errors quote it.
+            reason = getattr(error, "reason", type(error).__name__)
+            _log.warning("The webhook did not take a post (%s). It will be tried again.", reason)
+            return False
+
+    def _save(self, posted: _Posted) -> None:
+        draft = self._path.with_suffix(".posting")
+        draft.write_text(posted.model_dump_json(), encoding="utf-8")
+        draft.replace(self._path)
+
+
+def message_of(item: Item, history: History, root: str | None) -> dict[str, Any]:
+    """Names are in a plain-text block, where nothing links or mentions. `text` is for notifications."""
+    worst = item.leading[0]
+    title = f"{doc.TONE_WORDS[item.severity]}: {item_title(item, history)}"
+    title = without_home_paths(printable(title))[:LONGEST_TEXT]
+    link = chart_link(worst, history)
+    addresses = {
+        "Open in Roofwatch": page_address(link.page, link.parameters, root),
+        "Commits": item.earliest.commits_link,
+    }
+    links = " · ".join(
+        f"<{escape(address, quote=False)}|{name}>" for name, address in addresses.items() if address
+    )
+    return {
+        "text": f"{escape(title, quote=False)}\n{links}",
+        "mrkdwn": False,
+        "unfurl_links": False,
+        "blocks": [
+            {"type": "section", "text": {"type": "plain_text", "text": title, "emoji": False}},
+            {"type": "section", "text": {"type": "mrkdwn", "text": links, "verbatim": True}},
+        ],
+    }

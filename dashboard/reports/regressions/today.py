@@ -1,0 +1,83 @@
+"""What needs somebody today, and the matrix of models by machines. The first page and its report open with these."""
+
+from typing import Any
+
+from dashboard.analysis.regressions.history import History
+from dashboard.analysis.regressions.matrix import Cell, Matrix, matrix_of
+from dashboard.analysis.regressions.measurements import METRICS
+from dashboard.analysis.wording import counted
+from dashboard.reports import document as doc
+from dashboard.reports.regressions.history import headline
+from dashboard.reports.regressions.items import MOST_ROWS, item_card
+
+MATRIX_METRICS = ("decode_tps", "prefill_tps")
+MOST_ITEMS_REPORTED = 30
+FLAG = "▼"
+
+_COLUMNS = (
+    doc.Column("Model"),
+    doc.Column("Machine"),
+    doc.Column("Latest (tokens/s)", "figure"),
+    doc.Column("Of expected", "percent"),
+    doc.Column("Change", "change"),
+    doc.Column("Runs", "count"),
+    doc.Column("Measured (UTC)", "time"),
+    doc.Column("Workload"),
+    doc.Column("Settings"),
+    doc.Column("History", "link"),
+)
+
+
+def today_blocks(history: History) -> list[doc.Block]:
+    blocks: list[doc.Block] = []
+    if history.searched:
+        cards = [
+            item_card(item, history, is_folded=True) for item in history.open_items[:MOST_ITEMS_REPORTED]
+        ]
+        blocks += [doc.Heading("Regressions and alerts"), headline(history), *cards]
+        if unshown := len(history.open_items) - len(cards):
+            blocks.append(doc.Text(f"And {unshown:,} more, which are less severe.", muted=True))
+    for metric, matrix in matrices(history).items():
+        heading = doc.Heading(f"{METRICS[metric].title}: models by machines")
+        blocks += [heading, matrix_chart(matrix, metric), *matrix_notes(matrix)]
+    return blocks
+
+
+def matrices(history: History) -> dict[str, Matrix]:
+    """By metric, those that have a cell."""
+    return {metric: matrix for metric in MATRIX_METRICS if (matrix := matrix_of(history, metric)).cells}
+
+
+def matrix_chart(matrix: Matrix, metric: str) -> doc.Chart:
+    def draw() -> Any:
+        from dashboard.reports.charts.matrix import matrix_chart
+
+        return matrix_chart(matrix, FLAG)
+
+    return doc.Chart(f"{METRICS[metric].title} by model and machine", draw)
+
+
+def matrix_notes(matrix: Matrix) -> list[doc.Block]:
+    cut = (
+        f"This shows {len(matrix.drawn):,} of {len(matrix.cells):,} pairs, those that need attention first. "
+    )
+    note = (
+        f"{cut if len(matrix.drawn) < len(matrix.cells) else ''}A cell has the latest speed in tokens/s and its share "
+        f"of the expected, then its last runs and the change over them. {FLAG} marks an open regression or alert."
+    )
+    table = doc.Table("models-by-machines", _COLUMNS, list(map(_row, matrix.cells)), MOST_ROWS)
+    title = f"The figures of {counted(len(matrix.cells), 'pair')}"
+    return [doc.Text(note, muted=True), doc.Folded(title, [table.without_empty_columns()])]
+
+
+def cell_link(cell: Cell) -> doc.Link:
+    run_id = (cell.event.run if cell.event else cell.summary.newest).id
+    if cell.series.count == 1:
+        return doc.Link("", "run", {"run": run_id})
+    return doc.Link("", "history", {"run": run_id, "metric": cell.series.metric.name})
+
+
+def _row(cell: Cell) -> list[Any]:
+    series, newest = cell.series, cell.summary.newest
+    figures = (newest.value, cell.share, cell.change, series.count, newest.at)
+    return [cell.model, cell.machine, *figures, series.workload, series.settings, cell_link(cell)]
