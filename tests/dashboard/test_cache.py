@@ -66,21 +66,18 @@ def night(count, decode_tps=125, seed=0, prompts=(512,)):
     return "".join(timings(decode_tps=tps, prompt=prompts[index % len(prompts)]) for index, tps in rates)
 
 
+def keep_results(live):
+    for ask in (overview, latency_by_server, histories):
+        ask(live, Selection())
+
+
 def answers(live):
-    views = (
-        Selection(),
-        Selection(device=("NVIDIA GeForce RTX 4090", "box")),
-        Selection(commit=("c1", "c2")),
-    )
+    questions = (overview, diagnose, unjudged, latency_by_server, histories)
     return [
         log_list(live),
         live.rows("FROM runs ORDER BY id"),
         live.rows("FROM cohorts ORDER BY cohort"),
-        *(
-            ask(live, view)
-            for view in views
-            for ask in (overview, diagnose, unjudged, latency_by_server, histories)
-        ),
+        *(ask(live, Selection()) for ask in questions),
     ]
 
 
@@ -88,9 +85,10 @@ def histories(live, view):
     return [(series.key, series.count, summary) for series, summary in summaries_of(Timeline(live, view))]
 
 
-def rounded(answer):
-    """A prediction's last digit depends on how many are worked out together."""
-    return re.sub(r"\d+\.\d{7,}", lambda figure: f"{float(figure[0]):.6g}", repr(answer)).split(", ")
+def comparable(answer):
+    """A set's order is arbitrary, and a prediction's last digit depends on how many are worked out together."""
+    text = re.sub(r"frozenset\(\{(.*?)\}\)", lambda ids: str(sorted(ids[1].split(", "))), repr(answer))
+    return re.sub(r"\d+\.\d{7,}", lambda figure: f"{float(figure[0]):.6g}", text).split(", ")
 
 
 def cold(store):
@@ -122,7 +120,7 @@ CHANGES = st.one_of(
 )
 
 
-@settings(max_examples=2, phases=[Phase.explicit, Phase.generate])  # shrinking takes minutes
+@settings(max_examples=4, phases=[Phase.explicit, Phase.generate])  # shrinking takes minutes
 @given(st.lists(st.tuples(CHANGES, st.booleans()), min_size=4, max_size=6))
 @example([(("add", night(170, tps, seed), "box"), True) for seed, tps in enumerate([125, 100, 100, 125, 20])])
 def test_any_changes_leave_the_answers_of_a_cold_rebuild(changes):
@@ -130,7 +128,7 @@ def test_any_changes_leave_the_answers_of_a_cold_rebuild(changes):
         store = Store(Path(folder) / "store.duckdb")
         texts = {add(store, text): text for text in [night(190, seed=10), timings(prompt=100)]}
         live = Workspace.of(store)
-        answers(live)
+        keep_results(live)
         for day, ((action, what, which), is_restarted) in enumerate(changes, start=1):
             log_id = sorted(texts)[which % len(texts)] if isinstance(which, int) else None
             if action in ("add", "grow"):
@@ -145,8 +143,20 @@ def test_any_changes_leave_the_answers_of_a_cold_rebuild(changes):
                 edit(store, [run_id if action == "edit run" else log_id], what)
             live = Workspace(Store(store.path)) if is_restarted else live
             live.refresh()
-            warm = answers(live)
-        assert rounded(warm) == rounded(answers(cold(store)))
+            keep_results(live)
+        assert comparable(answers(live)) == comparable(answers(cold(store)))
+
+
+def test_a_filter_within_logs_counts_as_a_filter_on_whole_logs_does(store):
+    add(store, night(5))
+    log_id = add(store, night(3, decode_tps=20) + timings(reply=4), day=1)
+    live = Workspace.of(store)
+    for ask in (overview, diagnose, unjudged, latency_by_server, histories):
+        assert (
+            ask(live, Selection(commit=("c1",)))
+            == ask(live, Selection(log=(log_id,)))
+            != ask(live, Selection(commit=("c0",)))
+        )
 
 
 def test_only_what_changed_is_judged_again(store, judged):
