@@ -94,6 +94,7 @@ class Hardware(Frozen):
     logical_cpus: int | None = None
     cpu_features: tuple[str, ...] | None = None  # those that the build has switched on
     offloadable_layers: int | None = None  # Y in "offloaded X/Y layers"; X is Settings.gpu_layers
+    weight_bytes_on_host: int | None = None  # of a dense model all of whose layers count as offloaded
 
 
 class Origins(Frozen):

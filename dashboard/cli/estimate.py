@@ -15,7 +15,7 @@ from estimator import Model
 
 def estimate(
     model: Annotated[str, Option(help="A name, or a config.json, params.json, GGUF or llama.cpp header.")],
-    device: Annotated[list[str], Option(help="An id, name or alias. Repeat it to put devices side by side.")],
+    device: Annotated[list[str], Option(help="A name, or 'A + B' for unlike GPUs. Repeat it to compare.")],
     quant: options.Quant = None,
     device_count: options.DeviceCount = None,
     backend: options.Backend = None,
@@ -39,8 +39,15 @@ def estimate(
     ] = None,
     cpu_layers: Annotated[int, Option(help="Layers left on the CPU.")] = 0,
     cpu_expert_layers: Annotated[int, Option(help="Layers whose experts are left on the CPU.")] = 0,
+    cpu_ffn_layers: Annotated[int, Option(help="Layers whose dense FFN is left on the CPU.")] = 0,
+    cache_on_host: Annotated[
+        bool, Option("--cache-on-host", help="The KV cache stays there, as -nkvo.")
+    ] = False,
     host: Annotated[str | None, Option(help="The CPU that runs those.")] = None,
     host_memory: options.HostMemory = None,
+    machine: Annotated[
+        str | None, Option(help="Rest on this machine's runs that are marked as healthy.")
+    ] = None,
     db: options.Db = None,
     as_json: options.Json = False,
     as_markdown: options.Markdown = False,
@@ -69,6 +76,9 @@ def estimate(
             split=split,
             cpu_layers=cpu_layers,
             cpu_expert_layers=cpu_expert_layers,
+            cpu_ffn_layers=cpu_ffn_layers,
+            cache_on_host=cache_on_host,
+            machine=machine,
             host=host,
             host_memory=host_memory,
             threads=threads,

@@ -30,6 +30,7 @@ COMMANDS = {
     "logs": "logs",
     "edit": "edit",
     "alias": "edit",
+    "healthy": "healthy",
     "delete": "logs",
     "reparse": "upkeep",
     "backup": "upkeep",

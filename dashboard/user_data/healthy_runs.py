@@ -35,9 +35,7 @@ class HealthyMark(BaseModel, frozen=True):
 
 
 def save_healthy(store: Store, marks: Iterable[HealthyMark]) -> None:
-    documents.put(
-        store, "healthy_runs", {mark.id: mark.model_dump_json(exclude_defaults=True) for mark in marks}
-    )
+    documents.put(store, "healthy_runs", {mark.id: mark.model_dump_json() for mark in marks})
 
 
 def forget_healthy(store: Store, id_: str) -> None:

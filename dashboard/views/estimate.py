@@ -131,9 +131,12 @@ def _settings(known: UserCatalog) -> dict[str, Any]:
         return next(places).number_input(label, 1, MOST_TOKENS, None, key=key, bind="query-params")
 
     hosts = {device.id: device.name for device in known.catalog.devices if device.kind == "cpu"}
+    machines = {
+        each.machine: each.machine for mark in known.healthy for each in mark.baselines if each.machine
+    }
     with st.expander("Settings", type="compact"):
         places = iter(
-            [place for count in (4, 4, 4) for place in st.columns(count, vertical_alignment="bottom")]
+            [place for count in (4, 4, 4, 4) for place in st.columns(count, vertical_alignment="bottom")]
         )
         runtime = choice("Runtime", "runtime", {runtime.name: runtime.title for runtime in runtimes()})
         backend = choice("Back end", "backend", {name: name for name in ENGINES})
@@ -153,6 +156,11 @@ def _settings(known: UserCatalog) -> dict[str, Any]:
             "graph_tokens": number("Qualcomm AR graph (tokens)", "graph_tokens"),
             "cpu_layers": number("Layers on the CPU", "cpu_layers"),
             "cpu_expert_layers": number("Layers with experts on the CPU", "cpu_expert_layers"),
+            "cpu_ffn_layers": number("Layers with the FFN on the CPU", "cpu_ffn_layers"),
+            "cache_on_host": choice(
+                "KV cache kept", "cache_on", {"device": "On the device", "host": "In system memory"}
+            )
+            == "host",
             "host": choice("That CPU", "host", hosts),
             "threads": number("CPU threads", "threads"),
             "host_memory": next(places).text_input(
@@ -163,4 +171,5 @@ def _settings(known: UserCatalog) -> dict[str, Any]:
                 bind="query-params",
             )
             or None,
+            "machine": choice("Your machine", "machine", machines) if machines else None,
         }

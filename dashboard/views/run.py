@@ -17,6 +17,7 @@ from dashboard.reports.runs.run import run_document
 from dashboard.views import links, state
 from dashboard.views.blocks import draw
 from dashboard.views.corrections import ask_what_is_missing, correct
+from dashboard.views.healthy import offer_to_mark
 from dashboard.views.sharing import header
 from dashboard.views.welcome import offer_a_start
 
@@ -45,6 +46,7 @@ def show() -> None:
     ask_what_is_missing([run["log_id"]], run)
     with st.expander("Correct what ran, or exclude this run", icon=":material/edit:"):
         correct([run["log_id"]], run["id"])
+    offer_to_mark(detail)
     draw([*rest, Link("Open the log", "logs", {"log": run["log_id"], "line": str(run["line"])})])
 
 

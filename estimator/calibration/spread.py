@@ -44,7 +44,7 @@ SMALL_MODEL = Doubt("small model", 0.3, "the model is smaller than most publishe
 CONTEXT = Doubt("context", 0.5, "attention kernels vary much at this depth")
 LAUNCHES = Doubt("launches", 0.3, "fixed costs per layer, which hang on the host, are a large part")
 EXPERTS = Doubt("experts", 0.3, "kernels for experts vary much")
-STATES = Doubt("states", 0.5, "kernels for recurrent layers vary much")
+HYBRID = Doubt("hybrid", 0.25, "kernels for recurrent layers vary much")
 FEW_THREADS = Doubt("few threads", 0.3, "cores differ in what they can do alone")
 COARSE_MODEL = Doubt("coarse model", 0.25, "only the model's size is known", False)
 SPARSE_ATTENTION = Doubt("sparse attention", 1.0, "no published run has sparse attention", False)
@@ -81,7 +81,7 @@ def exposures(
         CONTEXT: context,
         LAUNCHES: shares.launches,
         EXPERTS: shares.expert_matmul,
-        STATES: shares.states,
+        HYBRID: bool(deployment.model.recurrent) * (1 + shares.states),
         FEW_THREADS: cpu_share * (1 - busy_share(plan, (plan.host or plan.device).likely, workload.phase)),
         COARSE_MODEL: deployment.model.coarse * (2 if deployment.model.experts else 1),
         SPARSE_ATTENTION: context * any(kind.top_k for kind in deployment.model.attention),

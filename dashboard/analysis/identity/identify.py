@@ -1,7 +1,8 @@
 """Matches a set-up, in a log's or a user's words, to what the estimator knows."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, get_args
 
 from dashboard.analysis.identity.deploy import deploy
 from dashboard.analysis.identity.deploy import is_size_of as is_size_of
@@ -11,6 +12,8 @@ from dashboard.analysis.identity.gap import Gap as Gap
 from dashboard.analysis.wording import FIELD_TITLES
 from dashboard.user_data.user_catalog import UserCatalog
 from estimator import Device, EstimateError, Model
+from estimator.calibration.baseline import Baseline, baselines_for
+from estimator.calibration.coefficients import Calibration, shipped
 from estimator.catalog.device_words import count_in
 from estimator.catalog.model_names import unmodelled_reason
 from estimator.catalog.ollama_tags import is_tag, model_of_tag, quant_of_tag
@@ -18,8 +21,10 @@ from estimator.catalog.quant_names import quant_in_name
 from estimator.deployment import Deployment
 from estimator.model_files.coarse import coarse_model
 from estimator.model_files.header import model_from_header
+from estimator.plan import plan_for
 from estimator.quant import Quant
 from estimator.runtime import find_runtime
+from estimator.workload import Phase
 from ingest.quants import spell_quant
 from ingest.setups import Architecture, Hardware, Settings, Setup
 
@@ -50,6 +55,11 @@ class Identity:
     deployments: tuple[Deployment, ...]  # one for each device that the name may stand for
     gaps: tuple[Gap, ...]  # why there is no prediction
     known: UserCatalog
+    baselines: tuple[Baseline, ...] = ()  # from this machine's runs that are marked as healthy
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        return shipped().with_baselines(self.baselines)
 
     @property
     def device(self) -> Device | None:
@@ -113,6 +123,14 @@ class Identity:
             and field not in read
             and not (field == "model" and self.setup.architecture)
         ]
+        if self.deployment and (
+            marked := [
+                p for p in get_args(Phase) if baselines_for(self.baselines, plan_for(self.deployment), p)
+            ]
+        ):
+            guesses.append(
+                f"The expected speed of {' and '.join(marked)} rests on this machine's runs marked as healthy."
+            )
         return tuple(
             filter(None, (*guesses, self.devices.caveat, self.device.caveat if self.device else None))
         )
@@ -138,7 +156,10 @@ def identify(setup: Setup, logged: Setup, known: UserCatalog) -> Identity:
             )
         except EstimateError as error:
             gaps = (Gap(None, fixed_reason=str(error)),)
-    return Identity(setup, logged, model, quant, devices, deployments, gaps, known)
+    baselines = (
+        known.baselines_of(setup.machine or devices.match.product, deployments[0]) if deployments else ()
+    )
+    return Identity(setup, logged, model, quant, devices, deployments, gaps, known, baselines)
 
 
 def find_model(setup: Setup, known: UserCatalog) -> tuple[Model | None, Gap | None]:

@@ -173,6 +173,7 @@ class Cohort:
             depth,
             sequences,
             None if np.isnan(year) else int(year),
+            self.identity.calibration,
         )
         if instead or len(self.identity.deployments) == 1:
             return prediction
@@ -213,7 +214,10 @@ class Cohort:
             workload = (np.rint(tokens[rows]), np.rint(depth[rows]), sequences[rows])
             years = self.columns["runtime_year"][rows]
             predicted = covering(
-                [predict(each, name, *workload, years) for each in self.identity.deployments]
+                [
+                    predict(each, name, *workload, years, self.identity.calibration)
+                    for each in self.identity.deployments
+                ]
             )
             speeds[:, rows] = [getattr(predicted, speed) for speed in SPEEDS]
             memory_bound[rows] = predicted.memory_bound

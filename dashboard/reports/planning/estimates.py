@@ -20,6 +20,8 @@ SETTING_WORDS = {
     "graph_tokens": "AR-{} graph",
     "cpu_layers": "{} layers on the CPU",
     "cpu_expert_layers": "experts of {} layers on the CPU",
+    "cpu_ffn_layers": "FFNs of {} layers on the CPU",
+    "cache_on_host": "the KV cache in system memory",
     "host_memory": "{} memory",
     "threads": "{} threads",
 }

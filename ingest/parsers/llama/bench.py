@@ -190,16 +190,21 @@ def _settings(test: Test, gpu_layers: int | None, on_cpu: bool) -> Settings:
         key_cache_type=test.get("type_k"),
         value_cache_type=test.get("type_v"),
         gpu_layers=gpu_layers,
-        cpu_expert_layers=None if on_cpu else whole(test.get("n_cpu_moe")) or _experts_moved(test),
+        cpu_expert_layers=None
+        if on_cpu
+        else whole(test.get("n_cpu_moe")) or _layers_moved(test, of_experts=True),
+        cpu_ffn_layers=None if on_cpu else _layers_moved(test, of_experts=False),
+        cache_on_host=(not on_cpu and test.get("no_kv_offload", "").lower() in ("1", "true")) or None,
         split="tensor" if split_mode in ("row", "tensor", "graph") else None,
         other=tuple((head, {"true": "1", "false": "0"}.get(value, value)) for head, value in other),
     )
 
 
-def _experts_moved(test: Test) -> int | None:
-    """How many layers' experts an override keeps on the CPU; -1 for all, or for some by a user's pattern."""
+def _layers_moved(test: Test, of_experts: bool) -> int | None:
+    """Those whose experts, or dense FFN, an override keeps on the CPU; -1 for all, or for some by a pattern."""
     overrides = test.get("tensor_buft_overrides", "").split(";")
-    patterns = [override for override in overrides if "exps" in override and override.endswith("=CPU")]
+    to_cpu = [override for override in overrides if override.endswith("=CPU")]
+    patterns = [one for one in to_cpu if ("exps" in one if of_experts else "ffn" in one and "exp" not in one)]
     layers = [re.match(r"blk\\*\.([0-9]{1,3})\\*\.", pattern) for pattern in patterns]
     if not patterns:
         return None

@@ -12,6 +12,7 @@ from ingest.setups import Hardware, NamedFile, Origin, Settings, Setup
 FLASH_ATTENTION = {"1": True, "true": True, "enabled": True, "on": True}
 FLASH_ATTENTION |= {"0": False, "false": False, "disabled": False, "off": False}
 NEARLY_ALL = 0.9
+BACKENDS_WITH_OWN_CACHE = ("cuda", "rocm", "vulkan", "sycl")  # the others share memory, or once did
 
 
 @dataclass
@@ -49,6 +50,7 @@ class Header:
                     logical_cpus=self.number("logical cpus"),
                     cpu_features=self.cpu_features,
                     offloadable_layers=load.number("offloadable"),
+                    weight_bytes_on_host=None if load.number("n_expert") else _bytes_left_on_host(load),
                 ),
             }
         )
@@ -93,20 +95,33 @@ class Header:
             value_cache_type=load.text("type_v") or None,
             gpu_layers=0 if on_cpu and has_gpu else load.offloaded_layers,
             cpu_expert_layers=None if on_cpu else _cpu_expert_layers(load),
+            cache_on_host=(not on_cpu and _is_cache_on_host(load)) or None,
             split="tensor" if load.text("split") or "split" in self.facts else None,
         )
 
 
+def _is_cache_on_host(load: Load) -> bool:
+    """Layers that stay on the CPU keep their cache there, so only a cache with no part on a GPU shows it."""
+    gpus = [handle for handle in load.buffers_mib if handle and handle[0] in BACKENDS_WITH_OWN_CACHE]
+    has_layers_on_gpus = gpus and (load.offloaded_layers or 0) > 1  # the first may be the output layer
+    return bool(has_layers_on_gpus and load.text("cache on the host") and not load.text("cache on a device"))
+
+
 def _cpu_expert_layers(load: Load) -> int | None:
-    """Experts can stay on the CPU although every layer counts as offloaded. Then the buffers show it."""
     if load.overridden_layers:
         return len(load.overridden_layers)
-    layers, size = load.number("n_layer"), load.weight_bytes
+    layers, size, missing = load.number("n_layer"), load.weight_bytes, _bytes_left_on_host(load)
+    return round(layers * missing / size) if load.number("n_expert") and layers and size and missing else None
+
+
+def _bytes_left_on_host(load: Load) -> int | None:
+    """Tensors can stay on the CPU although every layer counts as offloaded. Then the buffers show it."""
+    size = load.weight_bytes
     is_all_offloaded = load.number("offloaded") and load.number("offloaded") == load.number("offloadable")
     on_gpus = sum(mib for handle, mib in load.buffers_mib.items() if handle) * 2**20
-    if not (load.number("n_expert") and is_all_offloaded and layers and size and on_gpus):
+    if not (is_all_offloaded and size and on_gpus):
         return None
     missing = size - on_gpus
     is_in_system_memory = load.buffers_mib.get(None, 0) * 2**20 >= NEARLY_ALL * missing
-    # The input embedding always stays, and is a few per cent of such a model.
-    return round(layers * missing / size) if is_in_system_memory and missing > 0.15 * size else None
+    # The input embedding always stays, and is a few per cent of most models.
+    return round(missing) if is_in_system_memory and missing > 0.15 * size else None

@@ -8,6 +8,7 @@ from ingest.guesses import file_name
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
 from ingest.parsers.llama import device_lines
+from ingest.parsers.llama.devices import read_handle
 from ingest.parsers.llama.eras import Era
 from ingest.parsers.llama.load import SHAPE_KEYS
 from ingest.parsers.llama.notes import Notes
@@ -103,6 +104,10 @@ def _cache_types(notes: Notes, found: re.Match[str]) -> None:
     notes.context("type_v", found[2])
 
 
+def _cache_buffer(notes: Notes, found: re.Match[str]) -> None:
+    notes.context("cache on a device" if read_handle(found[1]) else "cache on the host", "1")
+
+
 def _sliding_cache(notes: Notes, found: re.Match[str]) -> None:
     notes.context("next cache", found[1])
 
@@ -166,6 +171,7 @@ _RULES = (
     _rule(rf"{_CONTEXT}: (n_ctx|n_batch|n_ubatch|flash_attn) {{1,20}}= (\w{{1,9}})", _context_line),
     _rule(r"Flash Attention (?:was auto, |not supported, )?(?:set to )?(enabled|disabled)", _flash_attention),
     _rule(r"K \((\w{1,9})\): .{1,30} V \((\w{1,9})\)", _cache_types),
+    _rule(r": {1,12}(\S{1,40}) KV buffer size", _cache_buffer),
     _rule(r"creating {1,8}(non-SWA|SWA) KV cache", _sliding_cache),
     _rule(r"cells, {1,4}([0-9]{1,4}) layers", _cache_layers),
     _rule(r"generate: n_ctx = ([0-9]{1,9}), n_batch = ([0-9]{1,9})", _generate),

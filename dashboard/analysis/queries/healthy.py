@@ -1,0 +1,92 @@
+"""What marking a log or a run as healthy would record."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.judging.cohort import Cohort, PhaseRuns, Rows
+from dashboard.analysis.wording import counted
+from dashboard.user_data.healthy_runs import HealthyMark, MachineBaseline
+from estimator.calibration.baseline import SHALLOW_TOKENS, Baseline
+from ingest.errors import UnusableInput
+
+HALF_WIDTH_DEVIATIONS = 1.9  # 80% of a normal distribution lies within this many median deviations
+
+
+class Marking(NamedTuple):
+    mark: HealthyMark
+    effects: list[str]
+
+
+def marking_of(workspace: Workspace, id_: str) -> Marking:
+    """`id_` is a log's or a run's."""
+    log_id = id_.partition("-")[0]
+    rows = workspace.rows(
+        "SELECT cohort, min(line) AS line FROM runs WHERE log_id = $1 AND $2 IN (id, log_id) GROUP BY cohort",
+        [log_id, id_],
+    )
+    if not rows:
+        raise UnusableInput(f"No stored run, and no log with runs, has the id or name {id_!r}.")
+    baselines: list[MachineBaseline] = []
+    slow = 0
+    for cohort in workspace.cohorts([row["cohort"] for row in rows], [log_id]):
+        is_meant = ((cohort.columns["id"] == id_) | (id_ == log_id)) & ~cohort.speculative
+        machine = cohort.identity.names()["machine"]
+        usable = [is_meant & phase.judged & (phase.tps <= phase.ceiling_tps) for phase in cohort.phases]
+        for phase, is_usable in zip(cohort.phases, usable, strict=True):
+            own = _baselines(cohort, phase, np.flatnonzero(is_usable))
+            baselines += [MachineBaseline(machine=machine, baseline=baseline) for baseline in own]
+        slow += np.any(
+            [usable[i] & (phase.tps < phase.alarm_tps) for i, phase in enumerate(cohort.phases)], 0
+        ).sum()
+    title = workspace.log_name(log_id) + (f", line {rows[0]['line']:,}" if id_ != log_id else "")
+    if not baselines:
+        raise UnusableInput(
+            f"Nothing in {title} can be marked as healthy. A run needs a model, a quantisation and a device, "
+            "and a speed that is judged and under its ceiling."
+        )
+    mark = HealthyMark(id=id_, title=title, baselines=tuple(baselines))
+    effects = [
+        f"Old and new runs on {machine} are held to the speeds in {title}." for machine in machines_of(mark)
+    ]
+    if slow:
+        effects.append(
+            f"{counted(slow, 'run')} flagged as too slow will count as healthy. Make sure that is right."
+        )
+    return Marking(mark, effects)
+
+
+def machines_of(mark: HealthyMark) -> list[str]:
+    titles = (
+        each.machine or f"any {each.baseline.deployment.device.name} with no machine name"
+        for each in mark.baselines
+    )
+    return list(dict.fromkeys(titles))
+
+
+def _baselines(cohort: Cohort, phase: PhaseRuns, rows: Rows) -> Iterator[Baseline]:
+    """One for each batch size, and each doubling of the length and of the context."""
+    deployment = cohort.identity.deployment
+    if deployment is None or not rows.size:
+        return
+    lengths = phase.tokens[rows] if phase.name == "prefill" else np.ones(rows.size)
+    sizes = np.rint(np.log2([lengths, SHALLOW_TOKENS + phase.context[rows]]))
+    _, groups = np.unique(np.vstack([sizes, phase.sequences[rows]]), axis=1, return_inverse=True)
+    for group in range(groups.max() + 1):
+        alike = rows[groups == group]
+        shares = np.log(phase.tps[alike] / phase.expected_tps[alike])
+        middle = np.argsort(shares, kind="stable")[alike.size // 2]
+        row = alike[middle]
+        yield Baseline(
+            deployment=deployment,
+            phase=phase.name,
+            tokens=round(phase.tokens[row]),
+            depth=round(phase.depth[row]),
+            sequences=round(phase.sequences[row]),
+            tps=phase.tps[row],
+            runs=alike.size,
+            # From the median deviation, so that a few slow runs among them do not excuse later ones.
+            half_width=HALF_WIDTH_DEVIATIONS * float(np.median(np.abs(shares - shares[middle]))),
+        )

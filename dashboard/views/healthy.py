@@ -1,0 +1,52 @@
+"""The Run page's form that marks runs as healthy, and takes such marks back."""
+
+from functools import partial
+
+import streamlit as st
+
+from dashboard.analysis.queries.healthy import marking_of
+from dashboard.analysis.queries.run_detail import RunDetail
+from dashboard.reports.render.markdown import inert
+from dashboard.user_data.healthy_runs import HealthyMark, forget_healthy, save_healthy
+from dashboard.views import actions, state
+
+
+def offer_to_mark(detail: RunDetail) -> None:
+    identity = detail.identity
+    if identity.deployment is None:
+        return
+    with st.expander("Mark as healthy for this machine", icon=":material/verified:"):
+        st.caption(
+            "If this machine ran as it should, its expected speed and range tighten to these runs, and a much "
+            "smaller slowdown is flagged. Later runs never move the mark."
+        )
+        if not state.require_trust():
+            return
+        with st.container(horizontal=True):
+            for label, id_ in (
+                ("Mark this run", detail.row["id"]),
+                ("Mark its whole log", detail.row["log_id"]),
+            ):
+                actions.button(label, f"healthy:{id_}", partial(_mark, id_))
+        for mark in identity.known.healthy:
+            if mark.baselines_of(identity.names()["machine"], identity.deployment):
+                with st.container(horizontal=True, vertical_alignment="center"):
+                    st.markdown(inert(f"Marked: {mark.title}"), width="content")
+                    actions.button("Remove the mark", f"unmark:{mark.id}", partial(_unmark, mark))
+
+
+def _mark(id_: str) -> actions.Write:
+    mark, effects = marking_of(state.workspace(), id_)
+    return actions.Write(
+        lambda store: save_healthy(store, [mark]), "Marked as healthy.", "Mark as healthy?", effects, "Mark"
+    )
+
+
+def _unmark(mark: HealthyMark) -> actions.Write:
+    return actions.Write(
+        lambda store: forget_healthy(store, mark.id),
+        "Removed the mark.",
+        "Remove the mark?",
+        [f"Runs are no longer held to the speeds in {mark.title}."],
+        "Remove",
+    )
