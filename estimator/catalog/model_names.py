@@ -17,10 +17,12 @@ FORMAT = re.compile(
     r"(?:[it]?q\d(?:_\w+)?|b?fp?(?:8|16|32)|(?:mx|nv)fp\d|int\d|\d-?bits?|[\d.]+bpw|bnb|exl\d|\d+d?a\d+w|w\da\d+|awq|gptq|ggmlv\d)"
     r"(?![a-z0-9]).*"
 )
-RELEASE_DATE = re.compile(r"[-_ ](?:2[3-9][01]\d|0\d[0-3]\d)(?![a-z0-9])")
+RELEASE_DATE = re.compile(r"[-_ ](?:2[3-9][01]\d|[01]\d[0-3]\d)(?![a-z0-9])")
 SIZE_CLASS = re.compile(
     r"(?<![a-z0-9.])(?:\d+x)?(?:\d+(?:\.\d+)?|\?)[bm](?:[.-]a\d+(?:\.\d+)?b)?(?![a-z0-9])"
 )
+ACTIVE_SIZE = re.compile(r"(?<=\db)-a\d+(?:\.\d+)?[bm]\b")
+ENDING_SIZE = re.compile(r"[-: ](\d+(?:\.\d+)?)b(?:-a\d+b)?$")
 # Makers, tunings and export settings: none changes the shape.
 # fmt: off
 HARMLESS_WORDS = frozenset({
@@ -29,6 +31,7 @@ HARMLESS_WORDS = frozenset({
     "hf", "gguf", "mlx", "model", "latest", "mostly", "imat", "imatrix", "qat", "lora", "qlora", "spinquant",
     "xnn", "xnnpack", "qnn", "coreml", "mps", "vulkan", "kv", "sdpa", "hybrid", "et",
     "think", "reasoning", "terminus", "exp", "preview", "mtp", "dwq", "nvidia", "ibm", "bartowski", "heretic",
+    "speciale",
 })
 # In a fine-tune's name, these say that it has another shape than its base.
 RESHAPING_WORDS = frozenset({
@@ -84,6 +87,7 @@ class ModelIndex:
             named: dict[Words, list[Model]] = {}
             for model in tier:
                 names = {_bare(name) for name in (model.name, *model.aliases)}
+                names |= {ACTIVE_SIZE.sub("", bare) for bare in names}
                 for words in set(map(_words, names)) - {()}:
                     named.setdefault(words, []).append(model)
                 for bare in names:
@@ -93,6 +97,9 @@ class ModelIndex:
                 for family in {" ".join(series), " ".join(_words(model.family or ""))} - {""}:
                     self._by_family.setdefault(family, []).append(model)
             self._by_words |= named
+        self._owners = {(model.hf_id or "").lower().partition("/")[0] for tier in tiers for model in tier} - {
+            ""
+        }
         self._longest = max(map(len, self._by_words), default=0)
         self._first_words = {words[0] for words in self._by_words}
         self._names_by_key = {"".join(words): models[0].name for words, models in self._by_words.items()}
@@ -103,11 +110,13 @@ class ModelIndex:
         tagged = self._by_name.get((model_of_tag(name.strip()) or "").lower())
         if may_be_tag and tagged and (params_b is None or _has_exactly(tagged, params_b)):
             return Match(tagged)
-        bare = _bare(name)
+        bare = self._without_owner(_bare(name))
         words = _words(bare)
         models, other_words = self._contained(words)
         if models and not other_words:
             return _settle(name, models, params_b)
+        if sized := self._with_its_size(bare):
+            return _settle(name, sized, params_b)
 
         # A family alone, or a name with no size in it, needs the exact parameter count to vouch for it.
         family = " ".join(_words(SIZE_CLASS.sub(" ", bare))).replace(" v ", " ")
@@ -125,7 +134,8 @@ class ModelIndex:
         elif SIZE_CLASS.search(bare):
             relatives = _of_size(relatives, bare)
         if relatives and params_b is None:
-            return _settle(name, relatives, None) if SIZE_CLASS.search(bare) else _ambiguous(name, relatives)
+            is_settled = SIZE_CLASS.search(bare) or len(relatives) == 1
+            return _settle(name, relatives, None) if is_settled else _ambiguous(name, relatives)
 
         if reason := unmodelled_reason(name[-LONGEST_NAME:]):
             return Match(reason=reason)
@@ -138,6 +148,18 @@ class ModelIndex:
                 tuple(model.name for model in models) or nearest_names("".join(words), self._names_by_key)
             ),
         )
+
+    def _without_owner(self, bare: str) -> str:
+        """As in zai-org_GLM-4.7."""
+        owner, _, rest = bare.partition("_")
+        return rest if owner in self._owners and not rest[:1].isdigit() else bare
+
+    def _with_its_size(self, bare: str) -> list[Model]:
+        """A name that needs no size, with the right one after it, as in deepseek-v3.1:671b."""
+        if not (size := ENDING_SIZE.search(bare)):
+            return []
+        models = self._by_words.get(_words(bare[: size.start()]), [])
+        return [model for model in models if _has_about(model, float(size[1]))]
 
     def _bases(self, bare: str) -> list[Model]:
         """Of a fine-tune, whose name has its base's series and size, as in Hermes-3-Llama-3.1-8B."""

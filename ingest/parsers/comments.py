@@ -13,7 +13,10 @@ from ingest.prose.layout import NEW_COMMENT
 
 class Comments(Parser):
     format = "comment"
-    markers = (" commented", " replied", " wrote", "Comment by ", "Comment from ", "Reply by ", "Reply from ")
+    markers = (
+        *(" commented", " replied", " wrote", "Comment by ", "Comment from ", "Reply by ", "Reply from "),
+        *("A reply", "Someone else", "Another ", "A second ", "A third "),
+    )
 
     def read(self, line: Line) -> bool:
         if NEW_COMMENT.fullmatch(line.raw.strip()):

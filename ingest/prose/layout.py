@@ -11,14 +11,17 @@ LONGEST_LINE = 2000
 LEAST_COLUMNS = 6  # of a program's table
 MOST_WORDS_IN_OUTPUT = 12  # a longer line in a code block is generated text or a program's
 
-_NAME = r"[*\[@]{0,3}(?!I\b)[\w.-]{1,40}[*\]]{0,2}(?:\(\S{1,200}\))?"
+_AUTHOR = r"[*\[@]{0,3}(?!I\b)([\w.-]{1,40})[*\]]{0,2}(?: ?\(\S{1,200}\))?"
+_WHEN = r"(?:[*:]{0,3}| (?:on |last |yesterday|\d).{0,40})"
+# As GitHub and mail programs open a comment, and as someone who sums up a thread does.
 NEW_COMMENT = re.compile(
-    rf"(?:#{{1,6}} )?(?:{_NAME} (?:commented|replied|wrote)(?:[*:]{{0,3}}| (?:on |last |yesterday|\d).{{0,40}})"
-    rf"|(?:Comment|Reply) (?:by|from) {_NAME}.{{0,30}}|On .{{6,80}} wrote:) {{0,4}}"
+    rf"(?:#{{1,6}} )?(?:{_AUTHOR} (?:commented|replied|wrote){_WHEN}|(?:Comment|Reply) (?:by|from) {_AUTHOR}.{{0,30}})"
+    r"|On .{6,80} wrote:|(?P<retold>(?:A reply|Someone else|(?:Another|A second|A third) (?:person|user|reply))\b.*)"
 )
 _QUOTE = re.compile(r" {0,3}>(?!>> )")
 _FENCE = re.compile(r"[ >]{0,8}(?:```|~~~)[^`]{0,30}")
 _BETWEEN_COLUMNS = re.compile(r"\S(?: {2,}+|,)(?=\S)")
+_PROMPTS = ("", "$ ", "% ", "# ", "> ", "\u276f ")
 _HEADING = re.compile(r"(#{1,6}) ")
 _PRINTED = re.compile(
     r"\s{0,16}(?:(?:l?lama|llm|ggml|gguf|common|load|print|init|sched|graph|clip|system|build)_\w{1,60}:"
@@ -38,19 +41,19 @@ _CLOSES_GENERATION = re.compile(
 
 
 @dataclass
-class Span:
-    first_line: int
+class Section:
+    level: int
     last_line: int | None = None
 
 
 @dataclass
 class ProseLine:
     line: Line
-    within: Span  # its comment or quotation
+    edges: list[int]  # of its quotation, or of its author's comments
     quoted: bool
     in_code: bool
     is_title: bool
-    section: Span | None  # if it is a heading
+    section: Section | None  # if it is a heading
 
 
 @dataclass
@@ -58,9 +61,10 @@ class Layout:
     prose: list[ProseLine] = field(default_factory=list)
     repeated: set[int] = field(default_factory=set)  # quoted lines that stand earlier in the text
     _seen: set[str] = field(default_factory=set)
-    _comment: Span = field(default_factory=lambda: Span(1))
-    _quotation: Span | None = None
-    _sections: list[tuple[int, Span]] = field(default_factory=list)
+    _comments: list[int] = field(default_factory=lambda: [1])  # the edges of the present author's
+    _by_author: dict[str, list[int]] = field(default_factory=dict)
+    _quotation: list[int] | None = None
+    _sections: list[Section] = field(default_factory=list)
     _in_code: bool = False
     _generated_from: int | None = None  # the index in `prose`, should timings follow
     _has_begun: bool = False
@@ -72,8 +76,10 @@ class Layout:
             self._follow_quotation(line, text)
             if _FENCE.fullmatch(line.raw):
                 self._in_code, self._generated_from = not self._in_code, None
-            elif self._quotation is None and NEW_COMMENT.fullmatch(text):
-                self._start_comment(line.number)
+            elif self._quotation is None and (opening := NEW_COMMENT.fullmatch(text)):
+                self._start_comment(line.number, opening[1] or opening[2])
+                if opening["retold"]:
+                    self._take(line, text)
             elif text:
                 self._take(line, text)
             self._has_begun |= bool(line.raw.strip())
@@ -81,16 +87,19 @@ class Layout:
     def _follow_quotation(self, line: Line, text: str) -> None:
         words = " ".join(text.split())
         if _QUOTE.match(line.raw) and not (self._in_code and self._quotation is None):
-            self._quotation = self._quotation or Span(line.number)
+            self._quotation = self._quotation or [line.number]
             if words in self._seen:
                 self.repeated.add(line.number)
         elif self._quotation:
-            self._quotation.last_line, self._quotation = line.number - 1, None
-        if self._quotation is None or not self._has_begun:
+            self._quotation.append(line.number)
+            self._quotation = None
+        if self._quotation is None:
             self._seen.add(words)
 
-    def _start_comment(self, number: int) -> None:
-        self._comment.last_line, self._comment = number - 1, Span(number)
+    def _start_comment(self, number: int, author: str | None) -> None:
+        self._comments.append(number)
+        self._comments = self._by_author.setdefault(author, []) if author else []
+        self._comments.append(number)
         self._close_sections(0, number)
         self._in_code, self._generated_from = False, None
 
@@ -101,14 +110,14 @@ class Layout:
             self._generated_from = None
         elif self._is_prose(line, text):
             heading = None if self._in_code else _HEADING.match(text)
-            section = Span(line.number) if heading else None
-            if heading and section:
-                self._close_sections(len(heading[1]), line.number)
-                self._sections.append((len(heading[1]), section))
-            within, quoted = self._quotation or self._comment, self._quotation is not None
+            section = Section(len(heading[1])) if heading else None
+            if section:
+                self._close_sections(section.level, line.number)
+                self._sections.append(section)
+            edges, quoted = self._quotation or self._comments, self._quotation is not None
             self._characters += len(line.text)
             is_title = not self._has_begun
-            self.prose.append(ProseLine(line, within, quoted, self._in_code, is_title, section))
+            self.prose.append(ProseLine(line, edges, quoted, self._in_code, is_title, section))
         if self._generated_from is None and _opens_generation(text):
             self._generated_from = len(self.prose)
 
@@ -127,8 +136,8 @@ class Layout:
         return not self._in_code or " -" in text or len(text.split()) <= MOST_WORDS_IN_OUTPUT or ": " in text
 
     def _close_sections(self, level: int, number: int) -> None:
-        while self._sections and self._sections[-1][0] >= level:
-            self._sections.pop()[1].last_line = number - 1
+        while self._sections and self._sections[-1].level >= level:
+            self._sections.pop().last_line = number - 1
 
 
 def _opens_generation(text: str) -> bool:
@@ -137,9 +146,6 @@ def _opens_generation(text: str) -> bool:
     return bool(
         opening and not (opening[0].startswith("ollama") and text[: opening.start()][-2:] not in _PROMPTS)
     )
-
-
-_PROMPTS = ("", "$ ", "% ", "# ", "> ", "\u276f ")
 
 
 def sentences_in(text: str) -> Iterator[tuple[int, int]]:

@@ -103,7 +103,7 @@ def _continued(lines: list[ProseLine]) -> Iterator[list[ProseLine]]:
 
 def _settings(prose: ProseLine, text: str, is_command: bool) -> Iterator[Mention]:
     """A command without any counts too, as an earlier one's settings do not hold for it."""
-    settings = software.settings_in(text) if " -" in text or "`-" in text or text[:1] == "-" else {}
+    settings = software.settings_in(text) if pattern(software.ANY_SETTING).search(text) else {}
     if settings or is_command:
         flags = [flag for _, flag in settings.values()]
         start = prose.line.text.find(flags[0]) if flags else -1
@@ -121,8 +121,7 @@ def _mention(prose: ProseLine, found: Found, role: Role) -> Mention:
         name=found.name,
         role=role,
         values=dict(found.values),
-        first_line=prose.within.first_line,
-        last_line=prose.within.last_line,
+        edges=tuple(prose.edges),
         section_end=prose.section.last_line if prose.section else None,
         quoted=prose.quoted,
     )

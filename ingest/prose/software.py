@@ -7,10 +7,9 @@ from ingest.prose.found import Found, pattern
 from ingest.quants import spell_quant
 
 _FAMILY = (
-    r"(?:tiny|code|open_?)?llama|qwen|qwq|gemma|m(?:i[sx]|inis|agis)tral|(?:dev|code)stral|phi|deepseek"
-    r"|gpt[-_ ]?oss|glm"
-    r"|granite|smollm|olmo|falcon|nemotron|kimi|minimax|lfm|command-?r|yi|vicuna|starcoder|stories|exaone|ernie"
-    r"|hunyuan|seed-oss|internlm|minicpm|solar|mimo|bitnet"
+    r"(?:tiny|code|open_?)?llama|qwen|qwq|gemma|m(?:i[sx]|inis|agis)tral|(?:dev|code)stral|phi|deepseek|glm"
+    r"|gpt[-_ ]?oss|granite|smollm|olmo|falcon|nemotron|kimi|minimax|lfm|command-?r|yi|vicuna|starcoder|stories"
+    r"|exaone|ernie|hunyuan|seed-oss|internlm|minicpm|solar|mimo|bitnet"
 )
 _SIZE = r"(?:\dx|[ea])?\d{1,3}(?:\.\d{1,2})?[bm]"
 _SEPARATE_WORD = (
@@ -26,20 +25,20 @@ _MODEL = (
     rf"|(?<![\w.,-])(?P<size>\d{{1,3}}(?:\.\d)?b)(?![\w-])"
 )
 _PROGRAM = (
-    r"llama[-_.]?(?:cpp|c[l.]i|server|bench|main|run|box|swap|file|index|sweep|batched|completion)|\.(?:py"
-    r"|log|sh|txt|cpp|h)$"
+    r"llama[-_.]?(?:cpp|c[l.]i|server|bench|main|run|box|swap|file|index|sweep|batched|completion)"
+    r"|\.(?:py|log|sh|txt|cpp|h)$"
 )
 _WORTH_ALONE = ("mixtral", "tinyllama", "qwq", "gpt-oss", "mistral")  # other families have too many sizes
 _QUANT = (
     r"(?<![a-z0-9])(?:(?:UD-)?[IT]?Q[1-8](?:_?K(?:_?(?:XL|[SML]))?|_(?:XXS|XS|NL|[SM01]))?|(?:MX|NV)FP4|BF16"
-    r"|FP?(?:16|32)"
-    r"|FP8|AWQ|GPTQ|(?:8|16)d?a(?:4|8|16)w(?:_block)?|SpinQuant|[48][- ]?bit)(?![a-z0-9])"
+    r"|FP?(?:16|32)|FP8|AWQ|GPTQ|(?:8|16)d?a(?:4|8|16)w(?:_block)?|SpinQuant|[48][- ]?bit)(?![a-z0-9])"
 )
 _BEFORE_A_CACHE_TYPE = (
     r"(?:-ct[kv]d?|cache[-_ ]?type(?:[-_][kv])?|\bkv|cache|quantkv|dtype|dtype-override"
     r"|-d)\W{1,4}(?:\w{2,4} )?$"
 )
 _AFTER_A_CACHE_TYPE = r"\W{1,3}(?:(?:for |quantized )?(?:the )?(?:k|v|kv|k/v)\b|cache)"
+_ONLY_INSTALLED = r"available:|used to build|runtime version:|^\[(?:pip3?|conda)\]"  # in PyTorch's report
 _BACKENDS = {
     "cuda": r"cuda|cublas",
     "rocm": r"rocm|hip(?:blas)?",
@@ -51,6 +50,7 @@ _BACKENDS = {
     "xnnpack": r"xnnpack",
     "coreml": r"core ?ml",
     "cpu": r"cpu[- ]only|only (?:the )?cpu|no gpu|without (?:a |the )?gpu|^\W{0,6}(?:on (?:the )?)?cpu\W{0,4}:\W{0,4}$",
+    "phone": r"android|adb|termux|iphone|phone|data/local/tmp",  # whatever computer built the program
     "gpu": r"nvidia|vram|(?<!no )(?<!out )(?<!out a )gpus?(?!\W{0,3}$)",  # some GPU is at hand
 }
 _BACKEND = (
@@ -62,8 +62,9 @@ COMMAND = (
     r"(?:^|[\s/\\`])(?:llama-(?:cli|server|completion|run|sweep-bench|batched-bench)|main|server"
     r"|koboldcpp[\w.-]{0,20})(?:\.exe)? +(?:-(?!-version|-help)|[\\^]$)"
 )
+ANY_SETTING = r"(?<![\w-])(?:-[a-z-]|ngl|n_gpu)"
 _COUNTS = {
-    "gpu_layers": "-ngl|--(?:n[-_])?gpu[-_]?layers",
+    "gpu_layers": "-?ngl|(?:--)?(?:n[-_])?gpu[-_]?layers",
     "threads": "-t|--threads",
     "batch": "-b|--batch[-_]size",
     "micro_batch": "-ub|--ubatch[-_]size",
@@ -104,7 +105,7 @@ def quants_in(text: str) -> Iterator[Found]:
 
 
 def backends_in(text: str) -> Iterator[Found]:
-    for found in pattern(_BACKEND).finditer(text):
+    for found in () if pattern(_ONLY_INSTALLED).search(text) else pattern(_BACKEND).finditer(text):
         yield Found("backend", str(found.lastgroup), *found.span())
 
 

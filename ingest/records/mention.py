@@ -18,9 +18,8 @@ class Mention(Record):
     name: str  # to look up; for settings, the flags as typed
     role: Role
     values: dict[str, str | int | bool] = Field(default_factory=dict)  # a device's count, or the settings
-    # The comment or quotation that it stands in, both lines included.
-    first_line: int
-    last_line: int | None = None  # None is the log's end
+    # The lines at which it starts and stops to hold, in turn: its quotation, or its author's comments.
+    edges: tuple[int, ...]
     section_end: int | None = None  # of a heading, the last line under it
     quoted: bool = False
 

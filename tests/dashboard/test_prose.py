@@ -1,12 +1,16 @@
 """Names that people write around their figures. The reports here are constructed."""
 
 import io
+import tomllib
+from bisect import bisect_right
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from estimator.catalog import Catalog
 from ingest.parsing import parse
+from ingest.prose import hardware
 
 
 def timings(decode_tps=30, prefill_tps=500):
@@ -58,6 +62,9 @@ def checked(roofwatch, tmp_path):
         (f"# Slow on an M3\nIt is the M3 Max, with a 40-core GPU.\n{OLLAMA}", ["M3 Max (40-core GPU)"]),
         (f"My laptop has an RTX 4060.\n{OLLAMA}", ["4060 Laptop GPU"]),
         (f"I own a GTX 1060 and a 3090. Llama 3 8B Q4_K_M gives\n{timings(110)}", ["3090"]),
+        (f"user1 commented:\nI have a P40.\nuser2 commented:\nA T4 here.\nuser1 commented:\n{timings()}", ["P40"]),
+        (f"GPUs: 2x 3090 + P40\n{timings()}", ["3090 + NVIDIA GeForce RTX 3090 + NVIDIA Tesla P40"]),
+        (f"On Android, with a Pixel 9.\nGPU 0: NVIDIA A100\nModel name: EPYC 7763\n{bench('CPU', 5)}", ["G4 CPU"]),
         (f"Here is my 5090 too.\n{HEADER}{timings()}", ["4090"]),
         (
             f"{HEADER}{timings()}\nuser1 commented:\n{timings(5)}\nuser2 commented:\nOn a P40:\n{timings(9)}",
@@ -83,6 +90,8 @@ def test_each_run_takes_the_device_that_belongs_to_it(checked, text, devices):
         f"My Ryzen 9 7950X box has an Nvidia card.\n{OLLAMA}",
         f"Build b4090 is slow with 3090 tokens, on port 5060.\n{timings()}",
         f"{bench('CUDA', 140)}\n(3090)\n\n{bench('CUDA', 170)}\n(4090)\n",
+        f"Built on a Ryzen 9 7950X, and run through adb.\n{bench('CPU', 5)}",
+        f"{timings()}Another user has a 4090.\n",
         f"A Raspberry Pi 5 and a Mac mini M4.\n{bench('CUDA')}",
     ],
 )  # fmt: skip
@@ -161,6 +170,15 @@ def test_an_alias_names_a_machine_and_the_back_end_picks_its_engine(roofwatch, c
     assert [run["machine"] for run in found] == ["lab-phone-3", "OnePlus 12", None]
 
 
+def test_each_shape_of_a_name_reads_its_example_whole_and_the_catalog_knows_it():
+    for shapes in tomllib.loads(hardware.SHAPES_FILE.read_text(encoding="utf-8")).values():
+        for example in shapes.values():
+            assert [found.name for found in hardware.devices_in(f"It ran on my {example}, slowly.")] == [
+                example
+            ]
+            assert Catalog.bundled().find_device(example).candidates, example
+
+
 PIECES = [
     "RTX ",
     "3090",
@@ -184,5 +202,5 @@ PIECES = [
 @given(st.lists(st.sampled_from([*PIECES, "\nuser1 commented:\n", "./main -m "]), max_size=30).map("".join))
 def test_a_mention_holds_where_it_stands_and_quotes_only_its_words(text):
     for mention in parse(io.BytesIO(f"{text}\n{timings()}".encode())).mentions:
-        assert mention.first_line <= mention.line <= (mention.last_line or mention.line)
+        assert bisect_right(mention.edges, mention.line) % 2
         assert mention.sources[0].text in text

@@ -16,7 +16,7 @@ from ingest.store.database import dicts
 
 # Runs between the same two of these lines see the same text.
 _CUTS = """SELECT DISTINCT log_id, cut FROM (
-    SELECT log_id, unnest([0, line, first_line, last_line + 1, section_end + 1]) AS cut FROM mentions)
+    SELECT log_id, unnest([0, line, section_end + 1] || edges) AS cut FROM mentions)
     WHERE cut IS NOT NULL"""
 
 

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from dashboard.analysis.identity.devices import BESIDE
 from dashboard.analysis.identity.prose.scope import Scope, StoredMention
 from dashboard.user_data.user_catalog import UserCatalog
 from estimator import Device
 from estimator.backends import ENGINES, can_drive
 from estimator.catalog.device_words import device_key
+from ingest.setups import Setup
 
 # Whose devices a back end drives. ROCm builds of 2024 call themselves CUDA, and Intel Macs have AMD cards.
 BACKEND_VENDORS = {
@@ -20,7 +22,8 @@ BACKEND_VENDORS = {
     "coreml": ("Apple",),
     "cann": ("Huawei",),
 }
-SOME_GPU = "gpu"
+# Words that name no back end, and yet tell what kind of device is meant.
+SOME_GPU, SOME_PHONE = "gpu", "phone"
 SHORTEST_UNKNOWN_NAME = 7
 
 
@@ -58,6 +61,20 @@ def named_devices(scope: Scope, backend: str | None, known: UserCatalog) -> list
     return [] if backend in BACKEND_VENDORS else named
 
 
+def without_build_machines(named: list[Named], scope: Scope, setup: Setup) -> list[Named]:
+    """A phone's report also names the computer that exported the model or built the runner."""
+    is_exported = setup.runtime == "executorch" and setup.backend != "cuda"
+    phones = [one for one in named if any("mobile" in device.traits for device in one.devices)]
+    is_on_phone = any(mention.name == SOME_PHONE for mention in scope.about("backend"))
+    if phones and (is_exported or is_on_phone):
+        return phones
+    if is_on_phone:
+        return [one for one in named if not one.devices and one.mention.subject == "chip"]
+    if is_exported and setup.backend is None:
+        return [one for one in named if all(device.kind == "cpu" for device in one.devices)]
+    return named
+
+
 def candidates(named: list[Named], scope: Scope, backend: str | None) -> list[Named]:
     """The names that speak for the run, the most exact first. A CPU beside a GPU is its host."""
     accelerators = [one for one in named if not one.is_cpu]
@@ -80,6 +97,8 @@ def candidates(named: list[Named], scope: Scope, backend: str | None) -> list[Na
 
 def settled(own: list[Named], is_possible: Callable[[Named], bool]) -> Named | None:
     """The one device that is left when the impossible ones are ruled out."""
+    if together := [one for one in own if BESIDE in one.mention.name]:
+        own = together  # the others are its parts
     left = sorted(filter(is_possible, own), key=lambda one: (not one.devices, len(one.devices)))
     return left[0] if left and all(_agree(left[0], one) for one in left) else None
 
@@ -101,8 +120,8 @@ def guess_backend(scope: Scope, devices: tuple[Device, ...]) -> str | None:
 
 def _nearest_backends(scope: Scope, with_vague: bool, devices: tuple[Device, ...] = ()) -> set[str]:
     def fits(mention: StoredMention) -> bool:
-        if mention.name == SOME_GPU:
-            return with_vague
+        if mention.name in (SOME_GPU, SOME_PHONE):
+            return with_vague and mention.name == SOME_GPU
         if mention.name == "cpu":
             return with_vague or mention.role in ("label", "heading")
         vendors = BACKEND_VENDORS.get(mention.name, ())[:1]
@@ -150,4 +169,4 @@ def _agree(one: Named, other: Named) -> bool:
 
 
 def _is_full_name(name: str) -> bool:
-    return name[0].isalpha() and len(name) >= SHORTEST_UNKNOWN_NAME
+    return BESIDE in name or (name[0].isalpha() and len(name) >= SHORTEST_UNKNOWN_NAME)

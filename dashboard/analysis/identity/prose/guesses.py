@@ -8,6 +8,8 @@ from dashboard.analysis.identity.identify import find_model, identify
 from dashboard.analysis.identity.prose import devices, models
 from dashboard.analysis.identity.prose.scope import Scope
 from dashboard.user_data.user_catalog import UserCatalog
+from estimator.catalog.ollama_tags import USUAL_QUANT, is_tag
+from estimator.catalog.quant_names import quant_in_name
 from estimator.memory import memory_needed
 from estimator.runtime import find_runtime
 from estimator.speeds import predict
@@ -54,6 +56,12 @@ class _Guessing:
         if not setup.quant:
             quant = models.guess_quant(self.setup, scope, named, chosen)
             self.take("quant", quant, quant)
+            if (
+                setup.runtime == "ollama"
+                and self.setup.model
+                and not (quant or setup.model or is_tag(self.setup.model))
+            ):
+                self.take("quant", quant_in_name(self.setup.model) or USUAL_QUANT)
 
     def settings(self) -> None:
         """llama-bench prints its own."""
@@ -89,7 +97,9 @@ class _Guessing:
             setup.origins.device == "guess" or not any(map(str.isdigit, setup.device or ""))
         )
         if not self.is_told("device") and (is_vague or len(logged) > 1):
-            named = devices.named_devices(scope, backend, self.known)
+            named = devices.without_build_machines(
+                devices.named_devices(scope, backend, self.known), scope, setup
+            )
             named = [one for one in named if not logged or (one.devices and set(one.devices) < set(logged))]
             self._device(named, backend)
         if not setup.backend and (self.setup.device or backend == "cpu") and backend:

@@ -10,7 +10,6 @@ from estimator.catalog.model_names import SIZE_CLASS
 from estimator.catalog.ollama_tags import is_tag
 from estimator.catalog.quant_names import quant_in_name, quant_key
 from estimator.runtime import find_runtime
-from ingest.quants import spell_quant
 from ingest.setups import Setup
 
 _WIDTH_ALONE = re.compile(r"([48])[- ]?bit", re.IGNORECASE)
@@ -58,7 +57,7 @@ def guess_model(named: list[Named], scope: Scope) -> Named | None:
 
 
 def guess_quant(setup: Setup, scope: Scope, named: list[Named], chosen: Named | None) -> str | None:
-    """From the model's own line if it has one. A tag's is left to its default."""
+    """A tag's, and one that only the model's name gives, are left to `identify`."""
     # What stands beside another model is about that model.
     foreign = {one.mention.line for one in named if chosen and not _agree(chosen, one)}
     foreign -= {chosen.mention.line} if chosen else set()
@@ -70,7 +69,7 @@ def guess_quant(setup: Setup, scope: Scope, named: list[Named], chosen: Named | 
         and (mention.name not in _FLOATS or mention.role != "sentence" or mention.line in beside)
     ]
     if is_tag(setup.model or "") or not mentions:
-        return (quant := quant_in_name(setup.model or "")) and spell_quant(quant)
+        return None
     names = [mention.name for mention in scope.nearest(mentions)]
     # In x-bf16-Q4_K_M the float format is what the file was made from.
     names = [name for name in names if name not in _FLOATS] or names

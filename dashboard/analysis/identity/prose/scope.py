@@ -1,6 +1,6 @@
 """Which of a text's mentions belong to a run: the nearest heading or label, within its own comment."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -14,13 +14,12 @@ class StoredMention(NamedTuple):
     name: str
     role: Role
     values: dict[str, Any]
-    first_line: int
-    last_line: int | None
+    edges: list[int]
     section_end: int | None
     quoted: bool
 
     def holds_at(self, line: int) -> bool:
-        return self.first_line <= line <= (self.last_line or line)
+        return bisect_right(self.edges, line) % 2 == 1
 
     def heads(self, line: int) -> bool:
         return self.role == "heading" and self.line < line <= (self.section_end or line)
