@@ -1,4 +1,4 @@
-"""Times the estimator. Exits 1 if one prediction takes 5 ms, or 100,000 workloads take a second."""
+"""Times the estimator. Exits 1 if one prediction takes 5 ms, 100,000 workloads a second, or a plan two."""
 
 import sys
 import time
@@ -6,9 +6,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from dashboard.analysis.planning.options import Devices, devices_for
+from dashboard.user_data.user_catalog import UserCatalog
 from estimator.catalog import Catalog
 from estimator.deployment import Deployment
 from estimator.prediction import estimate_phase
+from estimator.serving.sizing import Demand
 from estimator.speeds import predict
 
 WORKLOADS = 100_000
@@ -34,10 +37,12 @@ def main() -> None:
         cpu_ms(lambda: [estimate_phase(each, "decode", 128).nearest for each in deployments]) / count
     )
     bulk_ms = cpu_ms(lambda: predict(deployments[0], "prefill", tokens, depths))
+    plan_ms = cpu_ms(lambda: devices_for(UserCatalog(), "Llama-3.1-8B", Demand(), Devices(), "speed"))
     print(f"predict, on a new set-up: {new_ms:.2f} ms")
     print(f"estimate_phase, with its explanation: {explained_ms:.2f} ms (bar 5)")
     print(f"{WORKLOADS:,} workloads of one set-up: {bulk_ms:.0f} ms (bar 1,000)")
-    sys.exit(explained_ms >= 5 or bulk_ms >= 1000)
+    print(f"a plan over the whole catalog: {plan_ms:.0f} ms (bar 2,000)")
+    sys.exit(explained_ms >= 5 or bulk_ms >= 1000 or plan_ms >= 2000)
 
 
 if __name__ == "__main__":
