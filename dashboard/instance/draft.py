@@ -26,26 +26,30 @@ class Draft:
         store = scratch_store(like.store)
         self.intake = take_in(store, self.sources(), keep_notices=True)
         self.workspace = Workspace.of(store)
-        self._edits: list[tuple[Sequence[str], Edit, Collection[str]]] = []
+        self.edits: list[tuple[Sequence[str], Edit, Collection[str]]] = []
 
     def sources(self) -> Iterator[Source | Unreadable]:
         return Unpacker().sources(PASTED, io.BytesIO(self._content))
 
     def edit(self, ids: Sequence[str], overrides: Edit, forget: Collection[str] = ()) -> None:
         edit(self.workspace.store, ids, overrides, forget)
-        self._edits.append((ids, overrides, forget))
+        self.edits.append((ids, overrides, forget))
         self.workspace.refresh()
 
     def with_catalog_of(self, like: Workspace) -> "Draft":
         draft = Draft(self.text, like)
-        for earlier in self._edits:
+        for earlier in self.edits:
             draft.edit(*earlier)
         return draft
 
-    def repeat_edits(self, store: Store) -> None:
-        """In a store that has been given the same text, where its runs have the same ids."""
-        for ids, overrides, forget in self._edits:
-            edit(store, ids, overrides, forget)
+    def repeat_edits(self, store: Store, stored_id: str) -> None:
+        """In the stored log that holds this text. If that is longer or has grown to it, its id is another."""
+        (own_id,) = self.intake.log_ids
+        for ids, overrides, forget in self.edits:
+            if stored_id != own_id and own_id in ids:
+                rows = self.workspace.rows("SELECT id FROM runs UNION ALL SELECT id FROM kernels")
+                ids = [row["id"] for row in rows]
+            edit(store, [id_.replace(own_id, stored_id) for id_ in ids], overrides, forget)
 
     @property
     def _content(self) -> bytes:

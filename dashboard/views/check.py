@@ -1,5 +1,7 @@
 """The Check page: a pasted report is answered without being stored."""
 
+from dataclasses import replace
+
 import streamlit as st
 
 from dashboard.analysis.queries.selection import Selection
@@ -20,8 +22,8 @@ from ingest.store.database import Store
 
 def show() -> None:
     header("Check a report")
-    paste_box()
     draft: Draft | None = st.session_state.get("draft")
+    paste_box(draft.text if draft else "")
     if draft is None:
         _typed_speeds("")
         add.show_what_arrived()
@@ -47,13 +49,14 @@ def show() -> None:
     draw([*answer.details, *([Heading("Could not be read"), *warning_blocks(warnings)] if warnings else [])])
 
 
-def paste_box(is_compact: bool = False) -> None:
+def paste_box(report: str = "", is_compact: bool = False) -> None:
     """On any other page, it leads here. A compact one takes one row, above what the page has to say."""
     label, promise = "Paste a log or a whole bug report", "It is answered without being stored."
     with actions.form("paste", border=False) as submit:
         layout = st.container(horizontal=is_compact, vertical_alignment="center")
         text = layout.text_area(
             label,
+            report,
             height=68 if is_compact else 110,
             placeholder=f"{label}. {promise}"
             if is_compact
@@ -81,10 +84,16 @@ def _checking(text: str) -> actions.Write:
 
 def _keeping(draft: Draft) -> actions.Write:
     def repeat_edits(store: Store, intake: Intake) -> None:
-        if intake.log_ids == draft.intake.log_ids:
-            draft.repeat_edits(store)
+        for stored_id in intake.log_ids:
+            draft.repeat_edits(store, stored_id)
 
-    return add.adding(draft.sources, after=repeat_edits)
+    workspace, write = state.workspace(), add.adding(draft.sources, after=repeat_edits)
+    effects = [
+        f"It is stored already as {workspace.log_name(log_id)}. What you answered here replaces what that says."
+        for log_id in draft.intake.log_ids
+        if draft.edits and log_id in workspace.logs
+    ]
+    return replace(write, question="Change the stored log?", effects=effects)
 
 
 def _typed_speeds(report: str, expanded: bool = False) -> None:

@@ -81,13 +81,15 @@ def test_a_reply_is_short_and_holds_no_prose_path_or_flag_of_ours(workspace):
     assert not any(words in reply for words in ("secret", "ada", "--device", "<details>"))
 
 
-def test_a_draft_stores_nothing_until_it_is_kept_with_its_answers(workspace, roofwatch):
+@pytest.mark.parametrize("stored_before", ["", timings()], ids=["new", "grown"])
+def test_a_draft_stores_nothing_until_it_is_kept_with_its_answers(workspace, roofwatch, stored_before):
+    take_in(workspace.store, Draft(stored_before, workspace).sources())
     draft = Draft(timings() + timings(3000, 100), workspace)
     (first,) = draft.workspace.rows("SELECT id FROM runs ORDER BY line LIMIT 1")
     draft.edit([first["id"]], Edit(device="RTX 4090"))
-    assert roofwatch("logs", "--json").json["logs"] == []
-    take_in(workspace.store, draft.sources())
-    draft.with_catalog_of(workspace).repeat_edits(workspace.store)
+    assert len(roofwatch("logs", "--json").json["logs"]) == bool(stored_before)
+    (log_id,) = take_in(workspace.store, draft.sources()).log_ids
+    draft.with_catalog_of(workspace).repeat_edits(workspace.store, log_id)
     devices = roofwatch("sql", "SELECT device FROM runs ORDER BY line", "--json").json["rows"]
     assert devices == [["RTX 4090"], [None]]
 

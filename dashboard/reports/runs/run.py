@@ -27,6 +27,7 @@ from dashboard.reports.planning.operators import operator_blocks
 from dashboard.reports.runs.findings import like_cards, quoted_lines
 from dashboard.reports.runs.verdict import guess_blocks, verdict_card
 from estimator import Prediction
+from ingest.setups import Setup
 
 
 def run_document(workspace: Workspace, detail: RunDetail, pin: Selection) -> Document:
@@ -134,10 +135,16 @@ def _like_run_blocks(workspace: Workspace, detail: RunDetail, pin: Selection) ->
     return [Heading("Other runs of this set-up"), Text(note, muted=True), *drawn] if drawn else []
 
 
+def _origin(setup: Setup, field: str) -> str | None:
+    words = dict(setup.guessed_from).get(field)
+    origin = getattr(setup.origins, field)
+    return f"a guess from the words “{words}”" if words and origin == "guess" else ORIGIN_WORDS.get(origin)
+
+
 def _identity_table(detail: RunDetail) -> Table:
     identity, run = detail.identity, detail.row
     rows = [
-        [FIELD_TITLES[field], name and str(name), ORIGIN_WORDS.get(getattr(identity.setup.origins, field))]
+        [FIELD_TITLES[field], name and str(name), _origin(identity.setup, field)]
         for field, name in identity.names().items()
         if name or field in ("model", "quant", "device")
     ]

@@ -18,8 +18,10 @@ def verdict_card(store: Store, judgement: Judgement, with_link: bool) -> Card:
     label = _label(judgement)
     if judgement.alarm:
         (card,) = like_cards(store, [judgement.alarm], with_link)
-        others = [speed for speed in judgement.speeds if not speed.is_flagged]
-        rest = _speed_blocks(others, with_titles=judgement.setups > 1)
+        own = [
+            speed for speed in judgement.speeds if speed.run.identity.title == judgement.alarm[0].lead.subject
+        ]
+        rest = _speed_blocks([speed for speed in own if not speed.is_flagged], with_titles=False)
         # What is said of the other speeds goes above the evidence and the link.
         end = next(index for index, block in enumerate(card.blocks) if isinstance(block, Folded))
         # Its first line says what ran, which is of no use where nothing is known.
