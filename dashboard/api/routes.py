@@ -25,14 +25,18 @@ from dashboard.reports.logs.intake import intake_json
 from dashboard.reports.runs.findings import finding_json
 from ingest import limits
 from ingest.errors import OverLimit, UnusableInput
-from ingest.intake import Intake, take_in
+from ingest.intake import Duplicates, Intake, held_by, take_in
 from ingest.records import TimeUnit
-from ingest.sources import Unpacker
+from ingest.sources import PUSHED, Unpacker
 from ingest.store.database import StoreBusy, StoreError
 from ingest.store.edits import Edit
 
-PARAMETERS = ("name", *(field for field in Edit.model_fields if field != "excluded"), "time_unit")
-UNNAMED = "pushed log"
+PARAMETERS = (
+    "name",
+    *(field for field in Edit.model_fields if field != "excluded"),
+    "time_unit",
+    "duplicates",
+)
 MOST_SETUPS_DIAGNOSED = 50
 MOST_LOGS_LINKED = 100
 READER_WAIT_S = 1.0
@@ -68,12 +72,17 @@ def api_routes(access: Access, after_push: Callable[[str], None] | None = None) 
 
 async def _push(request: Request, after_push: Callable[[str], None] | None) -> JSONResponse:
     try:
-        name, overrides, time_unit = _parameters(request)
+        name, overrides, time_unit, duplicates = _parameters(request)
         with tempfile.TemporaryFile() as body:
             await _receive(request, body)
             before = await run_in_threadpool(_open_before)
             intake = await run_in_threadpool(
-                take_in, live_workspace().store, Unpacker().sources(name, body), overrides, time_unit
+                take_in,
+                live_workspace().store,
+                Unpacker().sources(name, body),
+                overrides,
+                time_unit,
+                hold=held_by(duplicates),
             )
     except OverLimit as error:
         return refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, str(error))
@@ -85,6 +94,8 @@ async def _push(request: Request, after_push: Callable[[str], None] | None) -> J
         return refusal(HTTPStatus.SERVICE_UNAVAILABLE, str(error), {"Retry-After": "5"})
     except (StoreError, OSError) as error:
         return refusal(HTTPStatus.INSUFFICIENT_STORAGE, str(error))
+    if intake.held and not intake.read:
+        return JSONResponse(intake_json(intake) | {"findings": []})
     if not intake.read:
         is_over = any(skipped.cause == "limit" for skipped in intake.skipped)
         status = HTTPStatus.REQUEST_ENTITY_TOO_LARGE if is_over else HTTPStatus.UNPROCESSABLE_ENTITY
@@ -97,16 +108,21 @@ async def _push(request: Request, after_push: Callable[[str], None] | None) -> J
     return JSONResponse(intake_json(intake) | analysis | {"link": link})
 
 
-def _parameters(request: Request) -> tuple[str, Edit, Any]:
+def _parameters(request: Request) -> tuple[str, Edit, Any, Any]:
     given = dict(request.query_params)
     if unknown := given.keys() - PARAMETERS:
         raise UnusableInput(
             f"Unknown parameter {min(unknown)!r}. The parameters are {', '.join(PARAMETERS)}."
         )
-    name, time_unit = given.pop("name", "") or UNNAMED, given.pop("time_unit", "") or None
-    if time_unit not in (None, *get_args(TimeUnit)):
-        raise UnusableInput(f"time_unit must be one of {', '.join(get_args(TimeUnit))}.")
-    return name, Edit.typed(**given), time_unit
+    name = given.pop("name", "") or PUSHED
+    time_unit, duplicates = _choice(given, "time_unit", TimeUnit), _choice(given, "duplicates", Duplicates)
+    return name, Edit.typed(**given), time_unit, duplicates
+
+
+def _choice(given: dict[str, str], parameter: str, choices: object) -> str | None:
+    if (value := given.pop(parameter, "") or None) not in (None, *get_args(choices)):
+        raise UnusableInput(f"{parameter} must be one of {', '.join(get_args(choices))}.")
+    return value
 
 
 async def _receive(request: Request, body: IO[bytes]) -> None:

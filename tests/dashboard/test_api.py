@@ -98,3 +98,9 @@ def test_a_model_parameter_is_a_name_and_never_a_path(roofwatch, tmp_path):
         "/api/logs", content=LOG, params={"model": str(tmp_path / "config.json")}
     ).raise_for_status()
     assert "config.json on" in roofwatch("logs", "--json").json["logs"][0]["setups"][0]
+
+
+def test_a_push_can_skip_a_log_whose_runs_are_stored():
+    answers = [client().post("/api/logs?duplicates=skip", content=body) for body in (LOG, b"\n" + LOG)]
+    assert [(answer.status_code, answer.json()["runs"]) for answer in answers] == [(200, 1), (200, 0)]
+    assert "look stored already" in answers[1].json()["skipped"][0]["reason"]
