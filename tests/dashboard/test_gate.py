@@ -8,6 +8,7 @@ from dashboard.analysis.regressions.comparison import compare
 from dashboard.analysis.regressions.sources import stored_source
 from ingest.store.database import Store
 from tests.dashboard.regression_inputs import around, nightly, rows, table
+from tests.ingest.kernels.constructed import NSIGHT
 from tests.logs import observer, read, summary
 
 RSS = "RSS after finishing text generation: {} MiB (0 if unsupported)\n"
@@ -73,3 +74,21 @@ def test_peak_memory_goes_to_its_own_run_and_moves_none():
         pytest.approx(5058.33, abs=0.01),
     ]
     assert log.runs[0].line == 2
+
+
+def test_an_operator_that_cannot_matter_to_its_profile_raises_nothing(roofwatch, tmp_path):
+    def profile(day, large_ns, small_ns):
+        heading = "\n".join(NSIGHT.splitlines()[:4])
+        lines = [
+            f"     50.0  {ns:15,}          1  {ns:8}  {name}"
+            for name, ns in (("gemm", large_ns), ("add", small_ns))
+        ]
+        (tmp_path / f"{day}.txt").write_text("\n".join([heading, *lines, ""]))
+        roofwatch("ingest", tmp_path / f"{day}.txt", "--commit", f"c{day}")
+
+    for day, small_ns in enumerate((1000, 1001, 1002, 3000, 3001, 3002, 90_000, 90_001)):
+        profile(day, 900_000 + day, small_ns)
+    gate = roofwatch("compare", "c2", "c3", "--fail-on-regression")
+    assert (gate.status, "1 operator under 2%" in gate.out) == (0, True)
+    assert roofwatch("compare", "c5", "c6", "--fail-on-regression").status == 1
+    assert [change["commit"] for change in roofwatch("changes", "--json").json["changes"]] == ["c6"]

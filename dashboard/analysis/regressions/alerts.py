@@ -24,7 +24,7 @@ def alerts_in(
         return marks.get(unmarked.key, unmarked)
 
     for series, summary in summaries:
-        if series.key in replaced:
+        if series.key in replaced or summary.is_minor_at(summary.newest.value):
             continue
         newest, outlier, rhythm = summary.newest, summary.outlier, summary.rhythm
         kind: AlertKind = "newest-run"

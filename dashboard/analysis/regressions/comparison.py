@@ -15,7 +15,7 @@ from dashboard.analysis.regressions import matching
 from dashboard.analysis.regressions.discoveries import StrayRuns, largest_chance_that_stands
 from dashboard.analysis.regressions.groups import Group, SideInput
 from dashboard.analysis.regressions.matching import Across, Pair
-from dashboard.analysis.regressions.measurements import MEASUREMENTS
+from dashboard.analysis.regressions.measurements import LEAST_STEP_SHARE
 from dashboard.analysis.regressions.noise import (
     NEIGHBOURHOOD,
     Floats,
@@ -23,6 +23,8 @@ from dashboard.analysis.regressions.noise import (
 )
 from dashboard.analysis.regressions.series import Series
 from dashboard.analysis.regressions.steps import find_steps
+from dashboard.analysis.regressions.summaries import newest_columns
+from dashboard.analysis.regressions.timeline import Timeline
 from dashboard.analysis.regressions.verdicts import (
     DEFAULT_MIN_CHANGE,
     FEWEST_HISTORY_RUNS,
@@ -146,7 +148,10 @@ def compare(
         base_groups = [group for group in base_groups if group.series.metric.name in metrics]
         new_groups = [group for group in new_groups if group.series.metric.name in metrics]
     matched = matching.match(base_groups, new_groups, across)
-    pooled, by_prompt = _split_by_prompt(matched.pairs, base, new)
+    pairs = [
+        pair for pair in matched.pairs if max(pair.base.step_share, pair.new.step_share) >= LEAST_STEP_SHARE
+    ]
+    pooled, by_prompt = _split_by_prompt(pairs, base, new)
     histories = _histories(pooled, stored, Selection(as_of=base.selection.as_of))
     rows = [_row(pair, min_change, histories.get(pair.base.series.key)) for pair in pooled]
     rows += [_row(pair, min_change, None) for pair in by_prompt]
@@ -164,12 +169,20 @@ def compare(
         warnings.append(reason)
     if overlapped := base.overlapped() + new.overlapped():
         warnings.append(f"Left out: {counted(overlapped, 'request')} that overlapped with others.")
+    if minor := len(matched.pairs) - len(pairs):
+        warnings.append(
+            f"Left out: {counted(minor, 'operator')} under {LEAST_STEP_SHARE:.0%} of the profile's time."
+        )
     notes = list(dict.fromkeys((*base.notes, *new.notes)))
     warnings += notes[:MOST_NOTES]
     if len(notes) > MOST_NOTES:
         warnings.append(f"{counted(len(notes) - MOST_NOTES, 'more warning')}: `roofwatch parse` lists them.")
-    unmatched = [("base", group.series) for group in matched.base_only]
-    unmatched += [("new", group.series) for group in matched.new_only]
+    unmatched = [
+        (side, group.series)
+        for side, groups in (("base", matched.base_only), ("new", matched.new_only))
+        for group in groups
+        if group.step_share >= LEAST_STEP_SHARE
+    ]
     return Comparison(base, new, min_change, rows, unmatched, warnings, metrics, across_to_try)
 
 
@@ -265,7 +278,6 @@ def _histories(
     ]
     if not needy or (workspace := stored()) is None:
         return {}
-    condition, parameters = selection.sql()
     # The sides' own runs would make the change that is in question look like noise.
     own = [
         handle
@@ -274,18 +286,13 @@ def _histories(
         if group.series.count <= FEW_RUNS
         for handle in group.handles
     ]
-    columns = workspace.columns(
-        f"""SELECT series, max_by(value, (measured_at, stored_at, byte_offset), {HISTORY_RUNS}) AS values
-            FROM {MEASUREMENTS}
-            WHERE NOT (excluded OR overlapped OR is_quoted) AND {condition}
-                AND series IN (SELECT unnest(?::UBIGINT[])) AND hash(id) NOT IN (SELECT unnest(?::UBIGINT[]))
-            GROUP BY series HAVING count(*) >= {FEWEST_HISTORY_RUNS}""",
-        [*parameters, [pair.base.series.key for pair in needy], own],
-    )
-    return {
-        key: _scatter(values)
-        for key, values in zip(columns["series"].tolist(), columns["values"], strict=True)
+    keys = {pair.base.series.key for pair in needy}
+    found = newest_columns(Timeline(workspace, selection), keys)
+    handles = np.array(own, np.uint64)
+    others = {
+        key: points["value"][~np.isin(points["handle"], handles)][-HISTORY_RUNS:] for key, points in found
     }
+    return {key: _scatter(values) for key, values in others.items() if len(values) >= FEWEST_HISTORY_RUNS}
 
 
 def _scatter(values: Floats) -> Floats:

@@ -27,6 +27,7 @@ class Group:
     invocations: Invocations
     workload: Workload
     ceiling_tps: float | None
+    step_share: float  # of its profile's time, or 1
     newest_id: str
     handles: frozenset[int]  # hashes of the ids of up to LISTED_RUNS runs
     stray_repetitions: int
@@ -78,7 +79,8 @@ class SideInput:
         columns = self.workspace.columns(
             f"""SELECT {DESCRIPTION_SQL}, list(value) AS values, min(hash(id), {LISTED_RUNS}) AS handles,
                     geomean(nullif(tokens, 0)) AS typical_tokens, avg(depth) AS typical_depth,
-                    avg(ceiling_tps) AS ceiling_tps, max_by(id, measured_at) AS newest_id
+                    avg(ceiling_tps) AS ceiling_tps, avg(coalesce(step_share, 1)) AS step_share,
+                    max_by(id, measured_at) AS newest_id
                 {source} GROUP BY {grouping}
                 ORDER BY min(stored_at), min(byte_offset), min(position), metric""",
             parameters,
@@ -110,6 +112,7 @@ def _group(series: Series, row: dict[str, Any], runs: list[dict[str, Any]]) -> G
         invocations=Invocations(np.sort(values), [one.spread for one in invocations if one.spread]),
         workload=Workload(row["typical_tokens"] or math.nan, row["typical_depth"] or 0),
         ceiling_tps=row["ceiling_tps"],
+        step_share=row["step_share"],
         newest_id=row["newest_id"],
         handles=frozenset(row["handles"].tolist()),
         stray_repetitions=sum(one.strays for one in invocations),

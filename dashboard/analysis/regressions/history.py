@@ -123,7 +123,7 @@ def _changes(
 ) -> list[Change]:
     earlier_series = {(one.later.key, one.shift): one.earlier for one in switches if one.shift}
     shifts = {
-        series.key: [shift for shift in summary.shifts if _matters(shift, series)]
+        series.key: [shift for shift in summary.shifts if _matters(shift, series, summary)]
         for series, summary in summaries
     }
     for key, shift in earlier_series:
@@ -149,8 +149,9 @@ def _changes(
     ]
 
 
-def _matters(shift: Shift, series: Series) -> bool:
-    return abs(math.log(shift.after / shift.before)) >= math.log1p(series.metric.least_step) - 1e-9
+def _matters(shift: Shift, series: Series, summary: Summary) -> bool:
+    less, more = sorted((shift.before, shift.after))
+    return more / less >= 1 + series.metric.least_step - 1e-9 and not summary.is_minor_at(more)
 
 
 def _confirmed(steps: list[tuple[Series, Shift]], series_count: int) -> list[bool]:

@@ -99,8 +99,11 @@ _DEPTH = "coalesce(depth, 0)"
 _KERNEL_ROWS = f"""
     SELECT {_SHARED}, 'time_ms' AS metric, time_ms AS value, name, variant, params, details,
         false AS overlapped, {_keys("name, variant, params")},
-        contains(details, '"saved_run":') AS is_quoted
+        contains(details, '"saved_run":') AS is_quoted, (details ->> 'step_share')::DOUBLE AS step_share
     FROM kernels"""
+
+# Of a profile's time. Smaller operators take microseconds, scatter widely and cannot matter.
+LEAST_STEP_SHARE = 0.02
 
 # `is_quoted`: pytest-benchmark printed the row again from an earlier, saved run.
 MEASUREMENTS = "({})".format(

@@ -1,7 +1,7 @@
 """All that a history needs of each series. The cache keeps it, and new runs at its end cost only the last block."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
@@ -14,6 +14,7 @@ from dashboard.analysis.cache.series_parts import DIGEST_SQL, series_sql
 from dashboard.analysis.judging.cohort import LONGEST_PAUSE_S
 from dashboard.analysis.judging.verdicts import Columns
 from dashboard.analysis.queries.selection import Selection
+from dashboard.analysis.regressions.measurements import LEAST_STEP_SHARE
 from dashboard.analysis.regressions.newest import Outlier, Rhythm, outlier_in, rhythm_of
 from dashboard.analysis.regressions.series import Series
 from dashboard.analysis.regressions.shifts import (
@@ -39,7 +40,8 @@ _START = datetime.min  # noqa: DTZ901 - stored times have no zone
 # A run that names no commit or build may be of any code.
 _POINTS_SQL = f"""series, value, measured_at, hash(id) AS handle, {DIGEST_SQL} AS digest,
     if(coalesce(commit, build) IS NULL, hash(id), hash(commit, build)) AS code, hash(log_id, commit, build) AS job,
-    coalesce(tokens::DOUBLE, 'nan') AS tokens, coalesce(depth, 0) AS depth, coalesce(expected_tps, 0) AS expected_tps"""
+    coalesce(tokens::DOUBLE, 'nan') AS tokens, coalesce(depth, 0) AS depth, coalesce(expected_tps, 0) AS expected_tps,
+    coalesce(step_share, 1) AS step_share"""
 
 
 @dataclass(frozen=True)
@@ -62,10 +64,16 @@ class Summary:
     previous: TimedRun | None
     newest: TimedRun
     newest_expected_tps: float | None
+    newest_step_share: float  # of its profile's time, or 1
     recent_values: tuple[float, ...]
     outlier: Outlier | None
     rhythm: Rhythm | None
     bookmark: Bookmark
+
+    def is_minor_at(self, value: float) -> bool:
+        """Whether it is an operator that would not matter to its profile, if it took so long."""
+        share = self.newest_step_share
+        return share < 1 and share * value / self.newest.value < LEAST_STEP_SHARE
 
     @property
     def level_values(self) -> tuple[float, ...]:
@@ -100,6 +108,13 @@ def summaries_of(timeline: Timeline, budget_s: float = math.inf) -> list[tuple[S
     parts, parameters = timeline.parts()
     keys = set(workspace.columns(f"SELECT DISTINCT series FROM {parts}", parameters)["series"].tolist())
     return [(series, summary) for series, summary in listed if series.key in keys]
+
+
+def newest_columns(timeline: Timeline, keys: Collection[int]) -> list[tuple[int, Columns]]:
+    """Of each of these series, at least its last HABIT_RUNS runs. A pinned view is not worth a search first."""
+    summaries = summaries_of(timeline) if timeline.selection == Selection() else []
+    starts = {series.key: summary.bookmark.at for series, summary in summaries if summary}
+    return _points(timeline, {key: starts.get(key, _START) for key in keys})
 
 
 @dataclass(frozen=True)
@@ -213,6 +228,7 @@ def _summary(
         previous=runs.get(count - 2),
         newest=runs[count - 1],
         newest_expected_tps=float(points["expected_tps"][-1]) or None,
+        newest_step_share=float(points["step_share"][-1]),
         recent_values=tuple(values[-TREND_RUNS:].tolist()),
         outlier=outlier,
         rhythm=rhythm,

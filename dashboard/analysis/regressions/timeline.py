@@ -60,7 +60,7 @@ class Timeline:
 
     def parts(self) -> tuple[str, list[object]]:
         """What each log adds to each series of the view. The cache has it, unless the view cuts through logs."""
-        if self.order != "time" or self.selection.commit or self.selection.since or self.selection.until:
+        if self.order != "time" or self.selection.cuts_through_logs:
             source, parameters = self.source()
             return f"({parts_sql(source)})", parameters
         condition, parameters = self.selection.sql()

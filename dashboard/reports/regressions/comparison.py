@@ -72,6 +72,12 @@ def comparison_blocks(comparison: Comparison) -> list[doc.Block]:
     common = [difference for difference, count in counts.items() if count == len(rows)]
 
     blocks: list[doc.Block] = [_headline(comparison, only_subject, common)]
+    if any(
+        series.name for series in [*(row.series for row in rows), *(one for _, one in comparison.unmatched)]
+    ):
+        from dashboard.reports.kernels.checked import sides_blocks
+
+        blocks += sides_blocks(comparison.base, comparison.new)
     by_verdict = {
         verdict: [one for one in named if one[1].judgement.verdict == verdict] for verdict in VERDICTS
     }
