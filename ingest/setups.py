@@ -134,6 +134,7 @@ class Setup(Frozen):
 
     # The analysis adds these: each field that it guessed from a person's own text, with the words.
     guessed_from: tuple[tuple[str, str], ...] = ()
+    possible_devices: tuple[str, ...] = ()  # that the text names, where it does not settle which one ran
 
     model_file: str | None = None  # without its folder
     named_files: tuple[NamedFile, ...] = ()

@@ -7,7 +7,7 @@ ORIGIN_WORDS = {
     "user": "you said so",
     "directive": "a roofwatch line in the log",
     "log": "the log",
-    "guess": "a guess from a file name or prompt",
+    "guess": "a guess from a file name, a shell prompt or the text",
     "ingest": "the time of ingest",
 }
 FIELD_TITLES = {

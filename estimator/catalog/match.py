@@ -37,7 +37,8 @@ class Match(Generic[T]):
     @property
     def explanation(self) -> str:
         """The reason, with the nearest names."""
-        hint = f" The nearest are: {', '.join(self.nearest)}." if self.nearest and not self.choices else ""
+        is_news = any(name not in (self.reason or "") for name in self.nearest)
+        hint = f" The nearest are: {', '.join(self.nearest)}." if is_news else ""
         return f"{self.reason}{hint}"
 
     def require(self) -> T:

@@ -121,6 +121,11 @@ def test_the_host_and_a_commands_settings_are_read(checked):
     assert "someone" not in answer.out
 
 
+def test_an_open_choice_is_put_to_the_reader(checked):
+    answer = checked(f"I own a GTX 1060 and a 3090. Llama 3 8B Q4_K_M gives\n{timings(20)}")
+    assert "The text names GTX 1060 and 3090, and does not show which" in " ".join(answer.out.split())
+
+
 def test_a_flag_outweighs_the_text(checked):
     [run] = checked(f"On my 3090, Qwen3-8B Q8_0:\n{timings()}", "--json", "--device", "P40").json["runs"]
     assert (run["device"], run["model"]) == ("NVIDIA Tesla P40", "Qwen3-8B")

@@ -34,7 +34,7 @@ class Devices:
 
     @property
     def gap(self) -> Gap | None:
-        return None if self.candidates else Gap("device", self.match if self.given else None)
+        return None if self.candidates else Gap("device", self.match if self.match.reason else None)
 
     @property
     def open_choice(self) -> Gap | None:
@@ -59,6 +59,9 @@ class Devices:
 
 
 def find_devices(setup: Setup, known: UserCatalog) -> Devices:
+    if not setup.device and (names := setup.possible_devices):
+        reason = f"The text names {' and '.join(names)}, and does not show which device ran this."
+        return Devices(match=Match(reason=reason, suggest=lambda: names))
     if not setup.device:
         return Devices()
     hardware = setup.hardware

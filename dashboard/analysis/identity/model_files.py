@@ -2,7 +2,7 @@
 
 from typing import IO
 
-from dashboard.analysis.identity.identify import model_of_header
+from dashboard.analysis.identity.models import model_of_header
 from estimator import Model, load_model
 from estimator.model_files.gguf import MAGIC
 from ingest.errors import UnusableInput

@@ -15,7 +15,8 @@ def selection_of(workspace: Workspace, since: str | None = None, **flags: Any) -
     """A value that nothing stored has is an error, so that a slip does not read as no regression."""
     given = Edit.typed(**flags).model_dump(exclude_none=True)
     asked = Setup().with_identity("user", **{field: given.get(field) for field in IDENTITY_FIELDS})
-    in_catalog = identify(asked, asked, workspace.known).names()
+    identity = identify(asked, asked, workspace.known)
+    in_catalog = identity.names()
     parameters = {"since": [since or ""]}
     for field, typed in given.items():
         column = f"coalesce({field}, 1)" if field == "device_count" else field
@@ -29,6 +30,8 @@ def selection_of(workspace: Workspace, since: str | None = None, **flags: Any) -
         )
         rows = workspace.rows(f"{' UNION '.join(selects)} ORDER BY 1")
         spellings = {str(value).casefold() for value in (typed, in_catalog.get(field, typed))}
+        if field == "device":
+            spellings |= {device.name.casefold() for device in identity.devices.candidates}
         if not (chosen := [row for row in rows if (row["value"] or "").casefold() in spellings]):
             known = ", ".join([*dict.fromkeys(row["value"] for row in rows if row["value"])][:10]) or "none"
             raise UnusableInput(

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from dashboard.analysis.identity.deploy import is_size_of
 from dashboard.analysis.identity.devices import find_devices
-from dashboard.analysis.identity.identify import Identity, find_model
+from dashboard.analysis.identity.identify import Identity
+from dashboard.analysis.identity.models import find_model
 from dashboard.analysis.judging.cohort import Cohort, Mask, Rows
 from dashboard.analysis.rules.base import Claim, Rule
 from dashboard.analysis.wording import figure, sentence

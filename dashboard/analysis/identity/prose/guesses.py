@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from dashboard.analysis.identity.devices import find_devices
-from dashboard.analysis.identity.identify import find_model, identify
+from dashboard.analysis.identity.identify import identify
+from dashboard.analysis.identity.models import find_model
 from dashboard.analysis.identity.prose import devices, models
 from dashboard.analysis.identity.prose.scope import Scope
 from dashboard.user_data.user_catalog import UserCatalog
@@ -126,6 +127,9 @@ class _Guessing:
         chosen = devices.settled(own, lambda one: self._could_have_run(one, named, backend, among=len(own)))
         if not chosen and is_model_guessed and (chosen := devices.settled(own, lambda _: True)):
             self._forget("model")  # too fast for this device, and the model is the likelier mistake
+        names = tuple(dict.fromkeys(one.mention.name for one in own))
+        if not chosen and len(names) > 1 and not self.setup.device:
+            self.setup = self.setup.model_copy(update={"possible_devices": names})
         if chosen:
             self.take("device", chosen.mention.name, chosen.mention.name)
             if self.setup.device_count is None:

@@ -1,0 +1,79 @@
+"""The model and the weight format that a set-up stands for."""
+
+from dashboard.analysis.identity.deploy import is_size_of
+from dashboard.analysis.identity.gap import Gap
+from dashboard.user_data.user_catalog import UserCatalog
+from estimator import EstimateError, Model
+from estimator.catalog.model_names import unmodelled_reason
+from estimator.catalog.ollama_tags import is_tag, model_of_tag, quant_of_tag
+from estimator.catalog.quant_names import quant_in_name
+from estimator.model_files.coarse import coarse_model
+from estimator.model_files.header import model_from_header
+from estimator.quant import Quant
+from estimator.runtime import find_runtime
+from ingest.quants import spell_quant
+from ingest.setups import Architecture, Setup
+
+
+def find_model(setup: Setup, known: UserCatalog) -> tuple[Model | None, Gap | None]:
+    gap = Gap("model")
+    if setup.model:
+        name = known.unaliased("model", setup.model)
+        is_named_by_user = setup.origins.model in ("user", "directive") or name != setup.model
+        match = known.catalog.find_model(
+            name,
+            params_b=None if is_named_by_user else setup.params_b,
+            may_be_tag=setup.origins.model != "guess",
+        )
+        # A header's own shape outweighs a name that only looks right.
+        if match.found and (
+            is_named_by_user or not setup.architecture or is_size_of(match.found, setup.params_b)
+        ):
+            return match.found, None
+        gap = Gap("model", match)
+    if setup.architecture:
+        try:
+            return model_of_header(setup), None
+        except EstimateError as error:
+            gap = Gap("model", fixed_reason=str(error))
+    return _coarse_model(setup, gap)
+
+
+def _coarse_model(setup: Setup, gap: Gap) -> tuple[Model | None, Gap | None]:
+    """A stand-in of the size that the log gives."""
+    header = setup.architecture or Architecture()
+    name = setup.model or header.arch
+    if not (name and setup.params_b) or header.causal is False or unmodelled_reason(f"{header.arch} {name}"):
+        return None, gap
+    experts = {"experts": header.experts or 0, "active_experts": header.active_experts or 0}
+    try:
+        return coarse_model(name, setup.params_b, **experts), None
+    except EstimateError as error:
+        return None, gap if setup.architecture else Gap("model", fixed_reason=str(error))
+
+
+def model_of_header(setup: Setup) -> Model:
+    assert setup.architecture is not None
+    parameters = setup.params_b and round(setup.params_b * 1e9)
+    size = f"{setup.params_b:.3g}B" if setup.params_b else "model"
+    name = setup.model or f"{setup.architecture.arch or 'Unnamed'} {size}"
+    return model_from_header(name, parameters=parameters, **setup.architecture.model_dump())
+
+
+def with_implied_quant(setup: Setup) -> Setup:
+    """From the model's name, or the default of an Ollama tag."""
+    if setup.quant or not setup.model:
+        return setup
+    quant = quant_in_name(setup.model)
+    if not quant and (is_tag(setup.model) or (setup.runtime == "ollama" and model_of_tag(setup.model))):
+        quant = quant_of_tag(setup.model)
+    return setup.with_identity("guess", quant=quant and spell_quant(quant))
+
+
+def find_quant(setup: Setup, model: Model | None, known: UserCatalog) -> tuple[Quant | None, Gap | None]:
+    if not setup.quant:
+        return None, Gap("quant")
+    if model is None:
+        return None, None
+    match = known.catalog.find_quant(find_runtime(setup.runtime).spell_quant(setup.quant), model)
+    return match.found, None if match.found else Gap("quant", match)
