@@ -80,6 +80,7 @@ def test_json_keys(roofwatch, store_path, tmp_path):
         "unfit": answers["plan"]["unfit"][0],
         "comparison": answers["compare"]["comparisons"][0],
         "change": answers["changes"]["changes"][0],
+        "alert": answers["changes"]["alerts"][0],
         "unmatched": answers["compare"]["unmatched"][0],
         **{kind: answers["ingest"][kind][0] for kind in ("read", "skipped")},
         **{kind: answers[f"{kind}s"][f"{kind}s"][0] for kind in ("log", "device", "model")},
