@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.queries.latency import latency_by_server
 from dashboard.analysis.queries.overview import overview
 from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.regressions.history import history_of
@@ -27,7 +28,7 @@ def keep_up(wait_s: float) -> None:
     """Judges what a visitor would wait for, and leaves the rest to the background."""
     workspace = live_workspace()
     workspace.refresh_newest(wait_s)
-    if workspace.pending:
+    if workspace.pending or workspace.outdated:
         catch_up_in_background()
 
 
@@ -40,10 +41,11 @@ def _catch_up(workspace: Workspace) -> None:
     try:
         workspace.refresh_newest(LOCK_WAIT_S)
         workspace.refresh()
-        rereading.catch_up(workspace.store)
-        workspace.refresh()
-        overview(workspace, Selection())
+        rereading.catch_up(workspace.store, lambda _: workspace.refresh())
+        # So that the first visitor need not wait for what reads every run.
         history_of(Timeline(workspace, Selection()))
+        overview(workspace, Selection())
+        latency_by_server(workspace, Selection())
     except StoreError as error:
         logging.getLogger("roofwatch").warning("%s", error)  # The pages report it too.
     finally:

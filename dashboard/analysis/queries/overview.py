@@ -1,13 +1,14 @@
 """How each set-up stands against its prediction."""
 
+import math
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.judging.cohort import PHASES, PhaseName
+from dashboard.analysis.queries.by_setup import Rows, rows_by_setup
+from dashboard.analysis.queries.counts import run_counts
 from dashboard.analysis.queries.selection import Selection
-
-Rows = list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -24,20 +25,25 @@ def overview(workspace: Workspace, selection: Selection) -> Overview:
 
 
 def _overview(workspace: Workspace, selection: Selection) -> Overview:
-    condition, parameters = selection.sql()
+    (condition, parameters), (counted, values) = selection.sql(), run_counts(selection)
     (totals,) = workspace.rows(
-        f"""SELECT count(*) AS runs, count(*) FILTER (flagged) AS flagged_runs,
+        f"""SELECT coalesce(sum(runs), 0) AS runs, coalesce(sum(runs) FILTER (flagged), 0) AS flagged_runs,
                 count(DISTINCT alike) AS setups
-            FROM runs WHERE NOT excluded AND {condition}""",
-        parameters,
+            FROM {counted}""",
+        values,
     )
     return Overview(
         **totals,
         kernels=workspace.value(
             f"SELECT count(*) FROM kernels WHERE NOT excluded AND {condition}", parameters
         ),
-        typical_runs={phase: workspace.rows(_typical_sql(phase, condition), parameters) for phase in PHASES},
+        typical_runs={phase: _typical_runs(workspace, selection, phase) for phase in PHASES},
     )
+
+
+def _typical_runs(workspace: Workspace, selection: Selection, phase: PhaseName) -> Rows:
+    runs = rows_by_setup(workspace, f"typical {phase}", selection, partial(_typical_sql, phase))
+    return sorted(runs, key=lambda run: (run["share"] or math.inf, run["title"], run["alike"]))
 
 
 def _measured_sql(phase: PhaseName, condition: str) -> str:
@@ -60,4 +66,4 @@ def _typical_sql(phase: PhaseName, condition: str) -> str:
             {", ".join(f"{phase}_{speed} AS {speed}" for speed in speeds)}
         FROM measured JOIN middles USING (alike)
         WHERE if(middles.share IS NULL, {phase}_tps = middles.tps, measured.share = middles.share)
-        ORDER BY middles.share NULLS LAST, title, alike, id"""
+        ORDER BY alike, id"""

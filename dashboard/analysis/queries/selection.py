@@ -69,7 +69,7 @@ class Selection:
     def sql(self) -> tuple[str, list[object]]:
         """A condition on the workspace's `runs` or `kernels`, and the values of its `?` marks."""
         conditions: list[tuple[str, Sequence[object]]] = [
-            (_is_one_of(column, values), values)
+            (is_one_of(column, values), values)
             for facet, column in FACETS.items()
             if (values := getattr(self, facet))
         ]
@@ -90,7 +90,7 @@ class Selection:
         return "; ".join(parts) or "everything stored"
 
 
-def _is_one_of(column: str, values: Sequence[str]) -> str:
+def is_one_of(column: str, values: Sequence[str]) -> str:
     """A bare column against constants lets DuckDB skip rows as it reads them."""
     listed = f"{column} IN ({', '.join('?' * len(values))})"
     return f"({listed} OR {column} IS NULL)" if UNKNOWN in values else listed

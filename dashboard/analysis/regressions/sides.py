@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from dashboard.analysis.cache.workspace import Workspace
-from dashboard.analysis.queries.selection import FACETS, Selection
+from dashboard.analysis.queries.selection import FACETS, Selection, is_one_of
 from dashboard.analysis.regressions.timeline import short_commit
 from dashboard.analysis.wording import counted
 from ingest.errors import UnusableInput
@@ -53,24 +53,29 @@ class Side:
 
     def sql(self) -> tuple[str, list[object]]:
         values = {KINDS[kind]: [value for own, value in self.terms if own == kind] for kind, _ in self.terms}
-        conditions = " OR ".join(f"{column} IN (SELECT unnest(?))" for column in values)
-        return f"({conditions or 'true'})", list(values.values())
+        conditions = " OR ".join(is_one_of(column, own) for column, own in values.items())
+        return f"({conditions or 'true'})", [value for own in values.values() for value in own]
 
     def titles(self, workspace: Workspace, selection: Selection) -> dict[str, str]:
         """By id, for those of its terms that are still stored."""
         condition, parameters = selection.sql()
         titles = {}
         for kind in {kind for kind, _ in self.terms}:
-            query = f"""SELECT {KINDS[kind]} AS value, min(log_id) AS log_id, min(line) AS line FROM {_STORED}
-                WHERE {KINDS[kind]} IN (SELECT unnest(?)) AND {condition} GROUP BY ALL"""
-            for row in workspace.rows(
-                query, [[value for own, value in self.terms if own == kind], *parameters]
-            ):
+            own, values = Side(tuple(term for term in self.terms if term[0] == kind)).sql()
+            query = f"""SELECT {KINDS[kind]} AS value, min(log_id) AS log_id, min(line) AS line
+                FROM {_stored(selection, kind)} WHERE {own} AND {condition} GROUP BY ALL"""
+            for row in workspace.rows(query, [*values, *parameters]):
                 place = f"{workspace.log_name(row['log_id'])}:{row['line']}"
                 titles[f"{kind}:{row['value']}"] = _title(
                     workspace, kind, place if kind == "run" else row["value"]
                 )
         return titles
+
+
+def _stored(selection: Selection, kind: str) -> str:
+    """The cache's summary of each log's commits, where that can tell."""
+    is_enough = kind != "run" and selection == Selection(as_of=selection.as_of)
+    return "log_commits" if is_enough else _STORED
 
 
 def offered(workspace: Workspace, selection: Selection) -> dict[str, str]:
@@ -91,7 +96,7 @@ def kinds_cut(workspace: Workspace, selection: Selection) -> str:
 def choices(workspace: Workspace, selection: Selection, kind: str) -> list[str]:
     """Newest first."""
     (condition, parameters), column = selection.sql(), KINDS[kind]
-    query = f"""SELECT {column} AS value FROM {_STORED} WHERE {column} IS NOT NULL AND {condition}
+    query = f"""SELECT {column} AS value FROM {_stored(selection, kind)} WHERE {column} IS NOT NULL AND {condition}
         GROUP BY ALL ORDER BY max(measured_at) DESC, max(stored_at) DESC, max(line) DESC, value"""
     return workspace.remembered(
         ("side choices", selection, kind), lambda: [row["value"] for row in workspace.rows(query, parameters)]
