@@ -101,6 +101,11 @@ SIGNS = [
         "failed to fit params: n_gpu_layers already set by user to 99, abort\n" + header() + HEALTHY,
     ),
     (
+        "context-over-gpu-memory",
+        header() + "llama_context: n_ctx = 262144\n" + SLOW,
+        header() + "llama_context: n_ctx = 32768\n" + SLOW,
+    ),
+    (
         "paging",
         "warning: current allocated size is greater than the recommended max working set size\n",
         None,
@@ -140,6 +145,7 @@ SIGNS = [
         bench(1, n_prompt=0, n_gen=128, n_gpu_layers=0, n_threads=32),
         bench(1, n_prompt=0, n_gen=128, n_gpu_layers=0, n_threads=16),
     ),
+    ("few-threads", bench(60, n_gpu_layers=0, n_threads=4), bench(60, n_gpu_layers=0, n_threads=8)),
     (
         "numa-balancing",
         "/proc/sys/kernel/numa_balancing is enabled, this has been observed to impair performance\n",

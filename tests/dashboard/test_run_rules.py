@@ -73,7 +73,11 @@ def benchmark(*results):
 
 
 FAULTS = {
-    "cpu-fallback": [ON_THE_GPU + timings(60, 10), header(offloaded=0) + timings(60, 10)],
+    "cpu-fallback": [
+        ON_THE_GPU + timings(60, 10),
+        ON_THE_GPU + timings(25, 6),
+        header(offloaded=0) + timings(60, 10),
+    ],
     "prompt-reprocessing": [chat([2000, 2200, 2400, 2650])],
     "model-reloaded": [ollama("4s") * 3],
     "changed-within-log": [
@@ -125,6 +129,8 @@ NEAR_MISSES = {
         benchmark((9000, 50, 6100), (8500, 50, 6200)),
         benchmark((9000, 900, 6100), (7500, 900, 6200)),
         requests([125, 124, 126, 125, 70]),
+        benchmark((9000, 50, 6100))
+        + benchmark((7500, 50, 6100)).replace('"n_gen"', '"n_depth": 1024, "n_gen"'),
         timings(4000, prompt=512) + timings(1000, prompt=100),
         timings(400, prompt=20) + timings(100, prompt=20),
     ],

@@ -86,11 +86,11 @@ def _changes(cohort: Cohort) -> Iterator[Change]:
             usable = rows[phase.judged[rows] & ~cohort.speculative[rows]]
             if usable.size > 1 and phase.tps[usable].max() >= LEAST_BENCHMARK_RATIO * phase.tps[usable].min():
                 yield from filter(
-                    None, (_change_in(cohort, phase, like) for like in _like_work(phase, usable))
+                    None, (_change_in(cohort, phase, like) for like in _like_work(cohort, phase, usable))
                 )
 
 
-def _like_work(phase: PhaseRuns, rows: Rows) -> Iterator[Rows]:
+def _like_work(cohort: Cohort, phase: PhaseRuns, rows: Rows) -> Iterator[Rows]:
     def differ(values: Floats, ratio: float) -> Mask:
         apart: Mask = np.abs(np.log(values / values[0])) > np.log(ratio)
         return apart
@@ -100,6 +100,10 @@ def _like_work(phase: PhaseRuns, rows: Rows) -> Iterator[Rows]:
         if phase.name == "prefill":
             unlike |= differ(
                 phase.tokens[rows], LIKE_RATIO if phase.tokens[rows[0]] >= LONG_PROMPT_TOKENS else SAME_RATIO
+            )
+        if not np.isnan(cohort.columns["stddev_tps"][rows[0]]):  # a benchmark's tests differ on purpose
+            unlike |= (phase.tokens[rows] != phase.tokens[rows[0]]) | (
+                phase.depth[rows] != phase.depth[rows[0]]
             )
         yield rows[~unlike]
         rows = rows[unlike]

@@ -7,6 +7,7 @@ import numpy as np
 from dashboard.analysis.identity.identify import Identity
 from dashboard.analysis.judging.cohort import Cohort, Mask
 from dashboard.analysis.rules.placement import is_all_on_gpu, is_card, is_on_cpu, layers_left, would_fit
+from estimator.memory import memory_needed
 from estimator.runtime import find_runtime
 from ingest.setups import Setup
 
@@ -15,6 +16,7 @@ ARM_FEATURES = {"NEON", "ARM_FMA"}  # Arm builds that emulate SSE report it too
 FEATURES_NEWER_THAN_DOTPROD = {"REPACK", "AARCH64_REPACK"}  # builds without them have no DOTPROD field
 USUAL_CACHE_TYPES = {"f32", "f16", "bf16", "q8_0", "q4_0"}
 WITH_MATRIX_CORES = ("Ampere", "Ada", "Hopper", "Blackwell", "RDNA 3", "RDNA 4", "Xe2")
+MOST_DESKTOP_CORES = 32  # a server's memory is saturated well before all its cores are used
 SMALL_BATCH_TOKENS = 64
 SHORT_PROMPT_TOKENS = 256
 SAMPLING_SHARE = 0.25  # of the model's own time for a token
@@ -94,10 +96,16 @@ def _is_cuda(cohort: Cohort) -> bool:
     )
 
 
-def _threads_over_cores(cohort: Cohort) -> bool:
+def _cores(cohort: Cohort) -> int:
+    """Physical ones, or 0 where they are not known."""
     device = cohort.identity.device
-    cores = (device.cpu_cores or 0) * (cohort.setup.device_count or 1) if device else 0
-    return 0 < cores < most_threads(cohort.setup)
+    return (device.cpu_cores or 0) * (cohort.setup.device_count or 1) if device else 0
+
+
+def _context_does_not_fit(cohort: Cohort) -> bool:
+    tokens = max(int(notice.values.get("tokens", 0)) for notice in cohort.notices)
+    deployments = cohort.identity.deployments
+    return bool(deployments) and all(memory_needed(one, tokens).fits is False for one in deployments)
 
 
 CONDITIONS: dict[str, Callable[[Cohort], Mask | bool]] = {
@@ -114,6 +122,7 @@ CONDITIONS: dict[str, Callable[[Cohort], Mask | bool]] = {
         bool(layers_left(c.identity) and c.setup.settings.gpu_layers) and would_fit(c.identity) is True
     ),
     "cache-on-host": lambda c: ("nkvo", "1") in c.setup.settings.other and not is_on_cpu(c.identity),
+    "context-does-not-fit": _context_does_not_fit,
     "tensor-split": lambda c: c.setup.settings.split == "tensor" and (c.setup.device_count or 1) > 1,
     "software-renderer": lambda c: "llvmpipe" in (c.setup.device or ""),
     "integrated-beside-card": lambda c: _has_card_beside(c.identity),
@@ -133,7 +142,8 @@ CONDITIONS: dict[str, Callable[[Cohort], Mask | bool]] = {
         bool(_features(c) & FEATURES_NEWER_THAN_DOTPROD) and _features(c) & {"NEON", "DOTPROD"} == {"NEON"}
     ),
     "threads-over-cpus": lambda c: 0 < (c.setup.hardware.logical_cpus or 0) < most_threads(c.setup),
-    "threads-over-cores": _threads_over_cores,
+    "threads-over-cores": lambda c: 0 < _cores(c) < most_threads(c.setup),
+    "threads-under-cores": lambda c: 0 < 2 * most_threads(c.setup) < _cores(c) <= MOST_DESKTOP_CORES,
     "unusual-cache-types": _unusual_cache_types,
     "small-batch": _small_batch,
     # The run's own figures.

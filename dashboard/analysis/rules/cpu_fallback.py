@@ -11,6 +11,8 @@ from dashboard.analysis.wording import figure
 from estimator.misplaced import on_cpu
 from estimator.speeds import predict
 
+SLOW_CPU_SHARE = 0.25  # a build that lacks the GPU tends to be a generic one, and slow on the CPU too
+
 
 class CpuFallback(KnownCause):
     def __init__(self) -> None:
@@ -88,5 +90,7 @@ def _at_cpu_speed(cohort: Cohort) -> Mask:
         cpu = predict(
             on_cpu(deployment), phase.name, phase.tokens[rows], phase.depth[rows], phase.sequences[rows]
         )
-        matches[rows] &= (phase.tps[rows] >= cpu.alarm_tps) & (phase.tps[rows] <= cpu.expected_high_tps)
+        matches[rows] &= (phase.tps[rows] >= SLOW_CPU_SHARE * cpu.alarm_tps) & (
+            phase.tps[rows] <= cpu.expected_high_tps
+        )
     return matches

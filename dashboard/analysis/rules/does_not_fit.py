@@ -41,12 +41,12 @@ class DoesNotFit(Rule):
         assert deployment is not None
         row = typical(rows, cached)
         memory = memory_needed(deployment, int(cached[row]))
+        needed = f"The weights ({figure(memory.weights_gb)} GB)"
+        if memory.weights_gb <= (memory.capacity_gb or 0):
+            needed += f" and the KV cache of {cached[row]:,.0f} tokens ({figure(memory.kv_cache_gb)} GB)"
         return Claim(
             row=row,
-            message=(
-                f"The weights ({figure(memory.weights_gb)} GB) and the KV cache of {cached[row]:,.0f} tokens "
-                f"({figure(memory.kv_cache_gb)} GB) exceed the {figure(memory.capacity_gb)} GB of memory."
-            ),
+            message=f"{needed} exceed the {figure(memory.capacity_gb)} GB of memory.",
             likely_cause="Part of the model was in system memory or paged from disk, or there were more devices.",
             next_step=advise(cohort.setup.runtime, self.name, NEXT_STEP),
             caveats=cohort.identity.caveats,

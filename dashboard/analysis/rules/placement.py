@@ -1,10 +1,12 @@
 """Where a set-up's weights were, as far as its log shows."""
 
+import math
+
 from dashboard.analysis.identity.deploy import layers_left_on_cpu
 from dashboard.analysis.identity.identify import Identity
 from estimator import Device
 from estimator.deployment import Deployment
-from estimator.memory import memory_needed
+from estimator.memory import GIB, memory_needed
 
 SHORT_CONTEXT_TOKENS = 2048
 _OFF_THE_HOST = {"cpu_layers": 0, "cpu_expert_layers": 0, "cpu_ffn_layers": 0, "cache_on_host": False}
@@ -50,4 +52,12 @@ def fully_offloaded(identity: Identity) -> Deployment | None:
 def would_fit(identity: Identity) -> bool | None:
     """Whether the GPU could hold the whole model at a short context."""
     whole = fully_offloaded(identity)
-    return whole and memory_needed(whole, SHORT_CONTEXT_TOKENS).fits
+    if whole:
+        return memory_needed(whole, SHORT_CONTEXT_TOKENS).fits
+    sizes_gib = [
+        gpu.memory_gb or math.inf
+        for gpu in (identity.device, *identity.devices.others)
+        if gpu and is_card(gpu)
+    ]
+    capacity_bytes = max(sizes_gib, default=math.inf) * (identity.setup.device_count or 1) * GIB
+    return False if (identity.setup.weight_bytes or 0) > capacity_bytes else None
