@@ -26,7 +26,7 @@ def test_format_1(roofwatch, store_path):
     ) == [
         {
             "id": "22d1d81cd855-0-0",
-            "title": "Llama-3-70B Q6_K on 2 × AMD Instinct MI60",
+            "title": "Llama-3-70B Q6_K on lab-box (2 × AMD Instinct MI60)",
             "day": "2024-05-25 00:00:00",
         }
     ]
