@@ -147,3 +147,8 @@ def test_experts_on_the_cpu_show_in_the_buffers():
 def test_timings_quoted_in_a_reply_are_no_run():
     text, runs = BY_FORMAT["llama-server-response"]
     assert figures(read(json.dumps(json.loads(text) | {"content": timings()}))) == runs
+
+
+def test_kobolds_row_split():
+    flags = "Flags: NoAVX2=False Threads=8 Cublas_Args=['rowsplit']\nTimestamp: 2024-06-19 21:46:13\n"
+    assert read(flags + BY_FORMAT["koboldcpp summary"][0]).runs[0].setup.settings.split == "tensor"

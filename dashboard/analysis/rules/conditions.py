@@ -121,7 +121,7 @@ CONDITIONS: dict[str, Callable[[Cohort], Mask | bool]] = {
     "weights-fit-but-layers-left": lambda c: (
         bool(layers_left(c.identity) and c.setup.settings.gpu_layers) and would_fit(c.identity) is True
     ),
-    "cache-on-host": lambda c: ("nkvo", "1") in c.setup.settings.other and not is_on_cpu(c.identity),
+    "cache-on-host": lambda c: bool(c.setup.settings.cache_on_host) and not is_on_cpu(c.identity),
     "context-does-not-fit": _context_does_not_fit,
     "tensor-split": lambda c: c.setup.settings.split == "tensor" and (c.setup.device_count or 1) > 1,
     "software-renderer": lambda c: "llvmpipe" in (c.setup.device or ""),

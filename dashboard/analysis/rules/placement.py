@@ -32,9 +32,7 @@ def layers_left(identity: Identity) -> int | None:
 def is_all_on_gpu(identity: Identity) -> bool:
     settings = identity.setup.settings
     uses_host = identity.deployment.uses_host if identity.deployment else settings.cpu_expert_layers
-    return layers_left(identity) == 0 and not (
-        uses_host or ("nkvo", "1") in settings.other or is_on_cpu(identity)
-    )
+    return layers_left(identity) == 0 and not (uses_host or settings.cache_on_host or is_on_cpu(identity))
 
 
 def fully_offloaded(identity: Identity) -> Deployment | None:

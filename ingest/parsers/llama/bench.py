@@ -174,7 +174,7 @@ def _settings(test: Test, gpu_layers: int | None, on_cpu: bool) -> Settings:
     other = [
         (head, test[key])
         for head, key, usual in OTHER_SETTINGS
-        if test.get(key, usual[0]).lower() not in usual
+        if test.get(key, usual[0]).lower() not in usual and key != "no_kv_offload"  # it has a field
     ]
     other += [
         (key.removeprefix(UNKNOWN_COLUMN), value)

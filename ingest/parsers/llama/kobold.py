@@ -32,7 +32,7 @@ _PROGRESS = re.compile(
     r"(Processing Prompt|Generating)(?: \[\w{1,9}\])? \(([0-9]{1,9}) / [0-9]{1,9} tokens\)"
 )
 _SUMMARY = re.compile(
-    rf"\b(?:({'|'.join(FIGURES)}): ?{_NUMBER}(?:s|T/s)?|^(backend|model): (\S{{1,200}}))", re.I
+    rf"\b(?:({'|'.join(FIGURES)}): ?{_NUMBER}(?:s|T/s)?|^(flags|backend|model): (.{{1,400}}))", re.I
 )
 
 
@@ -40,6 +40,8 @@ def _setup(reading: Reading, printed: Mapping[str, str]) -> Setup:
     process = reading.shared(Processes).current
     process.has_runs = True
     setup = process.setup().with_identity("log", runtime=FORMAT)
+    if "rowsplit" in printed.get("flags", ""):
+        setup = setup.model_copy(update={"settings": setup.settings.model_copy(update={"split": "tensor"})})
     if setup.architecture:
         return setup
     backend = next((name for word, name in BACKENDS.items() if word in printed.get("backend", "")), None)
@@ -72,7 +74,15 @@ def _benchmark_run(reading: Reading, printed: Mapping[str, str], sources: Sequen
 class KoboldLines(Parser):
     format = FORMAT
     markers = (
-        *("CtxLimit:", "ContextLimit:", "Processing Prompt", "Generating (", "Backend: kobold", "MaxCtx:"),
+        *(
+            "CtxLimit:",
+            "ContextLimit:",
+            "Processing Prompt",
+            "Generating (",
+            "Flags: NoAVX2",
+            "Backend: kobold",
+            "MaxCtx:",
+        ),
         *("GenAmount:", "ProcessingTime:", "ProcessingSpeed:", "GenerationTime:", "GenerationSpeed:"),
     )
 
