@@ -209,6 +209,7 @@ def _narrowed(
         lambda device: gpu_cores is not None and device.gpu_cores == gpu_cores,
         lambda device: typed.engines == {engine_of(device)},
         lambda device: memory_gb is not None and _may_hold(device, memory_gb),
+        lambda device: typed.memory_gb is not None and device.memory_gb == typed.memory_gb,
         *(_has_word(word) for word in typed.words if word.isalpha()),
         lambda device: device.kind == "soc",  # a Mac, say, is bought for its GPU
     ]

@@ -26,7 +26,7 @@ SPELLINGS = {"notebook": "laptop", "mobile": "laptop", "plus": "+", "sd": "snapd
 VARIANT_WORDS = frozenset({
     "ti", "super", "xt", "xtx", "gre", "pro", "max", "ultra", "+", "mini", "lite", "gen", "elite", "extreme", "fe",
     "se", "edge", "fold", "flip", "neo", "turbo", "ada", "blackwell", "sff", "nvl", "duo", "exynos", "snapdragon",
-    "dimensity",
+    "dimensity", "nx", "nano",
 })
 # Makers of graphics cards, and their product lines. None changes the chip.
 BOARD_WORDS = frozenset({
@@ -62,7 +62,10 @@ _ADDITION = re.compile(
     r"|(?<=\d{4}) 0(?= @|$)"  # the first Xeon E5s print a version of 0
     r"|\b(?:(?:ad|g[abp]|tu)\d{3}\w{0,3}|navi \d\d) (?=\[)|\bsd(?=8)"  # lspci's chip code; SD8Gen3
 )
-_COUNT = re.compile(r"^([1-9]\d?) ?[x×*] ?(?=[a-z]|\d{3})|(?<=\w) [x×*] ?([1-9]\d?)$")
+# After the name only where that ends as a card's does: an Oppo Find X8 is one phone.
+_COUNT = re.compile(
+    r"^([1-9]\d?) ?[x×*] ?(?=[a-z]|\d{3})|(?:(?<=\d)|(?<=ti|xt|tx|gb|\ds|\dx|er)) [x×*] ?([1-9]\d?)$"
+)
 
 
 def words_of(name: str) -> list[str]:
@@ -97,7 +100,7 @@ class TypedDevice:
 
 
 def take_apart(name: str) -> TypedDevice:
-    text = " ".join(_TRADEMARK.sub(" ", name.lower()).split())
+    text = " ".join(_TRADEMARK.sub(" ", name.lower()).split()).replace("one plus", "oneplus")
     text = _ADDITION.sub(" ", _COUNT.sub("", text))
     if _APPLE_PRODUCT.search(text) and re.search(r"mac|ipad|mb[pa]", text):
         text = _APPLE_PRODUCT.sub(" apple ", text)

@@ -20,6 +20,7 @@ USUAL_OF_WIDTH = {
     **{"Q2": "Q2_K", "Q3": "Q3_K_M", "Q4": "Q4_K_M", "Q5": "Q5_K_M"},
     **{"IQ1": "IQ1_S", "IQ2": "IQ2_XS", "IQ3": "IQ3_XS", "IQ4": "IQ4_XS"},
 }
+INTERLEAVED = re.compile(r"R(?:4|8|16)$")  # ik_llama.cpp reorders the same blocks
 MLX_GROUP = re.compile(r"(.+BIT)GS?(32|64|128)")
 MLX_GROUP_BITS, MLX_USUAL_GROUP = 32, 64  # a scale and a bias for each group of weights
 STATED_BITS = re.compile(r"(?:exl\d[-_ ]?)?(\d{1,2}(?:\.\d+)?)\s*bpw", re.IGNORECASE)
@@ -56,7 +57,7 @@ class QuantIndex:
                 self._rows.setdefault(quant_key(name), []).append(row)
 
     def find(self, name: str, model: Model) -> Match[Quant]:
-        key = quant_key(name)
+        key = INTERLEAVED.sub("", quant_key(name))
         if key in self._rows:
             return Match(self._quant(self._rows[key], model))
         if usual := USUAL_OF_WIDTH.get(key):

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from estimator import Device, EstimateError
 from estimator.catalog import Catalog, tables
+from estimator.catalog.device_words import count_in
 from estimator.catalog.products import bundled_products
 
 CATALOG = Catalog.bundled()
@@ -62,6 +63,10 @@ def test_a_device_is_found_as_logs_spell_it(name, hints, expected):
 )
 def test_a_device_is_found_as_people_type_it(name, expected):
     assert [device.id for device in CATALOG.find_device(name).candidates] == expected.split()
+
+
+def test_a_count_is_read_from_a_name_but_not_from_a_phones_own():
+    assert [count_in(name) for name in ("2x RTX 3090", "MI50 x4", "Oppo Find X8")] == [2, 4, None]
 
 
 def test_a_refitted_card_has_the_memory_that_its_name_gives():
