@@ -76,7 +76,8 @@ class Kept(Generic[T]):
     @cached_property
     def _json(self) -> TypeAdapter[T]:
         # Wrapped, as pydantic takes no configuration for a bare dataclass.
-        return TypeAdapter(self.result_type | None, config=ConfigDict(ser_json_inf_nan="constants"))
+        nullable: Any = self.result_type | None
+        return TypeAdapter(nullable, config=ConfigDict(ser_json_inf_nan="constants"))
 
     def _batches(self, pieces: list[Piece]) -> Iterator[list[Piece]]:
         batch, runs = [], 0

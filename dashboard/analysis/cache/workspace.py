@@ -82,23 +82,18 @@ class Workspace:
 
     def refresh(self, wait_s: float = LOCK_WAIT_S, only: Collection[str] | None = None) -> None:
         """Judges the logs that changed, or only these. Raises StoreBusy after `wait_s`, and then holds what it held."""
-        while not self._advance(Wanted(None if only is None else set(only)), wait_s).is_done:
-            pass
+        self._advance_until_done(Wanted(None if only is None else set(only)), wait_s)
 
     def survey(self, only: Collection[str] | None = None) -> None:
         """Counts and identifies what logs contain, for `contents`, without judging it."""
-        while not self._advance(Wanted(only, judged=False), LOCK_WAIT_S).is_done:
-            pass
+        self._advance_until_done(Wanted(only, judged=False), LOCK_WAIT_S)
 
     def refresh_newest(self, wait_s: float) -> None:
         """As much as a visitor would wait for. The rest is left `pending`."""
-        with self.store.reading(wait_s) as stored:
-            read_at, is_current = now(), revision_of(stored) == self.revision
-        with suppress(CacheLost), self.cache.opened() as cursor:
-            if is_current and tables.state_of(cursor).generation == self._progress.state.generation:
-                self.current_at = read_at
-                return
-        self._advance(Wanted(most_records=RECORDS_WORTH_WAITING_FOR), wait_s)
+        if not self._has_seen_the_store(wait_s):
+            with self._turn_to_advance():
+                if not self._has_seen_the_store(wait_s):  # as the thread before may have
+                    self._advance(Wanted(most_records=RECORDS_WORTH_WAITING_FOR), wait_s)
 
     def log_name(self, log_id: str) -> str:
         """As people see it. The name that it came with is in `logs`."""
@@ -147,19 +142,33 @@ class Workspace:
         result: T = self._remembered(key, compute)
         return result
 
+    def _has_seen_the_store(self, wait_s: float) -> bool:
+        with self.store.reading(wait_s) as stored:
+            read_at, is_current = now(), revision_of(stored) == self.revision
+        with suppress(CacheLost), self.cache.opened() as cursor:
+            if is_current and tables.state_of(cursor).generation == self._progress.state.generation:
+                self.current_at = read_at
+                return True
+        return False
+
+    def _advance_until_done(self, wanted: Wanted, wait_s: float) -> None:
+        is_done = False
+        while not is_done:
+            with self._turn_to_advance():
+                is_done = self._advance(wanted, wait_s).is_done
+
     def _advance(self, wanted: Wanted, wait_s: float) -> Progress:
-        with self._turn_to_advance():
-            while True:
-                read_at, before = now(), self._progress
-                with suppress(CacheLost):
-                    after = advance(self.store, self.cache, before.listing, self.identities, wanted, wait_s)
-                    break
-            if after.listing.known != self.known:
-                self.identities = self._identities(after.listing.known)
-            self._progress, self.current_at = after, read_at
-            if (after.state, after.listing.revision) != (before.state, before.listing.revision):
-                self._remembered = _memory()
-            return after
+        while True:
+            read_at, before = now(), self._progress
+            with suppress(CacheLost):
+                after = advance(self.store, self.cache, before.listing, self.identities, wanted, wait_s)
+                break
+        if after.listing.known != self.known:
+            self.identities = self._identities(after.listing.known)
+        self._progress, self.current_at = after, read_at
+        if (after.state, after.listing.revision) != (before.state, before.listing.revision):
+            self._remembered = _memory()
+        return after
 
     @contextmanager
     def _turn_to_advance(self) -> Iterator[None]:
