@@ -14,12 +14,12 @@ from typing import IO, Any, NamedTuple
 import ijson
 import webencodings
 
-from ingest import limits
 from ingest.errors import UnusableInput
 from ingest.parsers.kernels.profiles.kernel_names import short_name
 
 MOST_ROWS = 1_500  # beyond these the cheapest lose their shapes: a long decode has new ones at every step
 MOST_INPUTS = 6
+PIECE_BYTES = 1 << 13  # few events live at once, which spares the garbage collector
 DEEPEST_CALL = 64
 
 _OPENING = re.compile(r'\s*+\{\s*+"')
@@ -94,7 +94,7 @@ class _Trace:
         events = ijson.sendable_list()
         of_events = ijson.items_coro(events, "traceEvents.item")
         of_devices = ijson.items_coro(self.devices, "deviceProperties.item")
-        pieces, _ = webencodings.iter_decode(iter(partial(stream.read, limits.MIB), b""), "utf-8")
+        pieces, _ = webencodings.iter_decode(iter(partial(stream.read, PIECE_BYTES), b""), "utf-8")
         for piece in pieces:
             data = piece.encode()
             if not self.operators:  # the devices come first, and reading all twice would double the time

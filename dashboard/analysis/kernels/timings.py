@@ -23,6 +23,7 @@ class Timing:
     model: Model | None = None
     quant: Quant | None = None
     devices: Devices = field(default_factory=Devices)
+    log_file: str = ""  # `log_name` may be a title given later
 
 
 def timings_by_log(workspace: Workspace, selection: Selection) -> dict[str, int]:
@@ -67,6 +68,7 @@ def timings_in(workspace: Workspace, selection: Selection) -> list[Timing]:
                 identity.model,
                 identity.quant,
                 identity.devices,
+                workspace.logs.get(row["log_id"], {}).get("name", log_name),
             )
         )
     return timings

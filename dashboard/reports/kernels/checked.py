@@ -73,7 +73,7 @@ def _pair(study: Study) -> tuple[Profile, Profile] | None:
 
 
 def _place(timing: Timing) -> dict[str, Any]:
-    return {"log": timing.log_name, "profile_line": timing.kernel.profile_line}
+    return {"log": timing.log_file, "profile_line": timing.kernel.profile_line}
 
 
 def _operator_json(operator: Operator) -> dict[str, Any]:

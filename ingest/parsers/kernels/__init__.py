@@ -3,7 +3,7 @@
 from ingest.parsers.base import Parser
 from ingest.parsers.kernels.profiles.backend_ops import BackendOps
 from ingest.parsers.kernels.profiles.inspector import Inspector
-from ingest.parsers.kernels.profiles.nsight import NsightKernels
+from ingest.parsers.kernels.profiles.nsight import NsightCsv, NsightText
 from ingest.parsers.kernels.profiles.opencl import OpenClProfile
 from ingest.parsers.kernels.profiles.torch_trace import TorchTrace
 from ingest.parsers.kernels.profiles.vulkan import VulkanTimings
@@ -22,7 +22,8 @@ KERNEL_PARSERS: tuple[type[Parser], ...] = (
     VulkanTimings,
     OpenClProfile,
     Inspector,
-    NsightKernels,
+    NsightText,
+    NsightCsv,
     PytestJson,
     PytestTable,
     PytestCsv,

@@ -140,7 +140,14 @@ NSIGHT = """\
      25.0        1,000,000        100  10,000.0  void rms_norm_f32<(int)1024>(const float *, float *, int)
 """
 
+NSIGHT_CSV = """\
+Time (%);Total Time (us);Instances;Avg (us);Name
+75,0;3000,0;1200;2,5;"void mul_mat_vec_q<(ggml_type)12, (int)1>(const void *)"
+25,0;1000,0;100;10,0;"void rms_norm_f32<(int)1024>(const float *)"
+"""
+
 BY_FORMAT = {
+    "nsight-kernels-csv": NSIGHT_CSV,
     "torch-trace": TRACE_SUMMARY,
     "test-backend-ops": BACKEND_OPS,
     "vulkan-timings": VULKAN,

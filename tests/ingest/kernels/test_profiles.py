@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from ingest import UnusableInput, limits, parse, traces
 from ingest.parsers.kernels.profiles.kernel_names import short_name
-from tests.ingest.kernels.constructed import INSPECTOR, NSIGHT, OPENCL, PROFILE, VULKAN, read
+from tests.ingest.kernels.constructed import INSPECTOR, NSIGHT, NSIGHT_CSV, OPENCL, PROFILE, VULKAN, read
 from tests.logs import CAPTURES
 
 CPU_TRACE = gzip.decompress((CAPTURES / "torch-cpu-decoder-block.json.gz").read_bytes()).decode()
@@ -237,12 +237,17 @@ def test_an_inspector_table_that_falls_short_says_why(text, cause):
 
 
 def test_nsights_text_and_csv_agree():
-    as_csv = (
-        "Time (%);Total Time (us);Instances;Avg (us);Name\n"
-        '75,0;3000,0;1200;2,5;"void mul_mat_vec_q<(ggml_type)12, (int)1>(const void *)"\n'
-        '25,0;1000,0;100;10,0;"void rms_norm_f32<(int)1024>(const float *)"\n'
+    api_calls = "\nTime (%);Total Time (us);Num Calls;Avg (us);Name\n100,0;9000,0;1300;6,9;cudaLaunchKernel\n"
+    assert (
+        rows(NSIGHT)
+        == rows(NSIGHT_CSV + api_calls)
+        == {"mul_mat_vec_q q4_K": (1200, 3), "rms_norm_f32": (100, 1)}
     )
-    assert rows(NSIGHT) == rows(as_csv) == {"mul_mat_vec_q q4_K": (1200, 3), "rms_norm_f32": (100, 1)}
+
+
+def test_a_row_without_a_time_is_left_out_with_a_warning():
+    log = read(NSIGHT_CSV.replace("3000,0", "n/a"))
+    assert (len(log.kernels), [warning.line for warning in log.warnings]) == (1, [2])
 
 
 def test_nsights_table_of_api_calls_holds_no_kernels():

@@ -9,8 +9,9 @@ import re
 
 from ingest.lines import Excerpt, Line
 from ingest.parsers.base import Reading
-from ingest.parsers.delimited import DelimitedParser, cite_cells
+from ingest.parsers.delimited import cite_cells
 from ingest.parsers.figures import read_number
+from ingest.parsers.kernels.profiles.table import ProfileTable
 from ingest.parsers.kernels.profiles.tally import Tally
 from ingest.parsers.kernels.units import MS_PER_UNIT
 from ingest.setups import Setup
@@ -23,7 +24,7 @@ _TIME_HEAD = re.compile(r"(p50|avg)_\((\w{1,10})\)")
 _NUMBERED = re.compile(r" #[0-9]{1,9}$")
 
 
-class Inspector(DelimitedParser):
+class Inspector(ProfileTable):
     """A parent row follows its children."""
 
     format = "executorch-inspector"
@@ -32,34 +33,33 @@ class Inspector(DelimitedParser):
 
     def __init__(self, reading: Reading) -> None:
         super().__init__(reading)
-        self.tally: Tally | None = None
         self.delegated: list[tuple[str, float, Excerpt]] = []
         self.last_row: tuple[Line, str] | None = None
 
     def read(self, line: Line) -> bool:
         return super().read(line._replace(text=line.text.replace("│", "|")) if "│" in line.text else line)
 
-    def take(self, line: Line, cells: list[str]) -> bool:
-        row = dict(zip(self.heads, cells, strict=False))
-        name = row.get("event_name", "")
-        if len(cells) < len(self.heads) or not name or not row["event_block_name"]:
-            return False
-        if row["event_block_name"] != "Default":  # which is loading
-            head = min(
-                filter(None, map(_TIME_HEAD.fullmatch, self.heads)), key=lambda h: h[1] != "p50", default=None
+    def start(self, first_line: int) -> Tally:
+        setup = Setup().with_identity("log", runtime="executorch")
+        return Tally(first_line, format=self.format, setup=setup, profile_row="host operator")
+
+    def add(self, tally: Tally, line: Line, row: dict[str, str]) -> bool:
+        if row["event_block_name"] in ("Default", ""):  # loading, or the next line of a cell
+            return True
+        heads = [head for head in map(_TIME_HEAD.fullmatch, row) if head and head[2] in MS_PER_UNIT]
+        if not heads:
+            self.reading.warn(
+                line, "This Inspector table has no p50 or avg in a unit of time, so it was left out."
             )
-            if head is None or head[2] not in MS_PER_UNIT:
-                self.reading.warn(
-                    line, "This Inspector table has no p50 or avg in a unit of time, so it was left out."
-                )
-                self.following = False
-                return True
-            time = read_number(row[head[0]], may_group=False)
-            if time is None:
-                return False
-            source = cite_cells(line, cells, [each in ("event_name", head[0]) for each in self.heads])[0]
-            is_delegated = row.get("is_delegated_op", "").lower() == "true"
-            self._add(line, name, time * MS_PER_UNIT[head[2]], is_delegated, source)
+            self.following = False
+            return True
+        head = min(heads, key=lambda each: each[1] != "p50")
+        name, time = row["event_name"], read_number(row[head[0]], may_group=False)
+        if not name or time is None:
+            return False
+        source = cite_cells(line, row.values(), [each in ("event_name", head[0]) for each in row])[0]
+        is_delegated = row.get("is_delegated_op", "").lower() == "true"
+        self._add(tally, name, time * MS_PER_UNIT[head[2]], is_delegated, source)
         return True
 
     def end_table(self) -> None:
@@ -69,16 +69,14 @@ class Inspector(DelimitedParser):
                 self.reading.warn(self.last_row[0], message)
             for name, time_ms, source in self.delegated:
                 self.tally.add(name, {}, 1, time_ms, source)
-            self.tally.emit(self.reading)
-        self.tally, self.delegated, self.last_row = None, [], None
+        self.delegated, self.last_row = [], None
+        super().end_table()
 
-    def _add(self, line: Line, name: str, time_ms: float, is_delegated: bool, source: Excerpt) -> None:
-        setup = Setup().with_identity("log", runtime="executorch")
-        tally = self.tally or Tally(line.number, format=self.format, setup=setup, profile_row="host operator")
+    def _add(self, tally: Tally, name: str, time_ms: float, is_delegated: bool, source: Excerpt) -> None:
         repeats_last = (
             name == "OPERATOR_CALL" and self.last_row and self.last_row[1].startswith("native_call_")
         )
-        self.tally, self.last_row = tally, (line, name)
+        self.last_row = source.line, name
         if name == "Method::execute":
             self.end_table()
         elif name == DELEGATE:

@@ -7,9 +7,8 @@ Qcur-0,kernel_mul_mat_Ab_Bi_8x4,0.267008,1x1024x32,1x4x32,4096x2x1x1
 import re
 
 from ingest.lines import Line
-from ingest.parsers.base import Reading
-from ingest.parsers.delimited import DelimitedParser
 from ingest.parsers.figures import read_number
+from ingest.parsers.kernels.profiles.table import ProfileTable
 from ingest.parsers.kernels.profiles.tally import Tally
 from ingest.setups import Setup
 
@@ -19,30 +18,21 @@ TIME_HEAD = "exec_duration_(ms)"
 _NUMBER = re.compile(r"(?:-|_l?)[0-9]{1,6}(?: \(.*)?$")
 
 
-class OpenClProfile(DelimitedParser):
+class OpenClProfile(ProfileTable):
     format = "opencl-profile"
     markers = ("exec duration", "Exec Duration", "EXEC DURATION")
     required = frozenset(("op_name", "kernel_name", TIME_HEAD))
 
-    def __init__(self, reading: Reading) -> None:
-        super().__init__(reading)
-        self.tally: Tally | None = None
+    def start(self, first_line: int) -> Tally:
+        setup = Setup().with_identity("log", runtime="llama.cpp", backend="opencl")
+        return Tally(first_line, format=self.format, setup=setup, profile_row="device operator")
 
-    def take(self, line: Line, cells: list[str]) -> bool:
-        row = dict(zip(self.heads, cells, strict=False))
-        time_ms = read_number(row[TIME_HEAD], may_group=False) if len(cells) >= len(self.heads) else None
-        if time_ms is None:
-            return False
-        if self.tally is None:
-            setup = Setup().with_identity("log", runtime="llama.cpp", backend="opencl")
-            self.tally = Tally(line.number, format=self.format, setup=setup, profile_row="device operator")
-        tensor = _NUMBER.sub("", row["op_name"][:200])
-        self.tally.add(
-            row["kernel_name"].removeprefix("kernel_"), {"tensor": tensor}, 1, time_ms, line.excerpt()
+    def add(self, tally: Tally, line: Line, row: dict[str, str]) -> bool:
+        name, time_ms = (
+            row["kernel_name"].removeprefix("kernel_"),
+            read_number(row[TIME_HEAD], may_group=False),
         )
+        if not name or time_ms is None:
+            return False
+        tally.add(name, {"tensor": _NUMBER.sub("", row["op_name"][:200])}, 1, time_ms, line.excerpt())
         return True
-
-    def end_table(self) -> None:
-        if self.tally:
-            self.tally.emit(self.reading)
-        self.tally = None

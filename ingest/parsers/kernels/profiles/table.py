@@ -1,0 +1,39 @@
+"""What the profiles that come as CSV share."""
+
+from abc import abstractmethod
+
+from ingest.lines import Line
+from ingest.parsers.base import Reading
+from ingest.parsers.delimited import DelimitedParser
+from ingest.parsers.kernels.profiles.tally import Tally
+from ingest.parsers.kernels.table_cells import is_rule
+
+
+class ProfileTable(DelimitedParser):
+    def __init__(self, reading: Reading) -> None:
+        super().__init__(reading)
+        self.tally: Tally | None = None
+
+    @abstractmethod
+    def start(self, first_line: int) -> Tally: ...
+
+    @abstractmethod
+    def add(self, tally: Tally, line: Line, row: dict[str, str]) -> bool:
+        """Return whether the row has a name and a time."""
+
+    def take(self, line: Line, cells: list[str]) -> bool:
+        if is_rule(line.text):
+            return False
+        are_heads = all(cell and not cell[0].isdigit() for cell in cells)
+        if are_heads or len(cells) < len(self.heads):
+            self.finish()
+            return False
+        self.tally = self.tally or self.start(line.number)
+        if not self.add(self.tally, line, dict(zip(self.heads, cells, strict=False))):
+            self.reading.warn(line, "This row of the profile lacks a name or a time, so it was left out.")
+        return True
+
+    def end_table(self) -> None:
+        if self.tally:
+            self.tally.emit(self.reading)
+        self.tally = None
