@@ -111,7 +111,7 @@ def _typed_speeds(report: str, expanded: bool = False) -> None:
         return _checking(f"{report}\n\n{as_results_table(rows)}".lstrip())
 
     with (
-        st.expander("Type in speeds that a sentence gives", expanded, icon=":material/keyboard:"),
+        st.expander("Only have the figures? Type them in", expanded, icon=":material/keyboard:"),
         actions.form("speeds", border=False) as submit,
     ):
         entries = Entries(state.workspace(), "speeds")

@@ -66,6 +66,12 @@ def test_runs_of_unknown_things_are_not_blended_into_a_median(check):
     assert "Decode runs at 8.00 to 50.0 tokens/s in 2 runs." in check(timings(900, 8) + timings(900, 50))
 
 
+def test_a_guess_is_shown_with_its_words_until_the_user_overrules_it(check):
+    report = f"On my 4090, Llama-3-8B Q4_K_M gives:\n{HEALTHY}"
+    assert "the device from “4090”" in check(report)
+    assert "the device from" not in check(report, "--device=RTX 3090")
+
+
 def test_like_findings_are_one_card(workspace):
     text = "".join(header(offloaded=layers) + timings(300, 9) for layers in (5, 6, 7))
     answer = answer_about(Draft(text, workspace).workspace, Selection())

@@ -106,7 +106,7 @@ def test_a_report_is_judged_from_its_sentences_and_shows_the_words(checked):
         ("Llama-3-70B", "Q6", 2, "rocm"),
         ("Llama-3-8B", "Q8", 2, "rocm"),
     ]
-    assert "a guess from the words “MI60”" in " ".join(checked(text).out.split())
+    assert "the device from “MI60”" in " ".join(checked(text).out.split())
 
 
 def test_the_host_and_a_commands_settings_are_read(checked):

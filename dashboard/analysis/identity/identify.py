@@ -1,5 +1,7 @@
 """Matches a set-up, in a log's or a user's words, to what the estimator knows."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, get_args
@@ -100,33 +102,43 @@ class Identity:
         return " ".join(f"{name}={value}" for name, value in (*pairs, *settings.other) if value is not None)
 
     @property
+    def guesses(self) -> dict[str, str]:
+        """By field, or "settings": the words that it was guessed from, in prose, a command or a file's name."""
+        setup = self.setup
+        named = {
+            field: getattr(setup, field)
+            for field in ("model", "quant", "device")
+            if getattr(setup.origins, field) == "guess" and not (field == "model" and setup.architecture)
+        }
+        return named | dict(setup.guessed_from)
+
+    @property
     def caveats(self) -> tuple[str, ...]:
         """What a prediction for this set-up rests on without proof."""
-        read = dict(self.setup.guessed_from)
-        guesses = [
-            f"The {FIELD_TITLES[field].lower()} is a guess from the words “{words}”."
-            if field in FIELD_TITLES
-            else f"The settings “{words}” are a guess from a command in the text."
-            for field, words in read.items()
-        ]
-        guesses += [
-            f"The {FIELD_TITLES[field].lower()}, {getattr(self.setup, field)}, is a guess from a file name or prompt."
-            for field in ("model", "quant", "device")
-            if getattr(self.setup.origins, field) == "guess"
-            and field not in read
-            and not (field == "model" and self.setup.architecture)
-        ]
+        return tuple(filter(None, (guess_sentence([self]), *self.doubts)))
+
+    @property
+    def doubts(self) -> tuple[str, ...]:
+        """The caveats besides the guesses."""
+        doubts = [self.devices.caveat, self.device.caveat if self.device else None]
         if self.deployment and (
             marked := [
                 p for p in get_args(Phase) if baselines_for(self.baselines, plan_for(self.deployment), p)
             ]
         ):
-            guesses.append(
+            doubts.append(
                 f"The expected speed of {' and '.join(marked)} rests on this machine's runs marked as healthy."
             )
-        return tuple(
-            filter(None, (*guesses, self.devices.caveat, self.device.caveat if self.device else None))
-        )
+        return tuple(filter(None, doubts))
+
+
+def guess_sentence(identities: Iterable[Identity]) -> str:
+    words: dict[str, dict[str, None]] = defaultdict(dict)
+    for identity in identities:
+        for field, source in identity.guesses.items():
+            words[FIELD_TITLES.get(field, field).lower()][f"“{source}”"] = None
+    parts = [f"the {title} from {' and '.join(sources)}" for title, sources in words.items()]
+    return f"Guessed: {'; '.join(parts)}." if parts else ""
 
 
 def identify(setup: Setup, logged: Setup, known: UserCatalog) -> Identity:

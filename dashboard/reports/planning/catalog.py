@@ -15,7 +15,7 @@ def devices_table(devices: Sequence[Device], known: UserCatalog, with_sources: b
         "fp16_tflops": "FP16 (TFLOP/s)",
         "int8_tops": "INT8 (TOP/s)",
     }
-    columns = [Column("Id"), Column("Name"), *(Column(title, "figure") for title in figures.values())]
+    columns = [Column("Id", "id"), Column("Name"), *(Column(title, "figure") for title in figures.values())]
     columns += [Column("Figures"), Column("Source"), Column("Note")]
     own = {device.id for device in known.devices}
     rows = [

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import starmap
 
 from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.identity.identify import Identity
 from dashboard.analysis.queries.judgement import judgement_of_run
 from dashboard.analysis.queries.like_workloads import like_runs_over
 from dashboard.analysis.queries.run_detail import PhaseDetail, RunDetail
@@ -27,7 +28,6 @@ from dashboard.reports.planning.operators import operator_blocks
 from dashboard.reports.runs.findings import like_cards, quoted_lines
 from dashboard.reports.runs.verdict import guess_blocks, verdict_card
 from estimator import Prediction
-from ingest.setups import Setup
 
 
 def run_document(workspace: Workspace, detail: RunDetail, pin: Selection) -> Document:
@@ -135,16 +135,19 @@ def _like_run_blocks(workspace: Workspace, detail: RunDetail, pin: Selection) ->
     return [Heading("Other runs of this set-up"), Text(note, muted=True), *drawn] if drawn else []
 
 
-def _origin(setup: Setup, field: str) -> str | None:
-    words = dict(setup.guessed_from).get(field)
-    origin = getattr(setup.origins, field)
-    return f"a guess from the words “{words}”" if words and origin == "guess" else ORIGIN_WORDS.get(origin)
+def _origin(identity: Identity, field: str, origin: str) -> str | None:
+    words = identity.guesses.get(field)
+    return f"a guess from “{words}”" if words else ORIGIN_WORDS.get(origin)
 
 
 def _identity_table(detail: RunDetail) -> Table:
     identity, run = detail.identity, detail.row
     rows = [
-        [FIELD_TITLES[field], name and str(name), _origin(identity.setup, field)]
+        [
+            FIELD_TITLES[field],
+            name and str(name),
+            _origin(identity, field, getattr(identity.setup.origins, field)),
+        ]
         for field, name in identity.names().items()
         if name or field in ("model", "quant", "device")
     ]
@@ -152,7 +155,7 @@ def _identity_table(detail: RunDetail) -> Table:
         ["Time (UTC)", f"{run['measured_at']:%Y-%m-%d %H:%M:%S}", ORIGIN_WORDS[run["measured_at_origin"]]]
     )
     rows += [
-        [title, run[key], ORIGIN_WORDS["log"]]
+        [title, run[key], _origin(identity, key, "log")]
         for key, title in (("build", "Build"), ("settings", "Settings"))
         if run[key]
     ]

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+from dashboard.analysis.identity.identify import guess_sentence
 from dashboard.analysis.judging.cohort import DOUBT_WORDS
 from dashboard.analysis.queries.judgement import Judgement, Speed
 from dashboard.analysis.wording import counted, figure, percent, rate
@@ -17,18 +18,8 @@ NOTHING_READ = "No speed was found. Paste the timing lines that end a run, or a 
 def verdict_card(store: Store, judgement: Judgement, with_link: bool) -> Card:
     label = _label(judgement)
     if judgement.alarm:
-        (card,) = like_cards(store, [judgement.alarm], with_link)
-        own = [
-            speed for speed in judgement.speeds if speed.run.identity.title == judgement.alarm[0].lead.subject
-        ]
-        rest = _speed_blocks([speed for speed in own if not speed.is_flagged], with_titles=False)
-        # What is said of the other speeds goes above the evidence and the link.
-        end = next(index for index, block in enumerate(card.blocks) if isinstance(block, Folded))
-        # Its first line says what ran, which is of no use where nothing is known.
-        is_named = any(speed.run.row["model"] or speed.run.row["device"] for speed in judgement.speeds)
-        start = 0 if is_named or with_link or judgement.alarm[0].lead.kernel_ids else 1
-        return replace(card, label=label, blocks=[*card.blocks[start:end], *rest, *card.blocks[end:]])
-    blocks = _speed_blocks(judgement.speeds, with_titles=True)
+        return replace(_alarm_card(store, judgement, with_link), label=label)
+    blocks = _speed_blocks(judgement.speeds)
     if judgement.outcome == "normal":
         blocks += _grounds(judgement)
     if with_link and judgement.speeds:
@@ -40,8 +31,21 @@ def verdict_card(store: Store, judgement: Judgement, with_link: bool) -> Card:
 
 def guess_blocks(judgement: Judgement) -> list[Block]:
     """What the names rest on, so that a wrong guess is seen at once."""
-    caveats = dict.fromkeys(caveat for speed in judgement.speeds for caveat in speed.run.identity.caveats)
-    return [Text(" ".join(caveats), muted=True)] if caveats else []
+    identities = [speed.run.identity for speed in judgement.speeds]
+    doubts = dict.fromkeys(doubt for identity in identities for doubt in identity.doubts)
+    return [Text(text, muted=True) for text in (guess_sentence(identities), " ".join(doubts)) if text]
+
+
+def _alarm_card(store: Store, judgement: Judgement, with_link: bool) -> Card:
+    """The finding's own card, with how that set-up's other phase stands."""
+    (card,), lead = like_cards(store, [judgement.alarm], with_link), judgement.alarm[0].lead
+    subject, *body = card.blocks
+    own = [speed for speed in judgement.speeds if speed.run.identity.title == lead.subject]
+    others = {speed.phase.name: Text(_standing(speed)) for speed in reversed(own) if not speed.is_flagged}
+    is_named = lead.kernel_ids or any(
+        speed.run.row["model"] or speed.run.row["device"] for speed in judgement.speeds
+    )
+    return replace(card, blocks=[*([subject] if is_named or with_link else []), *others.values(), *body])
 
 
 def _label(judgement: Judgement) -> str:
@@ -70,7 +74,7 @@ def _normal_title(judgement: Judgement) -> str:
     )
 
 
-def _speed_blocks(speeds: Sequence[Speed], with_titles: bool) -> list[Block]:
+def _speed_blocks(speeds: Sequence[Speed]) -> list[Block]:
     by_setup: dict[int, list[Speed]] = defaultdict(list)
     for speed in speeds:
         by_setup[speed.run.row["alike"]].append(speed)
@@ -78,7 +82,7 @@ def _speed_blocks(speeds: Sequence[Speed], with_titles: bool) -> list[Block]:
     blocks: list[Block] = []
     for title, own in zip(titles, by_setup.values(), strict=True):
         row = own[0].run.row
-        if with_titles and (row["model"] or row["device"]):
+        if row["model"] or row["device"]:
             settings = f"{row['backend'] or ''} {row['settings']}".strip() if titles.count(title) > 1 else ""
             blocks.append(Text(f"{title} · {settings}" if settings else title, muted=True))
         blocks.append(Bullets(list(map(_standing, own))))
