@@ -136,7 +136,8 @@ def guess_sentence(identities: Iterable[Identity]) -> str:
     words: dict[str, dict[str, None]] = defaultdict(dict)
     for identity in identities:
         for field, source in identity.guesses.items():
-            words[FIELD_TITLES.get(field, field).lower()][f"“{source}”"] = None
+            title = FIELD_TITLES.get(field, field)
+            words[title[0].lower() + title[1:]][f"“{source}”"] = None
     parts = [f"the {title} from {' and '.join(sources)}" for title, sources in words.items()]
     return f"Guessed: {'; '.join(parts)}." if parts else ""
 

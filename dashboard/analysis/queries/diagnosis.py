@@ -121,7 +121,11 @@ def _unjudged(workspace: Workspace, selection: Selection, newest_only: bool) -> 
 
 
 def what_is_missing(identity: Identity) -> str:
-    unnamed = [gap.field for gap in identity.gaps if gap.field and not gap.reason]
+    unnamed = [
+        gap.field
+        for gap in identity.gaps
+        if gap.field and (not gap.reason or (gap.match and gap.match.choices))
+    ]
     reasons = [gap.reason_with_nearest for gap in identity.gaps if gap.reason]
     if unnamed:
         names = ", ".join(FIELD_TITLES[field].lower() for field in unnamed)

@@ -77,14 +77,14 @@ def judgement_of(workspace: Workspace, selection: Selection) -> Judgement:
         if phase.name == name
     ]
     judged += _judged_kernels(summary.kernels, gaps, cases)
-    is_part_left = judged < summary.runs + summary.kernels
+    is_most_left = 2 * judged < summary.runs + summary.kernels
     return Judgement(
         judged,
         summary.runs + summary.kernels,
         "measurement" if summary.runs and summary.kernels else "timing" if summary.kernels else "run",
         _by_rule(cases),
         speeds,
-        _need(workspace, selection) or next((gap.needs for gap in gaps if is_part_left), ""),
+        _need(workspace, selection) or next((gap.needs for gap in gaps if is_most_left), ""),
         summary.setups,
     )
 

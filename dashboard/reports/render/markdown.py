@@ -19,7 +19,7 @@ _TONE_MARKS: dict[doc.Tone, str] = {"good": "✅", "info": "🔵", "warning": "�
 _WORD = re.compile(r"(?<!\S)(\(?)`([^`]+)`([.,;:)]*)(?!\S)|\S+")
 # Letters and digits joined by single harmless marks: nothing that links, mentions, emphasises or draws.
 _PLAIN_WORD = re.compile(
-    r"""[("'“]*(?:[-+−±]?(?!www\.)[^\W_]++(?:(?:[-_.,/'=+×–]|(?<=\d):(?=\d))[^\W_]++)*+(?:[%×²+]|\((?:R|TM)\))?|[×–−=/÷·≈+→])[)"'”.,;:?]*""",
+    r"""[("'“]*(?:[-+−±]?(?!www\.)[^\W_]++(?:(?:[-_.,/'=+×–]|(?<=\d):(?=\d))[^\W_]++)*+(?:[%×²+®™]|\((?:R|TM)\))?|[×–−=/÷·≈+→])[)"'”.,;:?]*""",
     re.IGNORECASE,
 )
 _ENDING = re.compile(r"[.,;]$")

@@ -7,7 +7,7 @@ from dataclasses import replace
 from dashboard.analysis.identity.identify import guess_sentence
 from dashboard.analysis.judging.cohort import DOUBT_WORDS
 from dashboard.analysis.queries.judgement import Judgement, Speed
-from dashboard.analysis.wording import counted, figure, percent, rate
+from dashboard.analysis.wording import counted, figure, percent, rate, sentence
 from dashboard.reports.document import Block, Bullets, Card, Folded, Link, Text
 from dashboard.reports.runs.findings import like_cards
 from ingest.store.database import Store
@@ -66,11 +66,13 @@ def _normal_title(judgement: Judgement) -> str:
     judged = [speed.phase for speed in judgement.speeds if speed.phase.standing]
     low = [phase for phase in judged if phase.standing == "on the low side of normal"]
     names = sorted({phase.name for phase in low or judged}, reverse=True)
-    subject = f"{' and '.join(names).capitalize()} {'are' if names[1:] else 'is'}"
+    subject = f"{' and '.join(names)} {'are' if names[1:] else 'is'}"
     if low:
-        return f"{subject} below the usual range, but not by enough to point to a fault."
+        return f"Nothing points to a fault, though {subject} below the usual range."
     return (
-        f"{subject} as fast as expected on this hardware." if judged else "Nothing that was judged is slow."
+        sentence(f"{subject} as fast as expected on this hardware")
+        if judged
+        else "Nothing that was judged is slow."
     )
 
 
