@@ -10,7 +10,7 @@ from dashboard.analysis.queries.selection import Selection
 
 Rows = list[dict[str, Any]]
 
-BATCH_RUNS = 2_000_000
+BATCH_RUNS = 10_000_000  # each batch scans every run, and a median holds 8 bytes of each
 
 _SETUPS = """
     SELECT alike AS key, bit_xor(version) AS version, sum(count)::BIGINT AS count, list(cohort) AS cohorts

@@ -60,7 +60,7 @@ def _typical_sql(phase: PhaseName, condition: str) -> str:
         WITH measured AS NOT MATERIALIZED {_measured_sql(phase, condition)},
         middles AS (
             SELECT alike, count(*) AS runs, count(*) FILTER (is_flagged) AS flagged,
-                quantile_disc(share, 0.5) AS share, quantile_disc({phase}_tps, 0.5) AS tps
+                quantile_disc(share, 0.5) AS share, quantile_disc({phase}_tps, 0.5) FILTER (share IS NULL) AS tps
             FROM measured GROUP BY alike)
         SELECT DISTINCT ON (alike) alike, id, title, settings, runtime, backend, runs, middles.flagged, middles.share,
             {", ".join(f"{phase}_{speed} AS {speed}" for speed in speeds)}
