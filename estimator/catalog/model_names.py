@@ -152,7 +152,7 @@ class ModelIndex:
     def _without_owner(self, bare: str) -> str:
         """As in zai-org_GLM-4.7."""
         owner, _, rest = bare.partition("_")
-        return rest if owner in self._owners and not rest[:1].isdigit() else bare
+        return rest if owner in self._owners and rest[:1].isalpha() else bare
 
     def _with_its_size(self, bare: str) -> list[Model]:
         """A name that needs no size, with the right one after it, as in deepseek-v3.1:671b."""

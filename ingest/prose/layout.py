@@ -21,18 +21,20 @@ NEW_COMMENT = re.compile(
 _QUOTE = re.compile(r" {0,3}>(?!>> )")
 _FENCE = re.compile(r"[ >]{0,8}(?:```|~~~)[^`]{0,30}")
 _BETWEEN_COLUMNS = re.compile(r"\S(?: {2,}+|,)(?=\S)")
-_PROMPTS = ("", "$ ", "% ", "# ", "> ", "\u276f ")
 _HEADING = re.compile(r"(#{1,6}) ")
 _PRINTED = re.compile(
     r"\s{0,16}(?:(?:l?lama|llm|ggml|gguf|common|load|print|init|sched|graph|clip|system|build)_\w{1,60}:"
     r"|(?:main|load|init|generate|sampler \w{1,9}|build|srv|slot|que|res)[: ] |slot [a-z_]{1,20}:|time=\d|[{\"]"
     r"|\[?[DIWE] ?(?:[\d:.]{8,16} |tokenizers:)|\[?(?:DEBUG|INFO|WARN|WARNING|ERROR|GIN)\b|Device \d{1,2}: .{1,99}, "
-    r"|Tensor blk|(?:prompt )?eval (?:time|count|rate|duration)|(?:total|load) (?:time|duration)|PyTorchObserver"
+    r"|\"?# {0,3}(?i:roofwatch) {0,3}:|Tensor blk"
+    r"|(?:prompt )?eval (?:time|count|rate|duration)|(?:total|load) (?:time|duration)|PyTorchObserver"
     r"|(?:Human|User|Assistant|Prompt|prompt|Question|Answer|Response|Output|Enter a query) ?[:=])"
 )
 _OPENS_GENERATION = re.compile(
-    r"generate: n_ctx|sampler chain|^sampling(?: parameters)?:|^>>> |ollama run \S|available commands:|prefix-match hit"
-    r"|interactive mode|executorch:|Processing Prompt|^(?:Human|User|Prompt|prompt|Question|Enter a query) ?[:=]"
+    r"generate: n_ctx|sampler chain|^sampling(?: parameters)?:|available commands:|prefix-match hit|Processing Prompt"
+    r"|== Running in interactive|^(?:Human|User|Prompt|prompt|Question|Enter a query) ?[:=]"
+    r"|(?:^|[$%#>|\u276f] )ollama run \S[^\"']{0,200}[\"']|\| ollama run "
+    r"|executorch:(?!stats\.h|.{0,80}(?:Tokens:|\(seconds\)|tokens/second))"
 )
 _CLOSES_GENERATION = re.compile(
     r"_print_timings|_perf_\w{0,9}print|total duration:|eval (?:count|rate):|\[ Prompt: |PyTorchObserver|CtxLimit:"
@@ -104,11 +106,12 @@ class Layout:
         self._in_code, self._generated_from = False, None
 
     def _take(self, line: Line, text: str) -> None:
+        is_typed_prompt = line.raw.startswith(">>> ")  # Ollama's; `text` has lost it as a quotation mark
         if self._generated_from is not None and _CLOSES_GENERATION.search(text):
             self._characters -= sum(len(one.line.text) for one in self.prose[self._generated_from :])
             del self.prose[self._generated_from :]
             self._generated_from = None
-        elif self._is_prose(line, text):
+        elif not is_typed_prompt and self._is_prose(line, text):
             heading = None if self._in_code else _HEADING.match(text)
             section = Section(len(heading[1])) if heading else None
             if section:
@@ -118,7 +121,7 @@ class Layout:
             self._characters += len(line.text)
             is_title = not self._has_begun
             self.prose.append(ProseLine(line, edges, quoted, self._in_code, is_title, section))
-        if self._generated_from is None and _opens_generation(text):
+        if self._generated_from is None and (is_typed_prompt or _OPENS_GENERATION.search(text)):
             self._generated_from = len(self.prose)
 
     def _is_prose(self, line: Line, text: str) -> bool:
@@ -138,14 +141,6 @@ class Layout:
     def _close_sections(self, level: int, number: int) -> None:
         while self._sections and self._sections[-1].level >= level:
             self._sections.pop().last_line = number - 1
-
-
-def _opens_generation(text: str) -> bool:
-    """A sentence can quote `ollama run`, and no reply follows that."""
-    opening = _OPENS_GENERATION.search(text)
-    return bool(
-        opening and not (opening[0].startswith("ollama") and text[: opening.start()][-2:] not in _PROMPTS)
-    )
 
 
 def sentences_in(text: str) -> Iterator[tuple[int, int]]:

@@ -35,9 +35,9 @@ _COMMAND = (
 _ASIDE = (
     r"\b(?:compar\w{1,4}|than|against|instead of|unlike|friend|colleague|someone|others?|people|old|previous\w{0,2}"
     r"|used to|(?:upgrad|switch|mov)\w{1,3} from(?!.* to )|buy\w{0,3}|order\w{0,3}|would|for reference|same as"
-    r"|not (?:on|with|the|an?)"
-    r"|similar to|reported|his|her|their|your)\b"
+    r"|not (?:on|with|the|an?)|similar to|reported|his|her|their|your)\b"
 )
+_COMPARED_WITH = r"(?:than|than on|compared to|against|unlike) (?:\w+ ){0,2}$"
 ASIDE_REACH = 40
 
 
@@ -67,8 +67,8 @@ class Prose:
             or any(source.line.number not in repeated for source in record.sources)
         ]
 
-    def mentions(self) -> list[Record]:
-        found: list[Record] = []
+    def mentions(self) -> list[Mention]:
+        found: list[Mention] = []
         lines = [one for one in self.layout.prose if one.line.number not in self.layout.repeated]
         for joined in _continued(lines):
             command = _blanked(" ".join(prose.line.text for prose in joined))
@@ -85,8 +85,14 @@ class Prose:
                     for one in names
                 ]
             if len(found) >= MOST_MENTIONS:
-                break
-        return found[:MOST_MENTIONS]
+                return [_ended_at(mention, joined[0].line.number) for mention in found[:MOST_MENTIONS]]
+        return found
+
+
+def _ended_at(mention: Mention, line: int) -> Mention:
+    """Where the search stopped, since later runs may have labels that were not read."""
+    edges = [edge for edge in mention.edges if edge < line]
+    return mention.model_copy(update={"edges": (*edges, line) if len(edges) % 2 else tuple(edges)})
 
 
 def _continued(lines: list[ProseLine]) -> Iterator[list[ProseLine]]:
@@ -142,11 +148,8 @@ def _role(prose: ProseLine, text: str, at: int) -> Role:
         return "aside" if is_aside else "heading"
     if end == len(text) and text.rstrip("*_` ").endswith(":") and not prose.section:
         # In "faster than my 1080:" the figures that follow are not the 1080's.
-        return (
-            "aside"
-            if is_aside and re.search(r"(?:than|to|against|unlike) (?:\w+ )?$", text[:at])
-            else "label"
-        )
+        is_compared = is_aside and pattern(_COMPARED_WITH).search(text, max(at - ASIDE_REACH, 0), at)
+        return "aside" if is_compared else "label"
     if is_aside:
         return "aside"
     if prose.section:

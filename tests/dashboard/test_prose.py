@@ -32,6 +32,13 @@ def bench(backend, tps=30):
 
 
 OLLAMA = "eval count: 100 token(s)\neval duration: 2.5s\neval rate: 40.00 tokens/s\n"
+EXECUTORCH = "".join(
+    f"I 00:00:02.9 executorch:stats.h:108] \t{text}\n"
+    for text in (
+        "Prompt Tokens: 64    Generated Tokens: 64",
+        "\tGenerated 64 tokens:\t4.000000 (seconds)\t\t Rate: \t16.000000 (tokens/second)",
+    )
+)
 NVIDIA_SMI = "".join(
     f"|   {index}  NVIDIA GeForce RTX 3090        Off | 00000000:0{index}:00.0 Off |    N/A |\n"
     for index in (0, 1)
@@ -65,6 +72,8 @@ def checked(roofwatch, tmp_path):
         (f"user1 commented:\nI have a P40.\nuser2 commented:\nA T4 here.\nuser1 commented:\n{timings()}", ["P40"]),
         (f"GPUs: 2x 3090 + P40\n{timings()}", ["3090 + NVIDIA GeForce RTX 3090 + NVIDIA Tesla P40"]),
         (f"On Android, with a Pixel 9.\nGPU 0: NVIDIA A100\nModel name: EPYC 7763\n{bench('CPU', 5)}", ["G4 CPU"]),
+        (f"$ ollama run llama3 --verbose\nOn my 3090:\n{OLLAMA}", ["3090"]),
+        (f"On a Pixel 8:\n{EXECUTORCH}On a Pixel 9:\n{EXECUTORCH}", ["Tensor G3", "Tensor G4"]),
         (f"Here is my 5090 too.\n{HEADER}{timings()}", ["4090"]),
         (
             f"{HEADER}{timings()}\nuser1 commented:\n{timings(5)}\nuser2 commented:\nOn a P40:\n{timings(9)}",

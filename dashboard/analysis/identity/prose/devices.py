@@ -8,7 +8,7 @@ from dashboard.analysis.identity.prose.scope import Scope, StoredMention
 from dashboard.user_data.user_catalog import UserCatalog
 from estimator import Device
 from estimator.backends import ENGINES, can_drive
-from estimator.catalog.device_words import device_key
+from estimator.catalog.device_words import device_key, take_apart
 from ingest.setups import Setup
 
 # Whose devices a back end drives. ROCm builds of 2024 call themselves CUDA, and Intel Macs have AMD cards.
@@ -75,14 +75,24 @@ def without_build_machines(named: list[Named], scope: Scope, setup: Setup) -> li
     return named
 
 
+def fitting_the_log(named: list[Named], setup: Setup, logged: tuple[Device, ...]) -> list[Named]:
+    """The text may narrow the log's own name, or stand in for one that tells only the maker."""
+    if logged:
+        return [one for one in named if one.devices and _ids(one.devices) < _ids(logged)]
+    if setup.origins.device in (None, "guess") or setup.device == "Hexagon":
+        return named
+    vendors = set() if any(map(str.isdigit, setup.device or "")) else take_apart(setup.device or "").vendors
+    return [one for one in named if one.devices and (one.devices[0].vendor or "").lower() in vendors]
+
+
 def candidates(named: list[Named], scope: Scope, backend: str | None) -> list[Named]:
-    """The names that speak for the run, the most exact first. A CPU beside a GPU is its host."""
+    """The names that speak for the run. A CPU beside a GPU is its host."""
     accelerators = [one for one in named if not one.is_cpu]
     accelerators = [one for one in accelerators if not one.is_integrated] or accelerators
     if not accelerators and backend is None and _nearest_backends(scope, with_vague=True) - {"cpu"}:
         return []
     pool = accelerators or named
-    nearest = scope.nearest([one.mention for one in pool]) if pool else []
+    nearest = scope.nearest([one.mention for one in pool])
     own = [one for one in pool if one.mention in nearest]
     # A label with only a CPU in it, among GPUs' figures, is not to be passed over.
     if accelerators and backend is None:
@@ -105,11 +115,7 @@ def settled(own: list[Named], is_possible: Callable[[Named], bool]) -> Named | N
 
 def count_of(chosen: Named, named: list[Named], scope: Scope) -> int | None:
     counted = [one.mention for one in named if "count" in one.mention.values and _agree(chosen, one)]
-    return (
-        max((int(mention.values["count"]) for mention in scope.nearest(counted)), default=None)
-        if counted
-        else None
-    )
+    return max((int(mention.values["count"]) for mention in scope.nearest(counted)), default=None)
 
 
 def guess_backend(scope: Scope, devices: tuple[Device, ...]) -> str | None:
@@ -130,7 +136,7 @@ def _nearest_backends(scope: Scope, with_vague: bool, devices: tuple[Device, ...
         )
 
     mentions = list(filter(fits, scope.about("backend")))
-    return {mention.name for mention in scope.nearest(mentions)} if mentions else set()
+    return {mention.name for mention in scope.nearest(mentions)}
 
 
 def _follow_runs(cpus: list[Named], gpus: list[Named], scope: Scope) -> bool:
@@ -142,30 +148,25 @@ def _follow_runs(cpus: list[Named], gpus: list[Named], scope: Scope) -> bool:
 
 def _most_exact(one: Named, pool: list[Named]) -> Named:
     """A title may say M3, or RTX 3060, where the text goes on to say M3 Max, or 3060 12GB."""
-    if one.mention.role in ("label", "heading") and len(one.devices) == 1:
-        return one
-    chip = device_key(one.devices[0].chip or "") if one.devices and one.mention.role == "sentence" else ""
-    exact = [
-        other
-        for other in pool
-        if other.devices
-        and (
-            set(other.devices) < set(one.devices)
-            or (
-                chip[:1] == "m"
-                and chip != (fuller := device_key(other.devices[0].chip or ""))
-                and fuller.startswith(chip)
-            )
-        )
-    ]
+    exact = [other for other in pool if other.devices and _is_narrower(other, one)]
     return exact[0] if exact and all(_agree(exact[0], other) for other in exact) else one
 
 
+def _is_narrower(other: Named, one: Named) -> bool:
+    if not one.devices:
+        return False
+    chip, other_chip = one.devices[0].chip or "", other.devices[0].chip or ""
+    is_loose = one.mention.role == "sentence" and chip.startswith("Apple M")
+    return _ids(other.devices) < _ids(one.devices) or (is_loose and other_chip.startswith(f"{chip} "))
+
+
 def _agree(one: Named, other: Named) -> bool:
-    ids = [
-        {device.id for device in named.devices} or {device_key(named.mention.name)} for named in (one, other)
-    ]
-    return bool(ids[0] & ids[1])
+    own, others = (_ids(named.devices) or {device_key(named.mention.name)} for named in (one, other))
+    return bool(own & others)
+
+
+def _ids(devices: tuple[Device, ...]) -> set[str]:
+    return {device.id for device in devices}
 
 
 def _is_full_name(name: str) -> bool:

@@ -8,15 +8,15 @@ from dashboard.analysis.identity.identify import identify
 from dashboard.analysis.identity.models import find_model
 from dashboard.analysis.identity.prose import devices, models
 from dashboard.analysis.identity.prose.scope import Scope
+from dashboard.analysis.rules.above_ceiling import TOLERANCE
 from dashboard.user_data.user_catalog import UserCatalog
+from estimator.backends import can_drive
 from estimator.catalog.ollama_tags import USUAL_QUANT, is_tag
 from estimator.catalog.quant_names import quant_in_name
 from estimator.memory import memory_needed
 from estimator.runtime import find_runtime
 from estimator.speeds import predict
 from ingest.setups import Settings, Setup
-
-CEILING_TOLERANCE = 1.1
 
 
 class Evidence(NamedTuple):
@@ -41,9 +41,6 @@ class _Guessing:
             self.setup = self.setup.model_copy(
                 update={field: value, "origins": origins, "guessed_from": guessed_from}
             )
-
-    def is_told(self, field: str) -> bool:
-        return getattr(self.setup.origins, field) in ("user", "directive")
 
     def model_and_quant(self) -> None:
         setup, scope = self.setup, self.scope
@@ -93,17 +90,14 @@ class _Guessing:
         backend = setup.backend or devices.guess_backend(scope, every)
         if not setup.backend and setup.settings.gpu_layers == 0 and not logged:
             backend = "cpu"
-        # A driver may print a name without a number, such as AMD Radeon Graphics.
-        is_vague = not logged and (
-            setup.origins.device == "guess" or not any(map(str.isdigit, setup.device or ""))
-        )
-        if not self.is_told("device") and (is_vague or len(logged) > 1):
+        if logged and backend and not any(can_drive(backend, device) for device in logged):
+            backend = None
+        if setup.origins.device not in ("user", "directive") and len(logged) != 1:
             named = devices.without_build_machines(
                 devices.named_devices(scope, backend, self.known), scope, setup
             )
-            named = [one for one in named if not logged or (one.devices and set(one.devices) < set(logged))]
-            self._device(named, backend)
-        if not setup.backend and (self.setup.device or backend == "cpu") and backend:
+            self._device(devices.fitting_the_log(named, setup, logged), backend)
+        if not setup.backend and (self.setup.device or backend == "cpu"):
             self.take("backend", backend, backend)
 
     def host(self) -> None:
@@ -113,13 +107,14 @@ class _Guessing:
             cpus = [
                 one for one in devices.named_devices(scope, "cpu", self.known) if one.devices and one.is_cpu
             ]
-            nearest = scope.nearest([one.mention for one in cpus]) if cpus else []
+            nearest = scope.nearest([one.mention for one in cpus])
             if host := devices.settled([one for one in cpus if one.mention in nearest], lambda _: True):
                 self.take("host", host.devices[0].name, host.mention.name)
         if device and not setup.host_memory and (memories := scope.about("host_memory")):
             names = {mention.name for mention in scope.nearest(memories)}
             if len(names) == 1:
-                self.take("host_memory", *[names.pop()] * 2)
+                name = names.pop()
+                self.take("host_memory", name, name)
 
     def _device(self, named: list[devices.Named], backend: str | None) -> None:
         own = devices.candidates(named, self.scope, backend)
@@ -144,11 +139,10 @@ class _Guessing:
         trial = self.setup.model_copy(update=facts)
         deployments = identify(trial, trial, self.known).deployments
         fastest = self.evidence.fastest_decode_tps
-        is_all_offloaded = (
-            layers := trial.hardware.offloadable_layers
-        ) and layers == trial.settings.gpu_layers
+        layers = trial.hardware.offloadable_layers
+        is_all_offloaded = layers is not None and layers == trial.settings.gpu_layers
         return not deployments or any(
-            (not fastest or fastest <= CEILING_TOLERANCE * predict(each, "decode", 1).ceiling_tps[0])
+            (not fastest or fastest <= TOLERANCE * predict(each, "decode", 1).ceiling_tps[0])
             and not (among > 1 and is_all_offloaded and memory_needed(each, 1).fits is False)
             for each in deployments
         )

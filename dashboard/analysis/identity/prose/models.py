@@ -43,7 +43,7 @@ def named_models(setup: Setup, scope: Scope, known: UserCatalog) -> list[Named]:
 
 def guess_model(named: list[Named], scope: Scope) -> Named | None:
     """The most exact of the names, if they agree."""
-    nearest = scope.nearest([one.mention for one in named]) if named else []
+    nearest = scope.nearest([one.mention for one in named])
     own = [one for one in named if one.mention in nearest]
     own = [one for one in own if one.models] or own
     if not own:

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 from ingest.records.mention import Role, Subject
 
+MOST_ON_EACH_SIDE = 20  # of one subject, so that a long thread takes time in proportion to its runs
+
 
 class StoredMention(NamedTuple):
     line: int
@@ -34,14 +36,18 @@ class Scope:
     mentions: Sequence[StoredMention]  # in the text's order
 
     def about(self, *subjects: Subject) -> list[StoredMention]:
-        return [
+        held = [
             mention
             for mention in self.mentions
             if mention.subject in subjects and mention.role != "aside" and mention.holds_at(self.line)
         ]
+        here = bisect_right(held, self.line, key=lambda mention: mention.line)
+        return held[max(here - MOST_ON_EACH_SIDE, 0) : here + MOST_ON_EACH_SIDE]
 
     def nearest(self, mentions: Sequence[StoredMention]) -> list[StoredMention]:
         """Those of them that speak for the run. Where they disagree, the text does not settle it."""
+        if not mentions:
+            return []
         mentions = [mention for mention in mentions if mention.quoted] or mentions
         before = [mention for mention in mentions if mention.line <= self.line]
         if not before or self._come_after_their_runs(mentions):
