@@ -5,7 +5,7 @@ from dashboard.analysis.identity.gap import Gap
 from dashboard.user_data.user_catalog import UserCatalog
 from estimator import EstimateError, Model
 from estimator.catalog.model_names import unmodelled_reason
-from estimator.catalog.ollama_tags import is_tag, model_of_tag, quant_of_tag
+from estimator.catalog.ollama_tags import USUAL_QUANT, is_tag, model_of_tag, quant_of_tag
 from estimator.catalog.quant_names import quant_in_name
 from estimator.model_files.coarse import coarse_model
 from estimator.model_files.header import model_from_header
@@ -64,10 +64,17 @@ def with_implied_quant(setup: Setup) -> Setup:
     """From the model's name, or the default of an Ollama tag."""
     if setup.quant or not setup.model:
         return setup
-    quant = quant_in_name(setup.model)
-    if not quant and (is_tag(setup.model) or (setup.runtime == "ollama" and model_of_tag(setup.model))):
-        quant = quant_of_tag(setup.model)
-    return setup.with_identity("guess", quant=quant and spell_quant(quant))
+    quant, words = quant_in_name(setup.model), setup.model
+    if not quant and (is_tag(words) or (setup.runtime == "ollama" and model_of_tag(words))):
+        quant = quant_of_tag(words)
+    elif not quant and setup.runtime == "ollama" and "model" in dict(setup.guessed_from):
+        quant, words = USUAL_QUANT, "ollama"
+    if not quant:
+        return setup
+    guessed_from = (*setup.guessed_from, ("quant", words))
+    return setup.with_identity("guess", quant=spell_quant(quant)).model_copy(
+        update={"guessed_from": guessed_from}
+    )
 
 
 def find_quant(setup: Setup, model: Model | None, known: UserCatalog) -> tuple[Quant | None, Gap | None]:

@@ -11,8 +11,6 @@ from dashboard.analysis.identity.prose.scope import Scope
 from dashboard.analysis.rules.above_ceiling import TOLERANCE
 from dashboard.user_data.user_catalog import UserCatalog
 from estimator.backends import can_drive
-from estimator.catalog.ollama_tags import USUAL_QUANT, is_tag
-from estimator.catalog.quant_names import quant_in_name
 from estimator.memory import memory_needed
 from estimator.runtime import find_runtime
 from estimator.speeds import predict
@@ -54,12 +52,6 @@ class _Guessing:
         if not setup.quant:
             quant = models.guess_quant(self.setup, scope, named, chosen)
             self.take("quant", quant, quant)
-            if (
-                setup.runtime == "ollama"
-                and self.setup.model
-                and not (quant or setup.model or is_tag(self.setup.model))
-            ):
-                self.take("quant", quant_in_name(self.setup.model) or USUAL_QUANT)
 
     def settings(self) -> None:
         """llama-bench prints its own."""
