@@ -60,8 +60,8 @@ def test_the_tail_of_t_is_that_of_the_printed_tables(t, freedom, tail):
 
 def test_many_changes_lower_the_bar_for_each():
     assert largest_chance_that_stands([0.01, *[0.9] * 9]) < 0
-    assert largest_chance_that_stands([0.004, *[0.9] * 9]) == 0.004
-    assert largest_chance_that_stands([0.012, 0.013, 0.014, 0.03, *[0.9] * 6]) == 0.014
+    assert largest_chance_that_stands([0.003, *[0.9] * 9]) == 0.003
+    assert largest_chance_that_stands([0.008, 0.009, 0.01, 0.03, *[0.9] * 6]) == 0.01
 
 
 def test_the_runs_said_to_be_needed_settle_it():

@@ -81,6 +81,16 @@ def test_runs_of_one_commit_that_agree_are_not_independent_proof():
     assert places(speeds, new_commit) == [90]
 
 
+def test_long_jobs_raise_no_false_step_and_a_commit_kept_for_weeks_hides_none():
+    new_commit = np.arange(2000) % 50 == 0
+    for seed in range(3):
+        speeds = np.repeat(noisy((50, 40), noise=0.02, seed=seed), 50) * noisy((1, 2000), seed=9 + seed)
+        assert places(speeds, new_commit) == []
+        assert places(speeds * np.repeat([1, 0.8], 1000), new_commit) == [1000]
+    nightly = find_steps(noisy((50, 50), (46, 50)), new_commit[:100], after_pause=np.ones(100, bool))
+    assert [step.first_after for step in nightly] == [50]
+
+
 def test_a_few_commits_with_repeats_show_a_large_step_and_seldom_a_false_one():
     new_commit, found = np.arange(28) % 4 == 0, []
     for seed in range(50):

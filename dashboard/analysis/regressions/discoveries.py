@@ -7,11 +7,11 @@ import numpy as np
 from dashboard.analysis.regressions.noise import LEAST_WIDTH, Floats
 from dashboard.analysis.regressions.verdicts import FURTHEST_STRAY
 
-FALSE_DISCOVERY_RATE = 0.05
+FALSE_DISCOVERY_RATE = 0.035  # under 1 in 20, with room for the noise being only estimated
 
 
 def largest_chance_that_stands(chances: Sequence[float], tested: int = 0) -> float:
-    """Benjamini and Hochberg's procedure. If nothing changed, any stands at most 1 time in 20.
+    """Benjamini and Hochberg's procedure. If nothing changed, any stands at that rate at most.
 
     `tested` counts the series that showed nothing too.
     """

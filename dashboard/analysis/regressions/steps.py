@@ -27,7 +27,9 @@ FIRST_FIT_CAUTION = 1.2  # a false step in the first fit would hide the habit th
 WANDER_CAUTION = 2.5
 PRIOR_FREEDOM = 8  # the width of a short series is already widened, so t need not be as well
 
-LONGEST_BATCH = 8  # more runs of one commit than this are taken to span several jobs
+# Of one commit's runs, at most so many count as sharing the machine's mood: the first figure where
+# pauses divide them, the second where they were made in one go.
+LONGEST_BATCH, LONGEST_JOB = 8, 24
 # A series is searched in blocks counted from its first run, each with some of its neighbours' runs. So a
 # new run changes only the last block's steps, and costs the same however long the series is.
 BLOCK = 150
@@ -55,6 +57,7 @@ def find_steps(
     caution: float = 1,
     first: int = 0,
     settled: Sequence[Step] = (),
+    after_pause: NDArray[np.bool_] | None = None,
 ) -> list[Step]:
     """`speeds` are positive and in order. `new_commit` is false where a run repeats the last one's code.
 
@@ -65,6 +68,7 @@ def find_steps(
     if count < FEWEST_RUNS:
         return []
     new_commit = np.ones(len(values), bool) if new_commit is None else new_commit
+    new_job = new_commit if after_pause is None else new_commit | after_pause
     steps = list(settled)
     for block in range((first + OVERLAP) // BLOCK, _open_block(count) + 1):
         start, end = block * BLOCK, count if block == _open_block(count) else (block + 1) * BLOCK
@@ -72,7 +76,8 @@ def find_steps(
         window = slice(offset - first, end + OVERLAP - first)
         # Two blocks may place a step on their seam a little differently: the earlier one has it.
         taken = steps[-1].first_after + SEAM if steps else 0
-        for found in _sized(values[window], *_changes(values[window], new_commit[window], caution, block)):
+        spans, width = _changes(values[window], new_commit[window], new_job[window], caution, block)
+        for found in _sized(values[window], spans, width):
             step = replace(
                 found,
                 last_before=found.last_before + offset,
@@ -103,10 +108,10 @@ def _open_block(count: int) -> int:
 
 
 def _changes(
-    values: Floats, new_commit: NDArray[np.bool_], caution: float, block: int
+    values: Floats, new_commit: NDArray[np.bool_], new_job: NDArray[np.bool_], caution: float, block: int
 ) -> tuple[list[Span], float]:
     """And the noise that a run adds to the level of its stretch."""
-    width, batch_effect = _width(values, new_commit)
+    width, batch_effect = _width(values, new_commit, new_job)
     bins = np.rint((values - values[0]) * (noise.BINS_PER_WIDTH / width)).astype(np.intp)
     levels = candidate_levels(bins)
     even = caution * _penalties(new_commit, block)
@@ -124,7 +129,7 @@ def _changes(
     return spans_of_change(fine, cuts, dependence * PENALTY), width * math.sqrt(dependence)
 
 
-def _width(values: Floats, new_commit: NDArray[np.bool_]) -> tuple[float, float]:
+def _width(values: Floats, new_commit: NDArray[np.bool_], new_job: NDArray[np.bool_]) -> tuple[float, float]:
     """The noise, and how many runs of one commit it takes to say as much as one independent run."""
     within = noise.width_from_differences(values)
     starts = np.flatnonzero(new_commit[1:]) + 1
@@ -133,7 +138,8 @@ def _width(values: Floats, new_commit: NDArray[np.bool_]) -> tuple[float, float]
         return within, 1.0
     between = noise.between_jobs(np.split(values, starts), within)
     across = math.hypot(within, between)
-    return across, 1 + (min(batch, LONGEST_BATCH) - 1) * (between / across) ** 2
+    job = round(len(values) / (np.count_nonzero(new_job[1:]) + 1))
+    return across, 1 + (max(min(batch, LONGEST_BATCH), min(job, LONGEST_JOB)) - 1) * (between / across) ** 2
 
 
 def _penalties(new_commit: NDArray[np.bool_], block: int) -> Floats:

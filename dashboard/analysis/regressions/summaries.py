@@ -4,14 +4,14 @@ import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 
 import numpy as np
 
 from dashboard.analysis.cache.results import Kept, Piece
 from dashboard.analysis.cache.series_parts import DIGEST_SQL, series_sql
-from dashboard.analysis.judging.cohort import LONGEST_PAUSE_S
+from dashboard.analysis.judging.cohort import LONGEST_PAUSE_S, Floats, Mask
 from dashboard.analysis.judging.verdicts import Columns
 from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.regressions.measurements import LEAST_STEP_SHARE
@@ -128,6 +128,14 @@ class _Search:
     def count(self) -> int:
         return self.first + len(self.points["value"])
 
+    @cached_property
+    def times_s(self) -> Floats:
+        return self.points["measured_at"].astype("datetime64[us]").astype(np.int64) / 1e6
+
+    @cached_property
+    def after_pause(self) -> Mask:
+        return np.concatenate(([True], np.abs(np.diff(self.times_s)) > LONGEST_PAUSE_S))
+
 
 def _summaries(timeline: Timeline, pieces: list[Piece], earlier: Mapping[int, Summary]) -> dict[int, Summary]:
     all_series = {piece["key"]: Series.of(piece, timeline.workspace) for piece in pieces}
@@ -183,7 +191,8 @@ def _steps(search: _Search) -> tuple[list[Step], list[Step]]:
     if series.metric.name == "load_ms":  # a process prints its one load with every run
         new_commit[1:] &= speeds[1:] != speeds[:-1]
     is_mixed, settled = has_mixed_workloads(series), search.earlier.bookmark.settled if search.earlier else ()
-    steps = find_steps(speeds, new_commit, MIXED_WORKLOAD_CAUTION if is_mixed else 1, search.first, settled)
+    caution = MIXED_WORKLOAD_CAUTION if is_mixed else 1
+    steps = find_steps(speeds, new_commit, caution, search.first, settled, search.after_pause)
     return steps, beyond_workloads(steps, series, points, search.first) if is_mixed else steps
 
 
@@ -212,15 +221,18 @@ def _summary(
     first = earlier.first if earlier and search.first else runs[0]
     in_view, is_mixed = in_hindsight(shifts, count), has_mixed_workloads(search.series)
     values, jobs = points["value"][-HABIT_RUNS:], points["job"][-HABIT_RUNS:]
-    times_s = points["measured_at"][-HABIT_RUNS:].astype("datetime64[us]").astype(np.int64) / 1e6
-    opens_job = np.r_[True, (jobs[1:] != jobs[:-1]) | (np.abs(np.diff(times_s)) > LONGEST_PAUSE_S)]
+    opens_job = np.r_[True, jobs[1:] != jobs[:-1]] | search.after_pause[-HABIT_RUNS:]
     # One of a server's requests says little, and they keep no schedule.
     outlier = (
         None
         if is_mixed
         else outlier_in(values, opens_job, _runs_at_level(in_view, count), search.series.metric)
     )
-    rhythm = None if is_mixed else rhythm_of(times_s, (runs[count - 1].at - first.at).total_seconds())
+    rhythm = (
+        None
+        if is_mixed
+        else rhythm_of(search.times_s[-HABIT_RUNS:], (runs[count - 1].at - first.at).total_seconds())
+    )
     return Summary(
         count=count,
         shifts=in_view,
