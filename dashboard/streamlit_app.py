@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib import import_module
 from pathlib import Path
+from threading import Thread
 
 import streamlit as st
 from starlette.middleware import Middleware
@@ -12,7 +13,7 @@ from dashboard.analysis.regressions.addresses import web_address
 from dashboard.api.guard import Guard
 from dashboard.api.routes import api_routes
 from dashboard.instance.access import Access
-from dashboard.instance.live import catch_up_in_background, live_workspace
+from dashboard.instance.live import catch_up_in_background, live_workspace, stop_catching_up
 from dashboard.instance.webhook import Webhook
 
 access = Access.from_environment(st.get_option("server.address"))
@@ -24,7 +25,8 @@ webhook = Webhook(webhook_address, live_workspace()) if webhook_address else Non
 @asynccontextmanager
 async def lifespan(_: object) -> AsyncIterator[None]:
     print(f"Roofwatch keeps its logs in {live_workspace().store.path}. {access.announcement}", flush=True)
-    import_module("dashboard.views.overview")
+    # The charting libraries take a second to import, which neither the start nor the first visitor should wait for.
+    Thread(target=import_module, args=("dashboard.views.overview",)).start()
     catch_up_in_background()
     if webhook:
         print("New regressions and alerts are posted to the webhook.", flush=True)
@@ -32,6 +34,7 @@ async def lifespan(_: object) -> AsyncIterator[None]:
     yield
     if webhook:
         webhook.stop()
+    stop_catching_up()
 
 
 app = st.App(

@@ -5,6 +5,7 @@ import threading
 from functools import cache
 from pathlib import Path
 
+from dashboard.analysis.cache.file import CacheClosed
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.queries.latency import latency_by_server
 from dashboard.analysis.queries.overview import overview
@@ -37,6 +38,12 @@ def catch_up_in_background() -> None:
         threading.Thread(target=_catch_up, args=(live_workspace(),), name="catch-up", daemon=True).start()
 
 
+def stop_catching_up() -> None:
+    """Waits for the batch in hand at most. Python would abort if it ended while a thread is inside DuckDB."""
+    live_workspace().cache.close()
+    _catching_up.acquire()
+
+
 def _catch_up(workspace: Workspace) -> None:
     try:
         workspace.refresh_newest(LOCK_WAIT_S)
@@ -46,6 +53,8 @@ def _catch_up(workspace: Workspace) -> None:
         history_of(Timeline(workspace, Selection()))
         overview(workspace, Selection())
         latency_by_server(workspace, Selection())
+    except CacheClosed:
+        pass
     except StoreError as error:
         logging.getLogger("roofwatch").warning("%s", error)  # The pages report it too.
     finally:

@@ -12,7 +12,7 @@ from duckdb import DuckDBPyConnection as Cursor
 
 from dashboard.analysis.cache.fingerprint import code_fingerprint
 from dashboard.analysis.cache.tables import EMPTY_CACHE_SQL
-from ingest.store.database import DAMAGE_SIGNS, LOCK_WAIT_S, Store, file_lock, scalar, sql_text
+from ingest.store.database import DAMAGE_SIGNS, LOCK_WAIT_S, Store, StoreError, file_lock, scalar, sql_text
 
 MOST_FRESH_STARTS = 2  # after so many failures in one process, the file is given up for memory
 
@@ -23,6 +23,10 @@ class CacheLost(Exception):
     """What was kept is gone, and must be worked out again."""
 
 
+class CacheClosed(StoreError):
+    """The process is ending."""
+
+
 class CacheFile:
     def __init__(self, store: Store) -> None:
         self.path = store.path and store.path.with_name(f"{store.path.name}.cache")
@@ -31,12 +35,18 @@ class CacheFile:
         self._turn = threading.Lock()
         self._failures = 0
         self._has_been_ours = False
+        self._is_closed = False
         if self.path is None:
             self._attach_memory()
+
+    def close(self) -> None:
+        self._is_closed = True
 
     @contextmanager
     def opened(self, to_write: bool = False) -> Iterator[Cursor]:
         """One transaction. Raises CacheLost if the file fails, and is empty the next time."""
+        if self._is_closed:
+            raise CacheClosed("Roofwatch is shutting down.")
         with self._turn, ExitStack() as stack:
             if self.path is None:
                 cursor = stack.enter_context(self._store.cursor())
