@@ -91,10 +91,10 @@ def _quant(profile: Profile) -> str | None:
 
 
 def _passes(profile: Profile, parts: ModelParts) -> list[_Passes]:
-    """Counted from the calls of the layers' output matrices."""
+    """By the layers' matrix that shows the most, since others may be fused or cut from the table."""
     by_tokens: dict[int, dict[tuple[int, int], float]] = defaultdict(lambda: defaultdict(float))
     for operator in profile.operators:
-        if (product := product_of(operator)) and (calls := parts.calls_in_a_pass(product)):
+        if (product := product_of(operator)) and (calls := parts.calls_in_a_pass(operator, product)):
             by_tokens[product.batch * product.tokens][product.inputs, product.outputs] += (
                 operator.calls / calls
             )
@@ -106,7 +106,9 @@ def _predict(
 ) -> tuple[list[tuple[Predicted, float]], bool, list[str]]:
     """Each predicted operator with the number of passes, whether that is known, and what was assumed."""
     counted = sorted(_passes(profile, parts), key=lambda each: -each.tokens * each.passes)
-    assumptions = []
+    if quant == "F32" and profile.first.kernel.setup.runtime == "pytorch" and device.fp32_tflops:
+        device = device.model_copy(update={"fp16_tflops": device.fp32_tflops})  # PyTorch does not narrow it
+    assumptions: list[str] = []
     if not counted:
         one_token_ms = sum(each.total_ms for each in profile.operators if _ONE_TOKEN_KERNEL.search(each.name))
         is_decode = one_token_ms > profile.total_ms / 4

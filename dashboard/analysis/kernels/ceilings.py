@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dashboard.analysis.kernels.ggml_work import GGML_FORMATS
 from dashboard.analysis.kernels.points import Point, spell_time
-from dashboard.analysis.kernels.work import operator_of, work_of
+from dashboard.analysis.kernels.work import work_of
 from dashboard.analysis.kernels.work_counts import Work
 from dashboard.analysis.wording import figure
 from estimator.device import Device, Precision
@@ -29,7 +29,6 @@ _FORMATS = {
     "fp4": _Format(16, ("fp8", "fp16", "fp32"), weight_bits=4),
 }
 _LARGEST_CACHE_MB = 256
-_COUNTED_OPERATORS = ("matmul", "attention", "rope", "norm", "softmax", "activation")
 _WITH_SHAPES = ("torch-profiler", "torch-trace", *GGML_FORMATS)
 
 
@@ -118,11 +117,6 @@ class Ceiling:
             self.device.caveat,
         )
         return tuple(caveat for caveat in caveats if caveat)
-
-
-def has_roofline(point: Point) -> bool:
-    """Whether it is an operator whose work can be counted, given its shape."""
-    return operator_of(point) in _COUNTED_OPERATORS
 
 
 @lru_cache(maxsize=8192)  # each rule and each table asks

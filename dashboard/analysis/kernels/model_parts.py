@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
+from dashboard.analysis.kernels.ggml_work import GGML_FORMATS
 from dashboard.analysis.kernels.operators import Operator
 from dashboard.analysis.kernels.work import shapes_of
 from estimator import Model
@@ -64,10 +65,15 @@ class ModelParts:
                 for matrix in matrices:
                     by_shape[matrix.inputs, matrix.outputs] += [matrix.operator] * kind.count
 
-    def calls_in_a_pass(self, product: Product) -> int:
-        """Zero unless it is a layer's matrix that every runtime multiplies by once a pass."""
-        names = self._apart.get((product.inputs, product.outputs), [])
-        return len(names) if {"Output projection", "MLP down"} & set(names) else 0
+    def calls_in_a_pass(self, operator: Operator, product: Product) -> int:
+        """How many matrices of this shape the layers have. Zero where its calls do not count passes."""
+        shape = (product.inputs, product.outputs)
+        may_be_an_expert = shape in self._fused and operator.point.kernel.format not in GGML_FORMATS
+        return (
+            0
+            if may_be_an_expert or self._names_of(product) == [ATTENTION]
+            else len(self._apart.get(shape, ()))
+        )
 
     def shares_of(self, operator: Operator) -> dict[str, float]:
         """Empty if it is none of them. Matrices of one shape, as Q's and the output's, share a row evenly."""

@@ -16,6 +16,7 @@ from dashboard.reports.charts import style
 
 MOST_TICKS = 14
 MOST_ROWS = 40
+MOST_LEGEND_CHARACTERS = 24
 ROW_PX = 28
 TIME_TITLE = "Time (ms)"
 
@@ -104,7 +105,8 @@ def _thinned(rows: list[Row]) -> list[Row]:
 
 def _by_variant(variants: Sequence[str]) -> dict[str, Any]:
     """Shape as well as colour tells the variants apart."""
-    legend, domain = style.legend_on_top(), list(variants)
+    fit_a_phone = sum(map(len, variants)) <= MOST_LEGEND_CHARACTERS
+    legend, domain = style.legend_on_top(columns=0 if fit_a_phone else 2), list(variants)
     return {
         "color": alt.Color("variant:N", legend=legend).scale(domain=domain, range=style.SERIES_COLOURS),
         "shape": alt.Shape("variant:N", legend=legend).scale(domain=domain),

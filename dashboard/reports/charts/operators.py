@@ -112,7 +112,7 @@ def roofline_chart(operators: Sequence[Operator]) -> alt.LayerChart:
         alt.Chart(style.inline(dots))
         .mark_point(filled=True, opacity=0.75)
         .encode(
-            color=alt.Color("kind:N", legend=style.legend_on_top(columns=3)).scale(
+            color=alt.Color("kind:N", legend=style.legend_on_top(columns=2)).scale(
                 range=style.SERIES_COLOURS
             ),
             size=alt.Size("time:Q", legend=None).scale(range=[30, 500]),

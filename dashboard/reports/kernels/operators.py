@@ -13,6 +13,7 @@ from dashboard.reports.document import Block, Bullets, Chart, Column, Folded, He
 
 MOST_ROWS = 15
 LEAST_EXCESS_SHARE = 0.05
+LEAST_CHARTED_SHARE = 0.001
 LEAST_CHANGE = 0.05
 
 
@@ -26,7 +27,10 @@ def profile_blocks(profile: Profile) -> list[Block]:
         _operator_table(profile),
         *_model_blocks(against_model(profile)),
     ]
-    if placed := [each for each in operators if each.ceiling and each.ceiling.work.flops]:
+    least_ms = 0 if profile.is_benchmark_suite else LEAST_CHARTED_SHARE * profile.total_ms
+    if placed := [
+        each for each in operators if each.ceiling and each.ceiling.work.flops and each.total_ms >= least_ms
+    ]:
         blocks += [Chart("Operators on the device's roofline", lambda: _charts().roofline_chart(placed))]
     return [*blocks, Folded("How operators are counted", [Bullets(_method(profile))])]
 
@@ -189,11 +193,12 @@ def _excess(mapped: AgainstModel) -> list[Block]:
     worst = max(predicted, key=lambda part: part.measured_share - (part.predicted_share or 0))
     unmapped = sum(part.measured_share for part in mapped.parts if part.name == UNMAPPED)
     rest = f"{percent(unmapped)} of the time is not mapped to the model." if unmapped else ""
-    if worst.measured_share - (worst.predicted_share or 0) >= LEAST_EXCESS_SHARE:
+    claim = "None of the model's operators takes much more of the step than it should."
+    excess = worst.measured_share - (worst.predicted_share or 0)
+    if excess >= LEAST_EXCESS_SHARE:
         measured, should = percent(worst.measured_share), percent(worst.predicted_share)
-        return [Text(rest, lead=f"{worst.name}: {measured} of the step, where it should take {should}.")]
-    in_line = "None of the model's operators takes much more of the step than it should."
-    return [Text(in_line, lead=rest) if unmapped >= LEAST_EXCESS_SHARE else Text(rest, lead=in_line)]
+        claim = f"{worst.name}: {measured} of the step, where it should take {should}."
+    return [Text(claim, lead=rest) if unmapped > max(excess, LEAST_EXCESS_SHARE) else Text(rest, lead=claim)]
 
 
 def _total_change(changes: ProfileChanges) -> str:

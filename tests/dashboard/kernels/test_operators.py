@@ -10,6 +10,7 @@ from dashboard.analysis.kernels.profiles import profiles_in
 from dashboard.reports.document import Chart
 from dashboard.reports.kernels.operators import change_blocks, profile_blocks
 from estimator import Model
+from ingest.setups import Setup
 from tests.dashboard.kernels.timed import ROUND_GPU, found, profiled, timed
 from tests.ingest.kernels.constructed import BACKEND_OPS, NSIGHT, OPENCL
 from tests.logs import CAPTURES
@@ -173,6 +174,13 @@ def test_rows_are_mapped_to_a_models_operators_and_the_rest_stays_visible():
     blocks = profile_blocks(three_passes)
     assert "Attention: 41% of the step, where it should take" in repr(blocks)
     assert len([block.draw().to_dict() for block in blocks if isinstance(block, Chart)]) == 3
+
+
+def test_passes_are_counted_though_a_matrix_is_fused_and_fp32_stays_fp32():
+    fields = {"dtype": "fp32", "setup": Setup(runtime="pytorch")}
+    rows = [product(9, 4096, 256, 704, calls=12, **fields), product(1, 4096, 704, 256, calls=1, **fields)]
+    parts = {part.name: part.predicted_ms for part in against_model(profile(*rows)).parts}
+    assert parts["MLP down"] == pytest.approx(6 * 2 * 4096 * 704 * 256 / 10e9)
 
 
 def test_another_models_shapes_are_not_predicted():

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
 from dashboard.analysis.judging.findings import Finding, Unjudged
-from dashboard.analysis.kernels.ceilings import Ceiling, ceiling_of, has_roofline
+from dashboard.analysis.kernels.ceilings import Ceiling, ceiling_of
 from dashboard.analysis.kernels.points import Point, spell_time
 from dashboard.analysis.kernels.profiles import Profile
 from dashboard.analysis.kernels.rules.base import MAYBE_LOOPS, KernelRule, ids_of
@@ -13,6 +13,7 @@ from dashboard.analysis.wording import counted, figure, percent
 
 LEAST_SHARE = 0.10
 LEAST_SHARE_OF_STEP = 0.05
+LEAST_SHARE_OF_NOTE = 0.01  # a row under this is fine, with or without a ceiling
 OVERHEAD_MS = 0.1  # allowed to every call, so that small sizes are not blamed for their launches
 WHAT = "time against the roofline"
 NESTED = "Its rows hold one another. Print the table with its Self columns, or export the trace."
@@ -42,7 +43,11 @@ class BelowRoofline(KernelRule):
                 if operator.ceiling is None:
                     missed_ms[_needs(operator.point) or NESTED] += operator.total_ms
             if 2 * sum(missed_ms.values()) < profile.total_ms:
-                yield from _gaps(profile.title, [point for point in profile.points if has_roofline(point)])
+                least_ms = LEAST_SHARE_OF_NOTE * profile.total_ms
+                rows = [
+                    point for each in profile.operators if each.total_ms >= least_ms for point in each.points
+                ]
+                yield from _gaps(profile.title, rows)
             else:
                 needs = max(missed_ms, key=missed_ms.__getitem__, default=NESTED)
                 yield Unjudged(profile.title, WHAT, needs, len(profile.timings))
