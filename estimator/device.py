@@ -42,6 +42,7 @@ class Device(Record):
     cache_bandwidth_gb_s: Figure | None = None
     gpu_cores: Size | None = None
     cpu_cores: Size | None = None  # physical, efficiency cores included
+    integrated_gpu: str | None = None  # of a CPU, the id of the GPU on its chip
     reachable_share: float = Field(default=1.0, gt=0, le=1)  # of the bandwidth, behind a narrow port
     traits: tuple[Trait, ...] = ()
     aliases: tuple[str, ...] = ()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from estimator.backends import can_drive, engine_of
+from estimator.backends import can_drive, engine_of, spell_backend
 from estimator.catalog import device_words
 from estimator.catalog.device_words import TypedDevice, device_key, take_apart, unsized_key, words_of
 from estimator.catalog.match import LONGEST_NAME, Match, nearest_names
@@ -52,7 +52,7 @@ class DeviceIndex:
             return Match(reason=reason, suggest=lambda: self._nearest(text, backend))
         named = next((one for one in mentioned if _driven(one.devices, backend)), mentioned[0])
         product = named.product and named.product.product
-        if not (devices := _driven(named.devices, backend)):
+        if not (devices := _driven(named.devices, backend) or self._integrated(named.devices, backend)):
             engine = engine_of(named.devices[0]).upper()
             reason = (
                 f"The catalog has only the {engine} of {name!r}, which the {backend} back end does not use."
@@ -100,6 +100,13 @@ class DeviceIndex:
         for product in bundled_products():
             products.setdefault(device_key(product.name), []).append(product)
         return products
+
+    def _integrated(self, processors: list[Device], backend: str | None) -> list[Device]:
+        """CUDA drives none of these, so there the processor is only a card's host."""
+        gpus = [
+            self._by_id[one.integrated_gpu or ""] for one in processors if one.integrated_gpu in self._by_id
+        ]
+        return [] if spell_backend(backend or "") == "cuda" else _driven(gpus, backend)
 
     def _keyed(self, key_of: Callable[[str], str]) -> dict[str, list[Device]]:
         by_key: dict[str, list[Device]] = {}

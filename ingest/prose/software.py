@@ -89,6 +89,9 @@ _SWITCHES: dict[str, tuple[str, str | int | bool]] = {
 def models_in(text: str) -> Iterator[Found]:
     for found in pattern(_MODEL).finditer(text):
         name = found[0].rstrip("-_")
+        if found["size"] and text[: found.start()].endswith(("models/", "models\\")):
+            yield Found("model", f"llama {name}", *found.span())  # llama.cpp's first folders: models/7B
+            continue
         is_telling = any(map(str.isdigit, name)) or name.lower() in _WORTH_ALONE
         if is_telling and not pattern(_PROGRAM).search(name):
             yield Found("model", name, found.start(), found.start() + len(name))

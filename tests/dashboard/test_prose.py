@@ -118,6 +118,17 @@ def test_a_report_is_judged_from_its_sentences_and_shows_the_words(checked):
     assert "the device from “MI60”" in " ".join(checked(text).out.split())
 
 
+@pytest.mark.parametrize(
+    ("text", "model"),
+    [
+        ("The 13b of Llama 2 gives\n", "Llama-2-13B"),
+        ("./main -m models/65B/ggml-model-q4_0.bin\n", "Llama-1-65B"),
+    ],
+)
+def test_a_size_joins_its_series(checked, text, model):
+    assert checked(text + timings(5), "--json").json["runs"][0]["model"] == model
+
+
 def test_the_host_and_a_commands_settings_are_read(checked):
     text = (
         "Model name: AMD Ryzen 9 7950X 16-Core Processor\nGPU: RTX 3060 12GB, CUDA\nRAM: 2x32GB DDR5-6000\n"

@@ -77,6 +77,8 @@ def test_a_processors_name_gives_its_gpu_to_a_gpu_back_end():
     name = "AMD Ryzen 7 7840HS w/ Radeon 780M Graphics"
     found = [CATALOG.find_device(name, backend=backend).require().id for backend in ("cpu", "vulkan")]
     assert found == ["ryzen-7-7840hs", "radeon-780m"]
+    assert CATALOG.find_device("Ryzen 7 8845HS", backend="vulkan").require().id == "radeon-780m"
+    assert not CATALOG.find_device("Ryzen 7 8845HS", backend="cuda").candidates
 
 
 def test_every_product_and_picker_entry_finds_a_device():

@@ -147,6 +147,11 @@ def identify(setup: Setup, logged: Setup, known: UserCatalog) -> Identity:
     model, model_gap = find_model(setup, known)
     quant, quant_gap = find_quant(setup, model, known)
     devices = find_devices(setup, known)
+    if quant and quant.family == "qnn" and setup.backend is None:
+        on_npu = find_devices(
+            setup.model_copy(update={"backend": "qnn"}), known
+        )  # only it runs such a format
+        devices = on_npu if on_npu.candidates else devices
     if is_of_another_machine(logged, devices, known):
         setup = setup.model_copy(update={"settings": Settings(), "hardware": Hardware()})
     if setup.device_count is None:

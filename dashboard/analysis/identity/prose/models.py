@@ -25,16 +25,20 @@ class Named(NamedTuple):
 def named_models(setup: Setup, scope: Scope, known: UserCatalog) -> list[Named]:
     """A name that the catalog lacks stays if it labels the run, so that no other name stands in for it."""
     named: list[Named] = []
-    for mention in scope.about("model"):
-        name = (
-            _of_last_series(mention.name, named)
-            if SIZE_CLASS.fullmatch(mention.name.lower())
-            else mention.name
-        )
-        match = known.catalog.find_model(
-            known.unaliased("model", name), params_b=setup.params_b, may_be_tag=False
-        )
-        models = match.candidates
+    mentions = scope.about("model")
+
+    def find(name: str) -> tuple[Model, ...]:
+        name = known.unaliased("model", name)
+        return known.catalog.find_model(name, params_b=setup.params_b, may_be_tag=False).candidates
+
+    for mention in mentions:
+        name = mention.name
+        if SIZE_CLASS.fullmatch(name.lower()):
+            # The series may stand apart from its size, as in "the 13B of Llama 2".
+            joined = {f"{other.name} {name}" for other in mentions if len(find(other.name)) > 1}
+            joined = {one for one in joined if len(find(one)) == 1}
+            name = joined.pop() if len(joined) == 1 else _of_last_series(name, named)
+        models = find(name)
         is_label = mention.role != "sentence" and SIZE_CLASS.search(name.lower()) and not setup.params_b
         if models or (is_label and (named or not SIZE_CLASS.fullmatch(name.lower()))):
             named.append(Named(mention, name, models))
