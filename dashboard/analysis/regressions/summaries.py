@@ -76,9 +76,13 @@ class Summary:
         return share < 1 and share * value / self.newest.value < LEAST_STEP_SHARE
 
     @property
+    def runs_at_level(self) -> int:
+        return _runs_at_level(self.shifts, self.count)
+
+    @property
     def level_values(self) -> tuple[float, ...]:
         """The newest since the last step."""
-        return self.recent_values[-min(_runs_at_level(self.shifts, self.count), LEVEL_RUNS) :]
+        return self.recent_values[-min(self.runs_at_level, LEVEL_RUNS) :]
 
 
 _KEPT = Kept("series", Summary, batch_runs=500_000)

@@ -21,6 +21,7 @@ from dashboard.analysis.wording import counted, percent
 RULE = "slower-than-twins"
 LEAST_GAP = 0.1  # units of one chip differ by a few per cent anyway
 FURTHEST_APART = timedelta(days=7)  # for runs of different commits
+MOST_TWINS = 20  # evenly spread over a larger fleet, they have about the same middle
 MOST_QUOTED = 6
 
 Member = tuple[Series, Summary]
@@ -28,9 +29,19 @@ Member = tuple[Series, Summary]
 
 class _Match(NamedTuple):
     series: Series
-    run_id: str
+    summary: Summary
     twin: str
     judgement: Judgement
+
+    @property
+    def run_id(self) -> str:
+        return self.summary.newest.id
+
+    @property
+    def lost_s(self) -> float:
+        """Against the twin, since its last step."""
+        tokens = self.summary.runs_at_level * (self.series.tokens[0] if self.series.tokens else 0)
+        return tokens / self.judgement.new - tokens / self.judgement.base
 
 
 def slower_machines(workspace: Workspace, selection: Selection) -> list[Finding]:
@@ -81,18 +92,19 @@ def _slower(timeline: Timeline) -> tuple[list[_Match], dict[str, int]]:
 def _matches(members: list[Member]) -> Iterator[_Match]:
     """Each against the middle one of its twins."""
     members.sort(key=lambda member: np.median(member[1].level_values))
+    spread = members[:: 1 + len(members) // MOST_TWINS]
     for series, summary in members:
         newest = summary.newest
         twins = [
             (other, its)
-            for other, its in members
+            for other, its in spread
             if other is not series
             and (its.newest.code == newest.code or abs(its.newest.at - newest.at) <= FURTHEST_APART)
         ]
         if twins:
             twin, its = twins[(len(twins) - 1) // 2]
             sides = (Invocations(np.array(one.level_values)) for one in (its, summary))
-            yield _Match(series, newest.id, twin.names["machine"], judge(*sides, min_change=LEAST_GAP))
+            yield _Match(series, summary, twin.names["machine"], judge(*sides, min_change=LEAST_GAP))
 
 
 def _finding(machine: str, matches: list[_Match], shared: int) -> Finding:
@@ -109,6 +121,7 @@ def _finding(machine: str, matches: list[_Match], shared: int) -> Finding:
         likely_cause="The machine and not the code: heat, a power limit, other work on it, or its firmware or driver.",
         next_step="Run both again once they are cool, idle and on mains power. Then compare their system versions.",
         evidence=tuple(map(_evidence, matches[:MOST_QUOTED])),
+        lost_s=sum(match.lost_s for match in matches),
         run_ids=list(dict.fromkeys(match.run_id for match in matches)),
     )
 

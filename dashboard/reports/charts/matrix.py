@@ -32,9 +32,9 @@ def most_width_px(matrix: Matrix) -> int:
     return LABELS_PX + MOST_COLUMN_PX * len(matrix.machines)
 
 
-def matrix_chart(matrix: Matrix, flag: str) -> Any:
+def matrix_chart(matrix: Matrix) -> Any:
     """Both scales count cells, so that text and trends can be placed inside one."""
-    cells = [_cell(place, cell, matrix, flag) for place, cell in enumerate(matrix.drawn)]
+    cells = [_cell(place, cell, matrix) for place, cell in enumerate(matrix.drawn)]
     trends = [point for cell, row in zip(matrix.drawn, cells, strict=True) for point in _trend(cell, row)]
     columns, rows = len(matrix.machines), len(matrix.models)
     x = alt.X("x:Q", title=None, scale=alt.Scale(domain=[0, columns], nice=False))
@@ -100,7 +100,7 @@ def _labels(names: list[str], **options: Any) -> alt.Axis:
     )
 
 
-def _cell(place: int, cell: Cell, matrix: Matrix, flag: str) -> dict[str, Any]:
+def _cell(place: int, cell: Cell, matrix: Matrix) -> dict[str, Any]:
     newest, event = cell.summary.newest, cell.event
     change = "" if cell.change is None else f"{cell.change:+.0%}" if abs(cell.change) >= 0.005 else "±0%"
     change = "silent" if isinstance(event, Alert) and event.kind == "silent" else change
@@ -112,7 +112,7 @@ def _cell(place: int, cell: Cell, matrix: Matrix, flag: str) -> dict[str, Any]:
         "speed": figure(newest.value),
         "share": cell.share,
         "of_expected": percent(cell.share),
-        "change": f"{flag}{change}" if event else change,
+        "change": f"▼{change}" if event else change,
         "ink": ALARM_INK if event else MUTED_INK,
         "dark": INK,
         "muted": MUTED_INK,

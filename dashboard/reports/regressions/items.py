@@ -20,11 +20,11 @@ FRESH_RUNS = 3  # a level that so few runs have shown may yet turn out to be a b
 
 _COLUMNS = (
     doc.Column("Set-up"),
+    doc.Column("Change", "change"),
     doc.Column("Measure"),
     doc.Column("Before", "figure"),
     doc.Column("After", "figure"),
     doc.Column("Unit"),
-    doc.Column("Change", "change"),
     doc.Column("State"),
     doc.Column("Last run before"),
     doc.Column("First run after"),
@@ -143,11 +143,11 @@ def _cells(event: Event, history: History) -> list[Any]:
         )
     previous = event.previous  # a series that stopped has nothing after its last run
     return [
+        previous and event.relative_change,
         event.series.measure,
         event.before,
         previous and event.after,
         event.series.metric.unit,
-        previous and event.relative_change,
         ", ".join(state),
         _brief(previous or event.run),
         previous and _brief(event.run),

@@ -12,7 +12,6 @@ from dashboard.reports.regressions.items import MOST_ROWS, item_card
 
 MATRIX_METRICS = ("decode_tps", "prefill_tps")
 MOST_ITEMS_REPORTED = 30
-FLAG = "▼"
 
 _COLUMNS = (
     doc.Column("Model"),
@@ -52,7 +51,7 @@ def matrix_chart(matrix: Matrix, metric: str) -> doc.Chart:
     def draw() -> Any:
         from dashboard.reports.charts.matrix import matrix_chart
 
-        return matrix_chart(matrix, FLAG)
+        return matrix_chart(matrix)
 
     return doc.Chart(f"{METRICS[metric].title} by model and machine", draw)
 
@@ -61,9 +60,9 @@ def matrix_notes(matrix: Matrix) -> list[doc.Block]:
     cut = (
         f"This shows {len(matrix.drawn):,} of {len(matrix.cells):,} pairs, those that need attention first. "
     )
-    note = (
-        f"{cut if len(matrix.drawn) < len(matrix.cells) else ''}A cell has the latest speed in tokens/s and its share "
-        f"of the expected, then its last runs and the change over them. {FLAG} marks an open regression or alert."
+    note = (cut if len(matrix.drawn) < len(matrix.cells) else "") + (
+        "A cell has the latest tokens/s and its share of the expected, then its last runs and the change over them. "
+        "A red triangle marks an open regression or alert."
     )
     table = doc.Table("models-by-machines", _COLUMNS, list(map(_row, matrix.cells)), MOST_ROWS)
     title = f"The figures of {counted(len(matrix.cells), 'pair')}"
