@@ -1,6 +1,6 @@
 """Ceiling, expected speed and range for many workloads of one deployment."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,6 +17,11 @@ from estimator.serving.steps import server_seconds
 from estimator.workload import Floats, Phase, Workload
 
 MOST_OF_CEILING = 0.92  # hardly a published run gets further
+OLDEST_LIKELY_YEAR = 2024  # a build of unknown age is flagged only if it is slow for that year too
+SHORT_PROMPT_TOKENS = 64
+ONE_OFF_S = (
+    0.008  # allowed to such a prompt for building its graph and sampling, which a benchmark leaves out
+)
 # These are of log speed. The first two are the least half-widths between healthy runs of one machine.
 RUN_TO_RUN, MOBILE_RUN_TO_RUN = 0.04, 0.1
 BASELINE_ALARM_MARGIN = 0.12
@@ -71,14 +76,24 @@ def _published_time(
         fitted, judged = np.full_like(seconds, load_width), np.full_like(seconds, FROM_LOAD_TESTS)
         return seconds, np.hypot(fitted, judged), alarm_distance(fitted, judged)
     time = expected_time(plan, workload, calibration)
-    return time.seconds, *half_width_and_alarm(plan, workload, time, calibration)
+    width, alarm = half_width_and_alarm(plan, workload, time, calibration)
+    if (is_undated := np.isnan(workload.year)).any():
+        old = replace(workload, year=np.where(is_undated, OLDEST_LIKELY_YEAR, workload.year))
+        alarm = alarm + np.maximum(np.log(expected_time(plan, old, calibration).seconds / time.seconds), 0)
+    return time.seconds, width, alarm
 
 
 def _published_speeds(plan: Plan, workload: Workload, calibration: Calibration) -> Speeds:
     limit, (seconds, width, alarm) = roofline(plan, workload), _published_time(plan, workload, calibration)
     ceiling = workload.total_tokens / limit.seconds
     expected = np.minimum(workload.total_tokens / seconds, MOST_OF_CEILING * ceiling)
-    return _around(expected, width, expected * np.exp(-alarm), ceiling, limit.memory_bound)
+    return _around(expected, width, _alarm_tps(workload, expected, alarm), ceiling, limit.memory_bound)
+
+
+def _alarm_tps(workload: Workload, expected_tps: Floats, distance: Floats) -> Floats:
+    is_short_prompt = (workload.phase == "prefill") & (workload.total_tokens < SHORT_PROMPT_TOKENS)
+    token_s = np.exp(distance) / expected_tps + ONE_OFF_S * is_short_prompt / workload.total_tokens
+    return np.reciprocal(token_s)
 
 
 def _on_own_machine(
@@ -117,7 +132,7 @@ def _on_own_machine(
     alarm = np.hypot(own_alarm, unexplained * np.log(published.expected_tps / published.alarm_tps))
     # So that slow baselines hide nothing, they lower the line no further than it takes to pass themselves.
     floor_tps = np.minimum(published.alarm_tps, np.minimum(scaled_tps, expected) * np.exp(-2 * scatter))
-    alarm_tps = np.maximum(expected * np.exp(-alarm), floor_tps)
+    alarm_tps = np.maximum(_alarm_tps(workload, expected, alarm), floor_tps)
     return _around(expected, width, alarm_tps, published.ceiling_tps, published.memory_bound)
 
 

@@ -15,7 +15,12 @@ def offer_to_mark(detail: RunDetail) -> None:
     identity = detail.identity
     if identity.deployment is None:
         return
-    with st.expander("Mark as healthy for this machine", icon=":material/verified:"):
+    machine = identity.names()["machine"]
+    marks = [mark for mark in identity.known.healthy if mark.baselines_of(machine, identity.deployment)]
+    title = (
+        "This machine's healthy runs: add or remove a mark" if marks else "Mark as healthy for this machine"
+    )
+    with st.expander(title, icon=":material/verified:"):
         st.caption(
             "If this machine ran as it should, its expected speed and range tighten to these runs, and a much "
             "smaller slowdown is flagged. Later runs never move the mark."
@@ -28,11 +33,10 @@ def offer_to_mark(detail: RunDetail) -> None:
                 ("Mark its whole log", detail.row["log_id"]),
             ):
                 actions.button(label, f"healthy:{id_}", partial(_mark, id_))
-        for mark in identity.known.healthy:
-            if mark.baselines_of(identity.names()["machine"], identity.deployment):
-                with st.container(horizontal=True, vertical_alignment="center"):
-                    st.markdown(inert(f"Marked: {mark.title}"), width="content")
-                    actions.button("Remove the mark", f"unmark:{mark.id}", partial(_unmark, mark))
+        for mark in marks:
+            with st.container(horizontal=True, vertical_alignment="center"):
+                st.markdown(inert(f"Marked: {mark.title}"), width="content")
+                actions.button("Remove the mark", f"unmark:{mark.id}", partial(_unmark, mark))
 
 
 def _mark(id_: str) -> actions.Write:

@@ -1,20 +1,19 @@
 """The published speeds that the calibration rests on, and those nearest to a prediction."""
 
 import csv
-import math
 from functools import cache
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from estimator.catalog import Catalog, tables
 from estimator.deployment import Deployment
-from estimator.device import Device
 from estimator.errors import EstimateError
 from estimator.plan import Plan
 from estimator.record import Count, Figure, Record, Size
 from estimator.runtime import find_runtime
-from estimator.workload import Phase, Workload
+from estimator.workload import Floats, Phase, Workload
 
 NEAREST_COUNT = 3
 UNSTATED_TOKENS = 128
@@ -103,49 +102,59 @@ def published_runs() -> tuple[PublishedRun, ...]:
 
 
 def nearest_runs(plan: Plan, workload: Workload) -> tuple[PublishedRun, ...]:
-    """Of the same phase: first by back end and device, then by model size, format and length."""
-    deployment = plan.deployment
-    candidates, devices = _candidates(workload.phase)
-    device_gaps = {device.id: _device_gap(device, deployment.device) for device in devices}
-    log_size = math.log(deployment.model.active_parameters)
-    log_context = math.log(workload.depth[0] + workload.tokens[0])
-    sequences = float(workload.sequences[0])
-    distances = [
-        3 * (run.backend != plan.backend)
-        + 2 * (find_runtime(run.runtime) not in plan.runtime.lineage)
-        + device_gaps[run.device]
-        + abs(run_log_size - log_size)
-        + 0.2 * (run.model != deployment.model.name)
-        + 0.5 * (run.quant != deployment.quant.name)
-        + 0.5 * (run.device_count != deployment.device_count)
-        + 2 * (bool(run.cpu_layers or run.cpu_expert_layers) != deployment.uses_host)
-        + abs(math.log(run.sequences / sequences))
-        + 0.2 * abs(run_log_context - log_context)
-        for run, run_log_size, run_log_context in candidates
-    ]
-    return tuple(candidates[row][0] for row in np.argsort(distances, kind="stable")[:NEAREST_COUNT])
+    """Of the same phase: first by back end, runtime and device, then by model size, format and length."""
+    deployment, device = plan.deployment, plan.deployment.device
+    runs, columns = _candidates(workload.phase)
+
+    def differs(column: str, value: object) -> Floats:
+        return np.where(columns[column] == value, 0.0, 1.0)
+
+    def log_gap(column: str, value: float) -> Floats:
+        gap: Floats = np.abs(np.log(columns[column].astype(float) / value))
+        return gap
+
+    distances = (
+        3 * differs("backend", plan.backend)
+        + 3 * differs("kind", device.kind)
+        + 2 * differs("family", plan.runtime.family or plan.runtime.name)
+        + 2 * differs("uses_host", deployment.uses_host)
+        + 2 * log_gap("bandwidth", device.bandwidth_gb_s)
+        + differs("device", device.id)
+        + differs("architecture", device.architecture)
+        + log_gap("parameters", deployment.model.active_parameters)
+        + log_gap("sequences", workload.sequences[0])
+        + 0.5 * differs("quant", deployment.quant.name)
+        + 0.5 * differs("device_count", deployment.device_count)
+        + 0.2 * differs("model", deployment.model.name)
+        + 0.2 * log_gap("context", workload.depth[0] + workload.tokens[0])
+    )
+    return tuple(runs[row] for row in np.argsort(distances, kind="stable")[:NEAREST_COUNT])
 
 
 @cache
-def _candidates(phase: Phase) -> tuple[list[tuple[PublishedRun, float, float]], list[Device]]:
-    """Runs with the logarithms of their active parameters and context, and their devices."""
+def _candidates(phase: Phase) -> tuple[list[PublishedRun], dict[str, NDArray[np.object_]]]:
+    """The runs, and what they are compared by."""
     catalog = Catalog.bundled()
     sizes = {model.name: model.active_parameters for model in catalog.models}
-    runs = [run for run in published_runs() if run.phase == phase and run.model in sizes]
-    ids = {run.device for run in runs}
-    return (
-        [
-            (run, math.log(sizes[run.model]), math.log(run.depth + (run.tokens or UNSTATED_TOKENS)))
-            for run in runs
-        ],
-        [device for device in catalog.devices if device.id in ids],
-    )
-
-
-def _device_gap(one: Device, other: Device) -> float:
-    return (
-        (one.id != other.id)
-        + (one.architecture != other.architecture)
-        + 3 * (one.kind != other.kind)
-        + 2 * abs(math.log(one.bandwidth_gb_s / other.bandwidth_gb_s))
-    )
+    devices = {device.id: device for device in catalog.devices}
+    runs = [
+        run for run in published_runs() if run.phase == phase and run.model in sizes and run.device in devices
+    ]
+    rows = [
+        {
+            name: getattr(run, name)
+            for name in ("backend", "device", "device_count", "model", "quant", "sequences")
+        }
+        | {
+            "kind": device.kind,
+            "architecture": device.architecture,
+            "bandwidth": device.bandwidth_gb_s,
+            "family": runtime.family or runtime.name,
+            "uses_host": bool(run.cpu_layers or run.cpu_expert_layers),
+            "parameters": sizes[run.model],
+            "context": run.depth + (run.tokens or UNSTATED_TOKENS) / run.sequences,
+        }
+        for run in runs
+        for device, runtime in [(devices[run.device], find_runtime(run.runtime))]
+    ]
+    return runs, {name: np.array([row[name] for row in rows], dtype=object) for name in rows[0]}

@@ -127,3 +127,17 @@ def test_a_slow_speed_is_matched_to_where_the_work_may_have_run():
     )
     slowest, fastest = decode_tps_over_pcie(meant)
     assert slowest < 16 / 4.3 < fastest
+
+
+def test_a_build_of_unknown_age_is_expected_to_be_recent_and_allowed_to_be_old():
+    undated, recent, old = (
+        estimate("Qwen2.5-1.5B", "Q4_0", "a100-sxm-80gb", year=year).decode for year in (None, 2025, 2024)
+    )
+    assert undated.expected_tps == recent.expected_tps
+    assert undated.alarm_tps == pytest.approx(old.alarm_tps, rel=0.05)
+    assert undated.alarm_tps < 0.8 * recent.alarm_tps
+
+
+def test_a_few_milliseconds_lost_on_a_short_prompt_raise_no_alarm():
+    prefill = estimate("Qwen2.5-0.5B", "Q4_0", "rtx-4090", prompt_tokens=18, year=2026).prefill
+    assert 18 / prefill.alarm_tps > 18 / prefill.expected_low_tps + 0.008

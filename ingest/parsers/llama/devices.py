@@ -53,7 +53,7 @@ def place(used: Sequence[Handle], listed: dict[Handle, Gpu]) -> Placement:
         return Placement(backend, max(["Hexagon", *names], key=len), 1)
     gpus = [gpu for handle in used if (gpu := _find(handle, listed))]
     backend = "rocm" if backend == "cuda" and ("rocm", 0) in listed else backend
-    names = names_of(gpus)
+    names = list(names_of(gpus))
     if len(set(names)) > 1:
         return Placement(backend, " + ".join(_DRIVER.sub("", name) for name in names), len(used))
     memory_mib = gpus[0].memory_mib if gpus else None
