@@ -1,0 +1,121 @@
+"""The lines that vLLM and SGLang print while they serve. Fields are read by label, as versions add others between.
+
+Engine 000: Avg prompt throughput: 0.0 tokens/s, Avg generation throughput: 213.0 tokens/s, Running: 1 reqs, ...
+Decode batch. #running-req: 1, #token: 177, token usage: 0.00, gen throughput (token/s): 84.20, #queue-req: 0
+"""
+
+import re
+from itertools import accumulate
+from typing import Any, ClassVar
+
+from pydantic import ValidationError
+
+from ingest.dates import time_of
+from ingest.lines import Line
+from ingest.parsers.base import Parser, Reading
+from ingest.parsers.serving.server import Server
+from ingest.records.interval import Interval
+
+LONGEST_LINE = 2000
+LONGEST_WINDOW_S = 60  # vLLM prints nothing while it is idle
+
+_FIELD = re.compile(r"([#A-Za-z][^,:]{0,50}+): {1,4}([0-9]{1,12}+(?:\.[0-9]{1,9}+)?|True|False)")
+_REPLICA = re.compile(r"(?:Engine |\bDP)([0-9]{1,4})\b")
+_CLOCK = re.compile(r"(0[1-9]|1[0-2])-([0-3][0-9])[ T]([0-9]{2}):([0-9]{2}):([0-9]{2})")
+_DAYS_BEFORE_MONTH = (0, *accumulate((31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30)))
+
+
+class _Intervals(Parser):
+    runtime: ClassVar[str]
+
+    def __init__(self, reading: Reading) -> None:
+        super().__init__(reading)
+        self.server = reading.shared(Server)
+        self.previous: dict[int, Interval] = {}  # by replica
+
+    def emit(self, line: Line, start: int, figures: dict[str, Any]) -> None:
+        replica, clock_s = _replica(line, start), _clock_s(line)
+        fields = self.server.measured(self.runtime) | {"sources": (line.excerpt(start),), "at": time_of(line)}
+        fields["speculative"] |= figures.pop("speculative", False)
+        before = self.previous.get(replica)
+        is_steady = (
+            before is not None
+            and str(before.running) == figures["running"] != "0"
+            and not float(figures.get("prompt_tps") or 0)
+            and (clock_s or 0) - (before.clock_s or 0) <= LONGEST_WINDOW_S
+        )
+        fields |= {"format": self.format, "replica": replica, "clock_s": clock_s, "steady": is_steady}
+        try:
+            interval = self.previous[replica] = Interval.model_validate(fields | figures)
+        except ValidationError:
+            self.reading.warn(line, "This line of the server's statistics is cut off or damaged, and was left out.")
+        else:
+            self.reading.emit(interval)
+
+
+class VllmIntervals(_Intervals):
+    format = "vllm-stats"
+    runtime = "vllm"
+    markers = ("Avg prompt throughput:", "SpecDecoding metrics", "Speculative metrics")
+
+    def read(self, line: Line) -> bool:
+        if (start := line.text.find(self.markers[0], 0, LONGEST_LINE)) < 0:
+            if not self.server.setting("speculative"):
+                self.server.learn({"speculative": "true"}, "log")
+            return True
+        fields = _fields(line, start)
+        usage = next((value for label, value in fields.items() if label.endswith("KV cache usage")), None)
+        share = round(float(usage) / 100, 6) if usage else None
+        pool = self.server.cache_tokens
+        figures = {
+            "prompt_tps": fields.get("Avg prompt throughput"),
+            "output_tps": fields.get("Avg generation throughput"),
+            "running": fields.get("Running"),
+            "waiting": fields.get("Waiting", fields.get("Pending")),
+            "kv_cache_share": share,
+            "kv_cache_tokens": round(share * pool) if share and pool else None,
+            "preemptions": fields.get("Preemptions"),
+        }
+        self.emit(line, start, figures)
+        return True
+
+
+class SglangIntervals(_Intervals):
+    format = "sglang-stats"
+    runtime = "sglang"
+    markers = ("#running-req: ",)
+
+    def read(self, line: Line) -> bool:
+        if (start := line.text.find("Decode batch", 0, LONGEST_LINE)) < 0:
+            # The next rate includes this prefill, and any idle time before it.
+            self.previous.pop(_replica(line, max(line.text.find("#"), 0)), None)
+            return True
+        fields = _fields(line, line.text.find("#", start))
+        figures = {
+            "output_tps": fields.get("gen throughput (token/s)"),
+            "running": fields.get("#running-req"),
+            "waiting": fields.get("#queue-req"),
+            "kv_cache_share": fields.get("token usage", fields.get("full token usage")),
+            "kv_cache_tokens": fields.get("#token", fields.get("#full token")),
+            "cuda_graph": fields.get("cuda graph"),
+            "speculative": "accept len" in fields,
+        }
+        self.emit(line, start, figures)
+        return True
+
+
+def _fields(line: Line, start: int) -> dict[str, str]:
+    pairs = _FIELD.findall(line.text, start, start + LONGEST_LINE)
+    return {label: value for label, value in pairs if value[0].isdigit() or label == "cuda graph"}
+
+
+def _replica(line: Line, end: int) -> int:
+    found = _REPLICA.search(line.text, 0, end)
+    return int(found[1]) if found else 0
+
+
+def _clock_s(line: Line) -> int | None:
+    if not (clock := _CLOCK.search(line.raw, 0, LONGEST_LINE)):
+        return None
+    month, day, hours, minutes, seconds = map(int, clock.groups())
+    return max((((_DAYS_BEFORE_MONTH[month - 1] + day - 1) * 24 + hours) * 60 + minutes) * 60 + seconds, 0)
