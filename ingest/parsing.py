@@ -7,6 +7,8 @@ from typing import IO
 
 from ingest.parsers.llama.process import Processes
 from ingest.records import KINDS, Kernel, LogWarning, Notice, Record, Run, TimeUnit
+from ingest.records.interval import Interval
+from ingest.records.load import Load
 from ingest.scan import Scanner, scan
 from ingest.setups import Setup
 from ingest.sources import Unpacker, readable
@@ -18,6 +20,8 @@ class ParsedLog(SimpleNamespace):
 
     runs: list[Run]
     kernels: list[Kernel]
+    loads: list[Load]
+    intervals: list[Interval]
     notices: list[Notice]
     warnings: list[LogWarning]
 

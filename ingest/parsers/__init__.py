@@ -23,6 +23,8 @@ from ingest.parsers.ollama.benchmarks import OllamaBench, OllamaTable
 from ingest.parsers.ollama.replies import OllamaApi, OllamaVerbose
 from ingest.parsers.ollama.server import OllamaServer
 from ingest.parsers.results_table import ResultsTable
+from ingest.parsers.serving import SERVING_PARSERS
+from ingest.parsers.serving.start_up import ServerStartUp
 from ingest.parsers.shell import ShellPrompt
 
 # These measure nothing: they tell the others what ran where.
@@ -34,6 +36,7 @@ CONTEXT_PARSERS: tuple[type[Parser], ...] = (
     StartUp,
     Slots,
     RunnerLines,
+    ServerStartUp,
     CauseLines,
 )
 RUN_PARSERS: tuple[type[Parser], ...] = (
@@ -59,4 +62,4 @@ RUN_PARSERS: tuple[type[Parser], ...] = (
     KoboldCsv,
     ResultsTable,
 )
-PARSERS: tuple[type[Parser], ...] = (*CONTEXT_PARSERS, *RUN_PARSERS, *KERNEL_PARSERS)
+PARSERS: tuple[type[Parser], ...] = (*CONTEXT_PARSERS, *RUN_PARSERS, *SERVING_PARSERS, *KERNEL_PARSERS)

@@ -12,6 +12,7 @@ from estimator.runtime import runtimes
 from ingest.causes import LineTemplate, known_causes
 from tests.dashboard.diagnosed import diagnoser
 from tests.ingest.constructed import BENCH_ROW
+from tests.ingest.served import engine
 from tests.logs import ROOT, header, observer, read, request, timing_line, timings
 
 CAUSES = known_causes()
@@ -187,6 +188,18 @@ SIGNS = [
         on("SM8650", "xnnpack", quant="BF16") + observer(),
         on("SM8650", "xnnpack", quant="8da4w") + observer(),
     ),
+    ("preempted", "Sequence group 7 is preempted by PreemptionMode.RECOMPUTE mode\n", None),
+    ("retracted", "KV cache pool is full. Retract requests. #retracted_reqs: 1\n", None),
+    ("weights-offloaded", "Total CPU offloaded parameters: 10.0 GB\n", None),
+    ("eager-mode", engine(eager=True), engine()),
+    ("graphs-disabled", "ServerArgs(disable_cuda_graph=True)\n", "ServerArgs(disable_cuda_graph=False)\n"),
+    ("no-native-fp8", "Your GPU does not have native support for FP8 computation\n", None),
+    ("no-native-fp4", "Your GPU does not have native support for FP4 computation\n", None),
+    ("untuned-experts", "Using default MoE config. Performance might be sub-optimal!\n", None),
+    ("untuned-sglang-experts", "Using default MoE kernel config. Performance might be sub-optimal!\n", None),
+    ("no-custom-all-reduce", "Custom allreduce is disabled because it's not supported\n", None),
+    ("slow-quantised-kernel", "awq quantization is not fully optimized yet.\n", None),
+    ("no-flash-attention-2", "Cannot use FlashAttention-2 backend for Volta and Turing GPUs.\n", None),
 ]
 
 

@@ -48,7 +48,9 @@ class _Intervals(Parser):
         try:
             interval = self.previous[replica] = Interval.model_validate(fields | figures)
         except ValidationError:
-            self.reading.warn(line, "This line of the server's statistics is cut off or damaged, and was left out.")
+            self.reading.warn(
+                line, "This line of the server's statistics is cut off or damaged, and was left out."
+            )
         else:
             self.reading.emit(interval)
 

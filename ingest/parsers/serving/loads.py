@@ -15,7 +15,13 @@ from ingest.records.load import Load
 
 COUNTS = ("requests", "failed_requests", "input_tokens", "output_tokens", "max_concurrency")
 # The client can test any server, and `backend` is only the protocol that it speaks.
-_SERVERS = {"sglang": "sglang", "trt": "tensorrt-llm", "tensorrt": "tensorrt-llm", "lmdeploy": "lmdeploy", "tgi": "tgi"}
+_SERVERS = {
+    "sglang": "sglang",
+    "trt": "tensorrt-llm",
+    "tensorrt": "tensorrt-llm",
+    "lmdeploy": "lmdeploy",
+    "tgi": "tgi",
+}
 _PLACEHOLDER = re.compile(r"[<{$]|[Xx]{1,8}(?:\.[Xx]{1,8})?$|\.\.\.|…|TBD")
 
 
@@ -25,7 +31,9 @@ def server_behind(backend: str | None) -> str:
 
 def numbers_in(printed: Mapping[str, str]) -> dict[str, float]:
     """Those of a load's fields that hold a number. `8/10` requests are 8."""
-    numbers = {key: read_number(printed[key].partition("/")[0]) for key in printed if key in Load.model_fields}
+    numbers = {
+        key: read_number(printed[key].partition("/")[0]) for key in printed if key in Load.model_fields
+    }
     return {key: number for key, number in numbers.items() if number is not None}
 
 
@@ -57,7 +65,9 @@ def emit_served(
     else:
         if tokens and duration_s:
             tps = figures["output_tps"] = printed_tps or tokens / duration_s
-            if not math.isclose(tps, tokens / duration_s, rel_tol=0.01 + 0.006 / abs(duration_s), abs_tol=0.006):
+            if not math.isclose(
+                tps, tokens / duration_s, rel_tol=0.01 + 0.006 / abs(duration_s), abs_tol=0.006
+            ):
                 reading.warn(
                     line,
                     f"The printed throughput, {tps:g} tokens/s, disagrees with {tokens:g} tokens in "

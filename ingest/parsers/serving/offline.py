@@ -28,7 +28,11 @@ def emit_latency(reading: Reading, mean_s: str, median_s: str | None, sources: S
     if duration_s is None:
         reading.warn(sources[0].line, "This latency benchmark gives no time, and was left out.")
         return
-    figures = {"duration_s": duration_s, "e2e_ms_mean": 1000 * duration_s, "e2e_ms_median": median and 1000 * median}
+    figures = {
+        "duration_s": duration_s,
+        "e2e_ms_mean": 1000 * duration_s,
+        "e2e_ms_median": median and 1000 * median,
+    }
     batch, prompt, reply = (whole((_DEFAULT_SIZES | server.options)[key]) for key in _DEFAULT_SIZES)
     if server.options and "num_prompts" not in server.options and batch and prompt and reply:
         figures |= {"requests": batch, "max_concurrency": batch, "output_tps": batch * reply / duration_s}
@@ -72,13 +76,19 @@ class VllmThroughput(LabelledResult):
             return
         server = self.reading.shared(Server)
         per_s, total_tps, output_tps = map(positive, rates.groups())
-        figures: dict[str, float | None] = {"requests_per_s": per_s, "total_tps": total_tps, "output_tps": output_tps}
+        figures: dict[str, float | None] = {
+            "requests_per_s": per_s,
+            "total_tps": total_tps,
+            "output_tps": output_tps,
+        }
         figures |= numbers_in(self.values)
         if (tokens := figures.get("output_tokens")) and output_tps:
             duration_s = figures["duration_s"] = tokens / output_tps
             # The count is not printed. The command's holds if the printed rate bears it out.
             asked = whole(server.options.get("num_prompts"))
-            is_borne_out = asked and math.isclose(asked / duration_s, per_s or 0, rel_tol=0.002, abs_tol=0.006)
+            is_borne_out = asked and math.isclose(
+                asked / duration_s, per_s or 0, rel_tol=0.002, abs_tol=0.006
+            )
             figures["requests"] = asked if is_borne_out else per_s and per_s * duration_s
         if total_tps:
             emit_load(self.reading, figures, self.sources, server.measured("vllm") | {"format": self.format})

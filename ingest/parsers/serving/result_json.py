@@ -48,7 +48,15 @@ class ResultJson(JsonFieldsParser):
     format = "bench-serve-json"
     figures = frozenset({*_TELLING, "total_num_tokens", "avg_latency"})
     context = frozenset({*_SERVED, *_THROUGHPUT, *SETTING_NAMES, *_ACCEPTED, "backend", "date", "50"})
-    markers = ('_ttft_ms"', '_itl_ms"', '_e2e_latency_ms"', '_e2el_ms"', '"request_throughput"', '"total_num_tokens"', '"avg_latency"')
+    markers = (
+        '_ttft_ms"',
+        '_itl_ms"',
+        '_e2e_latency_ms"',
+        '_e2el_ms"',
+        '"request_throughput"',
+        '"total_num_tokens"',
+        '"avg_latency"',
+    )
 
     def read(self, line: Line) -> bool:
         if not self.following and line.text.lstrip().startswith('"'):

@@ -32,7 +32,9 @@ MOST_DEVICES = 100_000
 
 _HUB_CACHE = re.compile(r"models--[^/]{1,100}--([^/]{1,200})/snapshots/")
 # These name the code that loads a checkpoint, which may hold any of several widths.
-_LOADER = re.compile(r"compressed|modelopt$|gptq|awq(?:_marlin)?$|marlin|quark|gguf|moe_wna16|inc$|torchao|auto|bitsandbytes")
+_LOADER = re.compile(
+    r"compressed|modelopt$|gptq|awq(?:_marlin)?$|marlin|quark|gguf|moe_wna16|inc$|torchao|auto|bitsandbytes"
+)
 _USUAL_OF_LOADER = {"awq": "AWQ-Int4", "awq_marlin": "AWQ-Int4"}
 
 

@@ -18,7 +18,9 @@ _PRINTED = re.compile(
     r"LLM engine \(v(?P<version>[\w.+-]{1,60})\) with config:|(?P<given>non-default args:|args: Namespace\()"
     r"|(?P<sglang>server_args=ServerArgs\()|(?P<benchmark>Namespace\()"
 )
-_PAIR = re.compile(r"""(?<![\w'])'?(\w{1,40}+)(?:=|': )(?:'([^']{0,400}+)'|([^\s,(){}]{1,400}+)(?=[,(){}]))""")
+_PAIR = re.compile(
+    r"""(?<![\w'])'?(\w{1,40}+)(?:=|': )(?:'([^']{0,400}+)'|([^\s,(){}]{1,400}+)(?=[,(){}]))"""
+)
 _POOL = re.compile(r"(?:KV cache size: |max_total_num_tokens=)([0-9]{1,12}(?:,[0-9]{3}){0,3})")
 _COMMAND = re.compile(
     r"(?P<server>vllm serve|vllm\.entrypoints\.[\w.]{0,30}api_server|sglang\.launch_server|sglang serve|trtllm-serve)"
@@ -28,11 +30,14 @@ _COMMAND = re.compile(
 _FLAG = re.compile(r"""(?<!\S)--?([a-z][\w-]{0,40}+)(?:[ =]{1,8}+["']?([^\s"'`\\-][^\s"'`]{0,400}+))?""")
 _POSITIONAL_MODEL = re.compile(r"""[\s\\]{1,40}+["']?(?=[^\s]{0,400}[0-9/])([\w/.~][^\s"'`]{0,400}+)""")
 _RUNTIMES = {"vllm": "vllm", "sgla": "sglang", "trtl": "tensorrt-llm"}
+# A start-up's own times, which would pass for kernel timings.
+_COMPILING = ("torch.compile takes", "torch.compile took", "Compiling a graph for", "Dynamo bytecode transform")
 
 
 class ServerStartUp(Parser):
     format = "server-start-up"
     markers = (
+        *_COMPILING,
         *("LLM engine (v", "non-default args:", "ServerArgs(", "Namespace(", "KV cache size: "),
         *("max_total_num_tokens=", "vllm serve", "vllm bench ", "vllm.entrypoints.", "sglang.launch_server"),
         *("sglang serve", "sglang.bench_serving", "trtllm-serve", "benchmark_serving.py"),
@@ -55,7 +60,7 @@ class ServerStartUp(Parser):
             if not self.following:
                 _take_command(server, self._command)
                 self._command = ""
-        return False
+        return any(words in text for words in _COMPILING)
 
 
 def _take_printed(server: Server, opening: re.Match[str]) -> None:

@@ -16,7 +16,12 @@ _OPENINGS = ("= ENGINE DETAILS", "= PYTORCH BACKEND", "= AUTODEPLOY BACKEND")
 _MACHINE = "= MACHINE DETAILS"
 _SETTINGS = {
     **dict.fromkeys(("tensorrt-llm version", "tensorrt llm version"), "version"),
-    **{"model": "model", "dtype": "dtype", "kv cache dtype": "kv_cache_dtype", "quantization": "quantization"},
+    **{
+        "model": "model",
+        "dtype": "dtype",
+        "kv cache dtype": "kv_cache_dtype",
+        "quantization": "quantization",
+    },
     **{"tp size": "tp", "pp size": "pp", "max runtime batch size": "max_batch"},
 }
 
@@ -73,6 +78,8 @@ class TrtllmBench(LabelledResult):
                 values[key] = str(number * factor)
         fields = server.measured("tensorrt-llm") | {"format": self.format}
         if "output_tps" in values:
-            emit_served(self.reading, values, self.sources, fields | {"speculative": "accept_length" in values})
+            emit_served(
+                self.reading, values, self.sources, fields | {"speculative": "accept_length" in values}
+            )
         else:
             self.reading.warn(self.sources[0].line, "This trtllm-bench report ends before its throughput.")
