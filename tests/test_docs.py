@@ -10,7 +10,7 @@ import pytest
 
 from dashboard.analysis.kernels import KERNEL_RULES
 from dashboard.analysis.rules import RULES
-from ingest.parsers import KERNEL_PARSERS, RUN_PARSERS
+from ingest.parsers import CONTEXT_PARSERS, PARSERS
 from tests.logs import ROOT, SAMPLES
 from tests.server import ROOFWATCH
 
@@ -44,7 +44,9 @@ def test_the_python_example_runs(tmp_path):
 
 
 def test_every_format_and_rule_is_explained():
-    assert all(f"`{parser.format}`" in TEXTS["formats.md"] for parser in (*RUN_PARSERS, *KERNEL_PARSERS))
+    assert all(
+        f"`{parser.format}`" in TEXTS["formats.md"] for parser in PARSERS if parser not in CONTEXT_PARSERS
+    )
     assert all(f"| `{rule.name}` |" in TEXTS["rules.md"] for rule in (*RULES, *KERNEL_RULES))
 
 

@@ -14,6 +14,7 @@ from dashboard.cli.main import application
 from dashboard.instance.samples import add_samples
 from estimator.deployment import Deployment
 from ingest.store.database import Store
+from tests.ingest.served import block, vllm_stats
 from tests.logs import MI60_LOG, ON_TWO_MI60, ROOT, timings
 
 REFERENCE = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
@@ -55,7 +56,14 @@ def test_flags(name):
 def test_json_keys(roofwatch, store_path, tmp_path):
     add_samples(Store(store_path))
     mixed = tmp_path / "mixed.log"
-    mixed.write_text(timings(20, 50) + timings(prompt=5) + timings()[:50] + "\nmatmul: 0.25 ms\n")
+    mixed.write_text(
+        block()
+        + vllm_stats((0, 9, 1, 0, 1))
+        + timings(20, 50)
+        + timings(prompt=5)
+        + timings()[:50]
+        + "\nmatmul: 0.25 ms\n"
+    )
     answers = {
         command: roofwatch(command, *arguments, "--json").json
         for command, *arguments in (
@@ -85,13 +93,16 @@ def test_json_keys(roofwatch, store_path, tmp_path):
         **{kind: answers["ingest"][kind][0] for kind in ("read", "skipped")},
         **{kind: answers[f"{kind}s"][f"{kind}s"][0] for kind in ("log", "device", "model")},
         "unjudged": checked["unjudged"][0],
-        **{kind: checked[f"{kind}s"][0] for kind in ("run", "kernel", "finding", "warning")},
+        **{
+            kind: checked[f"{kind}s"][0]
+            for kind in ("run", "kernel", "load", "interval", "finding", "warning")
+        },
     }
     for kind, (keys, _) in table(REFERENCE, "JSON objects").items():
         assert names(keys) - COMMANDS.keys() <= examples[kind].keys(), kind
 
 
-@pytest.mark.parametrize("name", ["logs", "runs", "kernels"])
+@pytest.mark.parametrize("name", ["logs", "runs", "kernels", "loads", "intervals"])
 def test_columns(store_path, name):
     listed = [cells[0] for first, cells in table(STORE, "Public tables").items() if name in names(first)]
     with Store(store_path).reading() as cursor:

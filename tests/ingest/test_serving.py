@@ -133,8 +133,7 @@ def test_what_measured_nothing_says_why(text, cause):
         ),
         (
             "server_args=ServerArgs(model_path='Qwen3-4B', dtype='bfloat16', "
-            "quantization=None, tp_size=2, dp_size=2)\n"
-            + sglang_decode(80),
+            "quantization=None, tp_size=2, dp_size=2)\n" + sglang_decode(80),
             ("Qwen3-4B", None, 4, "sglang"),
         ),
         (served.TRTLLM, ("Llama-3.1-8B-Instruct", "BF16", 4, "tensorrt-llm")),

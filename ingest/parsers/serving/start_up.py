@@ -31,7 +31,12 @@ _FLAG = re.compile(r"""(?<!\S)--?([a-z][\w-]{0,40}+)(?:[ =]{1,8}+["']?([^\s"'`\\
 _POSITIONAL_MODEL = re.compile(r"""[\s\\]{1,40}+["']?(?=[^\s]{0,400}[0-9/])([\w/.~][^\s"'`]{0,400}+)""")
 _RUNTIMES = {"vllm": "vllm", "sgla": "sglang", "trtl": "tensorrt-llm"}
 # A start-up's own times, which would pass for kernel timings.
-_COMPILING = ("torch.compile takes", "torch.compile took", "Compiling a graph for", "Dynamo bytecode transform")
+_COMPILING = (
+    "torch.compile takes",
+    "torch.compile took",
+    "Compiling a graph for",
+    "Dynamo bytecode transform",
+)
 
 
 class ServerStartUp(Parser):
