@@ -1,0 +1,37 @@
+"""ONNX Runtime GenAI's model_benchmark and benchmark_e2e.py. Their rates are totals over the batch.
+
+Token generation:
+        avg (us):       25000
+        avg (tokens/s): 40
+Average Token Generation Throughput (per token): 40.0 tps
+"""
+
+from typing import ClassVar
+
+from ingest.parsers.llama.process import RunFields
+from ingest.parsers.runtimes.figures import Figures
+from ingest.parsers.runtimes.labelled import LabelledParser
+
+
+class OrtBenchmark(LabelledParser):
+    format = runtime = "onnxruntime"
+    markers = (
+        *("tokens to generate:", "(time to first token):", "avg (tokens/s)", "model_benchmark"),
+        *("Throughput (per token)", "Args: batch_size", "benchmark_e2e"),
+    )
+    lines = (
+        "Batch size: {sequences}, prompt tokens: {prompt_length}, tokens to generate: {reply_length}",
+        "Args: batch_size = {sequences}, prompt_length = {prompt_length}, tokens = {reply_length}",
+        r"Prompt processing \(time to first token\): avg \(us\): {ttft_us} avg \(tokens/s\): {prefill_tps} (?=[^\d.])",
+        r"Token generation: avg \(us\): {} avg \(tokens/s\): {decode_tps} (?=[^\d.])",
+        r"Peak working set size \(bytes\): {memory_bytes}",
+        r"Prompt Processing Throughput \(per token\): {prefill_tps} tps",
+        r"Token Generation Throughput \(per token\): {decode_tps} tps",
+    )
+    skipped = r"(?:avg|p50|stddev) \([um]s\):|^ n: [0-9]|Latency (?:\(per token\))?: {} ms|Wall Clock T"
+    program = r"model_benchmark|benchmark_e2e\.py"
+    flags: ClassVar = {"model": "-i|--input_folder", "backend": "-e|--execution_provider"}
+
+    def runs(self, run: RunFields, figures: Figures) -> list[RunFields]:
+        steps = (figures.count("reply_length") or 1) - 1  # the first token needs none
+        return [run | {"generated_tokens": steps * run["sequences"] or None, "depth": 0}]

@@ -1,0 +1,60 @@
+"""OpenVINO GenAI's benchmark samples, and its llm_bench.
+
+TTFT: 230.00 ± 7.50 ms
+[ INFO ] [1] First token latency: 540.00 ms/token, other tokens latency: 50.00 ms/token, len of tokens: 128 * 1
+"""
+
+from typing import ClassVar
+
+from ingest.parsers.figures import per_second
+from ingest.parsers.llama.process import RunFields
+from ingest.parsers.runtimes.figures import Figures
+from ingest.parsers.runtimes.labelled import PATH, LabelledParser
+
+_SPREAD = r"[^\s\d]{1,3} {}"
+_ITERATION = r"\[[0-9]{1,6}\](?:\[P[0-9]{1,6}\])?"  # which leaves out [warm-up] and [Average]
+
+
+class OpenVinoSample(LabelledParser):
+    format = runtime = "openvino"
+    markers = ("Detokenization time:", "TPOT: ", "benchmark_genai", "benchmark_vlm", "Prompt token size")
+    order = "any"
+    lines = (
+        "Prompt token size: {prompt_tokens}",
+        "Output token size: {generated_tokens}",
+        "Load time: {load_ms} ms",
+        f"(?P<image>Embeddings preparation time): {{}} {_SPREAD} ms",
+        f"TTFT: {{ttft_ms}} {_SPREAD} ms",
+        f"TPOT: {{tpot_ms}} {_SPREAD} ms",
+        f"Throughput : {{decode_tps}} {_SPREAD} tokens/s",
+    )
+    skipped = f"(?:Generate|okenization) time: {{}} {_SPREAD} ms"
+    program = "benchmark_(?:genai|vlm)"
+    flags: ClassVar = {"model": "-m|--model", "backend": "-d|--device"}
+
+    def runs(self, run: RunFields, figures: Figures) -> list[RunFields]:
+        if "tpot_ms" not in figures:
+            return [run] if "ttft_ms" in figures else []
+        # In 2024 TPOT counted the first token, so with no other it is TTFT again.
+        is_first_token = figures.number("tpot_ms") == figures.number("ttft_ms")
+        decode_tps = None if is_first_token else run.get("decode_tps")
+        prefill_tps = per_second(run["prompt_tokens"], run.get("ttft_ms"))
+        return [run | {"prefill_tps": prefill_tps, "decode_tps": decode_tps, "depth": 0, "warmed_up": True}]
+
+
+class OpenVinoBench(LabelledParser):
+    format, runtime = "openvino-llm-bench", "openvino"
+    markers = ("Input token size:", "First token latency:", "Model path=", "Pipeline initialization time")
+    lines = (
+        f"{_ITERATION} Input token size: {{prompt_tokens}}(?:, Output size: {{generated_tokens}})?",
+        f"{_ITERATION} First token latency: {{ttft_ms}} ms(?:/[0-9]{{0,6}}tokens?)?, "
+        "other tokens latency: (?:{step_ms} ms/{sequences}?token|NA)",
+    )
+    header = (f"Model path={PATH}", "(?:Pipeline initialization|From pretrained) time: {load_s}s")
+    skipped = "(?:token|infer) latency:|Generation Time:"
+
+    def runs(self, run: RunFields, figures: Figures) -> list[RunFields]:
+        """A step makes one token for each sequence."""
+        prefill_tps = per_second(run["prompt_tokens"], run.get("ttft_ms"))
+        decode_tps = per_second(run["sequences"], figures.number("step_ms"))
+        return [run | {"prefill_tps": prefill_tps, "decode_tps": decode_tps, "depth": 0, "warmed_up": True}]

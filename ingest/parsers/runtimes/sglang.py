@@ -1,0 +1,53 @@
+"""SGLang's bench_one_batch. Rates are totals over the batch, and the counts follow from them.
+
+Prefill. latency: 0.40000 s, throughput:  10240.00 token/s
+Decode.  median latency: 0.01250 s, median throughput:    320.00 token/s
+"""
+
+from typing import ClassVar
+
+from ingest.lines import Line
+from ingest.parsers.llama.process import RunFields
+from ingest.parsers.runtimes.figures import Figures
+from ingest.parsers.runtimes.labelled import LabelledParser
+
+LONGEST_WARM_UP_REPLY = 32
+
+
+def _tokens(figures: Figures, phase: str) -> float:
+    return (figures.number(f"{phase}_s") or 0) * (figures.number(f"{phase}_tps") or 0)
+
+
+def _sizes(figures: Figures) -> tuple[int, int, int]:
+    """The batch, and each sequence's prompt and reply. A length that cannot be told is 0."""
+    batch = round(_tokens(figures, "decode")) or figures.count("batch") or 1
+    prompt = round(_tokens(figures, "prefill") / batch)
+    return batch, prompt, max(round(_tokens(figures, "total") / batch) - prompt, 0) if prompt else 0
+
+
+class SglangOneBatch(LabelledParser):
+    format, runtime = "sglang-one-batch", "sglang"
+    markers = ("Prefill. latency:", "median latency:", "Benchmark ...", "sglang.bench_")
+    lines = (
+        r"Prefill\. latency: {prefill_s} s, throughput: {prefill_tps} token/s",
+        r"Decode\. (?:median|avg) latency: {decode_s} s, (?:median|avg) throughput: {decode_tps} token/s",
+        r"Total\. latency: {total_s} s, throughput: {total_tps} token/s",
+    )
+    skipped = r"Decode {}?\. (?:Batch size: {}, )?latency:"
+    program = r"sglang\.bench_(?:one_batch|latency)"
+    flags: ClassVar = {
+        "model": "--model(?:-path)?",
+        "quant": "--quantization",
+        "device_count": "--tp(?:-size)?",
+        "batch": "--batch(?:-size)?",
+    }
+
+    def read(self, line: Line) -> bool:
+        if "Benchmark ..." in line.text and _sizes(self.figures)[2] <= LONGEST_WARM_UP_REPLY:
+            self.discard()  # the block before this line is the warm-up, whether or not its heading was pasted
+        return super().read(line)
+
+    def runs(self, run: RunFields, figures: Figures) -> list[RunFields]:
+        batch, prompt, reply = _sizes(figures)
+        counts = {"prompt_tokens": batch * prompt or None, "generated_tokens": batch * reply or None}
+        return [run | counts | {"sequences": batch, "depth": 0, "warmed_up": True}]
