@@ -8,6 +8,7 @@ from ingest.parsers.base import Parser
 from ingest.parsers.executorch.runner import Runner, Runners
 from ingest.parsers.llama.process import Processes
 from ingest.parsers.ollama.models import Models
+from ingest.parsers.runtimes.labelled import Headers
 from ingest.prose.layout import NEW_COMMENT
 
 
@@ -23,5 +24,6 @@ class Comments(Parser):
             self.reading.shared(Processes).start_another()
             self.reading.shared(Runners).current = Runner()
             self.reading.shared(Models).asked = None
+            self.reading.shared(Headers).clear()
             self.reading.overlay.guess(line.number, {"device": None})
         return False

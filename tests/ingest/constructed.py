@@ -2,6 +2,7 @@
 
 import json
 
+from tests.ingest.constructed_runtimes import RUNTIME_LOGS
 from tests.logs import observer, request, summary, timings
 
 BENCH_ROW = {
@@ -107,4 +108,5 @@ BY_FORMAT = {
         "model,phase,tokens,tokens_per_second,note\nPhi-2,prefill,64,91.5,a secret\nPhi-2,decode,32,12.25,\n",
         [(64, 91.5, None, None), (None, None, 32, 12.25)],
     ),
+    **RUNTIME_LOGS,
 }
