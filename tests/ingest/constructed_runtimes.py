@@ -23,9 +23,9 @@ GENIE_EVENTS = [
 RUNTIME_LOGS = {
     "mlx": (
         "mlx_lm.generate --model /Users/someone/Qwen3-8B-4bit --prompt 'a secret'\n==========\na secret\n==========\n"
-        "Prompt: 600 tokens, 450.125 tokens-per-sec\nGeneration: 100 tokens, 50.500 tokens-per-sec\n"
+        "Prompt: 600 tokens, 450.25 tokens-per-sec\nGeneration: 100 tokens, 50.500 tokens-per-sec\n"
         "Peak memory: 5.250 GB\n",
-        [(600, 450.125, 100, 50.5)],
+        [(600, 450.25, 100, 50.5)],
     ),
     "mlx-benchmark": (
         "Timing with prompt_tokens=512, generation_tokens=64, batch_size=4.\n"

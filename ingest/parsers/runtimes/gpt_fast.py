@@ -18,7 +18,6 @@ LARGEST_NEGLIGIBLE_SHARE = 0.1  # of the whole time
 
 _LOAD = "Time to load model: {load_s} seconds"
 _DEVICE = r"Using device=(?P<backend>cuda|cpu|mps|xpu)"
-_NO_SPEED = "Bandwidth achieved|Compilation time|compilation time|Time to load model|throughput: {} tokens/sec"
 
 
 def _with_rate(run: RunFields, figures: Figures, overall_tps: float | None) -> RunFields:
@@ -43,7 +42,7 @@ class GptFast(LabelledParser):
         "(?:Memory used|Peak Memory Usage): {memory_gb} GB",
     )
     header = (_LOAD, _DEVICE, "(?P<compiled>Compilation time)")
-    skipped = _NO_SPEED
+    skipped = "Bandwidth achieved|[Cc]ompilation time|Time for inference|Time to load model"  # torchchat's too
     program = r"(?<!repro:\spython\s)generate\.py"
     flags: ClassVar = {
         "model": "--checkpoint_path",
@@ -90,20 +89,22 @@ class TorchaoResult(LabelledParser):
 
 class Torchchat(LabelledParser):
     format = runtime = "torchchat"
-    markers = ("Next token throughput", "sec total, time to first", "torchchat.py", "Time to load model")
+    markers = ("Next token throughput", "Time for inference", "torchchat.py", "Time to load model")
     lines = (
         "Generated {generated_tokens} tokens Time for inference {sample}: {} sec total",
-        "Time to first token: {ttft_s} sec with",
+        "Time to first token: {ttft_s} sec with (?P<prefill>parallel|sequential)",
         "Next token throughput: {decode_tps} tokens/sec",
         # Until September 2024.
-        r"Time for inference {sample}: {total_s} sec total, time to first token {ttft_s} sec with \w{1,12}? prefill, "
+        r"Time for inference {sample}: {total_s} sec total, time to first token {ttft_s} sec with "
+"(?P<prefill>parallel|sequential) prefill, "
         "{generated_tokens} tokens, {overall_tps} tokens/sec",
     )
     header = (_LOAD, _DEVICE)
-    skipped = _NO_SPEED
     program = r"torchchat\.py (?:generate|chat) (?P<model>\w[\w.-]{0,100})?"
 
     def runs(self, run: RunFields, figures: Figures) -> list[RunFields]:
+        if figures.text("prefill") == "sequential":
+            self.notice("sequential-prefill")
         if total_s := figures.number("total_s"):
             is_blend = (figures.number("ttft_s") or 0) > LARGEST_NEGLIGIBLE_SHARE * total_s
             run["blended_tps" if is_blend else "decode_tps"] = figures.number("overall_tps")
