@@ -45,6 +45,7 @@ class Cause(Frozen):
     severity: Literal["info", "warning"] = "warning"
     slows: Literal["prefill", "decode", "both", "neither"] = "both"
     lines: tuple[str, ...] = ()
+    from_parser: bool = False
     where: tuple[str, ...] = ()
     not_after: str | None = None
     holds_for: Literal["start-up", "process", "request"] = "start-up"

@@ -9,6 +9,7 @@ ORIGINS_WEAKEST_FIRST: tuple[Origin, ...] = get_args(Origin)
 CORE_FIELDS = ("model", "quant", "device", "device_count", "backend", "runtime")
 MACHINE_FIELDS = ("machine", "host", "host_memory")
 IDENTITY_FIELDS = (*CORE_FIELDS, *MACHINE_FIELDS)
+IMAGE_INPUT = ("input", "image")  # in Settings.other: the prompt's clock includes the vision encoder
 
 PerLayer = int | tuple[int, ...]
 

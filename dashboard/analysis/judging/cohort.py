@@ -18,6 +18,7 @@ from estimator import Prediction
 from estimator.deployment import Deployment
 from estimator.prediction import estimate_phase
 from estimator.speeds import predict
+from ingest.setups import IMAGE_INPUT
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -58,16 +59,17 @@ class Doubt(IntEnum):
     SUM_OF_PROMPTS = 4
     NOISY = 5
     CACHED_PROMPT = 6
+    IMAGE = 7
 
 
 DOUBT_WORDS = {
     Doubt.NO_COUNT: (
         "the log gives no token count",
-        "Run llama-bench or llama-completion, which print counts.",
+        "Use the runtime's benchmark, such as llama-bench, which prints counts.",
     ),
     Doubt.FEW_TOKENS: (f"it has under {LEAST_TOKENS} tokens", f"Run it with {LEAST_TOKENS} tokens or more."),
     Doubt.OVERLAPPED: ("other requests ran at the same time", "Measure one request at a time."),
-    Doubt.SUM_OF_PROMPTS: ("its count sums several prompts", "Measure a single prompt."),
+    Doubt.SUM_OF_PROMPTS: ("its count may sum several prompts", "Measure a single prompt."),
     Doubt.NOISY: (
         "its repetitions are too noisy to judge",
         "Run it again with more repetitions, on an idle machine.",
@@ -76,6 +78,7 @@ DOUBT_WORDS = {
         "its prompt was cached, and Ollama counts cached tokens without timing them",
         "Send a new prompt.",
     ),
+    Doubt.IMAGE: ("its time includes encoding an image", "Measure a prompt of text alone."),
 }
 
 
@@ -134,6 +137,7 @@ class Cohort:
         prefill_doubts = {
             Doubt.NO_COUNT: np.isnan(prompt),
             Doubt.SUM_OF_PROMPTS: columns["prompt_is_sum"],
+            Doubt.IMAGE: np.full(self.size, IMAGE_INPUT in self.setup.settings.other),
             Doubt.FEW_TOKENS: columns["prompt_tokens"] < LEAST_TOKENS,
         }
         self.prefill = self._phase("prefill", prompt, depth, prompts, prefill_doubts)

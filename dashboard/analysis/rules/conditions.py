@@ -153,6 +153,7 @@ CONDITIONS: dict[str, Callable[[Cohort], Mask | bool]] = {
     "normal": _normal,
     "decode-normal": _decode_normal,
     "prefill-batched": lambda c: np.greater(c.prefill.tps, 2 * c.decode.tps),
+    "several-sequences": lambda c: c.decode.sequences > 1,
     "short-prompt": lambda c: np.less(c.prefill.tokens, SHORT_PROMPT_TOKENS),
     "sampling-matters": _sampling_matters,
 }

@@ -93,7 +93,7 @@ def findings_without_runs(notices: Sequence[QuotedNotice], subject: str) -> list
 def _sightings(cohort: Cohort, entries: Sequence[Cause]) -> Iterator[Sighting]:
     for cause in entries:
         notices = [notice for notice in cohort.notices if notice.cause == cause.name]
-        if cause.lines and not notices:
+        if (cause.lines or cause.from_parser) and not notices:
             continue
         runs = _noticed_runs(cohort, cause, notices) if notices else cohort.included
         for name in (*cause.needs, *cause.unless):

@@ -7,7 +7,7 @@ from typing import Any
 from ingest.guesses import LONGEST_NAME, from_model_file
 from ingest.parsers.figures import positive, prefill_only, whole
 from ingest.parsers.llama.process import RunFields
-from ingest.setups import Settings, Setup
+from ingest.setups import IMAGE_INPUT, Settings, Setup
 
 RATES = ("prefill_tps", "decode_tps", "blended_tps")
 # A figure's name, with the field that it fills and the factor between their units.
@@ -72,7 +72,7 @@ def setup_of(figures: Figures, runtime: str) -> Setup:
     settings = Settings(
         threads=figures.count("threads"),
         micro_batch=figures.count("micro_batch"),
-        other=(*other, *([("input", "image")] if "image" in figures else [])),
+        other=(*other, *([IMAGE_INPUT] if "image" in figures else [])),
     )
     backend = figures.text("backend")
     return (

@@ -15,8 +15,16 @@ def _field(key: str, name: str, unit: str = "") -> str:
     return rf'"{key}": \{{(?=[^}}]{{0,200}}"{unit}")[^}}]{{0,200}}?"value": {{{name}}} [,}}]'
 
 
-class GenieKpis(LabelledParser):
-    format = runtime = "genie"
+class _Genie(LabelledParser):
+    runtime = "genie"
+
+    def runs(self, run: RunFields, figures: Figures) -> list[RunFields]:
+        """Its configuration can also choose the CPU or the GPU, which few do."""
+        return [run | {"setup": run["setup"].with_identity("guess", backend="qnn")}]
+
+
+class GenieKpis(_Genie):
+    format = "genie"
     markers = ("[KPIS]", "Prompt Processing Time:", "Token Generation Time:", "genie-t2t-run")
     lines = (
         "Init Time: {load_us} us",
@@ -33,11 +41,11 @@ class GenieKpis(LabelledParser):
             ("generated_tokens", "decode_us", "decode_tps"),
         ):
             run[count] = round((figures.number(time) or 0) * (figures.number(rate) or 0) / 1e6) or None
-        return [run]
+        return super().runs(run, figures)
 
 
-class GenieProfile(LabelledParser):
-    format, runtime = "genie-profile", "genie"
+class GenieProfile(_Genie):
+    format = "genie-profile"
     markers = ('"init-time"', '"num-prompt-tokens"', '"token-generation-rate"')
     order = "any"
     lines = (
