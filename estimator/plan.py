@@ -107,7 +107,9 @@ def plan_for(deployment: Deployment) -> Plan:
     model, quant, device = deployment.model, deployment.quant, deployment.device
     backend = backends.spell_backend(deployment.backend) if deployment.backend else None
     runtime = find_runtime(deployment.runtime) if deployment.runtime else usual_runtime(quant, backend)
-    if backend is None or backend == backends.engine_of(device):  # some runtimes are told only cpu, gpu or npu
+    if backend is None or backend == backends.engine_of(
+        device
+    ):  # some runtimes are told only cpu, gpu or npu
         backend = runtime.usual_backend(device)
     if quant.family == "mxfp4" and model.experts and runtime.name in SERVER_RUNTIMES:
         # They load the checkpoint itself, in which all but the experts has 16 bits. A GGUF has 8.5.

@@ -23,6 +23,7 @@ from ingest.parsers.ollama.benchmarks import OllamaBench, OllamaTable
 from ingest.parsers.ollama.replies import OllamaApi, OllamaVerbose
 from ingest.parsers.ollama.server import OllamaServer
 from ingest.parsers.results_table import ResultsTable
+from ingest.parsers.runtimes import RUNTIME_PARSERS
 from ingest.parsers.serving import SERVING_PARSERS
 from ingest.parsers.serving.start_up import ServerStartUp
 from ingest.parsers.shell import ShellPrompt
@@ -50,6 +51,7 @@ RUN_PARSERS: tuple[type[Parser], ...] = (
     BenchJson,
     BatchedJson,
     BatchedTable,
+    *RUNTIME_PARSERS,  # before llama-bench's table, which MNN's looks like
     BenchTable,
     OllamaVerbose,
     OllamaBench,

@@ -12,6 +12,7 @@ from estimator.runtime import runtimes
 from ingest.causes import LineTemplate, known_causes
 from tests.dashboard.diagnosed import diagnoser
 from tests.ingest.constructed import BENCH_ROW
+from tests.ingest.constructed_runtimes import printed
 from tests.ingest.served import engine
 from tests.logs import ROOT, header, observer, read, request, timing_line, timings
 
@@ -25,6 +26,13 @@ REPROCESSING = (
 )
 PS_ROW = "llama3:8b   365c0bd3c000   6.7 GB   {}   4 minutes from now\n".format
 VULKAN = "ggml_vulkan: 0 = {} (driver) | uma: 0 | fp16: 1 | warp size: 32 | matrix cores: {}\n".format
+LOADED = "Time to load model: 4.00 seconds\n"
+SMALL_CORES = "I rkllm: Enabled cpus: [0, 1, 2, 3]\n"
+
+
+def mlx_trials(*rates):
+    trial = "Trial {}:  prompt_tps=500.000, generation_tps={:.3f}, peak_memory=5.000\n".format
+    return "".join(trial(number, tps) for number, tps in enumerate(rates, 1))
 
 
 def bench(tps=5000, **changes):
@@ -200,6 +208,23 @@ SIGNS = [
     ("no-custom-all-reduce", "Custom allreduce is disabled because it's not supported\n", None),
     ("slow-quantised-kernel", "awq quantization is not fully optimized yet.\n", None),
     ("no-flash-attention-2", "Cannot use FlashAttention-2 backend for Volta and Turing GPUs.\n", None),
+    (
+        "mlx-model-too-large",
+        "a model that requires 13671 MB which is close to the maximum recommended size of 10922 MB.\n",
+        None,
+    ),
+    ("falling-trials", mlx_trials(60, 55, 50, 45), mlx_trials(60, 45, 55, 50)),
+    (
+        "not-compiled",
+        LOADED + printed("gpt-fast"),
+        f"{LOADED}Compilation time: 60 seconds\n{printed('gpt-fast')}",
+    ),
+    ("not-compiled-in-torchao", printed("torchao", "compile: True", "compile: False"), printed("torchao")),
+    ("dynamic-activations", printed("torchao", "int8wo", "int8dq"), printed("torchao")),
+    ("sequential-prefill", printed("torchchat", "parallel", "sequential"), printed("torchchat")),
+    ("npu-cores-unused", printed("rkllm", "core_num: 3", "core_num: 1"), printed("rkllm")),
+    ("small-cores", printed("rkllm", "16.00", "2.00") + SMALL_CORES, printed("rkllm") + SMALL_CORES),
+    ("old-npu-driver", "W rkllm: Warning: Your rknpu driver version is too low, please upgrade\n", None),
 ]
 
 
@@ -229,7 +254,7 @@ def test_every_entry_has_a_sign():
 
 def test_entries_name_only_conditions_and_settings_that_exist():
     assert {name for cause in CAUSES.values() for name in (*cause.needs, *cause.unless)} == CONDITIONS.keys()
-    assert all(cause.lines or cause.needs for cause in CAUSES.values())
+    assert all(cause.lines or cause.needs or cause.from_parser for cause in CAUSES.values())
     code = "".join(
         path.read_text(encoding="utf-8") for path in (ROOT / "dashboard/analysis/rules").glob("*.py")
     )

@@ -62,7 +62,9 @@ def without_meaningless_rates(run: RunFields) -> RunFields:
     """The first token comes from the prompt's pass, so a reply of one token has no decode rate."""
     prefill_tps = prefill_only(run.get("prompt_tokens"), run.get("prefill_tps"))
     return (
-        run | {"prefill_tps": prefill_tps} | ({"decode_tps": None} if run.get("generated_tokens") == 1 else {})
+        run
+        | {"prefill_tps": prefill_tps}
+        | ({"decode_tps": None} if run.get("generated_tokens") == 1 else {})
     )
 
 

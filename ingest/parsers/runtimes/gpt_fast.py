@@ -31,7 +31,13 @@ def _with_rate(run: RunFields, figures: Figures, overall_tps: float | None) -> R
 
 class GptFast(LabelledParser):
     format = runtime = "gpt-fast"
-    markers = ("Time for inference", "Average tokens/sec", "| overall time", "Time to load model", "--checkpoint_path")
+    markers = (
+        "Time for inference",
+        "Average tokens/sec",
+        "| overall time",
+        "Time to load model",
+        "--checkpoint_path",
+    )
     lines = (
         r"(?:Time for inference|Sample) {repetition}(?:: {} sec total,| \| overall time {} s) {each_tps} tokens/sec",
         "(?P<draft>Acceptance probs)",
@@ -42,7 +48,9 @@ class GptFast(LabelledParser):
         "(?:Memory used|Peak Memory Usage): {memory_gb} GB",
     )
     header = (_LOAD, _DEVICE, "(?P<compiled>Compilation time)")
-    skipped = "Bandwidth achieved|[Cc]ompilation time|Time for inference|Time to load model"  # torchchat's too
+    skipped = (
+        "Bandwidth achieved|[Cc]ompilation time|Time for inference|Time to load model"  # torchchat's too
+    )
     program = r"(?<!repro:\spython\s)generate\.py"
     flags: ClassVar = {
         "model": "--checkpoint_path",
@@ -96,7 +104,7 @@ class Torchchat(LabelledParser):
         "Next token throughput: {decode_tps} tokens/sec",
         # Until September 2024.
         r"Time for inference {sample}: {total_s} sec total, time to first token {ttft_s} sec with "
-"(?P<prefill>parallel|sequential) prefill, "
+        "(?P<prefill>parallel|sequential) prefill, "
         "{generated_tokens} tokens, {overall_tps} tokens/sec",
     )
     header = (_LOAD, _DEVICE)

@@ -75,7 +75,7 @@ class LabelledParser(Parser):
             for earlier in self.reading.lines_before(line, unseen):
                 self._read(earlier)
         claimed = self._read(line)
-        if claimed or not self.following:
+        if claimed or any(marker in line.text for marker in self.markers):
             self._last_own = line.number
         self._last_offered = line.number
         self.following = line.number - self._last_own < LINES_IN_A_PATTERN or self._is_in_command

@@ -5,9 +5,8 @@ Prefill Turn 1: Processed 256 tokens in 1.28s duration.
 Decode speed:         12.50 tokens/s
 """
 
-from typing import ClassVar
-
 from itertools import zip_longest
+from typing import ClassVar
 
 from ingest.parsers.figures import positive, whole
 from ingest.parsers.llama.process import RunFields

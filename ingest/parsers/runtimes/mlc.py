@@ -8,7 +8,9 @@ from ingest.parsers.runtimes.figures import Figures
 from ingest.parsers.runtimes.labelled import LabelledParser
 
 _UNIT = "tok(?:ens)?/s(?:ec)?"
-_BUILT_MODEL = r"(?<![\w.-])(?P<model>[\w.-]{1,120}?)-(?P<quant>q[0-8]b?f(?:16|32)(?:_(?:[0-9]|ft|awq|autoawq))?)"
+_BUILT_MODEL = (
+    r"(?<![\w.-])(?P<model>[\w.-]{1,120}?)-(?P<quant>q[0-8]b?f(?:16|32)(?:_(?:[0-9]|ft|awq|autoawq))?)"
+)
 
 
 class MlcStats(LabelledParser):
@@ -17,7 +19,9 @@ class MlcStats(LabelledParser):
         *("tok/s, decod", "/sec, decod", "N/A, decod"),
         *("mlc_chat", "mlc_llm", "Use model library", "Using library model"),
     )
-    lines = (f"(?:prefill|encode): {{prefill_tps}} (?:{_UNIT})?, decod(?:e|ing): {{decode_tps}} (?:{_UNIT}|(?<=A))",)
+    lines = (
+        f"(?:prefill|encode): {{prefill_tps}} (?:{_UNIT})?, decod(?:e|ing): {{decode_tps}} (?:{_UNIT}|(?<=A))",
+    )
     header = (
         rf"{_BUILT_MODEL}(?:-(?P<backend>cuda|rocm|metal|vulkan|opencl|webgpu))?",
         r"(?:Using device:|--device) (?P<backend>cuda|rocm|metal|vulkan|opencl)",

@@ -59,7 +59,9 @@ class MnnBench(Parser):
         rates = _RATE.findall(row.get("t/s") or row.get("speed(tok/s)", ""))
         is_closed = line.text.rstrip().endswith("|") or "|" not in line.text
         if not (test and any(test.groups()) and rates and is_closed):
-            self.reading.warn(line, "This row of MNN's llm_bench is cut off or has no rate, and was left out.")
+            self.reading.warn(
+                line, "This row of MNN's llm_bench is cut off or has no rate, and was left out."
+            )
             return
         prompt, reply = map(whole, test.groups())
         if len(rates) == 2:
@@ -67,7 +69,9 @@ class MnnBench(Parser):
         else:
             field = "blended_tps" if prompt and reply else "prefill_tps" if prompt else "decode_tps"
             run = {field: positive(rates[0][0]), "stddev_tps": positive(rates[0][1]) or 0}
-        named = Figures({head: [row[head]] for head in ("model", "backend", "threads", "precision") if head in row})
+        named = Figures(
+            {head: [row[head]] for head in ("model", "backend", "threads", "precision") if head in row}
+        )
         setup = setup_of(named, "mnn").model_copy(update={"weight_bytes": size_bytes(row["modelSize"])})
         start = line.text.find(row["modelSize"])  # the model's cell can hold a path
         run |= {"format": self.format, "sources": (line.excerpt(start),), "setup": setup, "at": time_of(line)}

@@ -4,7 +4,9 @@ I rkllm: rkllm-runtime version: 1.2.3, rknpu driver version: 0.9.8, platform: RK
 I rkllm:  Prefill       100.00           80        1.25                     800.00
 """
 
+from ingest.lines import Line
 from ingest.parsers.llama.process import RunFields
+from ingest.parsers.open_notices import OpenNotices
 from ingest.parsers.runtimes.figures import Figures
 from ingest.parsers.runtimes.labelled import PATH, LabelledParser
 
@@ -29,6 +31,11 @@ class Rkllm(LabelledParser):
     )
     skipped = r"Total Time \(ms\)"
     program = r"rkllm-runtime version: (?P<build>[\w.]{1,20}).{0,80}?platform: (?P<device>\w{1,20})"
+
+    def read(self, line: Line) -> bool:
+        if "rkllm-runtime version" in line.text:
+            self.reading.shared(OpenNotices).start_process()
+        return super().read(line)
 
     def runs(self, run: RunFields, figures: Figures) -> list[RunFields]:
         return [run | {"setup": run["setup"].with_identity("log", backend="rknpu")}]
