@@ -1,13 +1,13 @@
 """What `check` and a comparison say of profiles."""
 
-from dataclasses import replace
 from typing import Any
 
 from dashboard.analysis.kernels.against_model import AgainstModel, against_model
 from dashboard.analysis.kernels.operator_changes import changes_between
 from dashboard.analysis.kernels.operators import Operator, ranked
 from dashboard.analysis.kernels.profiles import Profile
-from dashboard.analysis.kernels.study import Study, study_of
+from dashboard.analysis.kernels.sides import only_profile
+from dashboard.analysis.kernels.study import Study
 from dashboard.analysis.kernels.timings import Timing
 from dashboard.analysis.regressions.groups import SideInput
 from dashboard.analysis.wording import counted
@@ -53,16 +53,8 @@ def profiles_blocks(study: Study) -> list[Block]:
 
 def sides_blocks(base: SideInput, new: SideInput) -> list[Block]:
     """Empty unless each side is one profile, and the two are alike."""
-    pair = _pair(Study([], [*_only_profile(base), *_only_profile(new)]))
+    pair = _pair(Study([], [*only_profile(base), *only_profile(new)]))
     return change_blocks(*pair) if pair else []
-
-
-def _only_profile(side: SideInput) -> list[Profile]:
-    (own, values), (condition, parameters) = side.side.sql(), side.selection.sql()
-    query = f"SELECT DISTINCT log_id FROM kernels WHERE {own} AND {condition} LIMIT 2"
-    logs = tuple(row["log_id"] for row in side.workspace.rows(query, values + parameters))
-    profiles = study_of(side.workspace, replace(side.selection, log=logs)).profiles if len(logs) == 1 else []
-    return profiles if len(profiles) == 1 else []
 
 
 def _pair(study: Study) -> tuple[Profile, Profile] | None:

@@ -1,4 +1,4 @@
-"""One rule a file. docs/kernels.md explains each."""
+"""One rule a file. docs/rules.md explains each."""
 
 from dashboard.analysis.kernels.rules.above_ceiling import AboveCeiling
 from dashboard.analysis.kernels.rules.base import KernelRule
