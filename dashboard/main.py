@@ -10,6 +10,7 @@ run_pages(
             Entry("add", "Add logs", "upload_file"),
             Entry("run", "Run", "speed"),
             Entry("requests", "Requests", "stacked_line_chart"),
+            Entry("sweeps", "Best settings", "tune"),
             Entry("kernels", "Kernels", "memory"),
         ],
         "Regressions": [

@@ -28,7 +28,11 @@ class Runtime:
     skips_shared_layers: bool = False  # a prompt stops before the layers that reuse an earlier KV cache
     backends: dict[str, str] = field(default_factory=dict)
     quants: dict[str, str] = field(default_factory=dict)  # its own spellings, with the catalog's names
-    advice: dict[str, str] = field(default_factory=dict)
+    advice: dict[str, str] = field(default_factory=dict)  # never its family's, whose flags differ
+    # By a setting's name: its value when none is given; its flag, also by `name=value`; its flag in a benchmark.
+    defaults: dict[str, int | str] = field(default_factory=dict)
+    flags: dict[str, str] = field(default_factory=dict)
+    benchmark: dict[str, str] = field(default_factory=dict)
 
     @property
     def lineage(self) -> list["Runtime"]:

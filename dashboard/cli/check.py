@@ -7,11 +7,14 @@ import typer
 from dashboard.analysis.cache.scratch import scratch_store
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.queries.diagnosis import diagnose
+from dashboard.analysis.sweeps.choice import USUAL_LENGTHS
 from dashboard.cli import options
 from dashboard.cli.inputs import overrides_of_flags, sources_at
 from dashboard.cli.output import GATE_TRIPPED, UNUSABLE, answer, complain_of_skipped
 from dashboard.reports.runs.checked import EVERYTHING, checked_document, checked_json
 from ingest.intake import take_in
+
+REQUEST_HELP = "Of the request for which a sweep's best settings are chosen."
 
 FailOn = Annotated[
     Literal["warning", "critical"] | None,
@@ -26,6 +29,8 @@ def check(
     identity: options.IdentityFlags,
     time_unit: options.Unit = None,
     fail_on: FailOn = None,
+    prompt_tokens: Annotated[int, typer.Option(min=1, help=REQUEST_HELP)] = USUAL_LENGTHS[0],
+    generated_tokens: Annotated[int, typer.Option(min=1, help=REQUEST_HELP)] = USUAL_LENGTHS[1],
     as_json: options.Json = False,
     as_markdown: options.Markdown = False,
     html_file: options.HtmlFile = None,
@@ -37,7 +42,7 @@ def check(
     intake = take_in(scratch, sources_at(paths), overrides, time_unit, keep_notices=True)
     workspace = Workspace.of(scratch)
     answer(
-        lambda: checked_document(workspace, intake),
+        lambda: checked_document(workspace, intake, (prompt_tokens, generated_tokens)),
         lambda: checked_json(workspace, intake),
         as_json,
         as_markdown,

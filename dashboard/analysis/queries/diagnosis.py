@@ -18,6 +18,7 @@ from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.regressions.twins import slower_machines
 from dashboard.analysis.rules import RULES
 from dashboard.analysis.rules.known_cause import findings_without_runs
+from dashboard.analysis.sweeps.swept import swept_settings
 from dashboard.analysis.wording import FIELD_TITLES, sentence
 
 
@@ -143,9 +144,12 @@ def _diagnose(workspace: Workspace, selection: Selection, most_setups: int | Non
     keys = [row["cohort"] for row in flagged[:most_setups]]
     log_ids = {log_id for row in flagged[:most_setups] for log_id in row["log_ids"]}
     extra_sql = f"alike, coalesce({condition}, false) AS in_view"
+    swept = swept_settings(workspace, log_ids) if log_ids else {}
     like_cases: dict[tuple[object, ...], list[Case]] = defaultdict(list)
     for cohort in workspace.cohorts(keys, log_ids, extra_sql, parameters):
         for case in cases_of(cohort, cohort.columns["in_view"]):
+            if own := swept.get((case.lead.run_ids[0].partition("-")[0], cohort.columns["cohort"][0])):
+                case = Case(own.applied_to(case.lead), tuple(map(own.applied_to, case.symptoms)))
             # A claim about settings is the same claim only if its words are.
             claims = [
                 (found.rule, found.severity, found.lost_s is None and found.message)

@@ -9,13 +9,19 @@ from dashboard.analysis.queries.diagnosis import unjudged
 from dashboard.analysis.queries.export import PREDICTED_SPEEDS
 from dashboard.analysis.queries.judgement import Judgement, judgement_of
 from dashboard.analysis.queries.selection import Selection
+from dashboard.analysis.sweeps.choice import USUAL_LENGTHS
+from dashboard.analysis.sweeps.finding import sweeps_in
+from dashboard.analysis.sweeps.sweep import Sweep
+from dashboard.analysis.wording import counted
 from dashboard.reports.document import Block, Card, Chart, Document, Folded, Heading, Link, Table, Text
 from dashboard.reports.kernels.checked import profiles_blocks
 from dashboard.reports.runs.findings import like_cards, unjudged_blocks
 from dashboard.reports.runs.speeds import speed_tables
+from dashboard.reports.runs.sweeps import best_card, sweep_blocks
 from dashboard.reports.runs.verdict import guess_blocks, verdict_card
 
 MOST_CARDS = 10
+MOST_SWEEPS = 3
 MOST_CARDS_IN_REPLY = 2
 MOST_ROWS_IN_REPLY = 12
 
@@ -26,6 +32,8 @@ class Answer:
     guesses: Sequence[Block]
     need: str  # what would let more be judged, where the verdict does not say it
     charts: Sequence[Chart]
+    sweeps: Sequence[Sweep]
+    lengths: tuple[int, int]  # of the request for which a sweep's best settings are chosen
     profiles: Sequence[Block]
     findings: Sequence[Card]  # besides the verdict's
     speeds: Sequence[Block]
@@ -43,7 +51,10 @@ class Answer:
         if unshown := len(self.findings[MOST_CARDS:]):
             findings.append(Text(f"And {unshown:,} more, which cost less time.", muted=True))
         speeds = [Heading("Speeds"), *self.speeds] if self.speeds else []
-        return [*self.profiles, *findings, *speeds, *self.unjudged]
+        sweeps = [block for one in self.sweeps[:MOST_SWEEPS] for block in sweep_blocks(one, *self.lengths)]
+        if more := len(self.sweeps[MOST_SWEEPS:]):
+            sweeps.append(Text(f"And {counted(more, 'more sweep')}.", muted=True))
+        return [*sweeps, *self.profiles, *findings, *speeds, *self.unjudged]
 
     @property
     def reply(self) -> Document:
@@ -51,6 +62,7 @@ class Answer:
         alarms = [card for card in self.findings if card.tone != "info"]
         others = alarms if self.verdict.tone in ("warning", "critical") else self.findings[:1]
         blocks: list[Block] = [*map(_in_brief, [self.verdict, *others[:MOST_CARDS_IN_REPLY]]), *self.guesses]
+        blocks += [best_card(sweep, *self.lengths) for sweep in self.sweeps[:1]]
         if self.need:
             blocks.append(Text(self.need, lead="To judge more:"))
         tables = [block for block in self.speeds if isinstance(block, Table)]
@@ -59,7 +71,12 @@ class Answer:
         return Document("", [*blocks, Text("Checked with Roofwatch.", muted=True)])
 
 
-def answer_about(workspace: Workspace, selection: Selection, with_links: bool = False) -> Answer:
+def answer_about(
+    workspace: Workspace,
+    selection: Selection,
+    with_links: bool = False,
+    lengths: tuple[int, int] = USUAL_LENGTHS,
+) -> Answer:
     judgement = judgement_of(workspace, selection)
     verdict = verdict_card(workspace.store, judgement, with_links)
     others = [cases for cases in judgement.like_cases if cases is not judgement.alarm]
@@ -70,6 +87,8 @@ def answer_about(workspace: Workspace, selection: Selection, with_links: bool = 
         guess_blocks(judgement),
         "" if verdict.title == judgement.need else judgement.need,
         _charts(judgement),
+        sweeps_in(workspace, selection, across_logs=True),
+        lengths,
         profiles_blocks(study_of(workspace, selection, newest_only=True)),
         like_cards(workspace.store, others, with_links),
         speed_tables(workspace, selection),

@@ -13,12 +13,14 @@ from dashboard.analysis.queries.export import PREDICTED_SPEEDS
 from dashboard.analysis.queries.questions import open_questions
 from dashboard.analysis.queries.records import measurements_in
 from dashboard.analysis.queries.selection import Selection
+from dashboard.analysis.sweeps.finding import sweeps_in
 from dashboard.reports.document import Block, Document, Text
 from dashboard.reports.kernels.checked import profiles_json
 from dashboard.reports.logs.intake import problem_blocks, problems_json
 from dashboard.reports.runs.answer import answer_about
 from dashboard.reports.runs.findings import finding_json
 from dashboard.reports.runs.parsed import MEASUREMENT_KEYS, Json, setup_json
+from dashboard.reports.runs.sweeps import sweep_json
 from ingest.intake import Intake
 from ingest.records import MEASUREMENT_KINDS, Kind
 from ingest.records.kernel import KERNELS
@@ -32,6 +34,7 @@ def checked_json(workspace: Workspace, intake: Intake) -> Json:
     indexes = {row["id"]: index for own in rows.values() for index, row in enumerate(own)}
     return {
         **{kind.name: [_record_json(workspace, kind, row) for row in own] for kind, own in rows.items()},
+        "sweeps": list(map(sweep_json, sweeps_in(workspace, EVERYTHING, across_logs=True))),
         **profiles_json(study_of(workspace, EVERYTHING)),
         "findings": [
             finding_json(finding)
@@ -44,10 +47,10 @@ def checked_json(workspace: Workspace, intake: Intake) -> Json:
     }
 
 
-def checked_document(workspace: Workspace, intake: Intake) -> Document:
+def checked_document(workspace: Workspace, intake: Intake, lengths: tuple[int, int]) -> Document:
     if not intake.log_ids and any(skipped.cause != "no measurement" for skipped in intake.skipped):
         return Document("Speed check", problem_blocks(intake))
-    answer = answer_about(workspace, EVERYTHING)
+    answer = answer_about(workspace, EVERYTHING, lengths=lengths)
     # A text with no speed in it has been told so by the answer.
     is_answered = len(intake.skipped) == 1 and not intake.read and not intake.skipped[0].warnings
     problems = [] if is_answered else problem_blocks(intake)
