@@ -50,6 +50,7 @@ def test_the_token_the_view_behind_back_and_a_choice_under_a_filter(server, visi
     filter_by_label(page, "slow")
     expect(page).to_have_url(re.compile("label=slow"))
     settle(page)
+    page.get_by_text("about as slow as decode").click()
     follow(page, "Open the run")
     expect(page).to_have_url(re.compile("/run"))
     page.go_back()

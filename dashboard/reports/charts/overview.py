@@ -28,9 +28,12 @@ def speeds_chart(runs: Sequence[dict[str, Any]], title: str) -> alt.LayerChart:
     )
     measured, expected, ceiling = (style.in_legend(base, name, colours) for name in colours)
 
+    # With room on both sides, even a lone mark has labels to be read against.
+    marked = [run[key] for run in runs for key in (*speeds, "expected_low_tps") if run[key]]
+
     def x(field: str) -> alt.X:
         speed = alt.X(f"{field}:Q", title=style.RATE_TITLE, axis=style.log_axis())
-        return speed.scale(type="log", nice=False, padding=16)
+        return speed.scale(type="log", nice=False, domain=[min(marked) / 2, max(marked) * 1.5])
 
     # Names stand above their rows. Beside them, they would leave a phone no room for the marks.
     names = base.mark_text(align="left", dy=-17, color=style.CEILING, fontSize=12, limit=alt.ExprRef("width"))
