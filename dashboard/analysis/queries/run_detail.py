@@ -38,7 +38,6 @@ class PhaseDetail:
 @dataclass(frozen=True)
 class RunDetail:
     row: dict[str, Any]  # of the workspace's `runs`
-    log_name: str
     identity: Identity
     phases: tuple[PhaseDetail, ...]  # those that were measured
     cases: tuple[Case, ...]
@@ -57,7 +56,7 @@ def run_detail(workspace: Workspace, run_id: str, selection: Selection) -> RunDe
     index = int(np.argmax(is_this_run))
     cases = tuple(cases_of(cohort, is_this_run))
     phases = tuple(_phase(cohort, phase, index, cases) for phase in cohort.phases if phase.tps[index] > 0)
-    return RunDetail(rows[0], workspace.log_name(rows[0]["log_id"]), cohort.identity, phases, cases)
+    return RunDetail(rows[0], cohort.identity, phases, cases)
 
 
 def runs_near(
