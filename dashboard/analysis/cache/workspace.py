@@ -20,7 +20,7 @@ from dashboard.analysis.cache.listing import in_logs, revision_of
 from dashboard.analysis.cache.updating import Progress, Wanted, advance
 from dashboard.analysis.judging.cohort import COHORT_COLUMNS_SQL, COHORT_ORDER, Cohort
 from dashboard.analysis.judging.notices import notices_by_log
-from dashboard.analysis.judging.verdicts import Columns, cohorts_to_explain
+from dashboard.analysis.judging.verdicts import Columns, cohorts_in
 from dashboard.user_data.marks import Mark
 from dashboard.user_data.saved_views import SavedView
 from dashboard.user_data.user_catalog import UserCatalog
@@ -133,9 +133,8 @@ class Workspace:
                 ORDER BY {COHORT_ORDER}""",
             parameters,
         )
-        return cohorts_to_explain(
-            columns, self.identities, notices_by_log(self.rows(f"FROM notices WHERE {in_logs(log_ids)}"))
-        )
+        notices = notices_by_log(self.rows(f"FROM notices WHERE {in_logs(log_ids)}"))
+        return (cohort for _, cohort in cohorts_in(columns, self.identities, notices))
 
     def remembered(self, key: Hashable, compute: Callable[[], T]) -> T:
         """The result of `compute`, held in this process until the store changes."""

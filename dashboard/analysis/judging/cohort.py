@@ -1,11 +1,9 @@
 """The runs of one set-up as arrays, each phase beside its prediction. NaN stands for unknown."""
 
 from collections.abc import Mapping, Sequence
-from copy import copy
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
-from itertools import pairwise, starmap
 from typing import Any, Literal
 
 import numpy as np
@@ -152,13 +150,10 @@ class Cohort:
         self.phases = (self.prefill, self.decode)
 
     @cached_property
-    def by_log(self) -> list[tuple[slice, "Cohort"]]:
-        """Each log's rows, and its runs as a cohort of their own."""
+    def log_edges(self) -> Rows:
+        """The row at which each log starts, and then the size."""
         log_ids = self.columns["log_id"]
-        edges = np.flatnonzero(np.r_[True, log_ids[1:] != log_ids[:-1], True]).tolist()
-        if len(edges) == 2:
-            return [(slice(None), self)]
-        return [(rows, self._part(rows)) for rows in starmap(slice, pairwise(edges))]
+        return np.flatnonzero(np.r_[True, log_ids[1:] != log_ids[:-1], True])
 
     def no_runs(self) -> Mask:
         return np.zeros(self.size, dtype=bool)
@@ -192,16 +187,6 @@ class Cohort:
         if not self.depth_is_known[row]:
             assumed.append("The log does not show the context before the prompt; it is assumed empty.")
         return (*self.identity.caveats, *assumed)
-
-    def _part(self, rows: slice) -> "Cohort":
-        """Shares the predictions, which cost far more than the rest."""
-        part = copy(self)
-        vars(part).update(_sliced(vars(self), rows))
-        part.size, part.columns = len(part.job), _sliced(self.columns, rows)
-        part.prefill, part.decode = part.phases = tuple(  # type: ignore[assignment]
-            PhaseRuns(name=phase.name, **_sliced(vars(phase), rows)) for phase in self.phases
-        )
-        return part
 
     def _phase(
         self, name: PhaseName, tokens: Floats, depth: Floats, sequences: Floats, doubts: dict[Doubt, Mask]
@@ -240,7 +225,3 @@ class Cohort:
 
 def _can_predict(tps: Any, tokens: Any, doubt: Any) -> Any:
     return ~np.isnan(tps) & (tokens >= 1) & (doubt != Doubt.SUM_OF_PROMPTS)
-
-
-def _sliced(values: Mapping[str, Any], rows: slice) -> dict[str, Any]:
-    return {name: value[rows] for name, value in values.items() if isinstance(value, np.ndarray)}

@@ -1,6 +1,6 @@
 """Predicts and applies the rules. A run's verdict depends on its own log alone."""
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import Any
 
@@ -31,48 +31,37 @@ def judge(
     for phase_name in PHASES:
         kinds = _PHASE_COLUMNS | {"flagged": bool}
         verdicts |= {f"{phase_name}_{name}": np.zeros(size, kind) for name, kind in kinds.items()}
-    for rows, cohort in _cohorts_in(columns, identities, notices, alone=()):
+    for rows, cohort in cohorts_in(columns, identities, notices):
         own = {name: values[rows] for name, values in verdicts.items()}
         for phase in cohort.phases:
             for name in _PHASE_COLUMNS:
                 own[f"{phase.name}_{name}"][:] = getattr(phase, name)
             own["lost_s"] += phase.seconds_lost(phase.expected_tps) * phase.judged
         for rule in RULES:
-            for part_rows, part in [(slice(None), cohort)] if rule.is_within_job else cohort.by_log:
-                _apply(rule, part, own, part_rows)
+            _apply(rule, cohort, own)
     return verdicts | {"flagged": verdicts["prefill_flagged"] | verdicts["decode_flagged"]}
 
 
-def cohorts_to_explain(
+def cohorts_in(
     columns: Columns, identities: Mapping[int, Identity], notices: NoticesByLog
-) -> Iterator[Cohort]:
-    """Of judged runs. A log stands alone if a rule that needs it to has fired there."""
-    names = {rule.name for rule in RULES if not rule.is_within_job}
-    fired = set(zip(columns["log_id"].tolist(), columns["rules"].tolist(), strict=True))
-    alone = {log_id for log_id, rules in fired if not names.isdisjoint(rules.split())}
-    return (cohort for _, cohort in _cohorts_in(columns, identities, notices, alone))
-
-
-def _cohorts_in(
-    columns: Columns, identities: Mapping[int, Identity], notices: NoticesByLog, alone: Container[str]
 ) -> Iterator[tuple[slice, Cohort]]:
     """The rows must be in COHORT_ORDER. Logs share a Cohort, which is far quicker, unless they have notices."""
     keys, log_ids = columns["cohort"], columns["log_id"]
     if not keys.size:
         return
-    is_alone = np.array([log_id in notices or log_id in alone for log_id in log_ids.tolist()])
+    is_alone = np.array([log_id in notices for log_id in log_ids.tolist()])
     is_apart = (keys[1:] != keys[:-1]) | ((log_ids[1:] != log_ids[:-1]) & (is_alone[1:] | is_alone[:-1]))
     for start, end in pairwise(np.flatnonzero(np.r_[True, is_apart, True])):
         own = {name: values[start:end] for name, values in columns.items()}
         yield slice(start, end), Cohort(identities[int(keys[start])], own, notices.get(log_ids[start], ()))
 
 
-def _apply(rule: Rule, cohort: Cohort, verdicts: Columns, rows: slice) -> None:
+def _apply(rule: Rule, cohort: Cohort, verdicts: Columns) -> None:
     fired = rule.fires(cohort) & cohort.included
     if not fired.any():
         return
-    names = verdicts["rules"][rows]
+    names = verdicts["rules"]
     names[fired] = [f"{earlier} {rule.name}".lstrip() for earlier in names[fired]]
     alarms = rule.alarms(cohort, fired) & fired
     for phase_name in [rule.phase_name] if rule.phase_name else PHASES:
-        verdicts[f"{phase_name}_flagged"][rows] |= alarms
+        verdicts[f"{phase_name}_flagged"][:] |= alarms

@@ -13,7 +13,6 @@ LARGEST_USUAL_CACHE_GB = 0.27
 
 class AboveCeiling(Rule):
     name = "above-ceiling"
-    is_within_job = True
     causes = ("conflicting-identity",)
 
     def fires(self, cohort: Cohort) -> Mask:

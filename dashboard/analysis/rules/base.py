@@ -23,9 +23,6 @@ class Claim:
 
 class Rule(ABC):
     name: str
-    # A rule is given the runs of one log. One that never looks beyond a run's own job can be given those of
-    # many logs at once, which is much quicker on a long history.
-    is_within_job = False
     phase_name: PhaseName | None = None  # of a rule about one phase
     causes: tuple[str, ...] = ()  # rules that explain this one, the likeliest first
 
@@ -35,7 +32,10 @@ class Rule(ABC):
 
     @abstractmethod
     def fires(self, cohort: Cohort) -> Mask:
-        """For which runs. It is called for every stored run, so it works on whole arrays."""
+        """For which runs. It is called for every stored run, so it works on whole arrays.
+
+        A cohort may hold many logs, and a run's verdict must depend on its own log alone.
+        """
 
     @abstractmethod
     def explain(self, cohort: Cohort, rows: Rows) -> Claim:

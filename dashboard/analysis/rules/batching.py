@@ -13,7 +13,6 @@ SECOND_PROMPT = "Send a second, different prompt. If that is as slow, profile th
 
 class PrefillNotBatched(Rule):
     name = "prefill-not-batched"
-    is_within_job = True
     phase_name = "prefill"
     causes = ("static-shapes", "incomplete-offload", "cold-start")
 
@@ -61,7 +60,6 @@ class PrefillNotBatched(Rule):
 
 class PrefillSlowerThanDecode(Rule):
     name = "prefill-slower-than-decode"
-    is_within_job = True
     phase_name = "prefill"
     causes = (
         "prefill-not-batched",

@@ -16,7 +16,6 @@ PROFILE_PREFILL = (
 
 
 class BelowRoofline(Rule):
-    is_within_job = True
     phase_name: PhaseName
 
     def __init__(self, causes: tuple[str, ...]) -> None:

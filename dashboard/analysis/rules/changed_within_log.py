@@ -40,7 +40,6 @@ class Change(NamedTuple):
 
 class ChangedWithinLog(Rule):
     name = "changed-within-log"
-    is_within_job = True  # it tells the logs apart itself
     causes = ("throttling", "prefill-below-roofline", "decode-below-roofline")
 
     def fires(self, cohort: Cohort) -> Mask:
@@ -77,8 +76,7 @@ def _later_runs(cohort: Cohort, changes: Iterator[Change]) -> Mask:
 
 
 def _changes(cohort: Cohort) -> Iterator[Change]:
-    log_ids = cohort.columns["log_id"]
-    edges = np.flatnonzero(np.r_[True, log_ids[1:] != log_ids[:-1], True])
+    edges = cohort.log_edges
     sizes, jobs = np.diff(edges), cohort.job[edges[1:] - 1] - cohort.job[edges[:-1]] + 1
     for log in np.flatnonzero((sizes > 1) & (sizes <= MOST_RUNS) & (jobs <= MOST_JOBS)):
         rows = np.arange(edges[log], edges[log + 1])

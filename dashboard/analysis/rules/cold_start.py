@@ -25,7 +25,6 @@ class ColdRun(NamedTuple):
 
 class ColdStart(Rule):
     name = "cold-start"
-    is_within_job = True
 
     def alarms(self, cohort: Cohort, fired: Mask) -> Mask:
         return cohort.no_runs()

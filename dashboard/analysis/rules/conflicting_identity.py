@@ -16,7 +16,6 @@ SIZE_TOLERANCE = 0.25
 
 class ConflictingIdentity(Rule):
     name = "conflicting-identity"
-    is_within_job = True
 
     def fires(self, cohort: Cohort) -> Mask:
         return cohort.included if any(_conflicts(cohort.identity)) else cohort.no_runs()

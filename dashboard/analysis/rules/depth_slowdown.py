@@ -1,10 +1,11 @@
 """Speed falls with context far faster than the extra attention work explains."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from dashboard.analysis.judging.cohort import Cohort, Mask, PhaseRuns, Rows
+from dashboard.analysis.judging.cohort import Cohort, Floats, Mask, PhaseRuns, Rows
 from dashboard.analysis.rules.advice import advise
 from dashboard.analysis.rules.base import Claim, Rule, typical
 from dashboard.analysis.wording import figure, percent, rate
@@ -22,7 +23,7 @@ NEXT_STEP = (
 class Slide(NamedTuple):
     phase: PhaseRuns
     shallow_row: int
-    slow: Mask
+    slow_rows: Rows
 
 
 class DepthSlowdown(Rule):
@@ -32,12 +33,12 @@ class DepthSlowdown(Rule):
     def fires(self, cohort: Cohort) -> Mask:
         slow = cohort.no_runs()
         for slide in _slides(cohort):
-            slow |= slide.slow
+            slow[slide.slow_rows] = True
         return slow
 
     def explain(self, cohort: Cohort, rows: Rows) -> Claim:
-        phase, shallow, slow = max(_slides(cohort), key=lambda slide: int(slide.slow[rows].sum()))
-        rows = rows[slow[rows]]
+        phase, shallow, slow = max(_slides(cohort), key=lambda slide: np.isin(slide.slow_rows, rows).sum())
+        rows = np.intersect1d(rows, slow)
         deep = int(rows[np.argmax(phase.context[rows])])
         promised_tps = phase.expected_tps * phase.tps[shallow] / phase.expected_tps[shallow]
         return Claim(
@@ -59,24 +60,29 @@ class DepthSlowdown(Rule):
         )
 
 
-def _slides(cohort: Cohort) -> list[Slide]:
+def _slides(cohort: Cohort) -> Iterator[Slide]:
     if cohort.identity.deployment is None:
-        return []
+        return
     is_plain = ~cohort.speculative & (cohort.decode.sequences == 1)
-    usable = (is_plain & (cohort.prefill.tokens >= LEAST_PROMPT_TOKENS), is_plain)
-    return list(filter(None, map(_slide, cohort.phases, usable)))
+    edges = cohort.log_edges
+    for phase, fits in zip(cohort.phases, (cohort.prefill.tokens >= LEAST_PROMPT_TOKENS, True), strict=True):
+        context = np.where(is_plain & fits & phase.judged, phase.context, np.nan)
+        least, most = (extreme.reduceat(context, edges[:-1]) for extreme in (np.fmin, np.fmax))
+        for log in np.flatnonzero(most >= _deep_from(least)):
+            rows = edges[log] + np.flatnonzero(~np.isnan(context[edges[log] : edges[log + 1]]))
+            if slide := _slide(phase, rows, context[rows]):
+                yield slide
 
 
-def _slide(phase: PhaseRuns, usable: Mask) -> Slide | None:
-    usable = usable & phase.judged
-    if not usable.any():
-        return None
-    context, share = phase.context, phase.tps / phase.expected_tps
-    least, most = context[usable].min(), context[usable].max()
-    deep_from = max(DEEP_FACTOR * least, LEAST_DEEP_TOKENS)
-    if most < deep_from:
-        return None
-    shallow_row = typical(np.flatnonzero(usable & (context <= least + SHALLOW_SPAN_TOKENS)), share)
-    slow = usable & (context >= deep_from) & (share < KEPT_SHARE * share[shallow_row])
+def _deep_from(shallowest: Floats) -> Floats:
+    deep_from: Floats = np.maximum(DEEP_FACTOR * shallowest, LEAST_DEEP_TOKENS)
+    return deep_from
+
+
+def _slide(phase: PhaseRuns, rows: Rows, context: Floats) -> Slide | None:
+    share = phase.tps[rows] / phase.expected_tps[rows]
+    shallow = typical(np.flatnonzero(context <= context.min() + SHALLOW_SPAN_TOKENS), share)
+    slow = (context >= _deep_from(context.min())) & (share < KEPT_SHARE * share[shallow])
     # One slow request among many deep ones is not a matter of depth.
-    return Slide(phase, shallow_row, slow) if slow[usable & (context >= 0.75 * most)].mean() > 0.5 else None
+    is_common = slow[context >= 0.75 * context.max()].mean() > 0.5
+    return Slide(phase, int(rows[shallow]), rows[slow]) if is_common else None

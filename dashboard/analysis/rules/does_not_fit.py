@@ -18,7 +18,6 @@ NEXT_STEP = (
 
 class DoesNotFit(Rule):
     name = "does-not-fit"
-    is_within_job = True
     causes = ("conflicting-identity", "incomplete-offload")
 
     def fires(self, cohort: Cohort) -> Mask:

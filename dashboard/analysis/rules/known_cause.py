@@ -24,8 +24,6 @@ class Sighting(NamedTuple):
 
 
 class KnownCause(Rule):
-    is_within_job = True  # the runs of a log that has notices are given apart from all others
-
     def __init__(self, name: str) -> None:
         self.name = name
         self.entries = [cause for cause in known_causes().values() if cause.rule == name]

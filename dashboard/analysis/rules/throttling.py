@@ -30,7 +30,6 @@ class Sag(NamedTuple):
 
 class Throttling(Rule):
     name = "throttling"
-    is_within_job = True
 
     def fires(self, cohort: Cohort) -> Mask:
         slow = cohort.no_runs()

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from dashboard.analysis.sweeps.finding import UNSAID, settings_of
+from dashboard.analysis.sweeps.finding import WHEN_OMITTED, settings_of
 from dashboard.analysis.sweeps.sweep import ALL_LAYERS, Point, Sweep, Test, Value
 from estimator.runtime import Runtime, find_runtime
 
@@ -76,7 +76,7 @@ def next_sweeps(sweep: Sweep) -> Iterator[tuple[Test, str, list[int]]]:
 def benchmark_command(sweep: Sweep, test: Test, setting: str, values: list[int]) -> str | None:
     """With the other settings at their best, and those that the sweep held fixed as they were."""
     runtime = _runtime(sweep)
-    usual = UNSAID | runtime.defaults
+    usual = WHEN_OMITTED | runtime.defaults
     fixed = {name: value for name, value in settings_of(sweep.identity).items() if value != usual.get(name)}
     chosen = fixed | sweep.named(sweep.best(test)) | {setting: ",".join(map(str, values))}
     if setting == "micro_batch" and max(values) > int(chosen.get("batch", usual.get("batch", 0))):

@@ -17,8 +17,13 @@ Row = dict[str, Any]
 
 MOST_LOGS = 50  # the newest that hold a sweep
 # A log leaves these out where they have this value. It leaves others out where it does not know them.
-UNSAID = {"cpu_expert_layers": 0, "cpu_ffn_layers": 0, "cache_on_host": "off", "split": "layer"}
-OTHER_UNSAID = "default"
+WHEN_OMITTED: dict[str, Value] = {
+    "cpu_expert_layers": 0,
+    "cpu_ffn_layers": 0,
+    "cache_on_host": "off",
+    "split": "layer",
+}
+OTHER_DEFAULT = "default"
 
 _MACHINE = "model, device, device_count, backend, runtime, machine, host"
 # A short run is too short for the roofline, but fit to compare with its like.
@@ -113,15 +118,17 @@ def _test_of(points: Mapping[Point, Sequence[Row]]) -> Test:
 
 
 def _facts_by_cohort(identities: Mapping[int, Identity]) -> dict[int, dict[str, Value]]:
-    others = {name: OTHER_UNSAID for one in identities.values() for name, _ in one.setup.settings.other}
+    others = {name: OTHER_DEFAULT for one in identities.values() for name, _ in one.setup.settings.other}
     return {cohort: others | settings_of(identity) for cohort, identity in identities.items()}
 
 
 def settings_of(identity: Identity) -> dict[str, Value]:
     settings = identity.setup.settings
-    given = {name: getattr(settings, name) for name in SHORT_SETTINGS} | {"quant": identity.setup.quant}
-    known = {name: UNSAID.get(name) if value is None else value for name, value in given.items()}
-    spelled = {
+    given: dict[str, Any] = {name: getattr(settings, name) for name in SHORT_SETTINGS} | {
+        "quant": identity.setup.quant
+    }
+    known = {name: WHEN_OMITTED.get(name) if value is None else value for name, value in given.items()}
+    spelled: dict[str, Value] = {
         name: ("off", "on")[v] if isinstance(v, bool) else v for name, v in known.items() if v is not None
     }
     return spelled | {name: int(text) if text.isdecimal() else text for name, text in settings.other}
@@ -129,10 +136,10 @@ def settings_of(identity: Identity) -> dict[str, Value]:
 
 def _default_of(identity: Identity, settings: Sequence[str]) -> Point | None:
     device = identity.device
-    defaults: dict[str, Any] = UNSAID | find_runtime(identity.setup.runtime).defaults
+    defaults: dict[str, Any] = WHEN_OMITTED | find_runtime(identity.setup.runtime).defaults
     if device and device.cpu_cores and device.kind == "cpu":
         defaults["threads"] = device.cpu_cores
-    values = [
-        defaults.get(name, None if name in (*SHORT_SETTINGS, "quant") else OTHER_UNSAID) for name in settings
+    values: list[Any] = [
+        defaults.get(name, None if name in (*SHORT_SETTINGS, "quant") else OTHER_DEFAULT) for name in settings
     ]
     return None if None in values else tuple(values)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import altair as alt
 
-from dashboard.analysis.sweeps.sweep import Sweep, Test, order_of
+from dashboard.analysis.sweeps.sweep import Sweep, Test, Value, order_of
 from dashboard.analysis.wording import figure
 from dashboard.reports.charts import style
 
@@ -14,7 +14,7 @@ WIDEST_SCALE = 0.7  # a grid's colours start at this share of the best or lower,
 
 def setting_chart(sweep: Sweep, setting: str, title: str) -> alt.LayerChart:
     """Each phase as a share of its best, so that both fit one axis. The labels are rates."""
-    rows, values = [], set()
+    rows, values = [], set[Value]()
     for phase, test in sweep.main_tests.items():
         best = sweep.best(test)
         line, best_tps = sweep.along(test, setting, best), test.speeds[best].tps
