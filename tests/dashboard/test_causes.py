@@ -354,3 +354,9 @@ def test_a_template_allows_padding_and_takes_only_whole_words():
     pattern = LineTemplate("n_ctx = {tokens}").pattern
     assert pattern.search("n_ctx      =   4096")["tokens"] == "4096"
     assert not pattern.search("n_ctx_train = 4096")
+
+
+def test_a_small_batch_is_no_cause_where_the_run_may_have_been_on_a_cpu(findings):
+    settings = "llama_context: n_batch = 8\nllama_context: n_ubatch = 8\n" + timings(60, 20)
+    assert shows(findings(ON_THE_GPU + settings), "small-batch")
+    assert not shows(findings(settings), "small-batch")

@@ -72,7 +72,8 @@ def _small_batch(cohort: Cohort) -> Mask | bool:
     """A batch of one token is `prefill-not-batched`."""
     settings = cohort.setup.settings
     batch = min(filter(None, (settings.micro_batch, settings.batch)), default=0)
-    if not 1 < batch < SMALL_BATCH_TOKENS or is_on_cpu(cohort.identity):
+    is_placed = bool(cohort.identity.device or cohort.setup.backend)
+    if not 1 < batch < SMALL_BATCH_TOKENS or not is_placed or is_on_cpu(cohort.identity):
         return False
     return cohort.prefill.judged & (cohort.prefill.tokens >= 4 * batch)
 
