@@ -2,11 +2,13 @@
 
 import math
 import re
+from collections.abc import Sequence
 
-from ingest.lines import Line
+from ingest.lines import Excerpt, Line
 from ingest.parsers.base import Reading
 
 LONGEST_COUNT = 12
+MB_PER_MIB = 2**20 / 1e6
 RATE_TOLERANCE = 0.005
 GROUPED_NUMBER = re.compile(r"[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]*)?")
 
@@ -61,3 +63,8 @@ def check_rate(
             f"The printed rate, {printed:g} tokens/s, disagrees with {tokens} tokens in {ms:g} ms, which is "
             f"{1000 * tokens / ms:.4g} tokens/s. Check that the line was not edited.",
         )
+
+
+def also_citing(sources: Sequence[Excerpt], aside: Excerpt) -> tuple[Excerpt, ...]:
+    """A run is known by its first and last lines, which must stay its timings whatever else is logged."""
+    return (sources[0], aside, *(sources[1:] or sources))

@@ -261,3 +261,15 @@ def test_severity_follows_size_and_a_skipped_commit_joins_its_item(store, change
     text = roofwatch("changes").out
     assert "Decode -20% at commit c020: large and off that night only" in text
     assert "3 open regressions" in text
+
+
+def test_series_with_nothing_in_common_are_named(store, roofwatch):
+    pairs = [(model, machine) for model in ("a", "b") for machine in ("left", "right")]
+    rates = (DROP, around(100, 30), around(100, 30), DROP)
+    store(
+        *(
+            nightly(own, model=model, machine=machine)
+            for (model, machine), own in zip(pairs, rates, strict=True)
+        )
+    )
+    assert "at commit c020: a Q4_K_M on left and b Q4_K_M on right" in roofwatch("changes").out

@@ -100,3 +100,11 @@ def test_ollamas_server_log_describes_the_runs_after_it():
         "cpu",
     )
     assert (setup.settings.threads, "AVX2" in setup.hardware.cpu_features) == (2, True)
+
+
+def test_peak_memory_is_the_sum_of_the_table_at_exit():
+    (fitted,) = parse(CAPTURES / "llama-completion-b9222.log").runs
+    assert fitted.memory_mb == pytest.approx(261 * 1.048576)  # and not the 363 MiB that start-up projected
+    text = (CAPTURES / "llama-cli-b6999.log").read_text(encoding="utf-8")
+    added_row = "llama_memory_breakdown_print: |   - ROCm0 (VII) | 16368 = 10266 + (5820 =  5613 +  56 +  150) +  281 |"
+    assert read(f"{text}{added_row}\n").runs[0].memory_mb == pytest.approx((260 + 5820) * 1.048576)

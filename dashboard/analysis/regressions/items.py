@@ -98,13 +98,14 @@ def _keys_of(changes: Sequence[Change]) -> list[str]:
 
 def in_common(hit: Sequence[Series], watched: Sequence[Series]) -> str:
     """Such as "all 5 machines, xnnpack only". `watched` are all the series that could have been hit."""
-    if len({series.subject for series in hit}) == 1:
+    subjects = {series.subject for series in hit}
+    if len(subjects) == 1:
         return hit[0].subject
     metrics = {series.metric.name for series in hit}
     pool = [series for series in watched if series.metric.name in metrics]
     values = {name: {series.fact(name) for series in hit} for name in _DIMENSIONS}
     only = []
-    while True:  # the fact that rules out the most, then the next, so that none repeats another
+    while values:  # the fact that rules out the most, then the next, so that none repeats another
         narrowed = {name: [one for one in pool if one.fact(name) in own] for name, own in values.items()}
         name = min(narrowed, key=lambda name: len(narrowed[name]))
         if len(narrowed[name]) == len(pool):
@@ -114,15 +115,16 @@ def in_common(hit: Sequence[Series], watched: Sequence[Series]) -> str:
         among = f"{len(own):,} of {len({series.fact(name) for series in pool}):,} {_DIMENSIONS[name]}"
         only.append(f"{named} only" if len(own) <= MOST_NAMED else among)
         pool = narrowed[name]
-        if not values:
-            break
+    if len(subjects) < (candidates := len({series.subject for series in pool})):
+        few = " and ".join(sorted(subjects))
+        return (
+            few
+            if len(subjects) <= MOST_NAMED
+            else ", ".join([*only[:1], f"{len(subjects):,} of {candidates:,} set-ups"])
+        )
     every = [
         f"{'both' if count == 2 else f'all {count:,}'} {_DIMENSIONS[name]}"
         for name in ("place", "model")
         if (count := len(values.get(name, ()))) > 1
     ]
-    is_whole = len({series.subject for series in pool}) <= len({series.subject for series in hit})
-    share = (
-        f"{len({series.subject for series in hit}):,} of {len({series.subject for series in pool}):,} set-ups"
-    )
-    return ", ".join([*every[:1], *only] if is_whole else [*only, share])
+    return ", ".join([*every[:1], *only]) or f"all {len(subjects):,} set-ups"

@@ -4,8 +4,7 @@ from ingest.dates import date_or_none
 from ingest.lines import Line
 from ingest.parsers.base import Reading
 from ingest.parsers.executorch.reports import Reports
-from ingest.parsers.executorch.runner import MB_PER_MIB
-from ingest.parsers.figures import check_rate, positive, whole
+from ingest.parsers.figures import MB_PER_MIB, check_rate, positive, whole
 from ingest.parsers.json_fields import Fields, JsonFieldsParser
 
 INTERVALS = {

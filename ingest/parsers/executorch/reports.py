@@ -8,7 +8,7 @@ from ingest.dates import time_of
 from ingest.lines import Excerpt
 from ingest.parsers.base import Reading
 from ingest.parsers.executorch.runner import LOOKAHEAD_MODE, PeakMemory, Runner, Runners
-from ingest.parsers.figures import per_second, prefill_only
+from ingest.parsers.figures import also_citing, per_second, prefill_only
 
 # The two go to different streams, so one can trail the other by several runs.
 MOST_WAITING = 64
@@ -87,15 +87,13 @@ class Reports:
             self.reading.warn(line, f"These ExecuTorch statistics lack the {' and '.join(missing)} time.")
         elif not ms.keys() & {"prefill", "decode"}:
             self.reading.warn(line, "The runner recorded no time for this run, so it has no rates.")
-        sources, memory_mb = report.sources, report.gpu_peak_mb
+        sources, memory_mb = tuple(report.sources), report.gpu_peak_mb
         if report.peak_memory and not memory_mb:
-            # A run is known by its first and last lines, which must be its statistics whatever else is logged.
-            sources = [sources[0], report.peak_memory.source, *(sources[1:] or sources)]
-            memory_mb = report.peak_memory.mb
+            sources, memory_mb = also_citing(sources, report.peak_memory.source), report.peak_memory.mb
         self.reading.emit_run(
             {
                 "format": "executorch",
-                "sources": tuple(sources),
+                "sources": sources,
                 "setup": report.runner.setup(),
                 "at": report.at or time_of(line),
                 "prompt_tokens": prompt,

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from ingest.guesses import file_name, from_model_file
 from ingest.lines import Excerpt, Line
 from ingest.parsers.base import Parser, Reading
-from ingest.parsers.figures import positive, whole
+from ingest.parsers.figures import MB_PER_MIB, positive, whole
 from ingest.parsers.open_notices import OpenNotices
 from ingest.parsers.shell import model_in_command
 from ingest.setups import Hardware, NamedFile, Settings, Setup
@@ -22,7 +22,6 @@ _GRAPH = re.compile(r"prompt tokens \(AR-([0-9]{1,6})")
 _POSITION = re.compile(r"given (start_pos|pos_) ([0-9]{1,9}), num_prompt_tokens ([0-9]{1,9})")
 _PEAK_RSS = re.compile(r"RSS after finishing text generation: ([0-9.]{1,30}) MiB")
 LOOKAHEAD_MODE = "2"
-MB_PER_MIB = 2**20 / 1e6
 
 
 class PeakMemory(NamedTuple):

@@ -9,6 +9,9 @@ from ingest.parsers.llama.notes import Notes
 
 Rule = tuple[re.Pattern[str], Callable[[Notes, re.Match[str]], None]]
 
+# The memory table's self = model + context + compute.
+_OWN_MIB = re.compile(r"(?<![0-9])([0-9]{1,9}) = {1,12}[0-9]{1,9} \+ {1,12}[0-9]{1,9} \+ {1,12}[0-9]{1,9}")
+
 MARKERS = (
     *(" devices:", " devices (", "compute capability", ", VMM: ", "| uma: ", "GPU name:", "ggml_metal_init"),
     *("ggml_opencl: ", "ggml-hex: ", "SYCL GPUs", "using device", "MiB free)", "buffer size", "device_info:"),
@@ -142,6 +145,8 @@ def _memory_row(notes: Notes, found: re.Match[str]) -> None:
     header = notes.processes.current.memory_table()
     if header is None or len(header.in_memory_table) >= MOST_DEVICES:
         return
+    if own := _OWN_MIB.search(notes.line.text):
+        notes.processes.current.add_memory(int(own[1]), notes.line.excerpt(*own.span()))
     handle = read_handle(found[1])
     sizes = re.match(r" {0,20}([0-9]{1,9}) =[^(]{1,30}\([^=]{1,20}= {0,20}([0-9]{1,9})", found[3])
     if handle and sizes:

@@ -4,8 +4,9 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import Any
 
-from ingest.lines import Line
+from ingest.lines import Excerpt, Line
 from ingest.parsers.base import Reading
+from ingest.parsers.figures import MB_PER_MIB, also_citing
 from ingest.parsers.llama.eras import Era, year_of
 from ingest.parsers.llama.header import Header
 from ingest.parsers.open_notices import OpenNotices
@@ -73,6 +74,13 @@ class Process:
             self.header.in_memory_table.clear()
         self._has_fresh_table, self._setups = True, {}
         return self.header
+
+    def add_memory(self, mib: int, source: Excerpt) -> None:
+        """A row of the table at exit. Buffers are reserved ahead and kept, so their sum is the process's peak."""
+        if mib and self._held:
+            run = self._held[-1]
+            run["memory_mb"] = run.get("memory_mb", 0) + mib * MB_PER_MIB
+            run["sources"] = also_citing(run["sources"], source)
 
     def request(self, slot: str, task: str | None, is_launch: bool) -> Request:
         request = self.requests.get(slot)
