@@ -27,7 +27,7 @@ PAGES = (
     "catalog",
     "logs",
 )
-MI60_VERDICT = re.compile(r"Slow \(1 of 1 run judged\).*1\.5% of its ceiling")
+MI60_VERDICT = re.compile(r"Slow \(\d+ of \d+ measurements judged\).*1\.5% of its ceiling")
 HOSTILE = "![x](/fetched.png) <img src=/fetched.png> **b** | =1"
 
 
