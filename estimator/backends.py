@@ -5,6 +5,7 @@ from estimator.device import Device
 ENGINES = {
     "cpu": "cpu",
     "xnnpack": "cpu",
+    "gpu": "gpu",
     "cuda": "gpu",
     "rocm": "gpu",
     "metal": "gpu",
@@ -13,6 +14,7 @@ ENGINES = {
     "opencl": "gpu",
     "musa": "gpu",
     "webgpu": "gpu",
+    "npu": "npu",
     "qnn": "npu",
     "hexagon": "npu",
     "cann": "npu",
