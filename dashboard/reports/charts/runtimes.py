@@ -1,0 +1,39 @@
+"""Runtimes' speeds as bars, each inside its own ceiling."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import altair as alt
+
+from dashboard.analysis.regressions.side_by_side import PHASES, Entry
+from dashboard.analysis.wording import figure, percent
+from dashboard.reports.charts import style
+
+ROW_PX = 30
+COLOURS = {"Measured": style.MEASURED, "Its own ceiling": style.CEILING}
+
+
+def runtimes_chart(entries: Sequence[Entry]) -> Any:
+    """A panel for each phase, as prefill is many times faster."""
+    phases = ([entry for entry in entries if entry.phase == phase] for phase in PHASES.values())
+    return alt.vconcat(*(_panel(own) for own in phases if own))
+
+
+def _panel(entries: Sequence[Entry]) -> Any:
+    data = style.inline(_bar(place, entry) for place, entry in enumerate(entries))
+    # The place keeps rows with one label apart; the axis shows only what follows it.
+    axis = alt.Axis(labelExpr="slice(datum.label, 3)", labelLimit=160, ticks=False, domain=False)
+    rows = alt.Chart(data).encode(y=alt.Y("row:N", title=None, axis=axis))
+    speed = alt.X("tps:Q", title=f"{entries[0].phase} (tokens/s)")
+    return alt.layer(
+        style.in_legend(rows.mark_bar(opacity=0.35).encode(x="ceiling:Q"), "Its own ceiling", COLOURS),
+        style.in_legend(rows.mark_bar().encode(x=speed), "Measured", COLOURS),
+        rows.mark_text(align="left", dx=4, color=style.MEASURED, fontWeight="bold").encode(x=speed, text="text:N"),
+    ).properties(height=alt.Step(ROW_PX))
+
+
+def _bar(place: int, entry: Entry) -> dict[str, Any]:
+    label = " ".join(filter(None, [entry.runtime, entry.group.series.names["quant"]]))
+    share = f" · {percent(entry.ceiling_share)}" if entry.ceiling_share else ""
+    figures = {"tps": entry.tps, "ceiling": entry.group.ceiling_tps}
+    return {"row": f"{place:03}{label}", "text": f"{figure(entry.tps)}{share}", **figures}

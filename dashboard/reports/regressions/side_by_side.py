@@ -1,0 +1,51 @@
+"""Runtimes side by side: a chart and a table for each model and machine."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from dashboard.analysis.regressions.comparison import Comparison
+from dashboard.analysis.regressions.side_by_side import Entry, runtimes_side_by_side
+from dashboard.analysis.wording import counted, percent
+from dashboard.reports import document as doc
+
+MOST_SUBJECTS = 6
+MOST_CHARTED = 24
+
+_COLUMNS = (
+    *map(doc.Column, ("Phase", "Runtime", "Quantisation", "Back end", "Settings", "Workload")),
+    doc.Column("Speed (tokens/s)", "figure"),
+    doc.Column("Ceiling (tokens/s)", "figure"),
+    doc.Column("Of ceiling"),
+)
+_HOW_TO_READ = (
+    "Each ceiling is for that run's own weights, processor and workload. So the speed tells which is faster, "
+    "and the share tells which makes more of the hardware."
+)
+
+
+def side_by_side_blocks(comparison: Comparison) -> list[doc.Block]:
+    subjects = list(runtimes_side_by_side(comparison).items())
+    blocks: list[doc.Block] = []
+    for number, (subject, entries) in enumerate(subjects[:MOST_SUBJECTS], 1):
+        blocks += [
+            doc.Heading(f"Runtimes for {subject}"),
+            doc.Chart("Each runtime's speed and share of its ceiling", partial(_chart, entries[:MOST_CHARTED])),
+            doc.Table(f"runtimes-{number}", _COLUMNS, list(map(_cells, entries))).without_empty_columns(),
+        ]
+    if more := len(subjects[MOST_SUBJECTS:]):
+        blocks.append(doc.Text(f"And {counted(more, 'more pair')} of a model and a machine.", muted=True))
+    return [*blocks, doc.Text(_HOW_TO_READ, muted=True), doc.Heading("Pair by pair")] if blocks else []
+
+
+def _cells(entry: Entry) -> list[Any]:
+    series, share = entry.group.series, entry.ceiling_share
+    setup = (series.names["quant"], series.names["backend"], series.identity.settings_text or None)
+    figures = (entry.tps, entry.group.ceiling_tps, share and percent(share))
+    return [entry.phase, entry.runtime, *setup, series.workload, *figures]
+
+
+def _chart(entries: Sequence[Entry]) -> Any:
+    from dashboard.reports.charts.runtimes import runtimes_chart
+
+    return runtimes_chart(entries)
