@@ -25,6 +25,7 @@ class Runtime:
         default_factory=list
     )  # back ends, and formats or their families, that imply it
     micro_batch: int | None = None  # tokens of a prompt in one pass, if its default is over 512
+    short_prompt_tokens: int = 0  # under this, and with no warm-up, its prefill time is mostly a fixed cost
     skips_shared_layers: bool = False  # a prompt stops before the layers that reuse an earlier KV cache
     backends: dict[str, str] = field(default_factory=dict)
     quants: dict[str, str] = field(default_factory=dict)  # its own spellings, with the catalog's names

@@ -15,6 +15,7 @@ from dashboard.analysis.judging.notices import QuotedNotice
 from estimator import Prediction
 from estimator.deployment import Deployment
 from estimator.prediction import estimate_phase
+from estimator.runtime import find_runtime
 from estimator.speeds import predict
 from ingest.setups import IMAGE_INPUT
 
@@ -58,6 +59,7 @@ class Doubt(IntEnum):
     NOISY = 5
     CACHED_PROMPT = 6
     IMAGE = 7
+    SHORT_PROMPT = 8
 
 
 DOUBT_WORDS = {
@@ -75,6 +77,10 @@ DOUBT_WORDS = {
     Doubt.CACHED_PROMPT: (
         "its prompt was cached, and Ollama counts cached tokens without timing them",
         "Send a new prompt.",
+    ),
+    Doubt.SHORT_PROMPT: (
+        "in this runtime, the time of so short a prompt is mostly a fixed cost",
+        "Run it with a prompt of some hundreds of tokens.",
     ),
     Doubt.IMAGE: ("its time includes encoding an image", "Measure a prompt of text alone."),
 }
@@ -132,7 +138,9 @@ class Cohort:
         prompts = np.where(columns["shared_prompt"], 1.0, sequences)
         prompt, generated = columns["prompt_tokens"] / prompts, columns["generated_tokens"] / sequences
         depth = np.fmax(columns["depth"], 0)
+        is_short = prompt < find_runtime(self.setup.runtime).short_prompt_tokens
         prefill_doubts = {
+            Doubt.SHORT_PROMPT: is_short & ~columns["warmed_up"],
             Doubt.NO_COUNT: np.isnan(prompt),
             Doubt.SUM_OF_PROMPTS: columns["prompt_is_sum"],
             Doubt.IMAGE: np.full(self.size, IMAGE_INPUT in self.setup.settings.other),

@@ -8,6 +8,7 @@ from dashboard.analysis.wording import figure
 from estimator import Prediction
 from estimator.memory import memory_needed
 from estimator.misplaced import cpu_layers_matching, decode_tps_over_pcie
+from estimator.runtime import find_runtime
 
 DISK_GB_S = 5
 STALLED_SHARE = 0.15  # of the expected speed
@@ -57,6 +58,8 @@ def _may_be_split(identity: Identity) -> bool:
     setup, deployment = identity.setup, identity.deployment
     if deployment is None or not is_card(deployment.device) or is_all_on_gpu(identity):
         return False
+    if setup.runtime and not find_runtime(setup.runtime).runs_ggml:
+        return False  # the others keep a model on one processor, or fail
     memory = memory_needed(deployment, 1)
     is_automatic = setup.runtime == "ollama" or setup.settings.gpu_layers == -1
     return not (is_automatic and memory.weights_gb < ROOMY_SHARE * (memory.capacity_gb or 0))

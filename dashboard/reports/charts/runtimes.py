@@ -5,7 +5,7 @@ from typing import Any
 
 import altair as alt
 
-from dashboard.analysis.regressions.side_by_side import PHASES, Entry
+from dashboard.analysis.regressions.side_by_side import Entry
 from dashboard.analysis.wording import figure, percent
 from dashboard.reports.charts import style
 
@@ -14,12 +14,7 @@ COLOURS = {"Measured": style.MEASURED, "Its own ceiling": style.CEILING}
 
 
 def runtimes_chart(entries: Sequence[Entry]) -> Any:
-    """A panel for each phase, as prefill is many times faster."""
-    phases = ([entry for entry in entries if entry.phase == phase] for phase in PHASES.values())
-    return alt.vconcat(*(_panel(own) for own in phases if own))
-
-
-def _panel(entries: Sequence[Entry]) -> Any:
+    """Of one phase, as prefill is many times faster than decode."""
     data = style.inline(_bar(place, entry) for place, entry in enumerate(entries))
     # The place keeps rows with one label apart; the axis shows only what follows it.
     axis = alt.Axis(labelExpr="slice(datum.label, 3)", labelLimit=160, ticks=False, domain=False)

@@ -1,7 +1,8 @@
-"""Runtimes side by side: a chart and a table for each model and machine."""
+"""Runtimes side by side: charts and a table for each model and machine."""
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 from dashboard.analysis.regressions.comparison import Comparison
@@ -28,11 +29,12 @@ def side_by_side_blocks(comparison: Comparison) -> list[doc.Block]:
     subjects = list(runtimes_side_by_side(comparison).items())
     blocks: list[doc.Block] = []
     for number, (subject, entries) in enumerate(subjects[:MOST_SUBJECTS], 1):
-        blocks += [
-            doc.Heading(f"Runtimes for {subject}"),
-            doc.Chart("Each runtime's speed and share of its ceiling", partial(_chart, entries[:MOST_CHARTED])),
-            doc.Table(f"runtimes-{number}", _COLUMNS, list(map(_cells, entries))).without_empty_columns(),
-        ]
+        blocks.append(doc.Heading(f"Runtimes for {subject}"))
+        for phase, own in groupby(entries, lambda entry: entry.phase):
+            draw = partial(_chart, list(own)[:MOST_CHARTED])
+            blocks.append(doc.Chart(f"{phase}: each runtime's speed and share of its ceiling", draw))
+        table = doc.Table(f"runtimes-{number}", _COLUMNS, list(map(_cells, entries)))
+        blocks.append(table.without_empty_columns())
     if more := len(subjects[MOST_SUBJECTS:]):
         blocks.append(doc.Text(f"And {counted(more, 'more pair')} of a model and a machine.", muted=True))
     return [*blocks, doc.Text(_HOW_TO_READ, muted=True), doc.Heading("Pair by pair")] if blocks else []

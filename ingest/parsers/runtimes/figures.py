@@ -7,6 +7,7 @@ from typing import Any
 from ingest.guesses import LONGEST_NAME, from_model_file
 from ingest.parsers.figures import positive, prefill_only, whole
 from ingest.parsers.llama.process import RunFields
+from ingest.quants import spell_quant
 from ingest.setups import IMAGE_INPUT, Settings, Setup
 
 RATES = ("prefill_tps", "decode_tps", "blended_tps")
@@ -25,6 +26,9 @@ SCALED = {
 OF_EACH_SEQUENCE = {"prompt_length": "prompt_tokens", "reply_length": "generated_tokens"}
 
 _EXTENSION = re.compile(r"\.(?:json|litertlm|task|rkllm|pth|onnx|xml|mnn)$", re.I)
+_IN_A_FOLDER = re.compile(
+    r"(?:\w{0,20}config|model)?_?(?P<quant>int[48]|fp16|[0-9.]{1,5}bpw)?(?:\.g[0-9]{1,3})?(?:\.[a-z]{1,5})?", re.I
+)
 
 
 class Figures(dict[str, list[str]]):
@@ -74,6 +78,7 @@ def setup_of(figures: Figures, runtime: str) -> Setup:
     settings = Settings(
         threads=figures.count("threads"),
         micro_batch=figures.count("micro_batch"),
+        split="tensor" if (figures.count("tensor_parallel") or 1) > 1 else None,
         other=(*other, *([IMAGE_INPUT] if "image" in figures else [])),
     )
     backend = figures.text("backend")
@@ -84,15 +89,18 @@ def setup_of(figures: Figures, runtime: str) -> Setup:
             "log",
             runtime=runtime,
             backend=backend and backend.lower(),
-            device_count=figures.count("device_count") or None,
+            device_count=figures.count("tensor_parallel") or None,
             **{field: figures.text(field) for field in ("quant", "device")},
         )
     )
 
 
 def _named_by(path: str) -> dict[str, str | None]:
-    """Models are often folders, as in Llama-2-7b/model.pth. Those further up can name a person."""
+    """Models are often folders, as in Llama-2-7b/model_int8.pth or Llama-2-7b/INT4. Those further up can name a person."""
     parts = [part[-LONGEST_NAME:] for part in re.split(r"[/\\]", path.strip("'\"`")) if part]
-    is_in_folder = bool(parts) and bool(re.fullmatch(r"(?:\w*config|model)\.\w+", parts[-1]))
-    parts = parts[:-1] if is_in_folder else parts
-    return from_model_file(_EXTENSION.sub("", parts[-1])) if parts else {}
+    *folders, name = parts or [""]
+    quant = None
+    if folders and (inside := _IN_A_FOLDER.fullmatch(name)):
+        quant, name = inside["quant"] and spell_quant(inside["quant"]), folders[-1]
+    named = from_model_file(_EXTENSION.sub("", name))
+    return named | {"quant": quant or named["quant"]}

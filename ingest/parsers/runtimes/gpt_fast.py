@@ -64,6 +64,8 @@ class GptFast(LabelledParser):
         # Compilation is reported between the load and the first sample.
         if "load_s" in figures and "compiled" not in figures and figures.get("repetition", [])[:1] == ["1"]:
             self.notice("not-compiled")
+        if (figures.text("model") or "").endswith("model.pth") and not run["setup"].quant:
+            run["setup"] = run["setup"].with_identity("guess", quant="BF16")  # a quantised file is named so
         run = _with_rate(run, figures, figures.number("overall_tps") or figures.mean("each_tps"))
         return [run] if figures.keys() & {"each_tps", "overall_tps", "decode_tps"} else []
 

@@ -38,7 +38,7 @@ class SglangOneBatch(LabelledParser):
     flags: ClassVar = {
         "model": "--model(?:-path)?",
         "quant": "--quantization",
-        "device_count": "--tp(?:-size)?",
+        "tensor_parallel": "--tp(?:-size)?",
         "batch": "--batch(?:-size)?",
     }
 
