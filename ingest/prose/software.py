@@ -31,7 +31,8 @@ _PROGRAM = (
 _WORTH_ALONE = ("mixtral", "tinyllama", "qwq", "gpt-oss", "mistral")  # other families have too many sizes
 _QUANT = (
     r"(?<![a-z0-9])(?:(?:UD-)?[IT]?Q[1-8](?:_?K(?:_?(?:XL|[SML]))?|_(?:XXS|XS|NL|[SM01]))?|(?:MX|NV)FP4|BF16"
-    r"|FP?(?:16|32)|FP8|AWQ|GPTQ|(?:8|16)d?a(?:4|8|16)w(?:_block)?|SpinQuant|[48][- ]?bit)(?![a-z0-9])"
+    r"|FP?(?:16|32)|FP8|AWQ|GPTQ|(?:8|16)d?a(?:4|8|16)w(?:_block)?|SpinQuant|[48][- ]?bit"
+    r"|int[48]|w[48]a(?:8|16)|[1-8](?:\.[0-9]{1,3})?bpw)(?![a-z0-9])"
 )
 _BEFORE_A_CACHE_TYPE = (
     r"(?:-ct[kv]d?|cache[-_ ]?type(?:[-_][kv])?|\bkv|cache|quantkv|dtype|dtype-override"

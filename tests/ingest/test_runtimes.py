@@ -12,7 +12,9 @@ from tests.logs import figures, read
 
 MLX_RATES = "Prompt: 64 tokens, 200.000 tokens-per-sec\nGeneration: 32 tokens, 30.000 tokens-per-sec\n"
 WARM_UP = printed("sglang-one-batch", "2.000 s, throughput:   2304.00", "0.800 s, throughput:   5280.00")
-SAMPLE = "Sample {} | overall time 2.5 s 80.00 tokens/sec | prefill time 0.5 s decode 100.00 tokens/sec\n".format
+SAMPLE = (
+    "Sample {} | overall time 2.5 s 80.00 tokens/sec | prefill time 0.5 s decode 100.00 tokens/sec\n".format
+)
 
 FORMS = {
     "mlx without counts": (
@@ -146,7 +148,9 @@ def test_a_command_holds_until_the_next_one_or_the_next_comment():
 
 def test_a_batch_of_unknown_size_is_marked():
     batched = "".join(f"[batch_generate] {line}\n" for line in MLX_RATES.splitlines())
-    (unknown,), (known,) = (read(before + batched).runs for before in ("", "[batch_generate] Finished processing 4/4\n"))
+    (unknown,), (known,) = (
+        read(before + batched).runs for before in ("", "[batch_generate] Finished processing 4/4\n")
+    )
     assert (unknown.overlapped, known.overlapped, known.sequences) == (True, False, 4)
 
 
@@ -165,7 +169,12 @@ def test_tabbyapis_logger_may_wrap_at_any_width(width, prompt, cached, hundredth
     ("command", "name", "model", "quant"),
     [
         ("python generate.py --checkpoint_path a/Llama-2-7b/model.pth", "gpt-fast", "Llama-2-7b", "BF16"),
-        ("python generate.py --checkpoint_path a/Llama-2-7b/model_int4.g32.pth", "gpt-fast", "Llama-2-7b", "int4"),
+        (
+            "python generate.py --checkpoint_path a/Llama-2-7b/model_int4.g32.pth",
+            "gpt-fast",
+            "Llama-2-7b",
+            "int4",
+        ),
         ("python benchmark_genai.py -m a/Qwen3-8B/INT4/ -d GPU", "openvino", "Qwen3-8B", "int4"),
         (" -- Model: a/Llama-3-8B-exl2/4.0bpw", "exllama", "Llama-3-8B-exl2", "4.0bpw"),
         ("./llm_demo /home/user1/Qwen3-4B-MNN/config.json prompt.txt", "mnn", "Qwen3-4B-MNN", None),
@@ -175,3 +184,9 @@ def test_tabbyapis_logger_may_wrap_at_any_width(width, prompt, cached, hundredth
 def test_a_commands_path_suggests_the_model_and_its_format(command, name, model, quant):
     setup = read(f"{command}\n{printed(name)}").runs[0].setup
     assert (setup.model, setup.quant) == (model, quant)
+
+
+def test_an_onnx_models_folder_suggests_its_back_end():
+    commands = ("-i Llama-2-7b-onnx-hybrid", "-i phi3/cuda-int4-rtn", "-i Phi-3-mini -e follow_config")
+    runs = read("".join(f"model_benchmark {flags}\n{printed('onnxruntime')}" for flags in commands)).runs
+    assert [run.setup.backend for run in runs] == ["npu", "cuda", None]

@@ -17,7 +17,7 @@ from estimator.calibration.baseline import Baseline, baselines_for
 from estimator.calibration.coefficients import Calibration, shipped
 from estimator.catalog.device_words import count_in
 from estimator.deployment import Deployment
-from estimator.plan import plan_for
+from estimator.plan import SERVER_RUNTIMES, Plan, plan_for
 from estimator.quant import Quant
 from estimator.runtime import find_runtime
 from estimator.workload import Phase
@@ -38,6 +38,8 @@ SHORT_SETTINGS = {
     "cache_on_host": "nkvo",
     "split": "sm",
 }
+# With their scales, and embeddings that may be wider or left out.
+BITS_IN_A_FILE = {"int4": (3.5, 6), "int8": (7, 10), "F16": (14, 17)}
 
 
 @dataclass(frozen=True)
@@ -129,7 +131,25 @@ class Identity:
             doubts.append(
                 f"The expected speed of {' and '.join(marked)} rests on this machine's runs marked as healthy."
             )
+        elif self.deployment and self.setup.runtime:
+            doubts.append(_lack_of_published_runs(plan_for(self.deployment), self.calibration))
         return tuple(filter(None, doubts))
+
+
+def _lack_of_published_runs(plan: Plan, calibration: Calibration) -> str | None:
+    if plan.runtime.name in SERVER_RUNTIMES or any(
+        calibration.published_runtime(plan, p) for p in get_args(Phase)
+    ):
+        return None
+    return (
+        f"No speed of {plan.runtime.title} on {plan.backend} is among the published runs, so the expected speed "
+        "is a rough guess. The ceiling does not depend on it."
+    )
+
+
+def _quant_of_size(weight_bytes: int, model: Model) -> str | None:
+    bits = 8 * weight_bytes / model.parameters
+    return next((name for name, (least, most) in BITS_IN_A_FILE.items() if least <= bits <= most), None)
 
 
 def guess_sentence(identities: Iterable[Identity]) -> str:
@@ -145,6 +165,8 @@ def guess_sentence(identities: Iterable[Identity]) -> str:
 def identify(setup: Setup, logged: Setup, known: UserCatalog) -> Identity:
     setup = with_implied_quant(setup)
     model, model_gap = find_model(setup, known)
+    if model and setup.weight_bytes and not setup.quant and not find_runtime(setup.runtime).runs_ggml:
+        setup = setup.with_identity("guess", quant=_quant_of_size(setup.weight_bytes, model))
     quant, quant_gap = find_quant(setup, model, known)
     devices = find_devices(setup, known)
     if quant and quant.family == "qnn" and setup.backend is None:

@@ -23,7 +23,9 @@ def runtimes_chart(entries: Sequence[Entry]) -> Any:
     return alt.layer(
         style.in_legend(rows.mark_bar(opacity=0.35).encode(x="ceiling:Q"), "Its own ceiling", COLOURS),
         style.in_legend(rows.mark_bar().encode(x=speed), "Measured", COLOURS),
-        rows.mark_text(align="left", dx=4, color=style.MEASURED, fontWeight="bold").encode(x=speed, text="text:N"),
+        rows.mark_text(align="left", dx=4, color=style.MEASURED, fontWeight="bold").encode(
+            x=speed, text="text:N"
+        ),
     ).properties(height=alt.Step(ROW_PX))
 
 

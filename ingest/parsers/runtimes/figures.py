@@ -27,7 +27,8 @@ OF_EACH_SEQUENCE = {"prompt_length": "prompt_tokens", "reply_length": "generated
 
 _EXTENSION = re.compile(r"\.(?:json|litertlm|task|rkllm|pth|onnx|xml|mnn)$", re.I)
 _IN_A_FOLDER = re.compile(
-    r"(?:\w{0,20}config|model)?_?(?P<quant>int[48]|fp16|[0-9.]{1,5}bpw)?(?:\.g[0-9]{1,3})?(?:\.[a-z]{1,5})?", re.I
+    r"(?:\w{0,20}config|model)?_?(?P<quant>int[48]|fp16|[0-9.]{1,5}bpw)?(?:\.g[0-9]{1,3})?(?:\.[a-z]{1,5})?",
+    re.I,
 )
 
 
@@ -96,7 +97,7 @@ def setup_of(figures: Figures, runtime: str) -> Setup:
 
 
 def _named_by(path: str) -> dict[str, str | None]:
-    """Models are often folders, as in Llama-2-7b/model_int8.pth or Llama-2-7b/INT4. Those further up can name a person."""
+    """A model is often a folder, as in Llama-2-7b/model_int8.pth. Those further up can name a person."""
     parts = [part[-LONGEST_NAME:] for part in re.split(r"[/\\]", path.strip("'\"`")) if part]
     *folders, name = parts or [""]
     quant = None

@@ -6,11 +6,23 @@ Token generation:
 Average Token Generation Throughput (per token): 40.0 tps
 """
 
+import re
 from typing import ClassVar
 
 from ingest.parsers.llama.process import RunFields
 from ingest.parsers.runtimes.figures import Figures
 from ingest.parsers.runtimes.labelled import LabelledParser
+
+# Words in a provider's or a model folder's name. Ryzen AI's hybrid builds prefill on the NPU.
+BACKENDS = {
+    "cuda": "cuda",
+    "qnn": "qnn",
+    "npu": "npu",
+    "hybrid": "npu",
+    "dml": "gpu",
+    "directml": "gpu",
+    "cpu": "cpu",
+}
 
 
 class OrtBenchmark(LabelledParser):
@@ -30,8 +42,11 @@ class OrtBenchmark(LabelledParser):
     )
     skipped = r"(?:avg|p50|stddev) \([um]s\):|^ n: [0-9]|Latency (?:\(per token\))?: {} ms|Wall Clock T"
     program = r"model_benchmark|benchmark_e2e\.py"
-    flags: ClassVar = {"model": "-i|--input_folder", "backend": "-e|--execution_provider"}
+    flags: ClassVar = {"model": "-i|--input_folder", "provider": "-e|--execution_provider"}
 
     def runs(self, run: RunFields, figures: Figures) -> list[RunFields]:
+        words = re.findall("[a-z]+", f"{figures.text('provider')} {figures.text('model')}".lower())
+        backend = next((BACKENDS[word] for word in words if word in BACKENDS), None)
+        run["setup"] = run["setup"].with_identity("guess", backend=backend)
         steps = (figures.count("reply_length") or 1) - 1  # the first token needs none
         return [run | {"generated_tokens": steps * run["sequences"] or None, "depth": 0}]

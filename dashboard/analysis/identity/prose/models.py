@@ -9,10 +9,11 @@ from estimator import Model
 from estimator.catalog.model_names import SIZE_CLASS
 from estimator.catalog.ollama_tags import is_tag
 from estimator.catalog.quant_names import quant_in_name, quant_key
-from estimator.runtime import find_runtime
+from estimator.runtime import LLAMA_CPP, find_runtime
 from ingest.setups import Setup
 
 _WIDTH_ALONE = re.compile(r"([48])[- ]?bit", re.IGNORECASE)
+_NUMBER_TYPE = re.compile(r"int[48]|w[48]a[0-9]+|[0-9.]+bpw", re.IGNORECASE)
 _FLOATS = ("F16", "BF16", "F32")
 
 
@@ -72,6 +73,9 @@ def guess_quant(setup: Setup, scope: Scope, named: list[Named], chosen: Named | 
         if mention.line not in foreign
         and (mention.name not in _FLOATS or mention.role != "sentence" or mention.line in beside)
     ]
+    # Beside a format's name, as in GPTQ-Int4, or about llama.cpp, such a width names nothing.
+    formats = [mention for mention in mentions if not _NUMBER_TYPE.fullmatch(mention.name)]
+    mentions = formats if formats or find_runtime(setup.runtime or LLAMA_CPP).runs_ggml else mentions
     if is_tag(setup.model or "") or not mentions:
         return None
     names = [mention.name for mention in scope.nearest(mentions)]
