@@ -42,7 +42,7 @@ def compare(
     ] = f"{DEFAULT_MIN_CHANGE:.0%}",
     across: Annotated[
         str | None,
-        Option(metavar="NAME[=BASE,NEW]", help="What differs on purpose, such as quant or quant=Q8_0,Q4_0."),
+        Option(metavar="NAME[=BASE,NEW]", help="What differs on purpose, such as runtime or threads=2,4,8."),
     ] = None,
     metric: options.Metrics = None,
     *,

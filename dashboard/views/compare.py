@@ -151,8 +151,8 @@ def _across(base: SideInput, new: SideInput) -> Across | None:
         return None
     values, title = {value: value for value in found[dimension]}, inert(dimension_title(dimension))
     in_base = links.choice(f"Base {title}", f"base_{dimension}", values, optional=True)
-    in_new = links.choice(f"New {title}", f"new_{dimension}", values, optional=True)
-    return Across(dimension, (in_base, in_new) if in_base and in_new else None)
+    in_new = links.choices(f"New {title}", f"new_{dimension}", values, "Any")
+    return Across(dimension, (in_base, *in_new) if in_base and in_new else None)
 
 
 def _min_change() -> float:

@@ -206,3 +206,50 @@ from dashboard.cli.main import run
 run(["compare", {str(BEFORE)!r}, {str(AFTER)!r}])"""
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, encoding="utf-8", check=True)
     assert done.stdout.splitlines()[-1] == "loaded:"
+
+
+def test_the_first_of_several_values_is_the_base_for_each_other(compared, roofwatch, sides):
+    log = bench(sides[0], *({"samples_ts": around(10 * t), "n_threads": t} for t in (1, 2, 3, 4)))
+    found = compared(log, log, "--across", "threads=1,2,3")
+    assert {row["differences"][0]: round(row["relative_change"]) for row in found["comparisons"]} == {
+        "threads went from 1 to 2": 1,
+        "threads went from 1 to 3": 2,
+    }
+    assert found["unmatched"] == []
+    assert "t=3" in roofwatch("compare", log, log, "--across", "threads=1,2,3").out
+
+
+def runtimes_table(path, device, *runs):
+    head = "model,device,runtime,backend,quant,phase,tokens,tokens_per_second\n"
+    path.write_text(
+        head + "".join(f"Llama-3.2-1B,{device},{setup},decode,128,{tps}\n" for setup, tps in runs)
+    )
+    return path
+
+
+def test_runtimes_pair_by_the_width_of_their_formats(compared, roofwatch, sides):
+    base = runtimes_table(sides[0], "M2", ("llama.cpp,metal,Q4_0", 90), ("llama.cpp,metal,Q8_0", 60))
+    new = runtimes_table(sides[1], "M2", ("mlx-lm,metal,8bit", 66), ("mlx-lm,metal,4bit", 108))
+    assert "--across runtime" in compared(base, new)["warnings"][0]
+    found = compared(base, new, "--across", "runtime")["comparisons"]
+    assert sorted((round(row["base"]), round(row["new"])) for row in found) == [(60, 66), (90, 108)]
+
+
+@pytest.mark.parametrize("device", ["OnePlus 12", "SM8650"])
+def test_runtimes_stand_side_by_side_each_against_its_own_ceiling(compared, roofwatch, sides, device):
+    runs = (("llama.cpp,cpu,Q8_0", 30), ("genie,qnn,w4a16", 40), ("litert-lm,gpu,int4", 35))
+    log = runtimes_table(sides[0], device, *runs)
+    across = ("--across", "runtime=llama.cpp,Genie,LiteRT")
+    shares = [
+        (row["base_ceiling_share"], row["new_ceiling_share"])
+        for row in compared(log, log, *across)["comparisons"]
+    ]
+    assert [slower > faster for slower, faster in shares] == [True, True]  # it reads twice the bytes
+    table = roofwatch("compare", log, log, *across).out.partition("Runtimes for Llama-3.2-1B")[2]
+    assert table.index("Genie") < table.index("LiteRT-LM") < table.index("llama.cpp")
+
+
+def test_runtimes_on_two_machines_do_not_pair(compared, sides):
+    base = runtimes_table(sides[0], "M1", ("llama.cpp,metal,Q4_0", 60))
+    new = runtimes_table(sides[1], "M2", ("mlx,metal,4bit", 100))
+    assert compared(base, new, "--across", "runtime")["comparisons"] == []

@@ -9,6 +9,7 @@ from dashboard.analysis.identity.identify import SHORT_SETTINGS
 from dashboard.analysis.regressions.groups import Group
 from dashboard.analysis.regressions.series import Series
 from dashboard.analysis.wording import FIELD_TITLES
+from estimator.runtime import find_runtime
 from ingest.errors import UnusableInput
 from ingest.quants import spell_quant
 from ingest.setups import IDENTITY_FIELDS
@@ -33,18 +34,18 @@ _SWITCH = {"1": "on", "true": "on", "0": "off", "false": "off"}
 
 @dataclass(frozen=True)
 class Across:
-    """A dimension in which the sides differ on purpose, and perhaps each side's value of it."""
+    """A dimension in which the sides differ on purpose, and perhaps its values: the base's, then the new ones."""
 
     dimension: str
-    values: tuple[str, str] | None = None
+    values: tuple[str, ...] | None = None
 
     @classmethod
     def typed(cls, text: str) -> Self:
         dimension, equals, values = text.partition("=")
-        base, _, new = (value.strip() for value in values.partition(","))
-        if equals and not (base and new):
+        named = tuple(value.strip() for value in values.split(","))
+        if equals and not (len(named) > 1 and all(named)):
             raise UnusableInput(f"Write --across {dimension} or --across {dimension}=BASE_VALUE,NEW_VALUE.")
-        return cls(dimension.strip(), (base, new) if equals else None)
+        return cls(dimension.strip(), (named[0], *dict.fromkeys(named[1:])) if equals else None)
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ def facts_of(series: Series) -> Facts:
 
 def dimensions(base: Iterable[Group], new: Iterable[Group]) -> dict[str, list[str]]:
     """Those that take more than one value over both sides, with their values."""
-    values: dict[str, dict[str, None]] = defaultdict(dict)
+    values: dict[str, dict[str, None]] = defaultdict(dict, runtime={})  # first, as it brings others with it
     for group in (*base, *new):
         for name, value in facts_of(group.series).items():
             values[name][value] = None
@@ -109,9 +110,40 @@ def match(base: Sequence[Group], new: Sequence[Group], across: Across | None = N
             across.dimension, {name for side in sides for _, facts in side for name in facts}
         )
         if across.values:
-            sides = [_having(side, ignored, value) for side, value in zip(sides, across.values, strict=True)]
+            base_value, *new_values = across.values
+            in_base = _having(sides[0], ignored, base_value)
+            return _joined(
+                [_match([in_base, _having(sides[1], ignored, value)], ignored) for value in new_values]
+            )
+    return _match(sides, ignored)
+
+
+def whole_machine(series: Series) -> str | None:
+    """Whichever of its processors did the work."""
+    device = series.identity.device
+    return series.names["machine"] or (device and device.chip) or series.place
+
+
+def _joined(matchings: list[Matching]) -> Matching:
+    pairs = [pair for one in matchings for pair in one.pairs]
+    paired = {id(pair.base) for pair in pairs}
+    base_only = [group for group in matchings[0].base_only if id(group) not in paired]
+    return Matching(pairs, base_only, [group for one in matchings for group in one.new_only])
+
+
+def _for_any_runtime(group: Group, facts: Facts) -> Facts:
+    """Each runtime has formats of its own, and may use another processor of the machine."""
+    quant, device = group.series.identity.quant, group.series.identity.device
+    width = {"quant": str(int(quant.layer_bits))} if quant else {}
+    return facts | width | ({"device": device.chip} if device and device.chip else {})
+
+
+def _match(sides: list[list[Member]], ignored: str | None) -> Matching:
     known = [name for name in _IDENTITY if all(any(name in facts for _, facts in side) for side in sides)]
     free = {ignored, _IMPLIED.get(ignored or "")}
+    if ignored == "runtime":
+        sides = [[(group, _for_any_runtime(group, facts)) for group, facts in side] for side in sides]
+        free |= {"quant", "device", "device_count"} if "machine" in known else {"quant"}
     buckets: dict[object, tuple[list[Member], list[Member]]] = defaultdict(lambda: ([], []))
     for index, side in enumerate(sides):
         for group, facts in side:
@@ -135,7 +167,8 @@ def _pairs_in(base: list[Member], new: list[Member], ignored: str | None) -> lis
         base, new = [], []
         for in_base, in_new in slots.values():
             if len(in_base) == len(in_new) == 1:
-                pairs.append(Pair(in_base[0][0], in_new[0][0], differences(in_base[0][1], in_new[0][1])))
+                one, other = in_base[0][0], in_new[0][0]
+                pairs.append(Pair(one, other, differences(facts_of(one.series), facts_of(other.series))))
             else:
                 base += in_base
                 new += in_new
@@ -175,6 +208,7 @@ def dimension_named(typed: str, present: Collection[str]) -> str:
 
 def _having(side: list[Member], dimension: str, typed: str) -> list[Member]:
     spellings = {typed.casefold(), _SWITCH.get(typed.casefold()), spell_quant(typed).casefold()}
+    spellings |= {find_runtime(typed).name} if dimension == "runtime" else set()
     chosen = [member for member in side if member[1].get(dimension, "").casefold() in spellings]
     if side and not chosen:
         values = ", ".join(sorted({facts.get(dimension, "none given") for _, facts in side}))

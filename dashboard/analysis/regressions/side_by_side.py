@@ -37,11 +37,11 @@ def runtimes_side_by_side(comparison: Comparison) -> dict[str, list[Entry]]:
     Prefill comes first, and in each phase the fastest.
     """
     entries: dict[int, Entry] = {}
-    subjects = set()
+    subjects: dict[str, str] = {}  # one side may name the machine and the other only its chip
     for row in comparison.rows:
         base, new = row.pair.base, row.pair.new
         if base.series.names["runtime"] != new.series.names["runtime"]:
-            subjects |= {_subject(base), _subject(new)}
+            subjects |= dict.fromkeys(map(_subject, (base, new)), _subject(base))
             entries[base.series.key] = Entry(base, row.judgement.base)
             entries[new.series.key] = Entry(new, row.judgement.new)
     if not subjects:
@@ -52,7 +52,7 @@ def runtimes_side_by_side(comparison: Comparison) -> dict[str, list[Entry]]:
     rates = [entry for entry in entries.values() if entry.group.series.metric.name in PHASES]
     by_subject = defaultdict(list)
     for entry in sorted(rates, key=lambda entry: (entry.phase != "Prefill", -entry.tps)):
-        by_subject[_subject(entry.group)].append(entry)
+        by_subject[subjects[_subject(entry.group)]].append(entry)
     return {subject: own for subject, own in by_subject.items() if len({one.runtime for one in own}) > 1}
 
 

@@ -11,6 +11,7 @@ from dashboard.analysis.regressions.series import distinct_subjects
 from dashboard.analysis.regressions.verdicts import DEFAULT_MIN_CHANGE
 from dashboard.analysis.wording import counted, percent, sentence
 from dashboard.reports import document as doc
+from dashboard.reports.regressions.side_by_side import side_by_side_blocks
 from dashboard.reports.runs.findings import quoted_lines
 
 MOST_CHARTED = 24
@@ -59,7 +60,8 @@ def link_parameters(comparison: Comparison, across: Across | None) -> dict[str, 
         name = dimension_named(across.dimension, {*facts["base"], *facts["new"]})
         parameters["across"] = [name]
         if across.values:
-            parameters |= {f"{side}_{name}": [own[name]] for side, own in facts.items()}
+            new_values = dict.fromkeys(facts_of(row.series)[name] for row in comparison.rows)
+            parameters |= {f"base_{name}": [facts["base"][name]], f"new_{name}": list(new_values)}
     return parameters
 
 
@@ -71,7 +73,7 @@ def comparison_blocks(comparison: Comparison) -> list[doc.Block]:
     counts = Counter(difference for row in rows for difference in row.pair.differences)
     common = [difference for difference, count in counts.items() if count == len(rows)]
 
-    blocks: list[doc.Block] = [_headline(comparison, only_subject, common)]
+    blocks: list[doc.Block] = [_headline(comparison, only_subject, common), *side_by_side_blocks(comparison)]
     if any(
         series.name for series in [*(row.series for row in rows), *(one for _, one in comparison.unmatched)]
     ):
