@@ -1,0 +1,1 @@
+"""Load tests and servers' logs, beside the prediction under load."""

@@ -1,0 +1,154 @@
+"""A load test, what follows from its figures, and how it stands against the prediction."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from dashboard.analysis.identity.identify import Identity
+from dashboard.analysis.serving.expected import expected_loads, replicas_of
+from dashboard.analysis.wording import counted
+from estimator.serving.load import Load, Request
+
+SHORTEST_S = 5  # under this, one cold request decides the result
+MOST_FAILED_SHARE = 0.05
+BURST_MARGIN = 0.7  # of the alarm line: a batch that only drains is predicted less well
+QUEUED_TTFT_MS = 2000
+QUEUED_TURNS = 4  # a TTFT this many times the server's whole time for a request is no prefill
+CEILING_TOLERANCE = 1.1
+
+
+@dataclass(frozen=True)
+class LoadTest:
+    row: dict[str, Any]
+    identity: Identity
+
+    @cached_property
+    def request(self) -> Request | None:
+        """The mean one."""
+        count, prompt, reply = (self.row[key] for key in ("requests", "input_tokens", "output_tokens"))
+        return Request(max(prompt / count, 1), max(reply / count, 1)) if count and prompt and reply else None
+
+    @property
+    def requests_per_s(self) -> float | None:
+        """Unrounded, where the totals allow."""
+        row = self.row
+        per_s: float | None = row["requests_per_s"]
+        return row["requests"] / row["duration_s"] if row["requests"] and row["duration_s"] else per_s
+
+    @property
+    def ttft_ms(self) -> float | None:
+        return self.row["ttft_ms_median"] or self.row["ttft_ms_mean"] or None
+
+    @property
+    def tpot_ms(self) -> float | None:
+        return self.row["tpot_ms_mean"] or self.row["tpot_ms_median"] or self.row["itl_ms_median"] or None
+
+    @property
+    def user_tps(self) -> float | None:
+        if self.tpot_ms:
+            return 1000 / self.tpot_ms
+        is_fixed_batch = self.row["format"] == "vllm-latency" and self.row["output_tps"]
+        return self.row["output_tps"] / self.row["requests"] if is_fixed_batch else None
+
+    @property
+    def decoding(self) -> float | None:
+        """Requests that were being decoded at a time: the batch."""
+        return self.row["output_tps"] / self.user_tps if self.row["output_tps"] and self.user_tps else None
+
+    @property
+    def in_server(self) -> float | None:
+        """Requests at a time, the waiting ones too, by Little's law. Without latencies, all that were sent."""
+        row, request = self.row, self.request
+        e2e_ms: float | None = row["e2e_ms_mean"]
+        if not e2e_ms and request and self.ttft_ms and self.tpot_ms:
+            e2e_ms = (row["ttft_ms_mean"] or self.ttft_ms) + self.tpot_ms * (request.generated_tokens - 1)
+        if e2e_ms and self.requests_per_s:
+            return self.requests_per_s * e2e_ms / 1000
+        return None if row["request_rate"] else row["max_concurrency"] or row["requests"] or None
+
+    @property
+    def is_burst(self) -> bool:
+        """All requests were sent at once, as far as the log tells."""
+        row = self.row
+        return not row["request_rate"] and (row["max_concurrency"] or math.inf) >= (row["requests"] or 0)
+
+    @property
+    def offered(self) -> str:
+        row = self.row
+        if row["request_rate"]:
+            return f"{row['request_rate']:g} request{'s' * (row['request_rate'] != 1)}/s"
+        if row["max_concurrency"]:
+            return counted(row["max_concurrency"], "client")
+        return counted(row["requests"], "request") if row["requests"] else "an unstated load"
+
+    @property
+    def failed_share(self) -> float:
+        failed = self.row["failed_requests"] or 0
+        return failed / (failed + (self.row["requests"] or 1))
+
+    @property
+    def is_queued(self) -> bool:
+        """Most requests in the server were waiting, and for far longer than a prefill can have taken."""
+        ttft_ms, per_s, decoding, in_server = self.ttft_ms, self.requests_per_s, self.decoding, self.in_server
+        if not (ttft_ms and per_s and decoding and in_server):
+            return False
+        return ttft_ms > max(QUEUED_TTFT_MS, QUEUED_TURNS * 1000 / per_s) and in_server > 1.5 * decoding
+
+    @cached_property
+    def expected(self) -> Load | None:
+        """At the concurrency that the test reached, so that a low offered rate does not count as slow."""
+        return self._predicted(self.request)
+
+    @property
+    def doubt(self) -> str:
+        """Why its speed cannot be judged, whatever ran."""
+        row = self.row
+        if not (self.request and row["output_tps"] and self.in_server):
+            return "It does not give its prompt and output tokens apart. Add the command and the printed output."
+        if self.failed_share > MOST_FAILED_SHARE:
+            return "Too many of its requests failed. Run it again without failures."
+        if row["format"] != "vllm-latency" and (row["duration_s"] or math.inf) < SHORTEST_S:
+            return f"It ran for under {SHORTEST_S} s, so warm-up can decide its result. Send more requests."
+        return ""
+
+    @property
+    def is_judged(self) -> bool:
+        return not self.doubt and self.expected is not None
+
+    @property
+    def share(self) -> float:
+        """Of the expected throughput. Only of one that is judged."""
+        assert self.expected is not None
+        return float(self.row["output_tps"] / self.expected.expected_tps)
+
+    @cached_property
+    def is_slow(self) -> bool:
+        """A batch that a queue shows to be capped is judged at that size: the cap is the queue's finding."""
+        if self.doubt or not (expected := self.expected):
+            return False
+        if self.is_queued and self.decoding:
+            capped = self._predicted(self.request, math.ceil(self.decoding / replicas_of(self.identity)))
+            expected = min(expected, capped or expected, key=lambda load: load.alarm_tps)
+        margin = BURST_MARGIN if self.is_burst and self.row["format"] != "vllm-latency" else 1
+        return bool(self.row["output_tps"] < margin * expected.alarm_tps)
+
+    @cached_property
+    def is_above_ceiling(self) -> bool:
+        """Even if every prompt was found in the prefix cache."""
+        tps, request = self.row["output_tps"], self.request
+        if self.doubt or self.row["speculative"] or not (self.expected and request):
+            return False
+        if tps <= self.expected.ceiling_tps:
+            return False
+        cached = self._predicted(Request(1, request.generated_tokens, request.prompt_tokens - 1))
+        return bool(cached and tps > CEILING_TOLERANCE * cached.ceiling_tps)
+
+    @property
+    def year(self) -> int | None:
+        return None if self.row["measured_at_origin"] == "ingest" else self.row["measured_at"].year
+
+    def _predicted(self, request: Request | None, max_batch: int | None = None) -> Load | None:
+        if not (request and self.in_server):
+            return None
+        return next(iter(expected_loads(self.identity, request, [self.in_server], max_batch, self.year)), None)

@@ -1,0 +1,107 @@
+"""What a server's periodic lines add up to, for each set-up of each log."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.identity.identify import Identity
+from dashboard.analysis.queries.selection import Selection
+from dashboard.analysis.serving.expected import expected_loads, replica_deployments, replicas_of
+from estimator.plan import plan_for
+from estimator.serving.batch import sequences_in_cache
+from estimator.serving.load import Load, Request
+
+FULL_CACHE_SHARE = 0.9
+USUAL_CONTEXT = 4096  # at which a pool that the log does not give is sized
+STEPS_PREDICTED = 40
+MOST_BINS = 240
+_YEAR_S = 365 * 86_400
+_IS_FULL = f"(kv_cache_share >= {FULL_CACHE_SHARE} AND waiting > 0) OR preemptions > 0"
+_IS_CAPPED = f"waiting > 0 AND kv_cache_share < {FULL_CACHE_SHARE - 0.1} AND running = most_running"
+
+
+@dataclass(frozen=True)
+class ServerLog:
+    row: dict[str, Any]  # the columns of `server_logs`
+    identity: Identity
+
+    @property
+    def typical(self) -> dict[str, Any] | None:
+        """Of the intervals in which one batch only decoded, the one with the median speed for each user."""
+        typical: dict[str, Any] | None = self.row["typical"]
+        return typical
+
+    @cached_property
+    def expected(self) -> Load | None:
+        """For that interval's batch and context, on one replica."""
+        typical, deployments = self.typical, replica_deployments(self.identity)
+        if not (typical and deployments and typical["kv_cache_share"] is not None):
+            return None
+        running, replicas = typical["running"], replicas_of(self.identity)
+        pool = sequences_in_cache(plan_for(deployments[0]), USUAL_CONTEXT) * USUAL_CONTEXT
+        tokens = typical["kv_cache_tokens"] or typical["kv_cache_share"] * pool
+        if not 0 <= tokens < 2**31:
+            return None
+        request = Request(1, STEPS_PREDICTED, tokens / running)
+        (load,) = expected_loads(self.identity, request, [running * replicas], running)
+        # The log shows that the batch fits, whatever the estimate of the cache says.
+        factor = running / load.batch
+        rates = ("expected_tps", "expected_low_tps", "expected_high_tps", "alarm_tps")
+        return replace(
+            load, ceiling_tps=load.ceiling_tps / replicas, **{name: getattr(load, name) * factor for name in rates}
+        )
+
+    @property
+    def doubt(self) -> str:
+        if self.typical:
+            return ""
+        return (
+            "No line covers decoding alone, with the same batch throughout, so its rates include idle time or "
+            "prefill. Run a load test against the server."
+        )
+
+    @property
+    def is_judged(self) -> bool:
+        return self.expected is not None
+
+    @property
+    def is_slow(self) -> bool:
+        return bool(self.typical and self.expected and self.typical["output_tps"] < self.expected.alarm_tps)
+
+
+def server_logs(workspace: Workspace, selection: Selection) -> list[ServerLog]:
+    """The newest first."""
+    condition, parameters = selection.sql()
+    quoted = "struct_pack(id, output_tps, running, waiting, kv_cache_share, kv_cache_tokens)"
+    rows = workspace.rows(
+        f"""SELECT log_id, cohort, any_value(alike) AS alike, arg_min(id, line) AS id, min(line) AS line,
+                max(line) AS last_line, count(*) AS intervals, count(*) FILTER (running > 0) AS busy,
+                count(*) FILTER (steady) AS steady, count(DISTINCT replica) AS replicas, max(running) AS running,
+                max(waiting) AS waiting, max(kv_cache_share) AS kv_cache_share, max(output_tps) AS output_tps,
+                count(*) FILTER ({_IS_FULL}) AS full, coalesce(max(preemptions), 0) AS preemptions,
+                arg_max({quoted}, (waiting, line)) FILTER ({_IS_FULL}) AS fullest,
+                count(*) FILTER ({_IS_CAPPED}) AS capped, arg_max({quoted}, (waiting, line)) FILTER ({_IS_CAPPED}) AS longest_queue,
+                count(*) FILTER (NOT cuda_graph) AS eager, arg_min({quoted}, (running, line)) FILTER (NOT cuda_graph) AS least_eager,
+                arg_min({quoted}, line) FILTER (steady AND output_tps / running = median_user_tps) AS typical
+            FROM (SELECT *, max(running) OVER own AS most_running,
+                      quantile_disc(output_tps / running, 0.5) FILTER (steady) OVER own AS median_user_tps
+                  FROM intervals WHERE NOT excluded AND {condition} WINDOW own AS (PARTITION BY log_id, cohort))
+            GROUP BY log_id, cohort ORDER BY max(stored_at) DESC, log_id, min(line)""",
+        parameters,
+    )
+    return [ServerLog(row, workspace.identities[row["cohort"]]) for row in rows]
+
+
+def over_time(workspace: Workspace, selection: Selection, server: ServerLog, bins: int = MOST_BINS) -> list[dict[str, Any]]:
+    """Means over up to so many stretches. `minutes` count from the first line, and are null without a clock."""
+    condition, parameters = selection.sql()
+    return workspace.rows(
+        f"""SELECT min(line) AS line, avg(since_s) / 60 AS minutes, avg(running) AS running, avg(waiting) AS waiting,
+                avg(kv_cache_share) AS kv_cache_share, avg(output_tps) AS output_tps
+            FROM (SELECT *, ntile({bins}) OVER (ORDER BY line) AS bin,
+                      (clock_s - first_value(clock_s) OVER (ORDER BY line) + {_YEAR_S + 60}) % {_YEAR_S} - 60 AS since_s
+                  FROM intervals WHERE log_id = ? AND cohort = ?::UBIGINT AND NOT excluded AND {condition})
+            GROUP BY bin ORDER BY bin""",
+        [server.row["log_id"], server.row["cohort"], *parameters],
+    )

@@ -1,0 +1,1 @@
+"""Load tests and servers' logs."""

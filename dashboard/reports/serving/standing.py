@@ -1,0 +1,60 @@
+"""How load tests and servers stand, in a line each."""
+
+from dashboard.analysis.serving.loads import LoadTest
+from dashboard.analysis.serving.served import Served
+from dashboard.analysis.serving.servers import ServerLog
+from dashboard.analysis.serving.sweeps import sweeps_of
+from dashboard.analysis.wording import counted, duration, figure, percent, rate
+from dashboard.reports.document import Block, Bullets, Link, Text
+from estimator.serving.load import Load
+
+MOST_DESCRIBED = 3
+
+
+def standing_blocks(served: Served, with_link: bool) -> list[Block]:
+    """Of each sweep, the test with the most throughput."""
+    peaks = (max(sweep.loads, key=lambda load: load.row["output_tps"] or 0) for sweep in sweeps_of(served.loads))
+    described: list[LoadTest | ServerLog] = [*peaks, *served.servers][:MOST_DESCRIBED]
+    blocks: list[Block] = []
+    for one in described:
+        if one.identity.setup.model or one.identity.setup.device:
+            blocks.append(Text(one.identity.title, muted=True))
+        blocks.append(Bullets([load_standing(one)] if isinstance(one, LoadTest) else server_standing(one)))
+    if with_link and described:
+        blocks.append(Link("Open it in Serving", "serving", {"series": described[0].row["id"]}))
+    return blocks
+
+
+def load_standing(load: LoadTest) -> str:
+    row = load.row
+    if not row["output_tps"]:
+        if row["total_tps"]:
+            return f"Prompt and output together run at {rate(row['total_tps'])}."
+        return f"A batch takes {duration(row['duration_s'] or 0)}."
+    user = f", {figure(load.user_tps)} for each user" if load.user_tps else ""
+    measured = f"Throughput at {load.offered} is {rate(row['output_tps'])}{user}"
+    if not (load.is_judged and (expected := load.expected)):
+        return f"{measured}."
+    if row["request_rate"] and load.tpot_ms and not load.is_queued:
+        return (
+            f"At {load.offered} the server keeps up, so throughput only repeats that load. TPOT is "
+            f"{duration(load.tpot_ms / 1000)}, and about {duration(expected.tpot_ms / 1000)} is expected."
+        )
+    return f"{measured}: {_against(row['output_tps'], expected)}"
+
+
+def server_standing(server: ServerLog) -> list[str]:
+    row = server.row
+    peaks = [f"{counted(row['running'], 'request')} ran"]
+    peaks += [f"{row['waiting']:,} waited"] if row["waiting"] is not None else []
+    peaks += [f"{percent(row['kv_cache_share'])} of the KV cache was in use"] if row["kv_cache_share"] else []
+    lines = [f"Over {counted(row['intervals'], 'interval')}, at most {', '.join(peaks)}."]
+    if typical := server.typical:
+        against = f": {_against(typical['output_tps'], server.expected)}" if server.expected else "."
+        lines.append(f"A batch of {typical['running']:,} decodes at {rate(typical['output_tps'])}{against}")
+    return lines
+
+
+def _against(tps: float, expected: Load) -> str:
+    usual = f"{figure(expected.expected_low_tps)} to {figure(expected.expected_high_tps)}"
+    return f"{percent(tps / expected.ceiling_tps)} of its ceiling, where {usual} is expected."
