@@ -8,6 +8,7 @@ from dashboard.analysis.cache.scratch import scratch_store
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.queries.diagnosis import diagnose
 from dashboard.analysis.sweeps.choice import USUAL_LENGTHS
+from dashboard.analysis.serving.sweeps import USUAL_TARGET, Target
 from dashboard.cli import options
 from dashboard.cli.inputs import overrides_of_flags, sources_at
 from dashboard.cli.output import GATE_TRIPPED, UNUSABLE, answer, complain_of_skipped
@@ -20,6 +21,8 @@ FailOn = Annotated[
     Literal["warning", "critical"] | None,
     typer.Option("--fail-on", case_sensitive=False, help="Exit with 1 on a finding this severe or worse."),
 ]
+MaxTtft = Annotated[float, typer.Option("--max-ttft-ms", min=1, help="For load tests: the p99 TTFT to stay within.")]
+MaxTpot = Annotated[float, typer.Option("--max-tpot-ms", min=1, help="For load tests: the p99 TPOT to stay within.")]
 
 
 @options.with_flag_groups
@@ -31,6 +34,8 @@ def check(
     fail_on: FailOn = None,
     prompt_tokens: Annotated[int, typer.Option(min=1, help=REQUEST_HELP)] = USUAL_LENGTHS[0],
     generated_tokens: Annotated[int, typer.Option(min=1, help=REQUEST_HELP)] = USUAL_LENGTHS[1],
+    max_ttft_ms: MaxTtft = USUAL_TARGET.ttft_ms,
+    max_tpot_ms: MaxTpot = USUAL_TARGET.tpot_ms,
     as_json: options.Json = False,
     as_markdown: options.Markdown = False,
     html_file: options.HtmlFile = None,

@@ -24,6 +24,8 @@ class Finding:
     lost_s: float | None = None  # measured time beyond the expected, over all its runs
     run_ids: Sequence[str] = ()  # the most typical first
     kernel_ids: Sequence[str] = ()  # the most telling first
+    load_ids: Sequence[str] = ()  # the worst first
+    interval_ids: Sequence[str] = ()  # one of each server's log
 
 
 @dataclass(frozen=True)

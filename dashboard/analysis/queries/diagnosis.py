@@ -19,6 +19,9 @@ from dashboard.analysis.regressions.twins import slower_machines
 from dashboard.analysis.rules import RULES
 from dashboard.analysis.rules.known_cause import findings_without_runs
 from dashboard.analysis.sweeps.swept import swept_settings
+from dashboard.analysis.serving.diagnosis import serving_findings
+from dashboard.analysis.serving.expected import why_it_cannot_fit
+from dashboard.analysis.serving.served import Served, served_in
 from dashboard.analysis.wording import FIELD_TITLES, sentence
 
 
@@ -118,7 +121,19 @@ def _unjudged(workspace: Workspace, selection: Selection, newest_only: bool) -> 
                 reason, next_step = DOUBT_WORDS[doubt]
                 counts[identity.title, phase, f"{sentence(reason)} {next_step}"] += group["runs"]
     of_runs = [Unjudged(*key, count) for key, count in counts.items() if count]
-    return of_runs + unjudged_kernels(study_of(workspace, selection, newest_only))
+    of_served = _unjudged_served(served_in(workspace, selection, newest_only))
+    return of_runs + of_served + unjudged_kernels(study_of(workspace, selection, newest_only))
+
+
+def _unjudged_served(served: Served) -> list[Unjudged]:
+    counts = Counter(
+        (one.identity.title, one.doubt or what_is_missing(one.identity) or why_it_cannot_fit(one.identity))
+        for one in served.all
+        if not one.is_judged
+    )
+    if served.older:
+        counts["Older logs", "Only the newest are judged at once. Filter by log or date to see these."] = served.older
+    return [Unjudged(subject, "speed under load", needs, count) for (subject, needs), count in counts.items()]
 
 
 def what_is_missing(identity: Identity) -> str:
@@ -159,6 +174,8 @@ def _diagnose(workspace: Workspace, selection: Selection, most_setups: int | Non
     cases = [_merged(ranked(alike)) for alike in like_cases.values()]
     cases += map(Case, _findings_without_runs(workspace, selection))
     cases += map(Case, diagnose_kernels(study_of(workspace, selection, newest_only=most_setups is not None)))
+    served = served_in(workspace, selection, newest_only=most_setups is not None)
+    cases += [Case(lead, tuple(symptoms)) for lead, *symptoms in serving_findings(served)]
     cases += map(Case, slower_machines(workspace, selection))
     return Diagnosis(ranked(cases), len(flagged) - len(keys))
 

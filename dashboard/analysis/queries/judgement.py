@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from dashboard.analysis.cache.workspace import Workspace
@@ -12,11 +12,12 @@ from dashboard.analysis.queries.diagnosis import Case, diagnose, unjudged, what_
 from dashboard.analysis.queries.overview import overview
 from dashboard.analysis.queries.run_detail import PhaseDetail, RunDetail, run_detail
 from dashboard.analysis.queries.selection import Selection
+from dashboard.analysis.serving.served import Served, served_in
 from dashboard.analysis.wording import sentence
 
 Outcome = Literal["slow", "normal", "not judged"]
 # These say that the run is not what it is taken for, so they settle nothing about its speed.
-DOUBTING_RULES = ("above-ceiling", "conflicting-identity")
+DOUBTING_RULES = ("above-ceiling", "conflicting-identity", "failed-requests")
 MOST_SETUPS_DIAGNOSED = 50
 MOST_SETUPS_DESCRIBED = 3
 NO_RATE = "The log gives neither a prefill nor a decode rate."
@@ -42,6 +43,7 @@ class Judgement:
     speeds: Sequence[Speed]  # of the slowest set-ups
     need: str  # the fact that would let the most be judged
     setups: int = 1
+    served: Served = field(default_factory=Served)
 
     @property
     def alarm(self) -> Sequence[Case]:
@@ -77,15 +79,26 @@ def judgement_of(workspace: Workspace, selection: Selection) -> Judgement:
         if phase.name == name
     ]
     judged += _judged_kernels(summary.kernels, gaps, cases)
-    is_most_left = 2 * judged < summary.runs + summary.kernels
+    served = served_in(workspace, selection)
+    judged += _judged_served(served, cases)
+    totals = {
+        "run": summary.runs,
+        "timing": summary.kernels,
+        "load test": len(served.loads),
+        "server log": len(served.servers),
+        "measurement": served.older,
+    }
+    total, nouns = sum(totals.values()), [noun for noun, count in totals.items() if count]
+    is_most_left = 2 * judged < total
     return Judgement(
         judged,
-        summary.runs + summary.kernels,
-        "measurement" if summary.runs and summary.kernels else "timing" if summary.kernels else "run",
+        total,
+        nouns[0] if len(nouns) == 1 else "measurement",
         _by_rule(cases),
         speeds,
         _need(workspace, selection) or next((gap.needs for gap in gaps if is_most_left), ""),
         summary.setups,
+        served,
     )
 
 
@@ -127,6 +140,15 @@ def _by_rule(cases: Sequence[Case]) -> list[list[Case]]:
     for case in cases:
         groups[case.lead.rule, case.severity == "info"].append(case)
     return list(groups.values())
+
+
+def _judged_served(served: Served, cases: Sequence[Case]) -> int:
+    alarms = (case.lead for case in cases if case.severity != "info")
+    flagged = [(one.load_ids, {id_.partition("-")[0] for id_ in one.interval_ids}) for one in alarms]
+    loads = sum(load.is_judged or any(load.row["id"] in ids for ids, _ in flagged) for load in served.loads)
+    return loads + sum(
+        server.is_judged or any(server.row["log_id"] in log_ids for _, log_ids in flagged) for server in served.servers
+    )
 
 
 def _judged_kernels(total: int, gaps: Sequence[Unjudged], cases: Sequence[Case]) -> int:

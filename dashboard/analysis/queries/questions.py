@@ -9,6 +9,7 @@ from dashboard.analysis.identity.gap import Gap
 from dashboard.analysis.identity.identify import Identity
 from dashboard.analysis.queries.scopes import Scope
 from dashboard.user_data.user_catalog import AliasKind, UserCatalog, teach_alias
+from ingest.records import MEASUREMENT_KINDS
 from ingest.store.database import Store
 from ingest.store.edits import Edit, edit
 
@@ -40,7 +41,7 @@ USUAL_HOST_MEMORIES = (
 class Question:
     identity: Identity
     gaps: Sequence[Gap]
-    table: str  # the workspace's "runs" or "kernels"
+    table: str  # the workspace's, of a kind of measurement
     log_ids: list[str]
     cohorts: list[int]
 
@@ -58,7 +59,7 @@ class Question:
         fields = [gap.field for gap in self.gaps if gap.field]
         if self._lacks_only_the_engine:
             return ["backend" if field == "device" else field for field in fields]
-        if "device" in fields and self.table == "runs":
+        if "device" in fields and self.table != "kernels":
             fields += [
                 field for field in ("device_count", "backend") if not getattr(self.identity.setup, field)
             ]
@@ -88,14 +89,14 @@ class Question:
 
 def open_questions(workspace: Workspace, log_ids: Sequence[str]) -> list[Question]:
     questions: dict[tuple[object, ...], Question] = {}
-    for table in ("runs", "kernels"):
+    for table in (kind.name for kind in MEASUREMENT_KINDS):
         query = (
             f"SELECT DISTINCT cohort, log_id FROM {table} WHERE log_id IN (SELECT unnest(?)) ORDER BY 2, 1"
         )
         for row in workspace.rows(query, [list(log_ids) or [""]]):
             identity = workspace.identities[row["cohort"]]
             gaps = [*identity.gaps, *filter(None, [identity.devices.open_choice])]
-            if gaps := [gap for gap in gaps if gap.field and (table == "runs" or gap.field == "device")]:
+            if gaps := [gap for gap in gaps if gap.field and (table != "kernels" or gap.field == "device")]:
                 names = identity.names()
                 # Within one log, runs that lack the same thing share a question, whatever else differs.
                 asked = [*(gap.field or "" for gap in gaps), "backend"] if len(log_ids) == 1 else list(names)
@@ -122,7 +123,8 @@ def save_answer(
 def identities_of(workspace: Workspace, ids: Sequence[str]) -> list[Identity]:
     """Of these runs, and of the runs in these logs."""
     rows = workspace.rows(
-        "SELECT DISTINCT cohort FROM runs WHERE id IN (SELECT unnest($1)) OR log_id IN (SELECT unnest($1))",
+        """SELECT DISTINCT cohort FROM (FROM runs UNION ALL BY NAME FROM loads UNION ALL BY NAME FROM intervals)
+           WHERE id IN (SELECT unnest($1)) OR log_id IN (SELECT unnest($1))""",
         [list(ids)],
     )
     return [workspace.identities[row["cohort"]] for row in rows]

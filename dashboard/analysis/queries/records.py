@@ -24,13 +24,16 @@ def count_in(workspace: Workspace, kind: Kind, selection: Selection) -> int:
 
 
 def notices_without_runs(workspace: Workspace, selection: Selection) -> NoticesByLog:
-    """Those that hold for no run. They have no set-up, so a filter on one leaves them out."""
+    """Those that hold for no run, load test or interval. They have no set-up, so a filter on one leaves them out."""
     if selection != Selection(log=selection.log, as_of=selection.as_of):
         return {}
     condition, parameters = Selection(log=selection.log).sql()
-    query = f"""FROM notices WHERE {condition} AND NOT EXISTS (
-        FROM runs WHERE runs.log_id = notices.log_id
-            AND runs.line BETWEEN notices.first_line AND coalesce(notices.last_line, runs.line))"""
+    holds_for_none = " AND ".join(
+        f"""NOT EXISTS (FROM {table} own WHERE own.log_id = notices.log_id
+            AND own.line BETWEEN notices.first_line AND coalesce(notices.last_line, own.line))"""
+        for table in ("runs", "loads", "intervals")
+    )
+    query = f"FROM notices WHERE {condition} AND {holds_for_none}"
     return {
         log_id: notices
         for log_id, notices in notices_by_log(workspace.rows(query, parameters)).items()

@@ -6,10 +6,11 @@ from typing import Any
 
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.wording import FIELD_TITLES, counted, figure, some_of
+from ingest.records import MEASUREMENT_KINDS
 from ingest.store.edits import Edit
 
 MOST_OFFERED = 300
-_MEASUREMENTS = "(FROM runs UNION ALL BY NAME FROM kernels)"
+_MEASUREMENTS = f"({' UNION ALL BY NAME '.join(f'FROM {kind.name}' for kind in MEASUREMENT_KINDS)})"
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class Scope:
 
 def measurement_title(row: dict[str, Any]) -> str:
     rates = [f"{phase} {figure(tps)}" for phase in ("prefill", "decode") if (tps := row[f"{phase}_tps"])]
+    rates += [f"output {figure(tps)}"] if (tps := row.get("output_tps")) else []
     what = f"{', '.join(rates)} tokens/s" if rates else row.get("name")
     return f"Line {row['line']:,}" + (f": {what}" if what else "")
 

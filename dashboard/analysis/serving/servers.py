@@ -14,6 +14,7 @@ from estimator.serving.load import Load, Request
 
 FULL_CACHE_SHARE = 0.9
 USUAL_CONTEXT = 4096  # at which a pool that the log does not give is sized
+LONGEST_CONTEXT = 2**20
 STEPS_PREDICTED = 40
 MOST_BINS = 240
 _YEAR_S = 365 * 86_400
@@ -36,14 +37,12 @@ class ServerLog:
     def expected(self) -> Load | None:
         """For that interval's batch and context, on one replica."""
         typical, deployments = self.typical, replica_deployments(self.identity)
-        if not (typical and deployments and typical["kv_cache_share"] is not None):
+        if self.doubt or not (typical and deployments):
             return None
         running, replicas = typical["running"], replicas_of(self.identity)
         pool = sequences_in_cache(plan_for(deployments[0]), USUAL_CONTEXT) * USUAL_CONTEXT
-        tokens = typical["kv_cache_tokens"] or typical["kv_cache_share"] * pool
-        if not 0 <= tokens < 2**31:
-            return None
-        request = Request(1, STEPS_PREDICTED, tokens / running)
+        tokens = typical["kv_cache_tokens"] or typical["kv_cache_share"] * min(pool, 2**31)
+        request = Request(1, STEPS_PREDICTED, min(max(tokens / running, 0), LONGEST_CONTEXT))
         (load,) = expected_loads(self.identity, request, [running * replicas], running)
         # The log shows that the batch fits, whatever the estimate of the cache says.
         factor = running / load.batch
@@ -54,7 +53,7 @@ class ServerLog:
 
     @property
     def doubt(self) -> str:
-        if self.typical:
+        if self.typical and self.typical["kv_cache_share"] is not None:
             return ""
         return (
             "No line covers decoding alone, with the same batch throughout, so its rates include idle time or "

@@ -18,8 +18,8 @@ CURVE_POINTS = 24
 class Target(NamedTuple):
     """For the 99th percentile, or for the median where a test prints no other."""
 
-    ttft_ms: float = 2000
-    tpot_ms: float = 50
+    ttft_ms: float
+    tpot_ms: float
 
     def misses(self, load: LoadTest) -> dict[str, float] | None:
         """The times that are over it, by name. None if the test does not give both."""
@@ -29,8 +29,11 @@ class Target(NamedTuple):
         return {name: ms for (name, ms), most in zip(times.items(), self, strict=True) if ms and ms > most}
 
 
+USUAL_TARGET = Target(2000, 50)
+
+
 @dataclass
-class Sweep:
+class LoadSweep:
     loads: list[LoadTest]  # of each offered load, the newest log's; the lightest first
     ids: set[str] = field(default_factory=set)  # of earlier repeats too
 
@@ -52,15 +55,15 @@ class Sweep:
         return expected_loads(self.first.identity, request, clients, year=self.first.year)
 
 
-def sweeps_of(loads: Iterable[LoadTest]) -> list[Sweep]:
+def load_sweeps(loads: Iterable[LoadTest]) -> list[LoadSweep]:
     """`loads` has the newest log first, and so has the result."""
-    by_setup: dict[object, list[Sweep]] = {}
+    by_setup: dict[object, list[LoadSweep]] = {}
     for load in loads:
         row = load.row
         log_id = None if row["model"] else row["log_id"]  # unnamed tests may be of anything
         own = by_setup.setdefault((row["alike"], row["runtime"], row["label"], row["speculative"], log_id), [])
         if not (sweep := next((one for one in own if _are_like(one.first.request, load.request)), None)):
-            own.append(sweep := Sweep([]))
+            own.append(sweep := LoadSweep([]))
         sweep.ids.add(row["id"])
         if not any(one.offered == load.offered and one.row["log_id"] != row["log_id"] for one in sweep.loads):
             sweep.loads.append(load)

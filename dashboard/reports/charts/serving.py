@@ -5,7 +5,7 @@ from typing import Any
 
 import altair as alt
 
-from dashboard.analysis.serving.sweeps import Sweep
+from dashboard.analysis.serving.sweeps import LoadSweep
 from dashboard.analysis.wording import figure
 from dashboard.reports.charts import style
 
@@ -14,7 +14,7 @@ STATE_HEIGHT_PX = 150
 MOST_LABELS = 12
 
 
-def sweep_chart(sweep: Sweep) -> alt.LayerChart:
+def sweep_chart(sweep: LoadSweep) -> alt.LayerChart:
     """More clients lead up and to the left."""
     measured = [
         {"x": load.user_tps, "y": load.row["output_tps"], "order": order, "load": load.offered}

@@ -13,6 +13,8 @@ from dashboard.analysis.queries.export import PREDICTED_SPEEDS
 from dashboard.analysis.queries.questions import open_questions
 from dashboard.analysis.queries.records import measurements_in
 from dashboard.analysis.queries.selection import Selection
+from dashboard.analysis.serving.served import served_in
+from dashboard.analysis.serving.sweeps import Target
 from dashboard.analysis.sweeps.finding import sweeps_in
 from dashboard.reports.document import Block, Document, Text
 from dashboard.reports.kernels.checked import profiles_json
@@ -32,14 +34,19 @@ EVERYTHING = Selection()
 def checked_json(workspace: Workspace, intake: Intake) -> Json:
     rows = {kind: measurements_in(workspace, kind, EVERYTHING) for kind in MEASUREMENT_KINDS}
     indexes = {row["id"]: index for own in rows.values() for index, row in enumerate(own)}
+    records = {kind.name: [_record_json(workspace, kind, row) for row in own] for kind, own in rows.items()}
+    for load in served_in(workspace, EVERYTHING, newest_only=False).loads:
+        records["loads"][indexes[load.row["id"]]]["prediction"] = load.expected and asdict(load.expected)
     return {
-        **{kind.name: [_record_json(workspace, kind, row) for row in own] for kind, own in rows.items()},
+        **records,
         "sweeps": list(map(sweep_json, sweeps_in(workspace, EVERYTHING, across_logs=True))),
         **profiles_json(study_of(workspace, EVERYTHING)),
         "findings": [
             finding_json(finding)
-            | {"runs": sorted(map(indexes.__getitem__, finding.run_ids))}
-            | {"kernels": sorted(map(indexes.__getitem__, finding.kernel_ids))}
+            | {
+                kind.name: sorted(map(indexes.__getitem__, getattr(finding, f"{kind.id_column}s")))
+                for kind in MEASUREMENT_KINDS
+            }
             for finding in diagnose(workspace, EVERYTHING).findings
         ],
         "unjudged": list(map(asdict, unjudged(workspace, EVERYTHING, newest_only=False))),
@@ -47,10 +54,10 @@ def checked_json(workspace: Workspace, intake: Intake) -> Json:
     }
 
 
-def checked_document(workspace: Workspace, intake: Intake, lengths: tuple[int, int]) -> Document:
+def checked_document(workspace: Workspace, intake: Intake, lengths: tuple[int, int], target: Target) -> Document:
     if not intake.log_ids and any(skipped.cause != "no measurement" for skipped in intake.skipped):
         return Document("Speed check", problem_blocks(intake))
-    answer = answer_about(workspace, EVERYTHING, lengths=lengths)
+    answer = answer_about(workspace, EVERYTHING, lengths=lengths, target=target)
     # A text with no speed in it has been told so by the answer.
     is_answered = len(intake.skipped) == 1 and not intake.read and not intake.skipped[0].warnings
     problems = [] if is_answered else problem_blocks(intake)

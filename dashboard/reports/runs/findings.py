@@ -89,13 +89,17 @@ def _quote(lines: Sequence[SourceLine]) -> list[Block]:
 
 
 def _quoted_ids(finding: Finding) -> Sequence[str]:
-    return finding.run_ids[:1] or finding.kernel_ids[:MEASUREMENTS_QUOTED]
+    return finding.run_ids[:1] or finding.kernel_ids[:MEASUREMENTS_QUOTED] or _served_ids(finding)[:1]
+
+
+def _served_ids(finding: Finding) -> list[str]:
+    return [*finding.interval_ids, *finding.load_ids]
 
 
 def _card(cases: Sequence[Case], quote: list[Block], with_link: bool) -> Card:
     case, lead = cases[0], cases[0].lead
     counts = [
-        counted(len(ids), noun) for ids, noun in ((lead.run_ids, "run"), (lead.kernel_ids, "timing")) if ids
+        counted(len(ids), noun) for ids, noun in ((lead.run_ids, "run"), (lead.kernel_ids, "timing"), (lead.load_ids, "load test")) if ids
     ]
     lost = [f"{duration(case.lost_s)} longer than expected"] if case.lost_s else []
     caveats = " ".join(dict.fromkeys(caveat for finding in case.findings for caveat in finding.caveats))
@@ -124,6 +128,8 @@ def _card(cases: Sequence[Case], quote: list[Block], with_link: bool) -> Card:
         blocks.append(Link("Open the benchmark", "kernels", {"kernel": lead.kernel_ids[0]}))
     elif with_link and lead.run_ids:
         blocks.append(Link("Open the run", "run", {"run": lead.run_ids[0]}))
+    elif with_link and (ids := _served_ids(lead)):
+        blocks.append(Link("Open it in Serving", "serving", {"series": ids[0]}))
     return Card(case.severity, lead.message, blocks)
 
 

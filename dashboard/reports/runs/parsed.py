@@ -24,6 +24,26 @@ _RUN_COLUMNS = {
     "blended_tps": Column("Both (tokens/s)", "figure"),
     "ttft_ms": Column("First token (ms)", "figure"),
 }
+_SERVED_COLUMNS = {
+    "loads": {
+        **{key: _RUN_COLUMNS[key] for key in ("model", "quant", "device")},
+        "requests": Column("Requests", "count"),
+        "max_concurrency": Column("Clients", "count"),
+        "request_rate": Column("Offered (requests/s)", "figure"),
+        "duration_s": Column("Duration (s)", "figure"),
+        "output_tps": Column("Output (tokens/s)", "figure"),
+        "total_tps": Column("With prompts (tokens/s)", "figure"),
+        "ttft_ms_median": Column("Median TTFT", "duration"),
+        "tpot_ms_median": Column("Median TPOT", "duration"),
+    },
+    "intervals": {
+        "prompt_tps": Column("Prompt (tokens/s)", "figure"),
+        "output_tps": Column("Output (tokens/s)", "figure"),
+        "running": Column("Running", "count"),
+        "waiting": Column("Waiting", "count"),
+        "kv_cache_share": Column("KV cache", "percent"),
+    },
+}
 
 
 def setup_json(setup: Setup) -> Json:
@@ -36,11 +56,10 @@ def record_json(log_name: str, record: Measurement) -> Json:
     return {"log": log_name} | {key: getattr(record, key) for key in keys} | setup_json(record.setup)
 
 
-def record_table(kind: Kind, records: Sequence[Mapping[str, Any]]) -> list[Block]:
-    """A kind without a table of its own shows its JSON keys."""
+def record_table(kind: Kind, records: Sequence[Mapping[str, Any]], more: Mapping[str, Column] = {}) -> list[Block]:
     if own_table := {"runs": run_table, "kernels": kernel_table}.get(kind.name):
-        return own_table(records)
-    columns = _place_columns(records) | {key: Column(key) for key in kind.json_keys}
+        return own_table(records, more)
+    columns = _place_columns(records) | _SERVED_COLUMNS[kind.name] | dict(more)
     rows = [[record[key] for key in columns] for record in records]
     return [Table(kind.name, list(columns.values()), rows).without_empty_columns()] if records else []
 

@@ -10,16 +10,17 @@ from dashboard.analysis.queries.judgement import Judgement, Speed
 from dashboard.analysis.wording import counted, figure, percent, rate, sentence
 from dashboard.reports.document import Block, Bullets, Card, Folded, Link, Text
 from dashboard.reports.runs.findings import like_cards
+from dashboard.reports.serving.standing import standing_blocks
 from ingest.store.database import Store
 
-NOTHING_READ = "No speed was found. Paste the timing lines that end a run, or a llama-bench table."
+NOTHING_READ = "No speed was found. Paste the timing lines that end a run, a llama-bench table or a load test."
 
 
 def verdict_card(store: Store, judgement: Judgement, with_link: bool) -> Card:
     label = _label(judgement)
     if judgement.alarm:
         return replace(_alarm_card(store, judgement, with_link), label=label)
-    blocks = _speed_blocks(judgement.speeds)
+    blocks = [*_speed_blocks(judgement.speeds), *standing_blocks(judgement.served, with_link)]
     if judgement.outcome == "normal":
         blocks += _grounds(judgement)
     if with_link and judgement.speeds:
@@ -32,6 +33,7 @@ def verdict_card(store: Store, judgement: Judgement, with_link: bool) -> Card:
 def guess_blocks(judgement: Judgement) -> list[Block]:
     """What the names rest on, so that a wrong guess is seen at once."""
     identities = [speed.run.identity for speed in judgement.speeds]
+    identities += [one.identity for one in judgement.served.all]
     doubts = dict.fromkeys(doubt for identity in identities for doubt in identity.doubts)
     return [Text(text, muted=True) for text in (guess_sentence(identities), " ".join(doubts)) if text]
 
@@ -42,7 +44,7 @@ def _alarm_card(store: Store, judgement: Judgement, with_link: bool) -> Card:
     subject, *body = card.blocks
     own = [speed for speed in judgement.speeds if speed.run.identity.title == lead.subject]
     others = {speed.phase.name: Text(_standing(speed)) for speed in reversed(own) if not speed.is_flagged}
-    is_named = lead.kernel_ids or any(
+    is_named = lead.kernel_ids or any(one.identity.setup.model for one in judgement.served.all) or any(
         speed.run.row["model"] or speed.run.row["device"] for speed in judgement.speeds
     )
     return replace(card, blocks=[*([subject] if is_named or with_link else []), *others.values(), *body])
@@ -61,6 +63,8 @@ def _label(judgement: Judgement) -> str:
 
 
 def _normal_title(judgement: Judgement) -> str:
+    if not judgement.speeds and any(one.is_judged for one in judgement.served.all):
+        return "The server's speed under load shows no fault on this hardware."
     if not judgement.speeds:
         return "No kernel is far from its roofline."
     judged = [speed.phase for speed in judgement.speeds if speed.phase.standing]

@@ -11,7 +11,7 @@ from dashboard.analysis.serving.expected import replica_deployments
 from dashboard.analysis.serving.loads import LoadTest
 from dashboard.analysis.serving.served import served_in
 from dashboard.analysis.serving.servers import ServerLog, over_time
-from dashboard.analysis.serving.sweeps import Sweep, Target, sweeps_of
+from dashboard.analysis.serving.sweeps import LoadSweep, Target, load_sweeps
 from dashboard.analysis.wording import counted, duration, figure, rate
 from dashboard.reports.document import Block, Bullets, Chart, Column, Folded, Heading, Table, Text
 from estimator.serving.load import load_assumptions
@@ -28,7 +28,7 @@ _STATE_CHARTS = {
 
 def serving_blocks(workspace: Workspace, selection: Selection, target: Target) -> list[Block]:
     served = served_in(workspace, selection)
-    sweeps, blocks = sweeps_of(served.loads), list[Block]()
+    sweeps, blocks = load_sweeps(served.loads), list[Block]()
     for sweep in sweeps[:MOST_IN_A_DOCUMENT]:
         blocks += [Heading(sweep_title(workspace, sweep)), *sweep_blocks(sweep, target)]
     for server in served.servers[:MOST_IN_A_DOCUMENT]:
@@ -38,7 +38,7 @@ def serving_blocks(workspace: Workspace, selection: Selection, target: Target) -
     return blocks
 
 
-def sweep_title(workspace: Workspace, sweep: Sweep) -> str:
+def sweep_title(workspace: Workspace, sweep: LoadSweep) -> str:
     row, request = sweep.first.row, sweep.request
     sizes = request and f"{request.prompt_tokens:,.0f} tokens in, {request.generated_tokens:,.0f} out"
     subject = row["title"] if row["model"] else workspace.log_name(row["log_id"])
@@ -51,7 +51,7 @@ def server_title(workspace: Workspace, server: ServerLog) -> str:
     return " · ".join(filter(None, [subject, workspace.log_name(server.row["log_id"]), intervals]))
 
 
-def sweep_blocks(sweep: Sweep, target: Target) -> list[Block]:
+def sweep_blocks(sweep: LoadSweep, target: Target) -> list[Block]:
     blocks = _most_load(sweep.loads, target)
     if any(load.user_tps and load.row["output_tps"] for load in sweep.loads):
         blocks.append(Chart("Throughput against each user's speed", partial(_draw, "sweep_chart", sweep)))

@@ -3,7 +3,7 @@
 from dashboard.analysis.serving.loads import LoadTest
 from dashboard.analysis.serving.served import Served
 from dashboard.analysis.serving.servers import ServerLog
-from dashboard.analysis.serving.sweeps import sweeps_of
+from dashboard.analysis.serving.sweeps import load_sweeps
 from dashboard.analysis.wording import counted, duration, figure, percent, rate
 from dashboard.reports.document import Block, Bullets, Link, Text
 from estimator.serving.load import Load
@@ -13,7 +13,7 @@ MOST_DESCRIBED = 3
 
 def standing_blocks(served: Served, with_link: bool) -> list[Block]:
     """Of each sweep, the test with the most throughput."""
-    peaks = (max(sweep.loads, key=lambda load: load.row["output_tps"] or 0) for sweep in sweeps_of(served.loads))
+    peaks = (max(sweep.loads, key=lambda load: load.row["output_tps"] or 0) for sweep in load_sweeps(served.loads))
     described: list[LoadTest | ServerLog] = [*peaks, *served.servers][:MOST_DESCRIBED]
     blocks: list[Block] = []
     for one in described:

@@ -1,0 +1,132 @@
+"""The Serving page: load tests, servers' periodic lines, and the requests in a llama-server's or Ollama's log."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import streamlit as st
+
+from dashboard.analysis.queries.latency import latency_by_server
+from dashboard.analysis.queries.selection import Selection
+from dashboard.analysis.serving.served import served_in
+from dashboard.analysis.serving.servers import ServerLog
+from dashboard.analysis.serving.sweeps import USUAL_TARGET, LoadSweep, Target, load_sweeps
+from dashboard.reports.document import Block, Document, Heading
+from dashboard.reports.runs import latency
+from dashboard.reports.serving import details
+from dashboard.reports.serving.verdict import served_verdict
+from dashboard.views import links, state
+from dashboard.views.blocks import draw
+from dashboard.views.corrections import ask_what_is_missing, correct
+from dashboard.views.filters import USUAL_FACETS, filters
+from dashboard.views.sharing import header
+from dashboard.views.welcome import offer_a_start
+
+TITLE = "Serving"
+NOTHING_HERE = (
+    "Nothing here was measured under load. Add a load test of vLLM, SGLang or TensorRT-LLM, or the log of one of "
+    "those servers, of a llama-server or of Ollama."
+)
+LONGEST_TARGET_MS = 10**7
+
+Subject = tuple[str, Callable[[], list[Block]]]  # its title, and what draws it and returns its blocks
+
+
+def show() -> None:
+    workspace, top = state.workspace(), st.container()
+    facets = ("log", *USUAL_FACETS)
+    selection = filters(facets, ("runs", "loads", "intervals")) if workspace.logs else links.selection()
+    subjects = _subjects(selection, st.query_params.get("series", ""))
+    titles = {id_: title for id_, (title, _) in subjects.items()}
+    chosen = links.choice("Set-up", "series", titles) if titles else None
+    if chosen is None:
+        with top:
+            header(TITLE)
+        if not titles:
+            offer_a_start(NOTHING_HERE)
+        return
+    blocks = subjects[chosen][1]()
+    with top:
+        header(TITLE, lambda: Document(TITLE, [Heading(titles[chosen]), *blocks]))
+
+
+def _subjects(selection: Selection, linked: str) -> dict[str, Subject]:
+    """By id. A link may name any load test of a sweep, or any interval of a log."""
+    workspace, subjects = state.workspace(), dict[str, Subject]()
+    served = served_in(workspace, selection, newest_only=False)
+    for sweep in load_sweeps(served.loads):
+        id_ = linked if linked in sweep.ids else sweep.first.row["id"]
+        subjects[id_] = (details.sweep_title(workspace, sweep), partial(_draw_sweep, sweep))
+    rows = workspace.rows("SELECT log_id, cohort FROM intervals WHERE id = ?", [linked])
+    for server in served.servers:
+        id_ = linked if {key: server.row[key] for key in ("log_id", "cohort")} in rows else server.row["id"]
+        subjects[id_] = (details.server_title(workspace, server), partial(_draw_server, selection, server))
+    requested = latency_by_server(workspace, selection)
+    for id_, one in _by_link(requested, linked).items():
+        title = f"{latency.server_title(workspace, one)} · {one['requests']:,} requests"
+        subjects[id_] = (title, partial(_draw_requests, selection, one, requested))
+    return subjects
+
+
+def _draw_sweep(sweep: LoadSweep) -> list[Block]:
+    workspace, log_ids = state.workspace(), list(dict.fromkeys(load.row["log_id"] for load in sweep.loads))
+    served = replace(served_in(workspace, Selection(log=tuple(log_ids))), loads=tuple(sweep.loads), servers=())
+    verdict = served_verdict(workspace.store, served)
+    draw(verdict)
+    with st.container(horizontal=True):
+        target = Target(
+            _most_ms("TTFT target (ms)", "max_ttft_ms", USUAL_TARGET.ttft_ms),
+            _most_ms("TPOT target (ms)", "max_tpot_ms", USUAL_TARGET.tpot_ms),
+        )
+    return [*verdict, *_draw_with_corrections(details.sweep_blocks(sweep, target), log_ids)]
+
+
+def _draw_server(selection: Selection, server: ServerLog) -> list[Block]:
+    workspace = state.workspace()
+    served = replace(served_in(workspace, selection), loads=(), servers=(server,))
+    blocks = [*served_verdict(workspace.store, served), *details.server_blocks(workspace, selection, server)]
+    return _draw_with_corrections(blocks, [server.row["log_id"]])
+
+
+def _draw_with_corrections(blocks: list[Block], log_ids: list[str]) -> list[Block]:
+    draw(blocks)
+    ask_what_is_missing(log_ids)
+    with st.expander("Correct what ran, or exclude it", icon=":material/edit:"):
+        correct(log_ids)
+    return blocks
+
+
+def _draw_requests(selection: Selection, server: dict[str, Any], servers: list[dict[str, Any]]) -> list[Block]:
+    workspace = state.workspace()
+    blocks = [*latency.latency_detail(workspace, selection, server), *latency.latency_summary(workspace, servers)]
+    draw(blocks)
+    return blocks
+
+
+def _most_ms(label: str, parameter: str, usual_ms: float) -> float:
+    """It lives in the address. One that is no whole number there is the usual one."""
+    linked, key = st.query_params.get(parameter, ""), f"link:{parameter}"
+    is_valid = linked.isdecimal() and len(linked) < 9 and 1 <= int(linked) <= LONGEST_TARGET_MS
+    st.session_state[key] = int(linked if is_valid else usual_ms)
+    return st.number_input(
+        label,
+        1,
+        LONGEST_TARGET_MS,
+        key=key,
+        width=160,
+        on_change=lambda: links.set_parameter(parameter, [str(st.session_state[key])]),
+    )
+
+
+def _by_link(servers: list[dict[str, Any]], linked: str) -> dict[str, dict[str, Any]]:
+    """A set-up has an id for each way that its logs spell it. A link may hold any, with or without a log."""
+    by_id = {}
+    setup_id, _, log_id = linked.partition(":")
+    for server in servers:
+        is_linked = linked not in by_id and setup_id in server["setup_ids"]
+        if is_linked and (not log_id or server["log_id"] in (None, log_id)):
+            by_id[linked] = server
+        else:
+            by_id[":".join(filter(None, [server["setup_ids"][0], server["log_id"]]))] = server
+    return by_id
