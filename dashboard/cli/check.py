@@ -7,8 +7,8 @@ import typer
 from dashboard.analysis.cache.scratch import scratch_store
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.queries.diagnosis import diagnose
-from dashboard.analysis.sweeps.choice import USUAL_LENGTHS
 from dashboard.analysis.serving.sweeps import USUAL_TARGET, Target
+from dashboard.analysis.sweeps.choice import USUAL_LENGTHS
 from dashboard.cli import options
 from dashboard.cli.inputs import overrides_of_flags, sources_at
 from dashboard.cli.output import GATE_TRIPPED, UNUSABLE, answer, complain_of_skipped
@@ -21,8 +21,12 @@ FailOn = Annotated[
     Literal["warning", "critical"] | None,
     typer.Option("--fail-on", case_sensitive=False, help="Exit with 1 on a finding this severe or worse."),
 ]
-MaxTtft = Annotated[float, typer.Option("--max-ttft-ms", min=1, help="For load tests: the p99 TTFT to stay within.")]
-MaxTpot = Annotated[float, typer.Option("--max-tpot-ms", min=1, help="For load tests: the p99 TPOT to stay within.")]
+MaxTtft = Annotated[
+    float, typer.Option("--max-ttft-ms", min=1, help="For load tests: the p99 TTFT to stay within.")
+]
+MaxTpot = Annotated[
+    float, typer.Option("--max-tpot-ms", min=1, help="For load tests: the p99 TPOT to stay within.")
+]
 
 
 @options.with_flag_groups
@@ -47,7 +51,9 @@ def check(
     intake = take_in(scratch, sources_at(paths), overrides, time_unit, keep_notices=True)
     workspace = Workspace.of(scratch)
     answer(
-        lambda: checked_document(workspace, intake, (prompt_tokens, generated_tokens)),
+        lambda: checked_document(
+            workspace, intake, (prompt_tokens, generated_tokens), Target(max_ttft_ms, max_tpot_ms)
+        ),
         lambda: checked_json(workspace, intake),
         as_json,
         as_markdown,

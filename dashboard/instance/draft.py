@@ -9,6 +9,7 @@ from dashboard.analysis.cache.workspace import Workspace
 from ingest import limits
 from ingest.errors import OverLimit
 from ingest.intake import take_in
+from ingest.records import MEASUREMENT_KINDS
 from ingest.sources import PASTED, Source, Unpacker, Unreadable
 from ingest.store.database import Store
 from ingest.store.edits import Edit, edit
@@ -47,7 +48,9 @@ class Draft:
         (own_id,) = self.intake.log_ids
         for ids, overrides, forget in self.edits:
             if stored_id != own_id and own_id in ids:
-                rows = self.workspace.rows("SELECT id FROM runs UNION ALL SELECT id FROM kernels")
+                rows = self.workspace.rows(
+                    " UNION ALL ".join(f"SELECT id FROM {kind.name}" for kind in MEASUREMENT_KINDS)
+                )
                 ids = [row["id"] for row in rows]
             edit(store, [id_.replace(own_id, stored_id) for id_ in ids], overrides, forget)
 

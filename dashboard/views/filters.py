@@ -11,7 +11,9 @@ from dashboard.views import links, state
 USUAL_FACETS = ("model", "machine", "device", "quant", "runtime", "backend", "label")
 
 
-def filters(facets: Sequence[str] = USUAL_FACETS, table: str = "runs") -> Selection:
+def filters(
+    facets: Sequence[str] = USUAL_FACETS, tables: Sequence[str] = ("runs", "loads", "intervals")
+) -> Selection:
     """Any other facet that the link sets is shown too, so that nothing filters unseen."""
     selection = links.selection()
     shown = [*facets, *(facet for facet in FACET_TITLES if getattr(selection, facet) and facet not in facets)]
@@ -22,7 +24,10 @@ def filters(facets: Sequence[str] = USUAL_FACETS, table: str = "runs") -> Select
     ):
         for facet in shown:
             with st.container(width=250):
-                links.choices(FACET_TITLES[facet], facet, facet_titles(state.workspace(), table, facet))
+                each = (facet_titles(state.workspace(), table, facet) for table in tables)
+                links.choices(
+                    FACET_TITLES[facet], facet, {id_: title for own in each for id_, title in own.items()}
+                )
         for parameter, title in (("since", "From (UTC)"), ("until", "To (UTC)")):
             st.session_state[f"link:{parameter}"] = getattr(selection, parameter)
             st.date_input(

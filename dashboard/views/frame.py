@@ -18,6 +18,7 @@ class Entry(NamedTuple):
     name: str  # its path in links, and the module of `dashboard.views` whose `show` draws it
     title: str
     icon: str  # a Material symbol
+    is_listed: bool = True
 
 
 def run_pages(sections: Mapping[str, Sequence[Entry]]) -> None:
@@ -33,9 +34,10 @@ def run_pages(sections: Mapping[str, Sequence[Entry]]) -> None:
             icon=f":material/{icon}:",
             url_path=name,
             default=name == links.HOME,
+            visibility="visible" if is_listed else "hidden",
         )
         for entries in sections.values()
-        for name, title, icon in entries
+        for name, title, icon, is_listed in entries
     }
     st.session_state.pages = pages
     st.session_state.widgets_drawn = Counter()

@@ -24,7 +24,7 @@ NOTHING_HERE = (
 def show() -> None:
     top = st.container()
     workspace = state.workspace()
-    selection = filters(("log", "device", "label", "commit"), table="kernels")
+    selection = filters(("log", "device", "label", "commit"), tables=["kernels"])
     linked_ids = tuple(filter(None, map(st.query_params.get, ("kernel", "beside"))))
     outline = outline_of(workspace, selection, linked_ids)
     titles = outline.titles(st.query_params.get("kernel"))

@@ -45,7 +45,7 @@ def show() -> None:
     _matrix(history)
 
     summary = overview(workspace, selection)
-    if not summary.runs and not summary.kernels:
+    if not (summary.runs or summary.kernels or summary.loads or summary.intervals):
         st.info("Nothing stored matches these filters.")
         return
     most = FINDINGS_ON_REQUEST if st.session_state.get("more findings") else FINDINGS_AT_FIRST

@@ -26,6 +26,8 @@ def show() -> None:
     workspace, pin, top = state.workspace(), links.pin(), st.container()
     run_id = st.query_params.get("run") or most_telling_run(workspace, pin)
     detail = run_detail(workspace, run_id, pin) if run_id else None
+    if detail is None and run_id and workspace.value("SELECT count(*) FROM loads WHERE id = ?", [run_id]):
+        links.go_to(Link("", "serving", {"series": run_id}))  # a history's point
     if detail is None:
         header("Run")
         if run_id:

@@ -1,15 +1,15 @@
 """The Serving page: load tests, servers' periodic lines, and the requests in a llama-server's or Ollama's log."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import streamlit as st
 
+from dashboard.analysis.judging.notices import NoticesByLog
 from dashboard.analysis.queries.latency import latency_by_server
 from dashboard.analysis.queries.selection import Selection
-from dashboard.analysis.serving.served import served_in
+from dashboard.analysis.serving.served import Served, served_in
 from dashboard.analysis.serving.servers import ServerLog
 from dashboard.analysis.serving.sweeps import USUAL_TARGET, LoadSweep, Target, load_sweeps
 from dashboard.reports.document import Block, Document, Heading
@@ -35,8 +35,7 @@ Subject = tuple[str, Callable[[], list[Block]]]  # its title, and what draws it 
 
 def show() -> None:
     workspace, top = state.workspace(), st.container()
-    facets = ("log", *USUAL_FACETS)
-    selection = filters(facets, ("runs", "loads", "intervals")) if workspace.logs else links.selection()
+    selection = filters(("log", *USUAL_FACETS)) if workspace.logs else links.selection()
     subjects = _subjects(selection, st.query_params.get("series", ""))
     titles = {id_: title for id_, (title, _) in subjects.items()}
     chosen = links.choice("Set-up", "series", titles) if titles else None
@@ -57,11 +56,14 @@ def _subjects(selection: Selection, linked: str) -> dict[str, Subject]:
     served = served_in(workspace, selection, newest_only=False)
     for sweep in load_sweeps(served.loads):
         id_ = linked if linked in sweep.ids else sweep.first.row["id"]
-        subjects[id_] = (details.sweep_title(workspace, sweep), partial(_draw_sweep, sweep))
+        subjects[id_] = (details.sweep_title(workspace, sweep), partial(_draw_sweep, sweep, served.notices))
     rows = workspace.rows("SELECT log_id, cohort FROM intervals WHERE id = ?", [linked])
     for server in served.servers:
         id_ = linked if {key: server.row[key] for key in ("log_id", "cohort")} in rows else server.row["id"]
-        subjects[id_] = (details.server_title(workspace, server), partial(_draw_server, selection, server))
+        subjects[id_] = (
+            details.server_title(workspace, server),
+            partial(_draw_server, selection, server, served.notices),
+        )
     requested = latency_by_server(workspace, selection)
     for id_, one in _by_link(requested, linked).items():
         title = f"{latency.server_title(workspace, one)} · {one['requests']:,} requests"
@@ -69,10 +71,9 @@ def _subjects(selection: Selection, linked: str) -> dict[str, Subject]:
     return subjects
 
 
-def _draw_sweep(sweep: LoadSweep) -> list[Block]:
+def _draw_sweep(sweep: LoadSweep, notices: NoticesByLog) -> list[Block]:
     workspace, log_ids = state.workspace(), list(dict.fromkeys(load.row["log_id"] for load in sweep.loads))
-    served = replace(served_in(workspace, Selection(log=tuple(log_ids))), loads=tuple(sweep.loads), servers=())
-    verdict = served_verdict(workspace.store, served)
+    verdict = served_verdict(workspace.store, Served(tuple(sweep.loads), notices=notices))
     draw(verdict)
     with st.container(horizontal=True):
         target = Target(
@@ -82,9 +83,9 @@ def _draw_sweep(sweep: LoadSweep) -> list[Block]:
     return [*verdict, *_draw_with_corrections(details.sweep_blocks(sweep, target), log_ids)]
 
 
-def _draw_server(selection: Selection, server: ServerLog) -> list[Block]:
+def _draw_server(selection: Selection, server: ServerLog, notices: NoticesByLog) -> list[Block]:
     workspace = state.workspace()
-    served = replace(served_in(workspace, selection), loads=(), servers=(server,))
+    served = Served(servers=(server,), notices=notices)
     blocks = [*served_verdict(workspace.store, served), *details.server_blocks(workspace, selection, server)]
     return _draw_with_corrections(blocks, [server.row["log_id"]])
 
@@ -97,9 +98,14 @@ def _draw_with_corrections(blocks: list[Block], log_ids: list[str]) -> list[Bloc
     return blocks
 
 
-def _draw_requests(selection: Selection, server: dict[str, Any], servers: list[dict[str, Any]]) -> list[Block]:
+def _draw_requests(
+    selection: Selection, server: dict[str, Any], servers: list[dict[str, Any]]
+) -> list[Block]:
     workspace = state.workspace()
-    blocks = [*latency.latency_detail(workspace, selection, server), *latency.latency_summary(workspace, servers)]
+    blocks = [
+        *latency.latency_detail(workspace, selection, server),
+        *latency.latency_summary(workspace, servers),
+    ]
     draw(blocks)
     return blocks
 

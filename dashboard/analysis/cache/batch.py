@@ -21,6 +21,8 @@ from dashboard.analysis.judging.cohort import COHORT_COLUMNS_SQL, COHORT_ORDER
 from dashboard.analysis.judging.notices import notices_by_log
 from dashboard.analysis.judging.verdicts import judge
 from ingest.records import KINDS, MEASUREMENT_KINDS, Kind
+from ingest.records.interval import INTERVALS
+from ingest.records.load import LOADS
 from ingest.records.notice import NOTICES
 from ingest.records.run import RUNS
 from ingest.setups import IDENTITY_FIELDS, Setup
@@ -67,7 +69,7 @@ class Batch:
         )
 
     def identify(self, identities: Identities) -> None:
-        regroup(self._cursor, table_of(RUNS), identities.known)
+        regroup(self._cursor, [table_of(kind) for kind in (RUNS, LOADS, INTERVALS)], identities.known)
         in_use = " UNION ".join(f"SELECT cohort FROM {table_of(kind)}" for kind in MEASUREMENT_KINDS)
         names, setups, digests = [], [], Digests()
         for row in dicts(self._cursor, f"FROM setups WHERE cohort IN ({in_use})"):

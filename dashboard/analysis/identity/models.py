@@ -1,5 +1,7 @@
 """The model and the weight format that a set-up stands for."""
 
+import re
+
 from dashboard.analysis.identity.deploy import is_size_of
 from dashboard.analysis.identity.gap import Gap
 from dashboard.user_data.user_catalog import UserCatalog
@@ -9,10 +11,15 @@ from estimator.catalog.ollama_tags import USUAL_QUANT, is_tag, model_of_tag, qua
 from estimator.catalog.quant_names import quant_in_name
 from estimator.model_files.coarse import coarse_model
 from estimator.model_files.header import model_from_header
+from estimator.plan import SERVER_RUNTIMES
 from estimator.quant import Quant
 from estimator.runtime import find_runtime
 from ingest.quants import spell_quant
 from ingest.setups import Architecture, Setup
+
+RELEASED_QUANTISED = re.compile(
+    r"deepseek.?(?:r1|v[3-9])(?!.*(?:distill|qwen))|kimi.?k[2-9]|gpt.?oss|minimax.?m[2-9]", re.I
+)
 
 
 def find_model(setup: Setup, known: UserCatalog) -> tuple[Model | None, Gap | None]:
@@ -61,7 +68,7 @@ def model_of_header(setup: Setup) -> Model:
 
 
 def with_implied_quant(setup: Setup) -> Setup:
-    """From the model's name, or the default of an Ollama tag."""
+    """From the model's name, or the default of an Ollama tag or a server."""
     if setup.quant or not setup.model:
         return setup
     quant, words = quant_in_name(setup.model), setup.model
@@ -69,11 +76,23 @@ def with_implied_quant(setup: Setup) -> Setup:
         quant = quant_of_tag(words)
     elif not quant and setup.runtime == "ollama" and "model" in dict(setup.guessed_from):
         quant, words = USUAL_QUANT, "ollama"
+    elif not quant and _is_served_as_released(setup):
+        quant = "BF16"
     if not quant:
         return setup
     guessed_from = (*setup.guessed_from, ("quant", words))
     return setup.with_identity("guess", quant=spell_quant(quant)).model_copy(
         update={"guessed_from": guessed_from}
+    )
+
+
+def _is_served_as_released(setup: Setup) -> bool:
+    """A server loads a checkpoint as it is, and one that was quantised says so in its name or to the server."""
+    return (
+        find_runtime(setup.runtime).name in SERVER_RUNTIMES
+        and setup.origins.model in ("log", "guess")
+        and "quantization" not in dict(setup.settings.other)
+        and not RELEASED_QUANTISED.search(setup.model or "")
     )
 
 

@@ -18,10 +18,10 @@ from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.regressions.twins import slower_machines
 from dashboard.analysis.rules import RULES
 from dashboard.analysis.rules.known_cause import findings_without_runs
-from dashboard.analysis.sweeps.swept import swept_settings
 from dashboard.analysis.serving.diagnosis import serving_findings
 from dashboard.analysis.serving.expected import why_it_cannot_fit
 from dashboard.analysis.serving.served import Served, served_in
+from dashboard.analysis.sweeps.swept import swept_settings
 from dashboard.analysis.wording import FIELD_TITLES, sentence
 
 
@@ -90,6 +90,10 @@ def cases_of(cohort: Cohort, in_view: Mask) -> list[Case]:
     return ranked([Case(lead, tuple(symptoms)) for lead, *symptoms in families.values()])
 
 
+def served_cases(served: Served) -> list[Case]:
+    return ranked([Case(lead, tuple(symptoms)) for lead, *symptoms in serving_findings(served)])
+
+
 def ranked(cases: list[Case]) -> list[Case]:
     return sorted(cases, key=lambda c: (c.severity == "info", -c.lost_s, -SEVERITIES.index(c.severity)))
 
@@ -121,18 +125,20 @@ def _unjudged(workspace: Workspace, selection: Selection, newest_only: bool) -> 
                 reason, next_step = DOUBT_WORDS[doubt]
                 counts[identity.title, phase, f"{sentence(reason)} {next_step}"] += group["runs"]
     of_runs = [Unjudged(*key, count) for key, count in counts.items() if count]
-    of_served = _unjudged_served(served_in(workspace, selection, newest_only))
+    of_served = unjudged_served(served_in(workspace, selection, newest_only))
     return of_runs + of_served + unjudged_kernels(study_of(workspace, selection, newest_only))
 
 
-def _unjudged_served(served: Served) -> list[Unjudged]:
+def unjudged_served(served: Served) -> list[Unjudged]:
     counts = Counter(
         (one.identity.title, one.doubt or what_is_missing(one.identity) or why_it_cannot_fit(one.identity))
         for one in served.all
         if not one.is_judged
     )
     if served.older:
-        counts["Older logs", "Only the newest are judged at once. Filter by log or date to see these."] = served.older
+        counts["Older logs", "Only the newest are judged at once. Filter by log or date to see these."] = (
+            served.older
+        )
     return [Unjudged(subject, "speed under load", needs, count) for (subject, needs), count in counts.items()]
 
 
@@ -175,7 +181,7 @@ def _diagnose(workspace: Workspace, selection: Selection, most_setups: int | Non
     cases += map(Case, _findings_without_runs(workspace, selection))
     cases += map(Case, diagnose_kernels(study_of(workspace, selection, newest_only=most_setups is not None)))
     served = served_in(workspace, selection, newest_only=most_setups is not None)
-    cases += [Case(lead, tuple(symptoms)) for lead, *symptoms in serving_findings(served)]
+    cases += served_cases(served)
     cases += map(Case, slower_machines(workspace, selection))
     return Diagnosis(ranked(cases), len(flagged) - len(keys))
 

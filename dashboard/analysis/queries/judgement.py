@@ -8,7 +8,14 @@ from typing import Literal
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.judging.cohort import DOUBT_WORDS, PHASES, PhaseName
 from dashboard.analysis.judging.findings import Unjudged
-from dashboard.analysis.queries.diagnosis import Case, diagnose, unjudged, what_is_missing
+from dashboard.analysis.queries.diagnosis import (
+    Case,
+    diagnose,
+    served_cases,
+    unjudged,
+    unjudged_served,
+    what_is_missing,
+)
 from dashboard.analysis.queries.overview import overview
 from dashboard.analysis.queries.run_detail import PhaseDetail, RunDetail, run_detail
 from dashboard.analysis.queries.selection import Selection
@@ -121,6 +128,20 @@ def judgement_of_run(detail: RunDetail) -> Judgement:
     )
 
 
+def judgement_of_served(served: Served) -> Judgement:
+    """Of load tests alone, or of servers' logs alone."""
+    cases = served_cases(served)
+    return Judgement(
+        _judged_served(served, cases),
+        len(served.all),
+        "load test" if served.loads else "server log",
+        _by_rule(cases),
+        [],
+        next((gap.needs for gap in unjudged_served(served)), ""),
+        served=served,
+    )
+
+
 def _need(workspace: Workspace, selection: Selection) -> str:
     """The names that the most runs lack. Without them, mending anything else would settle nothing."""
     condition, parameters = selection.sql()
@@ -147,7 +168,8 @@ def _judged_served(served: Served, cases: Sequence[Case]) -> int:
     flagged = [(one.load_ids, {id_.partition("-")[0] for id_ in one.interval_ids}) for one in alarms]
     loads = sum(load.is_judged or any(load.row["id"] in ids for ids, _ in flagged) for load in served.loads)
     return loads + sum(
-        server.is_judged or any(server.row["log_id"] in log_ids for _, log_ids in flagged) for server in served.servers
+        server.is_judged or any(server.row["log_id"] in log_ids for _, log_ids in flagged)
+        for server in served.servers
     )
 
 

@@ -17,6 +17,8 @@ class Overview:
     flagged_runs: int
     setups: int
     kernels: int
+    loads: int
+    intervals: int
     typical_runs: dict[PhaseName, Rows]  # each set-up's run with the median share, the lowest share first
 
 
@@ -34,9 +36,12 @@ def _overview(workspace: Workspace, selection: Selection) -> Overview:
     )
     return Overview(
         **totals,
-        kernels=workspace.value(
-            f"SELECT count(*) FROM kernels WHERE NOT excluded AND {condition}", parameters
-        ),
+        **{
+            table: workspace.value(
+                f"SELECT count(*) FROM {table} WHERE NOT excluded AND {condition}", parameters
+            )
+            for table in ("kernels", "loads", "intervals")
+        },
         typical_runs={phase: _typical_runs(workspace, selection, phase) for phase in PHASES},
     )
 

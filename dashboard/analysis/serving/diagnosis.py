@@ -31,7 +31,8 @@ def serving_findings(served: Served) -> list[list[Finding]]:
         own = [
             notice
             for notice in served.notices.get(row["log_id"], ())
-            if notice.first_line <= row.get("last_line", row["line"]) and row["line"] <= (notice.last_line or row["line"])
+            if notice.first_line <= row.get("last_line", row["line"])
+            and row["line"] <= (notice.last_line or row["line"])
         ]
         key = (row["alike"], *sorted({notice.cause for notice in own}))
         groups[key].append(one)

@@ -61,9 +61,15 @@ def _queueing(loads: Sequence[LoadTest], finding: "partial[Finding]") -> Finding
     ttft_ms, decoding, in_server, per_s = load.ttft_ms, load.decoding, load.in_server, load.requests_per_s
     assert ttft_ms and decoding and in_server and per_s
     limit, expected = server_setting(load.identity, "max_batch"), load.expected
-    likely, remedy = "The KV cache or the batch limit caps the batch; the server's log shows which.", MORE_CACHE
+    likely, remedy = (
+        "The KV cache or the batch limit caps the batch; the server's log shows which.",
+        MORE_CACHE,
+    )
     if limit and decoding >= NEAR_LIMIT * limit:
-        likely, remedy = f"The server runs at most {limit:,} requests at once.", "Raise that limit{max-batch}."
+        likely, remedy = (
+            f"The server runs at most {limit:,} requests at once.",
+            "Raise that limit{max-batch}.",
+        )
     elif expected and expected.limited_by == "kv cache" and expected.batch < 2 * decoding:
         likely = f"Beside the weights, the KV cache has room for about {expected.batch:,.0f} such requests."
     elif load.request and load.request.prompt_tokens > 10 * load.request.generated_tokens:

@@ -105,7 +105,9 @@ class LoadTest:
         """Why its speed cannot be judged, whatever ran."""
         row = self.row
         if not (self.request and row["output_tps"] and self.in_server):
-            return "It does not give its prompt and output tokens apart. Add the command and the printed output."
+            return (
+                "It does not give its prompt and output tokens apart. Add the command and the printed output."
+            )
         if self.failed_share > MOST_FAILED_SHARE:
             return "Too many of its requests failed. Run it again without failures."
         if row["format"] != "vllm-latency" and (row["duration_s"] or math.inf) < SHORTEST_S:
@@ -151,4 +153,6 @@ class LoadTest:
     def _predicted(self, request: Request | None, max_batch: int | None = None) -> Load | None:
         if not (request and self.in_server):
             return None
-        return next(iter(expected_loads(self.identity, request, [self.in_server], max_batch, self.year)), None)
+        return next(
+            iter(expected_loads(self.identity, request, [self.in_server], max_batch, self.year)), None
+        )

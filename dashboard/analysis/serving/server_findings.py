@@ -57,7 +57,9 @@ def server_findings(server: ServerLog) -> Iterator[Finding]:
             f"{percent(typical['output_tps'] / expected.ceiling_tps)} of its ceiling, where "
             f"{figure(expected.expected_low_tps)} to {figure(expected.expected_high_tps)} is expected.",
             next_step=SLOW_NEXT_STEP,
-            evidence=(f"It is the median of {counted(row['steady'], 'interval')} with no prefill and no idle time.",),
+            evidence=(
+                f"It is the median of {counted(row['steady'], 'interval')} with no prefill and no idle time.",
+            ),
             caveats=server.identity.caveats,
             interval_ids=[typical["id"]],
         )

@@ -48,7 +48,9 @@ class ServerLog:
         factor = running / load.batch
         rates = ("expected_tps", "expected_low_tps", "expected_high_tps", "alarm_tps")
         return replace(
-            load, ceiling_tps=load.ceiling_tps / replicas, **{name: getattr(load, name) * factor for name in rates}
+            load,
+            ceiling_tps=load.ceiling_tps / replicas,
+            **{name: getattr(load, name) * factor for name in rates},
         )
 
     @property
@@ -92,7 +94,9 @@ def server_logs(workspace: Workspace, selection: Selection) -> list[ServerLog]:
     return [ServerLog(row, workspace.identities[row["cohort"]]) for row in rows]
 
 
-def over_time(workspace: Workspace, selection: Selection, server: ServerLog, bins: int = MOST_BINS) -> list[dict[str, Any]]:
+def over_time(
+    workspace: Workspace, selection: Selection, server: ServerLog, bins: int = MOST_BINS
+) -> list[dict[str, Any]]:
     """Means over up to so many stretches. `minutes` count from the first line, and are null without a clock."""
     condition, parameters = selection.sql()
     return workspace.rows(

@@ -23,7 +23,10 @@ class Target(NamedTuple):
 
     def misses(self, load: LoadTest) -> dict[str, float] | None:
         """The times that are over it, by name. None if the test does not give both."""
-        times = {"TTFT": load.row["ttft_ms_p99"] or load.ttft_ms, "TPOT": load.row["tpot_ms_p99"] or load.tpot_ms}
+        times = {
+            "TTFT": load.row["ttft_ms_p99"] or load.ttft_ms,
+            "TPOT": load.row["tpot_ms_p99"] or load.tpot_ms,
+        }
         if not all(times.values()):
             return None
         return {name: ms for (name, ms), most in zip(times.items(), self, strict=True) if ms and ms > most}
@@ -61,7 +64,9 @@ def load_sweeps(loads: Iterable[LoadTest]) -> list[LoadSweep]:
     for load in loads:
         row = load.row
         log_id = None if row["model"] else row["log_id"]  # unnamed tests may be of anything
-        own = by_setup.setdefault((row["alike"], row["runtime"], row["label"], row["speculative"], log_id), [])
+        own = by_setup.setdefault(
+            (row["alike"], row["runtime"], row["label"], row["speculative"], log_id), []
+        )
         if not (sweep := next((one for one in own if _are_like(one.first.request, load.request)), None)):
             own.append(sweep := LoadSweep([]))
         sweep.ids.add(row["id"])

@@ -27,7 +27,9 @@ def sweep_chart(sweep: LoadSweep) -> alt.LayerChart:
         {"x": 1000 / load.tpot_ms, "y": load.expected_tps, "order": order} for order, load in enumerate(curve)
     ]
     # A server that is faster by some factor is so for each user and in total, so the range lies along diagonals.
-    edges = [(load, load.expected_low_tps) for load in curve] + [(load, load.expected_high_tps) for load in curve[::-1]]
+    edges = [(load, load.expected_low_tps) for load in curve] + [
+        (load, load.expected_high_tps) for load in curve[::-1]
+    ]
     band = [
         {"x": 1000 / load.tpot_ms * tps / load.expected_tps, "y": tps, "order": order}
         for order, (load, tps) in enumerate(edges)
@@ -90,10 +92,15 @@ def state_chart(bins: Sequence[dict[str, Any]], title: str, names: Mapping[str, 
         alt.Chart(style.inline(rows), height=STATE_HEIGHT_PX + 30 * (len(names) > 1))
         .mark_line(point=len(bins) < 60)
         .encode(
-            alt.X("x:Q", title="Minutes since the first line" if is_timed else "Line of the log").scale(nice=False, zero=False),
+            alt.X("x:Q", title="Minutes since the first line" if is_timed else "Line of the log").scale(
+                nice=False, zero=False
+            ),
             y,
             alt.Color("name:N", scale=colours, legend=style.legend_on_top() if len(names) > 1 else None),
             alt.StrokeDash("name:N", legend=None).scale(domain=list(names.values())),
-            tooltip=[alt.Tooltip("name:N", title="Figure"), alt.Tooltip("y:Q", title="Value", format=",.3~r")],
+            tooltip=[
+                alt.Tooltip("name:N", title="Figure"),
+                alt.Tooltip("y:Q", title="Value", format=",.3~r"),
+            ],
         )
     )

@@ -10,12 +10,14 @@ from dashboard.analysis.queries.records import count_in, measurements_in
 from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.wording import some_of
 from dashboard.reports.document import Block, Column, Link, Table
-from dashboard.reports.runs.parsed import kernel_table, run_table
+from dashboard.reports.runs.parsed import record_table
 from ingest.records import MEASUREMENT_KINDS
-from ingest.records.kernel import KERNELS
-from ingest.records.run import RUNS
 
 MOST_ROWS_SHOWN = 300
+# The page that shows each kind, and its parameter for an id.
+_PAGES = {"runs": ("run", "run"), "kernels": ("kernels", "kernel")} | dict.fromkeys(
+    ("loads", "intervals"), ("serving", "series")
+)
 
 
 def log_table(logs: Sequence[dict[str, Any]]) -> Table:
@@ -46,25 +48,27 @@ def log_table(logs: Sequence[dict[str, Any]]) -> Table:
 
 
 def measurement_tables(workspace: Workspace, selection: Selection) -> list[Block]:
-    runs, kernels = (measurements_in(workspace, kind, selection, MOST_ROWS_SHOWN) for kind in (RUNS, KERNELS))
-    for run in runs:
-        run["link"] = Link("", "run", {"run": run["id"]})
-    for kernel in kernels:
-        kernel |= {
-            "link": Link("", "kernels", {"kernel": kernel["id"]}),
-            "params": json.loads(kernel["params"]),
-        }
-    for row in (*runs, *kernels):
-        row |= {"log": workspace.log_name(row["log_id"]), "excluded": "yes" if row["excluded"] else None}
     stored = {
         "link": Column("Details", "link"),
         "label": Column("Label"),
         "excluded": Column("Excluded"),
         "id": Column("Id", "id"),
     }
-    return [
-        replace(block, rows_left_out=count_in(workspace, kind, selection) - len(block.rows))
-        for kind, blocks in ((RUNS, run_table(runs, stored)), (KERNELS, kernel_table(kernels, stored)))
-        for block in blocks
-        if isinstance(block, Table)
-    ]
+    tables: list[Block] = []
+    for kind in MEASUREMENT_KINDS:
+        rows, (page, parameter) = (
+            measurements_in(workspace, kind, selection, MOST_ROWS_SHOWN),
+            _PAGES[kind.name],
+        )
+        for row in rows:
+            row |= {"log": workspace.log_name(row["log_id"]), "excluded": "yes" if row["excluded"] else None}
+            row |= {
+                "link": Link("", page, {parameter: row["id"]}),
+                "params": json.loads(row.get("params", "{}")),
+            }
+        tables += [
+            replace(block, rows_left_out=count_in(workspace, kind, selection) - len(block.rows))
+            for block in record_table(kind, rows, stored)
+            if isinstance(block, Table)
+        ]
+    return tables

@@ -9,7 +9,11 @@ from dashboard.reports.document import Link
 
 def onward_links(workspace: Workspace, selection: Selection) -> list[Link]:
     summary, sides = overview(workspace, selection), two_folders(workspace, selection.log)
-    pages = ((summary.runs, "Overview", "overview"), (summary.kernels, "Kernels", "kernels"))
+    pages = (
+        (summary.runs, "Overview", "overview"),
+        (summary.kernels, "Kernels", "kernels"),
+        (summary.loads + summary.intervals, "Serving", "serving"),
+    )
     return [
         *([Link("Compare the two folders", "compare", sides)] if sides else []),
         *(

@@ -54,7 +54,9 @@ def checked_json(workspace: Workspace, intake: Intake) -> Json:
     }
 
 
-def checked_document(workspace: Workspace, intake: Intake, lengths: tuple[int, int], target: Target) -> Document:
+def checked_document(
+    workspace: Workspace, intake: Intake, lengths: tuple[int, int], target: Target
+) -> Document:
     if not intake.log_ids and any(skipped.cause != "no measurement" for skipped in intake.skipped):
         return Document("Speed check", problem_blocks(intake))
     answer = answer_about(workspace, EVERYTHING, lengths=lengths, target=target)

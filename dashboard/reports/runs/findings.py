@@ -99,7 +99,9 @@ def _served_ids(finding: Finding) -> list[str]:
 def _card(cases: Sequence[Case], quote: list[Block], with_link: bool) -> Card:
     case, lead = cases[0], cases[0].lead
     counts = [
-        counted(len(ids), noun) for ids, noun in ((lead.run_ids, "run"), (lead.kernel_ids, "timing"), (lead.load_ids, "load test")) if ids
+        counted(len(ids), noun)
+        for ids, noun in ((lead.run_ids, "run"), (lead.kernel_ids, "timing"), (lead.load_ids, "load test"))
+        if ids
     ]
     lost = [f"{duration(case.lost_s)} longer than expected"] if case.lost_s else []
     caveats = " ".join(dict.fromkeys(caveat for finding in case.findings for caveat in finding.caveats))

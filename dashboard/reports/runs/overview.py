@@ -45,8 +45,14 @@ def overview_document(workspace: Workspace, selection: Selection) -> Document:
 
 def totals(summary: Overview) -> str:
     runs = f"{counted(summary.runs, 'run')} of {counted(summary.setups, 'set-up')}"
-    return (
-        f"{runs}, {summary.flagged_runs:,} of them flagged, and {counted(summary.kernels, 'kernel timing')}"
+    others = {
+        "kernel timing": summary.kernels,
+        "load test": summary.loads,
+        "server interval": summary.intervals,
+    }
+    parts = [counted(count, noun) for noun, count in others.items() if count]
+    return "; ".join(
+        [f"{runs}, {summary.flagged_runs:,} of them flagged", *parts] if summary.runs or not parts else parts
     )
 
 

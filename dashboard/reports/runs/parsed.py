@@ -56,7 +56,9 @@ def record_json(log_name: str, record: Measurement) -> Json:
     return {"log": log_name} | {key: getattr(record, key) for key in keys} | setup_json(record.setup)
 
 
-def record_table(kind: Kind, records: Sequence[Mapping[str, Any]], more: Mapping[str, Column] = {}) -> list[Block]:
+def record_table(
+    kind: Kind, records: Sequence[Mapping[str, Any]], more: Mapping[str, Column] = {}
+) -> list[Block]:
     if own_table := {"runs": run_table, "kernels": kernel_table}.get(kind.name):
         return own_table(records, more)
     columns = _place_columns(records) | _SERVED_COLUMNS[kind.name] | dict(more)

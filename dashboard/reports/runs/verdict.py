@@ -13,7 +13,9 @@ from dashboard.reports.runs.findings import like_cards
 from dashboard.reports.serving.standing import standing_blocks
 from ingest.store.database import Store
 
-NOTHING_READ = "No speed was found. Paste the timing lines that end a run, a llama-bench table or a load test."
+NOTHING_READ = (
+    "No speed was found. Paste the timing lines that end a run, a llama-bench table or a load test."
+)
 
 
 def verdict_card(store: Store, judgement: Judgement, with_link: bool) -> Card:
@@ -44,8 +46,10 @@ def _alarm_card(store: Store, judgement: Judgement, with_link: bool) -> Card:
     subject, *body = card.blocks
     own = [speed for speed in judgement.speeds if speed.run.identity.title == lead.subject]
     others = {speed.phase.name: Text(_standing(speed)) for speed in reversed(own) if not speed.is_flagged}
-    is_named = lead.kernel_ids or any(one.identity.setup.model for one in judgement.served.all) or any(
-        speed.run.row["model"] or speed.run.row["device"] for speed in judgement.speeds
+    is_named = (
+        lead.kernel_ids
+        or any(one.identity.setup.model for one in judgement.served.all)
+        or any(speed.run.row["model"] or speed.run.row["device"] for speed in judgement.speeds)
     )
     return replace(card, blocks=[*([subject] if is_named or with_link else []), *others.values(), *body])
 

@@ -11,7 +11,7 @@ from dashboard.analysis.serving.expected import replica_deployments
 from dashboard.analysis.serving.loads import LoadTest
 from dashboard.analysis.serving.served import served_in
 from dashboard.analysis.serving.servers import ServerLog, over_time
-from dashboard.analysis.serving.sweeps import LoadSweep, Target, load_sweeps
+from dashboard.analysis.serving.sweeps import USUAL_TARGET, LoadSweep, Target, load_sweeps
 from dashboard.analysis.wording import counted, duration, figure, rate
 from dashboard.reports.document import Block, Bullets, Chart, Column, Folded, Heading, Table, Text
 from estimator.serving.load import load_assumptions
@@ -26,7 +26,7 @@ _STATE_CHARTS = {
 }
 
 
-def serving_blocks(workspace: Workspace, selection: Selection, target: Target) -> list[Block]:
+def serving_blocks(workspace: Workspace, selection: Selection, target: Target = USUAL_TARGET) -> list[Block]:
     served = served_in(workspace, selection)
     sweeps, blocks = load_sweeps(served.loads), list[Block]()
     for sweep in sweeps[:MOST_IN_A_DOCUMENT]:
@@ -78,7 +78,9 @@ def server_blocks(workspace: Workspace, selection: Selection, server: ServerLog)
         "kv_cache_share": Column("KV cache", "percent"),
         "output_tps": Column("Output (tokens/s)", "figure"),
     }
-    rows = [[bin_[key] for key in columns] for bin_ in over_time(workspace, selection, server, STRETCHES_LISTED)]
+    rows = [
+        [bin_[key] for key in columns] for bin_ in over_time(workspace, selection, server, STRETCHES_LISTED)
+    ]
     return [*blocks, Table("intervals", list(columns.values()), rows).without_empty_columns()]
 
 
@@ -128,9 +130,22 @@ def _load_table(loads: Sequence[LoadTest]) -> Table:
         # At a rate that the server keeps up with, it could give no more than it was asked for.
         is_open = expected and not (row["request_rate"] and not load.is_queued)
         predicted = (expected.expected_tps, expected.ceiling_tps) if expected and is_open else (None, None)
-        in_place = (None, None) if row["output_tps"] else (row["total_tps"], row["duration_s"] and 1000 * row["duration_s"])
+        in_place = (
+            (None, None)
+            if row["output_tps"]
+            else (row["total_tps"], row["duration_s"] and 1000 * row["duration_s"])
+        )
         times = (load.ttft_ms, row["ttft_ms_p99"], row["tpot_ms_p99"])
         rows.append(
-            [load.offered, row["output_tps"], *predicted, load.user_tps, load.decoding, *times, *in_place, row["failed_requests"] or None]
+            [
+                load.offered,
+                row["output_tps"],
+                *predicted,
+                load.user_tps,
+                load.decoding,
+                *times,
+                *in_place,
+                row["failed_requests"] or None,
+            ]
         )
     return Table("loads", columns, rows, MOST_ROWS_SHOWN).without_empty_columns()

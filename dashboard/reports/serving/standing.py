@@ -13,7 +13,9 @@ MOST_DESCRIBED = 3
 
 def standing_blocks(served: Served, with_link: bool) -> list[Block]:
     """Of each sweep, the test with the most throughput."""
-    peaks = (max(sweep.loads, key=lambda load: load.row["output_tps"] or 0) for sweep in load_sweeps(served.loads))
+    peaks = (
+        max(sweep.loads, key=lambda load: load.row["output_tps"] or 0) for sweep in load_sweeps(served.loads)
+    )
     described: list[LoadTest | ServerLog] = [*peaks, *served.servers][:MOST_DESCRIBED]
     blocks: list[Block] = []
     for one in described:

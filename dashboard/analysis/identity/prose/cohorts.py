@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from duckdb import DuckDBPyConnection as Cursor
@@ -20,20 +20,21 @@ _CUTS = """SELECT DISTINCT log_id, cut FROM (
     WHERE cut IS NOT NULL"""
 
 
-def regroup(cursor: Cursor, runs: str, known: UserCatalog) -> None:
-    """In a batch of the cache, with its tables `mentions`, `setups` and that of the runs."""
+def regroup(cursor: Cursor, tables: Sequence[str], known: UserCatalog) -> None:
+    """In a batch of the cache, with `mentions`, `setups` and these tables: of the runs, and of other kinds like them."""
     mentions: dict[str, list[StoredMention]] = defaultdict(list)
     columns = ", ".join(f'"{field}"' for field in StoredMention._fields)
     for row in dicts(cursor, f"SELECT log_id, {columns} FROM mentions ORDER BY log_id, line, position"):
         mentions[row.pop("log_id")].append(StoredMention(**row | {"values": json.loads(row["values"])}))
     if not mentions:
         return
+    runs = " UNION ALL BY NAME ".join(f"FROM {table}" for table in tables)
     groups = dicts(
         cursor,
         f"""SELECT runs.log_id, cohort, min(line) AS line, max(line) AS last_line, any_value(format) AS format,
                 max(decode_tps) FILTER (sequences = 1 AND NOT speculative
                     AND coalesce(generated_tokens >= {LEAST_TOKENS}, true)) AS fastest_decode_tps
-            FROM {runs} runs ASOF JOIN ({_CUTS}) cuts ON runs.log_id = cuts.log_id AND line >= cut
+            FROM ({runs}) runs ASOF JOIN ({_CUTS}) cuts ON runs.log_id = cuts.log_id AND line >= cut
             GROUP BY runs.log_id, cohort, cut ORDER BY 1, 3""",
     )
     setups = {row["cohort"]: row for row in dicts(cursor, "FROM setups")}
@@ -44,10 +45,13 @@ def regroup(cursor: Cursor, runs: str, known: UserCatalog) -> None:
         )
         with cursor.appender("moves") as appender:
             appender.append_rows(moves)
+        for table in tables:
+            cursor.execute(
+                f"""UPDATE {table} runs SET cohort = hash(old, guessed) FROM moves
+                    WHERE runs.log_id = moves.log_id AND cohort = old AND line BETWEEN first AND last"""
+            )
         cursor.execute(
-            f"""UPDATE {runs} runs SET cohort = hash(old, guessed) FROM moves
-                    WHERE runs.log_id = moves.log_id AND cohort = old AND line BETWEEN first AND last;
-                INSERT INTO setups SELECT DISTINCT setups.* REPLACE (
+            """INSERT INTO setups SELECT DISTINCT setups.* REPLACE (
                         hash(old, guessed) AS cohort, md5(setup_id || facts)[:12] AS setup_id, guessed AS body)
                     FROM setups JOIN moves ON cohort = old"""
         )
