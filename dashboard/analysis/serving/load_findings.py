@@ -36,7 +36,8 @@ def _failed(loads: Sequence[LoadTest], finding: "partial[Finding]") -> Finding:
     return finding(
         rule="failed-requests",
         severity="warning" if load.failed_share > MOST_FAILED_SHARE else "info",
-        message=f"{failed:,} of {counted(total, 'request')} failed at {load.offered}, and are left out of every figure.",
+        message=f"{failed:,} of {counted(total, 'request')} failed in the test at {load.offered}, "
+        "whose figures leave them out.",
         likely_cause="Prompts beyond the context length, time-outs, or a server that ran out of memory.",
         next_step="Find their errors in the server's log, and run the test again.",
     )
@@ -58,8 +59,8 @@ def _above_ceiling(loads: Sequence[LoadTest], finding: "partial[Finding]") -> Fi
 
 def _queueing(loads: Sequence[LoadTest], finding: "partial[Finding]") -> Finding:
     load = loads[0]
-    ttft_ms, decoding, in_server, per_s = load.ttft_ms, load.decoding, load.in_server, load.requests_per_s
-    assert ttft_ms and decoding and in_server and per_s
+    known = (load.ttft_ms, load.decoding, load.in_server, load.requests_per_s)
+    ttft_ms, decoding, in_server, per_s = filter(None, known)
     limit, expected = server_setting(load.identity, "max_batch"), load.expected
     likely, remedy = (
         "The KV cache or the batch limit caps the batch; the server's log shows which.",
@@ -83,7 +84,7 @@ def _queueing(loads: Sequence[LoadTest], finding: "partial[Finding]") -> Finding
         likely_cause=likely,
         next_step=f"{advise(load.identity.setup.runtime, 'queueing', remedy)} {fewer}",
         evidence=(
-            f"{rate(load.row['output_tps'])} at {figure(load.user_tps)} for each user is a batch of {figure(decoding)}.",
+            f"{rate(load.row['output_tps'])} at {figure(load.user_tps)} a user is a batch of {figure(decoding)}.",
             f"The server finished a request every {duration(1 / per_s)}, so a prompt took no more of its time.",
         ),
     )
@@ -92,7 +93,8 @@ def _queueing(loads: Sequence[LoadTest], finding: "partial[Finding]") -> Finding
 def _slow(loads: Sequence[LoadTest], finding: "partial[Finding]") -> Finding:
     load = loads[0]
     expected, request, tps = load.expected, load.request, load.row["output_tps"]
-    assert expected and request
+    assert expected is not None
+    assert request is not None
     message = (
         f"Throughput at {load.offered} is {rate(tps)}, {percent(tps / expected.ceiling_tps)} of its ceiling, where "
         f"{figure(expected.expected_low_tps)} to {figure(expected.expected_high_tps)} is expected."

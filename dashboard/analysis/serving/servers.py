@@ -82,8 +82,10 @@ def server_logs(workspace: Workspace, selection: Selection) -> list[ServerLog]:
                 max(waiting) AS waiting, max(kv_cache_share) AS kv_cache_share, max(output_tps) AS output_tps,
                 count(*) FILTER ({_IS_FULL}) AS full, coalesce(max(preemptions), 0) AS preemptions,
                 arg_max({quoted}, (waiting, line)) FILTER ({_IS_FULL}) AS fullest,
-                count(*) FILTER ({_IS_CAPPED}) AS capped, arg_max({quoted}, (waiting, line)) FILTER ({_IS_CAPPED}) AS longest_queue,
-                count(*) FILTER (NOT cuda_graph) AS eager, arg_min({quoted}, (running, line)) FILTER (NOT cuda_graph) AS least_eager,
+                count(*) FILTER ({_IS_CAPPED}) AS capped,
+                arg_max({quoted}, (waiting, line)) FILTER ({_IS_CAPPED}) AS longest_queue,
+                count(*) FILTER (NOT cuda_graph) AS eager,
+                arg_min({quoted}, (running, line)) FILTER (NOT cuda_graph) AS least_eager,
                 arg_min({quoted}, line) FILTER (steady AND output_tps / running = median_user_tps) AS typical
             FROM (SELECT *, max(running) OVER own AS most_running,
                       quantile_disc(output_tps / running, 0.5) FILTER (steady) OVER own AS median_user_tps

@@ -21,7 +21,7 @@ _CUTS = """SELECT DISTINCT log_id, cut FROM (
 
 
 def regroup(cursor: Cursor, tables: Sequence[str], known: UserCatalog) -> None:
-    """In a batch of the cache, with `mentions`, `setups` and these tables: of the runs, and of other kinds like them."""
+    """In a batch of the cache, with `mentions`, `setups` and these tables, the first of which is of the runs."""
     mentions: dict[str, list[StoredMention]] = defaultdict(list)
     columns = ", ".join(f'"{field}"' for field in StoredMention._fields)
     for row in dicts(cursor, f"SELECT log_id, {columns} FROM mentions ORDER BY log_id, line, position"):
