@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from dashboard.analysis.regressions.events import Alert, AlertKind
+from dashboard.analysis.regressions.measurements import TABLES
 from dashboard.analysis.regressions.series import Series
 from dashboard.analysis.regressions.summaries import WHOLE_SERIES_FACETS, Summary
 from dashboard.analysis.regressions.timeline import TimedRun, Timeline
@@ -54,10 +55,11 @@ def _newest_times(timeline: Timeline) -> dict[str, datetime]:
     query = " UNION ALL ".join(
         f"""SELECT if(list_contains(?::VARCHAR[], log_id), log_id, NULL) AS sample, max(measured_at) AS newest
             FROM {table} WHERE NOT excluded AND {condition} GROUP BY 1"""
-        for table in ("runs", "kernels")
+        for table in TABLES
     )
     rows = workspace.remembered(
-        ("newest times", selection), lambda: workspace.rows(f"{query} ORDER BY 2", [samples, *parameters] * 2)
+        ("newest times", selection),
+        lambda: workspace.rows(f"{query} ORDER BY 2", [samples, *parameters] * len(TABLES)),
     )
     newest = {row["sample"]: row["newest"] for row in rows}
     return defaultdict(lambda: newest.get(None, datetime.min), newest)  # noqa: DTZ901 - stored times have no zone

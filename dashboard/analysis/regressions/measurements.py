@@ -1,13 +1,16 @@
-"""Runs and kernels as one SQL relation, with a row for each figure that can regress.
+"""Runs, load tests and kernels as one SQL relation, with a row for each figure that can regress.
 
 A series is the rows that may be held against each other: one set-up, metric and workload.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from dashboard.analysis.wording import figure
 from ingest.errors import UnusableInput
+
+TABLES = ("runs", "kernels", "loads")
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,7 @@ class Metric:
     least_step: float = 0.02  # in a history
     assumed_noise: float = 0.05  # of one run, where neither repeats nor history show it
     is_of_process: bool = False  # printed with every run, whatever its workload
+    is_of_load: bool = False
 
     @property
     def is_time(self) -> bool:
@@ -41,15 +45,24 @@ METRICS = {
         Metric("time_ms", "Kernel time", "ms"),
         Metric("load_ms", "Load time", "ms", least_step=0.1, assumed_noise=0.25, is_of_process=True),
         Metric("memory_mb", "Peak memory", "MB", is_of_process=True),
+        Metric("output_tps", "Throughput", "tokens/s", is_of_load=True),
+        Metric("ttft_ms_median", "Median TTFT", "ms", least_step=0.1, assumed_noise=0.15, is_of_load=True),
+        Metric("tpot_ms_median", "Median TPOT", "ms", is_of_load=True),
+        # These two stand in where a test gives no output rate.
+        Metric("total_tps", "Throughput with prompts", "tokens/s", is_of_load=True),
+        Metric("e2e_ms_median", "Median request time", "ms", is_of_load=True),
     )
 }
 
 
 def metrics_named(words: Iterable[str]) -> tuple[str, ...]:
-    """With or without their unit: decode or decode_tps."""
-    spellings = {spelling: name for name in METRICS for spelling in (name, name.partition("_")[0])}
+    """With or without their unit: decode or decode_tps. Without it, ttft is that of runs and of load tests."""
+    spellings = defaultdict(list)
+    for name in METRICS:
+        for spelling in (name, name.partition("_")[0]):
+            spellings[spelling].append(name)
     try:
-        return tuple(spellings[word.strip().lower()] for word in words)
+        return tuple(name for word in words for name in dict(spellings)[word.strip().lower()])
     except KeyError as error:
         raise UnusableInput(f"There is no metric {error}. The metrics are {', '.join(METRICS)}.") from None
 
@@ -95,6 +108,20 @@ def _process_rows(metric: str) -> str:
         FROM runs WHERE {metric} IS NOT NULL"""
 
 
+def _load_rows(metric: str, condition: str = "true") -> str:
+    """The offered load is a parameter, so tests pair up only at the same one. `depth` is the mean prompt."""
+    offered = """json_merge_patch('{}', json_object('concurrency', max_concurrency, 'request_rate', request_rate,
+        'requests', if(coalesce(max_concurrency, request_rate) IS NULL, requests, NULL)))::VARCHAR"""
+    workload = "hash(round(2 * log2(tokens + 1)), round(2 * log2(depth + 1)), format = 'vllm-latency')"
+    return f"""
+        SELECT {_SHARED}, '{metric}' AS metric, {metric} AS value, tokens, depth, speculative, params,
+            false AS overlapped, false AS is_quoted, {workload} AS workload,
+            {_keys(f"'{metric}', speculative, params, {workload}")}
+        FROM (SELECT *, round(output_tokens / requests)::BIGINT AS tokens,
+                round(input_tokens / requests)::BIGINT AS depth, {offered} AS params FROM loads)
+        WHERE {metric} IS NOT NULL AND {condition}"""
+
+
 _DEPTH = "coalesce(depth, 0)"
 _KERNEL_ROWS = f"""
     SELECT {_SHARED}, 'time_ms' AS metric, time_ms AS value, name, variant, params, details,
@@ -123,6 +150,8 @@ MEASUREMENTS = "({})".format(
             _run_rows("ttft_ms", "prompt_tokens", _DEPTH, "prompt_tokens", None),
             _process_rows("load_ms"),
             _process_rows("memory_mb"),
+            *map(_load_rows, ("output_tps", "ttft_ms_median", "tpot_ms_median")),
+            *(_load_rows(metric, "output_tps IS NULL") for metric in ("total_tps", "e2e_ms_median")),
             _KERNEL_ROWS,
         )
     )

@@ -10,6 +10,12 @@ from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.identity.identify import Identity
 from dashboard.analysis.regressions.measurements import METRICS, Metric
 
+_OFFERED = {
+    "concurrency": "concurrency {:,}",
+    "request_rate": "{:g} requests/s",
+    "requests": "a total of {:,} requests",
+}
+
 
 @dataclass(frozen=True)
 class Series:
@@ -23,7 +29,7 @@ class Series:
     sequences: int
     speculative: bool
     workload_key: int | None
-    name: str | None  # these three are a kernel's
+    name: str | None  # these three are a kernel's; a load test's `params` are the offered load
     variant: str | None
     params: dict[str, Any]
 
@@ -78,6 +84,13 @@ class Series:
             return ""
         if self.name is not None:
             return " ".join(f"{name}={value}" for name, value in self.params.items())
+        if self.metric.is_of_load:
+            offered = [_OFFERED[name].format(value) for name, value in self.params.items()]
+            sizes = [f"{_span(self.depth)} tokens in and {_span(self.tokens)} out"] if self.tokens else []
+            return (
+                ", ".join([*offered, *sizes, *["with a draft model"] * self.speculative])
+                or "an unstated load"
+            )
         parts = [f"{_span(self.tokens)} tokens" if self.tokens else "uncounted tokens"]
         if self.depth[1]:
             parts.append(f"after {_span(self.depth)}")

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.queries.selection import FACETS, Selection, is_one_of
+from dashboard.analysis.regressions.measurements import TABLES
 from dashboard.analysis.regressions.timeline import short_commit
 from dashboard.analysis.wording import counted
 from ingest.errors import UnusableInput
@@ -20,7 +21,7 @@ OFFERED_KINDS = ("label", "build", "commit", "log")
 MOST_OFFERED = 2_000  # of each kind
 
 _COLUMNS = ", ".join(dict.fromkeys([*KINDS.values(), *FACETS.values(), "line, measured_at, stored_at"]))
-_STORED = f"(SELECT {_COLUMNS} FROM runs UNION ALL SELECT {_COLUMNS} FROM kernels)"
+_STORED = "({})".format(" UNION ALL ".join(f"SELECT {_COLUMNS} FROM {table}" for table in TABLES))
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,7 @@ def choices(workspace: Workspace, selection: Selection, kind: str) -> list[str]:
 
 
 def newest_runs(workspace: Workspace, selection: Selection) -> list[dict[str, Any]]:
-    """Runs and kernels to pick by hand."""
+    """Runs, kernels and load tests to pick by hand."""
     condition, parameters = selection.sql()
     shared, newest = "id, log_id, line, measured_at, label, commit", "ORDER BY measured_at DESC, line DESC"
     rest = f"WHERE NOT excluded AND {condition} {newest} LIMIT {MOST_OFFERED}"
@@ -114,8 +115,11 @@ def newest_runs(workspace: Workspace, selection: Selection) -> list[dict[str, An
             UNION ALL BY NAME
             (SELECT {shared}, concat_ws(' ', name, variant, nullif(params, '{{}}')) AS subject, time_ms
                 FROM kernels {rest})
+            UNION ALL BY NAME
+            (SELECT {shared}, concat_ws(' ', title, 'at concurrency ' || max_concurrency) AS subject,
+                output_tps FROM loads {rest})
             {newest}, id LIMIT {MOST_OFFERED}""",
-        parameters * 2,
+        parameters * 3,
     )
 
 

@@ -27,6 +27,6 @@ def allowance(metric: Metric, one: Workload, other: Workload) -> float:
     for_context = abs(math.log(context / other_context))
     if metric.name == "decode_tps":
         return for_context + abs(1 / tokens - 1 / other_tokens)  # a first token may cost double
-    if metric.name == "blended_tps":  # the prompt, here the depth, is part of the rate
+    if metric.name == "blended_tps" or metric.is_of_load:  # the prompt, here the depth, is part of the work
         return abs(math.log(tokens / other_tokens)) + abs(math.log((1 + one.depth) / (1 + other.depth)))
     return for_context + abs(math.log(tokens / other_tokens))

@@ -10,7 +10,7 @@ from dashboard.reports import document as doc
 from dashboard.reports.regressions.history import headline
 from dashboard.reports.regressions.items import MOST_ROWS, item_card
 
-MATRIX_METRICS = ("decode_tps", "prefill_tps")
+MATRIX_METRICS = ("decode_tps", "prefill_tps", "output_tps")
 MOST_ITEMS_REPORTED = 30
 
 _COLUMNS = (

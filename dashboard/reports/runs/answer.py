@@ -9,6 +9,7 @@ from dashboard.analysis.queries.diagnosis import unjudged
 from dashboard.analysis.queries.export import PREDICTED_SPEEDS
 from dashboard.analysis.queries.judgement import Judgement, judgement_of
 from dashboard.analysis.queries.selection import Selection
+from dashboard.analysis.serving.sweeps import USUAL_TARGET, Target
 from dashboard.analysis.sweeps.choice import USUAL_LENGTHS
 from dashboard.analysis.sweeps.finding import sweeps_in
 from dashboard.analysis.sweeps.sweep import Sweep
@@ -19,6 +20,7 @@ from dashboard.reports.runs.findings import like_cards, unjudged_blocks
 from dashboard.reports.runs.speeds import speed_tables
 from dashboard.reports.runs.sweeps import best_card, sweep_blocks
 from dashboard.reports.runs.verdict import guess_blocks, verdict_card
+from dashboard.reports.serving.details import serving_blocks
 
 MOST_CARDS = 10
 MOST_SWEEPS = 3
@@ -34,6 +36,7 @@ class Answer:
     charts: Sequence[Chart]
     sweeps: Sequence[Sweep]
     lengths: tuple[int, int]  # of the request for which a sweep's best settings are chosen
+    serving: Sequence[Block]
     profiles: Sequence[Block]
     findings: Sequence[Card]  # besides the verdict's
     speeds: Sequence[Block]
@@ -54,7 +57,7 @@ class Answer:
         sweeps = [block for one in self.sweeps[:MOST_SWEEPS] for block in sweep_blocks(one, *self.lengths)]
         if more := len(self.sweeps[MOST_SWEEPS:]):
             sweeps.append(Text(f"And {counted(more, 'more sweep')}.", muted=True))
-        return [*sweeps, *self.profiles, *findings, *speeds, *self.unjudged]
+        return [*sweeps, *self.serving, *self.profiles, *findings, *speeds, *self.unjudged]
 
     @property
     def reply(self) -> Document:
@@ -76,6 +79,7 @@ def answer_about(
     selection: Selection,
     with_links: bool = False,
     lengths: tuple[int, int] = USUAL_LENGTHS,
+    target: Target = USUAL_TARGET,
 ) -> Answer:
     judgement = judgement_of(workspace, selection)
     verdict = verdict_card(workspace.store, judgement, with_links)
@@ -89,6 +93,7 @@ def answer_about(
         _charts(judgement),
         sweeps_in(workspace, selection, across_logs=True),
         lengths,
+        serving_blocks(workspace, selection, target),
         profiles_blocks(study_of(workspace, selection, newest_only=True)),
         like_cards(workspace.store, others, with_links),
         speed_tables(workspace, selection),
