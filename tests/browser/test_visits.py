@@ -62,7 +62,7 @@ def test_the_token_the_view_behind_back_and_a_choice_under_a_filter(server, visi
     page.keyboard.press("Escape")
     for title, picker, item, label in (
         ("Kernels", "Benchmark or profile", "rotary", "attent"),
-        ("Requests", "Set-up", "slow", "quick"),
+        ("Serving", "Set-up", "slow", "quick"),
     ):
         follow(page, title)
         box = page.get_by_role("combobox", name=re.compile(f"{picker}$"))
@@ -76,7 +76,7 @@ def test_the_token_the_view_behind_back_and_a_choice_under_a_filter(server, visi
 
     save_view(page, "Mine")
     agree(page, "Replace", saying="Mine is already a view of Overview")
-    expect(page.get_by_role("link", name="Mine")).to_have_attribute("href", re.compile("requests"))
+    expect(page.get_by_role("link", name="Mine")).to_have_attribute("href", re.compile("serving"))
 
 
 def test_servers_stay_apart_cache_hits_count_and_any_request_can_be_opened(server, visit):

@@ -77,7 +77,7 @@ def with_implied_quant(setup: Setup) -> Setup:
     elif not quant and setup.runtime == "ollama" and "model" in dict(setup.guessed_from):
         quant, words = USUAL_QUANT, "ollama"
     elif not quant and _is_served_as_released(setup):
-        quant = "BF16"
+        quant = quant_in_name(setup.model_file or "") or "BF16"
     if not quant:
         return setup
     guessed_from = (*setup.guessed_from, ("quant", words))
@@ -90,7 +90,6 @@ def _is_served_as_released(setup: Setup) -> bool:
     """A server loads a checkpoint as it is, and one that was quantised says so in its name or to the server."""
     return (
         find_runtime(setup.runtime).name in SERVER_RUNTIMES
-        and setup.origins.model in ("log", "guess")
         and "quantization" not in dict(setup.settings.other)
         and not RELEASED_QUANTISED.search(setup.model or "")
     )

@@ -132,7 +132,7 @@ def _unjudged(workspace: Workspace, selection: Selection, newest_only: bool) -> 
 def unjudged_served(served: Served) -> list[Unjudged]:
     counts = Counter(
         (one.identity.title, one.doubt or what_is_missing(one.identity) or why_it_cannot_fit(one.identity))
-        for one in served.all
+        for one in (*served.loads, *served.untested_servers)
         if not one.is_judged
     )
     if served.older:

@@ -92,7 +92,7 @@ def judgement_of(workspace: Workspace, selection: Selection) -> Judgement:
         "run": summary.runs,
         "timing": summary.kernels,
         "load test": len(served.loads),
-        "server log": len(served.servers),
+        "server log": len(served.untested_servers),
         "measurement": served.older,
     }
     total, nouns = sum(totals.values()), [noun for noun, count in totals.items() if count]
@@ -169,7 +169,7 @@ def _judged_served(served: Served, cases: Sequence[Case]) -> int:
     loads = sum(load.is_judged or any(load.row["id"] in ids for ids, _ in flagged) for load in served.loads)
     return loads + sum(
         server.is_judged or any(server.row["log_id"] in log_ids for _, log_ids in flagged)
-        for server in served.servers
+        for server in served.untested_servers
     )
 
 

@@ -52,7 +52,7 @@ def _by_rule(group: Sequence[LoadTest | ServerLog], notices: Sequence[QuotedNoti
         *(replace(finding, load_ids=load_ids, interval_ids=interval_ids) for finding in noticed),
     ):
         found[finding.rule] = _joined(found[finding.rule], finding) if finding.rule in found else finding
-    is_healthy = SLOW not in found and all(one.is_judged for one in group)
+    is_healthy = SLOW not in found and all(one.is_judged for one in loads or servers)
     if is_healthy and "eager-mode" in found:
         found["eager-mode"] = replace(found["eager-mode"], severity="info")
     if SLOW in found and (minor := next((found[rule] for rule in MINOR_CAUSES if rule in found), None)):

@@ -72,7 +72,7 @@ def _queueing(loads: Sequence[LoadTest], finding: "partial[Finding]") -> Finding
             "Raise that limit{max-batch}.",
         )
     elif expected and expected.limited_by == "kv cache" and expected.batch < 2 * decoding:
-        likely = f"Beside the weights, the KV cache has room for about {expected.batch:,.0f} such requests."
+        likely = "The weights leave too little memory for the KV cache of more such requests."
     elif load.request and load.request.prompt_tokens > 10 * load.request.generated_tokens:
         likely, remedy = "Prompts arrive faster than the GPUs can compute them.", "Add GPUs or replicas."
     fewer = f"For a TTFT that measures prefill, test with at most {counted(max(int(decoding), 1), 'client')}."

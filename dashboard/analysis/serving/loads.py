@@ -11,6 +11,7 @@ from dashboard.analysis.wording import counted
 from estimator.serving.load import Load, Request
 
 SHORTEST_S = 5  # under this, one cold request decides the result
+WARMED_UP_FORMATS = ("vllm-latency", "trtllm-bench")
 MOST_FAILED_SHARE = 0.05
 BURST_MARGIN = 0.7  # of the alarm line: a batch that only drains is predicted less well
 QUEUED_TTFT_MS = 2000
@@ -110,7 +111,7 @@ class LoadTest:
             )
         if self.failed_share > MOST_FAILED_SHARE:
             return "Too many of its requests failed. Run it again without failures."
-        if row["format"] != "vllm-latency" and (row["duration_s"] or math.inf) < SHORTEST_S:
+        if row["format"] not in WARMED_UP_FORMATS and (row["duration_s"] or math.inf) < SHORTEST_S:
             return f"It ran for under {SHORTEST_S} s, so warm-up can decide its result. Send more requests."
         return ""
 

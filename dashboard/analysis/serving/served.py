@@ -23,6 +23,12 @@ class Served:
     def all(self) -> tuple[LoadTest | ServerLog, ...]:
         return (*self.loads, *self.servers)
 
+    @property
+    def untested_servers(self) -> list[ServerLog]:
+        """Where a log holds load tests too, they are what counts as judged or not."""
+        tested = {load.row["log_id"] for load in self.loads}
+        return [server for server in self.servers if server.row["log_id"] not in tested]
+
 
 def served_in(workspace: Workspace, selection: Selection, newest_only: bool = True) -> Served:
     every = workspace.remembered(("served", selection), lambda: _served(workspace, selection))

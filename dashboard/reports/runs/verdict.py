@@ -10,7 +10,7 @@ from dashboard.analysis.queries.judgement import Judgement, Speed
 from dashboard.analysis.wording import counted, figure, percent, rate, sentence
 from dashboard.reports.document import Block, Bullets, Card, Folded, Link, Text
 from dashboard.reports.runs.findings import like_cards
-from dashboard.reports.serving.standing import standing_blocks
+from dashboard.reports.serving.standing import normal_title, standing_blocks
 from ingest.store.database import Store
 
 NOTHING_READ = (
@@ -68,7 +68,7 @@ def _label(judgement: Judgement) -> str:
 
 def _normal_title(judgement: Judgement) -> str:
     if not judgement.speeds and any(one.is_judged for one in judgement.served.all):
-        return "The server's speed under load shows no fault on this hardware."
+        return normal_title(judgement.served)
     if not judgement.speeds:
         return "No kernel is far from its roofline."
     judged = [speed.phase for speed in judgement.speeds if speed.phase.standing]

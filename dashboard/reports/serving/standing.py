@@ -11,6 +11,14 @@ from estimator.serving.load import Load
 MOST_DESCRIBED = 3
 
 
+def normal_title(served: Served) -> str:
+    speeds = [(load.row["output_tps"], load.expected) for load in served.loads if load.is_judged]
+    speeds += [(server.typical["output_tps"], server.expected) for server in served.servers if server.typical]
+    if any(expected and tps < expected.expected_low_tps for tps, expected in speeds):
+        return "Nothing points to a fault, though some throughput is below the usual range."
+    return "The server is as fast as expected on this hardware."
+
+
 def standing_blocks(served: Served, with_link: bool) -> list[Block]:
     """Of each sweep, the test with the most throughput."""
     peaks = (

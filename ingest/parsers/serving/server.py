@@ -88,17 +88,19 @@ class Server:
             "quantization": not self._quant() and loader[:40],
         }
         cache_type = "fp8" if "fp8" in (self.setting("kv_cache_dtype") or "").lower() else None
+        model = _model_name(self.setting("model") or "")
         setup = Setup(
+            model_file=model,
             settings=Settings(
                 split="tensor" if tensor > 1 else None,
                 key_cache_type=cache_type,
                 value_cache_type=cache_type,
                 other=tuple((name, str(value)) for name, value in other.items() if value),
-            )
+            ),
         )
         count = tensor * pipeline * replicas
         for field, value, names in (
-            ("model", _model_name(self.setting("model") or ""), ("model",)),
+            ("model", model, ("model",)),
             ("quant", self._quant(), ("quantization", "dtype")),
             ("device", self.setting("device"), ("device",)),
             ("device_count", count if count <= MOST_DEVICES else None, ("tp", "pp", "dp")),
