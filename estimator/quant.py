@@ -2,6 +2,7 @@
 
 from typing import Literal, NamedTuple
 
+from estimator.ggml_types import BITS_BY_NAME
 from estimator.model import Model
 from estimator.record import Figure, Record
 
@@ -12,20 +13,10 @@ EXPORT_FAMILIES = ("export", "qnn")
 NARROWEST_BITS = 1.0
 
 CACHE_BITS = {
-    "f32": 32.0,
-    "f16": 16.0,
-    "bf16": 16.0,
-    "q8_0": 8.5,
-    "fp8": 8.0,
-    "fp8_e4m3": 8.0,
-    "fp8_e5m2": 8.0,
-    "int8": 8.0,
-    "q6_0": 6.5,
-    "q5_1": 6.0,
-    "q5_0": 5.5,
-    "q4_1": 5.0,
-    "q4_0": 4.5,
-    "iq4_nl": 4.5,
+    **{name: BITS_BY_NAME[name] for name in ("f32", "f16", "bf16", "q8_0")},
+    **dict.fromkeys(("fp8", "fp8_e4m3", "fp8_e5m2", "int8"), 8.0),
+    "q6_0": 6.5,  # ik_llama.cpp's
+    **{name: BITS_BY_NAME[name] for name in ("q5_1", "q5_0", "q4_1", "q4_0", "iq4_nl")},
 }
 
 

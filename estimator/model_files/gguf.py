@@ -8,6 +8,7 @@ from typing import IO, Any
 from pydantic import ValidationError
 
 from estimator.errors import EstimateError, field_problems
+from estimator.ggml_types import BITS_BY_NUMBER
 from estimator.model import Model
 from estimator.model_files.header import model_of_llama_cpp, modelled_family
 from estimator.model_files.shape import Shape
@@ -21,12 +22,7 @@ ENCODER_TENSORS = ("v.", "a.", "mm.")  # Ollama keeps vision and audio encoders 
 STRING, ARRAY = 8, 9
 NUMBER_FORMATS = dict(zip((0, 1, 2, 3, 4, 5, 6, 7, 10, 11, 12), "BbHhIif?Qqd", strict=True))
 # fmt: off
-# Bits per weight by ggml_type, and names by llama_ftype. A test holds the names equal to ingest's.
-TENSOR_BITS = {
-    0: 32, 1: 16, 2: 4.5, 3: 5, 6: 5.5, 7: 6, 8: 8.5, 10: 2.625, 11: 3.4375, 12: 4.5, 13: 5.5, 14: 6.5625,
-    16: 2.0625, 17: 2.3125, 18: 3.0625, 19: 1.5625, 20: 4.5, 21: 3.4375, 22: 2.5625, 23: 4.25, 29: 1.75,
-    30: 16, 34: 1.6875, 35: 2.0625, 39: 4.25, 40: 4.5, 41: 1.125,
-}
+# Names by llama_ftype. A test holds the names equal to ingest's.
 FILE_TYPES = {
     0: "F32", 1: "F16", 2: "Q4_0", 3: "Q4_1", 7: "Q8_0", 8: "Q5_0", 9: "Q5_1", 10: "Q2_K", 11: "Q3_K_S",
     12: "Q3_K_M", 13: "Q3_K_L", 14: "Q4_K_S", 15: "Q4_K_M", 16: "Q5_K_S", 17: "Q5_K_M", 18: "Q6_K",
@@ -85,7 +81,7 @@ class _Header:
             raise ValueError(f"it has a tensor of {dimensions} dimensions")
         weights = math.prod(self._number("Q") for _ in range(dimensions))
         kind, _offset = self._number("I"), self._number("Q")
-        return weights, TENSOR_BITS.get(kind, math.nan)
+        return weights, BITS_BY_NUMBER.get(kind, math.nan)
 
 
 def model_in_gguf(stream: IO[bytes], path: Path) -> Model:

@@ -5,44 +5,13 @@ from math import prod
 from dashboard.analysis.kernels.points import Point
 from dashboard.analysis.kernels.sweeps import dimensions
 from dashboard.analysis.kernels.work_counts import Work, attention_work
+from estimator.ggml_types import BITS_BY_NAME
 from estimator.operators import NORM_FLOPS
 from ingest.parsers.kernels.params import Params
 
 GGML_FORMATS = ("test-backend-ops", "vulkan-timings")
 LARGEST_HEAD = 256
 
-# Bits a value, block scales included.
-TYPE_BITS = {
-    **{
-        "f32": 32,
-        "f16": 16,
-        "bf16": 16,
-        "q8_0": 8.5,
-        "q8_1": 9,
-        "q4_0": 4.5,
-        "q4_1": 5,
-        "q5_0": 5.5,
-        "q5_1": 6,
-    },
-    **{"q2_k": 2.625, "q3_k": 3.4375, "q4_k": 4.5, "q5_k": 5.5, "q6_k": 6.5625, "q1_0": 1.125},
-    **{
-        "iq1_s": 1.5625,
-        "iq1_m": 1.75,
-        "iq2_xxs": 2.0625,
-        "iq2_xs": 2.3125,
-        "iq2_s": 2.5625,
-        "iq3_xxs": 3.0625,
-    },
-    **{
-        "iq3_s": 3.4375,
-        "iq4_nl": 4.5,
-        "iq4_xs": 4.25,
-        "tq1_0": 1.6875,
-        "tq2_0": 2.0625,
-        "mxfp4": 4.25,
-        "nvfp4": 4.5,
-    },
-}
 _ARITHMETIC = {32: "fp32", 16: "fp16"}  # any other width can be multiplied as int8
 _READS_A_PART = ("GET_ROWS", "SET_ROWS")  # their byte count is that of the whole table
 
@@ -72,7 +41,7 @@ def _shape_text(params: Params) -> str:
 
 
 def _bits(params: Params, key: str, usual: str = "") -> float | None:
-    return TYPE_BITS.get(str(params.get(key, usual)).lower())
+    return BITS_BY_NAME.get(str(params.get(key, usual)).lower())
 
 
 def _matmul(point: Point, sizes: dict[str, int]) -> Work | None:

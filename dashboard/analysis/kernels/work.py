@@ -7,10 +7,11 @@ from functools import lru_cache
 from itertools import zip_longest
 from math import prod
 
-from dashboard.analysis.kernels.ggml_work import GGML_FORMATS, TYPE_BITS, ggml_work
+from dashboard.analysis.kernels.ggml_work import GGML_FORMATS, ggml_work
 from dashboard.analysis.kernels.points import Point
 from dashboard.analysis.kernels.sweeps import dimensions
 from dashboard.analysis.kernels.work_counts import Work, attention_work, elementwise_work, matmul_work
+from estimator.ggml_types import BITS_BY_NAME
 from estimator.operators import ACTIVATION_FLOPS, NORM_FLOPS, ROPE_FLOPS
 from ingest.parsers.kernels.params import SHAPE, Params
 from ingest.parsers.kernels.vocabulary import operator_in, words
@@ -79,7 +80,7 @@ def work_of(point: Point) -> Work | None:
 def _with_named_weights(work: Work, labels: list[str]) -> Work:
     """A benchmark may name a ggml type, such as q4_0, for its weights."""
     named = (
-        TYPE_BITS.get(piece.lower(), 16) for label in labels for piece in label.replace("-", " ").split()
+        BITS_BY_NAME.get(piece.lower(), 16) for label in labels for piece in label.replace("-", " ").split()
     )
     bits = min(named, default=16)
     return (
