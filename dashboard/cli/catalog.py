@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from dashboard.cli import options, output
+from dashboard.cli.inputs import model_at
 from dashboard.reports import document as doc
 from dashboard.reports.planning.catalog import devices_table, models_table
 from dashboard.user_data import catalog_edits as edits
@@ -97,10 +98,7 @@ def models(
         _remove(store, "model", remove)
         shown = []
     elif add:
-        from dashboard.analysis.identity.model_files import model_in_file
-
-        with add.open("rb") as stream:
-            shown = [model_in_file(str(add.absolute()), stream)]
+        shown = [model_at(add)]
         _save(store, shown)
     else:
         shown = edits.search_models(UserCatalog.of(store), " ".join(words or ()))

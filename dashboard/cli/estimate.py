@@ -1,16 +1,15 @@
 """roofwatch estimate."""
 
-from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Option
 
 from dashboard.analysis.planning.estimating import estimate_named
 from dashboard.cli import options, output
+from dashboard.cli.inputs import model_or_name
 from dashboard.reports.planning.estimates import estimates_document
 from dashboard.reports.planning.estimates_data import estimates_data
 from dashboard.user_data.user_catalog import UserCatalog
-from estimator import Model
 
 
 def estimate(
@@ -54,7 +53,7 @@ def estimate(
     html_file: options.HtmlFile = None,
 ) -> None:
     """Predict speed and memory without a log."""
-    known, described = UserCatalog.of(options.store_at(db)), model_in_path(model) or model
+    known, described = UserCatalog.of(options.store_at(db)), model_or_name(model)
     estimates = [
         estimate_named(
             known,
@@ -95,12 +94,3 @@ def estimate(
         html_file,
         unfold=True,
     )
-
-
-def model_in_path(name: str) -> Model | None:
-    if not (path := Path(name)).is_file():
-        return None
-    from dashboard.analysis.identity.model_files import model_in_file
-
-    with path.open("rb") as stream:
-        return model_in_file(str(path.absolute()), stream)

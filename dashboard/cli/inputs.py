@@ -3,11 +3,15 @@
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ingest.sources import Source, Unreadable, files_under, sources_in
 from ingest.store.database import Store
 from ingest.store.edits import Edit
 from ingest.store.rereading import catch_up, logs_behind
+
+if TYPE_CHECKING:  # ingest starts faster without the estimator
+    from estimator.model import Model
 
 
 def sources_at(paths: Sequence[Path]) -> Iterator[Source | Unreadable]:
@@ -47,10 +51,20 @@ def catch_up_with_progress(store: Store) -> None:
 
 def overrides_of_flags(store: Store, model: str | None, **flags: object) -> Edit:
     """A model that is given as a file is saved in the store, and then goes by its name."""
-    if model and (path := Path(model)).is_file():
-        from dashboard.analysis.identity.model_files import model_in_file
+    if model and Path(model).is_file():
         from dashboard.user_data.user_catalog import save_beside_namesakes
 
-        with path.open("rb") as stream:
-            model = save_beside_namesakes(store, model_in_file(str(path.absolute()), stream))
+        model = save_beside_namesakes(store, model_at(Path(model)))
     return Edit.typed(model=model, **flags)
+
+
+def model_or_name(flag: str) -> "Model | str":
+    """--model takes a file or a name."""
+    return model_at(Path(flag)) if Path(flag).is_file() else flag
+
+
+def model_at(path: Path) -> "Model":
+    from dashboard.analysis.identity.model_files import model_in_file
+
+    with path.open("rb") as stream:
+        return model_in_file(str(path.absolute()), stream)

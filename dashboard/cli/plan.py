@@ -6,7 +6,7 @@ from typer import Option
 
 from dashboard.analysis.planning.options import Devices, Kind, Order, devices_for, models_for
 from dashboard.cli import options, output
-from dashboard.cli.estimate import model_in_path
+from dashboard.cli.inputs import model_or_name
 from dashboard.reports.planning.options import options_data, options_document
 from dashboard.user_data.user_catalog import UserCatalog
 from estimator.serving.sizing import Demand
@@ -52,7 +52,7 @@ def plan(
     )
     if model and not device:
         among = Devices(kind=kind, vendor=vendor, min_memory_gb=min_memory_gb, max_memory_gb=max_memory_gb)
-        found = devices_for(known, model_in_path(model) or model, demand, among, sort or "speed")
+        found = devices_for(known, model_or_name(model), demand, among, sort or "speed")
     elif device and not model:
         found = models_for(known, device, demand, max_memory_gb, sort or "size")
     else:
