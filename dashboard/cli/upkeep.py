@@ -4,7 +4,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-import duckdb
 import typer
 
 from dashboard.analysis.cache.workspace import Workspace
@@ -56,10 +55,5 @@ def export(
 ) -> None:
     """Write all runs, with their predictions, and all kernels to a folder."""
     workspace = Workspace.of(options.existing_store(db))
-    try:
-        paths = export_tables(workspace, folder, file_format)
-    except duckdb.IOException as error:
-        raise UnusableInput(
-            f"The export to {folder} is incomplete. Check free space and permissions. ({error})"
-        ) from error
+    paths = export_tables(workspace, folder, file_format)
     show(Text(f"Wrote {' and '.join(map(str, paths))}."))

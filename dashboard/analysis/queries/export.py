@@ -4,9 +4,11 @@ from pathlib import Path
 from typing import Literal
 
 from duckdb import DuckDBPyConnection as Cursor
+from duckdb import IOException
 
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.judging.cohort import PHASES
+from ingest.errors import UnusableInput
 from ingest.records import MEASUREMENT_KINDS, Kind
 from ingest.records.run import RUNS
 from ingest.setups import IDENTITY_FIELDS
@@ -37,7 +39,12 @@ def export(workspace: Workspace, folder: Path, file_format: FileFormat) -> list[
             cursor.execute(f"COPY ({query}) TO {sql_text(path)} (FORMAT {file_format})")
 
     folder.mkdir(parents=True, exist_ok=True)
-    workspace.read(write)
+    try:
+        workspace.read(write)
+    except IOException as error:
+        raise UnusableInput(
+            f"The export to {folder} is incomplete. Check free space and permissions. ({error})"
+        ) from error
     return list(paths.values())
 
 
