@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from estimator.calibration.coefficients import Calibration
 from estimator.deployment import Deployment
 from estimator.hardware import DESKTOP_CPU
 from estimator.prediction import estimate_phase
@@ -24,19 +23,11 @@ def on_cpu(deployment: Deployment) -> Deployment:
     )
 
 
-def cpu_layers_matching(
-    deployment: Deployment, decode_tps: float, depth: int = 0, calibration: Calibration | None = None
-) -> int | None:
+def cpu_layers_matching(deployment: Deployment, decode_tps: float, depth: int = 0) -> int | None:
     """How many layers on the CPU would give that decode speed. None if it is too fast or too slow for any split."""
     layers = max(deployment.model.layers - 1, 1)  # with the last one, the LM head moves too
     some, most = (
-        predict(
-            deployment.model_copy(update={"cpu_layers": count}),
-            "decode",
-            DECODE_TOKENS,
-            depth,
-            calibration=calibration,
-        )
+        predict(deployment.model_copy(update={"cpu_layers": count}), "decode", DECODE_TOKENS, depth)
         for count in (1, layers)
     )
     if not most.expected_low_tps[0] <= decode_tps <= some.expected_tps[0]:

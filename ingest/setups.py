@@ -9,6 +9,7 @@ ORIGINS_WEAKEST_FIRST: tuple[Origin, ...] = get_args(Origin)
 CORE_FIELDS = ("model", "quant", "device", "device_count", "backend", "runtime")
 MACHINE_FIELDS = ("machine", "host", "host_memory")
 IDENTITY_FIELDS = (*CORE_FIELDS, *MACHINE_FIELDS)
+MOST_DEVICE_COUNT = 4096  # that a user may give
 IMAGE_INPUT = ("input", "image")  # in Settings.other: the prompt's clock includes the vision encoder
 
 PerLayer = int | tuple[int, ...]
@@ -129,9 +130,8 @@ class Setup(Frozen):
     host_memory: str | None = None  # such as DDR5-6000 x2
     origins: Origins = Origins()
 
-    overruled: tuple[
-        tuple[str, str | int], ...
-    ] = ()  # what the log printed, where a directive says otherwise
+    # What the log printed, where a directive says otherwise.
+    overruled: tuple[tuple[str, str | int], ...] = ()
 
     # The analysis adds these: each field that it guessed from a person's own text, with the words.
     guessed_from: tuple[tuple[str, str], ...] = ()

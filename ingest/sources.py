@@ -109,8 +109,7 @@ class Unpacker:
     ) -> Iterator[Source | Unreadable]:
         for member in members:
             self._members += 1
-            if self._members > limits.ARCHIVE_MEMBERS:
-                raise OverLimit(f"It has more than {limits.ARCHIVE_MEMBERS:,} members. Split the archive.")
+            _check_member_count(self._members)
             path = PurePosixPath(member.name)
             name = f"{archive}/{path}"
             if path.name.startswith("._") or path.name == ".DS_Store":
@@ -219,8 +218,7 @@ def _seekable(zip_stream: IO[bytes]) -> IO[bytes]:
 
 def _zip_members(archive: zipfile.ZipFile) -> Iterator[Source | Unreadable]:
     members = [member for member in archive.infolist() if not member.is_dir()]
-    if len(members) > limits.ARCHIVE_MEMBERS:
-        raise OverLimit(f"It has more than {limits.ARCHIVE_MEMBERS:,} members. Split the archive.")
+    _check_member_count(len(members))
     _check_unpacked_size(sum(member.file_size for member in members))
     for member in members:
         try:
@@ -239,6 +237,11 @@ def _tar_members(stream: IO[bytes]) -> Iterator[Source | Unreadable]:
                 yield Source(member.name, Metered.over(inner, lambda _: None, seekable=False))
             elif not member.isdir():
                 yield Unreadable(member.name, "It is a link or a device, not a file.")
+
+
+def _check_member_count(count: int) -> None:
+    if count > limits.ARCHIVE_MEMBERS:
+        raise OverLimit(f"It has more than {limits.ARCHIVE_MEMBERS:,} members. Split the archive.")
 
 
 def _check_unpacked_size(size_bytes: int) -> None:

@@ -30,9 +30,7 @@ class Family(Record):
     layer_embedding: int = 0
 
     mixer: Mixer | None = None
-    attention_period: int = (
-        0  # the last of each run of this many layers has attention, and the rest the mixer
-    )
+    attention_period: int = 0  # the last of so many layers has attention, and the others the mixer
     mixer_beside_attention: bool = False
     one_kind_a_layer: bool = False  # a layer is a mixer, attention or an MLP, never two of them
 

@@ -9,11 +9,10 @@ from ingest.parsers.base import Parser, Reading
 from ingest.parsers.figures import whole
 from ingest.quants import spell_quant
 from ingest.records import TimeUnit
-from ingest.setups import IDENTITY_FIELDS
+from ingest.setups import IDENTITY_FIELDS, MOST_DEVICE_COUNT
 
 KEYS = (*IDENTITY_FIELDS, "label", "commit", "at", "unit")
 LONGEST_DIRECTIVE = 2000
-MOST_DEVICES = 4096
 
 # A spreadsheet saves the line as a quoted cell, with empty cells after it.
 _OPENING = re.compile(r'\s{0,20}("?)# {0,3}roofwatch {0,3}:', re.I)
@@ -63,8 +62,8 @@ def _read_value(key: str, text: str) -> Any:
         case "backend" | "runtime":
             return text.lower()
         case "device_count":
-            if not 1 <= (count := whole(text) or 0) <= MOST_DEVICES:
-                raise ValueError(f"{text[:40]!r} is not a whole number from 1 to {MOST_DEVICES}.")
+            if not 1 <= (count := whole(text) or 0) <= MOST_DEVICE_COUNT:
+                raise ValueError(f"{text[:40]!r} is not a whole number from 1 to {MOST_DEVICE_COUNT}.")
             return count
         case "unit":
             if (unit := re.sub("[µμ]", "u", text.lower())) not in get_args(TimeUnit):

@@ -11,7 +11,7 @@ from ingest.dates import read_date
 from ingest.errors import UnusableInput
 from ingest.quants import spell_quant
 from ingest.records import MEASUREMENT_KINDS
-from ingest.setups import Frozen
+from ingest.setups import MOST_DEVICE_COUNT, Frozen
 from ingest.store.database import Store, scalar, stored_time
 from ingest.store.schema import all_of
 
@@ -23,7 +23,7 @@ class Edit(Frozen):
     model: Name | None = None
     quant: Name | None = None
     device: Name | None = None
-    device_count: Annotated[int, Field(ge=1, le=4096)] | None = None
+    device_count: Annotated[int, Field(ge=1, le=MOST_DEVICE_COUNT)] | None = None
     backend: Keyword | None = None
     runtime: Keyword | None = None
     machine: Name | None = None

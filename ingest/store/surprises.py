@@ -26,7 +26,6 @@ _FIELD_WORDS = {"measured_at": "time", "quant": "quantisation", "backend": "back
 @dataclass(frozen=True)
 class Surprise:
     kind: SurpriseKind
-    stored_id: str  # of the log that it concerns
     message: str
 
 
@@ -59,7 +58,6 @@ def relabellings(
     return {
         log_id: Surprise(
             "relabel",
-            log_id,
             f"It is stored already as {stored[log_id].title}. Adding it again changes {', and '.join(own)}. "
             "Links and saved views that select them by the old value will no longer find them.",
         )
@@ -117,7 +115,6 @@ def _duplicate(log: StagedLog, shared: Sequence[tuple[Kind, int, str]], earlier:
     what = " and ".join(_counted(count, kind) for kind, count, _ in shared)
     return Surprise(
         "overlap" if others else "duplicate",
-        earlier.log_id,
         f"These {shared[0][0].noun}s look stored already: {earlier.title} has {what} with the same figures and "
         f"set-up. This log has {f'{others:,} more' if others else 'no others'}.",
     )

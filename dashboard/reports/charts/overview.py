@@ -8,7 +8,6 @@ import altair as alt
 from dashboard.analysis.wording import figure
 from dashboard.reports.charts import style
 
-ROW_PX = 30
 NAMED_ROW_PX = 44
 
 
