@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dashboard.analysis.planning.options import Devices, devices_for
+from dashboard.analysis.planning.options import DeviceFilter, devices_for
 from dashboard.user_data.user_catalog import UserCatalog
 from estimator.catalog import Catalog
 from estimator.deployment import Deployment
@@ -37,7 +37,7 @@ def main() -> None:
         cpu_ms(lambda: [estimate_phase(each, "decode", 128).nearest for each in deployments]) / count
     )
     bulk_ms = cpu_ms(lambda: predict(deployments[0], "prefill", tokens, depths))
-    plan_ms = cpu_ms(lambda: devices_for(UserCatalog(), "Llama-3.1-8B", Demand(), Devices(), "speed"))
+    plan_ms = cpu_ms(lambda: devices_for(UserCatalog(), "Llama-3.1-8B", Demand(), DeviceFilter(), "speed"))
     print(f"predict, on a new set-up: {new_ms:.2f} ms")
     print(f"estimate_phase, with its explanation: {explained_ms:.2f} ms (bar 5)")
     print(f"{WORKLOADS:,} workloads of one set-up: {bulk_ms:.0f} ms (bar 1,000)")

@@ -9,11 +9,11 @@ from ingest.errors import NoMeasurement, OverLimit, UnusableInput
 from ingest.records import MEASUREMENT_KINDS, LogWarning, TimeUnit
 from ingest.records.notice import NOTICES
 from ingest.sources import Source, Unreadable, readable
-from ingest.store.adding import Receipt, Terms, add_batch
+from ingest.store.adding import AddOptions, Receipt, add_batch
+from ingest.store.conflicts import Conflict, ConflictKind
 from ingest.store.database import Store
 from ingest.store.edits import Edit
 from ingest.store.staging import Batch, StagedLog
-from ingest.store.surprises import Surprise, SurpriseKind
 
 Duplicates = Literal["keep", "skip"]
 
@@ -22,7 +22,7 @@ Duplicates = Literal["keep", "skip"]
 class Skipped:
     name: str
     reason: str
-    cause: Literal["no measurement", "unreadable", "limit"] | SurpriseKind
+    cause: Literal["no measurement", "unreadable", "limit"] | ConflictKind
     warnings: Sequence[LogWarning] = ()
 
 
@@ -45,7 +45,7 @@ class Intake:
     @property
     def held(self) -> list[Skipped]:
         """The skipped logs that would have relabelled or doubled stored runs."""
-        return [skipped for skipped in self.skipped if skipped.cause in get_args(SurpriseKind)]
+        return [skipped for skipped in self.skipped if skipped.cause in get_args(ConflictKind)]
 
     @property
     def is_unusable(self) -> bool:
@@ -54,7 +54,7 @@ class Intake:
         return is_damaged or not (self.read or self.held)
 
 
-def held_by(duplicates: Duplicates | None) -> tuple[SurpriseKind, ...]:
+def held_by(duplicates: Duplicates | None) -> tuple[ConflictKind, ...]:
     """Where nobody can be asked, a log that has any new measurement is always added."""
     return ("duplicate",) if duplicates == "skip" else ()
 
@@ -65,13 +65,13 @@ def take_in(
     overrides: Edit | None = None,
     time_unit: TimeUnit | None = None,
     keep_notices: bool = False,
-    hold: Collection[SurpriseKind] = (),
+    hold: Collection[ConflictKind] = (),
 ) -> Intake:
     """With `keep_notices`, for a scratch store, a log that has notices and no measurement goes in too.
 
     A log that would do what `hold` names is skipped. To add it after all, take it in again without.
     """
-    intake, terms, unread = Intake(), Terms(overrides or Edit(), hold), iter(sources)
+    intake, options, unread = Intake(), AddOptions(overrides or Edit(), hold), iter(sources)
     for first in unread:
         with Batch(store) as batch:
             logs = [
@@ -79,8 +79,8 @@ def take_in(
                 for log in _staged(batch, chain([first], unread), time_unit, intake.skipped)
                 if log.has_measurements or (keep_notices and log.counts[NOTICES.name])
             ]
-            for log, outcome in zip(logs, add_batch(store, batch, logs, terms), strict=True):
-                if isinstance(outcome, Surprise):
+            for log, outcome in zip(logs, add_batch(store, batch, logs, options), strict=True):
+                if isinstance(outcome, Conflict):
                     intake.skipped.append(Skipped(log.name, outcome.message, outcome.kind))
                 else:
                     (intake.read if log.has_measurements else intake.notices_only).append(outcome)

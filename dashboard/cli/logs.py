@@ -53,9 +53,9 @@ def delete(
     """Delete logs, with their runs and the edits to them."""
     workspace = Workspace.of(options.existing_store(db), only=())
     workspace.survey({id_of(workspace, log) for log in logs})
-    doomed = [stored_log(workspace, log) for log in logs]
-    show(log_table(doomed))
+    chosen = [stored_log(workspace, log) for log in logs]
+    show(log_table(chosen))
     if yes or typer.confirm("Delete these for good?"):
-        delete_logs(workspace.store, [log["log_id"] for log in doomed])
+        delete_logs(workspace.store, [log["log_id"] for log in chosen])
         workspace.refresh(only=())  # The cache forgets them too.
         show(Text("Deleted."))

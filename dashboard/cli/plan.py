@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from dashboard.analysis.planning.options import Devices, Kind, Order, devices_for, models_for
+from dashboard.analysis.planning.options import DeviceFilter, Kind, Order, devices_for, models_for
 from dashboard.cli import options, output
 from dashboard.cli.inputs import model_or_name
 from dashboard.reports.planning.options import options_data, options_document
@@ -51,7 +51,9 @@ def plan(
         max_devices=(1 if device else 8) if max_devices is None else max_devices,
     )
     if model and not device:
-        among = Devices(kind=kind, vendor=vendor, min_memory_gb=min_memory_gb, max_memory_gb=max_memory_gb)
+        among = DeviceFilter(
+            kind=kind, vendor=vendor, min_memory_gb=min_memory_gb, max_memory_gb=max_memory_gb
+        )
         found = devices_for(known, model_or_name(model), demand, among, sort or "speed")
     elif device and not model:
         found = models_for(known, device, demand, max_memory_gb, sort or "size")

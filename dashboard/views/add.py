@@ -20,9 +20,9 @@ from ingest.errors import UnusableInput
 from ingest.intake import Intake, take_in
 from ingest.records import TimeUnit
 from ingest.sources import PASTED, Source, Unpacker, Unreadable
+from ingest.store.conflicts import ConflictKind
 from ingest.store.database import Store
 from ingest.store.edits import Edit
-from ingest.store.surprises import SurpriseKind
 
 
 def show() -> None:
@@ -45,7 +45,7 @@ def adding(
 
     def add(store: Store, first: Intake | None = None) -> Intake:
         if first is None:
-            intake = take_in(store, sources(), overrides, unit, hold=get_args(SurpriseKind))
+            intake = take_in(store, sources(), overrides, unit, hold=get_args(ConflictKind))
         else:
             names = {log.name for log in first.held}
             intake = take_in(store, (one for one in sources() if one.name in names), overrides, unit)

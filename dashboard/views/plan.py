@@ -5,7 +5,7 @@ from typing import Any
 import streamlit as st
 
 from dashboard.analysis.errors import USER_ERRORS
-from dashboard.analysis.planning.options import Devices, Options, devices_for, models_for
+from dashboard.analysis.planning.options import DeviceFilter, Options, devices_for, models_for
 from dashboard.reports.planning.options import answer_blocks, detail_blocks, options_document
 from dashboard.reports.render.markdown import inert
 from dashboard.user_data.user_catalog import UserCatalog
@@ -72,7 +72,7 @@ def _ask(known: UserCatalog) -> Options | None:
             memory_gb = number("Its memory (GB)", "memory_gb", None)
             return models_for(known, name, demand, memory_gb, order) if name else None
         vendors = sorted({device.vendor for device in catalog.devices if device.vendor and device.memory_gb})
-        among = Devices(
+        among = DeviceFilter(
             kind=choice("Kind", "kind", KINDS),
             vendor=choice("Maker", "vendor", {vendor: vendor for vendor in vendors}),
             min_memory_gb=number("Least memory (GB)", "min_memory_gb", None),

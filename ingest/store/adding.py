@@ -9,13 +9,13 @@ from duckdb import DuckDBPyConnection as Cursor
 
 from ingest.guesses import from_log_name
 from ingest.records import MEASUREMENT_KINDS, LogWarning
-from ingest.store import arrivals, surprises
+from ingest.store import arrivals, conflicts
+from ingest.store.conflicts import Conflict, ConflictKind
 from ingest.store.copying import copy_records, copy_texts
 from ingest.store.database import Store
 from ingest.store.edits import Edit
 from ingest.store.known import KnownLog, KnownLogs, Part
 from ingest.store.staging import Batch, StagedLog
-from ingest.store.surprises import Surprise, SurpriseKind
 from ingest.store.texts import as_file
 from ingest.store.titles import give_titles
 
@@ -33,11 +33,9 @@ class Receipt:
 
 
 @dataclass(frozen=True)
-class Terms:
-    """How logs are to be added."""
-
+class AddOptions:
     flags: Edit = field(default_factory=Edit)
-    hold: Collection[SurpriseKind] = ()  # a log that would do one of these is not added
+    hold: Collection[ConflictKind] = ()  # a log that would do one of these is not added
     is_sample: bool = False
 
 
@@ -49,7 +47,7 @@ class _Arrival:
     log_id: str = ""
     known: KnownLog | None = None
     flagging: arrivals.Flagging | None = None
-    surprise: Surprise | None = None
+    conflict: Conflict | None = None
 
     @property
     def brings_text(self) -> bool:
@@ -80,27 +78,27 @@ class _Arrival:
 
 
 def add_batch(
-    store: Store, batch: Batch, logs: Sequence[StagedLog], terms: Terms
-) -> list[Receipt | Surprise]:
+    store: Store, batch: Batch, logs: Sequence[StagedLog], options: AddOptions
+) -> list[Receipt | Conflict]:
     """In the order of `logs`. A log that was held gets the reason in place of a receipt."""
-    outcomes: dict[int, Receipt | Surprise] = {}
+    outcomes: dict[int, Receipt | Conflict] = {}
     waiting = [_Arrival(index, log.name, log) for index, log in enumerate(logs)]
     while waiting:
         batch.flush()
         with store.writing() as cursor:
-            known_logs = KnownLogs(cursor, batch, [one.log for one in waiting], terms.flags)
-            ready, waiting = _sort_out(waiting, known_logs, terms)
+            known_logs = KnownLogs(cursor, batch, [one.log for one in waiting], options.flags)
+            ready, waiting = _sort_out(waiting, known_logs, options)
             # Only a lasting store has earlier logs to keep apart from.
-            is_lasting = store.path is not None and not terms.is_sample
+            is_lasting = store.path is not None and not options.is_sample
             if is_lasting:
-                _note_surprises(cursor, batch, ready, known_logs, terms)
+                _note_conflicts(cursor, batch, ready, known_logs, options)
             held = {
-                one.index: one.surprise for one in ready if one.surprise and one.surprise.kind in terms.hold
+                one.index: one.conflict for one in ready if one.conflict and one.conflict.kind in options.hold
             }
             ready = [one for one in ready if one.index not in held]
-            added = _write(cursor, batch, ready, terms)
+            added = _write(cursor, batch, ready, options)
             if is_lasting and (new := {one.log_id: one.log for one in ready if one.known is None}):
-                give_titles(cursor, new, terms.flags)
+                give_titles(cursor, new, options.flags)
         outcomes |= held
         outcomes |= {one.index: _receipt(one, added) for one in ready}
         for one in waiting:
@@ -111,7 +109,7 @@ def add_batch(
 
 
 def _sort_out(
-    waiting: Sequence[_Arrival], known_logs: KnownLogs, terms: Terms
+    waiting: Sequence[_Arrival], known_logs: KnownLogs, options: AddOptions
 ) -> tuple[list[_Arrival], list[_Arrival]]:
     """Those that can be written together, and those that must wait, as a stored log changes once at a time."""
     ready, later, changing = [], [], set()
@@ -128,8 +126,8 @@ def _sort_out(
         else:
             start = known.size_bytes if known else 0
             part = Part(f"{one.log_id}@{start}", start, log.size_bytes, Edit())
-        if not (terms.is_sample and known):
-            one.flagging = arrivals.flagging(one.log_id, part, log.size_bytes, terms.flags)
+        if not (options.is_sample and known):
+            one.flagging = arrivals.flagging(one.log_id, part, log.size_bytes, options.flags)
         if one.brings_records or one.flagging:
             changing.add(one.log_id)
         if known is None:
@@ -138,25 +136,27 @@ def _sort_out(
     return ready, later
 
 
-def _note_surprises(
-    cursor: Cursor, batch: Batch, ready: Sequence[_Arrival], known_logs: KnownLogs, terms: Terms
+def _note_conflicts(
+    cursor: Cursor, batch: Batch, ready: Sequence[_Arrival], known_logs: KnownLogs, options: AddOptions
 ) -> None:
     new = {one.log_id: one.log for one in ready if one.known is None}
-    found = surprises.duplicates(cursor, batch, new, known_logs, terms.flags)
-    if "relabel" in terms.hold:
+    found = conflicts.duplicates(cursor, batch, new, known_logs, options.flags)
+    if "relabel" in options.hold:
         flaggings = [one.flagging for one in ready if one.flagging and not one.brings_text]
-        found |= surprises.relabellings(
+        found |= conflicts.relabellings(
             cursor, flaggings, {one.log_id: one.known for one in ready if one.known}
         )
     for one in ready:
-        one.surprise = None if one.status == "known" else found.get(one.log_id)
+        one.conflict = None if one.status == "known" else found.get(one.log_id)
 
 
-def _write(cursor: Cursor, batch: Batch, ready: Sequence[_Arrival], terms: Terms) -> Counter[tuple[str, str]]:
+def _write(
+    cursor: Cursor, batch: Batch, ready: Sequence[_Arrival], options: AddOptions
+) -> Counter[tuple[str, str]]:
     added: Counter[tuple[str, str]] = Counter()
     if longer := [one for one in ready if one.brings_text]:
         known_bytes = {one.log_id: one.known.size_bytes for one in longer if one.known}
-        copy_texts(cursor, batch, {one.log_id: one.log for one in longer}, known_bytes, terms.is_sample)
+        copy_texts(cursor, batch, {one.log_id: one.log for one in longer}, known_bytes, options.is_sample)
     if parsed := [one for one in ready if one.brings_records]:
         is_replacing = any(one.known for one in parsed)
         added = copy_records(cursor, batch, {one.log_id: one.log for one in parsed}, is_replacing)
@@ -164,7 +164,9 @@ def _write(cursor: Cursor, batch: Batch, ready: Sequence[_Arrival], terms: Terms
     if changed := [one.log_id for one in ready if one.known and one.status != "known"]:
         arrivals.share_identity(cursor, changed)
     # A sample that the user sent too is theirs, and outlasts the others.
-    if adopted := [one.log_id for one in ready if one.known and one.known.is_sample and not terms.is_sample]:
+    if adopted := [
+        one.log_id for one in ready if one.known and one.known.is_sample and not options.is_sample
+    ]:
         cursor.execute(
             """UPDATE log_files SET is_sample = false, revision = (SELECT revision FROM meta)
                WHERE log_id IN (SELECT unnest(?))""",
@@ -178,7 +180,7 @@ def _receipt(one: _Arrival, added: Counter[tuple[str, str]]) -> Receipt:
         kind.name: added[one.log_id, kind.name] if one.brings_records else 0 for kind in MEASUREMENT_KINDS
     }
     warnings = one.log.warnings
-    if one.surprise:
+    if one.conflict:
         advice = "It was added all the same: delete it if it is a copy."
-        warnings = [LogWarning(line=None, message=f"{one.surprise.message} {advice}"), *warnings]
-    return Receipt(one.name, one.log_id, one.status, counts, warnings, bool(one.surprise))
+        warnings = [LogWarning(line=None, message=f"{one.conflict.message} {advice}"), *warnings]
+    return Receipt(one.name, one.log_id, one.status, counts, warnings, bool(one.conflict))

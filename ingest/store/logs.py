@@ -6,7 +6,7 @@ from typing import IO
 from ingest.errors import NoMeasurement, UnusableInput
 from ingest.records import TimeUnit
 from ingest.store import repeats
-from ingest.store.adding import Receipt, Terms, add_batch
+from ingest.store.adding import AddOptions, Receipt, add_batch
 from ingest.store.copying import PARSED_TABLES, forget_unused_setups
 from ingest.store.database import Store, scalar, temporary_table
 from ingest.store.edits import Edit
@@ -26,18 +26,18 @@ def add_log(
         log = batch.read(stream, name, time_unit)
         if not log.has_measurements:
             raise NoMeasurement(not log.size_bytes, bool(log.warnings))
-        (receipt,) = add_batch(store, batch, [log], Terms(overrides or Edit(), is_sample=is_sample))
+        (receipt,) = add_batch(store, batch, [log], AddOptions(overrides or Edit(), is_sample=is_sample))
     assert isinstance(receipt, Receipt)
     return receipt
 
 
 def delete_logs(store: Store, log_ids: Sequence[str]) -> None:
     with store.writing() as cursor:
-        temporary_table(cursor, "doomed (log_id VARCHAR)", [(log_id,) for log_id in log_ids])
-        if unknown := scalar(cursor, "FROM doomed ANTI JOIN log_files USING (log_id)"):
+        temporary_table(cursor, "deleted (log_id VARCHAR)", [(log_id,) for log_id in log_ids])
+        if unknown := scalar(cursor, "FROM deleted ANTI JOIN log_files USING (log_id)"):
             raise UnusableInput(f"No log has the id {unknown!r}. It may have been deleted.")
-        repeats.note_stamped_lines(cursor, "FROM doomed")
+        repeats.note_stamped_lines(cursor, "FROM deleted")
         for table in (*PARSED_TABLES, "log_chunks", "log_parts", "log_files", "edits", "former_setup_ids"):
-            cursor.execute(f"DELETE FROM {table} WHERE log_id IN (FROM doomed)")
+            cursor.execute(f"DELETE FROM {table} WHERE log_id IN (FROM deleted)")
         repeats.mark_repeats(cursor)
         forget_unused_setups(cursor)

@@ -11,29 +11,12 @@ MOST_TURNS = 2  # a lead that changes hands more often is noise that the log did
 _STAGES = {
     **dict.fromkeys(("forward", "fwd"), "forward"),
     **dict.fromkeys(("backward", "bwd"), "backward"),
-    **{
-        word: word
-        for word in (
-            "prefill",
-            "decode",
-            "encode",
-            "copy",
-            "h2d",
-            "d2h",
-            "quantize",
-            "dequantize",
-            "read",
-            "write",
-            "get",
-            "set",
-            "load",
-            "save",
-        )
-    },
+    **{word: word for word in ("prefill", "decode", "encode", "quantize", "dequantize")},
+    **{word: word for word in ("copy", "h2d", "d2h", "read", "write", "get", "set", "load", "save")},
 }
 
 
-class Duel(NamedTuple):
+class AtSize(NamedTuple):
     size: float
     point: Point
     baseline: Point
@@ -47,17 +30,19 @@ class Duel(NamedTuple):
         return self.point.is_slower_than(self.baseline) or self.baseline.is_slower_than(self.point)
 
 
-def duels(sweep: Sweep, variant: str, baseline: str) -> list[Duel]:
+def at_each_size(sweep: Sweep, variant: str, baseline: str) -> list[AtSize]:
     """At each size that has both."""
     others = sweep.lines[baseline]
-    return [Duel(size, point, others[size]) for size, point in sweep.lines[variant].items() if size in others]
+    return [
+        AtSize(size, point, others[size]) for size, point in sweep.lines[variant].items() if size in others
+    ]
 
 
-def turns(sweep: Sweep, variant: str, baseline: str) -> list[tuple[Duel, Duel]]:
+def turns(sweep: Sweep, variant: str, baseline: str) -> list[tuple[AtSize, AtSize]]:
     """The last clear result before each change of lead, and the first after it."""
     if not _are_rivals(variant, baseline):
         return []
-    clear = [duel for duel in duels(sweep, variant, baseline) if duel.is_clear]
+    clear = [result for result in at_each_size(sweep, variant, baseline) if result.is_clear]
     found = [(a, b) for a, b in pairwise(clear) if (a.speed_up > 1) != (b.speed_up > 1)]
     return found if len(found) <= MOST_TURNS else []
 

@@ -23,7 +23,7 @@ RANKS: dict[Order, Callable[[Option], tuple[float, ...]]] = {
 }
 
 
-class Devices(Record):
+class DeviceFilter(Record):
     """Those of the catalog to look at. Memory is one device's, as sold."""
 
     kind: Kind | None = None
@@ -52,7 +52,7 @@ class Options:
 
 
 def devices_for(
-    known: UserCatalog, model: str | Model, demand: Demand, among: Devices, order: Order
+    known: UserCatalog, model: str | Model, demand: Demand, among: DeviceFilter, order: Order
 ) -> Options:
     if isinstance(model, str):
         model = known.catalog.find_model(known.unaliased("model", model)).require()

@@ -20,7 +20,7 @@ NEXT_STEP = (
 )
 
 
-class Slide(NamedTuple):
+class Slowdown(NamedTuple):
     phase: PhaseRuns
     shallow_row: int
     slow_rows: Rows
@@ -32,12 +32,14 @@ class DepthSlowdown(Rule):
 
     def fires(self, cohort: Cohort) -> Mask:
         slow = cohort.no_runs()
-        for slide in _slides(cohort):
-            slow[slide.slow_rows] = True
+        for slowdown in _slowdowns(cohort):
+            slow[slowdown.slow_rows] = True
         return slow
 
     def explain(self, cohort: Cohort, rows: Rows) -> Claim:
-        phase, shallow, slow = max(_slides(cohort), key=lambda slide: np.isin(slide.slow_rows, rows).sum())
+        phase, shallow, slow = max(
+            _slowdowns(cohort), key=lambda slowdown: np.isin(slowdown.slow_rows, rows).sum()
+        )
         rows = np.intersect1d(rows, slow)
         deep = int(rows[np.argmax(phase.context[rows])])
         promised_tps = phase.expected_tps * phase.tps[shallow] / phase.expected_tps[shallow]
@@ -60,7 +62,7 @@ class DepthSlowdown(Rule):
         )
 
 
-def _slides(cohort: Cohort) -> Iterator[Slide]:
+def _slowdowns(cohort: Cohort) -> Iterator[Slowdown]:
     if cohort.identity.deployment is None:
         return
     is_plain = ~cohort.speculative & (cohort.decode.sequences == 1)
@@ -70,8 +72,8 @@ def _slides(cohort: Cohort) -> Iterator[Slide]:
         least, most = (extreme.reduceat(context, edges[:-1]) for extreme in (np.fmin, np.fmax))
         for log in np.flatnonzero(most >= _deep_from(least)):
             rows = edges[log] + np.flatnonzero(~np.isnan(context[edges[log] : edges[log + 1]]))
-            if slide := _slide(phase, rows, context[rows]):
-                yield slide
+            if slowdown := _slowdown(phase, rows, context[rows]):
+                yield slowdown
 
 
 def _deep_from(shallowest: Floats) -> Floats:
@@ -79,10 +81,10 @@ def _deep_from(shallowest: Floats) -> Floats:
     return deep_from
 
 
-def _slide(phase: PhaseRuns, rows: Rows, context: Floats) -> Slide | None:
+def _slowdown(phase: PhaseRuns, rows: Rows, context: Floats) -> Slowdown | None:
     share = phase.tps[rows] / phase.expected_tps[rows]
     shallow = typical(np.flatnonzero(context <= context.min() + SHALLOW_SPAN_TOKENS), share)
     slow = (context >= _deep_from(context.min())) & (share < KEPT_SHARE * share[shallow])
     # One slow request among many deep ones is not a matter of depth.
     is_common = slow[context >= 0.75 * context.max()].mean() > 0.5
-    return Slide(phase, int(rows[shallow]), rows[slow]) if is_common else None
+    return Slowdown(phase, int(rows[shallow]), rows[slow]) if is_common else None

@@ -17,7 +17,7 @@ from ingest.causes import Cause, known_causes
 MOST_LINES_QUOTED = 3
 
 
-class Sighting(NamedTuple):
+class CauseMatch(NamedTuple):
     cause: Cause
     runs: Mask
     notices: Sequence[QuotedNotice]
@@ -40,7 +40,7 @@ class KnownCause(Rule):
         return self._runs_of(cohort, [cause for cause in self.entries if cause.severity != "info"])
 
     def explain(self, cohort: Cohort, rows: Rows) -> Claim:
-        cause, runs, notices = next(one for one in _sightings(cohort, self.entries) if one.runs[rows].any())
+        cause, runs, notices = next(one for one in _matches(cohort, self.entries) if one.runs[rows].any())
         row, device = int(rows[runs[rows]][0]), cohort.identity.device
         values = {
             "threads": most_threads(cohort.setup),
@@ -65,8 +65,8 @@ class KnownCause(Rule):
 
     def _runs_of(self, cohort: Cohort, entries: Sequence[Cause]) -> Mask:
         runs = cohort.no_runs()
-        for sighting in _sightings(cohort, entries):
-            runs |= sighting.runs
+        for match in _matches(cohort, entries):
+            runs |= match.runs
         return runs
 
 
@@ -88,7 +88,7 @@ def findings_without_runs(notices: Sequence[QuotedNotice], subject: str) -> list
     return list(findings.values())
 
 
-def _sightings(cohort: Cohort, entries: Sequence[Cause]) -> Iterator[Sighting]:
+def _matches(cohort: Cohort, entries: Sequence[Cause]) -> Iterator[CauseMatch]:
     for cause in entries:
         notices = [notice for notice in cohort.notices if notice.cause == cause.name]
         if (cause.lines or cause.from_parser) and not notices:
@@ -100,7 +100,7 @@ def _sightings(cohort: Cohort, entries: Sequence[Cause]) -> Iterator[Sighting]:
             if not runs.any():
                 break
         else:
-            yield Sighting(cause, runs, notices)
+            yield CauseMatch(cause, runs, notices)
 
 
 def _noticed_runs(cohort: Cohort, cause: Cause, notices: Sequence[QuotedNotice]) -> Mask:

@@ -8,7 +8,7 @@ import altair as alt
 
 from dashboard.analysis.kernels.benchmarks import Benchmark
 from dashboard.analysis.kernels.ceilings import Ceiling
-from dashboard.analysis.kernels.crossings import duels, turns
+from dashboard.analysis.kernels.crossings import at_each_size, turns
 from dashboard.analysis.kernels.points import Point, spell_params, spell_ratio, spell_time
 from dashboard.analysis.kernels.sweeps import Sweep
 from dashboard.analysis.wording import figure, percent
@@ -34,10 +34,10 @@ def time_chart(sweep: Sweep, baseline: str) -> alt.LayerChart:
 
 def speed_up_chart(sweep: Sweep, baseline: str) -> alt.LayerChart:
     rows = [
-        _row(sweep, duel.size, duel.point, duel.speed_up, spell_ratio(duel.speed_up))
+        _row(sweep, result.size, result.point, result.speed_up, spell_ratio(result.speed_up))
         for variant in sweep.lines
         if variant != baseline
-        for duel in duels(sweep, variant, baseline)
+        for result in at_each_size(sweep, variant, baseline)
     ]
     even = alt.Chart(style.inline([{"value": 1}])).mark_rule(color=style.CEILING, strokeDash=[6, 4])
     under = [*_crossover_bands(sweep, baseline), even.encode(y="value:Q")]

@@ -23,13 +23,13 @@ class BelowRoofline(KernelRule):
     name = "kernel-below-roofline"
 
     def findings(self, study: Study) -> Iterator[Finding]:
-        trifles = {point for profile in study.profiles for point in _trifles(profile)}
+        minor_rows = {point for profile in study.profiles for point in _minor_rows(profile)}
         for subject, points in study.points_by_subject:
             slow: dict[str, list[Ceiling]] = defaultdict(list)
             for ceiling in _fastest(points):
                 longest_ms = max(each.time_ms for each in ceiling.on_every_candidate)
                 is_slow = longest_ms < LEAST_SHARE * (ceiling.point.time_ms - OVERHEAD_MS)
-                if is_slow and ceiling.point not in trifles:
+                if is_slow and ceiling.point not in minor_rows:
                     slow[ceiling.work.operator].append(ceiling)
             for operator, ceilings in slow.items():
                 yield self._finding(f"{subject}: {operator}", ceilings)
@@ -87,7 +87,7 @@ class BelowRoofline(KernelRule):
         )
 
 
-def _trifles(profile: Profile) -> list[Point]:
+def _minor_rows(profile: Profile) -> list[Point]:
     """Rows that are too small a part of a step to be worth a warning."""
     least_ms = 0 if profile.is_benchmark_suite else LEAST_SHARE_OF_STEP * profile.total_ms
     weighty = {point for each in profile.operators if each.total_ms >= least_ms for point in each.points}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from dashboard.analysis.judging.findings import Finding
 from dashboard.analysis.kernels.benchmarks import Benchmark, usual_baseline
-from dashboard.analysis.kernels.crossings import Duel, duels, turns
+from dashboard.analysis.kernels.crossings import AtSize, at_each_size, turns
 from dashboard.analysis.kernels.points import spell_params, spell_ratio
 from dashboard.analysis.kernels.rules.base import KernelRule, ids_of, loop_caveats
 from dashboard.analysis.kernels.study import Study
@@ -32,21 +32,26 @@ class Crossover(KernelRule):
     def _finding(self, benchmark: Benchmark, sweeps: list[Sweep], variant: str, baseline: str) -> Finding:
         sweep = sweeps[0]
         axis, found = sweep.axis, turns(sweep, variant, baseline)
-        clear = [duel for duel in duels(sweep, variant, baseline) if duel.is_clear]
-        best, worst = max(clear, key=lambda duel: duel.speed_up), min(clear, key=lambda duel: duel.speed_up)
-        first, second = sorted((best, worst), key=lambda duel: duel.size)
-        shown = sorted({best, worst, *(duel for turn in found for duel in turn)}, key=lambda duel: duel.size)
+        clear = [result for result in at_each_size(sweep, variant, baseline) if result.is_clear]
+        best, worst = (
+            max(clear, key=lambda result: result.speed_up),
+            min(clear, key=lambda result: result.speed_up),
+        )
+        first, second = sorted((best, worst), key=lambda result: result.size)
+        shown = sorted(
+            {best, worst, *(result for turn in found for result in turn)}, key=lambda result: result.size
+        )
 
-        def at(duel: Duel) -> str:
-            return axis.value_at(duel.point)
+        def at(result: AtSize) -> str:
+            return axis.value_at(result.point)
 
         between = " and again between ".join(f"{at(before)} and {at(after)}" for before, after in found)
         held = f" (with {spell_params(sweep.fixed)})" if sweep.fixed else ""
         small, large = (variant, baseline) if found[0][0].speed_up > 1 else (baseline, variant)
         evidence = [
-            f"{axis.parameter} {at(duel)}: {baseline} {duel.baseline.cited} / {variant} {duel.point.cited} = "
-            f"{spell_ratio(duel.speed_up)}."
-            for duel in shown
+            f"{axis.parameter} {at(result)}: {baseline} {result.baseline.cited} / {variant} {result.point.cited} = "
+            f"{spell_ratio(result.speed_up)}."
+            for result in shown
         ]
         if len(sweeps) > 1:
             evidence.append(f"The two also cross in {counted(len(sweeps) - 1, 'other sweep')}.")
@@ -65,8 +70,10 @@ class Crossover(KernelRule):
             ),
             evidence=tuple(evidence),
             likely_cause=f"{small} has the lower fixed cost, and {large} the lower cost for each element.",
-            caveats=loop_caveats(duel.point for duel in shown),
-            kernel_ids=ids_of(point for duel in (worst, *shown) for point in (duel.point, duel.baseline)),
+            caveats=loop_caveats(result.point for result in shown),
+            kernel_ids=ids_of(
+                point for result in (worst, *shown) for point in (result.point, result.baseline)
+            ),
         )
 
 

@@ -16,7 +16,7 @@ from ingest.store.known import KnownLog, KnownLogs
 from ingest.store.staging import Batch, StagedLog
 
 # A duplicate has no measurement that the store lacks; an overlap has some.
-SurpriseKind = Literal["relabel", "duplicate", "overlap"]
+ConflictKind = Literal["relabel", "duplicate", "overlap"]
 MOST_VALUES_NAMED = 3
 # Rounded figures can be equal by chance, but hardly this many, or half of those in a log.
 TELLING_MATCHES = 3
@@ -24,14 +24,14 @@ _FIELD_WORDS = {"measured_at": "time", "quant": "quantisation", "backend": "back
 
 
 @dataclass(frozen=True)
-class Surprise:
-    kind: SurpriseKind
+class Conflict:
+    kind: ConflictKind
     message: str
 
 
 def relabellings(
     cursor: Cursor, flaggings: Sequence[Flagging], stored: Mapping[str, KnownLog]
-) -> dict[str, Surprise]:
+) -> dict[str, Conflict]:
     """By log id, for stored logs whose measurements the flags would change."""
     changes: dict[str, list[str]] = defaultdict(list)
     for column in dict.fromkeys(column for one in flaggings for column in one.news.columns()):
@@ -56,7 +56,7 @@ def relabellings(
                 what = f"the {_FIELD_WORDS.get(column, column.replace('_', ' '))} of {_counted(count, kind)}"
                 changes[log_id].append(f"{what} from {old} to {_spelled(new)}")
     return {
-        log_id: Surprise(
+        log_id: Conflict(
             "relabel",
             f"It is stored already as {stored[log_id].title}. Adding it again changes {', and '.join(own)}. "
             "Links and saved views that select them by the old value will no longer find them.",
@@ -67,7 +67,7 @@ def relabellings(
 
 def duplicates(
     cursor: Cursor, batch: Batch, new: Mapping[str, StagedLog], known: KnownLogs, flags: Edit
-) -> dict[str, Surprise]:
+) -> dict[str, Conflict]:
     """By log id, for new logs that start with the same measurement as an earlier one and share its set-up."""
     alike: dict[str, KnownLog] = {}
     for figure in dict.fromkeys(log.first_figure for log in new.values()):
@@ -90,8 +90,8 @@ def duplicates(
     for kind in MEASUREMENT_KINDS:
         for log_id, count, earlier_id in cursor.execute(_shared_measurements_sql(batch, kind)).fetchall():
             found[log_id].append((kind, count, earlier_id))
-    surprises = {log_id: _duplicate(new[log_id], own, alike[own[0][2]]) for log_id, own in found.items()}
-    return {log_id: surprise for log_id, surprise in surprises.items() if surprise}
+    conflicts = {log_id: _duplicate(new[log_id], own, alike[own[0][2]]) for log_id, own in found.items()}
+    return {log_id: conflict for log_id, conflict in conflicts.items() if conflict}
 
 
 def _shared_measurements_sql(batch: Batch, kind: Kind) -> str:
@@ -107,13 +107,13 @@ def _shared_measurements_sql(batch: Batch, kind: Kind) -> str:
         WHERE log IS NOT NULL AND log_id <> earliest_id GROUP BY log_id"""
 
 
-def _duplicate(log: StagedLog, shared: Sequence[tuple[Kind, int, str]], earlier: KnownLog) -> Surprise | None:
+def _duplicate(log: StagedLog, shared: Sequence[tuple[Kind, int, str]], earlier: KnownLog) -> Conflict | None:
     total = sum(log.counts[kind.name] for kind in MEASUREMENT_KINDS)
     others = total - sum(count for _, count, _ in shared)
     if total - others < min(TELLING_MATCHES, total / 2):
         return None
     what = " and ".join(_counted(count, kind) for kind, count, _ in shared)
-    return Surprise(
+    return Conflict(
         "overlap" if others else "duplicate",
         f"These {shared[0][0].noun}s look stored already: {earlier.title} has {what} with the same figures and "
         f"set-up. This log has {f'{others:,} more' if others else 'no others'}.",
