@@ -15,14 +15,14 @@ from dashboard.analysis.regressions.items import items_of
 from dashboard.analysis.regressions.measurements import metrics_named
 from dashboard.analysis.regressions.timeline import ORDERS, Timeline
 from dashboard.analysis.regressions.triage import new_among
-from dashboard.api.guard import refusal
+from dashboard.api.refusals import check_parameters, refusal, refusal_for
 from dashboard.instance.live import live_workspace
 from dashboard.reports import document as doc
 from dashboard.reports.regressions.history import history_document
 from dashboard.reports.regressions.items import item_title
 from dashboard.reports.render.markdown import as_markdown
 from ingest.errors import UnusableInput
-from ingest.store.database import StoreBusy, StoreError
+from ingest.store.database import StoreError
 
 FILTERS = ("model", "quant", "device", "machine", "backend", "runtime", "label", "since")
 PARAMETERS = (*FILTERS, "by", "metric", "with")
@@ -36,20 +36,13 @@ def changes(request: Request) -> JSONResponse:
         return refusal(HTTPStatus.METHOD_NOT_ALLOWED, "Ask with GET.", {"Allow": "GET"})
     try:
         return JSONResponse(_changes(request))
-    except UnusableInput as error:
-        return refusal(HTTPStatus.BAD_REQUEST, str(error))
-    except StoreBusy as error:
-        return refusal(HTTPStatus.SERVICE_UNAVAILABLE, str(error), {"Retry-After": "5"})
-    except StoreError as error:
-        return refusal(HTTPStatus.INSUFFICIENT_STORAGE, str(error))
+    except (UnusableInput, StoreError) as error:
+        return refusal_for(error)
 
 
 def _changes(request: Request) -> dict[str, Any]:
+    check_parameters(request, PARAMETERS)
     given = request.query_params
-    if unknown := given.keys() - PARAMETERS:
-        raise UnusableInput(
-            f"Unknown parameter {min(unknown)!r}. The parameters are {', '.join(PARAMETERS)}."
-        )
     order = next((order for order in ORDERS if order == given.get("by", "time")), None)
     if order is None or not set(forms := given.getlist("with")) <= set(FORMS):
         raise UnusableInput(f"`by` is one of {', '.join(ORDERS)}, and `with` one of {', '.join(FORMS)}.")

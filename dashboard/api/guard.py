@@ -7,11 +7,8 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
+from dashboard.api.refusals import refusal
 from dashboard.instance.access import Access
-
-
-def refusal(status: HTTPStatus, message: str, headers: dict[str, str] | None = None) -> JSONResponse:
-    return JSONResponse({"error": message}, status, headers)
 
 
 class Guard:

@@ -13,12 +13,13 @@ from starlette.responses import JSONResponse
 from starlette.routing import Route
 
 from dashboard.analysis.queries.diagnosis import diagnose
+from dashboard.analysis.queries.judgement import MOST_SETUPS_DIAGNOSED
 from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.regressions.addresses import page_address
 from dashboard.analysis.regressions.history import history_of
 from dashboard.analysis.regressions.timeline import Timeline
 from dashboard.api.changes import CAUSED_KEYS, caused, changes
-from dashboard.api.guard import refusal
+from dashboard.api.refusals import check_parameters, refusal, refusal_for
 from dashboard.instance.access import Access
 from dashboard.instance.live import keep_up, live_workspace
 from dashboard.reports.logs.intake import intake_json
@@ -37,7 +38,6 @@ PARAMETERS = (
     "time_unit",
     "duplicates",
 )
-MOST_SETUPS_DIAGNOSED = 50
 MOST_LOGS_LINKED = 100
 READER_WAIT_S = 1.0
 SEARCH_BEFORE_STORING_S = 5.0
@@ -84,16 +84,10 @@ async def _push(request: Request, after_push: Callable[[str], None] | None) -> J
                 time_unit,
                 hold=held_by(duplicates),
             )
-    except OverLimit as error:
-        return refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, str(error))
-    except UnusableInput as error:
-        return refusal(HTTPStatus.BAD_REQUEST, str(error))
+    except (UnusableInput, StoreError, OSError) as error:
+        return refusal_for(error)
     except ClientDisconnect:
         return refusal(HTTPStatus.BAD_REQUEST, "The body was cut off, and nothing was stored.")
-    except StoreBusy as error:
-        return refusal(HTTPStatus.SERVICE_UNAVAILABLE, str(error), {"Retry-After": "5"})
-    except (StoreError, OSError) as error:
-        return refusal(HTTPStatus.INSUFFICIENT_STORAGE, str(error))
     if intake.held and not intake.read:
         return JSONResponse(intake_json(intake) | {"findings": []})
     if not intake.read:
@@ -109,11 +103,8 @@ async def _push(request: Request, after_push: Callable[[str], None] | None) -> J
 
 
 def _parameters(request: Request) -> tuple[str, Edit, Any, Any]:
+    check_parameters(request, PARAMETERS)
     given = dict(request.query_params)
-    if unknown := given.keys() - PARAMETERS:
-        raise UnusableInput(
-            f"Unknown parameter {min(unknown)!r}. The parameters are {', '.join(PARAMETERS)}."
-        )
     name = given.pop("name", "") or PUSHED
     time_unit, duplicates = _choice(given, "time_unit", TimeUnit), _choice(given, "duplicates", Duplicates)
     return name, Edit.typed(**given), time_unit, duplicates
