@@ -15,6 +15,7 @@ from dashboard.reports.document import Bullets, Column, Table, Text
 from dashboard.user_data.user_catalog import AliasKind, UserCatalog, forget_alias, teach_alias
 from ingest.errors import UnusableInput
 from ingest.store import edits
+from ingest.store.record_ids import log_id_of
 from ingest.store.titles import rename_log
 
 
@@ -54,7 +55,7 @@ def edit(
             raise UnusableInput("--name renames one log. Give one id.")
         rename_log(workspace.store, ids[0], name)
     edits.edit(workspace.store, ids, overrides, [field.replace("-", "_") for field in forget or ()])
-    workspace.refresh(only=[id_.partition("-")[0] for id_ in ids])
+    workspace.refresh(only=[log_id_of(id_) for id_ in ids])
     now = {f"{edited.title}. {what_is_missing(edited)}".strip() for edited in identities_of(workspace, ids)}
     show(Text("Edited. Now:" if now else "Edited."), Bullets(sorted(now)))
 

@@ -13,6 +13,7 @@ from dashboard.reports.document import Bullets, Column, Table, Text
 from dashboard.user_data.healthy_runs import forget_healthy, save_healthy
 from dashboard.user_data.user_catalog import UserCatalog
 from ingest.errors import UnusableInput
+from ingest.store.record_ids import log_id_of
 
 
 def healthy(
@@ -32,7 +33,7 @@ def healthy(
         for id_ in ids:
             forget_healthy(workspace.store, id_)
     elif ids:
-        workspace.refresh(only=[id_.partition("-")[0] for id_ in ids])
+        workspace.refresh(only=[log_id_of(id_) for id_ in ids])
         markings = [marking_of(workspace, id_) for id_ in ids]
         save_healthy(workspace.store, [marking.mark for marking in markings])
         show(Bullets([effect for marking in markings for effect in marking.effects]))

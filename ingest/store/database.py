@@ -8,7 +8,7 @@ import os
 import shutil
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -49,6 +49,11 @@ def stored_time(moment: datetime | None) -> datetime | None:
 def sql_text(text: object) -> str:
     """A literal, for the statements that take no parameters."""
     return "'" + str(text).replace("'", "''") + "'"
+
+
+def in_logs(log_ids: Collection[str]) -> str:
+    """Literals, unlike a subquery, let DuckDB skip the other logs' rows."""
+    return f"log_id IN ({', '.join(map(sql_text, log_ids))})" if log_ids else "false"
 
 
 def scalar(cursor: Cursor, query: str, parameters: object = None) -> Any:

@@ -25,6 +25,11 @@ class _Unmatched(NamedTuple):
         return [(self.log_id, excerpt.partition(":")[0]) for excerpt in self.excerpts.split()]
 
 
+def log_id_of(id_: str) -> str:
+    """Of a record's id. A log's own id comes back as it is."""
+    return id_.partition("-")[0]
+
+
 def keep_earlier_ids(cursor: Cursor, kind: Kind) -> None:
     """Changes ids in the temporary table `placed_KIND`, while the store still has the earlier records."""
     placed, columns = f"placed_{kind.name}", ", ".join(_Unmatched._fields)

@@ -9,7 +9,8 @@ import pyzstd
 from duckdb import DuckDBPyConnection as Cursor
 
 from ingest.records import KINDS
-from ingest.store.database import LOCK_WAIT_S, Store, scalar, sql_text
+from ingest.store.database import LOCK_WAIT_S, Store, in_logs, scalar, sql_text
+from ingest.store.record_ids import log_id_of
 from ingest.store.schema import all_of
 from ingest.text import CHUNK_BYTES, Chunk
 from ingest.wrapping import unwrap
@@ -98,13 +99,11 @@ def source_lines(
         return {}
     sources = {}
     with store.reading(wait_s) as cursor:
-        # Literals, unlike a subquery, let DuckDB skip the other logs' rows.
-        log_ids = ", ".join({sql_text(id_.partition("-")[0]) for id_ in record_ids})
         logs = cursor.execute(
             f"""SELECT log_id, log_files.title, list((id, excerpts))
                 FROM {all_of(KINDS, "id, log_id, excerpts")}
                 JOIN log_files USING (log_id)
-                WHERE log_id IN ({log_ids}) AND id IN (SELECT unnest(?)) GROUP BY ALL""",
+                WHERE {in_logs(set(map(log_id_of, record_ids)))} AND id IN (SELECT unnest(?)) GROUP BY ALL""",
             [list(record_ids)],
         ).fetchall()
         for log_id, name, records in logs:

@@ -12,7 +12,6 @@ from duckdb import DuckDBPyConnection as Cursor
 
 from dashboard.analysis.cache.fingerprint import Digests
 from dashboard.analysis.cache.identities import Identities, identity_digest
-from dashboard.analysis.cache.listing import in_logs
 from dashboard.analysis.cache.log_summaries import LOG_SUMMARIES
 from dashboard.analysis.cache.tables import VIEWS_SQL, table_of
 from dashboard.analysis.identity.identify import identify
@@ -26,7 +25,7 @@ from ingest.records.load import LOADS
 from ingest.records.notice import NOTICES
 from ingest.records.run import RUNS
 from ingest.setups import IDENTITY_FIELDS, Setup
-from ingest.store.database import Store, append, dicts
+from ingest.store.database import Store, append, dicts, in_logs
 from ingest.store.schema import SETUP_ID_SQL
 from ingest.store.texts import source_lines
 

@@ -1,6 +1,6 @@
 """What the store holds, short of its records."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -10,7 +10,7 @@ from dashboard.user_data.marks import Mark, stored_marks
 from dashboard.user_data.saved_views import SavedView, read_views
 from dashboard.user_data.user_catalog import UserCatalog
 from ingest.records import KINDS
-from ingest.store.database import dicts, scalar, sql_text
+from ingest.store.database import dicts, in_logs, scalar
 from ingest.store.schema import all_of
 
 # A restored backup counts revisions a second time, so a log's version also takes in its text and edits.
@@ -45,11 +45,6 @@ class Listing:
             query = f"SELECT log_id, count(*) FROM {all_of(KINDS, 'log_id', in_logs(uncounted))} GROUP BY 1"
             self._record_counts.update(dict.fromkeys(uncounted, 0) | dict(stored.execute(query).fetchall()))
         return [self._record_counts[log_id] for log_id in log_ids]
-
-
-def in_logs(log_ids: Collection[str]) -> str:
-    """Literals, unlike a subquery, let DuckDB skip the other logs' rows."""
-    return f"log_id IN ({', '.join(map(sql_text, log_ids))})" if log_ids else "false"
 
 
 def revision_of(stored: Cursor) -> int:

@@ -16,7 +16,7 @@ from duckdb import DuckDBPyConnection as Cursor
 from dashboard.analysis.cache import tables
 from dashboard.analysis.cache.file import CacheFile, CacheLost
 from dashboard.analysis.cache.identities import Identities
-from dashboard.analysis.cache.listing import in_logs, revision_of
+from dashboard.analysis.cache.listing import revision_of
 from dashboard.analysis.cache.updating import Progress, Wanted, advance
 from dashboard.analysis.judging.cohort import COHORT_COLUMNS_SQL, COHORT_ORDER, Cohort
 from dashboard.analysis.judging.notices import notices_by_log
@@ -24,7 +24,7 @@ from dashboard.analysis.judging.verdicts import Columns, cohorts_in
 from dashboard.user_data.marks import Mark
 from dashboard.user_data.saved_views import SavedView
 from dashboard.user_data.user_catalog import UserCatalog
-from ingest.store.database import LOCK_WAIT_S, Store, dicts, now, scalar
+from ingest.store.database import LOCK_WAIT_S, Store, dicts, in_logs, now, scalar
 from ingest.store.schema import current_format
 
 T = TypeVar("T")

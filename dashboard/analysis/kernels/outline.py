@@ -12,6 +12,7 @@ from dashboard.analysis.kernels.study import Study, study_of
 from dashboard.analysis.kernels.sweeps import Sweep
 from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.wording import counted
+from ingest.store.record_ids import log_id_of
 
 Subject = Benchmark | Profile
 
@@ -61,7 +62,7 @@ class Outline:
 
 def outline_of(workspace: Workspace, selection: Selection, linked_ids: tuple[str, ...] = ()) -> Outline:
     """Of the newest logs, and of those that hold the linked timings."""
-    linked_logs = tuple(kernel_id.partition("-")[0] for kernel_id in linked_ids)
+    linked_logs = tuple(log_id_of(kernel_id) for kernel_id in linked_ids)
     study = study_of(workspace, selection, newest_only=True, with_logs=linked_logs)
     return workspace.remembered(("kernels", study), lambda: _outline(study))
 

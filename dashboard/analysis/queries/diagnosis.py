@@ -23,6 +23,7 @@ from dashboard.analysis.serving.expected import why_it_cannot_fit
 from dashboard.analysis.serving.served import Served, served_in
 from dashboard.analysis.sweeps.swept import swept_settings
 from dashboard.analysis.wording import FIELD_TITLES, sentence
+from ingest.store.record_ids import log_id_of
 
 
 @dataclass(frozen=True)
@@ -169,7 +170,7 @@ def _diagnose(workspace: Workspace, selection: Selection, most_setups: int | Non
     like_cases: dict[tuple[object, ...], list[Case]] = defaultdict(list)
     for cohort in workspace.cohorts(keys, log_ids, extra_sql, parameters):
         for case in cases_of(cohort, cohort.columns["in_view"]):
-            if own := swept.get((case.lead.run_ids[0].partition("-")[0], cohort.columns["cohort"][0])):
+            if own := swept.get((log_id_of(case.lead.run_ids[0]), cohort.columns["cohort"][0])):
                 case = Case(own.applied_to(case.lead), tuple(map(own.applied_to, case.symptoms)))
             # A claim about settings is the same claim only if its words are.
             claims = [

@@ -11,6 +11,7 @@ from dashboard.analysis.wording import counted
 from dashboard.user_data.healthy_runs import HealthyMark, MachineBaseline
 from estimator.calibration.baseline import SHALLOW_TOKENS, Baseline
 from ingest.errors import UnusableInput
+from ingest.store.record_ids import log_id_of
 
 HALF_WIDTH_DEVIATIONS = 1.9  # 80% of a normal distribution lies within this many median deviations
 
@@ -22,7 +23,7 @@ class Marking(NamedTuple):
 
 def marking_of(workspace: Workspace, id_: str) -> Marking:
     """`id_` is a log's or a run's."""
-    log_id = id_.partition("-")[0]
+    log_id = log_id_of(id_)
     rows = workspace.rows(
         "SELECT cohort, min(line) AS line FROM runs WHERE log_id = $1 AND $2 IN (id, log_id) GROUP BY cohort",
         [log_id, id_],

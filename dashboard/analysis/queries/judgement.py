@@ -21,6 +21,7 @@ from dashboard.analysis.queries.run_detail import PhaseDetail, RunDetail, run_de
 from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.serving.served import Served, served_in
 from dashboard.analysis.wording import sentence
+from ingest.store.record_ids import log_id_of
 
 Outcome = Literal["slow", "normal", "not judged"]
 # These say that the run is not what it is taken for, so they settle nothing about its speed.
@@ -165,7 +166,7 @@ def _by_rule(cases: Sequence[Case]) -> list[list[Case]]:
 
 def _judged_served(served: Served, cases: Sequence[Case]) -> int:
     alarms = (case.lead for case in cases if case.severity != "info")
-    flagged = [(one.load_ids, {id_.partition("-")[0] for id_ in one.interval_ids}) for one in alarms]
+    flagged = [(one.load_ids, {log_id_of(id_) for id_ in one.interval_ids}) for one in alarms]
     loads = sum(load.is_judged or any(load.row["id"] in ids for ids, _ in flagged) for load in served.loads)
     return loads + sum(
         server.is_judged or any(server.row["log_id"] in log_ids for _, log_ids in flagged)

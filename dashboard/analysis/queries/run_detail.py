@@ -12,6 +12,7 @@ from dashboard.analysis.queries.counts import run_counts
 from dashboard.analysis.queries.diagnosis import Case, cases_of
 from dashboard.analysis.queries.selection import Selection
 from estimator import Prediction
+from ingest.store.record_ids import log_id_of
 
 Standing = Literal[
     "far too slow",
@@ -47,7 +48,7 @@ def run_detail(workspace: Workspace, run_id: str, selection: Selection) -> RunDe
     condition, parameters = selection.sql()
     rows = workspace.rows(
         f"FROM runs WHERE log_id = ? AND id = ? AND {condition}",
-        [run_id.partition("-")[0], run_id, *parameters],
+        [log_id_of(run_id), run_id, *parameters],
     )
     if not rows:
         return None

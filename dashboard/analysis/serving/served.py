@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from dashboard.analysis.cache.listing import in_logs
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.judging.notices import NoticesByLog, notices_by_log
 from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.serving.loads import LoadTest
 from dashboard.analysis.serving.servers import ServerLog, server_logs
+from ingest.store.database import in_logs
 
 MOST_ON_PAGES = 300  # of each; a prediction takes milliseconds
 
