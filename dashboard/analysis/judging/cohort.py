@@ -107,6 +107,11 @@ class PhaseRuns:
         """The mean over the phase."""
         return self.depth + self.tokens / 2
 
+    @property
+    def slow(self) -> Mask:
+        """Judged, and under the alarm line."""
+        return self.judged & (self.tps < self.alarm_tps)
+
     def seconds_lost(self, reference_tps: Floats | float) -> Floats:
         total_tokens = self.tokens * self.sequences
         lost: Floats = np.fmax(total_tokens / self.tps - total_tokens / reference_tps, 0)
@@ -131,6 +136,7 @@ class Cohort:
         self.opens_job: Mask = np.concatenate(([True], is_apart))
         self.job = np.cumsum(self.opens_job)
         self.speculative: Mask = columns["speculative"]
+        self.plain: Mask = ~self.speculative & (columns["sequences"] == 1)  # one sequence, no draft model
         self.included: Mask = ~columns["excluded"]
         self.depth_is_known: Mask = ~np.isnan(columns["depth"])
 

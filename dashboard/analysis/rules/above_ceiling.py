@@ -47,5 +47,4 @@ class AboveCeiling(Rule):
 
 
 def _shares_of_ceiling(cohort: Cohort) -> list[Floats]:
-    is_plain = ~cohort.speculative & (cohort.decode.sequences == 1)
-    return [np.where(p.judged & is_plain, p.tps / p.ceiling_tps, np.nan) for p in cohort.phases]
+    return [np.where(p.judged & cohort.plain, p.tps / p.ceiling_tps, np.nan) for p in cohort.phases]

@@ -5,6 +5,7 @@ import numpy as np
 from dashboard.analysis.judging.cohort import Cohort, Floats, Mask, Rows
 from dashboard.analysis.rules.advice import advise
 from dashboard.analysis.rules.base import Claim, Rule, typical
+from dashboard.analysis.rules.below_roofline import PROFILE_PREFILL
 from dashboard.analysis.wording import figure, rate
 
 ABOUT_EQUAL = (0.8, 1.2)  # prefill rate over decode rate
@@ -50,9 +51,7 @@ class PrefillNotBatched(Rule):
 
     def _next_step(self, cohort: Cohort) -> str:
         if _is_batched(cohort):
-            return (
-                "Time several prompt lengths after a warm-up, and profile the matrix kernels of one prefill."
-            )
+            return PROFILE_PREFILL
         if cohort.setup.backend == "qnn":
             return "Export in hybrid mode with a prefill graph (`--model_mode hybrid --prefill_ar_len 128`)."
         return advise(cohort.setup.runtime, self.name, "Feed the prompt in larger batches{batch}.")
@@ -88,11 +87,7 @@ class PrefillSlowerThanDecode(Rule):
             ),
             likely_cause="Slow batched kernels, or one-off work timed with the prompt: loading weights, "
             "compiling shaders, encoding an image.",
-            next_step=advise(
-                cohort.setup.runtime,
-                self.name,
-                SECOND_PROMPT,
-            ),
+            next_step=advise(cohort.setup.runtime, self.name, SECOND_PROMPT),
             lost_s=float(np.sum(prefill.seconds_lost(decode_tps)[rows])),
         )
 
@@ -114,12 +109,7 @@ def _is_batched(cohort: Cohort) -> bool:
 def _comparable_decode_tps(cohort: Cohort) -> Floats:
     """For each judged prefill, the plain decode rate of its run, or of a benchmark's next decode row."""
     prefill, decode = cohort.prefill, cohort.decode
-    is_plain = (
-        decode.judged
-        & ~cohort.speculative
-        & (decode.sequences == 1)
-        & ~np.isnan(cohort.columns["generated_tokens"])
-    )
+    is_plain = decode.judged & cohort.plain & ~np.isnan(cohort.columns["generated_tokens"])
     partner = np.arange(cohort.size)
     decode_rows = np.flatnonzero(is_plain & np.isnan(cohort.columns["prompt_tokens"]))
     if decode_rows.size:

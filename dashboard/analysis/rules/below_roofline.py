@@ -1,5 +1,7 @@
 """A phase runs well under what healthy runs reach."""
 
+from abc import abstractmethod
+
 import numpy as np
 
 from dashboard.analysis.judging.cohort import Cohort, Mask, PhaseName, PhaseRuns, Rows
@@ -23,7 +25,7 @@ class BelowRoofline(Rule):
 
     def fires(self, cohort: Cohort) -> Mask:
         phase: PhaseRuns = getattr(cohort, self.phase_name)
-        return phase.judged & (phase.tps < phase.alarm_tps)
+        return phase.slow
 
     def explain(self, cohort: Cohort, rows: Rows) -> Claim:
         phase: PhaseRuns = getattr(cohort, self.phase_name)
@@ -48,9 +50,9 @@ class BelowRoofline(Rule):
             lost_s=float(np.sum(phase.seconds_lost(phase.expected_tps)[rows])),
         )
 
+    @abstractmethod
     def suspect(self, cohort: Cohort, row: int, prediction: Prediction) -> tuple[str | None, str]:
         """The likely cause, and the next step."""
-        raise NotImplementedError
 
 
 class PrefillBelowRoofline(BelowRoofline):
@@ -65,10 +67,7 @@ class PrefillBelowRoofline(BelowRoofline):
                 f"Decode reads the same weights at {percent(decode.tps[row] / decode.ceiling_tps[row])} of its "
                 "ceiling and is not flagged, so suspect the batched matrix kernels, not the weights' format."
             )
-        return (
-            likely_cause,
-            PROFILE_PREFILL,
-        )
+        return likely_cause, PROFILE_PREFILL
 
 
 class DecodeBelowRoofline(BelowRoofline):

@@ -44,11 +44,7 @@ class ColdStart(Rule):
                 f"{len(later_rows):,} like runs after it, whose median is {figure(warm_tps)}."
             ),
             likely_cause="It paid for loading weights, compiling kernels or raising clocks.",
-            next_step=advise(
-                cohort.setup.runtime,
-                self.name,
-                NEXT_STEP,
-            ),
+            next_step=advise(cohort.setup.runtime, self.name, NEXT_STEP),
             lost_s=float(phase.seconds_lost(warm_tps)[row]),
         )
 

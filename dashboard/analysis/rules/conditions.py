@@ -30,15 +30,9 @@ def _features(cohort: Cohort) -> set[str]:
     return set(cohort.setup.hardware.cpu_features or ())
 
 
-def _slow(cohort: Cohort, phase_name: str) -> Mask:
-    phase = getattr(cohort, phase_name)
-    slow: Mask = phase.judged & (phase.tps < phase.alarm_tps)
-    return slow
-
-
 def _normal(cohort: Cohort) -> Mask:
     prefill, decode = (phase.judged & (phase.tps >= phase.alarm_tps) for phase in cohort.phases)
-    normal: Mask = (prefill | decode) & ~_slow(cohort, "prefill") & ~_slow(cohort, "decode")
+    normal: Mask = (prefill | decode) & ~cohort.prefill.slow & ~cohort.decode.slow
     return normal
 
 
@@ -148,9 +142,9 @@ CONDITIONS: dict[str, Callable[[Cohort], Mask | bool]] = {
     "unusual-cache-types": _unusual_cache_types,
     "small-batch": _small_batch,
     # The run's own figures.
-    "slow": lambda c: _slow(c, "prefill") | _slow(c, "decode"),
-    "prefill-slow": lambda c: _slow(c, "prefill"),
-    "decode-slow": lambda c: _slow(c, "decode"),
+    "slow": lambda c: c.prefill.slow | c.decode.slow,
+    "prefill-slow": lambda c: c.prefill.slow,
+    "decode-slow": lambda c: c.decode.slow,
     "normal": _normal,
     "decode-normal": _decode_normal,
     "prefill-batched": lambda c: np.greater(c.prefill.tps, 2 * c.decode.tps),

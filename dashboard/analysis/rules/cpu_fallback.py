@@ -80,8 +80,7 @@ def _at_cpu_speed(cohort: Cohort) -> Mask:
         or "mobile" in deployment.device.traits
     ):
         return matches
-    prefill, decode = (phase.judged & (phase.tps < phase.alarm_tps) for phase in cohort.phases)
-    rows = np.flatnonzero(prefill & decode)
+    rows = np.flatnonzero(cohort.prefill.slow & cohort.decode.slow)
     is_placed = cohort.setup.origins.backend == "log" and layers_left(identity) is not None
     if not rows.size or is_placed or would_fit(identity) is False:
         return matches

@@ -65,10 +65,9 @@ class DepthSlowdown(Rule):
 def _slowdowns(cohort: Cohort) -> Iterator[Slowdown]:
     if cohort.identity.deployment is None:
         return
-    is_plain = ~cohort.speculative & (cohort.decode.sequences == 1)
     edges = cohort.log_edges
     for phase, fits in zip(cohort.phases, (cohort.prefill.tokens >= LEAST_PROMPT_TOKENS, True), strict=True):
-        context = np.where(is_plain & fits & phase.judged, phase.context, np.nan)
+        context = np.where(cohort.plain & fits & phase.judged, phase.context, np.nan)
         least, most = (extreme.reduceat(context, edges[:-1]) for extreme in (np.fmin, np.fmax))
         for log in np.flatnonzero(most >= _deep_from(least)):
             rows = edges[log] + np.flatnonzero(~np.isnan(context[edges[log] : edges[log + 1]]))
