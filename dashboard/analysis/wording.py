@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Protocol
 
 ORIGIN_WORDS = {
     "user": "you said so",
@@ -37,6 +38,18 @@ def figure(value: float | None) -> str:
 
 def rate(tokens_per_s: float | None) -> str:
     return f"{figure(tokens_per_s)} tokens/s"
+
+
+class _HasRange(Protocol):
+    @property
+    def expected_low_tps(self) -> float: ...
+
+    @property
+    def expected_high_tps(self) -> float: ...
+
+
+def expected_range(speeds: _HasRange) -> str:
+    return f"{figure(speeds.expected_low_tps)} to {figure(speeds.expected_high_tps)}"
 
 
 def percent(share: float | None) -> str:

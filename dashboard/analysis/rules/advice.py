@@ -3,7 +3,7 @@
 import re
 
 from dashboard.analysis.judging.cohort import Cohort, PhaseRuns
-from dashboard.analysis.wording import figure, rate
+from dashboard.analysis.wording import expected_range, rate
 from estimator.deployment import Deployment
 from estimator.memory import memory_needed
 from estimator.runtime import find_runtime
@@ -30,5 +30,5 @@ def expected_after(cohort: Cohort, phase: PhaseRuns, row: int, fixed: Deployment
         return ""
     return (
         f"{condition}, expect about {rate(prediction.expected_tps)} in {phase.name} "
-        f"({figure(prediction.expected_low_tps)} to {figure(prediction.expected_high_tps)})."
+        f"({expected_range(prediction)})."
     )

@@ -6,7 +6,7 @@ from dashboard.analysis.judging.cohort import Cohort, Floats, Mask, Rows
 from dashboard.analysis.rules.advice import advise
 from dashboard.analysis.rules.base import Claim, Rule, typical
 from dashboard.analysis.rules.below_roofline import PROFILE_PREFILL
-from dashboard.analysis.wording import figure, rate
+from dashboard.analysis.wording import expected_range, figure, rate
 
 ABOUT_EQUAL = (0.8, 1.2)  # prefill rate over decode rate
 SECOND_PROMPT = "Send a second, different prompt. If that is as slow, profile the batched kernels."
@@ -131,6 +131,6 @@ def _with_batching(cohort: Cohort, row: int) -> tuple[float | None, str]:
     assert prediction is not None
     return prediction.expected_tps, (
         f"Batched, these {tokens:,} tokens are expected at {rate(prediction.expected_tps)} "
-        f"({figure(prediction.expected_low_tps)} to {figure(prediction.expected_high_tps)}): "
+        f"({expected_range(prediction)}): "
         f"{figure(1000 * tokens / prediction.expected_tps)} ms, not {figure(1000 * tokens / prefill.tps[row])}."
     )

@@ -8,7 +8,7 @@ from dashboard.analysis.judging.cohort import Cohort, Mask, PhaseName, PhaseRuns
 from dashboard.analysis.rules.advice import advise
 from dashboard.analysis.rules.base import Claim, Rule, typical
 from dashboard.analysis.rules.slow_decode import explain_slow_decode
-from dashboard.analysis.wording import figure, percent, rate
+from dashboard.analysis.wording import expected_range, figure, percent, rate
 from estimator import Prediction
 
 CRITICAL_SHARE_OF_EXPECTED = 0.25
@@ -41,7 +41,7 @@ class BelowRoofline(Rule):
                 f"{phase.name.capitalize()} runs at {rate(phase.tps[row])}, "
                 f"{percent(phase.tps[row] / prediction.ceiling_tps)} of its ceiling of "
                 f"{figure(prediction.ceiling_tps)}, where {prediction.expected_from} reach "
-                f"{figure(prediction.expected_low_tps)} to {figure(prediction.expected_high_tps)}."
+                f"{expected_range(prediction)}."
             ),
             evidence=(*prediction.arithmetic, f"A run is flagged under {rate(phase.alarm_tps[row])}."),
             likely_cause=likely_cause,

@@ -7,7 +7,7 @@ from dashboard.analysis.rules.advice import advise, expected_after
 from dashboard.analysis.rules.base import Claim, typical
 from dashboard.analysis.rules.known_cause import KnownCause
 from dashboard.analysis.rules.placement import layers_left, would_fit
-from dashboard.analysis.wording import figure
+from dashboard.analysis.wording import expected_range, figure
 from estimator.misplaced import on_cpu
 from estimator.speeds import predict
 
@@ -41,7 +41,7 @@ class CpuFallback(KnownCause):
         assert deployment is not None
         cpu = on_cpu(deployment)
         ranges = [
-            f"{figure(prediction.expected_low_tps)} to {figure(prediction.expected_high_tps)} in {phase.name}"
+            f"{expected_range(prediction)} in {phase.name}"
             for phase in cohort.phases
             if (prediction := cohort.prediction(phase, row, cpu))
         ]

@@ -7,7 +7,7 @@ from dashboard.analysis.judging.findings import Finding
 from dashboard.analysis.rules.advice import advise
 from dashboard.analysis.serving.expected import server_setting
 from dashboard.analysis.serving.loads import MOST_FAILED_SHARE, LoadTest
-from dashboard.analysis.wording import counted, duration, figure, percent, rate
+from dashboard.analysis.wording import counted, duration, expected_range, figure, percent, rate
 
 CRITICAL_SHARE = 0.25
 NEAR_LIMIT = 0.8
@@ -97,7 +97,7 @@ def _slow(loads: Sequence[LoadTest], finding: "partial[Finding]") -> Finding:
     assert request is not None
     message = (
         f"Throughput at {load.offered} is {rate(tps)}, {percent(tps / expected.ceiling_tps)} of its ceiling, where "
-        f"{figure(expected.expected_low_tps)} to {figure(expected.expected_high_tps)} is expected."
+        f"{expected_range(expected)} is expected."
     )
     if load.row["request_rate"] and not load.is_queued:  # throughput only repeats the offered load
         message = f"At {load.offered}, requests take {figure(1 / load.share)} times as long as expected."

@@ -7,7 +7,7 @@ from dashboard.analysis.judging.findings import Finding
 from dashboard.analysis.rules.advice import advise
 from dashboard.analysis.serving.load_findings import MORE_CACHE, SLOW_NEXT_STEP
 from dashboard.analysis.serving.servers import ServerLog
-from dashboard.analysis.wording import counted, figure, percent, rate
+from dashboard.analysis.wording import counted, expected_range, percent, rate
 
 LASTING_SHARE = 0.1  # of the busy intervals; less is a peak
 LEAST_CAPPED = 3
@@ -55,7 +55,7 @@ def server_findings(server: ServerLog) -> Iterator[Finding]:
             severity="warning",
             message=f"A batch of {typical['running']:,} decodes at {rate(typical['output_tps'])}, "
             f"{percent(typical['output_tps'] / expected.ceiling_tps)} of its ceiling, where "
-            f"{figure(expected.expected_low_tps)} to {figure(expected.expected_high_tps)} is expected.",
+            f"{expected_range(expected)} is expected.",
             next_step=SLOW_NEXT_STEP,
             evidence=(
                 f"It is the median of {counted(row['steady'], 'interval')} with no prefill and no idle time.",

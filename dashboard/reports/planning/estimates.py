@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from dashboard.analysis.planning import estimating
-from dashboard.analysis.wording import counted, duration, figure, rate
+from dashboard.analysis.wording import counted, duration, expected_range, figure, rate
 from dashboard.reports import document as doc
 from dashboard.reports.planning.operators import operator_blocks
 from estimator import Estimate, Model
@@ -152,10 +152,6 @@ def _assumptions(estimates: Sequence[Estimate]) -> list[str]:
     ]
 
 
-def _range(speeds: Any) -> str:
-    return f"{figure(speeds.expected_low_tps)} to {figure(speeds.expected_high_tps)}"
-
-
 SPEED_COLUMNS = (
     doc.Column("Expected (tokens/s)", "figure"),
     doc.Column("80% range"),
@@ -172,7 +168,7 @@ def _speeds(estimates: Sequence[Estimate]) -> doc.Table:
     rows = [
         [
             *(phase.capitalize(), devices_title(estimated.deployment)),
-            *(prediction.expected_tps, _range(prediction), prediction.ceiling_tps, prediction.bound),
+            *(prediction.expected_tps, expected_range(prediction), prediction.ceiling_tps, prediction.bound),
             *(1000 * prediction.tokens / prediction.expected_tps, prediction.attention_share),
         ]
         for phase in ("prefill", "decode")
@@ -192,7 +188,7 @@ def _loads(estimates: Sequence[Estimate]) -> doc.Table:
     columns += [doc.Column("Running at once", "count"), doc.Column("Limited by")]
     rows = [
         [
-            *(devices_title(estimated.deployment), load.expected_tps, _range(load), load.ceiling_tps),
+            *(devices_title(estimated.deployment), load.expected_tps, expected_range(load), load.ceiling_tps),
             *(load.tpot_ms, load.ttft_ms, load.batch, LIMITS[load.limited_by]),
         ]
         for estimated in estimates

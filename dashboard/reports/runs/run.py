@@ -11,7 +11,7 @@ from dashboard.analysis.queries.judgement import judgement_of_run
 from dashboard.analysis.queries.like_workloads import like_runs_over
 from dashboard.analysis.queries.run_detail import PhaseDetail, RunDetail
 from dashboard.analysis.queries.selection import Selection
-from dashboard.analysis.wording import FIELD_TITLES, ORIGIN_WORDS, duration, figure
+from dashboard.analysis.wording import FIELD_TITLES, ORIGIN_WORDS, duration, expected_range
 from dashboard.reports.charts import run as charts
 from dashboard.reports.document import (
     Block,
@@ -72,7 +72,7 @@ def _speed_table(predicted: Sequence[tuple[PhaseDetail, Prediction]]) -> Table:
                 phase.name.capitalize(),
                 phase.tps,
                 prediction.expected_tps,
-                f"{figure(prediction.expected_low_tps)} to {figure(prediction.expected_high_tps)}",
+                expected_range(prediction),
                 prediction.ceiling_tps,
                 phase.tps / prediction.expected_tps,
                 phase.tps / prediction.ceiling_tps,

@@ -7,7 +7,7 @@ from dataclasses import replace
 from dashboard.analysis.identity.identify import guess_sentence
 from dashboard.analysis.judging.cohort import DOUBT_WORDS
 from dashboard.analysis.queries.judgement import Judgement, Speed
-from dashboard.analysis.wording import counted, figure, percent, rate, sentence
+from dashboard.analysis.wording import counted, expected_range, figure, percent, rate, sentence
 from dashboard.reports.document import Block, Bullets, Card, Folded, Link, Text
 from dashboard.reports.runs.findings import like_cards
 from dashboard.reports.serving.standing import normal_title, standing_blocks
@@ -113,7 +113,7 @@ def _standing(speed: Speed) -> str:
             else f"{measured}."
         )
     median = f" (the median of {speed.runs:,} runs)" if speed.runs > 1 else ""
-    usual = f"{figure(prediction.expected_low_tps)} to {figure(prediction.expected_high_tps)}"
+    usual = expected_range(prediction)
     share = percent(phase.tps / prediction.ceiling_tps)
     return f"{start} {rate(phase.tps)}{median}, {share} of its ceiling, and is {phase.standing}: {usual} is expected."
 

@@ -4,7 +4,7 @@ from dashboard.analysis.serving.loads import LoadTest
 from dashboard.analysis.serving.served import Served
 from dashboard.analysis.serving.servers import ServerLog
 from dashboard.analysis.serving.sweeps import load_sweeps
-from dashboard.analysis.wording import counted, duration, figure, percent, rate
+from dashboard.analysis.wording import counted, duration, expected_range, figure, percent, rate
 from dashboard.reports.document import Block, Bullets, Link, Text
 from estimator.serving.load import Load
 
@@ -66,5 +66,5 @@ def server_standing(server: ServerLog) -> list[str]:
 
 
 def _against(tps: float, expected: Load) -> str:
-    usual = f"{figure(expected.expected_low_tps)} to {figure(expected.expected_high_tps)}"
+    usual = expected_range(expected)
     return f"{percent(tps / expected.ceiling_tps)} of its ceiling, where {usual} is expected."
