@@ -24,7 +24,7 @@ def search_devices(known: UserCatalog, text: str) -> list[Device]:
 
 
 def search_models(known: UserCatalog, text: str) -> list[Model]:
-    return _search(known.catalog.models, text, known.catalog.find_model(known.unaliased("model", text)))
+    return _search(known.catalog.models, text, known.find_model(text))
 
 
 def _search(entries: Iterable[Entry], text: str, match: Match[Entry]) -> list[Entry]:

@@ -73,9 +73,14 @@ class UserCatalog:
 
     def unknown_names(self, model: str | None, device: str | None) -> list[str]:
         """Why each of them is not found. One that is only ambiguous may yet be settled by a log."""
-        matches: list[Match[Any]] = [self.catalog.find_model(self.unaliased("model", model))] if model else []
+        matches: list[Match[Any]] = [self.find_model(model)] if model else []
         matches += [self.find_device(device)] if device else []
         return [match.explanation for match in matches if not match.candidates]
+
+    def find_model(self, name: str, params_b: float | None = None, may_be_tag: bool = True) -> Match[Model]:
+        return self.catalog.find_model(
+            self.unaliased("model", name), params_b=params_b, may_be_tag=may_be_tag
+        )
 
     def find_device(
         self,

@@ -39,7 +39,7 @@ def estimate_named(
 ) -> Estimate:
     """`settings` are those of `estimator.estimate`; one that is None is left open."""
     if isinstance(model, str):
-        model = known.catalog.find_model(known.unaliased("model", model)).require()
+        model = known.find_model(model).require()
     if not (quant := quant or model.file_quant):
         raise UnusableInput("Name the weights' format, such as --quant Q4_K_M or --quant F16.")
     stated = {name: value for name, value in settings.items() if value is not None}

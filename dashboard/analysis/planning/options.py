@@ -55,7 +55,7 @@ def devices_for(
     known: UserCatalog, model: str | Model, demand: Demand, among: DeviceFilter, order: Order
 ) -> Options:
     if isinstance(model, str):
-        model = known.catalog.find_model(known.unaliased("model", model)).require()
+        model = known.find_model(model).require()
     demand = demand.model_copy(update={"quant": demand.quant or model.file_quant})
     devices = [device for device in known.catalog.devices if among.has(device)]
     sized = [

@@ -29,8 +29,7 @@ def named_models(setup: Setup, scope: Scope, known: UserCatalog) -> list[Named]:
     mentions = scope.about("model")
 
     def find(name: str) -> tuple[Model, ...]:
-        name = known.unaliased("model", name)
-        return known.catalog.find_model(name, params_b=setup.params_b, may_be_tag=False).candidates
+        return known.find_model(name, params_b=setup.params_b, may_be_tag=False).candidates
 
     for mention in mentions:
         name = mention.name
