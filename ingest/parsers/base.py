@@ -12,6 +12,7 @@ from ingest.overlay import Overlay
 from ingest.records import LogWarning, Measurement, Notice, Record, Run, TimeUnit
 
 Shared = TypeVar("Shared")
+RunFields = dict[str, Any]  # those of a Run, before they are validated
 _validate_run = TypeAdapter(Run).validator.validate_python
 
 
@@ -50,7 +51,7 @@ class Reading:
             Notice.model_validate({"cause": cause, "sources": (source,), "values": values or {}} | span)
         )
 
-    def emit_run(self, fields: dict[str, Any]) -> None:
+    def emit_run(self, fields: RunFields) -> None:
         """Build a run, or warn where a figure is one that no run can have."""
         try:
             self.emit(_validate_run(fields))

@@ -1,4 +1,4 @@
-"""Tables of comma-separated values, and what a spreadsheet makes of them."""
+"""Tables in Markdown or of comma-separated values, and what a spreadsheet makes of them."""
 
 import csv
 import re
@@ -11,6 +11,7 @@ from ingest.parsers.base import Parser, Reading
 
 DELIMITERS = ",;\t|"
 LONGEST_ROW = 50_000
+LONGEST_MARKDOWN_ROW = 8000
 MOST_STRAY_LINES = 500
 MOST_LINES_IN_A_ROW = 20
 
@@ -27,6 +28,15 @@ def digits_of_count(cell: str) -> str | None:
 def split_cells(text: str, delimiter: str) -> list[str]:
     rows = csv.reader([text[:LONGEST_ROW].replace("\r", " ")], delimiter=delimiter, skipinitialspace=True)
     return [cell.strip() for cell in next(rows, [])]
+
+
+def table_cells(text: str, count: int | None = None) -> list[str]:
+    """Of a Markdown row. `count` is how many there should be: a regular expression can hold bars of its own."""
+    row = text[:LONGEST_MARKDOWN_ROW].strip().removeprefix("|").removesuffix("|")
+    cells = row.split("|" if "|" in row else "\t")
+    if count and len(cells) > count:
+        cells = row.split(" | ")
+    return [cell.strip().strip("*`") for cell in cells]
 
 
 def cite_cells(line: Line, cells: Iterable[str], cited: Iterable[bool]) -> tuple[Excerpt, ...]:

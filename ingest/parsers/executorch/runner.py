@@ -48,11 +48,11 @@ class Runner:
     def _build(self) -> Setup:
         facts = self.facts
         model_file = facts.get("runner") or facts.get("command")
-        sayers: tuple[Literal["command", "runner"], ...] = ("command", "runner")
+        sources: tuple[Literal["command", "runner"], ...] = ("command", "runner")
         memory_bytes = whole(facts.get("gpu bytes"))
         setup = Setup(
             model_file=model_file,
-            named_files=tuple(NamedFile(by=by, model_file=facts[by]) for by in sayers if by in facts),
+            named_files=tuple(NamedFile(by=by, model_file=facts[by]) for by in sources if by in facts),
             settings=Settings(threads=whole(facts.get("threads")), graph_tokens=whole(facts.get("graph"))),
             hardware=Hardware(device_memory_gb=memory_bytes / 1e9 if memory_bytes else None),
         )

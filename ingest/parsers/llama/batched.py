@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from ingest.dates import time_of
 from ingest.lines import Excerpt, Line
 from ingest.parsers.base import Parser, Reading
+from ingest.parsers.delimited import table_cells
 from ingest.parsers.figures import check_rate, positive, prefill_only, whole
 from ingest.parsers.json_fields import Fields, JsonFieldsParser
-from ingest.parsers.llama.bench_table import table_cells
 from ingest.parsers.llama.eras import Era
 from ingest.parsers.llama.process import Processes
 

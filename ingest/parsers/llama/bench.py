@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping
 
 from ingest.guesses import file_name, from_model_file
+from ingest.parsers.base import RunFields
 from ingest.parsers.figures import positive, prefill_only, whole
 from ingest.parsers.llama.devices import (
     Gpu,
@@ -21,7 +22,7 @@ from ingest.parsers.llama.devices import (
 from ingest.parsers.llama.eras import Era, year_of
 from ingest.parsers.llama.header import FLASH_ATTENTION
 from ingest.parsers.llama.load import file_quant
-from ingest.parsers.llama.process import Process, RunFields
+from ingest.parsers.llama.process import Process
 from ingest.setups import Hardware, Settings, Setup
 
 Test = Mapping[str, str]

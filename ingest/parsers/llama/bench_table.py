@@ -5,11 +5,12 @@ import string
 
 from ingest.dates import time_of
 from ingest.lines import Excerpt, Line
-from ingest.parsers.base import Parser, Reading
+from ingest.parsers.base import Parser, Reading, RunFields
+from ingest.parsers.delimited import table_cells
 from ingest.parsers.figures import positive
 from ingest.parsers.llama.bench import OTHER_SETTINGS, UNKNOWN_COLUMN, Tests, build_of
 from ingest.parsers.llama.load import params_b, size_bytes
-from ingest.parsers.llama.process import Processes, RunFields
+from ingest.parsers.llama.process import Processes
 
 KEYS = {
     "model": "model_type",
@@ -26,7 +27,6 @@ KEYS = {
         for key in ("n_batch", "n_ubatch", "type_k", "type_v", "n_cpu_moe", "size", "params", "test", "t/s")
     },
 }
-LONGEST_ROW = 8000
 MOST_ROWS_HELD = 5000
 MOST_LINES_IN_A_ROW = 4
 
@@ -38,15 +38,6 @@ _RATE = re.compile(r"([0-9.,]{1,16}|inf|-?nan)(?: {0,3}[^\s0-9.,]{1,3} {0,3}([0-
 _SIZE_CELL = re.compile(r"[0-9] [MG]iB {0,20}[|\t] {0,20}[0-9.,]{1,9} [MB]\b")
 _ROW_END = re.compile(r"(?:t/s|-:|--|± {0,3}[0-9.,]{1,12}) {0,3}\|(?= ?\|| build: )")
 _FOOTER = re.compile(r"build: (\w{7,12}) \(([0-9]{1,6})\)")
-
-
-def table_cells(text: str, count: int | None = None) -> list[str]:
-    """`count` is how many there should be. A cell with a regular expression can hold bars of its own."""
-    row = text[:LONGEST_ROW].strip().removeprefix("|").removesuffix("|")
-    cells = row.split("|" if "|" in row else "\t")
-    if count and len(cells) > count:
-        cells = row.split(" | ")
-    return [cell.strip().strip("*`") for cell in cells]
 
 
 def _rows_in(line: Line) -> list[Excerpt]:

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from ingest.dates import date_or_none, time_of
 from ingest.lines import Excerpt, Line
-from ingest.parsers.base import Reading
+from ingest.parsers.base import Reading, RunFields
 from ingest.parsers.figures import check_rate, per_second, positive, prefill_only
 from ingest.parsers.llama.eras import Era
-from ingest.parsers.llama.process import Process, Request, RunFields
+from ingest.parsers.llama.process import Process, Request
 
 LOAD, PROMPT, EVAL, TOTAL = range(4)
 STEP_MS = 0.01

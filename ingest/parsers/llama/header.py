@@ -6,7 +6,7 @@ from typing import Literal
 from ingest.parsers.figures import whole
 from ingest.parsers.llama.devices import Gpu, Handle, Placement, names_of, place, usually_used
 from ingest.parsers.llama.eras import Era
-from ingest.parsers.llama.load import Load
+from ingest.parsers.llama.load import LoadedModel
 from ingest.setups import Hardware, NamedFile, Origin, Settings, Setup
 
 FLASH_ATTENTION = {"1": True, "true": True, "enabled": True, "on": True}
@@ -18,7 +18,7 @@ BACKENDS_WITH_OWN_CACHE = ("cuda", "rocm", "vulkan", "sycl")  # the others share
 @dataclass
 class Header:
     facts: dict[str, str] = field(default_factory=dict)  # about the process, not its model
-    loads: list[Load] = field(default_factory=lambda: [Load()])
+    loads: list[LoadedModel] = field(default_factory=lambda: [LoadedModel()])
     listed: dict[Handle, Gpu] = field(default_factory=dict)
     chosen: dict[Handle, None] = field(default_factory=dict)  # by "using device"
     in_memory_table: dict[Handle | None, tuple[Gpu, bool]] = field(default_factory=dict)  # holds weights?
@@ -58,7 +58,7 @@ class Header:
             origin, backend=placement.backend, device=placement.device, device_count=placement.device_count
         )
 
-    def _placement(self, load: Load, listed: dict[Handle, Gpu]) -> tuple[Placement, Origin]:
+    def _placement(self, load: LoadedModel, listed: dict[Handle, Gpu]) -> tuple[Placement, Origin]:
         """From the strongest evidence there is. A listed device did not necessarily run anything."""
         cpu = self.facts.get("cpu")
         on_cpu = Placement("cpu", cpu, 1 if cpu else None)
@@ -83,7 +83,7 @@ class Header:
             return place(handles, listed), "log" if offloaded else "guess"
         return on_cpu if "no gpu" in self.facts else Placement(self.facts.get("backend")), "log"
 
-    def _settings(self, load: Load, on_cpu: bool, has_gpu: bool) -> Settings:
+    def _settings(self, load: LoadedModel, on_cpu: bool, has_gpu: bool) -> Settings:
         threads, prefill_threads = self.number("threads"), self.number("prefill threads")
         return Settings(
             threads=threads,
@@ -100,21 +100,21 @@ class Header:
         )
 
 
-def _is_cache_on_host(load: Load) -> bool:
+def _is_cache_on_host(load: LoadedModel) -> bool:
     """Layers that stay on the CPU keep their cache there, so only a cache with no part on a GPU shows it."""
     gpus = [handle for handle in load.buffers_mib if handle and handle[0] in BACKENDS_WITH_OWN_CACHE]
     has_layers_on_gpus = gpus and (load.offloaded_layers or 0) > 1  # the first may be the output layer
     return bool(has_layers_on_gpus and load.text("cache on the host") and not load.text("cache on a device"))
 
 
-def _cpu_expert_layers(load: Load) -> int | None:
+def _cpu_expert_layers(load: LoadedModel) -> int | None:
     if load.overridden_layers:
         return len(load.overridden_layers)
     layers, size, missing = load.number("n_layer"), load.weight_bytes, _bytes_left_on_host(load)
     return round(layers * missing / size) if load.number("n_expert") and layers and size and missing else None
 
 
-def _bytes_left_on_host(load: Load) -> int | None:
+def _bytes_left_on_host(load: LoadedModel) -> int | None:
     """Tensors can stay on the CPU although every layer counts as offloaded. Then the buffers show it."""
     size = load.weight_bytes
     is_all_offloaded = load.number("offloaded") and load.number("offloaded") == load.number("offloadable")

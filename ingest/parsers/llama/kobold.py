@@ -10,10 +10,10 @@ from collections.abc import Mapping, Sequence
 from ingest.dates import date_or_none, time_of
 from ingest.guesses import file_name, from_model_file
 from ingest.lines import Excerpt, Line
-from ingest.parsers.base import Parser, Reading
+from ingest.parsers.base import Parser, Reading, RunFields
 from ingest.parsers.delimited import DelimitedParser, cite_cells
 from ingest.parsers.figures import positive, prefill_only, whole
-from ingest.parsers.llama.process import Processes, RunFields
+from ingest.parsers.llama.process import Processes
 from ingest.setups import Setup
 
 FORMAT = "koboldcpp"

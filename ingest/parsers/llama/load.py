@@ -84,7 +84,7 @@ def file_quant(file_type: str, bits_per_weight: float | None) -> str | None:
 
 
 @dataclass
-class Load:
+class LoadedModel:
     facts: dict[str, str] = field(default_factory=dict)  # by the header's own keys
     buffers_mib: dict[Handle | None, float] = field(default_factory=dict)  # None is system memory
     overridden_layers: set[int] = field(default_factory=set)  # whose experts were moved to the CPU

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ingest.lines import Line
 from ingest.parsers.llama.header import Header
-from ingest.parsers.llama.load import Load
+from ingest.parsers.llama.load import LoadedModel
 from ingest.parsers.llama.process import Processes
 
 MOST_LOADS = 4
@@ -37,16 +37,16 @@ class Notes:
         self.processes.start_another()
         self.processes.current.change().facts["command file"] = model_file
 
-    def peek_load(self) -> Load:
+    def peek_load(self) -> LoadedModel:
         return self.processes.current.header.loads[-1]
 
-    def load(self) -> Load:
+    def load(self) -> LoadedModel:
         return self.header().loads[-1]
 
     def model(self, key: str, value: str) -> Header:
         header = self.header()
         if key in OPENS_A_LOAD and key in header.loads[-1].facts:
-            header.loads = [*header.loads[1 - MOST_LOADS :], Load()]
+            header.loads = [*header.loads[1 - MOST_LOADS :], LoadedModel()]
         header.loads[-1].facts[key] = value.strip()
         return header
 

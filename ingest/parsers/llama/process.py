@@ -2,10 +2,9 @@
 
 from collections import deque
 from dataclasses import dataclass, field
-from typing import Any
 
 from ingest.lines import Excerpt, Line
-from ingest.parsers.base import Reading
+from ingest.parsers.base import Reading, RunFields
 from ingest.parsers.figures import MB_PER_MIB, also_citing
 from ingest.parsers.llama.eras import Era, year_of
 from ingest.parsers.llama.header import Header
@@ -15,8 +14,6 @@ from ingest.setups import Setup
 MOST_HELD_RUNS = 500
 MOST_SLOTS = 1024
 RECENT_RUNS = 16
-
-RunFields = dict[str, Any]
 
 
 @dataclass(slots=True)

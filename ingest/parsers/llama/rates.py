@@ -4,10 +4,10 @@ import re
 
 from ingest.dates import time_of
 from ingest.lines import Line
-from ingest.parsers.base import Parser, Reading
+from ingest.parsers.base import Parser, Reading, RunFields
 from ingest.parsers.figures import check_rate, positive, prefill_only
 from ingest.parsers.llama.eras import Era
-from ingest.parsers.llama.process import Processes, RunFields
+from ingest.parsers.llama.process import Processes
 
 _TURN = re.compile(r"\[ ?Prompt: {1,8}(\S{1,16}) t/s \| Generation: {1,8}(\S{1,16}) t/s ?\]?")
 _CUT_TURN = re.compile(r"\[ Prompt: {1,8}[0-9]|\| Generation: {1,8}[0-9.,]{1,16} t/s")

@@ -4,11 +4,11 @@ import re
 
 from ingest.dates import date_or_none, time_of
 from ingest.guesses import file_name
-from ingest.parsers.base import Reading
+from ingest.parsers.base import Reading, RunFields
 from ingest.parsers.figures import check_rate, per_second, positive, prefill_only, whole
 from ingest.parsers.json_fields import Fields, JsonFieldsParser
 from ingest.parsers.llama.eras import Era
-from ingest.parsers.llama.process import Process, Processes, RunFields
+from ingest.parsers.llama.process import Process, Processes
 
 _FINGERPRINT = re.compile(r"b([0-9]{1,6})-([0-9a-f]{7,12})")
 # A server answers to any name that a client sends, such as gpt-3.5-turbo.

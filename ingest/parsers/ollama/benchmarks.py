@@ -8,8 +8,8 @@ import re
 
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
+from ingest.parsers.delimited import table_cells
 from ingest.parsers.figures import positive
-from ingest.parsers.llama.bench_table import table_cells
 from ingest.parsers.ollama.models import Models
 from ingest.quants import spell_quant
 

@@ -4,10 +4,9 @@ import re
 
 from ingest.dates import date_or_none, time_of
 from ingest.lines import Excerpt, Line
-from ingest.parsers.base import Parser, Reading
+from ingest.parsers.base import Parser, Reading, RunFields
 from ingest.parsers.figures import check_rate, is_near, per_second, positive, prefill_only, whole
 from ingest.parsers.json_fields import Fields, JsonFieldsParser
-from ingest.parsers.llama.process import RunFields
 from ingest.parsers.ollama import models
 
 # In the order in which they are printed.

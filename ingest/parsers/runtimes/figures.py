@@ -5,8 +5,8 @@ import statistics
 from typing import Any
 
 from ingest.guesses import LONGEST_NAME, from_model_file
+from ingest.parsers.base import RunFields
 from ingest.parsers.figures import positive, prefill_only, whole
-from ingest.parsers.llama.process import RunFields
 from ingest.quants import spell_quant
 from ingest.setups import IMAGE_INPUT, Settings, Setup
 

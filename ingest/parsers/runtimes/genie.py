@@ -6,7 +6,7 @@ Prompt Processing Time: 200000 us, Prompt Processing Rate : 320.000000 toks/sec
 
 from typing import ClassVar
 
-from ingest.parsers.llama.process import RunFields
+from ingest.parsers.base import RunFields
 from ingest.parsers.runtimes.figures import Figures
 from ingest.parsers.runtimes.labelled import LabelledParser
 

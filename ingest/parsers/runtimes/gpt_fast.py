@@ -8,7 +8,7 @@ Time for inference 1: 2.00 sec total, 100.00 tokens/sec
 from typing import ClassVar
 
 from ingest.dates import date_or_none
-from ingest.parsers.llama.process import RunFields
+from ingest.parsers.base import RunFields
 from ingest.parsers.runtimes.figures import Figures
 from ingest.parsers.runtimes.labelled import LabelledParser
 from ingest.quants import spell_quant

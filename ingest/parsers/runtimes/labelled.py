@@ -12,9 +12,8 @@ from typing import ClassVar, Literal
 
 from ingest.dates import time_of
 from ingest.lines import Excerpt, Line, part_of
-from ingest.parsers.base import Parser, Reading
+from ingest.parsers.base import Parser, Reading, RunFields
 from ingest.parsers.figures import whole
-from ingest.parsers.llama.process import RunFields
 from ingest.parsers.runtimes.figures import RATES, Figures, run_of, setup_of, without_meaningless_rates
 
 LONGEST_LINE = 20_000

@@ -8,8 +8,8 @@ Decode speed:         12.50 tokens/s
 from itertools import zip_longest
 from typing import ClassVar
 
+from ingest.parsers.base import RunFields
 from ingest.parsers.figures import positive, whole
-from ingest.parsers.llama.process import RunFields
 from ingest.parsers.runtimes.figures import Figures
 from ingest.parsers.runtimes.labelled import PATH, LabelledParser
 

@@ -3,7 +3,7 @@
 prefill: 500.0 tok/s, decode: 90.0 tok/s
 """
 
-from ingest.parsers.llama.process import RunFields
+from ingest.parsers.base import RunFields
 from ingest.parsers.runtimes.figures import Figures
 from ingest.parsers.runtimes.labelled import LabelledParser
 

@@ -6,7 +6,7 @@ Trial 1:  prompt_tps=800.000, generation_tps=60.000, peak_memory=4.500
 
 from typing import ClassVar
 
-from ingest.parsers.llama.process import RunFields
+from ingest.parsers.base import RunFields
 from ingest.parsers.runtimes.figures import Figures
 from ingest.parsers.runtimes.labelled import LabelledParser
 

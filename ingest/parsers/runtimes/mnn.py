@@ -8,11 +8,10 @@ import re
 
 from ingest.dates import time_of
 from ingest.lines import Line
-from ingest.parsers.base import Parser, Reading
+from ingest.parsers.base import Parser, Reading, RunFields
+from ingest.parsers.delimited import table_cells
 from ingest.parsers.figures import positive, whole
-from ingest.parsers.llama.bench_table import table_cells
 from ingest.parsers.llama.load import size_bytes
-from ingest.parsers.llama.process import RunFields
 from ingest.parsers.runtimes.figures import Figures, setup_of
 from ingest.parsers.runtimes.labelled import PATH, LabelledParser
 

@@ -9,7 +9,7 @@ Average Token Generation Throughput (per token): 40.0 tps
 import re
 from typing import ClassVar
 
-from ingest.parsers.llama.process import RunFields
+from ingest.parsers.base import RunFields
 from ingest.parsers.runtimes.figures import Figures
 from ingest.parsers.runtimes.labelled import LabelledParser
 

@@ -6,8 +6,8 @@ TTFT: 230.00 ± 7.50 ms
 
 from typing import ClassVar
 
+from ingest.parsers.base import RunFields
 from ingest.parsers.figures import per_second
-from ingest.parsers.llama.process import RunFields
 from ingest.parsers.runtimes.figures import Figures
 from ingest.parsers.runtimes.labelled import PATH, LabelledParser
 

@@ -5,7 +5,7 @@ I rkllm:  Prefill       100.00           80        1.25                     800.
 """
 
 from ingest.lines import Line
-from ingest.parsers.llama.process import RunFields
+from ingest.parsers.base import RunFields
 from ingest.parsers.open_notices import OpenNotices
 from ingest.parsers.runtimes.figures import Figures
 from ingest.parsers.runtimes.labelled import PATH, LabelledParser

@@ -7,7 +7,7 @@ Decode.  median latency: 0.01250 s, median throughput:    320.00 token/s
 from typing import ClassVar
 
 from ingest.lines import Line
-from ingest.parsers.llama.process import RunFields
+from ingest.parsers.base import RunFields
 from ingest.parsers.runtimes.figures import Figures
 from ingest.parsers.runtimes.labelled import LabelledParser
 
