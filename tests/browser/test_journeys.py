@@ -175,6 +175,7 @@ def test_a_model_from_a_file_is_estimated_and_saved_for_a_link(server, visit, tm
 
 
 def test_a_page_is_drawn_while_a_writer_holds_the_store(with_samples, visit, store_path):
+    settle(visit(with_samples.url))  # the server has read the store once
     with Store(store_path).locked():
         page = visit(with_samples.url)
         expect(page.get_by_text("The store is busy, so")).to_be_attached()

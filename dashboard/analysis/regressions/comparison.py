@@ -6,8 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.judging.cohort import LEAST_TOKENS
 from dashboard.analysis.queries.selection import Selection
@@ -17,17 +15,12 @@ from dashboard.analysis.regressions.groups import Group, SideInput
 from dashboard.analysis.regressions.matching import Across, Pair
 from dashboard.analysis.regressions.measurements import LEAST_STEP_SHARE
 from dashboard.analysis.regressions.noise import (
-    NEIGHBOURHOOD,
     Floats,
-    local_residuals,
 )
 from dashboard.analysis.regressions.series import Series
-from dashboard.analysis.regressions.steps import find_steps
-from dashboard.analysis.regressions.summaries import newest_columns
-from dashboard.analysis.regressions.timeline import Timeline
+from dashboard.analysis.regressions.stored_noise import stored_scatter
 from dashboard.analysis.regressions.verdicts import (
     DEFAULT_MIN_CHANGE,
-    FEWEST_HISTORY_RUNS,
     Judgement,
     Verdict,
     judge,
@@ -36,9 +29,6 @@ from dashboard.analysis.regressions.workloads import allowance
 from dashboard.analysis.wording import counted, percent
 
 VERDICTS: tuple[Verdict, ...] = ("slower", "unclear", "faster", "same")
-HISTORY_RUNS = 60
-FEW_RUNS = NEIGHBOURHOOD // 2  # on a side; so few cannot show how the machine wanders
-QUIET_SCATTER = 0.025  # under this, a search for steps could change little
 FEW_TOKENS_NOISE = 0.15
 NOTABLE_ALLOWANCE = 0.005
 MOST_NOTES = 5
@@ -152,7 +142,7 @@ def compare(
         pair for pair in matched.pairs if max(pair.base.step_share, pair.new.step_share) >= LEAST_STEP_SHARE
     ]
     pooled, by_prompt = _split_by_prompt(pairs, base, new)
-    histories = _histories(pooled, stored, Selection(as_of=base.selection.as_of))
+    histories = stored_scatter(pooled, stored, Selection(as_of=base.selection.as_of))
     rows = [_row(pair, min_change, histories.get(pair.base.series.key)) for pair in pooled]
     rows += [_row(pair, min_change, None) for pair in by_prompt]
     rows = [
@@ -265,43 +255,6 @@ def _chance(row: Row, strays: StrayRuns) -> float:
     if slower_side.series.count > 1:
         return judgement.chance
     return max(judgement.chance, strays.share_beyond(abs(row.slowdown) / judgement.noise))
-
-
-def _histories(
-    pairs: list[Pair], stored: Callable[[], Workspace | None], selection: Selection
-) -> dict[int, Floats]:
-    """How the newest other runs of each base series scatter."""
-    needy = [
-        pair
-        for pair in pairs
-        if pair.base.series.is_named and min(pair.base.series.count, pair.new.series.count) <= FEW_RUNS
-    ]
-    if not needy or (workspace := stored()) is None:
-        return {}
-    # The sides' own runs would make the change that is in question look like noise.
-    own = [
-        handle
-        for pair in needy
-        for group in (pair.base, pair.new)
-        if group.series.count <= FEW_RUNS
-        for handle in group.handles
-    ]
-    keys = {pair.base.series.key for pair in needy}
-    found = newest_columns(Timeline(workspace, selection), keys)
-    handles = np.array(own, np.uint64)
-    others = {
-        key: points["value"][~np.isin(points["handle"], handles)][-HISTORY_RUNS:] for key, points in found
-    }
-    return {key: _scatter(values) for key, values in others.items() if len(values) >= FEWEST_HISTORY_RUNS}
-
-
-def _scatter(values: Floats) -> Floats:
-    """Around each level, so that a real step in a short history does not pass for noise."""
-    residuals = local_residuals(np.log(values))
-    if residuals.std() < QUIET_SCATTER:
-        return residuals
-    stretches = np.split(np.log(values), [step.first_after for step in find_steps(values)])
-    return np.concatenate(list(map(local_residuals, stretches)))
 
 
 def _why_no_pair(
