@@ -28,6 +28,7 @@ _RUN_COLUMNS: dict[str, Any] = {
     "prefill_tps": st.column_config.NumberColumn("Prefill (tokens/s)", format="%.1f"),
     "generated_tokens": "Generated tokens",
     "decode_tps": st.column_config.NumberColumn("Decode (tokens/s)", format="%.1f"),
+    "output_tps": st.column_config.NumberColumn("Throughput (tokens/s)", format="%.1f"),
     "time_ms": st.column_config.NumberColumn("Kernel time (ms)", format="%.4g"),
     "label": "Label",
     "commit": "Commit",

@@ -15,6 +15,7 @@ from dashboard.reports.render.markdown import inert
 from dashboard.views import actions, links, state
 from dashboard.views.fields import FIELD_PX, Entries, choose_within
 from ingest.errors import UnusableInput
+from ingest.records import MEASUREMENT_KINDS
 from ingest.setups import IDENTITY_FIELDS
 from ingest.store.edits import edit
 
@@ -114,7 +115,7 @@ def _ask(question: Question, run_id: str | None, draft: Draft | None) -> None:
         log_ids = scope.log_ids
         where = workspace.log_name(log_ids[0]) if len(log_ids) == 1 else counted(len(log_ids), "log")
         where = "this report" if draft else where
-        if question.table == "runs":
+        if question.table != "kernels":
             titles = sorted({workspace.identities[cohort].title for cohort in question.cohorts})
             st.markdown(f"**{inert(f'What ran in {where}?')}** {inert(f'So far: {some_of(titles)}.')}")
         else:
@@ -128,7 +129,7 @@ def _ask(question: Question, run_id: str | None, draft: Draft | None) -> None:
         with st.container(horizontal=True):
             for field in question.fields:
                 entries.ask(field, gaps[field].suggestions if field in gaps else ())
-        noun = "run" if question.table == "runs" else "kernel timing"
+        noun = next(kind.noun for kind in MEASUREMENT_KINDS if kind.name == question.table)
         chosen = choose_within(workspace, scope, noun, run_id, prefer_all=True)
         names = " and ".join(question.unknown_names.values())
         teach = bool(names and not draft) and st.checkbox(

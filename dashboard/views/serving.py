@@ -6,7 +6,6 @@ from typing import Any
 
 import streamlit as st
 
-from dashboard.analysis.judging.notices import NoticesByLog
 from dashboard.analysis.queries.latency import latency_by_server
 from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.serving.served import Served, served_in
@@ -56,13 +55,13 @@ def _subjects(selection: Selection, linked: str) -> dict[str, Subject]:
     served = served_in(workspace, selection, newest_only=False)
     for sweep in load_sweeps(served.loads):
         id_ = linked if linked in sweep.ids else sweep.first.row["id"]
-        subjects[id_] = (details.sweep_title(workspace, sweep), partial(_draw_sweep, sweep, served.notices))
+        subjects[id_] = (details.sweep_title(workspace, sweep), partial(_draw_sweep, sweep, served))
     rows = workspace.rows("SELECT log_id, cohort FROM intervals WHERE id = ?", [linked])
     for server in served.servers:
         id_ = linked if {key: server.row[key] for key in ("log_id", "cohort")} in rows else server.row["id"]
         subjects[id_] = (
             details.server_title(workspace, server),
-            partial(_draw_server, selection, server, served.notices),
+            partial(_draw_server, selection, server, served),
         )
     requested = latency_by_server(workspace, selection)
     for id_, one in _by_link(requested, linked).items():
@@ -71,28 +70,33 @@ def _subjects(selection: Selection, linked: str) -> dict[str, Subject]:
     return subjects
 
 
-def _draw_sweep(sweep: LoadSweep, notices: NoticesByLog) -> list[Block]:
-    workspace, log_ids = state.workspace(), list(dict.fromkeys(load.row["log_id"] for load in sweep.loads))
-    verdict = served_verdict(workspace.store, Served(tuple(sweep.loads), notices=notices))
-    draw(verdict)
+def _draw_sweep(sweep: LoadSweep, served: Served) -> list[Block]:
+    log_ids = list(dict.fromkeys(load.row["log_id"] for load in sweep.loads))
+    servers = tuple(server for server in served.servers if server.row["log_id"] in log_ids)
+    verdict = _draw_verdict(Served(tuple(sweep.loads), servers, served.notices), log_ids)
     with st.container(horizontal=True):
         target = Target(
             _most_ms("TTFT target (ms)", "max_ttft_ms", USUAL_TARGET.ttft_ms),
             _most_ms("TPOT target (ms)", "max_tpot_ms", USUAL_TARGET.tpot_ms),
         )
-    return [*verdict, *_draw_with_corrections(details.sweep_blocks(sweep, target), log_ids)]
+    return [*verdict, *_draw_details(details.sweep_blocks(sweep, target), log_ids)]
 
 
-def _draw_server(selection: Selection, server: ServerLog, notices: NoticesByLog) -> list[Block]:
-    workspace = state.workspace()
-    served = Served(servers=(server,), notices=notices)
-    blocks = [*served_verdict(workspace.store, served), *details.server_blocks(workspace, selection, server)]
-    return _draw_with_corrections(blocks, [server.row["log_id"]])
+def _draw_server(selection: Selection, server: ServerLog, served: Served) -> list[Block]:
+    log_ids = [server.row["log_id"]]
+    verdict = _draw_verdict(Served((), (server,), served.notices), log_ids)
+    return [*verdict, *_draw_details(details.server_blocks(state.workspace(), selection, server), log_ids)]
 
 
-def _draw_with_corrections(blocks: list[Block], log_ids: list[str]) -> list[Block]:
+def _draw_verdict(served: Served, log_ids: list[str]) -> list[Block]:
+    blocks = served_verdict(state.workspace().store, served)
     draw(blocks)
     ask_what_is_missing(log_ids)
+    return blocks
+
+
+def _draw_details(blocks: list[Block], log_ids: list[str]) -> list[Block]:
+    draw(blocks)
     with st.expander("Correct what ran, or exclude it", icon=":material/edit:"):
         correct(log_ids)
     return blocks

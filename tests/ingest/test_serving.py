@@ -31,6 +31,7 @@ CASES = {
     "bench-serve-json": (saved(), SAVED),
     "bench-serve-json indented": (saved(indent=2), SAVED),
     "bench-serve-json detailed": (saved(itls=[[0.1], [0.2]], generated_texts=["a secret\nline"]), SAVED),
+    "bench-serve-json detailed and indented": (saved(2, replies=["a secret"] * 9, itls=[[0.1]] * 9), SAVED),
     "trtllm-bench": (
         served.TRTLLM,
         {"input_tokens": 12850, "duration_s": 2, "output_tps": 6400, "ttft_ms_median": 159.7857},

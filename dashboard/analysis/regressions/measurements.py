@@ -46,8 +46,15 @@ METRICS = {
         Metric("load_ms", "Load time", "ms", least_step=0.1, assumed_noise=0.25, is_of_process=True),
         Metric("memory_mb", "Peak memory", "MB", is_of_process=True),
         Metric("output_tps", "Throughput", "tokens/s", is_of_load=True),
-        Metric("ttft_ms_median", "Median TTFT", "ms", least_step=0.1, assumed_noise=0.15, is_of_load=True),
-        Metric("tpot_ms_median", "Median TPOT", "ms", is_of_load=True),
+        Metric(
+            "ttft_ms_median",
+            "Median time to first token",
+            "ms",
+            least_step=0.1,
+            assumed_noise=0.15,
+            is_of_load=True,
+        ),
+        Metric("tpot_ms_median", "Median time per token", "ms", is_of_load=True),
         # These two stand in where a test gives no output rate.
         Metric("total_tps", "Throughput with prompts", "tokens/s", is_of_load=True),
         Metric("e2e_ms_median", "Median request time", "ms", is_of_load=True),

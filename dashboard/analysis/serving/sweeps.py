@@ -37,7 +37,7 @@ USUAL_TARGET = Target(2000, 50)
 
 @dataclass
 class LoadSweep:
-    loads: list[LoadTest]  # of each offered load, the newest log's; the lightest first
+    loads: list[LoadTest]  # of each offered load, the newest; the lightest first
     ids: set[str] = field(default_factory=set)  # of earlier repeats too
 
     @property
@@ -59,7 +59,7 @@ class LoadSweep:
 
 
 def load_sweeps(loads: Iterable[LoadTest]) -> list[LoadSweep]:
-    """`loads` has the newest log first, and so has the result."""
+    """`loads` has the newest first, and so has the result."""
     by_setup: dict[object, list[LoadSweep]] = {}
     for load in loads:
         row = load.row
@@ -70,12 +70,16 @@ def load_sweeps(loads: Iterable[LoadTest]) -> list[LoadSweep]:
         if not (sweep := next((one for one in own if _are_like(one.first.request, load.request)), None)):
             own.append(sweep := LoadSweep([]))
         sweep.ids.add(row["id"])
-        if not any(one.offered == load.offered and one.row["log_id"] != row["log_id"] for one in sweep.loads):
+        if not any(one.offered == load.offered and _occasion(one) != _occasion(load) for one in sweep.loads):
             sweep.loads.append(load)
     sweeps = [sweep for own in by_setup.values() for sweep in own]
     for sweep in sweeps:
         sweep.loads.sort(key=lambda load: load.in_server or 0)
     return sweeps
+
+
+def _occasion(load: LoadTest) -> tuple[object, ...]:
+    return load.row["log_id"], load.row["measured_at"], load.row["commit"]
 
 
 def _are_like(one: Request | None, other: Request | None) -> bool:

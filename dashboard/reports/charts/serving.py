@@ -1,5 +1,6 @@
 """A sweep of load tests, and a server's state over time."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,7 +12,7 @@ from dashboard.reports.charts import style
 
 SWEEP_HEIGHT_PX = 340
 STATE_HEIGHT_PX = 150
-MOST_LABELS = 12
+LABEL_DISTANCE = 0.2  # between labelled points, in logarithms
 
 
 def sweep_chart(sweep: LoadSweep) -> alt.LayerChart:
@@ -41,7 +42,7 @@ def sweep_chart(sweep: LoadSweep) -> alt.LayerChart:
     ]
     colours = {"Measured": style.MEASURED}
     colours |= {"Slow": style.SLOW} if any(point["is_slow"] for point in measured) else {}
-    colours |= {style.EXPECTED_TITLE: style.EXPECTED, "Ceiling": style.CEILING} if curve else {}
+    colours |= {"Expected": style.EXPECTED, "Ceiling": style.CEILING} if curve else {}
 
     def base(rows: Sequence[Mapping[str, Any]]) -> Any:
         scale = alt.Scale(type="log", nice=False, padding=36)
@@ -57,15 +58,13 @@ def sweep_chart(sweep: LoadSweep) -> alt.LayerChart:
 
     area = {"interpolate": "linear-closed", "fill": style.EXPECTED, "fillOpacity": style.BAND_OPACITY}
     named = [
-        (style.EXPECTED_TITLE, base(expected).mark_line()),
+        ("Expected", base(expected).mark_line()),
         ("Ceiling", base(ceiling).mark_line(strokeDash=[5, 4], strokeWidth=1.2)),
         ("Measured", base(measured).mark_line()),
         ("Measured", points([point for point in measured if not point["is_slow"]], "circle")),
         ("Slow", points([point for point in measured if point["is_slow"]], "triangle-down")),
     ]
-    labels = base(measured[:: 1 + len(measured) // MOST_LABELS]).mark_text(
-        align="right", dx=-9, dy=8, color=style.MEASURED
-    )
+    labels = base(_spaced(measured)).mark_text(align="right", dx=-9, dy=8, color=style.MEASURED)
     return alt.LayerChart(
         layer=[
             base(band).mark_line(strokeOpacity=0, **area),
@@ -74,6 +73,15 @@ def sweep_chart(sweep: LoadSweep) -> alt.LayerChart:
         ],
         height=SWEEP_HEIGHT_PX,
     )
+
+
+def _spaced(points: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    kept: list[dict[str, Any]] = []
+    for point in points:
+        distances = (math.hypot(*(math.log(point[axis] / one[axis]) for axis in "xy")) for one in kept)
+        if min(distances, default=math.inf) > LABEL_DISTANCE:
+            kept.append(point)
+    return kept
 
 
 def state_chart(bins: Sequence[dict[str, Any]], title: str, names: Mapping[str, str]) -> alt.Chart:
@@ -96,7 +104,11 @@ def state_chart(bins: Sequence[dict[str, Any]], title: str, names: Mapping[str, 
                 nice=False, zero=False
             ),
             y,
-            alt.Color("name:N", scale=colours, legend=style.legend_on_top() if len(names) > 1 else None),
+            alt.Color(
+                "name:N",
+                scale=colours,
+                legend=style.legend_on_top(symbolStrokeWidth=0) if len(names) > 1 else None,
+            ),
             alt.StrokeDash("name:N", legend=None).scale(domain=list(names.values())),
             tooltip=[
                 alt.Tooltip("name:N", title="Figure"),

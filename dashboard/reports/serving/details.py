@@ -57,7 +57,10 @@ def sweep_blocks(sweep: LoadSweep, target: Target) -> list[Block]:
         blocks.append(Chart("Throughput against each user's speed", partial(_draw, "sweep_chart", sweep)))
     blocks.append(_load_table(sweep.loads))
     for deployment in replica_deployments(sweep.first.identity)[:1]:
-        method = "A test is held against the prediction for as many requests as were in the server at a time."
+        method = (
+            "A test is held against the prediction for as many requests as were in the server at a time. The band "
+            "around the expected curve holds 8 in 10 published tests."
+        )
         blocks.append(Folded("Assumptions", [Bullets([method, *load_assumptions(deployment)])]))
     return blocks
 

@@ -74,6 +74,6 @@ class ResultBlock(LabelledResult):
         values, self._offered = self._offered | self.values, {}
         server = self.reading.shared(Server)
         runtime = server_behind(values.get("backend") or server.options.get("backend"))
-        fields = server.measured(server.setting("runtime") or runtime, "guess") | {"format": self.format}
+        fields = server.measured(server.setting("runtime") or runtime, "guess")
         fields["speculative"] |= "accept_length" in values
-        emit_served(self.reading, values, self.sources, fields)
+        emit_served(self.reading, values, self.sources, fields | {"format": self.format})

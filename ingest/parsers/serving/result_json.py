@@ -10,6 +10,7 @@ from typing import Any
 
 from ingest.dates import date_or_none
 from ingest.lines import Line
+from ingest.parsers.base import Reading
 from ingest.parsers.figures import positive
 from ingest.parsers.json_fields import Fields, JsonFieldsParser
 from ingest.parsers.serving.loads import emit_load, emit_served, numbers_in, server_behind
@@ -41,6 +42,7 @@ _THROUGHPUT = {
     **{"requests_per_second": "requests_per_s", "tokens_per_second": "total_tps"},
 }
 _ACCEPTED = ("accept_length", "spec_decode_acceptance_length")
+_ARRAY_ITEM = re.compile(r'\s++(?:"(?:[^"\\]++|\\.)*+"|[-+0-9.e]++|[][]{1,2}),?\s*+')
 _DATE = re.compile(r"([0-9]{8})-([0-9]{6})")
 
 
@@ -58,11 +60,20 @@ class ResultJson(JsonFieldsParser):
         '"avg_latency"',
     )
 
+    def __init__(self, reading: Reading) -> None:
+        super().__init__(reading)
+        self._last_number = 0
+
     def read(self, line: Line) -> bool:
         if not self.following and line.text.lstrip().startswith('"'):
             for earlier in self._object_before(line):
-                super().read(earlier)
-        return super().read(line)
+                self._read_fields(earlier)
+        self._last_number = line.number
+        return self._read_fields(line)
+
+    def _read_fields(self, line: Line) -> bool:
+        """An indented array, such as a detailed result's replies, would pass for the object's end."""
+        return bool(self.following and _ARRAY_ITEM.fullmatch(line.text)) or super().read(line)
 
     def take(self, fields: Fields, is_whole: bool) -> None:
         values, server = fields.values, self.reading.shared(Server)
@@ -84,7 +95,8 @@ class ResultJson(JsonFieldsParser):
             emit_served(self.reading, printed, fields.sources, self._circumstances(server, values))
 
     def _circumstances(self, server: Server, values: dict[str, str]) -> dict[str, Any]:
-        fields = server.measured(server_behind(values.get("backend")), "guess") | {"format": self.format}
+        fields = server.measured(server_behind(values.get("backend")), "guess")
+        fields["format"] = self.format
         fields["speculative"] |= any(positive(values.get(key)) for key in _ACCEPTED)
         date = _DATE.fullmatch(values.get("date", ""))
         return fields | ({"at": date_or_none(f"{date[1]}T{date[2]}")} if date else {})
@@ -92,7 +104,7 @@ class ResultJson(JsonFieldsParser):
     def _object_before(self, line: Line) -> list[Line]:
         """Of indented JSON, the lines from the object's opening bracket on."""
         for count in (40, MOST_LINES_BEFORE):
-            lines, depth = self.reading.lines_before(line, count), 0
+            lines, depth = self.reading.lines_before(line, min(count, line.number - self._last_number - 1)), 0
             for index in reversed(range(len(lines))):
                 text = lines[index].text.rstrip(", \t")
                 depth += text.endswith("{") - (text.lstrip() == "}")
