@@ -133,14 +133,17 @@ def _unjudged(workspace: Workspace, selection: Selection, newest_only: bool) -> 
 def unjudged_served(served: Served) -> list[Unjudged]:
     counts = Counter(
         (one.identity.title, one.doubt or what_is_missing(one.identity) or why_it_cannot_fit(one.identity))
-        for one in (*served.loads, *served.untested_servers)
+        for one in served.counted
         if not one.is_judged
     )
     if served.older:
         counts["Older logs", "Only the newest are judged at once. Filter by log or date to see these."] = (
             served.older
         )
-    return [Unjudged(subject, "speed under load", needs, count) for (subject, needs), count in counts.items()]
+    return [
+        Unjudged(subject, "speed under load", needs, count)
+        for (subject, needs), count in counts.most_common()
+    ]
 
 
 def what_is_missing(identity: Identity) -> str:

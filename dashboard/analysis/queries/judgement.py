@@ -130,11 +130,11 @@ def judgement_of_run(detail: RunDetail) -> Judgement:
 
 
 def judgement_of_served(served: Served) -> Judgement:
-    """Of load tests alone, or of servers' logs alone."""
+    """Of a sweep of load tests, or of a server's log."""
     cases = served_cases(served)
     return Judgement(
         _judged_served(served, cases),
-        len(served.all),
+        len(served.counted),
         "load test" if served.loads else "server log",
         _by_rule(cases),
         [],

@@ -14,7 +14,7 @@ MOST_ON_PAGES = 300  # of each; a prediction takes milliseconds
 
 @dataclass(frozen=True)
 class Served:
-    loads: tuple[LoadTest, ...] = ()  # the newest log first
+    loads: tuple[LoadTest, ...] = ()  # the newest first
     servers: tuple[ServerLog, ...] = ()
     notices: NoticesByLog = field(default_factory=dict)
     older: int = 0  # that are left out
@@ -22,6 +22,10 @@ class Served:
     @property
     def all(self) -> tuple[LoadTest | ServerLog, ...]:
         return (*self.loads, *self.servers)
+
+    @property
+    def counted(self) -> tuple[LoadTest | ServerLog, ...]:
+        return (*self.loads, *self.untested_servers)
 
     @property
     def untested_servers(self) -> list[ServerLog]:
@@ -42,7 +46,7 @@ def _served(workspace: Workspace, selection: Selection) -> Served:
     condition, parameters = selection.sql()
     rows = workspace.rows(
         f"""FROM loads WHERE NOT excluded AND {condition}
-            ORDER BY max(measured_at) OVER (PARTITION BY log_id) DESC, log_id, byte_offset, position""",
+            ORDER BY measured_at DESC, log_id, byte_offset, position""",
         parameters,
     )
     loads = tuple(LoadTest(row, workspace.identities[row["cohort"]]) for row in rows)

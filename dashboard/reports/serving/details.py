@@ -59,7 +59,7 @@ def sweep_blocks(sweep: LoadSweep, target: Target) -> list[Block]:
     for deployment in replica_deployments(sweep.first.identity)[:1]:
         method = (
             "A test is held against the prediction for as many requests as were in the server at a time. The band "
-            "around the expected curve holds 8 in 10 published tests."
+            "around the expected curve is its 80% range."
         )
         blocks.append(Folded("Assumptions", [Bullets([method, *load_assumptions(deployment)])]))
     return blocks

@@ -24,9 +24,9 @@ def standing_blocks(served: Served, with_link: bool) -> list[Block]:
     peaks = (
         max(sweep.loads, key=lambda load: load.row["output_tps"] or 0) for sweep in load_sweeps(served.loads)
     )
-    described: list[LoadTest | ServerLog] = [*peaks, *served.servers][:MOST_DESCRIBED]
+    described: list[LoadTest | ServerLog] = [*peaks, *served.servers]
     blocks: list[Block] = []
-    for one in described:
+    for one in described[:MOST_DESCRIBED]:
         if one.identity.setup.model or one.identity.setup.device:
             blocks.append(Text(one.identity.title, muted=True))
         blocks.append(Bullets([load_standing(one)] if isinstance(one, LoadTest) else server_standing(one)))
