@@ -64,6 +64,17 @@ FORMS = {
         "TTFT: 500.00 ± 1.00 ms\nTPOT: 500.00 ± 1.00 ms\nThroughput : 2.00 ± 0.00 tokens/s\n",
         [(None, None, None, None)],
     ),
+    "openvino with one token, and no deviation": (
+        "Generate time: 502.00 ± nan ms\nTTFT: 501.00 ± nan ms\n"
+        "TPOT: 500.00 ± nan ms\nThroughput: 2.00 ± nan tokens/s\n",
+        [(None, None, None, None)],
+    ),
+    "sglang's total is too coarse to count the reply": (
+        "Prefill. latency: 0.04096 s, throughput: 100000.00 token/s\n"
+        "Decode.  median latency: 0.00200 s, median throughput: 500.00 token/s\n"
+        "Total. latency:  0.071 s, throughput: 57948.14 token/s\n",
+        [(4096, 100000, None, 500)],
+    ),
     "tabbyapi with nothing to time": (
         printed("tabbyapi", "1800.0 T/s", "Indeterminate T/s"),
         [(900, None, 200, 40)],

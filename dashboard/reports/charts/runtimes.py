@@ -19,7 +19,7 @@ def runtimes_chart(entries: Sequence[Entry]) -> Any:
     # The place keeps rows with one label apart; the axis shows only what follows it.
     axis = alt.Axis(labelExpr="slice(datum.label, 3)", labelLimit=160, ticks=False, domain=False)
     rows = alt.Chart(data).encode(y=alt.Y("row:N", title=None, axis=axis))
-    speed = alt.X("tps:Q", title=f"{entries[0].phase} (tokens/s)")
+    speed = alt.X("tps:Q", title=f"{entries[0].phase} (tokens/s)", axis=alt.Axis(tickCount=6))
     return alt.layer(
         style.in_legend(rows.mark_bar(opacity=0.35).encode(x="ceiling:Q"), "Its own ceiling", COLOURS),
         style.in_legend(rows.mark_bar().encode(x=speed), "Measured", COLOURS),

@@ -14,10 +14,11 @@ MOST_SUBJECTS = 6
 MOST_CHARTED = 24
 
 _COLUMNS = (
-    *map(doc.Column, ("Phase", "Runtime", "Quantisation", "Back end", "Settings", "Workload")),
+    *map(doc.Column, ("Phase", "Runtime")),
     doc.Column("Speed (tokens/s)", "figure"),
-    doc.Column("Ceiling (tokens/s)", "figure"),
     doc.Column("Of ceiling"),
+    doc.Column("Ceiling (tokens/s)", "figure"),
+    *map(doc.Column, ("Quantisation", "Back end", "Settings", "Workload")),
 )
 _HOW_TO_READ = (
     "Each ceiling is for that run's own weights, processor and workload. So the speed tells which is faster, "
@@ -43,8 +44,8 @@ def side_by_side_blocks(comparison: Comparison) -> list[doc.Block]:
 def _cells(entry: Entry) -> list[Any]:
     series, share = entry.group.series, entry.ceiling_share
     setup = (series.names["quant"], series.names["backend"], series.identity.settings_text or None)
-    figures = (entry.tps, entry.group.ceiling_tps, share and percent(share))
-    return [entry.phase, entry.runtime, *setup, series.workload, *figures]
+    figures = (entry.tps, share and percent(share), entry.group.ceiling_tps)
+    return [entry.phase, entry.runtime, *figures, *setup, series.workload]
 
 
 def _chart(entries: Sequence[Entry]) -> Any:

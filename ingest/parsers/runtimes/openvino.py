@@ -11,7 +11,7 @@ from ingest.parsers.figures import per_second
 from ingest.parsers.runtimes.figures import Figures
 from ingest.parsers.runtimes.labelled import PATH, LabelledParser
 
-_SPREAD = r"[^\s\d]{1,3} {}"
+_SPREAD = r"[^\s\d]{1,3} \S{1,16}?"  # the ± may be garbled, and one iteration has no deviation
 _ITERATION = r"\[[0-9]{1,6}\](?:\[P[0-9]{1,6}\])?"  # which leaves out [warm-up] and [Average]
 
 
@@ -23,12 +23,13 @@ class OpenVinoSample(LabelledParser):
         "Prompt token size: {prompt_tokens}",
         "Output token size: {generated_tokens}",
         "Load time: {load_ms} ms",
+        f"Generate time: {{total_ms}} {_SPREAD} ms",
         f"(?P<image>Embeddings preparation time): {{}} {_SPREAD} ms",
         f"TTFT: {{ttft_ms}} {_SPREAD} ms",
         f"TPOT: {{tpot_ms}} {_SPREAD} ms",
         f"Throughput : {{decode_tps}} {_SPREAD} tokens/s",
     )
-    skipped = f"(?:Generate|okenization) time: {{}} {_SPREAD} ms"
+    skipped = f"okenization time: {{}} {_SPREAD} ms"
     program = "benchmark_(?:genai|vlm)"
     flags: ClassVar = {"model": "-m|--model", "backend": "-d|--device"}
 
@@ -36,7 +37,10 @@ class OpenVinoSample(LabelledParser):
         if "tpot_ms" not in figures:
             return [run] if "ttft_ms" in figures else []
         # In 2024 TPOT counted the first token, so with no other it is TTFT again.
-        is_first_token = figures.number("tpot_ms") == figures.number("ttft_ms")
+        tpot_ms, ttft_ms, total_ms = (
+            figures.number(name) or 0 for name in ("tpot_ms", "ttft_ms", "total_ms")
+        )
+        is_first_token = tpot_ms == ttft_ms or 0 < total_ms < ttft_ms + tpot_ms / 2
         decode_tps = None if is_first_token else run.get("decode_tps")
         prefill_tps = per_second(run["prompt_tokens"], run.get("ttft_ms"))
         return [run | {"prefill_tps": prefill_tps, "decode_tps": decode_tps, "depth": 0, "warmed_up": True}]

@@ -4,6 +4,7 @@ Prefill. latency: 0.40000 s, throughput:  10240.00 token/s
 Decode.  median latency: 0.01250 s, median throughput:    320.00 token/s
 """
 
+import math
 from typing import ClassVar
 
 from ingest.lines import Line
@@ -12,17 +13,23 @@ from ingest.parsers.runtimes.figures import Figures
 from ingest.parsers.runtimes.labelled import LabelledParser
 
 LONGEST_WARM_UP_REPLY = 32
+TOTAL_STEP_S = 0.001
+ROUNDED_RATES_TOKENS = 0.1
 
 
 def _tokens(figures: Figures, phase: str) -> float:
     return (figures.number(f"{phase}_s") or 0) * (figures.number(f"{phase}_tps") or 0)
 
 
-def _sizes(figures: Figures) -> tuple[int, int, int]:
-    """The batch, and each sequence's prompt and reply. A length that cannot be told is 0."""
-    batch = round(_tokens(figures, "decode")) or figures.count("batch") or 1
-    prompt = round(_tokens(figures, "prefill") / batch)
-    return batch, prompt, max(round(_tokens(figures, "total") / batch) - prompt, 0) if prompt else 0
+def _batch(figures: Figures) -> int:
+    return round(_tokens(figures, "decode")) or figures.count("batch") or 1
+
+
+def _reply_bounds(figures: Figures) -> tuple[int, int]:
+    """The shortest and the longest reply of a sequence that the total's rounded time allows."""
+    tokens = _tokens(figures, "total") - _tokens(figures, "prefill")
+    rounding = (figures.number("total_tps") or 0) * TOTAL_STEP_S / 2 + ROUNDED_RATES_TOKENS
+    return math.ceil((tokens - rounding) / _batch(figures)), math.floor((tokens + rounding) / _batch(figures))
 
 
 class SglangOneBatch(LabelledParser):
@@ -43,11 +50,13 @@ class SglangOneBatch(LabelledParser):
     }
 
     def read(self, line: Line) -> bool:
-        if "Benchmark ..." in line.text and _sizes(self.figures)[2] <= LONGEST_WARM_UP_REPLY:
+        if "Benchmark ..." in line.text and _reply_bounds(self.figures)[0] <= LONGEST_WARM_UP_REPLY:
             self.discard()  # the block before this line is the warm-up, whether or not its heading was pasted
         return super().read(line)
 
     def runs(self, run: RunFields, figures: Figures) -> list[RunFields]:
-        batch, prompt, reply = _sizes(figures)
+        batch, (shortest, longest) = _batch(figures), _reply_bounds(figures)
+        prompt = round(_tokens(figures, "prefill") / batch)
+        reply = shortest if prompt and 0 < shortest == longest else 0
         counts = {"prompt_tokens": batch * prompt or None, "generated_tokens": batch * reply or None}
         return [run | counts | {"sequences": batch, "depth": 0, "warmed_up": True}]
