@@ -165,6 +165,11 @@ RUNTIME_LOGS = {
         " Next token throughput: 20.0000 tokens/sec, 0.0500 s/token\n",
         [(None, None, 99, 20)],
     ),
+    "sglang-one-batch-server": (
+        "batch size: 8\ninput_len: 1024\noutput_len: 16\nlatency: 0.70 s\nttft: 0.50 s\n"
+        "Last generation throughput: 610.00 tok/s\nInput throughput: 16384.00 tok/s\noutput throughput: 640.00 tok/s\n",
+        [(8192, 16384, 128, 640)],
+    ),
     "sglang-one-batch": (
         "Prefill. latency: 0.40000 s, throughput:  10240.00 token/s\n"
         "Decode 0. Batch size: 4, latency: 0.01300 s, throughput:    307.69 token/s\n"

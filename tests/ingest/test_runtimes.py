@@ -75,6 +75,14 @@ FORMS = {
         "Total. latency:  0.071 s, throughput: 57948.14 token/s\n",
         [(4096, 100000, None, 500)],
     ),
+    "mnn's table with gaps and capitals": (
+        printed("mnn-bench", "modelSize", "ModelSize").replace("\n", "\n\n"),
+        [(None, None, 128, 90.5), (512, 600.25, 128, 80.75)],
+    ),
+    "sglang's warm-up through its server is no run": (
+        f"{printed('sglang-one-batch-server')}======== Warmup End   ========\n{printed('sglang-one-batch-server')}",
+        [(8192, 16384, 128, 640)],
+    ),
     "tabbyapi with nothing to time": (
         printed("tabbyapi", "1800.0 T/s", "Indeterminate T/s"),
         [(900, None, 200, 40)],
@@ -143,6 +151,7 @@ def test_mnns_table_is_not_llama_cpps():
     assert {(run.setup.runtime, run.setup.model) for run in read(printed("mnn-bench")).runs} == {
         ("mnn", "qwen3-0.6b")
     }
+    assert read("| qwen3-0.6b | 355.68 MiB | CPU | 4 | tg128 | 90.50 ± 1.00 |\n").runs == []
 
 
 def test_a_block_in_which_nothing_ran_says_so():

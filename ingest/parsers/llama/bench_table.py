@@ -150,7 +150,7 @@ class BenchTable(Parser):
 
 def _guess_heads(cells: list[str]) -> dict[str, str]:
     """Four columns always open a row and two end it. Between them, the first is known by the back end."""
-    if len(cells) < 6 or size_bytes(cells[1]) is None:
+    if len(cells) < 6 or size_bytes(cells[1]) is None or cells[2].isalpha():  # MNN's has no `params`
         return {}
     row = dict(zip(("model", "size", "params", "backend"), cells, strict=False))
     settings = cells[4:-2]

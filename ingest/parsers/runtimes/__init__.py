@@ -11,7 +11,7 @@ from ingest.parsers.runtimes.mnn import MnnBench, MnnDemo
 from ingest.parsers.runtimes.onnxruntime import OrtBenchmark
 from ingest.parsers.runtimes.openvino import OpenVinoBench, OpenVinoSample
 from ingest.parsers.runtimes.rkllm import Rkllm
-from ingest.parsers.runtimes.sglang import SglangOneBatch
+from ingest.parsers.runtimes.sglang import SglangOneBatch, SglangOneBatchServer
 
 RUNTIME_PARSERS: tuple[type[Parser], ...] = (
     *(MlxGenerate, MlxBenchmark),
@@ -24,5 +24,5 @@ RUNTIME_PARSERS: tuple[type[Parser], ...] = (
     Rkllm,
     *(TabbyMetrics, ExLlamaTests),
     *(Torchchat, TorchaoResult, GptFast),
-    SglangOneBatch,
+    *(SglangOneBatch, SglangOneBatchServer),
 )

@@ -37,7 +37,7 @@ class MnnDemo(LabelledParser):
 
 class MnnBench(Parser):
     format = "mnn-bench"
-    markers = ("modelSize",)
+    markers = ("modelSize", "ModelSize", "Modelsize", "modelsize", "MODELSIZE")
 
     def __init__(self, reading: Reading) -> None:
         super().__init__(reading)
@@ -45,11 +45,13 @@ class MnnBench(Parser):
 
     def read(self, line: Line) -> bool:
         cells = table_cells(line.text)
-        if "modelSize" in cells:
-            self.heads, self.following = cells, True
+        if "modelsize" in (heads := [cell.lower() for cell in cells]):
+            self.heads, self.following = heads, True
+        elif not line.text.strip("|-: \t"):  # a rule, or a gap that a paste left
+            return False
         elif len(cells) < 3 or "t/s" in cells:  # the table has ended, or llama-bench's begins
             self.following = False
-        elif self.following and line.text.strip("|-: "):
+        elif self.following:
             self._read_row(line, dict(zip(self.heads, cells, strict=False)))
         return self.following
 
@@ -71,8 +73,8 @@ class MnnBench(Parser):
         named = Figures(
             {head: [row[head]] for head in ("model", "backend", "threads", "precision") if head in row}
         )
-        setup = setup_of(named, "mnn").model_copy(update={"weight_bytes": size_bytes(row["modelSize"])})
-        start = line.text.find(row["modelSize"])  # the model's cell can hold a path
+        setup = setup_of(named, "mnn").model_copy(update={"weight_bytes": size_bytes(row["modelsize"])})
+        start = line.text.find(row["modelsize"])  # the model's cell can hold a path
         run |= {"format": self.format, "sources": (line.excerpt(start),), "setup": setup, "at": time_of(line)}
         self.reading.emit_run(
             run | {"prompt_tokens": prompt, "generated_tokens": reply, "depth": 0, "warmed_up": True}

@@ -60,3 +60,22 @@ class SglangOneBatch(LabelledParser):
         reply = shortest if prompt and 0 < shortest == longest else 0
         counts = {"prompt_tokens": batch * prompt or None, "generated_tokens": batch * reply or None}
         return [run | counts | {"sequences": batch, "depth": 0, "warmed_up": True}]
+
+
+class SglangOneBatchServer(LabelledParser):
+    """The same through HTTP. The warm-up's block stands between two banners."""
+
+    format, runtime = "sglang-one-batch-server", "sglang"
+    markers = ("Last generation throughput", " Warmup End", "sglang.bench_")
+    lines = (
+        "batch size: {sequences} input_len: {prompt_length} output_len: {reply_length} latency: {} s ttft: {ttft_s} s",
+        "Input throughput: {prefill_tps} tok/s",
+        "output throughput: {decode_tps} tok/s",
+    )
+    program = r"sglang\.bench_one_batch_server"
+    flags: ClassVar = SglangOneBatch.flags
+
+    def read(self, line: Line) -> bool:
+        if " Warmup End" in line.text:
+            self.discard()
+        return super().read(line)
