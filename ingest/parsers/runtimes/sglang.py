@@ -48,10 +48,14 @@ class SglangOneBatch(LabelledParser):
         "tensor_parallel": "--tp(?:-size)?",
         "batch": "--batch(?:-size)?",
     }
+    has_begun = False
 
     def read(self, line: Line) -> bool:
-        if "Benchmark ..." in line.text and _reply_bounds(self.figures)[0] <= LONGEST_WARM_UP_REPLY:
-            self.discard()  # the block before this line is the warm-up, whether or not its heading was pasted
+        if "Benchmark ..." in line.text:
+            # The block before it is the warm-up, unless a paste of several runs left that out.
+            if not self.has_begun or _reply_bounds(self.figures)[0] <= LONGEST_WARM_UP_REPLY:
+                self.discard()
+            self.has_begun = True
         return super().read(line)
 
     def runs(self, run: RunFields, figures: Figures) -> list[RunFields]:
