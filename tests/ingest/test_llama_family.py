@@ -94,6 +94,8 @@ def test_ollamas_figures_in_bold():
     [
         "prompt eval count: 1000 token(s)\nprompt eval cached: 900 token(s)\nprompt eval duration: 500ms\n"
         "prompt eval rate: 200.00 tokens/s\neval rate: 20.00 tokens/s\n",
+        "prompt eval count: 100 token(s)\nprompt eval cached: 900 token(s)\nprompt eval duration: 500ms\n"
+        "prompt eval rate: 200.00 tokens/s\neval rate: 20.00 tokens/s\n",
         '{"prompt_eval_count":1000,"prompt_eval_cached_count":900,"prompt_eval_duration":500000000,'
         '"eval_count":20,"eval_duration":1000000000}',
     ],
@@ -121,6 +123,16 @@ def test_ollamas_gpu_holds_for_every_model_that_it_loads():
 def test_llama_cpp_python_is_known_by_its_second_call():
     runs = read(header() + timings() + "Llama.generate: 9 prefix-match hit\n" + timings()).runs
     assert [run.setup.runtime for run in runs] == ["llama-cpp-python"] * 2
+
+
+def test_experts_on_the_cpu_are_counted_by_the_layers_whose_tensors_were_overridden():
+    overrides = "".join(
+        f"tensor blk.{layer}.ffn_{part}_exps.weight (108 MiB q4_K) buffer type overridden to CPU\n"
+        for layer in range(3)
+        for part in ("up", "down")
+    )
+    text = header().replace("load_tensors: offloaded", f"{overrides}load_tensors: offloaded")
+    assert read(text + timings()).runs[0].setup.settings.cpu_expert_layers == 3
 
 
 def test_experts_on_the_cpu_show_in_the_buffers():
