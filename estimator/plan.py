@@ -19,7 +19,6 @@ USUAL_MICRO_BATCH = 512
 # Published long prompts on mixtures nearly all raise it, as each expert sees few of a batch's tokens.
 USUAL_MIXTURE_MICRO_BATCH = 2048
 
-SERVER_RUNTIMES = ("vllm", "sglang", "tensorrt-llm")
 
 USABLE_PRECISIONS: dict[str, tuple[Precision, ...]] = {
     "fp32": ("fp32", "fp16"),  # matrix units take FP32 weights at reduced precision
@@ -107,11 +106,10 @@ def plan_for(deployment: Deployment) -> Plan:
     model, quant, device = deployment.model, deployment.quant, deployment.device
     backend = backends.spell_backend(deployment.backend) if deployment.backend else None
     runtime = find_runtime(deployment.runtime) if deployment.runtime else usual_runtime(quant, backend)
-    if backend is None or backend == backends.engine_of(
-        device
-    ):  # some runtimes are told only cpu, gpu or npu
+    # Some runtimes are told only cpu, gpu or npu.
+    if backend is None or backend == backends.engine_of(device):
         backend = runtime.usual_backend(device)
-    if quant.family == "mxfp4" and model.experts and runtime.name in SERVER_RUNTIMES:
+    if quant.family == "mxfp4" and model.experts and runtime.is_server:
         # They load the checkpoint itself, in which all but the experts has 16 bits. A GGUF has 8.5.
         quant = quant.model_copy(update={"layer_bits": 16, "head_bits": 16, "embedding_bits": 16})
     widths = weight_widths(model, quant, deployment.real_weight_bytes)

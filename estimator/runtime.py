@@ -21,12 +21,15 @@ class Runtime:
     title: str  # as its makers write it
     spellings: list[str] = field(default_factory=list)  # letter case and punctuation never matter
     family: str | None = None  # the runtime whose kernels it runs
-    usual_for: list[str] = field(
-        default_factory=list
-    )  # back ends, and formats or their families, that imply it
+    # Back ends, and formats or their families, that imply it.
+    usual_for: list[str] = field(default_factory=list)
     micro_batch: int | None = None  # tokens of a prompt in one pass, if its default is over 512
     short_prompt_tokens: int = 0  # under this, and with no warm-up, its prefill time is mostly a fixed cost
     skips_shared_layers: bool = False  # a prompt stops before the layers that reuse an earlier KV cache
+    is_server: bool = False  # it batches requests on GPUs, as in the published load tests
+    places_layers: bool = False  # it chooses how many go to the GPU
+    counts_cached_prompt: bool = False  # a prompt's count includes cached tokens, and its time does not
+    times_each_load: bool = False  # each request has a load time; others print one load time again and again
     backends: dict[str, str] = field(default_factory=dict)
     quants: dict[str, str] = field(default_factory=dict)  # its own spellings, with the catalog's names
     advice: dict[str, str] = field(default_factory=dict)  # never its family's, whose flags differ

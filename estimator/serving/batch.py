@@ -4,7 +4,7 @@ import math
 
 from estimator.deployment import Deployment
 from estimator.memory import GB, capacity_bytes, memory_needed, sequence_bytes
-from estimator.plan import SERVER_RUNTIMES, Plan, plan_for
+from estimator.plan import Plan, plan_for
 
 MEMORY_SHARE = 0.9  # that these servers take by default
 SHARED_MEMORY_SHARE = 0.8  # the system needs the rest
@@ -14,7 +14,7 @@ LARGE_GPU_GIB = 70
 
 def is_calibrated(plan: Plan) -> bool:
     """Whether the published load tests are of such a server."""
-    return plan.runtime.name in SERVER_RUNTIMES and plan.deployment.device.kind != "cpu" and not plan.host
+    return plan.runtime.is_server and plan.deployment.device.kind != "cpu" and not plan.host
 
 
 def with_usual_split(deployment: Deployment) -> Deployment:

@@ -13,7 +13,7 @@ from estimator.deployment import Deployment
 from estimator.device import Device
 from estimator.memory import GB, GIB, memory_needed, sequence_bytes
 from estimator.model import Model
-from estimator.plan import SERVER_RUNTIMES, plan_for
+from estimator.plan import plan_for
 from estimator.quant import EXPORT_FAMILIES, Quant, weight_widths
 from estimator.record import Figure, Record, Size
 from estimator.runtime import find_runtime, usual_runtime
@@ -88,7 +88,7 @@ def size_for(model: Model, device: Device, demand: Demand, catalog: Catalog) -> 
             return option
         else:
             shortfall = Shortfall(deployment, 0)
-            if deployment.runtime not in SERVER_RUNTIMES:
+            if not plan.runtime.is_server:
                 most_devices = deployment.device_count  # a layer split adds no speed
     return shortfall
 
@@ -123,9 +123,7 @@ def _option(deployment: Deployment, demand: Demand, each_bytes: float, fitting_u
 
 
 def _candidates(model: Model, device: Device, demand: Demand, catalog: Catalog) -> Iterator[Deployment]:
-    wants_server = (
-        find_runtime(demand.runtime).name in SERVER_RUNTIMES if demand.runtime else demand.users > 1
-    )
+    wants_server = find_runtime(demand.runtime).is_server if demand.runtime else demand.users > 1
     is_served = wants_server and _runs_servers(device)
     names: Sequence[str] = SERVER_FORMATS if is_served else GGUF_FORMATS
     if demand.quant or model.native_expert_bits:
@@ -137,7 +135,7 @@ def _candidates(model: Model, device: Device, demand: Demand, catalog: Catalog) 
     if not _can_run(device, runtime, quants[0][0]):
         return
     most = 1 if device.shares_memory or "low-power" in device.traits else demand.max_devices
-    is_server = runtime in SERVER_RUNTIMES
+    is_server = find_runtime(runtime).is_server
     counts = [n for n in range(1, most + 1) if not is_server or (n.bit_count() == 1 and model.heads % n == 0)]
     for count in counts:
         for quant, weight_bytes in quants:
@@ -170,7 +168,7 @@ def _runs_servers(device: Device) -> bool:
 
 
 def _can_run(device: Device, runtime: str, quant: Quant) -> bool:
-    if runtime in SERVER_RUNTIMES:
+    if find_runtime(runtime).is_server:
         return _runs_servers(device)
     if runtime == "mlx":
         return device.vendor == "Apple" and device.kind in ("gpu", "soc")

@@ -17,7 +17,7 @@ from estimator.calibration.baseline import Baseline, baselines_for
 from estimator.calibration.coefficients import Calibration, shipped
 from estimator.catalog.device_words import count_in
 from estimator.deployment import Deployment
-from estimator.plan import SERVER_RUNTIMES, Plan, plan_for
+from estimator.plan import Plan, plan_for
 from estimator.quant import Quant
 from estimator.runtime import find_runtime
 from estimator.workload import Phase
@@ -137,9 +137,7 @@ class Identity:
 
 
 def _lack_of_published_runs(plan: Plan, calibration: Calibration) -> str | None:
-    if plan.runtime.name in SERVER_RUNTIMES or any(
-        calibration.published_runtime(plan, p) for p in get_args(Phase)
-    ):
+    if plan.runtime.is_server or any(calibration.published_runtime(plan, p) for p in get_args(Phase)):
         return None
     return (
         f"No speed of {plan.runtime.title} on {plan.backend} is among the published runs, so the expected speed "

@@ -11,7 +11,6 @@ from estimator.catalog.ollama_tags import USUAL_QUANT, is_tag, model_of_tag, qua
 from estimator.catalog.quant_names import quant_in_name
 from estimator.model_files.coarse import coarse_model
 from estimator.model_files.header import model_from_header
-from estimator.plan import SERVER_RUNTIMES
 from estimator.quant import Quant
 from estimator.runtime import find_runtime
 from ingest.quants import spell_quant
@@ -89,7 +88,7 @@ def with_implied_quant(setup: Setup) -> Setup:
 def _is_served_as_released(setup: Setup) -> bool:
     """A server loads a checkpoint as it is, and one that was quantised says so in its name or to the server."""
     return (
-        find_runtime(setup.runtime).name in SERVER_RUNTIMES
+        find_runtime(setup.runtime).is_server
         and "quantization" not in dict(setup.settings.other)
         and not RELEASED_QUANTISED.search(setup.model or "")
     )

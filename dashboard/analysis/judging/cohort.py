@@ -229,7 +229,7 @@ class Cohort:
         spread = self.columns["stddev_tps"]
         is_noisy = (spread > NOISY_SPREAD * tps) & ~(tps + 2 * spread < by_name["alarm_tps"])
         doubt[is_noisy & (doubt == Doubt.NONE)] = Doubt.NOISY
-        if name == "prefill" and self.setup.runtime == "ollama":
+        if name == "prefill" and find_runtime(self.setup.runtime).counts_cached_prompt:
             doubt[(tps > by_name["ceiling_tps"]) & ~self.depth_is_known] = Doubt.CACHED_PROMPT
         judged = is_measured & (doubt == Doubt.NONE) & self.included
         return PhaseRuns(

@@ -7,6 +7,7 @@ from dashboard.analysis.rules.advice import advise
 from dashboard.analysis.rules.base import Claim
 from dashboard.analysis.rules.known_cause import KnownCause
 from dashboard.analysis.wording import counted, duration
+from estimator.runtime import find_runtime
 from ingest.causes import known_causes
 
 LEAST_CHAT_TOKENS = 512
@@ -92,8 +93,7 @@ class ModelReloaded(KnownCause):
 
 
 def _reloads(cohort: Cohort) -> Mask:
-    """Only Ollama reports a load time for each request; llama.cpp prints its one load time again and again."""
-    if cohort.setup.runtime != "ollama":
+    if not find_runtime(cohort.setup.runtime).times_each_load:
         return cohort.no_runs()
     reloads: Mask = (cohort.columns["load_ms"] >= LEAST_LOAD_MS) & ~cohort.opens_job
     repeated: Mask = np.bincount(cohort.job, reloads)[cohort.job] >= LEAST_RELOADS

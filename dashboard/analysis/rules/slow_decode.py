@@ -61,7 +61,7 @@ def _may_be_split(identity: Identity) -> bool:
     if setup.runtime and not find_runtime(setup.runtime).runs_ggml:
         return False  # the others keep a model on one processor, or fail
     memory = memory_needed(deployment, 1)
-    is_automatic = setup.runtime == "ollama" or setup.settings.gpu_layers == -1
+    is_automatic = find_runtime(setup.runtime).places_layers or setup.settings.gpu_layers == -1
     return not (is_automatic and memory.weights_gb < ROOMY_SHARE * (memory.capacity_gb or 0))
 
 
