@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from dashboard.analysis.cache.scratch import scratch_store
 from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.queries.scopes import Scope
 from ingest import limits
 from ingest.errors import OverLimit
 from ingest.intake import take_in
-from ingest.records import MEASUREMENT_KINDS
 from ingest.sources import PASTED, Source, Unpacker, Unreadable
 from ingest.store.database import Store
 from ingest.store.edits import Edit, edit
@@ -48,10 +48,7 @@ class Draft:
         (own_id,) = self.intake.log_ids
         for ids, overrides, forget in self.edits:
             if stored_id != own_id and own_id in ids:
-                rows = self.workspace.rows(
-                    " UNION ALL ".join(f"SELECT id FROM {kind.name}" for kind in MEASUREMENT_KINDS)
-                )
-                ids = [row["id"] for row in rows]
+                ids = Scope([own_id]).ids(self.workspace)
             edit(store, [id_.replace(own_id, stored_id) for id_ in ids], overrides, forget)
 
     @property

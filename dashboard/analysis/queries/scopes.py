@@ -38,16 +38,20 @@ class Scope:
 
     def ids_to_edit(self, workspace: Workspace, chosen: Collection[str]) -> list[str]:
         """For the chosen logs and runs. A whole log where all of it is meant, so that runs it gains follow."""
-        ids: list[str] = []
-        for log_id in self.log_ids:
-            rows = workspace.rows(
-                f"""SELECT id, {self._condition} AND (log_id IN (SELECT unnest($2)) OR id IN (SELECT unnest($2)))
-                        AS is_meant
-                    FROM {_MEASUREMENTS} WHERE log_id = $3 QUALIFY NOT bool_and(is_meant) OVER ()""",
-                [list(self.log_ids), list(chosen) or [""], log_id],
-            )
-            ids += [row["id"] for row in rows if row["is_meant"]] if rows else [log_id]
-        return ids
+        rows = workspace.rows(
+            f"""SELECT log_id, list(id) FILTER (is_meant) AS ids
+                FROM (SELECT id, log_id, {self._condition}
+                        AND (log_id IN (SELECT unnest($2)) OR id IN (SELECT unnest($2))) AS is_meant
+                      FROM {_MEASUREMENTS} WHERE log_id IN (SELECT unnest($1)))
+                GROUP BY log_id HAVING NOT bool_and(is_meant)""",
+            [list(self.log_ids), list(chosen) or [""]],
+        )
+        in_part = {row["log_id"]: row["ids"] or () for row in rows}
+        return [id_ for log_id in self.log_ids for id_ in in_part.get(log_id, [log_id])]
+
+    def ids(self, workspace: Workspace) -> list[str]:
+        query = f"SELECT id FROM {_MEASUREMENTS} WHERE {self._condition}"
+        return [row["id"] for row in workspace.rows(query, [list(self.log_ids)])]
 
     @property
     def _condition(self) -> str:
