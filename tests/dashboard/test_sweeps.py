@@ -119,3 +119,8 @@ def test_no_cheaper_value_reaches_the_fastest(speeds):
     (threads,) = sweeps.Sweep(None, ("threads",), (test,), None, "").best(test)
     reaches = [tps + spread >= max(speeds)[0] for tps, spread in speeds]
     assert reaches.index(True) == threads - 1
+
+
+def test_a_setting_too_long_to_be_a_number_is_a_word():
+    sweep = sweep_in(table(["seed"], [("7" * 5000, 20, 6), (8, 40, 9)]))
+    assert set(sweep.tests[0].speeds) == {("7" * 5000,), (8,)}

@@ -12,6 +12,7 @@ from dashboard.analysis.judging.cohort import PHASES, Doubt, PhaseName
 from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.sweeps.sweep import Point, Speed, Sweep, Test, Value
 from estimator.runtime import find_runtime
+from ingest.parsers.figures import LONGEST_COUNT
 
 Row = dict[str, Any]
 
@@ -131,7 +132,11 @@ def settings_of(identity: Identity) -> dict[str, Value]:
     spelled: dict[str, Value] = {
         name: ("off", "on")[v] if isinstance(v, bool) else v for name, v in known.items() if v is not None
     }
-    return spelled | {name: int(text) if text.isdecimal() else text for name, text in settings.other}
+    return spelled | {name: _number_or_word(text) for name, text in settings.other}
+
+
+def _number_or_word(text: str) -> Value:
+    return int(text) if text.isdecimal() and len(text) <= LONGEST_COUNT else text
 
 
 def _default_of(identity: Identity, settings: Sequence[str]) -> Point | None:

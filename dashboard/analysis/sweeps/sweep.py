@@ -1,5 +1,6 @@
 """A sweep: the speed of each combination of settings, in each test."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -87,7 +88,11 @@ class Sweep:
 
     def matters(self, test: Test, setting: str) -> bool | None:
         """Whether changing it alone moves the speed beyond noise anywhere. None if it never changed alone."""
-        lines = [line for point in test.speeds if len(line := self.along(test, setting, point).values()) > 1]
+        axis = self.settings.index(setting)
+        by_others: dict[Point, list[Speed]] = defaultdict(list)
+        for point, speed in test.speeds.items():
+            by_others[point[:axis] + point[axis + 1 :]].append(speed)
+        lines = [line for line in by_others.values() if len(line) > 1]
         return any(max(line).beats(min(line)) for line in lines) if lines else None
 
     def _cost(self, point: Point) -> list[float]:
