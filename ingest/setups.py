@@ -145,6 +145,11 @@ class Setup(Frozen):
     settings: Settings = Settings()
     hardware: Hardware = Hardware()
 
+    def with_origin(self, origin: Origin | None, **identity: Any) -> Self:
+        """A copy with these identity fields, whatever gave them before."""
+        origins = self.origins.model_copy(update=dict.fromkeys(identity, origin))
+        return self.model_copy(update=identity | {"origins": origins})
+
     def with_identity(self, origin: Origin, **identity: Any) -> Self:
         """A copy with these identity fields, except those that a stronger origin has given."""
         strength = ORIGINS_WEAKEST_FIRST.index
@@ -153,10 +158,7 @@ class Setup(Frozen):
             for field, value in identity.items()
             if value is not None and strength(origin) >= strength(getattr(self.origins, field) or "guess")
         }
-        if not accepted:
-            return self
-        origins = self.origins.model_copy(update=dict.fromkeys(accepted, origin))
-        return self.model_copy(update=accepted | {"origins": origins})
+        return self.with_origin(origin, **accepted) if accepted else self
 
     def directed(self, **identity: Any) -> Self:
         printed = {field: getattr(self, field) for field in identity if getattr(self.origins, field) == "log"}
@@ -165,6 +167,4 @@ class Setup(Frozen):
 
     def as_printed(self) -> Self:
         """Without the directives that overrule it."""
-        printed = dict(self.overruled)
-        origins = self.origins.model_copy(update=dict.fromkeys(printed, "log"))
-        return self.model_copy(update=printed | {"origins": origins})
+        return self.with_origin("log", **dict(self.overruled))

@@ -29,6 +29,5 @@ class MlcStats(LabelledParser):
 
     def runs(self, run: RunFields, figures: Figures) -> list[RunFields]:
         if "model" not in figures:  # other programs print the same words
-            origins = run["setup"].origins.model_copy(update={"runtime": "guess"})
-            run["setup"] = run["setup"].model_copy(update={"origins": origins})
+            run["setup"] = run["setup"].with_origin("guess", runtime=self.runtime)
         return [run]

@@ -12,7 +12,7 @@ from dashboard.analysis.identity.prose.scope import Scope, StoredMention
 from dashboard.analysis.judging.cohort import LEAST_TOKENS
 from dashboard.user_data.user_catalog import UserCatalog
 from ingest.setups import IDENTITY_FIELDS, Setup
-from ingest.store.database import dicts
+from ingest.store.database import append, dicts
 
 # Runs between the same two of these lines see the same text.
 _CUTS = """SELECT DISTINCT log_id, cut FROM (
@@ -43,8 +43,7 @@ def regroup(cursor: Cursor, tables: Sequence[str], known: UserCatalog) -> None:
             """CREATE TABLE moves (
                 log_id VARCHAR, old UBIGINT, first INTEGER, last INTEGER, guessed VARCHAR, facts VARCHAR)"""
         )
-        with cursor.appender("moves") as appender:
-            appender.append_rows(moves)
+        append(cursor, "moves", moves)
         for table in tables:
             cursor.execute(
                 f"""UPDATE {table} runs SET cohort = hash(old, guessed) FROM moves
@@ -76,12 +75,8 @@ def _moves(
         if guessed == edited:
             continue
         # The user's edits are put on again later, and rules hold them against what the log said.
-        origins = guessed.origins.model_copy(
-            update={field: getattr(logged.origins, field) for field in edits}
-        )
-        guessed = guessed.model_copy(
-            update={field: getattr(logged, field) for field in edits} | {"origins": origins}
-        )
+        for field in edits:
+            guessed = guessed.with_origin(getattr(logged.origins, field), **{field: getattr(logged, field)})
         facts = guessed.model_dump_json(include={*IDENTITY_FIELDS, "settings"}, exclude_defaults=True)
         body = guessed.model_dump_json(exclude_defaults=True)
         yield log_id, group["cohort"], group["line"], group["last_line"], body, facts

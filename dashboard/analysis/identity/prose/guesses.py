@@ -34,11 +34,9 @@ class _Guessing:
     def take(self, field: str, value: object, words: str | None = None) -> None:
         """The caller has seen that the log leaves this field open."""
         if value is not None:
-            origins = self.setup.origins.model_copy(update={field: "guess"})
             guessed_from = (*self.setup.guessed_from, *([(field, words)] if words else []))
-            self.setup = self.setup.model_copy(
-                update={field: value, "origins": origins, "guessed_from": guessed_from}
-            )
+            guessed = self.setup.with_origin("guess", **{field: value})
+            self.setup = guessed.model_copy(update={"guessed_from": guessed_from})
 
     def model_and_quant(self) -> None:
         setup, scope = self.setup, self.scope
@@ -141,9 +139,8 @@ class _Guessing:
 
     def _forget(self, field: str) -> None:
         guessed_from = tuple(pair for pair in self.setup.guessed_from if pair[0] != field)
-        origins = self.setup.origins.model_copy(update={field: None})
-        self.setup = self.setup.model_copy(
-            update={field: None, "origins": origins, "guessed_from": guessed_from}
+        self.setup = self.setup.with_origin(None, **{field: None}).model_copy(
+            update={"guessed_from": guessed_from}
         )
 
 
