@@ -84,12 +84,19 @@ class Identity:
         }
 
     @property
-    def title(self) -> str:
+    def model_title(self) -> str:
         names = self.names()
-        model = " ".join(filter(None, [names["model"] or "Unknown model", names["quant"]]))
-        is_several = (names["device_count"] or 1) > 1 and not self.devices.others
-        count = f"{names['device_count']} × " if is_several else ""
-        device, machine = f"{count}{names['device'] or 'an unknown device'}", names["machine"]
+        return " ".join(filter(None, [names["model"] or "Unknown model", names["quant"]]))
+
+    def devices_title(self, unknown: str = "") -> str:
+        """With their count, as 2 × RTX 3090."""
+        name, count = self.devices.name or unknown, self.setup.device_count or 1
+        return f"{count} × {name}" if name and count > 1 and not self.devices.others else name
+
+    @property
+    def title(self) -> str:
+        model, device = self.model_title, self.devices_title("an unknown device")
+        machine = self.names()["machine"]
         return (
             f"{model} on {machine} ({device})"
             if machine and machine not in device

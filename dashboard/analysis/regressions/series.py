@@ -60,17 +60,14 @@ class Series:
         value: str | None = self.names[field] if field in self.names else getattr(self, field)
         return value
 
-    @property
+    @cached_property
     def model(self) -> str:
-        return " ".join(filter(None, [self.names["model"] or "Unknown model", self.names["quant"]]))
+        return self.identity.model_title
 
     @cached_property
     def place(self) -> str | None:
         """Its machine, else its device."""
-        names = self.names
-        is_several = (names["device_count"] or 1) > 1 and not self.identity.devices.others
-        count = f"{names['device_count']} × " if is_several else ""
-        return names["machine"] or (names["device"] and f"{count}{names['device']}") or None
+        return self.names["machine"] or self.identity.devices_title() or None
 
     @cached_property
     def subject(self) -> str:
