@@ -1,7 +1,7 @@
 """Which stored runs and kernels a view holds."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from typing import Self
 
@@ -65,6 +65,10 @@ class Selection:
     def cuts_through_logs(self) -> bool:
         """Whether it filters on what the cache's summaries of logs do not tell apart."""
         return bool(self.commit or self.since or self.until)
+
+    def for_any_setup(self) -> Self:
+        """Without the filters on names, which take or leave whole series."""
+        return replace(self, model=(), device=(), machine=(), quant=(), backend=(), runtime=())
 
     def sql(self) -> tuple[str, list[object]]:
         """A condition on the workspace's `runs` or `kernels`, and the values of its `?` marks."""

@@ -2,14 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
 from datetime import datetime
 
 from dashboard.analysis.regressions.events import Alert, AlertKind
 from dashboard.analysis.regressions.measurements import TABLES
 from dashboard.analysis.regressions.series import Series
-from dashboard.analysis.regressions.summaries import WHOLE_SERIES_FACETS, Summary
-from dashboard.analysis.regressions.timeline import TimedRun, Timeline
+from dashboard.analysis.regressions.summaries import Summary
+from dashboard.analysis.regressions.timeline import EARLIEST, TimedRun, Timeline
 from dashboard.user_data.marks import Mark
 
 
@@ -49,7 +48,7 @@ def alerts_in(
 
 def _newest_times(timeline: Timeline) -> dict[str, datetime]:
     """By log, what silence is measured against: the store's newest run, on any machine. A sample has its own."""
-    selection = replace(timeline.selection, **dict.fromkeys(WHOLE_SERIES_FACETS, ()))  # type: ignore[arg-type]
+    selection = timeline.selection.for_any_setup()
     workspace, (condition, parameters) = timeline.workspace, selection.sql()
     samples = [log_id for log_id, log in workspace.logs.items() if log["is_sample"]]
     query = " UNION ALL ".join(
@@ -62,4 +61,4 @@ def _newest_times(timeline: Timeline) -> dict[str, datetime]:
         lambda: workspace.rows(f"{query} ORDER BY 2", [samples, *parameters] * len(TABLES)),
     )
     newest = {row["sample"]: row["newest"] for row in rows}
-    return defaultdict(lambda: newest.get(None, datetime.min), newest)  # noqa: DTZ901 - stored times have no zone
+    return defaultdict(lambda: newest.get(None, EARLIEST), newest)

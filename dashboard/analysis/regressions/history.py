@@ -195,6 +195,5 @@ def _without_echoes(events: list[SomeEvent]) -> list[SomeEvent]:
 def _is_called(event: Event, word: str) -> bool:
     run = event.run
     is_at_commit = word in (run.commit, run.build) or (len(word) >= 7 and (run.commit or "").startswith(word))
-    return word == event.id or (
-        is_at_commit and event.previous is not None
-    )  # a silence has no commit to blame
+    # A silence has no commit to blame.
+    return word == event.id or (is_at_commit and event.previous is not None)

@@ -83,7 +83,7 @@ class Surprise:
         return self.table.take(residual_bins + REACH, mode="clip")
 
 
-def memory(residual_bins: Indexes) -> float:
+def autocorrelation_factor(residual_bins: Indexes) -> float:
     """How many times less a stretch of runs says than as many independent ones would."""
     clipped = np.minimum(np.maximum(residual_bins, -2.0 * BINS_PER_WIDTH), 2.0 * BINS_PER_WIDTH)
     clipped -= clipped.sum() / len(clipped)

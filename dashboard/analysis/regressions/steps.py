@@ -123,7 +123,7 @@ def _changes(
     fine = Partition(bins, levels, Surprise.learnt(residuals))
     if len(cuts) > 1:  # a wandering machine, cut into many steps, would look steady between them
         residuals = rough.residuals(rough.cuts(penalties * WANDER_CAUTION * batch_effect))
-    dependence = max(noise.memory(residuals), batch_effect)
+    dependence = max(noise.autocorrelation_factor(residuals), batch_effect)
     # Age decides whether a step is reported. It must not pull the step to a later commit.
     cuts = fine.centred(fine.cuts(penalties * dependence), even * dependence)
     return spans_of_change(fine, cuts, dependence * PENALTY), width * math.sqrt(dependence)
@@ -152,9 +152,8 @@ def _penalties(new_commit: NDArray[np.bool_], block: int) -> Floats:
 def _for_age(new_commit: NDArray[np.bool_]) -> Floats:
     adjustments = np.zeros(len(new_commit) + 1)
     adjustments[: min(RECENT_RUNS, len(new_commit) // 4)] += EARLY_SURCHARGE
-    commits_per_run = (1 + np.count_nonzero(new_commit[1:])) / len(
-        new_commit
-    )  # a commit's repeats are one job
+    # A commit's repeats are one job.
+    commits_per_run = (1 + np.count_nonzero(new_commit[1:])) / len(new_commit)
     adjustments[-RECENT_RUNS - 1 :] -= RECENT_DISCOUNT * commits_per_run
     return adjustments
 

@@ -26,17 +26,14 @@ from dashboard.analysis.regressions.shifts import (
     shift_at,
 )
 from dashboard.analysis.regressions.steps import OVERLAP, Step, find_steps, first_needed, is_settled
-from dashboard.analysis.regressions.timeline import TimedRun, Timeline
+from dashboard.analysis.regressions.timeline import EARLIEST, TimedRun, Timeline
 
 TREND_RUNS = 30
 LEVEL_RUNS = 10
 HABIT_RUNS = 2 * OVERLAP  # so many are always read, however the search goes on
 # A server's requests fall into dozens of series, and each is one more chance of a false alarm.
 MIXED_WORKLOAD_CAUTION = 2.0
-# A filter on these takes or leaves whole series.
-WHOLE_SERIES_FACETS = ("model", "device", "machine", "quant", "backend", "runtime")
 
-_START = datetime.min  # noqa: DTZ901 - stored times have no zone
 # A run that names no commit or build may be of any code.
 _POINTS_SQL = f"""series, value, measured_at, hash(id) AS handle, {DIGEST_SQL} AS digest,
     if(coalesce(commit, build) IS NULL, hash(id), hash(commit, build)) AS code, hash(log_id, commit, build) AS job,
@@ -91,7 +88,7 @@ _KEPT = Kept("series", Summary, batch_runs=500_000)
 def summaries_of(timeline: Timeline, budget_s: float = math.inf) -> list[tuple[Series, Summary | None]]:
     """Each series of the view, the most recently measured first. A summary is None if time ran out."""
     workspace = timeline.workspace
-    selection = replace(timeline.selection, **dict.fromkeys(WHOLE_SERIES_FACETS, ()))  # type: ignore[arg-type]
+    selection = timeline.selection.for_any_setup()
     wider = replace(timeline, selection=selection) if timeline.order == "time" else timeline
     view = (
         "" if (wider.selection, wider.order) == (Selection(), "time") else f"{wider.selection} {wider.order}"
@@ -118,7 +115,7 @@ def newest_columns(timeline: Timeline, keys: Collection[int]) -> list[tuple[int,
     """Of each of these series, at least its last HABIT_RUNS runs. A pinned view is not worth a search first."""
     summaries = summaries_of(timeline) if timeline.selection == Selection() else []
     starts = {series.key: summary.bookmark.at for series, summary in summaries if summary}
-    return _points(timeline, {key: starts.get(key, _START) for key in keys})
+    return _points(timeline, {key: starts.get(key, EARLIEST) for key in keys})
 
 
 @dataclass(frozen=True)
@@ -151,7 +148,7 @@ def _summaries(timeline: Timeline, pieces: list[Piece], earlier: Mapping[int, Su
         _resumed(all_series[key], versions[key], earlier[key], own) for key, own in _points(timeline, since)
     )
     searches = {search.series.key: search for search in resumed if search}
-    afresh = dict.fromkeys(all_series.keys() - searches.keys(), _START)
+    afresh = dict.fromkeys(all_series.keys() - searches.keys(), EARLIEST)
     searches |= {key: _Search(all_series[key], own) for key, own in _points(timeline, afresh)}
     steps = {key: _steps(search) for key, search in searches.items()}
     handles = {key: _handles(search, steps[key][1]) for key, search in searches.items()}

@@ -16,6 +16,7 @@ Order = Literal["time", "commit", "build"]
 Since = Mapping[int, datetime]  # by series
 ORDERS: tuple[Order, ...] = get_args(Order)
 
+EARLIEST = datetime.min  # noqa: DTZ901 - stored times have no zone
 RUN_SQL = "id, log_id, line, measured_at AS at, commit, build, value"
 # Roofwatch does not see the repository, so commits go in the order in which they were first measured.
 _RANKINGS = {
@@ -76,7 +77,7 @@ class Timeline:
     ) -> Columns:
         """In order. `since` gives a time for each of the series, and their earlier runs are left out."""
         source, parameters = self.source()
-        starts = since or dict.fromkeys(series, datetime.min)  # noqa: DTZ901 - stored times have no zone
+        starts = since or dict.fromkeys(series, EARLIEST)
         return self.workspace.columns(
             f"""SELECT {expressions} FROM {source}
                 JOIN (SELECT unnest(?::UBIGINT[]) AS series, unnest(?::TIMESTAMP[]) AS start) USING (series)
