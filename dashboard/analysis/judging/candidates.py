@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
+from estimator.serving.load import Load
 from estimator.speeds import Speeds
 
+Predicted = TypeVar("Predicted", Speeds, Load)
 
-def covering(speeds: Sequence[Speeds]) -> Speeds:
+
+def covering(speeds: Sequence[Predicted]) -> Predicted:
     """The first one's expected speed, in a range that holds for all: only what is slow for each is flagged."""
     if len(speeds) == 1:
         return speeds[0]

@@ -28,7 +28,8 @@ PHASES: tuple[PhaseName, ...] = ("prefill", "decode")
 LEAST_TOKENS = 16  # in fewer, timer resolution and one-off costs decide the rate
 ASSUMED_GENERATED_TOKENS = 128
 LONGEST_PAUSE_S = 3600
-SPEEDS = ("ceiling_tps", "expected_tps", "expected_low_tps", "expected_high_tps", "alarm_tps")
+PREDICTED_SPEEDS = ("ceiling_tps", "expected_tps", "expected_low_tps", "expected_high_tps")
+SPEEDS = (*PREDICTED_SPEEDS, "alarm_tps")
 
 NOISY_SPREAD = 0.3  # a benchmark's standard deviation over its mean
 

@@ -7,7 +7,7 @@ from duckdb import DuckDBPyConnection as Cursor
 from duckdb import IOException
 
 from dashboard.analysis.cache.workspace import Workspace
-from dashboard.analysis.judging.cohort import PHASES
+from dashboard.analysis.judging.cohort import PHASES, PREDICTED_SPEEDS
 from ingest.errors import UnusableInput
 from ingest.records import MEASUREMENT_KINDS, Kind
 from ingest.records.run import RUNS
@@ -15,7 +15,6 @@ from ingest.setups import IDENTITY_FIELDS
 from ingest.store.database import sql_text
 
 FileFormat = Literal["parquet", "csv"]
-PREDICTED_SPEEDS = ("ceiling_tps", "expected_tps", "expected_low_tps", "expected_high_tps")
 
 _SHARED = f"""log_id, log_name, line, setup_id, format, {", ".join(IDENTITY_FIELDS)}, settings, label, commit, build,
     measured_at, measured_at_origin, stored_at, excluded"""

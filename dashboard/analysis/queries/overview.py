@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from dashboard.analysis.cache.workspace import Workspace
-from dashboard.analysis.judging.cohort import PHASES, PhaseName
+from dashboard.analysis.judging.cohort import PHASES, PREDICTED_SPEEDS, PhaseName
 from dashboard.analysis.queries.by_setup import Rows, rows_by_setup
 from dashboard.analysis.queries.counts import run_counts
 from dashboard.analysis.queries.selection import Selection
@@ -60,7 +60,7 @@ def _measured_sql(phase: PhaseName, condition: str) -> str:
 
 def _typical_sql(phase: PhaseName, condition: str) -> str:
     """Without a prediction, the typical run is the one with the median rate."""
-    speeds = ("tps", "expected_tps", "expected_low_tps", "expected_high_tps", "ceiling_tps")
+    speeds = ("tps", *PREDICTED_SPEEDS)
     return f"""
         WITH measured AS NOT MATERIALIZED {_measured_sql(phase, condition)},
         middles AS (

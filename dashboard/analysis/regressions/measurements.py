@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from dashboard.analysis.judging.cohort import PREDICTED_SPEEDS
 from dashboard.analysis.wording import figure
 from ingest.errors import UnusableInput
 
@@ -84,7 +85,6 @@ _SHARED = """id, log_id, line, byte_offset, position, cohort, setup_id, model, q
 # By identified names and not `setup_id`: two builds may spell one device differently.
 _SUBJECT = "model, quant, device, coalesce(device_count, 1), backend, runtime, machine"
 _SETTINGS = "settings, host, host_memory"
-_PREDICTIONS = ("ceiling_tps", "expected_tps", "expected_low_tps", "expected_high_tps")
 
 
 def _keys(work: str) -> str:
@@ -95,7 +95,7 @@ def _keys(work: str) -> str:
 def _run_rows(metric: str, tokens: str, depth: str, counted_in_bands: str, phase: str | None) -> str:
     predictions = ", ".join(
         f"nullif({phase}_{name}, 'nan') AS {name}" if phase else f"NULL::DOUBLE AS {name}"
-        for name in _PREDICTIONS
+        for name in PREDICTED_SPEEDS
     )
     bands = f"""hash(ceil(log2(greatest({counted_in_bands}, 1))),
         floor(log2(1 + ({depth}) / {COSTLY_CONTEXT})), 'banded')"""

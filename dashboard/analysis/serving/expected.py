@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from dashboard.analysis.identity.identify import Identity
+from dashboard.analysis.judging.candidates import covering
+from dashboard.analysis.judging.cohort import SPEEDS
 from dashboard.analysis.wording import counted, figure
 from estimator.deployment import Deployment
 from estimator.memory import memory_needed
 from estimator.serving.batch import with_usual_split
 from estimator.serving.load import MOST_CLIENTS, Load, Request, predict_loads
-
-_RATES = ("ceiling_tps", "expected_tps", "expected_low_tps", "expected_high_tps", "alarm_tps")
 
 
 def server_setting(identity: Identity, name: str) -> int | None:
@@ -51,22 +51,12 @@ def expected_loads(
     limit = max_batch or server_setting(identity, "max_batch")
     by_device = [predict_loads(one, request, each, limit, year) for one in replica_deployments(identity)]
     return [
-        _scaled(_widest(loads), count / loads[0].concurrency)
+        _scaled(covering(loads), count / loads[0].concurrency)
         for count, *loads in zip(clients if by_device else (), *by_device, strict=True)
     ]
 
 
-def _widest(loads: Sequence[Load]) -> Load:
-    return replace(
-        loads[0],
-        ceiling_tps=max(load.ceiling_tps for load in loads),
-        expected_low_tps=min(load.expected_low_tps for load in loads),
-        expected_high_tps=max(load.expected_high_tps for load in loads),
-        alarm_tps=min(load.alarm_tps for load in loads),
-    )
-
-
 def _scaled(load: Load, factor: float) -> Load:
     """Over one for replicas, and under one for a server that is idle part of the time."""
-    changes = {name: getattr(load, name) * factor for name in (*_RATES, "concurrency", "batch")}
+    changes = {name: getattr(load, name) * factor for name in (*SPEEDS, "concurrency", "batch")}
     return replace(load, **changes)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.judging.cohort import PREDICTED_SPEEDS
 from dashboard.analysis.kernels.study import study_of
 from dashboard.analysis.queries.diagnosis import unjudged
-from dashboard.analysis.queries.export import PREDICTED_SPEEDS
 from dashboard.analysis.queries.judgement import Judgement, judgement_of
 from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.serving.sweeps import USUAL_TARGET, Target

@@ -6,10 +6,9 @@ from datetime import UTC
 from typing import Any
 
 from dashboard.analysis.cache.workspace import Workspace
-from dashboard.analysis.judging.cohort import PHASES, PhaseName
+from dashboard.analysis.judging.cohort import PHASES, PREDICTED_SPEEDS, PhaseName
 from dashboard.analysis.kernels.study import study_of
 from dashboard.analysis.queries.diagnosis import diagnose, unjudged
-from dashboard.analysis.queries.export import PREDICTED_SPEEDS
 from dashboard.analysis.queries.questions import open_questions
 from dashboard.analysis.queries.records import measurements_in
 from dashboard.analysis.queries.selection import Selection
