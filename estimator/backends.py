@@ -21,6 +21,17 @@ ENGINES = {
     "coreml": "npu",
     "rknpu": "npu",
 }
+# Of those that need one maker's hardware.
+BACKEND_VENDORS = {
+    "cuda": "NVIDIA",
+    "rocm": "AMD",
+    "metal": "Apple",
+    "coreml": "Apple",
+    "qnn": "Qualcomm",
+    "hexagon": "Qualcomm",
+    "cann": "Huawei",
+    "rknpu": "Rockchip",
+}
 BACKEND_SPELLINGS = {
     "blas": "cpu",
     "kleidiai": "cpu",

@@ -2,20 +2,9 @@
 
 from collections.abc import Iterator
 
-from estimator.backends import spell_backend
+from estimator.backends import BACKEND_VENDORS, spell_backend
 from estimator.deployment import Deployment
 from estimator.memory import Memory
-
-BACKEND_VENDORS = {
-    "cuda": "NVIDIA",
-    "rocm": "AMD",
-    "metal": "Apple",
-    "coreml": "Apple",
-    "qnn": "Qualcomm",
-    "hexagon": "Qualcomm",
-    "cann": "Huawei",
-    "rknpu": "Rockchip",
-}
 
 
 def hardware_obstacles(deployment: Deployment, memory: Memory) -> Iterator[str]:

@@ -66,7 +66,8 @@ def _slowdowns(cohort: Cohort) -> Iterator[Slowdown]:
     if cohort.identity.deployment is None:
         return
     edges = cohort.log_edges
-    for phase, fits in zip(cohort.phases, (cohort.prefill.tokens >= LEAST_PROMPT_TOKENS, True), strict=True):
+    long_enough = (cohort.prefill.tokens >= LEAST_PROMPT_TOKENS, ~cohort.no_runs())
+    for phase, fits in zip(cohort.phases, long_enough, strict=True):
         context = np.where(cohort.plain & fits & phase.judged, phase.context, np.nan)
         least, most = (extreme.reduceat(context, edges[:-1]) for extreme in (np.fmin, np.fmax))
         for log in np.flatnonzero(most >= _deep_from(least)):

@@ -7,20 +7,16 @@ from dashboard.analysis.identity.devices import BESIDE
 from dashboard.analysis.identity.prose.scope import Scope, StoredMention
 from dashboard.user_data.user_catalog import UserCatalog
 from estimator import Device
-from estimator.backends import ENGINES, can_drive
+from estimator.backends import BACKEND_VENDORS, ENGINES, can_drive
 from estimator.catalog.device_words import device_key, take_apart
 from ingest.setups import Setup
 
 # Whose devices a back end drives. ROCm builds of 2024 call themselves CUDA, and Intel Macs have AMD cards.
-BACKEND_VENDORS = {
+LIKELY_VENDORS: dict[str, tuple[str, ...]] = {
+    **{backend: (vendor,) for backend, vendor in BACKEND_VENDORS.items()},
     "cuda": ("NVIDIA", "AMD"),
-    "rocm": ("AMD",),
     "metal": ("Apple", "AMD"),
     "sycl": ("Intel",),
-    "qnn": ("Qualcomm",),
-    "hexagon": ("Qualcomm",),
-    "coreml": ("Apple",),
-    "cann": ("Huawei",),
 }
 # Words that name no back end, and yet tell what kind of device is meant.
 SOME_GPU, SOME_PHONE = "gpu", "phone"
@@ -55,10 +51,10 @@ def named_devices(scope: Scope, backend: str | None, known: UserCatalog) -> list
         elif _is_full_name(mention.name) and not known.find_device(mention.name).candidates:
             fits = backend is None or (ENGINES.get(backend) == "cpu") == (mention.subject == "cpu")
             named += [Named(mention, ())] if fits else []
-    for vendor in BACKEND_VENDORS.get(backend or "", ()):
+    for vendor in LIKELY_VENDORS.get(backend or "", ()):
         if made := [one for one in named if not one.devices or one.devices[0].vendor == vendor]:
             return made
-    return [] if backend in BACKEND_VENDORS else named
+    return [] if backend in LIKELY_VENDORS else named
 
 
 def without_build_machines(named: list[Named], scope: Scope, setup: Setup) -> list[Named]:
@@ -130,7 +126,7 @@ def _nearest_backends(scope: Scope, with_vague: bool, devices: tuple[Device, ...
             return with_vague and mention.name == SOME_GPU
         if mention.name == "cpu":
             return with_vague or mention.role in ("label", "heading")
-        vendors = BACKEND_VENDORS.get(mention.name, ())[:1]
+        vendors = LIKELY_VENDORS.get(mention.name, ())[:1]
         return not devices or any(
             can_drive(mention.name, device) and vendors in ((), (device.vendor,)) for device in devices
         )
