@@ -1,9 +1,9 @@
 """pytest-benchmark's JSON, from --benchmark-json and from saved runs."""
 
 import re
-from datetime import UTC, datetime
 
 from ingest import limits
+from ingest.dates import date_or_none
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
 from ingest.parsers.kernels.json_walker import JsonArray, JsonObject, JsonWalker, TooDeep
@@ -120,7 +120,7 @@ class PytestJson(Parser):
         commit = root.child("commit_info").text("id") or ""
         shared = {
             "commit": commit if _COMMIT.fullmatch(commit) else None,
-            "at": _read_moment(root.text("datetime") or ""),
+            "at": date_or_none(root.text("datetime")),
         }
         for kernel in self.kernels:
             # The host's CPU did the work only where the test says so.
@@ -140,12 +140,3 @@ def _spell(argument: object) -> str:
     if isinstance(argument, JsonObject):
         return ""
     return str(argument).removesuffix(".0")
-
-
-def _read_moment(text: str) -> datetime | None:
-    """Versions before 5 write UTC without saying so."""
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        return None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -1,4 +1,5 @@
 import json
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -100,6 +101,11 @@ def test_json_gives_samples_machine_commit_and_date(text):
     assert (kernel.commit[:7], kernel.at) == ("0123456", datetime(2025, 3, 1, 10, tzinfo=UTC))
     assert (kernel.setup.hardware.cpu, kernel.setup.device) == ("Example CPU", None)
     assert "secret-host" not in kernel.model_dump_json()
+
+
+def test_an_impossible_date_is_left_out():
+    text = re.sub(r'"datetime": "[^"]*"', '"datetime": "0001-01-01T00:00:00+05:00"', PYTEST_JSON)
+    assert {kernel.at for kernel in read(text).kernels} == {None}
 
 
 def test_cut_json_keeps_its_whole_benchmarks():

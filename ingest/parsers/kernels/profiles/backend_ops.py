@@ -9,7 +9,7 @@ import csv
 import re
 from typing import Any
 
-from ingest.dates import read_date
+from ingest.dates import date_or_none
 from ingest.lines import Excerpt, Line
 from ingest.parsers.base import Parser, Reading
 from ingest.parsers.figures import read_number
@@ -89,10 +89,6 @@ class BackendOps(Parser):
             self.setup, self.first_line = setup, line.number
         seconds = (read_number(row.get("time_us", "")) or 0) / 1e6
         flops = scaled(read_number(row.get("flops", "")), seconds)  # printed as a rate
-        try:
-            at = read_date(row.get("test_time", ""))
-        except ValueError:
-            at = None
         self._emit(
             (line.excerpt(line.text.find("VALUES")),),
             row.get("op_name", ""),
@@ -102,7 +98,7 @@ class BackendOps(Parser):
             moved_bytes=None if flops else scaled(read_number(row.get("memory_kb", "")), KIB),
             rounds=read_count(row.get("n_runs", "")),
             commit=row.get("build_commit") or None,
-            at=at,
+            at=date_or_none(row.get("test_time")),
         )
 
     def _emit(self, sources: tuple[Excerpt, ...], name: str, case: str, time_us: str, **fields: Any) -> None:
