@@ -11,11 +11,12 @@ from estimator.deployment import Deployment
 from estimator.memory import memory_needed
 from estimator.serving.batch import with_usual_split
 from estimator.serving.load import MOST_CLIENTS, Load, Request, predict_loads
+from ingest.parsers.figures import whole
 
 
 def server_setting(identity: Identity, name: str) -> int | None:
-    value = dict(identity.setup.settings.other).get(name, "")
-    return int(value) if value.isdecimal() else None
+    count = whole(dict(identity.setup.settings.other).get(name))
+    return count if count and count > 0 else None
 
 
 def replicas_of(identity: Identity) -> int:

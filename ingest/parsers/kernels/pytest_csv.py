@@ -73,13 +73,13 @@ class PytestCsv(Parser):
             if "param:" in head
         }
         start = max(line.text.find(row["name"]), 0) + path_length(row["name"])
-        identity = split_id(row["name"], arguments)
+        parts = split_id(row["name"], arguments)
         figures = cite_cells(line, row.values(), [head in STATISTICS for head in row])
         self.reading.emit(
             Kernel(
                 format=self.format,
-                sources=figures if identity.has_free_text else (line.excerpt(start),),
-                **identity.fields(),
+                sources=figures if parts.has_free_text else (line.excerpt(start),),
+                **parts.fields(),
                 time_ms=time_ms,
                 stddev_ms=times.get("stddev"),
                 iqr_ms=times.get("iqr"),

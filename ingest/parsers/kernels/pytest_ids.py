@@ -33,7 +33,7 @@ _MODEL = re.compile(
 _MOST_VARIANT_WORDS = 2
 
 
-class Identity(NamedTuple):
+class IdParts(NamedTuple):
     name: str
     variant: str | None
     params: Params
@@ -43,7 +43,7 @@ class Identity(NamedTuple):
         return {"name": self.name, "variant": self.variant, "params": self.params}
 
 
-def split_id(node_id: str, named: Mapping[str, object] | None = None) -> Identity:
+def split_id(node_id: str, named: Mapping[str, object] | None = None) -> IdParts:
     """`named` holds the test's arguments by name, where the format gives them."""
     path, _, case = node_id.partition("[")
     *scopes, name = path[:LONGEST_ID].split("::")
@@ -58,7 +58,7 @@ def split_id(node_id: str, named: Mapping[str, object] | None = None) -> Identit
     elif precisions:
         params = {key: value for key, value in params.items() if not is_precision(str(value))}
     classes = [scope for scope in scopes[1:] if scope != "()"]
-    return Identity(name.strip(), "-".join(classes + variant) or None, params | texts, bool(texts))
+    return IdParts(name.strip(), "-".join(classes + variant) or None, params | texts, bool(texts))
 
 
 def group_name(group: str | None) -> str | None:

@@ -84,9 +84,9 @@ class PytestJson(Parser):
         data = stats.values.get("data")
         samples = map(_ms, data.items) if isinstance(data, JsonArray) else ()
         arguments = {key: _spell(value) for key, value in benchmark.child("params").values.items()}
-        identity = split_id(node_id, arguments)
+        parts = split_id(node_id, arguments)
         excerpts = [
-            None if identity.has_free_text else benchmark.excerpts.get("name"),
+            None if parts.has_free_text else benchmark.excerpts.get("name"),
             stats.excerpts[statistic],
         ]
         rounds = stats.number("rounds") or 0
@@ -96,7 +96,7 @@ class PytestJson(Parser):
                 sources=tuple(
                     sorted(filter(None, excerpts), key=lambda part: (part.line.number, part.start))
                 ),
-                **identity.fields(),
+                **parts.fields(),
                 group=group_name(benchmark.text("group")),
                 time_ms=time_ms,
                 samples_ms=tuple(filter(None, samples)),

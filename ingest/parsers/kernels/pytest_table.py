@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
 from ingest.parsers.figures import read_number
-from ingest.parsers.kernels.pytest_ids import Identity, group_name, path_length, split_id
+from ingest.parsers.kernels.pytest_ids import IdParts, group_name, path_length, split_id
 from ingest.parsers.kernels.units import NUMBER, UNIT, last_digit, ms_per, read_count, scaled
 from ingest.parsers.kernels.vocabulary import UNNAMED
 from ingest.records import Kernel
@@ -153,18 +153,18 @@ class PytestTable(Parser):
             self.reading.warn(line, "This row's mean and OPS disagree. Check that the table was not edited.")
         if suffix := _RUN_SUFFIX.search(name[-420:]):
             name, run = name.removesuffix(suffix[0]), suffix[1].rpartition("/")[2]
-        identity = split_id(name)
+        parts = split_id(name)
         if _TRIAL.fullmatch(name):
-            identity, run = Identity(self.group or UNNAMED, name, {}), name
+            parts, run = IdParts(self.group or UNNAMED, name, {}), name
         saved_run = None if run in ("NOW", "????") else run
         rounds = [read_count(cell) for column, cell in row.items() if column.statistic == "rounds"]
         start = len(line.text) - len(line.text.lstrip()) + path_length(name)
-        start = line.text.rfind("]") + 1 or len(line.text) if identity.has_free_text else start
+        start = line.text.rfind("]") + 1 or len(line.text) if parts.has_free_text else start
         self.reading.emit(
             Kernel(
                 format=self.format,
                 sources=(line.excerpt(start),),
-                **identity.fields(),
+                **parts.fields(),
                 time_ms=time_ms,
                 stddev_ms=times.get("stddev"),
                 iqr_ms=times.get("iqr"),

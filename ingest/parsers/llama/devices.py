@@ -10,7 +10,7 @@ GB_PER_MIB = 2**20 / 1e9
 _HANDLE = re.compile(
     r"(CUDA|ROCm|HIP|MUSA|Vulkan|SYCL|Metal|MTL|(?:GPU)?OpenCL|HTP|CANN|WebGPU|RPC)([0-9]{0,3})"
 )
-_BACKEND_SPELLINGS = {"mtl": "metal", "gpuopencl": "opencl", "htp": "hexagon", "hip": "rocm"}
+BACKEND_SPELLINGS = {"mtl": "metal", "gpuopencl": "opencl", "htp": "hexagon", "hip": "rocm"}
 _LIBRARIES = re.compile(r"(?:Open)?BLAS|MKL|BLIS|NVPL|Accelerate|CPU|ZenDNN.*|", re.I)
 _DRIVER = re.compile(r" \([^()]{3,}\)")
 
@@ -37,7 +37,7 @@ def read_handle(text: str) -> Handle | None:
     handle = _HANDLE.match(text)
     if handle is None or "_Host" in text:
         return None
-    return _BACKEND_SPELLINGS.get(handle[1].lower(), handle[1].lower()), int(handle[2] or 0)
+    return BACKEND_SPELLINGS.get(handle[1].lower(), handle[1].lower()), int(handle[2] or 0)
 
 
 def cpu_name(text: str) -> str | None:

@@ -15,6 +15,7 @@ from ingest.parsers.base import Parser, Reading
 from ingest.parsers.figures import read_number
 from ingest.parsers.kernels.params import MOST_PARAMS, Params, read_value
 from ingest.parsers.kernels.units import MS_PER_UNIT, NUMBER, read_count, scaled
+from ingest.parsers.llama.devices import BACKEND_SPELLINGS
 from ingest.records import Kernel
 from ingest.setups import Setup
 
@@ -32,7 +33,6 @@ _INSERT = re.compile(r"INSERT INTO test_backend_ops \(([\w, ]{1,600})\) VALUES \
 # Each version prints more switches. Without those that are off, a case keeps one name across versions.
 _USUAL_VALUES = (0, "[1, 1]", "[1, 1, 1, 1]", "[0, 1, 2, 3]")
 _USUAL_PAIRS = (("type_b", "f32"), ("o", 1), ("nf", 1))
-_BACKEND_NAMES = {"mtl": "metal", "htp": "hexagon", "gpuopencl": "opencl"}
 
 
 class BackendOps(Parser):
@@ -126,7 +126,7 @@ class BackendOps(Parser):
 
 def _setup(backend_name: str | None, description: str | None) -> Setup:
     backend = (backend_name or "").rstrip("0123456789").lower()
-    backend = _BACKEND_NAMES.get(backend, backend)
+    backend = BACKEND_SPELLINGS.get(backend, backend)
     return Setup().with_identity(
         "log", runtime="llama.cpp", backend=backend or None, device=description or None
     )
