@@ -21,7 +21,7 @@ from dashboard.cli.inputs import overrides_of_flags, sources_at
 from dashboard.cli.output import GATE_TRIPPED, UNUSABLE, answer, complain
 from dashboard.reports.regressions.comparison import comparison_document, link_parameters
 from ingest.intake import take_in
-from ingest.sources import STANDARD_INPUT
+from ingest.sources import PIPED, STANDARD_INPUT
 
 SIDE_HELP = "A file or folder, or a stored label, commit or build. label:X, commit:X or build:X says which."
 
@@ -97,4 +97,4 @@ def compare(
 def _short_name(word: str, both: tuple[str, str]) -> str:
     if len({Path(one).name for one in both}) < len(set(both)):
         return word
-    return "standard input" if word == str(STANDARD_INPUT) else Path(word).resolve().name
+    return PIPED if word == str(STANDARD_INPUT) else Path(word).resolve().name

@@ -41,7 +41,7 @@ _NAMES = ", ".join(
 )
 
 
-class Batch:
+class CacheBatch:
     def __init__(self, store: Store, cursor: Cursor, name: str) -> None:
         self.name = name  # of its database
         self._store = store
@@ -125,11 +125,11 @@ class Batch:
 
 
 @contextmanager
-def new_batch(store: Store) -> Iterator[Batch]:
+def new_batch(store: Store) -> Iterator[CacheBatch]:
     name = f"batch_{uuid.uuid4().hex}"
     try:
         with store.cursor() as cursor:
-            yield Batch(store, cursor.execute(f"ATTACH ':memory:' AS {name}; USE {name}"), name)
+            yield CacheBatch(store, cursor.execute(f"ATTACH ':memory:' AS {name}; USE {name}"), name)
     finally:
         store.cursor().execute(f"DETACH DATABASE IF EXISTS {name}")
 
