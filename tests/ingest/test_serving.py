@@ -48,6 +48,10 @@ CASES = {
         {"duration_s": 2, "e2e_ms_median": 1900},
     ),
     "vllm-throughput": (served.THROUGHPUT, {"requests": 1000, "duration_s": 40, "output_tps": 3200}),
+    "vllm-throughput with a remark": (
+        served.THROUGHPUT.replace("128000", "128000 <- short"),
+        {"output_tokens": 128000},
+    ),
     "vllm-throughput old": (
         "Throughput: 5.10 requests/s, 2100.50 tokens/s\n",
         {"total_tps": 2100.5, "output_tps": None},

@@ -30,9 +30,9 @@ def server_behind(backend: str | None) -> str:
 
 
 def numbers_in(printed: Mapping[str, str]) -> dict[str, float]:
-    """Those of a load's fields that hold a number. `8/10` requests are 8."""
+    """Those of a load's fields that hold a number. `8/10` requests are 8, and a remark may follow it."""
     numbers = {
-        key: read_number(printed[key].partition("/")[0]) for key in printed if key in Load.model_fields
+        key: read_number(re.split("[/ ]", printed[key])[0]) for key in printed if key in Load.model_fields
     }
     return {key: number for key, number in numbers.items() if number is not None}
 

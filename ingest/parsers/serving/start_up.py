@@ -21,7 +21,7 @@ _PRINTED = re.compile(
 _PAIR = re.compile(
     r"""(?<![\w'])'?(\w{1,40}+)(?:=|': )(?:'([^']{0,400}+)'|([^\s,(){}]{1,400}+)(?=[,(){}]))"""
 )
-_POOL = re.compile(r"(?:KV cache size: |max_total_num_tokens=)([0-9]{1,12}(?:,[0-9]{3}){0,3})")
+_POOL = re.compile(r"KV cache size: ([0-9]{1,12}(?:,[0-9]{3}){0,3})")
 _COMMAND = re.compile(
     r"(?P<server>vllm serve|vllm\.entrypoints\.[\w.]{0,30}api_server|sglang\.launch_server|sglang serve|trtllm-serve)"
     r"|(?P<client>vllm bench serve|benchmark_serving\.py|sglang\.bench_serving)"
@@ -44,7 +44,7 @@ class ServerStartUp(Parser):
     markers = (
         *_COMPILING,
         *("LLM engine (v", "non-default args:", "ServerArgs(", "Namespace(", "KV cache size: "),
-        *("max_total_num_tokens=", "vllm serve", "vllm bench ", "vllm.entrypoints.", "sglang.launch_server"),
+        *("vllm serve", "vllm bench ", "vllm.entrypoints.", "sglang.launch_server"),
         *("sglang serve", "sglang.bench_serving", "trtllm-serve", "benchmark_serving.py"),
         *("benchmark_latency.py", "benchmark_throughput.py"),
     )
