@@ -5,6 +5,7 @@ import pytest
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.judging.candidates import covering
 from estimator import estimate
+from estimator.misplaced import on_cpu
 from estimator.speeds import predict
 from ingest.store.database import Store
 from tests.dashboard.diagnosed import diagnoser
@@ -14,6 +15,8 @@ from tests.logs import header, request, timings
 
 USUAL, DEEP = (estimate("Llama-3-8B", "Q4_K_M", "rtx-4090", depth=depth) for depth in (0, 8192))
 PROMISED_DEEP_TPS = 150 * DEEP.decode.expected_tps / USUAL.decode.expected_tps
+CPU = estimate("Llama-3-8B", "Q4_K_M", on_cpu(USUAL.deployment).device)
+SLOW_TPS = round(0.8 * estimate("Llama-3-8B", "Q4_K_M", "rtx-4090", year=2025).prefill.alarm_tps)
 CHAT = [2000, 2200, 2400, 2650]
 
 
@@ -37,12 +40,27 @@ def builds(*rates, spread=50):
     return benchmark(*((tps, spread, 6100 + place) for place, tps in enumerate(rates)))
 
 
+def with_format(quant):
+    return ON_THE_GPU.replace("Llama-3-8B quant=Q4_K_M", f"SmolLM2-360M quant={quant}") + timings(
+        decode_tps=20_000
+    )
+
+
+def at_cpu_speed(prefill_tps):
+    return ON_THE_GPU + timings(prefill_tps, CPU.decode.expected_tps)
+
+
 # A rule, what is varied, a log made from a value, a value at which it fires, and one at which it is silent.
 THRESHOLDS = [
     ("decode-below-roofline", "alarm line", lambda x: decoding(x * USUAL.decode.alarm_tps), 0.99, 1.01),
     ("decode-below-roofline", "reply", lambda n: decoding(20, reply=n), 16, 15),
     ("prefill-below-roofline", "prompt", lambda n: ON_THE_GPU + timings(20, prompt=n), 16, 15),
     ("above-ceiling", "ceiling", lambda x: decoding(x * USUAL.decode.ceiling_tps), 1.11, 1.09),
+    ("above-ceiling", "weights that a cache may hold", with_format, "Q8_0", "Q4_0"),
+    ("prefill-below-roofline", "noise", lambda x: builds(SLOW_TPS, spread=x * SLOW_TPS), 0.29, 0.31),
+    ("cpu-fallback", "fastest", lambda x: at_cpu_speed(x * CPU.prefill.expected_high_tps), 0.99, 1.01),
+    ("cpu-fallback", "slowest", lambda x: at_cpu_speed(x * CPU.prefill.alarm_tps), 0.26, 0.24),
+    ("few-threads", "half of 16 cores", lambda n: bench(60, n_gpu_layers=0, n_threads=n), 7, 8),
     ("prefill-not-batched", "most", lambda tps: timings(tps, 100), 119, 121),
     ("prefill-not-batched", "least", lambda tps: timings(tps, 100), 81, 79),
     ("prefill-not-batched", "setting", lambda n: bench(n_batch=n), 1, 2),
@@ -90,6 +108,25 @@ THRESHOLDS = [
 
 # A rule, a log, figures that the finding must state, its runs, and the seconds lost.
 FIGURES = [
+    (
+        "does-not-fit",
+        bench(
+            n_cpu_moe=61,
+            cpu_info="AMD Ryzen AI Max+ 395",
+            model_filename="DeepSeek-V3-Q4_K_M.gguf",
+            **{"model_type": "", "model_n_params": 0, "model_size": 0},
+        ),
+        "which takes 128 GiB at most",
+        1,
+        None,
+    ),
+    (
+        "prefill-slower-than-decode",
+        "".join(timings(tps, 50) for tps in (32, 8, 20, 16)),
+        "at 16.0 tokens/s",
+        4,
+        16 + 64 + 25.6 + 32 - 4 * 10.24,
+    ),
     (
         "throttling",
         requests([101, 99, 92, 91, 80, 64]),
@@ -140,6 +177,21 @@ FIGURES = [
     ),
 ]
 
+# A log with layers on the CPU, and whether a full offload is worth a promise.
+PROMISES = [
+    (header(offloaded=30) + timings(9000, USUAL.decode.expected_tps / gain), gain > 1.1)
+    for gain in (1.2, 1.0)
+]
+# A slow decode, and what its speed matches.
+MATCHES = [
+    (header() + timings(decode_tps=tps, prompt=5), match)
+    for tps, match in (
+        (40, "slower memory"),
+        (3, "about 13.9 GB/s, which matches weights read over PCIe"),
+        (0.1, "paged from disk"),
+    )
+]
+
 
 def cases(rows):
     """Each row is a rule, a name for the case, and the test's arguments after the rule."""
@@ -151,7 +203,8 @@ PAIRS = [(rule, name, log(firing), log(silent)) for rule, name, log, firing, sil
 
 @pytest.fixture(scope="module")
 def diagnosed():
-    return diagnoser([*(text for row in PAIRS for text in row[2:]), *(row[1] for row in FIGURES)])
+    others = (*(row[1] for row in FIGURES), *(row[0] for row in PROMISES + MATCHES))
+    return diagnoser([*(text for row in PAIRS for text in row[2:]), *others])
 
 
 @pytest.mark.parametrize(("rule", "firing", "silent"), cases(PAIRS))
@@ -198,3 +251,29 @@ def test_a_name_that_fits_two_devices_is_flagged_only_where_it_is_slow_for_both(
     sources = dict.fromkeys(("alarm_tps", "expected_low_tps", "expected_tps"), slow)
     for speed, source in (sources | {"expected_high_tps": fast, "ceiling_tps": fast}).items():
         assert list(getattr(both, speed)) == list(getattr(source, speed))
+
+
+@pytest.mark.parametrize(("text", "is_promised"), PROMISES, ids=["gain", "none"])
+def test_a_speed_is_promised_only_for_a_fix_that_gains_a_tenth(diagnosed, text, is_promised):
+    (finding,) = (finding for finding in diagnosed(text) if finding.rule == "incomplete-offload")
+    assert ("expect about" in finding.next_step) == is_promised
+
+
+@pytest.mark.parametrize(("text", "match"), MATCHES, ids=["memory", "PCIe", "disk"])
+def test_what_a_slow_decode_matches_with_all_layers_on_the_gpu(diagnosed, text, match):
+    (finding,) = diagnosed(text)
+    assert match in finding.likely_cause
+
+
+def test_a_run_is_judged_by_its_own_log_whatever_is_stored_beside_it():
+    debug = "warning: debug build, performance may be affected\n"
+    rules = {
+        decoding(150): set(),
+        debug + decoding(151): {"debug-build"},
+        decoding(100): set(),
+        debug + decoding(152): {"debug-build"},
+        decoding(153): set(),
+        decoding(150) + timings(9000, 100): {"changed-within-log"},
+    }
+    diagnosed = diagnoser(rules)
+    assert {text: {finding.rule for finding in diagnosed(text)} for text in rules} == rules

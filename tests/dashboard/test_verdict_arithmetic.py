@@ -103,3 +103,8 @@ def test_series_that_showed_nothing_raise_the_bar_too():
 def test_a_stray_run_is_measured_by_the_scatter_of_the_others():
     strays = StrayRuns([np.array([0, 0.01, -0.01, 0.01, -0.01, -0.3])])
     assert [strays.share_beyond(widths) for widths in (29.9, 30.1)] == [1 / 6, 0]
+
+
+def test_runs_that_left_it_unclear_are_never_said_to_be_enough():
+    judgement = judged([100] * 5, [80] * 6, history=np.repeat([0.1, -0.1], 20))
+    assert (judgement.verdict, judgement.runs_needed) == ("unclear", 6)

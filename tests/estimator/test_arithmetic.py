@@ -13,7 +13,7 @@ from estimator.calibration.coefficients import shipped
 from estimator.layers import Attention, Mixture, Mlp, Recurrent
 from estimator.memory import memory_needed
 from estimator.plan import plan_for
-from estimator.roofline import roofline
+from estimator.roofline import Roofline, roofline
 from estimator.speeds import predict
 from estimator.workload import Workload, count
 
@@ -70,6 +70,25 @@ def test_the_operators_of_experts_and_of_a_recurrent_layer():
     assert one_token["Activation"] == (2 * (2 * 16 + 6) * 5, 2 * (2 * 16 + 6) * 3 * 2)
     assert one_token["Convolution"] == (channels * 2 * 4, channels * 2 * 2)
     assert one_token["Recurrent state"] == (24 * 5, 2 * 4 * (24 + 3 * channels))
+
+
+def test_operators_hold_all_the_weights_of_the_matrices_and_count_their_layers():
+    operators = {one.name: one for one in plan_for(deployed(tiny(attention(), MIXTURE))).operators}
+    assert (operators["Experts"].weights, operators["Router"].weights) == (2 * 4 * 3 * 8 * 16, 2 * 8 * 4)
+    assert [operators[name].layers for name in ("RMSNorm", "Experts", "LM head")] == [2, 2, 0]
+
+
+def test_counts_cover_all_sequences_and_weigh_layers_by_the_most_common_attention():
+    wide = attention(count=1, heads=4, kv_heads=2)
+    counts = count(tiny(wide, attention(), MLP), Workload.of("decode", 1, 9, 3, 2025), 1)
+    assert (counts.rows, counts.pairs, counts.keys) == (3, 3 * 10 * (2 + 2), 3 * 10 * (2 + 2))
+
+
+@pytest.mark.parametrize(("memory_s", "is_memory_bound"), [(1.1, True), (0.9, False)])
+def test_a_phase_is_bound_by_what_binds_most_of_its_time(memory_s, is_memory_bound):
+    compute, memory = np.array([[1], [0.0]]), np.array([[0], [memory_s]])
+    limit = Roofline(np.ones(1), compute, memory, np.maximum(compute, memory), np.ones(1))
+    assert limit.memory_bound == is_memory_bound
 
 
 def test_only_a_prompt_skips_the_layers_that_write_no_cache():
@@ -150,6 +169,17 @@ def test_a_layer_on_the_host_takes_its_weights_and_its_cache_along():
     assert (whole.fits, half.fits) == (True, None)
 
 
+@pytest.mark.parametrize(
+    ("gib", "fits", "note"), [(10.4, False, "No: 11.3 GB stay"), (10.6, None, "has 11.3 GB free")]
+)
+def test_the_ffn_weights_must_fit_on_the_host(gib, fits, note):
+    # 32 × 3 × 4,096 × 14,336 × 2 bytes are 10.5 GiB.
+    memory = memory_needed(
+        deployed("Llama-3-8B", cpu_ffn_layers=32, host=HOST.model_copy(update={"memory_gb": gib})), 0
+    )
+    assert (memory.fits, note in memory.note, memory.capacity_gb) == (fits, True, 24 * 2**30 / 1e9)
+
+
 # With 8,192 tokens, Llama-3-8B takes 16.58 GiB at F16; without its input embedding and buffers, 14.98.
 @pytest.mark.parametrize(
     ("gib", "cards", "fits"),
@@ -167,7 +197,7 @@ def test_whether_it_fits_on_cards(gib, cards, fits):
     card = CARD.model_copy(update={"memory_gb": gib})
     memory = memory_needed(deployed("Llama-3-8B", card, device_count=cards), 8192)
     assert memory.fits is fits
-    assert "1.8 GB" in memory.note or gib != 14.9
+    assert ("lacks 1.8 GB" in memory.note) == (gib == 14.9)
 
 
 @pytest.mark.parametrize(
@@ -176,6 +206,18 @@ def test_whether_it_fits_on_cards(gib, cards, fits):
 def test_shared_memory_is_only_known_to_suffice_where_it_was_measured(gib, measured, fits):
     cpu = HOST.model_copy(update={"memory_gb": gib, "measured": measured})
     assert memory_needed(deployed("Llama-3-8B", cpu), 8192).fits is fits
+
+
+def test_only_a_prompt_under_64_tokens_is_allowed_8_ms_more(monkeypatch):
+    deployment = deployed("Llama-3-8B", "rtx-4090")
+
+    def alarm_s():
+        workloads = (("prefill", 63), ("prefill", 64), ("decode", 63))
+        return np.concatenate([n / predict(deployment, phase, n).alarm_tps for phase, n in workloads])
+
+    allowed_s = alarm_s()
+    monkeypatch.setattr("estimator.speeds.ONE_OFF_S", 0)
+    assert allowed_s - alarm_s() == pytest.approx([0.008, 0, 0])
 
 
 def with_healthy_run(deployment, tps, half_width=0.0):

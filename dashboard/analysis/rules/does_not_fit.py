@@ -8,7 +8,7 @@ from dashboard.analysis.judging.cohort import Cohort, Floats, Mask, Rows
 from dashboard.analysis.rules.advice import advise
 from dashboard.analysis.rules.base import Claim, Rule, typical
 from dashboard.analysis.wording import figure
-from estimator.memory import memory_needed
+from estimator.memory import Memory, memory_needed
 
 NEXT_STEP = (
     "Check the device and its count. If they are right, take a smaller model or quantisation, or shorten the "
@@ -39,17 +39,22 @@ class DoesNotFit(Rule):
         deployment, cached = cohort.identity.deployment, _cached_tokens(cohort)
         assert deployment is not None
         row = typical(rows, cached)
-        memory = memory_needed(deployment, int(cached[row]))
-        needed = f"The weights ({figure(memory.weights_gb)} GB)"
-        if memory.weights_gb <= (memory.capacity_gb or 0):
-            needed += f" and the KV cache of {cached[row]:,.0f} tokens ({figure(memory.kv_cache_gb)} GB)"
         return Claim(
             row=row,
-            message=f"{needed} exceed the {figure(memory.capacity_gb)} GB of memory.",
+            message=_what_overflows(memory_needed(deployment, int(cached[row])), cached[row]),
             likely_cause="Part of the model was in system memory or paged from disk, or there were more devices.",
             next_step=advise(cohort.setup.runtime, self.name, NEXT_STEP),
             caveats=cohort.identity.caveats,
         )
+
+
+def _what_overflows(memory: Memory, tokens: float) -> str:
+    if memory.capacity_gb is None or memory.weights_gb + memory.kv_cache_gb <= memory.capacity_gb:
+        return memory.note.removeprefix("No: ")  # the host's part
+    needed = f"The weights ({figure(memory.weights_gb)} GB)"
+    if memory.weights_gb <= memory.capacity_gb:
+        needed += f" and the KV cache of {tokens:,.0f} tokens ({figure(memory.kv_cache_gb)} GB)"
+    return f"{needed} exceed the {figure(memory.capacity_gb)} GB of memory."
 
 
 def _cached_tokens(cohort: Cohort) -> Floats:
