@@ -55,3 +55,14 @@ def test_the_readme_lists_the_page_and_its_links_lead_somewhere(name):
     assert name == "README.md" or f"(docs/{name})" in TEXTS["README.md"]
     for target in re.findall(r"\]\((?!https:)([^)#]+)", TEXTS[name]):
         assert (PAGES[name].parent / target).exists()
+
+
+def test_the_map_of_the_code_names_only_files_and_classes_that_exist():
+    folders = ("ingest", "estimator", "dashboard", "tests", "benchmarks", ".ci")
+    files = [path for folder in folders for path in (ROOT / folder).rglob("*")]
+    paths = "".join(f"/{path.relative_to(ROOT).as_posix()}\n" for path in files)
+    code = "".join(path.read_text(encoding="utf-8") for path in files if path.suffix == ".py")
+    quoted = re.findall(r"`([\w./]+)`", TEXTS["code.md"])
+    assert [name for name in quoted if re.search("[./]", name) and f"/{name}" not in paths] == []
+    defined = set(re.findall(r"^(?:class )?([A-Z]\w+)", code, re.M))
+    assert [name for name in quoted if name[0].isupper() and name not in defined] == []
