@@ -80,7 +80,7 @@ DOUBT_WORDS = {
         "Send a new prompt.",
     ),
     Doubt.SHORT_PROMPT: (
-        "in this runtime, the time of so short a prompt is mostly a fixed cost",
+        "this runtime's time for so short a prompt is mostly a fixed cost",
         "Run it with a prompt of some hundreds of tokens.",
     ),
     Doubt.IMAGE: ("its time includes encoding an image", "Measure a prompt of text alone."),

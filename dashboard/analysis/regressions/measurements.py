@@ -78,7 +78,8 @@ def metrics_named(words: Iterable[str]) -> tuple[str, ...]:
 # Attention is taken to cost as much as the weights at this context, as it does for a 135M model on a CPU.
 COSTLY_CONTEXT = 1024
 # A benchmark chooses its token counts, so each is a series. A server's or a chat's are put in bands.
-_IS_BENCHMARK = "format IN ('llama-bench', 'llama-batched-bench', 'results-table')"
+_IS_BENCHMARK = """format IN ('llama-bench', 'llama-batched-bench', 'results-table', 'mlx-benchmark', 'mnn-bench',
+    'litert-lm-benchmark', 'onnxruntime', 'sglang-one-batch', 'sglang-one-batch-server')"""
 
 _SHARED = """id, log_id, line, byte_offset, position, cohort, setup_id, model, quant, device, backend,
     runtime, machine, label, commit, build, measured_at, stored_at, excluded"""
