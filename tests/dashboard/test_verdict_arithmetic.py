@@ -47,10 +47,14 @@ def test_the_assumed_noise_counts_for_one_run_and_two_runs_of_a_job_for_fewer_th
     assert judged([100, 101], [90, 91]).noise_from == "runs"
 
 
-def test_many_quiet_runs_do_not_vouch_for_two_noisy_ones():
-    pooled, own = (0.05**2 + 2 * 0.1**2) / 21, 2 * 0.1**2
-    judgement = judged([100] * 20, 90 * np.exp([-0.1, 0.1]))
-    assert margin(judgement) == pytest.approx(2.080 * sqrt(pooled * 2 / 20 + own * 1.25 / 2), rel=1e-3)
+def test_many_quiet_runs_do_not_vouch_for_three_noisy_ones():
+    pooled, own = (0.05**2 + 2 * 0.03**2) / 22, 0.03**2
+    judgement = judged([100] * 20, 90 * np.exp([-0.03, 0, 0.03]))
+    assert margin(judgement) == pytest.approx(2.074 * sqrt(pooled * 2 / 20 + own * 1.5 / 3), rel=1e-3)
+
+
+def test_half_of_a_sides_runs_are_no_strays():
+    assert judged([100] * 20, [100, 100, 70, 70]).set_aside == 0
 
 
 def test_a_level_that_has_wandered_widens_the_interval_of_steady_runs():
