@@ -1,5 +1,6 @@
-"""The Check page: a pasted report is answered without being stored."""
+"""The Check page: a pasted report is answered without being stored, and files are added."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import streamlit as st
@@ -10,7 +11,7 @@ from dashboard.reports.document import Heading, Link
 from dashboard.reports.logs.intake import warning_blocks
 from dashboard.reports.render.markdown import as_markdown
 from dashboard.reports.runs.answer import answer_about
-from dashboard.views import actions, add, links, state
+from dashboard.views import actions, adding, links, state
 from dashboard.views.blocks import draw
 from dashboard.views.corrections import ask_what_is_missing, correct
 from dashboard.views.fields import FIELD_PX, Entries
@@ -19,14 +20,20 @@ from ingest.errors import UnusableInput
 from ingest.intake import Intake
 from ingest.store.database import Store
 
+PASTE = "Paste a log or a whole bug report"
+PROMISE = "It is answered without being stored."
+
 
 def show() -> None:
-    header("Check a report")
+    header("Check or add logs")
     draft: Draft | None = st.session_state.get("draft")
-    paste_box(draft.text if draft else "")
+    _form(draft.text if draft else "")
     if draft is None:
-        _typed_speeds("")
-        add.show_what_arrived()
+        if "intake" in st.session_state:
+            adding.show_what_arrived(st.session_state.intake)
+        else:
+            _typed_speeds("")
+            state.require_trust()
         return
     if draft.known != state.workspace().known:  # the visitor has added what the catalog lacked
         draft = st.session_state.draft = draft.with_catalog_of(state.workspace())
@@ -49,26 +56,42 @@ def show() -> None:
     draw([*answer.details, *([Heading("Could not be read"), *warning_blocks(warnings)] if warnings else [])])
 
 
-def paste_box(report: str = "", is_compact: bool = False) -> None:
-    """On any other page, it leads here. A compact one takes one row, above what the page has to say."""
-    label, promise = "Paste a log or a whole bug report", "It is answered without being stored."
+def paste_box(is_compact: bool = False) -> None:
+    """For other pages: it leads here. A compact one takes one row, above what the page has to say."""
     with actions.form("paste", border=False) as submit:
-        layout = st.container(horizontal=is_compact, vertical_alignment="center")
-        text = layout.text_area(
-            label,
-            report,
-            height=68 if is_compact else 110,
-            placeholder=f"{label}. {promise}"
-            if is_compact
-            else "Title, prose, commands and output, as they are",
-            label_visibility="collapsed" if is_compact else "visible",
-        )
-        with layout.container(horizontal=True, vertical_alignment="center", width="content"):
-            submit("Check", lambda: _checking(text), type="primary")
-            if not is_compact:
-                st.caption(promise, width="content")
-    if st.session_state.pop("is_new_draft", False) and st.session_state.page != "check":
+        if is_compact:
+            with st.container(horizontal=True, vertical_alignment="center"):
+                text = st.text_area(
+                    PASTE, height=68, placeholder=f"{PASTE}. {PROMISE}", label_visibility="collapsed"
+                )
+                submit("Check", lambda: _checking(text), type="primary")
+        else:
+            _ask_for_paste(submit, "")
+    if st.session_state.pop("is_new_draft", False):
         links.go_to(Link("", "check"))
+
+
+def _form(report: str) -> None:
+    st.session_state.pop("is_new_draft", None)
+    with actions.form("paste-or-add", border=False) as submit:
+        if state.is_trusted():
+            left, right = st.columns([3, 2])
+            with left:
+                text = _ask_for_paste(submit, report)
+            with right:
+                adding.ask_for_files(submit, text)
+        else:
+            _ask_for_paste(submit, report)
+
+
+def _ask_for_paste(submit: Callable[..., None], report: str) -> str:
+    text = st.text_area(
+        PASTE, report, height=132, placeholder="Title, prose, commands and output, as they are"
+    )
+    with st.container(horizontal=True, vertical_alignment="center"):
+        submit("Check", lambda: _checking(text), type="primary")
+        st.caption(PROMISE, width="content")
+    return text
 
 
 def _checking(text: str) -> actions.Write:
@@ -77,7 +100,7 @@ def _checking(text: str) -> actions.Write:
         st.session_state.pop("intake", None)
 
     if not text.strip():
-        raise UnusableInput("Paste some text first.")
+        raise UnusableInput("Paste some text first. Files get their answer when you add them.")
     like = state.workspace()
     return actions.Write(lambda _: Draft(text, like), "", then=show_answer, is_stored=False)
 
@@ -87,7 +110,7 @@ def _keeping(draft: Draft) -> actions.Write:
         for stored_id in intake.log_ids:
             draft.repeat_edits(store, stored_id)
 
-    workspace, write = state.workspace(), add.adding(draft.sources, after=repeat_edits)
+    workspace, write = state.workspace(), adding.storing(draft.sources, after=repeat_edits)
     effects = [
         f"It is stored already as {workspace.log_name(log_id)}. What you answered here replaces what that says."
         for log_id in draft.intake.log_ids

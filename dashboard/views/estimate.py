@@ -1,175 +1,35 @@
-"""The Estimate page: speed and memory without a log."""
-
-from functools import partial
-from typing import Any
+"""The Estimate page: three questions that need no log."""
 
 import streamlit as st
 
-from dashboard.analysis.errors import USER_ERRORS
-from dashboard.analysis.identity.model_files import model_in_file
-from dashboard.analysis.planning.estimating import estimate_named
-from dashboard.reports.planning.estimates import answer_blocks, detail_blocks, estimates_document
-from dashboard.reports.render.markdown import inert
-from dashboard.user_data.user_catalog import UserCatalog, save_beside_namesakes
-from dashboard.views import actions, blocks, links, sharing, state
-from estimator import Model
-from estimator.backends import ENGINES
-from estimator.quant import CACHE_BITS
-from estimator.runtime import runtimes
+from dashboard.reports.document import Link
+from dashboard.views import links, plan, sharing, speed_estimate
 
-USUAL_MODEL, USUAL_QUANT, USUAL_DEVICES = "Llama-3.1-8B", "Q4_K_M", ("rtx-4090", "apple-m4-max-40c")
-MOST_DEVICES = 8  # one colour each
-MOST_TOKENS = 10_000_000
-NO_CACHE = "none"
+QUESTIONS = {"speed": "How fast?", "devices": "Which device?", "models": "Which model?"}
 
 
 def show() -> None:
-    top, known = st.container(), state.workspace().known
-    if "device" not in st.query_params and st.session_state.get("link:device") != []:
-        links.set_parameter("device", USUAL_DEVICES)
-    with st.container(border=True):
-        model, quant, devices = _identity(known)
-        settings = _workload() | _settings(known)
-    estimates = []
-    if len(devices) > MOST_DEVICES:
-        st.warning(f"Only the first {MOST_DEVICES} devices are shown.")
-    for device in devices[:MOST_DEVICES] if model and quant else ():
-        try:
-            assert model is not None
-            estimates.append(estimate_named(known, model, quant, device, **settings))
-        except USER_ERRORS as error:
-            st.warning(inert(f"{device}: {error}"), icon=":material/warning:")
-    document = estimates_document(estimates) if estimates else None
+    top = st.container()
+    question = _question()
+    document = speed_estimate.answer() if question == "speed" else plan.answer(question == "devices")
     with top:
         sharing.header("Estimate", (lambda: document) if document else None)
-        blocks.draw(answer_blocks(estimates))
-    if document:
-        blocks.draw(detail_blocks(estimates))
-    else:
-        st.info("Choose a model, a quantisation and at least one device.")
 
 
-def _identity(known: UserCatalog) -> tuple[str | Model | None, str | None, list[str]]:
-    catalog = known.catalog
-    model_place, file_place, quant_place, device_place = st.columns(
-        [3, 1.9, 2, 6], vertical_alignment="bottom"
+def _question() -> str:
+    linked = st.query_params.get("find", "")
+    question = linked if linked in QUESTIONS else "speed"
+    chosen = st.segmented_control(
+        "Question",
+        QUESTIONS,
+        default=question,
+        format_func=QUESTIONS.__getitem__,
+        key=f"question:{question}",
+        required=True,
+        label_visibility="collapsed",
     )
-    with file_place.popover("From a file", width="stretch"):
-        file = st.file_uploader(
-            "A config.json, a params.json or a llama.cpp log with its start-up header",
-            key=f"model-file:{len(known.models)}",  # emptied once its model is saved
-            on_change=links.set_parameter,
-            args=("model", []),
-        )
-    described = None
-    with model_place:
-        if file:
-            try:
-                described = model_in_file(file.name, file)
-            except USER_ERRORS as error:
-                st.error(inert(str(error)))
-            st.text_input("Model", described.name if described else file.name, disabled=True)
-            links.set_parameter("model", [described.name if described else file.name])
-        model = (
-            described
-            if file
-            else links.choice("Model", "model", {m.name: m.name for m in catalog.models}, USUAL_MODEL)
-        )
-    with quant_place:
-        usual_quant = (described and described.file_quant) or USUAL_QUANT
-        quant = links.choice(
-            "Quantisation", "quant", {name: name for name in catalog.quant_names}, usual_quant
-        )
-    with device_place:
-        devices = links.choices(
-            "Devices", "device", {device.id: device.name for device in catalog.devices}, "Choose"
-        )
-    if described:
-        _offer_to_save(described)
-    return model, quant, devices
-
-
-def _offer_to_save(model: Model) -> None:
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        name = st.text_input(
-            "A link cannot hold a file. Save it to the catalog as", model.name, 200, width=360
-        )
-        write = actions.Write(
-            run=partial(save_beside_namesakes, model=model.model_copy(update={"name": name.strip()})),
-            done="Saved the model.",
-            then=lambda saved_as: links.set_parameter("model", [saved_as]),
-        )
-        actions.button(
-            "Save", "save-model", lambda: write, disabled=not (name.strip() and state.is_trusted())
-        )
-
-
-def _workload() -> dict[str, Any]:
-    sizes: dict[str, tuple[str, int | None, int]] = {
-        "prompt_tokens": ("Prompt (tokens)", 512, 1),
-        "generated_tokens": ("Generated (tokens)", 128, 1),
-        "depth": ("Depth (tokens)", 0, 0),
-        "sequences": ("Sequences", 1, 1),
-        "concurrency": ("Clients of a server", None, 1),
-        "device_count": ("Devices of each kind", 1, 1),
-    }
-    row = st.container(horizontal=True, vertical_alignment="bottom")  # wraps on a phone, where columns stack
-    return {
-        key: row.number_input(label, least, MOST_TOKENS, usual, key=key, bind="query-params", width=122)
-        for key, (label, usual, least) in sizes.items()
-    }
-
-
-def _settings(known: UserCatalog) -> dict[str, Any]:
-    """One that is left empty is unknown, and appears among the assumptions."""
-
-    def choice(label: str, key: str, titles_by_id: dict[str, str]) -> str | None:
-        with next(places):
-            return links.choice(label, key, titles_by_id, optional=True)
-
-    def number(label: str, key: str) -> int | None:
-        return next(places).number_input(label, 1, MOST_TOKENS, None, key=key, bind="query-params")
-
-    hosts = {device.id: device.name for device in known.catalog.devices if device.kind == "cpu"}
-    machines = {
-        each.machine: each.machine for mark in known.healthy for each in mark.baselines if each.machine
-    }
-    with st.expander("Settings", type="compact"):
-        places = iter(
-            [place for count in (4, 4, 4, 4) for place in st.columns(count, vertical_alignment="bottom")]
-        )
-        runtime = choice("Runtime", "runtime", {runtime.name: runtime.title for runtime in runtimes()})
-        backend = choice("Back end", "backend", {name: name for name in ENGINES})
-        cache_types = {name: name for name in CACHE_BITS} | {NO_CACHE: "None: logits for every token"}
-        cache = choice("KV cache", "cache_type", cache_types)
-        cache_type = None if cache == NO_CACHE else cache
-        flash_attention = choice("Flash attention", "flash_attention", {"on": "On", "off": "Off"})
-        return {
-            "runtime": runtime,
-            "backend": backend,
-            "kv_cache": cache != NO_CACHE,
-            "key_cache_type": cache_type,
-            "value_cache_type": cache_type,
-            "flash_attention": flash_attention and flash_attention == "on",
-            "split": choice("Split over devices", "split", {"layer": "By layer", "tensor": "By tensor"}),
-            "micro_batch": number("Micro-batch (tokens)", "micro_batch"),
-            "graph_tokens": number("Qualcomm AR graph (tokens)", "graph_tokens"),
-            "cpu_layers": number("Layers on the CPU", "cpu_layers"),
-            "cpu_expert_layers": number("Layers with experts on the CPU", "cpu_expert_layers"),
-            "cpu_ffn_layers": number("Layers with the FFN on the CPU", "cpu_ffn_layers"),
-            "cache_on_host": choice(
-                "KV cache kept", "cache_on", {"device": "On the device", "host": "In system memory"}
-            )
-            == "host",
-            "host": choice("That CPU", "host", hosts),
-            "threads": number("CPU threads", "threads"),
-            "host_memory": next(places).text_input(
-                "System memory",
-                placeholder="DDR5-6000 x2",
-                max_chars=60,
-                key="host_memory",
-                bind="query-params",
-            )
-            or None,
-            "machine": choice("Your machine", "machine", machines) if machines else None,
-        }
+    if chosen != question:
+        # Sizes and settings start afresh, as their usual values differ between the questions.
+        kept = {name: st.query_params.get_all(name) for name in ("model", "device")}
+        links.go_to(Link("", "estimate", {"find": chosen, **kept}))
+    return question

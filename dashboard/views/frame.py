@@ -18,10 +18,10 @@ class Entry(NamedTuple):
     name: str  # its path in links, and the module of `dashboard.views` whose `show` draws it
     title: str
     icon: str  # a Material symbol
-    is_listed: bool = True
 
 
-def run_pages(sections: Mapping[str, Sequence[Entry]]) -> None:
+def run_pages(sections: Mapping[str, Sequence[Entry]], moved: Mapping[str, str]) -> None:
+    """`moved` gives today's page for each path of an earlier release, which links and saved views still hold."""
     # With a Material symbol here, or with none, the browser would fetch the tab's icon from Google.
     st.set_page_config("Roofwatch", _file("icon.svg"), layout="wide")
     st.logo(_file("logo.svg"), size="large", icon_image=_file("icon.svg"))
@@ -34,20 +34,28 @@ def run_pages(sections: Mapping[str, Sequence[Entry]]) -> None:
             icon=f":material/{icon}:",
             url_path=name,
             default=name == links.HOME,
-            visibility="visible" if is_listed else "hidden",
         )
         for entries in sections.values()
-        for name, title, icon, is_listed in entries
+        for name, title, icon in entries
     }
-    st.session_state.pages = pages
+    old_paths = {
+        old: st.Page(partial(_forward, name), title=pages[name].title, url_path=old, visibility="hidden")
+        for old, name in moved.items()
+    }
+    st.session_state.pages = pages | old_paths
     st.session_state.widgets_drawn = Counter()
     st.session_state.default_choices = {}
     menu = {section: [pages[entry.name] for entry in entries] for section, entries in sections.items()}
+    menu.setdefault("", []).extend(old_paths.values())
     st.navigation(menu, expanded=True).run()
 
 
 def _file(name: str) -> str:
     return files(__package__).joinpath(name).read_text(encoding="utf-8")
+
+
+def _forward(name: str) -> None:
+    st.switch_page(st.session_state.pages[name], query_params=links.parameters())
 
 
 def _show(name: str) -> None:

@@ -1,4 +1,4 @@
-"""The Plan page: which devices can serve a model, and what runs well on a device."""
+"""The Estimate page's other questions: which devices can serve a model, and what runs well on a device."""
 
 from typing import Any
 
@@ -6,35 +6,35 @@ import streamlit as st
 
 from dashboard.analysis.errors import USER_ERRORS
 from dashboard.analysis.planning.options import DeviceFilter, Options, devices_for, models_for
+from dashboard.reports.document import Document
 from dashboard.reports.planning.options import answer_blocks, detail_blocks, options_document
 from dashboard.reports.render.markdown import inert
 from dashboard.user_data.user_catalog import UserCatalog
-from dashboard.views import blocks, links, sharing, state
-from dashboard.views.estimate import MOST_TOKENS, USUAL_DEVICES, USUAL_MODEL
+from dashboard.views import blocks, links, state
+from dashboard.views.speed_estimate import MOST_TOKENS, USUAL_DEVICES, USUAL_MODEL
 from estimator.quant import CACHE_BITS
 from estimator.runtime import runtimes
 from estimator.serving.load import MOST_CLIENTS
 from estimator.serving.sizing import MOST_DEVICES, Demand
 
-QUESTIONS = {"devices": "Devices for a model", "models": "Models for a device"}
 KINDS = {"gpu": "GPU", "soc": "Unified memory", "cpu": "CPU", "npu": "NPU"}
 ORDERS = {"speed": "Speed", "users": "Most users", "memory": "Least memory", "size": "Largest model"}
 
 
-def show() -> None:
+def answer(is_for_model: bool) -> Document | None:
     top, found = st.container(), None
     try:
         with st.container(border=True):
-            found = _ask(state.workspace().known)
+            found = _ask(state.workspace().known, is_for_model)
     except USER_ERRORS as error:
         st.warning(inert(str(error)), icon=":material/warning:")
     with top:
-        sharing.header("Plan", (lambda: options_document(found)) if found else None)
         blocks.draw(answer_blocks(found) if found else ())
     blocks.draw(detail_blocks(found, most_rows=None) if found else ())
+    return options_document(found) if found else None
 
 
-def _ask(known: UserCatalog) -> Options | None:
+def _ask(known: UserCatalog, is_for_model: bool) -> Options | None:
     def choice(label: str, key: str, titles_by_id: dict[str, str], default: str | None = None) -> Any:
         with next(places):
             return links.choice(label, key, titles_by_id, default, optional=default is None)
@@ -43,8 +43,7 @@ def _ask(known: UserCatalog) -> Options | None:
         return next(places).number_input(label, 1, most, usual, key=key, bind="query-params")
 
     catalog = known.catalog
-    places = iter(st.columns([3, 4, 2, 2, 2.4], vertical_alignment="bottom"))
-    is_for_model = choice("Find", "find", QUESTIONS, "devices") != "models"
+    places = iter(st.columns([4, 2, 2, 2.4], vertical_alignment="bottom"))
     if is_for_model:
         name = choice("Model", "model", {model.name: model.name for model in catalog.models}, USUAL_MODEL)
     else:

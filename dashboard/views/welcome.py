@@ -29,7 +29,7 @@ def offer_a_start(reason: str) -> None:
             return
         with st.container(horizontal=True):
             if st.button("Add logs", type="primary", icon=":material/upload_file:"):
-                links.go_to(Link("", "add"))
+                links.go_to(Link("", "check"))
             if not sample_ids(state.workspace()):
                 loading = actions.Write(add_samples, "Loaded the samples.")
                 actions.button("Load the samples", "samples", lambda: loading, icon=":material/science:")

@@ -19,6 +19,10 @@ def press(page, name):
     settle(page)
 
 
+def add_button(page):
+    return page.get_by_role("button", name=re.compile(r"\bAdd$"))
+
+
 def agree(page, verb, saying=""):
     """Answers the question that comes before a write, with a double click."""
     dialog = page.get_by_role("dialog").filter(has=page.get_by_role("button", name="Cancel"))

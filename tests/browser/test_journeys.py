@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from dashboard.instance.samples import add_samples
 from ingest.store.database import Store
-from tests.browser.pages import agree, choose, press, settle, shared_link
+from tests.browser.pages import add_button, agree, choose, press, settle, shared_link
 from tests.dashboard.regression_inputs import rows, table
 from tests.estimator.test_model_files import LLAMA_1B
 from tests.logs import MI60_LOG, SAMPLES, timings
@@ -16,16 +16,15 @@ from tests.logs import MI60_LOG, SAMPLES, timings
 PAGES = (
     "",
     "check",
-    "add",
     "run",
-    "requests",
-    "kernels",
-    "compare",
-    "history",
-    "estimate",
-    "plan",
-    "catalog",
     "logs",
+    "history",
+    "compare",
+    "sweeps",
+    "serving",
+    "kernels",
+    "estimate",
+    "catalog",
 )
 MI60_VERDICT = re.compile(r"Slow \(\d+ of \d+ measurements judged\).*1\.5% of its ceiling")
 HOSTILE = "![x](/fetched.png) <img src=/fetched.png> **b** | =1"
@@ -44,7 +43,7 @@ def test_logs_of_three_formats_go_in_get_their_flag_and_outlast_a_restart(server
     page.locator("input[type=file]").first.set_input_files(logs)
     expect(page.get_by_text("ascend.txt")).to_be_visible()
     settle(page)
-    page.get_by_role("button", name="Add", exact=True).click()
+    add_button(page).click()
     question = page.get_by_test_id("stForm").filter(has_text=MI60_LOG.name)
     for label, answer in (("Model", "Llama-3-70B"), ("Quantisation", "Q6_K"), ("Device", "MI60")):
         choose(page, label, answer, within=question)
@@ -99,12 +98,12 @@ def test_every_page_empty_and_with_the_samples_and_every_report(server, visit, t
     for name in (
         "",
         "run",
-        "requests",
+        "serving",
         "kernels",
         "compare?base=commit:b6441&new=commit:b6999",
         "history",
         "estimate",
-        "plan",
+        "estimate?find=devices",
     ):
         page.goto(f"{server.url}/{name}")
         settle(page)

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.browser.pages import agree, choose, press, settle
+from tests.browser.pages import add_button, agree, choose, press, settle
 from tests.logs import timings
 
 REPORT = f"It feels slow to me.\n\n{timings(40, 125)}"
@@ -14,9 +14,11 @@ def paste(page, text):
 
 
 def add(page, text, label=""):
-    page.get_by_label("Or paste").fill(text)
-    page.get_by_label("Label (optional)").fill(label)
-    page.get_by_role("button", name="Add", exact=True).dblclick()
+    page.get_by_label("Paste a log").fill(text)
+    if not (box := page.get_by_label("Label", exact=True)).is_visible():
+        page.get_by_text("A folder, a label or a commit").click()
+    box.fill(label)
+    add_button(page).dblclick()
 
 
 def test_a_visitor_gets_an_answer_and_the_tokens_holder_keeps_it(server, visit, roofwatch):
@@ -53,7 +55,8 @@ def test_a_paste_that_is_stored_already_is_asked_about_and_can_be_renamed(server
     def labels():
         return roofwatch("sql", "SELECT label FROM runs ORDER BY 1", "--json").json["rows"]
 
-    page = visit(f"{server.start().url}/add")
+    page = visit(f"{server.start().url}/check")
+    settle(page)
     add(page, REPORT, "before")
     expect(page.get_by_text("Added 1 log and 1 run.")).to_be_visible()
     settle(page)
@@ -65,7 +68,7 @@ def test_a_paste_that_is_stored_already_is_asked_about_and_can_be_renamed(server
     expect(page.get_by_role("dialog")).to_contain_text("look stored already")
     press(page, "Cancel")
     assert labels() == [["after"]]
-    page.get_by_role("button", name="Add", exact=True).click()
+    add_button(page).click()
     agree(page, "Add anyway")
     assert labels() == [["after"], ["again"]]
 

@@ -11,7 +11,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.pages import settle, shared_link
+from tests.browser.pages import add_button, settle, shared_link
 from tests.logs import MI60_LOG, ROOT, timings
 from tests.server import START_WAIT_S, free_port
 
@@ -70,11 +70,11 @@ def test_pushes_pages_uploads_and_links_go_through_the_proxy(proxy, visit):
     page.get_by_role("textbox", name="Token").fill("open sesame")
     page.keyboard.press("Enter")
     expect(page.get_by_text("Unlocked.")).to_be_visible()
-    page.get_by_role("link", name="Add logs").click()
+    page.get_by_role("link", name="Check or add").click()
     page.locator("input[type=file]").first.set_input_files(MI60_LOG)
     expect(page.get_by_text("70b.log")).to_be_visible()
     settle(page)
-    page.get_by_role("button", name="Add", exact=True).dblclick()
+    add_button(page).dblclick()
     expect(page.get_by_text("Added 1 log and 1 run.")).to_be_visible()
-    page.get_by_role("link", name="Add logs").click()
-    expect(page.get_by_role("button", name="Add", exact=True)).to_be_visible()
+    page.get_by_role("link", name="Check or add").click()
+    expect(add_button(page)).to_be_visible()

@@ -1,4 +1,4 @@
-"""The Add logs page."""
+"""Storing logs from a page, and the answer about what arrived."""
 
 import io
 from collections.abc import Callable, Iterator, Sequence
@@ -7,15 +7,14 @@ from typing import get_args
 import streamlit as st
 
 from dashboard.analysis.queries.selection import Selection
-from dashboard.reports.document import Link
 from dashboard.reports.logs.intake import intake_blocks
 from dashboard.reports.render.markdown import as_markdown
 from dashboard.reports.runs.answer import answer_about
 from dashboard.reports.runs.arrival import onward_links
-from dashboard.views import actions, links, state
+from dashboard.views import actions, state
 from dashboard.views.blocks import draw
 from dashboard.views.corrections import ask_what_is_missing
-from dashboard.views.sharing import header, offer_reply
+from dashboard.views.sharing import offer_reply
 from ingest.errors import UnusableInput
 from ingest.intake import Intake, take_in
 from ingest.records import TimeUnit
@@ -25,16 +24,7 @@ from ingest.store.database import Store
 from ingest.store.edits import Edit
 
 
-def show() -> None:
-    header("Add logs")
-    if state.require_trust():
-        _form()
-        show_what_arrived()
-    else:
-        links.show_link(Link("Check a report without storing it", "check"))
-
-
-def adding(
+def storing(
     sources: Callable[[], Iterator[Source | Unreadable]],
     overrides: Edit | None = None,
     unit: TimeUnit | None = None,
@@ -72,10 +62,7 @@ def adding(
     return actions.Write(add, "", then=then, share_done=share_done)
 
 
-def show_what_arrived() -> None:
-    intake: Intake | None = st.session_state.get("intake")
-    if intake is None:
-        return
+def show_what_arrived(intake: Intake) -> None:
     workspace = state.workspace()
     workspace.refresh(only=intake.log_ids)
     *receipts, total = intake_blocks(intake)
@@ -92,26 +79,26 @@ def show_what_arrived() -> None:
     draw(receipts)
 
 
-def _form() -> None:
+def ask_for_files(submit: Callable[..., None], pasted: str) -> None:
+    """The part of the Check page's form that stores files, and the paste beside them."""
+
     def plan() -> actions.Write:
         uploads = Uploads([(file.name, file.getvalue()) for file in (*files, *folder)], pasted)
-        return adding(
+        return storing(
             uploads.sources, Edit.typed(label=label, commit=commit), unit, share_done=uploads.share_read
         )
 
-    with actions.form("add", border=False) as submit:
-        st.caption(
-            "Logs, benchmarks and profiles as they are. Archives, notebooks and spreadsheets are opened."
-        )
-        left, right = st.columns(2)
-        files = left.file_uploader("Files", accept_multiple_files=True)
-        folder = left.file_uploader("Or a folder", accept_multiple_files="directory")
-        pasted = right.text_area("Or paste", height=160, placeholder="A log, or a whole bug report")
-        with st.container(horizontal=True):
-            label = st.text_input("Label (optional)", placeholder="such as before or after", width=260)
-            commit = st.text_input("Commit (optional)", width=260)
-            unit = st.selectbox("Unit of tables that print none", get_args(TimeUnit), index=None, width=260)
-        submit("Add", plan, type="primary")
+    files = st.file_uploader(
+        "Or files: logs, profiles, archives, notebooks, spreadsheets", accept_multiple_files=True
+    )
+    with st.expander("A folder, a label or a commit", type="compact"):
+        folder = st.file_uploader("A folder", accept_multiple_files="directory")
+        label = st.text_input("Label", placeholder="Such as before or after")
+        commit = st.text_input("Commit")
+        unit = st.selectbox("Time unit, for kernel tables that print none", get_args(TimeUnit), index=None)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        submit("Add", plan, icon=":material/upload_file:")
+        st.caption("Stores the files and the paste.", width="content")
 
 
 class Uploads:

@@ -1,0 +1,45 @@
+"""Addresses: those of 0.1.0 still open their views, and a change of question keeps its subject."""
+
+import re
+
+from playwright.sync_api import expect
+
+from dashboard.instance.samples import add_samples
+from ingest.store.database import Store
+from tests.browser.pages import settle
+
+
+def test_every_released_link_opens_its_view(server, visit, roofwatch, store_path):
+    def first(query):
+        return roofwatch("sql", query, "--json").json["rows"][0]
+
+    add_samples(Store(store_path))
+    run, log, line = first("SELECT id, log_id, line FROM runs WHERE model = 'Llama-3-70B'")
+    (kernel,) = first("SELECT id FROM kernels WHERE name LIKE '%rotary%'")
+    page = visit(server.start().url)
+    for link, title, text in (
+        (f"?log={log}&since=2020-01-01&as_of=2100-01-01T00:00:00", "Overview", "1 run of 1 set-up"),
+        (f"run?run={run}", "Run", "1.5% of its ceiling"),
+        ("requests?runtime=llama.cpp", "Serving", "requests in 1 log"),
+        (f"kernels?kernel={kernel}", "Kernels", "between 1,024 and 4,091"),
+        ("compare?base=commit:b6441&new=commit:b6999&min_change=4%25&metric=decode_tps", "Compare", "slower"),
+        (f"history?order=commit&metric=prefill_tps&run={run}", "History", "4.84 tokens/s"),
+        ("estimate?model=Llama-3-70B&quant=Q6_K&device=mi60&device_count=2", "Estimate", "MI60"),
+        (f"logs?log={log}&line={line}", "Logs", "prompt eval time"),
+        ("add", "Check or add logs", "Stores the files"),
+        ("catalog", "Catalog", "Add or correct a device"),
+    ):
+        page.goto(f"{server.url}/{link}")
+        expect(page.locator("h1")).to_have_text(title)
+        expect(page.get_by_test_id("stMain").get_by_text(text).first).to_be_attached()
+        settle(page)
+        expect(page.get_by_text("deleted or renamed")).to_have_count(0)
+
+
+def test_the_estimate_page_keeps_its_model_from_question_to_question(server, visit):
+    page = visit(f"{server.start().url}/estimate?model=Llama-3-70B&depth=100")
+    for question, label, usual in (("Which device?", "Context", "4096"), ("How fast?", "Depth", "0")):
+        settle(page)
+        page.get_by_text(question).click()
+        expect(page.get_by_label(f"{label} (tokens)")).to_have_value(usual)
+        expect(page.get_by_role("combobox", name=re.compile("Model$"))).to_have_value("Llama-3-70B")
