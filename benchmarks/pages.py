@@ -32,7 +32,18 @@ START_UP, FIRST, AGAIN, PUSHED, MEMORY = (
     "Peak (GB)",
 )
 START_UP_BAR_S, MEMORY_BAR_GB = 3.0, 1.5
-PAGES = ("overview", "run", "serving", "kernels", "compare", "history", "estimate", "catalog", "logs", "add")
+PAGES = (
+    "overview",
+    "run",
+    "serving",
+    "kernels",
+    "compare",
+    "history",
+    "estimate",
+    "catalog",
+    "logs",
+    "check",
+)
 PATHS = {"overview": "", "compare": "compare?base=commit:c000198&new=commit:c000199"}
 IS_DRAWN = """() => document.querySelector('h1')
     && document.querySelector('[data-test-script-state=notRunning]')

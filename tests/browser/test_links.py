@@ -14,8 +14,8 @@ def test_every_released_link_opens_its_view(server, visit, roofwatch, store_path
         return roofwatch("sql", query, "--json").json["rows"][0]
 
     add_samples(Store(store_path))
-    run, log, line = first("SELECT id, log_id, line FROM runs WHERE model = 'Llama-3-70B'")
-    (kernel,) = first("SELECT id FROM kernels WHERE name LIKE '%rotary%'")
+    run, log, line = first("SELECT run_id, log_id, line FROM runs WHERE model = 'Llama-3-70B'")
+    (kernel,) = first("SELECT kernel_id FROM kernels JOIN logs USING (log_id) WHERE logs.name LIKE 'rotary%'")
     page = visit(server.start().url)
     for link, title, text in (
         (f"?log={log}&since=2020-01-01&as_of=2100-01-01T00:00:00", "Overview", "1 run of 1 set-up"),
@@ -41,5 +41,5 @@ def test_the_estimate_page_keeps_its_model_from_question_to_question(server, vis
     for question, label, usual in (("Which device?", "Context", "4096"), ("How fast?", "Depth", "0")):
         settle(page)
         page.get_by_text(question).click()
-        expect(page.get_by_label(f"{label} (tokens)")).to_have_value(usual)
+        expect(page.get_by_role("spinbutton", name=f"{label} (tokens)")).to_have_value(usual)
         expect(page.get_by_role("combobox", name=re.compile("Model$"))).to_have_value("Llama-3-70B")
