@@ -42,6 +42,13 @@ BACKEND_SPELLINGS = {
     "htp": "hexagon",
     "ascend": "cann",
 }
+_MIXED_CASE = ("ROCm", "Metal", "Vulkan", "OpenCL", "WebGPU", "Hexagon", "CoreML")
+_TITLES = {name: name.upper() for name in ENGINES} | {title.lower(): title for title in _MIXED_CASE}
+
+
+def backend_title(name: str | None) -> str:
+    """As its makers write it. One that is not known here stays as it is."""
+    return _TITLES.get(name or "", name or "")
 
 
 def spell_backend(name: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from estimator.backends import BACKEND_VENDORS, spell_backend
+from estimator.backends import BACKEND_VENDORS, backend_title, spell_backend
 from estimator.deployment import Deployment
 from estimator.memory import Memory
 
@@ -13,7 +13,7 @@ def hardware_obstacles(deployment: Deployment, memory: Memory) -> Iterator[str]:
     # Metal also drives the AMD and Intel GPUs of older Macs.
     vendors = {vendor.lower(), *(("amd", "intel") if backend == "metal" else ())}
     if vendor and device.vendor and device.vendor.lower() not in vendors:
-        yield f"The {backend} back end needs hardware from {vendor}, so it cannot run on {device.name}."
+        yield f"The {backend_title(backend)} back end needs hardware from {vendor}, so it cannot run on {device.name}."
     if memory.fits is False:
         yield f"It does not fit on {devices_title(deployment)}: {memory.note.removeprefix('No: ')}"
 

@@ -32,7 +32,7 @@ def draw(blocks: Iterable[doc.Block]) -> None:
             case doc.Bullets():
                 st.markdown("\n".join(f"- {inert(item)}" for item in block.items))
             case doc.Code():
-                st.code(printable("\n".join(block.lines)), language=None)
+                st.code(printable("\n".join(block.lines)), language=None, wrap_lines=len(block.lines) == 1)
             case doc.Link():
                 links.show_link(block)
             case doc.WebLink():

@@ -12,6 +12,7 @@ from dashboard.analysis.wording import FIELD_TITLES, counted
 from dashboard.reports.render.markdown import inert
 from dashboard.views import links
 from ingest.errors import UnusableInput
+from ingest.setups import MOST_DEVICE_COUNT
 from ingest.store.edits import Edit
 
 FIELD_PX = 260
@@ -56,7 +57,7 @@ class Entries:
     def _widget(self, field: str, suggestions: Sequence[str]) -> object:
         title, placeholder = FIELD_TITLES[field], _PLACEHOLDERS.get(field)
         if field == "device_count":
-            return st.number_input(title, min_value=1, max_value=4096, value=None)
+            return st.number_input(title, min_value=1, max_value=MOST_DEVICE_COUNT, value=None)
         if field in ("label", "commit", "at"):
             return st.text_input(title, placeholder=placeholder)
         titles = possible_answers(self._workspace, field)

@@ -12,11 +12,13 @@ from dashboard.analysis.wording import counted
 from dashboard.reports.document import Heading
 from dashboard.reports.logs.intake import warning_blocks
 from dashboard.reports.logs.stored import log_table, measurement_tables
+from dashboard.reports.render.printable import printable
 from dashboard.views import actions, links, state
 from dashboard.views.blocks import draw
 from dashboard.views.corrections import ask_what_is_missing, correct
 from dashboard.views.sharing import header
 from dashboard.views.welcome import offer_a_start, offer_to_remove_samples
+from ingest.records import MEASUREMENT_KINDS
 from ingest.store.logs import delete_logs
 from ingest.store.texts import log_lines
 from ingest.store.titles import rename_log
@@ -84,11 +86,15 @@ def _deletion(logs: Sequence[dict[str, Any]]) -> actions.Write:
                 for name, view in views.items()
                 if any(log_id in str(view.parameters) for log_id in log_ids)
             ),
-            *(f"{log['title']}: {counted(log['runs'] + log['kernels'], 'measurement')}" for log in logs),
+            *(f"{log['title']}: {counted(_measurements(log), 'measurement')}" for log in logs),
         ],
         "Delete",
         then=lambda _: links.set_parameter("log", []),
     )
+
+
+def _measurements(log: dict[str, Any]) -> int:
+    return sum(log[kind.name] for kind in MEASUREMENT_KINDS)
 
 
 def _lines(log_id: str, line_count: int) -> None:
@@ -105,7 +111,7 @@ def _lines(log_id: str, line_count: int) -> None:
         text if len(text) <= CHARACTERS_SHOWN else f"{text[:CHARACTERS_SHOWN]} …" for text in lines.values()
     )
     st.code(
-        "\n".join(f"{number:>6}  {text}" for number, text in zip(lines, shown, strict=True)),
+        "\n".join(f"{number:>6}  {printable(text)}" for number, text in zip(lines, shown, strict=True)),
         language=None,
         height=520,
     )

@@ -5,6 +5,7 @@ import streamlit as st
 from dashboard.analysis.queries.facets import facet_titles
 from dashboard.analysis.queries.run_detail import (
     RunDetail,
+    is_load_test,
     most_telling_run,
     run_at_line,
     run_detail,
@@ -26,7 +27,7 @@ def show() -> None:
     workspace, pin, top = state.workspace(), links.pin(), st.container()
     run_id = st.query_params.get("run") or most_telling_run(workspace, pin)
     detail = run_detail(workspace, run_id, pin) if run_id else None
-    if detail is None and run_id and workspace.value("SELECT count(*) FROM loads WHERE id = ?", [run_id]):
+    if detail is None and run_id and is_load_test(workspace, run_id):
         links.go_to(Link("", "serving", {"series": run_id}))  # a history's point
     if detail is None:
         header("Run")

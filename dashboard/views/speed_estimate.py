@@ -14,7 +14,7 @@ from dashboard.reports.render.markdown import inert
 from dashboard.user_data.user_catalog import UserCatalog, save_beside_namesakes
 from dashboard.views import actions, blocks, links, state
 from estimator import Model
-from estimator.backends import ENGINES
+from estimator.backends import ENGINES, backend_title
 from estimator.quant import CACHE_BITS
 from estimator.runtime import runtimes
 
@@ -140,7 +140,7 @@ def _settings(known: UserCatalog) -> dict[str, Any]:
             [place for count in (4, 4, 4, 4) for place in st.columns(count, vertical_alignment="bottom")]
         )
         runtime = choice("Runtime", "runtime", {runtime.name: runtime.title for runtime in runtimes()})
-        backend = choice("Back end", "backend", {name: name for name in ENGINES})
+        backend = choice("Back end", "backend", {name: backend_title(name) for name in ENGINES})
         cache_types = {name: name for name in CACHE_BITS} | {NO_CACHE: "None: logits for every token"}
         cache = choice("KV cache", "cache_type", cache_types)
         cache_type = None if cache == NO_CACHE else cache

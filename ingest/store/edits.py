@@ -77,9 +77,7 @@ def edit(store: Store, ids: Sequence[str], overrides: Edit, forget: Collection[s
         )
         missing = "SELECT unnest($1) EXCEPT SELECT target FROM chosen EXCEPT SELECT log_id FROM chosen"
         if (unknown_id := scalar(cursor, missing, [list(ids) or [""]])) is not None:
-            raise UnusableInput(
-                f"No log, run or kernel has the id {unknown_id!r}. `roofwatch logs` lists them."
-            )
+            raise UnusableInput(f"No log, run or kernel has the id {unknown_id!r}. It may have been deleted.")
         for column in forgotten:
             _hand_down(cursor, column)
         apply_to_chosen(cursor, dict.fromkeys(forgotten) | overrides.columns())

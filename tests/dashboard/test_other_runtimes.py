@@ -34,7 +34,7 @@ def test_a_report_needs_no_flags(check, words, name, identity):
 
 def test_a_runtime_with_no_published_speeds_says_so(check):
     said = " ".join(check(printed("mlc-llm"), "--device", "RX 7900 XTX").out.split())
-    assert "No speed of MLC LLM on vulkan is among the published runs" in said
+    assert "No speed of MLC LLM on Vulkan is among the published runs" in said
     assert "healthy" not in said
     assert "published runs" not in check(printed("mlx"), "--device", "M3 Max").out
 

@@ -13,6 +13,7 @@ from dashboard.analysis.identity.models import find_model, find_quant, with_impl
 from dashboard.analysis.wording import FIELD_TITLES
 from dashboard.user_data.user_catalog import UserCatalog
 from estimator import Device, EstimateError, Model
+from estimator.backends import backend_title
 from estimator.calibration.baseline import Baseline, baselines_for
 from estimator.calibration.coefficients import Calibration, shipped
 from estimator.catalog.device_words import count_in
@@ -147,8 +148,8 @@ def _lack_of_published_runs(plan: Plan, calibration: Calibration) -> str | None:
     if plan.runtime.is_server or any(calibration.published_runtime(plan, p) for p in get_args(Phase)):
         return None
     return (
-        f"No speed of {plan.runtime.title} on {plan.backend} is among the published runs, so the expected speed "
-        "is a rough guess. The ceiling does not depend on it."
+        f"No speed of {plan.runtime.title} on {backend_title(plan.backend)} is among the published runs, "
+        "so the expected speed is a rough guess. The ceiling does not depend on it."
     )
 
 

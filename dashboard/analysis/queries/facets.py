@@ -2,6 +2,7 @@
 
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.queries.selection import FACETS, UNKNOWN
+from estimator.backends import backend_title
 
 
 def facet_titles(workspace: Workspace, table: str, facet: str) -> dict[str, str]:
@@ -21,4 +22,5 @@ def _titles(workspace: Workspace, table: str, facet: str) -> dict[str, str]:
         f"""SELECT coalesce({FACETS[facet]}, '{UNKNOWN}') AS id, {title if facet == "setup" else "NULL"} AS title
             FROM {source} GROUP BY {FACETS[facet]} ORDER BY 2, 1"""
     )
-    return {row["id"]: row["title"] or row["id"] for row in rows}
+    spell = backend_title if facet == "backend" else str
+    return {row["id"]: row["title"] or spell(row["id"]) for row in rows}

@@ -9,6 +9,7 @@ from dashboard.analysis.identity.gap import Gap
 from dashboard.analysis.identity.identify import Identity
 from dashboard.analysis.queries.scopes import Scope
 from dashboard.user_data.user_catalog import AliasKind, UserCatalog, teach_alias
+from estimator.backends import backend_title
 from ingest.records import MEASUREMENT_KINDS
 from ingest.store.database import Store
 from ingest.store.edits import Edit, edit
@@ -138,10 +139,11 @@ def possible_answers(workspace: Workspace, field: str) -> dict[str, str]:
         return {row["machine"]: row["machine"] for row in rows}
     if field == "device":
         return catalog.device_titles()
+    if field == "backend":
+        return {name: backend_title(name) for name in USUAL_BACKENDS}
     answers: dict[str, Sequence[str]] = {
         "model": sorted((model.name for model in catalog.models), key=str.casefold),
         "quant": catalog.quant_names,
-        "backend": USUAL_BACKENDS,
         "runtime": USUAL_RUNTIMES,
         "host": sorted(d.name for d in catalog.devices if d.kind == "cpu" and "mobile" not in d.traits),
         "host_memory": USUAL_HOST_MEMORIES,

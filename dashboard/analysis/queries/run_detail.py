@@ -60,6 +60,10 @@ def run_detail(workspace: Workspace, run_id: str, selection: Selection) -> RunDe
     return RunDetail(rows[0], cohort.identity, phases, cases)
 
 
+def is_load_test(workspace: Workspace, id_: str) -> bool:
+    return bool(workspace.value("SELECT count(*) FROM loads WHERE id = ?", [id_]))
+
+
 def runs_near(
     workspace: Workspace, selection: Selection, run_id: str | None = None
 ) -> tuple[list[dict[str, Any]], int]:

@@ -166,7 +166,7 @@ def compare(
     notes = list(dict.fromkeys((*base.notes, *new.notes)))
     warnings += notes[:MOST_NOTES]
     if len(notes) > MOST_NOTES:
-        warnings.append(f"{counted(len(notes) - MOST_NOTES, 'more warning')}: `roofwatch parse` lists them.")
+        warnings.append(f"And {counted(len(notes) - MOST_NOTES, 'more warning')} about these logs.")
     unmatched = [
         (side, group.series)
         for side, groups in (("base", matched.base_only), ("new", matched.new_only))

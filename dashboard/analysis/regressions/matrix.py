@@ -12,6 +12,7 @@ from dashboard.analysis.regressions.noise import median
 from dashboard.analysis.regressions.series import Series
 from dashboard.analysis.regressions.shifts import has_mixed_workloads
 from dashboard.analysis.regressions.summaries import Summary
+from estimator.backends import backend_title
 
 MOST_MODELS = 24
 MOST_MACHINES = 8
@@ -64,7 +65,7 @@ def matrix_of(history: History, metric: str) -> Matrix:
     by_pair = defaultdict(list)
     for series, summary in own:
         backend = series.fact("backend") if series.model in with_backend else None
-        model = " ".join(filter(None, [series.model, backend]))
+        model = " ".join(filter(None, [series.model, backend_title(backend)]))
         by_pair[model, series.place or "Unknown device"].append((series, summary))
 
     def urgency(series: Series, summary: Summary) -> tuple[int, int, int]:

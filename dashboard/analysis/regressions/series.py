@@ -9,6 +9,7 @@ from typing import Any, Self
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.identity.identify import Identity
 from dashboard.analysis.regressions.measurements import METRICS, Metric
+from estimator.backends import backend_title
 
 _OFFERED = {
     "concurrency": "concurrency {:,}",
@@ -102,7 +103,7 @@ class Series:
         names = self.names
         words = [
             names["runtime"],
-            names["backend"],
+            backend_title(names["backend"]),
             self.identity.settings_text,
             names["host"],
             names["host_memory"],

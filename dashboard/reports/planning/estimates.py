@@ -8,13 +8,13 @@ from dashboard.analysis.wording import counted, duration, expected_range, figure
 from dashboard.reports import document as doc
 from dashboard.reports.planning.operators import operator_blocks
 from estimator import Estimate, Model
+from estimator.backends import backend_title
 from estimator.deployment import Deployment
 from estimator.obstacles import devices_title
 from estimator.serving.load import load_assumptions
 
 SETTING_WORDS = {
     "runtime": "{}",
-    "backend": "{} back end",
     "key_cache_type": "{} KV cache",
     "micro_batch": "micro-batch of {:,}",
     "graph_tokens": "AR-{} graph",
@@ -77,7 +77,7 @@ def detail_blocks(estimates: Sequence[Estimate]) -> Iterator[doc.Block]:
             possible, estimating.prefill_over_length, "Prefill over prompt length", "Prompt (tokens)"
         )
         yield _curves(possible, estimating.decode_over_depth, "Decode over context", "Context (tokens)")
-    yield doc.Heading("What this rests on")
+    yield doc.Heading("Assumptions and sources")
     yield doc.Folded("Assumptions", [doc.Bullets(_assumptions(estimates))])
     nearest = (str(run) for one in estimates for run in (*one.prefill.nearest, *one.decode.nearest))
     yield doc.Folded("Nearest published runs", [doc.Bullets(list(dict.fromkeys(nearest)))])
@@ -126,6 +126,8 @@ def _settings(deployment: Deployment) -> str:
     chosen = [
         words.format(value) for name, words in SETTING_WORDS.items() if (value := getattr(deployment, name))
     ]
+    if deployment.backend:
+        chosen.append(f"{backend_title(deployment.backend)} back end")
     if deployment.flash_attention is not None:
         chosen.append(f"flash attention {'on' if deployment.flash_attention else 'off'}")
     if deployment.device_count > 1:

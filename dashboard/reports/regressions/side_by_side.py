@@ -9,6 +9,7 @@ from dashboard.analysis.regressions.comparison import Comparison
 from dashboard.analysis.regressions.side_by_side import Entry, runtimes_side_by_side
 from dashboard.analysis.wording import counted, percent
 from dashboard.reports import document as doc
+from estimator.backends import backend_title
 
 MOST_SUBJECTS = 6
 MOST_CHARTED = 24
@@ -43,7 +44,11 @@ def side_by_side_blocks(comparison: Comparison) -> list[doc.Block]:
 
 def _cells(entry: Entry) -> list[Any]:
     series, share = entry.group.series, entry.ceiling_share
-    setup = (series.names["quant"], series.names["backend"], series.identity.settings_text or None)
+    setup = (
+        series.names["quant"],
+        backend_title(series.names["backend"]) or None,
+        series.identity.settings_text or None,
+    )
     figures = (entry.tps, share and percent(share), entry.group.ceiling_tps)
     return [entry.phase, entry.runtime, *figures, *setup, series.workload]
 

@@ -27,6 +27,7 @@ from dashboard.reports.document import (
 )
 from dashboard.reports.regressions.today import today_blocks
 from dashboard.reports.runs.findings import diagnosis_blocks, unjudged_blocks
+from estimator.backends import backend_title
 
 MOST_SETUPS_CHARTED = 15
 MOST_SETUPS_LISTED = 200
@@ -96,7 +97,7 @@ def _named(runs: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 def _setting_words(run: dict[str, Any]) -> list[str]:
-    return [*filter(None, [run["runtime"], run["backend"]]), *run["settings"].split()]
+    return [*filter(None, [run["runtime"], backend_title(run["backend"])]), *run["settings"].split()]
 
 
 def _setup_table(phase: PhaseName, runs: list[dict[str, Any]]) -> Table:

@@ -28,6 +28,7 @@ from dashboard.reports.planning.operators import operator_blocks
 from dashboard.reports.runs.findings import like_cards, quoted_lines
 from dashboard.reports.runs.verdict import guess_blocks, verdict_card
 from estimator import Prediction
+from estimator.backends import backend_title
 
 
 def run_document(workspace: Workspace, detail: RunDetail, pin: Selection) -> Document:
@@ -111,7 +112,7 @@ def nearest_table(prediction: Prediction) -> Table:
                 run.model,
                 run.quant,
                 run.runtime,
-                run.backend,
+                backend_title(run.backend),
                 run.tokens,
                 run.tokens_per_second,
                 run.source,
@@ -145,7 +146,7 @@ def _identity_table(detail: RunDetail) -> Table:
     rows = [
         [
             FIELD_TITLES[field],
-            name and str(name),
+            name and (backend_title if field == "backend" else str)(name),
             _origin(identity, field, getattr(identity.setup.origins, field)),
         ]
         for field, name in identity.names().items()

@@ -9,6 +9,7 @@ from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.wording import counted
 from dashboard.reports.document import Block, Column, Table, Text
 from dashboard.reports.runs.parsed import kernel_table
+from estimator.backends import backend_title
 from ingest.records.kernel import KERNELS
 from ingest.records.run import RUNS
 
@@ -70,6 +71,6 @@ def _phase_cells(run: dict[str, Any]) -> list[list[Any]]:
 
 
 def _differing_settings(runs: list[dict[str, Any]]) -> list[str]:
-    settings = [[run["backend"] or "", *run["settings"].split()] for run in runs]
+    settings = [[backend_title(run["backend"]), *run["settings"].split()] for run in runs]
     common = set(settings[0]).intersection(*settings)
     return [" ".join(word for word in words if word not in common) for words in settings]

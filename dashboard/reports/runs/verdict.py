@@ -11,6 +11,7 @@ from dashboard.analysis.wording import counted, expected_range, figure, percent,
 from dashboard.reports.document import Block, Bullets, Card, Folded, Link, Text
 from dashboard.reports.runs.findings import like_cards
 from dashboard.reports.serving.standing import normal_title, standing_blocks
+from estimator.backends import backend_title
 from ingest.store.database import Store
 
 NOTHING_READ = (
@@ -93,7 +94,11 @@ def _speed_blocks(speeds: Sequence[Speed]) -> list[Block]:
     for title, own in zip(titles, by_setup.values(), strict=True):
         row = own[0].run.row
         if row["model"] or row["device"]:
-            settings = f"{row['backend'] or ''} {row['settings']}".strip() if titles.count(title) > 1 else ""
+            settings = (
+                f"{backend_title(row['backend'])} {row['settings']}".strip()
+                if titles.count(title) > 1
+                else ""
+            )
             blocks.append(Text(f"{title} · {settings}" if settings else title, muted=True))
         blocks.append(Bullets(list(map(_standing, own))))
     return blocks

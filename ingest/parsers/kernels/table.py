@@ -25,8 +25,7 @@ from ingest.parsers.kernels.units import MS_PER_UNIT, TIME_MARKERS, UNIT_IN_NAME
 from ingest.parsers.kernels.vocabulary import is_size, speaks_of_kernels
 
 NO_UNIT_ADVICE = (
-    "If they are times, give the unit with --time-unit, or with a line such as `# roofwatch: unit=ms` "
-    "above the table."
+    "If they are times, give the time unit, as with a line `# roofwatch: unit=ms` above the table."
 )
 
 _TITLE = re.compile(r"([^/\\]{1,120}):")

@@ -87,7 +87,7 @@ def test_a_missing_unit_is_never_guessed():
     log = read(bare)
     assert not log.kernels
     ((_, line), (_, message)) = log.warnings[0]
-    assert (line, "--time-unit" in message, "# roofwatch: unit=ms" in message) == (2, True, True)
+    assert (line, "# roofwatch: unit=ms" in message) == (2, True)
     assert timings(bare, "us") == timings(f"# roofwatch: unit=us\n{bare}") == timings(TRITON)
 
 

@@ -53,7 +53,7 @@ def test_compare_is_read_row_by_row_in_the_unit_of_its_footer():
 def test_compare_without_its_footer_needs_a_unit():
     cut = COMPARE.partition("Times")[0]
     assert not read(cut).kernels
-    assert "--time-unit" in read(cut).warnings[0].message
+    assert "give the time unit" in read(cut).warnings[0].message
     assert timings(cut, "us") == timings(COMPARE)
 
 
