@@ -1,29 +1,32 @@
 """Reads one whole log into memory."""
 
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from types import SimpleNamespace
-from typing import IO
+from typing import IO, Any
 
 from ingest.parsers.llama.process import Processes
 from ingest.records import KINDS, Kernel, LogWarning, Notice, Record, Run, TimeUnit
 from ingest.records.interval import Interval
 from ingest.records.load import Load
+from ingest.records.mention import Mention
 from ingest.scan import Scanner, scan
 from ingest.setups import Setup
 from ingest.sources import Unpacker, readable
 from ingest.text import read_chunks
 
 
-class ParsedLog(SimpleNamespace):
+@dataclass(frozen=True)
+class ParsedLog:
     """A list for each kind of record, under the kind's name."""
 
     runs: list[Run]
     kernels: list[Kernel]
-    loads: list[Load]
-    intervals: list[Interval]
-    notices: list[Notice]
     warnings: list[LogWarning]
+    loads: list[Load] = field(default_factory=list)
+    intervals: list[Interval] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+    mentions: list[Mention] = field(default_factory=list)
 
 
 def parse(
@@ -37,10 +40,10 @@ def parse(
     for source in Unpacker().sources(name, log):
         found = scan(read_chunks(readable(source).stream), source.name, time_unit)
         records += sorted(found, key=lambda record: record.line or 0)
-    return ParsedLog(
-        **{kind.name: [record for record in records if type(record) is kind.record] for kind in KINDS},
-        warnings=[record for record in records if isinstance(record, LogWarning)],
-    )
+    by_kind: dict[str, Any] = {
+        kind.name: [record for record in records if type(record) is kind.record] for kind in KINDS
+    }
+    return ParsedLog(**by_kind, warnings=[record for record in records if isinstance(record, LogWarning)])
 
 
 def read_header(stream: IO[bytes]) -> Setup | None:

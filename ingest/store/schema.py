@@ -83,9 +83,12 @@ def _edited_view(kind: Kind) -> str:
 
 
 def _public_view(kind: Kind) -> str:
+    """Columns that format 1 lacked come last, since scripts read `SELECT *` by position."""
+    added = ", ".join(f"{field}, {field}_origin" for field in MACHINE_FIELDS)
     return f"""
         CREATE OR REPLACE VIEW {kind.name} AS
         SELECT id AS {kind.id_column},
             {SETUP_ID_SQL} AS setup_id,
-            * EXCLUDE (id, byte_offset, position, setup_key)
+            * EXCLUDE (id, byte_offset, position, setup_key, {added}),
+            {added}
         FROM edited_{kind.name}"""
