@@ -132,9 +132,9 @@ def _hardware(plan: Plan) -> Iterator[str]:
     elif deployment.host_memory and likely.shares_memory and not likely.measured:
         most = f", and at most {fastest.bandwidth_gb_s:g}" * (fastest.bandwidth_gb_s > likely.bandwidth_gb_s)
         yield f"{deployment.host_memory} gives {likely.bandwidth_gb_s:g} GB/s{most}."
-    elif likely.kind == "cpu" and fastest.bandwidth_gb_s > likely.bandwidth_gb_s and likely.id == fastest.id:
+    elif likely.shares_memory and fastest.bandwidth_gb_s > likely.bandwidth_gb_s and likely.id == fastest.id:
         yield (
-            f"The memory fitted is not known. The expected speed takes the CPU's rated {likely.bandwidth_gb_s:g} GB/s, "
+            f"The memory fitted is not known. The expected speed takes the rated {likely.bandwidth_gb_s:g} GB/s, "
             f"and the ceiling {fastest.bandwidth_gb_s:g}, for faster modules."
         )
     if deployment.other_devices:

@@ -9,7 +9,9 @@ from estimator.host_memory import memory_bandwidth
 RATES = ("bandwidth_gb_s", "fp32_tflops", "fp16_tflops", "int8_tops", "fp8_tflops")
 
 MOST_PC_GB_S = 110  # of two channels
-OVERCLOCK = 1.15  # a PC often has faster modules than its CPU is rated for, such as DDR5-6000 for 5200
+# A PC often has faster memory than the catalog says: DDR5-6000 for a CPU's 5200, and beside an integrated
+# GPU, LPDDR5X-7500 for DDR5-5600.
+FASTER_MEMORY = {"cpu": 1.15, "gpu": 1.35}
 
 # The middle of the span from six cores on DDR4-2400 (38 GB/s) to sixteen on DDR5-6400 (102 GB/s).
 DESKTOP_CPU = Device(
@@ -65,14 +67,13 @@ def _fitted_with(device: Device, memory: str | None) -> Figures:
     if device.measured:
         return Figures(device, device)
     if not memory:
-        is_pc = (
-            device.kind == "cpu"
+        if (
+            device.shares_memory
             and device.vendor in ("AMD", "Intel")
             and device.bandwidth_gb_s <= MOST_PC_GB_S
-        )
-        return Figures(
-            device, _with_bandwidth(device, OVERCLOCK * device.bandwidth_gb_s) if is_pc else fastest
-        )
+        ):
+            fastest = _with_bandwidth(device, FASTER_MEMORY.get(device.kind, 1) * device.bandwidth_gb_s)
+        return Figures(device, fastest)
     likely_gb_s, most_gb_s = memory_bandwidth(memory, device.bandwidth_gb_s)
     if fastest is SERVER_CPU:
         fastest = fastest.model_copy(update={"name": "the CPU"})

@@ -6,15 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from estimator.backends import engine_of
-from estimator.calibration.terms import Terms, Work, busy_share, matrix_tflops
+from estimator.calibration.terms import Terms, Work, busy_share, float_tflops, matrix_tflops, port_gb_s
 from estimator.device import Device
-from estimator.plan import Plan, best_peak
+from estimator.plan import Plan
 from estimator.runtime import LLAMA_CPP
 from estimator.workload import Floats, Phase
 
 # Time over nominal time before any data, in the order of Terms: rough values from how the kernels work.
+# A GPU's activations mostly stay in its cache.
 PRIOR_SLOWDOWNS = {
-    "gpu": Terms(1.08, 3.0, 2.0, 2.0, 1.2, 1.2, 3.0, 1.2, 5.0, 1.6, 0.5, 1.0),
+    "gpu": Terms(1.08, 3.0, 2.0, 2.0, 0.4, 1.2, 3.0, 1.2, 5.0, 1.6, 0.5, 1.0),
     "cpu": Terms(1.3, 1.3, 1.8, 2.0, 2.0, 1.4, 4.0, 0.5, 2.0, 0.8, 1.0, 1.0),
     "npu": Terms(1.4, 2.0, 5.0, 6.0, 1.5, 2.0, 10.0, 1.2, 15.0, 3.0, 1.0, 1.0),
 }
@@ -22,6 +23,9 @@ PRIOR_SLOWDOWNS = {
 PRIOR_LEAD_EXPONENT = {"gpu": 0.4, "cpu": 0.4, "npu": 0.0}
 
 PRIOR_PHONE_CPU_SLOWDOWN = 1.35  # its peak counts the little cores, and holds only while it is cool
+# Quantised kernels are written for AVX2, NEON and RVV 1.0, which these lack.
+OLD_VECTOR_ARCHITECTURES = ("Core", "Sandy Bridge", "Ivy Bridge", "RISC-V P550", "RISC-V C920")
+PRIOR_OLD_VECTOR_SLOWDOWN = 2
 
 # A factor of an era applies to builds of those years. An unknown year counts as 2025.
 ERAS = {
@@ -67,8 +71,6 @@ POOLS = (
     Pool("unpacking", "backend quant", 0.2),
     Pool("unpacking", "architecture", 0.45),
     Pool("unpacking", "backend design", 0.3),
-    Pool("unpacking", "engine", 0.25, "cores"),
-    Pool("unpacking", "engine", 0.3, "threads"),
     Pool("launches", "engine", 0.8),
     Pool("launches", "backend", 0.4),
     Pool("launches", "phase backend", 0.35),
@@ -78,8 +80,6 @@ POOLS = (
     Pool("launches", "backend design", 0.35),
     Pool("launches", "shape", 0.3),
     Pool("launches", "engine", 0.6, "cores"),
-    Pool("launches", "host", 0.8),
-    Pool("weights", "host", 0.15),
     Pool("matmuls", "engine", 0.4),
     Pool("matmuls", "backend", 0.3),
     Pool("matmuls", "backend vendor", 0.4),
@@ -94,16 +94,14 @@ POOLS = (
     Pool("matmuls", "small_backend", 0.6, era="from 2026"),
     Pool("matmuls", "instructions", 0.4),
     Pool("matmuls", "instructions", 0.3, era="from 2026"),
-    Pool("unpacking", "instructions", 0.4),
     Pool("matmuls", "backend", 0.1, "lead"),
     Pool("matmuls", "backend quantised", 0.15, "lead"),
-    Pool("matmuls", "backend", 0.1, "peak"),
     Pool("matmuls", "backend", 0.15, "width"),
     Pool("matmuls", "engine", 0.2, "cores"),
     Pool("matmuls", "engine", 0.2, "threads"),
     Pool("expert_matmul", "backend", 0.3),
     Pool("routing", "backend", 0.8),
-    Pool("cache", "backend", 0.1),
+    Pool("activations", "engine", 0.8),
     *(Pool(term, "phase", 0.7) for term in SCOPES["context"]),
     Pool("attention", "phase", 0.4, "float_lead"),
     Pool("context", "phase backend", 0.4),
@@ -112,8 +110,8 @@ POOLS = (
     Pool("context", "phase engine quantised_cache", 0.6),
     Pool("context", "phase backend quantised_cache", 0.6),
     Pool("context", "phase latent", 0.9),
+    Pool("context", "phase shape", 0.3),
     Pool("states", "phase mixer", 0.7),
-    Pool("states", "phase backend", 0.5),
     Pool("transfers", "engine", 0.3),
     Pool("all", "phase backend split", 0.05),
     Pool("all", "phase backend device", 0.04),
@@ -129,21 +127,19 @@ POOLS = (
         )
     ),
     Pool("weights", "runtime backend", 0.2),
-    Pool("weights", "runtime backend design", 0.1),
-    Pool("weights", "runtime backend", 0.15, "bandwidth"),
     Pool("unpacking", "runtime backend", 0.7),
     Pool("launches", "runtime backend", 1.0),
-    Pool("launches", "runtime backend mixture", 0.4),
     Pool("matmuls", "runtime backend", 0.6),
-    Pool("matmuls", "runtime backend design", 0.13),
     Pool("matmuls", "runtime backend quant", 0.25),
     Pool("matmuls", "runtime backend", 0.15, "width"),
+    Pool("matmuls", "runtime backend", 0.15, "lead"),
     Pool("matmuls", "runtime backend", 0.25, "npu_peak"),
-    Pool("matmuls", "runtime backend", 0.3, era="from 2026"),
     Pool("expert_matmul", "runtime backend", 0.3),
+    Pool("activations", "runtime backend", 1.0),
     Pool("context", "runtime backend phase", 0.5),
     Pool("states", "runtime backend phase", 1.3),
-    Pool("all", "runtime backend phase shape", 0.07),
+    Pool("all", "runtime backend phase model_family", 0.1),
+    Pool("all", "runtime backend phase architecture", 0.15),
     Pool("all", "runtime backend phase device", 0.15),
     Pool("launches", "runtime backend device", 0.6),
     Pool("matmuls", "wrapper backend", 0.5),
@@ -166,8 +162,10 @@ def memberships(plan: Plan, work: Work, phase: Phase) -> list[tuple[Pool, str, f
 def log_prior(plan: Plan, device: Device) -> Floats:
     """One entry a term."""
     engine = engine_of(device)
-    lead = PRIOR_LEAD_EXPONENT[engine] * _log_lead(matrix_tflops(plan, device), device)
-    prior: Floats = np.log(PRIOR_SLOWDOWNS[engine]) + lead * SCOPE_MASKS["matmuls"]
+    lead = _log_lead(matrix_tflops(plan, device), device) * SCOPE_MASKS["matmuls"]
+    prior: Floats = np.log(PRIOR_SLOWDOWNS[engine]) + PRIOR_LEAD_EXPONENT[engine] * lead
+    if device.architecture in OLD_VECTOR_ARCHITECTURES:
+        prior += math.log(PRIOR_OLD_VECTOR_SLOWDOWN) * (SCOPE_MASKS["matmuls"] + SCOPE_MASKS["unpacking"])
     return prior + math.log(PRIOR_PHONE_CPU_SLOWDOWN) * (engine == "cpu" and "mobile" in device.traits)
 
 
@@ -193,7 +191,6 @@ def _facets(plan: Plan, work: Work, phase: Phase) -> dict[str, str]:
         "architecture": device.architecture or "",
         "design": " ".join(device.traits) or "desktop",
         "device": device.id,
-        "host": "host" * (device is not plan.device.likely),
         "split": "several devices" * (deployment.devices_sharing > 1),
         "family": deployment.quant.family,
         "quant": deployment.quant.name,
@@ -202,22 +199,22 @@ def _facets(plan: Plan, work: Work, phase: Phase) -> dict[str, str]:
         "mixture": "mixture" * bool(deployment.model.experts),
         "latent": "latent attention" * bool(attention.kv_rank),
         "mixer": next((kind.kind for kind in deployment.model.recurrent), ""),
-        "shape": deployment.model.family or "",
+        "model_family": deployment.model.family or "",
+        # How well llama.cpp's kernels fit a family says nothing of another runtime's.
+        "shape": (deployment.model.family or "") * runtime.runs_ggml,
         "flash": "no flash attention" if deployment.flash_attention is False else "flash attention",
     }
 
 
 def _log_sizes(plan: Plan, device: Device, phase: Phase) -> dict[str, float]:
     """Each over its usual value, so that it is 0 where it does not apply."""
-    peak, float_peak = matrix_tflops(plan, device), best_peak(device, "fp16")[1]
+    peak, float_peak = matrix_tflops(plan, device), float_tflops(device)
     return {
         "": 1.0,
         "lead": _log_lead(peak, device),
         "float_lead": _log_lead(float_peak, device),
-        "peak": math.log((device.fp32_tflops or peak) / 20) * _is_large_gpu(device),
         "npu_peak": math.log(peak / 10) * (device.kind == "npu"),
-        "bandwidth": math.log(device.bandwidth_gb_s * device.reachable_share / 70)
-        * (not _is_large_gpu(device)),
+        "bandwidth": math.log(port_gb_s(device) / 70) * (not _is_large_gpu(device)),
         "cores": math.log((device.cpu_cores or 8) / 8),
         "threads": math.log(busy_share(plan, device, phase)),
         "width": math.log(plan.deployment.model.hidden / 4096),

@@ -17,12 +17,13 @@ PRIOR_HALF_WIDTHS = {"gpu": (0.15, 0.3), "cpu": (0.25, 0.4), "npu": (0.3, 0.45)}
 PUBLISHED_DEVICE_SHARE = 0.6  # the widths are measured on unseen devices; a published one has its own factor
 FROM_LOAD_TESTS = 0.3  # judged: one phase of one request, from a fit to whole servers
 USUAL_PROMPT_TOKENS = 512
+DEEP_CONTEXT_TOKENS = 16_384
 SMALL_MODEL_PARAMETERS = 1e9
 
 # A run is flagged this far under the expected speed: a margin, plus multiples of the two kinds of width.
 # Judged widths weigh more, as no published run shows how long their tails are.
 ALARM_MARGIN = 0.45
-ALARM_FITTED = 0.85
+ALARM_FITTED = 0.75
 ALARM_JUDGED = 1.3
 
 
@@ -45,6 +46,10 @@ CONTEXT = Doubt("context", 0.5, "attention kernels vary much at this depth")
 LAUNCHES = Doubt("launches", 0.3, "fixed costs per layer, which hang on the host, are a large part")
 EXPERTS = Doubt("experts", 0.3, "kernels for experts vary much")
 HYBRID = Doubt("hybrid", 0.25, "kernels for recurrent layers vary much")
+STATES = Doubt("states", 0.8, "the recurrent state is a large part of the work")
+MIXTURE = Doubt("mixture", 0.2, "mixtures of experts vary more than dense models")
+DEEP_CONTEXT = Doubt("deep context", 0.25, "few published runs are this deep")
+INTEGRATED_GPU = Doubt("integrated gpu", 0.2, "an integrated GPU shares its memory and power with the CPU")
 FEW_THREADS = Doubt("few threads", 0.3, "cores differ in what they can do alone")
 COARSE_MODEL = Doubt("coarse model", 0.25, "only the model's size is known", False)
 SPARSE_ATTENTION = Doubt("sparse attention", 1.0, "no published run has sparse attention", False)
@@ -68,11 +73,12 @@ def exposures(
     own_group = group(workload.phase, runtime or plan.runtime, plan.backend)
     context = shares.cache + shares.attention + shares.scores
     is_desktop = (plan.host or plan.device).likely.id == DESKTOP_CPU.id
+    is_power_bound = bool({"mobile", "low-power"} & set(device.traits))
     cpu_share = time.host_share if plan.host else 1.0
     halvings = np.log2(np.maximum(USUAL_PROMPT_TOKENS / workload.total_tokens, 1))
     holds: dict[Doubt, Floats | float] = {
         Doubt(own_group, PRIOR_HALF_WIDTHS[engine_of(device)][is_prefill]): 1.0,
-        POWER: bool({"mobile", "low-power"} & set(device.traits)),
+        POWER: is_power_bound,
         HOST: time.host_share + shares.transfers,
         LAYER_SPLIT: plan.pipeline_stages > 1,
         BATCH: np.where(workload.sequences > 1, float(not is_prefill), 0.0),
@@ -81,7 +87,14 @@ def exposures(
         CONTEXT: context,
         LAUNCHES: shares.launches,
         EXPERTS: shares.expert_matmul,
-        HYBRID: bool(deployment.model.recurrent) * (1 + shares.states),
+        HYBRID: bool(deployment.model.recurrent),
+        STATES: shares.states,
+        MIXTURE: deployment.model.experts > 0,
+        DEEP_CONTEXT: np.minimum(workload.depth / DEEP_CONTEXT_TOKENS, 1),
+        # Macs of one chip are all alike, and phones have the doubt of power.
+        INTEGRATED_GPU: engine_of(device) == "gpu"
+        and device.shares_memory
+        and not (is_power_bound or device.vendor == "Apple"),
         FEW_THREADS: cpu_share * (1 - busy_share(plan, (plan.host or plan.device).likely, workload.phase)),
         COARSE_MODEL: deployment.model.coarse * (2 if deployment.model.experts else 1),
         SPARSE_ATTENTION: context * any(kind.top_k for kind in deployment.model.attention),

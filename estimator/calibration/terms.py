@@ -26,9 +26,13 @@ PCIE_3_ARCHITECTURES = (
     *("Coffee Lake", "Comet Lake", "Cascade Lake"),
 )
 ROUTING_EXPONENTS = {"prefill": 0.7, "decode": 0.8}  # n tokens touch as many experts as n ** this random ones
-CORE_GB_S = 35  # the most that one core reads
-THREAD_SCALING = 0.85  # a few threads get the fastest cores and the highest clocks
-CPU_UNPACKING_COST = 1.5  # over the FP32 time, as the weights' time is over the rated bandwidth
+CORE_GB_S = 50  # the most that one core reads
+USUAL_BANDWIDTH_SHARE = 0.8  # of the rated figure, which is what a `reachable_share` is to be compared with
+# On these, and on Arm chips with several kinds of core, the first threads get the performance cores.
+HYBRID_ARCHITECTURES = ("Apple", "Alder", "Raptor", "Meteor", "Lunar", "Arrow", "Panther")
+HYBRID_USEFUL_CORES = 0.7  # the share of such a chip's cores that gives its full speed
+THREAD_SCALING = 0.8  # a few threads get the highest clocks
+CPU_UNPACKING_COST = 2.5  # over the FP32 time, as the weights' time is over the rated bandwidth
 SCAN_PEAK_SHARE = 0.15  # a scan takes a prompt's tokens one after another
 
 
@@ -96,7 +100,18 @@ def _link_gb_s(device: Device, host: Device) -> float:
 def busy_share(plan: Plan, device: Device, phase: Phase) -> float:
     """Of a CPU's cores."""
     threads = (phase == "prefill" and plan.deployment.prefill_threads) or plan.deployment.threads
-    return min(threads / device.cpu_cores, 1) if threads and device.cpu_cores else 1
+    if not (threads and device.cpu_cores):
+        return 1
+    architecture = device.architecture or ""
+    is_hybrid = "/" in architecture or (
+        architecture.startswith(HYBRID_ARCHITECTURES) and not architecture.endswith("-N")
+    )
+    return min(threads / device.cpu_cores / (HYBRID_USEFUL_CORES if is_hybrid else 1), 1)
+
+
+def port_gb_s(device: Device) -> float:
+    """The rated bandwidth, or that of a bus which would deliver as much as the device's narrow port."""
+    return device.bandwidth_gb_s * min(device.reachable_share / USUAL_BANDWIDTH_SHARE, 1)
 
 
 def _speed_up(plan: Plan, workload: Workload) -> Floats | float:
@@ -120,8 +135,8 @@ def _terms(
     busy = busy_share(plan, device, workload.phase)
     cores_gb_s = busy * (device.cpu_cores or np.inf) * CORE_GB_S
     busy **= THREAD_SCALING
-    bandwidth = min(device.bandwidth_gb_s * device.reachable_share, cores_gb_s) * 1e9
-    float_peak = best_peak(device, "fp16")[1] * 1e12 * busy
+    bandwidth = min(port_gb_s(device), cores_gb_s) * 1e9
+    float_peak = float_tflops(device) * 1e12 * busy
     vector_peak = (device.fp32_tflops or 0) * 1e12 * busy or float_peak
     matrix_peak = matrix_tflops(plan, device) * 1e12 * busy
 
@@ -167,6 +182,14 @@ def _terms(
     )
 
 
+def float_tflops(device: Device) -> float:
+    """The 16-bit rate of an x86 CPU is that of its BF16 instructions, which few kernels use."""
+    is_x86 = device.kind == "cpu" and device.vendor in ("AMD", "Intel")
+    return (is_x86 and device.fp32_tflops) or best_peak(device, "fp16")[1]
+
+
 def matrix_tflops(plan: Plan, device: Device) -> float:
-    peak = plan.linear_peak(device)[1]
+    precision, peak = plan.linear_peak(device)
+    if precision == "fp16":
+        peak = float_tflops(device)
     return min(peak, MOST_CPU_LEAD * (device.fp32_tflops or peak)) if device.kind == "cpu" else peak
