@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from estimator.backends import backend_title
 from estimator.calibration.baseline import baselines_for
 from estimator.calibration.coefficients import Calibration
 from estimator.calibration.expected import expected_time
@@ -74,7 +75,7 @@ def expected_from(plan: Plan, workload: Workload, calibration: Calibration) -> s
         return "healthy vLLM, SGLang and TensorRT-LLM servers"
     if (runtime := calibration.published_runtime(plan, workload.phase)) is None:
         return "typical kernels on such hardware"
-    return f"healthy {runtime.title} runs on {plan.backend}"
+    return f"healthy {runtime.title} runs on {backend_title(plan.backend)}"
 
 
 def assumption_lines(plan: Plan, workload: Workload, calibration: Calibration) -> tuple[str, ...]:
@@ -104,9 +105,8 @@ def _reasons_for_width(plan: Plan, workload: Workload, calibration: Calibration)
         return
     runtime = calibration.published_runtime(plan, workload.phase)
     if runtime is not plan.runtime:
-        lack = (
-            f"No {workload.phase} speed of {plan.runtime.title} on {plan.backend} is among the published runs"
-        )
+        setup = f"{plan.runtime.title} on {backend_title(plan.backend)}"
+        lack = f"No {workload.phase} speed of {setup} is among the published runs"
         yield f"{lack}, so " + (
             f"{runtime.title}'s are used." if runtime else "the expected speed is a rough guess."
         )
@@ -146,7 +146,7 @@ def _open_choices(plan: Plan, workload: Workload) -> Iterator[str]:
     if deployment.runtime is None:
         yield f"The runtime is taken to be {plan.runtime.title}."
     if deployment.backend is None:
-        yield f"The back end is taken to be {plan.backend}."
+        yield f"The back end is taken to be {backend_title(plan.backend)}."
     if math.isnan(workload.year[0]):
         yield "The runtime's age is not known; a recent build is assumed."
     if deployment.real_weight_bytes is None:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from estimator.backends import backend_title
 from estimator.catalog import Catalog, tables
 from estimator.deployment import Deployment
 from estimator.errors import EstimateError
@@ -59,8 +60,9 @@ class PublishedRun(Record):
         batch = f" in {self.sequences} sequences" * (self.sequences > 1)
         split = ", part of it on the CPU" * bool(self.cpu_layers or self.cpu_expert_layers)
         return (
-            f"{self.model} {self.quant} on {count}{self.device} ({runtime}, {self.backend}, {self.year}){split}: "
-            f"{self.phase}{tokens}{batch}{depth} at {self.tokens_per_second:,g} tokens/s. Source: {self.source}"
+            f"{self.model} {self.quant} on {count}{self.device} ({runtime}, {backend_title(self.backend)}, {self.year})"
+            f"{split}: {self.phase}{tokens}{batch}{depth} at {self.tokens_per_second:,g} tokens/s. "
+            f"Source: {self.source}"
         )
 
     @property

@@ -37,10 +37,10 @@ def test_other_set_ups_on_devices_left_out_of_the_fit(refitted):
     accuracy = by_group["all but plain"]
     assert len(refitted[1]) == len(published_runs())
     assert accuracy.median_error <= 0.20
-    assert max(each.median_error for each in by_group.values()) <= 0.32
+    assert max(each.median_error for each in by_group.values()) <= 0.30
     assert 0.70 <= accuracy.in_range <= 0.92
     assert accuracy.above_ceiling == 0
-    assert accuracy.false_alarms <= 0.04
+    assert accuracy.false_alarms <= 0.03
     assert accuracy.caught_at_3x >= 0.80
 
 

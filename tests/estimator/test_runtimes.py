@@ -30,14 +30,14 @@ def test_a_bare_width_is_mlxs_own_format_under_mlx_and_that_format_implies_mlx()
         estimate("Llama-2-7B", "4bit", "apple-m4-max-40c", runtime="mlx-lm").deployment.quant.name
         == "MLX-4bit"
     )
-    assert decode(None, "MLX-4bit", "apple-m4-max-40c").expected_from == "healthy MLX runs on metal"
+    assert decode(None, "MLX-4bit", "apple-m4-max-40c").expected_from == "healthy MLX runs on Metal"
 
 
 def test_a_runtime_with_no_published_runs_says_so_and_is_judged_loosely():
     published, unpublished = decode("llama.cpp"), decode("my-engine")
-    assert published.expected_from == "healthy llama.cpp runs on cuda"
+    assert published.expected_from == "healthy llama.cpp runs on CUDA"
     assert "healthy" not in " ".join((unpublished.expected_from, *unpublished.arithmetic))
-    assert any("of my-engine on cuda" in line and "rough guess" in line for line in unpublished.assumptions)
+    assert any("of my-engine on CUDA" in line and "rough guess" in line for line in unpublished.assumptions)
     assert unpublished.expected_low_tps < 0.7 * published.expected_low_tps
     assert unpublished.alarm_tps < 0.6 * published.alarm_tps
 

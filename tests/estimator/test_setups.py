@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from estimator import EstimateError, estimate
+from estimator.catalog import Catalog
 from estimator.host_memory import memory_bandwidth
 from estimator.misplaced import cpu_layers_matching, decode_tps_over_pcie, on_cpu
 from estimator.prediction import estimate_phase
@@ -141,3 +142,28 @@ def test_a_build_of_unknown_age_is_expected_to_be_recent_and_allowed_to_be_old()
 def test_a_few_milliseconds_lost_on_a_short_prompt_raise_no_alarm():
     prefill = estimate("Qwen2.5-0.5B", "Q4_0", "rtx-4090", prompt_tokens=18, year=2026).prefill
     assert 18 / prefill.alarm_tps > 18 / prefill.expected_low_tps + 0.008
+
+
+def test_the_efficiency_cores_of_a_hybrid_cpu_add_no_speed():
+    def prefill_tps(device, threads):
+        return llama(device, threads=threads).prefill.expected_tps
+
+    assert prefill_tps("core-ultra-7-265k", 15) == pytest.approx(prefill_tps("core-ultra-7-265k", 20))
+    assert prefill_tps(HOST, 12) < 0.9 * prefill_tps(HOST, 16)
+
+
+def test_an_integrated_gpus_ceiling_allows_for_soldered_memory():
+    fitted = llama("radeon-780m", host_memory="LPDDR5X-7500 128-bit").decode
+    unstated = llama("radeon-780m").decode
+    assert unstated.ceiling_tps >= fitted.ceiling_tps
+    assert unstated.expected_tps < fitted.expected_tps
+
+
+def test_bf16_instructions_raise_an_x86_cpus_ceiling_and_not_its_expected_speed():
+    device = Catalog.bundled().find_device(HOST).found
+    without, with_bf16 = (
+        estimate("Llama-3-8B", "BF16", each).prefill
+        for each in (device.model_copy(update={"fp16_tflops": None}), device)
+    )
+    assert with_bf16.ceiling_tps > 1.8 * without.ceiling_tps
+    assert with_bf16.expected_tps == pytest.approx(without.expected_tps)
