@@ -10,6 +10,8 @@ from urllib.parse import quote
 
 from dashboard.analysis import wording
 
+MOST_ROWS = 200  # that a long table shows
+
 Tone = Literal["good", "info", "warning", "critical"]
 TONE_WORDS: dict[Tone, str] = {"good": "OK", "info": "Note", "warning": "Warning", "critical": "Critical"}
 

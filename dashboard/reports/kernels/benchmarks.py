@@ -19,13 +19,23 @@ from dashboard.analysis.queries.diagnosis import Case
 from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.wording import counted
 from dashboard.reports.charts import kernels as charts
-from dashboard.reports.document import Block, Chart, Column, Document, Folded, Heading, Link, Table, Text
+from dashboard.reports.document import (
+    MOST_ROWS,
+    Block,
+    Chart,
+    Column,
+    Document,
+    Folded,
+    Heading,
+    Link,
+    Table,
+    Text,
+)
 from dashboard.reports.kernels.operators import change_blocks, profile_blocks
 from dashboard.reports.runs.findings import case_cards, quoted_lines, unjudged_blocks
 
 MOST_SUBJECTS = 8
 MOST_FINDINGS = 12
-MOST_ROWS = 200
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,6 @@ from dashboard.reports.regressions.side_by_side import side_by_side_blocks
 from dashboard.reports.runs.findings import quoted_lines
 
 MOST_CHARTED = 24
-MOST_ROWS = 200  # shown in a table; its CSV has them all
 MOST_QUOTED = 4
 MOST_UNFOLDED = 12
 
@@ -130,11 +129,11 @@ def _headline(comparison: Comparison, only_subject: str | None, common: list[str
 
 
 def _table(name: str, named: Sequence[tuple[str, Row]], common: Sequence[str]) -> list[doc.Block]:
-    table = doc.Table(name, _COLUMNS, [[subject, *_cells(row)] for subject, row in named], MOST_ROWS)
+    table = doc.Table(name, _COLUMNS, [[subject, *_cells(row)] for subject, row in named], doc.MOST_ROWS)
     blocks: list[doc.Block] = [table.without_empty_columns()]
     notes = [
         f"{_label(subject, row)}: {'; '.join(remarks)}."
-        for subject, row in named[:MOST_ROWS]
+        for subject, row in named[: doc.MOST_ROWS]
         if (remarks := [remark for remark in row.remarks if remark not in common])
     ]
     if notes:
@@ -171,7 +170,7 @@ def _unmatched(comparison: Comparison) -> doc.Table:
         [side, series.subject, series.settings, series.measure, series.count]
         for side, series in comparison.unmatched
     ]
-    return doc.Table("no-partner", columns, rows, MOST_ROWS).without_empty_columns()
+    return doc.Table("no-partner", columns, rows, doc.MOST_ROWS).without_empty_columns()
 
 
 def _method(comparison: Comparison) -> str:

@@ -13,7 +13,6 @@ from dashboard.analysis.regressions.timeline import TimedRun, short_commit
 from dashboard.analysis.wording import counted, sentence
 from dashboard.reports import document as doc
 
-MOST_ROWS = 200  # shown in a table; its CSV has them all
 MOST_SIZES = 3
 ALIKE_WITHIN = 1.1  # changes that differ by less than this factor get one figure
 FRESH_RUNS = 3  # a level that so few runs have shown may yet turn out to be a bad spell
@@ -78,7 +77,7 @@ def chart_link(event: Event, history: History) -> doc.Link:
 def events_table(events: Sequence[Event], history: History) -> doc.Table:
     subjects = distinct_subjects([event.series for event in events])
     rows = [[subject, *_cells(event, history)] for subject, event in zip(subjects, events, strict=True)]
-    return doc.Table("changes", _COLUMNS, rows, MOST_ROWS).without_empty_columns()
+    return doc.Table("changes", _COLUMNS, rows, doc.MOST_ROWS).without_empty_columns()
 
 
 def run_text(run: TimedRun) -> str:

@@ -8,7 +8,7 @@ from dashboard.analysis.regressions.measurements import METRICS
 from dashboard.analysis.wording import counted
 from dashboard.reports import document as doc
 from dashboard.reports.regressions.history import headline
-from dashboard.reports.regressions.items import MOST_ROWS, item_card
+from dashboard.reports.regressions.items import item_card
 
 MATRIX_METRICS = ("decode_tps", "prefill_tps", "output_tps")
 MOST_ITEMS_REPORTED = 30
@@ -64,7 +64,7 @@ def matrix_notes(matrix: Matrix) -> list[doc.Block]:
         "A cell has the latest tokens/s and its share of the expected, then its last runs and the change over them. "
         "A red triangle marks an open regression or alert."
     )
-    table = doc.Table("models-by-machines", _COLUMNS, list(map(_row, matrix.cells)), MOST_ROWS)
+    table = doc.Table("models-by-machines", _COLUMNS, list(map(_row, matrix.cells)), doc.MOST_ROWS)
     title = f"The figures of {counted(len(matrix.cells), 'pair')}"
     return [doc.Text(note, muted=True), doc.Folded(title, [table.without_empty_columns()])]
 

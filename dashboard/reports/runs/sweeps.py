@@ -7,7 +7,18 @@ from typing import Any
 from dashboard.analysis.sweeps.choice import benchmark_command, best_for_request, flags_for, next_sweeps
 from dashboard.analysis.sweeps.sweep import Sweep, Test, Value, order_of
 from dashboard.analysis.wording import counted, duration, rate, sentence
-from dashboard.reports.document import Block, Bullets, Card, Chart, Code, Column, Folded, Table, Text
+from dashboard.reports.document import (
+    MOST_ROWS,
+    Block,
+    Bullets,
+    Card,
+    Chart,
+    Code,
+    Column,
+    Folded,
+    Table,
+    Text,
+)
 
 TITLES = {
     "quant": "quantisation",
@@ -20,7 +31,6 @@ TITLES = {
     "cache_on_host": "KV cache on the CPU",
 }
 MOST_TESTS_NAMED = 6
-MOST_ROWS = 200
 
 
 def sweep_json(sweep: Sweep) -> dict[str, Any]:
