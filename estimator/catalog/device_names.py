@@ -7,7 +7,7 @@ from typing import NamedTuple
 from estimator.backends import can_drive, engine_of, spell_backend
 from estimator.catalog import device_words
 from estimator.catalog.device_words import TypedDevice, device_key, take_apart, unsized_key, words_of
-from estimator.catalog.match import LONGEST_NAME, Match, nearest_names
+from estimator.catalog.match import LONGEST_NAME, Match, ambiguous, nearest_names
 from estimator.catalog.products import Product, bundled_products
 from estimator.device import Device
 
@@ -68,10 +68,7 @@ class DeviceIndex:
             # Variants of one speed. The largest never makes a model seem too big.
             largest = max(devices, key=lambda device: device.memory_gb or 0)
             return Match(_holding(largest, memory_gb), product=product)
-        choices = _likeliest_first(devices, text)
-        names = tuple(device.name for device in choices)
-        reason = f"{name!r} may be any of: {', '.join(names)}."
-        return Match(choices=choices, reason=reason, product=product, suggest=lambda: names)
+        return ambiguous(name, _likeliest_first(devices, text), product)
 
     def titles(self) -> dict[str, str]:
         titles: dict[str, str] = {}

@@ -1,10 +1,10 @@
 """The answer of a look-up."""
 
 import difflib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from estimator.errors import EstimateError
 
@@ -45,6 +45,20 @@ class Match(Generic[T]):
         if self.found is None:
             raise EstimateError(self.explanation)
         return self.found
+
+
+class _Named(Protocol):
+    @property
+    def name(self) -> str: ...
+
+
+Named = TypeVar("Named", bound=_Named)
+
+
+def ambiguous(name: str, choices: Sequence[Named], product: str | None = None) -> Match[Named]:
+    names = tuple(choice.name for choice in choices)
+    reason = f"{name!r} may be any of: {', '.join(names)}."
+    return Match(choices=tuple(choices), reason=reason, product=product, suggest=lambda: names)
 
 
 def nearest_names(key: str, names_by_key: Mapping[str, str]) -> tuple[str, ...]:

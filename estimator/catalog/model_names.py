@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from estimator.catalog.match import LONGEST_NAME, Match, nearest_names
+from estimator.catalog.match import LONGEST_NAME, Match, ambiguous, nearest_names
 from estimator.catalog.ollama_tags import model_of_tag
 from estimator.model import Model
 
@@ -135,7 +135,7 @@ class ModelIndex:
             relatives = _of_size(relatives, bare)
         if relatives and params_b is None:
             is_settled = SIZE_CLASS.search(bare) or len(relatives) == 1
-            return _settle(name, relatives, None) if is_settled else _ambiguous(name, relatives)
+            return _settle(name, relatives, None) if is_settled else ambiguous(name, relatives)
 
         if reason := unmodelled_reason(name[-LONGEST_NAME:]):
             return Match(reason=reason)
@@ -211,17 +211,10 @@ def _settle(name: str, models: list[Model], params_b: float | None) -> Match[Mod
         models = agreeing
     counts = [model.counted_parameters for model in models]
     if len({_shape(model) for model in models}) > 1 or max(counts) > min(counts) * (1 + VOCABULARY_SHARE):
-        return _ambiguous(name, models)
+        return ambiguous(name, models)
     # One shape under several names. The catalog lists a series' newest last.
     namesakes = [model for model in models if _words(model.name.lower())[:1] == _words(_bare(name))[:1]]
     return Match((namesakes or models)[-1])
-
-
-def _ambiguous(name: str, models: list[Model]) -> Match[Model]:
-    names = tuple(model.name for model in models)
-    return Match(
-        choices=tuple(models), reason=f"{name!r} may be any of: {', '.join(names)}.", suggest=lambda: names
-    )
 
 
 def _stored_counts_b(model: Model) -> tuple[float, float]:
