@@ -9,6 +9,7 @@ from benchmarks.lab import NIGHTS, commit, lab_log
 from dashboard.analysis.regressions.addresses import commits_address
 from dashboard.analysis.regressions.measurements import METRICS
 from dashboard.analysis.regressions.newest import outlier_in, rhythm_of
+from dashboard.reports.regressions.items import _pause_text
 from tests.dashboard.regression_inputs import around, nightly, rows, table
 
 DAY_S = 86_400
@@ -153,3 +154,11 @@ def test_a_machine_slower_than_its_twins_is_a_finding(roofwatch, tmp_path):
     assert findings(*healthy, nightly(around(100), machine="other chip", device="RTX 3090")) == []
     assert findings(*healthy, nightly(around(100), machine="other settings", flash_attention=0)) == []
     assert findings(*healthy, nightly(around(100), 60, machine="other months")) == []
+
+
+@pytest.mark.parametrize(
+    ("seconds", "text"),
+    [(600, "10 min"), (DAY_S, "24 h"), (2.5 * DAY_S, "2.5 days"), (120 * DAY_S, "120 days")],
+)
+def test_a_usual_pause_is_written_without_an_exponent(seconds: float, text: str) -> None:
+    assert _pause_text(seconds) == text

@@ -120,15 +120,15 @@ def _occasion(event: Event) -> str:
 def _alert_text(alert: Alert) -> str:
     if alert.kind == "newest-run" or not alert.usual_pause_s:
         return "It lies far outside its history. A normal run clears this; more like it make it a step."
-    hours = alert.usual_pause_s / 3600
-    pause = (
-        f"{hours / 24:.2g} days"
-        if hours > 36
-        else f"{hours:.2g} h"
-        if hours > 1.5
-        else f"{hours * 60:.0f} min"
-    )
+    pause = _pause_text(alert.usual_pause_s)
     return f"It ran about every {pause}, and others have run since. Its next run clears this."
+
+
+def _pause_text(seconds: float) -> str:
+    hours = seconds / 3600
+    if hours > 36:
+        return f"{hours / 24:.0f} days" if hours > 240 else f"{hours / 24:.2g} days"
+    return f"{hours:.2g} h" if hours > 1.5 else f"{seconds / 60:.0f} min"
 
 
 def _cells(event: Event, history: History) -> list[Any]:
