@@ -1,8 +1,6 @@
 """A sweep of load tests or a server's log in full: the same on the page, in `check` and in reports."""
 
-from collections.abc import Sequence
-from functools import partial
-from importlib import import_module
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from dashboard.analysis.cache.workspace import Workspace
@@ -13,6 +11,7 @@ from dashboard.analysis.serving.served import served_in
 from dashboard.analysis.serving.servers import ServerLog, over_time
 from dashboard.analysis.serving.sweeps import USUAL_TARGET, LoadSweep, Target, load_sweeps
 from dashboard.analysis.wording import counted, duration, figure, rate
+from dashboard.reports import charts
 from dashboard.reports.document import Block, Bullets, Chart, Column, Folded, Heading, Table, Text
 from estimator.serving.load import load_assumptions
 
@@ -54,7 +53,9 @@ def server_title(workspace: Workspace, server: ServerLog) -> str:
 def sweep_blocks(sweep: LoadSweep, target: Target) -> list[Block]:
     blocks = _most_load(sweep.loads, target)
     if any(load.user_tps and load.row["output_tps"] for load in sweep.loads):
-        blocks.append(Chart("Throughput against each user's speed", partial(_draw, "sweep_chart", sweep)))
+        blocks.append(
+            Chart("Throughput against each user's speed", lambda: charts.serving.sweep_chart(sweep))
+        )
     blocks.append(_load_table(sweep.loads))
     for deployment in replica_deployments(sweep.first.identity)[:1]:
         method = (
@@ -67,10 +68,7 @@ def sweep_blocks(sweep: LoadSweep, target: Target) -> list[Block]:
 
 def server_blocks(workspace: Workspace, selection: Selection, server: ServerLog) -> list[Block]:
     bins = over_time(workspace, selection, server)
-    blocks: list[Block] = [
-        Chart(f"{title} over time", partial(_draw, "state_chart", bins, title, names))
-        for title, names in _STATE_CHARTS.items()
-    ]
+    blocks: list[Block] = [_state_chart(bins, title, names) for title, names in _STATE_CHARTS.items()]
     if server.row["replicas"] > 1:
         blocks.append(Text(f"Figures are for one of {server.row['replicas']:,} replicas.", muted=True))
     columns = {
@@ -87,9 +85,8 @@ def server_blocks(workspace: Workspace, selection: Selection, server: ServerLog)
     return [*blocks, Table("intervals", list(columns.values()), rows).without_empty_columns()]
 
 
-def _draw(chart: str, *arguments: Any) -> Any:
-    """Altair is slow to import."""
-    return getattr(import_module("dashboard.reports.charts.serving"), chart)(*arguments)
+def _state_chart(bins: Sequence[dict[str, Any]], title: str, names: Mapping[str, str]) -> Chart:
+    return Chart(f"{title} over time", lambda: charts.serving.state_chart(bins, title, names))
 
 
 def _most_load(loads: Sequence[LoadTest], target: Target) -> list[Block]:
