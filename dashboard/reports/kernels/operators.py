@@ -1,14 +1,12 @@
 """A profile's operators against their ceilings, against a model's prediction, and against another profile."""
 
-from importlib import import_module
-from types import ModuleType
-
 from dashboard.analysis.kernels.against_model import UNMAPPED, AgainstModel, against_model
 from dashboard.analysis.kernels.operator_changes import OperatorChange, ProfileChanges, changes_between
 from dashboard.analysis.kernels.operators import Operator
 from dashboard.analysis.kernels.points import spell_ratio, spell_time
 from dashboard.analysis.kernels.profiles import Profile
 from dashboard.analysis.wording import percent
+from dashboard.reports import charts
 from dashboard.reports.document import Block, Bullets, Chart, Column, Folded, Heading, Table, Text
 
 MOST_ROWS = 15
@@ -23,7 +21,7 @@ def profile_blocks(profile: Profile) -> list[Block]:
         return [Text("No row of this table has self time, so its rows overlap and cannot be added up.")]
     blocks: list[Block] = [
         Text(_summary(profile), lead=_worst(profile)),
-        Chart("Time of each operator, and its ceiling", lambda: _charts().lost_time_chart(operators)),
+        Chart("Time of each operator, and its ceiling", lambda: charts.operators.lost_time_chart(operators)),
         _operator_table(profile),
         *_model_blocks(against_model(profile)),
     ]
@@ -31,7 +29,9 @@ def profile_blocks(profile: Profile) -> list[Block]:
     if placed := [
         each for each in operators if each.ceiling and each.ceiling.work.flops and each.total_ms >= least_ms
     ]:
-        blocks += [Chart("Operators on the device's roofline", lambda: _charts().roofline_chart(placed))]
+        blocks += [
+            Chart("Operators on the device's roofline", lambda: charts.operators.roofline_chart(placed))
+        ]
     return [*blocks, Folded("How operators are counted", [Bullets(_method(profile))])]
 
 
@@ -66,15 +66,10 @@ def change_blocks(base: Profile, new: Profile) -> list[Block]:
     return [
         heading,
         Text(_cause_of_change(changes), lead=_total_change(changes)),
-        Chart("Time of each operator in both profiles", lambda: _charts().changes_chart(changes.rows)),
+        Chart("Time of each operator in both profiles", lambda: charts.operators.changes_chart(changes.rows)),
         Table("operator-changes", columns, rows, MOST_ROWS).without_empty_columns(),
         Text(" ".join(note for note in notes if note), muted=True),
     ]
-
-
-def _charts() -> ModuleType:
-    """Altair is slow to import, and a terminal draws no chart."""
-    return import_module("dashboard.reports.charts.operators")
 
 
 def _named(operator: Operator | OperatorChange) -> str:
@@ -180,7 +175,10 @@ def _model_blocks(mapped: AgainstModel | str | None) -> list[Block]:
     return [
         Heading(f"As operators of {mapped.model.name}"),
         *_excess(mapped),
-        Chart("Measured and predicted share of each operator", lambda: _charts().shares_chart(mapped.parts)),
+        Chart(
+            "Measured and predicted share of each operator",
+            lambda: charts.operators.shares_chart(mapped.parts),
+        ),
         Table("model-operators", columns, rows).without_empty_columns(),
         Text(" ".join(note for note in notes if note), muted=True),
     ]

@@ -5,6 +5,7 @@ from typing import Any
 
 from dashboard.analysis.planning import estimating
 from dashboard.analysis.wording import counted, duration, expected_range, figure, rate
+from dashboard.reports import charts
 from dashboard.reports import document as doc
 from dashboard.reports.planning.operators import operator_blocks
 from estimator import Estimate, Model
@@ -224,17 +225,14 @@ def _memory(estimates: Sequence[Estimate]) -> doc.Table:
 
 def _bars(estimates: Sequence[Estimate], part: str, title: str, phase: str) -> doc.Chart:
     def draw() -> Any:
-        from dashboard.reports.charts.speed_bars import Bar, speed_bars
-        from dashboard.reports.charts.style import PHASE_COLOURS
-
         bars = [
-            Bar(
+            charts.speed_bars.Bar(
                 devices_title(one.deployment),
-                *(getattr(getattr(one, part), name) for name in Bar._fields[1:]),
+                *(getattr(getattr(one, part), name) for name in charts.speed_bars.Bar._fields[1:]),
             )
             for one in estimates
         ]
-        return speed_bars(bars, title, PHASE_COLOURS[phase])
+        return charts.speed_bars.speed_bars(bars, title, charts.style.PHASE_COLOURS[phase])
 
     return doc.Chart(title, draw)
 
@@ -246,11 +244,11 @@ def _curves(
     x_title: str,
 ) -> doc.Chart:
     def draw() -> Any:
-        from dashboard.reports.charts.curves import speed_curves
-
         points = [point for estimated in estimates for point in curve(estimated)]
         key = "Line: expected. Band: 80% range. Dashes: ceiling."
-        chart = speed_curves(points, x_title, logarithmic=curve is not estimating.decode_over_depth)
+        chart = charts.curves.speed_curves(
+            points, x_title, logarithmic=curve is not estimating.decode_over_depth
+        )
         return chart.properties(title={"text": title, "subtitle": key, "subtitleColor": "gray"})
 
     return doc.Chart(title, draw)

@@ -1,9 +1,9 @@
 """Where a prediction's time goes: one layer, and each operator's share of it."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from dashboard.analysis.wording import duration, percent
+from dashboard.reports import charts
 from dashboard.reports import document as doc
 from estimator import Prediction
 
@@ -32,12 +32,10 @@ def operator_blocks(prediction: Prediction) -> Iterator[doc.Block]:
         f"of it, {'which is the most' if largest is attention else f'and {rest}'}."
     )
 
-    def draw() -> Any:
-        from dashboard.reports.charts.layer_time import layer_time_chart
-
-        return layer_time_chart(in_layers)
-
-    yield doc.Chart(f"Each operator's share of a layer's time for {work}", draw)
+    yield doc.Chart(
+        f"Each operator's share of a layer's time for {work}",
+        lambda: charts.layer_time.layer_time_chart(in_layers),
+    )
     rows = [
         [op.name, op.layers or None, op.layer_ms, op.layer_share, op.time_ms, op.flops, op.bytes, op.bound]
         for op in prediction.operators

@@ -5,6 +5,7 @@ from typing import Any
 
 from dashboard.analysis.planning.options import Options
 from dashboard.analysis.wording import counted, duration, figure, rate
+from dashboard.reports import charts
 from dashboard.reports import document as doc
 from estimator.deployment import Deployment
 from estimator.obstacles import context_obstacles, devices_title
@@ -150,11 +151,8 @@ def _chart(found: Options) -> doc.Chart:
     title = "Decode for each user"
 
     def draw() -> Any:
-        from dashboard.reports.charts.speed_bars import Bar, speed_bars
-        from dashboard.reports.charts.style import PHASE_COLOURS
-
         bars = [
-            Bar(
+            charts.speed_bars.Bar(
                 _title(found, one.deployment),
                 one.user_decode_tps,
                 one.user_decode_low_tps,
@@ -162,7 +160,7 @@ def _chart(found: Options) -> doc.Chart:
             )
             for one in found.options[:MOST_BARS]
         ]
-        return speed_bars(bars, title, PHASE_COLOURS["Decode"])
+        return charts.speed_bars.speed_bars(bars, title, charts.style.PHASE_COLOURS["Decode"])
 
     return doc.Chart(title, draw)
 

@@ -10,6 +10,7 @@ from dashboard.analysis.regressions.matching import Across, dimension_named, fac
 from dashboard.analysis.regressions.series import distinct_subjects
 from dashboard.analysis.regressions.verdicts import DEFAULT_MIN_CHANGE
 from dashboard.analysis.wording import counted, percent, sentence
+from dashboard.reports import charts
 from dashboard.reports import document as doc
 from dashboard.reports.regressions.side_by_side import side_by_side_blocks
 from dashboard.reports.runs.findings import quoted_lines
@@ -191,10 +192,8 @@ def _why_no_ceiling(rows: Sequence[Row]) -> list[doc.Block]:
 
 
 def _chart(named: Sequence[tuple[str, Row]], min_change: float, title: str) -> Any:
-    from dashboard.reports.charts.comparison import interval_chart
-
     labelled = [(_label(subject, row), row) for subject, row in named]
-    return interval_chart(labelled, min_change).properties(title=title)
+    return charts.comparison.interval_chart(labelled, min_change).properties(title=title)
 
 
 def _sources(comparison: Comparison) -> list[doc.Block]:

@@ -1,13 +1,12 @@
 """The steps and alerts of a history as a document."""
 
-from typing import Any
-
 from dashboard.analysis.regressions.events import Change
 from dashboard.analysis.regressions.history import History
 from dashboard.analysis.regressions.series import Series
 from dashboard.analysis.regressions.steps import FEWEST_RUNS
 from dashboard.analysis.regressions.trace import trace_of
 from dashboard.analysis.wording import counted
+from dashboard.reports import charts
 from dashboard.reports import document as doc
 from dashboard.reports.regressions.items import events_table, item_card
 from dashboard.reports.runs.findings import quoted_lines
@@ -59,9 +58,7 @@ def later_items(history: History, skipped: int) -> list[doc.Block]:
 
 
 def _chart(history: History, series: Series) -> doc.Chart:
-    def draw() -> Any:
-        from dashboard.reports.charts.history import history_chart
-
-        return history_chart(trace_of(history, series)).properties(title=series.title)
-
-    return doc.Chart(f"{series.title}, by {history.timeline.order}", draw)
+    return doc.Chart(
+        f"{series.title}, by {history.timeline.order}",
+        lambda: charts.history.history_chart(trace_of(history, series)).properties(title=series.title),
+    )

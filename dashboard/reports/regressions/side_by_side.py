@@ -8,6 +8,7 @@ from typing import Any
 from dashboard.analysis.regressions.comparison import Comparison
 from dashboard.analysis.regressions.side_by_side import Entry, runtimes_side_by_side
 from dashboard.analysis.wording import counted, percent
+from dashboard.reports import charts
 from dashboard.reports import document as doc
 from estimator.backends import backend_title
 
@@ -54,6 +55,4 @@ def _cells(entry: Entry) -> list[Any]:
 
 
 def _chart(entries: Sequence[Entry]) -> Any:
-    from dashboard.reports.charts.runtimes import runtimes_chart
-
-    return runtimes_chart(entries)
+    return charts.runtimes.runtimes_chart(entries)

@@ -6,6 +6,7 @@ from dashboard.analysis.regressions.history import History
 from dashboard.analysis.regressions.matrix import Cell, Matrix, matrix_of
 from dashboard.analysis.regressions.measurements import METRICS
 from dashboard.analysis.wording import counted
+from dashboard.reports import charts
 from dashboard.reports import document as doc
 from dashboard.reports.regressions.history import headline
 from dashboard.reports.regressions.items import item_card
@@ -48,12 +49,9 @@ def matrices(history: History) -> dict[str, Matrix]:
 
 
 def matrix_chart(matrix: Matrix, metric: str) -> doc.Chart:
-    def draw() -> Any:
-        from dashboard.reports.charts.matrix import matrix_chart
-
-        return matrix_chart(matrix)
-
-    return doc.Chart(f"{METRICS[metric].title} by model and machine", draw)
+    return doc.Chart(
+        f"{METRICS[metric].title} by model and machine", lambda: charts.matrix.matrix_chart(matrix)
+    )
 
 
 def matrix_notes(matrix: Matrix) -> list[doc.Block]:

@@ -14,6 +14,7 @@ from dashboard.analysis.sweeps.choice import USUAL_LENGTHS
 from dashboard.analysis.sweeps.finding import sweeps_in
 from dashboard.analysis.sweeps.sweep import Sweep
 from dashboard.analysis.wording import counted
+from dashboard.reports import charts
 from dashboard.reports.document import Block, Card, Chart, Document, Folded, Heading, Link, Table, Text
 from dashboard.reports.kernels.checked import profiles_blocks
 from dashboard.reports.runs.findings import like_cards, unjudged_blocks
@@ -112,12 +113,11 @@ def _charts(judgement: Judgement) -> list[Chart]:
         if speed.phase.standing
     ]
 
-    def draw() -> object:
-        from dashboard.reports.charts.overview import speeds_chart
-
-        return speeds_chart(rows, "")
-
-    return [Chart("Measured and expected speeds", draw)] if rows else []
+    return (
+        [Chart("Measured and expected speeds", lambda: charts.overview.speeds_chart(rows, ""))]
+        if rows
+        else []
+    )
 
 
 def _in_brief(card: Card) -> Card:

@@ -1,12 +1,12 @@
 """A sweep: the settings to use, speed against each setting, and what to run next."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 from dashboard.analysis.sweeps.choice import benchmark_command, best_for_request, flags_for, next_sweeps
 from dashboard.analysis.sweeps.sweep import Sweep, Test, Value, order_of
 from dashboard.analysis.wording import counted, duration, rate, sentence
+from dashboard.reports import charts
 from dashboard.reports.document import (
     MOST_ROWS,
     Block,
@@ -81,28 +81,21 @@ def best_card(sweep: Sweep, prompt_tokens: int, generated_tokens: int) -> Card:
 
 
 def sweep_blocks(sweep: Sweep, prompt_tokens: int, generated_tokens: int) -> list[Block]:
-    def draw(name: str, *arguments: object) -> object:
-        from dashboard.reports.charts import sweeps
+    def against(setting: str) -> Chart:
+        title = _title(setting)
+        return Chart(f"Speed against {title}", lambda: charts.sweeps.setting_chart(sweep, setting, title))
 
-        return getattr(sweeps, name)(sweep, *arguments)
+    def grid(test: Test) -> Chart:
+        pair = sorted(sweep.settings, key=lambda setting: not sweep.matters(test, setting))[:2]
+        titles = {setting: _title(setting) for setting in pair}
+        description = f"{test.title} by {' and '.join(titles.values())}"
+        return Chart(description, lambda: charts.sweeps.grid_chart(sweep, test, titles))
 
-    blocks: list[Block] = [
-        Chart(f"Speed against {_title(setting)}", partial(draw, "setting_chart", setting, _title(setting)))
-        for setting in sweep.settings
-    ]
-    if len(sweep.settings) > 1:
-        for test in sweep.main_tests.values():
-            pair = sorted(sweep.settings, key=lambda setting: not sweep.matters(test, setting))[:2]
-            titles = {setting: _title(setting) for setting in pair}
-            blocks.append(
-                Chart(
-                    f"{test.title} by {' and '.join(titles.values())}",
-                    partial(draw, "grid_chart", test, titles),
-                )
-            )
+    grids = map(grid, sweep.main_tests.values() if len(sweep.settings) > 1 else ())
     return [
         best_card(sweep, prompt_tokens, generated_tokens),
-        *blocks,
+        *map(against, sweep.settings),
+        *grids,
         Folded("Every combination", [_table(sweep)]),
     ]
 
