@@ -53,8 +53,12 @@ def test_every_format_and_rule_is_explained():
 @pytest.mark.parametrize("name", PAGES)
 def test_the_readme_lists_the_page_and_its_links_lead_somewhere(name):
     assert name == "README.md" or f"(docs/{name})" in TEXTS["README.md"]
-    for target in re.findall(r"\]\((?!https:)([^)#]+)", TEXTS[name]):
-        assert (PAGES[name].parent / target).exists()
+    for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", TEXTS[name]):
+        linked = PAGES[name].parent / (target or name)
+        assert linked.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
 
 
 def test_the_map_of_the_code_names_only_files_and_classes_that_exist():
