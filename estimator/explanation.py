@@ -34,7 +34,7 @@ def arithmetic_lines(
         work = f"One decode step{each}, at a mean context of {depth + (tokens + 1) / 2:,.0f} tokens,"
         produced = sequences
     else:
-        work = f"A prompt of {tokens:,} tokens{each}" + (f", after {depth:,} cached ones," if depth else "")
+        work = f"A prompt of {tokens:,} tokens{each}" + (f", after {depth:,} cached tokens," if depth else "")
         produced = sequences * tokens
     gigabytes = sum(operator.bytes for operator in operators) / 1e9
     gigaflops = sum(operator.flops for operator in operators) / 1e9
@@ -96,8 +96,8 @@ def _reasons_for_width(plan: Plan, workload: Workload, calibration: Calibration)
             f"{each.deployment.model.name} {each.deployment.quant.name}" for each in baselines
         )
         yield (
-            f"The expected {workload.phase} speed rests on {runs:,} run{'s' * (runs > 1)} of this machine marked as "
-            f"healthy ({', '.join(files)}). The less alike they are to this work, the more the published runs count."
+            f"The expected {workload.phase} speed is based on {runs:,} run{'s' * (runs > 1)} of this machine marked as "
+            f"healthy ({', '.join(files)}). The less they resemble this workload, the more the published runs count."
         )
         return
     if follows_load_tests(plan, workload, calibration):
@@ -134,7 +134,7 @@ def _hardware(plan: Plan) -> Iterator[str]:
         yield f"{deployment.host_memory} gives {likely.bandwidth_gb_s:g} GB/s{most}."
     elif likely.shares_memory and fastest.bandwidth_gb_s > likely.bandwidth_gb_s and likely.id == fastest.id:
         yield (
-            f"The memory fitted is not known. The expected speed takes the rated {likely.bandwidth_gb_s:g} GB/s, "
+            f"The installed memory is not known. The expected speed takes the rated {likely.bandwidth_gb_s:g} GB/s, "
             f"and the ceiling {fastest.bandwidth_gb_s:g}, for faster modules."
         )
     if deployment.other_devices:

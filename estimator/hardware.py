@@ -1,4 +1,4 @@
-"""The figures of the processors at work, where they hang on the memory fitted, on the host or on a mix of GPUs."""
+"""The figures of the processors at work, where they depend on the memory fitted, on the host or on a mix of GPUs."""
 
 from typing import NamedTuple
 

@@ -31,10 +31,10 @@ def devices(
     kind: Annotated[DeviceKind | None, Option(help="soc is a GPU that shares the system's memory.")] = None,
     vendor: Annotated[str | None, Option(help="Such as NVIDIA; it picks the usual back end.")] = None,
     architecture: Annotated[
-        str | None, Option(help="Such as Ampere; the expected speed follows its kin.")
+        str | None, Option(help="Such as Ampere; the expected speed follows devices of that architecture.")
     ] = None,
-    memory_gb: Annotated[float | None, Option(help="As sold.")] = None,
-    bandwidth_gb_s: Annotated[float | None, Option(help="Of the memory.")] = None,
+    memory_gb: Annotated[float | None, Option(help="The memory size as advertised.")] = None,
+    bandwidth_gb_s: Annotated[float | None, Option(help="The memory's bandwidth.")] = None,
     fp32_tflops: Annotated[float | None, Option(help="The dense peak.")] = None,
     fp16_tflops: Annotated[float | None, Option(help="The dense peak.")] = None,
     int8_tops: Annotated[float | None, Option(help="The dense peak.")] = None,

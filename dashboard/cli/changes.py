@@ -17,7 +17,7 @@ from dashboard.reports.regressions.history import history_document
 from dashboard.reports.render.printable import printable
 from dashboard.user_data.marks import Status, save_marks
 
-By = Annotated[Order, Option("--by", help="How runs are lined up.")]
+By = Annotated[Order, Option("--by", help="The order of the runs.")]
 
 
 @options.with_flag_groups
@@ -69,7 +69,7 @@ def _ask(server: str, parameters: dict[str, Any], as_json: bool, html_file: Path
 
 
 def triage(
-    status: Annotated[Status, Argument(help="open takes an earlier mark back.")],
+    status: Annotated[Status, Argument(help="`open` removes an earlier mark.")],
     steps: Annotated[
         list[str],
         Argument(metavar="STEP...", help="An id from `roofwatch changes`, or a commit for all its steps."),

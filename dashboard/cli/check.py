@@ -15,7 +15,7 @@ from dashboard.cli.output import GATE_TRIPPED, UNUSABLE, answer, complain_of_ski
 from dashboard.reports.runs.checked import EVERYTHING, checked_document, checked_json
 from ingest.intake import take_in
 
-REQUEST_HELP = "Of the request for which a sweep's best settings are chosen."
+REQUEST_HELP = "The request size for which a sweep's best settings are chosen."
 
 FailOn = Annotated[
     Literal["warning", "critical"] | None,

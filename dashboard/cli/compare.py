@@ -29,7 +29,7 @@ SIDE_HELP = "A file or folder, or a stored label, commit or build. label:X, comm
 @options.with_flag_groups
 def compare(
     base: Annotated[str, Argument(help=SIDE_HELP)],
-    new: Annotated[str, Argument(help="The same kinds.")],
+    new: Annotated[str, Argument(help="The side to compare with BASE, given in the same way.")],
     fail_on_regression: Annotated[
         bool,
         Option("--fail-on-regression", help="Exit 1 if anything is slower, 2 if nothing could be compared."),
@@ -38,7 +38,7 @@ def compare(
         bool, Option("--fail-on-missing", help="Exit 1 if the new side lacks a measurement of the base.")
     ] = False,
     min_change: Annotated[
-        str, Option(metavar="PERCENT", help="The least change that matters.")
+        str, Option(metavar="PERCENT", help="The smallest change that matters.")
     ] = f"{DEFAULT_MIN_CHANGE:.0%}",
     across: Annotated[
         str | None,

@@ -14,38 +14,38 @@ from dashboard.user_data.user_catalog import UserCatalog
 
 def estimate(
     model: Annotated[str, Option(help="A name, or a config.json, params.json, GGUF or llama.cpp header.")],
-    device: Annotated[list[str], Option(help="A name, or 'A + B' for unlike GPUs. Repeat it to compare.")],
+    device: Annotated[list[str], Option(help="A name, or 'A + B' for mixed GPUs. Repeat it to compare.")],
     quant: options.Quant = None,
     device_count: options.DeviceCount = None,
     backend: options.Backend = None,
     runtime: options.Runtime = None,
-    prompt_tokens: Annotated[int, Option(help="Of one sequence.")] = 512,
-    generated_tokens: Annotated[int, Option(help="Of one sequence.")] = 128,
+    prompt_tokens: Annotated[int, Option(help="Tokens in each sequence.")] = 512,
+    generated_tokens: Annotated[int, Option(help="Tokens in each sequence.")] = 128,
     depth: Annotated[int, Option(help="Tokens already cached before the prompt.")] = 0,
     sequences: Annotated[int, Option(help="How many run in one batch.")] = 1,
     concurrency: Annotated[int | None, Option(help="Predict a server with this many clients.")] = None,
     kv_cache: Annotated[bool, Option(help="Without it: one pass, with logits for every token.")] = True,
-    threads: Annotated[int | None, Option(help="Of the CPU, as -t.")] = None,
+    threads: Annotated[int | None, Option(help="CPU threads, as -t.")] = None,
     micro_batch: Annotated[int | None, Option(help="Tokens of the prompt in one pass, as -ub.")] = None,
     graph_tokens: Annotated[int | None, Option(help="N of a Qualcomm AR-N prefill graph.")] = None,
-    cache_type: Annotated[str | None, Option(help="Of the KV cache, such as f16, q8_0 or fp8.")] = None,
+    cache_type: Annotated[str | None, Option(help="The KV cache's type, such as f16, q8_0 or fp8.")] = None,
     flash_attention: Annotated[bool | None, Option(help="Taken to be on unless you say.")] = None,
     split: Annotated[
         Literal["layer", "tensor"] | None,
         Option(
-            help="How several devices share the model. By layer; for vLLM and its kin under load, by tensor."
+            help="How several devices share the model. By layer; for servers like vLLM under load, by tensor."
         ),
     ] = None,
     cpu_layers: Annotated[int, Option(help="Layers left on the CPU.")] = 0,
     cpu_expert_layers: Annotated[int, Option(help="Layers whose experts are left on the CPU.")] = 0,
     cpu_ffn_layers: Annotated[int, Option(help="Layers whose dense FFN is left on the CPU.")] = 0,
     cache_on_host: Annotated[
-        bool, Option("--cache-on-host", help="The KV cache stays there, as -nkvo.")
+        bool, Option("--cache-on-host", help="Keep the KV cache in system memory, as -nkvo.")
     ] = False,
-    host: Annotated[str | None, Option(help="The CPU that runs those.")] = None,
+    host: Annotated[str | None, Option(help="The CPU that runs what is not offloaded.")] = None,
     host_memory: options.HostMemory = None,
     machine: Annotated[
-        str | None, Option(help="Rest on this machine's runs that are marked as healthy.")
+        str | None, Option(help="Base the expected speed on this machine's runs marked as healthy.")
     ] = None,
     db: options.Db = None,
     as_json: options.Json = False,

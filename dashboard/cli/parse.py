@@ -21,7 +21,7 @@ def parse(
     time_unit: options.Unit = None,
     as_json: options.Json = False,
 ) -> None:
-    """Show what a log says, in its own words. Stores nothing."""
+    """Show the figures and names read from a log, without judging them. Stores nothing."""
     records: dict[str, list[Any]] = {kind.name: [] for kind in MEASUREMENT_KINDS} | {"warnings": []}
     warnings: list[LogWarning] = []
     for source in sources_at([path]):

@@ -11,7 +11,7 @@ from dashboard.cli import options
 
 def serve(
     address: Annotated[
-        str, typer.Option(help="Listen here. Others than loopback need ROOFWATCH_TOKEN to write.")
+        str, typer.Option(help="Listen here. Any address but loopback needs ROOFWATCH_TOKEN to write.")
     ] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=1, max=65535)] = 8501,
     db: options.Db = None,

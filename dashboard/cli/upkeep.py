@@ -31,7 +31,7 @@ def reparse(as_json: options.Json = False, db: options.Db = None) -> None:
     ]
     if rows:
         counts = [Column(title, "count") for title in ("Added", "Removed", "Changed")]
-        show(Table("reparse", [Column("Log"), *counts, Column("Edits whose run has gone")], rows))
+        show(Table("reparse", [Column("Log"), *counts, Column("Edits whose run no longer exists")], rows))
     show(Text(f"Read {counted(len(readings), 'log')} again; {len(rows):,} changed."))
 
 

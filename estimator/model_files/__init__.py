@@ -27,7 +27,7 @@ def load_model(file: str | PathLike[str] | IO[bytes], name: str | None = None) -
     content = start + file.read(MOST_JSON_BYTES)
     if len(content) > MOST_JSON_BYTES:
         raise EstimateError(
-            f"{path.name} is no GGUF file, and is over {MOST_JSON_BYTES >> 20} MiB, too large for a "
+            f"{path.name} is not a GGUF file, and is over {MOST_JSON_BYTES >> 20} MiB, too large for a "
             "config.json or a params.json. Give the one that came with these weights."
         )
     return model_in_json(content, path)

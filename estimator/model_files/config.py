@@ -82,11 +82,11 @@ def model_in_json(content: bytes, path: Path) -> Model:
         keys = json.loads(content)
     except (ValueError, RecursionError) as error:
         raise EstimateError(
-            f"{path.name} is no config.json, params.json or GGUF file. As JSON, it fails with: {error}."
+            f"{path.name} is not a config.json, params.json or GGUF file. As JSON, it fails with: {error}."
         ) from None
     if not isinstance(keys, dict):
         raise EstimateError(
-            f"{path.name} is JSON, but no model: it should be an object with hidden_size or dim."
+            f"{path.name} is JSON, but not a model: it should be an object with hidden_size or dim."
         )
     # A checkpoint's folder has the name, as every one of these files is called the same.
     name = path.parent.name if path.stem in ("config", "params") and path.parent.name else path.stem
@@ -128,7 +128,7 @@ def _model(name: str, keys: dict[str, Any], family: Family, file: str) -> Model:
     ]
     if (config.experts > 1 and not config.num_experts_per_tok) or (of_experts and not config.experts):
         raise EstimateError(
-            f"{name!r} is a mixture, but its {file} does not count its experts, or those that a token uses, "
+            f"{name!r} is a mixture of experts, but its {file} does not count its experts, or those that a token uses, "
             "under any key that is known here. So there is no figure."
         )
     assumptions, tied = [], config.tie_word_embeddings

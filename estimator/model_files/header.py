@@ -23,7 +23,7 @@ def model_from_header(
         shape = Shape(**{field: value for field, value in stated.items() if value is not None})
     except ValidationError as error:
         raise EstimateError(
-            f"The header of {name!r} gives no whole model: {field_problems(error)}."
+            f"The header of {name!r} does not describe a whole model: {field_problems(error)}."
         ) from None
     return model_of_llama_cpp(name, shape, family, "its header", parameters)
 

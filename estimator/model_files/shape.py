@@ -135,7 +135,7 @@ class Stack:
         index_dim = _at(shape.index_dim, layer)
         if top_k := _at(shape.top_k, layer):
             self._assume(
-                f"Attention reads the best {top_k:,} tokens. A runtime without sparse kernels reads them all."
+                f"Attention reads only the top {top_k:,} tokens. A runtime without sparse kernels reads them all."
             )
         return {
             "kind": "attention",

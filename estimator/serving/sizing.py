@@ -161,7 +161,7 @@ def _quant(catalog: Catalog, name: str, model: Model) -> tuple[Quant, float]:
 
 
 def _runs_servers(device: Device) -> bool:
-    """vLLM and its kin want BF16, and kernels: NVIDIA's GPUs, AMD's recent cards, and data-centre accelerators."""
+    """Servers like vLLM want BF16, and kernels: NVIDIA's GPUs, AMD's recent cards, and data-centre accelerators."""
     has_kernels = device.vendor == "NVIDIA" or "hbm" in device.traits
     has_kernels = has_kernels or (device.vendor == "AMD" and not device.shares_memory)
     return has_kernels and device.kind != "cpu" and device.peak_tflops("bf16") is not None

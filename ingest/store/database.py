@@ -248,7 +248,7 @@ def _explained(path: Path, error: Exception) -> StoreError:
         return StoreBusy(f"Another program has {path} open. Close it, or use `roofwatch sql`. ({cause})")
     if any(sign in cause for sign in DAMAGE_SIGNS):
         return StoreError(
-            f"{path} is damaged or is no Roofwatch store, and was left as it is. "
+            f"{path} is damaged or is not a Roofwatch store, and was left as it is. "
             f"Restore a backup or choose another --db. ({cause})"
         )
     return StoreError(f"The store {path} could not be used. Check free space and permissions. ({cause})")

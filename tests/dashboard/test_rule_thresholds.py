@@ -52,7 +52,7 @@ def at_cpu_speed(prefill_tps):
 
 # A rule, what is varied, a log made from a value, a value at which it fires, and one at which it is silent.
 THRESHOLDS = [
-    ("decode-below-roofline", "alarm line", lambda x: decoding(x * USUAL.decode.alarm_tps), 0.99, 1.01),
+    ("decode-below-roofline", "alarm threshold", lambda x: decoding(x * USUAL.decode.alarm_tps), 0.99, 1.01),
     ("decode-below-roofline", "reply", lambda n: decoding(20, reply=n), 16, 15),
     ("prefill-below-roofline", "prompt", lambda n: ON_THE_GPU + timings(20, prompt=n), 16, 15),
     ("above-ceiling", "ceiling", lambda x: decoding(x * USUAL.decode.ceiling_tps), 1.11, 1.09),
@@ -130,11 +130,11 @@ FIGURES = [
     (
         "throttling",
         requests([101, 99, 92, 91, 80, 64]),
-        "sags by 28% over 6 like runs, from 100.0 tokens/s to 72.0",
+        "sags by 28% over 6 similar runs, from 100.0 tokens/s to 72.0",
         2,
         128 / 80 + 128 / 64 - 2 * 128 / 100,
     ),
-    ("cold-start", requests([20, 40, 50, 90]), "the 3 like runs after it, whose median is 50", 1, 6.4 - 2.56),
+    ("cold-start", requests([20, 40, 50, 90]), "the 3 similar runs after it, whose median is 50", 1, 6.4 - 2.56),
     (
         "prefill-slower-than-decode",
         timings(20, 50),

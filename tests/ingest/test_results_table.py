@@ -35,7 +35,7 @@ def test_every_spelling_gives_the_same_runs(text):
         ("decode,fast,", "not a number"),
         ("decode,0,", "above zero"),
         ("training,9.5,", "neither prefill nor decode"),
-        ("decode,9,5,2026-03-02", "more cells than heads"),
+        ("decode,9,5,2026-03-02", "more cells than the header"),
     ],
 )
 def test_a_bad_row_is_named_and_the_others_stay(row, cause):

@@ -137,7 +137,7 @@ class Identity:
             ]
         ):
             doubts.append(
-                f"The expected speed of {' and '.join(marked)} rests on this machine's runs marked as healthy."
+                f"The expected speed of {' and '.join(marked)} is based on this machine's runs marked as healthy."
             )
         elif self.deployment and self.setup.runtime:
             doubts.append(_lack_of_published_runs(plan_for(self.deployment), self.calibration))

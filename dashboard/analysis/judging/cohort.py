@@ -110,7 +110,7 @@ class PhaseRuns:
 
     @property
     def slow(self) -> Mask:
-        """Judged, and under the alarm line."""
+        """Judged, and under the alarm threshold."""
         return self.judged & (self.tps < self.alarm_tps)
 
     def seconds_lost(self, reference_tps: Floats | float) -> Floats:
@@ -226,7 +226,7 @@ class Cohort:
             speeds[:, rows] = [getattr(predicted, speed) for speed in SPEEDS]
             memory_bound[rows] = predicted.memory_bound
         by_name = dict(zip(SPEEDS, speeds, strict=True))
-        # However noisy, a rate that stays under the alarm line is slow.
+        # However noisy, a rate that stays under the alarm threshold is slow.
         spread = self.columns["stddev_tps"]
         is_noisy = (spread > NOISY_SPREAD * tps) & ~(tps + 2 * spread < by_name["alarm_tps"])
         doubt[is_noisy & (doubt == Doubt.NONE)] = Doubt.NOISY

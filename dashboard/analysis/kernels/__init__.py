@@ -28,7 +28,7 @@ def diagnose_kernels(study: Study) -> list[Finding]:
 def unjudged_kernels(study: Study) -> list[Unjudged]:
     counts: Counter[tuple[str, str, str]] = Counter()
     if study.older_logs:
-        needs = "Only the newest are judged at once. Filter by log or date to see these."
+        needs = "Only the newest logs are judged in one view. Filter by log or date to see these."
         counts[counted(study.older_logs, "older log"), "kernel timings", needs] = study.older_timings
     for rule in KERNEL_RULES:
         for gap in rule.unjudged(study):

@@ -132,7 +132,7 @@ def ceiling_of(point: Point, on: Device | None = None) -> Ceiling | str:
         )
     if device is None:
         setup = point.kernel.setup
-        unknown = f"{setup.device} is not one device of the catalog. " if setup.device else ""
+        unknown = f"{setup.device} does not match exactly one device in the catalog. " if setup.device else ""
         host = f" The log names only the host's CPU, {setup.hardware.cpu}." if setup.hardware.cpu else ""
         return f"{unknown}Name the device.{'' if unknown else host}"
     if is_on_cpu(point) not in (None, device.kind == "cpu"):
@@ -149,7 +149,7 @@ def ceiling_of(point: Point, on: Device | None = None) -> Ceiling | str:
 
 def _needs_of_row(point: Point) -> str:
     if point.kernel.format not in _WITH_SHAPES:
-        return "This profiler records no shapes, so no operator of it has a ceiling."
+        return "This profiler records no shapes, so its operators have no ceiling."
     if point.kernel.format in GGML_FORMATS:
         if "m" in point.params and "type_a" not in point.params and point.timings[0].quant is None:
             return "This build prints no weight types. Name the quantisation."

@@ -111,7 +111,7 @@ def _matmul(given: _Given) -> Work | None:
     if len(matrices) == 1 and len(matrices[0]) == 3 and not is_batched and "linear" not in given.label:
         # FLOPs and bytes are the same in any order of the three.
         m, n, k = matrices[0]
-        return matmul_work(1, m, n, k)._replace(assumption="The three sizes are taken for M, N and K.")
+        return matmul_work(1, m, n, k)._replace(assumption="The three sizes are assumed to be M, N and K.")
     if len(matrices) < 2:
         return None
     # The first input of addmm and baddbmm is the bias.

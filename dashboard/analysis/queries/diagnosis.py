@@ -116,7 +116,7 @@ def _unjudged(workspace: Workspace, selection: Selection, newest_only: bool) -> 
     counts: Counter[tuple[str, str, str]] = Counter()
     for group in groups:
         identity = workspace.identities[group["cohort"]]
-        needs = "It has neither a prefill nor a decode rate. Time each phase apart, over several tokens."
+        needs = "It has neither a prefill nor a decode rate. Time each phase separately, over several tokens."
         counts[identity.title, "speed", needs] += group["without_rates"]
         if identity.gaps:
             key = (identity.title, "speed against the roofline", what_is_missing(identity))
@@ -137,7 +137,7 @@ def unjudged_served(served: Served) -> list[Unjudged]:
         if not one.is_judged
     )
     if served.older:
-        counts["Older logs", "Only the newest are judged at once. Filter by log or date to see these."] = (
+        counts["Older logs", "Only the newest logs are judged in one view. Filter by log or date to see these."] = (
             served.older
         )
     return [
@@ -197,7 +197,7 @@ def _findings_without_runs(workspace: Workspace, selection: Selection) -> list[F
 
 
 def _merged(cases: list[Case]) -> Case:
-    """One case, in the first one's words, for the same findings on like runs of several logs."""
+    """One case, in the first one's words, for the same findings on similar runs of several logs."""
     lead, *symptoms = (
         replace(
             same[0],

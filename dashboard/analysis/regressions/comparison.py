@@ -60,7 +60,7 @@ class Row:
     @property
     def remarks(self) -> list[str]:
         needed = self.judgement.runs_needed
-        settling = [f"about {counted(needed, 'run')} a side would settle it"] if needed else []
+        settling = [f"about {counted(needed, 'run')} on each side would settle it"] if needed else []
         if needed and needed > MOST_RUNS_ADVISED:
             settling = ["it is too close to settle with more runs"]
         return [*self.pair.differences, *self.warnings, *settling]
@@ -113,7 +113,7 @@ class Comparison:
     def summary(self) -> str:
         counts = Counter(row.judgement.verdict for row in self.rows)
         verdicts = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in VERDICTS if counts[verdict])
-        alone = f"; {len(self.unmatched):,} found no partner" if self.unmatched else ""
+        alone = f"; {len(self.unmatched):,} on one side only" if self.unmatched else ""
         return f"{verdicts or 'Nothing to compare'}{alone}."
 
     def json(self) -> dict[str, Any]:
@@ -270,6 +270,6 @@ def _why_no_pair(
             reason = f"The sides differ in {differing}. If that is on purpose, compare across it."
             return reason, name.removeprefix(matching.PARAMETER)
     if across and not across.values:
-        reason = f"Nothing pairs up across {across.dimension}. If a side has several values, name the two."
+        reason = f"No runs match across {across.dimension}. If a side has several values, name the two."
         return reason, f"{across.dimension}=BASE_VALUE,NEW_VALUE"
     return "No model, quantisation, machine and workload is on both sides, and no kernel.", None

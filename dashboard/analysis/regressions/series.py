@@ -89,9 +89,9 @@ class Series:
                 ", ".join([*offered, *sizes, *["with a draft model"] * self.speculative])
                 or "an unstated load"
             )
-        parts = [f"{_span(self.tokens)} tokens" if self.tokens else "uncounted tokens"]
+        parts = [f"{_span(self.tokens)} tokens" if self.tokens else "an unknown number of tokens"]
         if self.depth[1]:
-            parts.append(f"after {_span(self.depth)}")
+            parts.append(f"at depth {_span(self.depth)}")
         if self.sequences > 1:
             parts.append(f"in {self.sequences} sequences")
         if self.speculative:

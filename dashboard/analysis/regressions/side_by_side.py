@@ -32,7 +32,7 @@ class Entry:
 
 
 def runtimes_side_by_side(comparison: Comparison) -> dict[str, list[Entry]]:
-    """By model and machine, where a pair's runtimes differ. Runs that found no partner stand beside the pairs.
+    """By model and machine, where a pair's runtimes differ. Unmatched runs are listed beside the pairs.
 
     Prefill comes first, and in each phase the fastest.
     """

@@ -175,7 +175,7 @@ def stored_side(workspace: Workspace, word: str) -> Side:
             if (known := choices(workspace, Selection(), kind))
         ]
         raise UnusableInput(
-            f"{word!r} is no file or folder, and no label, commit or build in the store.{''.join(newest)}"
+            f"{word!r} is not a file or folder, nor a label, commit or build in the store.{''.join(newest)}"
         )
     return sides[0]
 

@@ -15,7 +15,7 @@ from ingest.store.database import Store
 def stored_source(workspace: Workspace | None, word: str, filters: Mapping[str, Any]) -> SideInput:
     if workspace is None:
         raise UnusableInput(
-            f"{word!r} is no file or folder, and there is no store to look in. --db names one."
+            f"{word!r} is not a file or folder, and there is no store to look in. --db names one."
         )
     side = stored_side(workspace, word)
     return SideInput(side.name(workspace), workspace, side, selection_of(workspace, **filters))

@@ -112,10 +112,10 @@ def read_min_change(typed: str) -> float:
         per_cent = math.nan
     if not 0 <= per_cent < 100:
         raise UnusableInput(
-            f"The least change cannot be {typed!r}. Give it in per cent, from 0 to 99, such as 5%."
+            f"The minimum change cannot be {typed!r}. Give it in per cent, from 0 to 99, such as 5%."
         )
     if 0 < per_cent < 1 and not text.endswith("%"):
-        raise UnusableInput(f"The least change is in per cent. Write {per_cent:g}% or {100 * per_cent:g}%.")
+        raise UnusableInput(f"The minimum change is in per cent. Write {per_cent:g}% or {100 * per_cent:g}%.")
     return per_cent / 100
 
 

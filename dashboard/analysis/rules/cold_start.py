@@ -41,9 +41,9 @@ class ColdStart(Rule):
             row=row,
             message=(
                 f"The first run's {phase.name}, at {rate(phase.tps[row])}, is far slower than the "
-                f"{len(later_rows):,} like runs after it, whose median is {figure(warm_tps)}."
+                f"{len(later_rows):,} similar runs after it, whose median is {figure(warm_tps)}."
             ),
-            likely_cause="It paid for loading weights, compiling kernels or raising clocks.",
+            likely_cause="Its time includes loading weights, compiling kernels or raising clocks.",
             next_step=advise(cohort.setup.runtime, self.name, NEXT_STEP),
             lost_s=float(phase.seconds_lost(warm_tps)[row]),
         )

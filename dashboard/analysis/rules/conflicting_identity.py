@@ -25,7 +25,7 @@ class ConflictingIdentity(Rule):
             row=int(rows[0]),
             message=sentence("; ".join(_conflicts(cohort.identity))),
             likely_cause="A label or a pasted command is wrong; the runner prints what it loaded.",
-            next_step="Settle which ran, and correct it before comparing these figures.",
+            next_step="Find out which ran, and correct it before comparing these figures.",
         )
 
 

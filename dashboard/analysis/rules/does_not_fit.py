@@ -11,7 +11,7 @@ from dashboard.analysis.wording import figure
 from estimator.memory import Memory, memory_needed
 
 NEXT_STEP = (
-    "Check the device and its count. If they are right, take a smaller model or quantisation, or shorten the "
+    "Check the device and its count. If they are right, use a smaller model or quantisation, or shorten the "
     "context{context}."
 )
 

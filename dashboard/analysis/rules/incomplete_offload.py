@@ -43,7 +43,7 @@ class IncompleteOffload(KnownCause):
             row=row,
             message=f"{stayed}.",
             evidence=(*(sizes if whole and whole.device.memory_gb else ()), *self.quoted_lines(cohort)),
-            likely_cause="What stays is read from system memory for every token, which usually sets the pace.",
+            likely_cause="The part on the CPU is read from system memory for every token, which is usually the bottleneck.",
             next_step=f"{advise(identity.setup.runtime, self.name, _next_step(identity))} {gain}".strip(),
         )
 
@@ -58,7 +58,7 @@ def _next_step(identity: Identity) -> str:
     if fits is False and has_experts:
         return (
             "The model is too large for the GPU. Offload all layers and keep only experts on the CPU{cpu-experts}, "
-            "or take a smaller quantisation."
+            "or use a smaller quantisation."
         )
     if fits is False:
         return "The model is too large for the GPU. Only a smaller model or quantisation, or more GPU memory, will do."
@@ -67,7 +67,7 @@ def _next_step(identity: Identity) -> str:
         if _tensors_stayed(identity)
         else "Offload all layers{all-layers}"
     )
-    return f"{step}. If they then do not fit, shorten the context{{context}} or take a smaller quantisation."
+    return f"{step}. If they then do not fit, shorten the context{{context}} or use a smaller quantisation."
 
 
 def _is_deliberate(identity: Identity) -> bool:

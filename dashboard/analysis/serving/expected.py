@@ -46,7 +46,7 @@ def expected_loads(
     max_batch: int | None = None,
     year: int | None = None,
 ) -> list[Load]:
-    """Of all replicas together. The range, alarm line and ceiling cover every device; with none, it is empty."""
+    """Of all replicas together. The range, alarm threshold and ceiling cover every device; with none, it is empty."""
     replicas = replicas_of(identity)
     each = [min(max(count / replicas, 1), MOST_CLIENTS) for count in clients]
     limit = max_batch or server_setting(identity, "max_batch")

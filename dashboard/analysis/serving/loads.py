@@ -13,7 +13,7 @@ from estimator.serving.load import Load, Request
 SHORTEST_S = 5  # under this, one cold request decides the result
 WARMED_UP_FORMATS = ("vllm-latency", "trtllm-bench")
 MOST_FAILED_SHARE = 0.05
-BURST_MARGIN = 0.7  # of the alarm line: a batch that only drains is predicted less well
+BURST_MARGIN = 0.7  # of the alarm threshold: a batch that only drains is predicted less well
 QUEUED_TTFT_MS = 2000
 QUEUED_TURNS = 4  # a TTFT this many times the server's whole time for a request is no prefill
 CEILING_TOLERANCE = 1.1
@@ -107,7 +107,7 @@ class LoadTest:
         row = self.row
         if not (self.request and row["output_tps"] and self.in_server):
             return (
-                "It does not give its prompt and output tokens apart. Add the command and the printed output."
+                "It does not count prompt and output tokens separately. Add the command and the printed output."
             )
         if self.failed_share > MOST_FAILED_SHARE:
             return "Too many of its requests failed. Run it again without failures."

@@ -126,7 +126,7 @@ def figure_blocks(workspace: Workspace, focus: Focus) -> list[Block]:
         )
     caveats = dict.fromkeys(caveat for ceiling in ceilings.values() for caveat in ceiling.caveats)
     if caveats and isinstance(subject, Benchmark):
-        blocks.append(Text(" ".join(caveats), lead="The ceiling rests on:", muted=True))
+        blocks.append(Text(" ".join(caveats), lead="The ceiling's assumptions:", muted=True))
     if len(points) < len(subject.points):
         share = f"{len(points):,} of its {len(subject.points):,} cases"
         blocks.append(Text(f"The charts show {share}. The table of timings has them all.", muted=True))

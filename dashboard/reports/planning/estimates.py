@@ -55,7 +55,7 @@ def detail_blocks(estimates: Sequence[Estimate]) -> Iterator[doc.Block]:
             possible, "load", f"Output for {counted(round(first.load.concurrency), 'client')}", "Decode"
         )
         yield _loads(possible)
-        yield _curves(possible, estimating.output_over_clients, "Output over clients", "Clients")
+        yield _curves(possible, estimating.output_over_clients, "Throughput by number of clients", "Clients")
         yield doc.Heading("One request on an idle server" if first.sequences == 1 else "One batch")
     elif possible:
         yield from (_bars(possible, phase.lower(), phase, phase) for phase in ("Decode", "Prefill"))
@@ -75,9 +75,9 @@ def detail_blocks(estimates: Sequence[Estimate]) -> Iterator[doc.Block]:
             )
     if possible and first.kv_cache:
         yield _curves(
-            possible, estimating.prefill_over_length, "Prefill over prompt length", "Prompt (tokens)"
+            possible, estimating.prefill_over_length, "Prefill by prompt length", "Prompt (tokens)"
         )
-        yield _curves(possible, estimating.decode_over_depth, "Decode over context", "Context (tokens)")
+        yield _curves(possible, estimating.decode_over_depth, "Decode by context length", "Context (tokens)")
     yield doc.Heading("Assumptions and sources")
     yield doc.Folded("Assumptions", [doc.Bullets(_assumptions(estimates))])
     nearest = (str(run) for one in estimates for run in (*one.prefill.nearest, *one.decode.nearest))
@@ -110,7 +110,7 @@ def _answer(estimated: Estimate) -> str:
 def _workload(estimated: Estimate) -> str:
     return (
         f"A prompt of {counted(estimated.prompt_tokens, 'token')}"
-        + (f" after {estimated.depth:,} cached ones" if estimated.depth else "")
+        + (f" after {estimated.depth:,} cached tokens" if estimated.depth else "")
         + f", then {estimated.generated_tokens:,} generated"
         + (
             f", in each of {estimated.sequences:,} sequences; speeds are totals."

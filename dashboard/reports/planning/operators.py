@@ -12,7 +12,7 @@ COLUMNS = (
     doc.Column("Layers", "count"),
     doc.Column("Time in one layer", "duration"),
     doc.Column("Share of a layer", "percent"),
-    doc.Column("Time in all", "duration"),
+    doc.Column("Time in all layers", "duration"),
     doc.Column("Work (FLOP)", "amount"),
     doc.Column("Traffic (bytes)", "amount"),
     doc.Column("Bound by"),

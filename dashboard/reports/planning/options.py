@@ -18,7 +18,7 @@ MOST_BARS = 12
 FIGURES = ("total_gb", "capacity_gb", "user_decode_tps", "ttft_ms", "max_users")
 LEADS = {
     "speed": "The fastest",
-    "users": "The one for most users",
+    "users": "The one that serves the most users",
     "memory": "The smallest",
     "size": "The largest",
 }
@@ -174,14 +174,14 @@ def _assumptions(found: Options, too_slow: int) -> Iterator[str]:
     yield f"The KV cache is {demand.cache_type or 'f16'}, and no part of the model runs on the host."
     yield (
         f"Each option has the fewest devices that suffice, up to {demand.max_devices}"
-        + ("." if demand.quant else ", and on those the widest usual format, down to 4 bits.")
+        + ("." if demand.quant else ", and on those the most precise common quantisation, down to 4 bits.")
     )
     yield (
-        f"vLLM and its kin take {MEMORY_SHARE:.0%} of a GPU's memory. Of memory that is shared with the system, "
+        f"Servers like vLLM take {MEMORY_SHARE:.0%} of a GPU's memory. Of memory that is shared with the system, "
         f"{SHARED_MEMORY_SHARE:.0%} is counted, of the largest size that the chip is sold with."
     )
     yield "The most users are those whose caches fit" + (
-        ", and who each get the speed floor." if demand.min_tps else ", however slowly."
+        ", and who each get the minimum speed." if demand.min_tps else ", however slowly."
     )
     noun = "device" if found.model else "model"
     if too_slow:

@@ -36,7 +36,7 @@ _NOISE_SOURCES = {
     "runs": "from these runs",
     "history": "from the set-up's history",
     "repetitions": "from the benchmark's repetitions",
-    "assumed": "assumed, for want of repeats or history",
+    "assumed": "assumed, as there are no repeated runs or history",
 }
 
 
@@ -102,7 +102,7 @@ def comparison_blocks(comparison: Comparison) -> list[doc.Block]:
             *_why_no_ceiling(rows),
         ]
     if comparison.unmatched:
-        title, table = "Found no partner", _unmatched(comparison)
+        title, table = "Measured on one side only", _unmatched(comparison)
         is_shown = len(comparison.unmatched) <= MOST_UNFOLDED or not rows
         blocks += [doc.Heading(title), table] if is_shown else [doc.Folded(title, [table])]
     return blocks
@@ -123,7 +123,7 @@ def _headline(comparison: Comparison, only_subject: str | None, common: list[str
         )
     if "slower" in verdicts and not comparison.regressed:
         notes.append(
-            doc.Text("Only load time or memory got worse, which fails no gate unless it is asked for.")
+            doc.Text("Only load time or memory got worse, which does not fail CI unless that metric is chosen.")
         )
     notes += map(doc.Text, comparison.warnings)
     return doc.Card("critical" if comparison.regressed else tone, comparison.summary, notes)
@@ -171,7 +171,7 @@ def _unmatched(comparison: Comparison) -> doc.Table:
         [side, series.subject, series.settings, series.measure, series.count]
         for side, series in comparison.unmatched
     ]
-    return doc.Table("no-partner", columns, rows, doc.MOST_ROWS).without_empty_columns()
+    return doc.Table("unmatched", columns, rows, doc.MOST_ROWS).without_empty_columns()
 
 
 def _method(comparison: Comparison) -> str:
@@ -188,7 +188,7 @@ def _method(comparison: Comparison) -> str:
 
 def _why_no_ceiling(rows: Sequence[Row]) -> list[doc.Block]:
     lacking = next((row.series for row in rows if row.series.name is None and row.series.identity.gaps), None)
-    return [doc.Text(what_is_missing(lacking.identity), "No share of the ceiling.", True)] if lacking else []
+    return [doc.Text(what_is_missing(lacking.identity), "The share of the ceiling is not known.", True)] if lacking else []
 
 
 def _chart(named: Sequence[tuple[str, Row]], min_change: float, title: str) -> Any:

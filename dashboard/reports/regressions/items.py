@@ -119,7 +119,7 @@ def _occasion(event: Event) -> str:
 
 def _alert_text(alert: Alert) -> str:
     if alert.kind == "newest-run" or not alert.usual_pause_s:
-        return "It lies far outside its history. A normal run clears this; more like it make it a step."
+        return "It is far outside its usual range. A normal run clears this alert; more slow runs make it a regression."
     pause = _pause_text(alert.usual_pause_s)
     return f"It ran about every {pause}, and others have run since. Its next run clears this."
 

@@ -24,7 +24,7 @@ _COLUMNS = (
 )
 _HOW_TO_READ = (
     "Each ceiling is for that run's own weights, processor and workload. So the speed tells which is faster, "
-    "and the share tells which makes more of the hardware."
+    "and the share tells which uses the hardware better."
 )
 
 
@@ -40,7 +40,7 @@ def side_by_side_blocks(comparison: Comparison) -> list[doc.Block]:
         blocks.append(table.without_empty_columns())
     if more := len(subjects[MOST_SUBJECTS:]):
         blocks.append(doc.Text(f"And {counted(more, 'more pair')} of a model and a machine.", muted=True))
-    return [*blocks, doc.Text(_HOW_TO_READ, muted=True), doc.Heading("Pair by pair")] if blocks else []
+    return [*blocks, doc.Text(_HOW_TO_READ, muted=True), doc.Heading("Each comparison")] if blocks else []
 
 
 def _cells(entry: Entry) -> list[Any]:

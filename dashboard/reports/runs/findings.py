@@ -46,7 +46,7 @@ def diagnosis_blocks(store: Store, diagnosis: Diagnosis, most_cases: int | None 
         blocks.append(
             Text(f"Not shown: {' and '.join(unshown)}, which cost less time. Filter to see them.", muted=True)
         )
-    return blocks or [Text("No findings. That says nothing of what is listed as not judged.")]
+    return blocks or [Text("No findings. This does not cover what is listed as not judged.")]
 
 
 def case_cards(store: Store, cases: Sequence[Case], with_link: bool = True) -> list[Card]:

@@ -141,6 +141,6 @@ def _grounds(judgement: Judgement) -> list[Block]:
         if speed.run.identity.device
         and (run.model, run.device) == (speed.run.row["model"], speed.run.identity.device.id)
     )
-    against = f"The expected range is what {sources} reach, 8 times in 10.{next(published, '')}"
+    against = f"The expected range is what {sources} reach 80% of the time.{next(published, '')}"
     caveats = dict.fromkeys(caveat for speed, _ in judged for caveat in speed.phase.caveats)
     return [Text(against), *([Folded("Assumptions", [Bullets(list(caveats))])] if caveats else [])]

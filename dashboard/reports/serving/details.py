@@ -59,7 +59,7 @@ def sweep_blocks(sweep: LoadSweep, target: Target) -> list[Block]:
     blocks.append(_load_table(sweep.loads))
     for deployment in replica_deployments(sweep.first.identity)[:1]:
         method = (
-            "A test is held against the prediction for as many requests as were in the server at a time. The band "
+            "A test is compared with the prediction for as many requests as were in the server at a time. The band "
             "around the expected curve is its 80% range."
         )
         blocks.append(Folded("Assumptions", [Bullets([method, *load_assumptions(deployment)])]))
@@ -97,7 +97,7 @@ def _most_load(loads: Sequence[LoadTest], target: Target) -> list[Block]:
     lead = f"Within a {statistic} TTFT of {target.ttft_ms:,g} ms and TPOT of {target.tpot_ms:,g} ms:"
     met = [load for load, misses in timed if not misses and not load.failed_share]
     best = max(met, key=lambda load: load.row["output_tps"] or 0, default=None)
-    text = "no test that was run."
+    text = "none of the tested loads."
     if best:
         text = f"up to {best.offered}, at {rate(best.row['output_tps'])} and {figure(best.requests_per_s)} requests/s."
     heavier = timed[[load for load, _ in timed].index(best) + 1 :] if best else timed

@@ -47,7 +47,7 @@ def load_standing(load: LoadTest) -> str:
         return f"{measured}."
     if row["request_rate"] and load.tpot_ms and not load.is_queued:
         return (
-            f"At {load.offered} the server keeps up, so throughput only repeats that load. TPOT is "
+            f"At {load.offered} the server keeps up, so throughput just follows the request rate. TPOT is "
             f"{duration(load.tpot_ms / 1000)}, and about {duration(expected.tpot_ms / 1000)} is expected."
         )
     return f"{measured}: {_against(row['output_tps'], expected)}"

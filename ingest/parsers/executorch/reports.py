@@ -81,7 +81,7 @@ class Reports:
         ms = {key: value for key, value in figures.items() if value > 0}
         missing = [phase for phase in ("prefill", "decode") if phase not in figures]
         if (prompt is None and generated is None) or not figures.keys() - {"prompt", "generated"}:
-            self.reading.warn(line, "These ExecuTorch statistics are cut off, so they are no run.")
+            self.reading.warn(line, "These ExecuTorch statistics are cut off, so they were left out.")
             return
         if missing:
             self.reading.warn(line, f"These ExecuTorch statistics lack the {' and '.join(missing)} time.")

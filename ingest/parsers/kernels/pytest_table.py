@@ -76,7 +76,7 @@ class PytestTable(Parser):
     def finish(self) -> None:
         self._read_short_row()
         if self.rowless_heads:
-            self.reading.warn(self.rowless_heads, "No row follows these heads. Paste the whole table.")
+            self.reading.warn(self.rowless_heads, "No row follows this header. Paste the whole table.")
         self.rowless_heads, self.following = None, False
 
     def _start(self, line: Line, unit_ms: float, heads: str) -> None:

@@ -164,7 +164,7 @@ class PrintedTable(Parser):
                 self.reading.emit(kernel.model_copy(update={"setup": self.surroundings.setup}))
             else:
                 self.reading.warn(
-                    line, "A cell of this row is no median or mean above zero: it was left out."
+                    line, "A cell of this row is not a median or mean above zero, so it was left out."
                 )
 
 

@@ -109,7 +109,7 @@ class TorchCompare(Parser):
         figures = [_CELL.fullmatch(cell) for cell in cells]
         if len(cells) != len(self.heads) or any(c and not f for c, f in zip(cells, figures, strict=True)):
             self.reading.warn(
-                line, f"This row does not have a time or a gap under each of {len(self.heads)} heads."
+                line, f"This row does not have a time or a gap under each of {len(self.heads)} columns."
             )
             return
         for head, figure in zip(self.heads, figures, strict=True):

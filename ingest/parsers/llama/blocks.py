@@ -133,7 +133,7 @@ class Blocks:
             return True
         if not (run["prompt_tokens"] or run["generated_tokens"]):
             cause = "evaluated no token" if reply else "ends before its eval lines"
-            self.reading.warn(line, f"This timing block {cause}, so it is no run.")
+            self.reading.warn(line, f"This timing block {cause}, so it was left out.")
             return False
         if reply is None:
             self.reading.warn(line, "This timing block ends before its eval line, so it has no decode rate.")

@@ -32,7 +32,7 @@ class CliTurn(Parser):
                 tps if (tps := positive(text)) != NO_TIME_TPS else None for text in turn.groups()
             )
             if not (prefill or decode):
-                self.reading.warn(line, "This turn of llama-cli has no rate, so it is no run.")
+                self.reading.warn(line, "This turn of llama-cli has no rate, so it was left out.")
             elif not process.has_reported((prefill, decode), self.format, step=0.051):
                 run = {"format": self.format, "sources": (line.excerpt(*turn.span()),), "at": time_of(line)}
                 process.add(run | {"prefill_tps": prefill, "decode_tps": decode}, Era(first=2025))

@@ -48,7 +48,7 @@ class Responses(JsonFieldsParser):
                 line, "This response's timings end early, so its decode rate may count one token more."
             )
         if not (prompt or generated):
-            self.reading.warn(line, "This response evaluated no token, so it is no run.")
+            self.reading.warn(line, "This response evaluated no token, so it was left out.")
             return
         run = {
             "format": self.format,

@@ -28,7 +28,7 @@ _LINE = re.compile(
 def _emit(reading: Reading, run: RunFields, model: str | None = None) -> None:
     line = run["sources"][0].line
     if not any(run.get(key) for key in ("prompt_tokens", "generated_tokens", "prefill_tps", "decode_tps")):
-        reading.warn(line, "These Ollama statistics count no token, so they are no run.")
+        reading.warn(line, "These Ollama statistics count no tokens, so they were left out.")
         return
     if run["decode_tps"] is None:
         reading.warn(

@@ -21,7 +21,7 @@ def test_the_custom_rope_kernel_turns_between_1024_and_4091():
 def test_chunked_attention_overtakes_its_reference():
     (crossover,) = found(CROSSOVER, sample("attention-chunked-sweep.txt"))
     assert "between 128 and 256" in crossover.message
-    assert "reference below the turn and chunked above it" in crossover.next_step
+    assert "reference below the crossover and chunked above it" in crossover.next_step
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ LEAST_SHARE_OF_STEP = 0.05
 LEAST_SHARE_OF_NOTE = 0.01  # a row under this is fine, with or without a ceiling
 OVERHEAD_MS = 0.1  # allowed to every call, so that small sizes are not blamed for their launches
 WHAT = "time against the roofline"
-NESTED = "Its rows hold one another. Print the table with its Self columns, or export the trace."
+NESTED = "Its rows are nested, so their times overlap. Print the table with its Self columns, or export the trace."
 
 
 class BelowRoofline(KernelRule):
@@ -65,7 +65,7 @@ class BelowRoofline(KernelRule):
         evidence = [*worst.arithmetic, f"Measured: {point.cited}."]
         if len(ceilings) > 1:
             evidence.append(f"Also far under the ceiling: {counted(len(ceilings) - 1, 'other case')}.")
-        loops = (f"{MAYBE_LOOPS}. This takes them for one call.",) if point.kernel.maybe_loop else ()
+        loops = (f"{MAYBE_LOOPS}. Each is assumed to be one call.",) if point.kernel.maybe_loop else ()
         return Finding(
             rule=self.name,
             severity="warning",

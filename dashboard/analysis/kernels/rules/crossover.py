@@ -62,11 +62,11 @@ class Crossover(KernelRule):
             message=(
                 f"{variant} runs at {spell_ratio(first.speed_up)} the speed of {baseline} at "
                 f"{axis.parameter} {at(first)} and at {spell_ratio(second.speed_up)} at {at(second)}{held}; "
-                f"the lead turns between {between}."
+                f"the faster one changes between {between}."
             ),
             next_step=(
                 f"Time more sizes between {at(found[0][0])} and {at(found[0][1])}, then choose by size: "
-                f"{small} below the turn and {large} above it. Or tune {small} for large inputs."
+                f"{small} below the crossover and {large} above it. Or tune {small} for large inputs."
             ),
             evidence=tuple(evidence),
             likely_cause=f"{small} has the lower fixed cost, and {large} the lower cost for each element.",

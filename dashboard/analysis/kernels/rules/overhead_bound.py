@@ -48,7 +48,7 @@ class OverheadBound(KernelRule):
             subject=f"{benchmark.title}: {variant}",
             message=(
                 f"{variant} stays at {span} while {axis.parameter} grows from {axis.value_at(points[0])} to "
-                f"{axis.value_at(points[-1])}{held}, so a fixed cost bounds it there."
+                f"{axis.value_at(points[-1])}{held}, so a fixed overhead dominates there."
             ),
             next_step="At these sizes a faster inner loop gains nothing. Fuse operators, batch calls or "
             "replay them as a graph.",
