@@ -34,7 +34,9 @@ def arithmetic_lines(
         work = f"One decode step{each}, at a mean context of {depth + (tokens + 1) / 2:,.0f} tokens,"
         produced = sequences
     else:
-        work = f"A prompt of {tokens:,} tokens{each}" + (f", after {depth:,} cached tokens," if depth else "")
+        work = f"A prompt of {tokens:,} token{'s' * (tokens > 1)}{each}" + (
+            f", after {depth:,} cached tokens," if depth else ""
+        )
         produced = sequences * tokens
     gigabytes = sum(operator.bytes for operator in operators) / 1e9
     gigaflops = sum(operator.flops for operator in operators) / 1e9
@@ -42,11 +44,17 @@ def arithmetic_lines(
     precision, peak_tflops = plan.linear_peak(device)
     times = f"{devices_at_work:g} × " if devices_at_work > 1 else ""
     memory_ms = 1000 * gigabytes / plan.bandwidth_gb_s / devices_at_work
+    unit, unit_ms = ("s", 1000) if time_ms >= 2000 else ("ms", 1)
+
+    def spelled(part_ms: float) -> str:
+        """All in one unit, so that the lines can be compared."""
+        return f"{_figure(part_ms / unit_ms)} {unit}"
+
     lines = [
         f"{work} moves {_figure(gigabytes)} GB and takes {_figure(gigaflops)} GFLOP.",
-        f"Memory: {_figure(gigabytes)} GB at {times}{plan.bandwidth_gb_s:,g} GB/s = {_figure(memory_ms)} ms.",
+        f"Memory: {_figure(gigabytes)} GB at {times}{plan.bandwidth_gb_s:,g} GB/s = {spelled(memory_ms)}.",
         f"Compute: {_figure(gigaflops)} GFLOP at {times}{peak_tflops:,g} TFLOP/s ({precision.upper()}) = "
-        f"{_figure(gigaflops / peak_tflops / devices_at_work)} ms.",
+        f"{spelled(gigaflops / peak_tflops / devices_at_work)}.",
     ]
     if plan.host:
         host = plan.host.fastest
@@ -54,13 +62,13 @@ def arithmetic_lines(
         lines.append(
             f"Host: {_figure(host_gigabytes)} GB of that is read by {host.name} at "
             f"{host.bandwidth_gb_s:,g} GB/s = "
-            f"{_figure(1000 * host_gigabytes / host.bandwidth_gb_s)} ms."
+            f"{spelled(1000 * host_gigabytes / host.bandwidth_gb_s)}."
         )
     ceiling, expected = speeds.ceiling_tps[0], speeds.expected_tps[0]
     return (
         *lines,
-        f"Ceiling: each operator takes the longer of its two times, {_figure(time_ms)} ms in all. "
-        f"{produced:,} / {_figure(time_ms)} ms = {_figure(ceiling)} tokens/s.",
+        f"Ceiling: each operator takes the longer of its two times, {spelled(time_ms)} in all. "
+        f"{produced:,} / {spelled(time_ms)} = {_figure(ceiling)} tokens/s.",
         f"Expected: {whose} reach about {expected / ceiling:.0%} of that, "
         f"{_figure(expected)} tokens/s (80% range: {_figure(speeds.expected_low_tps[0])} to "
         f"{_figure(speeds.expected_high_tps[0])}).",

@@ -35,7 +35,10 @@ LOAD_COLUMNS = (
 def calibrate(
     validate: Annotated[
         Path | None,
-        Option(metavar="FILE", help="Do not refit: test the shipped fit on a CSV with the columns of measurements.csv."),
+        Option(
+            metavar="FILE",
+            help="Do not refit: test the shipped fit on a CSV with the columns of measurements.csv.",
+        ),
     ] = None,
     write: Annotated[bool, Option("--write", help="Replace the shipped coefficients with this fit.")] = False,
     as_json: options.Json = False,

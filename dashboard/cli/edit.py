@@ -28,7 +28,8 @@ def edit(
     commit: options.Commit = None,
     at: options.At = None,
     excluded: Annotated[
-        bool | None, typer.Option("--exclude/--include", help="Leave the runs out of findings and comparisons.")
+        bool | None,
+        typer.Option("--exclude/--include", help="Leave the runs out of findings and comparisons."),
     ] = None,
     forget: Annotated[
         list[str] | None, typer.Option(metavar="FIELD", help="Go back to what the log said.")

@@ -40,7 +40,8 @@ Unit = Annotated[TimeUnit | None, Option("--time-unit", help="For kernel tables 
 Metrics = Annotated[
     list[str] | None,
     Option(
-        "--metric", help="Only this metric, such as decode; may be repeated. load and memory fail a gate only if named."
+        "--metric",
+        help="Only this metric, such as decode; may be repeated. load and memory fail a gate only if named.",
     ),
 ]
 

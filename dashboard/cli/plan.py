@@ -16,12 +16,18 @@ from ingest.errors import UnusableInput
 def plan(
     model: options.Model = None,
     device: Annotated[str | None, Option(help="In place of a model: list what runs well on this.")] = None,
-    quant: Annotated[str | None, Option(help="The weights' format. Default: the most precise that fits.")] = None,
+    quant: Annotated[
+        str | None, Option(help="The weights' format. Default: the most precise that fits.")
+    ] = None,
     depth: Annotated[int, Option(help="Tokens of context for each user.")] = 4096,
     users: Annotated[int, Option(help="How many are active at once.")] = 1,
-    prompt_tokens: Annotated[int, Option(help="New tokens in each turn; the rest of the context is cached.")] = 512,
+    prompt_tokens: Annotated[
+        int, Option(help="New tokens in each turn; the rest of the context is cached.")
+    ] = 512,
     min_tps: Annotated[float | None, Option(help="The minimum decode speed for each user.")] = None,
-    max_devices: Annotated[int | None, Option(help="The most devices of one kind. Default: 8, or 1 with --device.")] = None,
+    max_devices: Annotated[
+        int | None, Option(help="The most devices of one kind. Default: 8, or 1 with --device.")
+    ] = None,
     kind: Annotated[Kind | None, Option(help="Only such devices; soc is a chip with unified memory.")] = None,
     vendor: Annotated[str | None, Option(help="Only this maker's devices.")] = None,
     min_memory_gb: Annotated[float | None, Option(help="Memory per device.")] = None,
@@ -29,7 +35,8 @@ def plan(
         float | None, Option(help="Memory per device. With --device: what yours has.")
     ] = None,
     sort: Annotated[
-        Order | None, Option(help="The order, after fewest devices first. Default: speed; with --device, size.")
+        Order | None,
+        Option(help="The order, after fewest devices first. Default: speed; with --device, size."),
     ] = None,
     runtime: options.Runtime = None,
     cache_type: Annotated[str | None, Option(help="The KV cache's type, such as f16, q8_0 or fp8.")] = None,

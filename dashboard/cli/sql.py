@@ -17,7 +17,10 @@ MEMORY_BYTES = 8 * GIB
 
 
 def sql(
-    query: Annotated[str, typer.Argument(metavar="QUERY", help="SQL on the tables logs, runs, kernels, loads and intervals.")],
+    query: Annotated[
+        str,
+        typer.Argument(metavar="QUERY", help="SQL on the tables logs, runs, kernels, loads and intervals."),
+    ],
     limit: Annotated[int, typer.Option(min=1, max=10**9, help="The most rows to print.")] = 1_000,
     timeout: Annotated[
         float, typer.Option(min=0.1, max=86_400, help="Seconds; the store is locked meanwhile.")

@@ -137,9 +137,9 @@ def unjudged_served(served: Served) -> list[Unjudged]:
         if not one.is_judged
     )
     if served.older:
-        counts["Older logs", "Only the newest logs are judged in one view. Filter by log or date to see these."] = (
-            served.older
-        )
+        counts[
+            "Older logs", "Only the newest logs are judged in one view. Filter by log or date to see these."
+        ] = served.older
     return [
         Unjudged(subject, "speed under load", needs, count)
         for (subject, needs), count in counts.most_common()

@@ -50,7 +50,8 @@ def marking_of(workspace: Workspace, id_: str) -> Marking:
         )
     mark = HealthyMark(id=id_, title=title, baselines=tuple(baselines))
     effects = [
-        f"Old and new runs on {machine} are compared with the speeds in {title}." for machine in machines_of(mark)
+        f"Old and new runs on {machine} are compared with the speeds in {title}."
+        for machine in machines_of(mark)
     ]
     if slow:
         effects.append(

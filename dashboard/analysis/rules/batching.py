@@ -6,7 +6,7 @@ from dashboard.analysis.judging.cohort import Cohort, Floats, Mask, Rows
 from dashboard.analysis.rules.advice import advise
 from dashboard.analysis.rules.base import Claim, Rule, typical
 from dashboard.analysis.rules.below_roofline import PROFILE_PREFILL
-from dashboard.analysis.wording import expected_range, figure, rate
+from dashboard.analysis.wording import duration, expected_range, figure, rate
 
 ABOUT_EQUAL = (0.8, 1.2)  # prefill rate over decode rate
 SECOND_PROMPT = "Send a second, different prompt. If that is as slow, profile the batched kernels."
@@ -78,12 +78,12 @@ class PrefillSlowerThanDecode(Rule):
         return Claim(
             row=row,
             message=(
-                f"Prefill, at {rate(prefill.tps[row])} for {tokens:,.0f} tokens, is slower than feeding them "
-                f"singly: decode reaches {figure(decode_tps[row])}."
+                f"Prefill, at {rate(prefill.tps[row])} for {tokens:,.0f} tokens, is slower than processing "
+                f"them one at a time: decode reaches {figure(decode_tps[row])}."
             ),
             evidence=(
-                f"{tokens:,.0f} tokens took {figure(1000 * tokens / prefill.tps[row])} ms as a prompt, and "
-                f"would take {figure(1000 * tokens / decode_tps[row])} ms at the decode rate.",
+                f"{tokens:,.0f} tokens took {duration(tokens / prefill.tps[row])} as a prompt, and "
+                f"would take {duration(tokens / decode_tps[row])} at the decode rate.",
             ),
             likely_cause="Slow batched kernels, or one-off work timed with the prompt: loading weights, "
             "compiling shaders, encoding an image.",
@@ -132,5 +132,5 @@ def _with_batching(cohort: Cohort, row: int) -> tuple[float | None, str]:
     return prediction.expected_tps, (
         f"Batched, these {tokens:,} tokens are expected at {rate(prediction.expected_tps)} "
         f"({expected_range(prediction)}): "
-        f"{figure(1000 * tokens / prediction.expected_tps)} ms, not {figure(1000 * tokens / prefill.tps[row])}."
+        f"{duration(tokens / prediction.expected_tps)}, not {duration(tokens / prefill.tps[row])}."
     )

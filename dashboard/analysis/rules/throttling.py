@@ -46,7 +46,9 @@ class Throttling(Rule):
                 f"{sag.phase.name.capitalize()} drops by {percent(1 - late_tps / early_tps)} over "
                 f"{len(sag.rows):,} similar runs, from {rate(early_tps)} to {figure(late_tps)}."
             ),
-            evidence=(f"Medians of the first, middle and last third of the runs: {', '.join(map(figure, sag.thirds_tps))} tokens/s.",),
+            evidence=(
+                f"Medians of the first, middle and last third of the runs: {', '.join(map(figure, sag.thirds_tps))} tokens/s.",
+            ),
             likely_cause="Heat or a power limit is lowering the clocks.",
             next_step="Log clocks and temperature beside the runs, and pause between them until it has cooled.",
             lost_s=float(np.sum(sag.phase.seconds_lost(early_tps)[sag.slow_rows])),

@@ -106,9 +106,7 @@ class LoadTest:
         """Why its speed cannot be judged, whatever ran."""
         row = self.row
         if not (self.request and row["output_tps"] and self.in_server):
-            return (
-                "It does not count prompt and output tokens separately. Add the command and the printed output."
-            )
+            return "It does not count prompt and output tokens separately. Add the command and the printed output."
         if self.failed_share > MOST_FAILED_SHARE:
             return "Too many of its requests failed. Run it again without failures."
         if row["format"] not in WARMED_UP_FORMATS and (row["duration_s"] or math.inf) < SHORTEST_S:

@@ -188,7 +188,7 @@ def _timings_table(focus: Focus, points: Sequence[Point]) -> Table:
         Column("Line", "count"),
         Column("Variant" if is_benchmark else "Operator"),
         Column("Parameters"),
-        Column("Time (ms)" if is_benchmark else "Time of a call (ms)", "figure"),
+        Column("Time" if is_benchmark else "Time of a call", "duration"),
         Column("Calls", "count"),
         Column("Speed-up (×)", "figure"),
         Column("TFLOP/s", "figure"),

@@ -74,9 +74,7 @@ def detail_blocks(estimates: Sequence[Estimate]) -> Iterator[doc.Block]:
                 [doc.Text("", lead=title), *blocks] if len(estimates) == 1 else [doc.Folded(title, blocks)]
             )
     if possible and first.kv_cache:
-        yield _curves(
-            possible, estimating.prefill_over_length, "Prefill by prompt length", "Prompt (tokens)"
-        )
+        yield _curves(possible, estimating.prefill_over_length, "Prefill by prompt length", "Prompt (tokens)")
         yield _curves(possible, estimating.decode_over_depth, "Decode by context length", "Context (tokens)")
     yield doc.Heading("Assumptions and sources")
     yield doc.Folded("Assumptions", [doc.Bullets(_assumptions(estimates))])

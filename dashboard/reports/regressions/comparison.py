@@ -123,7 +123,9 @@ def _headline(comparison: Comparison, only_subject: str | None, common: list[str
         )
     if "slower" in verdicts and not comparison.regressed:
         notes.append(
-            doc.Text("Only load time or memory got worse, which does not fail CI unless that metric is chosen.")
+            doc.Text(
+                "Only load time or memory got worse, which does not fail CI unless that metric is chosen."
+            )
         )
     notes += map(doc.Text, comparison.warnings)
     return doc.Card("critical" if comparison.regressed else tone, comparison.summary, notes)
@@ -188,7 +190,11 @@ def _method(comparison: Comparison) -> str:
 
 def _why_no_ceiling(rows: Sequence[Row]) -> list[doc.Block]:
     lacking = next((row.series for row in rows if row.series.name is None and row.series.identity.gaps), None)
-    return [doc.Text(what_is_missing(lacking.identity), "The share of the ceiling is not known.", True)] if lacking else []
+    return (
+        [doc.Text(what_is_missing(lacking.identity), "The share of the ceiling is not known.", True)]
+        if lacking
+        else []
+    )
 
 
 def _chart(named: Sequence[tuple[str, Row]], min_change: float, title: str) -> Any:

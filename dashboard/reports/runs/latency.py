@@ -35,7 +35,7 @@ def server_title(workspace: Workspace, server: dict[str, Any]) -> str:
 
 def latency_summary(workspace: Workspace, servers: Sequence[dict[str, Any]]) -> list[Block]:
     columns = [
-        Column(f"{name} {'median' if percentile == 50 else f'p{percentile}'} (ms)", "figure")
+        Column(f"{name} {'median' if percentile == 50 else f'p{percentile}'}", "duration")
         for name in _SHORT_TITLES.values()
         for percentile in PERCENTILES
     ]
@@ -104,7 +104,7 @@ def _slowest_table(workspace: Workspace, requests: Sequence[dict[str, Any]], met
     return Table(
         f"slowest-{metric}",
         [
-            Column(f"{METRIC_TITLES[metric]} (ms)", "figure"),
+            Column(METRIC_TITLES[metric], "duration"),
             Column("Prompt evaluated (tokens)", "count"),
             Column("Cached (tokens)", "count"),
             Column("Generated (tokens)", "count"),

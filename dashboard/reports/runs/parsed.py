@@ -22,7 +22,7 @@ _RUN_COLUMNS = {
     "generated_tokens": Column("Generated (tokens)", "count"),
     "decode_tps": Column("Decode (tokens/s)", "figure"),
     "blended_tps": Column("Both (tokens/s)", "figure"),
-    "ttft_ms": Column("First token (ms)", "figure"),
+    "ttft_ms": Column("First token", "duration"),
 }
 _SERVED_COLUMNS = {
     "loads": {
@@ -76,7 +76,7 @@ def kernel_table(kernels: Sequence[Mapping[str, Any]], more: Mapping[str, Column
     columns = _place_columns(kernels) | {
         "name": Column("Kernel"),
         "variant": Column("Variant"),
-        "time_ms": Column("Time (ms)", "figure"),
+        "time_ms": Column("Time", "duration"),
         "params": Column("Parameters"),
         **more,
     }

@@ -16,7 +16,9 @@ LEAST_SHARE_OF_STEP = 0.05
 LEAST_SHARE_OF_NOTE = 0.01  # a row under this is fine, with or without a ceiling
 OVERHEAD_MS = 0.1  # allowed to every call, so that small sizes are not blamed for their launches
 WHAT = "time against the roofline"
-NESTED = "Its rows are nested, so their times overlap. Print the table with its Self columns, or export the trace."
+NESTED = (
+    "Its rows are nested, so their times overlap. Print the table with its Self columns, or export the trace."
+)
 
 
 class BelowRoofline(KernelRule):
