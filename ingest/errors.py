@@ -17,6 +17,6 @@ class NoMeasurement(UnusableInput):
             super().__init__("No measurement could be read.")
         else:
             super().__init__(
-                "No measurement found. Roofwatch reads the timings of llama.cpp, Ollama and other runtimes, load tests, "
-                "kernel benchmarks and results tables; check that the log reaches the end of a run."
+                "No measurement found. Roofwatch reads the timings of llama.cpp, Ollama and other runtimes, "
+                "load tests, kernel benchmarks and results tables; check that the log reaches the end of a run."
             )

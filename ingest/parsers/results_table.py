@@ -67,7 +67,8 @@ class ResultsTable(DelimitedParser):
         if any(cells[len(self.heads) :]):
             self.reading.warn(
                 line,
-                f"This row has more cells than the header, and was left out. Quote cells that hold a {self.delimiter!r}.",
+                f"This row has more cells than the header, and was left out. "
+                f"Quote cells that hold a {self.delimiter!r}.",
             )
         else:
             self._read_row(line, cells, may_wait=len(self.waiting) < MOST_WAITING_ROWS)

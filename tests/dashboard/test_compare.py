@@ -173,8 +173,8 @@ def test_flags_narrow_stored_sides_and_excluded_runs_stay_out(compared, roofwatc
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
-        (("missing.log", AFTER), "no file or folder"),
-        (("x" * 5000, AFTER), "no file or folder"),
+        (("missing.log", AFTER), "not a file or folder"),
+        (("x" * 5000, AFTER), "not a file or folder"),
         ((__file__, AFTER), "No measurement"),
         ((BEFORE, AFTER, "--across", "colour"), "no dimension 'colour'"),
         ((BEFORE, AFTER, "--across", "quant=Q4"), "BASE_VALUE,NEW_VALUE"),

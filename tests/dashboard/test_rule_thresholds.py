@@ -130,7 +130,7 @@ FIGURES = [
     (
         "throttling",
         requests([101, 99, 92, 91, 80, 64]),
-        "sags by 28% over 6 similar runs, from 100.0 tokens/s to 72.0",
+        "drops by 28% over 6 similar runs, from 100.0 tokens/s to 72.0",
         2,
         128 / 80 + 128 / 64 - 2 * 128 / 100,
     ),

@@ -118,7 +118,7 @@ def _finding(machine: str, matches: list[_Match], shared: int) -> Finding:
             f"{machine} is {gaps} slower than {worst.twin}, which has the same {worst.series.names['device']}, "
             f"in {len(matches):,} of {counted(shared, 'benchmark')} that it shares with such machines."
         ),
-        likely_cause="The machine rather than the code: heat, a power limit, other work on it, or its firmware or driver.",
+        likely_cause="The machine, not the code: heat, a power limit, other work on it, or its firmware or driver.",
         next_step="Run both again once they are cool, idle and on mains power. Then compare their system versions.",
         evidence=tuple(map(_evidence, matches[:MOST_QUOTED])),
         lost_s=sum(match.lost_s for match in matches),

@@ -43,7 +43,7 @@ class IncompleteOffload(KnownCause):
             row=row,
             message=f"{stayed}.",
             evidence=(*(sizes if whole and whole.device.memory_gb else ()), *self.quoted_lines(cohort)),
-            likely_cause="The part on the CPU is read from system memory for every token, which is usually the bottleneck.",
+            likely_cause="The CPU's part is read from system memory for every token, usually the bottleneck.",
             next_step=f"{advise(identity.setup.runtime, self.name, _next_step(identity))} {gain}".strip(),
         )
 

@@ -47,7 +47,7 @@ class Throttling(Rule):
                 f"{len(sag.rows):,} similar runs, from {rate(early_tps)} to {figure(late_tps)}."
             ),
             evidence=(
-                f"Medians of the first, middle and last third of the runs: {', '.join(map(figure, sag.thirds_tps))} tokens/s.",
+                f"Medians of the early, middle and late runs: {', '.join(map(figure, sag.thirds_tps))} tokens/s.",
             ),
             likely_cause="Heat or a power limit is lowering the clocks.",
             next_step="Log clocks and temperature beside the runs, and pause between them until it has cooled.",
