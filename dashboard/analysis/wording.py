@@ -60,14 +60,20 @@ def percent(share: float | None) -> str:
     return f"{share:.0%}" if abs(share) >= 0.0995 else f"{share * 100:.2g}%"
 
 
-def duration(seconds: float) -> str:
+def time_unit(seconds: float) -> tuple[str, float]:
+    """The unit that suits a time, and its size in seconds."""
     for unit, size_s in (("h", 3600), ("min", 60), ("s", 1)):
         if seconds >= 2 * size_s:
-            return f"{figure(seconds / size_s)} {unit}"
-    for unit, in_a_second in (("ms", 10**3), ("µs", 10**6)):
-        if seconds * in_a_second >= 1 or not seconds:
-            return f"{figure(seconds * in_a_second)} {unit}"
-    return f"{figure(seconds * 1e9)} ns"
+            return unit, size_s
+    for unit, small_s in (("ms", 1e-3), ("µs", 1e-6)):
+        if seconds >= small_s or not seconds:
+            return unit, small_s
+    return "ns", 1e-9
+
+
+def duration(seconds: float) -> str:
+    unit, size_s = time_unit(seconds)
+    return f"{figure(seconds / size_s)} {unit}"
 
 
 def amount(value: float) -> str:

@@ -1,5 +1,6 @@
 """`roofwatch compare`. Inputs are constructed, except those from sample_logs."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ import pytest
 
 import sample_logs
 from tests.dashboard.regression_inputs import around, bench, kernels, nightly, requests, rows, table
+from tests.logs import observer
 
 SAMPLES = Path(sample_logs.__file__).parent
 BEFORE, AFTER = SAMPLES / "executorch-qnn-before.log", SAMPLES / "executorch-qnn-after.log"
@@ -30,6 +32,12 @@ def sides(tmp_path):
 
 def by_metric(answer):
     return {row["metric"]: row for row in answer["comparisons"]}
+
+
+def test_a_long_time_is_shown_in_minutes(roofwatch, sides):
+    for path, prefill_ms in zip(sides, (1_217_487, 600_000), strict=True):
+        path.write_text(observer(prefill_ms))
+    assert re.search(r"20\.3 +10\.0 +min", roofwatch("compare", *sides).out)
 
 
 def test_two_bare_logs_compare_on_an_assumed_noise(compared, roofwatch, store_path):

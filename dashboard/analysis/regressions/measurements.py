@@ -1,6 +1,6 @@
 """Runs, load tests and kernels as one SQL relation, with a row for each figure that can regress.
 
-A series is the rows that may be held against each other: one set-up, metric and workload.
+A series is the rows that may be compared with each other: one set-up, metric and workload.
 """
 
 from collections import defaultdict
@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from dashboard.analysis.judging.cohort import PREDICTED_SPEEDS
-from dashboard.analysis.wording import figure
+from dashboard.analysis.wording import figure, time_unit
 from ingest.errors import UnusableInput
 
 TABLES = ("runs", "kernels", "loads")
@@ -32,8 +32,16 @@ class Metric:
     def gates(self, asked_for: tuple[str, ...]) -> bool:
         return self.name in asked_for or not self.is_of_process
 
+    def unit_for(self, value: float) -> tuple[str, float]:
+        """The unit that suits a value of this metric, and what to divide the value by."""
+        if self.unit != "ms":
+            return self.unit, 1
+        unit, size_s = time_unit(value / 1000)
+        return unit, 1000 * size_s
+
     def text(self, value: float) -> str:
-        return f"{figure(value)} {self.unit}"
+        unit, size = self.unit_for(value)
+        return f"{figure(value / size)} {unit}"
 
 
 METRICS = {

@@ -153,11 +153,12 @@ def _label(subject: str, row: Row) -> str:
 def _cells(row: Row) -> list[Any]:
     judgement, series = row.judgement, row.series
     low, high = judgement.interval
+    unit, size = series.metric.unit_for(min(judgement.base, judgement.new))
     return [
         series.measure,
-        judgement.base,
-        judgement.new,
-        series.metric.unit,
+        judgement.base / size,
+        judgement.new / size,
+        unit,
         judgement.change,
         f"{low:+.1%} to {high:+.1%}",
         judgement.verdict,

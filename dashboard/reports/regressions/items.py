@@ -141,12 +141,13 @@ def _cells(event: Event, history: History) -> list[Any]:
             event.shift.runs_after <= FRESH_RUNS
         )
     previous = event.previous  # a series that stopped has nothing after its last run
+    unit, size = event.series.metric.unit_for(event.before)
     return [
         previous and event.relative_change,
         event.series.measure,
-        event.before,
-        previous and event.after,
-        event.series.metric.unit,
+        event.before / size,
+        previous and event.after / size,
+        unit,
         ", ".join(state),
         _brief(previous or event.run),
         previous and _brief(event.run),
