@@ -73,7 +73,11 @@ def paste_box(is_compact: bool = False) -> None:
 
 def _form(report: str) -> None:
     st.session_state.pop("is_new_draft", None)
-    with actions.form("paste-or-add", border=False) as submit:
+    is_answered = bool(report) or "intake" in st.session_state
+    with (
+        st.expander("Paste or upload", not is_answered, type="compact"),
+        actions.form("paste-or-add", border=False) as submit,
+    ):
         if state.is_trusted():
             left, right = st.columns([3, 2])
             with left:

@@ -13,6 +13,9 @@ from dashboard.analysis.errors import USER_ERRORS
 from dashboard.reports.render.markdown import inert
 from dashboard.views import actions, links, sharing, state
 
+SIDEBAR_PX = 220
+_STYLE = ".stMainBlockContainer { padding: 4.2rem clamp(1rem, 3vw, 5rem) 6rem; max-width: 90rem }"
+
 
 class Entry(NamedTuple):
     name: str  # its path in links, and the module of `dashboard.views` whose `show` draws it
@@ -23,9 +26,9 @@ class Entry(NamedTuple):
 def run_pages(sections: Mapping[str, Sequence[Entry]], moved: Mapping[str, str]) -> None:
     """`moved` gives today's page for each path of an earlier release, which links and saved views still hold."""
     # With a Material symbol here, or with none, the browser would fetch the tab's icon from Google.
-    st.set_page_config("Roofwatch", _file("icon.svg"), layout="wide")
+    st.set_page_config("Roofwatch", _file("icon.svg"), layout="wide", initial_sidebar_state=SIDEBAR_PX)
     st.logo(_file("logo.svg"), size="large", icon_image=_file("icon.svg"))
-    st.html("<style>.stMainBlockContainer { padding-top: 4.2rem; max-width: 90rem }</style>")
+    st.html(f"<style>{_STYLE}</style>")
     st.sidebar.html(f"<script>{_file('browser.js')}</script>", unsafe_allow_javascript=True)
     pages = {
         name: st.Page(

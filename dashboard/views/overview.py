@@ -37,12 +37,12 @@ def show() -> None:
     header("Overview", partial(overview_document, workspace, links.selection()))
     with st.container(gap="xsmall"):
         paste_box(is_compact=True)
-        offer_to_remove_samples()
         selection = filters()
     history = history_of(Timeline(workspace, selection), SEARCH_BEFORE_DRAWING_S)
     progress = st.container()
     _open_items(history)
     _matrix(history)
+    offer_to_remove_samples()
 
     summary = overview(workspace, selection)
     if not (summary.runs or summary.kernels or summary.loads or summary.intervals):

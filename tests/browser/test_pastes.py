@@ -60,6 +60,7 @@ def test_a_paste_that_is_stored_already_is_asked_about_and_can_be_renamed(server
     add(page, REPORT, "before")
     expect(page.get_by_text("Added 1 log and 1 run.")).to_be_visible()
     settle(page)
+    page.get_by_text("Paste or upload").click()
     add(page, REPORT, "after")
     expect(page.get_by_role("dialog")).to_contain_text("the label of 1 run from “before” to “after”")
     assert labels() == [["before"]]

@@ -76,5 +76,5 @@ def test_pushes_pages_uploads_and_links_go_through_the_proxy(proxy, visit):
     settle(page)
     add_button(page).dblclick()
     expect(page.get_by_text("Added 1 log and 1 run.")).to_be_visible()
-    page.get_by_role("link", name="Check or add").click()
+    page.get_by_text("Paste or upload").click()
     expect(add_button(page)).to_be_visible()

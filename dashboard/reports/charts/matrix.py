@@ -12,7 +12,7 @@ from dashboard.reports.charts import style
 
 CELL_PICK = "cell"  # the selection that a click makes; its `cell` is a place in `Matrix.drawn`
 ROW_PX = 46
-LEAST_COLUMN_PX = 100
+LEAST_COLUMN_PX = 98
 MOST_COLUMN_PX = 220
 REPORT_COLUMN_PX = 150
 LABELS_PX = 190
