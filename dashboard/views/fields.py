@@ -102,7 +102,7 @@ def choose_within(
     )
     if len(titles) < total:
         st.caption(
-            f"Only the first {len(titles):,} are listed singly. Any other can be chosen on its own page."
+            f"Only the first {len(titles):,} are listed one by one. Any other can be chosen on its own page."
         )
     if EVERYTHING in chosen and len(chosen) > 1:
         st.warning(f"Remove “{offered[EVERYTHING]}” to change only the others that you chose.")

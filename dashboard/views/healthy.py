@@ -51,6 +51,6 @@ def _unmark(mark: HealthyMark) -> actions.Write:
         lambda store: forget_healthy(store, mark.id),
         "Removed the mark.",
         "Remove the mark?",
-        [f"Runs are no longer held to the speeds in {mark.title}."],
+        [f"Runs are no longer compared with the speeds in {mark.title}."],
         "Remove",
     )

@@ -77,7 +77,7 @@ def test_a_link_restores_a_comparison_and_a_pinned_one_keeps_it(server, visit, r
     expect(visit(live).locator("td", has_text=re.compile(r"^-2[0-9.]+% to -1[0-9.]+%$"))).to_be_attached()
 
     ingest("after", 40, device="T4")
-    expect(visit(live).get_by_text("1 slower; 1 found no partner.")).to_be_visible()
+    expect(visit(live).get_by_text("1 slower; 1 on one side only.")).to_be_visible()
     page = visit(pinned)
     expect(page.get_by_text("1 slower.")).to_be_visible()
     expect(page.locator("td", has_text=re.compile(r"^-2[0-9.]+% to -1[0-9.]+%$"))).to_be_attached()

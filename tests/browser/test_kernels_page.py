@@ -14,7 +14,7 @@ def test_each_benchmark_keeps_its_own_finding_and_any_two_go_side_by_side(server
         roofwatch("ingest", CAPTURES / f"kernels-{name}.txt")
     page = visit(f"{server.start().url}/kernels")
     settle(page)
-    headline = page.locator("strong").filter(has_text="the lead turns")
+    headline = page.locator("strong").filter(has_text="the faster one changes")
     choose(page, "Benchmark or profile", "same-test-first")
     expect(headline).to_contain_text("between 256 and 1,024")
 
