@@ -68,7 +68,7 @@ def memory_needed(
     elif total > capacity:
         fits, note = None, "Barely, if at all: it needs smaller work buffers, or embeddings kept on the host."
     elif on_host and not (host and host.measured):
-        fits, note = None, f"If the host has {on_host / GB:.3g} GB free."
+        fits, note = True, f"Yes, if the host has {on_host / GB:.3g} GB free."
     else:
         fits, note = True, "Yes."
     return Memory(

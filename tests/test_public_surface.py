@@ -1,7 +1,9 @@
 """The program offers what the reference lists. A name may be added there, and never taken out."""
 
+import dataclasses
 import inspect
 import re
+import tomllib
 
 import pytest
 import typer
@@ -19,6 +21,7 @@ from tests.logs import MI60_LOG, ON_TWO_MI60, ROOT, timings
 
 REFERENCE = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
 STORE = (ROOT / "docs" / "store.md").read_text(encoding="utf-8")
+RELEASED = tomllib.loads((ROOT / "tests/fixtures/surface-0.1.0.toml").read_text(encoding="utf-8"))
 COMMANDS = typer.main.get_command(application([])).commands
 
 
@@ -44,13 +47,16 @@ def test_every_command_has_help_and_is_listed():
     assert {name for name, command in COMMANDS.items() if command.help} == DOCUMENTED.keys()
 
 
+def listed_flags(command):
+    groups = dict(re.findall(r"([A-Z]+) is\s(`[^`]+`)", section(REFERENCE, "Commands")))
+    return names(re.sub("[A-Z]{4,}", lambda group: groups[group[0]], DOCUMENTED[command][0]))
+
+
 @pytest.mark.parametrize("name", COMMANDS)
 def test_flags(name):
-    groups = dict(re.findall(r"([A-Z]+) is\s(`[^`]+`)", section(REFERENCE, "Commands")))
-    listed = names(re.sub("[A-Z]{4,}", lambda group: groups[group[0]], DOCUMENTED[name][0]))
     assert {
         flag for parameter in COMMANDS[name].params for flag in parameter.opts if flag[:2] == "--"
-    } == listed
+    } == listed_flags(name)
 
 
 def test_json_keys(roofwatch, store_path, tmp_path):
@@ -137,3 +143,27 @@ def test_python_names():
         assert listed == [
             name for name in inspect.signature(function).parameters if name not in ("catalog", "calibration")
         ]
+
+
+def test_released_flags_and_keys_are_still_listed():
+    for command, released in RELEASED["commands"].items():
+        assert set(released.split()) <= listed_flags(command) | names(DOCUMENTED[command][1]), command
+    for kind, released in RELEASED["objects"].items():
+        assert set(released.split()) <= names(table(REFERENCE, "JSON objects")[kind][0]), kind
+
+
+def test_released_columns_keep_their_place_and_type(roofwatch, store_path, tmp_path):
+    roofwatch("ingest", MI60_LOG)
+    roofwatch("export", tmp_path, "--format", "csv")
+    for name, header in RELEASED["exports"].items():
+        assert (tmp_path / f"{name}.csv").read_text().startswith(header), name
+    with Store(store_path).reading() as cursor:
+        for name, released in RELEASED["tables"].items():
+            columns = cursor.execute(f"DESCRIBE {name}").fetchall()
+            assert ", ".join(f"{column} {kind}" for column, kind, *_ in columns).startswith(released), name
+
+
+def test_a_parsed_log_can_be_built_from_runs_kernels_and_warnings():
+    parsed = ingest.parse(MI60_LOG)
+    built = ingest.ParsedLog(parsed.runs, [], [])
+    assert (len(built.runs), built.loads, dataclasses.replace(built, runs=[]).runs) == (1, [], [])

@@ -1,19 +1,36 @@
 """A store made by each release opens whole. Never make these files again: add one for a new format."""
 
 import gzip
+import json
+from typing import get_args
 
+import duckdb
 import pytest
 
 from dashboard.analysis.cache.workspace import Workspace
-from ingest.store.database import Store
+from dashboard.user_data.healthy_runs import HealthyMark
+from dashboard.user_data.marks import Mark
+from dashboard.user_data.saved_views import SavedView
+from dashboard.user_data.user_catalog import Alias
+from estimator import Device, Model
+from ingest.setups import Setup
+from ingest.store.database import Store, scalar
+from ingest.store.documents import DocumentTable
+from ingest.store.schema import current_format
 from ingest.store.texts import stored_text
 from tests.logs import MI60_LOG, ROOT, SAMPLES
 
 
+def released(path, stored_format):
+    path.write_bytes(
+        gzip.decompress((ROOT / "tests/fixtures" / f"store-format-{stored_format}.gz").read_bytes())
+    )
+    return Store(path)
+
+
 def test_format_1(roofwatch, store_path):
     """Made from sample logs, with edits, a grown log, an alias, a device, a model, triage and a saved view."""
-    store_path.write_bytes(gzip.decompress((ROOT / "tests" / "fixtures" / "store-format-1.gz").read_bytes()))
-    workspace = Workspace.of(Store(store_path))
+    workspace = Workspace.of(released(store_path, 1))
 
     assert len(workspace.logs) == 8
     assert workspace.rows("SELECT count(*) AS runs, sum(decode_tps) AS total FROM runs") == [
@@ -42,3 +59,87 @@ def test_format_1(roofwatch, store_path):
     assert (step["commit"], step["status"], step["note"]) == ("b6999", "accepted", "Known")
     assert not any(log["orphaned_edits"] for log in roofwatch("reparse", "--json").json["logs"])
     assert roofwatch("ingest", SAMPLES / "rotary-embedding-ascend.txt", "--json").json["kernels"] == 0
+
+
+def test_format_2(roofwatch, store_path):
+    """Format 1's store, upgraded. Sample and constructed logs add every kind of record and of user data."""
+    workspace = Workspace.of(released(store_path, 2))
+
+    def rows(query):
+        return roofwatch("sql", query, "--json").json["rows"]
+
+    assert len(workspace.logs) == 13
+    for table, figure, count, total in (
+        ("runs", "decode_tps", 44, 869.08),
+        ("kernels", "time_ms", 44, 10.977),
+        ("loads", "output_tps", 7, 6826.29),
+        ("intervals", "output_tps", 51, 56524.1),
+    ):
+        assert rows(f"SELECT count(*), sum({figure}) FROM {table}") == [
+            [count, pytest.approx(total, rel=1e-4)]
+        ]
+    assert rows("SELECT load_id FROM loads WHERE label = 'first-load'") == [["53d0fe98c976-11045-l0"]]
+    assert rows("SELECT run_id FROM runs WHERE excluded") == [["bf04cce57cfb-943-0"]]
+    assert rows(
+        "SELECT title, host, host_memory FROM runs JOIN logs USING (log_id) WHERE machine = 'rack-2'"
+    ) == [["The 8B baseline", "Ryzen 9 7950X", "DDR5-6000 x2"]]
+    assert workspace.value("SELECT model FROM runs WHERE machine = 'rack-2'") == "Llama-3-8B"  # by its alias
+
+    # Its device is named in the report's prose alone, and its cause by one line of the log.
+    (reported,) = workspace.rows("SELECT device, rules FROM runs WHERE log_id = '57e4990bc3e9'")
+    assert ("RTX 4090" in reported["device"], "debug-build" in reported["rules"]) == (True, True)
+
+    known = workspace.known
+    assert [device.id for device in known.devices] == ["my-cpu", "my-npu"]
+    assert [(model.layers, model.experts) for model in known.models] == [(30, 0), (24, 32)]
+    (healthy,) = known.healthy
+    assert {(each.machine, each.baseline.phase) for each in healthy.baselines} == {
+        ("rack-2", "prefill"),
+        ("rack-2", "decode"),
+    }
+    assert workspace.saved_views["Rack 2"].parameters == {"machine": ["rack-2"]}
+    (step,) = roofwatch("changes", "--json").json["changes"]
+    assert (step["commit"], step["status"], step["note"]) == ("b6999", "accepted", "Known")
+    assert not any(log["orphaned_edits"] for log in roofwatch("reparse", "--json").json["logs"])
+
+
+def is_kept(stored, read):
+    if isinstance(stored, dict):
+        return all(key in read and is_kept(value, read[key]) for key, value in stored.items())
+    if isinstance(stored, list):
+        return len(stored) == len(read) and all(any(is_kept(one, other) for other in read) for one in stored)
+    return stored == read
+
+
+def test_no_field_of_stored_json_is_lost_on_reading(store_path):
+    """Reading ignores unknown keys, so a field that was renamed would silently fall back to its default."""
+    classes = {
+        **{"aliases": Alias, "devices": Device, "models": Model, "triage": Mark},
+        **{"saved_views": SavedView, "healthy_runs": HealthyMark, "log_setups": Setup},
+    }
+    with released(store_path, 2).reading() as cursor:
+        for table in (*get_args(DocumentTable), "log_setups"):
+            # The one model of format 1 has no `layer_kinds`, and is converted.
+            newer = "body LIKE '%layer_kinds%'" if table == "models" else "true"
+            for body in scalar(cursor, f"SELECT list(body) FROM {table} WHERE {newer}"):
+                read = classes[table].model_validate_json(body, extra="ignore")
+                assert is_kept(json.loads(body), read.model_dump(mode="json")), (table, body)
+
+
+def schema_of(path):
+    """DuckDB prints an EXCLUDE list in any order, so a view's SQL is compared as sorted words."""
+    with duckdb.connect(path, read_only=True) as connection:
+        return connection.execute(
+            r"""SELECT table_name, list(concat_ws(' ', column_name, data_type, is_nullable) ORDER BY column_index)
+                FROM duckdb_columns() WHERE NOT internal GROUP BY ALL
+                UNION ALL SELECT view_name, list_sort(regexp_extract_all(sql, '\w+'))
+                FROM duckdb_views() WHERE NOT internal ORDER BY ALL"""
+        ).fetchall()
+
+
+@pytest.mark.parametrize("made_in_format", [None, *range(1, current_format())])
+def test_new_and_upgraded_stores_have_the_released_schema(store_path, tmp_path, made_in_format):
+    """Tables follow from the records' annotations. A change needs a step in MIGRATIONS, and a new fixture."""
+    with (released(store_path, made_in_format) if made_in_format else Store(store_path)).reading():
+        pass
+    assert schema_of(store_path) == schema_of(released(tmp_path / "released.duckdb", current_format()).path)

@@ -166,11 +166,11 @@ def test_a_layer_on_the_host_takes_its_weights_and_its_cache_along():
     weights, cache = 2 * (8 * 16 + 8 * 8 + 3 * 8 * 16), 100 * 2 * 4 * 2
     moved_gb = (whole.weights_gb - half.weights_gb, whole.kv_cache_gb - half.kv_cache_gb, half.host_gb)
     assert [round(gb * 1e9) for gb in moved_gb] == [weights, cache, weights + cache]
-    assert (whole.fits, half.fits) == (True, None)
+    assert (whole.fits, half.fits) == (True, True)
 
 
 @pytest.mark.parametrize(
-    ("gib", "fits", "note"), [(10.4, False, "No: 11.3 GB stay"), (10.6, None, "has 11.3 GB free")]
+    ("gib", "fits", "note"), [(10.4, False, "No: 11.3 GB stay"), (10.6, True, "has 11.3 GB free")]
 )
 def test_the_ffn_weights_must_fit_on_the_host(gib, fits, note):
     # 32 × 3 × 4,096 × 14,336 × 2 bytes are 10.5 GiB.

@@ -11,13 +11,17 @@ from dashboard.analysis.judging.cohort import PHASES, PREDICTED_SPEEDS
 from ingest.errors import UnusableInput
 from ingest.records import MEASUREMENT_KINDS, Kind
 from ingest.records.run import RUNS
-from ingest.setups import IDENTITY_FIELDS
+from ingest.setups import IDENTITY_FIELDS, MACHINE_FIELDS
 from ingest.store.database import sql_text
 
 FileFormat = Literal["parquet", "csv"]
 
-_SHARED = f"""log_id, log_name, line, setup_id, format, {", ".join(IDENTITY_FIELDS)}, settings, label, commit, build,
-    measured_at, measured_at_origin, stored_at, excluded"""
+_SHARED = (
+    *("log_id", "log_name", "line", "setup_id", "format", *IDENTITY_FIELDS, "settings", "label", "commit"),
+    *("build", "measured_at", "measured_at_origin", "stored_at", "excluded"),
+)
+# Columns that an earlier release lacked come last, since warehouses load CSV by position.
+_LAST = ("memory_mb", *MACHINE_FIELDS)
 _VERDICTS = (*(f"{phase}_{speed}" for phase in PHASES for speed in PREDICTED_SPEEDS), "rules")
 
 
@@ -48,8 +52,9 @@ def export(workspace: Workspace, folder: Path, file_format: FileFormat) -> list[
 
 
 def _query(kind: Kind) -> str:
-    own = ", ".join(f'"{column}"' for column in (*kind.columns, *(_VERDICTS if kind is RUNS else ())))
-    return f"""SELECT id AS {kind.id_column}, {_SHARED}, {own} FROM {kind.name} JOIN names USING (log_id)
+    columns = (*_SHARED, *kind.columns, *(_VERDICTS if kind is RUNS else ()))
+    listed = ", ".join(f'"{column}"' for column in sorted(columns, key=_LAST.__contains__))
+    return f"""SELECT id AS {kind.id_column}, {listed} FROM {kind.name} JOIN names USING (log_id)
         ORDER BY stored_at, log_id, byte_offset, position"""
 
 
