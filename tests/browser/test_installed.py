@@ -1,5 +1,6 @@
 """The command, away from the checkout. .ci/try-wheel points ROOFWATCH_INSTALLED at a fresh install."""
 
+import json
 import os
 import subprocess
 
@@ -12,7 +13,7 @@ from tests.server import ROOFWATCH
 INSTALLED = os.environ.get("ROOFWATCH_INSTALLED", ROOFWATCH)
 
 
-def test_it_checks_serves_the_samples_and_takes_an_upload(server, visit, tmp_path):
+def test_it_checks_serves_takes_a_paste_and_a_push_and_reports(server, visit, tmp_path):
     check = [INSTALLED, "check", MI60_LOG, *map(str, ON_TWO_MI60), "-o", "report.html"]
     assert "Slow (1 of 1 run judged)" in subprocess.check_output(check, cwd=tmp_path, text=True)
 
@@ -25,3 +26,20 @@ def test_it_checks_serves_the_samples_and_takes_an_upload(server, visit, tmp_pat
     page.get_by_label("Paste a log").fill(timings(777, 750))
     add_button(page).click()
     expect(page.get_by_text("about as slow as decode: 777 tokens/s")).to_be_visible()
+
+    def answer(*arguments):
+        return subprocess.check_output([INSTALLED, *arguments], cwd=tmp_path, text=True)
+
+    (tmp_path / "nightly.log").write_text(f"# roofwatch: model=Llama-3-8B quant=Q4_K_M\n{timings(5000, 130)}")
+    push = (
+        "ingest",
+        "nightly.log",
+        "--device=RTX 4090",
+        "--label=pushed",
+        f"--server={server.url}",
+        "--json",
+    )
+    assert json.loads(answer(*push))["runs"] == 1
+    answer("report", "--label=pushed", "-o", "pushed.html")
+    report = (tmp_path / "pushed.html").read_text(encoding="utf-8")
+    assert ("RTX 4090" in report, "<svg" in report or "image/svg" in report) == (True, True)
