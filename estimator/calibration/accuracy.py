@@ -59,7 +59,7 @@ def accuracy_table(outcomes: Iterable[Outcome]) -> dict[tuple[str, str, str], Ac
 
 
 def accuracy_by_group(outcomes: Iterable[Outcome]) -> dict[str, Accuracy]:
-    """By kind of set-up. Plain benchmarks are told apart by phase, and the other kinds are also summed up."""
+    """By kind of set-up. Standard benchmarks are told apart by phase, and the other kinds are also summed up."""
     groups = defaultdict(list)
     for outcome in outcomes:
         run = outcome.run
