@@ -9,7 +9,7 @@ import streamlit as st
 from dashboard.analysis.queries.latency import latency_by_server
 from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.serving.served import Served, served_in
-from dashboard.analysis.serving.servers import ServerLog
+from dashboard.analysis.serving.servers import ServerLog, server_of_interval
 from dashboard.analysis.serving.sweeps import USUAL_TARGET, LoadSweep, Target, load_sweeps
 from dashboard.reports.document import Block, Document, Heading
 from dashboard.reports.runs import latency
@@ -56,9 +56,9 @@ def _subjects(selection: Selection, linked: str) -> dict[str, Subject]:
     for sweep in load_sweeps(served.loads):
         id_ = linked if linked in sweep.ids else sweep.first.row["id"]
         subjects[id_] = (details.sweep_title(workspace, sweep), partial(_draw_sweep, sweep, served))
-    rows = workspace.rows("SELECT log_id, cohort FROM intervals WHERE id = ?", [linked])
+    linked_server = server_of_interval(workspace, served.servers, linked)
     for server in served.servers:
-        id_ = linked if {key: server.row[key] for key in ("log_id", "cohort")} in rows else server.row["id"]
+        id_ = linked if server is linked_server else server.row["id"]
         subjects[id_] = (
             details.server_title(workspace, server),
             partial(_draw_server, selection, server, served),

@@ -2,6 +2,10 @@
 
 import pytest
 
+from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.queries.selection import Selection
+from dashboard.analysis.serving.servers import server_logs, server_of_interval
+from ingest.store.database import Store
 from tests.dashboard.diagnosed import diagnoser
 from tests.ingest import served
 from tests.ingest.served import block, engine, sglang_decode, vllm_stats
@@ -145,3 +149,14 @@ def test_a_history_of_load_tests_shows_its_step(roofwatch, saved):
     steps = {(change["metric"], change["commit"]) for change in outcome.json["changes"]}
     assert (outcome.status, steps) == (1, {("output_tps", "c14"), ("tpot_ms_median", "c14")})
     assert roofwatch("compare", "c13", "c14", "--json").json["comparisons"][0]["verdict"] == "slower"
+
+
+def test_any_interval_leads_to_its_own_server(roofwatch, saved, store_path):
+    for running in (1, 2):
+        roofwatch("ingest", saved(vllm_stats(*[(0, 30, running, 0, 0.2)] * 3), f"{running}.log"))
+    workspace = Workspace.of(Store(store_path))
+    servers = server_logs(workspace, Selection())
+    intervals = workspace.rows("SELECT id, log_id FROM intervals")
+    found = [server_of_interval(workspace, servers, row["id"]).row["log_id"] for row in intervals]
+    assert (len(servers), found) == (2, [row["log_id"] for row in intervals])
+    assert server_of_interval(workspace, servers, "unknown") is None

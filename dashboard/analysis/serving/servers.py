@@ -1,5 +1,6 @@
 """What a server's periodic lines add up to, for each set-up of each log."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -94,6 +95,14 @@ def server_logs(workspace: Workspace, selection: Selection) -> list[ServerLog]:
         parameters,
     )
     return [ServerLog(row, workspace.identities[row["cohort"]]) for row in rows]
+
+
+def server_of_interval(
+    workspace: Workspace, servers: Sequence[ServerLog], interval_id: str
+) -> ServerLog | None:
+    rows = workspace.rows("SELECT log_id, cohort FROM intervals WHERE id = ?", [interval_id])
+    keys = {(row["log_id"], row["cohort"]) for row in rows}
+    return next((server for server in servers if (server.row["log_id"], server.row["cohort"]) in keys), None)
 
 
 def over_time(
