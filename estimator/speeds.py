@@ -19,9 +19,8 @@ from estimator.workload import Floats, Phase, Workload
 MOST_OF_CEILING = 0.92  # hardly a published run gets further
 OLDEST_LIKELY_YEAR = 2024  # a build of unknown age is flagged only if it is slow for that year too
 SHORT_PROMPT_TOKENS = 64
-ONE_OFF_S = (
-    0.008  # allowed to such a prompt for building its graph and sampling, which a benchmark leaves out
-)
+# Allowed to such a prompt for building its graph and sampling, which a benchmark leaves out.
+ONE_OFF_S = 0.008
 # These are of log speed. The first two are the least half-widths between healthy runs of one machine.
 RUN_TO_RUN, MOBILE_RUN_TO_RUN = 0.04, 0.1
 BASELINE_ALARM_MARGIN = 0.12
@@ -106,17 +105,12 @@ def _on_own_machine(
         undated = Workload.of(workload.phase, tokens, depth, sequences, np.nan)
         return undated.total_tokens / _published_time(plan, undated, calibration)[0]
 
-    misses = (
-        (
-            each,
-            float(
-                np.log(
-                    each.tps / undated_tps(each.plan_like(plan), each.tokens, each.depth, each.sequences)[0]
-                )
-            ),
+    def miss_of(own: Baseline) -> float:
+        return float(
+            np.log(own.tps / undated_tps(own.plan_like(plan), own.tokens, own.depth, own.sequences)[0])
         )
-        for each in baselines
-    )
+
+    misses = zip(baselines, map(miss_of, baselines), strict=True)
     miss, scatter, correlation = weigh(misses, plan.deployment, workload)
     scaled_tps = undated_tps(plan, workload.tokens, workload.depth, workload.sequences) * np.exp(miss)
     expected = np.minimum(
