@@ -164,3 +164,10 @@ def test_timings_quoted_in_a_reply_are_no_run():
 def test_kobolds_row_split():
     flags = "Flags: NoAVX2=False Threads=8 Cublas_Args=['rowsplit']\nTimestamp: 2024-06-19 21:46:13\n"
     assert read(flags + BY_FORMAT["koboldcpp summary"][0]).runs[0].setup.settings.split == "tensor"
+
+
+def test_a_long_noisy_test_whose_spread_overflowed_is_not_called_edited():
+    """Real figures of b9222: the samples were 4.98, 5.11 and 10.67 s, whose spread is 3.25 s."""
+    row = BENCH_ROW | {"n_prompt": 0, "n_gen": 32, "avg_ns": 6918381479, "stddev_ns": 1162729426}
+    assert not read(json.dumps(row | {"avg_ts": 5.231901, "stddev_ts": 1.936045})).warnings
+    assert read(json.dumps(row | {"avg_ts": 15.231901, "stddev_ts": 1.936045})).warnings

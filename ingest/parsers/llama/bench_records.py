@@ -15,6 +15,7 @@ FORMAT = "llama-bench"
 CITED_KEYS = RESULT_KEYS | {"model_type"}
 LONGEST_NUMBER = 40
 RATE_TOLERANCE = 0.02
+OVERFLOWING_NS = 1e9  # llama-bench sums squared nanoseconds in 64 bits, so a long test's stddev_ns is wrong
 
 
 def _emit(reading: Reading, tests: Tests, test: Test, sources: tuple[Excerpt, ...]) -> None:
@@ -26,7 +27,8 @@ def _emit(reading: Reading, tests: Tests, test: Test, sources: tuple[Excerpt, ..
         return
     if ns and "stddev_ts" in test:
         # A mean of rates lies above the rate of the mean time, by no more than the two spreads allow.
-        spreads = (positive(test.get("stddev_ns")) or 0) / ns * (positive(test["stddev_ts"]) or 0) / tps
+        time_spread = (positive(test.get("stddev_ns")) or 0) / ns if ns < OVERFLOWING_NS else 1
+        spreads = time_spread * (positive(test["stddev_ts"]) or 0) / tps
         excess = 1 - tokens * 1e9 / ns / tps
         if not -RATE_TOLERANCE <= excess <= spreads + RATE_TOLERANCE:
             reading.warn(
