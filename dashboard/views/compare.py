@@ -46,13 +46,14 @@ def show() -> None:
         return
     selection = links.selection()
     base, new = _sides(selection)
-    controls = st.container(horizontal=True)
     filters(("model", "machine", "device", "quant", "runtime", "backend"))
+    answer, controls = st.container(), st.container(horizontal=True)
     _hand_picker(selection)
     if not (base.side.terms and new.side.terms):
         with top:
             sharing.header("Compare")
-        _suggestions(selection)
+        with answer:
+            _suggestions(selection)
         return
     with controls:
         choices = _across(base, new), _min_change(), _metrics()
@@ -62,7 +63,8 @@ def show() -> None:
     )
     with top:
         sharing.header("Compare", lambda: comparison_document(comparison))
-    blocks.draw(comparison_blocks(comparison))
+    with answer:
+        blocks.draw(comparison_blocks(comparison))
 
 
 def _sides(selection: Selection) -> list[SideInput]:

@@ -14,7 +14,11 @@ from dashboard.reports.render.markdown import inert
 from dashboard.views import actions, links, sharing, state
 
 SIDEBAR_PX = 220
-_STYLE = ".stMainBlockContainer { padding: 4.2rem clamp(1rem, 3vw, 5rem) 6rem; max-width: 90rem }"
+# On a phone, a list that shares its row is too narrow to show what is chosen.
+_STYLE = """
+.stMainBlockContainer { padding: 4.2rem clamp(1rem, 3vw, 5rem) 6rem; max-width: 90rem }
+@media (max-width: 640px) { .stHorizontalBlock > .stElementContainer:has(.stSelectbox) { min-width: 100% } }
+"""
 
 
 class Entry(NamedTuple):
@@ -64,7 +68,8 @@ def _forward(name: str) -> None:
 def _show(name: str) -> None:
     is_another_page = st.session_state.get("page") != name
     if is_another_page:
-        st.session_state.pop("intake", None)
+        for key in [key for key in st.session_state if key == "intake" or str(key).startswith("link:")]:
+            del st.session_state[key]
     st.session_state.update(page=name, page_is_drawn=False)
     try:
         with st.sidebar:

@@ -29,7 +29,7 @@ MOST_OFFERED_SERIES = 5_000
 
 
 def show() -> None:
-    top = st.container()
+    top, summary = st.container(), st.container()
     selection = filters()
     controls = st.container(horizontal=True)
     with controls, st.container(width=140):
@@ -43,9 +43,11 @@ def show() -> None:
         with controls:
             _series_choice(history, series)
         _series_view(history, series)
-    st.subheader("Steps and alerts", anchor=False)
+    if history.items:
+        st.subheader("Steps and alerts", anchor=False)
+    with summary:
+        blocks.draw([headline(history)])
     progress = st.container()
-    blocks.draw([headline(history)])
     if not history.series:
         offer_a_start("Add the logs of several commits or days.")
     most = st.session_state.get("most cards", CARDS_AT_A_TIME)
@@ -117,12 +119,11 @@ def _series_view(history: History, series: Series) -> None:
         key="history-chart",
         on_select=_keep_click,
     )
+    settings = f"Settings: {trace.series.settings}. " * bool(trace.series.settings)
     thinned = f"Showing {len(trace.points):,} of {trace.run_count:,} runs. " * (
         len(trace.points) < trace.run_count
     )
-    blocks.draw(
-        [doc.Text(f"{thinned}Click a run to open or exclude it. {trace.series.settings}", muted=True)]
-    )
+    blocks.draw([doc.Text(f"{settings}{thinned}Click a run to open or exclude it.", muted=True)])
     if point:
         _run_view(trace.series, point)
 

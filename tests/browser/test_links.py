@@ -37,7 +37,11 @@ def test_every_released_link_opens_its_view(server, visit, roofwatch, store_path
 
 
 def test_the_estimate_page_keeps_its_model_from_question_to_question(server, visit):
-    page = visit(f"{server.start().url}/estimate?model=Llama-3-70B&depth=100")
+    page = visit(f"{server.start().url}/history")
+    settle(page)
+    page.get_by_role("link", name="Estimate").click()
+    expect(page.get_by_text("is fastest on")).to_be_visible()  # an empty filter is no choice of devices
+    page.goto(f"{server.url}/estimate?model=Llama-3-70B&depth=100")
     for question, label, usual in (("Which device?", "Context", "4096"), ("How fast?", "Depth", "0")):
         settle(page)
         page.get_by_text(question).click()

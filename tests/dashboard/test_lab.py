@@ -33,7 +33,7 @@ def test_each_fault_is_one_item_that_says_what_it_hit(add, roofwatch, monkeypatc
     assert [title.rpartition("% ")[2] for title in titles] == [
         "in the newest run (commit demo023): Llama-3.2-1B 16a4w on demo-phone-3",
         "at commit demo019: both models, demo-phone-2 only",
-        "at commit demo014: all 3 machines, xnnpack only",
+        "at commit demo014: all 3 machines, XNNPACK only",
         "at commit demo010: all 3 machines, Llama-3.2-1B only",
         "No run since 2026-03-19: Llama-3.2-3B 16a4w on demo-phone-3",
     ]

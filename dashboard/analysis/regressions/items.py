@@ -9,6 +9,7 @@ from functools import cached_property
 from dashboard.analysis.judging.findings import SEVERITIES, Severity
 from dashboard.analysis.regressions.events import Alert, Change, Event
 from dashboard.analysis.regressions.series import Series
+from estimator.backends import backend_title
 
 MOST_NAMED = 2
 # What tells series apart, the likelier cause first.
@@ -97,7 +98,7 @@ def _keys_of(changes: Sequence[Change]) -> list[str]:
 
 
 def in_common(hit: Sequence[Series], watched: Sequence[Series]) -> str:
-    """Such as "all 5 machines, xnnpack only". `watched` are all the series that could have been hit."""
+    """Such as "all 5 machines, XNNPACK only". `watched` are all the series that could have been hit."""
     subjects = {series.subject for series in hit}
     if len(subjects) == 1:
         return hit[0].subject
@@ -111,7 +112,8 @@ def in_common(hit: Sequence[Series], watched: Sequence[Series]) -> str:
         if len(narrowed[name]) == len(pool):
             break
         own = values.pop(name)
-        named = " and ".join(sorted(value or "unnamed" for value in own))
+        spell = backend_title if name == "backend" else str
+        named = " and ".join(sorted(spell(value or "unnamed") for value in own))
         among = f"{len(own):,} of {len({series.fact(name) for series in pool}):,} {_DIMENSIONS[name]}"
         only.append(f"{named} only" if len(own) <= MOST_NAMED else among)
         pool = narrowed[name]

@@ -21,7 +21,9 @@ def interval_chart(labelled: Sequence[tuple[str, Row]], min_change: float) -> An
     """Times are turned into speeds, so that left is always slower."""
     data = style.inline(_speed_change(place, label, row) for place, (label, row) in enumerate(labelled))
     # The place keeps rows with one label apart; the axis shows only what follows it.
-    axis = alt.Axis(labelExpr="slice(datum.label, 3)", labelLimit=420, ticks=False, domain=False)
+    axis = alt.Axis(
+        labelExpr="slice(datum.label, 3)", labelLimit=style.label_limit(), ticks=False, domain=False
+    )
     rows = alt.Chart(data).encode(
         y=alt.Y("row:N", title=None, axis=axis),
         color=alt.Color("verdict:N", scale=style.scale_of(VERDICT_COLOURS), legend=style.legend_on_top()),

@@ -18,7 +18,9 @@ def speed_curves(points: Sequence[CurvePoint], tokens_title: str, logarithmic: b
         x=alt.X(
             "tokens:Q", title=tokens_title, scale=x_scale, axis=alt.Axis(format=",d", values=lengths[::2])
         ),
-        color=alt.Color("device:N", scale=colours, legend=style.legend_on_top()),
+        color=alt.Color(
+            "device:N", scale=colours, legend=style.legend_on_top(columns=style.legend_columns())
+        ),
     )
 
     def speed(field: str) -> alt.Y:
@@ -44,7 +46,9 @@ def speed_curves(points: Sequence[CurvePoint], tokens_title: str, logarithmic: b
             base.mark_line(strokeDash=[5, 4], strokeWidth=1.2).encode(y=speed("ceiling_tps")),
             base.mark_line(point=True).encode(
                 y=speed("expected_tps"),
-                shape=alt.Shape("device:N", sort=devices, legend=style.legend_on_top()),
+                shape=alt.Shape(
+                    "device:N", sort=devices, legend=style.legend_on_top(columns=style.legend_columns())
+                ),
                 tooltip=tooltip,
             ),
         ],

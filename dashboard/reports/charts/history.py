@@ -35,7 +35,7 @@ def history_chart(trace: Trace, chosen_id: str | None = None) -> Any:
     colour = alt.Color("kind:N", scale=style.scale_of(colours), legend=style.legend_on_top(symbolOpacity=1))
     layers = [
         band.mark_area(opacity=style.BAND_OPACITY).encode(y="low:Q", y2="high:Q"),
-        level.mark_line(interpolate="step-before", strokeWidth=2).encode(y="level:Q"),
+        level.mark_line(interpolate="step-after", strokeWidth=2).encode(y="level:Q"),
         *_step_marks(trace, {row["id"]: row["x"] for row in rows}, x),
         base.mark_circle(size=60 if len(rows) < 150 else 24, opacity=0.8, cursor="pointer")
         .encode(y=y, color=colour, tooltip=_tooltip(metric))
@@ -63,7 +63,11 @@ def machines_chart(traces: Mapping[str, Trace]) -> Any:
         if is_timed
         else alt.X("x:Q", title="Run", axis=alt.Axis(tickMinStep=1, format=",d")),
         y=_y(metric),
-        color=alt.Color("machine:N", scale=style.scale_of(colours), legend=style.legend_on_top(columns=3)),
+        color=alt.Color(
+            "machine:N",
+            scale=style.scale_of(colours),
+            legend=style.legend_on_top(columns=style.legend_columns()),
+        ),
     )
     points = base.mark_circle(size=30, opacity=0.9, cursor="pointer").encode(
         tooltip=[alt.Tooltip("machine:N", title="Machine"), *_tooltip(metric)]

@@ -87,7 +87,7 @@ def timings_chart(benchmark: Benchmark) -> alt.LayerChart:
         x=alt.X("value:Q", title=TIME_TITLE, axis=style.log_axis()).scale(
             type="log", domain=[min(times) / 2, max(times) * 2], nice=False
         ),
-        y=alt.Y("case:N", title=None, sort=None, axis=alt.Axis(labelLimit=360, grid=True)),
+        y=alt.Y("case:N", title=None, sort=None, axis=alt.Axis(labelLimit=style.label_limit(), grid=True)),
     )
     dots = base.mark_point(filled=True, size=110, opacity=1).encode(**_by_variant(benchmark.variants))
     labels = base.mark_text(align="left", dx=10, color=style.CEILING).encode(text="shown:N")

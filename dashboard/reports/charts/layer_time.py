@@ -25,7 +25,7 @@ def layer_time_chart(operators: Sequence[Operator]) -> alt.LayerChart:
         alt.X("share:Q", title="Share of a layer's time")
         .axis(format="%", tickCount=5)
         .scale(domain=[0, 1.15 * widest], nice=False),
-        alt.Y("name:N", title=None, sort=None).axis(labelLimit=220),
+        alt.Y("name:N", title=None, sort=None).axis(labelLimit=style.label_limit()),
         tooltip=style.tooltips(name="Operator", time="Time in one layer", bound="Bound by"),
     )
     colour = alt.Color("bound:N", scale=style.scale_of(style.BOUND_COLOURS))

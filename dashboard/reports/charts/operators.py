@@ -145,7 +145,7 @@ def _bar(label: str, series: str, value: float, shown: str) -> dict[str, Any]:
 
 def _bars(rows: list[dict[str, Any]], title: str, colours: Mapping[str, str], row_px: int) -> alt.Chart:
     # The labels take at most half of a narrow screen.
-    labels = alt.Axis(labelLimit=alt.ExprRef("clamp((containerSize()[0] || 760) * 0.45, 120, 380)"))
+    labels = alt.Axis(labelLimit=style.label_limit())
     chart: alt.Chart = (
         alt.Chart(style.inline(rows), height=alt.Step(row_px))
         .mark_bar()

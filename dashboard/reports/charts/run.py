@@ -51,7 +51,7 @@ def roofline_chart(phases: Sequence[PhaseDetail]) -> alt.LayerChart:
     ]
     x = alt.X("intensity:Q", title="Arithmetic intensity (FLOP/byte)", axis=style.log_axis())
     x = x.scale(type="log", domain=[left, right], nice=False)
-    y = alt.Y("tflops:Q", title="Throughput (TFLOP/s)", axis=style.log_axis()).scale(type="log", padding=16)
+    y = alt.Y("tflops:Q", title="Throughput (TFLOP/s)", axis=style.log_axis()).scale(type="log", padding=26)
     colour = alt.Color("phase:N", scale=style.scale_of(style.PHASE_COLOURS), legend=style.legend_on_top())
     # Side by side, the two legends are wider than a phone.
     shapes = alt.Legend(
@@ -70,6 +70,10 @@ def roofline_chart(phases: Sequence[PhaseDetail]) -> alt.LayerChart:
                 stroke=alt.Stroke("phase:N", scale=style.scale_of(style.PHASE_COLOURS), legend=None),
                 tooltip=style.tooltips(phase="Phase", kind="Figure", speed=style.RATE_TITLE),
             ),
+            runs.transform_filter("datum.kind == 'Measured'")
+            .transform_calculate(label="datum.speed + ' tokens/s'")
+            .mark_text(dy=17, fontWeight="bold")
+            .encode(colour.legend(None), text="label:N"),
         ],
         height=300,
     ).resolve_scale(color="independent")

@@ -17,7 +17,9 @@ def runtimes_chart(entries: Sequence[Entry]) -> Any:
     """Of one phase, as prefill is many times faster than decode."""
     data = style.inline(_bar(place, entry) for place, entry in enumerate(entries))
     # The place keeps rows with one label apart; the axis shows only what follows it.
-    axis = alt.Axis(labelExpr="slice(datum.label, 3)", labelLimit=160, ticks=False, domain=False)
+    axis = alt.Axis(
+        labelExpr="slice(datum.label, 3)", labelLimit=style.label_limit(), ticks=False, domain=False
+    )
     rows = alt.Chart(data).encode(y=alt.Y("row:N", title=None, axis=axis))
     speed = alt.X("tps:Q", title=f"{entries[0].phase} (tokens/s)", axis=alt.Axis(tickCount=6))
     return alt.layer(

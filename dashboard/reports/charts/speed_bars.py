@@ -35,7 +35,7 @@ def speed_bars(bars: Sequence[Bar], title: str, colour: str) -> alt.LayerChart:
 
     rows = map(row, bars)
     base = alt.Chart(style.inline(rows)).encode(
-        alt.Y("name:N", title=None, sort=None).axis(labelLimit=200),
+        alt.Y("name:N", title=None, sort=None).axis(labelLimit=style.label_limit()),
         tooltip=style.tooltips(name="On", label="Expected (tokens/s)"),
     )
 

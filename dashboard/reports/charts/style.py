@@ -30,6 +30,11 @@ def legend_on_top(**options: Any) -> alt.Legend:
     return alt.Legend(title=None, orient="top", labelLimit=320, **options)
 
 
+def legend_columns() -> alt.ExprRef:
+    """For long names, which a phone would cut off side by side."""
+    return alt.ExprRef("max(1, floor((containerSize()[0] || 760) / 240))")
+
+
 def in_legend(chart: Any, name: str, colours: Mapping[str, str]) -> Any:
     """A layer in the one colour that `name` has, with that name in the legend."""
     colour = alt.Color("layer:N", scale=scale_of(colours), legend=legend_on_top(symbolOpacity=1))
@@ -51,6 +56,11 @@ def log_axis() -> alt.Axis:
         ticks=False,
         labelOverlap="greedy",
     )
+
+
+def label_limit() -> alt.ExprRef:
+    """For the names of rows, which must leave a phone room for the marks."""
+    return alt.ExprRef("clamp((containerSize()[0] || 760) * 0.45, 120, 380)")
 
 
 def named_ticks(places: Sequence[float], names: Iterable[str], **options: Any) -> alt.Axis:

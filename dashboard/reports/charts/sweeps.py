@@ -28,11 +28,14 @@ def setting_chart(sweep: Sweep, setting: str, title: str) -> alt.LayerChart:
             }
             for value, (tps, spread) in line.items()
         ]
+    colours = {
+        name: colour for name, colour in style.PHASE_COLOURS.items() if name.lower() in sweep.main_tests
+    }
     base = alt.Chart(style.inline(rows)).encode(
         alt.X(
             "value:N", title=title[0].upper() + title[1:], sort=[str(v) for v in sorted(values, key=order_of)]
         ).axis(labelAngle=0),
-        alt.Color("phase:N", scale=style.scale_of(style.PHASE_COLOURS), legend=style.legend_on_top()),
+        alt.Color("phase:N", scale=style.scale_of(colours), legend=style.legend_on_top()),
         alt.XOffset("phase:N", sort=list(style.PHASE_COLOURS)),
         tooltip=style.tooltips(phase="Phase", rate=style.RATE_TITLE, spread="Spread (tokens/s)"),
     )

@@ -21,26 +21,28 @@ _PAGES = {"runs": ("run", "run"), "kernels": ("kernels", "kernel")} | dict.fromk
 
 
 def log_table(logs: Sequence[dict[str, Any]]) -> Table:
-    kinds = [kind.name for kind in MEASUREMENT_KINDS if any(log[kind.name] for log in logs)]
+    kinds = [kind for kind in MEASUREMENT_KINDS if any(log[kind.name] for log in logs)]
     return Table(
         "logs",
         [
             Column("Log"),
             Column("Details", "link"),
             Column("Id", "id"),
+            Column("What ran"),
             Column("Stored (UTC)", "time"),
-            *(Column(kind.capitalize(), "count") for kind in kinds),
+            *(Column(f"{kind.noun.capitalize()}s", "count") for kind in kinds),
             Column("Warnings", "count"),
             Column("Format"),
             Column("Label"),
-            Column("What ran"),
         ],
         [
             [
                 log["title"] + (" (sample)" if log["is_sample"] else ""),
                 Link("", "logs", {"log": log["log_id"]}),
-                *(log[key] for key in ("log_id", "stored_at", *kinds, "warnings")),
-                *(some_of(log[key]) for key in ("formats", "labels", "setups")),
+                *(log["log_id"], some_of(log["setups"]), log["stored_at"]),
+                *(log[kind.name] for kind in kinds),
+                log["warnings"],
+                *(some_of(log[key]) for key in ("formats", "labels")),
             ]
             for log in logs
         ],

@@ -86,6 +86,7 @@ def comparison_blocks(comparison: Comparison) -> list[doc.Block]:
     folded = {"same": "unchanged"} | (
         {"unclear": "unclear"} if len(by_verdict["unclear"]) > MOST_UNFOLDED else {}
     )
+    first_table = len(blocks)
     if leading := [one for one in named if one[1].judgement.verdict not in folded]:
         blocks += _table("comparison", leading, common)
     for verdict, own in by_verdict.items():
@@ -94,13 +95,9 @@ def comparison_blocks(comparison: Comparison) -> list[doc.Block]:
     if rows:
         charted = [*leading, *(one for one in named if one[1].judgement.verdict in folded)][:MOST_CHARTED]
         cut = f"The first {len(charted)} of {len(rows):,}" if len(charted) < len(rows) else ""
-        blocks += [
-            doc.Chart(
-                "Each change, with its 95% interval", lambda: _chart(charted, comparison.min_change, cut)
-            ),
-            doc.Text(_method(comparison), muted=True),
-            *_why_no_ceiling(rows),
-        ]
+        title = "Each change, with its 95% interval"
+        blocks.insert(first_table, doc.Chart(title, lambda: _chart(charted, comparison.min_change, cut)))
+        blocks += [doc.Text(_method(comparison), muted=True), *_why_no_ceiling(rows)]
     if comparison.unmatched:
         title, table = "Measured on one side only", _unmatched(comparison)
         is_shown = len(comparison.unmatched) <= MOST_UNFOLDED or not rows

@@ -27,13 +27,13 @@ _COLUMNS = (
     doc.Column("State"),
     doc.Column("Last run before"),
     doc.Column("First run after"),
-    doc.Column("Id"),
+    doc.Column("Id", "id"),
     doc.Column("Chart", "link"),
 )
 
 
 def item_title(item: Item, history: History) -> str:
-    """Such as "Decode -12% at commit 1a2b3c4: all 5 machines, xnnpack only"."""
+    """Such as "Decode -12% at commit 1a2b3c4: all 5 machines, XNNPACK only"."""
     worst = item.leading[0]
     scope = in_common([event.series for event in item.leading], history.watched)
     if isinstance(worst, Alert) and worst.kind == "silent":

@@ -35,6 +35,7 @@ class Answer:
     guesses: Sequence[Block]
     need: str  # what would let more be judged, where the verdict does not say it
     charts: Sequence[Chart]
+    roofline: Sequence[Chart]  # where one set-up ran
     sweeps: Sequence[Sweep]
     lengths: tuple[int, int]  # of the request for which a sweep's best settings are chosen
     serving: Sequence[Block]
@@ -58,7 +59,7 @@ class Answer:
         sweeps = [block for one in self.sweeps[:MOST_SWEEPS] for block in sweep_blocks(one, *self.lengths)]
         if more := len(self.sweeps[MOST_SWEEPS:]):
             sweeps.append(Text(f"And {counted(more, 'more sweep')}.", muted=True))
-        return [*sweeps, *self.serving, *self.profiles, *findings, *speeds, *self.unjudged]
+        return [*self.roofline, *sweeps, *self.serving, *self.profiles, *findings, *speeds, *self.unjudged]
 
     @property
     def reply(self) -> Document:
@@ -92,6 +93,7 @@ def answer_about(
         guess_blocks(judgement),
         "" if verdict.title == judgement.need else judgement.need,
         _charts(judgement),
+        _roofline(judgement),
         sweeps_in(workspace, selection, across_logs=True),
         lengths,
         serving_blocks(workspace, selection, target),
@@ -118,6 +120,12 @@ def _charts(judgement: Judgement) -> list[Chart]:
         if rows
         else []
     )
+
+
+def _roofline(judgement: Judgement) -> list[Chart]:
+    phases = [speed.phase for speed in judgement.speeds if speed.phase.standing]
+    chart = Chart("The speeds on their roofline", lambda: charts.run.roofline_chart(phases))
+    return [chart] if phases and judgement.setups == 1 else []
 
 
 def _in_brief(card: Card) -> Card:

@@ -77,7 +77,12 @@ def best_card(sweep: Sweep, prompt_tokens: int, generated_tokens: int) -> Card:
         blocks.append(Text(f"{edge} Try {' and '.join(map(str, values[1:]))}.", lead="Next step:"))
         if command := benchmark_command(sweep, test, setting, values):
             blocks.append(Code([command]))
-    return Card("good", f"{sentence(_spelled(settings))}", blocks, label="Best settings")
+    is_disputed = not choice and any(sweep.named(sweep.best(test)) != settings for test in sweep.tests)
+    title = (
+        _spelled(settings)
+        + f" for {sweep.tests[0].title.lower()}; other tests favour other settings" * is_disputed
+    )
+    return Card("good", sentence(title), blocks, label="Best settings")
 
 
 def sweep_blocks(sweep: Sweep, prompt_tokens: int, generated_tokens: int) -> list[Block]:
