@@ -34,6 +34,14 @@ def test_unchanged_nights_seldom_trip_it_and_one_large_loss_does(
     assert "one of 40 comparisons" in " ".join(remark for row in doubted for remark in row.remarks)
 
 
+def test_two_products_with_one_chip_are_compared_as_in_0_1_0(roofwatch, tmp_path):
+    base = table(tmp_path / "a.csv", rows(around(20), device="OnePlus 12"))
+    new = table(tmp_path / "b.csv", rows(around(15), device="Galaxy S24 Ultra"))
+    answer = roofwatch("compare", base, new, "--fail-on-regression", "--json")
+    assert answer.status == 1
+    assert "machine went from OnePlus 12 to Galaxy S24 Ultra" in answer.json["comparisons"][0]["differences"]
+
+
 def test_machines_with_one_chip_are_compared_apart(roofwatch, tmp_path):
     def side(name, **rates):
         return table(tmp_path / name, *(rows(around(rate), machine=unit) for unit, rate in rates.items()))

@@ -115,6 +115,12 @@ def match(base: Sequence[Group], new: Sequence[Group], across: Across | None = N
             return _joined(
                 [_match([in_base, _having(sides[1], ignored, value)], ignored) for value in new_values]
             )
+    matched = _match(sides, ignored)
+    if matched.pairs or any(group.series.identity.setup.machine for group in (*base, *new)):
+        return matched
+    # Two names for one chip, where nobody said that they are two machines.
+    for _, facts in (*sides[0], *sides[1]):
+        facts.pop("machine", None)
     return _match(sides, ignored)
 
 
