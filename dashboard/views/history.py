@@ -67,7 +67,8 @@ def show() -> None:
 
 def _linked_series(history: History) -> Series | None:
     """The link's, else that of the worst step, which then goes into the link."""
-    if run_id := st.query_params.get("run"):
+    run_id = st.query_params.get("run")
+    if run_id and run_id != st.session_state.pop("provisional run", None):
         if series := series_with(history, run_id, st.query_params.get("metric")):
             return series
         if not Side.of("run", [run_id]).titles(state.workspace(), links.pin()):
@@ -78,6 +79,8 @@ def _linked_series(history: History) -> Series | None:
     series = history.events[0].series if history.events else history.longest
     if series:
         _choose(history, series)
+        if history.pending:  # the search may yet find a worse step
+            st.session_state["provisional run"] = st.query_params["run"]
     return series
 
 

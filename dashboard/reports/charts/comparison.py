@@ -26,7 +26,11 @@ def interval_chart(labelled: Sequence[tuple[str, Row]], min_change: float) -> An
     )
     rows = alt.Chart(data).encode(
         y=alt.Y("row:N", title=None, axis=axis),
-        color=alt.Color("verdict:N", scale=style.scale_of(VERDICT_COLOURS), legend=style.legend_on_top()),
+        color=alt.Color(
+            "verdict:N",
+            scale=style.scale_of(VERDICT_COLOURS),
+            legend=style.legend_on_top(columns=style.legend_columns()),
+        ),
         tooltip=[
             alt.Tooltip("label:N", title="Measure"),
             alt.Tooltip("change:Q", title="Change in speed", format="+.1%"),
