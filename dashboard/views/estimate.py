@@ -29,7 +29,6 @@ def _question() -> str:
         label_visibility="collapsed",
     )
     if chosen != question:
-        # Sizes and settings start afresh, as their usual values differ between the questions.
         kept = {name: st.query_params.get_all(name) for name in ("model", "device")}
         links.go_to(Link("", "estimate", {"find": chosen, **kept}))
     return question

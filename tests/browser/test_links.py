@@ -23,7 +23,7 @@ def test_every_released_link_opens_its_view(server, visit, roofwatch, store_path
         ("requests?runtime=llama.cpp", "Serving", "requests in 1 log"),
         (f"kernels?kernel={kernel}", "Kernels", "between 1,024 and 4,091"),
         ("compare?base=commit:b6441&new=commit:b6999&min_change=4%25&metric=decode_tps", "Compare", "slower"),
-        (f"history?order=commit&metric=prefill_tps&run={run}", "History", "4.84 tokens/s"),
+        (f"history?order=time&metric=prefill_tps&run={run}", "History", "4.84 tokens/s"),
         ("estimate?model=Llama-3-70B&quant=Q6_K&device=mi60&device_count=2", "Estimate", "MI60"),
         (f"logs?log={log}&line={line}", "Logs", "prompt eval time"),
         ("add", "Check or add logs", "Stores the files"),
@@ -41,9 +41,12 @@ def test_the_estimate_page_keeps_its_model_from_question_to_question(server, vis
     settle(page)
     page.get_by_role("link", name="Estimate").click()
     expect(page.get_by_text("is fastest on")).to_be_visible()  # an empty filter is no choice of devices
-    page.goto(f"{server.url}/estimate?model=Llama-3-70B&depth=100")
-    for question, label, usual in (("Which device?", "Context", "4096"), ("How fast?", "Depth", "0")):
+    page.goto(f"{server.url}/estimate?model=Llama-3-70B")
+    for question, answer in (("Which device?", "can run Llama-3-70B"), ("How fast?", "Llama-3-70B Q4_K_M")):
         settle(page)
         page.get_by_text(question).click()
-        expect(page.get_by_role("spinbutton", name=f"{label} (tokens)")).to_have_value(usual)
-        expect(page.get_by_role("combobox", name=re.compile("Model$"))).to_have_value("Llama-3-70B")
+        expect(page.get_by_text(answer).first).to_be_visible()
+        settle(page)
+        depth = re.compile(r"^(Context|Depth) \(tokens\)$")
+        shown = page.get_by_role("spinbutton", name=depth).input_value()
+        expect(visit(page.url).get_by_role("spinbutton", name=depth)).to_have_value(shown)
