@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 from urllib.parse import urlencode
 
 import streamlit as st
@@ -107,6 +108,22 @@ def choices(
     if gone:
         say_gone(label, gone)
     return linked
+
+
+def number(label: str, parameter: str, usual: int | None, most: int, **options: Any) -> Any:
+    """A whole number from 1 up. If the link has anything else, it is the usual one."""
+    linked, key = st.query_params.get(parameter, ""), f"link:{parameter}"
+    is_valid = linked.isdecimal() and len(linked) <= len(str(most)) and 1 <= int(linked) <= most
+    st.session_state[key] = int(linked) if is_valid else usual
+    return st.number_input(
+        label,
+        1,
+        most,
+        None if usual is None else "min",
+        key=key,
+        on_change=lambda: set_parameter(parameter, map(str, filter(None, [st.session_state[key]]))),
+        **options,
+    )
 
 
 def say_gone(what: str, ids: Sequence[str]) -> None:

@@ -40,7 +40,8 @@ def _ask(known: UserCatalog, is_for_model: bool) -> Options | None:
             return links.choice(label, key, titles_by_id, default, optional=default is None)
 
     def number(label: str, key: str, usual: int | None, most: int = MOST_TOKENS) -> Any:
-        return next(places).number_input(label, 1, most, usual, key=key, bind="query-params")
+        with next(places):
+            return links.number(label, key, usual, most)
 
     catalog = known.catalog
     places = iter(st.columns([4, 2, 2, 2.4], vertical_alignment="bottom"))

@@ -115,18 +115,7 @@ def _draw_requests(
 
 
 def _most_ms(label: str, parameter: str, usual_ms: float) -> float:
-    """It lives in the address. One that is no whole number there is the usual one."""
-    linked, key = st.query_params.get(parameter, ""), f"link:{parameter}"
-    is_valid = linked.isdecimal() and len(linked) < 9 and 1 <= int(linked) <= LONGEST_TARGET_MS
-    st.session_state[key] = int(linked if is_valid else usual_ms)
-    return st.number_input(
-        label,
-        1,
-        LONGEST_TARGET_MS,
-        key=key,
-        width=160,
-        on_change=lambda: links.set_parameter(parameter, [str(st.session_state[key])]),
-    )
+    return float(links.number(label, parameter, int(usual_ms), LONGEST_TARGET_MS, width=160))
 
 
 def _by_link(servers: list[dict[str, Any]], linked: str) -> dict[str, dict[str, Any]]:

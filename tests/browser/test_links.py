@@ -15,6 +15,7 @@ def test_every_released_link_opens_its_view(server, visit, roofwatch, store_path
 
     add_samples(Store(store_path))
     run, log, line = first("SELECT run_id, log_id, line FROM runs WHERE model = 'Llama-3-70B'")
+    (later,) = first("SELECT run_id FROM runs WHERE commit = 'b8224' AND prefill_tps > 0")
     (kernel,) = first("SELECT kernel_id FROM kernels JOIN logs USING (log_id) WHERE logs.name LIKE 'rotary%'")
     page = visit(server.start().url)
     for link, title, text in (
@@ -23,7 +24,7 @@ def test_every_released_link_opens_its_view(server, visit, roofwatch, store_path
         ("requests?runtime=llama.cpp", "Serving", "requests in 1 log"),
         (f"kernels?kernel={kernel}", "Kernels", "between 1,024 and 4,091"),
         ("compare?base=commit:b6441&new=commit:b6999&min_change=4%25&metric=decode_tps", "Compare", "slower"),
-        (f"history?order=time&metric=prefill_tps&run={run}", "History", "4.84 tokens/s"),
+        (f"history?order=commit&metric=prefill_tps&run={later}", "History", "b8224.jsonl"),
         ("estimate?model=Llama-3-70B&quant=Q6_K&device=mi60&device_count=2", "Estimate", "MI60"),
         (f"logs?log={log}&line={line}", "Logs", "prompt eval time"),
         ("add", "Check or add logs", "Stores the files"),
