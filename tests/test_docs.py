@@ -32,6 +32,7 @@ def output_of(command, folder):
 
 @pytest.mark.skipif(not shutil.which("bash"), reason="the docs' commands are for bash")
 @pytest.mark.parametrize("name", [name for name in PAGES if blocks(name, "sh")])
+@pytest.mark.slow
 def test_the_commands_run(name, tmp_path):
     output = output_of(["bash", "-ec", "".join(blocks(name, "sh"))], tmp_path)
     if name == "README.md":

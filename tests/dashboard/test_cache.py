@@ -123,6 +123,7 @@ CHANGES = st.one_of(
 @settings(max_examples=4, phases=[Phase.explicit, Phase.generate])  # shrinking takes minutes
 @given(st.lists(st.tuples(CHANGES, st.booleans()), min_size=4, max_size=6))
 @example([(("add", night(170, tps, seed), "box"), True) for seed, tps in enumerate([125, 100, 100, 125, 20])])
+@pytest.mark.slow
 def test_any_changes_leave_the_answers_of_a_cold_rebuild(changes):
     with tempfile.TemporaryDirectory() as folder:
         store = Store(Path(folder) / "store.duckdb")

@@ -41,7 +41,7 @@ def test_a_wrong_label_is_corrected_and_a_log_deleted(roofwatch):
 def test_an_alias_holds_for_runs_that_are_already_stored(roofwatch):
     roofwatch("ingest", MI60_LOG, "--device=lab-box-3")
     roofwatch("alias", "device", "Lab-Box-3", "MI60")
-    assert titles(roofwatch) == ["Unknown model on AMD Instinct MI60"]
+    assert titles(roofwatch) == ["Unknown model on Lab-Box-3 (AMD Instinct MI60)"]
     roofwatch("alias", "device", "lab-box-3", "--forget")
     assert titles(roofwatch) == ["Unknown model on lab-box-3"]
 

@@ -15,6 +15,7 @@ RSS = "RSS after finishing text generation: {} MiB (0 if unsupported)\n"
 
 
 @pytest.mark.parametrize("throttled_share", [0, 0.03])
+@pytest.mark.slow
 def test_unchanged_nights_seldom_trip_it_and_one_large_loss_does(
     roofwatch, store_path, tmp_path, throttled_share
 ):

@@ -81,6 +81,7 @@ def test_a_server_that_is_killed_keeps_what_it_acknowledged(server, store_path):
     assert len(acknowledged) >= 4
 
 
+@pytest.mark.slow
 def test_a_command_that_is_killed_while_it_writes_leaves_no_half_log(store_path, tmp_path):
     draw, lock, statuses = random.Random(0), tmp_path / f"{store_path.name}.gate", []
     for number in range(8):

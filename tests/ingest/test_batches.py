@@ -45,6 +45,7 @@ TEXTS = (GROWING, GROWING[:220], GROWING[:500], timings(), ONE_ROW, dump(1, 2), 
 
 @settings(max_examples=12)
 @given(st.lists(st.sampled_from(TEXTS), min_size=2, max_size=6), st.integers(0, 2))
+@pytest.mark.slow
 def test_a_batch_stores_what_one_log_after_another_does(texts, stored_before):
     def outcome(groups):
         store = Store(None)
