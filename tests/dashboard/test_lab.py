@@ -11,6 +11,7 @@ from dashboard.analysis.regressions.measurements import METRICS
 from dashboard.analysis.regressions.newest import outlier_in, rhythm_of
 from dashboard.reports.regressions.items import _pause_text
 from tests.dashboard.regression_inputs import around, nightly, rows, table
+from tests.logs import timings
 
 DAY_S = 86_400
 
@@ -162,3 +163,12 @@ def test_a_machine_slower_than_its_twins_is_a_finding(roofwatch, tmp_path):
 )
 def test_a_usual_pause_is_written_without_an_exponent(seconds: float, text: str) -> None:
     assert _pause_text(seconds) == text
+
+
+@pytest.mark.parametrize(("names", "steps"), [((), 0), (("--model=Llama-3-8B", "--device=T4"), 1)])
+def test_load_times_are_followed_only_for_a_named_set_up(roofwatch, tmp_path, names, steps):
+    for number, load_ms in enumerate([200, 203, 199, 201, 202, 9000, 9050, 8990, 9020]):
+        loaded = f"llama_perf_context_print:        load time = {load_ms:10.2f} ms\n"
+        (tmp_path / f"{number}.log").write_text(loaded + timings())
+    roofwatch("ingest", *sorted(tmp_path.glob("*.log")), *names)
+    assert len(roofwatch("changes", "--json").json["changes"]) == steps

@@ -95,9 +95,7 @@ def history_of(timeline: Timeline, budget_s: float = math.inf, metrics: tuple[st
     )
     if held:
         return held[0]
-    listed = [
-        pair for pair in summaries_of(timeline, budget_s) if not metrics or pair[0].metric.name in metrics
-    ]
+    listed = [pair for pair in summaries_of(timeline, budget_s) if _is_followed(pair[0], metrics)]
     summaries = [(series, summary) for series, summary in listed if summary]
     switches = switches_in(timeline, summaries)
     newest_ids = {series.key: summary.newest.id for series, summary in summaries}
@@ -116,6 +114,13 @@ def history_of(timeline: Timeline, budget_s: float = math.inf, metrics: tuple[st
     if len(summaries) == len(listed):
         held.append(history)
     return history
+
+
+def _is_followed(series: Series, metrics: tuple[str, ...]) -> bool:
+    """Load time and memory have no workload by which to tell the logs of unnamed set-ups apart."""
+    if metrics:
+        return series.metric.name in metrics
+    return series.is_named or not series.metric.is_of_process
 
 
 def _changes(
