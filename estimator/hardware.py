@@ -11,7 +11,7 @@ RATES = ("bandwidth_gb_s", "fp32_tflops", "fp16_tflops", "int8_tops", "fp8_tflop
 MOST_PC_GB_S = 110  # of two channels
 # A PC often has faster memory than the catalog says: DDR5-6000 for a CPU's 5200, and beside an integrated
 # GPU, LPDDR5X-7500 for DDR5-5600.
-FASTER_MEMORY = {"cpu": 1.15, "gpu": 1.35}
+FASTER_MEMORY = {"cpu": 1.15, "gpu": 7500 / 5600}
 
 # The middle of the span from six cores on DDR4-2400 (38 GB/s) to sixteen on DDR5-6400 (102 GB/s).
 DESKTOP_CPU = Device(
