@@ -5,6 +5,7 @@ All text is plain and may quote a log. Each renderer keeps it text; `backticks` 
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any, Literal
 from urllib.parse import quote
 
@@ -129,6 +130,19 @@ class Chart:
 
     description: str
     draw: Callable[[], Any]
+
+
+class Deferred(Sequence["Block"]):
+    """A fold's blocks, made when they are first read. A page reads them only once the fold is opened."""
+
+    def __init__(self, make: Callable[[], Sequence["Block"]]) -> None:
+        self._blocks = cache(make)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._blocks()[index]
+
+    def __len__(self) -> int:
+        return len(self._blocks())
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from dashboard.analysis.queries.latency import latency_by_server
 from dashboard.analysis.queries.log_list import log_list
 from dashboard.analysis.queries.overview import overview
 from dashboard.analysis.queries.selection import Selection
-from dashboard.analysis.regressions import summaries
+from dashboard.analysis.regressions import search
 from dashboard.analysis.regressions.summaries import summaries_of
 from dashboard.analysis.regressions.timeline import Timeline
 from dashboard.user_data.user_catalog import teach_alias
@@ -177,9 +177,9 @@ def test_only_what_changed_is_judged_again(store, judged):
 
 
 def test_a_new_run_has_only_the_end_of_its_series_searched(store, monkeypatch):
-    searched, find_steps = [], summaries.find_steps
+    searched, find_steps = [], search.find_steps
     monkeypatch.setattr(
-        summaries, "find_steps", lambda tps, *rest: searched.append(len(tps)) or find_steps(tps, *rest)
+        search, "find_steps", lambda tps, *rest: searched.append(len(tps)) or find_steps(tps, *rest)
     )
     for day, count in enumerate([700, 1]):
         add(store, night(count, seed=day), day=day)

@@ -1,8 +1,9 @@
 """What each log adds to each series, so that series can be listed and told unchanged without reading their runs."""
 
-from dashboard.analysis.regressions.measurements import DESCRIPTION_SQL, MEASUREMENTS
+from collections.abc import Collection
 
-HISTORY_ROWS = f"(FROM {MEASUREMENTS} WHERE NOT (overlapped OR is_quoted))"
+from dashboard.analysis.regressions.measurements import DESCRIPTION_SQL, METRICS, measurements_sql
+
 # Hashed twice, as DuckDB only XORs its last argument in, and a series' version is the XOR over its runs.
 DIGEST_SQL = (
     "hash(hash(series, id, cohort, value, tokens, depth, commit, build, measured_at, stored_at, rank))"
@@ -21,6 +22,10 @@ _RANGES = (
 _SPLIT_BY = ("log_id", "label", "stored_at", "excluded")
 
 
+def history_rows_sql(metrics: Collection[str] = METRICS) -> str:
+    return f"(FROM {measurements_sql(metrics)} WHERE NOT (overlapped OR is_quoted))"
+
+
 def parts_sql(ranked_rows: str) -> str:
     return f"""SELECT {", ".join(_SPLIT_BY)}, {DESCRIPTION_SQL}, max(measured_at) AS last_at,
             bit_xor({DIGEST_SQL}) AS version
@@ -36,4 +41,4 @@ def series_sql(parts: str) -> str:
         FROM {parts} WHERE NOT excluded GROUP BY series ORDER BY max(last_at) DESC, sum(count) DESC, key"""
 
 
-SERIES_PARTS_SQL = parts_sql(f"(SELECT *, 0 AS rank FROM {HISTORY_ROWS})")
+SERIES_PARTS_SQL = parts_sql(f"(SELECT *, 0 AS rank FROM {history_rows_sql()})")

@@ -40,7 +40,7 @@ _RESULTS = (
 
 
 class State(NamedTuple):
-    generation: str = ""  # changes when logs that are still stored are dropped, or the user's catalog changes
+    generation: str = ""  # changes with the user's catalog, and when the cache starts afresh
     change: str = ""  # changes with every batch
     catalog: str = ""  # a digest of the user's catalog
 

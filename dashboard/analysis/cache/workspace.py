@@ -10,13 +10,13 @@ from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import Any, Self, TypeVar
 
-from cachetools import LRUCache, cached
 from duckdb import DuckDBPyConnection as Cursor
 
 from dashboard.analysis.cache import tables
 from dashboard.analysis.cache.file import CacheFile, CacheLost
 from dashboard.analysis.cache.identities import Identities
 from dashboard.analysis.cache.listing import revision_of
+from dashboard.analysis.cache.memory import Memory
 from dashboard.analysis.cache.updating import Progress, Wanted, advance
 from dashboard.analysis.judging.cohort import COHORT_COLUMNS_SQL, COHORT_ORDER, Cohort
 from dashboard.analysis.judging.notices import notices_by_log
@@ -29,7 +29,6 @@ from ingest.store.schema import current_format
 
 T = TypeVar("T")
 
-REMEMBERED_RESULTS = 64
 RECORDS_WORTH_WAITING_FOR = 100_000
 
 
@@ -41,7 +40,7 @@ class Workspace:
         self.current_at: datetime = now()  # it has seen all that was stored by then
         self._progress = Progress()
         self._queue, self._advancing = threading.Lock(), threading.Lock()
-        self._remembered = _memory()
+        self._remembered, self._versioned = Memory(), Memory()
 
     @classmethod
     def of(cls, store: Store, only: Collection[str] | None = None) -> Self:
@@ -138,8 +137,16 @@ class Workspace:
 
     def remembered(self, key: Hashable, compute: Callable[[], T]) -> T:
         """The result of `compute`, held in this process until the store changes."""
-        result: T = self._remembered(key, compute)
-        return result
+        return self._remembered.get(key, compute)
+
+    def versioned(self, key: Hashable, version: object, compute: Callable[[], T]) -> T:
+        """The same, held until `version` or the user's catalog changes."""
+        return self._versioned.get(key, compute, (self._progress.state.generation, version))
+
+    def version_of(self, log_ids: Collection[str]) -> object:
+        """For a result that depends on these logs alone."""
+        logs, pending = self._progress.listing.logs, set(self._progress.pending)
+        return {log_id: (logs.get(log_id), log_id in pending) for log_id in log_ids}
 
     def _has_seen_the_store(self, wait_s: float) -> bool:
         with self.store.reading(wait_s) as stored:
@@ -166,7 +173,7 @@ class Workspace:
             self.identities = self._identities(after.listing.known)
         self._progress, self.current_at = after, read_at
         if (after.state, after.listing.revision) != (before.state, before.listing.revision):
-            self._remembered = _memory()
+            self._remembered = Memory()
         return after
 
     @contextmanager
@@ -181,9 +188,3 @@ class Workspace:
 
     def _identities(self, known: UserCatalog) -> Identities:
         return Identities(known, lambda: self.read(tables.setup_texts))
-
-
-def _memory() -> Callable[[Hashable, Callable[[], Any]], Any]:
-    """Threads that ask for the same key wait for the first one's result."""
-    remember = cached(LRUCache(REMEMBERED_RESULTS), key=lambda key, _: key, condition=threading.Condition())
-    return remember(lambda _, compute: compute())

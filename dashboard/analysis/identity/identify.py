@@ -71,6 +71,10 @@ class Identity:
 
     def names(self) -> dict[str, Any]:
         """The catalog's names where it has them, else as they were given."""
+        return self._names.copy()
+
+    @cached_property
+    def _names(self) -> dict[str, Any]:
         setup = self.setup
         return {
             "model": self.model.name if self.model else setup.model,
@@ -84,7 +88,7 @@ class Identity:
             "host_memory": setup.host_memory,
         }
 
-    @property
+    @cached_property
     def model_title(self) -> str:
         names = self.names()
         return " ".join(filter(None, [names["model"] or "Unknown model", names["quant"]]))
@@ -94,7 +98,7 @@ class Identity:
         name, count = self.devices.name or unknown, self.setup.device_count or 1
         return f"{count} × {name}" if name and count > 1 and not self.devices.others else name
 
-    @property
+    @cached_property
     def title(self) -> str:
         model, device = self.model_title, self.devices_title("an unknown device")
         machine = self.names()["machine"]
@@ -104,7 +108,7 @@ class Identity:
             else f"{model} on {device}"
         )
 
-    @property
+    @cached_property
     def settings_text(self) -> str:
         settings = self.setup.settings
         known = [(short, getattr(settings, field)) for field, short in SHORT_SETTINGS.items()]

@@ -1,7 +1,13 @@
 """Kernel timings as benchmarks, sweeps and profiles, and the rules that judge them."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import replace
+from threading import Lock
+from typing import TypeVar
+from weakref import WeakKeyDictionary
+
+from cachetools import cached
 
 from dashboard.analysis.judging.findings import Finding, Unjudged
 from dashboard.analysis.kernels.rules import KERNEL_RULES
@@ -10,7 +16,14 @@ from dashboard.analysis.wording import counted
 
 __all__ = ["KERNEL_RULES", "diagnose_kernels", "findings_in", "unjudged_kernels"]
 
+T = TypeVar("T")
 
+
+def _once_for_each_study(judge: Callable[[Study], T]) -> Callable[[Study], T]:
+    return cached(WeakKeyDictionary(), key=lambda study: study, lock=Lock())(judge)
+
+
+@_once_for_each_study
 def findings_in(study: Study) -> list[Finding]:
     """Each with the figures of its own log. Alarms first."""
     findings = (finding for rule in KERNEL_RULES for finding in rule.findings(study))
@@ -25,6 +38,7 @@ def diagnose_kernels(study: Study) -> list[Finding]:
     return list(map(_merged, alike.values()))
 
 
+@_once_for_each_study
 def unjudged_kernels(study: Study) -> list[Unjudged]:
     counts: Counter[tuple[str, str, str]] = Counter()
     if study.older_logs:

@@ -9,7 +9,10 @@ from dashboard.analysis.regressions.groups import SideInput
 
 def only_profile(side: SideInput) -> list[Profile]:
     (own, values), (condition, parameters) = side.side.sql(), side.selection.sql()
-    query = f"SELECT DISTINCT log_id FROM kernels WHERE {own} AND {condition} LIMIT 2"
-    logs = tuple(row["log_id"] for row in side.workspace.rows(query, values + parameters))
-    profiles = study_of(side.workspace, replace(side.selection, log=logs)).profiles if len(logs) == 1 else []
+    query = f"""SELECT log_id, count(details ->> 'profile_row') AS profile_rows FROM kernels
+        WHERE {own} AND {condition} GROUP BY log_id LIMIT 2"""
+    logs = side.workspace.rows(query, values + parameters)
+    if len(logs) != 1 or not logs[0]["profile_rows"]:
+        return []
+    profiles = study_of(side.workspace, replace(side.selection, log=(logs[0]["log_id"],))).profiles
     return profiles if len(profiles) == 1 else []

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate
 from typing import Self
 
@@ -50,11 +50,11 @@ def study_of(
     """`newest_only` keeps to the newest logs, each whole, and to any others that `with_logs` names."""
     counts = workspace.remembered(("timings by log", selection), lambda: timings_by_log(workspace, selection))
     totals = accumulate(counts.values())
-    kept = tuple(
-        log_id
+    is_newest = {
+        log_id: not newest_only or age == 0 or total <= NEWEST_TIMINGS
         for age, (log_id, total) in enumerate(zip(counts, totals, strict=True))
-        if not newest_only or age == 0 or total <= NEWEST_TIMINGS or log_id in with_logs
-    )
+    }
+    kept = tuple(log_id for log_id in counts if is_newest[log_id] or log_id in with_logs)
 
     def study() -> Study:
         return replace(
@@ -64,4 +64,9 @@ def study_of(
             older_timings=sum(counts.values()) - sum(map(counts.__getitem__, kept)),
         )
 
-    return workspace.remembered(("kernel study", selection, kept), study)
+    remembered = partial(workspace.remembered, ("kernel study", selection, kept), study)
+    if (
+        selection == Selection() and newest_only and all(map(is_newest.get, kept))
+    ):  # worth holding across a push
+        return workspace.versioned("kernel study", workspace.version_of(counts), remembered)
+    return remembered()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from dashboard.analysis.cache.results import Kept, Piece
+from dashboard.analysis.cache.results import Kept, Method, Piece
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.queries.selection import Selection
 
@@ -33,5 +33,7 @@ def rows_by_setup(workspace: Workspace, name: str, selection: Selection, query: 
 
     of_logs, values = replace(selection, commit=(), since=None, until=None, as_of=None).sql()
     view = "" if selection == Selection() else repr(selection)
-    kept = Kept(name, Rows, BATCH_RUNS).of(workspace, view, (_SETUPS.format(of_logs), values), compute)
+    kept = Kept(name, Rows, BATCH_RUNS).of(
+        workspace, view, (_SETUPS.format(of_logs), values), [Method(compute)]
+    )
     return [row for _, rows in kept for row in rows or ()]

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -160,7 +161,7 @@ def what_is_missing(identity: Identity) -> str:
 
 
 def _diagnose(workspace: Workspace, selection: Selection, most_setups: int | None) -> Diagnosis:
-    (counted, values), (condition, parameters) = run_counts(selection), selection.sql()
+    counted, values = run_counts(selection)
     flagged = workspace.rows(
         f"""SELECT cohort, list(DISTINCT log_id) AS log_ids FROM {counted} WHERE has_fired GROUP BY cohort
             ORDER BY NOT bool_or(flagged), round(sum(lost_s), 3) DESC, sum(runs) DESC, cohort""",
@@ -168,6 +169,23 @@ def _diagnose(workspace: Workspace, selection: Selection, most_setups: int | Non
     )
     keys = [row["cohort"] for row in flagged[:most_setups]]
     log_ids = {log_id for row in flagged[:most_setups] for log_id in row["log_ids"]}
+    of_runs = partial(_cases_of_runs, workspace, selection, keys, log_ids)
+    if selection == Selection():  # worth holding across a push
+        cases = [*workspace.versioned(("cases", most_setups), (keys, workspace.version_of(log_ids)), of_runs)]
+    else:
+        cases = of_runs()
+    cases += map(Case, _findings_without_runs(workspace, selection))
+    cases += map(Case, diagnose_kernels(study_of(workspace, selection, newest_only=most_setups is not None)))
+    served = served_in(workspace, selection, newest_only=most_setups is not None)
+    cases += served_cases(served)
+    cases += map(Case, slower_machines(workspace, selection))
+    return Diagnosis(ranked(cases), len(flagged) - len(keys))
+
+
+def _cases_of_runs(
+    workspace: Workspace, selection: Selection, keys: list[int], log_ids: set[str]
+) -> list[Case]:
+    condition, parameters = selection.sql()
     extra_sql = f"alike, coalesce({condition}, false) AS in_view"
     swept = swept_settings(workspace, log_ids) if log_ids else {}
     like_cases: dict[tuple[object, ...], list[Case]] = defaultdict(list)
@@ -181,13 +199,7 @@ def _diagnose(workspace: Workspace, selection: Selection, most_setups: int | Non
                 for found in case.findings
             ]
             like_cases[cohort.columns["alike"][0], *claims].append(case)
-    cases = [_merged(ranked(alike)) for alike in like_cases.values()]
-    cases += map(Case, _findings_without_runs(workspace, selection))
-    cases += map(Case, diagnose_kernels(study_of(workspace, selection, newest_only=most_setups is not None)))
-    served = served_in(workspace, selection, newest_only=most_setups is not None)
-    cases += served_cases(served)
-    cases += map(Case, slower_machines(workspace, selection))
-    return Diagnosis(ranked(cases), len(flagged) - len(keys))
+    return [_merged(ranked(alike)) for alike in like_cases.values()]
 
 
 def _findings_without_runs(workspace: Workspace, selection: Selection) -> list[Finding]:

@@ -11,7 +11,7 @@ from dashboard.analysis.queries.scopes import Scope
 from dashboard.user_data.user_catalog import AliasKind, UserCatalog, teach_alias
 from estimator.backends import backend_title
 from ingest.records import MEASUREMENT_KINDS
-from ingest.store.database import Store
+from ingest.store.database import Store, in_logs
 from ingest.store.edits import Edit, edit
 
 USUAL_BACKENDS = (
@@ -90,11 +90,11 @@ class Question:
 
 def open_questions(workspace: Workspace, log_ids: Sequence[str]) -> list[Question]:
     questions: dict[tuple[object, ...], Question] = {}
+    rows = workspace.rows(
+        f"SELECT DISTINCT log_id, cohort, kind FROM contents WHERE {in_logs(log_ids)} ORDER BY ALL"
+    )
     for table in (kind.name for kind in MEASUREMENT_KINDS):
-        query = (
-            f"SELECT DISTINCT cohort, log_id FROM {table} WHERE log_id IN (SELECT unnest(?)) ORDER BY 2, 1"
-        )
-        for row in workspace.rows(query, [list(log_ids) or [""]]):
+        for row in (row for row in rows if row["kind"] == table):
             identity = workspace.identities[row["cohort"]]
             gaps = [*identity.gaps, *filter(None, [identity.devices.open_choice])]
             if gaps := [gap for gap in gaps if gap.field and (table != "kernels" or gap.field == "device")]:

@@ -90,6 +90,10 @@ def run_at_line(workspace: Workspace, selection: Selection, line: int) -> str:
 
 def most_telling_run(workspace: Workspace, selection: Selection) -> str | None:
     """The flagged run that lost the most time, else the latest."""
+    return workspace.remembered(("telling run", selection), lambda: _most_telling_run(workspace, selection))
+
+
+def _most_telling_run(workspace: Workspace, selection: Selection) -> str | None:
     counts, values = run_counts(selection)
     (whole,) = workspace.rows(
         f"SELECT bool_or(has_fired) AS has_fired, max(stored_at) AS latest FROM {counts}", values

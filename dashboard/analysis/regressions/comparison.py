@@ -17,7 +17,7 @@ from dashboard.analysis.regressions.measurements import LEAST_STEP_SHARE
 from dashboard.analysis.regressions.noise import (
     Floats,
 )
-from dashboard.analysis.regressions.series import Series
+from dashboard.analysis.regressions.series import PARAMETER, Series
 from dashboard.analysis.regressions.stored_noise import stored_scatter
 from dashboard.analysis.regressions.verdicts import (
     DEFAULT_MIN_CHANGE,
@@ -268,7 +268,7 @@ def _why_no_pair(
         if across is None and matching.match(base, new, Across(name)).pairs:
             differing = f"{matching.dimension_title(name)} ({', '.join(values[:4])})"
             reason = f"The sides differ in {differing}. If that is on purpose, compare across it."
-            return reason, name.removeprefix(matching.PARAMETER)
+            return reason, name.removeprefix(PARAMETER)
     if across and not across.values:
         reason = f"No runs match across {across.dimension}. If a side has several values, name the two."
         return reason, f"{across.dimension}=BASE_VALUE,NEW_VALUE"

@@ -9,7 +9,7 @@ import numpy as np
 
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.queries.selection import Selection
-from dashboard.analysis.regressions.measurements import DESCRIPTION_SQL, MEASUREMENTS
+from dashboard.analysis.regressions.measurements import DESCRIPTION_SQL, measurements_sql
 from dashboard.analysis.regressions.series import Series
 from dashboard.analysis.regressions.sides import Side
 from dashboard.analysis.regressions.verdicts import Invocations, without_stray_repetitions
@@ -68,19 +68,21 @@ class SideInput:
 
     def _fetch_groups(self) -> list[Group]:
         rows, runs = self._aggregated(None, "series"), {}
-        if detailed := [row["series"] for row in rows if row["count"] <= DETAILED_RUNS]:
-            source, parameters = self._measurements(detailed)
+        if detailed := [row for row in rows if row["count"] <= DETAILED_RUNS and row["has_repetitions"]]:
+            keys, metrics = [row["series"] for row in detailed], {row["metric"] for row in detailed}
+            source, parameters = self._measurements(keys, metrics)
             query = f"SELECT series, list(struct_pack(value, samples, stddev, details)) AS runs {source} GROUP BY 1"
             runs = {row["series"]: row["runs"] for row in self.workspace.rows(query, parameters)}
         return [_group(Series.of(row, self.workspace), row, runs.get(row["series"], [])) for row in rows]
 
     def _aggregated(self, keys: list[int] | None, grouping: str) -> list[dict[str, Any]]:
-        source, parameters = self._measurements(keys)
+        source, parameters = self._measurements(keys, _stored_metrics(self.workspace))
         columns = self.workspace.columns(
             f"""SELECT {DESCRIPTION_SQL}, list(value) AS values, min(hash(id), {LISTED_RUNS}) AS handles,
                     geomean(nullif(tokens, 0)) AS typical_tokens, avg(depth) AS typical_depth,
                     avg(ceiling_tps) AS ceiling_tps, avg(coalesce(step_share, 1)) AS step_share,
-                    max_by(id, measured_at) AS newest_id
+                    max_by(id, measured_at) AS newest_id,
+                    bool_or(len(samples) > 0 OR stddev IS NOT NULL OR details IS NOT NULL) AS has_repetitions
                 {source} GROUP BY {grouping}
                 ORDER BY min(stored_at), min(byte_offset), min(position), metric""",
             parameters,
@@ -88,11 +90,12 @@ class SideInput:
         cells = zip(*(column.tolist() for column in columns.values()), strict=True)
         return [dict(zip(columns, row, strict=True)) for row in cells]
 
-    def _measurements(self, keys: list[int] | None) -> tuple[str, list[object]]:
+    def _measurements(self, keys: list[int] | None, metrics: set[str]) -> tuple[str, list[object]]:
         held, parameters = self._held()
         # A quoted row belongs to the saved run that labels it, and not to the log that quotes it.
         is_by_label = any(kind in ("label", "run") for kind, _ in self.side.terms)
-        source = f"FROM {MEASUREMENTS} WHERE {held} AND NOT overlapped AND ({is_by_label} OR NOT is_quoted)"
+        source = f"""FROM {measurements_sql(metrics)}
+            WHERE {held} AND NOT overlapped AND ({is_by_label} OR NOT is_quoted)"""
         if keys is None:
             return source, parameters
         return f"{source} AND series IN (SELECT unnest(?::UBIGINT[]))", [*parameters, keys]
@@ -100,6 +103,12 @@ class SideInput:
     def _held(self) -> tuple[str, list[object]]:
         (own, values), (condition, parameters) = self.side.sql(), self.selection.sql()
         return f"NOT excluded AND {own} AND {condition}", values + parameters
+
+
+def _stored_metrics(workspace: Workspace) -> set[str]:
+    """And the kernels', as a quoted row is in no series."""
+    rows = workspace.remembered("metrics", lambda: workspace.rows("SELECT DISTINCT metric FROM series_parts"))
+    return {"time_ms", *(row["metric"] for row in rows)}
 
 
 def _group(series: Series, row: dict[str, Any], runs: list[dict[str, Any]]) -> Group:

@@ -11,7 +11,7 @@ from dashboard.analysis.regressions.alerts import alerts_in
 from dashboard.analysis.regressions.discoveries import largest_chance_that_stands
 from dashboard.analysis.regressions.events import Alert, Change, Event
 from dashboard.analysis.regressions.items import Item, items_of, rank
-from dashboard.analysis.regressions.matching import differences, facts_of
+from dashboard.analysis.regressions.matching import differences
 from dashboard.analysis.regressions.series import Series
 from dashboard.analysis.regressions.shifts import Shift
 from dashboard.analysis.regressions.steps import FEWEST_RUNS
@@ -148,7 +148,7 @@ def _changes(
             shift=shift,
             is_confirmed=is_confirmed,
             earlier_series=(earlier := earlier_series.get((series.key, shift))),
-            differences=differences(facts_of(earlier), facts_of(series)) if earlier else (),
+            differences=differences(earlier.facts, series.facts) if earlier else (),
         )
         for (series, shift), mark, is_confirmed in zip(steps, marks, confirmed, strict=True)
     ]

@@ -7,18 +7,15 @@ from typing import Self
 
 from dashboard.analysis.identity.identify import SHORT_SETTINGS
 from dashboard.analysis.regressions.groups import Group
-from dashboard.analysis.regressions.series import Series
+from dashboard.analysis.regressions.series import PARAMETER, WORKLOAD, Facts, Series
 from dashboard.analysis.wording import FIELD_TITLES
 from estimator.runtime import find_runtime
 from ingest.errors import UnusableInput
 from ingest.quants import spell_quant
 from ingest.setups import IDENTITY_FIELDS
 
-Facts = dict[str, str]  # what is unknown is absent
 Member = tuple[Group, Facts]
 
-WORKLOAD = "workload"
-PARAMETER = "parameter "
 # Never paired across unless the user asks. The identity counts only where both sides know it.
 _IDENTITY = ("model", "quant", "device", "device_count", "machine")
 # Another device is in another machine, and another machine may have another device.
@@ -62,34 +59,11 @@ class Matching:
     new_only: list[Group]
 
 
-def facts_of(series: Series) -> Facts:
-    settings = series.identity.setup.settings
-    facts = {
-        "metric": series.metric.name,
-        **series.names,
-        "name": series.name,
-        "variant": series.variant,
-        "sequences": series.sequences,
-        "speculative_decoding": series.speculative,
-        WORKLOAD: series.workload_key,
-        **dict(settings.other),
-        **{name: getattr(settings, name) for name in SHORT_SETTINGS},
-        **{PARAMETER + name: value for name, value in series.params.items()},
-    }
-    if facts["device"]:
-        facts["device_count"] = facts["device_count"] or 1
-    return {
-        name: ("off", "on")[value] if isinstance(value, bool) else str(value)
-        for name, value in facts.items()
-        if value is not None
-    }
-
-
 def dimensions(base: Iterable[Group], new: Iterable[Group]) -> dict[str, list[str]]:
     """Those that take more than one value over both sides, with their values."""
     values: dict[str, dict[str, None]] = defaultdict(dict, runtime={})  # first, as it brings others with it
     for group in (*base, *new):
-        for name, value in facts_of(group.series).items():
+        for name, value in group.series.facts.items():
             values[name][value] = None
     return {
         name: list(seen)
@@ -103,7 +77,7 @@ def dimension_title(name: str) -> str:
 
 
 def match(base: Sequence[Group], new: Sequence[Group], across: Across | None = None) -> Matching:
-    sides = [[(group, facts_of(group.series)) for group in side] for side in (base, new)]
+    sides = [[(group, group.series.facts) for group in side] for side in (base, new)]
     ignored = None
     if across:
         ignored = dimension_named(
@@ -116,12 +90,11 @@ def match(base: Sequence[Group], new: Sequence[Group], across: Across | None = N
                 [_match([in_base, _having(sides[1], ignored, value)], ignored) for value in new_values]
             )
     matched = _match(sides, ignored)
-    if matched.pairs or any(group.series.identity.setup.machine for group in (*base, *new)):
+    placed = [group for group in (*base, *new) if "machine" in group.series.facts]
+    if matched.pairs or not placed or any(group.series.identity.setup.machine for group in placed):
         return matched
     # Two names for one chip, where nobody said that they are two machines.
-    for _, facts in (*sides[0], *sides[1]):
-        facts.pop("machine", None)
-    return _match(sides, ignored)
+    return _match([list(map(_on_any_machine, side)) for side in sides], ignored)
 
 
 def whole_machine(series: Series) -> str | None:
@@ -137,11 +110,16 @@ def _joined(matchings: list[Matching]) -> Matching:
     return Matching(pairs, base_only, [group for one in matchings for group in one.new_only])
 
 
+def _on_any_machine(member: Member) -> Member:
+    group, facts = member
+    return group, {name: value for name, value in facts.items() if name != "machine"}
+
+
 def _for_any_runtime(group: Group, facts: Facts) -> Facts:
     """Each runtime has formats of its own, and may use another processor of the machine."""
     quant, device = group.series.identity.quant, group.series.identity.device
     width = {"quant": str(int(quant.layer_bits))} if quant else {}
-    return facts | width | ({"device": device.chip} if device and device.chip else {})
+    return {**facts, **width} | ({"device": device.chip} if device and device.chip else {})
 
 
 def _match(sides: list[list[Member]], ignored: str | None) -> Matching:
@@ -163,6 +141,8 @@ def _match(sides: list[list[Member]], ignored: str | None) -> Matching:
 
 def _pairs_in(base: list[Member], new: list[Member], ignored: str | None) -> list[Pair]:
     """What a side sweeps must agree. What it holds fixed may differ, and is then reported."""
+    if len(base) == len(new) == 1:
+        return [_pair(base[0], new[0])]
     swept_in_base, swept_in_new = _swept(base) - {ignored}, _swept(new) - {ignored}
     pairs = []
     for names in (swept_in_base | swept_in_new, swept_in_base & swept_in_new):
@@ -173,12 +153,15 @@ def _pairs_in(base: list[Member], new: list[Member], ignored: str | None) -> lis
         base, new = [], []
         for in_base, in_new in slots.values():
             if len(in_base) == len(in_new) == 1:
-                one, other = in_base[0][0], in_new[0][0]
-                pairs.append(Pair(one, other, differences(facts_of(one.series), facts_of(other.series))))
+                pairs.append(_pair(in_base[0], in_new[0]))
             else:
                 base += in_base
                 new += in_new
     return pairs
+
+
+def _pair(base: Member, new: Member) -> Pair:
+    return Pair(base[0], new[0], differences(base[0].series.facts, new[0].series.facts))
 
 
 def _swept(side: list[Member]) -> set[str]:
@@ -187,10 +170,11 @@ def _swept(side: list[Member]) -> set[str]:
 
 def differences(base: Facts, new: Facts) -> tuple[str, ...]:
     said = []
-    for name in base | new:
-        before, after, title = base.get(name), new.get(name), dimension_title(name)
+    for name in {**base, **new}:
+        before, after = base.get(name), new.get(name)
         if before == after or name == WORKLOAD:
             continue
+        title = dimension_title(name)
         if before is None or after is None:
             said.append(f"only the {'base' if before else 'new'} side gives its {title} ({before or after})")
         elif {before, after} == {"on", "off"}:

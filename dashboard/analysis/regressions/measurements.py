@@ -4,7 +4,7 @@ A series is the rows that may be compared with each other: one set-up, metric an
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from dashboard.analysis.judging.cohort import PREDICTED_SPEEDS
@@ -149,29 +149,37 @@ _KERNEL_ROWS = f"""
 LEAST_STEP_SHARE = 0.02
 
 # `is_quoted`: pytest-benchmark printed the row again from an earlier, saved run.
-MEASUREMENTS = "({})".format(
-    " UNION ALL BY NAME ".join(
-        (
-            _run_rows("prefill_tps", "prompt_tokens", _DEPTH, "prompt_tokens", "prefill"),
-            _run_rows(
-                "decode_tps",
-                "generated_tokens",
-                f"{_DEPTH} + coalesce(prompt_tokens, 0) // if(shared_prompt, 1, greatest(sequences, 1))",
-                "1",
-                "decode",
-            ),
-            _run_rows(
-                "blended_tps", "generated_tokens", f"{_DEPTH} + prompt_tokens", "generated_tokens", None
-            ),
-            _run_rows("ttft_ms", "prompt_tokens", _DEPTH, "prompt_tokens", None),
-            _process_rows("load_ms"),
-            _process_rows("memory_mb"),
-            *map(_load_rows, ("output_tps", "ttft_ms_median", "tpot_ms_median")),
-            *(_load_rows(metric, "output_tps IS NULL") for metric in ("total_tps", "e2e_ms_median")),
-            _KERNEL_ROWS,
+_ROWS_BY_METRIC = {
+    "prefill_tps": _run_rows("prefill_tps", "prompt_tokens", _DEPTH, "prompt_tokens", "prefill"),
+    "decode_tps": _run_rows(
+        "decode_tps",
+        "generated_tokens",
+        f"{_DEPTH} + coalesce(prompt_tokens, 0) // if(shared_prompt, 1, greatest(sequences, 1))",
+        "1",
+        "decode",
+    ),
+    "blended_tps": _run_rows(
+        "blended_tps", "generated_tokens", f"{_DEPTH} + prompt_tokens", "generated_tokens", None
+    ),
+    "ttft_ms": _run_rows("ttft_ms", "prompt_tokens", _DEPTH, "prompt_tokens", None),
+    **{metric: _process_rows(metric) for metric in ("load_ms", "memory_mb")},
+    **{metric: _load_rows(metric) for metric in ("output_tps", "ttft_ms_median", "tpot_ms_median")},
+    **{metric: _load_rows(metric, "output_tps IS NULL") for metric in ("total_tps", "e2e_ms_median")},
+    "time_ms": _KERNEL_ROWS,
+}
+_GIVING_ALL_COLUMNS = ("prefill_tps", "time_ms")
+
+
+def measurements_sql(metrics: Collection[str] = METRICS) -> str:
+    """DuckDB takes a few milliseconds to plan each metric's rows, even if a condition then rules them out."""
+    return "({})".format(
+        " UNION ALL BY NAME ".join(
+            rows if metric in metrics else f"({rows} LIMIT 0)"
+            for metric, rows in _ROWS_BY_METRIC.items()
+            if metric in metrics or metric in _GIVING_ALL_COLUMNS
         )
     )
-)
+
 
 # Aggregates over the rows of one series, for `Series.of`.
 DESCRIPTION_SQL = """series, any_value(family) AS family, any_value(metric) AS metric,

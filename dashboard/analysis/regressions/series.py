@@ -1,16 +1,20 @@
 """What a series is of: its set-up, metric and workload, in words and as facts to match on."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
 from dashboard.analysis.cache.workspace import Workspace
-from dashboard.analysis.identity.identify import Identity
+from dashboard.analysis.identity.identify import SHORT_SETTINGS, Identity
 from dashboard.analysis.regressions.measurements import METRICS, Metric
 from estimator.backends import backend_title
 
+Facts = Mapping[str, str]  # what is unknown is absent
+
+WORKLOAD = "workload"
+PARAMETER = "parameter "
 _OFFERED = {
     "concurrency": "concurrency {:,}",
     "request_rate": "{:g} requests/s",
@@ -56,6 +60,30 @@ class Series:
     def names(self) -> dict[str, Any]:
         return self.identity.names()
 
+    @cached_property
+    def facts(self) -> Facts:
+        """What a comparison matches on."""
+        settings = self.identity.setup.settings
+        facts = {
+            "metric": self.metric.name,
+            **self.names,
+            "name": self.name,
+            "variant": self.variant,
+            "sequences": self.sequences,
+            "speculative_decoding": self.speculative,
+            WORKLOAD: self.workload_key,
+            **dict(settings.other),
+            **{name: getattr(settings, name) for name in SHORT_SETTINGS},
+            **{PARAMETER + name: value for name, value in self.params.items()},
+        }
+        if facts["device"]:
+            facts["device_count"] = facts["device_count"] or 1
+        return {
+            name: ("off", "on")[value] if isinstance(value, bool) else str(value)
+            for name, value in facts.items()
+            if value is not None
+        }
+
     def fact(self, field: str) -> str | None:
         """A field of its identity, its `place`, or a kernel's `name`."""
         value: str | None = self.names[field] if field in self.names else getattr(self, field)
@@ -76,7 +104,7 @@ class Series:
             return " ".join(filter(None, [self.name, self.variant, self.place and f"on {self.place}"]))
         return f"{self.model} on {self.place or 'an unknown device'}"
 
-    @property
+    @cached_property
     def workload(self) -> str:
         if self.metric.is_of_process:
             return ""
@@ -110,7 +138,7 @@ class Series:
         ]
         return " ".join(filter(None, words))
 
-    @property
+    @cached_property
     def measure(self) -> str:
         return ", ".join(filter(None, [self.metric.title, self.workload]))
 

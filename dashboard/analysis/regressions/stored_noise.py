@@ -1,27 +1,26 @@
 """The noise of a comparison with few runs, from the stored history of its series."""
 
-from collections.abc import Callable
+from bisect import bisect_left
+from collections.abc import Callable, Set
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
+from dashboard.analysis.cache.series_parts import series_sql
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.regressions.matching import Pair
-from dashboard.analysis.regressions.noise import (
-    NEIGHBOURHOOD,
-    Floats,
-    local_residuals,
-)
-from dashboard.analysis.regressions.steps import find_steps
-from dashboard.analysis.regressions.summaries import newest_columns
-from dashboard.analysis.regressions.timeline import Timeline
-from dashboard.analysis.regressions.verdicts import (
-    FEWEST_HISTORY_RUNS,
-)
+from dashboard.analysis.regressions.noise import NEIGHBOURHOOD, Floats, local_residuals
+from dashboard.analysis.regressions.search import TAIL_RUNS, Search, Tail, points_of
+from dashboard.analysis.regressions.series import Series
+from dashboard.analysis.regressions.steps import OVERLAP, first_needed
+from dashboard.analysis.regressions.summaries import summaries_of
+from dashboard.analysis.regressions.timeline import EARLIEST, Timeline
+from dashboard.analysis.regressions.verdicts import FEWEST_HISTORY_RUNS
 
-HISTORY_RUNS = 60
 FEW_RUNS = NEIGHBOURHOOD // 2  # on a side; so few cannot show how the machine wanders
-QUIET_SCATTER = 0.025  # under this, a search for steps could change little
+HISTORY_RUNS = TAIL_RUNS - 2 * FEW_RUNS
 
 
 def stored_scatter(
@@ -36,26 +35,38 @@ def stored_scatter(
     if not needy or (workspace := stored()) is None:
         return {}
     # The sides' own runs would make the change that is in question look like noise.
-    own = [
+    own = {
         handle
         for pair in needy
         for group in (pair.base, pair.new)
         if group.series.count <= FEW_RUNS
         for handle in group.handles
-    ]
-    keys = {pair.base.series.key for pair in needy}
-    found = newest_columns(Timeline(workspace, selection), keys)
-    handles = np.array(own, np.uint64)
-    others = {
-        key: points["value"][~np.isin(points["handle"], handles)][-HISTORY_RUNS:] for key, points in found
     }
-    return {key: _scatter(values) for key, values in others.items() if len(values) >= FEWEST_HISTORY_RUNS}
+    tails = _tails(Timeline(workspace, selection), {pair.base.series.key for pair in needy})
+    scatters = {key: _scatter(tail, own) for key, tail in tails.items()}
+    return {key: scatter for key, scatter in scatters.items() if len(scatter) >= FEWEST_HISTORY_RUNS}
 
 
-def _scatter(values: Floats) -> Floats:
+def _tails(timeline: Timeline, keys: Set[int]) -> dict[int, Tail]:
+    if timeline.selection == Selection():
+        return {
+            one.key: summary.tail for one, summary in summaries_of(timeline) if summary and one.key in keys
+        }
+    # A pinned view is not worth a search of every run.
+    workspace, (parts, parameters) = timeline.workspace, timeline.parts()
+    pieces = {piece["key"]: piece for piece in workspace.rows(series_sql(parts), parameters)}
+    tails = {}
+    for key, points in points_of(timeline, dict.fromkeys(keys & pieces.keys(), EARLIEST)):
+        series = replace(Series.of(pieces[key], workspace), count=len(points["value"]))
+        search = Search.from_run(first_needed(series.count - OVERLAP), series, points)
+        tails[key] = Tail.of(search, search.steps()[1])
+    return tails
+
+
+def _scatter(tail: Tail, left_out: Set[int]) -> Floats:
     """Around each level, so that a real step in a short history does not pass for noise."""
-    residuals = local_residuals(np.log(values))
-    if residuals.std() < QUIET_SCATTER:
-        return residuals
-    stretches = np.split(np.log(values), [step.first_after for step in find_steps(values)])
-    return np.concatenate(list(map(local_residuals, stretches)))
+    places = [place for place, handle in enumerate(tail.handles) if handle not in left_out][-HISTORY_RUNS:]
+    values = np.log(tail.values)[places]
+    edges = [0, *(bisect_left(places, start) for start in tail.level_starts), len(places)]
+    levels = [local_residuals(values[start:end]) for start, end in pairwise(edges) if start < end]
+    return np.concatenate(levels) if levels else values

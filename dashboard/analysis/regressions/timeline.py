@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, get_args
 
-from dashboard.analysis.cache.series_parts import HISTORY_ROWS, parts_sql
+from dashboard.analysis.cache.series_parts import history_rows_sql, parts_sql
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.judging.verdicts import Columns
 from dashboard.analysis.queries.selection import FACETS, Selection
-from dashboard.analysis.regressions.measurements import MEASUREMENTS
-from ingest.store.database import sql_text
+from dashboard.analysis.regressions.measurements import METRICS, measurements_sql
 
 Order = Literal["time", "commit", "build"]
 Since = Mapping[int, datetime]  # by series
@@ -49,14 +48,14 @@ class Timeline:
     selection: Selection
     order: Order = "time"
 
-    def source(self) -> tuple[str, list[object]]:
+    def source(self, metrics: Collection[str] = METRICS) -> tuple[str, list[object]]:
         """The measurements that a history may hold, excluded ones too, with their `rank`."""
         condition, parameters = self.selection.sql()
-        rows = f"(FROM {HISTORY_ROWS} WHERE {condition})"
+        rows, all_rows = (f"(FROM {history_rows_sql(own)} WHERE {condition})" for own in (metrics, METRICS))
         if self.order == "time":
             return f"(SELECT *, 0 AS rank FROM {rows})", parameters
         ranks = f"""(SELECT {self.order}, row_number() OVER (ORDER BY {_RANKINGS[self.order]}) AS rank
-            FROM {rows} GROUP BY {self.order})"""
+            FROM {all_rows} GROUP BY {self.order})"""
         return f"(FROM {rows} JOIN {ranks} USING ({self.order}))", parameters * 2
 
     def parts(self) -> tuple[str, list[object]]:
@@ -76,36 +75,39 @@ class Timeline:
         self, expressions: str, series: Collection[int], condition: str = "true", since: Since | None = None
     ) -> Columns:
         """In order. `since` gives a time for each of the series, and their earlier runs are left out."""
-        source, parameters = self.source()
         starts = since or dict.fromkeys(series, EARLIEST)
+        metrics, around = self._around(series, min(starts.values()))
+        source, parameters = self.source(metrics)
         return self.workspace.columns(
             f"""SELECT {expressions} FROM {source}
                 JOIN (SELECT unnest(?::UBIGINT[]) AS series, unnest(?::TIMESTAMP[]) AS start) USING (series)
-                WHERE {condition} AND measured_at >= start AND {self._around(series, min(starts.values()))}
+                WHERE {condition} AND measured_at >= start AND {around}
                 ORDER BY series, rank, measured_at, stored_at, byte_offset, position, hash(id)""",
             [*parameters, list(starts), list(starts.values())],
         )
 
     def runs(self, handles: Iterable[int], since: Since) -> dict[tuple[int, int], TimedRun]:
         """By series and handle, which is a hash of the id and cheaper to fetch."""
+        metrics, around = self._around(since, min(since.values()))
         rows = self.workspace.rows(
-            f"""SELECT series, hash(id) AS handle, {RUN_SQL} FROM {MEASUREMENTS}
-                WHERE hash(id) IN (SELECT unnest(?::UBIGINT[])) AND {self._around(since, min(since.values()))}""",
+            f"""SELECT series, hash(id) AS handle, {RUN_SQL} FROM {measurements_sql(metrics)}
+                WHERE hash(id) IN (SELECT unnest(?::UBIGINT[])) AND {around}""",
             [list(handles)],
         )
         return {(row.pop("series"), row.pop("handle")): TimedRun(**row) for row in rows}
 
-    def _around(self, series: Collection[int], start: datetime) -> str:
-        """A condition that these series' runs meet, on stored columns, so that most others are not even read."""
+    def _around(self, series: Collection[int], start: datetime) -> tuple[list[str], str]:
+        """These series' metrics, and a condition on stored columns that spares the reading of most other runs."""
         (row,) = self.workspace.rows(
             """SELECT list(DISTINCT cohort || '::UBIGINT') AS cohorts, list(DISTINCT metric) AS metrics
                FROM series_parts WHERE series IN (SELECT unnest(?::UBIGINT[]))""",
             [list(series)],
         )
         if not row["cohorts"]:
-            return "false"
-        return f"""cohort IN ({", ".join(row["cohorts"])}) AND metric IN ({", ".join(map(sql_text, row["metrics"]))})
-            AND measured_at >= '{start}'::TIMESTAMP"""
+            return [], "false"
+        return row[
+            "metrics"
+        ], f"cohort IN ({', '.join(row['cohorts'])}) AND measured_at >= '{start}'::TIMESTAMP"
 
 
 def short_commit(commit: str) -> str:

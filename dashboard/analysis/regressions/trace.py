@@ -8,9 +8,10 @@ import numpy as np
 
 from dashboard.analysis.regressions.events import Change
 from dashboard.analysis.regressions.history import History
-from dashboard.analysis.regressions.measurements import MEASUREMENTS
+from dashboard.analysis.regressions.measurements import METRICS, measurements_sql
 from dashboard.analysis.regressions.series import Series
 from dashboard.analysis.regressions.timeline import RUN_SQL, Order, TimedRun
+from ingest.store.record_ids import log_id_of
 
 MOST_POINTS = 600
 NEWEST_POINTS = 20
@@ -42,8 +43,9 @@ def series_with(history: History, run_id: str, metric: str | None) -> Series | N
     """A link names a series by one of its runs, which no rename or new data can change."""
     condition, parameters = history.timeline.selection.sql()
     rows = history.timeline.workspace.rows(
-        f"SELECT series FROM {MEASUREMENTS} WHERE id = ? AND metric = coalesce(?, metric) AND {condition}",
-        [run_id, metric, *parameters],
+        f"""SELECT series FROM {measurements_sql(METRICS if metric is None else [metric])}
+            WHERE log_id = ? AND id = ? AND {condition}""",
+        [log_id_of(run_id), run_id, *parameters],
     )
     return next((history.series[row["series"]] for row in rows if row["series"] in history.series), None)
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from dashboard.analysis.regressions.measurements import Metric
 from dashboard.analysis.regressions.noise import BETWEEN_JOBS, LEAST_WIDTH, Floats, median
@@ -79,8 +78,9 @@ def judge(
     error = math.sqrt(_variance_of_mean(before, after, variance) + _variance_of_mean(after, before, variance))
     margin = error * (_t_95(freedom + 1) if freedom else Z_95)
     if history is not None and source == "history" and freedom:
-        margin = max(margin, math.hypot(_wander(history, len(before)), _wander(history, len(after))))
-    change = float(after.mean() - before.mean())
+        wander = {runs: _wander(history, runs) for runs in {len(before), len(after)}}
+        margin = max(margin, math.hypot(wander[len(before)], wander[len(after)]))
+    change = _mean(after) - _mean(before)
     degrees = math.inf  # a noise that was assumed is taken as known
     if freedom:
         degrees = max(freedom + 1, LEAST_FREEDOM)
@@ -140,31 +140,36 @@ def _prior_noise(spreads: list[float], history: Floats | None, assumed: float) -
 def _wander(history: Floats, runs: int) -> float:
     """How far, at 95%, the level of so many runs in a row has strayed with no change to blame."""
     size = min(runs, len(history) // 4)
-    stretches = np.sort(sliding_window_view(history.clip(-FURTHEST_STRAY, FURTHEST_STRAY), size))
+    windows = np.arange(len(history) - size + 1)[:, None] + np.arange(size)
+    stretches = np.sort(history.clip(-FURTHEST_STRAY, FURTHEST_STRAY)[windows])
     levels = (stretches[:, (size - 1) // 2] + stretches[:, size // 2]) / 2
     return math.sqrt(float(levels @ levels) / len(levels)) * _t_95(len(history) // size - 1)
 
 
 def _without_strays(*sides: Floats) -> list[Floats]:
     """Sets aside runs far from their side's median. Of two runs, neither can be called the stray."""
-    deviations = [np.abs(side - median(side)) for side in sides]
+    offsets = [side - median(side) for side in sides]
     # The middle run of an odd count lies on the median and says nothing of the scatter.
-    telling = np.concatenate([np.sort(side)[len(side) % 2 :] for side in deviations])
+    telling = np.concatenate([np.sort(np.abs(own))[len(own) % 2 :] for own in offsets])
     if not len(telling):
         return list(sides)
     reach = STRAY_WIDTHS * max(float(np.sort(telling)[(len(telling) - 1) // 2]) / 0.6745, 0.01)
-    return [_within(side, reach) for side in sides]
+    return [_within(side, own, reach) for side, own in zip(sides, offsets, strict=True)]
 
 
-def _within(side: Floats, reach: float) -> Floats:
-    offsets = side - median(side)
+def _within(side: Floats, offsets: Floats, reach: float) -> Floats:
     # Of a few runs, one that is far faster may well be the only one that was not throttled.
     near = side[(offsets >= -reach) & ((offsets <= reach) | (len(side) < JOB_RUNS))]
     return near if len(near) >= 2 and 2 * len(near) > len(side) else side
 
 
+def _mean(values: Floats) -> float:
+    """NumPy's own takes several times as long on a few values, and a lab compares thousands of pairs."""
+    return math.fsum(values.tolist()) / len(values)
+
+
 def _squares(values: Floats) -> float:
-    deviations = values - values.mean()
+    deviations = values - _mean(values)
     return float(deviations @ deviations)
 
 
@@ -179,7 +184,7 @@ def _job_effect(runs: int) -> float:
 
 
 def _typical(values: Floats, kept_logarithms: Floats) -> float:
-    return float(values[0]) if len(values) == 1 else math.exp(kept_logarithms.mean())
+    return float(values[0]) if len(values) == 1 else math.exp(_mean(kept_logarithms))
 
 
 def _t_95(freedom: int) -> float:

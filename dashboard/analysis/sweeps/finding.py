@@ -41,7 +41,9 @@ def sweeps_in(workspace: Workspace, selection: Selection, across_logs: bool = Fa
 def _sweeps(workspace: Workspace, selection: Selection, across_logs: bool) -> Iterator[Sweep]:
     varied = workspace.rows(
         f"""SELECT list(DISTINCT log_id) AS log_ids, list(DISTINCT cohort) AS cohorts
-            FROM contents JOIN cohorts USING (cohort) WHERE kind = 'runs'
+            FROM contents JOIN (
+                FROM cohorts QUALIFY count(DISTINCT alike) OVER (PARTITION BY {_MACHINE}) > 1
+            ) USING (cohort) WHERE kind = 'runs'
             GROUP BY {_MACHINE}{"" if across_logs else ", log_id"} HAVING count(DISTINCT alike) > 1"""
     )
     holding = {log_id for group in varied for log_id in group["log_ids"]} & set(

@@ -2,11 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from dashboard.analysis.queries.diagnosis import what_is_missing
 from dashboard.analysis.regressions.comparison import VERDICTS, Comparison, Row
-from dashboard.analysis.regressions.matching import Across, dimension_named, facts_of
+from dashboard.analysis.regressions.matching import Across, dimension_named
 from dashboard.analysis.regressions.series import distinct_subjects
 from dashboard.analysis.regressions.verdicts import DEFAULT_MIN_CHANGE
 from dashboard.analysis.wording import counted, percent, sentence
@@ -56,11 +57,11 @@ def link_parameters(comparison: Comparison, across: Across | None) -> dict[str, 
         parameters["min_change"] = [f"{100 * comparison.min_change:g}%"]
     if across and comparison.rows:
         pair = comparison.rows[0].pair
-        facts = {"base": facts_of(pair.base.series), "new": facts_of(pair.new.series)}
+        facts = {"base": pair.base.series.facts, "new": pair.new.series.facts}
         name = dimension_named(across.dimension, {*facts["base"], *facts["new"]})
         parameters["across"] = [name]
         if across.values:
-            new_values = dict.fromkeys(facts_of(row.series)[name] for row in comparison.rows)
+            new_values = dict.fromkeys(row.series.facts[name] for row in comparison.rows)
             parameters |= {f"base_{name}": [facts["base"][name]], f"new_{name}": list(new_values)}
     return parameters
 
@@ -91,7 +92,8 @@ def comparison_blocks(comparison: Comparison) -> list[doc.Block]:
         blocks += _table("comparison", leading, common)
     for verdict, own in by_verdict.items():
         if own and verdict in folded:
-            blocks.append(doc.Folded(f"{len(own):,} {folded[verdict]}", _table(folded[verdict], own, common)))
+            table_of_own = doc.Deferred(partial(_table, folded[verdict], own, common))
+            blocks.append(doc.Folded(f"{len(own):,} {folded[verdict]}", table_of_own))
     if rows:
         charted = [*leading, *(one for one in named if one[1].judgement.verdict in folded)][:MOST_CHARTED]
         cut = f"The first {len(charted)} of {len(rows):,}" if len(charted) < len(rows) else ""
