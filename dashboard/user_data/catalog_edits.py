@@ -1,7 +1,7 @@
 """Searching the catalog, and adding, correcting and removing the user's own entries."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import IO, Any, TypeVar
 
 from dashboard.user_data.user_catalog import Alias, AliasKind, UserCatalog, forget_alias
@@ -20,15 +20,18 @@ SPEED_FIELDS = ("bandwidth_gb_s", *PEAK_FIELDS, "fp8_tflops")
 
 
 def search_devices(known: UserCatalog, text: str) -> list[Device]:
-    return _search(known.catalog.devices, text, known.find_device(text))
+    return _search(known.catalog.devices, text, known.find_device)
 
 
 def search_models(known: UserCatalog, text: str) -> list[Model]:
-    return _search(known.catalog.models, text, known.find_model(text))
+    return _search(known.catalog.models, text, known.find_model)
 
 
-def _search(entries: Iterable[Entry], text: str, match: Match[Entry]) -> list[Entry]:
+def _search(entries: Iterable[Entry], text: str, find: Callable[[str], Match[Entry]]) -> list[Entry]:
     """What the text names comes first, then every entry that has all its words."""
+    if not text.strip():
+        return list(entries)
+    match = find(text)
     named = [match.found] if match.found else list(match.choices)
     words = ["".join(filter(str.isalnum, word)) for word in text.lower().split()]
 

@@ -69,7 +69,7 @@ def before_page(is_another_page: bool) -> None:
     visit = _visit()
     if is_another_page:
         visit.asking = None
-    with _errors_in_place():
+    with errors_in_place():
         _await_write()
     if visit.notice:
         st.toast(inert(visit.notice), icon=":material/check:")
@@ -82,7 +82,7 @@ def after_page() -> None:
 
 
 def _press(key: str, plan: Plan) -> None:
-    with _errors_in_place():
+    with errors_in_place():
         write = plan()
         if write.effects:
             _visit().asking = key, write
@@ -100,7 +100,7 @@ def _ask(key: str, write: Write) -> None:
     with st.container(horizontal=True):
         is_agreed, is_refused = st.button(write.verb, type="primary"), st.button("Cancel")
     if is_agreed and visit.asking:
-        with _errors_in_place():
+        with errors_in_place():
             _start(key, write)
     elif is_agreed or is_refused:
         visit.asking = None
@@ -138,7 +138,7 @@ def _await_write() -> None:
 
 
 @contextmanager
-def _errors_in_place() -> Iterator[None]:
+def errors_in_place() -> Iterator[None]:
     try:
         yield
     except USER_ERRORS as error:

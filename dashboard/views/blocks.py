@@ -4,15 +4,14 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
-import pandas as pd
 import streamlit as st
 
-from dashboard.analysis.wording import MISSING
 from dashboard.reports import document as doc
 from dashboard.reports.render.markdown import inert, paragraph, web_link
 from dashboard.reports.render.printable import printable
 from dashboard.reports.render.spreadsheet import as_csv, csv_name
-from dashboard.views import links
+from dashboard.views import actions, links
+from dashboard.views.tables import draw_table
 
 _BADGES: dict[doc.Tone, str] = {
     "good": ":green-badge[:material/check_circle: {}]",
@@ -22,7 +21,8 @@ _BADGES: dict[doc.Tone, str] = {
 }
 
 
-def draw(blocks: Iterable[doc.Block]) -> None:
+def draw(blocks: Iterable[doc.Block], within: str = "") -> None:
+    """`within` is the key of the card or fold that holds them, so that opening one moves no other's folds."""
     for block in blocks:
         match block:
             case doc.Heading():
@@ -41,11 +41,12 @@ def draw(blocks: Iterable[doc.Block]) -> None:
                 _table(block)
             case doc.Chart():
                 st.vega_lite_chart(spec=specification(block), width="stretch", alt=block.description)
-            case doc.Folded() if any(isinstance(inner, doc.Table | doc.Chart) for inner in block.blocks):
-                _drawn_on_opening(block, _next_key("fold"))
+            case doc.Folded() if _is_costly(block):
+                key = _next_key(f"{within}fold")
+                drawn_on_opening(inert(block.title), partial(draw, block.blocks, key), key, type="compact")
             case doc.Folded():
                 with st.expander(inert(block.title), type="compact"):
-                    draw(block.blocks)
+                    draw(block.blocks, within)
             case doc.Card():
                 draw_card(block)
 
@@ -53,8 +54,9 @@ def draw(blocks: Iterable[doc.Block]) -> None:
 def draw_card(card: doc.Card, more: Callable[[], None] | None = None, key: str | None = None) -> None:
     """`more` draws at its end. A folded card with a `key` stays open when the cards around it move."""
     badge = _BADGES[card.tone].format(inert(card.word))
+    key = key or _next_key("card")
     if card.is_folded:
-        place = st.expander(f"{badge} {inert(card.title)}", key=key or _next_key("card"), on_change="rerun")
+        place = st.expander(f"{badge} {inert(card.title)}", key=key, on_change="rerun")
         if not place.open:
             return
         body = place.container(gap="xsmall")
@@ -62,7 +64,7 @@ def draw_card(card: doc.Card, more: Callable[[], None] | None = None, key: str |
         body = st.container(border=True, gap="xsmall")
         body.markdown(f"{badge} **{inert(card.title)}**")
     with body:
-        draw(card.blocks)
+        draw(card.blocks, key)
         if more:
             more()
 
@@ -77,12 +79,18 @@ def specification(chart: doc.Chart) -> dict[str, Any]:
 
 
 @st.fragment
-def _drawn_on_opening(folded: doc.Folded, key: str) -> None:
-    """A hidden table or chart costs the browser as much as one in view."""
-    fold = st.expander(inert(folded.title), type="compact", key=key, on_change="rerun")
+def drawn_on_opening(title: str, body: Callable[[], None], key: str, **options: Any) -> None:
+    """An expander. A hidden table, chart or form costs the server and the browser as much as one in view."""
+    fold = st.expander(title, key=key, on_change="rerun", **options)
     if fold.open:
-        with fold:
-            draw(folded.blocks)
+        with fold, actions.errors_in_place():
+            body()
+
+
+def _is_costly(folded: doc.Folded) -> bool:
+    return isinstance(folded.blocks, doc.Deferred) or any(
+        isinstance(inner, doc.Table | doc.Chart | doc.Code) for inner in folded.blocks
+    )
 
 
 def _next_key(kind: str) -> str:
@@ -91,27 +99,8 @@ def _next_key(kind: str) -> str:
 
 
 def _table(table: doc.Table) -> None:
-    cells: dict[str, list[Any]] = {}
-    configuration: dict[str, Any] = {}
-    for index, column in enumerate(table.columns):
-        if column.kind == "id":
-            continue
-        cells[column.title] = [
-            printable(cell) if isinstance(cell := row[index], str) else cell for row in table.shown_rows
-        ]
-        if column.kind == "link":
-            cells[column.title] = links.addresses(cells[column.title])
-            configuration[column.title] = st.column_config.LinkColumn(display_text="Open")
-    spellings: Any = {
-        column.title: column.spell for column in table.columns if column.kind not in ("link", "text", "id")
-    }
     with st.container(gap=None):
-        st.dataframe(
-            pd.DataFrame(cells).style.format(spellings),
-            hide_index=True,
-            column_config=configuration,
-            placeholder=MISSING,
-        )
+        draw_table(table)
         below = st.container(horizontal=True, horizontal_alignment="right", vertical_alignment="center")
         if table.cut_note:
             below.caption(table.cut_note + ("" if table.rows_left_out else " The CSV has them all."))

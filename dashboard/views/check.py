@@ -13,7 +13,7 @@ from dashboard.reports.render.markdown import as_markdown
 from dashboard.reports.runs.answer import answer_about
 from dashboard.views import actions, adding, links, state
 from dashboard.views.blocks import draw
-from dashboard.views.corrections import ask_what_is_missing, correct
+from dashboard.views.corrections import ask_what_is_missing, offer_to_correct
 from dashboard.views.fields import FIELD_PX, Entries
 from dashboard.views.sharing import header, offer_reply
 from ingest.errors import UnusableInput
@@ -47,8 +47,7 @@ def show() -> None:
             actions.button("Keep it", "keep", lambda: _keeping(draft), icon=":material/save:")
         st.caption("Nothing has been stored.", width="content")
     if draft.intake.read:
-        with st.expander("Correct what ran", icon=":material/edit:"):
-            correct(log_ids, draft=draft)
+        offer_to_correct("Correct what ran", log_ids, draft=draft)
     else:
         _typed_speeds(draft.text, expanded=True)
     warnings = [warning for log in draft.intake.read for warning in log.warnings]

@@ -1,6 +1,7 @@
 """Forms in which the user says what ran: what a log left out, and corrections."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -13,6 +14,7 @@ from dashboard.instance.draft import Draft
 from dashboard.reports.document import Link
 from dashboard.reports.render.markdown import inert
 from dashboard.views import actions, links, state
+from dashboard.views.blocks import drawn_on_opening
 from dashboard.views.fields import FIELD_PX, Entries, choose_within
 from ingest.errors import UnusableInput
 from ingest.records import MEASUREMENT_KINDS
@@ -37,7 +39,13 @@ def ask_what_is_missing(
         st.caption(f"{counted(len(unasked), 'more set-up')} will be asked about after these.")
 
 
-def correct(log_ids: Sequence[str], run_id: str | None = None, draft: Draft | None = None) -> None:
+def offer_to_correct(
+    title: str, log_ids: Sequence[str], run_id: str | None = None, draft: Draft | None = None
+) -> None:
+    drawn_on_opening(title, partial(_correct, log_ids, run_id, draft), "correct", icon=":material/edit:")
+
+
+def _correct(log_ids: Sequence[str], run_id: str | None, draft: Draft | None) -> None:
     if not (draft or state.require_trust()):
         return
     workspace, scope = draft.workspace if draft else state.workspace(), Scope(log_ids)

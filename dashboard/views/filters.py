@@ -17,11 +17,14 @@ def filters(
     """Any other facet that the link sets is shown too, so that nothing filters unseen."""
     selection = links.selection()
     shown = [*facets, *(facet for facet in FACET_TITLES if getattr(selection, facet) and facet not in facets)]
-    is_narrowed = selection != links.pin()
-    with (
-        st.expander("Filters", expanded=is_narrowed, icon=":material/filter_list:"),
-        st.container(horizontal=True),
-    ):
+    is_narrowed, key = selection != links.pin(), f"filters:{st.session_state.page}"
+    if is_narrowed and selection != st.session_state.get("filtered by"):  # as by a link, or by Back
+        st.session_state[key] = True
+    st.session_state["filtered by"] = selection
+    panel = st.expander("Filters", is_narrowed, key=key, icon=":material/filter_list:", on_change="rerun")
+    if not panel.open:
+        return selection
+    with panel, st.container(horizontal=True):
         for facet in shown:
             with st.container(width=250):
                 each = (facet_titles(state.workspace(), table, facet) for table in tables)

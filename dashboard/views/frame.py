@@ -14,11 +14,6 @@ from dashboard.reports.render.markdown import inert
 from dashboard.views import actions, links, sharing, state
 
 SIDEBAR_PX = 220
-# On a phone, a list that shares its row is too narrow to show what is chosen.
-_STYLE = """
-.stMainBlockContainer { padding: 4.2rem clamp(1rem, 3vw, 5rem) 6rem; max-width: 90rem }
-@media (max-width: 640px) { .stHorizontalBlock > .stElementContainer:has(.stSelectbox) { min-width: 100% } }
-"""
 
 
 class Entry(NamedTuple):
@@ -32,7 +27,7 @@ def run_pages(sections: Mapping[str, Sequence[Entry]], moved: Mapping[str, str])
     # With a Material symbol here, or with none, the browser would fetch the tab's icon from Google.
     st.set_page_config("Roofwatch", _file("icon.svg"), layout="wide", initial_sidebar_state=SIDEBAR_PX)
     st.logo(_file("logo.svg"), size="large", icon_image=_file("icon.svg"))
-    st.html(f"<style>{_STYLE}</style>")
+    st.html(f"<style>{_file('page.css')}</style>")
     st.sidebar.html(f"<script>{_file('browser.js')}</script>", unsafe_allow_javascript=True)
     pages = {
         name: st.Page(

@@ -15,7 +15,7 @@ from dashboard.reports.logs.stored import log_table, measurement_tables
 from dashboard.reports.render.printable import printable
 from dashboard.views import actions, links, state
 from dashboard.views.blocks import draw
-from dashboard.views.corrections import ask_what_is_missing, correct
+from dashboard.views.corrections import ask_what_is_missing, offer_to_correct
 from dashboard.views.sharing import header
 from dashboard.views.welcome import offer_a_start, offer_to_remove_samples
 from ingest.records import MEASUREMENT_KINDS
@@ -47,8 +47,7 @@ def show() -> None:
         return
     log_ids = [log["log_id"] for log in chosen]
     ask_what_is_missing(log_ids)
-    with st.expander("Correct what ran", icon=":material/edit:"):
-        correct(log_ids)
+    offer_to_correct("Correct what ran", log_ids)
     if state.is_trusted() and len(chosen) == 1:
         _rename(chosen[0])
     if state.is_trusted():

@@ -17,7 +17,7 @@ from dashboard.reports.document import Heading, Link
 from dashboard.reports.runs.run import run_document
 from dashboard.views import links, state
 from dashboard.views.blocks import draw
-from dashboard.views.corrections import ask_what_is_missing, correct
+from dashboard.views.corrections import ask_what_is_missing, offer_to_correct
 from dashboard.views.healthy import offer_to_mark
 from dashboard.views.sharing import header
 from dashboard.views.welcome import offer_a_start
@@ -47,8 +47,7 @@ def show() -> None:
     opening, rest = document.blocks[:picture_end], document.blocks[picture_end:]
     draw(opening)
     ask_what_is_missing([run["log_id"]], run)
-    with st.expander("Correct what ran, or exclude this run", icon=":material/edit:"):
-        correct([run["log_id"]], run["id"])
+    offer_to_correct("Correct what ran, or exclude this run", [run["log_id"]], run["id"])
     offer_to_mark(detail)
     draw([*rest, Link("Open the log", "logs", {"log": run["log_id"], "line": str(run["line"])})])
 

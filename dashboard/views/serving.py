@@ -17,7 +17,7 @@ from dashboard.reports.serving import details
 from dashboard.reports.serving.verdict import served_verdict
 from dashboard.views import links, state
 from dashboard.views.blocks import draw
-from dashboard.views.corrections import ask_what_is_missing, correct
+from dashboard.views.corrections import ask_what_is_missing, offer_to_correct
 from dashboard.views.filters import USUAL_FACETS, filters
 from dashboard.views.sharing import header
 from dashboard.views.welcome import offer_a_start
@@ -97,8 +97,7 @@ def _draw_verdict(served: Served, log_ids: list[str]) -> list[Block]:
 
 def _draw_details(blocks: list[Block], log_ids: list[str]) -> list[Block]:
     draw(blocks)
-    with st.expander("Correct what ran, or exclude it", icon=":material/edit:"):
-        correct(log_ids)
+    offer_to_correct("Correct what ran, or exclude it", log_ids)
     return blocks
 
 

@@ -62,9 +62,13 @@ def matrix_notes(matrix: Matrix) -> list[doc.Block]:
         "A cell has the latest tokens/s and its share of the expected, then its last runs and the change over them. "
         "A red triangle marks an open regression or alert."
     )
-    table = doc.Table("models-by-machines", _COLUMNS, list(map(_row, matrix.cells)), doc.MOST_ROWS)
+
+    def figures() -> list[doc.Block]:
+        table = doc.Table("models-by-machines", _COLUMNS, list(map(_row, matrix.cells)), doc.MOST_ROWS)
+        return [table.without_empty_columns()]
+
     title = f"The figures of {counted(len(matrix.cells), 'pair')}"
-    return [doc.Text(note, muted=True), doc.Folded(title, [table.without_empty_columns()])]
+    return [doc.Text(note, muted=True), doc.Folded(title, doc.Deferred(figures))]
 
 
 def cell_link(cell: Cell) -> doc.Link:

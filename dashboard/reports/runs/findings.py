@@ -1,12 +1,13 @@
 """Findings, and what could not be judged."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any
 
 from dashboard.analysis.judging.findings import Finding, Unjudged
 from dashboard.analysis.queries.diagnosis import Case, Diagnosis
 from dashboard.analysis.wording import counted, duration
-from dashboard.reports.document import Block, Bullets, Card, Code, Folded, Heading, Link, Text
+from dashboard.reports.document import Block, Bullets, Card, Code, Deferred, Folded, Heading, Link, Text
 from ingest.store.database import Store, StoreBusy
 from ingest.store.texts import SourceLine, source_lines
 
@@ -55,8 +56,12 @@ def case_cards(store: Store, cases: Sequence[Case], with_link: bool = True) -> l
 
 def like_cards(store: Store, like_cases: Sequence[Sequence[Case]], with_link: bool = True) -> list[Card]:
     """One for each group, in the words of its first case."""
-    quotes = quoted_lines(store, [_quoted_ids(cases[0].lead) for cases in like_cases])
-    return [_card(cases, quote, with_link) for cases, quote in zip(like_cases, quotes, strict=True)]
+    quotes = cache(lambda: quoted_lines(store, [_quoted_ids(cases[0].lead) for cases in like_cases]))
+
+    def quote(place: int) -> list[Block]:
+        return quotes()[place]
+
+    return [_card(cases, partial(quote, place), with_link) for place, cases in enumerate(like_cases)]
 
 
 def unjudged_blocks(unjudged: Sequence[Unjudged]) -> list[Block]:
@@ -96,7 +101,7 @@ def _served_ids(finding: Finding) -> list[str]:
     return [*finding.interval_ids, *finding.load_ids]
 
 
-def _card(cases: Sequence[Case], quote: list[Block], with_link: bool) -> Card:
+def _card(cases: Sequence[Case], quote: Callable[[], list[Block]], with_link: bool) -> Card:
     case, lead = cases[0], cases[0].lead
     counts = [
         counted(len(ids), noun)
@@ -118,12 +123,14 @@ def _card(cases: Sequence[Case], quote: list[Block], with_link: bool) -> Card:
         *(assumed if lead.kernel_ids else []),
         Folded(
             "Evidence",
-            [
-                *([Bullets(list(evidence))] if evidence else []),
-                *quote,
-                *([] if lead.kernel_ids else assumed),
-                rules,
-            ],
+            Deferred(
+                lambda: [
+                    *([Bullets(list(evidence))] if evidence else []),
+                    *quote(),
+                    *([] if lead.kernel_ids else assumed),
+                    rules,
+                ]
+            ),
         ),
     ]
     if with_link and lead.kernel_ids:

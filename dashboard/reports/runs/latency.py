@@ -1,13 +1,14 @@
 """Many requests, as in a server's log."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.queries.latency import (
     METRIC_TITLES,
     PERCENTILES,
+    SLOWEST_LISTED,
     Axis,
     LatencyMetric,
     latency_over,
@@ -17,7 +18,7 @@ from dashboard.analysis.queries.latency import (
 from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.wording import counted, duration
 from dashboard.reports.charts.latency import percentile_chart
-from dashboard.reports.document import Block, Chart, Column, Folded, Heading, Link, Table, Text
+from dashboard.reports.document import Block, Chart, Column, Deferred, Folded, Heading, Link, Table, Text
 from dashboard.reports.runs.findings import quoted_lines
 
 MOST_SERVERS_SHOWN = 100
@@ -59,20 +60,23 @@ def latency_summary(workspace: Workspace, servers: Sequence[dict[str, Any]]) -> 
 
 def latency_detail(workspace: Workspace, selection: Selection, server: dict[str, Any]) -> list[Block]:
     selection = narrowed_to(selection, server)
-    axes: tuple[Axis, ...] = ("time" if server["is_timed"] else "order", "prompt")
-    bins = {axis: latency_over(workspace, selection, axis) for axis in axes}
+    bins = cache(partial(latency_over, workspace, selection))
+
+    def chart(metric: LatencyMetric, axis: Axis) -> Chart:
+        return Chart(f"{METRIC_TITLES[metric]} by {axis}", lambda: percentile_chart(bins(axis), metric, axis))
+
+    def slowest(metric: LatencyMetric) -> list[Block]:
+        requests = slowest_requests(workspace, selection, metric)
+        quote = quoted_lines(workspace.store, [[request["id"] for request in requests]])[0]
+        return [_slowest_table(workspace, requests, metric), *quote]
+
     blocks = _headline(server)
-    for metric, title in METRIC_TITLES.items():
-        if slowest := slowest_requests(workspace, selection, metric):
-            by_arrival, by_prompt = (
-                Chart(f"{title} by {axis}", partial(percentile_chart, bins[axis], metric, axis))
-                for axis in axes
-            )
-            quote = quoted_lines(workspace.store, [[request["id"] for request in slowest]])[0]
+    for metric in METRIC_TITLES:
+        if count := server[f"with_{metric}"]:
             blocks += [
-                by_arrival,
-                Folded("By prompt length", [by_prompt]),
-                Folded(f"The {len(slowest)} slowest", [_slowest_table(workspace, slowest, metric), *quote]),
+                chart(metric, "time" if server["is_timed"] else "order"),
+                Folded("By prompt length", [chart(metric, "prompt")]),
+                Folded(f"The {min(count, SLOWEST_LISTED)} slowest", Deferred(partial(slowest, metric))),
             ]
     return blocks
 

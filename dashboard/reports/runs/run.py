@@ -18,6 +18,7 @@ from dashboard.reports.document import (
     Bullets,
     Chart,
     Column,
+    Deferred,
     Document,
     Folded,
     Heading,
@@ -85,6 +86,11 @@ def _speed_table(predicted: Sequence[tuple[PhaseDetail, Prediction]]) -> Table:
 
 
 def _arithmetic(phase: PhaseDetail, prediction: Prediction) -> Folded:
+    title = f"{phase.name.capitalize()}: arithmetic, operators and assumptions"
+    return Folded(title, Deferred(partial(_arithmetic_blocks, phase, prediction)))
+
+
+def _arithmetic_blocks(phase: PhaseDetail, prediction: Prediction) -> list[Block]:
     blocks: list[Block] = [
         Bullets(prediction.arithmetic),
         *operator_blocks(prediction),
@@ -93,7 +99,7 @@ def _arithmetic(phase: PhaseDetail, prediction: Prediction) -> Folded:
     ]
     if prediction.nearest:
         blocks += [Text("", lead="Nearest published runs"), nearest_table(prediction)]
-    return Folded(f"{phase.name.capitalize()}: arithmetic, operators and assumptions", blocks)
+    return blocks
 
 
 def nearest_table(prediction: Prediction) -> Table:
