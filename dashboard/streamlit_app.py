@@ -2,9 +2,8 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from importlib import import_module
 from pathlib import Path
-from threading import Thread
+from threading import Event, Thread
 
 import streamlit as st
 from starlette.middleware import Middleware
@@ -13,8 +12,9 @@ from dashboard.analysis.regressions.addresses import web_address
 from dashboard.api.guard import Guard
 from dashboard.api.routes import api_routes
 from dashboard.instance.access import Access
-from dashboard.instance.live import catch_up_in_background, live_workspace, stop_catching_up
+from dashboard.instance.live import live_workspace, stop_catching_up, watch_store
 from dashboard.instance.webhook import Webhook
+from dashboard.views.preloading import preload
 
 access = Access.from_environment(st.get_option("server.address"))
 # A wrong address stops the start, and not some later page or push.
@@ -25,15 +25,16 @@ webhook = Webhook(webhook_address, live_workspace()) if webhook_address else Non
 @asynccontextmanager
 async def lifespan(_: object) -> AsyncIterator[None]:
     print(f"Roofwatch keeps its logs in {live_workspace().store.path}. {access.announcement}", flush=True)
-    # The charting libraries take a second to import, which neither the start nor the first visitor should wait for.
-    Thread(target=import_module, args=("dashboard.views.overview",)).start()
-    catch_up_in_background()
+    Thread(target=preload).start()
+    stop_watching = Event()
+    Thread(target=watch_store, args=(stop_watching,), daemon=True).start()
     if webhook:
         print("New regressions and alerts are posted to the webhook.", flush=True)
         webhook.start()
     yield
     if webhook:
         webhook.stop()
+    stop_watching.set()
     stop_catching_up()
 
 

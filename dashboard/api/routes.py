@@ -22,6 +22,7 @@ from dashboard.api.changes import CAUSED_KEYS, caused, changes
 from dashboard.api.refusals import check_parameters, refusal, refusal_for
 from dashboard.instance.access import Access
 from dashboard.instance.live import keep_up, live_workspace
+from dashboard.instance.preparing import prepare_pages
 from dashboard.reports.logs.intake import intake_json
 from dashboard.reports.runs.findings import finding_json
 from ingest import limits
@@ -152,6 +153,7 @@ def _analysis(intake: Intake, before: set[str] | None) -> dict[str, Any]:
         analysis["findings"] = list(map(finding_json, diagnosis.findings))
         if before is not None:
             analysis |= caused(before, history_of(Timeline(workspace, Selection())), set(intake.log_ids))
+            prepare_pages(workspace)  # as somebody is about to look
     except StoreError as error:
         logging.getLogger("roofwatch").warning("%s", error)
     return analysis

@@ -2,18 +2,17 @@
 
 import logging
 import threading
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from dashboard.analysis.cache.file import CacheClosed
 from dashboard.analysis.cache.workspace import Workspace
-from dashboard.analysis.queries.latency import latency_by_server
-from dashboard.analysis.queries.overview import overview
-from dashboard.analysis.queries.selection import Selection
-from dashboard.analysis.regressions.history import history_of
-from dashboard.analysis.regressions.timeline import Timeline
+from dashboard.instance.preparing import prepare_pages
 from ingest.store import rereading
 from ingest.store.database import LOCK_WAIT_S, Store, StoreError, default_path
+
+WATCH_EVERY_S = 2.0
 
 _opening = threading.Lock()
 _catching_up = threading.Lock()
@@ -33,9 +32,23 @@ def keep_up(wait_s: float) -> None:
         catch_up_in_background()
 
 
-def catch_up_in_background() -> None:
-    if _catching_up.acquire(blocking=False):
+def catch_up_in_background() -> bool:
+    """False if that is already under way."""
+    if is_free := _catching_up.acquire(blocking=False):
         threading.Thread(target=_catch_up, args=(live_workspace(),), name="catch-up", daemon=True).start()
+    return is_free
+
+
+def watch_store(stop: threading.Event) -> None:
+    """Catches up now, and whenever the file has changed and come to rest, as after a nightly `roofwatch ingest`."""
+    path = default_path()
+    caught_up = last_seen = _changed_at(path)
+    catch_up_in_background()
+    while not stop.wait(WATCH_EVERY_S):
+        seen = _changed_at(path)
+        if seen == last_seen != caught_up and catch_up_in_background():
+            caught_up = seen
+        last_seen = seen
 
 
 def stop_catching_up() -> None:
@@ -49,16 +62,19 @@ def _catch_up(workspace: Workspace) -> None:
         workspace.refresh_newest(LOCK_WAIT_S)
         workspace.refresh()
         rereading.catch_up(workspace.store, lambda _: workspace.refresh())
-        # So that the first visitor need not wait for what reads every run.
-        history_of(Timeline(workspace, Selection()))
-        overview(workspace, Selection())
-        latency_by_server(workspace, Selection())
+        prepare_pages(workspace)
     except CacheClosed:
         pass
     except StoreError as error:
         logging.getLogger("roofwatch").warning("%s", error)  # The pages report it too.
     finally:
         _catching_up.release()
+
+
+def _changed_at(path: Path) -> int | None:
+    with suppress(OSError):
+        return path.stat().st_mtime_ns
+    return None
 
 
 @cache

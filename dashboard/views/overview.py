@@ -10,6 +10,7 @@ from dashboard.analysis.regressions.matrix import Matrix
 from dashboard.analysis.regressions.measurements import METRICS
 from dashboard.analysis.regressions.timeline import Timeline
 from dashboard.analysis.wording import sentence
+from dashboard.instance.preparing import FINDINGS_AT_FIRST
 from dashboard.reports.charts.matrix import CELL_PICK, least_width_px, most_width_px
 from dashboard.reports.document import Link, Text
 from dashboard.reports.regressions.history import headline
@@ -25,7 +26,6 @@ from dashboard.views.welcome import offer_to_remove_samples, welcome
 
 SEARCH_BEFORE_DRAWING_S = 0.7
 MOST_ITEMS = 6
-FINDINGS_AT_FIRST = 8
 FINDINGS_ON_REQUEST = 40
 
 

@@ -1,0 +1,33 @@
+"""The slow parts of what the pages first show, worked out before anybody asks."""
+
+import logging
+
+from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.kernels.outline import outline_of
+from dashboard.analysis.queries.diagnosis import diagnose, unjudged
+from dashboard.analysis.queries.latency import latency_by_server
+from dashboard.analysis.queries.overview import overview
+from dashboard.analysis.queries.run_detail import most_telling_run
+from dashboard.analysis.queries.selection import Selection
+from dashboard.analysis.regressions.history import history_of
+from dashboard.analysis.regressions.timeline import Timeline
+from ingest.store.database import StoreError
+
+FINDINGS_AT_FIRST = 8  # on the first page
+
+
+def prepare_pages(workspace: Workspace) -> None:
+    """Only the set-ups, series and kernel logs that changed since the last call cost much."""
+    everything = Selection()
+    try:
+        history_of(Timeline(workspace, everything))
+        overview(workspace, everything)
+        diagnose(workspace, everything, FINDINGS_AT_FIRST)
+        unjudged(workspace, everything)
+        most_telling_run(workspace, everything)
+        latency_by_server(workspace, everything)
+        outline_of(workspace, everything)
+    except StoreError:
+        raise
+    except Exception:  # a fault in one page must not fail every push
+        logging.getLogger("roofwatch").exception("A page could not be prepared.")
