@@ -40,6 +40,7 @@ PARAMETERS = (
     "duplicates",
 )
 MOST_LOGS_LINKED = 100
+RUNS_WORTH_PREPARING = 200  # the link to a smaller push draws quickly anyway
 READER_WAIT_S = 1.0
 SEARCH_BEFORE_STORING_S = 5.0
 ALL_METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
@@ -96,11 +97,15 @@ async def _push(request: Request, after_push: Callable[[str], None] | None) -> J
         status = HTTPStatus.REQUEST_ENTITY_TOO_LARGE if is_over else HTTPStatus.UNPROCESSABLE_ENTITY
         reason = intake.skipped[0].reason if intake.skipped else "The archive is empty."
         return JSONResponse(intake_json(intake) | {"error": reason}, status)
-    link = page_address("", {"log": intake.log_ids[:MOST_LOGS_LINKED]}, str(request.base_url))
+    link = page_address("", {"log": _linked_ids(intake)}, str(request.base_url))
     analysis = await run_in_threadpool(_analysis, intake, before)
     if after_push:
         after_push(str(request.base_url))
     return JSONResponse(intake_json(intake) | analysis | {"link": link})
+
+
+def _linked_ids(intake: Intake) -> tuple[str, ...]:
+    return tuple(intake.log_ids[:MOST_LOGS_LINKED])
 
 
 def _parameters(request: Request) -> tuple[str, Edit, Any, Any]:
@@ -153,7 +158,8 @@ def _analysis(intake: Intake, before: set[str] | None) -> dict[str, Any]:
         analysis["findings"] = list(map(finding_json, diagnosis.findings))
         if before is not None:
             analysis |= caused(before, history_of(Timeline(workspace, Selection())), set(intake.log_ids))
-            prepare_pages(workspace)  # as somebody is about to look
+            is_large = intake.added["runs"] >= RUNS_WORTH_PREPARING
+            prepare_pages(workspace, Selection(log=_linked_ids(intake)) if is_large else None)
     except StoreError as error:
         logging.getLogger("roofwatch").warning("%s", error)
     return analysis

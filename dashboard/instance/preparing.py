@@ -16,14 +16,18 @@ from ingest.store.database import StoreError
 FINDINGS_AT_FIRST = 8  # on the first page
 
 
-def prepare_pages(workspace: Workspace) -> None:
-    """Only the set-ups, series and kernel logs that changed since the last call cost much."""
+def prepare_pages(workspace: Workspace, linked: Selection | None = None) -> None:
+    """Only the set-ups, series and kernel logs that changed since the last call cost much.
+
+    `linked` is a view of the first page to which somebody is being sent.
+    """
     everything = Selection()
     try:
-        history_of(Timeline(workspace, everything))
-        overview(workspace, everything)
-        diagnose(workspace, everything, FINDINGS_AT_FIRST)
-        unjudged(workspace, everything)
+        for selection in filter(None, (everything, linked)):
+            history_of(Timeline(workspace, selection))
+            overview(workspace, selection)
+            diagnose(workspace, selection, FINDINGS_AT_FIRST)
+            unjudged(workspace, selection)
         most_telling_run(workspace, everything)
         latency_by_server(workspace, everything)
         outline_of(workspace, everything)

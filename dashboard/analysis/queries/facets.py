@@ -1,26 +1,48 @@
 """The values that a view can be filtered by."""
 
+from collections.abc import Iterable
+
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.queries.selection import FACETS, UNKNOWN
 from estimator.backends import backend_title
 
+_OF_CONTENTS = [facet for facet in FACETS if facet not in ("commit", "setup")]
+
 
 def facet_titles(workspace: Workspace, table: str, facet: str) -> dict[str, str]:
-    """Titles by the value that goes in a link, from the workspace's `runs` or `kernels`."""
-    return workspace.remembered(("facet", table, facet), lambda: _titles(workspace, table, facet))
-
-
-def _titles(workspace: Workspace, table: str, facet: str) -> dict[str, str]:
-    contents = f"(FROM contents WHERE kind = '{table}')"
+    """Titles by the value that goes in a link, for one kind of measurement."""
+    if facet not in _OF_CONTENTS:
+        return workspace.remembered(("facet", table, facet), lambda: _queried_titles(workspace, table, facet))
+    values = workspace.remembered("facets", lambda: _values_by_kind(workspace)).get(table, {}).get(facet, ())
     if facet == "log":
-        holding = {row["log_id"] for row in workspace.rows(f"SELECT DISTINCT log_id FROM {contents}")}
+        holding = set(values)
         return {log_id: log["title"] for log_id, log in reversed(workspace.logs.items()) if log_id in holding}
-    title = "min(concat_ws(' · ', title, runtime, nullif(settings, '')))"
-    sources = {"commit": table, "label": contents}
-    source = sources.get(facet, f"cohorts WHERE cohort IN (SELECT DISTINCT cohort FROM {contents})")
+    spell = backend_title if facet == "backend" else str
+    return {value: spell(value) for value in sorted(values)}
+
+
+def _values_by_kind(workspace: Workspace) -> dict[str, dict[str, list[str]]]:
+    of_logs = {"log", "label"}
+
+    def by_kind(facets: Iterable[str], source: str) -> str:
+        lists = (f"list(DISTINCT coalesce({FACETS[facet]}, '{UNKNOWN}')) AS {facet}" for facet in facets)
+        return f"(SELECT kind, {', '.join(lists)} FROM {source} GROUP BY kind)"
+
+    cohorts = "(SELECT DISTINCT kind, cohort FROM contents) JOIN cohorts USING (cohort)"
     rows = workspace.rows(
-        f"""SELECT coalesce({FACETS[facet]}, '{UNKNOWN}') AS id, {title if facet == "setup" else "NULL"} AS title
+        f"FROM {by_kind(of_logs, 'contents')} JOIN {by_kind(set(_OF_CONTENTS) - of_logs, cohorts)} USING (kind)"
+    )
+    return {row["kind"]: row for row in rows}
+
+
+def _queried_titles(workspace: Workspace, table: str, facet: str) -> dict[str, str]:
+    if facet == "commit":
+        title, source = "NULL", table
+    else:
+        title = "min(concat_ws(' · ', title, runtime, nullif(settings, '')))"
+        source = f"cohorts WHERE cohort IN (SELECT DISTINCT cohort FROM contents WHERE kind = '{table}')"
+    rows = workspace.rows(
+        f"""SELECT coalesce({FACETS[facet]}, '{UNKNOWN}') AS id, {title} AS title
             FROM {source} GROUP BY {FACETS[facet]} ORDER BY 2, 1"""
     )
-    spell = backend_title if facet == "backend" else str
-    return {row["id"]: row["title"] or spell(row["id"]) for row in rows}
+    return {row["id"]: row["title"] or row["id"] for row in rows}

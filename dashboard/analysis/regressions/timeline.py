@@ -89,10 +89,11 @@ class Timeline:
     def runs(self, handles: Iterable[int], since: Since) -> dict[tuple[int, int], TimedRun]:
         """By series and handle, which is a hash of the id and cheaper to fetch."""
         metrics, around = self._around(since, min(since.values()))
+        condition, parameters = self.selection.sql()
         rows = self.workspace.rows(
             f"""SELECT series, hash(id) AS handle, {RUN_SQL} FROM {measurements_sql(metrics)}
-                WHERE hash(id) IN (SELECT unnest(?::UBIGINT[])) AND {around}""",
-            [list(handles)],
+                WHERE hash(id) IN (SELECT unnest(?::UBIGINT[])) AND {around} AND {condition}""",
+            [list(handles), *parameters],
         )
         return {(row.pop("series"), row.pop("handle")): TimedRun(**row) for row in rows}
 
