@@ -5,7 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from tests.browser.pages import agree, choose, press, settle
-from tests.logs import CAPTURES, SAMPLES, request
+from tests.logs import CAPTURES, SAMPLES, request, timings
 
 TOKEN = {"Authorization": "Bearer open sesame"}
 
@@ -100,3 +100,49 @@ def test_servers_stay_apart_cache_hits_count_and_any_request_can_be_opened(serve
     page.get_by_label("Go to line").fill("1998")
     page.keyboard.press("Enter")
     expect(page.get_by_role("combobox", name="Run", exact=True)).to_have_value(re.compile("Line 1,998"))
+
+
+def test_a_short_table_is_text_with_links_and_a_fold_stays_with_its_card(server, visit):
+    name = '<a href="/elsewhere">x</a>&amp;.log'
+    server.start().push(
+        timings(decode_tps=20), name=name, model="Llama-3-8B", quant="Q4_K_M", device="RTX 4090"
+    )
+    server.push(timings(decode_tps=5), name="l4.log", model="Llama-3-8B", quant="Q4_K_M", device="L4")
+    page = visit(f"{server.url}/logs")
+    row = page.get_by_role("row").filter(has=page.get_by_role("cell", name=name, exact=True))
+    with page.expect_popup() as opened:
+        row.get_by_role("link").click()
+    expect(opened.value).to_have_url(re.compile(r"/logs\?log="))
+    expect(opened.value.get_by_text("What was read")).to_be_visible()
+
+    follow(page, "Overview")
+    first, second = (
+        page.get_by_test_id("stExpander").filter(has_text=f"{d}: Decode") for d in ("L4", "RTX 4090")
+    )
+    for part in (
+        second.locator("summary").first,
+        second.get_by_text("Evidence"),
+        first.locator("summary").first,
+    ):
+        part.click()
+        settle(page)
+    expect(second.get_by_text("eval time").first).to_be_visible()
+    expect(first.get_by_text("Evidence")).to_be_visible()
+    expect(first.get_by_text("eval time")).to_have_count(0)
+
+
+def test_filters_that_were_closed_open_when_a_link_brings_others(server, visit):
+    server.start()
+    for label in ("one", "other"):
+        server.push(timings(prompt=len(label)), label=label)
+    page = visit(f"{server.url}/?label=one")
+    labels = page.get_by_role("combobox", name=re.compile("Label$"))
+    choose(page, "Label", "other")
+    expect(page).to_have_url(re.compile("label=other"))
+    settle(page)
+    page.get_by_text("Filters").click()
+    expect(labels).to_be_hidden()
+    settle(page)
+    page.go_back()
+    expect(page).to_have_url(f"{server.url}/?label=one")
+    expect(labels).to_be_visible()

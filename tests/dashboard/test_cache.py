@@ -2,11 +2,13 @@
 
 import io
 import json
+import queue
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -16,6 +18,9 @@ from hypothesis import strategies as st
 
 from dashboard.analysis.cache import batch, file, results, updating, workspace
 from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.kernels import study
+from dashboard.analysis.kernels.outline import outline_of
+from dashboard.analysis.queries import diagnosis
 from dashboard.analysis.queries.diagnosis import diagnose, unjudged
 from dashboard.analysis.queries.latency import latency_by_server
 from dashboard.analysis.queries.log_list import log_list
@@ -24,11 +29,14 @@ from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.regressions import search
 from dashboard.analysis.regressions.summaries import summaries_of
 from dashboard.analysis.regressions.timeline import Timeline
+from dashboard.instance import live as live_server
+from dashboard.instance.preparing import FINDINGS_AT_FIRST, prepare_pages
 from dashboard.user_data.user_catalog import teach_alias
 from ingest.store.database import Store
 from ingest.store.edits import Edit, edit
 from ingest.store.logs import add_log, delete_logs
-from tests.dashboard.regression_inputs import START, around
+from ingest.store.titles import rename_log
+from tests.dashboard.regression_inputs import START, around, kernels
 from tests.logs import header, timings
 
 DEVICES = ("RTX 4090", "rtx-4090", "box")
@@ -67,7 +75,7 @@ def night(count, decode_tps=125, seed=0, prompts=(512,)):
 
 
 def keep_results(live):
-    for ask in (overview, latency_by_server, histories):
+    for ask in (overview, diagnose, latency_by_server, histories):
         ask(live, Selection())
 
 
@@ -185,6 +193,52 @@ def test_a_new_run_has_only_the_end_of_its_series_searched(store, monkeypatch):
         add(store, night(count, seed=day), day=day)
         summaries_of(Timeline(Workspace.of(Store(store.path)), Selection()))
     assert searched == [700, 700, 151, 151]
+
+
+def test_a_push_works_out_only_its_own_findings_and_kernels_again(store, tmp_path, monkeypatch):
+    calls = []
+    for module, name in ((diagnosis, "_cases_of_runs"), (study, "timings_in")):
+        real = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda *given, n=name, f=real: calls.append(n) or f(*given))
+    slow = add(store, night(3, decode_tps=20))
+    timed = add(store, kernels(tmp_path / "kernels.json", (64, 0.001), (128, 0.002)).read_text())
+    live = Workspace.of(store)
+
+    def shown(own):
+        timings_shown = [subject.first for subject in outline_of(own, Selection()).subjects]
+        return comparable([diagnose(own, Selection(), FINDINGS_AT_FIRST), timings_shown])
+
+    prepare_pages(live)
+    for change, expected in (
+        (lambda: add(store, night(2), "box"), []),
+        (lambda: add(store, night(1, decode_tps=21), day=1), ["_cases_of_runs"]),
+        (lambda: edit(store, [slow], Edit(excluded=True)), ["_cases_of_runs"]),
+        (lambda: rename_log(store, timed, "Renamed"), ["timings_in"]),
+        (lambda: edit(store, [timed], Edit(device="L4")), ["timings_in"]),
+        (lambda: teach_alias(store, "device", "box", "T4"), ["_cases_of_runs", "timings_in"]),
+    ):
+        calls.clear()
+        change()
+        live.refresh()
+        prepare_pages(live)
+        assert calls == expected
+        assert shown(live) == shown(cold(store))
+
+
+def test_a_server_catches_up_unasked_with_what_another_process_stores(store, monkeypatch):
+    prepared, stop = queue.Queue(), threading.Event()
+    monkeypatch.setattr(live_server, "WATCH_EVERY_S", 0.05)
+    monkeypatch.setattr(live_server, "prepare_pages", lambda own: prepared.put(len(own.logs)))
+    add(store, night(2))
+    watcher = threading.Thread(target=live_server.watch_store, args=(stop,))
+    watcher.start()
+    try:
+        assert prepared.get(timeout=60) == 1
+        add(store, night(2, seed=1), day=1)
+        assert prepared.get(timeout=60) == 2
+    finally:
+        stop.set()
+        watcher.join()
 
 
 def test_listing_editing_and_deleting_judge_no_other_log(store, roofwatch, judged):

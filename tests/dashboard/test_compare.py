@@ -8,6 +8,12 @@ from pathlib import Path
 import pytest
 
 import sample_logs
+from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.queries.selection import Selection
+from dashboard.analysis.regressions.comparison import compare
+from dashboard.analysis.regressions.groups import SideInput
+from dashboard.analysis.regressions.sides import Side
+from ingest.store.database import Store
 from tests.dashboard.regression_inputs import around, bench, kernels, nightly, requests, rows, table
 from tests.logs import observer
 
@@ -145,6 +151,29 @@ def test_one_run_a_side_takes_its_noise_from_the_stored_history(compared, roofwa
     roofwatch("ingest", table(tmp_path / "history.csv", nightly([*around(70, 30), *around(100, 30)])))
     (informed,) = compared(base, new)["comparisons"]
     assert (informed["verdict"], informed["noise_from"]) == ("slower", "history")
+
+
+@pytest.mark.parametrize(("nights", "since_step"), [(16, 6), (215, 7), (360, 8)])
+def test_a_recent_step_is_no_noise_in_a_live_or_a_pinned_comparison(
+    roofwatch, store_path, tmp_path, nights, since_step
+):
+    rates = [*around(70, nights - since_step), *around(100, since_step, seed=1), 100, 95]
+    roofwatch("ingest", table(tmp_path / "history.csv", nightly(rates)))
+    workspace = Workspace.of(Store(store_path))
+
+    def judged(view):
+        base, new = (
+            SideInput("", workspace, Side.of("commit", [f"c{nights + day:03}"]), view) for day in (0, 1)
+        )
+        (row,) = compare(base, new, lambda: workspace).rows
+        return row.judgement
+
+    live, pin = judged(Selection()), Selection(as_of=workspace.current_at)
+    assert (live.verdict, live.noise_from) == ("slower", "history")
+    assert 0.003 < live.noise < 0.008  # the runs scatter by 0.5%
+    roofwatch("ingest", table(tmp_path / "later.csv", nightly(around(100, 30, noise=0.2), nights + 2)))
+    workspace.refresh()
+    assert judged(pin) == live != judged(Selection())
 
 
 def test_stored_sides_by_label_commit_and_build_and_against_a_folder(compared, roofwatch, sides, tmp_path):
