@@ -1,9 +1,10 @@
 """How long the server takes to answer, and each page to draw in Chromium. Exits 1 past the bars.
 
 Run: python -m benchmarks.pages STORE [PAGE...], on a store from benchmarks.large_store. It works on a copy, and
-first builds that copy's cache from nothing.
+first builds that copy's cache from nothing. Each figure is the median of three tries, with the worst in brackets.
 """
 
+import compileall
 import os
 import shutil
 import socket
@@ -16,35 +17,40 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
+from statistics import median
 
 import httpx
 import psutil
-from playwright.sync_api import Page, sync_playwright
+from playwright.sync_api import Browser, Page, sync_playwright
 
 from benchmarks.large_store import NIGHTS, facts_of, healthy_speeds, runs_log
 from ingest.store.database import Store, scalar
 
-START_UP, FIRST, AGAIN, PUSHED, MEMORY = (
-    "Start-up (s)",
-    "First visit (s)",
+START_UP, MEMORY = "Start-up (s)", "Peak (GB)"
+NEW_BROWSER = "New browser (s)"
+VISITS = FIRST, AGAIN, AFTER_A_RUN, AFTER_A_NIGHT = (
+    "First (s)",
     "Again (s)",
-    "After a push (s)",
-    "Peak (GB)",
+    "After a run (s)",
+    "After a night (s)",
 )
 START_UP_BAR_S, MEMORY_BAR_GB = 3.0, 1.5
+TRIES = 3
 PAGES = (
     "overview",
+    "check",
     "run",
+    "logs",
+    "history",
+    "compare",
+    "sweeps",
     "serving",
     "kernels",
-    "compare",
-    "history",
     "estimate",
     "catalog",
-    "logs",
-    "check",
+    "link",
 )
-PATHS = {"overview": "", "compare": "compare?base=commit:c000198&new=commit:c000199"}
+PATHS = {"overview": "", "link": None, "compare": "compare?base=commit:c000198&new=commit:c000199"}
 IS_DRAWN = """() => document.querySelector('h1')
     && document.querySelector('[data-test-script-state=notRunning]')
     && ![...document.querySelectorAll('[data-testid=stSkeleton]')].some(e => e.checkVisibility())
@@ -68,11 +74,14 @@ class Server:
         while self.process.cpu_percent(interval=1) > 5:
             pass
 
-    def push(self, log: str, night: int) -> float:
+    def push(self, log: str, night: int) -> tuple[float, str]:
+        """The seconds that it took, and the path of its link."""
         started = time.perf_counter()
         url = f"{self.url}/api/logs"
-        httpx.post(url, content=log, params=facts_of(night), timeout=600, trust_env=False).raise_for_status()
-        return time.perf_counter() - started
+        answer = httpx.post(url, content=log, params=facts_of(night), timeout=600, trust_env=False)
+        return time.perf_counter() - started, answer.raise_for_status().json()["link"].removeprefix(
+            f"{self.url}/"
+        )
 
     def seconds_to_draw(self, page: Page, path: str) -> float:
         """The whole page, scripts and all, in a browser that shares the server's cores."""
@@ -90,11 +99,14 @@ class Server:
                 time.sleep(0.05)
 
 
-@contextmanager
-def serving(store: Path) -> Iterator[Server]:
+def free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+        return int(probe.getsockname()[1])
+
+
+@contextmanager
+def serving(store: Path, port: int) -> Iterator[Server]:
     command = [
         sys.executable,
         "-m",
@@ -116,7 +128,7 @@ def serving(store: Path) -> Iterator[Server]:
 
 def cold_rebuild(page: Page, store: Path) -> dict[str, float]:
     started = time.perf_counter()
-    with serving(store) as server:
+    with serving(store, free_port()) as server:
         figures = {START_UP: server.start_up_s, FIRST: server.seconds_to_draw(page, "")}
         page.goto("about:blank")
         server.wait_until_idle()
@@ -127,43 +139,58 @@ def cold_rebuild(page: Page, store: Path) -> dict[str, float]:
         return figures | {MEMORY: server.peak_gb, "Cache (GB)": Path(f"{store}.cache").stat().st_size / 1e9}
 
 
-def timed_visits(page: Page, store: Path, path: str, log: str, night: int) -> dict[str, float]:
-    """It pushes the night's first run, and then the others, which change every set-up."""
-    lines = log.splitlines(keepends=True)
-    with serving(store) as server:
-        figures = {START_UP: server.start_up_s}
-        server.wait_until_idle()
-        figures |= {title: server.seconds_to_draw(page, path) for title in (FIRST, AGAIN)}
-        server.push("".join(lines[:3]), night)
-        figures[PUSHED] = server.seconds_to_draw(page, path)
-        figures["A night's push (s)"] = server.push("".join(lines[3:]), night)
-        figures["After that (s)"] = server.seconds_to_draw(page, path)
-        page.goto("about:blank")
-        server.wait_until_idle()
-        return figures | {MEMORY: server.peak_gb}
+def timed_visits(browser: Browser, store: Path, path: str | None, log: str, night: int) -> dict[str, float]:
+    """It pushes the night's first run, and then the others, which change every set-up.
+
+    With no path, it follows the link of each push.
+    """
+    lines, port, figures = log.splitlines(keepends=True), free_port(), {}
+    with browser.new_page() as page:
+        # This visit also downloads and compiles Streamlit's scripts, which a browser then keeps.
+        with serving(store, port) as server:
+            server.wait_until_idle()
+            figures[NEW_BROWSER] = server.seconds_to_draw(page, path or "")
+            page.goto("about:blank")
+        with serving(store, port) as server:
+            figures[START_UP] = server.start_up_s
+            server.wait_until_idle()
+            figures |= {title: server.seconds_to_draw(page, path or "") for title in (FIRST, AGAIN)}
+            for title, what, own in ((AFTER_A_RUN, "run", lines[:3]), (AFTER_A_NIGHT, "night", lines[3:])):
+                figures[f"Push of a {what} (s)"], link = server.push("".join(own), night)
+                figures[title] = server.seconds_to_draw(page, link if path is None else path)
+            return figures | {MEMORY: server.peak_gb}
 
 
 def main(original: Path, names: Sequence[str]) -> bool:
-    holds, speeds, nights = True, healthy_speeds(), count(NIGHTS)
+    speeds, nights = healthy_speeds(), count(NIGHTS)
+    tries: dict[str, list[dict[str, float]]] = {name: [] for name in names}
+    # Bytecode, as an installation has it.
+    for package in ("dashboard", "estimator", "ingest"):
+        compileall.compile_dir(package, quiet=1)
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         store = Path(shutil.copy(original, folder))
         with Store(store).reading() as cursor:
             page_bar_s = 2.0 if scalar(cursor, "SELECT count(*) FROM log_runs") <= 1_000_000 else 3.0
-        bars = dict.fromkeys((FIRST, AGAIN, PUSHED), page_bar_s) | {
-            START_UP: START_UP_BAR_S,
-            MEMORY: MEMORY_BAR_GB,
-        }
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        _report("Cold rebuild", cold_rebuild(page, store))
-        for name, night in zip(names, nights, strict=False):
-            figures = timed_visits(page, store, PATHS.get(name, name), runs_log(speeds, night), night)
-            _report(name, figures)
-            holds &= all(figures[title] <= bar for title, bar in bars.items())
-    return holds
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        with browser.new_page() as page:
+            _report("Cold rebuild", [cold_rebuild(page, store)])
+        for name, night in zip([*names] * TRIES, nights, strict=False):
+            path = PATHS.get(name, name)
+            tries[name].append(timed_visits(browser, store, path, runs_log(speeds, night), night))
+            if len(tries[name]) == TRIES:
+                _report(name, tries[name])
+    bars = dict.fromkeys(VISITS, page_bar_s) | {START_UP: START_UP_BAR_S, MEMORY: MEMORY_BAR_GB}
+    return all(
+        median(one[title] for one in own) <= bar for own in tries.values() for title, bar in bars.items()
+    )
 
 
-def _report(name: str, figures: dict[str, float]) -> None:
-    print(name, *(f"{title} {figure:.1f}" for title, figure in figures.items()), sep=" | ", flush=True)
+def _report(name: str, tries: list[dict[str, float]]) -> None:
+    columns = {title: [one[title] for one in tries] for title in tries[0]}
+    cells = (
+        f"{title} {median(own):.2f}" + f" ({max(own):.2f})" * (len(own) > 1) for title, own in columns.items()
+    )
+    print(name, *cells, sep=" | ", flush=True)
 
 
 if __name__ == "__main__":
