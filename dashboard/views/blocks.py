@@ -79,10 +79,18 @@ def specification(chart: doc.Chart) -> dict[str, Any]:
 
 
 @st.fragment
-def drawn_on_opening(title: str, body: Callable[[], None], key: str, **options: Any) -> None:
-    """An expander. A hidden table, chart or form costs the server and the browser as much as one in view."""
+def drawn_on_opening(
+    title: str, body: Callable[[], None], key: str, is_form: bool = False, **options: Any
+) -> None:
+    """An expander. A hidden table, chart or form costs the server and the browser as much as one in view.
+
+    A form stays drawn once it has been opened, so that closing it loses nothing that was typed.
+    """
     fold = st.expander(title, key=key, on_change="rerun", **options)
-    if fold.open:
+    opened: set[str] = st.session_state.setdefault("opened forms", set())
+    if is_form and fold.open:
+        opened.add(key)
+    if fold.open or key in opened:
         with fold, actions.errors_in_place():
             body()
 

@@ -42,7 +42,9 @@ def ask_what_is_missing(
 def offer_to_correct(
     title: str, log_ids: Sequence[str], run_id: str | None = None, draft: Draft | None = None
 ) -> None:
-    drawn_on_opening(title, partial(_correct, log_ids, run_id, draft), "correct", icon=":material/edit:")
+    drawn_on_opening(
+        title, partial(_correct, log_ids, run_id, draft), "correct", is_form=True, icon=":material/edit:"
+    )
 
 
 def _correct(log_ids: Sequence[str], run_id: str | None, draft: Draft | None) -> None:

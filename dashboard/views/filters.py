@@ -18,10 +18,13 @@ def filters(
     selection = links.selection()
     shown = [*facets, *(facet for facet in FACET_TITLES if getattr(selection, facet) and facet not in facets)]
     is_narrowed, key = selection != links.pin(), f"filters:{st.session_state.page}"
-    if is_narrowed and selection != st.session_state.get("filtered by"):  # as by a link, or by Back
+    is_new = key not in st.session_state or selection != st.session_state.get("filtered by")
+    if (
+        is_narrowed and is_new
+    ):  # `expanded` would do, but a change of it rebuilds the panel and loses the focus
         st.session_state[key] = True
     st.session_state["filtered by"] = selection
-    panel = st.expander("Filters", is_narrowed, key=key, icon=":material/filter_list:", on_change="rerun")
+    panel = st.expander("Filters", key=key, icon=":material/filter_list:", on_change="rerun")
     if not panel.open:
         return selection
     with panel, st.container(horizontal=True):

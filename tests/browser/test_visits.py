@@ -15,9 +15,13 @@ def follow(page, name):
     settle(page)
 
 
-def filter_by_label(page, label):
-    page.get_by_text("Filters").click()
+def press_fold(page, title):
+    page.get_by_text(title).click()
     settle(page)
+
+
+def filter_by_label(page, label):
+    press_fold(page, "Filters")
     choose(page, "Label", label)
 
 
@@ -146,3 +150,23 @@ def test_filters_that_were_closed_open_when_a_link_brings_others(server, visit):
     page.go_back()
     expect(page).to_have_url(f"{server.url}/?label=one")
     expect(labels).to_be_visible()
+
+
+def test_a_first_filter_keeps_the_focus_and_a_closed_form_what_was_typed(server, visit):
+    server.start().push(timings(), label="one")
+    page = visit(server.url)
+    settle(page)
+    press_fold(page, "Filters")
+    labels = page.get_by_role("combobox", name=re.compile("Label$"))
+    labels.click()
+    page.get_by_role("option", name="one").click()
+    expect(page).to_have_url(re.compile("label=one"))
+    settle(page)
+    expect(labels).to_be_focused()
+
+    page.goto(f"{server.url}/run")
+    press_fold(page, "Correct what ran")
+    page.get_by_role("textbox", name="Commit").fill("abc1234")
+    for _ in range(2):
+        press_fold(page, "Correct what ran")
+    expect(page.get_by_role("textbox", name="Commit")).to_have_value("abc1234")

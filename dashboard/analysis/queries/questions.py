@@ -91,7 +91,8 @@ class Question:
 def open_questions(workspace: Workspace, log_ids: Sequence[str]) -> list[Question]:
     questions: dict[tuple[object, ...], Question] = {}
     rows = workspace.rows(
-        f"SELECT DISTINCT log_id, cohort, kind FROM contents WHERE {in_logs(log_ids)} ORDER BY ALL"
+        f"""SELECT DISTINCT log_id, cohort, kind FROM contents JOIN held_logs USING (log_id)
+            WHERE is_judged AND {in_logs(log_ids)} ORDER BY ALL"""
     )
     for table in (kind.name for kind in MEASUREMENT_KINDS):
         for row in (row for row in rows if row["kind"] == table):

@@ -6,6 +6,7 @@ from typing import Any
 
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.wording import FIELD_TITLES, counted, figure, some_of
+from ingest.errors import UnusableInput
 from ingest.records import MEASUREMENT_KINDS
 from ingest.store.edits import Edit
 
@@ -38,16 +39,18 @@ class Scope:
 
     def ids_to_edit(self, workspace: Workspace, chosen: Collection[str]) -> list[str]:
         """For the chosen logs and runs. A whole log where all of it is meant, so that runs it gains follow."""
+        if not set(workspace.pending).isdisjoint(self.log_ids):
+            raise UnusableInput("Nothing was saved, as a log is still being analysed. Try again in a moment.")
         rows = workspace.rows(
-            f"""SELECT log_id, list(id) FILTER (is_meant) AS ids
+            f"""SELECT log_id, if(bool_and(is_meant), [log_id], list(id) FILTER (is_meant)) AS ids
                 FROM (SELECT id, log_id, {self._condition}
                         AND (log_id IN (SELECT unnest($2)) OR id IN (SELECT unnest($2))) AS is_meant
                       FROM {_MEASUREMENTS} WHERE log_id IN (SELECT unnest($1)))
-                GROUP BY log_id HAVING NOT bool_and(is_meant)""",
+                GROUP BY log_id""",
             [list(self.log_ids), list(chosen) or [""]],
         )
-        in_part = {row["log_id"]: row["ids"] or () for row in rows}
-        return [id_ for log_id in self.log_ids for id_ in in_part.get(log_id, [log_id])]
+        meant = {row["log_id"]: row["ids"] for row in rows}
+        return [id_ for log_id in self.log_ids for id_ in meant.get(log_id) or ()]
 
     def ids(self, workspace: Workspace) -> list[str]:
         query = f"SELECT id FROM {_MEASUREMENTS} WHERE {self._condition}"
