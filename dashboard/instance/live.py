@@ -40,13 +40,13 @@ def catch_up_in_background() -> bool:
 
 
 def watch_store(stop: threading.Event) -> None:
-    """Catches up now, and whenever the file has changed and come to rest, as after a nightly `roofwatch ingest`."""
-    path = default_path()
-    caught_up = last_seen = _changed_at(path)
+    """Catches up now, and whenever the file has changed and is left alone for a moment, as after an ingest."""
+    store = live_workspace().store
+    caught_up = last_seen = _changed_at(store)
     catch_up_in_background()
     while not stop.wait(WATCH_EVERY_S):
-        seen = _changed_at(path)
-        if seen == last_seen != caught_up and catch_up_in_background():
+        seen = _changed_at(store)
+        if seen and seen == last_seen != caught_up and _is_free(store) and catch_up_in_background():
             caught_up = seen
         last_seen = seen
 
@@ -71,10 +71,17 @@ def _catch_up(workspace: Workspace) -> None:
         _catching_up.release()
 
 
-def _changed_at(path: Path) -> int | None:
+def _changed_at(store: Store) -> int | None:
     with suppress(OSError):
-        return path.stat().st_mtime_ns
+        return store.path.stat().st_mtime_ns if store.path else None
     return None
+
+
+def _is_free(store: Store) -> bool:
+    """A thread that waits for the store would hold up the server's end."""
+    with suppress(StoreError), store.locked(wait_s=0):
+        return True
+    return False
 
 
 @cache

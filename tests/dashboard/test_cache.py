@@ -25,6 +25,7 @@ from dashboard.analysis.queries.diagnosis import diagnose, unjudged
 from dashboard.analysis.queries.latency import latency_by_server
 from dashboard.analysis.queries.log_list import log_list
 from dashboard.analysis.queries.overview import overview
+from dashboard.analysis.queries.scopes import Scope
 from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.regressions import search
 from dashboard.analysis.regressions.summaries import summaries_of
@@ -32,6 +33,7 @@ from dashboard.analysis.regressions.timeline import Timeline
 from dashboard.instance import live as live_server
 from dashboard.instance.preparing import FINDINGS_AT_FIRST, prepare_pages
 from dashboard.user_data.user_catalog import teach_alias
+from ingest.errors import UnusableInput
 from ingest.store.database import Store
 from ingest.store.edits import Edit, edit
 from ingest.store.logs import add_log, delete_logs
@@ -44,7 +46,7 @@ DEVICES = ("RTX 4090", "rtx-4090", "box")
 
 @pytest.fixture(autouse=True)
 def keep_every_result(monkeypatch):
-    monkeypatch.setattr(results, "WORTH_KEEPING_S", 0)
+    monkeypatch.setattr(results, "WORTH_SAVING_S", 0)
 
 
 @pytest.fixture
@@ -223,6 +225,25 @@ def test_a_push_works_out_only_its_own_findings_and_kernels_again(store, tmp_pat
         prepare_pages(live)
         assert calls == expected
         assert shown(live) == shown(cold(store))
+
+
+def test_a_correction_never_widens_to_a_log_that_the_cache_lacks(store, monkeypatch):
+    log_id = add(store, night(3), "box")
+    live, scope = Workspace.of(store), Scope([log_id])
+    run_ids = scope.ids(live)
+    assert [scope.ids_to_edit(live, chosen) for chosen in ([], run_ids[:1], run_ids)] == [
+        [],
+        run_ids[:1],
+        [log_id],
+    ]
+    monkeypatch.setattr(workspace, "RECORDS_WORTH_WAITING_FOR", 0)
+    teach_alias(store, "device", "box", "T4")
+    live.refresh_newest(1)
+    with pytest.raises(UnusableInput, match="still being analysed"):
+        scope.ids_to_edit(live, run_ids[:1])
+    delete_logs(store, [log_id])
+    live.refresh()
+    assert scope.ids_to_edit(live, run_ids[:1]) == []
 
 
 def test_a_server_catches_up_unasked_with_what_another_process_stores(store, monkeypatch):

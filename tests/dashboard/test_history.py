@@ -165,7 +165,7 @@ def test_a_benchmarks_workloads_are_series_of_their_own(store, changes):
 
 
 def test_a_search_out_of_time_goes_on_and_new_data_costs_only_its_series(store, store_path, monkeypatch):
-    monkeypatch.setattr("dashboard.analysis.cache.results.WORTH_KEEPING_S", 0)
+    monkeypatch.setattr("dashboard.analysis.cache.results.WORTH_SAVING_S", 0)
     store(nightly(DROP), nightly(DROP, device="other"))
     workspace = Workspace.of(Store(store_path))
     timeline, pinned = (

@@ -18,9 +18,9 @@ from ingest.store.database import append, dicts, now
 
 T = TypeVar("T")
 Piece = dict[str, Any]  # a row with an integer `key`, the `version` of its runs, and their `count`
-Held = dict[int, tuple[int, T]]  # results by key, each with its version
+InMemory = dict[int, tuple[int, T]]  # results by key, each with its version
 
-WORTH_KEEPING_S = 0.1  # anything quicker costs about as much to write
+WORTH_SAVING_S = 0.1  # anything quicker costs about as much to write
 MOST_NARROWED_VIEWS = 50
 
 
@@ -52,11 +52,11 @@ class Kept(Generic[T]):
         """
         deadline = time.monotonic() + budget_s
 
-        def read(cursor: Cursor) -> tuple[tables.State, list[Piece], Held[T], list[tuple[Any, ...]]]:
+        def read(cursor: Cursor) -> tuple[tables.State, list[Piece], InMemory[T], list[tuple[Any, ...]]]:
             state, pieces = tables.state_of(cursor), dicts(cursor, *pieces_query)
-            # It spares this process the parsing of what it has seen. A narrowed view is not worth its memory for long.
+            # All that this process has read or worked out. That of a narrowed view goes at the next change.
             key = ("kept", self.name, view, state.generation)
-            held: Held[T] = (
+            held: InMemory[T] = (
                 workspace.remembered(key, dict) if view else workspace.versioned(key[:2], key, dict)
             )
             return state, pieces, held, self._unseen(cursor, view, _versions(pieces), held)
@@ -64,6 +64,8 @@ class Kept(Generic[T]):
         state, pieces, held, unseen = workspace.read(read)
         versions = _versions(pieces)
         held |= {key: (version, self._json.validate_json(body)) for key, version, body in unseen}
+        for gone in held.copy().keys() - versions.keys():
+            held.pop(gone, None)
         known = {key: own for key, own in held.copy().items() if key in versions}
         earlier = {key: result for key, (_, result) in known.items()}
         results = {key: result for key, (version, result) in known.items() if version == versions[key]}
@@ -75,7 +77,7 @@ class Kept(Generic[T]):
                 if not (fresh := method.compute(batch, earlier)):
                     continue
                 results |= fresh
-                is_worth_saving = time.monotonic() - started >= WORTH_KEEPING_S
+                is_worth_saving = time.monotonic() - started >= WORTH_SAVING_S
                 # If the runs changed meanwhile, the results may not be of the versions that were read.
                 with suppress(CacheLost), workspace.cache.opened(to_write=is_worth_saving) as cursor:
                     if tables.state_of(cursor) == state:
@@ -91,7 +93,7 @@ class Kept(Generic[T]):
         return TypeAdapter(nullable, config=ConfigDict(ser_json_inf_nan="constants"))
 
     def _unseen(
-        self, cursor: Cursor, view: str, versions: Mapping[int, int], held: Held[T]
+        self, cursor: Cursor, view: str, versions: Mapping[int, int], held: InMemory[T]
     ) -> list[tuple[Any, ...]]:
         """The saved results that this process lacks, or holds only in an outdated version."""
         own = "FROM results WHERE name = ? AND view = ?"
@@ -116,7 +118,7 @@ class Kept(Generic[T]):
             yield batch
 
     def _save(self, cursor: Cursor, view: str, fresh: Mapping[int, T], versions: Mapping[int, int]) -> None:
-        """And drops the results of pieces that are gone."""
+        """Replaces these pieces' results, and drops those of pieces that are gone."""
         cursor.execute(
             "DELETE FROM results WHERE name = ? AND view = ? AND key NOT IN (SELECT unnest(?::UBIGINT[]))",
             [self.name, view, list(versions.keys() - fresh.keys())],

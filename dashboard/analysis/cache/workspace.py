@@ -140,13 +140,16 @@ class Workspace:
         return self._remembered.get(key, compute)
 
     def versioned(self, key: Hashable, version: object, compute: Callable[[], T]) -> T:
-        """The same, held until `version` or the user's catalog changes."""
+        """The result of `compute`, held in this process until `version` or the user's catalog changes."""
         return self._versioned.get(key, compute, (self._progress.state.generation, version))
 
-    def version_of(self, log_ids: Collection[str]) -> object:
-        """For a result that depends on these logs alone."""
-        logs, pending = self._progress.listing.logs, set(self._progress.pending)
-        return {log_id: (logs.get(log_id), log_id in pending) for log_id in log_ids}
+    def version_of(self, log_ids: Collection[str]) -> Hashable:
+        """Of a result that depends on these logs alone."""
+        logs, pending = self.logs, set(self.pending)
+        return frozenset(
+            (log_id, logs[log_id]["version"], logs[log_id]["title"], log_id in pending)
+            for log_id in logs.keys() & log_ids
+        )
 
     def _has_seen_the_store(self, wait_s: float) -> bool:
         with self.store.reading(wait_s) as stored:

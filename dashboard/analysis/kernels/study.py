@@ -64,9 +64,10 @@ def study_of(
             older_timings=sum(counts.values()) - sum(map(counts.__getitem__, kept)),
         )
 
-    remembered = partial(workspace.remembered, ("kernel study", selection, kept), study)
+    version = tuple(counts.items()), workspace.version_of(counts)
+    remembered = partial(workspace.remembered, ("kernel study", selection, kept, version), study)
     if (
         selection == Selection() and newest_only and all(map(is_newest.get, kept))
     ):  # worth holding across a push
-        return workspace.versioned("kernel study", workspace.version_of(counts), remembered)
+        return workspace.versioned("kernel study", version, remembered)
     return remembered()

@@ -106,7 +106,7 @@ class SideInput:
 
 
 def _stored_metrics(workspace: Workspace) -> set[str]:
-    """And the kernels', as a quoted row is in no series."""
+    """Those of any series, and always kernel time, as a quoted row is in no series."""
     rows = workspace.remembered("metrics", lambda: workspace.rows("SELECT DISTINCT metric FROM series_parts"))
     return {"time_ms", *(row["metric"] for row in rows)}
 
