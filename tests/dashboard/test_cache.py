@@ -34,7 +34,7 @@ from dashboard.instance import live as live_server
 from dashboard.instance.preparing import FINDINGS_AT_FIRST, prepare_pages
 from dashboard.user_data.user_catalog import teach_alias
 from ingest.errors import UnusableInput
-from ingest.store.database import Store
+from ingest.store.database import Store, now
 from ingest.store.edits import Edit, edit
 from ingest.store.logs import add_log, delete_logs
 from ingest.store.titles import rename_log
@@ -195,6 +195,21 @@ def test_a_new_run_has_only_the_end_of_its_series_searched(store, monkeypatch):
         add(store, night(count, seed=day), day=day)
         summaries_of(Timeline(Workspace.of(Store(store.path)), Selection()))
     assert searched == [700, 700, 151, 151]
+
+
+def test_a_pinned_view_searches_only_the_series_that_have_changed_since(store, monkeypatch):
+    add(store, night(20) + night(20, decode_tps=60, seed=1))
+    add(store, night(30), "L4")
+    pinned = Selection(as_of=now())
+    add(store, night(5, decode_tps=60), "L4", day=1)
+    live, expected = Workspace.of(store), histories(cold(store), pinned)
+    histories(live, Selection())
+    searched, find_steps = [], search.find_steps
+    monkeypatch.setattr(
+        search, "find_steps", lambda tps, *rest: searched.append(len(tps)) or find_steps(tps, *rest)
+    )
+    assert comparable(histories(live, pinned)) == comparable(expected)
+    assert searched == [30, 30]
 
 
 def test_a_push_works_out_only_its_own_findings_and_kernels_again(store, tmp_path, monkeypatch):

@@ -10,6 +10,7 @@ import numpy as np
 
 from dashboard.analysis.cache.results import Kept, Method, Piece
 from dashboard.analysis.cache.series_parts import series_sql
+from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.judging.verdicts import Columns
 from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.regressions.measurements import LEAST_STEP_SHARE
@@ -93,6 +94,8 @@ def summaries_of(timeline: Timeline, budget_s: float = math.inf) -> list[tuple[S
     else:
         parts, parameters = wider.parts()
         methods = [Method(partial(_resuming, wider), _runs_to_resume), Method(partial(_afresh, wider))]
+        if view and wider == Timeline(workspace, Selection(as_of=selection.as_of)):
+            methods.insert(0, Method(partial(_unchanged_since_pinned, workspace), lambda *_: 0))
         found = _KEPT.of(workspace, view, (series_sql(parts), parameters), methods, budget_s)
         listed = [(Series.of(piece, workspace), summary) for piece, summary in found]
         if all(summary for _, summary in listed):
@@ -102,6 +105,19 @@ def summaries_of(timeline: Timeline, budget_s: float = math.inf) -> list[tuple[S
     parts, parameters = timeline.parts()
     keys = set(workspace.columns(f"SELECT DISTINCT series FROM {parts}", parameters)["series"].tolist())
     return [(series, summary) for series, summary in listed if series.key in keys]
+
+
+def _unchanged_since_pinned(
+    workspace: Workspace, pieces: list[Piece], _: Mapping[int, Summary]
+) -> dict[int, Summary]:
+    """The live view's summaries, as far as it has them, of the series that hold the same runs there."""
+    versions = {piece["key"]: piece["version"] for piece in pieces}
+    parts, parameters = Timeline(workspace, Selection()).parts()
+    return {
+        piece["key"]: summary
+        for piece, summary in _KEPT.of(workspace, "", (series_sql(parts), parameters), methods=())
+        if summary and versions.get(piece["key"]) == piece["version"]
+    }
 
 
 def _resuming(timeline: Timeline, pieces: list[Piece], earlier: Mapping[int, Summary]) -> dict[int, Summary]:
