@@ -49,4 +49,5 @@ def shared_link(page, pinned=False):
     (expect(code).to_contain_text if pinned else expect(code).not_to_contain_text)("as_of=")
     link = code.inner_text()
     page.keyboard.press("Escape")
+    settle(page)  # the rerun that closes the menu would also close one opened meanwhile
     return link
