@@ -16,6 +16,7 @@ def test_each_benchmark_keeps_its_own_finding_and_any_two_go_side_by_side(server
     settle(page)
     headline = page.locator("strong").filter(has_text="the faster one changes")
     choose(page, "Benchmark or profile", "same-test-first")
+    settle(page)  # until then, the old headline may stand beside the new
     expect(headline).to_contain_text("between 256 and 1,024")
 
     choose(page, "Compare with", "same-test-later")
@@ -23,8 +24,8 @@ def test_each_benchmark_keeps_its_own_finding_and_any_two_go_side_by_side(server
 
     page.get_by_text("Filters", exact=True).click()
     choose(page, "Log", "size-ids-1k")
-    expect(headline).to_contain_text("between 2 and 1,000")
     settle(page)
+    expect(headline).to_contain_text("between 2 and 1,000")
     expect(page.get_by_text("deleted or renamed")).to_have_count(0)
 
 
