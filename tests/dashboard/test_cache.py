@@ -140,7 +140,9 @@ def test_any_changes_leave_the_answers_of_a_cold_rebuild(changes):
         texts = {add(store, text): text for text in [night(190, seed=10), timings(prompt=100)]}
         live = Workspace.of(store)
         keep_results(live)
+        pins = []
         for day, ((action, what, which), is_restarted) in enumerate(changes, start=1):
+            pins.append(Selection(as_of=now()))
             log_id = sorted(texts)[which % len(texts)] if isinstance(which, int) else None
             if action in ("add", "grow"):
                 text = texts.get(log_id, f"night {day}\n") + what
@@ -155,7 +157,10 @@ def test_any_changes_leave_the_answers_of_a_cold_rebuild(changes):
             live = Workspace(Store(store.path)) if is_restarted else live
             live.refresh()
             keep_results(live)
-        assert comparable(answers(live)) == comparable(answers(cold(store)))
+        rebuilt = cold(store)
+        for pin in pins:  # first, while the rebuilt cache has no live view to take steps from
+            assert comparable(histories(live, pin)) == comparable(histories(rebuilt, pin))
+        assert comparable(answers(live)) == comparable(answers(rebuilt))
 
 
 def test_a_filter_within_logs_counts_as_a_filter_on_whole_logs_does(store):
@@ -210,6 +215,33 @@ def test_a_pinned_view_searches_only_the_series_that_have_changed_since(store, m
     )
     assert comparable(histories(live, pinned)) == comparable(expected)
     assert searched == [30, 30]
+
+
+@pytest.mark.parametrize(
+    ("prompts", "later_day", "is_prefix"),
+    [
+        ((512,), 4, True),
+        ((512,), 3, True),  # measured at the time of the last pinned runs
+        ((300, 400, 500), 4, True),
+        ((512,), 1, False),
+    ],
+)
+def test_a_pinned_view_searches_only_the_end_of_a_series_that_was_appended_to(
+    store, monkeypatch, prompts, later_day, is_prefix
+):
+    for day, (count, tps) in enumerate([(140, 125), (160, 100), (170, 125), (50, 90)]):
+        add(store, night(count, tps, day, prompts), day=day)
+    pinned = Selection(as_of=now())
+    add(store, night(100, 60, 4, prompts) + night(200, 125, 5, prompts), day=later_day)
+    live, expected = Workspace.of(store), histories(cold(store), pinned)
+    histories(live, Selection())
+    searched, find_steps = [], search.find_steps
+    monkeypatch.setattr(
+        search, "find_steps", lambda tps, *rest: searched.append(len(tps)) or find_steps(tps, *rest)
+    )
+    assert comparable(histories(live, pinned)) == comparable(expected)
+    assert [shift.step.first_after for *_, own in expected for shift in own.shifts][:2] == [140, 300]
+    assert max(searched) == (120 if is_prefix else 520)
 
 
 def test_a_push_works_out_only_its_own_findings_and_kernels_again(store, tmp_path, monkeypatch):

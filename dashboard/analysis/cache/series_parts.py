@@ -16,6 +16,7 @@ _RANGES = (
     "most_tokens",
     "least_depth",
     "most_depth",
+    "first_at",
     "last_at",
     "version",
 )
@@ -27,8 +28,8 @@ def history_rows_sql(metrics: Collection[str] = METRICS) -> str:
 
 
 def parts_sql(ranked_rows: str) -> str:
-    return f"""SELECT {", ".join(_SPLIT_BY)}, {DESCRIPTION_SQL}, max(measured_at) AS last_at,
-            bit_xor({DIGEST_SQL}) AS version
+    return f"""SELECT {", ".join(_SPLIT_BY)}, {DESCRIPTION_SQL}, min(measured_at) AS first_at,
+            max(measured_at) AS last_at, bit_xor({DIGEST_SQL}) AS version
         FROM {ranked_rows} GROUP BY series, cohort, {", ".join(_SPLIT_BY)}"""
 
 

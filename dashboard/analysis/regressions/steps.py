@@ -35,6 +35,7 @@ LONGEST_BATCH, LONGEST_JOB = 8, 24
 BLOCK = 150
 OVERLAP = 50
 SEAM = 5
+MOST_UNSETTLED_RUNS = BLOCK + 2 * OVERLAP  # that the last block's search reads
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ import numpy as np
 
 from dashboard.analysis.cache.results import Kept, Method, Piece
 from dashboard.analysis.cache.series_parts import series_sql
-from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.judging.verdicts import Columns
 from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.regressions.measurements import LEAST_STEP_SHARE
 from dashboard.analysis.regressions.newest import Outlier, Rhythm, outlier_in, rhythm_of
+from dashboard.analysis.regressions.pinned import tails_of_prefixes
 from dashboard.analysis.regressions.search import Search, Tail, points_of
 from dashboard.analysis.regressions.series import Series
 from dashboard.analysis.regressions.shifts import (
@@ -24,7 +24,7 @@ from dashboard.analysis.regressions.shifts import (
     nearby,
     shift_at,
 )
-from dashboard.analysis.regressions.steps import OVERLAP, Step, first_needed, is_settled
+from dashboard.analysis.regressions.steps import MOST_UNSETTLED_RUNS, OVERLAP, Step, first_needed, is_settled
 from dashboard.analysis.regressions.timeline import EARLIEST, Since, TimedRun, Timeline
 
 TREND_RUNS = 30
@@ -39,7 +39,7 @@ class Bookmark:
     version: int  # of the runs so far
     at: datetime  # of the first run to read again
     is_mixed: bool
-    settled: tuple[Step, ...]  # the last step that no new run can change, if there is one
+    settled: tuple[Step, ...]  # the steps that no new run can change, reported or not
 
 
 @dataclass(frozen=True)
@@ -94,8 +94,8 @@ def summaries_of(timeline: Timeline, budget_s: float = math.inf) -> list[tuple[S
     else:
         parts, parameters = wider.parts()
         methods = [Method(partial(_resuming, wider), _runs_to_resume), Method(partial(_afresh, wider))]
-        if view and wider == Timeline(workspace, Selection(as_of=selection.as_of)):
-            methods.insert(0, Method(partial(_unchanged_since_pinned, workspace), lambda *_: 0))
+        if selection.as_of and wider == Timeline(workspace, Selection(as_of=selection.as_of)):
+            methods.insert(0, Method(partial(_from_live_view, wider, selection.as_of), _runs_to_rewind))
         found = _KEPT.of(workspace, view, (series_sql(parts), parameters), methods, budget_s)
         listed = [(Series.of(piece, workspace), summary) for piece, summary in found]
         if all(summary for _, summary in listed):
@@ -107,17 +107,34 @@ def summaries_of(timeline: Timeline, budget_s: float = math.inf) -> list[tuple[S
     return [(series, summary) for series, summary in listed if series.key in keys]
 
 
-def _unchanged_since_pinned(
-    workspace: Workspace, pieces: list[Piece], _: Mapping[int, Summary]
+def _from_live_view(
+    pinned: Timeline, as_of: datetime, pieces: list[Piece], _: Mapping[int, Summary]
 ) -> dict[int, Summary]:
-    """The live view's summaries, as far as it has them, of the series that hold the same runs there."""
-    versions = {piece["key"]: piece["version"] for piece in pieces}
+    """Of the series that the live view has summarised, and that have at most had runs appended since."""
+    workspace, by_key = pinned.workspace, {piece["key"]: piece for piece in pieces}
     parts, parameters = Timeline(workspace, Selection()).parts()
-    return {
+    live = {
         piece["key"]: summary
         for piece, summary in _KEPT.of(workspace, "", (series_sql(parts), parameters), methods=())
-        if summary and versions.get(piece["key"]) == piece["version"]
+        if summary and piece["key"] in by_key
     }
+    unchanged = {key: own for key, own in live.items() if own.bookmark.version == by_key[key]["version"]}
+    since = tails_of_prefixes(workspace, as_of, live.keys() - unchanged.keys())
+    searches, rewound = {}, {}
+    for key, points in points_of(pinned, since):
+        series, bookmark = Series.of(by_key[key], workspace), live[key].bookmark
+        first = first_needed(series.count)
+        if bookmark.is_mixed == has_mixed_workloads(series) and series.count - first <= len(points["value"]):
+            settled = [step for step in bookmark.settled if is_settled(step, series.count)]
+            searches[key] = Search.from_run(first, series, points, settled)
+            rewound[key] = replace(
+                live[key], count=series.count, bookmark=replace(bookmark, version=by_key[key]["version"])
+            )
+    return unchanged | _summaries(pinned, searches, since, rewound)
+
+
+def _runs_to_rewind(piece: Piece, _: Mapping[int, Summary]) -> int:
+    return min(int(piece["count"]), MOST_UNSETTLED_RUNS)
 
 
 def _resuming(timeline: Timeline, pieces: list[Piece], earlier: Mapping[int, Summary]) -> dict[int, Summary]:
@@ -192,12 +209,12 @@ def _summary(
     reported: list[Step],
     runs: Mapping[int, TimedRun],
 ) -> Summary:
-    """`earlier` is of the runs before those appended."""
+    """`earlier` gives what is settled among the first `earlier.count` runs."""
     points, count = search.points, search.count
     shifts = [shift for shift in earlier.shifts if is_settled(shift.step, earlier.count)] if earlier else []
     shifts += [shift_at(step, search.series, {i: runs[i] for i in nearby(step, count)}) for step in reported]
     settled = [*search.settled, *(step for step in steps if is_settled(step, count))]
-    version, new = (earlier.bookmark.version, earlier.count - count) if earlier else (0, 0)
+    version, new = (earlier.bookmark.version, earlier.count - search.first) if earlier else (0, 0)
     first = earlier.first if earlier and search.first else runs[0]
     in_view, is_mixed = in_hindsight(shifts, count), has_mixed_workloads(search.series)
     values, jobs = points["value"][-HABIT_RUNS:], points["job"][-HABIT_RUNS:]
@@ -228,7 +245,7 @@ def _summary(
             version=version ^ _version(points["digest"][new:]),
             at=points["measured_at"][first_needed(count) - search.first].astype("datetime64[us]").item(),
             is_mixed=is_mixed,
-            settled=tuple(settled[-1:]),
+            settled=tuple(settled),
         ),
     )
 
