@@ -20,6 +20,10 @@ from ingest.store.schema import current_format
 from ingest.store.texts import stored_text
 from tests.logs import MI60_LOG, ROOT, SAMPLES
 
+RELEASED_FORMATS = sorted(
+    int(path.stem.rpartition("-")[2]) for path in (ROOT / "tests/fixtures").glob("store-format-*.gz")
+)
+
 
 def released(path, stored_format):
     path.write_bytes(
@@ -127,19 +131,37 @@ def test_no_field_of_stored_json_is_lost_on_reading(store_path):
 
 
 def schema_of(path):
-    """DuckDB prints an EXCLUDE list in any order, so a view's SQL is compared as sorted words."""
+    """Tables are written by name, and DuckDB prints an EXCLUDE list in any order, so both are sorted."""
     with duckdb.connect(path, read_only=True) as connection:
         return connection.execute(
-            r"""SELECT table_name, list(concat_ws(' ', column_name, data_type, is_nullable) ORDER BY column_index)
+            r"""SELECT table_name, list_sort(list(concat_ws(' ', column_name, data_type, is_nullable)))
                 FROM duckdb_columns() WHERE NOT internal GROUP BY ALL
                 UNION ALL SELECT view_name, list_sort(regexp_extract_all(sql, '\w+'))
                 FROM duckdb_views() WHERE NOT internal ORDER BY ALL"""
         ).fetchall()
 
 
-@pytest.mark.parametrize("made_in_format", [None, *range(1, current_format())])
-def test_new_and_upgraded_stores_have_the_released_schema(store_path, tmp_path, made_in_format):
-    """Tables follow from the records' annotations. A change needs a step in MIGRATIONS, and a new fixture."""
-    with (released(store_path, made_in_format) if made_in_format else Store(store_path)).reading():
+def public_columns(path):
+    with duckdb.connect(path, read_only=True) as connection:
+        return dict(
+            connection.execute(
+                """SELECT table_name, list((column_name, data_type) ORDER BY column_index) FROM duckdb_columns()
+                   WHERE table_name IN ('logs', 'runs', 'kernels', 'loads', 'intervals') GROUP BY ALL"""
+            ).fetchall()
+        )
+
+
+@pytest.mark.parametrize("made_in_format", RELEASED_FORMATS)
+def test_a_released_store_opens_with_the_schema_of_a_new_one(store_path, tmp_path, made_in_format):
+    """Tables follow from the records' annotations. After a release, a change needs a step in MIGRATIONS."""
+    old, new = released(store_path, made_in_format), Store(tmp_path / "new.duckdb")
+    released_columns = public_columns(store_path)
+    with old.reading(), new.reading():
         pass
-    assert schema_of(store_path) == schema_of(released(tmp_path / "released.duckdb", current_format()).path)
+    assert schema_of(store_path) == schema_of(new.path)
+    for view, columns in released_columns.items():
+        assert public_columns(store_path)[view][: len(columns)] == columns, view
+
+
+def test_only_the_current_format_may_lack_a_fixture():
+    assert set(RELEASED_FORMATS) >= set(range(1, current_format()))

@@ -11,6 +11,7 @@ from ingest.setups import Frozen, Setup
 
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 TimeUnit = Literal["ns", "us", "ms", "s"]
+SHORTEST_HASH = 7  # of a commit, as Git abbreviates it
 
 
 class Record(Frozen):
@@ -31,7 +32,14 @@ class Measurement(Record):
     at: AwareDatetime | None = None
     label: str | None = None
     commit: str | None = None  # of the user's own work, or of the runtime where a log gives only that
+    committed_at: AwareDatetime | None = None  # that commit's own date
     build: str | None = None  # the runtime's build number or version
+
+    def is_of_commit(self, commit: str | None) -> bool:
+        """By its hash, whole or abbreviated."""
+        return bool(
+            commit and len(commit) >= SHORTEST_HASH and (self.commit or "").startswith(commit.lower())
+        )
 
 
 class LogWarning(Frozen):

@@ -12,7 +12,7 @@ _PLACEMENT_COLUMNS = {"id": "VARCHAR", "log_id": "VARCHAR", "part_id": "VARCHAR"
 _RECORD_COLUMNS = {"byte_offset": "BIGINT", "position": "BIGINT", "line": "BIGINT", "excerpts": "VARCHAR"}
 _MEASUREMENT_COLUMNS = {
     **dict.fromkeys(("first_line_hash", "last_line_hash", "format", "setup_key"), "VARCHAR"),
-    "measured_at": "TIMESTAMP",
+    **dict.fromkeys(("measured_at", "committed_at"), "TIMESTAMP"),
     **dict.fromkeys(("label", "commit", "build"), "VARCHAR"),
 }
 _SQL_TYPES = {bool: "BOOLEAN", int: "BIGINT", float: "DOUBLE", str: "VARCHAR", dict: "VARCHAR"}

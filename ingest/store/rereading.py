@@ -18,7 +18,7 @@ from ingest.store.texts import as_file, compressed_texts, decompressed
 
 _REREAD_IDS = "SELECT log_id FROM reread"
 _DIGESTS = " UNION ALL ".join(
-    f"""SELECT log_id, id, hash(setup_key, measured_at, label, commit, build,
+    f"""SELECT log_id, id, hash(setup_key, measured_at, committed_at, label, commit, build,
             {", ".join(f"m.{column}" for column in kind.columns)}) AS digest
         FROM {kind.table} m WHERE log_id IN ({_REREAD_IDS})"""
     for kind in MEASUREMENT_KINDS

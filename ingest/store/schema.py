@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from importlib.resources import files
 
 from ingest.records import KINDS, MEASUREMENT_KINDS, Kind
+from ingest.records.base import SHORTEST_HASH
 from ingest.setups import CORE_FIELDS, IDENTITY_FIELDS, MACHINE_FIELDS
 from ingest.store.columns import definitions, stored_columns
 
@@ -15,7 +16,13 @@ def _sql_file(name: str) -> str:
 # MIGRATIONS[0] takes format 1 to format 2, and so on. schema.sql stays as it is.
 # A kind's table follows from its declaration. After a release, a new kind or field needs a step here, if
 # only an empty one, so that stores are upgraded.
-MIGRATIONS: tuple[str, ...] = (_sql_file("format_2.sql"),)
+MIGRATIONS: tuple[str, ...] = (_sql_file("format_2.sql"), _sql_file("format_3.sql"))
+
+# Public columns that format 1 lacked, in the order of their arrival. They come last in the views that have
+# them, since scripts read `SELECT *` by position.
+_MACHINE_COLUMNS = tuple(column for field in MACHINE_FIELDS for column in (field, f"{field}_origin"))
+_LATER_SHARED_COLUMNS = (*_MACHINE_COLUMNS, "committed_at")
+_LATER_OWN_COLUMNS: dict[str, tuple[str, ...]] = {}  # by kind
 
 # Links hold these ids, so a set-up that names no machine or host keeps the one that format 1 gave it.
 SETUP_ID_SQL = f"""md5(concat(json_array({", ".join(CORE_FIELDS)}, settings),
@@ -62,12 +69,15 @@ def _edited_view(kind: Kind) -> str:
             if(coalesce(own.{field}, part.{field}) IS NULL, s.{field}_origin, 'user') AS {field}_origin"""
         for field in IDENTITY_FIELDS
     )
+    said_commit = "lower(coalesce(own.commit, part.commit, m.commit))"
+    is_logs_commit = f"starts_with(lower(m.commit), {said_commit}) AND len({said_commit}) >= {SHORTEST_HASH}"
     return f"""
         CREATE OR REPLACE VIEW edited_{kind.name} AS
         SELECT m.id, m.log_id, m.line, m.byte_offset, m.position, m.format, m.setup_key,
             {identity}, s.params_b, s.settings,
             coalesce(own.label, part.label, m.label) AS label,
             coalesce(own.commit, part.commit, m.commit) AS commit,
+            if({is_logs_commit}, m.committed_at, NULL) AS committed_at,
             m.build,
             coalesce(own.measured_at, part.measured_at, m.measured_at, m.stored_at) AS measured_at,
             CASE WHEN coalesce(own.measured_at, part.measured_at) IS NOT NULL THEN 'user'
@@ -83,8 +93,7 @@ def _edited_view(kind: Kind) -> str:
 
 
 def _public_view(kind: Kind) -> str:
-    """Columns that format 1 lacked come last, since scripts read `SELECT *` by position."""
-    added = ", ".join(f"{field}, {field}_origin" for field in MACHINE_FIELDS)
+    added = ", ".join((*_LATER_SHARED_COLUMNS, *_LATER_OWN_COLUMNS.get(kind.name, ())))
     return f"""
         CREATE OR REPLACE VIEW {kind.name} AS
         SELECT id AS {kind.id_column},

@@ -156,6 +156,7 @@ class Batch:
                 record.format,
                 self._setup_key(record.setup),
                 stored_time(record.at),
+                stored_time(record.committed_at),
                 record.label,
                 record.commit,
                 record.build,

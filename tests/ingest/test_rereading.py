@@ -82,7 +82,7 @@ def test_catching_up_goes_on_where_it_was_stopped(store_path, monkeypatch):
         patch.setattr(rereading, "forget_unused_setups", lambda c: forget(c) if next(calls, False) else 1 / 0)
         with pytest.raises(ZeroDivisionError):
             catch_up(store)
-    assert rows(store, "SELECT parsed_format FROM log_files ORDER BY stored_at") == [(1,)] * 5 + [(2,)] * 3
+    assert rows(store, "SELECT parsed_format FROM log_files ORDER BY stored_at") == [(1,)] * 5 + [(3,)] * 3
     assert rows(store, query) == before
     batches = []
     catch_up(store, batches.append)

@@ -117,11 +117,11 @@ class PytestJson(Parser):
             cpu=cpu.text("brand_raw") or cpu.text("brand"),
             logical_cpus=int(count) if 0 < count < 2**31 else None,
         )
-        commit = root.child("commit_info").text("id") or ""
-        shared = {
-            "commit": commit if _COMMIT.fullmatch(commit) else None,
-            "at": date_or_none(root.text("datetime")),
-        }
+        shared: dict[str, object] = {"at": date_or_none(root.text("datetime"))}
+        commit = root.child("commit_info")
+        if _COMMIT.fullmatch(commit.text("id") or ""):
+            # `time` is the committer's. A rebase leaves `author_time` behind, out of the commits' order.
+            shared |= {"commit": commit.text("id"), "committed_at": date_or_none(commit.text("time"))}
         for kernel in self.kernels:
             # The host's CPU did the work only where the test says so.
             device = hardware.cpu if kernel.params.get("device") == "cpu" else None

@@ -1,0 +1,1 @@
+-- From format 2 to format 3. The records' new fields, such as `committed_at`, follow from their declarations.
