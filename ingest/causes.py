@@ -12,6 +12,8 @@ from ingest.setups import Frozen
 
 Values = Mapping[str, str | int | float]
 
+LONGEST_LINE = 40_000  # SGLang prints all its settings in one
+
 _COMPARISONS = {"<": operator.lt, ">": operator.gt, "=": operator.eq, "!=": operator.ne}
 _GAP = re.compile(r"( *\{\w+\}| \.\.\. | +(?==)|  +)")
 
@@ -26,6 +28,9 @@ class LineTemplate:
     @cached_property
     def pattern(self) -> re.Pattern[str]:
         return re.compile("".join(map(_as_pattern, self._pieces)))
+
+    def search(self, text: str) -> re.Match[str] | None:
+        return self.pattern.search(text, 0, LONGEST_LINE) if self.marker in text else None
 
 
 def _as_pattern(piece: str) -> str:
@@ -47,6 +52,7 @@ class Cause(Frozen):
     lines: tuple[str, ...] = ()
     from_parser: bool = False
     where: tuple[str, ...] = ()
+    until: tuple[str, ...] = ()
     not_after: str | None = None
     holds_for: Literal["start-up", "process", "request"] = "start-up"
     runtime: str | None = None

@@ -13,14 +13,13 @@ from ingest.parsers.llama.notes import Notes
 from ingest.parsers.llama.process import Processes
 from ingest.parsers.open_notices import OpenNotices
 
-LONGEST_LINE = 8000
-
 _TEMPLATES = [(cause, LineTemplate(line)) for cause in known_causes().values() for line in cause.lines]
+_ENDINGS = [(cause, LineTemplate(line)) for cause in known_causes().values() for line in cause.until]
 
 
 class CauseLines(Parser):
     format = "cause"
-    markers = tuple(template.marker for _, template in _TEMPLATES)
+    markers = tuple(template.marker for _, template in (*_TEMPLATES, *_ENDINGS))
 
     def __init__(self, reading: Reading) -> None:
         super().__init__(reading)
@@ -28,10 +27,11 @@ class CauseLines(Parser):
         self.processes = reading.shared(Processes)
 
     def read(self, line: Line) -> bool:
+        for cause, template in _ENDINGS:
+            if template.search(line.text):
+                self.notices.end_cause(cause)
         for cause, template in _TEMPLATES:
-            if template.marker in line.text and (
-                found := template.pattern.search(line.text, 0, LONGEST_LINE)
-            ):
+            if found := template.search(line.text):
                 header = self.processes.current.header
                 values = {name: _value(text) for name, text in found.groupdict().items()}
                 if cause.accepts(values | {"gpus": len(header.listed)}) and not self._is_void(cause, line):

@@ -1,6 +1,7 @@
 """Notices wait here for their process to end, since they hold for its runs and not for the next one's."""
 
 from collections.abc import Hashable
+from typing import NamedTuple
 
 from ingest.causes import Cause, Values
 from ingest.lines import Excerpt
@@ -9,29 +10,67 @@ from ingest.parsers.base import Reading
 MOST_OPEN = 10_000
 
 
+class OpenNotice(NamedTuple):
+    cause: Cause
+    source: Excerpt
+    values: Values
+
+
 class OpenNotices:
     def __init__(self, reading: Reading) -> None:
         self.reading = reading
         self._first_line = 1  # of the current process
-        self._open: dict[Hashable, tuple[Cause, Excerpt, Values]] = {}
+        self._open: dict[Hashable, OpenNotice] = {}
+        self._ended_at: dict[str, int] = {}  # by cause, the last line that showed it to be gone
+        self._tests: set[Hashable] = set()  # of the benchmark that is running
+        self._last_test_line = 0
 
     def add(self, cause: Cause, source: Excerpt, values: Values) -> None:
         """Of a line that a process repeats the last counts, unless it is about one request."""
         if len(self._open) == MOST_OPEN:
-            self._emit(None)
+            self.finish()
         key = (cause.name, source.line.number if cause.holds_for == "request" else None)
-        self._open[key] = (cause, source, values)
+        if key in self._open and self._open[key].source.line.number < self._last_test_line:
+            self.end_benchmark()
+        self._open[key] = OpenNotice(cause, source, values)
+
+    def end_cause(self, cause: Cause) -> None:
+        """At the line that is being read, which shows that it is gone."""
+        if notice := self._open.pop((cause.name, None), None):
+            self._emit(notice, self.reading.line_number)
+        self._ended_at[cause.name] = self.reading.line_number
 
     def start_process(self) -> None:
         """At the line that is being read."""
-        self._emit(self.reading.line_number - 1)
-        self._first_line = self.reading.line_number
+        self._end_process(self.reading.line_number - 1)
+
+    def add_test(self, test: Hashable, line_number: int) -> None:
+        """A benchmark runs each test once, so one that comes again is from the next process."""
+        if test in self._tests:
+            self.end_benchmark()
+        if len(self._tests) < MOST_OPEN:
+            self._tests.add(test)
+        self._last_test_line = line_number
+
+    def end_benchmark(self) -> None:
+        """At its last test. What was printed since then is from the next process."""
+        if self._tests:
+            self._end_process(self._last_test_line)
 
     def finish(self) -> None:
-        self._emit(None)
-
-    def _emit(self, last_line: int | None) -> None:
-        for cause, source, values in self._open.values():
-            first_line = self._first_line if cause.holds_for == "process" else source.line.number
-            self.reading.emit_notice(cause.name, source, dict(values), first_line, last_line)
+        for notice in self._open.values():
+            self._emit(notice, None)
         self._open = {}
+
+    def _end_process(self, last_line: int) -> None:
+        for key, notice in list(self._open.items()):
+            if notice.source.line.number <= last_line:
+                self._emit(self._open.pop(key), last_line)
+        self._first_line, self._tests = last_line + 1, set()
+
+    def _emit(self, notice: OpenNotice, last_line: int | None) -> None:
+        cause, source, values = notice
+        first_line = source.line.number
+        if cause.holds_for == "process":
+            first_line = max(self._first_line, self._ended_at.get(cause.name, 0))
+        self.reading.emit_notice(cause.name, source, dict(values), first_line, last_line)

@@ -19,7 +19,7 @@ WITH_MATRIX_CORES = ("Ampere", "Ada", "Hopper", "Blackwell", "RDNA 3", "RDNA 4",
 MOST_DESKTOP_CORES = 32  # a server's memory is saturated well before all its cores are used
 SMALL_BATCH_TOKENS = 64
 SHORT_PROMPT_TOKENS = 256
-SAMPLING_SHARE = 0.25  # of the model's own time for a token
+SAMPLING_SHARE = 0.15  # of a decode step
 
 
 def most_threads(setup: Setup) -> int:
