@@ -20,6 +20,7 @@ class Kernel(Measurement):
     stddev_ms: Annotated[float, Field(ge=0)] | None = None
     rounds: Count | None = None
     iqr_ms: Annotated[float, Field(ge=0)] | None = None
+    min_ms: PositiveFloat | None = None  # the fastest round, which no disturbance makes faster
     resolution_ms: PositiveFloat | None = None  # one unit of the last printed digit
     maybe_loop: bool = False  # the log does not say whether it timed one call or a loop of them
     saved_run: str | None = None  # the earlier run that a comparison repeats; `label` starts out the same

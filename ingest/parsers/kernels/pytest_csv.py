@@ -83,6 +83,7 @@ class PytestCsv(Parser):
                 time_ms=time_ms,
                 stddev_ms=times.get("stddev"),
                 iqr_ms=times.get("iqr"),
+                min_ms=times.get("min"),
                 rounds=read_count(row.get("rounds", "")),
             )
         )

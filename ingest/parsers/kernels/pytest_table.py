@@ -168,6 +168,7 @@ class PytestTable(Parser):
                 time_ms=time_ms,
                 stddev_ms=times.get("stddev"),
                 iqr_ms=times.get("iqr"),
+                min_ms=times.get("min"),
                 resolution_ms=scaled(steps.get(printed or ""), 1),
                 rounds=rounds[0] if rounds else None,
                 group=group_name(self.group),
