@@ -30,6 +30,8 @@ _TYPES = {
     "mxfp4": (39, 4.25),
     "nvfp4": (40, 4.5),
     "q1_0": (41, 1.125),
+    "q2_0": (42, 2.25),
+    "f8_e4m3": (43, 8),
 }
 BITS_BY_NAME: dict[str, float] = {name: bits for name, (_, bits) in _TYPES.items()}
 BITS_BY_NUMBER: dict[int, float] = dict(_TYPES.values())

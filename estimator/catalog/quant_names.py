@@ -26,7 +26,8 @@ MLX_GROUP_BITS, MLX_USUAL_GROUP = 32, 64  # a scale and a bias for each group of
 STATED_BITS = re.compile(r"(?:exl\d[-_ ]?)?(\d{1,2}(?:\.\d+)?)\s*bpw", re.IGNORECASE)
 IN_MODEL_NAME = re.compile(
     r"(?<![a-z0-9])(?:(?:UD-)?[IT]?Q[1-8](?:_(?:K(?:_(?:XL|[SML]))?|XXS|XS|NL|[SM01]))?|B?F(?:16|32)|FP(?:8|16|32)"
-    r"|(?:MX|NV)FP[48]|(?:AWQ|GPTQ)(?:-Int[48])?|bnb-4bit|[2-8]bit|W[48]A(?:8|16)|[\d.]{1,5}bpw|int[48])(?![a-z0-9])",
+    r"|F8_E4M3|(?:MX|NV)FP[48]|(?:AWQ|GPTQ)(?:-Int[48])?|bnb-4bit|[2-8]bit|W[48]A(?:8|16)|[\d.]{1,5}bpw|int[48])"
+    r"(?![a-z0-9])",
     re.IGNORECASE,
 )
 
