@@ -43,6 +43,10 @@ def per_second(tokens: int | None, ms: float | None) -> float | None:
     return 1000 * tokens / ms if tokens and ms else None
 
 
+def share_of(part: int | None, total: int | None) -> float | None:
+    return part / total if part is not None and total and 0 <= part <= total else None
+
+
 def prefill_only(tokens: int | None, tps: float | None) -> float | None:
     """A prompt of one token is a decode step, so its rate is no prefill rate."""
     return None if tokens == 1 else tps

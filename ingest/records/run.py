@@ -29,6 +29,7 @@ class Run(Measurement):
     stddev_tps: Annotated[float, Field(ge=0)] | None = None
     samples_tps: tuple[PositiveFloat, ...] = ()
     memory_mb: PositiveFloat | None = None  # the peak
+    draft_acceptance: Annotated[float, Field(ge=0, le=1)] | None = None  # accepted tokens over drafted ones
 
 
 RUNS = Kind(

@@ -55,6 +55,7 @@ RESULT_KEYS = frozenset(
     {"n_prompt", "n_gen", "n_depth", "test_time", "avg_ns", "stddev_ns", "avg_ts", "stddev_ts"}
     | {"samples_ns", "samples_ts"}
 )
+_VARY_BETWEEN_PROCESSES = (RESULT_KEYS - {"n_prompt", "n_gen", "n_depth"}) | {"build_commit", "build_number"}
 
 _FILE_TYPE = re.compile(
     r" (?:\(guessed\) |mostly |all )?(?:[IT]?Q[0-9]_|B?F(?:16|32)\b|MXFP|NVFP|unknown, ).*", re.I
@@ -90,6 +91,11 @@ class Tests:
             "stddev_tps": positive(stddev),
             "warmed_up": True,
         } | build_of(test)
+
+
+def what_it_measures(test: Test) -> int:
+    """Equal for the same test on any build, at any time."""
+    return hash(tuple(pair for pair in test.items() if pair[0] not in _VARY_BETWEEN_PROCESSES))
 
 
 def build_of(test: Test) -> RunFields:

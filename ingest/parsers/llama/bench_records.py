@@ -8,8 +8,9 @@ from ingest.parsers.base import Reading
 from ingest.parsers.delimited import SPACING, DelimitedParser, cite_cells, digits_of_count
 from ingest.parsers.figures import positive, whole
 from ingest.parsers.json_fields import Fields, JsonFieldsParser
-from ingest.parsers.llama.bench import RESULT_KEYS, Test, Tests
+from ingest.parsers.llama.bench import RESULT_KEYS, Test, Tests, what_it_measures
 from ingest.parsers.llama.process import Processes
+from ingest.parsers.open_notices import OpenNotices
 
 FORMAT = "llama-bench"
 CITED_KEYS = RESULT_KEYS | {"model_type"}
@@ -34,6 +35,7 @@ def _emit(reading: Reading, tests: Tests, test: Test, sources: tuple[Excerpt, ..
             reading.warn(
                 line, f"avg_ts, {tps:g}, disagrees with {tokens} tokens in avg_ns. Was the test edited?"
             )
+    reading.shared(OpenNotices).add_test(what_it_measures(test), sources[-1].line.number)
     run = tests.run_of(test, reading.shared(Processes).current)
     reading.emit_run(run | {"format": FORMAT, "sources": sources, "at": date_or_none(test.get("test_time"))})
 

@@ -8,9 +8,10 @@ from ingest.lines import Excerpt, Line
 from ingest.parsers.base import Parser, Reading, RunFields
 from ingest.parsers.delimited import table_cells
 from ingest.parsers.figures import positive
-from ingest.parsers.llama.bench import OTHER_SETTINGS, UNKNOWN_COLUMN, Tests, build_of
+from ingest.parsers.llama.bench import OTHER_SETTINGS, UNKNOWN_COLUMN, Tests, build_of, what_it_measures
 from ingest.parsers.llama.load import params_b, size_bytes
 from ingest.parsers.llama.process import Processes
+from ingest.parsers.open_notices import OpenNotices
 
 KEYS = {
     "model": "model_type",
@@ -57,6 +58,7 @@ class BenchTable(Parser):
     def __init__(self, reading: Reading) -> None:
         super().__init__(reading)
         self.processes = reading.shared(Processes)
+        self.notices = reading.shared(OpenNotices)
         self.tests = Tests()
         self.heads: list[str] = []
         self.held: list[tuple[RunFields, dict[str, str]]] = []  # for the build, which is in the footer
@@ -77,6 +79,7 @@ class BenchTable(Parser):
         heads = [cell.lower() for cell in table_cells(piece.text)]
         if "test" in heads and "t/s" in heads:
             self._release({})
+            self.notices.end_benchmark()
             self.heads = heads
             return True
         if not piece.text.strip("|-: "):
@@ -135,6 +138,7 @@ class BenchTable(Parser):
         test |= {"model_size": str(size), "model_n_params": str(billions and round(billions * 1e9))}
         test |= {key: count for key, count in counts.groupdict().items() if count}
         test |= {"avg_ts": rate[1], "stddev_ts": (rate[2] or "") if is_closed or "|" not in text else ""}
+        self.notices.add_test(what_it_measures(test), pieces[-1].line.number)
         run = self.tests.run_of(test, self.processes.current)
         run |= {"format": self.format, "sources": tuple(pieces), "at": time_of(pieces[0].line)}
         self.held.append((run, test))

@@ -162,7 +162,7 @@ def _add_request(run: RunFields, block: Block, request: Request) -> None:
     run["depth"], run["overlapped"] = depth, request.overlapped
     # Where the log ends before the draft line could come, the request before shows how the server runs.
     if request.speculative or (not request.final_tokens and recent and recent[-1].get("speculative")):
-        run["speculative"] = True
+        run["speculative"], run["draft_acceptance"] = True, request.draft_acceptance
     if block.tag == "print_timings" and (unix := _UNIX_TIME.search(block.sources[0].line.text)):
         run["at"] = date_or_none(unix[1])
 

@@ -24,6 +24,7 @@ class Request:
     is_running: bool = False
     overlapped: bool = False
     speculative: bool = False
+    draft_acceptance: float | None = None
     cached_tokens: int | None = None
     final_tokens: int | None = None  # in the context at its release
 

@@ -5,7 +5,7 @@ import re
 from ingest.dates import date_or_none, time_of
 from ingest.guesses import file_name
 from ingest.parsers.base import Reading, RunFields
-from ingest.parsers.figures import check_rate, per_second, positive, prefill_only, whole
+from ingest.parsers.figures import check_rate, per_second, positive, prefill_only, share_of, whole
 from ingest.parsers.json_fields import Fields, JsonFieldsParser
 from ingest.parsers.llama.eras import Era
 from ingest.parsers.llama.process import Process, Processes
@@ -18,7 +18,8 @@ _REAL_MODEL = re.compile(r"gguf|[0-9][bm]\b", re.I)
 class Responses(JsonFieldsParser):
     format = "llama-server-response"
     figures = frozenset(
-        {"cache_n", "prompt_n", "prompt_ms", "prompt_per_token_ms", "prompt_per_second", "draft_n"}
+        {"cache_n", "prompt_n", "prompt_ms", "prompt_per_token_ms", "prompt_per_second"}
+        | {"draft_n", "draft_n_accepted"}
         | {"predicted_n", "predicted_ms", "predicted_per_token_ms", "predicted_per_second"}
     )
     context = frozenset({"model", "created", "system_fingerprint"})
@@ -60,7 +61,8 @@ class Responses(JsonFieldsParser):
             "generated_tokens": generated,
             "decode_tps": None if values.get("predicted_n") == "1" else decode_tps,
             "depth": cached if (cached := whole(values.get("cache_n"))) != -1 else None,
-            "speculative": bool(whole(values.get("draft_n"))),
+            "speculative": bool(drafted := whole(values.get("draft_n"))),
+            "draft_acceptance": share_of(whole(values.get("draft_n_accepted")), drafted),
         }
         if not (self.held and _continues(self.held[1], run, prefill_tps)):
             self._release()

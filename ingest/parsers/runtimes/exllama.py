@@ -13,7 +13,7 @@ class TabbyMetrics(LabelledParser):
     lines = (
         r": {generated_tokens} tokens generated in {} seconds \((?:{blended_tps} T/s|Queue: {} s, Process: "
         "(?:{depth} cached tokens and {prompt_tokens} new tokens at )?{prefill_tps} T/s, Generate: {decode_tps} T/s)",
-        "Draft: {} / {draft} tokens accepted",
+        "Draft: {accepted} / {draft} tokens accepted",
     )
     header = (f"Loading model: {PATH}",)
     skipped = "tokens generated in|Queue: {} s"

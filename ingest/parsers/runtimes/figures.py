@@ -6,7 +6,7 @@ from typing import Any
 
 from ingest.guesses import LONGEST_NAME, from_model_file
 from ingest.parsers.base import RunFields
-from ingest.parsers.figures import positive, prefill_only, whole
+from ingest.parsers.figures import positive, prefill_only, share_of, whole
 from ingest.quants import spell_quant
 from ingest.setups import IMAGE_INPUT, Settings, Setup
 
@@ -60,6 +60,7 @@ def run_of(figures: Figures) -> RunFields:
             run[field] = (number := figures.number(name)) and number * factor
     for name, field in OF_EACH_SEQUENCE.items():
         run[field] = figures.count(field) or sequences * (figures.count(name) or 0) or None
+    run["draft_acceptance"] = share_of(figures.count("accepted"), figures.count("draft"))
     return run | {"depth": figures.count("depth"), "speculative": "draft" in figures}
 
 
