@@ -2,6 +2,7 @@
 
 import io
 import lzma
+import sys
 import tarfile
 import zipfile
 import zlib
@@ -31,10 +32,16 @@ class Metered(io.RawIOBase):
     """Reports the bytes read, and words a failure to read them for the user."""
 
     def __init__(
-        self, stream: IO[bytes], on_bytes: Callable[[int], None], seekable: bool, already_read: bytes = b""
+        self,
+        stream: IO[bytes],
+        on_bytes: Callable[[int], None],
+        seekable: bool,
+        already_read: bytes = b"",
+        most_bytes: int = sys.maxsize,
     ) -> None:
         self._stream, self._on_bytes, self._seekable = stream, on_bytes, seekable
         self._already_read = io.BytesIO(already_read)
+        self._bytes_left = most_bytes
 
     @classmethod
     def over(
@@ -52,10 +59,12 @@ class Metered(io.RawIOBase):
         return self._stream.seek(offset, whence)
 
     def readinto(self, buffer: Any) -> int:
+        wanted = min(len(buffer), self._bytes_left)
         try:
-            data = self._already_read.read(len(buffer)) or self._stream.read(len(buffer))
+            data = self._already_read.read(wanted) or self._stream.read(wanted)
         except READ_FAULTS as error:
             raise damaged(error) from error
         buffer[: len(data)] = data
+        self._bytes_left -= len(data)
         self._on_bytes(len(data))
         return len(data)

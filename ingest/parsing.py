@@ -1,12 +1,13 @@
 """Reads one whole log into memory."""
 
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any
 
 from ingest.parsers.llama.process import Processes
-from ingest.records import KINDS, Kernel, LogWarning, Notice, Record, Run, TimeUnit
+from ingest.records import KINDS, Kernel, LogWarning, Measurement, Notice, Record, Run, TimeUnit
 from ingest.records.interval import Interval
 from ingest.records.load import Load
 from ingest.records.mention import Mention
@@ -14,6 +15,7 @@ from ingest.scan import Scanner, scan
 from ingest.setups import Setup
 from ingest.sources import Unpacker, readable
 from ingest.text import read_chunks
+from ingest.yearless import NO_YEAR, with_year
 
 
 @dataclass(frozen=True)
@@ -39,11 +41,21 @@ def parse(
     records: list[Record | LogWarning] = []
     for source in Unpacker().sources(name, log):
         found = scan(read_chunks(readable(source).stream), source.name, time_unit)
-        records += sorted(found, key=lambda record: record.line or 0)
+        records += _with_years(sorted(found, key=lambda record: record.line or 0))
     by_kind: dict[str, Any] = {
         kind.name: [record for record in records if type(record) is kind.record] for kind in KINDS
     }
     return ParsedLog(**by_kind, warnings=[record for record in records if isinstance(record, LogWarning)])
+
+
+def _with_years(records: list[Record | LogWarning]) -> list[Record | LogWarning]:
+    """As if the log arrived now."""
+    now, last = datetime.now(UTC), None
+    for index, record in reversed(list(enumerate(records))):
+        if isinstance(record, Measurement) and record.at and record.at.year == NO_YEAR:
+            last = last or record.at
+            records[index] = record.model_copy(update={"at": with_year(record.at, last, now)})
+    return records
 
 
 def read_header(stream: IO[bytes]) -> Setup | None:

@@ -1,4 +1,4 @@
-"""Finds the logs in files, folders and archives. Archives are read as streams and never unpacked to disk."""
+"""Finds the logs in files, folders and archives. They come in natural order, which untimed runs keep."""
 
 import bz2
 import gzip
@@ -12,14 +12,16 @@ import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from operator import attrgetter
+from functools import partial
+from itertools import groupby
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 import pyzstd
 import webencodings
 
-from ingest import documents, limits, traces
+from ingest import archives, documents, limits, traces
+from ingest.archives import NUMBER, natural_key
 from ingest.errors import OverLimit, UnusableInput
 from ingest.metering import READ_FAULTS, Metered, damaged
 
@@ -88,37 +90,37 @@ class Unpacker:
         try:
             if compression:
                 _, suffix, decompress = compression
-                inner = self._unpacking(decompress(stream), seekable=False)
+                inner = self._unpacking(decompress(stream))
                 yield from self._open(name.removesuffix(suffix), inner, depth + 1)
             elif is_tar:
-                yield from self._open_members(name, _tar_members(stream), depth + 1)
+                yield from self._open_members(name, archives.tar_members(stream), depth + 1)
             else:
-                with zipfile.ZipFile(whole := _seekable(stream)) as archive:
+                with zipfile.ZipFile(whole := archives.seekable(stream)) as archive:
                     if "xl/workbook.xml" in archive.namelist():
                         size_bytes = sum(member.file_size for member in archive.infolist())
                         documents.check_size(size_bytes)
                         self._count_unpacked(size_bytes)
                         yield Source(name, _stream_of(documents.text_of_workbook(whole)))
                     else:
-                        yield from self._open_members(name, _zip_members(archive), depth + 1)
+                        yield from self._open_members(name, archives.zip_members(archive), depth + 1)
         except READ_FAULTS as error:
             raise damaged(error) from error
 
     def _open_members(
-        self, archive: str, members: Iterable[Source | Unreadable], depth: int
+        self, archive: str, members: Iterable[archives.Member], depth: int
     ) -> Iterator[Source | Unreadable]:
-        for member in members:
+        for inner_name, content in members:
             self._members += 1
-            _check_member_count(self._members)
-            path = PurePosixPath(member.name)
+            archives.check_member_count(self._members)
+            path = PurePosixPath(inner_name)
             name = f"{archive}/{path}"
             if path.name.startswith("._") or path.name == ".DS_Store":
                 continue
-            if isinstance(member, Unreadable):
-                yield Unreadable(name, member.reason)
+            if isinstance(content, str):
+                yield Unreadable(name, content)
                 continue
             try:
-                yield from self._open(name, self._unpacking(member.stream, member.stream.seekable()), depth)
+                yield from self._open(name, self._unpacking(content), depth)
             except OverLimit:
                 raise
             except UnusableInput as error:
@@ -126,18 +128,18 @@ class Unpacker:
             if self._unpacked_bytes > limits.UNPACKED_BYTES:
                 return
 
-    def _unpacking(self, stream: IO[bytes], seekable: bool) -> io.BufferedReader:
-        return Metered.over(stream, self._count_unpacked, seekable)
+    def _unpacking(self, stream: IO[bytes]) -> io.BufferedReader:
+        return Metered.over(stream, self._count_unpacked, seekable=False)
 
     def _count_unpacked(self, size_bytes: int) -> None:
         self._unpacked_bytes += size_bytes
-        _check_unpacked_size(self._unpacked_bytes)
+        archives.check_unpacked_size(self._unpacked_bytes)
 
 
 def files_under(paths: Iterable[Path]) -> list[tuple[str, Path]]:
     """Each file with the name that it is stored under, which holds no more of its path than was asked for."""
     files = []
-    for path in paths:
+    for path in _as_meant(paths):
         if path.is_dir():
             folder, inside = path.resolve().name, list(_files_in(path, ""))
             files += [(f"{folder}/{name}", file) for name, file in inside] or [(path.name, path)]
@@ -146,10 +148,19 @@ def files_under(paths: Iterable[Path]) -> list[tuple[str, Path]]:
     return [(_printable(name), path) for name, path in files]
 
 
+def _as_meant(paths: Iterable[Path]) -> Iterator[Path]:
+    """A shell expands night*.log with night10 before night2. Any other order is the user's own."""
+    for _, alike in groupby(paths, lambda path: NUMBER.sub("", str(path))):
+        names = list(map(str, alike))
+        # Most locales' order ignores punctuation.
+        is_expanded = names in (sorted(names), sorted(names, key=partial(re.sub, r"[\W_]", "")))
+        yield from map(Path, sorted(names, key=natural_key) if is_expanded else names)
+
+
 def _files_in(folder: Path, prefix: str) -> Iterator[tuple[str, Path]]:
     """Hidden files are tools' own, except for pytest-benchmark's saved runs."""
     with suppress(PermissionError):
-        for entry in sorted(os.scandir(folder), key=attrgetter("name")):
+        for entry in sorted(os.scandir(folder), key=lambda entry: natural_key(entry.name)):
             if entry.name[0] == "." and entry.name != ".benchmarks":
                 continue
             if entry.is_dir(follow_symlinks=False):
@@ -203,47 +214,3 @@ def _text_in(stream: io.BufferedReader, head: bytes) -> io.BufferedReader:
 
 def _stream_of(text: str) -> io.BufferedReader:
     return io.BufferedReader(io.BytesIO(text.encode(errors="replace")))
-
-
-def _seekable(zip_stream: IO[bytes]) -> IO[bytes]:
-    """A zip's index is at its end."""
-    if zip_stream.seekable():
-        return zip_stream
-    data = zip_stream.read(limits.PIPED_ZIP_BYTES + 1)
-    if len(data) > limits.PIPED_ZIP_BYTES:
-        limit_mib = limits.PIPED_ZIP_BYTES // limits.MIB
-        raise OverLimit(f"A zip in a pipe or another archive is over {limit_mib} MiB. Give it as a file.")
-    return io.BytesIO(data)
-
-
-def _zip_members(archive: zipfile.ZipFile) -> Iterator[Source | Unreadable]:
-    members = [member for member in archive.infolist() if not member.is_dir()]
-    _check_member_count(len(members))
-    _check_unpacked_size(sum(member.file_size for member in members))
-    for member in members:
-        try:
-            inner = archive.open(member)
-        except (RuntimeError, NotImplementedError):
-            yield Unreadable(member.filename, "It is encrypted or packed in an unusual way. Unzip it first.")
-        else:
-            yield Source(member.filename, Metered.over(inner, lambda _: None, seekable=False))
-
-
-def _tar_members(stream: IO[bytes]) -> Iterator[Source | Unreadable]:
-    with tarfile.open(fileobj=stream, mode="r|", errors="replace") as archive:
-        for member in archive:
-            _check_unpacked_size(member.size)
-            if member.isfile() and (inner := archive.extractfile(member)):
-                yield Source(member.name, Metered.over(inner, lambda _: None, seekable=False))
-            elif not member.isdir():
-                yield Unreadable(member.name, "It is a link or a device, not a file.")
-
-
-def _check_member_count(count: int) -> None:
-    if count > limits.ARCHIVE_MEMBERS:
-        raise OverLimit(f"It has more than {limits.ARCHIVE_MEMBERS:,} members. Split the archive.")
-
-
-def _check_unpacked_size(size_bytes: int) -> None:
-    if size_bytes > limits.UNPACKED_BYTES:
-        raise OverLimit(f"It unpacks to more than {limits.UNPACKED_BYTES / limits.GIB:g} GiB. Split it.")

@@ -10,7 +10,10 @@ _UNPRINTED = re.compile(rf"{_ESCAPE}|[^\x08]\x08|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f
 _REDRAWN = re.compile(r"[0-9]%|it/s|s/it|^.{0,3}$")
 
 _CLOCK = r"[0-9]{2}:[0-9]{2}:[0-9]{2}(?:[.,][0-9]{1,9})?"
-_DATED = rf"[0-9]{{4}}[-/][0-9]{{2}}[-/][0-9]{{2}}[T ]{_CLOCK}(?:Z| ?[-+][0-9]{{2}}:?[0-9]{{2}})?"
+_ZONE = r"(?:Z| ?[-+][0-9]{2}:?[0-9]{2})?"
+_DATED = rf"[0-9]{{4}}[-/][0-9]{{2}}[-/][0-9]{{2}}[T ]{_CLOCK}{_ZONE}"
+_MONTH = r"(?:[^\W\d]{3,5}\.?| ?[0-9]{1,2}[月월])"  # journalctl prints it in the reader's language
+_YEARLESS = rf"[0-9]{{2}}-[0-9]{{2}} {_CLOCK}(?: [-+][0-9]{{4}})?|{_MONTH} [ 0-9]?[0-9] {_CLOCK}"
 _LEVEL = r"(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR)"
 _UNIT = r"[\w.-]{1,64} [\w./@-]{1,64}\[[0-9]{1,8}\]:"
 _BRIEF = r"[VDIWEF]/[^\s(:][^(:]{0,63}(?:\( {0,6}[0-9]{1,7}\))?:"
@@ -27,8 +30,8 @@ _AFTER_A_STAMP = "|".join(
 )
 _PREFIXES = (
     r"(?:[^\t]{1,99}\t[^\t]{1,99}\t(?=[0-9-]{10}T))?"  # `gh run view --log` names the job and the step
-    rf"\[?(?P<stamp>{_DATED}|(?:[0-9]{{2}}-[0-9]{{2}}|[A-Z][a-z]{{2}} [ 0-9]?[0-9]) {_CLOCK}"
-    rf"|(?<=\[){_CLOCK})\]?(?:{_AFTER_A_STAMP})",
+    rf"\[?(?P<stamp>{_DATED}|{_YEARLESS}|(?<=\[){_CLOCK})\]?(?:{_AFTER_A_STAMP})",
+    rf"\[ {{0,4}}[0-9]{{1,9}}\.[0-9]{{6}}\] {_UNIT}",  # journald's time since boot
     _BRIEF,
     r"[0-9]{1,6}\.[0-9]{2}\.[0-9]{3}\.[0-9]{3}(?: [DIWE])?",  # llama.cpp's time since start
     r"\[ {0,4}[0-9]{1,7}\]|\[pod/[\w./-]{1,200}\]",  # a router's port, kubectl
@@ -36,8 +39,12 @@ _PREFIXES = (
     r"[a-z][\w.-]{0,63}[-_][0-9]{1,3} {1,40}\|(?! {1,20}[0-9.]{1,20} {0,20}(?:\||[mun]?s\b|$))",  # compose
 )
 _PREFIX = re.compile(rf"(?:(?:{'|'.join(_PREFIXES)})(?: |$)| {{0,3}}> ?){{1,8}}")
+# vLLM's and glog's prefixes give a time. They stay on, since they tell whose line it is.
+_OWN_STAMP = re.compile(
+    rf"(?:\([\w =]{{1,60}}\) {{1,2}}){{0,2}}(?:{_LEVEL} (?=[0-9]{{2}}-)|[IWEF])([0-9]{{2}}-?[0-9]{{2}} {_CLOCK}) "
+)
 # Most lines of a busy server have nothing to take off, and this sees so in one pass over the bytes.
-_BARE = re.compile(rb"(?:[a-z]{2,20}+ | {4})[ -_a-}]*+\n")
+_BARE = re.compile(rb"(?:[a-z]{2,20}+ (?! ?[0-9])| {4})[ -_a-}]*+\n")
 
 ENVELOPE = re.compile(r'\{(?:"log"|(?:"(?:type|time|level)": ?"?[\w.:+-]{1,40}"?, ?){2,3}"msg"): ?(?=")')
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
@@ -58,6 +65,8 @@ def unwrap(number: int, offset: int, data: bytes) -> Line:
         text = _as_shown(text)
     if prefix := _PREFIX.match(text):
         text, stamp = text[prefix.end() :], prefix["stamp"] or stamp
+    if not stamp and (own := _OWN_STAMP.match(text)):
+        stamp = own[1]
     if "`" in text or "~" in text:
         text = "" if _FENCE.fullmatch(text) else text.strip("`")
     return Line(number, offset, raw, text, stamp)
