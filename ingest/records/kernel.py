@@ -33,6 +33,7 @@ class Kernel(Measurement):
     flops: PositiveFloat | None = None  # of one call, as the profiler counted them
     moved_bytes: PositiveFloat | None = None  # the same
     step_share: PositiveFloat | None = None  # of its profile's time, where no row holds another
+    rows_total_ms: PositiveFloat | None = None  # of all its profile's rows, by a footer or their shares
     wall_ms: PositiveFloat | None = None  # of the whole profile; in PyTorch's table, the host's total
     busy_ms: PositiveFloat | None = None  # of that, the time in which the device worked
 

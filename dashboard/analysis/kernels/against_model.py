@@ -53,6 +53,8 @@ def against_model(profile: Profile) -> AgainstModel | str | None:
         return f"{unknown}Name the model to see each of its operators beside its prediction."
     parts = ModelParts(first.model)
     measured_ms: dict[str, float] = defaultdict(float)
+    if profile.unlisted_ms:
+        measured_ms[UNMAPPED] = profile.unlisted_ms
     products_ms = fitting_ms = 0.0
     for operator in profile.operators:
         shares = parts.shares_of(operator)

@@ -1,7 +1,7 @@
 """Gathers the timings of one log that are variants and sizes of the same thing."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,6 +10,7 @@ from dashboard.analysis.kernels.points import Point
 from dashboard.analysis.kernels.sweeps import Sweep, sweeps_of
 from dashboard.analysis.kernels.timings import Timing
 from ingest.parsers.kernels.params import Params
+from ingest.parsers.kernels.pytest_ids import BY_PARAMETER
 from ingest.parsers.kernels.vocabulary import (
     BASELINE_WORDS,
     DEVICE_WORDS,
@@ -31,6 +32,7 @@ _Parts = tuple[str, str, Params]  # of a test's name: its benchmark, variant and
 class Benchmark:
     name: str
     points: tuple[Point, ...]
+    is_assumed: bool = False  # only their parameters suggest that its variants do the same work
 
     @property
     def first(self) -> Timing:
@@ -103,6 +105,13 @@ def benchmarks_in(timings: Sequence[Timing]) -> list[Benchmark]:
 
 def _gather(timings: list[Timing]) -> list[Benchmark]:
     families = _families(timings)
+    assumed = _alike_in_parameters(timings, families)
+    families |= assumed
+    assumed_families = {
+        assumed[timing.kernel.name][0]
+        for timing in timings
+        if timing.kernel.name in assumed and timing.kernel.group != BY_PARAMETER
+    }
     repeats: dict[str, dict[tuple[str, Hashable], list[Timing]]] = defaultdict(lambda: defaultdict(list))
     for timing in timings:
         kernel = timing.kernel
@@ -116,6 +125,7 @@ def _gather(timings: list[Timing]) -> list[Benchmark]:
                 Point(family, variant, same[0].kernel.params | families[same[0].kernel.name][2], tuple(same))
                 for (variant, _), same in cases.items()
             ),
+            is_assumed=family in assumed_families,
         )
         for family, cases in repeats.items()
     ]
@@ -135,7 +145,7 @@ def _families(timings: list[Timing]) -> dict[str, _Parts]:
     of_group: dict[str, set[str]] = defaultdict(set)
     for name, (stem, _, _) in parts.items():
         of_stem[stem].append(name)
-        if group := groups[name]:
+        if (group := groups[name]) and group != BY_PARAMETER:
             of_group[group].add(stem)
     rival_groups = {
         group
@@ -149,6 +159,26 @@ def _families(timings: list[Timing]) -> dict[str, _Parts]:
         else:
             families[name] = (stem, variant, size) if len(of_stem[stem]) > 1 else (name, "", {})
     return families
+
+
+def _alike_in_parameters(timings: list[Timing], families: dict[str, _Parts]) -> dict[str, _Parts]:
+    """pytest's tests that have no rival yet, such as `test_heap` and `test_sorted`, and share a table and cases."""
+    members = Counter(family for family, _, _ in families.values())
+    variants = Counter(name for name, _ in {(each.kernel.name, each.kernel.variant) for each in timings})
+    tables: dict[Hashable, dict[str, set[Hashable]]] = defaultdict(lambda: defaultdict(set))
+    for kernel in (timing.kernel for timing in timings):
+        is_alone = members[families[kernel.name][0]] == variants[kernel.name] == 1
+        if is_alone and kernel.format.startswith("pytest-benchmark"):
+            table = tables[kernel.group, kernel.variant, frozenset(kernel.params)]
+            table[kernel.name].add(frozenset(kernel.params.items()))
+    found: dict[str, _Parts] = {}
+    for swept in tables.values():
+        widest = max(swept.values(), key=len)
+        names = sorted(name for name, cases in swept.items() if len(cases & widest) >= min(len(widest), 2))
+        if len(names) > 1 and len({operator_in(name) for name in names} - {None}) <= 1:
+            family = f"{names[0]} and {names[1] if len(names) == 2 else f'{len(names) - 1:,} more'}"
+            found |= {name: (family, name.removeprefix("test_"), {}) for name in names}
+    return found
 
 
 def _one_word_apart(timings: list[Timing], parts: dict[str, _Parts]) -> dict[str, _Parts]:

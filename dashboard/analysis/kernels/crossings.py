@@ -40,14 +40,14 @@ def at_each_size(sweep: Sweep, variant: str, baseline: str) -> list[AtSize]:
 
 def turns(sweep: Sweep, variant: str, baseline: str) -> list[tuple[AtSize, AtSize]]:
     """The last clear result before each change of lead, and the first after it."""
-    if not _are_rivals(variant, baseline):
+    if not are_rivals(variant, baseline):
         return []
     clear = [result for result in at_each_size(sweep, variant, baseline) if result.is_clear]
     found = [(a, b) for a, b in pairwise(clear) if (a.speed_up > 1) != (b.speed_up > 1)]
     return found if len(found) <= MOST_TURNS else []
 
 
-def _are_rivals(one: str, other: str) -> bool:
+def are_rivals(one: str, other: str) -> bool:
     """False for labels of different work, such as a forward and a backward pass."""
     stages = [{_STAGES[word] for word in words(label) if word in _STAGES} for label in (one, other)]
     return stages[0] == stages[1] and len({operator_in(one), operator_in(other)} - {None}) <= 1

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from dashboard.analysis.kernels.operators import Operator
 from dashboard.analysis.kernels.profiles import Profile
 
+UNLISTED = "Not listed"
+
 
 class OperatorChange(NamedTuple):
     name: str
@@ -47,6 +49,8 @@ def changes_between(base: Profile, new: Profile) -> ProfileChanges:
             if row in shared or not profile.is_benchmark_suite:  # a case that one suite skipped is no change
                 calls[side][row] += operator.calls
                 times_ms.setdefault(row, [0, 0])[side] += operator.total_ms
+        if profile.unlisted_ms:
+            times_ms.setdefault((UNLISTED, ""), [0, 0])[side] = profile.unlisted_ms
     steps_ratio = median([calls[1][row] / calls[0][row] for row in calls[0] if calls[1][row]] or [1])
     rows = [
         OperatorChange(*row, base_ms, new_ms / steps_ratio) for row, (base_ms, new_ms) in times_ms.items()

@@ -59,8 +59,20 @@ class Profile:
         return ranked(with_steps_joined(rows))
 
     @cached_property
-    def total_ms(self) -> float:
+    def listed_ms(self) -> float:
         return sum(operator.total_ms for operator in self.operators)
+
+    @cached_property
+    def total_ms(self) -> float:
+        """The file's own total, where its rows fall short of that, as those of a table that was cut off do."""
+        stated_ms = self.first.kernel.rows_total_ms or 0
+        if self.first.kernel.format == "torch-profiler":
+            stated_ms = self.first.kernel.busy_ms or stated_ms
+        return stated_ms if stated_ms > ROUNDING * self.listed_ms else self.listed_ms
+
+    @property
+    def unlisted_ms(self) -> float:
+        return self.total_ms - self.listed_ms
 
     def is_like(self, other: "Profile") -> bool:
         names = [{operator.name for operator in each.operators} for each in (self, other)]

@@ -12,6 +12,7 @@ from dashboard.analysis.kernels.ceilings import Ceiling, ceiling_of
 from dashboard.analysis.kernels.outline import Outline, Subject, baselines, outline_of, sweeps_by_axis
 from dashboard.analysis.kernels.points import Point, spell_params
 from dashboard.analysis.kernels.profiles import Profile
+from dashboard.analysis.kernels.rankings import ranking_of
 from dashboard.analysis.kernels.rules.base import MAYBE_LOOPS
 from dashboard.analysis.kernels.study import Study
 from dashboard.analysis.kernels.sweeps import Sweep
@@ -120,6 +121,8 @@ def figure_blocks(workspace: Workspace, focus: Focus) -> list[Block]:
         blocks = _sweep_blocks(focus.sweep, focus.baseline, ceilings)
     else:
         blocks = [Chart("The time of each line", partial(charts.timings_chart, subject))]
+    if isinstance(subject, Benchmark) and (ranking := ranking_of(subject)):
+        blocks.insert(0, Text("", lead=ranking))
     if any(point.kernel.maybe_loop for point in points):
         blocks.insert(
             0, Text(f"{MAYBE_LOOPS}, so compare only lines that were printed together.", muted=True)

@@ -89,6 +89,8 @@ def _worst(profile: Profile) -> str:
 def _summary(profile: Profile) -> str:
     clock = "on the device" if profile.is_on_device else "on the CPU"
     total = f"All operators take {spell_time(profile.total_ms)} {clock}."
+    if profile.unlisted_ms:
+        total += f" The rows listed hold {percent(profile.listed_ms / profile.total_ms)} of that."
     judged = [each for each in profile.operators if each.ceiling]
     if not judged:
         return f"{total} None has a ceiling."
@@ -97,8 +99,8 @@ def _summary(profile: Profile) -> str:
         sum(each.ceiling_ms or 0 for each in judged),
     )
     return (
-        f"{total} {percent(judged_ms / profile.total_ms)} of that is in operators with a ceiling, which reach "
-        f"{percent(ceiling_ms / judged_ms)} of theirs."
+        f"{total} {percent(judged_ms / profile.total_ms)} of the total is in operators with a ceiling, which "
+        f"reach {percent(ceiling_ms / judged_ms)} of theirs."
     )
 
 
@@ -131,7 +133,6 @@ def _operator_table(profile: Profile) -> Table:
 
 def _method(profile: Profile) -> list[str]:
     ceilings = [each.ceiling for each in profile.operators if each.ceiling]
-    busy_ms = profile.first.kernel.busy_ms
     lines = [
         "Each piece of work counts once: a row has no time of the operators that it calls.",
         "Rows are ranked by time lost, which is measured time less the ceiling. One with no ceiling is ranked by "
@@ -139,9 +140,6 @@ def _method(profile: Profile) -> list[str]:
         ceilings
         and "A ceiling is the longer of FLOPs over the peak and bytes over the memory's bandwidth, with each input "
         "read once. Inputs that stay in a cache, or fp32 on tensor cores, can beat it.",
-        busy_ms
-        and profile.total_ms < 0.95 * busy_ms
-        and f"The table lists {percent(profile.total_ms / busy_ms)} of the device's time. Raise its row_limit.",
         *dict.fromkeys(caveat for ceiling in ceilings for caveat in ceiling.caveats),
     ]
     return [line for line in lines if isinstance(line, str)]

@@ -15,6 +15,7 @@ from ingest.parsers.kernels.vocabulary import (
 )
 
 LONGEST_ID = 1000
+BY_PARAMETER = "param"  # the group of tests that `--benchmark-group-by=param` sets side by side
 
 # pytest numbers the values that it cannot spell: `shape0`, `dtype1`.
 _NUMBERED = re.compile(r"(\w{0,30}(?:shape|size|dtype|config|cfg|args|params|case|input)s?)[0-9]{1,2}")
@@ -65,7 +66,7 @@ def group_name(group: str | None) -> str | None:
     """Without the size, where each size has a group of its own."""
     if group and is_free_text(group[:LONGEST_ID].partition("=")[2] or group[:LONGEST_ID]):
         return neutral_label(group)
-    return _TRAILING_SIZE.sub("", take_params((group or "")[:LONGEST_ID])[0]) or None
+    return (_TRAILING_SIZE.sub("", take_params(group[:LONGEST_ID])[0]) or BY_PARAMETER) if group else None
 
 
 def path_length(node_id: str) -> int:

@@ -8,6 +8,7 @@ from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
 from ingest.parsers.figures import read_number
 from ingest.parsers.kernels.params import Params
+from ingest.parsers.kernels.profiles.tally import Shares
 from ingest.parsers.kernels.units import NUMBER, ms_per, read_count, scaled
 from ingest.records import Kernel, ProfileRow
 from ingest.setups import Setup
@@ -55,6 +56,7 @@ class _Row(NamedTuple):
     name: str
     cells: dict[_Column, str]
     rest: str  # node id, shapes, FLOPs and source location
+    shares: list[str]  # of the host's self time, the host's total, and the device's self time
 
     def ms(self, kind: Literal["self", "total", "average"], is_device: bool) -> float | None:
         time = _TIME.fullmatch(self.cells.get(_Column(kind, is_device), ""))
@@ -80,15 +82,21 @@ class TorchProfiler(Parser):
         super().__init__(reading)
         self.rows: list[Kernel] = []  # held back for the footers, which give the totals
         self.totals: dict[str, float | None] = {}
+        self.shares = (Shares(), Shares())  # of the host's time and the device's, for a table without footers
         self._end_table()
 
     def finish(self) -> None:
         self._end_table()
 
     def _end_table(self) -> None:
+        is_device = any(row.profile_row != "host operator" for row in self.rows)
+        stated_ms = self.totals.get("busy_ms" if is_device else "wall_ms")
+        totals = {"rows_total_ms": stated_ms or self.shares[is_device].total_ms}
         for row in self.rows:
-            self.reading.emit(row.model_copy(update=self.totals if "busy_ms" in self.totals else {}))
-        self.rows, self.totals = [], {}
+            self.reading.emit(
+                row.model_copy(update=totals | (self.totals if "busy_ms" in self.totals else {}))
+            )
+        self.rows, self.totals, self.shares = [], {}, (Shares(), Shares())
         self.columns: tuple[_Column, ...] = ()
         self.table_line: int | None = None
         self.last_row_number = 0
@@ -155,6 +163,8 @@ class TorchProfiler(Parser):
             if not row.name.startswith("["):  # `[memory]` rows never have a time
                 self.reading.warn(line, "This profiler row has no time for one call, so it was left out.")
             return
+        if len(row.shares) == 2 + is_device:
+            self.shares[is_device].add(row.ms("self", is_device), row.shares[2 * is_device])
         has_no_host_time = _Column("total") in row.cells and row.ms("total", False) is None
         on_device: ProfileRow = "device kernel" if has_no_host_time else "device operator"
         name, overload = row.name, ""
@@ -202,7 +212,8 @@ def _split_row(text: str, columns: tuple[_Column, ...]) -> _Row | None:
         cells = words[start : start + len(columns)]
         if all(map(_fits, columns, cells)) and not _is_figure(words[start - 1]):
             row = dict(zip(columns, cells, strict=True))
-            return _Row(" ".join(words[:start]), row, " ".join(words[start + len(columns) :]))
+            shares = [cell for column, cell in zip(columns, cells, strict=True) if column == _SHARE_COLUMN]
+            return _Row(" ".join(words[:start]), row, " ".join(words[start + len(columns) :]), shares)
     return None
 
 

@@ -1,21 +1,21 @@
 """An operator of known shape is far under its ceiling."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from dashboard.analysis.judging.findings import Finding, Unjudged
 from dashboard.analysis.kernels.ceilings import Ceiling, ceiling_of
+from dashboard.analysis.kernels.far_under import far_under
 from dashboard.analysis.kernels.points import Point, spell_time
-from dashboard.analysis.kernels.profiles import Profile
 from dashboard.analysis.kernels.rules.base import MAYBE_LOOPS, KernelRule, ids_of
 from dashboard.analysis.kernels.study import Study
 from dashboard.analysis.wording import counted, figure, percent
 
-LEAST_SHARE = 0.10
-LEAST_SHARE_OF_STEP = 0.05
 LEAST_SHARE_OF_NOTE = 0.01  # a row under this is fine, with or without a ceiling
-OVERHEAD_MS = 0.1  # allowed to every call, so that small sizes are not blamed for their launches
 WHAT = "time against the roofline"
+CUT_OFF = (
+    "Most of its time is in rows that are not listed. Give the whole table; in PyTorch, raise row_limit."
+)
 NESTED = (
     "Its rows are nested, so their times overlap. Print the table with its Self columns, or export the trace."
 )
@@ -25,22 +25,17 @@ class BelowRoofline(KernelRule):
     name = "kernel-below-roofline"
 
     def findings(self, study: Study) -> Iterator[Finding]:
-        minor_rows = {point for profile in study.profiles for point in _minor_rows(profile)}
-        for subject, points in study.points_by_subject:
-            slow: dict[str, list[Ceiling]] = defaultdict(list)
-            for ceiling in _fastest(points):
-                longest_ms = max(each.time_ms for each in ceiling.on_every_candidate)
-                is_slow = longest_ms < LEAST_SHARE * (ceiling.point.time_ms - OVERHEAD_MS)
-                if is_slow and ceiling.point not in minor_rows:
-                    slow[ceiling.work.operator].append(ceiling)
-            for operator, ceilings in slow.items():
-                yield self._finding(f"{subject}: {operator}", ceilings)
+        for subject in (*study.current_benchmarks, *study.profiles):
+            for operator, ceilings in far_under(subject, by_fixed_cost=False).items():
+                yield self._finding(f"{subject.title}: {operator}", ceilings)
 
     def unjudged(self, study: Study) -> Iterator[Unjudged]:
         for benchmark in study.current_benchmarks:
             yield from _gaps(benchmark.title, benchmark.points)
         for profile in study.profiles:
             missed_ms: dict[str, float] = defaultdict(float)
+            if profile.operators:
+                missed_ms[CUT_OFF] = profile.unlisted_ms
             for operator in profile.operators:
                 if operator.ceiling is None:
                     missed_ms[_needs(operator.point) or NESTED] += operator.total_ms
@@ -87,25 +82,6 @@ class BelowRoofline(KernelRule):
             caveats=(*loops, *worst.caveats),
             kernel_ids=ids_of(ceiling.point for ceiling in ceilings),
         )
-
-
-def _minor_rows(profile: Profile) -> list[Point]:
-    """Rows that are too small a part of a step to be worth a warning."""
-    least_ms = 0 if profile.is_benchmark_suite else LEAST_SHARE_OF_STEP * profile.total_ms
-    weighty = {point for each in profile.operators if each.total_ms >= least_ms for point in each.points}
-    small = (point for point in profile.points if point.time_ms * (point.kernel.calls or 1) < least_ms)
-    return [point for point in small if point not in weighty]
-
-
-def _fastest(points: Sequence[Point]) -> list[Ceiling]:
-    """For each piece of work. A naive reference is meant to be slow, and `linear` holds `mm`."""
-    fastest: dict[Hashable, Ceiling] = {}
-    for ceiling in map(ceiling_of, points):
-        if isinstance(ceiling, Ceiling) and not ceiling.work.may_be_more:
-            key = (ceiling.work.operator, ceiling.work.shape, ceiling.precision)
-            if key not in fastest or ceiling.share > fastest[key].share:
-                fastest[key] = ceiling
-    return list(fastest.values())
 
 
 def _needs(point: Point) -> str | None:

@@ -13,6 +13,8 @@ from dashboard.analysis.kernels.sweeps import Sweep
 from dashboard.analysis.wording import counted
 from ingest.parsers.kernels.vocabulary import is_knob
 
+ASSUMED = "These tests are compared because they have the same parameters. They may do different work."
+
 
 class Crossover(KernelRule):
     name = "kernel-crossover"
@@ -57,7 +59,7 @@ class Crossover(KernelRule):
             evidence.append(f"The two also cross in {counted(len(sweeps) - 1, 'other sweep')}.")
         return Finding(
             rule=self.name,
-            severity="warning",
+            severity="info" if benchmark.is_assumed else "warning",
             subject=f"{benchmark.title}: {variant} against {baseline}",
             message=(
                 f"{variant} runs at {spell_ratio(first.speed_up)} the speed of {baseline} at "
@@ -70,7 +72,7 @@ class Crossover(KernelRule):
             ),
             evidence=tuple(evidence),
             likely_cause=f"{small} has the lower fixed cost, and {large} the lower cost for each element.",
-            caveats=loop_caveats(result.point for result in shown),
+            caveats=(*loop_caveats(result.point for result in shown), *[ASSUMED] * benchmark.is_assumed),
             kernel_ids=ids_of(
                 point for result in (worst, *shown) for point in (result.point, result.baseline)
             ),

@@ -31,7 +31,7 @@ class HostBound(KernelRule):
         span = "on the host, over all its threads" if is_table else "from the first kernel to the last"
         evidence = [f"{spell_time(busy_ms)} on the device / {spell_time(wall_ms)} {span}."]
         if calls:
-            each = spell_time(profile.total_ms / calls)
+            each = spell_time(profile.listed_ms / calls)
             evidence.append(
                 f"The device works for {each} on average in each of {counted(calls, 'call')} listed."
             )

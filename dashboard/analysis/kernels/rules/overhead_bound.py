@@ -1,19 +1,25 @@
-"""Time stays flat while the size grows."""
+"""Time stays flat while the size grows, or a call is too short to come near its ceiling."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from dashboard.analysis.judging.findings import Finding
 from dashboard.analysis.kernels.benchmarks import Benchmark
+from dashboard.analysis.kernels.far_under import HOST_CALL_MS, far_under
 from dashboard.analysis.kernels.points import Point, spell_params, spell_ratio, spell_time
+from dashboard.analysis.kernels.profiles import Profile
 from dashboard.analysis.kernels.rules.base import KernelRule, ids_of
 from dashboard.analysis.kernels.study import Study
 from dashboard.analysis.kernels.sweeps import Sweep
 from dashboard.analysis.kernels.work import operator_of, work_of
+from dashboard.analysis.wording import percent
 
 FLAT_RATIO = 1.5
 LEAST_SIZES = 3
 LEAST_GROWTH = 8
+FUSE = (
+    "At these sizes a faster inner loop gains nothing. Fuse operators, batch calls or replay them as a graph."
+)
 
 
 class _Plateau(NamedTuple):
@@ -35,6 +41,28 @@ class OverheadBound(KernelRule):
                         widest[variant] = plateau
             for variant, plateau in widest.items():
                 yield self._finding(benchmark, variant, plateau)
+            if not widest and _is_all_short(benchmark):
+                yield from self._short_calls(benchmark)
+        for profile in study.profiles:
+            yield from self._short_calls(profile)
+
+    def _short_calls(self, subject: Benchmark | Profile) -> Iterator[Finding]:
+        """What `kernel-below-roofline` excuses is still said."""
+        for operator, ceilings in far_under(subject, by_fixed_cost=True).items():
+            longest = max(ceilings, key=lambda ceiling: ceiling.point.time_ms)
+            yield Finding(
+                rule=self.name,
+                severity="info",
+                subject=f"{subject.title}: {operator}",
+                message=(
+                    f"{longest.point.variant} reaches {percent(longest.share)} of its ceiling at "
+                    f"{longest.work.shape_text}, but a call takes only {spell_time(longest.point.time_ms)}, "
+                    "which may be its fixed cost."
+                ),
+                next_step=FUSE,
+                evidence=(*longest.arithmetic, f"Measured: {longest.point.cited}."),
+                kernel_ids=ids_of(ceiling.point for ceiling in (longest, *ceilings)),
+            )
 
     def _finding(self, benchmark: Benchmark, variant: str, plateau: _Plateau) -> Finding:
         sweep, points, growth = plateau
@@ -50,8 +78,7 @@ class OverheadBound(KernelRule):
                 f"{variant} stays at {span} while {axis.parameter} grows from {axis.value_at(points[0])} to "
                 f"{axis.value_at(points[-1])}{held}, so a fixed overhead dominates there."
             ),
-            next_step="At these sizes a faster inner loop gains nothing. Fuse operators, batch calls or "
-            "replay them as a graph.",
+            next_step=FUSE,
             evidence=(
                 f"Over {len(points)} sizes the size grows {spell_ratio(growth)}, and the longest time is "
                 f"{spell_ratio(max(times) / min(times))} the shortest.",
@@ -60,6 +87,11 @@ class OverheadBound(KernelRule):
             + (", or a timer that does not wait for the device." if never_rises else "."),
             kernel_ids=ids_of(reversed(points)),
         )
+
+
+def _is_all_short(benchmark: Benchmark) -> bool:
+    """A sweep's small sizes need no note where its large ones are judged."""
+    return all(point.time_ms < 2 * HOST_CALL_MS for point in benchmark.points) or not benchmark.sweeps
 
 
 def _plateau(sweep: Sweep, variant: str) -> _Plateau | None:

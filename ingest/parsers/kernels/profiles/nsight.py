@@ -21,7 +21,7 @@ from ingest.parsers.kernels.units import UNIT, ms_per
 LONGEST_HEADS = 600
 
 _TEXT_HEADS = re.compile(rf"Time ?\(%\) ++Total Time \(({UNIT})\) ++Instances .*Name *$")
-_TEXT_ROW = re.compile(r"\s*+[0-9.,]++ ++([0-9.,]++) ++([0-9.,]++) [0-9., ]*+(\S.*)")
+_TEXT_ROW = re.compile(r"\s*+([0-9.,]++) ++([0-9.,]++) ++([0-9.,]++) [0-9., ]*+(\S.*)")
 _TOTAL_HEAD = re.compile(rf"total_time_\(({UNIT})\)")
 
 
@@ -63,14 +63,15 @@ class NsightCsv(ProfileTable):
 
     def add(self, tally: Tally, line: Line, row: dict[str, str]) -> bool:
         head = next(filter(None, map(_TOTAL_HEAD.fullmatch, row)))
-        return _add(tally, line, head[1], row[head[0]], row["instances"], row["name"])
+        share = next((cell for name, cell in row.items() if "%" in name), "")
+        return _add(tally, line, head[1], share, row[head[0]], row["instances"], row["name"])
 
 
 def _tally(first_line: int, format: str) -> Tally:
     return Tally(first_line, format=format, profile_row="device operator")
 
 
-def _add(tally: Tally, line: Line, unit: str, total: str, instances: str, signature: str) -> bool:
+def _add(tally: Tally, line: Line, unit: str, share: str, total: str, instances: str, signature: str) -> bool:
     calls = digits_of_count(instances)
     # Nanoseconds are whole, so a point in them groups digits.
     time = read_number((unit == "ns" and digits_of_count(total)) or total)
@@ -78,4 +79,5 @@ def _add(tally: Tally, line: Line, unit: str, total: str, instances: str, signat
         return False
     end = min(len(line.text), line.text.rfind(signature[:40]) + LONGEST_NAME)
     tally.add(short_name(signature), {}, int(calls), time * ms_per(unit), line.excerpt(0, end))
+    tally.shares.add(time * ms_per(unit), share)
     return True

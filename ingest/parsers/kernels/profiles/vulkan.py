@@ -25,7 +25,7 @@ HEAD = "Vulkan Timings:"
 
 # Until May 2025 the unit read `ms`, and was microseconds all the same.
 _ROW = re.compile(rf"\s*+([A-Z][A-Z0-9_]{{1,60}}[^:]{{0,1500}}): ([0-9]{{1,9}}) x ({NUMBER}) [um]s")
-_TOTAL = re.compile(rf"\s*+Total time: {NUMBER} us")
+_TOTAL = re.compile(rf"\s*+Total time: ({NUMBER}) us")
 _MATMUL = re.compile(
     r"(.{0,100}?MUL_MAT(?:_ID)?(?:_VEC)?)(?: ([a-z]\w{1,10}))?((?: \w{1,10}=[0-9]{1,12}){2,6})"
 )
@@ -51,6 +51,7 @@ class VulkanTimings(Parser):
         self.block: list[_Row] = []
         self.by_tokens: dict[object, Tally] = {}
         self.first_line = self.last_line = 0
+        self.block_ms = 0.0  # by its `Total time` line
 
     def read(self, line: Line) -> bool:
         text = line.text[:LONGEST_ROW]
@@ -67,8 +68,8 @@ class VulkanTimings(Parser):
             self.block.append(
                 _Row(*_name_and_params(row[1]), calls, total_ms, line.excerpt(row.start(1), row.end()))
             )
-        else:
-            self.following = not _TOTAL.match(text)
+        elif total := _TOTAL.match(text):
+            self.block_ms, self.following = (read_number(total[1]) or 0) * MS_PER_UNIT["us"], False
         return True
 
     def finish(self) -> None:
@@ -91,7 +92,8 @@ class VulkanTimings(Parser):
                 self.by_tokens[tokens] = Tally(self.first_line, **fields)
             for row in self.block:
                 self.by_tokens[tokens].add(*row)
-        self.block, self.following = [], False
+            self.by_tokens[tokens].stated_ms += self.block_ms or sum(row.total_ms for row in self.block)
+        self.block, self.block_ms, self.following = [], 0, False
 
     def _setup(self) -> Setup:
         process = self.reading.shared(Processes).current
