@@ -5,14 +5,14 @@ Run: python -m benchmarks.steps_unchanged [LLAMA_BENCH_JSONL]
 
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from dashboard.analysis.regressions.noise import Floats, Indexes, local_residuals
 from dashboard.analysis.regressions.steps import find_steps
-from dashboard.analysis.regressions.verdicts import Invocations, judge
+from dashboard.analysis.regressions.verdicts import Invocations, Judgement, judge
 
 CAPTURE = Path(__file__).with_name("steps_unchanged.jsonl")
 
@@ -26,12 +26,20 @@ def rates_by_test(path: Path) -> dict[str, Floats]:
     return {name: np.array(rates) for name, rates in tests.items()}
 
 
-def false_share(rates: Floats, sides: Iterable[tuple[Indexes, Indexes]], with_history: bool) -> float:
-    verdicts = []
+def judgements(
+    rates: Floats, sides: Iterable[tuple[Indexes, Indexes]], with_history: bool
+) -> Iterator[Judgement]:
     for base, new in sides:
         history = local_residuals(np.log(np.delete(rates, [*base, *new]))) if with_history else None
-        verdicts.append(judge(Invocations(rates[base]), Invocations(rates[new]), history=history).verdict)
-    return float(np.isin(verdicts, ["faster", "slower"]).mean())
+        yield judge(Invocations(rates[base]), Invocations(rates[new]), history=history)
+
+
+def false_share(judged: Sequence[Judgement]) -> float:
+    return float(np.mean([one.verdict in ("faster", "slower") for one in judged]))
+
+
+def tripped_share(judged: Sequence[Judgement]) -> float:
+    return float(np.mean([one.verdict == "slower" or one.needs_repeating for one in judged]))
 
 
 def arrangements(count: int, runs: int) -> dict[str, list[tuple[Indexes, Indexes]]]:
@@ -50,12 +58,21 @@ if __name__ == "__main__":
     tests = rates_by_test(Path(sys.argv[1]) if sys.argv[1:] else CAPTURE)
     for name, rates in tests.items():
         print(f"{name}: {len(rates)} runs, scatter {np.log(rates).std():.0%}, {len(find_steps(rates))} steps")
+        gaps = np.quantile(np.abs(np.diff(np.log(rates))), [0.5, 0.9, 0.95])
+        print(
+            "  Half, 90% and 95% of its neighbours lie within {:.2f}, {:.2f} and {:.2f} in logarithms".format(
+                *gaps
+            )
+        )
     count = min(map(len, tests.values()))
-    print("False verdicts, without history and with the other runs as history:")
+    print(
+        "False verdicts, without history and with the other runs as history; then the same for tripped gates:"
+    )
     for runs in (1, 3, 5, 10):
         for arrangement, sides in arrangements(count, runs).items():
-            alone, informed = (
-                np.mean([false_share(rates, sides, with_history) for rates in tests.values()])
+            judged = [
+                [one for rates in tests.values() for one in judgements(rates, sides, with_history)]
                 for with_history in (False, True)
-            )
-            print(f"{runs:3} a side, {arrangement:15} {alone:6.1%} {informed:6.1%}")
+            ]
+            shares = (f"{share(own):6.1%}" for share in (false_share, tripped_share) for own in judged)
+            print(f"{runs:3} a side, {arrangement:15}", *shares)

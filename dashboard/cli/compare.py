@@ -20,6 +20,7 @@ from dashboard.cli import options
 from dashboard.cli.inputs import overrides_of_flags, sources_at
 from dashboard.cli.output import GATE_TRIPPED, UNUSABLE, answer, complain
 from dashboard.reports.regressions.comparison import comparison_document, link_parameters
+from ingest.errors import UnusableInput
 from ingest.intake import take_in
 from ingest.sources import PIPED, STANDARD_INPUT
 
@@ -32,10 +33,16 @@ def compare(
     new: Annotated[str, Argument(help="The side to compare with BASE, given in the same way.")],
     fail_on_regression: Annotated[
         bool,
-        Option("--fail-on-regression", help="Exit 1 if anything is slower, 2 if nothing could be compared."),
+        Option(
+            "--fail-on-regression",
+            help="Exit 1 if anything is slower, failed or missing, 2 if nothing could be compared.",
+        ),
+    ] = False,
+    allow_missing: Annotated[
+        bool, Option("--allow-missing", help="Let --fail-on-regression pass what is missing or cut off.")
     ] = False,
     fail_on_missing: Annotated[
-        bool, Option("--fail-on-missing", help="Exit 1 if the new side lacks a measurement of the base.")
+        bool, Option("--fail-on-missing", help="Exit 1 if a measurement is missing or cut off.")
     ] = False,
     min_change: Annotated[
         str, Option(metavar="PERCENT", help="The smallest change that matters.")
@@ -57,6 +64,8 @@ def compare(
 
     The identity flags describe a side that is a file. Where both sides are stored, they narrow both.
     """
+    if allow_missing and fail_on_missing:
+        raise UnusableInput("--allow-missing and --fail-on-missing contradict each other. Give one.")
     choices = (
         Across.typed(across) if across else None,
         read_min_change(min_change),
@@ -90,7 +99,12 @@ def compare(
     if fail_on_regression and not result.gated_rows:
         complain(f"The gate does not pass: nothing was compared. {result.warnings[0]}")
         raise Exit(UNUSABLE)
-    if (fail_on_regression and result.regressed) or (fail_on_missing and result.lost_measurements):
+    reasons = result.regressions if fail_on_regression else []
+    if result.missing and (fail_on_missing or (fail_on_regression and not allow_missing)):
+        reasons += [one.message for one in result.missing[: comparison.MOST_NOTES]]
+        reasons += [] if fail_on_missing else ["If that is on purpose, add --allow-missing."]
+    if reasons:
+        complain("\n".join(["The gate does not pass.", *reasons]))
         raise Exit(GATE_TRIPPED)
 
 

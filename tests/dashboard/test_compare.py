@@ -51,7 +51,7 @@ def test_two_bare_logs_compare_on_an_assumed_noise(compared, roofwatch, store_pa
     assert found["decode_tps"]["relative_change"] == pytest.approx(2.098 / 1.777 - 1)
     assert (found["ttft_ms"]["base"], found["ttft_ms"]["new"]) == (322, 275)
     assert found.pop("load_ms")["noise"] == 0.25
-    assert {(row["verdict"], row["noise_from"]) for row in found.values()} == {("faster", "assumed")}
+    assert {(row["verdict"], row["noise_from"]) for row in found.values()} == {("unclear", "assumed")}
     assert "5%, assumed" in roofwatch("compare", BEFORE, AFTER).out
     assert not store_path.exists()
 
@@ -114,7 +114,7 @@ def test_a_throttled_repetition_does_not_decide(compared, sides):
 
 def test_a_shorter_prompt_is_no_regression_but_decode_is_still_judged(compared, sides):
     found = by_metric(
-        compared(requests(sides[0], (200, 300, 100, 2000)), requests(sides[1], (40, 140, 120, 4000)))
+        compared(requests(sides[0], (200, 300, 100, 2000)), requests(sides[1], (40, 140, 120, 8000)))
     )
     assert found["prefill_tps"]["relative_change"] < -0.5
     assert (found["prefill_tps"]["verdict"], found["ttft_ms"]["verdict"]) == ("unclear", "unclear")

@@ -35,9 +35,9 @@ def test_false_verdicts_are_rare_and_slowdowns_are_caught():
 
 
 @pytest.mark.parametrize(
-    ("new", "verdict"), [(118, "faster"), (85, "slower"), (103, "unclear"), (90, "unclear")]
+    ("new", "verdict"), [(250, "faster"), (40, "slower"), (118, "unclear"), (42, "unclear")]
 )
-def test_one_run_a_side_assumes_five_percent(new, verdict):
+def test_one_run_a_side_assumes_five_percent_and_that_a_run_may_stall(new, verdict):
     judgement = judged([100], [new])
     assert (judgement.verdict, judgement.noise, judgement.noise_from) == (verdict, 0.05, "assumed")
 

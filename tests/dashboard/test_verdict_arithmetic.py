@@ -1,6 +1,6 @@
 """A comparison's noise, interval and verdict, worked by hand. The values of t are from the printed tables."""
 
-from math import erfc, hypot, log, log1p, sqrt
+from math import atan, erfc, hypot, log, log1p, pi, sqrt, tan
 
 import numpy as np
 import pytest
@@ -25,13 +25,13 @@ def margin(judgement):
     ],
 )
 def test_the_noise_of_one_run_a_side(known, noise, source):
-    judgement = judged([100], [90], **known)
+    judgement = judged([100], [90], can_stall=False, **known)
     assert (judgement.noise, judgement.noise_from) == (pytest.approx(noise, rel=1e-3), source)
     assert margin(judgement) == pytest.approx(1.96 * sqrt(2) * noise, rel=1e-3)
 
 
 def test_the_chance_of_a_change_is_of_the_part_that_the_slack_leaves():
-    assumed = judged([100], [90], slack=0.02)
+    assumed = judged([100], [90], slack=0.02, can_stall=False)
     assert margin(assumed) == pytest.approx(1.96 * sqrt(2) * 0.05 + 0.02)
     assert assumed.chance == pytest.approx(erfc((-log(0.9) - 0.02) / (2 * 0.05)) / 2)
     assert judged([100], [99], slack=0.02).chance == 0.5
@@ -39,8 +39,14 @@ def test_the_chance_of_a_change_is_of_the_part_that_the_slack_leaves():
     assert known.chance == pytest.approx(t_tail(-log(0.9) / (0.02 * sqrt(2 * 11 / 10)), 10), rel=1e-3)
 
 
+def test_a_run_that_may_stall_gets_the_tails_of_cauchys_distribution():
+    judgement = judged([100], [50])
+    assert margin(judgement) == pytest.approx(0.07 * tan(pi * 0.475), rel=1e-4)
+    assert judgement.chance == pytest.approx(0.5 - atan(log(2) / 0.07) / pi)
+
+
 def test_the_assumed_noise_counts_for_one_run_and_two_runs_of_a_job_for_fewer_than_two():
-    judgement = judged([100], 90 * np.exp([-0.02, 0.02]))
+    judgement = judged([100], 90 * np.exp([-0.02, 0.02]), can_stall=False)
     variance = (0.05**2 + 2 * 0.02**2) / 2
     assert (judgement.noise**2, judgement.noise_from) == (pytest.approx(variance), "assumed")
     assert margin(judgement) == pytest.approx(2.306 * sqrt(variance * (1 + 1.25 / 2)), rel=1e-3)
@@ -89,12 +95,13 @@ def test_which_runs_are_strays(logarithms, set_aside):
     ],
 )
 def test_three_per_cent_is_a_change_and_same_rules_out_five(new, slack, verdict):
-    assert judged([100], [new], assumed_noise=1e-6, slack=slack).verdict == verdict
+    assert judged([100], [new], assumed_noise=1e-6, slack=slack, can_stall=False).verdict == verdict
 
 
 # 2 × (0.05 × 2.8 / distance)² independent runs, times what a job's runs have in common.
 @pytest.mark.parametrize(
-    ("new", "slack", "runs"), [(92, 0, 6 * 2), (88, 0, 5), (92, 0.02, 10 * 2), (99, 0, 27 * 2), (80, 0, None)]
+    ("new", "slack", "runs"),
+    [(92, 0, 6 * 2), (88, 0, 5), (92, 0.02, 10 * 2), (99, 0, 27 * 2), (80, 0, 3), (30, 0, None)],
 )
 def test_the_runs_needed_to_settle_it(new, slack, runs):
     assert judged([100], [new], slack=slack).runs_needed == runs

@@ -2,7 +2,8 @@
 
 import json
 import math
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,9 +15,21 @@ from dashboard.analysis.regressions.series import Series
 from dashboard.analysis.regressions.sides import Side
 from dashboard.analysis.regressions.verdicts import Invocations, without_stray_repetitions
 from dashboard.analysis.regressions.workloads import Workload
+from ingest.intake import Skipped
 
 DETAILED_RUNS = 5  # with more invocations than this, their repetitions add nothing
 LISTED_RUNS = 50
+
+
+class Requests(NamedTuple):
+    """Of a series' load tests together."""
+
+    succeeded: int = 0
+    failed: int | None = None  # None: the tool does not print it
+
+    @property
+    def failed_share(self) -> float:
+        return self.failed / (self.succeeded + self.failed) if self.failed else 0
 
 
 @dataclass(frozen=True)
@@ -30,13 +43,14 @@ class Group:
     step_share: float  # of its profile's time, or 1
     newest_id: str
     handles: frozenset[int]  # hashes of the ids of up to LISTED_RUNS runs
-    stray_repetitions: int
     rounding: float  # of the printed figure, relative
+    requests: Requests = field(default_factory=Requests)
 
 
 class _Invocation(NamedTuple):
     value: float
     spread: float | None  # of its repetitions, relative
+    repetitions: Sequence[float] = ()
     strays: int = 0
     rounding: float = 0
 
@@ -50,6 +64,7 @@ class SideInput:
     side: Side = field(default_factory=Side)
     selection: Selection = field(default_factory=Selection)
     notes: tuple[str, ...] = ()  # on what could not be read
+    skipped: tuple[Skipped, ...] = ()  # files that gave no measurement
 
     def groups(self) -> list[Group]:
         return self.workspace.remembered(("groups", self.side, self.selection), self._fetch_groups)
@@ -73,7 +88,21 @@ class SideInput:
             source, parameters = self._measurements(keys, metrics)
             query = f"SELECT series, list(struct_pack(value, samples, stddev, details)) AS runs {source} GROUP BY 1"
             runs = {row["series"]: row["runs"] for row in self.workspace.rows(query, parameters)}
-        return [_group(Series.of(row, self.workspace), row, runs.get(row["series"], [])) for row in rows]
+        groups = [_group(Series.of(row, self.workspace), row, runs.get(row["series"], [])) for row in rows]
+        requests = self._requests(
+            {group.series.metric.name for group in groups if group.series.metric.is_of_load}
+        )
+        return [
+            replace(one, requests=requests[one.series.key]) if one.series.key in requests else one
+            for one in groups
+        ]
+
+    def _requests(self, metrics: set[str]) -> dict[int, Requests]:
+        source, parameters = self._measurements(None, metrics)
+        query = f"""SELECT series, coalesce(sum(requests), 0) AS succeeded, sum(failed_requests) AS failed
+            FROM loads JOIN (SELECT id, series {source}) USING (id) GROUP BY series"""
+        rows = self.workspace.rows(query, parameters) if metrics else ()
+        return {row["series"]: Requests(row["succeeded"], row["failed"]) for row in rows}
 
     def _aggregated(self, keys: list[int] | None, grouping: str) -> list[dict[str, Any]]:
         source, parameters = self._measurements(keys, _stored_metrics(self.workspace))
@@ -116,15 +145,20 @@ def _group(series: Series, row: dict[str, Any], runs: list[dict[str, Any]]) -> G
     values = np.array([one.value for one in invocations] or row["values"])
     if series.metric.name == "load_ms":  # a process prints its one load with every run
         values = np.unique(values)
+    lists_all = all(one.repetitions for one in invocations)
     return Group(
         series=series,
-        invocations=Invocations(np.sort(values), [one.spread for one in invocations if one.spread]),
+        invocations=Invocations(
+            np.sort(values),
+            spreads=[one.spread for one in invocations if one.spread],
+            repetitions=[rate for one in invocations for rate in one.repetitions if lists_all],
+            stray_repetitions=sum(one.strays for one in invocations),
+        ),
         workload=Workload(row["typical_tokens"] or math.nan, row["typical_depth"] or 0),
         ceiling_tps=row["ceiling_tps"],
         step_share=row["step_share"],
         newest_id=row["newest_id"],
         handles=frozenset(row["handles"].tolist()),
-        stray_repetitions=sum(one.strays for one in invocations),
         rounding=max((one.rounding for one in invocations), default=0),
     )
 
@@ -135,7 +169,8 @@ def _of_run(run: dict[str, Any]) -> _Invocation:
         return _Invocation(value, run["stddev"] and run["stddev"] / value)
     kept = without_stray_repetitions(np.array(samples))
     strays = len(samples) - len(kept)
-    return _Invocation(float(kept.mean()) if strays else value, float(np.log(kept).std(ddof=1)), strays)
+    spread = float(np.log(kept).std(ddof=1))
+    return _Invocation(float(kept.mean()) if strays else value, spread, samples, strays)
 
 
 def _of_kernel(run: dict[str, Any]) -> _Invocation:
@@ -145,5 +180,8 @@ def _of_kernel(run: dict[str, Any]) -> _Invocation:
     if iqr_ms is None and len(samples := details.get("samples_ms", ())) > 1:
         iqr_ms = float(np.ptp(np.percentile(samples, [25, 75])))
     deviation_ms = iqr_ms / 1.349 if iqr_ms else details.get("stddev_ms")
+    # Slow rounds stretch the upper quartile alone, and the lower lies no further off than the fastest round.
+    if deviation_ms and 0 < details.get("min_ms", 0) < time_ms:
+        deviation_ms = min(deviation_ms, (time_ms - details["min_ms"]) / 0.6745)
     rounding = details.get("resolution_ms", 0) / time_ms
     return _Invocation(time_ms, deviation_ms and deviation_ms / time_ms, rounding=rounding)

@@ -72,6 +72,20 @@ class Side:
                 )
         return titles
 
+    def line_spans(
+        self, workspace: Workspace, selection: Selection, log_ids: list[str]
+    ) -> list[dict[str, Any]]:
+        """Where in these logs it lies. `first_line` and `last_line` are None where it reaches that end."""
+        (own, values), (condition, parameters) = self.sql(), selection.sql()
+        return workspace.rows(
+            f"""SELECT log_id, nullif(min(line) FILTER (is_held), min(line)) AS first_line,
+                    nullif(max(line) FILTER (is_held), max(line)) AS last_line
+                FROM (SELECT log_id, line, {own} AND {condition} AS is_held FROM {_STORED})
+                WHERE log_id IN (SELECT unnest(?::VARCHAR[])) GROUP BY log_id HAVING bool_or(is_held)
+                ORDER BY log_id""",
+            [*values, *parameters, log_ids],
+        )
+
 
 def _stored(selection: Selection, kind: str) -> str:
     """The cache's summary of each log's commits, where that can tell."""

@@ -27,4 +27,4 @@ def read_source(name: str, scratch: Store, intake: Intake) -> SideInput:
         raise UnusableInput("\n".join(notes))
     for receipt in intake.read:
         notes += [f"{receipt.name}:{warning.line or ''}: {warning.message}" for warning in receipt.warnings]
-    return SideInput(name, Workspace.of(scratch), notes=tuple(notes))
+    return SideInput(name, Workspace.of(scratch), notes=tuple(notes), skipped=tuple(intake.skipped))

@@ -26,12 +26,22 @@ FEWEST_HISTORY_RUNS = 8
 # growing here, and a second run never makes an interval much wider than one did.
 LEAST_FREEDOM = 8
 Z_POWER_80 = 0.84
+# Two unchanged runs on a shared machine typically lie this far apart, and as a run may stall, their gap has
+# the long tails of Cauchy's distribution. benchmarks/steps_unchanged.py shows both.
+TYPICAL_GAP = 0.07
+CAUCHY_95 = 12.706
+LARGE_LOSS = 0.1
+HALVED = math.log(2)  # no noise excuses such a loss
+MOST_STRAY_SHARE = 0.2  # of a side that is called the same
+FEWEST_RUNS_ADVISED = 3  # of two, neither can be called the stray
 
 
 @dataclass(frozen=True)
 class Invocations:
     values: Floats  # one for each invocation
     spreads: Sequence[float] = ()  # relative scatter of the repetitions inside an invocation, where known
+    repetitions: Sequence[float] = ()  # of all the invocations, with their strays, if each lists its own
+    stray_repetitions: int = 0  # left out of `values` and `spreads`
 
 
 @dataclass(frozen=True)
@@ -45,6 +55,11 @@ class Judgement:
     set_aside: int  # stray runs
     chance: float  # of a change this large, in this direction, if nothing changed
     runs_to_settle: int | None  # on each side, if more runs can
+    large_loss: float | None  # a change for the worse that no measured noise excuses, confirmed or not
+
+    @property
+    def needs_repeating(self) -> bool:
+        return self.large_loss is not None and self.verdict == "unclear"
 
     @property
     def runs_needed(self) -> int | None:
@@ -64,6 +79,7 @@ def judge(
     history: Floats | None = None,
     assumed_noise: float = Metric.assumed_noise,
     slack: float = 0,
+    can_stall: bool = True,
 ) -> Judgement:
     """`history` holds how far, in logarithms, this set-up's other runs fell from their level.
 
@@ -87,8 +103,20 @@ def judge(
     elif history is not None and source == "history":
         degrees = max(len(history) - 1, LEAST_FREEDOM)
     chance = t_tail(max(abs(change) - slack, 0) / margin * t_95(degrees), degrees)
+    noise_from = "runs" if freedom > 1 else source
+    if noise_from == "assumed" and can_stall:
+        chance = max(chance, t_tail(max(abs(change) - slack, 0) / TYPICAL_GAP, 1))
+        margin = max(margin, CAUCHY_95 * TYPICAL_GAP)
     margin += slack
     verdict = _verdict(change, margin, min_change, is_time)
+
+    least_loss = -sign * math.log1p(-sign * max(LARGE_LOSS, min_change)) - 1e-9
+    loss = _loss_with_strays(base, new, sign, history, assumed_noise)
+    if noise_from == "assumed" or -sign * change >= HALVED:
+        loss = max(loss, -sign * change)
+    has_many_strays = max(_stray_share(base, before), _stray_share(new, after)) > MOST_STRAY_SHARE
+    if (loss >= least_loss and verdict != "slower") or (has_many_strays and verdict == "same"):
+        verdict = "unclear"
     needed = _runs_needed(change, variance, min_change, slack)
     return Judgement(
         base=_typical(base.values, before),
@@ -96,10 +124,12 @@ def judge(
         interval=(math.expm1(change - margin), math.expm1(change + margin)),
         verdict=verdict,
         noise=math.sqrt(variance),
-        noise_from="runs" if freedom > 1 else source,
+        noise_from=noise_from,
         set_aside=len(base.values) + len(new.values) - len(before) - len(after),
         chance=chance,
-        runs_to_settle=needed and max(needed, min(len(base.values), len(new.values)) + 1),
+        runs_to_settle=needed
+        and max(needed, min(len(base.values), len(new.values)) + 1, FEWEST_RUNS_ADVISED),
+        large_loss=math.expm1(-sign * loss) if loss >= least_loss else None,
     )
 
 
@@ -132,9 +162,35 @@ def _prior_noise(spreads: list[float], history: Floats | None, assumed: float) -
         noise = math.sqrt(float(capped @ capped) / freedom) * _t_95(freedom) / Z_95
         return max(noise, LEAST_WIDTH), "history"
     if spreads:
-        within = math.sqrt(sum(spread**2 for spread in spreads) / len(spreads))
+        within = math.sqrt(sum(min(spread, FURTHEST_STRAY) ** 2 for spread in spreads) / len(spreads))
         return math.hypot(within, BETWEEN_JOBS), "repetitions"
     return assumed, "assumed"
+
+
+def _loss_with_strays(
+    base: Invocations, new: Invocations, sign: int, history: Floats | None, assumed_noise: float
+) -> float:
+    """With all the rounds but the new side's slowest, or 0 if the base's own noise explains it.
+
+    Slow rounds that only the new side has are part of the change. They must not be set aside, nor pass for noise.
+    """
+    prior, source = _prior_noise(list(base.spreads), history, assumed_noise)
+    before, after = (sign * np.log(side.repetitions or side.values) for side in (base, new))
+    if len(after) == 1 and source == "history":  # whose strays tell how often a lone run is that slow
+        return 0
+    loss = _mean(before) - _mean(np.sort(after)[len(after) > 1 :])
+    variance = (prior**2 + _squares(np.log(base.values))) / len(base.values)
+    error = math.sqrt(
+        variance * sum(_job_effect(len(side.values)) / len(side.values) for side in (base, new))
+    )
+    return loss if loss > STRAY_WIDTHS * max(error, prior if source == "history" else 0) else 0
+
+
+def _stray_share(side: Invocations, kept: Floats) -> float:
+    return max(
+        (len(side.values) - len(kept)) / len(side.values),
+        side.stray_repetitions / max(len(side.repetitions), 1),
+    )
 
 
 def _wander(history: Floats, runs: int) -> float:

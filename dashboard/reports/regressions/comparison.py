@@ -6,8 +6,9 @@ from functools import partial
 from typing import Any
 
 from dashboard.analysis.queries.diagnosis import what_is_missing
-from dashboard.analysis.regressions.comparison import VERDICTS, Comparison, Row
+from dashboard.analysis.regressions.comparison import MOST_NOTES, VERDICTS, Comparison
 from dashboard.analysis.regressions.matching import Across, dimension_named
+from dashboard.analysis.regressions.rows import Row
 from dashboard.analysis.regressions.series import distinct_subjects
 from dashboard.analysis.regressions.verdicts import DEFAULT_MIN_CHANGE
 from dashboard.analysis.wording import counted, percent, sentence
@@ -81,21 +82,23 @@ def comparison_blocks(comparison: Comparison) -> list[doc.Block]:
         from dashboard.reports.kernels.checked import sides_blocks
 
         blocks += sides_blocks(comparison.base, comparison.new)
-    by_verdict = {
-        verdict: [one for one in named if one[1].judgement.verdict == verdict] for verdict in VERDICTS
+    # What trips the gate is never folded away.
+    quiet = {
+        verdict: [one for one in named if one[1].judgement.verdict == verdict and not one[1].is_worse]
+        for verdict in VERDICTS
     }
-    folded = {"same": "unchanged"} | (
-        {"unclear": "unclear"} if len(by_verdict["unclear"]) > MOST_UNFOLDED else {}
-    )
+    folded = ({"unclear": "unclear"} if len(quiet["unclear"]) > MOST_UNFOLDED else {}) | {"same": "unchanged"}
     first_table = len(blocks)
-    if leading := [one for one in named if one[1].judgement.verdict not in folded]:
+    if leading := [one for one in named if one[1].is_worse or one[1].judgement.verdict not in folded]:
         blocks += _table("comparison", leading, common)
-    for verdict, own in by_verdict.items():
+    for verdict, own in quiet.items():
         if own and verdict in folded:
             table_of_own = doc.Deferred(partial(_table, folded[verdict], own, common))
             blocks.append(doc.Folded(f"{len(own):,} {folded[verdict]}", table_of_own))
     if rows:
-        charted = [*leading, *(one for one in named if one[1].judgement.verdict in folded)][:MOST_CHARTED]
+        charted = [*leading, *(one for verdict in VERDICTS if verdict in folded for one in quiet[verdict])][
+            :MOST_CHARTED
+        ]
         cut = f"The first {len(charted)} of {len(rows):,}" if len(charted) < len(rows) else ""
         title = "Each change, with its 95% interval"
         blocks.insert(first_table, doc.Chart(title, lambda: _chart(charted, comparison.min_change, cut)))
@@ -110,7 +113,10 @@ def comparison_blocks(comparison: Comparison) -> list[doc.Block]:
 def _headline(comparison: Comparison, only_subject: str | None, common: list[str]) -> doc.Card:
     verdicts = {row.judgement.verdict for row in comparison.rows}
     tone: doc.Tone = "info" if "unclear" in verdicts else "good"
-    tone = "warning" if comparison.lost_measurements or not verdicts or "slower" in verdicts else tone
+    if comparison.missing or not comparison.gated_rows or any(row.is_worse for row in comparison.rows):
+        tone = "warning"
+    if any(row.judgement.verdict == "slower" or row.fails_more_requests for row in comparison.gated_rows):
+        tone = "critical"
     sides = f"Base: {comparison.base.name}. New: {comparison.new.name}."
     notes = [doc.Text(f"{only_subject}. {sides}" if only_subject else sides)]
     if common:
@@ -126,8 +132,11 @@ def _headline(comparison: Comparison, only_subject: str | None, common: list[str
                 "Only load time or memory got worse, which does not fail CI unless that metric is chosen."
             )
         )
+    notes += [doc.Text(one.message) for one in comparison.missing[:MOST_NOTES]]
+    if more := len(comparison.missing[MOST_NOTES:]):
+        notes.append(doc.Text(f"And {more:,} more of that kind."))
     notes += map(doc.Text, comparison.warnings)
-    return doc.Card("critical" if comparison.regressed else tone, comparison.summary, notes)
+    return doc.Card(tone, comparison.headline, notes)
 
 
 def _table(name: str, named: Sequence[tuple[str, Row]], common: Sequence[str]) -> list[doc.Block]:
@@ -185,7 +194,10 @@ def _method(comparison: Comparison) -> str:
         span = " to ".join(dict.fromkeys(map(percent, (min(own), max(own)))))
         parts.append(f"{span}, {source} ({counted(len(own), 'row')})")
     least = percent(comparison.min_change)
-    return f"Noise of one run: {'; '.join(parts)}. A change under {least} does not count."
+    stalls = " A lone run may also stall, which the interval allows for." * (
+        _NOISE_SOURCES["assumed"] in noises
+    )
+    return f"Noise of one run: {'; '.join(parts)}.{stalls} A change under {least} does not count."
 
 
 def _why_no_ceiling(rows: Sequence[Row]) -> list[doc.Block]:
