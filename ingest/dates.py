@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 
 from ingest.lines import Line
+from ingest.yearless import read_yearless
 
 YEARS = range(1990, 2200)
 LONGEST_DATE = 80
@@ -62,8 +63,10 @@ def date_or_none(text: str | None) -> datetime | None:
 
 
 def time_of(line: Line) -> datetime | None:
-    """The time in a line's wrapping, if it has a year: logcat's and syslog's have none."""
-    return date_or_none(line.stamp.replace("/", "-")) if line.stamp and line.stamp[:4].isdigit() else None
+    """The time that a logger gave the line. If it has no year, that is settled once the log has been read."""
+    if not line.stamp:
+        return None
+    return date_or_none(line.stamp.replace("/", "-")) if line.stamp[4] in "-/" else read_yearless(line.stamp)
 
 
 def _read_spelled(text: str, day_first: bool | None) -> datetime:

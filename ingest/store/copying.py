@@ -13,6 +13,7 @@ from ingest.store.database import now, temporary_table
 from ingest.store.record_ids import keep_earlier_ids
 from ingest.store.schema import all_of, current_format
 from ingest.store.staging import Batch, StagedLog
+from ingest.store.years import settle_years
 
 PARSED_TABLES = (*(kind.table for kind in KINDS), "log_warnings")
 _COPIED_IDS = "SELECT log_id FROM copied"
@@ -108,6 +109,7 @@ def copy_records(
                     parsed_format = {current_format()}, revision = (SELECT revision FROM meta)
                 FROM copied c WHERE c.log_id = log_files.log_id"""
     )
+    settle_years(cursor, _COPIED_IDS)
     if is_replacing or any(log.has_stamped_lines for log in logs.values()):
         repeats.note_stamped_lines(cursor, _COPIED_IDS)
         added.subtract(repeats.mark_repeats(cursor, _COPIED_IDS))
