@@ -32,6 +32,7 @@ class Measurement(Record):
     at: AwareDatetime | None = None
     label: str | None = None
     commit: str | None = None  # of the user's own work, or of the runtime where a log gives only that
+    commit_origin: Literal["log", "directive"] = "log"
     committed_at: AwareDatetime | None = None  # that commit's own date
     build: str | None = None  # the runtime's build number or version
 

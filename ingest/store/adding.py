@@ -9,7 +9,7 @@ from duckdb import DuckDBPyConnection as Cursor
 
 from ingest.guesses import from_log_name
 from ingest.records import MEASUREMENT_KINDS, LogWarning
-from ingest.store import arrivals, conflicts
+from ingest.store import arrivals, clocks, conflicts
 from ingest.store.conflicts import Conflict, ConflictKind
 from ingest.store.copying import copy_records, copy_texts
 from ingest.store.database import Store
@@ -48,6 +48,7 @@ class _Arrival:
     known: KnownLog | None = None
     flagging: arrivals.Flagging | None = None
     conflict: Conflict | None = None
+    warnings: list[LogWarning] = field(default_factory=list)  # that the text alone does not give
 
     @property
     def brings_text(self) -> bool:
@@ -97,6 +98,8 @@ def add_batch(
             }
             ready = [one for one in ready if one.index not in held]
             added = _write(cursor, batch, ready, options)
+            if is_lasting:
+                _note_clocks(cursor, ready)
             if is_lasting and (new := {one.log_id: one.log for one in ready if one.known is None}):
                 give_titles(cursor, new, options.flags)
         outcomes |= held
@@ -150,6 +153,13 @@ def _note_conflicts(
         one.conflict = None if one.status == "known" else found.get(one.log_id)
 
 
+def _note_clocks(cursor: Cursor, ready: Sequence[_Arrival]) -> None:
+    if changed := {one.log_id: one for one in ready if one.status != "known"}:
+        clocks.note_reset_clocks(cursor, changed)
+        for log_id, warning in clocks.clock_warnings(cursor, changed).items():
+            changed[log_id].warnings.append(warning)
+
+
 def _write(
     cursor: Cursor, batch: Batch, ready: Sequence[_Arrival], options: AddOptions
 ) -> Counter[tuple[str, str]]:
@@ -179,7 +189,7 @@ def _receipt(one: _Arrival, added: Counter[tuple[str, str]]) -> Receipt:
     counts = {
         kind.name: added[one.log_id, kind.name] if one.brings_records else 0 for kind in MEASUREMENT_KINDS
     }
-    warnings = one.log.warnings
+    warnings = [*one.warnings, *one.log.warnings]
     if one.conflict:
         advice = "It was added all the same: delete it if it is a copy."
         warnings = [LogWarning(line=None, message=f"{one.conflict.message} {advice}"), *warnings]

@@ -12,6 +12,16 @@ from ingest.store.database import Store, scalar, temporary_table
 from ingest.store.edits import Edit
 from ingest.store.staging import Batch
 
+_OF_LOGS = (
+    *PARSED_TABLES,
+    "log_chunks",
+    "log_parts",
+    "log_files",
+    "edits",
+    "former_setup_ids",
+    "reset_clocks",
+)
+
 
 def add_log(
     store: Store,
@@ -37,7 +47,8 @@ def delete_logs(store: Store, log_ids: Sequence[str]) -> None:
         if unknown := scalar(cursor, "FROM deleted ANTI JOIN log_files USING (log_id)"):
             raise UnusableInput(f"No log has the id {unknown!r}. It may have been deleted.")
         repeats.note_stamped_lines(cursor, "FROM deleted")
-        for table in (*PARSED_TABLES, "log_chunks", "log_parts", "log_files", "edits", "former_setup_ids"):
+        for table in _OF_LOGS:
             cursor.execute(f"DELETE FROM {table} WHERE log_id IN (FROM deleted)")
+        cursor.execute("DELETE FROM healthy_runs WHERE split_part(key, '-', 1) IN (FROM deleted)")
         repeats.mark_repeats(cursor)
         forget_unused_setups(cursor)

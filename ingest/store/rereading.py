@@ -9,6 +9,7 @@ from duckdb import DuckDBPyConnection as Cursor
 
 from ingest.errors import UnusableInput
 from ingest.records import MEASUREMENT_KINDS
+from ingest.store.clocks import note_reset_clocks
 from ingest.store.copying import copy_records, forget_unused_setups
 from ingest.store.database import Store, dicts, scalar, temporary_table
 from ingest.store.edits import orphaned_edits
@@ -120,6 +121,7 @@ def _replace_records(
     cursor.execute(f"CREATE OR REPLACE TEMP TABLE earlier_setups AS {_SETUP_IDS}")
     copy_records(cursor, batch, logs, is_replacing=True)
     forget_unused_setups(cursor)
+    note_reset_clocks(cursor, logs)
     cursor.execute(
         f"""CREATE OR REPLACE TEMP TABLE moved AS SELECT DISTINCT log_id, earlier.setup_id AS former, today.setup_id
                 FROM earlier_setups earlier JOIN ({_SETUP_IDS}) today USING (log_id, id)

@@ -22,7 +22,11 @@ MIGRATIONS: tuple[str, ...] = (_sql_file("format_2.sql"), _sql_file("format_3.sq
 # them, since scripts read `SELECT *` by position.
 _MACHINE_COLUMNS = tuple(column for field in MACHINE_FIELDS for column in (field, f"{field}_origin"))
 _LATER_SHARED_COLUMNS = (*_MACHINE_COLUMNS, "committed_at")
-_LATER_OWN_COLUMNS: dict[str, tuple[str, ...]] = {}  # by kind
+_LATER_OWN_COLUMNS: dict[str, tuple[str, ...]] = {"runs": ("draft_acceptance",)}  # by kind
+_PRIVATE_COLUMNS = "id, byte_offset, position, setup_key, commit_origin, wrong_clock"
+
+# Of a time and its arrival. A local time is read as UTC, so it can seem some hours ahead.
+IS_FUTURE_SQL = "({} > {} + INTERVAL 1 DAY)"
 
 # Links hold these ids, so a set-up that names no machine or host keeps the one that format 1 gave it.
 SETUP_ID_SQL = f"""md5(concat(json_array({", ".join(CORE_FIELDS)}, settings),
@@ -69,6 +73,7 @@ def _edited_view(kind: Kind) -> str:
             if(coalesce(own.{field}, part.{field}) IS NULL, s.{field}_origin, 'user') AS {field}_origin"""
         for field in IDENTITY_FIELDS
     )
+    measured_at = "coalesce(own.measured_at, part.measured_at, m.measured_at, m.stored_at)"
     said_commit = "lower(coalesce(own.commit, part.commit, m.commit))"
     is_logs_commit = f"starts_with(lower(m.commit), {said_commit}) AND len({said_commit}) >= {SHORTEST_HASH}"
     return f"""
@@ -77,11 +82,15 @@ def _edited_view(kind: Kind) -> str:
             {identity}, s.params_b, s.settings,
             coalesce(own.label, part.label, m.label) AS label,
             coalesce(own.commit, part.commit, m.commit) AS commit,
+            CASE WHEN coalesce(own.commit, part.commit) IS NOT NULL THEN 'user'
+                 WHEN m.commit IS NOT NULL THEN m.commit_origin END AS commit_origin,
             if({is_logs_commit}, m.committed_at, NULL) AS committed_at,
             m.build,
-            coalesce(own.measured_at, part.measured_at, m.measured_at, m.stored_at) AS measured_at,
+            {measured_at} AS measured_at,
             CASE WHEN coalesce(own.measured_at, part.measured_at) IS NOT NULL THEN 'user'
                  WHEN m.measured_at IS NOT NULL THEN 'log' ELSE 'ingest' END AS measured_at_origin,
+            {IS_FUTURE_SQL.format(measured_at, "m.stored_at")}
+                OR (reset.id IS NOT NULL AND coalesce(own.measured_at, part.measured_at) IS NULL) AS wrong_clock,
             m.stored_at,
             coalesce(own.excluded, part.excluded, false) AS excluded,
             {", ".join(f"m.{figure}" for figure in kind.columns)}
@@ -89,6 +98,7 @@ def _edited_view(kind: Kind) -> str:
         JOIN log_setups s USING (setup_key)
         LEFT JOIN edits part ON part.target = m.part_id
         LEFT JOIN edits own ON own.target = m.id
+        LEFT JOIN reset_clocks reset ON reset.id = m.id
         WHERE NOT m.repeated"""
 
 
@@ -98,6 +108,6 @@ def _public_view(kind: Kind) -> str:
         CREATE OR REPLACE VIEW {kind.name} AS
         SELECT id AS {kind.id_column},
             {SETUP_ID_SQL} AS setup_id,
-            * EXCLUDE (id, byte_offset, position, setup_key, {added}),
+            * EXCLUDE ({_PRIVATE_COLUMNS}, {added}),
             {added}
         FROM edited_{kind.name}"""

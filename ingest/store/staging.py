@@ -159,6 +159,7 @@ class Batch:
                 stored_time(record.committed_at),
                 record.label,
                 record.commit,
+                record.commit_origin,
                 record.build,
             )
         self._rows[kind.table].append((*row, *_OWN_CELLS[kind](record)))

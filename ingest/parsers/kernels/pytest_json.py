@@ -102,6 +102,7 @@ class PytestJson(Parser):
                 samples_ms=tuple(filter(None, samples)),
                 stddev_ms=_ms(stats.values.get("stddev")),
                 iqr_ms=_ms(stats.values.get("iqr")),
+                min_ms=_ms(stats.values.get("min")),
                 rounds=int(rounds) if 0 < rounds < 2**31 else None,
             )
         )
