@@ -9,7 +9,7 @@ LONGEST_NAME = 200
 _EXTENSION = re.compile(r"(?:-[0-9]{5}-of-[0-9]{5})?\.(?:gguf|pte|bin|llamafile)$", re.I)
 _QUANT = re.compile(
     r"(?<![a-z0-9])(?:(?:UD[-_])?[IT]?Q[1-8]_(?:K(?:_(?:XL|[SML]))?|XXS|XS|NL|[SM01])|MXFP4(?:_MOE)?|NVFP4"
-    r"|BF16|FP?(?:16|32)|(?:8|16)d?a(?:4|8|16)w(?:_block)?|[48]w|SpinQuant)(?![a-z0-9])",
+    r"|F8_E4M3|BF16|FP?(?:16|32)|(?:8|16)d?a(?:4|8|16)w(?:_block)?|[48]w|SpinQuant)(?![a-z0-9])",
     re.I,
 )
 _BACKEND = re.compile(r"(?<![a-z])(?:xnn(?:pack)?|qnn|coreml|vulkan|cuda|mps)(?![a-z])", re.I)

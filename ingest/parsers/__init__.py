@@ -4,6 +4,7 @@ from ingest.parsers.base import Parser
 from ingest.parsers.cause_lines import CauseLines
 from ingest.parsers.comments import Comments
 from ingest.parsers.directive import Directive
+from ingest.parsers.executorch.apps import Minibench, XcTest
 from ingest.parsers.executorch.mediatek import MediaTek
 from ingest.parsers.executorch.observer import Observer
 from ingest.parsers.executorch.runner import RunnerLines
@@ -19,7 +20,7 @@ from ingest.parsers.llama.responses import Responses
 from ingest.parsers.llama.slots import Slots
 from ingest.parsers.llama.start_up import StartUp
 from ingest.parsers.llama.timings import OtherCounters, Timings
-from ingest.parsers.ollama.benchmarks import OllamaBench, OllamaTable
+from ingest.parsers.ollama.benchmarks import OllamaBench, OllamaBenchCsv, OllamaTable
 from ingest.parsers.ollama.replies import OllamaApi, OllamaVerbose
 from ingest.parsers.ollama.server import OllamaServer
 from ingest.parsers.results_table import ResultsTable
@@ -60,6 +61,9 @@ RUN_PARSERS: tuple[type[Parser], ...] = (
     MediaTek,
     Summary,
     Observer,
+    Minibench,
+    XcTest,
+    OllamaBenchCsv,
     BenchCsv,
     KoboldCsv,
     ResultsTable,

@@ -1,6 +1,6 @@
 """Picks known fields out of JSON that may be pretty-printed, wrapped, shortened by hand or cut off.
 
-Nothing here recurses, so nesting costs nothing.
+Keys may come in any order. Nothing here recurses, so nesting costs nothing.
 """
 
 import re
@@ -16,6 +16,7 @@ LONGEST_FIELD = 20_000
 MOST_FIELDS = 300
 MOST_BARREN_LINES = 3
 MOST_LINES_IN_A_FIELD = 200
+USUAL_LINES_BEFORE = 30
 
 _STRING = r""""(?:[^"\\]++|\\.)*+\""""
 _VALUE = rf"{_STRING}|'[^']{{0,300}}+'|[-+\w.]++|\[[-+0-9.e, ]*+\]"
@@ -23,6 +24,7 @@ _VALUE = rf"{_STRING}|'[^']{{0,300}}+'|[-+\w.]++|\[[-+0-9.e, ]*+\]"
 _TOKEN = re.compile(
     rf"""["'](?P<key>\w{{1,64}}+)["']\s*+:\s*+(?P<value>{_VALUE})(?=\s*+[,}}])|[{{}}]|{_STRING}|"(?s:.)*+"""
 )
+_LEADING_KEY = re.compile(r"""\s*+["'](\w{1,64}+)["']""")
 _OPEN_ARRAY = re.compile(r"\s*+[-+0-9.e]*+,?\s*+")
 
 
@@ -44,6 +46,8 @@ class JsonFieldsParser(Parser):
     figures: ClassVar[frozenset[str]]  # keys that are cited; the first of them opens a record
     openers: ClassVar[frozenset[str]] = frozenset()  # keys that open a record too, but are not cited
     context: ClassVar[frozenset[str] | None] = frozenset()  # other keys to keep; None keeps all of a record's
+    is_nested: ClassVar[bool] = False  # the figures have an object of their own, and context may follow it
+    most_lines_before: ClassVar[int] = USUAL_LINES_BEFORE  # of an indented record, above its first marker
 
     def __init__(self, reading: Reading) -> None:
         super().__init__(reading)
@@ -51,12 +55,24 @@ class JsonFieldsParser(Parser):
         self._depth: int | None = None  # below the open record
         self._unread: list[Excerpt] = []
         self._barren_lines = 0
+        self._has_whole_figures = False  # their own object has closed, but not the one around it
+        self._last_number = 0  # of the last line that was part of a record
 
     @abstractmethod
     def take(self, fields: Fields, is_whole: bool) -> None:
         """One record, which has at least one of `figures`."""
 
     def read(self, line: Line) -> bool:
+        leading = not self.following and _LEADING_KEY.match(line.text)
+        if leading and (leading[1] in self.figures or leading[1] in self.openers):
+            for earlier in self._object_before(line):
+                self.read_fields(earlier)
+        was_following, claimed = self.following, self.read_fields(line)
+        if was_following or claimed:
+            self._last_number = line.number
+        return claimed
+
+    def read_fields(self, line: Line) -> bool:
         if self._unread and self._restarts(line):
             self._unread = []
         pieces = [*self._unread, line.excerpt()]
@@ -66,7 +82,7 @@ class JsonFieldsParser(Parser):
             if token["key"]:
                 claimed |= self._note(token, pieces)
             elif token[0] in ("{", "}"):
-                self._nest(token[0])
+                self._nest(token)
             else:
                 continue
             read_up_to = token.end()
@@ -86,6 +102,18 @@ class JsonFieldsParser(Parser):
     def finish(self) -> None:
         self._close(is_whole=False)
 
+    def _object_before(self, line: Line) -> list[Line]:
+        """Of indented JSON, the lines from the object's opening bracket on."""
+        unread = line.number - self._last_number - 1
+        for count in sorted({USUAL_LINES_BEFORE, self.most_lines_before}):
+            lines, depth = self.reading.lines_before(line, min(count, unread)), 0
+            for index in reversed(range(len(lines))):
+                text = lines[index].text.strip(", \t")
+                depth += (text.endswith("{") or text.startswith("{'")) - (text == "}")
+                if depth > 0:
+                    return lines[index:]
+        return lines[-USUAL_LINES_BEFORE:]
+
     def _restarts(self, line: Line) -> bool:
         """Whether the line before was clipped rather than wrapped."""
         return '{"' in line.text[:40] and not "".join(piece.text for piece in self._unread).endswith(
@@ -95,12 +123,13 @@ class JsonFieldsParser(Parser):
     def _note(self, token: re.Match[str], pieces: list[Excerpt]) -> bool:
         key, is_figure = token["key"], token["key"] in self.figures
         opens = is_figure or key in self.openers
-        if opens and key in self._fields.values:
+        if not (opens or self.context is None or key in self.context):
+            return False
+        # Past a record's figures, these are the next record's.
+        if (opens or self._depth) if self._has_whole_figures else (opens and key in self._fields.values):
             self._close(is_whole=False)
         if opens:
             self._depth = self._depth or 0
-        elif key not in self.context if self.context is not None else self._depth is None:
-            return False
         value = token["value"]
         if value[0] in "\"'":
             value = (json_string(value) if value[0] == '"' else value[1:-1])[-LONGEST_FIELD:]
@@ -111,15 +140,23 @@ class JsonFieldsParser(Parser):
                 self._fields.cite(piece)
         return opens
 
-    def _nest(self, bracket: str) -> None:
-        if self._depth is not None:
-            self._depth += 1 if bracket == "{" else -1
-            if self._depth < 0:
-                self._close(is_whole=True)
+    def _nest(self, bracket: re.Match[str]) -> None:
+        if self._depth is None:
+            if self.context is None:
+                self._fields = Fields()  # those were another object's
+            return
+        self._depth += 1 if bracket[0] == "{" else -1
+        if self._depth >= 0:
+            return
+        if self.is_nested and not self._has_whole_figures and bracket.string.startswith(",", bracket.end()):
+            self._depth, self._has_whole_figures = 0, True
+        else:
+            self._close(is_whole=True)
 
     def _close(self, is_whole: bool) -> None:
         if self._depth is None:
             return
         fields, self._fields, self._depth = self._fields, Fields(), None
+        is_whole, self._has_whole_figures = is_whole or self._has_whole_figures, False
         if fields.sources:
             self.take(fields, is_whole)

@@ -22,6 +22,19 @@ BENCH_ROW = {
     "stddev_ts": 12.5,
 }
 
+
+def android_metrics(load_ms=850.5, tps=36.25, phone="SM-S928B"):
+    model = {"name": "llama3_2_1b", "backend": "xnnpack", "quantization": "8da4w"}
+    shared = {"benchmarkModel": model, "deviceInfo": {"device": "samsung", "arch": phone}, "targetValue": 0.0}
+    metrics = {
+        "load_status": 0.0,
+        "llm_model_load_time(ms)": load_ms,
+        "generate_time(ms)": 3e3,
+        "token_per_sec": tps,
+    }
+    return [{"actualValue": value, "metric": name, **shared} for name, value in metrics.items()]
+
+
 BY_FORMAT = {
     "llama.cpp": (timings(250, 40, 50, 80), [(50, 250, 80, 40)]),
     "llama-server": (request(7, 500, 25, prompt=100, reply=30), [(100, 500, 30, 25)]),
@@ -72,6 +85,11 @@ BY_FORMAT = {
         "BenchmarkModel/name=qwen3:8b/step=load 1 1500000 ns/op\n",
         [(None, 8000, None, None), (None, None, 64, 125)],
     ),
+    "ollama-bench csv": (
+        "NAME,STEP,COUNT,NS_PER_COUNT,TOKEN_PER_SEC\nphi3:3.8b,prefill,256,250000.00,4000.00\n"
+        "phi3:3.8b,generate,100,6250000.00,160.00\nphi3:3.8b,load,1,90000000,0\n",
+        [(256, 4000, None, None), (None, None, 100, 160)],
+    ),
     "ollama-table": (
         "| Prompt | Eval Rate (Tokens/Second) |\n|---|---|\n| a secret | 31.5 tokens/s |\n| 2 | 32.5 tokens/s |\n"
         "|**Average Eval Rate**| 32.00 tokens/second |\n",
@@ -81,6 +99,11 @@ BY_FORMAT = {
         "CtxLimit:640/4096, Amt:40/250, Init:0.05s, Process:1.50s (2.5ms/T = 400.00T/s), "
         "Generate:5.00s (125.0ms/T = 8.00T/s), Total:6.50s (6.15T/s)\n",
         [(600, 400, 40, 8)],
+    ),
+    "koboldcpp request with counts": (
+        "[01:15:31] CtxLimit:1300/8192, Init:0.01s, Processed:1000 in 0.50s (2000.00T/s), "
+        "Generated:120/200 in 4.00s (30.00T/s), Total:4.51s\n",
+        [(1000, 2000, 120, 30)],
     ),
     "koboldcpp summary": (
         "Backend: koboldcpp_cublas.dll\nLayers: 33\nModel: Phi-2.Q4_0\nMaxCtx: 2048\nGenAmount: 100\n-----\n"
@@ -104,6 +127,12 @@ BY_FORMAT = {
     ),
     "executorch json": (observer(), [(20, 200, 60, 30)]),
     "executorch summary": (summary(250, 500, 30, 40), [(30, 120, 40, 80)]),
+    "executorch-android": (json.dumps(android_metrics()) + "\n", [(None, None, None, 36.25)]),
+    "executorch-ios": (
+        "Test Case '-[LLMTests test_generate_qwen3_0_6b_pte_tokenizer_json_iOS_18_0_iPhone16_2]' measured "
+        "[Tokens Per Second, t/s] average: 62.500, relative standard deviation: 0.800%, values: [62.0, 63.0]\n",
+        [(None, None, None, 62.5)],
+    ),
     "results-table": (
         "model,phase,tokens,tokens_per_second,note\nPhi-2,prefill,64,91.5,a secret\nPhi-2,decode,32,12.25,\n",
         [(64, 91.5, None, None), (None, None, 32, 12.25)],

@@ -170,6 +170,11 @@ RUNTIME_LOGS = {
         "Last generation throughput: 610.00 tok/s\nInput throughput: 16384.00 tok/s\noutput throughput: 640.00 tok/s\n",
         [(8192, 16384, 128, 640)],
     ),
+    "sglang-one-batch-server 1.0": (
+        "batch size: 4\ninput_len: 512\noutput_len: 64\nlatency: 0.75 s\ninput throughput: 8192.00 tok/s\n"
+        "output throughput: 512.00 tok/s\nlast_ttft: 0.25 s\nlast generation throughput: 505.10 tok/s\n",
+        [(2048, 8192, 256, 512)],
+    ),
     "sglang-one-batch": (
         "Prefill. latency: 0.40000 s, throughput:  10240.00 token/s\n"
         "Decode 0. Batch size: 4, latency: 0.01300 s, throughput:    307.69 token/s\n"

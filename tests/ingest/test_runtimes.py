@@ -29,9 +29,10 @@ FORMS = {
         [(200, 1.5, 20, 2.5), (200, 3.5, 20, 4.5)],
     ),
     "mlx's trials without averages": (
+        "Timing with prompt_tokens=8, generation_tokens=4.\n"
         "Trial 1:  prompt_tps=10.000, generation_tps=2.000, peak_memory=1.0\n"
         "Trial 2:  prompt_tps=20.000, generation_tps=4.000, peak_memory=1.0\n" * 2,
-        [(None, 15, None, 3)] * 2,
+        [(8, 15, 4, 3)] * 2,
     ),
     "litert's turns": (
         "".join(

@@ -19,13 +19,14 @@ COUNTS = {"prompt": "prompt_tokens", "generated": "generated_tokens"}
 RATES = {"prefill_token_per_sec": ("prompt", "prefill"), "decode_token_per_sec": ("generated", "decode")}
 SCALE = "SCALING_FACTOR_UNITS_PER_SECOND"
 GPU_PEAK = "gpu_peak_usage_mb"  # in MiB
+SAMPLING, EXECUTION = "aggregate_sampling_time_ms", "aggregate_model_execution_time_ms"
 YEAR_OF_RATES = 2026
 
 
 class Observer(JsonFieldsParser):
     format = "executorch"
     markers = ("PyTorchObserver", "generated_tokens", "prefill_token_per_sec", "model_load_start_ms")
-    figures = frozenset({*STAMPS, *COUNTS.values(), *RATES, GPU_PEAK})
+    figures = frozenset({*STAMPS, *COUNTS.values(), *RATES, GPU_PEAK, SAMPLING, EXECUTION})
     context = frozenset({SCALE, "gpu_total_bytes"})
 
     def __init__(self, reading: Reading) -> None:
@@ -57,6 +58,9 @@ class Observer(JsonFieldsParser):
         for key, (count_name, phase) in RATES.items():
             tokens, ms = round(report.figures.get(count_name, 0)), report.figures.get(phase)
             check_rate(self.reading, line, positive(values.get(key)), tokens, ms, step_ms=0)
+        report.sampling_ms, report.execution_ms = (
+            ms_per_tick * (positive(values.get(key)) or 0) for key in (SAMPLING, EXECUTION)
+        )
         started = values.get("inference_start_ms", "")
         report.at = date_or_none(started) if len(started) == len("1700000000000") else None
         report.year = YEAR_OF_RATES if values.keys() & RATES else None

@@ -13,6 +13,8 @@ from ingest.parsers.figures import also_citing, per_second, prefill_only
 # The two go to different streams, so one can trail the other by several runs.
 MOST_WAITING = 64
 SAME_WITHIN = 0.51  # a token, or a millisecond
+LEAST_SAMPLING_SHARE = 0.05  # of the decode time, to be worth a notice
+MOST_SAMPLING_SHARE = 0.9  # old runners print garbage, and Hugging Face's books nearly the whole run
 
 Figures = dict[str, float]  # prompt and generated tokens; load, total, prefill, decode and ttft ms
 
@@ -24,6 +26,8 @@ class Report:
     peak_memory: PeakMemory | None
     is_json: bool
     gpu_peak_mb: float | None = None
+    sampling_ms: float = 0
+    execution_ms: float = 0  # in the model's forward calls, of both phases
     figures: Figures = field(default_factory=dict)
     sources: list[Excerpt] = field(default_factory=list)
     at: datetime | None = None
@@ -65,6 +69,7 @@ class Reports:
         twin.runner, twin.at, twin.year = summary.runner, json.at, json.year
         twin.depth = report.depth if twin.depth is None else twin.depth
         twin.peak_memory, twin.gpu_peak_mb = summary.peak_memory or json.peak_memory, json.gpu_peak_mb
+        twin.sampling_ms, twin.execution_ms = json.sampling_ms or summary.sampling_ms, json.execution_ms
         twin.figures = summary.figures | json.figures
         twin.sources = sorted(twin.sources + report.sources, key=lambda part: (part.line.number, part.start))
         twin.is_joined = True
@@ -109,3 +114,24 @@ class Reports:
                 "runtime_year": report.year,
             }
         )
+        if generated and "decode" in ms:
+            self._note_sampling(report, generated, ms["decode"])
+
+    def _note_sampling(self, report: Report, generated: int, decode_ms: float) -> None:
+        """A total that has grown may include the turns before, so only its growth is surely this run's."""
+        before_ms, report.runner.sampling_ms = report.runner.sampling_ms, report.sampling_ms
+        sampling_ms = report.sampling_ms - (before_ms if report.sampling_ms > before_ms else 0)
+        most_ms = MOST_SAMPLING_SHARE * decode_ms
+        if report.execution_ms:
+            outside_ms = decode_ms + report.figures.get("prefill", 0) - report.execution_ms
+            most_ms = min(decode_ms, outside_ms + generated)  # each step's clock may be a millisecond off
+        if LEAST_SAMPLING_SHARE * decode_ms <= sampling_ms <= most_ms:
+            values: dict[str, str | int | float] = {
+                "runtime": "executorch",
+                "ms": sampling_ms / generated,
+                "seconds": sampling_ms / 1000,
+                "percent": round(100 * sampling_ms / decode_ms),
+            }
+            first, last = report.sources[0].line.number, report.sources[-1].line.number
+            source = max(report.sources, key=lambda part: "sampling" in part.text.lower())
+            self.reading.emit_notice("sampling-in-decode", source, values, first, last)

@@ -13,7 +13,7 @@ from ingest.parsers.shell import model_in_command
 from ingest.setups import Hardware, NamedFile, Settings, Setup
 
 _FACTS = {
-    "threads": re.compile(r"Resetting threadpool with num threads = ([0-9]{1,4})"),
+    "threads": re.compile(r"Resetting threadpool (?:with num threads =|to) ([0-9]{1,4})"),
     "runner": re.compile(r"(?:runner|module): model_path=([^\s,]{1,400})"),
     "family": re.compile(r"--decoder_model_version[ =]([\w.-]{1,60})"),
     "mode": re.compile(r"eval mode=([0-9])"),
@@ -38,6 +38,7 @@ class Runner:
     warmed_up: bool | None = None
     depth: int | None = None  # of the run whose statistics come next
     peak_memory: PeakMemory | None = None  # the same
+    sampling_ms: float = 0  # as last reported; it adds up until the runner is reset
     _built: tuple[dict[str, str], Setup] | None = None
 
     def setup(self) -> Setup:

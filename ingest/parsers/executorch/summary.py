@@ -82,7 +82,8 @@ class Summary(WrappedParser):
             figures |= {"prompt": int(found["prompt"]), "generated": int(found["generated"])}
             return
         if figure == "sampling":
-            return  # its time can be garbage, and its count differs by runner
+            report.sampling_ms = 1000 * (positive(found["seconds"]) or 0)  # its count differs by runner
+            return
         ms = figures[figure] = round((positive(found["seconds"]) or 0) * 1000, 3)
         tps = positive(found["rate"])
         if figure == "decode":

@@ -58,7 +58,7 @@ RESULT_KEYS = frozenset(
 _VARY_BETWEEN_PROCESSES = (RESULT_KEYS - {"n_prompt", "n_gen", "n_depth"}) | {"build_commit", "build_number"}
 
 _FILE_TYPE = re.compile(
-    r" (?:\(guessed\) |mostly |all )?(?:[IT]?Q[0-9]_|B?F(?:16|32)\b|MXFP|NVFP|unknown, ).*", re.I
+    r" (?:\(guessed\) |mostly |all )?(?:[IT]?Q[0-9]_|B?F(?:16|32)\b|F8_|MXFP|NVFP|unknown, ).*", re.I
 )
 
 

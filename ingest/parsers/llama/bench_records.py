@@ -45,6 +45,7 @@ class BenchJson(JsonFieldsParser):
     figures = CITED_KEYS
     openers = frozenset({"build_commit", "cpu_info", "model_filename"})
     context = None
+    most_lines_before = 1000  # jq gives each sample a line
     markers = ('build_commit"', 'cpu_info"', 'model_filename"', 'n_prompt"', 'avg_ns"')
 
     def __init__(self, reading: Reading) -> None:

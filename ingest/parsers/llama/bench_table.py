@@ -22,6 +22,7 @@ KEYS = {
     "sm": "split_mode",
     "ncmoe": "n_cpu_moe",
     "mg": "main_gpu",
+    "rpk": "repack",
     **{head: key for head, key, _ in OTHER_SETTINGS},
     **{
         key: key
@@ -159,5 +160,5 @@ def _guess_heads(cells: list[str]) -> dict[str, str]:
     row = dict(zip(("model", "size", "params", "backend"), cells, strict=False))
     settings = cells[4:-2]
     if settings and settings[0].lstrip("-").isdigit():
-        row["threads" if re.search("CPU|BLAS", row["backend"]) else "ngl"] = settings.pop(0)
+        row["threads" if re.search("CPU|BLAS|ZenDNN", row["backend"]) else "ngl"] = settings.pop(0)
     return row | {"unnamed": " ".join(settings), "test": cells[-2], "t/s": cells[-1]}

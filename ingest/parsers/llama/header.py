@@ -28,10 +28,14 @@ class Header:
     def number(self, key: str) -> int | None:
         return whole(self.facts.get(key))
 
+    @property
+    def is_speculative(self) -> bool:
+        return "draft" in self.facts and "no draft" not in self.facts
+
     def setup(self, speculative: bool = False) -> Setup:
         # A draft model prints a header too. The larger model is the one that was measured.
         has_draft = speculative or "draft" in self.facts
-        load = max(self.loads[::-1], key=lambda load: load.params_b or 0) if has_draft else self.loads[-1]
+        load = max(self.loads[::-1], key=_size) if has_draft else self.loads[-1]
         asked, loaded = self.facts.get("command file"), load.text("file") or self.facts.get("file")
         listed = {handle: gpu for handle, (gpu, _) in self.in_memory_table.items() if handle} | self.listed
         placement, origin = self._placement(load, listed)
@@ -98,6 +102,10 @@ class Header:
             cache_on_host=(not on_cpu and _is_cache_on_host(load)) or None,
             split="tensor" if load.text("split") or "split" in self.facts else None,
         )
+
+
+def _size(load: LoadedModel) -> tuple[float, float]:
+    return load.params_b or 0, sum(load.buffers_mib.values())
 
 
 def _is_cache_on_host(load: LoadedModel) -> bool:

@@ -1,6 +1,7 @@
 """KoboldCpp's line for each request, and the summary and CSV of its benchmark.
 
 CtxLimit:10584/12288, Amt:31/250, Init:0.05s, Process:14.65s (1.4ms/T = 720.49T/s), Generate:8.12s (3.82T/s), ...
+CtxLimit:2381/16384, Init:0.01s, Processed:2181 in 0.68s (3207.35T/s), Generated:200/200 in 5.31s (37.66T/s), ...
 ProcessingSpeed: 406.84T/s
 """
 
@@ -12,22 +13,24 @@ from ingest.guesses import file_name, from_model_file
 from ingest.lines import Excerpt, Line
 from ingest.parsers.base import Parser, Reading, RunFields
 from ingest.parsers.delimited import DelimitedParser, cite_cells
-from ingest.parsers.figures import positive, prefill_only, whole
+from ingest.parsers.figures import check_rate, positive, prefill_only, whole
 from ingest.parsers.llama.process import Processes
 from ingest.setups import Setup
 
 FORMAT = "koboldcpp"
 STEP_S = 0.01
+LONGEST_REQUEST = 300
 # A word in the name of the library that it loaded.
 BACKENDS = {"cublas": "cuda", "hipblas": "rocm", "vulkan": "vulkan", "clblast": "opencl", "openblas": "cpu"}
 FIGURES = ("maxctx", "genamount", "processingtime", "processingspeed", "generationtime", "generationspeed")
 
 _NUMBER = r"([0-9.,]{1,12})"
-_TIMED = rf" ?{_NUMBER}s \((?:[^=()]{{1,20}}= ?)?([0-9.,]{{1,12}}|inf|-?nan)T/s\)"
-_REQUEST = re.compile(
-    r"(?:CtxLimit|ContextLimit): ?([0-9]{1,9})/[0-9]{1,9},(?: (?:Amt|Generated): ?([0-9]{1,9})/[0-9]{1,9},)?"
-    rf"(?:[^(]{{0,60}}?Process(?:ing|ed)?:{_TIMED}, Generat(?:e|ion|ed):{_TIMED})?"
-)
+_TIMED = rf"{_NUMBER}s \((?:[^=()]{{1,20}}= ?)?([0-9.,]{{1,12}}|inf|-?nan)T/s\)"
+_CONTEXT = re.compile(r"(?:CtxLimit|ContextLimit): ?([0-9]{1,9})/[0-9]")
+# A request's fields are read by label, as versions move the counts between them.
+_AMOUNT = re.compile(r"(?:Amt|Generated): ?([0-9]{1,9})/[0-9]")
+_PREFILL = re.compile(rf"Process(?:ing|ed)?: ?(?:([0-9]{{1,9}}) in )?{_TIMED}")
+_DECODE = re.compile(rf"Generat(?:e|ion|ed): ?(?:[0-9]{{1,9}}/[0-9]{{1,9}} in )?{_TIMED}")
 _PROGRESS = re.compile(
     r"(Processing Prompt|Generating)(?: \[\w{1,9}\])? \(([0-9]{1,9}) / [0-9]{1,9} tokens\)"
 )
@@ -95,7 +98,7 @@ class KoboldLines(Parser):
 
     def read(self, line: Line) -> bool:
         self.counts |= {phase: int(count) for phase, count in _PROGRESS.findall(line.text)}
-        if request := _REQUEST.search(line.text):
+        if request := _CONTEXT.search(line.text):
             self._read_request(line, request)
         fields = list(_SUMMARY.finditer(line.text))
         for found in fields:
@@ -124,18 +127,26 @@ class KoboldLines(Parser):
 
     def _read_request(self, line: Line, found: re.Match[str]) -> None:
         counts, self.counts = self.counts, {}
-        if not found[3]:
-            self.reading.warn(line, "This KoboldCpp line is cut off, and was left out.")
+        amount, prefill, decode = (
+            field.search(line.text, found.start(), found.start() + LONGEST_REQUEST)
+            for field in (_AMOUNT, _PREFILL, _DECODE)
+        )
+        if not (prefill and decode):
+            self.reading.warn(line, "This KoboldCpp line is cut off or in an unknown form, and was left out.")
             return
-        prefill_s, prefill_tps, decode_s, decode_tps = map(positive, found.groups()[2:])
-        generated = whole(found[2]) or _count(counts.get("Generating"), decode_s, decode_tps)
+        prefill_s, prefill_tps = positive(prefill[2]), positive(prefill[3])
+        decode_s, decode_tps = positive(decode[1]), positive(decode[2])
+        generated = whole(amount and amount[1]) or _count(counts.get("Generating"), decode_s, decode_tps)
         context = max(int(found[1]) - (generated or 0), 0)
-        prompt = _count(counts.get("Processing Prompt", context), prefill_s, prefill_tps)
+        prompt = whole(prefill[1])
+        check_rate(self.reading, line, prefill_tps, prompt, prefill_s and 1000 * prefill_s, 1000 * STEP_S)
+        if prompt is None:
+            prompt = _count(counts.get("Processing Prompt", context), prefill_s, prefill_tps)
         self.last_decode_tps = decode_tps
         self.reading.emit_run(
             {
                 "format": FORMAT,
-                "sources": (line.excerpt(*found.span()),),
+                "sources": (line.excerpt(found.start(), max(prefill.end(), decode.end())),),
                 "setup": _setup(self.reading, {}),
                 "at": time_of(line),
                 "prompt_tokens": prompt,

@@ -88,6 +88,7 @@ class LoadedModel:
     facts: dict[str, str] = field(default_factory=dict)  # by the header's own keys
     buffers_mib: dict[Handle | None, float] = field(default_factory=dict)  # None is system memory
     overridden_layers: set[int] = field(default_factory=set)  # whose experts were moved to the CPU
+    has_draft_context: bool = False  # which follows the main one
 
     def text(self, *keys: str) -> str:
         return next((self.facts[key] for key in keys if key in self.facts), "")

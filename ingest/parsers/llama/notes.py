@@ -33,10 +33,6 @@ class Notes:
         header.facts[key] = value
         return header
 
-    def command(self, model_file: str) -> None:
-        self.processes.start_another()
-        self.processes.current.change().facts["command file"] = model_file
-
     def peek_load(self) -> LoadedModel:
         return self.processes.current.header.loads[-1]
 
@@ -48,8 +44,10 @@ class Notes:
         if key in OPENS_A_LOAD and key in header.loads[-1].facts:
             header.loads = [*header.loads[1 - MOST_LOADS :], LoadedModel()]
         header.loads[-1].facts[key] = value.strip()
+        header.loads[-1].has_draft_context = False
         return header
 
     def context(self, key: str, value: str) -> None:
-        """A process can make a new context for the model that it has."""
-        self.processes.current.change().loads[-1].facts[key] = value
+        """A process can make a new context for the model that it has. One for drafting has settings of its own."""
+        if not self.peek_load().has_draft_context:
+            self.processes.current.change().loads[-1].facts[key] = value

@@ -8,6 +8,7 @@ from ingest.parsers.base import Reading, RunFields
 from ingest.parsers.figures import MB_PER_MIB, also_citing
 from ingest.parsers.llama.eras import Era, year_of
 from ingest.parsers.llama.header import Header
+from ingest.parsers.ollama.relay import RELAYED_FORMAT, Relay
 from ingest.parsers.open_notices import OpenNotices
 from ingest.setups import Setup
 
@@ -89,7 +90,7 @@ class Process:
         return request
 
     def stamps(self, era: Era) -> RunFields:
-        """The build, its year and the warm-up, for a run printed in the manner of this era."""
+        """The build, its year, the warm-up and drafting, for a run printed in the manner of this era."""
         if era not in self._stamps:
             header = self.header
             number = header.number("build")
@@ -98,6 +99,7 @@ class Process:
                 "commit": header.facts.get("commit"),
                 "runtime_year": year_of(era.within(header.era), number),
                 "warmed_up": True if "warm-up" in header.facts else None,
+                "speculative": header.is_speculative,
             }
         return self._stamps[era]
 
@@ -133,7 +135,9 @@ class Process:
         self._held, self._has_fresh_table = [], False
 
     def _emit(self, run: RunFields) -> None:
-        run["setup"] = self.setup(run.get("speculative", False))
+        run["setup"] = self.setup(run["speculative"])
+        if run["format"] == RELAYED_FORMAT:
+            run = self.reading.shared(Relay).with_reply(run)
         self.reading.emit_run(run)
 
 

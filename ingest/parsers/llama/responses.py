@@ -23,6 +23,7 @@ class Responses(JsonFieldsParser):
         | {"predicted_n", "predicted_ms", "predicted_per_token_ms", "predicted_per_second"}
     )
     context = frozenset({"model", "created", "system_fingerprint"})
+    is_nested = True
     markers = (
         *(f"{key}{quote}" for key in (*context, "cache_n", "prompt_n", "predicted_n") for quote in "\"'"),
         *("prompt_ms", "predicted_ms"),

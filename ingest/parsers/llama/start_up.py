@@ -7,13 +7,12 @@ from itertools import pairwise
 from ingest.guesses import file_name
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
-from ingest.parsers.llama import device_lines
+from ingest.parsers.llama import commands, device_lines
 from ingest.parsers.llama.devices import read_handle
 from ingest.parsers.llama.eras import Era
 from ingest.parsers.llama.load import SHAPE_KEYS
 from ingest.parsers.llama.notes import Notes
 from ingest.parsers.llama.process import Processes
-from ingest.parsers.shell import model_in_command
 
 LONGEST_ENTRY = 4000
 
@@ -33,6 +32,10 @@ ERAS = {
 SIGNS = {
     "warming up the model": "warm-up",
     "loading draft model": "draft",
+    "adding speculative implementation": "draft",
+    "speculative decoding context initialized": "draft",
+    "speculative decoding not supported": "no draft",
+    "failed to initialize speculative decoding": "no draft",
     "interactive mode": "sums prompts",
     "Press Ctrl+C to interject": "sums prompts",
     "calculating perplexity": "sums prompts",
@@ -117,6 +120,10 @@ def _cache_layers(notes: Notes, found: re.Match[str]) -> None:
         notes.context("swa layers", found[1])
 
 
+def _draft_context(notes: Notes, found: re.Match[str]) -> None:
+    notes.process("draft", "").loads[-1].has_draft_context = True
+
+
 def _generate(notes: Notes, found: re.Match[str]) -> None:
     facts = notes.process("generate", "", is_once=True).loads[-1].facts
     facts.setdefault("n_ctx", found[1])
@@ -174,6 +181,7 @@ _RULES = (
     _rule(r": {1,12}(\S{1,40}) KV buffer size", _cache_buffer),
     _rule(r"creating {1,8}(non-SWA|SWA) KV cache", _sliding_cache),
     _rule(r"cells, {1,4}([0-9]{1,4}) layers", _cache_layers),
+    _rule("creating MTP draft context", _draft_context),
     _rule(r"generate: n_ctx = ([0-9]{1,9}), n_batch = ([0-9]{1,9})", _generate),
     _rule(
         r'(?:system.info|threadpool init).{0,80}?n_threads"? ?[=:] ?([0-9]{1,4})'
@@ -210,7 +218,8 @@ class StartUp(Parser):
         ),
         *("llama_init_from_model", "llama_kv_cache", "Flash Attention", "generate: n_ctx", "system_info"),
         *("system info", "threadpool init", "CPU :", "AVX = ", "build: ", "build = ", "build   ", "build : "),
-        *("build_info", "build info", "version: ", ".gguf", "n_kv_max = "),
+        *("build_info", "build info", "version: ", "n_kv_max = ", "MTP draft context"),
+        *commands.MARKERS,
         *SIGNS,
         *device_lines.MARKERS,
     )
@@ -221,8 +230,7 @@ class StartUp(Parser):
 
     def read(self, line: Line) -> bool:
         notes = Notes(self.processes, line)
-        if asked := model_in_command(line.text, ".gguf"):
-            notes.command(asked)
+        commands.read_command(self.processes, line)
         for entry in _entries(line.text):
             for pattern, action in _RULES:
                 if found := pattern.search(entry):

@@ -1,12 +1,10 @@
 """The model that Ollama was asked to run."""
 
 import re
-from functools import lru_cache
 
-from ingest.guesses import file_name, from_model_file
-from ingest.parsers.base import Reading
+from ingest.parsers.base import Reading, RunFields
 from ingest.parsers.llama.process import Processes
-from ingest.setups import Setup
+from ingest.parsers.ollama.relay import under_ollama
 
 # The command, and what the usual benchmark scripts print in its place.
 MARKERS = ("ollama run ", "using model: ", "model_name = ")
@@ -20,18 +18,9 @@ class Models:
         self.processes = reading.shared(Processes)
         self.asked: str | None = None  # by the latest command
 
-    def setup(self, model: str | None = None) -> Setup:
-        """Of a run that has just been printed."""
+    def circumstances(self, model: str | None = None) -> RunFields:
+        """Of a run that has just been printed: what Ollama's own log said, if that is there too."""
         process = self.processes.current
         process.has_runs = True
-        return _setup_of(process.setup(), model or self.asked)
-
-
-@lru_cache(maxsize=256)
-def _setup_of(server: Setup, model: str | None) -> Setup:
-    """`server` is what Ollama's own log said, if that is there too."""
-    setup = server.with_identity("log", runtime="ollama")
-    if model is None:
-        return setup
-    setup = setup.with_identity("guess", quant=from_model_file(model)["quant"])
-    return setup.with_identity("log", model=file_name(model))
+        setup = under_ollama(process.setup(), model or self.asked)
+        return {"setup": setup, "speculative": process.header.is_speculative}

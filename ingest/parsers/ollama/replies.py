@@ -8,6 +8,7 @@ from ingest.parsers.base import Parser, Reading, RunFields
 from ingest.parsers.figures import check_rate, is_near, per_second, positive, prefill_only, whole
 from ingest.parsers.json_fields import Fields, JsonFieldsParser
 from ingest.parsers.ollama import models
+from ingest.parsers.ollama.relay import Relay
 
 # In the order in which they are printed.
 LABELS = (
@@ -38,7 +39,8 @@ def _emit(reading: Reading, run: RunFields, model: str | None = None) -> None:
         run["ttft_ms"] = 1000 / run["prefill_tps"]
     run["prefill_tps"] = prefill_only(run["prompt_tokens"], run["prefill_tps"])
     run["decode_tps"] = None if run["generated_tokens"] == 1 else run["decode_tps"]
-    reading.emit_run(run | {"setup": reading.shared(models.Models).setup(model)})
+    known = reading.shared(models.Models)
+    reading.shared(Relay).add_reply(run | known.circumstances(model), model or known.asked)
 
 
 class OllamaVerbose(Parser):

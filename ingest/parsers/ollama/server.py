@@ -8,10 +8,12 @@ import re
 
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
+from ingest.parsers.llama.commands import has_draft_flag
 from ingest.parsers.llama.devices import MOST_DEVICES, Gpu, Handle
 from ingest.parsers.llama.load import size_bytes
 from ingest.parsers.llama.notes import Notes
 from ingest.parsers.llama.process import Processes
+from ingest.parsers.ollama.relay import Relay
 
 LONGEST_LINE = 4000
 # Each opens the loading of a model, in one version or another.
@@ -46,6 +48,10 @@ class OllamaServer(Parser):
             self._describe(Notes(self.processes, line), message, fields)
         return True
 
+    def finish(self) -> None:
+        """This comes after llama.cpp's parsers have given up their last runs."""
+        self.reading.shared(Relay).finish()
+
     def _list(self, fields: dict[str, str]) -> None:
         backend, size = fields.get("library", "cpu").lower(), size_bytes(fields.get("total", ""))
         if backend != "cpu" and len(self.gpus) < MOST_DEVICES:
@@ -60,6 +66,10 @@ class OllamaServer(Parser):
         header.listed = self.gpus | header.listed
         if threads := _THREADS.search(notes.line.text[:LONGEST_LINE]):
             header.facts["threads"] = threads[1]
+        if "cmd" in fields and has_draft_flag(notes.line.text):
+            header.facts["draft"] = ""
+        elif "cmd" in fields:
+            header.facts.pop("draft", None)
         if message == "system":
             features = (
                 key.rpartition(".")[2] for key, on in fields.items() if key[:4] == "CPU." and on == "1"

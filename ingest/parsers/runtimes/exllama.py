@@ -16,6 +16,7 @@ class TabbyMetrics(LabelledParser):
         "Draft: {accepted} / {draft} tokens accepted",
     )
     header = (f"Loading model: {PATH}",)
+    owed = r"tokens generated in {} seconds \((?:Queue|[0-9]|$)"
     skipped = "tokens generated in|Queue: {} s"
 
 

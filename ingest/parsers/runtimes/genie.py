@@ -31,6 +31,7 @@ class GenieKpis(_Genie):
         "Prompt Processing Time: {ttft_us} us, Prompt Processing Rate : {prefill_tps} toks/sec",
         "Token Generation Time: {decode_us} us, Token Generation Rate : {decode_tps} toks/sec",
     )
+    owed = "(?:Prompt Processing|Token Generation) Time: [0-9]"
     program = "genie-t2t-run"
     flags: ClassVar = {"model": "-c|--config"}
 
@@ -46,7 +47,10 @@ class GenieKpis(_Genie):
 
 class GenieProfile(_Genie):
     format = "genie-profile"
-    markers = ('"init-time"', '"num-prompt-tokens"', '"token-generation-rate"')
+    markers = (
+        *('"init-time"', '"num-prompt-tokens"', '"prompt-processing-rate"', '"time-to-first-token"'),
+        *('"num-generated-tokens"', '"token-generation-rate"'),
+    )
     order = "any"
     lines = (
         _field("init-time", "load_us", "us"),

@@ -47,6 +47,7 @@ class GptFast(LabelledParser):
         "Average tokens/sec: {overall_tps:2}",
         "(?:Memory used|Peak Memory Usage): {memory_gb} GB",
     )
+    owed = "^ Prompt Length: [0-9]"
     header = (_LOAD, _DEVICE, "(?P<compiled>Compilation time)")
     skipped = (
         "Bandwidth achieved|[Cc]ompilation time|Time for inference|Time to load model"  # torchchat's too
@@ -78,6 +79,7 @@ def _later(pattern: str) -> str:
 class TorchaoResult(LabelledParser):
     format = runtime = "torchao"
     markers = ("peak_mem=",)
+    owed = "tok/s= [0-9].{0,200}peak_mem="
     lines = (
         "(?:(?P<at>[0-9]{14}), )?tok/s= {overall_tps}, (?:tok/s_decode= {decode_tps}, ttft= {ttft_s}, )?"
         "mem/s= {} GB/s, peak_mem= {memory_gb} GB"

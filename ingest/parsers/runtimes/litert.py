@@ -26,6 +26,7 @@ class LiteRtInfo(LabelledParser):
         f"Prefill {_TURN % 'prompts'} Prefill Speed: {{prefill_rates}} tokens/sec",
         f"Decode {_TURN % 'replies'} Decode Speed: {{decode_rates}} tokens/sec",
     )
+    owed = "(?:Prefill|Decode) Speed: {} tokens/sec"
     skipped = r"^ - [\w\s]{1,60}+: {} ms|Turns? \(?(?:Total|[0-9])"
     program = r"litert_lm_\w{0,20}main"
     flags: ClassVar = {"model": "--model_path", "backend": "--backend", "threads": "--num_cpu_threads"}
@@ -53,7 +54,8 @@ class LiteRtBenchmark(LabelledParser):
         "Time to first token: {ttft_s} s(?!ec)",
     )
     header = (
-        r"Backend : (?P<backend>\w{3}) Number of tokens in prefill: {prompt_length}",
+        r"Backend : (?P<backend>\w{3}) (?=Number of tokens)",
+        "Number of tokens in prefill: {prompt_length}",
         "Number of tokens in decode : {reply_length}",
         "Speculative decoding : (?P<draft>true)",
     )

@@ -49,6 +49,7 @@ class MlxBenchmark(LabelledParser):
         "Timing with prompt_tokens={prompt_length}(?:,| and) generation_tokens={reply_length}"
         "(?:, batch_size={sequences})?",
     )
+    owed = "prompt_tps=[0-9].{0,80}generation_tps="
     program = r"mlx_lm[.\s]benchmark"
     flags: ClassVar = {
         "model": "--model",
@@ -64,5 +65,10 @@ class MlxBenchmark(LabelledParser):
             if is_falling and trials[-1] < (1 - LARGEST_HARMLESS_FALL) * trials[0]:
                 self.notice("falling-trials", first=trials[0], last=trials[-1])
                 break
+        if "repetition" in figures and not figures.keys() & {"prompt_length", "sequences"}:
+            self.reading.warn(
+                self.sources[0].line,
+                "These trials lack their `Timing with` line, so the batch is taken to be 1.",
+            )
         means = {"prefill_tps": figures.mean("each_prefill"), "decode_tps": figures.mean("each_decode")}
         return [means | run | {"depth": 0, "warmed_up": True}]

@@ -6,13 +6,15 @@ TTFT: 230.00 ± 7.50 ms
 
 from typing import ClassVar
 
+from ingest.lines import Line
 from ingest.parsers.base import RunFields
 from ingest.parsers.figures import per_second
 from ingest.parsers.runtimes.figures import Figures
 from ingest.parsers.runtimes.labelled import PATH, LabelledParser
 
 _SPREAD = r"[^\s\d]{1,3} \S{1,16}?"  # the ± may be garbled, and one iteration has no deviation
-_ITERATION = r"\[[0-9]{1,6}\](?:\[P[0-9]{1,6}\])?"  # which leaves out [warm-up] and [Average]
+# An iteration, which leaves out [warm-up] and [Average]; then its chat and its prompt.
+_ITERATION = r"\[[0-9]{1,6}\](?P<chat>\[C[0-9]{1,6}\])?(?:\[P(?P<turn>[0-9]{1,6})\])?"
 
 
 class OpenVinoSample(LabelledParser):
@@ -32,6 +34,11 @@ class OpenVinoSample(LabelledParser):
     skipped = f"okenization time: {{}} {_SPREAD} ms"
     program = "benchmark_(?:genai|vlm)"
     flags: ClassVar = {"model": "-m|--model", "backend": "-d|--device"}
+
+    def continues(self, index: int, named: dict[str, str], line: Line) -> bool:
+        """The end of a clipped block must not take the next one's prompt."""
+        is_next = "decode_tps" in self.figures and named.keys() & {"prompt_tokens", "load_ms"}
+        return not is_next and super().continues(index, named, line)
 
     def runs(self, run: RunFields, figures: Figures) -> list[RunFields]:
         if "tpot_ms" not in figures:
@@ -55,10 +62,18 @@ class OpenVinoBench(LabelledParser):
         "other tokens latency: (?:{step_ms} ms/{sequences}?token|NA)",
     )
     header = (f"Model path={PATH}", "(?:Pipeline initialization|From pretrained) time: {load_s}s")
+    owed = r"\[[0-9]{1,6}\](?:\[\w{1,9}\]){0,4} First token latency:"
     skipped = "(?:token|infer) latency:|Generation Time:"
 
     def runs(self, run: RunFields, figures: Figures) -> list[RunFields]:
-        """A step makes one token for each sequence."""
-        prefill_tps = per_second(run["prompt_tokens"], run.get("ttft_ms"))
+        """A step makes one token for each sequence. In a chat, the first latency is for each token of the prompt."""
+        prompt, first_ms = run["prompt_tokens"], run.get("ttft_ms")
+        run |= {"prefill_tps": per_second(prompt, first_ms), "depth": 0}
+        if "chat" in figures:
+            run |= {
+                "prefill_tps": per_second(1, first_ms),
+                "ttft_ms": first_ms and prompt and first_ms * prompt,
+            }
+            run["depth"] = None if figures.count("turn") else 0
         decode_tps = per_second(run["sequences"], figures.number("step_ms"))
-        return [run | {"prefill_tps": prefill_tps, "decode_tps": decode_tps, "depth": 0, "warmed_up": True}]
+        return [run | {"decode_tps": decode_tps, "warmed_up": True}]

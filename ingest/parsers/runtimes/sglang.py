@@ -1,4 +1,4 @@
-"""SGLang's bench_one_batch. Rates are totals over the batch, and the counts follow from them.
+"""SGLang's benchmarks of one batch. Rates are totals over the batch.
 
 Prefill. latency: 0.40000 s, throughput:  10240.00 token/s
 Decode.  median latency: 0.01250 s, median throughput:    320.00 token/s
@@ -33,20 +33,23 @@ def _reply_bounds(figures: Figures) -> tuple[int, int]:
 
 
 class SglangOneBatch(LabelledParser):
+    """The counts follow from the times and the rates."""
+
     format, runtime = "sglang-one-batch", "sglang"
-    markers = ("Prefill. latency:", "median latency:", "Benchmark ...", "sglang.bench_")
+    markers = ("Prefill. latency:", "median latency:", "Benchmark ...", "sglang.bench")
     lines = (
         r"Prefill\. latency: {prefill_s} s, throughput: {prefill_tps} token/s",
         r"Decode\. (?:median|avg) latency: {decode_s} s, (?:median|avg) throughput: {decode_tps} token/s",
         r"Total\. latency: {total_s} s, throughput: {total_tps} token/s",
     )
+    owed = r"Prefill\. latency:|Decode\. (?:median|avg) latency:"
     skipped = r"Decode {}?\. (?:Batch size: {}, )?latency:"
-    program = r"sglang\.bench_(?:one_batch|latency)"
+    program = r"sglang\.bench(?:_|mark\.)(?:one_batch|latency|model_batch)\b"
     flags: ClassVar = {
         "model": "--model(?:-path)?",
         "quant": "--quantization",
         "tensor_parallel": "--tp(?:-size)?",
-        "batch": "--batch(?:-size)?",
+        "batch": r"--batch(?:-size)?(?![ =]{1,4}[0-9]{1,9} {1,4}[0-9])",
     }
     has_begun = False
 
@@ -63,23 +66,46 @@ class SglangOneBatch(LabelledParser):
         prompt = round(_tokens(figures, "prefill") / batch)
         reply = shortest if prompt and 0 < shortest == longest else 0
         counts = {"prompt_tokens": batch * prompt or None, "generated_tokens": batch * reply or None}
-        return [run | counts | {"sequences": batch, "depth": 0, "warmed_up": True}]
+        run |= counts | {"sequences": batch, "depth": 0, "warmed_up": True}
+        return [run if figures.keys() & {"decode_tps", "batch"} else self.without_batch_size(run)]
 
 
 class SglangOneBatchServer(LabelledParser):
     """The same through HTTP. The warm-up's block stands between two banners."""
 
     format, runtime = "sglang-one-batch-server", "sglang"
-    markers = ("Last generation throughput", " Warmup End", "sglang.bench_")
+    markers = ("ast generation throughput", "put throughput: ", " Warmup End", "sglang.bench")
     lines = (
-        "batch size: {sequences} input_len: {prompt_length} output_len: {reply_length} latency: {} s ttft: {ttft_s} s",
-        "Input throughput: {prefill_tps} tok/s",
-        "output throughput: {decode_tps} tok/s",
+        "batch size: {sequences}",
+        "input_len: {prompt_length}",
+        "output_len: {reply_length}",
+        "(?<!last_)ttft: {ttft_s} s",
+        "Last generation throughput: -?{} tok/s",
+        "[Ii]nput throughput: {prefill_tps} tok/s",
+        r"(?<!steady-state\s)output throughput: {decode_tps} tok/s",
+        "last_ttft: {ttft_s} s",
+        "last generation throughput: -?{} tok/s",
+        "acc_length: {draft}",
+        "cache hit rate: {cached_share:4}",
+        r"total output tokens: {generated_tokens} \(",
     )
-    program = r"sglang\.bench_one_batch_server"
+    skipped = "^ latency: {} s"
+    program = r"sglang\.bench(?:_|mark\.)(?:one_batch_server|server_batch)\b"
     flags: ClassVar = SglangOneBatch.flags
 
     def read(self, line: Line) -> bool:
         if " Warmup End" in line.text:
             self.discard()
         return super().read(line)
+
+    def runs(self, run: RunFields, figures: Figures) -> list[RunFields]:
+        """The input's rate counts the tokens that came from the cache, which took no time."""
+        if "sequences" not in figures:
+            return [self.without_batch_size(run)]
+        length, cached_share = figures.count("prompt_length"), figures.number("cached_share")
+        if length and cached_share:
+            depth = min(round(cached_share * length), length - 1)
+            tps = run.get("prefill_tps")
+            run |= {"depth": depth, "prompt_tokens": run["sequences"] * (length - depth)}
+            run["prefill_tps"] = tps and tps * (length - depth) / length
+        return [run]

@@ -10,14 +10,11 @@ from typing import Any
 
 from ingest.dates import date_or_none
 from ingest.lines import Line
-from ingest.parsers.base import Reading
 from ingest.parsers.figures import positive
 from ingest.parsers.json_fields import Fields, JsonFieldsParser
 from ingest.parsers.serving.loads import emit_load, emit_served, numbers_in, server_behind
 from ingest.parsers.serving.offline import VllmThroughput, emit_latency
-from ingest.parsers.serving.server import SETTING_NAMES, Server
-
-MOST_LINES_BEFORE = 1500  # SGLang's settings come first
+from ingest.parsers.serving.server import SETTING_NAMES, Server, settings_in
 
 _LATENCIES = {"ttft": "ttft", "tpot": "tpot", "itl": "itl", "e2el": "e2e", "e2e_latency": "e2e"}
 # Keys that other JSON is unlikely to have, with a load's names for them.
@@ -50,6 +47,7 @@ class ResultJson(JsonFieldsParser):
     format = "bench-serve-json"
     figures = frozenset({*_TELLING, "total_num_tokens", "avg_latency"})
     context = frozenset({*_SERVED, *_THROUGHPUT, *SETTING_NAMES, *_ACCEPTED, "backend", "date", "50"})
+    most_lines_before = 1500  # SGLang's settings come first
     markers = (
         '_ttft_ms"',
         '_itl_ms"',
@@ -60,24 +58,13 @@ class ResultJson(JsonFieldsParser):
         '"avg_latency"',
     )
 
-    def __init__(self, reading: Reading) -> None:
-        super().__init__(reading)
-        self._last_number = 0
-
-    def read(self, line: Line) -> bool:
-        if not self.following and line.text.lstrip().startswith('"'):
-            for earlier in self._object_before(line):
-                self._read_fields(earlier)
-        self._last_number = line.number
-        return self._read_fields(line)
-
-    def _read_fields(self, line: Line) -> bool:
+    def read_fields(self, line: Line) -> bool:
         """An indented array, such as a detailed result's replies, would pass for the object's end."""
-        return bool(self.following and _ARRAY_ITEM.fullmatch(line.text)) or super().read(line)
+        return bool(self.following and _ARRAY_ITEM.fullmatch(line.text)) or super().read_fields(line)
 
     def take(self, fields: Fields, is_whole: bool) -> None:
         values, server = fields.values, self.reading.shared(Server)
-        if settings := {key: value for key, value in values.items() if key in SETTING_NAMES}:
+        if settings := settings_in(values):
             server.start()
             server.learn(settings, "log")
         if "avg_latency" in values:
@@ -100,14 +87,3 @@ class ResultJson(JsonFieldsParser):
         fields["speculative"] |= any(positive(values.get(key)) for key in _ACCEPTED)
         date = _DATE.fullmatch(values.get("date", ""))
         return fields | ({"at": date_or_none(f"{date[1]}T{date[2]}")} if date else {})
-
-    def _object_before(self, line: Line) -> list[Line]:
-        """Of indented JSON, the lines from the object's opening bracket on."""
-        for count in (40, MOST_LINES_BEFORE):
-            lines, depth = self.reading.lines_before(line, min(count, line.number - self._last_number - 1)), 0
-            for index in reversed(range(len(lines))):
-                text = lines[index].text.rstrip(", \t")
-                depth += text.endswith("{") - (text.lstrip() == "}")
-                if depth > 0:
-                    return lines[index:]
-        return []

@@ -21,12 +21,16 @@ _SPELLINGS = {
     "quantization": ("q",),
     "kv_cache_dtype": (),
     "max_batch": ("max_num_seqs", "max_running_requests", "max_batch_size"),
-    "eager": ("enforce_eager", "disable_cuda_graph"),
-    "speculative": ("speculative_config", "speculative_algorithm", "speculative_algo", "speculative_model"),
+    "eager": ("enforce_eager", "disable_cuda_graph", "disable_decode_cuda_graph"),
+    "decode_graphs": ("cuda_graph_backend_decode",),
+    "speculative": (
+        *("speculative_config", "sc", "speculative_algorithm", "speculative_algo", "speculative_model"),
+        *("spec_method", "spec_model", "spec_tokens"),
+    ),
     "version": (),
 }
-# The three servers' names for each setting that matters here.
-SETTING_NAMES = {spelling: name for name, others in _SPELLINGS.items() for spelling in (name, *others)}
+# The three servers' names for each setting that matters here, the most telling first.
+SETTING_NAMES = {spelling: name for name, others in _SPELLINGS.items() for spelling in (*others, name)}
 UNSET = ("", "none", "null", "false", "auto")
 MOST_DEVICES = 100_000
 
@@ -36,6 +40,15 @@ _LOADER = re.compile(
     r"compressed|modelopt$|gptq|awq(?:_marlin)?$|marlin|quark|gguf|moe_wna16|inc$|torchao|auto|bitsandbytes"
 )
 _USUAL_OF_LOADER = {"awq": "AWQ-Int4", "awq_marlin": "AWQ-Int4"}
+
+
+def settings_in(pairs: Mapping[str, str]) -> dict[str, str]:
+    """A server lists every spelling of a setting, used or not, so the first that has a value counts."""
+    settings: dict[str, str] = {}
+    for spelling, name in SETTING_NAMES.items():
+        if spelling in pairs and settings.get(name, "").lower() in UNSET:
+            settings[name] = pairs[spelling]
+    return settings
 
 
 class Server:
@@ -55,8 +68,7 @@ class Server:
 
     def learn(self, values: Mapping[str, str], origin: Origin) -> None:
         """A command's words are a guess, and never replace what the server printed."""
-        for key, value in values.items():
-            name = SETTING_NAMES.get(key, key)
+        for name, value in values.items():
             if origin == "log" or self._facts.get(name, ("", origin))[1] != "log":
                 self._facts[name], self._setups = (value, origin), {}
 
@@ -82,7 +94,7 @@ class Server:
         loader = (self.setting("quantization") or "").lower()
         other = {
             "max_batch": whole(self.setting("max_batch")),
-            "eager": self.setting("eager") and 1,
+            "eager": int(bool(self.setting("eager")) or self.setting("decode_graphs") == "disabled"),
             "pipeline_parallel": pipeline > 1 and pipeline,
             "data_parallel": replicas > 1 and replicas,
             "quantization": not self._quant() and loader[:40],

@@ -3,6 +3,7 @@
 vllm serve Qwen/Qwen3-8B -tp 2 --max-num-seqs 64
 Initializing a V1 LLM engine (v0.12.0) with config: model='Qwen/Qwen3-8B', tensor_parallel_size=2, ...
 server_args=ServerArgs(model_path='Qwen/Qwen3-8B', tp_size=2, ...
+server_args={'model_path': 'Qwen/Qwen3-8B', 'tp_size': 2, ...
 """
 
 import re
@@ -10,13 +11,13 @@ import re
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
 from ingest.parsers.figures import whole
-from ingest.parsers.serving.server import SETTING_NAMES, Server
+from ingest.parsers.serving.server import Server, settings_in
 
 LONGEST_SETTINGS = 40_000
 
 _PRINTED = re.compile(
     r"LLM engine \(v(?P<version>[\w.+-]{1,60})\) with config:|(?P<given>non-default args:|args: Namespace\()"
-    r"|(?P<sglang>server_args=ServerArgs\()|(?P<benchmark>Namespace\()"
+    r"|(?P<sglang>server_args=(?:ServerArgs\(|\{))|(?P<benchmark>Namespace\()"
 )
 _PAIR = re.compile(
     r"""(?<![\w'])'?(\w{1,40}+)(?:=|': )(?:'([^']{0,400}+)'|([^\s,(){}]{1,400}+)(?=[,(){}]))"""
@@ -24,7 +25,7 @@ _PAIR = re.compile(
 _POOL = re.compile(r"KV cache size: ([0-9]{1,12}(?:,[0-9]{3}){0,3})")
 _COMMAND = re.compile(
     r"(?P<server>vllm serve|vllm\.entrypoints\.[\w.]{0,30}api_server|sglang\.launch_server|sglang serve|trtllm-serve)"
-    r"|(?P<client>vllm bench serve|benchmark_serving\.py|sglang\.bench_serving)"
+    r"|(?P<client>vllm bench serve|benchmark_serving\.py|sglang\.bench(?:_serving|mark\.serv(?:ing|er_traffic)))"
     r"|(?P<offline>vllm bench (?:latency|throughput)|benchmark_(?:latency|throughput)\.py)"
 )
 _FLAG = re.compile(r"""(?<!\S)--?([a-z][\w-]{0,40}+)(?:[ =]{1,8}+["']?([^\s"'`\\-][^\s"'`]{0,400}+))?""")
@@ -43,9 +44,9 @@ class ServerStartUp(Parser):
     format = "server-start-up"
     markers = (
         *_COMPILING,
-        *("LLM engine (v", "non-default args:", "ServerArgs(", "Namespace(", "KV cache size: "),
+        *("LLM engine (v", "non-default args:", "server_args=", "Namespace(", "KV cache size: "),
         *("vllm serve", "vllm bench ", "vllm.entrypoints.", "sglang.launch_server"),
-        *("sglang serve", "sglang.bench_serving", "trtllm-serve", "benchmark_serving.py"),
+        *("sglang serve", "sglang.bench", "trtllm-serve", "benchmark_serving.py"),
         *("benchmark_latency.py", "benchmark_throughput.py"),
     )
 
@@ -76,7 +77,7 @@ def _take_printed(server: Server, opening: re.Match[str]) -> None:
     if opening["benchmark"]:
         if "num_prompts" in pairs or "num_iters_warmup" in pairs:
             _take_benchmark(server, pairs, is_offline="request_rate" not in pairs)
-    elif settings := _settings_in(pairs):
+    elif settings := settings_in(pairs):
         server.start()
         settings["runtime"] = "sglang" if opening["sglang"] else "vllm"
         if opening["version"]:
@@ -93,7 +94,7 @@ def _take_command(server: Server, text: str) -> None:
         flags["model"] = model[1]
     if flags and command["server"]:
         server.start()
-        server.learn(_settings_in(flags) | {"runtime": _RUNTIMES[command[0][:4]]}, "guess")
+        server.learn(settings_in(flags) | {"runtime": _RUNTIMES[command[0][:4]]}, "guess")
     elif flags:
         _take_benchmark(server, flags, is_offline=bool(command["offline"]))
 
@@ -103,10 +104,5 @@ def _take_benchmark(server: Server, options: dict[str, str], is_offline: bool) -
     server.options = options
     if is_offline:
         server.start()
-    settings = _settings_in(options)
+    settings = settings_in(options)
     server.learn({name: settings[name] for name in settings if is_offline or name == "model"}, "guess")
-
-
-def _settings_in(pairs: dict[str, str]) -> dict[str, str]:
-    """The first of a setting's spellings counts."""
-    return {SETTING_NAMES[key]: value for key, value in reversed(pairs.items()) if key in SETTING_NAMES}

@@ -1,0 +1,44 @@
+"""The command that starts llama.cpp: its model file, and whether it drafts.
+
+llama-cli -m Qwen3.5-27B-Q4_K_M.gguf --spec-type draft-mtp
+"""
+
+import re
+from itertools import takewhile
+
+from ingest.lines import Line
+from ingest.parsers.llama.process import Processes
+from ingest.parsers.shell import LONGEST_COMMAND, model_in_command
+
+MOST_LINES_IN_A_COMMAND = 40
+MARKERS = (".gguf", "-hf ", "--hf-repo", "--spec-", "-md ", "--model-draft", "-hfd ")
+
+_PROGRAM = re.compile(r"llama[- ](?:cli|serve)|\.gguf")
+_FROM_HUB = re.compile(r"(?<!\S)(?:-hf|--hf-repo)[ =]{1,4}[\"']?[\w.-]{1,100}/")
+_DRAFT_FLAG = re.compile(
+    r"(?<!\S)(?:--spec-type[ =]{1,4}[\"']?(?:draft|ngram|mtp)|--spec-default\b"
+    r"|(?:-md|-hfd|--model-draft|--hf-repo-draft|--spec-draft-(?:model|hf))[ =]{1,4}\S{0,400}?(?:/|\.gguf))"
+)
+
+
+def has_draft_flag(command: str) -> bool:
+    return bool(_DRAFT_FLAG.search(command, 0, LONGEST_COMMAND))
+
+
+def read_command(processes: Processes, line: Line) -> None:
+    model_file = model_in_command(line.text, ".gguf")
+    names_model = model_file or _FROM_HUB.search(line.text, 0, LONGEST_COMMAND)
+    if not (names_model or has_draft_flag(line.text)):
+        return
+    before = processes.reading.lines_before(line, MOST_LINES_IN_A_COMMAND)
+    continued = takewhile(lambda earlier: earlier.text.rstrip().endswith(("\\", "^")), reversed(before))
+    command = " ".join(part.text for part in (line, *continued))
+    if not _PROGRAM.search(command):
+        return  # a sentence about a flag starts nothing
+    if names_model or processes.current.has_runs:
+        processes.start_another()
+    facts = processes.current.change().facts
+    if model_file:
+        facts["command file"] = model_file
+    if has_draft_flag(command):
+        facts["draft"] = ""
