@@ -1,16 +1,18 @@
 """The entry for a whole request: names in, both phases and the memory out."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from estimator.calibration.coefficients import Calibration, shipped
 from estimator.catalog import Catalog, Match
+from estimator.catalog.device_groups import count_conflict, find_group, likeliest_device
 from estimator.deployment import Deployment
 from estimator.device import Device
 from estimator.errors import EstimateError
 from estimator.memory import Memory, memory_needed
 from estimator.model import Model
-from estimator.obstacles import context_obstacles, hardware_obstacles
+from estimator.obstacles import Obstacle, context_obstacles, memory_obstacles, refusals
 from estimator.prediction import Prediction, estimate_phase
 from estimator.runtime import find_runtime
 from estimator.serving.batch import with_usual_split
@@ -37,16 +39,24 @@ class Estimate:
         return 1000 * self.prefill.tokens / self.prefill.expected_tps
 
     @property
+    def obstacles(self) -> tuple[Obstacle, ...]:
+        """Those that stop it come first."""
+        context_tokens = self.depth + self.prompt_tokens + self.generated_tokens
+        found = (
+            *memory_obstacles(self.deployment, self.memory),
+            *refusals(self.deployment),
+            *context_obstacles(self.deployment, context_tokens),
+        )
+        return tuple(sorted(found, key=lambda obstacle: not obstacle.stops))
+
+    @property
     def can_run(self) -> bool:
-        return not any(hardware_obstacles(self.deployment, self.memory))
+        """If not, the speeds are only what the arithmetic gives, and out of reach."""
+        return not any(obstacle.stops for obstacle in self.obstacles)
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        context_tokens = self.depth + self.prompt_tokens + self.generated_tokens
-        return (
-            *hardware_obstacles(self.deployment, self.memory),
-            *context_obstacles(self.deployment, context_tokens),
-        )
+        return tuple(map(str, self.obstacles))
 
 
 def estimate(
@@ -79,11 +89,14 @@ def estimate(
     if isinstance(model, str):
         model = catalog.find_model(model).require()
     if isinstance(device, str):
-        device = likeliest_device(catalog.find_device(device, backend=settings.get("backend")))
+        match = find_group(device, partial(catalog.find_device, backend=settings.get("backend")))
+        settings |= devices_named(device, match, settings.get("device_count"))
+    else:
+        settings["device"] = device
     if isinstance(settings.get("host"), str):
         settings["host"] = likeliest_device(catalog.find_device(settings["host"], backend="cpu"))
     quant = find_runtime(settings.get("runtime")).spell_quant(quant)
-    deployment = Deployment(model, catalog.find_quant(quant, model).require(), device, **settings)
+    deployment = Deployment(model, catalog.find_quant(quant, model).require(), **settings)
     load = None
     if concurrency is not None:
         if "split" not in settings:
@@ -114,7 +127,9 @@ def estimate(
     )
 
 
-def likeliest_device(match: Match[Device]) -> Device:
-    """A phone has no likeliest engine, so it needs its back end."""
-    kinds = [device.kind for device in match.choices]
-    return match.choices[0] if kinds and (kinds[0] != "cpu" or len(set(kinds)) == 1) else match.require()
+def devices_named(name: str, match: Match[Device], count: int | None) -> dict[str, Any]:
+    """All that a device's name says, as arguments of `estimate`."""
+    if conflict := count_conflict(name, match, count):
+        raise EstimateError(conflict)
+    said = {"device_count": match.count, "other_devices": match.others}
+    return {"device": likeliest_device(match)} | {key: value for key, value in said.items() if value}

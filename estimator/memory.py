@@ -13,6 +13,7 @@ GB = 1e9
 GIB = 2**30
 BUFFER_VALUE_BYTES = 4  # llama.cpp computes in FP32
 INDEX_KEY_BYTES = 2
+SHARED_MEMORY_SHARE = 0.8  # the system needs the rest
 DRIVER_BYTES = 0.4e9  # a GPU's context and kernels; a rough figure
 
 
@@ -53,7 +54,8 @@ def memory_needed(
         # llama.cpp looks embeddings up in the host's memory.
         may_stay_on_host = model.lookup_weights * plan.widths.embedding / 8
     total, capacity = weights + cache + buffers, capacity_bytes(deployment)
-    least = weights + cache - may_stay_on_host
+    # The usual buffers are a rough figure. What a long context or a setting adds to them is not.
+    least = total - min(buffers, _buffer_bytes(plan, USUAL_MICRO_BATCH, 0, 1)) - may_stay_on_host
     host = deployment.host
     if host and host.memory_gb and on_host > host.memory_gb * GIB:
         fits = False
@@ -62,11 +64,11 @@ def memory_needed(
         fits, note = None, f"The memory size of {device.name} is not known."
     elif least > capacity:
         fits, note = False, f"No: it lacks {(total - capacity) / GB:,.1f} GB."
+    elif total > capacity:
+        fits, note = None, "Barely, if at all: it needs smaller work buffers, or embeddings kept on the host."
     elif device.shares_memory and not device.measured:
         fits = None
         note = f"If {total / GB:.3g} GB of shared memory is free."
-    elif total > capacity:
-        fits, note = None, "Barely, if at all: it needs smaller work buffers, or embeddings kept on the host."
     elif on_host and not (host and host.measured):
         fits, note = True, f"Yes, if the host has {on_host / GB:.3g} GB free."
     else:

@@ -26,13 +26,15 @@ def plan(
     ] = 512,
     min_tps: Annotated[float | None, Option(help="The minimum decode speed for each user.")] = None,
     max_devices: Annotated[
-        int | None, Option(help="The most devices of one kind. Default: 8, or 1 with --device.")
+        int | None,
+        Option(help="The most devices of one kind. Default: 8; with --device, as many as it names."),
     ] = None,
     kind: Annotated[Kind | None, Option(help="Only such devices; soc is a chip with unified memory.")] = None,
     vendor: Annotated[str | None, Option(help="Only this maker's devices.")] = None,
     min_memory_gb: Annotated[float | None, Option(help="Memory per device.")] = None,
     max_memory_gb: Annotated[
-        float | None, Option(help="Memory per device. With --device: what yours has.")
+        float | None,
+        Option(help="Memory per device. With --device: its VRAM or unified memory, never a PC's RAM."),
     ] = None,
     sort: Annotated[
         Order | None,
@@ -55,7 +57,7 @@ def plan(
         runtime=runtime,
         cache_type=cache_type,
         min_tps=min_tps,
-        max_devices=(1 if device else 8) if max_devices is None else max_devices,
+        max_devices=max_devices,
     )
     if model and not device:
         among = DeviceFilter(

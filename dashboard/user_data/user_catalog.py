@@ -12,6 +12,8 @@ from dashboard.user_data.healthy_runs import HealthyMark, save_healthy
 from estimator import Device, Model
 from estimator.calibration.baseline import Baseline
 from estimator.catalog import Catalog, Match
+from estimator.catalog.device_groups import find_group
+from estimator.catalog.device_words import count_in, without_count
 from estimator.deployment import Deployment
 from ingest.errors import UnusableInput
 from ingest.store import documents
@@ -23,7 +25,7 @@ AliasKind = Literal["model", "device"]
 class Alias(BaseModel, frozen=True):
     kind: AliasKind
     name: str
-    target: str  # a model's name, a device's id, or a name that several devices share
+    target: str  # a model's name, a device's id, or a name that several devices share or that says more
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ class UserCatalog:
     def unknown_names(self, model: str | None, device: str | None) -> list[str]:
         """Why each of them is not found. One that is only ambiguous may yet be settled by a log."""
         matches: list[Match[Any]] = [self.find_model(model)] if model else []
-        matches += [self.find_device(device)] if device else []
+        matches += [self.find_group(device)] if device else []
         return [match.explanation for match in matches if not match.candidates]
 
     def find_model(self, name: str, params_b: float | None = None, may_be_tag: bool = True) -> Match[Model]:
@@ -93,11 +95,20 @@ class UserCatalog:
         find = partial(self.catalog.find_device, backend=backend, memory_gb=memory_gb, gpu_cores=gpu_cores)
         alias = self.aliases.get(_alias_key("device", name))
         if alias is None:
+            if (count := count_in(name)) and _alias_key("device", without_count(name)) in self.aliases:
+                each = self.find_device(without_count(name), backend, memory_gb, gpu_cores)
+                if not each.others:
+                    return replace(each, count=count * (each.count or 1))
             return find(name)
-        match, engine = find(alias.target), self.catalog.find_device(alias.target).found
+        match, engine = find_group(alias.target, find), self.catalog.find_device(alias.target).found
         if not match.candidates and engine and engine.chip:
             match = find(engine.chip)
         return replace(match, product=alias.name)
+
+    def find_group(self, name: str, backend: str | None = None, **hints: Any) -> Match[Device]:
+        """The name may be that of several devices, as `RTX 3090 + Tesla P40` is. The hints are of one alone."""
+        whole = self.find_device(name, backend, **hints)
+        return find_group(name, lambda part: whole if part == name else self.find_device(part, backend))
 
     def unaliased(self, kind: AliasKind, name: str) -> str:
         alias = self.aliases.get(_alias_key(kind, name))
@@ -123,13 +134,16 @@ def save_beside_namesakes(store: Store, model: Model) -> str:
 
 def teach_alias(store: Store, kind: AliasKind, name: str, target: str) -> Alias:
     catalog = UserCatalog.of(store).catalog
-    match = catalog.find_model(target) if kind == "model" else catalog.find_device(target)
+    match = catalog.find_model(target) if kind == "model" else find_group(target, catalog.find_device)
     if not name.strip():
         raise UnusableInput("An alias needs a name.")
+    if match.conflict:
+        raise UnusableInput(match.conflict)
     if isinstance(match.found, Model):
         known_as = match.found.name
     elif kind == "device" and match.candidates:
-        known_as = match.found.id if match.found else target.strip()
+        says_more = match.count or match.found not in catalog.devices  # a count or a memory size
+        known_as = match.found.id if match.found and not says_more else target.strip()
     else:
         raise UnusableInput(match.explanation)
     alias = Alias(kind=kind, name=name.strip(), target=known_as)

@@ -19,6 +19,10 @@ from estimator.serving.sizing import MOST_DEVICES, Demand
 
 KINDS = {"gpu": "GPU", "soc": "Unified memory", "cpu": "CPU", "npu": "NPU"}
 ORDERS = {"speed": "Speed", "users": "Most users", "memory": "Least memory", "size": "Largest model"}
+MEMORY_LABELS = {
+    False: "VRAM of one card (GB)",
+    True: "Unified or system memory (GB)",
+}  # by whether it is shared
 
 
 def answer(is_for_model: bool) -> Document | None:
@@ -62,14 +66,15 @@ def _ask(known: UserCatalog, is_for_model: bool) -> Options | None:
             runtime=choice("Runtime", "runtime", {runtime.name: runtime.title for runtime in runtimes()}),
             cache_type=choice("KV cache", "cache_type", {name: name for name in CACHE_BITS}),
             prompt_tokens=number("New tokens in a turn", "prompt_tokens", 512),
-            max_devices=number("Most devices", "max_devices", None, MOST_DEVICES)
-            or (8 if is_for_model else 1),
+            max_devices=number("Most devices", "max_devices", None, MOST_DEVICES),
         )
         unused = "size" if is_for_model else "memory"
         orders = {key: title for key, title in ORDERS.items() if key != unused}
         order: Any = choice("Rank by", "sort", orders) or ("speed" if is_for_model else "size")
         if not is_for_model:
-            memory_gb = number("Its memory (GB)", "memory_gb", None)
+            device = known.find_device(name).found if name else None
+            label = MEMORY_LABELS[device.shares_memory if device else False]
+            memory_gb = number(label, "memory_gb", None)
             return models_for(known, name, demand, memory_gb, order) if name else None
         vendors = sorted({device.vendor for device in catalog.devices if device.vendor and device.memory_gb})
         among = DeviceFilter(

@@ -1,18 +1,26 @@
 """Finds a device by the words that a log or a person uses for it, or for a product that it is in."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 from estimator.backends import can_drive, engine_of, spell_backend
 from estimator.catalog import device_words
-from estimator.catalog.device_words import TypedDevice, device_key, take_apart, unsized_key, words_of
+from estimator.catalog.device_sizes import is_storage, may_hold, size_conflict, sized
+from estimator.catalog.device_words import (
+    TypedDevice,
+    count_in,
+    device_key,
+    take_apart,
+    unsized_key,
+    words_of,
+)
 from estimator.catalog.match import LONGEST_NAME, Match, ambiguous, nearest_names
 from estimator.catalog.products import Product, bundled_products
 from estimator.device import Device
 
-# Memory that a driver reports, over the size as sold: some is reserved, and it may be in GB or GiB.
-REPORTED_SHARE = (0.84, 1.1)
 MOST_WORDS = 8
 # A shorter name, such as A15 or 4090, names other things too.
 SHORTEST_DISTINCT_KEY = 6
@@ -35,11 +43,11 @@ class DeviceIndex:
     ) -> Match[Device]:
         text = name.strip().lower()[:LONGEST_NAME]
         by_id = self._by_id.get(text)
-        if by_id and _driven([by_id], backend) and (memory_gb is None or _may_hold(by_id, memory_gb)):
+        if by_id and _driven([by_id], backend) and (memory_gb is None or may_hold(by_id, memory_gb)):
             return Match(by_id)
         typed = take_apart(text)
-        memory_gb, gpu_cores = memory_gb or typed.memory_gb, gpu_cores or typed.gpu_cores
         whole = self._named(device_key(text))
+        count = None if whole else count_in(text)  # a user's own `2x Acme` has the figures of both
         mentioned = [whole] if whole else self._within(typed)
         mentioned = [
             named._replace(devices=devices)
@@ -49,7 +57,7 @@ class DeviceIndex:
         ]
         if not mentioned:
             reason = f"The catalog has no device named {name!r}."
-            return Match(reason=reason, suggest=lambda: self._nearest(text, backend))
+            return Match(reason=reason, count=count, suggest=lambda: self._nearest(text, backend))
         named = next((one for one in mentioned if _driven(one.devices, backend)), mentioned[0])
         product = named.product and named.product.product
         if not (devices := _driven(named.devices, backend) or self._integrated(named.devices, backend)):
@@ -57,18 +65,23 @@ class DeviceIndex:
             reason = (
                 f"The catalog has only the {engine} of {name!r}, which the {backend} back end does not use."
             )
-            return Match(reason=reason, product=product)
+            return Match(reason=reason, product=product, count=count)
 
-        if memory_gb and not any(_may_hold(device, memory_gb) for device in devices):
+        named_gb = _size_of_each(devices, typed, count)
+        if (size_gb := memory_gb or named_gb) and not any(may_hold(device, size_gb) for device in devices):
             # A bare name stands for the commonest variant; the memory size may point to another.
             variants = _driven(self._by_unsized_key.get(named.key, []), backend)
-            devices = [device for device in variants if _may_hold(device, memory_gb)] or devices
-        devices = _narrowed(devices, typed, memory_gb, gpu_cores)
+            devices = [device for device in variants if may_hold(device, size_gb)] or devices
+        conflict = None if whole else _conflict(devices, named_gb, typed.said_gpu_cores)
+        devices = _narrowed(devices, typed, size_gb, gpu_cores or typed.said_gpu_cores or typed.gpu_cores)
         if len({_speed_figures(device) for device in devices}) == 1:
             # Variants of one speed. The largest never makes a model seem too big.
-            largest = max(devices, key=lambda device: device.memory_gb or 0)
-            return Match(_holding(largest, memory_gb), product=product)
-        return ambiguous(name, _likeliest_first(devices, text), product)
+            match = Match(sized(max(devices, key=lambda one: one.memory_gb or 0), named_gb, memory_gb))
+        else:
+            match = ambiguous(
+                name, [sized(one, named_gb, memory_gb) for one in _likeliest_first(devices, text)]
+            )
+        return replace(match, product=product, count=count, conflict=conflict)
 
     def titles(self) -> dict[str, str]:
         titles: dict[str, str] = {}
@@ -212,7 +225,7 @@ def _narrowed(
     tests: list[Callable[[Device], bool]] = [
         lambda device: gpu_cores is not None and device.gpu_cores == gpu_cores,
         lambda device: typed.engines == {engine_of(device)},
-        lambda device: memory_gb is not None and _may_hold(device, memory_gb),
+        lambda device: memory_gb is not None and may_hold(device, memory_gb),
         lambda device: typed.memory_gb is not None and device.memory_gb == typed.memory_gb,
         *(_has_word(word) for word in typed.words if word.isalpha()),
         lambda device: device.kind == "soc",  # a Mac, say, is bought for its GPU
@@ -243,18 +256,22 @@ def _likeliest_first(devices: list[Device], text: str) -> tuple[Device, ...]:
     )
 
 
-def _may_hold(device: Device, memory_gb: float) -> bool:
-    if device.memory_gb is None:
-        return True
-    share = memory_gb / device.memory_gb
-    return share <= REPORTED_SHARE[1] and (device.shares_memory or share >= REPORTED_SHARE[0])
+def _size_of_each(devices: list[Device], typed: TypedDevice, count: int | None) -> float | None:
+    """`2x RTX 3090 48GB` gives their total."""
+    size_gb = typed.size_of(devices[0])
+    if not size_gb or all(is_storage(device, size_gb) for device in devices):
+        return None
+    sizes = {device.memory_gb for device in devices}
+    is_total = count and size_gb not in sizes and size_gb / count in sizes
+    return size_gb / count if count and is_total else size_gb
 
 
-def _holding(device: Device, memory_gb: float | None) -> Device:
-    """Cards are refitted with more memory, so a larger size in the name or the log wins."""
-    if memory_gb and device.memory_gb and memory_gb > device.memory_gb * REPORTED_SHARE[1]:
-        return device.model_copy(update={"memory_gb": memory_gb})
-    return device
+def _conflict(devices: list[Device], size_gb: float | None, gpu_cores: int | None) -> str | None:
+    sold = sorted({device.gpu_cores for device in devices if device.gpu_cores})
+    if gpu_cores and sold and gpu_cores not in sold:
+        return f"{devices[0].chip} has {' or '.join(map(str, sold))} GPU cores, not {gpu_cores}."
+    largest = max(devices, key=lambda device: device.memory_gb or math.inf)
+    return size_conflict(largest, size_gb) if size_gb else None
 
 
 def _speed_figures(device: Device) -> tuple[object, ...]:

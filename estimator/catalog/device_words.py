@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from estimator.device import Device
+
 VENDOR_WORDS = {
     "nvidia": "nvidia",
     "geforce": "nvidia",
@@ -48,7 +50,9 @@ HARMLESS_WORDS = frozenset({
 _WORD = re.compile(r"[^\W_]+|\+")
 _TRADEMARK = re.compile(r"\((?:r|tm)\)|[®™]")
 _MEMORY_SIZE = re.compile(r"(?<![a-z0-9.])(?:(\d{1,4}) ?gi?b|(?!5g)o?(\d{1,2})g)\b")
+_OF_THE_SYSTEM = re.compile(r" ?(?:of )?(?:ram|dram|system|(?:lp)?ddr)")
 _GPU_CORES = re.compile(r"\b(\d{1,3})[- ]?(?:(?:cores?|c)\b(?: gpu)?|gpu(?: cores)?\b)")
+_SAID_GPU_CORES = re.compile(r"\b(\d{1,3})[- ]?(?:(?:cores?|c) gpu|gpu cores)\b")
 _MAX_Q = re.compile(r"\bmax[- ]?q\b")
 _APPLE_PRODUCT = re.compile(
     r"\b(?:mac ?book|i?mac|ipad|mbp|mba)(?: ?(?:pro|air|mini|studio))?\b"
@@ -62,9 +66,15 @@ _ADDITION = re.compile(
     r"|(?<=\d{4}) 0(?= @|$)"  # the first Xeon E5s print a version of 0
     r"|\b(?:(?:ad|g[abp]|tu)\d{3}\w{0,3}|navi \d\d) (?=\[)|\bsd(?=8)"  # lspci's chip code; SD8Gen3
 )
-# After the name only where that ends as a card's does: an Oppo Find X8 is one phone.
+_COUNT_WORDS = {"dual": 2, "two": 2, "triple": 3, "three": 3, "quad": 4, "four": 4, "six": 6, "eight": 8}
 _COUNT = re.compile(
-    r"^([1-9]\d?) ?[x×*] ?(?=[a-z]|\d{3})|(?:(?<=\d)|(?<=ti|xt|tx|gb|\ds|\dx|er)) [x×*] ?([1-9]\d?)$"
+    r"(?:^|(?<=^nvidia )|(?<=^amd ))([1-9]\d?) ?[x×*] ?(?=[a-z]|\d{3})"
+    r"|^([2-9]) (?=nvidia|amd|intel|geforce|tesla|radeon|[rg]tx|rx|[a-z]{1,2}\d|\d{4})"
+    rf"|^({'|'.join(_COUNT_WORDS)})[- ](?!core|channel|.{{0,80}}\boc\b)"  # ASUS sells one card as a Dual OC
+    # After the name only where that ends as a card's does: an Oppo Find X8 is one phone.
+    r"|(?:(?:(?<=\d)|(?<=ti|xt|tx|gb|\ds|\dx|er)|(?<=sxm|nvl|ada|gpu)) \(?[x×*] ?|(?<=\d0)[x×*])"
+    r"([1-9]\d?)\)?(?=$| \(?\d{1,4} ?g)",
+    re.IGNORECASE,
 )
 
 
@@ -83,9 +93,14 @@ def unsized_key(name: str) -> str:
 
 
 def count_in(name: str) -> int | None:
-    """As in `2x RTX 3090` and `MI50 x4`."""
-    count = _COUNT.search(name.strip().lower())
-    return int(count[1] or count[2]) if count else None
+    """As in `2x RTX 3090`, `dual P40` and `MI50 x4`."""
+    found = _COUNT.search(" ".join(name.lower().split()))
+    count = found and next(filter(None, found.groups()))
+    return (_COUNT_WORDS.get(count) or int(count)) if count else None
+
+
+def without_count(name: str) -> str:
+    return _COUNT.sub("", " ".join(name.split()))
 
 
 @dataclass(frozen=True)
@@ -95,8 +110,14 @@ class TypedDevice:
     vendors: set[str]
     engines: set[str]
     memory_gb: float | None
+    ram_gb: float | None  # said to be the system's
     gpu_cores: int | None
+    said_gpu_cores: int | None  # where the name says that they are the GPU's
     laptop_suffixes: tuple[str, ...]  # how the key of the laptop part may end, if one is meant
+
+    def size_of(self, device: Device) -> float | None:
+        """The system's memory is not a card's."""
+        return (self.ram_gb or self.memory_gb) if device.shares_memory else self.memory_gb
 
 
 def take_apart(name: str) -> TypedDevice:
@@ -104,7 +125,10 @@ def take_apart(name: str) -> TypedDevice:
     text = _ADDITION.sub(" ", _COUNT.sub("", text))
     if _APPLE_PRODUCT.search(text) and re.search(r"mac|ipad|mb[pa]", text):
         text = _APPLE_PRODUCT.sub(" apple ", text)
-    size, cores = _MEMORY_SIZE.search(text), _GPU_CORES.findall(text)
+    cores, said_cores = _GPU_CORES.findall(text), _SAID_GPU_CORES.search(text)
+    sizes_gb: dict[bool, float] = {}  # the first that is the system's, and the first that is not
+    for size in _MEMORY_SIZE.finditer(text):
+        sizes_gb.setdefault(bool(_OF_THE_SYSTEM.match(text, size.end())), float(size[1] or size[2]))
     every_word = _WORD.findall(text)
     is_max_q = bool(_MAX_Q.search(text))
     text = _MAX_Q.sub(" ", _GPU_CORES.sub(" ", _MEMORY_SIZE.sub(" ", text)))
@@ -114,7 +138,9 @@ def take_apart(name: str) -> TypedDevice:
         first_bracketed=len(words_of(text.partition("(")[0])),
         vendors={VENDOR_WORDS[word] for word in every_word if word in VENDOR_WORDS},
         engines={ENGINE_WORDS[word] for word in every_word if word in ENGINE_WORDS},
-        memory_gb=float(size[1] or size[2]) if size else None,
+        memory_gb=sizes_gb.get(False),
+        ram_gb=sizes_gb.get(True),
         gpu_cores=int(cores[-1]) if cores else None,  # in 14C/32C the CPU comes first
+        said_gpu_cores=int(said_cores[1]) if said_cores else None,
         laptop_suffixes=("maxq", "laptop") if is_max_q else ("laptop",) if "laptop" in words else (),
     )

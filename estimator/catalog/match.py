@@ -22,6 +22,9 @@ class Match(Generic[T]):
     choices: tuple[T, ...] = ()
     reason: str | None = None
     product: str | None = None  # the phone or computer that a device was named by
+    count: int | None = None  # of devices, where the name gives it
+    others: tuple[T, ...] = ()  # unlike devices beside it, one entry each
+    conflict: str | None = None  # what the name also says that cannot be true of the device
     suggest: Callable[[], tuple[str, ...]] = field(default=tuple, repr=False, compare=False)
 
     @property
@@ -55,10 +58,10 @@ class _Named(Protocol):
 Named = TypeVar("Named", bound=_Named)
 
 
-def ambiguous(name: str, choices: Sequence[Named], product: str | None = None) -> Match[Named]:
+def ambiguous(name: str, choices: Sequence[Named]) -> Match[Named]:
     names = tuple(choice.name for choice in choices)
     reason = f"{name!r} may be any of: {', '.join(names)}."
-    return Match(choices=tuple(choices), reason=reason, product=product, suggest=lambda: names)
+    return Match(choices=tuple(choices), reason=reason, suggest=lambda: names)
 
 
 def nearest_names(key: str, names_by_key: Mapping[str, str]) -> tuple[str, ...]:

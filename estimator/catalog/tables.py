@@ -1,6 +1,7 @@
 """Reads the data files beside this module."""
 
 import csv
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ def read_rows(path: Path) -> list[dict[str, Any]]:
         ]
 
 
+@cache
 def bundled_devices() -> tuple[Device, ...]:
     return tuple(
         Device(**row, unverified="unverified" in row["source"]) for row in read_rows(FOLDER / "devices.csv")

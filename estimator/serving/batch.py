@@ -3,11 +3,10 @@
 import math
 
 from estimator.deployment import Deployment
-from estimator.memory import GB, capacity_bytes, memory_needed, sequence_bytes
+from estimator.memory import GB, SHARED_MEMORY_SHARE, capacity_bytes, memory_needed, sequence_bytes
 from estimator.plan import Plan, plan_for
 
 MEMORY_SHARE = 0.9  # that these servers take by default
-SHARED_MEMORY_SHARE = 0.8  # the system needs the rest
 ACTIVATION_GB = 1.0  # on each GPU, beyond llama.cpp's buffers: longer passes and captured graphs
 LARGE_GPU_GIB = 70
 

@@ -13,6 +13,7 @@ from estimator.deployment import Deployment
 from estimator.device import Device
 from estimator.memory import GB, GIB, memory_needed, sequence_bytes
 from estimator.model import Model
+from estimator.obstacles import refusals
 from estimator.plan import plan_for
 from estimator.quant import EXPORT_FAMILIES, Quant, weight_widths
 from estimator.record import Figure, Record, Size
@@ -25,6 +26,7 @@ from estimator.workload import Counts
 GGUF_FORMATS = ("Q8_0", "Q6_K", "Q4_K_M")
 SERVER_FORMATS = ("BF16", "FP8", "AWQ-Int4")
 MOST_DEVICES = 64
+USUAL_MOST_DEVICES = 8
 USER_STEPS = 48  # tried between the users asked for and those that fit, to find the most at the speed floor
 
 
@@ -39,7 +41,12 @@ class Demand(Record):
     runtime: str | None = None
     cache_type: str | None = None
     min_tps: Figure | None = None  # of each user's decode
-    max_devices: Size = Field(default=8, le=MOST_DEVICES)
+    max_devices: Size | None = Field(default=None, le=MOST_DEVICES)
+    uses_all: bool = False  # of those devices, and not the fewest that suffice
+
+    @property
+    def most_devices(self) -> int:
+        return self.max_devices or USUAL_MOST_DEVICES
 
     @property
     def request(self) -> Request:
@@ -70,10 +77,12 @@ class Shortfall:
 
 def size_for(model: Model, device: Device, demand: Demand, catalog: Catalog) -> Option | Shortfall | None:
     """The fewest devices, and on those the widest format. None if the format or so many users cannot run there."""
-    shortfall, most_devices = None, demand.max_devices
+    shortfall, most_devices = None, demand.most_devices
     for deployment in _candidates(model, device, demand, catalog):
         if deployment.device_count > most_devices:
             break
+        if any(refusals(deployment)):
+            continue
         plan = plan_for(deployment)
         each_bytes = sequence_bytes(deployment, demand.depth) * cache_copies(plan)
         room_bytes = cache_room_bytes(plan)
@@ -134,10 +143,11 @@ def _candidates(model: Model, device: Device, demand: Demand, catalog: Catalog) 
     runtime = find_runtime(demand.runtime).name if demand.runtime else runtime
     if not _can_run(device, runtime, quants[0][0]):
         return
-    most = 1 if device.shares_memory or "low-power" in device.traits else demand.max_devices
+    is_alone = (device.shares_memory or "low-power" in device.traits) and not demand.uses_all
+    most = 1 if is_alone else demand.most_devices
     is_server = find_runtime(runtime).is_server
     counts = [n for n in range(1, most + 1) if not is_server or (n.bit_count() == 1 and model.heads % n == 0)]
-    for count in counts:
+    for count in counts[-1:] if demand.uses_all else counts:
         for quant, weight_bytes in quants:
             is_last = count == counts[-1] and quant is quants[-1][0]
             if is_last or weight_bytes < count * (device.memory_gb or 0) * GIB:

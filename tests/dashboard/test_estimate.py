@@ -28,7 +28,7 @@ def test_times_take_units_that_suit_and_assumptions_are_said_once(roofwatch):
     [
         (("--device=M4 Max", "--backend=cuda"), "needs hardware from NVIDIA"),
         (("--device=H200", "--prompt-tokens=131072"), "made for a context of 4,096 tokens"),
-        (("--device=T4", "--sequences=64"), "does not fit on"),
+        (("--device=T4", "--sequences=64"), "Does not fit"),
     ],
 )
 def test_what_cannot_run_is_said(roofwatch, flags, warning):

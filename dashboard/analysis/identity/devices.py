@@ -8,17 +8,20 @@ from dashboard.user_data.user_catalog import UserCatalog
 from estimator import Device
 from estimator.backends import engine_of
 from estimator.catalog import Match
+from estimator.catalog.device_groups import BESIDE, count_conflict
+from estimator.catalog.device_words import without_count
 from ingest.setups import Setup
-
-BESIDE = " + "  # between unlike GPUs that work together
-MOST_UNLIKE_DEVICES = 16
 
 
 @dataclass(frozen=True)
 class Devices:
     given: str | None = None
     match: Match[Device] = field(default_factory=Match)
-    others: tuple[Device, ...] = ()  # unlike GPUs beside it
+
+    @property
+    def others(self) -> tuple[Device, ...]:
+        """Unlike GPUs beside it."""
+        return self.match.others
 
     @property
     def candidates(self) -> tuple[Device, ...]:
@@ -26,11 +29,12 @@ class Devices:
 
     @property
     def name(self) -> str | None:
-        """The catalog's name, or what the candidates' names share, or else as it was given."""
+        """The catalog's name, or what the candidates' names share, or else as it was given, less its count."""
+        given = without_count(self.given) if self.given and self.match.count else self.given
         if not self.candidates:
-            return self.given
+            return given
         first = self.match.found.name if self.match.found else _shared_name(self.candidates)
-        return BESIDE.join([first, *(device.name for device in self.others)]) if first else self.given
+        return BESIDE.join([first, *(device.name for device in self.others)]) if first else given
 
     @property
     def gap(self) -> Gap | None:
@@ -44,8 +48,8 @@ class Devices:
     @property
     def caveat(self) -> str | None:
         choices = self.match.choices
-        if not choices:
-            return None
+        if not choices or self.match.conflict:
+            return self.match.conflict
         if len({engine_of(device) for device in choices}) > 1:
             narrower = "the back end"
         elif len({device.gpu_cores for device in choices}) > 1:
@@ -65,14 +69,20 @@ def find_devices(setup: Setup, known: UserCatalog) -> Devices:
     if not setup.device:
         return Devices()
     hardware = setup.hardware
-    match = known.find_device(setup.device, setup.backend, hardware.device_memory_gb, hardware.gpu_cores)
-    if match.candidates or BESIDE not in setup.device:
-        return Devices(setup.device, match)
-    parts = setup.device.split(BESIDE, MOST_UNLIKE_DEVICES)
-    first, *rest = matches = [known.find_device(part, setup.backend) for part in parts]
-    if unknown := [match for match in matches if not match.candidates]:
-        return Devices(setup.device, unknown[0])
-    return Devices(setup.device, first, tuple(match.candidates[0] for match in rest))
+    match = known.find_group(
+        setup.device, setup.backend, memory_gb=hardware.device_memory_gb, gpu_cores=hardware.gpu_cores
+    )
+    is_said_twice = setup.origins.device == setup.origins.device_count in ("directive", "user")
+    if is_said_twice and (conflict := count_conflict(setup.device, match, setup.device_count)):
+        match = Match(reason=conflict, count=match.count)
+    return Devices(setup.device, match)
+
+
+def with_named_count(setup: Setup, devices: Devices) -> Setup:
+    """A count in the device's name has the name's origin, so a user's `2x` wins over a log's one card."""
+    if setup.device_count and setup.origins.device == setup.origins.device_count:
+        return setup
+    return setup.with_identity(setup.origins.device or "guess", device_count=devices.match.count)
 
 
 def is_of_another_machine(logged: Setup, devices: Devices, known: UserCatalog) -> bool:

@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dashboard.analysis.identity.devices import BESIDE, find_devices
 from dashboard.user_data.user_catalog import UserCatalog
 from estimator import Estimate, Model, estimate
 from estimator.calibration.coefficients import shipped
+from estimator.estimates import devices_named
+from estimator.obstacles import devices_title
 from estimator.serving.load import Request, predict_loads
 from estimator.speeds import predict
 from ingest.errors import UnusableInput
-from ingest.setups import Setup
 
 PROMPT_LENGTHS = 2 ** np.arange(0, 16)
 DEPTHS = np.linspace(0, 1, 17)
@@ -45,14 +45,11 @@ def estimate_named(
     stated = {name: value for name, value in settings.items() if value is not None}
     if "host" in stated:
         stated["host"] = known.unaliased("device", stated["host"])
-    if beside := find_devices(Setup(device=device, backend=stated.get("backend")), known).others:
-        device = device.partition(BESIDE)[0]
-        stated |= {"other_devices": beside, "device_count": 1 + len(beside)}
-    estimated = partial(
-        estimate, model, quant, known.unaliased("device", device), catalog=known.catalog, **stated
-    )
+    match = known.find_group(device, stated.get("backend"))
+    stated |= devices_named(device, match, stated.get("device_count"))
+    estimated = partial(estimate, model, quant, catalog=known.catalog, **stated)
     published = estimated()
-    machine = machine or known.find_device(device).product
+    machine = machine or match.product
     baselines = known.baselines_of(machine, published.deployment)
     return estimated(calibration=shipped().with_baselines(baselines)) if baselines else published
 
@@ -84,7 +81,7 @@ def output_over_clients(estimated: Estimate) -> list[CurvePoint]:
     request = Request(estimated.prompt_tokens, estimated.generated_tokens, estimated.depth)
     return [
         CurvePoint(
-            estimated.deployment.device.name,
+            devices_title(estimated.deployment),
             *(getattr(load, name) for name in ("concurrency", *CurvePoint._fields[2:])),
         )
         for load in predict_loads(estimated.deployment, request, CLIENTS, calibration=estimated.calibration)
@@ -93,4 +90,4 @@ def output_over_clients(estimated: Estimate) -> list[CurvePoint]:
 
 def _points(estimated: Estimate, tokens: Any, speeds: object) -> list[CurvePoint]:
     columns = (tokens.tolist(), *(getattr(speeds, field).tolist() for field in CurvePoint._fields[2:]))
-    return [CurvePoint(estimated.deployment.device.name, *row) for row in zip(*columns, strict=True)]
+    return [CurvePoint(devices_title(estimated.deployment), *row) for row in zip(*columns, strict=True)]

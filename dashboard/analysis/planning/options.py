@@ -6,7 +6,8 @@ from typing import Literal
 
 from dashboard.user_data.user_catalog import UserCatalog
 from estimator import Device, Model
-from estimator.estimates import likeliest_device
+from estimator.catalog.device_groups import count_conflict, likeliest_device
+from estimator.catalog.device_sizes import size_conflict
 from estimator.record import Figure, Record
 from estimator.serving.sizing import Demand, Option, Shortfall, size_for
 from ingest.errors import UnusableInput
@@ -67,9 +68,17 @@ def devices_for(
 def models_for(
     known: UserCatalog, name: str, demand: Demand, memory_gb: float | None, order: Order
 ) -> Options:
-    """`memory_gb` is what the user's own unit has, where it is sold with several sizes."""
-    device = likeliest_device(known.catalog.find_device(known.unaliased("device", name)))
-    device = Device(**device.model_dump() | {"memory_gb": memory_gb or device.memory_gb})
+    """`memory_gb` is one unit's own. All the devices of a name such as `2x RTX 3090` are used."""
+    match = known.find_group(name, memory_gb=memory_gb)
+    if match.others:
+        raise UnusableInput("A plan takes one kind of device. For mixed GPUs, use `roofwatch estimate`.")
+    device = likeliest_device(match)
+    if memory_gb is not None:
+        device = _fitted_with(known.catalog.find_device(device.id).require(), memory_gb)
+    if conflict := count_conflict(name, match, demand.max_devices):
+        raise UnusableInput(conflict)
+    devices = {"max_devices": match.count or demand.max_devices or 1, "uses_all": bool(match.count)}
+    demand = Demand(**demand.model_dump() | devices)
     if not device.memory_gb:
         raise UnusableInput(
             f"The catalog has no memory size for {device.name}. Give the memory that yours has."
@@ -82,6 +91,12 @@ def models_for(
         for model in known.catalog.models
     ]
     return _ranked(demand, order, None, device, sized)
+
+
+def _fitted_with(device: Device, memory_gb: float) -> Device:
+    if conflict := size_conflict(device, memory_gb):
+        raise UnusableInput(conflict)
+    return Device(**device.model_dump() | {"memory_gb": memory_gb})
 
 
 def _ranked(

@@ -10,8 +10,9 @@ from dashboard.reports import document as doc
 from dashboard.reports.planning.operators import operator_blocks
 from estimator import Estimate, Model
 from estimator.backends import backend_title
+from estimator.catalog.device_sizes import has_own_size
 from estimator.deployment import Deployment
-from estimator.obstacles import devices_title
+from estimator.obstacles import Obstacle, devices_title
 from estimator.serving.load import load_assumptions
 
 SETTING_WORDS = {
@@ -36,13 +37,20 @@ def estimates_document(estimates: Sequence[Estimate]) -> doc.Document:
 
 
 def answer_blocks(estimates: Sequence[Estimate]) -> Iterator[doc.Block]:
+    """What stands in the way of the fastest comes before its speed."""
     possible = [estimated for estimated in estimates if estimated.can_run]
+    obstacles = dict.fromkeys(obstacle for estimated in estimates for obstacle in estimated.obstacles)
     if possible:
         best = max(possible, key=lambda one: (one.load or one.decode).expected_tps)
+        yield from map(_card, best.obstacles)
         lead = f"{_title(best)} {'is fastest ' * (len(possible) > 1)}on {devices_title(best.deployment)}:"
         yield doc.Text(_answer(best), lead=lead)
-    for warning in dict.fromkeys(warning for estimated in estimates for warning in estimated.warnings):
-        yield doc.Card("warning", warning)
+        obstacles = {obstacle: None for obstacle in obstacles if obstacle not in best.obstacles}
+    yield from map(_card, obstacles)
+
+
+def _card(obstacle: Obstacle) -> doc.Card:
+    return doc.Card("critical" if obstacle.stops else "warning", obstacle.reason, label=obstacle.label)
 
 
 def detail_blocks(estimates: Sequence[Estimate]) -> Iterator[doc.Block]:
@@ -59,11 +67,12 @@ def detail_blocks(estimates: Sequence[Estimate]) -> Iterator[doc.Block]:
         yield doc.Heading("One request on an idle server" if first.sequences == 1 else "One batch")
     elif possible:
         yield from (_bars(possible, phase.lower(), phase, phase) for phase in ("Decode", "Prefill"))
-    if len(possible) < len(estimates):
-        yield doc.Text("Where it cannot run, the speeds below are out of reach.", muted=True)
-    yield from (_speeds(estimates), _memory(estimates))
+    if not possible:
+        yield _memory(estimates)
+        return
+    yield from (_speeds(possible), _memory(estimates))
     yield doc.Heading("Where the time goes")
-    for estimated in estimates:
+    for estimated in possible:
         for prediction in (estimated.prefill, estimated.decode):
             title = f"{prediction.phase.capitalize()} on {devices_title(estimated.deployment)}"
             blocks = [
@@ -71,14 +80,14 @@ def detail_blocks(estimates: Sequence[Estimate]) -> Iterator[doc.Block]:
                 doc.Folded("Arithmetic", [doc.Bullets(prediction.arithmetic)]),
             ]
             yield from (
-                [doc.Text("", lead=title), *blocks] if len(estimates) == 1 else [doc.Folded(title, blocks)]
+                [doc.Text("", lead=title), *blocks] if len(possible) == 1 else [doc.Folded(title, blocks)]
             )
-    if possible and first.kv_cache:
+    if first.kv_cache:
         yield _curves(possible, estimating.prefill_over_length, "Prefill by prompt length", "Prompt (tokens)")
         yield _curves(possible, estimating.decode_over_depth, "Decode by context length", "Context (tokens)")
     yield doc.Heading("Assumptions and sources")
-    yield doc.Folded("Assumptions", [doc.Bullets(_assumptions(estimates))])
-    nearest = (str(run) for one in estimates for run in (*one.prefill.nearest, *one.decode.nearest))
+    yield doc.Folded("Assumptions", [doc.Bullets(_assumptions(possible))])
+    nearest = (str(run) for one in possible for run in (*one.prefill.nearest, *one.decode.nearest))
     yield doc.Folded("Nearest published runs", [doc.Bullets(list(dict.fromkeys(nearest)))])
 
 
@@ -143,7 +152,8 @@ def _assumptions(estimates: Sequence[Estimate]) -> list[str]:
         of_load = load_assumptions(estimated.deployment) if estimated.load else ()
         for line in (*of_load, *estimated.prefill.assumptions, *estimated.decode.assumptions):
             devices.setdefault(line, {})[estimated.deployment.device.name] = None
-        if estimated.deployment.device.shares_memory and not estimated.deployment.device.measured:
+        device = estimated.deployment.device
+        if device.shares_memory and device.memory_gb and not (device.measured or has_own_size(device)):
             line = "The capacity is that of the largest variant sold, and the system shares it."
             devices.setdefault(line, {})[estimated.deployment.device.name] = None
     count = len({estimated.deployment.device.name for estimated in estimates})

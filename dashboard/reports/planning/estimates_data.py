@@ -7,7 +7,8 @@ from typing import Any
 from estimator import Estimate, Prediction
 from estimator.obstacles import devices_title
 
-PREDICTION_KEYS = ("ceiling_tps", "expected_tps", "expected_low_tps", "expected_high_tps", "bound")
+EXPECTED_KEYS = ("expected_tps", "expected_low_tps", "expected_high_tps")
+PREDICTION_KEYS = ("ceiling_tps", *EXPECTED_KEYS, "bound")
 DETAIL_KEYS = ("layer_ms", "arithmetic", "assumptions", "nearest")
 
 
@@ -20,6 +21,11 @@ def estimates_data(estimates: Sequence[Estimate]) -> dict[str, Any]:
 def _estimate_data(estimated: Estimate) -> dict[str, Any]:
     def phase(prediction: Prediction) -> dict[str, Any]:
         figures = {key: getattr(prediction, key) for key in (*PREDICTION_KEYS, *DETAIL_KEYS)}
+        if not estimated.can_run:  # its ceiling and its work are still facts of the model and the device
+            figures |= dict.fromkeys(EXPECTED_KEYS) | {
+                "arithmetic": prediction.arithmetic[:-1],
+                "nearest": (),
+            }
         return figures | {"operators": list(map(asdict, prediction.operators))}
 
     deployment = estimated.deployment
@@ -28,10 +34,11 @@ def _estimate_data(estimated: Estimate) -> dict[str, Any]:
         "quant": deployment.quant.name,
         "device": devices_title(deployment) if deployment.other_devices else deployment.device.name,
         "device_count": deployment.device_count,
+        "can_run": estimated.can_run,
         "prefill": phase(estimated.prefill),
         "decode": phase(estimated.decode),
-        "ttft_ms": estimated.ttft_ms,
-        "load": estimated.load and asdict(estimated.load),
+        "ttft_ms": estimated.ttft_ms if estimated.can_run else None,
+        "load": asdict(estimated.load) if estimated.load and estimated.can_run else None,
         "memory": estimated.memory.model_dump(exclude={"note"}),
         "warnings": estimated.warnings,
     }

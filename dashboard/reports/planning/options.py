@@ -7,10 +7,12 @@ from dashboard.analysis.planning.options import Options
 from dashboard.analysis.wording import counted, duration, figure, rate
 from dashboard.reports import charts
 from dashboard.reports import document as doc
+from estimator.catalog.device_sizes import has_own_size, sized_name
 from estimator.deployment import Deployment
+from estimator.memory import SHARED_MEMORY_SHARE
 from estimator.obstacles import context_obstacles, devices_title
 from estimator.runtime import find_runtime
-from estimator.serving.batch import MEMORY_SHARE, SHARED_MEMORY_SHARE
+from estimator.serving.batch import MEMORY_SHARE
 from estimator.serving.sizing import Option
 
 MOST_ROWS = 25
@@ -81,30 +83,29 @@ def answer_blocks(found: Options) -> Iterator[doc.Block]:
 
 def detail_blocks(found: Options, most_rows: int | None = MOST_ROWS) -> Iterator[doc.Block]:
     what = "Device" if found.model else "Model"
-    names = [doc.Column(what), doc.Column("Devices", "count"), doc.Column("Format"), doc.Column("Runtime")]
+    # The name and the figure that ranks it come first, as a phone shows little more.
+    name = doc.Column(what)
+    setup = [doc.Column("Format"), doc.Column("Devices", "count"), doc.Column("Runtime")]
     if found.options:
         yield _chart(found)
-        columns = [doc.Column("Each user (tokens/s)", "figure"), doc.Column("First token", "duration")]
-        columns += [doc.Column("Most users", "count"), doc.Column("Needs (GB)", "figure")]
-        columns += [doc.Column("Has (GB)", "figure"), doc.Column("Estimate", "link")]
+        columns = [name, doc.Column("Each user (tokens/s)", "figure"), *setup]
+        columns += [doc.Column("First token", "duration"), doc.Column("Most users", "count")]
+        columns += [doc.Column("Needs (GB)", "figure"), doc.Column("Has (GB)", "figure")]
         rows = [
             [
-                *_names(found, one.deployment),
-                *(
-                    one.user_decode_tps,
-                    one.ttft_ms,
-                    one.max_users,
-                    one.total_gb,
-                    one.capacity_gb,
-                    _link(found, one),
-                ),
+                *_row(found, one.deployment, one.user_decode_tps),
+                *(one.ttft_ms, one.max_users, one.total_gb, one.capacity_gb, _link(found, one)),
             ]
             for one in found.options
         ]
-        yield doc.Table("options", [*names, *columns], rows, most_shown=most_rows)
-    unfit = [[*_names(found, one.deployment), one.lacks_gb] for one in found.shortfalls if one.lacks_gb]
+        table = doc.Table("options", [*columns, doc.Column("Estimate", "link")], rows, most_shown=most_rows)
+        # A link names a catalog device, so it would open another memory size than this plan's.
+        yield table.without_links() if found.device and has_own_size(found.device) else table
+    unfit = [_row(found, one.deployment, one.lacks_gb) for one in found.shortfalls if one.lacks_gb]
     if unfit:
-        table = doc.Table("unfit", [*names, doc.Column("Lacks (GB)", "figure")], unfit, most_shown=most_rows)
+        table = doc.Table(
+            "unfit", [name, doc.Column("Lacks (GB)", "figure"), *setup], unfit, most_shown=most_rows
+        )
         yield doc.Folded(f"What does not fit ({len(unfit):,})", [table])
     yield doc.Folded(
         "Assumptions", [doc.Bullets(list(_assumptions(found, len(found.shortfalls) - len(unfit))))]
@@ -114,24 +115,32 @@ def detail_blocks(found: Options, most_rows: int | None = MOST_ROWS) -> Iterator
 def _subject(found: Options) -> str:
     if found.model:
         return f"{found.model.name} {found.demand.quant or ''}".strip()
-    return found.device.name if found.device else ""
+    count = found.demand.most_devices if found.demand.uses_all else 1
+    return f"{count} × " * (count > 1) + (sized_name(found.device, if_shared=True) if found.device else "")
 
 
 def _title(found: Options, deployment: Deployment) -> str:
-    count = f" on {deployment.device_count}" * (deployment.device_count > 1)
+    usual = found.demand.most_devices if found.demand.uses_all else 1
+    count = f" on {deployment.device_count}" * (deployment.device_count != usual)
     if found.device:
         return f"{deployment.model.name} {deployment.quant.name}{count}"
     return devices_title(deployment) + f" with {deployment.quant.name}" * (not found.demand.quant)
 
 
-def _names(found: Options, deployment: Deployment) -> list[Any]:
+def _row(found: Options, deployment: Deployment, value: float) -> list[Any]:
     name = (deployment.device if found.model else deployment.model).name
-    return [name, deployment.device_count, deployment.quant.name, find_runtime(deployment.runtime).title]
+    return [
+        name,
+        value,
+        deployment.quant.name,
+        deployment.device_count,
+        find_runtime(deployment.runtime).title,
+    ]
 
 
 def _warnings(found: Options) -> list[str]:
     sized = [one.deployment for one in found.options[:1]] + [one.deployment for one in found.shortfalls[:1]]
-    return list(context_obstacles(sized[0], found.demand.depth)) if found.model and sized else []
+    return list(map(str, context_obstacles(sized[0], found.demand.depth))) if found.model and sized else []
 
 
 def _link(found: Options, option: Option) -> doc.Link:
@@ -172,13 +181,14 @@ def _assumptions(found: Options, too_slow: int) -> Iterator[str]:
         f"{request.generated_tokens:,.0f} to a context that is already cached; the first token is that prompt's."
     )
     yield f"The KV cache is {demand.cache_type or 'f16'}, and no part of the model runs on the host."
+    which = "most devices that the runtime can use" if demand.uses_all else "fewest devices that suffice"
     yield (
-        f"Each option has the fewest devices that suffice, up to {demand.max_devices}"
+        f"Each option has the {which}, up to {demand.most_devices}"
         + ("." if demand.quant else ", and on those the most precise common quantisation, down to 4 bits.")
     )
     yield (
         f"Servers like vLLM take {MEMORY_SHARE:.0%} of a GPU's memory. Of memory that is shared with the system, "
-        f"{SHARED_MEMORY_SHARE:.0%} is counted, of the largest size that the chip is sold with."
+        f"{SHARED_MEMORY_SHARE:.0%} is counted: of the size that you give, or else the largest that is sold."
     )
     yield "The most users are those whose caches fit" + (
         ", and who each get the minimum speed." if demand.min_tps else ", however slowly."

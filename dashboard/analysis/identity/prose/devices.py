@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from dashboard.analysis.identity.devices import BESIDE
 from dashboard.analysis.identity.prose.scope import Scope, StoredMention
 from dashboard.user_data.user_catalog import UserCatalog
 from estimator import Device
 from estimator.backends import BACKEND_VENDORS, ENGINES, can_drive
+from estimator.catalog.device_groups import BESIDE
 from estimator.catalog.device_words import device_key, take_apart
 from ingest.setups import Setup
 
