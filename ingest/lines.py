@@ -20,7 +20,7 @@ class Line(NamedTuple):
     number: int  # from 1
     offset: int  # in bytes of the log as UTF-8
     raw: str
-    text: str  # without its wrapping
+    text: str  # without its wrapping, and with its secrets masked
     stamp: str | None  # the wall-clock time in its wrapping, as written
 
     def excerpt(self, start: int = 0, end: int | None = None) -> Excerpt:

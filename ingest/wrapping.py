@@ -3,6 +3,7 @@
 import re
 
 from ingest.lines import Line
+from ingest.masking import masked, may_hold_secret
 from ingest.text import json_string
 
 _ESCAPE = r"\x1b\[[0-9;?]{0,40}[A-Za-z]|\x1b\][^\x07\x1b]{0,300}(?:\x07|\x1b\\)|\x1b[()][A-Z0-9]"
@@ -54,7 +55,8 @@ _FENCE = re.compile(r"\s{0,8}(?:```|~~~)[`~]{0,8}[\w+-]{0,20}\s{0,8}")
 
 def unwrap(number: int, offset: int, data: bytes) -> Line:
     """A pure function of one line: the store calls it again to show what a run was read from."""
-    if _BARE.fullmatch(data):
+    is_suspect = may_hold_secret(data)
+    if not is_suspect and _BARE.fullmatch(data):
         raw = data[:-1].decode()
         return tuple.__new__(Line, (number, offset, raw, raw, None))  # twice as fast as Line(...)
     text = raw = data.decode().rstrip("\r\n")
@@ -69,7 +71,7 @@ def unwrap(number: int, offset: int, data: bytes) -> Line:
         stamp = own[1]
     if "`" in text or "~" in text:
         text = "" if _FENCE.fullmatch(text) else text.strip("`")
-    return Line(number, offset, raw, text, stamp)
+    return Line(number, offset, raw, masked(text) if is_suspect else text, stamp)
 
 
 def _open_envelope(text: str, start: int) -> tuple[str, str | None]:
