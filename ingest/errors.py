@@ -9,6 +9,10 @@ class OverLimit(UnusableInput):
     """Input is past one of the limits in `ingest.limits`."""
 
 
+class NotALog(UnusableInput):
+    """A model or another binary file. Among logs it does no harm."""
+
+
 class NoMeasurement(UnusableInput):
     def __init__(self, is_empty: bool, has_warnings: bool) -> None:
         if is_empty:

@@ -6,7 +6,7 @@ import sys
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import IO, Any
 
 import pyzstd
@@ -68,3 +68,22 @@ class Metered(io.RawIOBase):
         self._bytes_left -= len(data)
         self._on_bytes(len(data))
         return len(data)
+
+
+def stream_of_pieces(pieces: Iterator[bytes]) -> io.BufferedReader:
+    """Each piece is made only when it is read."""
+    return io.BufferedReader(_Pieces(pieces))
+
+
+class _Pieces(io.RawIOBase):
+    def __init__(self, pieces: Iterator[bytes]) -> None:
+        self._pieces, self._piece = filter(None, pieces), io.BytesIO()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if size_bytes := self._piece.readinto(buffer):
+            return size_bytes
+        self._piece = io.BytesIO(next(self._pieces, b""))
+        return self._piece.readinto(buffer)

@@ -10,7 +10,6 @@ import sys
 import tarfile
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
@@ -20,10 +19,11 @@ from typing import IO, Any
 import pyzstd
 import webencodings
 
-from ingest import archives, documents, limits, traces
+from ingest import archives, binaries, documents, journal, limits, traces
 from ingest.archives import NUMBER, natural_key
-from ingest.errors import OverLimit, UnusableInput
-from ingest.metering import READ_FAULTS, Metered, damaged
+from ingest.errors import NotALog, OverLimit, UnusableInput
+from ingest.masking import masked
+from ingest.metering import READ_FAULTS, Metered, damaged, stream_of_pieces
 
 STANDARD_INPUT = Path("-")
 # What a log is called that came without a name.
@@ -36,7 +36,6 @@ _COMPRESSIONS: tuple[tuple[bytes, str, Callable[..., Any]], ...] = (
     (rb"\xfd7zXZ\x00", ".xz", lzma.open),
     (rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", ".zst", pyzstd.open),
 )
-_UNOPENED = {b"7z\xbc\xaf\x27\x1c": "7z", b"Rar!\x1a\x07": "RAR", b"\x04\x22\x4d\x18": "LZ4"}
 
 
 @dataclass(frozen=True)
@@ -51,12 +50,12 @@ class Source:
 class Unreadable:
     name: str
     reason: str
-    is_over_limit: bool = False
+    error: type[UnusableInput] = UnusableInput
 
 
 def readable(source: Source | Unreadable) -> Source:
     if isinstance(source, Unreadable):
-        raise (OverLimit if source.is_over_limit else UnusableInput)(source.reason)
+        raise source.error(source.reason)
     return source
 
 
@@ -73,7 +72,7 @@ class Unpacker:
         try:
             yield from self._open(name, Metered.over(stream, self._on_bytes), depth=0)
         except UnusableInput as error:
-            yield Unreadable(name, str(error), isinstance(error, OverLimit))
+            yield Unreadable(name, str(error), type(error))
 
     def _open(self, name: str, stream: io.BufferedReader, depth: int) -> Iterator[Source | Unreadable]:
         head = stream.peek(tarfile.BLOCKSIZE)
@@ -101,6 +100,8 @@ class Unpacker:
                         documents.check_size(size_bytes)
                         self._count_unpacked(size_bytes)
                         yield Source(name, _stream_of(documents.text_of_workbook(whole)))
+                    elif any(one.endswith("/data.pkl") for one in archive.namelist()):  # torch.save's
+                        raise NotALog(binaries.MODEL_FILE)
                     else:
                         yield from self._open_members(name, archives.zip_members(archive), depth + 1)
         except READ_FAULTS as error:
@@ -113,7 +114,7 @@ class Unpacker:
             self._members += 1
             archives.check_member_count(self._members)
             path = PurePosixPath(inner_name)
-            name = f"{archive}/{path}"
+            name = masked(f"{archive}/{path}")
             if path.name.startswith("._") or path.name == ".DS_Store":
                 continue
             if isinstance(content, str):
@@ -124,7 +125,7 @@ class Unpacker:
             except OverLimit:
                 raise
             except UnusableInput as error:
-                yield Unreadable(name, str(error))
+                yield Unreadable(name, str(error), type(error))
             if self._unpacked_bytes > limits.UNPACKED_BYTES:
                 return
 
@@ -141,8 +142,8 @@ def files_under(paths: Iterable[Path]) -> list[tuple[str, Path]]:
     files = []
     for path in _as_meant(paths):
         if path.is_dir():
-            folder, inside = path.resolve().name, list(_files_in(path, ""))
-            files += [(f"{folder}/{name}", file) for name, file in inside] or [(path.name, path)]
+            folder = path.resolve()
+            files += list(_files_in(path, folder.name, (folder,))) or [(path.name, path)]
         else:
             files.append((PIPED if path == STANDARD_INPUT else path.name, path))
     return [(_printable(name), path) for name, path in files]
@@ -157,16 +158,26 @@ def _as_meant(paths: Iterable[Path]) -> Iterator[Path]:
         yield from map(Path, sorted(names, key=natural_key) if is_expanded else names)
 
 
-def _files_in(folder: Path, prefix: str) -> Iterator[tuple[str, Path]]:
-    """Hidden files are tools' own, except for pytest-benchmark's saved runs."""
-    with suppress(PermissionError):
-        for entry in sorted(os.scandir(folder), key=lambda entry: natural_key(entry.name)):
-            if entry.name[0] == "." and entry.name != ".benchmarks":
-                continue
-            if entry.is_dir(follow_symlinks=False):
-                yield from _files_in(folder / entry.name, f"{prefix}{entry.name}/")
-            elif entry.is_file():
-                yield prefix + entry.name, folder / entry.name
+def _files_in(folder: Path, name: str, above: tuple[Path, ...]) -> Iterator[tuple[str, Path]]:
+    """Hidden files are tools' own, except for pytest-benchmark's saved runs. What cannot be read is listed too."""
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: natural_key(entry.name))
+    except OSError:
+        yield name, folder
+        return
+    for entry in entries:
+        if entry.name[0] == "." and entry.name != ".benchmarks":
+            continue
+        path, inner_name = folder / entry.name, f"{name}/{entry.name}"
+        if entry.is_dir(follow_symlinks=False):
+            yield from _files_in(path, inner_name, above)
+        elif entry.is_symlink() and os.path.isdir(path):  # noqa: PTH112 - Path's can raise
+            # A link such as `latest` leads to logs that are read anyway, and one that leads up has no end.
+            target = path.resolve()
+            if not any(target.is_relative_to(one) or one.is_relative_to(target) for one in above):
+                yield from _files_in(path, inner_name, (*above, target))
+        elif os.path.isfile(path) or not os.path.exists(path):  # noqa: PTH110, PTH113
+            yield inner_name, path
 
 
 def sources_in(
@@ -174,8 +185,9 @@ def sources_in(
 ) -> Iterator[Source | Unreadable]:
     if path == STANDARD_INPUT:
         yield from Unpacker(on_bytes).sources(name, sys.stdin.buffer)
-    elif path.is_dir():
-        yield Unreadable(name, "The folder holds no files.")
+    elif os.path.isdir(path):  # noqa: PTH112
+        is_open = os.access(path, os.R_OK)
+        yield Unreadable(name, "The folder holds no files." if is_open else "The folder may not be read.")
     else:
         try:
             with path.open("rb") as stream:
@@ -185,18 +197,16 @@ def sources_in(
 
 
 def _printable(name: str) -> str:
-    """A file's name is bytes, and need not be UTF-8."""
-    return os.fsencode(name).decode(errors="replace")
+    """A file's name is bytes, and need not be UTF-8. One that wget made can hold a token."""
+    return masked(os.fsencode(name).decode(errors="replace"))
 
 
 def _text_in(stream: io.BufferedReader, head: bytes) -> io.BufferedReader:
     """The stream itself, unless it holds a document."""
-    for start, kind in _UNOPENED.items():
-        if head.startswith(start):
-            raise UnusableInput(
-                f"Roofwatch cannot open {kind} archives. Unpack it, or pack it as .zip or .tar.gz."
-            )
     opening = webencodings.decode(head, "utf-8")[0]
+    binaries.refuse_binary(head, opening)
+    if journal.is_journal(opening):
+        return stream_of_pieces(journal.journal_text(stream))
     if traces.is_trace(opening):
         return _stream_of(traces.summarise(stream))
     is_html = documents.is_html(opening)

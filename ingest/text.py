@@ -19,8 +19,8 @@ class Chunk(NamedTuple):
     data: bytes
 
 
-def read_chunks(stream: IO[bytes]) -> Iterator[Chunk]:
-    pieces, _ = webencodings.iter_decode(iter(partial(stream.read, CHUNK_BYTES), b""), "utf-8")
+def read_chunks(stream: IO[bytes], size_bytes: int = CHUNK_BYTES) -> Iterator[Chunk]:
+    pieces, _ = webencodings.iter_decode(iter(partial(stream.read, size_bytes), b""), "utf-8")
     first_line, offset, unfinished = 1, 0, b""
     for piece in _with_line_feeds(pieces):
         # Without its zero bytes, UTF-16 that a shell appended to a UTF-8 file reads as it should.
