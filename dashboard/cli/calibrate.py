@@ -9,6 +9,7 @@ from typer import Option
 
 from dashboard.cli import options, output
 from dashboard.reports import document as doc
+from ingest.files import write_whole
 
 FIGURES = (
     *(doc.Column(title, "count") for title in ("Runs", "Devices")),
@@ -62,8 +63,8 @@ def calibrate(
         factors, by_load = refit_servers()
         loads = [{"load": load} | asdict(figures) for load, figures in by_load.items()]
         if write:
-            steps.FILE.write_text(json.dumps(factors, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
-            FILE.write_text(calibration.as_json(), encoding="utf-8")
+            write_whole(steps.FILE, json.dumps(factors, indent=1, ensure_ascii=False) + "\n")
+            write_whole(FILE, calibration.as_json())
             output.complain(f"Wrote {FILE} and {steps.FILE}.")
     groups = [
         {"group": name} | asdict(figures) for name, figures in accuracy.accuracy_by_group(outcomes).items()

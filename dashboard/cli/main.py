@@ -10,6 +10,8 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from dashboard.cli.output import UNUSABLE, complain, note_cause, one_document
+
 # A command, and the module of `dashboard.cli` that has a function of that name.
 # Only the module that is asked for is imported, which keeps start-up short.
 COMMANDS = {
@@ -46,6 +48,10 @@ class _Commands(TyperGroup):
         except (typer.Abort, EOFError, BrokenPipeError) as error:
             # Typer would exit with 1, which is a gate's.
             raise InterruptedError("Stopped before the work was done.") from error
+        except Exception as error:
+            if usage := getattr(error, "format_message", None):  # a wrong call, which Typer prints
+                note_cause(usage())
+            raise
 
 
 def application(arguments: Sequence[str]) -> typer.Typer:
@@ -74,11 +80,15 @@ def main() -> None:
 
 
 def run(arguments: list[str]) -> None:
+    with one_document("--json" in arguments):
+        _run(arguments)
+
+
+def _run(arguments: list[str]) -> None:
     try:
         application(arguments)(arguments, prog_name="roofwatch")
     except Exception as error:
         from dashboard.analysis.errors import USER_ERRORS
-        from dashboard.cli.output import UNUSABLE, complain
 
         if isinstance(error, (*USER_ERRORS, OSError)):
             complain(str(error))

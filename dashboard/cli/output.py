@@ -2,8 +2,12 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from pydantic_core import to_json
 from rich.box import SIMPLE_HEAD
@@ -14,13 +18,41 @@ from rich.text import Text
 
 from dashboard.reports import document as doc
 from dashboard.reports.render.printable import printable
+from ingest.errors import UnusableInput
+from ingest.files import write_whole
 from ingest.intake import Intake
 
 GATE_TRIPPED = 1
 UNUSABLE = 2
 PIPED_WIDTH = 160
+MOST_COMPLAINTS = 20
 
 _TONE_STYLES: dict[doc.Tone, str] = {"good": "green", "info": "blue", "warning": "yellow", "critical": "red"}
+
+
+@dataclass
+class _Said:
+    document: Any = None
+    complaints: list[str] = field(default_factory=list)
+
+
+_said: ContextVar[_Said] = ContextVar("said")
+
+
+@contextmanager
+def one_document(is_json: bool) -> Iterator[None]:
+    """Around a command. Its JSON is printed when it ends, so that any failure can add `error`."""
+    _said.set(said := _Said())
+    try:
+        yield
+    except SystemExit as end:
+        if is_json and end.code == UNUSABLE:
+            error = "\n".join(said.complaints[-MOST_COMPLAINTS:]) or "The input could not be used."
+            said.document = {"error": error} | (said.document or {})
+        raise
+    finally:
+        if said.document is not None:
+            _write(to_json(said.document, inf_nan_mode="null", bytes_mode="hex", fallback=str) + b"\n")
 
 
 def answer(
@@ -32,6 +64,8 @@ def answer(
     unfold: bool = False,
 ) -> None:
     """A command's result, in the form that was asked for."""
+    if as_json and as_markdown:
+        raise UnusableInput("Give --json or --markdown, not both.")
     if html_file:
         write_report(document(), html_file)
     if as_json:
@@ -47,12 +81,12 @@ def answer(
 def write_report(document: doc.Document, html_file: Path) -> None:
     from dashboard.reports.render.html_report import as_html
 
-    html_file.write_text(as_html(document), encoding="utf-8")
+    write_whole(html_file, as_html(document))
     complain(f"Wrote {html_file}.")
 
 
 def print_json(data: object) -> None:
-    _write(to_json(data, inf_nan_mode="null", bytes_mode="hex", fallback=str) + b"\n")
+    _said.get().document = data
 
 
 def show(*blocks: doc.Block, unfold: bool = False) -> None:
@@ -66,11 +100,19 @@ def show(*blocks: doc.Block, unfold: bool = False) -> None:
 
 def complain(message: str) -> None:
     print(printable(message), file=sys.stderr)
+    note_cause(message)
+
+
+def note_cause(message: str) -> None:
+    """For `error`, should the command fail."""
+    _said.get().complaints.append(message)
 
 
 def complain_of_skipped(intake: Intake) -> None:
-    for skipped in intake.skipped:
+    for skipped in intake.skipped[:MOST_COMPLAINTS]:
         complain(f"Skipped {skipped.name}: {skipped.reason}")
+    if (more := len(intake.skipped) - MOST_COMPLAINTS) > 0:
+        complain(f"Skipped {more:,} more.")
 
 
 def _write(data: bytes) -> None:

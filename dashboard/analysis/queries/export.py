@@ -1,5 +1,6 @@
 """All measurements, and the runs' predictions, as files for a warehouse."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Literal
 
@@ -9,6 +10,7 @@ from duckdb import IOException
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.judging.cohort import PHASES, PREDICTED_SPEEDS
 from ingest.errors import UnusableInput
+from ingest.files import replacing
 from ingest.records import MEASUREMENT_KINDS, Kind
 from ingest.records.run import RUNS
 from ingest.setups import IDENTITY_FIELDS, MACHINE_FIELDS
@@ -33,20 +35,24 @@ def export(workspace: Workspace, folder: Path, file_format: FileFormat) -> list[
             "CREATE TEMP TABLE names AS SELECT unnest(?::VARCHAR[]) AS log_id, unnest(?::VARCHAR[]) AS log_name",
             [list(workspace.logs), [log["name"] for log in workspace.logs.values()]],
         )
-        for kind, path in paths.items():
+        for kind, path in drafts.items():
             query = _query(kind)
             if file_format == "csv":
                 columns = cursor.execute(f"DESCRIBE {query}").fetchall()
                 texts = [name for name, column_type, *_ in columns if column_type == "VARCHAR"]
                 query = f"SELECT * REPLACE ({', '.join(map(_as_inert_text, texts))}) FROM ({query})"
-            cursor.execute(f"COPY ({query}) TO {sql_text(path)} (FORMAT {file_format})")
+            cursor.execute(f"COPY ({query}) TO {sql_text(path)} (FORMAT {file_format}, USE_TMP_FILE false)")
 
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        workspace.read(write)
+        # No file is replaced until all are written.
+        with ExitStack() as stack:
+            drafts = {kind: stack.enter_context(replacing(path)) for kind, path in paths.items()}
+            workspace.read(write)
     except IOException as error:
         raise UnusableInput(
-            f"The export to {folder} is incomplete. Check free space and permissions. ({error})"
+            f"The export to {folder} is incomplete, so earlier files were kept. "
+            f"Check free space and permissions. ({error})"
         ) from error
     return list(paths.values())
 
