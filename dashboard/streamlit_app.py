@@ -9,6 +9,7 @@ import streamlit as st
 from starlette.middleware import Middleware
 
 from dashboard.analysis.regressions.addresses import web_address
+from dashboard.api.deadlines import Deadlines, set_on_stop_signal
 from dashboard.api.guard import Guard
 from dashboard.api.routes import api_routes
 from dashboard.instance.access import Access
@@ -20,27 +21,28 @@ access = Access.from_environment(st.get_option("server.address"))
 # A wrong address stops the start, and not some later page or push.
 webhook_address, *_ = map(web_address, ("ROOFWATCH_WEBHOOK", "ROOFWATCH_URL", "ROOFWATCH_REPOSITORY"))
 webhook = Webhook(webhook_address, live_workspace()) if webhook_address else None
+stopping = Event()
 
 
 @asynccontextmanager
 async def lifespan(_: object) -> AsyncIterator[None]:
     print(f"Roofwatch keeps its logs in {live_workspace().store.path}. {access.announcement}", flush=True)
     Thread(target=preload).start()
-    stop_watching = Event()
-    Thread(target=watch_store, args=(stop_watching,), daemon=True).start()
+    set_on_stop_signal(stopping)
+    Thread(target=watch_store, args=(stopping,), daemon=True).start()
     if webhook:
         print("New regressions and alerts are posted to the webhook.", flush=True)
         webhook.start()
     yield
     if webhook:
         webhook.stop()
-    stop_watching.set()
+    stopping.set()
     stop_catching_up()
 
 
 app = st.App(
     Path(__file__).with_name("main.py"),
     routes=api_routes(access, webhook.wake if webhook else None),
-    middleware=[Middleware(Guard, access=access)],
+    middleware=[Middleware(Guard, access=access), Middleware(Deadlines, stopping=stopping)],
     lifespan=lifespan,
 )
