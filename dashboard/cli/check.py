@@ -6,26 +6,30 @@ import typer
 
 from dashboard.analysis.cache.scratch import scratch_store
 from dashboard.analysis.cache.workspace import Workspace
-from dashboard.analysis.queries.diagnosis import diagnose
-from dashboard.analysis.serving.sweeps import USUAL_TARGET, Target
+from dashboard.analysis.serving.targets import Target
 from dashboard.analysis.sweeps.choice import USUAL_LENGTHS
 from dashboard.cli import options
 from dashboard.cli.inputs import overrides_of_flags, sources_at
-from dashboard.cli.output import GATE_TRIPPED, UNUSABLE, answer, complain_of_skipped
-from dashboard.reports.runs.checked import EVERYTHING, checked_document, checked_json
+from dashboard.cli.output import GATE_TRIPPED, UNUSABLE, answer, complain, complain_of_skipped
+from dashboard.reports.runs.checked import Checked
 from ingest.intake import take_in
 
+MOST_REASONS = 10
 REQUEST_HELP = "The request size for which a sweep's best settings are chosen."
 
 FailOn = Annotated[
     Literal["warning", "critical"] | None,
-    typer.Option("--fail-on", case_sensitive=False, help="Exit with 1 on a finding this severe or worse."),
+    typer.Option(
+        "--fail-on",
+        case_sensitive=False,
+        help="Exit with 1 on a finding this severe or worse, and else with 2 unless all could be judged.",
+    ),
 ]
 MaxTtft = Annotated[
-    float, typer.Option("--max-ttft-ms", min=1, help="For load tests: the p99 TTFT to stay within.")
+    float | None, typer.Option("--max-ttft-ms", min=1, help="For servers: the p99 TTFT to stay within.")
 ]
 MaxTpot = Annotated[
-    float, typer.Option("--max-tpot-ms", min=1, help="For load tests: the p99 TPOT to stay within.")
+    float | None, typer.Option("--max-tpot-ms", min=1, help="For servers: the p99 TPOT to stay within.")
 ]
 
 
@@ -38,8 +42,8 @@ def check(
     fail_on: FailOn = None,
     prompt_tokens: Annotated[int, typer.Option(min=1, help=REQUEST_HELP)] = USUAL_LENGTHS[0],
     generated_tokens: Annotated[int, typer.Option(min=1, help=REQUEST_HELP)] = USUAL_LENGTHS[1],
-    max_ttft_ms: MaxTtft = USUAL_TARGET.ttft_ms,
-    max_tpot_ms: MaxTpot = USUAL_TARGET.tpot_ms,
+    max_ttft_ms: MaxTtft = None,
+    max_tpot_ms: MaxTpot = None,
     as_json: options.Json = False,
     as_markdown: options.Markdown = False,
     html_file: options.HtmlFile = None,
@@ -49,19 +53,23 @@ def check(
     scratch = scratch_store(like=options.store_at(db))
     overrides = overrides_of_flags(scratch, **vars(identity))
     intake = take_in(scratch, sources_at(paths), overrides, time_unit, keep_notices=True)
-    workspace = Workspace.of(scratch)
-    answer(
-        lambda: checked_document(
-            workspace, intake, (prompt_tokens, generated_tokens), Target(max_ttft_ms, max_tpot_ms)
-        ),
-        lambda: checked_json(workspace, intake),
-        as_json,
-        as_markdown,
-        html_file,
-    )
+    lengths = (prompt_tokens, generated_tokens)
+    checked = Checked(Workspace.of(scratch), intake, lengths, Target(max_ttft_ms, max_tpot_ms))
+    answer(checked.document, checked.json, as_json, as_markdown, html_file)
     if as_json:
         complain_of_skipped(intake)
-    if fail_on and intake.read and diagnose(workspace, EVERYTHING).reaches(fail_on):
+    if db and not db.exists():
+        complain(f"There is no store at {db}, so none of your own devices, models or healthy runs were used.")
+    if lengths != USUAL_LENGTHS and not checked.sweeps:
+        complain(
+            "--prompt-tokens and --generated-tokens had no effect: these logs hold no sweep of settings."
+        )
+    if fail_on and intake.read and checked.judgement.reaches(fail_on):
         raise typer.Exit(GATE_TRIPPED)
+    if fail_on and (missing := checked.verdict.missing):
+        more = [f"And {len(missing) - MOST_REASONS:,} more."] if missing[MOST_REASONS:] else []
+        for line in ("The gate cannot pass without this evidence:", *missing[:MOST_REASONS], *more):
+            complain(line)
+        raise typer.Exit(UNUSABLE)
     if intake.is_unusable:
         raise typer.Exit(UNUSABLE)

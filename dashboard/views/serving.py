@@ -6,14 +6,18 @@ from typing import Any
 
 import streamlit as st
 
-from dashboard.analysis.queries.latency import latency_by_server
+from dashboard.analysis.queries.judgement import judgement_of, judgement_of_served
+from dashboard.analysis.queries.latency import latency_by_server, narrowed_to
 from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.serving.served import Served, served_in
 from dashboard.analysis.serving.servers import ServerLog, server_of_interval
-from dashboard.analysis.serving.sweeps import USUAL_TARGET, LoadSweep, Target, load_sweeps
+from dashboard.analysis.serving.sweeps import LoadSweep, load_sweeps
+from dashboard.analysis.serving.targets import USUAL_TARGET, Target
 from dashboard.reports.document import Block, Document, Heading
 from dashboard.reports.runs import latency
+from dashboard.reports.runs.verdict import verdict_line
 from dashboard.reports.serving import details
+from dashboard.reports.serving.titles import sweep_titles
 from dashboard.reports.serving.verdict import served_verdict
 from dashboard.views import links, state
 from dashboard.views.blocks import draw
@@ -53,9 +57,10 @@ def _subjects(selection: Selection, linked: str) -> dict[str, Subject]:
     """By id. A link may name any load test of a sweep, or any interval of a log."""
     workspace, subjects = state.workspace(), dict[str, Subject]()
     served = served_in(workspace, selection, newest_only=False)
-    for sweep in load_sweeps(served.loads):
+    sweeps = load_sweeps(served.loads, keep_repeats=False)
+    for sweep, title in zip(sweeps, sweep_titles(sweeps, workspace.log_name), strict=True):
         id_ = linked if linked in sweep.ids else sweep.first.row["id"]
-        subjects[id_] = (details.sweep_title(workspace, sweep), partial(_draw_sweep, sweep, served))
+        subjects[id_] = (title, partial(_draw_sweep, sweep, served))
     linked_server = server_of_interval(workspace, served.servers, linked)
     for server in served.servers:
         id_ = linked if server is linked_server else server.row["id"]
@@ -74,12 +79,8 @@ def _draw_sweep(sweep: LoadSweep, served: Served) -> list[Block]:
     log_ids = list(dict.fromkeys(load.row["log_id"] for load in sweep.loads))
     servers = tuple(server for server in served.servers if server.row["log_id"] in log_ids)
     verdict = _draw_verdict(Served(tuple(sweep.loads), servers, served.notices), log_ids)
-    with st.container(horizontal=True):
-        target = Target(
-            _most_ms("TTFT target (ms)", "max_ttft_ms", USUAL_TARGET.ttft_ms),
-            _most_ms("TPOT target (ms)", "max_tpot_ms", USUAL_TARGET.tpot_ms),
-        )
-    return [*verdict, *_draw_details(details.sweep_blocks(sweep, target), log_ids)]
+    blocks = details.sweep_blocks(state.workspace(), sweep, _ask_for_target(USUAL_TARGET))
+    return [*verdict, *_draw_details(blocks, log_ids)]
 
 
 def _draw_server(selection: Selection, server: ServerLog, served: Served) -> list[Block]:
@@ -89,7 +90,7 @@ def _draw_server(selection: Selection, server: ServerLog, served: Served) -> lis
 
 
 def _draw_verdict(served: Served, log_ids: list[str]) -> list[Block]:
-    blocks = served_verdict(state.workspace().store, served)
+    blocks = served_verdict(state.workspace().store, judgement_of_served(served))
     draw(blocks)
     ask_what_is_missing(log_ids)
     return blocks
@@ -105,16 +106,29 @@ def _draw_requests(
     selection: Selection, server: dict[str, Any], servers: list[dict[str, Any]]
 ) -> list[Block]:
     workspace = state.workspace()
+    verdict = verdict_line(workspace, judgement_of(workspace, narrowed_to(selection, server)))
+    draw([verdict])
     blocks = [
+        *latency.target_blocks(server, _ask_for_target(Target())),
         *latency.latency_detail(workspace, selection, server),
         *latency.latency_summary(workspace, servers),
     ]
     draw(blocks)
-    return blocks
+    return [verdict, *blocks]
 
 
-def _most_ms(label: str, parameter: str, usual_ms: float) -> float:
-    return float(links.number(label, parameter, int(usual_ms), LONGEST_TARGET_MS, width=160))
+def _ask_for_target(usual: Target) -> Target:
+    with st.container(horizontal=True):
+        return Target(
+            _most_ms("TTFT target (ms)", "max_ttft_ms", usual.ttft_ms),
+            _most_ms("TPOT target (ms)", "max_tpot_ms", usual.tpot_ms),
+        )
+
+
+def _most_ms(label: str, parameter: str, usual_ms: float | None) -> float | None:
+    usual = int(usual_ms) if usual_ms else None
+    most_ms: float | None = links.number(label, parameter, usual, LONGEST_TARGET_MS, width=160)
+    return most_ms
 
 
 def _by_link(servers: list[dict[str, Any]], linked: str) -> dict[str, dict[str, Any]]:

@@ -38,7 +38,8 @@ def workspace(store_path):
     ("text", "flags", "label", "words"),
     [
         (HEALTHY, ON_RTX_4090, "Normal (1 of 1 run judged)", "as fast as expected"),
-        (HEALTHY + TOO_SHORT, ON_RTX_4090, "Normal (1 of 2 runs judged)", "as fast as expected"),
+        (HEALTHY * 2 + TOO_SHORT, ON_RTX_4090, "Partly judged", "1 of 3 runs was not judged. Otherwise"),
+        (HEALTHY + TOO_SHORT, ON_RTX_4090, "Not judged (1 of 2 runs)", "under 16 tokens"),
         (HEALTHY + TOO_SHORT * 2, ON_RTX_4090, "Not judged (2 of 3 runs)", "under 16 tokens"),
         (header(offloaded=5) + timings(300, 9), (), "Slow (1 of 1 run judged)", "layers"),
         (HEALTHY, (), "Not judged (1 run)", "Which model, quantisation and device was it?"),
@@ -46,7 +47,7 @@ def workspace(store_path):
         (timings(8500, 900), ON_RTX_4090, "Not judged (1 run)", "ceiling"),
         ("It feels slow.", (), "Not judged", "No speed was found"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_the_first_line_gives_the_outcome_and_how_much_was_judged(check, text, flags, label, words):
     terminal = check(text, *flags).splitlines()[0]

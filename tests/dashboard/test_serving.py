@@ -127,7 +127,7 @@ def test_the_sample_shows_a_full_cache_in_a_report(roofwatch, tmp_path):
 
 def test_tests_are_compared_at_the_same_concurrency_and_trip_the_gate(roofwatch, saved):
     base = saved(ON_H100 + block(1, 7) + block(16, 10), "base.log")
-    new = saved(ON_H100 + block(1, 7) + block(16, 16) + block(64, 30), "new.log")
+    new = saved(ON_H100 + block(1, 7) + block(16, 40) + block(64, 30), "new.log")
     outcome = roofwatch("compare", base, new, "--fail-on-regression", "--json")
     slower = {
         (row["metric"], row["workload"]) for row in outcome.json["comparisons"] if row["verdict"] == "slower"

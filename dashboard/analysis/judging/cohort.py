@@ -35,7 +35,7 @@ NOISY_SPREAD = 0.3  # a benchmark's standard deviation over its mean
 
 _FLOATS = (
     *("prompt_tokens", "prefill_tps", "generated_tokens", "decode_tps", "depth", "runtime_year"),
-    *("stddev_tps", "load_ms"),
+    *("stddev_tps", "load_ms", "draft_acceptance"),
 )
 COHORT_COLUMNS_SQL = ", ".join(
     [
@@ -61,6 +61,10 @@ class Doubt(IntEnum):
     CACHED_PROMPT = 6
     IMAGE = 7
     SHORT_PROMPT = 8
+    # Only a view's tallies have these, as the rules still need such rates.
+    NOISY_AND_SLOW = 20
+    ABOVE_CEILING = 21
+    SPECULATIVE = 22
 
 
 DOUBT_WORDS = {
@@ -84,6 +88,18 @@ DOUBT_WORDS = {
         "Run it with a prompt of some hundreds of tokens.",
     ),
     Doubt.IMAGE: ("its time includes encoding an image", "Measure a prompt of text alone."),
+    Doubt.NOISY_AND_SLOW: (
+        "its mean is slow, but its repetitions are too noisy to be sure",
+        "Run it again with more repetitions, on an idle machine.",
+    ),
+    Doubt.ABOVE_CEILING: (
+        "a rate is above its ceiling, so the prediction does not describe this run",
+        "Check the model, quantisation, device and device count.",
+    ),
+    Doubt.SPECULATIVE: (
+        "speculative decoding takes it above the ceiling, and is not predicted",
+        "Compare it with a run that has no draft.",
+    ),
 }
 
 

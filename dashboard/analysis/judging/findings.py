@@ -4,8 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+from dashboard.analysis.wording import counted
+
 Severity = Literal["info", "warning", "critical"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+# What no ordinary log lets anybody judge; evidence that is lacking; and figures that put the rest in doubt.
+UnjudgedKind = Literal["by-design", "missing", "suspect"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,3 +40,16 @@ class Unjudged:
     what: str  # such as "prefill against the roofline"
     needs: str  # a sentence: what is missing and how to give it
     count: int
+    kind: UnjudgedKind = "missing"
+
+    def __str__(self) -> str:
+        return f"{self.subject}: {self.what} ({counted(self.count, 'measurement')}). {self.needs}"
+
+
+@dataclass(frozen=True)
+class Low:
+    """A speed under its 80% range. Only one under the alarm threshold is a finding."""
+
+    subject: str
+    message: str
+    shortfall: float  # as a share of the range's lower end

@@ -9,11 +9,12 @@ import numpy as np
 
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.identity.identify import Identity
-from dashboard.analysis.judging.cohort import DOUBT_WORDS, PHASES, Cohort, Doubt, Mask
-from dashboard.analysis.judging.findings import SEVERITIES, Finding, Severity, Unjudged
+from dashboard.analysis.judging.cohort import DOUBT_WORDS, Cohort, Doubt, Mask
+from dashboard.analysis.judging.findings import SEVERITIES, Finding, Severity, Unjudged, UnjudgedKind
 from dashboard.analysis.kernels import diagnose_kernels, unjudged_kernels
 from dashboard.analysis.kernels.study import study_of
 from dashboard.analysis.queries.counts import run_counts
+from dashboard.analysis.queries.coverage import Tally, tallies_in
 from dashboard.analysis.queries.records import notices_without_runs
 from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.regressions.twins import slower_machines
@@ -22,9 +23,13 @@ from dashboard.analysis.rules.known_cause import findings_without_runs
 from dashboard.analysis.serving.diagnosis import serving_findings
 from dashboard.analysis.serving.expected import why_it_cannot_fit
 from dashboard.analysis.serving.served import Served, served_in
+from dashboard.analysis.serving.servers import ServerLog
 from dashboard.analysis.sweeps.swept import swept_settings
 from dashboard.analysis.wording import FIELD_TITLES, sentence
 from ingest.store.record_ids import log_id_of
+
+NO_RATE = "It has neither a prefill nor a decode rate. Time each phase separately, over several tokens."
+NO_PREDICTION = "Nothing could be predicted for its counts of tokens. Check them in the log."
 
 
 @dataclass(frozen=True)
@@ -56,9 +61,6 @@ class Diagnosis:
     @property
     def findings(self) -> list[Finding]:
         return [finding for case in self.cases for finding in case.findings]
-
-    def reaches(self, severity: Severity) -> bool:
-        return any(SEVERITIES.index(case.severity) >= SEVERITIES.index(severity) for case in self.cases)
 
 
 def diagnose(workspace: Workspace, selection: Selection, most_setups: int | None = None) -> Diagnosis:
@@ -108,42 +110,51 @@ def unjudged(workspace: Workspace, selection: Selection, newest_only: bool = Tru
 
 
 def _unjudged(workspace: Workspace, selection: Selection, newest_only: bool) -> list[Unjudged]:
-    counted, parameters = run_counts(selection)
-    groups = workspace.rows(
-        f"""SELECT cohort, prefill_doubt, decode_doubt, sum(runs) AS runs, sum(if(has_rate, 0, runs)) AS without_rates
-            FROM {counted} GROUP BY ALL ORDER BY 4 DESC, 1, 2, 3""",
-        parameters,
-    )
-    counts: Counter[tuple[str, str, str]] = Counter()
-    for group in groups:
-        identity = workspace.identities[group["cohort"]]
-        needs = "It has neither a prefill nor a decode rate. Time each phase separately, over several tokens."
-        counts[identity.title, "speed", needs] += group["without_rates"]
-        if identity.gaps:
-            key = (identity.title, "speed against the roofline", what_is_missing(identity))
-            counts[key] += group["runs"] - group["without_rates"]
-        for phase in PHASES:
-            if doubt := Doubt(group[f"{phase}_doubt"]):
-                reason, next_step = DOUBT_WORDS[doubt]
-                counts[identity.title, phase, f"{sentence(reason)} {next_step}"] += group["runs"]
-    of_runs = [Unjudged(*key, count) for key, count in counts.items() if count]
-    of_served = unjudged_served(served_in(workspace, selection, newest_only))
-    return of_runs + of_served + unjudged_kernels(study_of(workspace, selection, newest_only))
+    return [
+        *unjudged_runs(workspace, tallies_in(workspace, selection)),
+        *unjudged_served(served_in(workspace, selection, newest_only)),
+        *unjudged_kernels(study_of(workspace, selection, newest_only)),
+    ]
+
+
+def unjudged_runs(workspace: Workspace, tallies: Sequence[Tally]) -> list[Unjudged]:
+    counts: Counter[tuple[str, str, str, UnjudgedKind]] = Counter()
+    for tally in tallies:
+        identity = workspace.identities[tally.cohort]
+        if not tally.has_rate:
+            counts[identity.title, "speed", NO_RATE, tally.kind_of(Doubt.NONE)] += tally.runs
+        elif identity.gaps:
+            needs = what_is_missing(identity)
+            counts[identity.title, "speed against the roofline", needs, "missing"] += tally.runs
+        elif not (tally.judged_phases or tally.doubts):
+            counts[identity.title, "speed", NO_PREDICTION, "missing"] += tally.runs
+        for phase, doubt in tally.doubts.items():
+            reason, next_step = DOUBT_WORDS[doubt]
+            # Until the names are known, they are all that is lacking.
+            kind = "by-design" if identity.gaps else tally.kind_of(doubt)
+            counts[identity.title, phase, f"{sentence(reason)} {next_step}", kind] += tally.runs
+    return [
+        Unjudged(subject, what, needs, count, kind) for (subject, what, needs, kind), count in counts.items()
+    ]
 
 
 def unjudged_served(served: Served) -> list[Unjudged]:
-    counts = Counter(
-        (one.identity.title, one.doubt or what_is_missing(one.identity) or why_it_cannot_fit(one.identity))
-        for one in served.counted
-        if not one.is_judged
-    )
+    counts: Counter[tuple[str, str, UnjudgedKind]] = Counter()
+    is_tested = any(load.is_judged for load in served.loads)
+    for one in served.counted:
+        title = one.identity.title
+        if one.suspicion:
+            counts[title, one.suspicion, "suspect"] += 1
+        elif not one.is_judged:
+            needs = one.doubt or what_is_missing(one.identity) or why_it_cannot_fit(one.identity)
+            is_covered = is_tested and isinstance(one, ServerLog) and one.doubt
+            counts[title, needs, "by-design" if is_covered else "missing"] += 1
     if served.older:
-        counts[
-            "Older logs", "Only the newest logs are judged in one view. Filter by log or date to see these."
-        ] = served.older
+        needs = "Only the newest logs are judged in one view. Filter by log or date to see these."
+        counts["Older logs", needs, "missing"] = served.older
     return [
-        Unjudged(subject, "speed under load", needs, count)
-        for (subject, needs), count in counts.most_common()
+        Unjudged(subject, "speed under load", needs, count, kind)
+        for (subject, needs, kind), count in counts.most_common()
     ]
 
 

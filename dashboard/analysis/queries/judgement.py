@@ -1,94 +1,121 @@
-"""All that an answer rests on: how much was judged, what was found, and how the other speeds stand."""
+"""All that a verdict rests on: how much was judged, what was found, and what was left out."""
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from dashboard.analysis.cache.workspace import Workspace
-from dashboard.analysis.judging.cohort import DOUBT_WORDS, PHASES, PhaseName
-from dashboard.analysis.judging.findings import Unjudged
+from dashboard.analysis.identity.identify import Identity
+from dashboard.analysis.judging.cohort import PHASES, PhaseName
+from dashboard.analysis.judging.findings import SEVERITIES, Low, Severity, Unjudged
+from dashboard.analysis.kernels import unjudged_kernels
+from dashboard.analysis.kernels.rankings import rankings_in
+from dashboard.analysis.kernels.study import study_of
+from dashboard.analysis.queries.by_setup import Rows
+from dashboard.analysis.queries.coverage import Tally, low_runs, tallies_in, tallies_of_run
 from dashboard.analysis.queries.diagnosis import (
     Case,
     diagnose,
+    ranked,
     served_cases,
     unjudged,
+    unjudged_runs,
     unjudged_served,
     what_is_missing,
 )
+from dashboard.analysis.queries.latency import LEAST_REQUESTS, latency_by_server
 from dashboard.analysis.queries.overview import overview
-from dashboard.analysis.queries.run_detail import PhaseDetail, RunDetail, run_detail
+from dashboard.analysis.queries.run_detail import RunDetail
 from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.serving.served import Served, served_in
-from dashboard.analysis.wording import sentence
+from dashboard.analysis.serving.sweeps import load_sweeps
+from dashboard.analysis.serving.targets import NO_TARGET, Target, missed_targets, unchecked_targets
+from ingest.intake import Skipped
+from ingest.records import MEASUREMENT_KINDS
+from ingest.store.database import in_logs
 from ingest.store.record_ids import log_id_of
 
-Outcome = Literal["slow", "normal", "not judged"]
 # These say that the run is not what it is taken for, so they settle nothing about its speed.
 DOUBTING_RULES = ("above-ceiling", "conflicting-identity", "failed-requests")
 MOST_SETUPS_DIAGNOSED = 50
-MOST_SETUPS_DESCRIBED = 3
-NO_RATE = "The log gives neither a prefill nor a decode rate."
 
 
-@dataclass(frozen=True)
-class Speed:
-    """The typical run of one set-up, in one phase."""
-
-    run: RunDetail
-    phase: PhaseDetail
-    runs: int = 1
-    is_flagged: bool = False
-    extremes_tps: Sequence[float] = ()  # of those runs
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Judgement:
-    judged: int  # compared with a prediction, or flagged without one
     total: int
-    noun: str  # of what those count
-    like_cases: Sequence[Sequence[Case]]  # the cases of one rule together, the most telling first
-    speeds: Sequence[Speed]  # of the slowest set-ups
-    need: str  # the fact that would let the most be judged
-    setups: int = 1
+    noun: str  # of what that counts
+    judged: int  # compared with a prediction
+    flagged_only: int = 0  # without one
+    cases: Sequence[Case]  # the most telling first
+    gaps: Sequence[Unjudged]
+    lows: Sequence[Low]
+    identities: Sequence[Identity]  # of what was judged
+    phases: Sequence[PhaseName] = ()  # that were judged in some run
+    names_needed: str = ""  # by the most runs
     served: Served = field(default_factory=Served)
+    target: Target = NO_TARGET
+    rankings: Sequence[str] = ()  # of kernels that have rivals
+    skipped: Sequence[Skipped] = ()
+    warnings: Sequence[tuple[str, int]] = ()  # a log's name, and how many it has
 
     @property
     def alarm(self) -> Sequence[Case]:
-        """The cases to lead with, if any is more than a note."""
-        return next((cases for cases in self.like_cases if cases[0].severity != "info"), ())
+        """The cases of the rule to lead with, if any is more than a note."""
+        return self._like_cases[0] if self.reaches("warning") else ()
 
     @property
-    def outcome(self) -> Outcome:
-        if self.alarm:
-            return "not judged" if self.alarm[0].lead.rule in DOUBTING_RULES else "slow"
-        return "normal" if self.judged and 2 * self.judged >= self.total else "not judged"
+    def other_cases(self) -> Sequence[Sequence[Case]]:
+        return self._like_cases[bool(self.alarm) :]
+
+    @property
+    def need(self) -> str:
+        """What would let the most be judged. Without the names, mending anything else would settle nothing."""
+        is_half_left = 2 * self.judged <= self.total
+        lacking = (gap.needs for gap in self.gaps if is_half_left and gap.kind != "by-design")
+        return self.names_needed or next(lacking, "")
+
+    def reaches(self, severity: Severity) -> bool:
+        return any(SEVERITIES.index(case.severity) >= SEVERITIES.index(severity) for case in self.cases)
+
+    @cached_property
+    def _like_cases(self) -> list[list[Case]]:
+        """A doubt hides no other alarm, but for one that rests on the very names that are in doubt."""
+        misnamed = {case.lead.subject for case in self.cases if case.lead.rule == "conflicting-identity"}
+
+        def place(case: Case) -> tuple[bool, ...]:
+            is_unfounded = case.lead.subject in misnamed and case.lead.rule.endswith("below-roofline")
+            return case.severity == "info", is_unfounded, case.lead.rule in DOUBTING_RULES
+
+        groups: dict[tuple[str, bool], list[Case]] = defaultdict(list)
+        for case in sorted(self.cases, key=place):
+            groups[case.lead.rule, case.severity == "info"].append(case)
+        return list(groups.values())
 
 
-def judgement_of(workspace: Workspace, selection: Selection) -> Judgement:
-    summary, gaps = overview(workspace, selection), unjudged(workspace, selection)
-    cases = diagnose(workspace, selection, MOST_SETUPS_DIAGNOSED).cases
-    condition, parameters = selection.sql()
-    compared = " OR ".join(f"({phase}_doubt = 0 AND {phase}_expected_tps IS NOT NULL)" for phase in PHASES)
-    judged = workspace.value(
-        f"SELECT count(*) FROM runs WHERE NOT excluded AND {condition} AND (flagged OR {compared})",
-        parameters,
+def judgement_of(
+    workspace: Workspace,
+    selection: Selection,
+    most_setups: int | None = MOST_SETUPS_DIAGNOSED,
+    target: Target = NO_TARGET,
+    skipped: Sequence[Skipped] = (),
+) -> Judgement:
+    """With `most_setups`, it also keeps to the newest load tests and kernel timings, and lists the rest as gaps."""
+    newest_only = most_setups is not None
+    summary, served = overview(workspace, selection), served_in(workspace, selection, newest_only)
+    cases, gaps = (
+        diagnose(workspace, selection, most_setups).cases,
+        unjudged(workspace, selection, newest_only),
     )
-    typical = [(phase, row) for phase in PHASES for row in summary.typical_runs[phase]]
-    described = list(
-        dict.fromkeys(row["alike"] for _, row in sorted(typical, key=lambda t: t[1]["share"] or 1e9))
-    )
-    speeds = [
-        Speed(detail, phase, row["runs"], bool(row["flagged"]), _extremes(workspace, selection, alike, name))
-        for alike in described[:MOST_SETUPS_DESCRIBED]
-        for name, row in typical
-        if row["alike"] == alike and (detail := run_detail(workspace, row["id"], selection))
-        for phase in detail.phases
-        if phase.name == name
-    ]
-    judged += _judged_kernels(summary.kernels, gaps, cases)
-    served = served_in(workspace, selection)
-    judged += _judged_served(served, cases)
+    study = study_of(workspace, selection, newest_only)
+    of_runs = _of_runs(workspace, tallies_in(workspace, selection), cases)
+    of_served = _of_served(served, cases)
+    judged_kernels = max(summary.kernels - _most_missed(unjudged_kernels(study)), 0)
+    found_kernels = {id_ for case in cases for finding in case.findings for id_ in finding.kernel_ids}
+    if target:
+        timed = load_sweeps(served.loads), requests_in(workspace, selection, target)
+        cases = ranked([*cases, *map(Case, missed_targets(target, *timed))])
+        gaps = [*gaps, *unchecked_targets(target, *timed)]
     totals = {
         "run": summary.runs,
         "timing": summary.kernels,
@@ -96,88 +123,97 @@ def judgement_of(workspace: Workspace, selection: Selection) -> Judgement:
         "server log": len(served.untested_servers),
         "measurement": served.older,
     }
-    total, nouns = sum(totals.values()), [noun for noun, count in totals.items() if count]
-    is_most_left = 2 * judged < total
-    return Judgement(
-        judged,
-        total,
-        nouns[0] if len(nouns) == 1 else "measurement",
-        _by_rule(cases),
-        speeds,
-        _need(workspace, selection) or next((gap.needs for gap in gaps if is_most_left), ""),
-        summary.setups,
-        served,
+    nouns = [noun for noun, count in totals.items() if count]
+    return replace(
+        of_runs,
+        total=sum(totals.values()),
+        noun=nouns[0] if len(nouns) == 1 else "measurement",
+        judged=of_runs.judged + of_served.judged + judged_kernels,
+        flagged_only=of_runs.flagged_only
+        + of_served.flagged_only
+        + max(len(found_kernels) - judged_kernels, 0),
+        cases=cases,
+        gaps=gaps,
+        lows=[*of_runs.lows, *of_served.lows],
+        identities=[*of_runs.identities, *of_served.identities],
+        served=served,
+        target=target,
+        rankings=rankings_in(study),
+        skipped=skipped,
+        warnings=_warnings(workspace, selection),
     )
 
 
-def judgement_of_run(detail: RunDetail) -> Judgement:
-    is_flagged = any(case.severity != "info" for case in detail.cases)
-    doubts = [DOUBT_WORDS[phase.doubt] for phase in detail.phases if phase.doubt]
-    needs = [
-        "This run is excluded." if detail.row["excluded"] else "",
-        "" if detail.phases else NO_RATE,
-        what_is_missing(detail.identity),
-        *(f"{sentence(reason)} {next_step}" for reason, next_step in doubts),
-    ]
-    return Judgement(
-        int(is_flagged or any(phase.standing for phase in detail.phases)),
-        1,
-        "run",
-        _by_rule(detail.cases),
-        [Speed(detail, phase, 1, detail.row[f"{phase.name}_flagged"]) for phase in detail.phases],
-        next(filter(None, needs), ""),
-    )
+def requests_in(workspace: Workspace, selection: Selection, target: Target) -> Rows:
+    """A single request has no percentiles, but it can miss a target."""
+    return latency_by_server(workspace, selection, 1 if target else LEAST_REQUESTS)
+
+
+def judgement_of_run(workspace: Workspace, detail: RunDetail) -> Judgement:
+    judgement = _of_runs(workspace, tallies_of_run(workspace, detail.row["id"]), detail.cases)
+    excluded = [Unjudged(detail.identity.title, "speed", "This run is excluded.", 1)]
+    return replace(judgement, gaps=excluded) if detail.row["excluded"] else judgement
 
 
 def judgement_of_served(served: Served) -> Judgement:
     """Of a sweep of load tests, or of a server's log."""
-    cases = served_cases(served)
+    return _of_served(served, served_cases(served))
+
+
+def _of_runs(workspace: Workspace, tallies: Sequence[Tally], cases: Sequence[Case]) -> Judgement:
+    judged = [tally for tally in tallies if tally.judged_phases]
+    identities = (workspace.identities[tally.cohort] for tally in tallies)
     return Judgement(
-        _judged_served(served, cases),
-        len(served.counted),
-        "load test" if served.loads else "server log",
-        _by_rule(cases),
-        [],
-        next((gap.needs for gap in unjudged_served(served)), ""),
+        total=sum(tally.runs for tally in tallies),
+        noun="run",
+        judged=sum(tally.runs for tally in judged),
+        flagged_only=sum(tally.runs for tally in tallies if tally.flagged and not tally.judged_phases),
+        cases=cases,
+        gaps=unjudged_runs(workspace, tallies),
+        lows=low_runs(workspace, judged),
+        identities=[workspace.identities[cohort] for cohort in dict.fromkeys(one.cohort for one in judged)],
+        phases=[phase for phase in PHASES if any(phase in tally.judged_phases for tally in judged)],
+        names_needed=next((what_is_missing(identity) for identity in identities if identity.gaps), ""),
+    )
+
+
+def _of_served(served: Served, cases: Sequence[Case]) -> Judgement:
+    alarms = [case.lead for case in cases if case.severity != "info"]
+    load_ids = {id_ for alarm in alarms for id_ in alarm.load_ids}
+    log_ids = {log_id_of(id_) for alarm in alarms for id_ in alarm.interval_ids}
+    flagged = [load for load in served.loads if load.row["id"] in load_ids]
+    judged = [one for one in served.counted if one.is_judged]
+    return Judgement(
+        total=len(served.counted),
+        noun="load test" if served.loads else "server log",
+        judged=len(judged),
+        flagged_only=sum(not load.is_judged for load in flagged)
+        + sum(not one.is_judged and one.row["log_id"] in log_ids for one in served.untested_servers),
+        cases=cases,
+        gaps=unjudged_served(served),
+        lows=[low for one in served.all if (low := one.low)],
+        identities=[one.identity for one in judged],
         served=served,
     )
 
 
-def _need(workspace: Workspace, selection: Selection) -> str:
-    """The names that the most runs lack. Without them, mending anything else would settle nothing."""
-    condition, parameters = selection.sql()
-    query = f"SELECT cohort FROM runs WHERE NOT excluded AND {condition} GROUP BY 1 ORDER BY count(*) DESC, min(line)"
-    identities = (workspace.identities[row["cohort"]] for row in workspace.rows(query, parameters))
-    return next((what_is_missing(identity) for identity in identities if identity.gaps), "")
-
-
-def _extremes(workspace: Workspace, selection: Selection, alike: int, phase: PhaseName) -> list[float]:
-    condition, parameters = selection.sql()
-    query = f"SELECT [min({phase}_tps), max({phase}_tps)] FROM runs WHERE alike = ? AND NOT excluded AND {condition}"
-    return list(workspace.value(query, [alike, *parameters]))
-
-
-def _by_rule(cases: Sequence[Case]) -> list[list[Case]]:
-    groups: dict[tuple[str, bool], list[Case]] = defaultdict(list)
-    for case in cases:
-        groups[case.lead.rule, case.severity == "info"].append(case)
-    return list(groups.values())
-
-
-def _judged_served(served: Served, cases: Sequence[Case]) -> int:
-    alarms = (case.lead for case in cases if case.severity != "info")
-    flagged = [(one.load_ids, {log_id_of(id_) for id_ in one.interval_ids}) for one in alarms]
-    loads = sum(load.is_judged or any(load.row["id"] in ids for ids, _ in flagged) for load in served.loads)
-    return loads + sum(
-        server.is_judged or any(server.row["log_id"] in log_ids for _, log_ids in flagged)
-        for server in served.untested_servers
-    )
-
-
-def _judged_kernels(total: int, gaps: Sequence[Unjudged], cases: Sequence[Case]) -> int:
-    """At least: several rules may each have missed the same timings of a benchmark."""
-    missed: dict[str, int] = defaultdict(int)
+def _most_missed(gaps: Sequence[Unjudged]) -> int:
+    """Several rules may each have missed the same timings of a benchmark."""
+    missed: dict[tuple[str, str], int] = defaultdict(int)
     for gap in gaps:
-        missed[gap.subject] = max(missed[gap.subject], gap.count)
-    found = {kernel_id for case in cases for finding in case.findings for kernel_id in finding.kernel_ids}
-    return max(total - sum(missed.values()), len(found))
+        missed[gap.subject, gap.what] += gap.count
+    by_subject = {subject: count for (subject, _), count in sorted(missed.items(), key=lambda item: item[1])}
+    return sum(by_subject.values())
+
+
+def _warnings(workspace: Workspace, selection: Selection) -> list[tuple[str, int]]:
+    counts = {log_id: log["warnings"] for log_id, log in workspace.logs.items() if log["warnings"]}
+    if not counts:
+        return []
+    condition, parameters = selection.sql()
+    in_view = " UNION ".join(
+        f"SELECT DISTINCT log_id FROM {kind.name} WHERE {in_logs(counts)} AND NOT excluded AND {condition}"
+        for kind in MEASUREMENT_KINDS
+    )
+    log_ids = {row["log_id"] for row in workspace.rows(in_view, parameters * len(MEASUREMENT_KINDS))}
+    return [(workspace.log_name(log_id), count) for log_id, count in counts.items() if log_id in log_ids]

@@ -1,6 +1,7 @@
 """Percentiles of many requests. A request is a run that counts both its prompt and its reply."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 from dashboard.analysis.cache.workspace import Workspace
@@ -29,28 +30,35 @@ _REQUESTS = """(SELECT *, coalesce(1000 * prompt_tokens / prefill_tps, ttft_ms) 
     FROM runs WHERE prompt_tokens IS NOT NULL AND generated_tokens IS NOT NULL AND NOT excluded AND {})"""
 
 
-def latency_by_server(workspace: Workspace, selection: Selection) -> Rows:
+def latency_by_server(
+    workspace: Workspace, selection: Selection, least_requests: int = LEAST_REQUESTS
+) -> Rows:
     """A row for each set-up, the busiest first. Each metric is a list, in the order of PERCENTILES.
 
     Logs that do not name both model and device may be of different servers, so each has a row and its `log_id`.
     """
     return workspace.remembered(
-        ("latency", selection),
+        ("latency", selection, least_requests),
         lambda: sorted(
-            rows_by_setup(workspace, "latency", selection, _servers_sql),
+            rows_by_setup(
+                workspace, f"latency {least_requests}", selection, partial(_servers_sql, least_requests)
+            ),
             key=lambda row: (-row["requests"], row["title"], row["alike"], row["log_id"] or ""),
         ),
     )
 
 
-def _servers_sql(condition: str) -> str:
-    timed = ", ".join(f"count({metric}) AS with_{metric}" for metric in METRIC_TITLES)
+def _servers_sql(least_requests: int, condition: str) -> str:
+    timed = ", ".join(
+        f"count({name}) AS with_{name}, max({name}) AS most_{name}, arg_max(id, {name}) AS slowest_{name}"
+        for name in METRIC_TITLES
+    )
     return f"""SELECT * RENAME own_log AS log_id FROM (
             SELECT alike, if(model IS NULL OR device IS NULL, log_id, NULL) AS own_log,
                 count(*) AS requests, count(DISTINCT log_id) AS logs, {_all_percentiles()}, {timed},
                 count(*) FILTER (depth > 0) AS cached, count(*) FILTER (overlapped) AS overlapping,
                 bool_and(measured_at_origin <> 'ingest') AND min(measured_at) < max(measured_at) AS is_timed
-            FROM {_REQUESTS.format(condition)} GROUP BY alike, own_log HAVING requests >= {LEAST_REQUESTS})
+            FROM {_REQUESTS.format(condition)} GROUP BY alike, own_log HAVING requests >= {least_requests})
         JOIN (SELECT alike, title, settings, machine, list_sort(list(DISTINCT setup_id)) AS setup_ids
               FROM cohorts GROUP BY ALL) USING (alike)"""
 

@@ -11,6 +11,7 @@ from dashboard.analysis.judging.cohort import Cohort, Doubt, PhaseName, PhaseRun
 from dashboard.analysis.queries.counts import run_counts
 from dashboard.analysis.queries.diagnosis import Case, cases_of
 from dashboard.analysis.queries.selection import Selection
+from dashboard.analysis.rules.above_ceiling import TOLERANCE
 from estimator import Prediction
 from ingest.store.record_ids import log_id_of
 
@@ -18,9 +19,10 @@ Standing = Literal[
     "far too slow",
     "too slow",
     "not batched",
-    "on the low side of normal",
+    "below the usual range",
     "normal",
     "faster than usual",
+    "above its ceiling",
     "faster than physics allows",
 ]
 MOST_RUNS_LISTED = 300
@@ -124,6 +126,8 @@ def _standing(phase: PhaseName, tps: float, prediction: Prediction, cases: tuple
         return "not batched"
     if "above-ceiling" in severities and tps > prediction.ceiling_tps:
         return "faster than physics allows"
+    if tps > TOLERANCE * prediction.ceiling_tps:
+        return "above its ceiling"
     if tps < prediction.expected_low_tps:
-        return "on the low side of normal"
+        return "below the usual range"
     return "normal" if tps <= prediction.expected_high_tps else "faster than usual"

@@ -18,6 +18,7 @@ SLOW = "throughput-below-roofline"
 CAUSES = {
     "queueing": ("kv-cache-full",),
     SLOW: ("weights-offloaded", "eager-mode", "kv-cache-full"),
+    "falls-behind": ("kv-cache-full", "queueing", "weights-offloaded", "eager-mode", SLOW),
 }
 MINOR_CAUSES = ("untuned-experts", "fallback-kernel", "emulated-format")
 

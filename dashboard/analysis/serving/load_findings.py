@@ -23,6 +23,7 @@ def load_findings(loads: Sequence[LoadTest]) -> Iterator[Finding]:
         (_failed, [one for one in loads if one.failed_share], lambda one: one.failed_share),
         (_above_ceiling, [one for one in loads if one.is_above_ceiling], lambda one: one.share),
         (_queueing, [one for one in loads if one.is_queued], lambda one: (not one.is_burst, one.ttft_ms)),
+        (_behind, [one for one in loads if one.is_behind], lambda one: -one.row["request_rate"]),
         (_slow, [one for one in loads if one.is_slow], lambda one: -one.share),
     ):
         if fired := sorted(fired, key=badness, reverse=True):
@@ -32,12 +33,10 @@ def load_findings(loads: Sequence[LoadTest]) -> Iterator[Finding]:
 
 def _failed(loads: Sequence[LoadTest], finding: "partial[Finding]") -> Finding:
     load = loads[0]
-    failed, total = load.row["failed_requests"], load.row["failed_requests"] + (load.row["requests"] or 0)
     return finding(
         rule="failed-requests",
         severity="warning" if load.failed_share > MOST_FAILED_SHARE else "info",
-        message=f"{failed:,} of {counted(total, 'request')} failed in the test at {load.offered}, "
-        "whose figures leave them out.",
+        message=f"{load.failures} in the test at {load.offered}, whose figures leave them out.",
         likely_cause="Prompts beyond the context length, time-outs, or a server that ran out of memory.",
         next_step="Find their errors in the server's log, and run the test again.",
     )
@@ -90,6 +89,28 @@ def _queueing(loads: Sequence[LoadTest], finding: "partial[Finding]") -> Finding
     )
 
 
+def _behind(loads: Sequence[LoadTest], finding: "partial[Finding]") -> Finding:
+    """Quotes the lightest load, which is where the server's limit lies."""
+    load = loads[0]
+    limit, in_server = load.row["max_concurrency"], load.in_server or 0
+    is_held_back = limit and in_server >= NEAR_LIMIT * limit
+    return finding(
+        rule="falls-behind",
+        severity="warning",
+        message=f"Only {figure(load.requests_per_s)} of the {load.offered} that were offered were served.",
+        likely_cause=f"The client sends at most {limit:,} requests at once, and the wait for that is in no latency."
+        if is_held_back
+        else None,
+        next_step="Raise the client's limit, or offer less."
+        if is_held_back
+        else "Offer less, or add GPUs or replicas. If the TTFT stayed short, check that the client is not the limit.",
+        evidence=(
+            f"The test ran {duration(load.overrun_s)} longer than sending its requests takes, which is more than "
+            "the last ones need to finish.",
+        ),
+    )
+
+
 def _slow(loads: Sequence[LoadTest], finding: "partial[Finding]") -> Finding:
     load = loads[0]
     expected, request, tps = load.expected, load.request, load.row["output_tps"]
@@ -99,7 +120,7 @@ def _slow(loads: Sequence[LoadTest], finding: "partial[Finding]") -> Finding:
         f"Throughput at {load.offered} is {rate(tps)}, {percent(tps / expected.ceiling_tps)} of its ceiling, where "
         f"{expected_range(expected)} is expected."
     )
-    if load.row["request_rate"] and not load.is_queued:  # throughput only repeats the offered load
+    if load.is_paced:
         message = f"At {load.offered}, requests take {figure(1 / load.share)} times as long as expected."
     times = (("TPOT", load.tpot_ms, expected.tpot_ms), ("TTFT", load.ttft_ms, expected.ttft_ms))
     return finding(

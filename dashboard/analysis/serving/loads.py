@@ -6,8 +6,9 @@ from functools import cached_property
 from typing import Any
 
 from dashboard.analysis.identity.identify import Identity
+from dashboard.analysis.judging.findings import Low
 from dashboard.analysis.serving.expected import expected_loads, replicas_of
-from dashboard.analysis.wording import counted
+from dashboard.analysis.wording import counted, expected_range, figure, percent, rate
 from estimator.serving.load import Load, Request
 
 SHORTEST_S = 5  # under this, one cold request decides the result
@@ -17,6 +18,7 @@ BURST_MARGIN = 0.7  # of the alarm threshold: a batch that only drains is predic
 QUEUED_TTFT_MS = 2000
 QUEUED_TURNS = 4  # a TTFT this many times the server's whole time for a request is no prefill
 CEILING_TOLERANCE = 1.1
+LEAST_SERVED_SHARE = 0.9  # of the offered rate
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,37 @@ class LoadTest:
         return failed / (failed + (self.row["requests"] or 1))
 
     @property
+    def failures(self) -> str:
+        failed = self.row["failed_requests"] or 0
+        return f"{failed:,} of {counted(failed + (self.row['requests'] or 0), 'request')} failed"
+
+    @property
+    def overrun_s(self) -> float:
+        """How much longer it ran than the offered rate needs to send its requests, at random intervals.
+
+        It is 0 where nearly that rate was served.
+        """
+        offered, count, served = self.row["request_rate"], self.row["requests"], self.requests_per_s
+        if not (offered and count and served):
+            return 0
+        sent, duration_s = count + (self.row["failed_requests"] or 0), count / served
+        if sent / duration_s >= LEAST_SERVED_SHARE * offered:
+            return 0
+        return float(max(duration_s - (sent + 2 * math.sqrt(sent)) / offered, 0))
+
+    @property
+    def is_behind(self) -> bool:
+        """The overrun is more than the last requests need to finish, at twice the mean length."""
+        if not (self.request and self.tpot_ms):
+            return False
+        return self.overrun_s > (QUEUED_TTFT_MS + 2 * self.tpot_ms * self.request.generated_tokens) / 1000
+
+    @property
+    def is_paced(self) -> bool:
+        """The server kept up with a set rate, so its throughput only repeats that rate."""
+        return bool(self.row["request_rate"]) and not (self.is_queued or self.is_behind)
+
+    @property
     def is_queued(self) -> bool:
         """Most requests in the server were waiting, and for far longer than a prefill can have taken."""
         ttft_ms, per_s, decoding, in_server = self.ttft_ms, self.requests_per_s, self.decoding, self.in_server
@@ -112,6 +145,32 @@ class LoadTest:
         if row["format"] not in WARMED_UP_FORMATS and (row["duration_s"] or math.inf) < SHORTEST_S:
             return f"It ran for under {SHORTEST_S} s, so warm-up can decide its result. Send more requests."
         return ""
+
+    @property
+    def suspicion(self) -> str:
+        """Why it is no proof of health, though its speed may be judged."""
+        tps = self.row["output_tps"]
+        if self.failed_share:
+            return f"{self.failures} in the test at {self.offered}. Run it again without failures."
+        if self.overrun_s and not self.is_behind:
+            return (
+                f"Only {figure(self.requests_per_s)} of {self.offered} were served, in a test too short to tell "
+                "whether the server keeps up. Send more requests."
+            )
+        if not self.doubt and self.expected and tps > CEILING_TOLERANCE * self.expected.ceiling_tps:
+            return above_ceiling(f"Throughput at {self.offered}", tps / self.expected.ceiling_tps)
+        return ""
+
+    @property
+    def low(self) -> Low | None:
+        expected, tps = self.expected, self.row["output_tps"]
+        if self.doubt or not expected or tps >= expected.expected_low_tps:
+            return None
+        if not self.is_paced:
+            return below_range(self.identity, f"Throughput at {self.offered}", tps, expected)
+        shortfall = 1 - tps / expected.expected_low_tps
+        message = f"At {self.offered}, each request's speed is {percent(shortfall)} below the usual range."
+        return Low(self.identity.title, message, shortfall)
 
     @property
     def is_judged(self) -> bool:
@@ -155,3 +214,16 @@ class LoadTest:
         return next(
             iter(expected_loads(self.identity, request, [self.in_server], max_batch, self.year)), None
         )
+
+
+def above_ceiling(what: str, share: float) -> str:
+    return (
+        f"{what} is {share:.2f}× its ceiling, so the prediction does not describe it. Prefix caching and speculative "
+        "decoding can do that: turn them off, or check the model, quantisation and device count."
+    )
+
+
+def below_range(identity: Identity, what: str, tps: float, expected: Load) -> Low:
+    shortfall = 1 - tps / expected.expected_low_tps
+    usual = f"{rate(tps)}, where {expected_range(expected)} is expected"
+    return Low(identity.title, f"{what} is {percent(shortfall)} below the usual range: {usual}.", shortfall)

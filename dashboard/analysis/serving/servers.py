@@ -7,8 +7,10 @@ from typing import Any
 
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.identity.identify import Identity
+from dashboard.analysis.judging.findings import Low
 from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.serving.expected import expected_loads, replica_deployments, replicas_of
+from dashboard.analysis.serving.loads import CEILING_TOLERANCE, above_ceiling, below_range
 from estimator.plan import plan_for
 from estimator.serving.batch import sequences_in_cache
 from estimator.serving.load import Load, Request
@@ -62,6 +64,22 @@ class ServerLog:
             "No line covers decoding alone, with the same batch throughout, so its rates include idle time or "
             "prefill. Run a load test against the server."
         )
+
+    @property
+    def suspicion(self) -> str:
+        """Why it is no proof of health, though its speed may be judged."""
+        share = (
+            self.typical["output_tps"] / self.expected.ceiling_tps if self.typical and self.expected else 0
+        )
+        return above_ceiling("The server's decode", share) if share > CEILING_TOLERANCE else ""
+
+    @property
+    def low(self) -> Low | None:
+        typical, expected = self.typical, self.expected
+        if not (typical and expected and typical["output_tps"] < expected.expected_low_tps):
+            return None
+        what = f"Decode of a batch of {typical['running']:,}"
+        return below_range(self.identity, what, typical["output_tps"], expected)
 
     @property
     def is_judged(self) -> bool:

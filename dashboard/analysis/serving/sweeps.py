@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,29 +14,9 @@ LIKE_SIZES = 1.5
 CURVE_POINTS = 24
 
 
-class Target(NamedTuple):
-    """For the 99th percentile, or for the median where a test prints no other."""
-
-    ttft_ms: float
-    tpot_ms: float
-
-    def misses(self, load: LoadTest) -> dict[str, float] | None:
-        """The times that are over it, by name. None if the test does not give both."""
-        times = {
-            "TTFT": load.row["ttft_ms_p99"] or load.ttft_ms,
-            "TPOT": load.row["tpot_ms_p99"] or load.tpot_ms,
-        }
-        if not all(times.values()):
-            return None
-        return {name: ms for (name, ms), most in zip(times.items(), self, strict=True) if ms and ms > most}
-
-
-USUAL_TARGET = Target(2000, 50)
-
-
 @dataclass
 class LoadSweep:
-    loads: list[LoadTest]  # of each offered load, the newest; the lightest first
+    loads: list[LoadTest]  # the lightest first
     ids: set[str] = field(default_factory=set)  # of earlier repeats too
 
     @property
@@ -58,8 +37,8 @@ class LoadSweep:
         return expected_loads(self.first.identity, request, clients, year=self.first.year)
 
 
-def load_sweeps(loads: Iterable[LoadTest]) -> list[LoadSweep]:
-    """`loads` has the newest first, and so has the result."""
+def load_sweeps(loads: Iterable[LoadTest], keep_repeats: bool = True) -> list[LoadSweep]:
+    """`loads` has the newest first, and so has the result. Without `keep_repeats`, a load has its newest test."""
     by_setup: dict[object, list[LoadSweep]] = {}
     for load in loads:
         row = load.row
@@ -67,15 +46,25 @@ def load_sweeps(loads: Iterable[LoadTest]) -> list[LoadSweep]:
         own = by_setup.setdefault(
             (row["alike"], row["runtime"], row["label"], row["speculative"], log_id), []
         )
-        if not (sweep := next((one for one in own if _are_like(one.first.request, load.request)), None)):
+        sweep = next((one for one in reversed(own) if _are_like(one.first.request, load.request)), None)
+        if not sweep or _starts_again(sweep, load):
             own.append(sweep := LoadSweep([]))
         sweep.ids.add(row["id"])
-        if not any(one.offered == load.offered and _occasion(one) != _occasion(load) for one in sweep.loads):
+        is_older = any(
+            one.offered == load.offered and _occasion(one) != _occasion(load) for one in sweep.loads
+        )
+        if keep_repeats or not is_older:
             sweep.loads.append(load)
     sweeps = [sweep for own in by_setup.values() for sweep in own]
     for sweep in sweeps:
         sweep.loads.sort(key=lambda load: load.in_server or 0)
     return sweeps
+
+
+def _starts_again(sweep: LoadSweep, load: LoadTest) -> bool:
+    """A log that returns to an earlier load has begun another sweep, often of another server."""
+    tested = [one.offered for one in sweep.loads if _occasion(one) == _occasion(load)]
+    return load.offered in tested and load.offered != tested[-1]
 
 
 def _occasion(load: LoadTest) -> tuple[object, ...]:

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.judging.cohort import PREDICTED_SPEEDS
 from dashboard.analysis.kernels.study import study_of
-from dashboard.analysis.queries.diagnosis import unjudged
-from dashboard.analysis.queries.judgement import Judgement, judgement_of
+from dashboard.analysis.queries.judgement import Judgement, judgement_of, requests_in
+from dashboard.analysis.queries.overview import overview
 from dashboard.analysis.queries.selection import Selection
-from dashboard.analysis.serving.sweeps import USUAL_TARGET, Target
+from dashboard.analysis.queries.typical_speeds import Speed, typical_speeds
 from dashboard.analysis.sweeps.choice import USUAL_LENGTHS
 from dashboard.analysis.sweeps.finding import sweeps_in
 from dashboard.analysis.sweeps.sweep import Sweep
@@ -18,6 +18,7 @@ from dashboard.reports import charts
 from dashboard.reports.document import Block, Card, Chart, Document, Folded, Heading, Link, Table, Text
 from dashboard.reports.kernels.checked import profiles_blocks
 from dashboard.reports.runs.findings import like_cards, unjudged_blocks
+from dashboard.reports.runs.latency import latency_in_brief
 from dashboard.reports.runs.speeds import speed_tables
 from dashboard.reports.runs.sweeps import best_card, sweep_blocks
 from dashboard.reports.runs.verdict import guess_blocks, verdict_card
@@ -81,37 +82,42 @@ def answer_about(
     selection: Selection,
     with_links: bool = False,
     lengths: tuple[int, int] = USUAL_LENGTHS,
-    target: Target = USUAL_TARGET,
+    judgement: Judgement | None = None,
 ) -> Answer:
-    judgement = judgement_of(workspace, selection)
-    verdict = verdict_card(workspace.store, judgement, with_links)
-    others = [cases for cases in judgement.like_cases if cases is not judgement.alarm]
-    gaps = unjudged(workspace, selection)
-    is_said = len({gap.needs for gap in gaps}) == 1 and verdict.title == judgement.need
+    """`judgement` is of the same view, where the caller has made one of its own."""
+    judgement = judgement or judgement_of(workspace, selection)
+    speeds, setups = typical_speeds(workspace, selection), overview(workspace, selection).setups
+    verdict = verdict_card(workspace.store, judgement, speeds, with_links)
+    is_said = {gap.needs for gap in judgement.gaps} == {verdict.title}
     return Answer(
         verdict,
-        guess_blocks(judgement),
+        guess_blocks(judgement, speeds),
         "" if verdict.title == judgement.need else judgement.need,
-        _charts(judgement),
-        _roofline(judgement),
+        _charts(speeds, setups),
+        _roofline(speeds) if setups == 1 else [],
         sweeps_in(workspace, selection, across_logs=True),
         lengths,
-        serving_blocks(workspace, selection, target),
+        [
+            *serving_blocks(workspace, selection, judgement.target, keep_repeats=True),
+            *latency_in_brief(
+                workspace, requests_in(workspace, selection, judgement.target), judgement.target
+            ),
+        ],
         profiles_blocks(study_of(workspace, selection, newest_only=True)),
-        like_cards(workspace.store, others, with_links),
+        like_cards(workspace.store, judgement.other_cases, with_links),
         speed_tables(workspace, selection),
-        [] if is_said else unjudged_blocks(gaps),
+        [] if is_said else unjudged_blocks(judgement.gaps),
     )
 
 
-def _charts(judgement: Judgement) -> list[Chart]:
+def _charts(speeds: Sequence[Speed], setups: int) -> list[Chart]:
     rows = [
         {
-            "name": speed.phase.name.capitalize() + f" · {speed.run.identity.title}" * (judgement.setups > 1),
+            "name": speed.phase.name.capitalize() + f" · {speed.run.identity.title}" * (setups > 1),
             "tps": speed.phase.tps,
         }
         | {name: getattr(speed.phase.prediction, name) for name in PREDICTED_SPEEDS}
-        for speed in judgement.speeds
+        for speed in speeds
         if speed.phase.standing
     ]
 
@@ -122,10 +128,10 @@ def _charts(judgement: Judgement) -> list[Chart]:
     )
 
 
-def _roofline(judgement: Judgement) -> list[Chart]:
-    phases = [speed.phase for speed in judgement.speeds if speed.phase.standing]
+def _roofline(speeds: Sequence[Speed]) -> list[Chart]:
+    phases = [speed.phase for speed in speeds if speed.phase.standing]
     chart = Chart("The speeds on their roofline", lambda: charts.run.roofline_chart(phases))
-    return [chart] if phases and judgement.setups == 1 else []
+    return [chart] if phases else []
 
 
 def _in_brief(card: Card) -> Card:

@@ -1,27 +1,32 @@
 """Logs, identified, predicted and diagnosed: the answer of `roofwatch check`."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from datetime import UTC
+from functools import cached_property
 from typing import Any
 
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.judging.cohort import PHASES, PREDICTED_SPEEDS, PhaseName
 from dashboard.analysis.kernels.study import study_of
-from dashboard.analysis.queries.diagnosis import diagnose, unjudged
+from dashboard.analysis.queries.judgement import Judgement, judgement_of, requests_in
 from dashboard.analysis.queries.questions import open_questions
 from dashboard.analysis.queries.records import measurements_in
 from dashboard.analysis.queries.selection import Selection
-from dashboard.analysis.serving.served import served_in
-from dashboard.analysis.serving.sweeps import Target
+from dashboard.analysis.queries.verdict import Verdict, verdict_of
+from dashboard.analysis.serving.sweeps import load_sweeps
+from dashboard.analysis.serving.targets import Target
 from dashboard.analysis.sweeps.finding import sweeps_in
+from dashboard.analysis.sweeps.sweep import Sweep
 from dashboard.reports.document import Block, Document, Text
 from dashboard.reports.kernels.checked import profiles_json
 from dashboard.reports.logs.intake import problem_blocks, problems_json
 from dashboard.reports.runs.answer import answer_about
 from dashboard.reports.runs.findings import finding_json
+from dashboard.reports.runs.latency import latency_json
 from dashboard.reports.runs.parsed import MEASUREMENT_KEYS, Json, setup_json
 from dashboard.reports.runs.sweeps import sweep_json
+from dashboard.reports.serving.details import capacity_json
 from ingest.intake import Intake
 from ingest.records import MEASUREMENT_KINDS, Kind
 from ingest.records.kernel import KERNELS
@@ -30,41 +35,69 @@ from ingest.records.run import RUNS
 EVERYTHING = Selection()
 
 
-def checked_json(workspace: Workspace, intake: Intake) -> Json:
-    rows = {kind: measurements_in(workspace, kind, EVERYTHING) for kind in MEASUREMENT_KINDS}
-    indexes = {row["id"]: index for own in rows.values() for index, row in enumerate(own)}
-    records = {kind.name: [_record_json(workspace, kind, row) for row in own] for kind, own in rows.items()}
-    for load in served_in(workspace, EVERYTHING, newest_only=False).loads:
-        records["loads"][indexes[load.row["id"]]]["prediction"] = load.expected and asdict(load.expected)
-    return {
-        **records,
-        "sweeps": list(map(sweep_json, sweeps_in(workspace, EVERYTHING, across_logs=True))),
-        **profiles_json(study_of(workspace, EVERYTHING)),
-        "findings": [
-            finding_json(finding)
-            | {
-                kind.name: sorted(map(indexes.__getitem__, getattr(finding, f"{kind.id_column}s")))
-                for kind in MEASUREMENT_KINDS
-            }
-            for finding in diagnose(workspace, EVERYTHING).findings
-        ],
-        "unjudged": list(map(asdict, unjudged(workspace, EVERYTHING, newest_only=False))),
-        **problems_json(intake),
-    }
+@dataclass(frozen=True)
+class Checked:
+    """The JSON, the document and the gate share one judgement, of all that was given."""
 
+    workspace: Workspace
+    intake: Intake
+    lengths: tuple[int, int]  # of the request for which a sweep's best settings are chosen
+    target: Target
 
-def checked_document(
-    workspace: Workspace, intake: Intake, lengths: tuple[int, int], target: Target
-) -> Document:
-    if not intake.log_ids and any(skipped.cause != "no measurement" for skipped in intake.skipped):
-        return Document("Speed check", problem_blocks(intake))
-    answer = answer_about(workspace, EVERYTHING, lengths=lengths, target=target)
-    # A text with no speed in it has been told so by the answer.
-    is_answered = len(intake.skipped) == 1 and not intake.read and not intake.skipped[0].warnings
-    problems = [] if is_answered else problem_blocks(intake)
-    return Document(
-        "Speed check", [*answer.opening, *_flags_to_give(workspace, intake), *answer.details, *problems]
-    )
+    @cached_property
+    def judgement(self) -> Judgement:
+        return judgement_of(self.workspace, EVERYTHING, None, self.target, self.intake.skipped)
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        return verdict_of(self.judgement)
+
+    @property
+    def sweeps(self) -> list[Sweep]:
+        return sweeps_in(self.workspace, EVERYTHING, across_logs=True)
+
+    def json(self) -> Json:
+        workspace, judgement = self.workspace, self.judgement
+        rows = {kind: measurements_in(workspace, kind, EVERYTHING) for kind in MEASUREMENT_KINDS}
+        indexes = {row["id"]: index for own in rows.values() for index, row in enumerate(own)}
+        records = {
+            kind.name: [_record_json(workspace, kind, row) for row in own] for kind, own in rows.items()
+        }
+        for load in judgement.served.loads:
+            records["loads"][indexes[load.row["id"]]]["prediction"] = load.expected and asdict(load.expected)
+        return {
+            "verdict": asdict(self.verdict),
+            **records,
+            "sweeps": list(map(sweep_json, self.sweeps)),
+            "capacity": capacity_json(workspace, load_sweeps(judgement.served.loads), self.target),
+            "latency": [
+                latency_json(workspace, one) for one in requests_in(workspace, EVERYTHING, self.target)
+            ],
+            **profiles_json(study_of(workspace, EVERYTHING)),
+            "findings": [
+                finding_json(finding)
+                | {
+                    kind.name: sorted(map(indexes.__getitem__, getattr(finding, f"{kind.id_column}s")))
+                    for kind in MEASUREMENT_KINDS
+                }
+                for case in judgement.cases
+                for finding in case.findings
+            ],
+            "unjudged": list(map(asdict, judgement.gaps)),
+            **problems_json(self.intake),
+        }
+
+    def document(self) -> Document:
+        workspace, intake = self.workspace, self.intake
+        if not intake.log_ids and any(skipped.cause != "no measurement" for skipped in intake.skipped):
+            return Document("Speed check", problem_blocks(intake))
+        answer = answer_about(workspace, EVERYTHING, lengths=self.lengths, judgement=self.judgement)
+        # A text with no speed in it has been told so by the answer.
+        is_answered = len(intake.skipped) == 1 and not intake.read and not intake.skipped[0].warnings
+        problems = [] if is_answered else problem_blocks(intake)
+        return Document(
+            "Speed check", [*answer.opening, *_flags_to_give(workspace, intake), *answer.details, *problems]
+        )
 
 
 def _flags_to_give(workspace: Workspace, intake: Intake) -> list[Block]:

@@ -47,7 +47,7 @@ def diagnosis_blocks(store: Store, diagnosis: Diagnosis, most_cases: int | None 
         blocks.append(
             Text(f"Not shown: {' and '.join(unshown)}, which cost less time. Filter to see them.", muted=True)
         )
-    return blocks or [Text("No findings. This does not cover what is listed as not judged.")]
+    return blocks
 
 
 def case_cards(store: Store, cases: Sequence[Case], with_link: bool = True) -> list[Card]:
@@ -65,10 +65,7 @@ def like_cards(store: Store, like_cases: Sequence[Sequence[Case]], with_link: bo
 
 
 def unjudged_blocks(unjudged: Sequence[Unjudged]) -> list[Block]:
-    items = [
-        f"{item.subject}: {item.what} ({counted(item.count, 'measurement')}). {item.needs}"
-        for item in unjudged[:MOST_UNJUDGED_SHOWN]
-    ]
+    items = list(map(str, unjudged[:MOST_UNJUDGED_SHOWN]))
     if unshown := len(unjudged) - len(items):
         items.append(f"And {unshown:,} more.")
     return [Heading("Not judged"), Bullets(items)] if items else []

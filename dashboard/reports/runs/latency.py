@@ -16,12 +16,18 @@ from dashboard.analysis.queries.latency import (
     slowest_requests,
 )
 from dashboard.analysis.queries.selection import Selection
+from dashboard.analysis.serving.targets import Target, times_of_requests
 from dashboard.analysis.wording import counted, duration
-from dashboard.reports.charts.latency import percentile_chart
+from dashboard.reports import charts
 from dashboard.reports.document import Block, Chart, Column, Deferred, Folded, Heading, Link, Table, Text
 from dashboard.reports.runs.findings import quoted_lines
 
 MOST_SERVERS_SHOWN = 100
+MOST_SERVERS_IN_AN_ANSWER = 6
+_NOTE = (
+    "End to end is prefill plus generation; time spent waiting for a slot is not in the log. "
+    f"A 95th percentile needs {PERCENTILES[95]} requests and a 99th {PERCENTILES[99]}."
+)
 _SHORT_TITLES: dict[LatencyMetric, str] = {
     "total_ms": "End to end",
     "prefill_ms": "Prefill",
@@ -34,9 +40,52 @@ def server_title(workspace: Workspace, server: dict[str, Any]) -> str:
     return " · ".join(filter(None, [log_name, server["title"], server["machine"]]))
 
 
+def latency_json(workspace: Workspace, server: dict[str, Any]) -> dict[str, Any]:
+    return {"subject": server_title(workspace, server), "requests": server["requests"]} | {
+        metric: dict(zip(map(_statistic, PERCENTILES), server[metric], strict=True))
+        | {"max": server[f"most_{metric}"]}
+        for metric in METRIC_TITLES
+    }
+
+
+def latency_in_brief(workspace: Workspace, servers: Sequence[dict[str, Any]], target: Target) -> list[Block]:
+    columns = [
+        Column("Time"),
+        *(Column(title, "duration") for title in (*map(_statistic, PERCENTILES), "slowest")),
+    ]
+    blocks: list[Block] = []
+    for server in servers[:MOST_SERVERS_IN_AN_ANSWER]:
+        measured = [metric for metric in METRIC_TITLES if server[f"with_{metric}"]]
+        rows = [[_SHORT_TITLES[metric], *server[metric], server[f"most_{metric}"]] for metric in measured]
+        facts = [counted(server["requests"], "request"), server["settings"] if servers[1:] else ""]
+        blocks += [
+            Text(f"({', '.join(filter(None, facts))})", lead=server_title(workspace, server)),
+            *target_blocks(server, target),
+            Table("latency", columns, rows).without_empty_columns(),
+        ]
+    if unshown := len(servers[MOST_SERVERS_IN_AN_ANSWER:]):
+        blocks.append(Text(f"Not shown: {counted(unshown, 'more set-up')}.", muted=True))
+    return [Heading("Latency"), *blocks, Text(_NOTE, muted=True)] if blocks else []
+
+
+def target_blocks(server: dict[str, Any], target: Target) -> list[Block]:
+    times = times_of_requests(server)
+    if not target or target.untimed(times):
+        return []
+    figures = " and ".join(f"{name} is {duration((times[name] or 0) / 1000)}" for name in target.limits_ms)
+    basis = ", in the slowest request" * (server["requests"] < PERCENTILES[99])
+    return [
+        Text(f"{'no' if target.misses(times) else 'yes'}. {figures}{basis}.", lead=f"Within a p99 {target}:")
+    ]
+
+
+def _statistic(percentile: int) -> str:
+    return "median" if percentile == 50 else f"p{percentile}"
+
+
 def latency_summary(workspace: Workspace, servers: Sequence[dict[str, Any]]) -> list[Block]:
     columns = [
-        Column(f"{name} {'median' if percentile == 50 else f'p{percentile}'}", "duration")
+        Column(f"{name} {_statistic(percentile)}", "duration")
         for name in _SHORT_TITLES.values()
         for percentile in PERCENTILES
     ]
@@ -50,12 +99,8 @@ def latency_summary(workspace: Workspace, servers: Sequence[dict[str, Any]]) -> 
         for server in servers
     ]
     all_columns = [Column("Set-up"), Column("Requests", "count"), *columns, Column("Settings")]
-    note = (
-        "End to end is prefill plus generation; time spent waiting for a slot is not in the log. "
-        f"A 95th percentile needs {PERCENTILES[95]} requests and a 99th {PERCENTILES[99]}."
-    )
     table = Table("latency", all_columns, rows, MOST_SERVERS_SHOWN).without_empty_columns()
-    return [Heading("All set-ups"), table, Text(note, muted=True)]
+    return [Heading("All set-ups"), table, Text(_NOTE, muted=True)]
 
 
 def latency_detail(workspace: Workspace, selection: Selection, server: dict[str, Any]) -> list[Block]:
@@ -63,7 +108,10 @@ def latency_detail(workspace: Workspace, selection: Selection, server: dict[str,
     bins = cache(partial(latency_over, workspace, selection))
 
     def chart(metric: LatencyMetric, axis: Axis) -> Chart:
-        return Chart(f"{METRIC_TITLES[metric]} by {axis}", lambda: percentile_chart(bins(axis), metric, axis))
+        return Chart(
+            f"{METRIC_TITLES[metric]} by {axis}",
+            lambda: charts.latency.percentile_chart(bins(axis), metric, axis),
+        )
 
     def slowest(metric: LatencyMetric) -> list[Block]:
         requests = slowest_requests(workspace, selection, metric)

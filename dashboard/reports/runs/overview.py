@@ -7,6 +7,7 @@ from typing import Any
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.judging.cohort import PhaseName
 from dashboard.analysis.queries.diagnosis import diagnose, unjudged
+from dashboard.analysis.queries.judgement import judgement_of
 from dashboard.analysis.queries.overview import Overview, overview
 from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.regressions.history import history_of
@@ -27,6 +28,7 @@ from dashboard.reports.document import (
 )
 from dashboard.reports.regressions.today import today_blocks
 from dashboard.reports.runs.findings import diagnosis_blocks, unjudged_blocks
+from dashboard.reports.runs.verdict import verdict_line
 from estimator.backends import backend_title
 
 MOST_SETUPS_CHARTED = 15
@@ -58,13 +60,19 @@ def totals(summary: Overview) -> str:
 
 
 def finding_blocks(workspace: Workspace, selection: Selection, most: int) -> list[Block]:
-    """One line each until opened, which must say of what."""
-    diagnosis = diagnose(workspace, selection, most)
-    blocks = diagnosis_blocks(workspace.store, diagnosis, most)
-    for place, case in enumerate(diagnosis.cases[:most]):
-        if isinstance(card := blocks[place], Card):
-            subject = "" if card.title.startswith(case.lead.subject) else f"{case.lead.subject}: "
-            blocks[place] = replace(card, title=subject + card.title, is_folded=True)
+    """The verdict, then the findings. Each is one line until opened, which must say of what."""
+    judgement, diagnosis = judgement_of(workspace, selection, most), diagnose(workspace, selection, most)
+    leads = [case.lead for case in judgement.alarm[:1]]
+    others = [case for case in diagnosis.cases if case.lead not in leads]
+    rest = replace(diagnosis, cases=others)
+    blocks = [verdict_line(workspace, judgement), *diagnosis_blocks(workspace.store, rest, most - len(leads))]
+    subjects = [lead.subject for lead in leads] or [""]
+    for place, subject in enumerate(
+        [*subjects, *(case.lead.subject for case in others[: most - len(leads)])]
+    ):
+        if subject and isinstance(card := blocks[place], Card):
+            title = card.title if card.title.startswith(subject) else f"{subject}: {card.title}"
+            blocks[place] = replace(card, title=title, is_folded=True)
     return [Heading("Findings"), *blocks]
 
 

@@ -11,6 +11,7 @@ from dashboard.analysis.queries.judgement import judgement_of_run
 from dashboard.analysis.queries.like_workloads import like_runs_over
 from dashboard.analysis.queries.run_detail import PhaseDetail, RunDetail
 from dashboard.analysis.queries.selection import Selection
+from dashboard.analysis.queries.typical_speeds import speeds_of_run
 from dashboard.analysis.wording import FIELD_TITLES, ORIGIN_WORDS, duration, expected_range
 from dashboard.reports.charts import run as charts
 from dashboard.reports.document import (
@@ -33,18 +34,17 @@ from estimator.backends import backend_title
 
 
 def run_document(workspace: Workspace, detail: RunDetail, pin: Selection) -> Document:
-    judgement = judgement_of_run(detail)
-    verdict = verdict_card(workspace.store, judgement, with_link=False)
+    judgement, speeds = judgement_of_run(workspace, detail), speeds_of_run(detail)
+    verdict = verdict_card(workspace.store, judgement, speeds)
     predicted = [(phase, phase.prediction) for phase in detail.phases if phase.prediction]
     blocks: list[Block] = [
-        replace(verdict, label=judgement.outcome.capitalize()),  # one run needs no count
-        *guess_blocks(judgement),
+        replace(verdict, label=verdict.label.partition(" (")[0]),  # one run needs no count
+        *guess_blocks(judgement, speeds),
     ]
     if predicted:
         roofline = Chart("The run on its roofline", partial(charts.roofline_chart, detail.phases))
         blocks += [roofline, _speed_table(predicted)]
-    others = [cases for cases in judgement.like_cases if cases is not judgement.alarm]
-    blocks += like_cards(workspace.store, others, with_link=False)
+    blocks += like_cards(workspace.store, judgement.other_cases, with_link=False)
     blocks += _like_run_blocks(workspace, detail, pin)
     blocks += [
         Heading("What ran"),

@@ -1,88 +1,77 @@
-"""The card that an answer starts with: slow and why, normal against what, or not judged and what is missing."""
+"""The card that an answer starts with: the verdict, and under it the speeds and what they were held against."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.identity.identify import guess_sentence
 from dashboard.analysis.judging.cohort import DOUBT_WORDS
-from dashboard.analysis.queries.judgement import Judgement, Speed
-from dashboard.analysis.wording import counted, expected_range, figure, percent, rate, sentence
+from dashboard.analysis.queries.judgement import Judgement
+from dashboard.analysis.queries.typical_speeds import Speed
+from dashboard.analysis.queries.verdict import Verdict, verdict_of
+from dashboard.analysis.wording import expected_range, figure, percent, rate
 from dashboard.reports.document import Block, Bullets, Card, Folded, Link, Text
 from dashboard.reports.runs.findings import like_cards
-from dashboard.reports.serving.standing import normal_title, standing_blocks
+from dashboard.reports.serving.standing import standing_blocks
 from estimator.backends import backend_title
 from ingest.store.database import Store
 
-NOTHING_READ = (
-    "No speed was found. Paste the timing lines that end a run, a llama-bench table or a load test."
-)
+MOST_RANKINGS = 4
+MOST_MISSING = 3
 
 
-def verdict_card(store: Store, judgement: Judgement, with_link: bool) -> Card:
-    label = _label(judgement)
+def verdict_card(
+    store: Store, judgement: Judgement, speeds: Sequence[Speed] = (), with_link: bool = False
+) -> Card:
+    verdict = verdict_of(judgement)
     if judgement.alarm:
-        return replace(_alarm_card(store, judgement, with_link), label=label)
-    blocks = [*_speed_blocks(judgement.speeds), *standing_blocks(judgement.served, with_link)]
-    if judgement.outcome == "normal":
-        blocks += _grounds(judgement)
-    if with_link and judgement.speeds:
-        blocks.append(Link("Open the run", "run", {"run": judgement.speeds[0].run.row["id"]}))
-    if judgement.outcome == "normal":
-        return Card("good", _normal_title(judgement), blocks, label)
-    return Card("info", judgement.need or NOTHING_READ, blocks, label)
+        return replace(
+            _alarm_card(store, judgement, speeds, with_link), label=verdict.label, title=verdict.headline
+        )
+    blocks = [*_speed_blocks(speeds), *standing_blocks(judgement.served, with_link)]
+    if rankings := [line for line in judgement.rankings[:MOST_RANKINGS] if line != verdict.headline]:
+        blocks.append(Bullets(rankings))
+    if verdict.status != "not-judged":
+        blocks += [*_missing_blocks(verdict), *_grounds(speeds)]
+    if with_link and speeds:
+        blocks.append(Link("Open the run", "run", {"run": speeds[0].run.row["id"]}))
+    is_clear = verdict.status == "normal" and not verdict.missing
+    return Card("good" if is_clear else "info", verdict.headline, blocks, verdict.label)
 
 
-def guess_blocks(judgement: Judgement) -> list[Block]:
+def guess_blocks(judgement: Judgement, speeds: Sequence[Speed] = ()) -> list[Block]:
     """What the names rest on, so that a wrong guess is seen at once."""
-    identities = [speed.run.identity for speed in judgement.speeds]
-    identities += [one.identity for one in judgement.served.all]
-    doubts = dict.fromkeys(doubt for identity in identities for doubt in identity.doubts)
-    return [Text(text, muted=True) for text in (guess_sentence(identities), " ".join(doubts)) if text]
+    if not judgement.alarm and judgement.judged == judgement.total:
+        texts = verdict_of(judgement).assumes
+    else:  # the verdict may not depend on them, but the figures under it do
+        identities = [
+            *(speed.run.identity for speed in speeds),
+            *(one.identity for one in judgement.served.all),
+        ]
+        doubts = dict.fromkeys(doubt for identity in identities for doubt in identity.doubts)
+        texts = [guess_sentence(identities), *doubts]
+    text = " ".join(filter(None, texts))
+    return [Text(text, muted=True)] if text else []
 
 
-def _alarm_card(store: Store, judgement: Judgement, with_link: bool) -> Card:
+def _missing_blocks(verdict: Verdict) -> list[Block]:
+    shown = verdict.missing[:MOST_MISSING]
+    return [Folded("What is missing", [Bullets(shown)])] if shown else []
+
+
+def _alarm_card(store: Store, judgement: Judgement, speeds: Sequence[Speed], with_link: bool) -> Card:
     """The finding's own card, with how that set-up's other phase stands."""
     (card,), lead = like_cards(store, [judgement.alarm], with_link), judgement.alarm[0].lead
     subject, *body = card.blocks
-    own = [speed for speed in judgement.speeds if speed.run.identity.title == lead.subject]
+    own = [speed for speed in speeds if speed.run.identity.title == lead.subject]
     others = {speed.phase.name: Text(_standing(speed)) for speed in reversed(own) if not speed.is_flagged}
     is_named = (
         lead.kernel_ids
         or any(one.identity.setup.model for one in judgement.served.all)
-        or any(speed.run.row["model"] or speed.run.row["device"] for speed in judgement.speeds)
+        or any(speed.run.row["model"] or speed.run.row["device"] for speed in speeds)
     )
     return replace(card, blocks=[*([subject] if is_named or with_link else []), *others.values(), *body])
-
-
-def _label(judgement: Judgement) -> str:
-    word, judged, total = judgement.outcome.capitalize(), judgement.judged, judgement.total
-    if judgement.outcome == "slow" and not judged:
-        return f"{word} (the log says so; no speed judged)"
-    if not total:
-        return word
-    if judgement.outcome == "not judged":
-        left = total if judgement.alarm else total - judged
-        return f"{word} ({f'{left:,} of ' * (left < total)}{counted(total, judgement.noun)})"
-    return f"{word} ({judged:,} of {counted(total, judgement.noun)} judged)"
-
-
-def _normal_title(judgement: Judgement) -> str:
-    if not judgement.speeds and any(one.is_judged for one in judgement.served.all):
-        return normal_title(judgement.served)
-    if not judgement.speeds:
-        return "No kernel is far from its roofline."
-    judged = [speed.phase for speed in judgement.speeds if speed.phase.standing]
-    low = [phase for phase in judged if phase.standing == "on the low side of normal"]
-    names = sorted({phase.name for phase in low or judged}, reverse=True)
-    subject = f"{' and '.join(names)} {'are' if names[1:] else 'is'}"
-    if low:
-        return f"Nothing points to a fault, though {subject} below the usual range."
-    return (
-        sentence(f"{subject} as fast as expected on this hardware")
-        if judged
-        else "Nothing that was judged is slow."
-    )
 
 
 def _speed_blocks(speeds: Sequence[Speed]) -> list[Block]:
@@ -123,12 +112,10 @@ def _standing(speed: Speed) -> str:
     return f"{start} {rate(phase.tps)}{median}, {share} of its ceiling, and is {phase.standing}: {usual} is expected."
 
 
-def _grounds(judgement: Judgement) -> list[Block]:
+def _grounds(speeds: Sequence[Speed]) -> list[Block]:
     """What normal was measured against, and what that assumes."""
     judged = [
-        (speed, speed.phase.prediction)
-        for speed in judgement.speeds
-        if speed.phase.standing and speed.phase.prediction
+        (speed, speed.phase.prediction) for speed in speeds if speed.phase.standing and speed.phase.prediction
     ]
     if not judged:
         return []
@@ -144,3 +131,9 @@ def _grounds(judgement: Judgement) -> list[Block]:
     against = f"The expected range is what {sources} reach 80% of the time.{next(published, '')}"
     caveats = dict.fromkeys(caveat for speed, _ in judged for caveat in speed.phase.caveats)
     return [Text(against), *([Folded("Assumptions", [Bullets(list(caveats))])] if caveats else [])]
+
+
+def verdict_line(workspace: Workspace, judgement: Judgement) -> Card:
+    """For a page that is about something else: one line until it is opened."""
+    card = verdict_card(workspace.store, judgement, with_link=True)
+    return replace(card, is_folded=bool(card.blocks))

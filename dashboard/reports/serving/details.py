@@ -9,15 +9,18 @@ from dashboard.analysis.serving.expected import replica_deployments
 from dashboard.analysis.serving.loads import LoadTest
 from dashboard.analysis.serving.served import served_in
 from dashboard.analysis.serving.servers import ServerLog, over_time
-from dashboard.analysis.serving.sweeps import USUAL_TARGET, LoadSweep, Target, load_sweeps
-from dashboard.analysis.wording import counted, duration, figure, rate
+from dashboard.analysis.serving.sweeps import LoadSweep, load_sweeps
+from dashboard.analysis.serving.targets import USUAL_TARGET, Target, highest_load, objections, times_of_load
+from dashboard.analysis.wording import counted, figure, rate
 from dashboard.reports import charts
 from dashboard.reports.document import Block, Bullets, Chart, Column, Folded, Heading, Table, Text
+from dashboard.reports.serving.titles import sweep_titles
 from estimator.serving.load import load_assumptions
 
 MOST_IN_A_DOCUMENT = 6
 MOST_ROWS_SHOWN = 40
 STRETCHES_LISTED = 8
+MOST_REASONS = 5
 _STATE_CHARTS = {
     "Requests": {"running": "Running", "waiting": "Waiting"},
     "KV cache in use": {"kv_cache_share": "KV cache"},
@@ -25,11 +28,15 @@ _STATE_CHARTS = {
 }
 
 
-def serving_blocks(workspace: Workspace, selection: Selection, target: Target = USUAL_TARGET) -> list[Block]:
+def serving_blocks(
+    workspace: Workspace, selection: Selection, target: Target = USUAL_TARGET, keep_repeats: bool = False
+) -> list[Block]:
     served = served_in(workspace, selection)
-    sweeps, blocks = load_sweeps(served.loads), list[Block]()
-    for sweep in sweeps[:MOST_IN_A_DOCUMENT]:
-        blocks += [Heading(sweep_title(workspace, sweep)), *sweep_blocks(sweep, target)]
+    sweeps, blocks = load_sweeps(served.loads, keep_repeats), list[Block]()
+    for sweep, title in zip(
+        sweeps[:MOST_IN_A_DOCUMENT], sweep_titles(sweeps, workspace.log_name), strict=False
+    ):
+        blocks += [Heading(title), *sweep_blocks(workspace, sweep, target or USUAL_TARGET)]
     for server in served.servers[:MOST_IN_A_DOCUMENT]:
         blocks += [Heading(server_title(workspace, server)), *server_blocks(workspace, selection, server)]
     if unshown := len(sweeps[MOST_IN_A_DOCUMENT:]) + len(served.servers[MOST_IN_A_DOCUMENT:]):
@@ -37,11 +44,15 @@ def serving_blocks(workspace: Workspace, selection: Selection, target: Target = 
     return blocks
 
 
-def sweep_title(workspace: Workspace, sweep: LoadSweep) -> str:
-    row, request = sweep.first.row, sweep.request
-    sizes = request and f"{request.prompt_tokens:,.0f} tokens in, {request.generated_tokens:,.0f} out"
-    subject = row["title"] if row["model"] else workspace.log_name(row["log_id"])
-    return " · ".join(filter(None, [subject, row["label"], sizes, counted(len(sweep.loads), "load test")]))
+def capacity_json(workspace: Workspace, sweeps: Sequence[LoadSweep], target: Target) -> list[dict[str, Any]]:
+    target = target or USUAL_TARGET
+    return [
+        {"subject": title, "max_ttft_ms": target.ttft_ms, "max_tpot_ms": target.tpot_ms}
+        | {key: best and best.row[key] for key in ("max_concurrency", "request_rate", "output_tps")}
+        | {"is_met": bool(best), "message": _capacity(sweep, target)}
+        for sweep, title in zip(sweeps, sweep_titles(sweeps, workspace.log_name), strict=True)
+        for best in [highest_load(sweep, target)]
+    ]
 
 
 def server_title(workspace: Workspace, server: ServerLog) -> str:
@@ -50,13 +61,13 @@ def server_title(workspace: Workspace, server: ServerLog) -> str:
     return " · ".join(filter(None, [subject, workspace.log_name(server.row["log_id"]), intervals]))
 
 
-def sweep_blocks(sweep: LoadSweep, target: Target) -> list[Block]:
-    blocks = _most_load(sweep.loads, target)
+def sweep_blocks(workspace: Workspace, sweep: LoadSweep, target: Target) -> list[Block]:
+    blocks = _most_load(sweep, target)
     if any(load.user_tps and load.row["output_tps"] for load in sweep.loads):
         blocks.append(
             Chart("Throughput against each user's speed", lambda: charts.serving.sweep_chart(sweep))
         )
-    blocks.append(_load_table(sweep.loads))
+    blocks.append(_load_table(workspace, sweep.loads))
     for deployment in replica_deployments(sweep.first.identity)[:1]:
         method = (
             "A test is compared with the prediction for as many requests as were in the server at a time. The band "
@@ -89,28 +100,36 @@ def _state_chart(bins: Sequence[dict[str, Any]], title: str, names: Mapping[str,
     return Chart(f"{title} over time", lambda: charts.serving.state_chart(bins, title, names))
 
 
-def _most_load(loads: Sequence[LoadTest], target: Target) -> list[Block]:
-    timed = [(load, misses) for load in loads if (misses := target.misses(load)) is not None]
-    if not timed:
-        return []
-    statistic = "p99" if all(load.row["ttft_ms_p99"] for load, _ in timed) else "p99 or median"
-    lead = f"Within a {statistic} TTFT of {target.ttft_ms:,g} ms and TPOT of {target.tpot_ms:,g} ms:"
-    met = [load for load, misses in timed if not misses and not load.failed_share]
-    best = max(met, key=lambda load: load.row["output_tps"] or 0, default=None)
-    text = "none of the tested loads."
-    if best:
-        text = f"up to {best.offered}, at {rate(best.row['output_tps'])} and {figure(best.requests_per_s)} requests/s."
-    heavier = timed[[load for load, _ in timed].index(best) + 1 :] if best else timed
-    if missed := next(((load, misses) for load, misses in heavier if misses), None):
-        times = " and ".join(f"{name} is {duration(ms / 1000)}" for name, ms in missed[1].items())
-        text += f" At {missed[0].offered}, {times}."
-    elif not heavier:
-        text += " No heavier load was tested."
-    return [Text(text, lead=lead)]
+def _most_load(sweep: LoadSweep, target: Target) -> list[Block]:
+    timed = [load for load in sweep.loads if not target.untimed(times_of_load(load))]
+    statistic = "p99" if all(load.row["ttft_ms_p99"] for load in timed) else "p99 or median"
+    return [Text(_capacity(sweep, target), lead=f"Within a {statistic} {target}:")] if timed else []
 
 
-def _load_table(loads: Sequence[LoadTest]) -> Table:
+def _capacity(sweep: LoadSweep, target: Target) -> str:
+    """With the reason for each load that was passed over, up to the first heavier one that is too slow."""
+    sentences, is_past = ["none of the tested loads."], True
+    if best := highest_load(sweep, target):
+        rates = f"{rate(best.row['output_tps'])} and {figure(best.requests_per_s)} requests/s"
+        sentences, is_past = [f"up to {best.offered}, at {rates}."], False
+    for load in sweep.loads:
+        is_past = is_past or load is best
+        if reasons := objections(load, target):
+            sentences.append(f"At {load.offered}, {' and '.join(reasons)}.")
+            if is_past and target.misses(times_of_load(load)):
+                break
+    if best and best.offered == sweep.loads[-1].offered:
+        sentences.append("No heavier load was tested.")
+    return " ".join(sentences[: 1 + MOST_REASONS])
+
+
+def _load_table(workspace: Workspace, loads: Sequence[LoadTest]) -> Table:
+    """Tests at one load are told apart by where they stand."""
+    is_repeated = len({load.offered for load in loads}) < len(loads)
+    are_logs_several = len({load.row["log_id"] for load in loads}) > 1
     columns = [
+        Column("Log"),
+        Column("Line", "count"),
         Column("Load"),
         Column("Output (tokens/s)", "figure"),
         Column("Expected", "figure"),
@@ -127,8 +146,7 @@ def _load_table(loads: Sequence[LoadTest]) -> Table:
     rows = []
     for load in loads:
         row, expected = load.row, load.expected
-        # At a rate that the server keeps up with, it could give no more than it was asked for.
-        is_open = expected and not (row["request_rate"] and not load.is_queued)
+        is_open = not load.is_paced  # or it could give no more than it was asked for
         predicted = (expected.expected_tps, expected.ceiling_tps) if expected and is_open else (None, None)
         in_place = (
             (None, None)
@@ -138,6 +156,8 @@ def _load_table(loads: Sequence[LoadTest]) -> Table:
         times = (load.ttft_ms, row["ttft_ms_p99"], row["tpot_ms_p99"])
         rows.append(
             [
+                workspace.log_name(row["log_id"]) if is_repeated and are_logs_several else None,
+                row["line"] if is_repeated else None,
                 load.offered,
                 row["output_tps"],
                 *predicted,

@@ -1,34 +1,29 @@
 """How load tests and servers stand, in a line each."""
 
+from itertools import zip_longest
+
 from dashboard.analysis.serving.loads import LoadTest
 from dashboard.analysis.serving.served import Served
 from dashboard.analysis.serving.servers import ServerLog
 from dashboard.analysis.serving.sweeps import load_sweeps
 from dashboard.analysis.wording import counted, duration, expected_range, figure, percent, rate
 from dashboard.reports.document import Block, Bullets, Link, Text
+from dashboard.reports.serving.titles import sweep_titles
 from estimator.serving.load import Load
 
 MOST_DESCRIBED = 3
 
 
-def normal_title(served: Served) -> str:
-    speeds = [(load.row["output_tps"], load.expected) for load in served.loads if load.is_judged]
-    speeds += [(server.typical["output_tps"], server.expected) for server in served.servers if server.typical]
-    if any(expected and tps < expected.expected_low_tps for tps, expected in speeds):
-        return "Nothing points to a fault, though some throughput is below the usual range."
-    return "The server is as fast as expected on this hardware."
-
-
 def standing_blocks(served: Served, with_link: bool) -> list[Block]:
     """Of each sweep, the test with the most throughput."""
-    peaks = (
-        max(sweep.loads, key=lambda load: load.row["output_tps"] or 0) for sweep in load_sweeps(served.loads)
-    )
+    sweeps = load_sweeps(served.loads, keep_repeats=False)
+    peaks = [max(sweep.loads, key=lambda load: load.row["output_tps"] or 0) for sweep in sweeps]
     described: list[LoadTest | ServerLog] = [*peaks, *served.servers]
+    titles = sweep_titles(sweeps) if sweeps[1:] else []
     blocks: list[Block] = []
-    for one in described[:MOST_DESCRIBED]:
-        if one.identity.setup.model or one.identity.setup.device:
-            blocks.append(Text(one.identity.title, muted=True))
+    for one, title in zip_longest(described[:MOST_DESCRIBED], titles[:MOST_DESCRIBED]):
+        if title or one.identity.setup.model or one.identity.setup.device:
+            blocks.append(Text(title or one.identity.title, muted=True))
         blocks.append(Bullets([load_standing(one)] if isinstance(one, LoadTest) else server_standing(one)))
     if with_link and described:
         blocks.append(Link("Open it in Serving", "serving", {"series": described[0].row["id"]}))
@@ -45,10 +40,11 @@ def load_standing(load: LoadTest) -> str:
     measured = f"Throughput at {load.offered} is {rate(row['output_tps'])}{user}"
     if not (load.is_judged and (expected := load.expected)):
         return f"{measured}."
-    if row["request_rate"] and load.tpot_ms and not load.is_queued:
+    if load.is_paced and load.tpot_ms:
+        pace = "" if load.overrun_s else "the server keeps up, so throughput just follows the request rate. "
         return (
-            f"At {load.offered} the server keeps up, so throughput just follows the request rate. TPOT is "
-            f"{duration(load.tpot_ms / 1000)}, and about {duration(expected.tpot_ms / 1000)} is expected."
+            f"At {load.offered} {pace}TPOT is {duration(load.tpot_ms / 1000)}, and about "
+            f"{duration(expected.tpot_ms / 1000)} is expected."
         )
     return f"{measured}: {_against(row['output_tps'], expected)}"
 

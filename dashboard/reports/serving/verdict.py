@@ -1,18 +1,15 @@
-"""The answer about one sweep or one server's log, with its other findings."""
+"""The verdict on what the Serving page shows, with its other findings."""
 
-from dashboard.analysis.queries.judgement import judgement_of_served
-from dashboard.analysis.serving.served import Served
+from dashboard.analysis.queries.judgement import Judgement
 from dashboard.reports.document import Block
 from dashboard.reports.runs.findings import like_cards
 from dashboard.reports.runs.verdict import guess_blocks, verdict_card
 from ingest.store.database import Store
 
 
-def served_verdict(store: Store, served: Served) -> list[Block]:
-    judgement = judgement_of_served(served)
-    others = [cases for cases in judgement.like_cases if cases is not judgement.alarm]
+def served_verdict(store: Store, judgement: Judgement) -> list[Block]:
     return [
-        verdict_card(store, judgement, with_link=False),
+        verdict_card(store, judgement),
         *guess_blocks(judgement),
-        *like_cards(store, others, with_link=False),
+        *like_cards(store, judgement.other_cases, with_link=False),
     ]

@@ -1,0 +1,117 @@
+"""How many of a view's runs were judged, why the others were not, and which lie below their range."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.judging.cohort import PHASES, Doubt, PhaseName
+from dashboard.analysis.judging.findings import Low, UnjudgedKind
+from dashboard.analysis.queries.by_setup import Rows, rows_by_setup
+from dashboard.analysis.queries.selection import Selection
+from dashboard.analysis.rules.above_ceiling import TOLERANCE
+from dashboard.analysis.wording import figure, percent, rate
+from ingest.store.record_ids import log_id_of
+
+HEALTHY_LOW_SHARE = 0.1  # so many healthy runs lie below a range that holds 80% of them
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Runs of one cohort that fared alike."""
+
+    alike: int
+    cohort: int
+    runs: int
+    flagged: bool
+    has_rate: bool
+    is_mostly_judged: bool  # over half of the runs of their set-up in their log
+    doubts: dict[PhaseName, Doubt]
+    judged_phases: tuple[PhaseName, ...]
+    low_runs: dict[PhaseName, int]
+    lowest: dict[PhaseName, list[float]]  # a rate, and the two ends of its range
+
+    def kind_of(self, doubt: Doubt) -> UnjudgedKind:
+        """A healthy log has warm-ups, cached prompts and the like. They may not stand in for evidence."""
+        if doubt is Doubt.ABOVE_CEILING:
+            return "suspect"
+        if doubt is Doubt.NOISY_AND_SLOW:
+            return "missing"
+        is_covered = self.judged_phases or (self.is_mostly_judged and doubt is not Doubt.NO_COUNT)
+        return "by-design" if is_covered else "missing"
+
+
+def tallies_in(workspace: Workspace, selection: Selection) -> list[Tally]:
+    """The largest first."""
+    return workspace.remembered(
+        ("tallies", selection), lambda: _tallies(rows_by_setup(workspace, "tallies", selection, _tallies_sql))
+    )
+
+
+def tallies_of_run(workspace: Workspace, run_id: str) -> list[Tally]:
+    return _tallies(workspace.rows(_tallies_sql("log_id = ? AND id = ?"), [log_id_of(run_id), run_id]))
+
+
+def low_runs(workspace: Workspace, tallies: Iterable[Tally]) -> list[Low]:
+    """Each phase of a set-up that is below its range more often than healthy runs are."""
+    judged: dict[tuple[int, PhaseName], list[Tally]] = defaultdict(list)
+    for tally in tallies:
+        for phase in tally.judged_phases:
+            judged[tally.alike, phase].append(tally)
+    lows = []
+    for (_, phase), own in judged.items():
+        count, total = sum(one.low_runs[phase] for one in own), sum(one.runs for one in own)
+        if count > HEALTHY_LOW_SHARE * total:
+            tps, least, most = min((one.lowest[phase] for one in own), key=lambda rates: rates[0] / rates[1])
+            shortfall, among = 1 - tps / least, f" in {count:,} of {total:,} runs" * (total > 1)
+            message = (
+                f"{phase.capitalize()} is {'up to ' * (count > 1)}{percent(shortfall)} below the usual range{among}: "
+                f"{rate(tps)}, where {figure(least)} to {figure(most)} is expected."
+            )
+            lows.append(Low(workspace.identities[own[0].cohort].title, message, shortfall))
+    return lows
+
+
+def _tallies(rows: Rows) -> list[Tally]:
+    tallies = [
+        Tally(
+            **{
+                key: row[key]
+                for key in ("alike", "cohort", "runs", "flagged", "has_rate", "is_mostly_judged")
+            },
+            doubts={phase: Doubt(row[f"{phase}_doubt"]) for phase in PHASES if row[f"{phase}_doubt"]},
+            judged_phases=tuple(phase for phase in PHASES if row[f"{phase}_judged"]),
+            low_runs={phase: row[f"{phase}_low"] for phase in PHASES},
+            lowest={phase: row[f"{phase}_lowest"] for phase in PHASES},
+        )
+        for row in rows
+    ]
+    return sorted(tallies, key=lambda tally: (-tally.runs, tally.cohort, sorted(tally.doubts.items())))
+
+
+def _tallies_sql(condition: str) -> str:
+    def of_phases(sql: str) -> str:
+        return ", ".join(sql.replace("PHASE", phase) for phase in PHASES)
+
+    doubt = f"""CASE
+        WHEN PHASE_doubt = 0 AND PHASE_tps > {TOLERANCE} * PHASE_ceiling_tps
+            THEN if(speculative AND 'PHASE' = 'decode', {Doubt.SPECULATIVE}, {Doubt.ABOVE_CEILING})
+        WHEN PHASE_doubt = {Doubt.NOISY} AND PHASE_tps < PHASE_alarm_tps THEN {Doubt.NOISY_AND_SLOW}
+        ELSE PHASE_doubt END AS PHASE_doubt"""
+    lowest = """arg_min([PHASE_tps, PHASE_expected_low_tps, PHASE_expected_high_tps],
+        PHASE_tps / PHASE_expected_low_tps) AS PHASE_lowest"""
+    keys = f"alike, cohort, flagged, has_rate, {of_phases('PHASE_doubt, PHASE_judged')}"
+    return f"""
+        WITH doubted AS (SELECT * REPLACE ({of_phases(doubt)}) FROM runs WHERE NOT excluded AND {condition}),
+        of_logs AS (
+            SELECT log_id, alike, cohort, flagged, coalesce(prefill_tps, decode_tps) IS NOT NULL AS has_rate,
+                {of_phases("PHASE_doubt, PHASE_doubt = 0 AND PHASE_expected_tps IS NOT NULL AS PHASE_judged")},
+                count(*) AS runs, {of_phases("count(*) FILTER (PHASE_tps < PHASE_expected_low_tps) AS PHASE_low")},
+                {of_phases(lowest)}
+            FROM doubted GROUP BY ALL)
+        SELECT {keys}, is_mostly_judged, sum(runs)::BIGINT AS runs,
+            {of_phases("sum(PHASE_low)::BIGINT AS PHASE_low")},
+            {of_phases("arg_min(PHASE_lowest, PHASE_lowest[1] / PHASE_lowest[2]) AS PHASE_lowest")}
+        FROM (SELECT *, sum(if(prefill_judged OR decode_judged, runs, -runs)) OVER (PARTITION BY alike, log_id) > 0
+                  AS is_mostly_judged FROM of_logs)
+        GROUP BY ALL"""
