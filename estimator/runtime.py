@@ -27,7 +27,8 @@ class Runtime:
     short_prompt_tokens: int = 0  # under this, and with no warm-up, its prefill time is mostly a fixed cost
     skips_shared_layers: bool = False  # a prompt stops before the layers that reuse an earlier KV cache
     is_server: bool = False  # it batches requests on GPUs, as in the published load tests
-    places_layers: bool = False  # it chooses how many go to the GPU
+    never_falls_back: bool = False  # without its accelerator it fails, where others run on the CPU
+    runs_exports: bool = False  # a model's export decides whether a prompt is batched
     counts_cached_prompt: bool = False  # a prompt's count includes cached tokens, and its time does not
     times_each_load: bool = False  # each request has a load time; others print one load time again and again
     backends: dict[str, str] = field(default_factory=dict)

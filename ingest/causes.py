@@ -54,11 +54,20 @@ class Cause(Frozen):
     where: tuple[str, ...] = ()
     until: tuple[str, ...] = ()
     not_after: str | None = None
-    holds_for: Literal["start-up", "process", "request"] = "start-up"
+    not_with: str | None = None
+    holds_for: Literal["start-up", "process", "request", "timings"] = "start-up"
     runtime: str | None = None
     needs: tuple[str, ...] = ()
     unless: tuple[str, ...] = ()
     fix: tuple[tuple[str, Any], ...] = ()
+
+    @property
+    def is_of_one_run(self) -> bool:
+        return self.holds_for in ("request", "timings")
+
+    def explains(self, phase_name: str) -> bool:
+        """Whether it can be why that phase is slow."""
+        return self.severity != "info" and self.slows in (phase_name, "both")
 
     def accepts(self, values: Values) -> bool:
         """Whether a line's values meet every comparison in `where`."""

@@ -8,6 +8,8 @@ from ingest.lines import Excerpt
 from ingest.parsers.base import Reading
 
 MOST_OPEN = 10_000
+# How far before and after one of its lines a block of timings can start, if a paste doubled its line ends.
+TIMINGS_REACH = (2, 4)
 
 
 class OpenNotice(NamedTuple):
@@ -29,7 +31,7 @@ class OpenNotices:
         """Of a line that a process repeats the last counts, unless it is about one request."""
         if len(self._open) == MOST_OPEN:
             self.finish()
-        key = (cause.name, source.line.number if cause.holds_for == "request" else None)
+        key = (cause.name, source.line.number if cause.is_of_one_run else None)
         if key in self._open and self._open[key].source.line.number < self._last_test_line:
             self.end_benchmark()
         self._open[key] = OpenNotice(cause, source, values)
@@ -73,4 +75,6 @@ class OpenNotices:
         first_line = source.line.number
         if cause.holds_for == "process":
             first_line = max(self._first_line, self._ended_at.get(cause.name, 0))
+        elif cause.holds_for == "timings":
+            first_line, last_line = max(first_line - TIMINGS_REACH[0], 1), first_line + TIMINGS_REACH[1]
         self.reading.emit_notice(cause.name, source, dict(values), first_line, last_line)

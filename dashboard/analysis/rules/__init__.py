@@ -1,6 +1,6 @@
 """Rules about runs, causes before symptoms. docs/rules.md explains each."""
 
-from dashboard.analysis.judging.cohort import PhaseName
+from dashboard.analysis.judging.cohort import PHASES, PhaseName
 from dashboard.analysis.rules.above_ceiling import AboveCeiling
 from dashboard.analysis.rules.base import Rule
 from dashboard.analysis.rules.batching import PrefillNotBatched, PrefillSlowerThanDecode
@@ -13,12 +13,13 @@ from dashboard.analysis.rules.depth_slowdown import DepthSlowdown
 from dashboard.analysis.rules.does_not_fit import DoesNotFit
 from dashboard.analysis.rules.incomplete_offload import IncompleteOffload
 from dashboard.analysis.rules.known_cause import KnownCause
-from dashboard.analysis.rules.long_waits import ModelReloaded, PromptReprocessing
+from dashboard.analysis.rules.long_waits import ModelReloaded, PromptReprocessing, SamplingCost
 from dashboard.analysis.rules.throttling import Throttling
 from ingest.causes import known_causes
 
 _WITH_CODE = {
-    rule.name: rule for rule in (CpuFallback(), IncompleteOffload(), PromptReprocessing(), ModelReloaded())
+    rule.name: rule
+    for rule in (CpuFallback(), IncompleteOffload(), PromptReprocessing(), ModelReloaded(), SamplingCost())
 }
 _KNOWN_CAUSES = [
     _WITH_CODE.get(name) or KnownCause(name)
@@ -30,6 +31,9 @@ def _causes_of_slow(phase_name: PhaseName) -> tuple[str, ...]:
     known = (rule.name for rule in _KNOWN_CAUSES if rule.explains(phase_name))
     return (*known, "does-not-fit", "depth-slowdown", "throttling", "cold-start")
 
+
+# Rules whose findings rest on a line or a setting that slows a run.
+SHOWN_CAUSES = frozenset(rule.name for rule in _KNOWN_CAUSES if any(map(rule.explains, PHASES)))
 
 RULES: tuple[Rule, ...] = (
     ConflictingIdentity(),

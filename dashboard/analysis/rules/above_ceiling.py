@@ -30,7 +30,13 @@ class AboveCeiling(Rule):
         phase = cohort.phases[int(np.nanargmax([share[row] for share in shares]))]
         prediction = cohort.prediction(phase, row)
         assert prediction is not None
-        unseen = "a prompt cache" if phase.name == "prefill" else "speculative decoding"
+        unseen = (
+            ", and that the prompt was not cached"
+            if phase.name == "prefill"
+            else ", and that it drafted no tokens"
+        )
+        if not np.isnan(cohort.columns["stddev_tps"][row]):
+            unseen = ""  # a benchmark neither caches nor drafts
         return Claim(
             row=row,
             message=(
@@ -39,9 +45,8 @@ class AboveCeiling(Rule):
                 f"{figure(prediction.ceiling_tps)}, so an assumption is wrong."
             ),
             evidence=prediction.arithmetic,
-            likely_cause=f"A smaller model or format, a faster device, or {unseen} that the log does not show.",
-            next_step="Check the model, quantisation, device and device count. If they are right, correct the "
-            "device's figures in the catalog.",
+            next_step=f"The log does not show which. Check the model, quantisation, device and device count{unseen}. "
+            "If all hold, correct the device's figures in the catalog.",
             caveats=cohort.caveats(phase, row),
         )
 

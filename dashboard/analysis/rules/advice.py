@@ -3,6 +3,7 @@
 import re
 
 from dashboard.analysis.judging.cohort import Cohort, PhaseRuns
+from dashboard.analysis.rules.placement import fully_offloaded
 from dashboard.analysis.wording import expected_range, rate
 from estimator.deployment import Deployment
 from estimator.memory import memory_needed
@@ -13,12 +14,31 @@ LEAST_GAIN = 1.1
 SETTING = re.compile(r"\{([a-z-]+)\}")
 
 
-def advise(runtime: str | None, key: str, usual: str) -> str:
-    """The runtime's own advice under `key`, else the usual. In either, `{name}` is how it spells that setting."""
+def advise(runtime: str | None, key: str, usual: str, backend: str | None = None) -> str:
+    """The runtime's own advice under `key`, else the usual. In either, `{name}` is how it spells that setting.
+
+    What it has under `name backend` goes before what it has under `name`.
+    """
     advice = find_runtime(runtime).advice
-    return SETTING.sub(
-        lambda found: f" ({advice[found[1]]})" if found[1] in advice else "", advice.get(key, usual)
-    )
+
+    def own(name: str) -> str | None:
+        return advice.get(f"{name} {backend}") or advice.get(name)
+
+    return SETTING.sub(lambda found: f" ({flags})" if (flags := own(found[1])) else "", own(key) or usual)
+
+
+def advise_for(cohort: Cohort, key: str, usual: str) -> str:
+    """For the back end that ran. Where none drove the GPU, for its usual one."""
+    setup, whole = cohort.setup, fully_offloaded(cohort.identity)
+    backend = setup.backend
+    if backend in (None, "cpu") and whole:
+        backend = find_runtime(setup.runtime).usual_backend(whole.device)
+    return advise(setup.runtime, key, usual, backend)
+
+
+def unexplained(measurement: str) -> str:
+    """The next step of a finding whose cause has no evidence."""
+    return f"The log does not show why. {measurement}"
 
 
 def expected_after(cohort: Cohort, phase: PhaseRuns, row: int, fixed: Deployment, condition: str) -> str:

@@ -30,6 +30,10 @@ class Rule(ABC):
         """Of the runs for which it fired, those for which it does more than inform."""
         return fired
 
+    def accounts_for(self, cohort: Cohort, fired: Mask, phase_name: PhaseName | None) -> Mask:
+        """Of the runs for which it fired, those in which it can be the cause of a finding about that phase."""
+        return fired
+
     @abstractmethod
     def fires(self, cohort: Cohort) -> Mask:
         """For which runs. It is called for every stored run, so it works on whole arrays.

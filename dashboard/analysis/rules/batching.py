@@ -3,10 +3,11 @@
 import numpy as np
 
 from dashboard.analysis.judging.cohort import Cohort, Floats, Mask, Rows
-from dashboard.analysis.rules.advice import advise
+from dashboard.analysis.rules.advice import advise_for, unexplained
 from dashboard.analysis.rules.base import Claim, Rule, typical
 from dashboard.analysis.rules.below_roofline import PROFILE_PREFILL
 from dashboard.analysis.wording import duration, expected_range, figure, rate
+from estimator.runtime import find_runtime
 
 ABOUT_EQUAL = (0.8, 1.2)  # prefill rate over decode rate
 SECOND_PROMPT = "Send a second, different prompt. If that is as slow, profile the batched kernels."
@@ -29,32 +30,26 @@ class PrefillNotBatched(Rule):
         speeds = f"{figure(prefill.tps[row])} tokens/s for {prefill.tokens[row]:,.0f} prompt tokens"
         if not np.isnan(decode_tps[row]):
             speeds += f" against {figure(decode_tps[row])} in decode"
-        likely_cause = None
+        likely_cause, next_step = None, self._how_to_batch(cohort)
+        message = f"Prefill is about as slow as decode: {speeds}."
         if setting := _single_token_setting(cohort):
             message = f"Prefill runs token by token ({setting}): {speeds}."
+        elif _may_be_unbatched(cohort):
+            likely_cause = "The prompt is fed token by token, so every token reads all the weights again."
         else:
-            message = f"Prefill is about as slow as decode: {speeds}."
-            likely_cause = (
-                "The prompt was batched, so the batched kernels or a lack of compute hold it back."
-                if _is_batched(cohort)
-                else "The prompt is fed token by token, so every token reads all the weights again."
-            )
+            next_step = unexplained(PROFILE_PREFILL)
         batched_tps, gain = _with_batching(cohort, row)
         return Claim(
             row=row,
             message=message,
             likely_cause=likely_cause,
-            next_step=f"{self._next_step(cohort)} {gain}",
+            next_step=f"{next_step} {gain}",
             caveats=cohort.identity.caveats if batched_tps else (),
             lost_s=batched_tps and float(np.sum(prefill.seconds_lost(batched_tps)[rows])),
         )
 
-    def _next_step(self, cohort: Cohort) -> str:
-        if _is_batched(cohort):
-            return PROFILE_PREFILL
-        if cohort.setup.backend == "qnn":
-            return "Export in hybrid mode with a prefill graph (`--model_mode hybrid --prefill_ar_len 128`)."
-        return advise(cohort.setup.runtime, self.name, "Feed the prompt in larger batches{batch}.")
+    def _how_to_batch(self, cohort: Cohort) -> str:
+        return advise_for(cohort, self.name, "Feed the prompt in larger batches{batch}.")
 
 
 class PrefillSlowerThanDecode(Rule):
@@ -85,9 +80,7 @@ class PrefillSlowerThanDecode(Rule):
                 f"{tokens:,.0f} tokens took {duration(tokens / prefill.tps[row])} as a prompt, and "
                 f"would take {duration(tokens / decode_tps[row])} at the decode rate.",
             ),
-            likely_cause="Slow batched kernels, or one-off work timed with the prompt: loading weights, "
-            "compiling shaders, encoding an image.",
-            next_step=advise(cohort.setup.runtime, self.name, SECOND_PROMPT),
+            next_step=unexplained(advise_for(cohort, self.name, SECOND_PROMPT)),
             lost_s=float(np.sum(prefill.seconds_lost(decode_tps)[rows])),
         )
 
@@ -101,9 +94,9 @@ def _single_token_setting(cohort: Cohort) -> str | None:
     return "n_batch = 1" if settings.batch == 1 else None
 
 
-def _is_batched(cohort: Cohort) -> bool:
-    settings = cohort.setup.settings
-    return not _single_token_setting(cohort) and (settings.graph_tokens or settings.micro_batch or 1) > 1
+def _may_be_unbatched(cohort: Cohort) -> bool:
+    """Other runtimes batch a prompt unless they are told not to."""
+    return find_runtime(cohort.setup.runtime).runs_exports and not cohort.setup.settings.graph_tokens
 
 
 def _comparable_decode_tps(cohort: Cohort) -> Floats:

@@ -5,11 +5,11 @@ from abc import abstractmethod
 import numpy as np
 
 from dashboard.analysis.judging.cohort import Cohort, Mask, PhaseName, PhaseRuns, Rows
-from dashboard.analysis.rules.advice import advise
+from dashboard.analysis.rules.advice import advise_for, unexplained
 from dashboard.analysis.rules.base import Claim, Rule, typical
-from dashboard.analysis.rules.slow_decode import explain_slow_decode
+from dashboard.analysis.rules.like_runs import other_phase_row
+from dashboard.analysis.rules.slow_decode import Suspect, explain_slow_decode
 from dashboard.analysis.wording import expected_range, figure, percent, rate
-from estimator import Prediction
 
 CRITICAL_SHARE_OF_EXPECTED = 0.25
 PROFILE_PREFILL = (
@@ -33,7 +33,7 @@ class BelowRoofline(Rule):
         row = typical(rows, share)
         prediction = cohort.prediction(phase, row)
         assert prediction is not None
-        likely_cause, next_step = self.suspect(cohort, row, prediction)
+        likely_cause, next_step = self.suspect(cohort, row)
         return Claim(
             row=row,
             severity="critical" if share[row] < CRITICAL_SHARE_OF_EXPECTED else "warning",
@@ -45,13 +45,13 @@ class BelowRoofline(Rule):
             ),
             evidence=(*prediction.arithmetic, f"A run is flagged under {rate(phase.alarm_tps[row])}."),
             likely_cause=likely_cause,
-            next_step=advise(cohort.setup.runtime, self.name, next_step),
+            next_step=next_step,
             caveats=cohort.caveats(phase, row),
             lost_s=float(np.sum(phase.seconds_lost(phase.expected_tps)[rows])),
         )
 
     @abstractmethod
-    def suspect(self, cohort: Cohort, row: int, prediction: Prediction) -> tuple[str | None, str]:
+    def suspect(self, cohort: Cohort, row: int) -> Suspect:
         """The likely cause, and the next step."""
 
 
@@ -59,20 +59,21 @@ class PrefillBelowRoofline(BelowRoofline):
     name = "prefill-below-roofline"
     phase_name = "prefill"
 
-    def suspect(self, cohort: Cohort, row: int, prediction: Prediction) -> tuple[str | None, str]:
-        decode = cohort.decode
-        likely_cause = None
-        if decode.judged[row] and decode.tps[row] >= decode.alarm_tps[row]:
-            likely_cause = (
-                f"Decode reads the same weights at {percent(decode.tps[row] / decode.ceiling_tps[row])} of its "
-                "ceiling and is not flagged, so suspect the batched matrix kernels, not the weights' format."
-            )
-        return likely_cause, PROFILE_PREFILL
+    def suspect(self, cohort: Cohort, row: int) -> Suspect:
+        decode, next_step = cohort.decode, advise_for(cohort, self.name, PROFILE_PREFILL)
+        beside = other_phase_row(cohort, decode, row)
+        if beside is None or not cohort.plain[beside] or decode.slow[beside]:
+            return Suspect(None, unexplained(next_step))
+        return Suspect(
+            f"Decode reads the same weights at {percent(decode.tps[beside] / decode.ceiling_tps[beside])} of its "
+            "ceiling and is not flagged, so suspect the batched matrix kernels, not the weights' format.",
+            next_step,
+        )
 
 
 class DecodeBelowRoofline(BelowRoofline):
     name = "decode-below-roofline"
     phase_name = "decode"
 
-    def suspect(self, cohort: Cohort, row: int, prediction: Prediction) -> tuple[str | None, str]:
-        return explain_slow_decode(cohort, row, prediction)
+    def suspect(self, cohort: Cohort, row: int) -> Suspect:
+        return explain_slow_decode(cohort, row)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dashboard.analysis.judging.cohort import Cohort, Mask, PhaseRuns, Rows
-from dashboard.analysis.rules.advice import advise
+from dashboard.analysis.rules.advice import advise_for
 from dashboard.analysis.rules.base import Claim, Rule
 from dashboard.analysis.rules.like_runs import like_runs, octave
 from dashboard.analysis.wording import figure, rate
@@ -43,8 +43,8 @@ class ColdStart(Rule):
                 f"The first run's {phase.name}, at {rate(phase.tps[row])}, is far slower than the "
                 f"{len(later_rows):,} similar runs after it, whose median is {figure(warm_tps)}."
             ),
-            likely_cause="Its time includes loading weights, compiling kernels or raising clocks.",
-            next_step=advise(cohort.setup.runtime, self.name, NEXT_STEP),
+            likely_cause="Its time includes work that is done once, such as reading the weights in.",
+            next_step=advise_for(cohort, self.name, NEXT_STEP),
             lost_s=float(phase.seconds_lost(warm_tps)[row]),
         )
 

@@ -5,8 +5,18 @@ from collections.abc import Callable
 import numpy as np
 
 from dashboard.analysis.identity.identify import Identity
-from dashboard.analysis.judging.cohort import Cohort, Mask
-from dashboard.analysis.rules.placement import is_all_on_gpu, is_card, is_on_cpu, layers_left, would_fit
+from dashboard.analysis.judging.cohort import Cohort, Floats, Mask, PhaseRuns
+from dashboard.analysis.rules.noticed import noticed_figure, notices_of
+from dashboard.analysis.rules.placement import (
+    SHORT_CONTEXT_TOKENS,
+    fills_gpu,
+    is_all_on_gpu,
+    is_card,
+    is_on_cpu,
+    layers_left,
+    would_fit,
+)
+from dashboard.analysis.wording import duration, percent
 from estimator.memory import memory_needed
 from estimator.runtime import find_runtime
 from ingest.setups import Setup
@@ -15,15 +25,33 @@ X86_FEATURES = {"SSE3", "SSSE3", "AVX"}
 ARM_FEATURES = {"NEON", "ARM_FMA"}  # Arm builds that emulate SSE report it too
 FEATURES_NEWER_THAN_DOTPROD = {"REPACK", "AARCH64_REPACK"}  # builds without them have no DOTPROD field
 USUAL_CACHE_TYPES = {"f32", "f16", "bf16", "q8_0", "q4_0"}
+CONVERTED_CACHE_TYPES = {*USUAL_CACHE_TYPES, "q4_1", "q5_0", "q5_1"}
+# From v0.5.0, of September 2026, CUDA converts those to f16 on the GPU. Builds from this one on are surely later.
+FIRST_CONVERTING_BUILD = 11_400
 WITH_MATRIX_CORES = ("Ampere", "Ada", "Hopper", "Blackwell", "RDNA 3", "RDNA 4", "Xe2")
 MOST_DESKTOP_CORES = 32  # a server's memory is saturated well before all its cores are used
 SMALL_BATCH_TOKENS = 64
 SHORT_PROMPT_TOKENS = 256
 SAMPLING_SHARE = 0.15  # of a decode step
+POOR_ACCEPTANCE = 0.3  # under this, a draft of several tokens yields under half a token
 
 
 def most_threads(setup: Setup) -> int:
     return max(setup.settings.threads or 0, setup.settings.prefill_threads or 0)
+
+
+def figures_of(cohort: Cohort, row: int) -> dict[str, object]:
+    """What an entry's message may quote besides its line's values."""
+    sampling_s, decode = time_sampling_s(cohort)[row], cohort.decode
+    is_sampled = not np.isnan(sampling_s)
+    return {
+        "threads": most_threads(cohort.setup),
+        "logical_cpus": cohort.setup.hardware.logical_cpus,
+        "cores": _cores(cohort),
+        "acceptance": percent(cohort.columns["draft_acceptance"][row]),
+        "sampling": is_sampled and duration(sampling_s),
+        "sampling_each": is_sampled and duration(sampling_s / decode.tokens[row]),
+    }
 
 
 def _features(cohort: Cohort) -> set[str]:
@@ -36,15 +64,15 @@ def _normal(cohort: Cohort) -> Mask:
     return normal
 
 
-def _decode_normal(cohort: Cohort) -> Mask:
-    return cohort.decode.judged & (cohort.decode.tps >= cohort.decode.expected_low_tps)
+def _is_in_range(phase: PhaseRuns) -> Mask:
+    return phase.judged & (phase.tps >= phase.expected_low_tps)
 
 
 def _on_gpu(cohort: Cohort) -> Mask | bool:
     setup, device = cohort.setup, cohort.identity.device
     if setup.origins.backend == "log" and not is_on_cpu(cohort.identity):
         return True
-    return device is not None and device.kind != "cpu" and _decode_normal(cohort)
+    return device is not None and device.kind != "cpu" and _is_in_range(cohort.decode)
 
 
 def _has_card_beside(identity: Identity) -> bool:
@@ -56,10 +84,19 @@ def _has_card_beside(identity: Identity) -> bool:
     return any(map(is_card, listed))
 
 
-def _unusual_cache_types(cohort: Cohort) -> bool:
+def _cache_types(cohort: Cohort) -> set[str]:
     settings = cohort.setup.settings
-    types = {(name or "f16").lower() for name in (settings.key_cache_type, settings.value_cache_type)}
-    return settings.flash_attention is not False and (len(types) > 1 or not types <= USUAL_CACHE_TYPES)
+    return {(name or "f16").lower() for name in (settings.key_cache_type, settings.value_cache_type)}
+
+
+def _unusual_cache_types(cohort: Cohort) -> bool:
+    types = _cache_types(cohort)
+    return len(types) > 1 or not types <= USUAL_CACHE_TYPES
+
+
+def _converts_cache(cohort: Cohort) -> Mask:
+    is_recent: Mask = cohort.columns["build_number"] >= FIRST_CONVERTING_BUILD
+    return is_recent & (_cache_types(cohort) <= CONVERTED_CACHE_TYPES)
 
 
 def _small_batch(cohort: Cohort) -> Mask | bool:
@@ -72,9 +109,17 @@ def _small_batch(cohort: Cohort) -> Mask | bool:
     return cohort.prefill.judged & (cohort.prefill.tokens >= 4 * batch)
 
 
+def time_sampling_s(cohort: Cohort) -> Floats:
+    beside = noticed_figure(cohort, notices_of(cohort, "sampling-cost"), "total") / 1000
+    within = noticed_figure(cohort, notices_of(cohort, "sampling-in-decode"), "seconds")
+    seconds: Floats = np.fmax(beside, within)
+    return seconds
+
+
 def _sampling_matters(cohort: Cohort) -> Mask:
-    each_ms = max((float(notice.values.get("ms", 0)) for notice in cohort.notices), default=0)
-    return each_ms >= SAMPLING_SHARE * 1000 / cohort.decode.tps
+    decode = cohort.decode
+    matters: Mask = time_sampling_s(cohort) >= SAMPLING_SHARE * decode.tokens * decode.sequences / decode.tps
+    return matters
 
 
 def _device_has(test: Callable[[str, str], bool]) -> Callable[[Cohort], bool]:
@@ -97,10 +142,27 @@ def _cores(cohort: Cohort) -> int:
     return (device.cpu_cores or 0) * (cohort.setup.device_count or 1) if device else 0
 
 
-def _context_does_not_fit(cohort: Cohort) -> bool:
-    tokens = max(int(notice.values.get("tokens", 0)) for notice in cohort.notices)
-    deployments = cohort.identity.deployments
+def _where_context(cause: str, test: Callable[[Identity, int], bool]) -> Callable[[Cohort], Mask]:
+    """`test` gets the size of each run's own context, from that entry's line."""
+
+    def holds(cohort: Cohort) -> Mask:
+        tokens = noticed_figure(cohort, notices_of(cohort, cause), "tokens")
+        sizes = np.unique(tokens[~np.isnan(tokens)])
+        return np.isin(tokens, [size for size in sizes if test(cohort.identity, int(size))])
+
+    return holds
+
+
+def _overflows(identity: Identity, tokens: int) -> bool:
+    deployments = identity.deployments
     return bool(deployments) and all(memory_needed(one, tokens).fits is False for one in deployments)
+
+
+def _uses_few_cores(cohort: Cohort) -> bool:
+    """A virtual machine has only some of its chip's cores."""
+    cores = _cores(cohort)
+    has_all = (cohort.setup.hardware.logical_cpus or cores) >= cores
+    return has_all and 0 < 2 * most_threads(cohort.setup) < cores <= MOST_DESKTOP_CORES
 
 
 CONDITIONS: dict[str, Callable[[Cohort], Mask | bool]] = {
@@ -117,7 +179,11 @@ CONDITIONS: dict[str, Callable[[Cohort], Mask | bool]] = {
         bool(layers_left(c.identity) and c.setup.settings.gpu_layers) and would_fit(c.identity) is True
     ),
     "cache-on-host": lambda c: bool(c.setup.settings.cache_on_host) and not is_on_cpu(c.identity),
-    "context-does-not-fit": _context_does_not_fit,
+    "layers-left": lambda c: bool(layers_left(c.identity)),
+    "context-fills-gpu": _where_context("oversize-context", fills_gpu),
+    "context-does-not-fit": _where_context("context-over-gpu-memory", _overflows),
+    "model-fills-gpu": lambda c: fills_gpu(c.identity, SHORT_CONTEXT_TOKENS),
+    "healthy-on-gpu": lambda c: is_all_on_gpu(c.identity) and _normal(c),
     "tensor-split": lambda c: c.setup.settings.split == "tensor" and (c.setup.device_count or 1) > 1,
     "software-renderer": lambda c: "llvmpipe" in (c.setup.device or ""),
     "integrated-beside-card": lambda c: _has_card_beside(c.identity),
@@ -129,6 +195,7 @@ CONDITIONS: dict[str, Callable[[Cohort], Mask | bool]] = {
     "has-matrix-cores": _device_has(lambda _, architecture: architecture.startswith(WITH_MATRIX_CORES)),
     "apple-silicon": _device_has(lambda vendor, _: vendor == "Apple"),
     # The build and its settings.
+    "ggml": lambda c: find_runtime(c.setup.runtime).runs_ggml,
     "executorch": lambda c: find_runtime(c.setup.runtime).name == "executorch",
     "float-weights": lambda c: c.setup.quant in ("F32", "F16", "BF16"),
     "x86-build": lambda c: bool(_features(c) & X86_FEATURES and not _features(c) & ARM_FEATURES),
@@ -138,17 +205,21 @@ CONDITIONS: dict[str, Callable[[Cohort], Mask | bool]] = {
     ),
     "threads-over-cpus": lambda c: 0 < (c.setup.hardware.logical_cpus or 0) < most_threads(c.setup),
     "threads-over-cores": lambda c: 0 < _cores(c) < most_threads(c.setup),
-    "threads-under-cores": lambda c: 0 < 2 * most_threads(c.setup) < _cores(c) <= MOST_DESKTOP_CORES,
+    "threads-under-cores": _uses_few_cores,
     "unusual-cache-types": _unusual_cache_types,
+    "converts-cache": _converts_cache,
+    "no-flash-attention": lambda c: c.setup.settings.flash_attention is False,
     "small-batch": _small_batch,
     # The run's own figures.
     "slow": lambda c: c.prefill.slow | c.decode.slow,
     "prefill-slow": lambda c: c.prefill.slow,
     "decode-slow": lambda c: c.decode.slow,
     "normal": _normal,
-    "decode-normal": _decode_normal,
+    "prefill-normal": lambda c: _is_in_range(c.prefill),
+    "decode-normal": lambda c: _is_in_range(c.decode),
     "prefill-batched": lambda c: np.greater(c.prefill.tps, 2 * c.decode.tps),
     "several-sequences": lambda c: c.decode.sequences > 1,
     "short-prompt": lambda c: np.less(c.prefill.tokens, SHORT_PROMPT_TOKENS),
     "sampling-matters": _sampling_matters,
+    "poor-acceptance": lambda c: c.columns["draft_acceptance"] < POOR_ACCEPTANCE,
 }

@@ -3,15 +3,24 @@
 import numpy as np
 
 from dashboard.analysis.judging.cohort import Cohort, Mask, Rows
-from dashboard.analysis.rules.advice import advise, expected_after
+from dashboard.analysis.rules.advice import advise_for, expected_after
 from dashboard.analysis.rules.base import Claim, typical
-from dashboard.analysis.rules.known_cause import KnownCause
+from dashboard.analysis.rules.known_cause import KnownCause, runs_showing
 from dashboard.analysis.rules.placement import layers_left, would_fit
 from dashboard.analysis.wording import expected_range, figure
 from estimator.misplaced import on_cpu
+from estimator.runtime import find_runtime
 from estimator.speeds import predict
+from ingest.causes import known_causes
 
 SLOW_CPU_SHARE = 0.25  # a build that lacks the GPU tends to be a generic one, and slow on the CPU too
+# A line that says why a GPU was slow goes before a match of speeds. These rules' lines agree with the match.
+_OF_THE_CPU = ("cpu-fallback", "too-many-threads", "slow-cpu-build", "x86-on-arm")
+_RIVALS = [
+    cause
+    for cause in known_causes().values()
+    if cause.rule not in _OF_THE_CPU and (cause.explains("prefill") or cause.explains("decode"))
+]
 
 
 class CpuFallback(KnownCause):
@@ -31,7 +40,7 @@ class CpuFallback(KnownCause):
             return Claim(
                 row=int(rows[0]),
                 message=f"The CPU did the work, although the log lists {cohort.setup.hardware.listed_devices[0]}.",
-                next_step=advise(cohort.setup.runtime, self.name, "Offload all layers{all-layers}."),
+                next_step=advise_for(cohort, self.name, "Offload all the layers that fit{all-layers}."),
             )
         matching = rows[_at_cpu_speed(cohort)[rows]]
         return self._explain_speeds(cohort, matching) if matching.size else super().explain(cohort, rows)
@@ -45,9 +54,9 @@ class CpuFallback(KnownCause):
             for phase in cohort.phases
             if (prediction := cohort.prediction(phase, row, cpu))
         ]
-        usual = (
-            "Check that the build has a GPU back end{gpu-build} and that layers are offloaded{all-layers}."
-        )
+        usual = "Check that it runs on the GPU{device}."
+        if find_runtime(cohort.setup.runtime).runs_ggml:
+            usual = "Check that the build has a GPU back end{gpu-build} and that layers are offloaded{all-layers}."
         gain = expected_after(cohort, cohort.decode, row, deployment, "On the GPU")
         return Claim(
             row=row,
@@ -55,9 +64,12 @@ class CpuFallback(KnownCause):
                 f"Prefill at {figure(cohort.prefill.tps[row])} and decode at {figure(cohort.decode.tps[row])} "
                 f"tokens/s match this model on a CPU, not on {deployment.device.name}."
             ),
-            evidence=(f"On {cpu.device.name}, expect {' and '.join(ranges)}.", *self.quoted_lines(cohort)),
-            likely_cause="A build without GPU support, a driver that it cannot use, or no layers offloaded.",
-            next_step=f"{advise(cohort.setup.runtime, self.name, usual)} {gain}".strip(),
+            evidence=(
+                f"On {cpu.device.name}, expect {' and '.join(ranges)}.",
+                *self.quoted_lines(cohort, rows),
+            ),
+            likely_cause="The CPU did the work. No line says so, or why.",
+            next_step=f"{advise_for(cohort, self.name, usual)} {gain}".strip(),
             caveats=cohort.identity.caveats,
         )
 
@@ -78,9 +90,10 @@ def _at_cpu_speed(cohort: Cohort) -> Mask:
         deployment is None
         or deployment.device.kind not in ("gpu", "soc")
         or "mobile" in deployment.device.traits
+        or find_runtime(cohort.setup.runtime).never_falls_back
     ):
         return matches
-    rows = np.flatnonzero(cohort.prefill.slow & cohort.decode.slow)
+    rows = np.flatnonzero(cohort.prefill.slow & cohort.decode.slow & ~cohort.speculative)
     is_placed = cohort.setup.origins.backend == "log" and layers_left(identity) is not None
     if not rows.size or is_placed or would_fit(identity) is False:
         return matches
@@ -92,4 +105,4 @@ def _at_cpu_speed(cohort: Cohort) -> Mask:
         matches[rows] &= (phase.tps[rows] >= SLOW_CPU_SHARE * cpu.alarm_tps) & (
             phase.tps[rows] <= cpu.expected_high_tps
         )
-    return matches
+    return matches & ~runs_showing(cohort, _RIVALS)

@@ -6,18 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from dashboard.analysis.judging.cohort import Cohort, Floats, Mask, PhaseRuns, Rows
-from dashboard.analysis.rules.advice import advise
+from dashboard.analysis.rules.advice import advise_for, unexplained
 from dashboard.analysis.rules.base import Claim, Rule, typical
 from dashboard.analysis.wording import figure, percent, rate
+from estimator.runtime import find_runtime
 
 SHALLOW_SPAN_TOKENS = 256
 DEEP_FACTOR = 4
 LEAST_DEEP_TOKENS = 1024
 KEPT_SHARE = 0.5  # of the speed that the shallow runs and the prediction together promise
 LEAST_PROMPT_TOKENS = 128  # shorter prompts are slow at any depth
-NEXT_STEP = (
-    "Time the deep context with flash attention on and off{flash-attention}, with an f16 cache on the device."
-)
 
 
 class Slowdown(NamedTuple):
@@ -28,7 +26,14 @@ class Slowdown(NamedTuple):
 
 class DepthSlowdown(Rule):
     name = "depth-slowdown"
-    causes = ("does-not-fit", "incomplete-offload", "kv-cache-on-cpu", "attention-on-cpu", "no-kv-cache")
+    causes = (
+        "does-not-fit",
+        "incomplete-offload",
+        "kv-cache-on-cpu",
+        "attention-on-cpu",
+        "cache-converted",
+        "no-kv-cache",
+    )
 
     def fires(self, cohort: Cohort) -> Mask:
         slow = cohort.no_runs()
@@ -55,11 +60,16 @@ class DepthSlowdown(Rule):
                 f"{rate(phase.expected_tps[deep])} over that range.",
                 f"The deep run keeps {percent(phase.tps[deep] / promised_tps[deep])} of the predicted speed.",
             ),
-            likely_cause="A slow attention kernel, or a KV cache that is off the device.",
-            next_step=advise(cohort.setup.runtime, self.name, NEXT_STEP),
+            next_step=unexplained(advise_for(cohort, self.name, _measurement(cohort))),
             caveats=cohort.identity.caveats,
             lost_s=float(np.sum(phase.seconds_lost(promised_tps)[rows])),
         )
+
+
+def _measurement(cohort: Cohort) -> str:
+    if find_runtime(cohort.setup.runtime).runs_ggml:
+        return "Time the deep context with an f16 cache, and flash attention on and off{flash-attention}."
+    return "Profile one step at the deep context, to see whether attention takes the time."
 
 
 def _slowdowns(cohort: Cohort) -> Iterator[Slowdown]:

@@ -5,15 +5,15 @@ from bisect import bisect_left
 import numpy as np
 
 from dashboard.analysis.judging.cohort import Cohort, Floats, Mask, Rows
-from dashboard.analysis.rules.advice import advise
+from dashboard.analysis.rules.advice import advise_for
 from dashboard.analysis.rules.base import Claim, Rule, typical
+from dashboard.analysis.rules.placement import is_card
 from dashboard.analysis.wording import figure
 from estimator.memory import Memory, memory_needed
 
-NEXT_STEP = (
-    "Check the device and its count. If they are right, use a smaller model or quantisation, or shorten the "
-    "context{context}."
-)
+SPILLED = "Part of the model was in system memory, or there were more devices."
+PAGED = "Weights were paged from storage, or the device has more memory than the catalog says."
+NEXT_STEP = "If the device and its count are right, use a smaller model or quantisation, or shorten the context{context}."
 
 
 class DoesNotFit(Rule):
@@ -42,8 +42,8 @@ class DoesNotFit(Rule):
         return Claim(
             row=row,
             message=_what_overflows(memory_needed(deployment, int(cached[row])), cached[row]),
-            likely_cause="Part of the model was in system memory or paged from disk, or there were more devices.",
-            next_step=advise(cohort.setup.runtime, self.name, NEXT_STEP),
+            likely_cause=SPILLED if is_card(deployment.device) else PAGED,
+            next_step=advise_for(cohort, self.name, NEXT_STEP),
             caveats=cohort.identity.caveats,
         )
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from dashboard.analysis.identity.identify import Identity
 from dashboard.analysis.judging.cohort import Cohort, Mask, Rows
-from dashboard.analysis.rules.advice import advise, expected_after
+from dashboard.analysis.rules.advice import advise_for, expected_after
 from dashboard.analysis.rules.base import Claim
 from dashboard.analysis.rules.known_cause import KnownCause
 from dashboard.analysis.rules.placement import SHORT_CONTEXT_TOKENS, fully_offloaded, layers_left, would_fit
@@ -42,9 +42,9 @@ class IncompleteOffload(KnownCause):
         return Claim(
             row=row,
             message=f"{stayed}.",
-            evidence=(*(sizes if whole and whole.device.memory_gb else ()), *self.quoted_lines(cohort)),
+            evidence=(*(sizes if whole and whole.device.memory_gb else ()), *self.quoted_lines(cohort, rows)),
             likely_cause="The CPU's part is read from system memory for every token, usually the bottleneck.",
-            next_step=f"{advise(identity.setup.runtime, self.name, _next_step(identity))} {gain}".strip(),
+            next_step=f"{advise_for(cohort, self.name, _next_step(identity))} {gain}".strip(),
         )
 
 

@@ -8,9 +8,10 @@ import numpy as np
 from dashboard.analysis.judging.cohort import Cohort, Mask, PhaseName, Rows
 from dashboard.analysis.judging.findings import Finding
 from dashboard.analysis.judging.notices import QuotedNotice
-from dashboard.analysis.rules.advice import advise, expected_after
+from dashboard.analysis.rules.advice import advise, advise_for, expected_after
 from dashboard.analysis.rules.base import Claim, Rule
-from dashboard.analysis.rules.conditions import CONDITIONS, most_threads
+from dashboard.analysis.rules.conditions import CONDITIONS, figures_of
+from dashboard.analysis.rules.noticed import noticed_runs, notices_for, notices_of
 from dashboard.analysis.wording import counted
 from ingest.causes import Cause, known_causes
 
@@ -31,43 +32,49 @@ class KnownCause(Rule):
         self.phase_name = "prefill" if slowed == {"prefill"} else "decode" if slowed == {"decode"} else None
 
     def explains(self, phase_name: PhaseName) -> bool:
-        return any(cause.severity != "info" and cause.slows in (phase_name, "both") for cause in self.entries)
+        return any(cause.explains(phase_name) for cause in self.entries)
 
     def fires(self, cohort: Cohort) -> Mask:
-        return self._runs_of(cohort, self.entries)
+        return runs_showing(cohort, self.entries)
 
     def alarms(self, cohort: Cohort, fired: Mask) -> Mask:
-        return self._runs_of(cohort, [cause for cause in self.entries if cause.severity != "info"])
+        return runs_showing(cohort, [cause for cause in self.entries if cause.severity != "info"])
+
+    def accounts_for(self, cohort: Cohort, fired: Mask, phase_name: PhaseName | None) -> Mask:
+        """A note explains no slow phase, and nor does a line about the other one."""
+        if phase_name is None:
+            return fired
+        own = [cause for cause in self.entries if cause.explains(phase_name)]
+        if own == [cause for cause in self.entries if cause.severity != "info"]:
+            return fired & self.alarms(cohort, fired)  # with what a subclass adds
+        return fired & runs_showing(cohort, own)
 
     def explain(self, cohort: Cohort, rows: Rows) -> Claim:
-        cause, runs, notices = next(one for one in _matches(cohort, self.entries) if one.runs[rows].any())
-        row, device = int(rows[runs[rows]][0]), cohort.identity.device
-        values = {
-            "threads": most_threads(cohort.setup),
-            "logical_cpus": cohort.setup.hardware.logical_cpus,
-            "cores": device and device.cpu_cores,
-        }
-        next_step = advise(cohort.setup.runtime, cause.name, cause.next_step)
+        matches = (one for one in _matches(cohort, self.entries) if one.runs[rows].any())
+        cause, runs, notices = min(matches, key=lambda one: one.cause.severity == "info")
+        row = int(rows[runs[rows]][0])
+        own = notices_for(cohort, notices, np.array([row]))
+        values = figures_of(cohort, row) | dict(own[-1].values if own else {})
+        next_step = advise_for(cohort, cause.name, cause.next_step)
         return Claim(
             row=row,
             severity=cause.severity,
-            message=cause.message.format_map(values | dict(notices[-1].values if notices else {})),
+            message=cause.message.format_map(values),
             likely_cause=cause.likely,
             next_step=f"{next_step} {_after_fix(cohort, cause, row)}".strip(),
-            evidence=self.quoted_lines(cohort),
+            evidence=self.quoted_lines(cohort, rows),
         )
 
-    def quoted_lines(self, cohort: Cohort) -> tuple[str, ...]:
-        names = {cause.name for cause in self.entries}
-        first, last = cohort.columns["line"].min(), cohort.columns["line"].max()
-        own = (notice for notice in cohort.notices if notice.cause in names)
-        return _quoted([one for one in own if one.first_line <= last and (one.last_line or last) >= first])
+    def quoted_lines(self, cohort: Cohort, rows: Rows) -> tuple[str, ...]:
+        notices = notices_of(cohort, *(cause.name for cause in self.entries))
+        return _quoted(notices_for(cohort, notices, rows))
 
-    def _runs_of(self, cohort: Cohort, entries: Sequence[Cause]) -> Mask:
-        runs = cohort.no_runs()
-        for match in _matches(cohort, entries):
-            runs |= match.runs
-        return runs
+
+def runs_showing(cohort: Cohort, entries: Sequence[Cause]) -> Mask:
+    runs = cohort.no_runs()
+    for match in _matches(cohort, entries):
+        runs |= match.runs
+    return runs
 
 
 def findings_without_runs(notices: Sequence[QuotedNotice], subject: str) -> list[Finding]:
@@ -75,7 +82,8 @@ def findings_without_runs(notices: Sequence[QuotedNotice], subject: str) -> list
     findings: dict[str, Finding] = {}
     for cause in known_causes().values():
         own = [notice for notice in notices if notice.cause == cause.name]
-        if own and not cause.needs and cause.rule not in findings:
+        is_void = any(notice.cause == cause.not_with for notice in notices)
+        if own and not (cause.needs or is_void) and cause.rule not in findings:
             findings[cause.rule] = Finding(
                 rule=cause.rule,
                 severity=cause.severity,
@@ -90,10 +98,12 @@ def findings_without_runs(notices: Sequence[QuotedNotice], subject: str) -> list
 
 def _matches(cohort: Cohort, entries: Sequence[Cause]) -> Iterator[CauseMatch]:
     for cause in entries:
-        notices = [notice for notice in cohort.notices if notice.cause == cause.name]
+        notices = notices_of(cohort, cause.name)
         if (cause.lines or cause.from_parser) and not notices:
             continue
-        runs = _noticed_runs(cohort, cause, notices) if notices else cohort.included
+        runs = noticed_runs(cohort, notices) if notices else cohort.included
+        if cause.not_with:
+            runs = runs & ~noticed_runs(cohort, notices_of(cohort, cause.not_with))
         for name in (*cause.needs, *cause.unless):
             holds = CONDITIONS[name](cohort)
             runs = runs & (holds if name in cause.needs else np.logical_not(holds))
@@ -101,18 +111,6 @@ def _matches(cohort: Cohort, entries: Sequence[Cause]) -> Iterator[CauseMatch]:
                 break
         else:
             yield CauseMatch(cause, runs, notices)
-
-
-def _noticed_runs(cohort: Cohort, cause: Cause, notices: Sequence[QuotedNotice]) -> Mask:
-    lines, runs = cohort.columns["line"], cohort.no_runs()
-    order = np.argsort(lines, kind="stable")
-    starts = np.searchsorted(lines[order], [notice.first_line for notice in notices])
-    ends = np.searchsorted(lines[order], [notice.last_line or np.inf for notice in notices], side="right")
-    for start, end in zip(
-        starts, np.minimum(ends, starts + 1) if cause.holds_for == "request" else ends, strict=True
-    ):
-        runs[order[start:end]] = True
-    return runs
 
 
 def _after_fix(cohort: Cohort, cause: Cause, row: int) -> str:

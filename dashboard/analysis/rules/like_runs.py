@@ -36,6 +36,16 @@ def like_runs(cohort: Cohort, phase: PhaseRuns, same: list[Floats], least_runs: 
     return LikeRuns(rows[order], bounds[:-1][is_large], bounds[1:][is_large])
 
 
+def other_phase_row(cohort: Cohort, phase: PhaseRuns, row: int) -> int | None:
+    """Where that phase was judged beside this run: in the run itself, or in a benchmark's nearest row."""
+    if not np.isnan(phase.tps[row]):
+        return row if phase.judged[row] else None
+    is_of_one_phase = np.isnan(cohort.prefill.tps) | np.isnan(cohort.decode.tps)
+    is_alike = (cohort.job == cohort.job[row]) & (cohort.prefill.depth == cohort.prefill.depth[row])
+    rows = np.flatnonzero(phase.judged & is_of_one_phase & is_alike)
+    return int(rows[np.argmin(np.abs(rows - row))]) if rows.size else None
+
+
 def octave(tokens: Floats) -> Floats:
     """Equal for counts within about a factor of two."""
     octaves: Floats = np.rint(np.log2(np.fmax(tokens, 1)))

@@ -1,14 +1,16 @@
-"""Both rates are normal and the wait is long: work that should have been kept is done again."""
+"""The model runs at its normal speed and the wait is long: the time goes to work that could be spared."""
+
+from dataclasses import replace
 
 import numpy as np
 
-from dashboard.analysis.judging.cohort import Cohort, Mask, Rows
-from dashboard.analysis.rules.advice import advise
+from dashboard.analysis.judging.cohort import Cohort, Mask, PhaseName, Rows
+from dashboard.analysis.rules.advice import advise_for, unexplained
 from dashboard.analysis.rules.base import Claim
+from dashboard.analysis.rules.conditions import time_sampling_s
 from dashboard.analysis.rules.known_cause import KnownCause
 from dashboard.analysis.wording import counted, duration
 from estimator.runtime import find_runtime
-from ingest.causes import known_causes
 
 LEAST_CHAT_TOKENS = 512
 MOST_GROWTH = 1.4  # of a chat from turn to turn; a sweep of prompt lengths doubles
@@ -16,6 +18,10 @@ MOST_CACHED_SHARE = 0.1
 LEAST_TURNS = 3
 LEAST_LOAD_MS = 1500  # a model that is loaded reports up to some hundreds
 LEAST_RELOADS = 2
+COMPARE_PROMPTS = (
+    "Compare the prompts of two turns as the server gets them. If they start alike, let the cache keep "
+    "more{prompt-cache}."
+)
 
 
 class PromptReprocessing(KnownCause):
@@ -38,8 +44,7 @@ class PromptReprocessing(KnownCause):
                 f"In {counted(len(rows), 'turn')} of what looks like one chat, the whole prompt was evaluated again: "
                 f"{prefill.tokens[rows[-1]]:,.0f} tokens in the last, with next to none from the cache."
             ),
-            likely_cause="The client changes the start of the prompt, or turns the cache off.",
-            next_step=advise(cohort.setup.runtime, self.name, known_causes()[self.name].next_step),
+            next_step=unexplained(advise_for(cohort, self.name, COMPARE_PROMPTS)),
             lost_s=float(np.sum(prefill.tokens[rows - (rows > 0)] / prefill.tps[rows])),
         )
 
@@ -85,9 +90,8 @@ class ModelReloaded(KnownCause):
                 f"{counted(len(reloads), 'request')} after the first waited for the model to load again, about "
                 f"{duration(float(np.median(load_s)))} each."
             ),
-            evidence=self.quoted_lines(cohort),
-            likely_cause="It expired between requests, another model took its memory, or requests differ in settings.",
-            next_step=advise(cohort.setup.runtime, self.name, "Keep the model loaded{keep-loaded}."),
+            evidence=self.quoted_lines(cohort, rows),
+            next_step=advise_for(cohort, self.name, "Keep the model loaded{keep-loaded}."),
             lost_s=float(load_s.sum()),
         )
 
@@ -98,3 +102,17 @@ def _reloads(cohort: Cohort) -> Mask:
     reloads: Mask = (cohort.columns["load_ms"] >= LEAST_LOAD_MS) & ~cohort.opens_job
     repeated: Mask = np.bincount(cohort.job, reloads)[cohort.job] >= LEAST_RELOADS
     return reloads & repeated
+
+
+class SamplingCost(KnownCause):
+    def __init__(self) -> None:
+        super().__init__("sampling-cost")
+
+    def accounts_for(self, cohort: Cohort, fired: Mask, phase_name: PhaseName | None) -> Mask:
+        """Only where decode would not be slow without it."""
+        decode = cohort.decode
+        model_s = decode.tokens / decode.tps - time_sampling_s(cohort)
+        return super().accounts_for(cohort, fired, phase_name) & (model_s <= decode.tokens / decode.alarm_tps)
+
+    def explain(self, cohort: Cohort, rows: Rows) -> Claim:
+        return replace(super().explain(cohort, rows), lost_s=float(time_sampling_s(cohort)[rows].sum()))

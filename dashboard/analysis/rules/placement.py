@@ -9,6 +9,7 @@ from estimator.deployment import Deployment
 from estimator.memory import GIB, memory_needed
 
 SHORT_CONTEXT_TOKENS = 2048
+MOST_OF_THE_MEMORY = 0.6  # under this share, a desktop and work buffers leave a GPU room to spare
 _OFF_THE_HOST = {"cpu_layers": 0, "cpu_expert_layers": 0, "cpu_ffn_layers": 0, "cache_on_host": False}
 
 
@@ -45,6 +46,13 @@ def fully_offloaded(identity: Identity) -> Deployment | None:
         return None
     count = listed.count(listed[0])
     return Deployment(identity.model, identity.quant, gpu, device_count=count, runtime=identity.setup.runtime)
+
+
+def fills_gpu(identity: Identity, context_tokens: int) -> bool:
+    """Whether the whole model and that context would take most of the GPU's memory, or more."""
+    whole = fully_offloaded(identity)
+    memory = whole and memory_needed(whole, context_tokens)
+    return bool(memory and memory.capacity_gb and memory.total_gb > MOST_OF_THE_MEMORY * memory.capacity_gb)
 
 
 def would_fit(identity: Identity) -> bool | None:

@@ -1,80 +1,110 @@
-"""What a slow decode rate matches, where no line says why. A match narrows the list and proves nothing."""
+"""Why decode is slow, where no line says: what fits both phases on this machine, or else what to measure."""
 
-from dashboard.analysis.identity.identify import Identity
+from typing import NamedTuple
+
 from dashboard.analysis.judging.cohort import Cohort
-from dashboard.analysis.rules.advice import expected_after
-from dashboard.analysis.rules.placement import is_all_on_gpu, is_card, would_fit
-from dashboard.analysis.wording import figure
-from estimator import Prediction
-from estimator.memory import memory_needed
+from dashboard.analysis.rules.advice import advise_for, expected_after, unexplained
+from dashboard.analysis.rules.like_runs import other_phase_row
+from dashboard.analysis.rules.placement import fills_gpu, is_all_on_gpu, is_card, is_on_cpu, would_fit
 from estimator.misplaced import cpu_layers_matching, decode_tps_over_pcie
-from estimator.runtime import find_runtime
-
-DISK_GB_S = 5
-STALLED_SHARE = 0.15  # of the expected speed
-ROOMY_SHARE = 0.5  # of the GPU's memory
-SMALL_BAR = "On Vulkan, a card's decode is several times slower when Resizable BAR is off."
+from estimator.plan import plan_for
 
 
-def explain_slow_decode(cohort: Cohort, row: int, prediction: Prediction) -> tuple[str | None, str]:
-    """The likely cause, and the next step with its settings still to be spelled."""
-    identity, deployment, decode = cohort.identity, cohort.identity.deployment, cohort.decode
-    assert deployment is not None
-    tps, depth = float(decode.tps[row]), round(decode.depth[row])
-    read_gb_s = tps * prediction.bytes / prediction.tokens / 1e9
-    read = f"It reads about {figure(read_gb_s)} GB/s"
-    if deployment.device.kind == "cpu" or deployment.uses_host:
-        return _on_cpu(read, read_gb_s, tps / prediction.expected_tps)
-    clocks = "check clocks, power limits and other load on the device."
-    is_on_vulkan = is_card(deployment.device) and cohort.setup.backend == "vulkan"
-    if _may_be_split(identity) and (layers := cpu_layers_matching(deployment, tps, depth)):
-        gain = expected_after(cohort, decode, row, deployment, "With all layers on the GPU")
-        step = "Check how many layers are offloaded{show-offload}, and offload all{all-layers}."
-        if would_fit(identity) is False:
-            step = "Make it fit with a smaller model or quantisation."
-        share = f"about {layers} of {deployment.model.layers} layers"
-        likely = f"This speed matches a partial offload, with {share} on the CPU."
-        return f"{likely} {SMALL_BAR}" if is_on_vulkan else likely, f"{step} {gain}".strip()
-    slowest, fastest = decode_tps_over_pcie(deployment, depth)
-    if is_card(deployment.device) and slowest <= tps <= fastest:
-        return (
-            f"{read}, which matches weights read over PCIe: the driver may have moved them to system memory.",
-            "Check the GPU's free memory and its shared memory in use, and shorten the context{context} until it fits.",
+class Suspect(NamedTuple):
+    likely_cause: str | None
+    next_step: str
+
+
+def explain_slow_decode(cohort: Cohort, row: int) -> Suspect:
+    if cohort.speculative[row]:  # the predictions are for one token a pass, so nothing can be fitted
+        step = (
+            "Run the same prompt without speculative decoding{no-draft}, to see what drafting costs or gains."
         )
-    if is_on_vulkan:
-        return (
-            SMALL_BAR,
-            f"Turn Resizable BAR on in the firmware, or set GGML_VK_DISABLE_HOST_VISIBLE_VIDMEM=1. Then {clocks}",
-        )
-    if read_gb_s < DISK_GB_S and "mobile" not in deployment.device.traits:
-        return f"{read}, which matches weights paged from disk.", "Check free memory and swap while it runs."
-    in_slow_memory = "Decode is mostly reading weights, so they may sit in slower memory than assumed."
-    step = f"Check that all weights are on the device{{show-offload}}; then {clocks}"
-    return in_slow_memory if prediction.bound == "memory" else None, step
+        return Suspect(None, unexplained(advise_for(cohort, "drafting", step)))
+    prefill_row = other_phase_row(cohort, cohort.prefill, row)
+    if prefill_row is not None and _may_have_left_the_gpu(cohort, row, prefill_row):
+        fit = _partial_offload if _offload_is_unknown(cohort) else _over_pcie
+        if suspect := fit(cohort, row, prefill_row):
+            return suspect
+    measurement = _measurement(cohort, prefill_row)
+    return Suspect(None, unexplained(advise_for(cohort, "decode-below-roofline", measurement)))
 
 
-def _may_be_split(identity: Identity) -> bool:
-    """A runtime that places the layers itself leaves none behind while the GPU has room to spare."""
-    setup, deployment = identity.setup, identity.deployment
-    if deployment is None or not is_card(deployment.device) or is_all_on_gpu(identity):
-        return False
-    if setup.runtime and not find_runtime(setup.runtime).runs_ggml:
-        return False  # the others keep a model on one processor, or fail
-    memory = memory_needed(deployment, 1)
-    is_automatic = find_runtime(setup.runtime).places_layers or setup.settings.gpu_layers == -1
-    return not (is_automatic and memory.weights_gb < ROOMY_SHARE * (memory.capacity_gb or 0))
-
-
-def _on_cpu(read: str, read_gb_s: float, share_of_expected: float) -> tuple[str, str]:
-    threads = "Set the thread count to the fast physical cores that the process may use{threads}"
-    if share_of_expected < STALLED_SHARE:
-        paging = "weights paged from disk, " if read_gb_s < DISK_GB_S else ""
-        return (
-            f"{read}. So large a loss matches {paging}more threads than a container's CPU limit, a debug build or a "
-            "power-saving mode.",
-            f"{threads}, and check free memory, the build type and the power mode.",
-        )
-    return (
-        f"{read}, which matches half-empty memory channels, two sockets, or threads on slow cores.",
-        f"{threads}, and check the memory's speed and channels. On two sockets, spread the weights{{numa}}.",
+def _may_have_left_the_gpu(cohort: Cohort, row: int, prefill_row: int) -> bool:
+    """Weights leave a card that is short of memory, and that slows the prompt too."""
+    identity, prefill = cohort.identity, cohort.prefill
+    assert identity.deployment is not None
+    return bool(
+        is_card(identity.device)
+        and cohort.plain[row]
+        and not identity.deployment.uses_host
+        and prefill.tps[prefill_row] < prefill.expected_low_tps[prefill_row]
+        and fills_gpu(identity, round(cohort.decode.context[row]))
     )
+
+
+def _is_ggml_on_a_card(cohort: Cohort) -> bool:
+    deployment = cohort.identity.deployment
+    return bool(deployment and is_card(deployment.device) and plan_for(deployment).runtime.runs_ggml)
+
+
+def _offload_is_unknown(cohort: Cohort) -> bool:
+    """Only llama.cpp's family splits a model unasked. The others keep it on one processor, or fail."""
+    return _is_ggml_on_a_card(cohort) and not is_all_on_gpu(cohort.identity)
+
+
+def _partial_offload(cohort: Cohort, row: int, prefill_row: int) -> Suspect | None:
+    deployment, decode = cohort.identity.deployment, cohort.decode
+    assert deployment is not None
+    layers = cpu_layers_matching(deployment, float(decode.tps[row]), round(decode.depth[row]))
+    split = layers and cohort.prediction(
+        cohort.prefill, prefill_row, deployment.model_copy(update={"cpu_layers": layers})
+    )
+    if not (split and split.expected_low_tps <= cohort.prefill.tps[prefill_row] <= split.expected_high_tps):
+        return None
+    step = "Check how many layers are offloaded{show-offload}, and offload all{all-layers}."
+    if would_fit(cohort.identity) is False:
+        step = "Make it fit with a smaller model or quantisation."
+    gain = expected_after(cohort, decode, row, deployment, "With all layers on the GPU")
+    return Suspect(
+        f"Prefill and decode both match a partial offload, with about {layers} of {deployment.model.layers} "
+        "layers on the CPU, and the model takes most of the GPU's memory.",
+        f"{advise_for(cohort, 'partial-offload', step)} {gain}".strip(),
+    )
+
+
+def _over_pcie(cohort: Cohort, row: int, prefill_row: int) -> Suspect | None:
+    """Every pass would then read the weights over the link, once for a token or once for a batch."""
+    deployment, prefill = cohort.identity.deployment, cohort.prefill
+    assert deployment is not None
+    slowest, fastest = decode_tps_over_pcie(deployment, round(cohort.decode.depth[row]))
+    batch = min(prefill.tokens[prefill_row], plan_for(deployment).likely_micro_batch)
+    tps = cohort.decode.tps[row]
+    is_prefill_alike = prefill.slow[prefill_row] and prefill.tps[prefill_row] <= batch * tps
+    if not (is_all_on_gpu(cohort.identity) and slowest <= tps <= fastest and is_prefill_alike):
+        return None
+    step = "Check the GPU's free memory and its shared memory in use, and shorten the context{context} until it fits."
+    return Suspect(
+        "Prefill and decode both match weights read over PCIe, and the model takes most of the GPU's memory: "
+        "the driver may have moved them to system memory.",
+        advise_for(cohort, "shared-gpu-memory", step),
+    )
+
+
+def _measurement(cohort: Cohort, prefill_row: int | None) -> str:
+    """The one that tells the most on this kind of machine."""
+    identity, deployment = cohort.identity, cohort.identity.deployment
+    assert deployment is not None
+    threads = "at several thread counts{threads}"
+    if "mobile" in deployment.device.traits:
+        return f"Let the device cool, and time it again{f' {threads}' if is_on_cpu(identity) else ''}."
+    if deployment.uses_host or (deployment.device.measured and is_on_cpu(identity)):
+        return f"Time it {threads}, with nothing else running."
+    if is_on_cpu(identity):
+        return "Run `roofwatch probe` where it ran, to see whether that machine has the memory bandwidth assumed."
+    if _offload_is_unknown(cohort):
+        return "Check how many layers are offloaded{show-offload}."
+    is_prefill_normal = prefill_row is not None and not cohort.prefill.slow[prefill_row]
+    if is_prefill_normal and cohort.setup.backend == "vulkan" and _is_ggml_on_a_card(cohort):
+        return "Time it again with GGML_VK_DISABLE_HOST_VISIBLE_VIDMEM=1, which changes where the weights are put."
+    return "Log the device's clocks, power and memory in use while it runs."

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dashboard.analysis.judging.cohort import Cohort, Floats, Mask, PhaseRuns, Rows
+from dashboard.analysis.rules.advice import unexplained
 from dashboard.analysis.rules.base import Claim, Rule
 from dashboard.analysis.rules.like_runs import like_runs, octave
 from dashboard.analysis.wording import figure, percent, rate
@@ -15,6 +16,8 @@ LEAST_RUNS = 6
 KEPT_SHARE = 0.85  # the last third's median over the first's
 LEAST_FALLING_PAIRS = 0.8  # share of the pairs of runs in which the later is the slower
 MOST_RUNS_PAIRED = 200
+HEAT = "Prefill and decode both keep slowing, as they do when heat or a power limit lowers the clocks."
+NEXT_STEP = "Log clocks, temperature and other load beside the runs."
 
 
 class Sag(NamedTuple):
@@ -38,7 +41,10 @@ class Throttling(Rule):
         return slow
 
     def explain(self, cohort: Cohort, rows: Rows) -> Claim:
-        sag = next(sag for sag in _sags(cohort) if rows[-1] in sag.slow_rows)
+        sags = list(_sags(cohort))
+        sag = next(sag for sag in sags if rows[-1] in sag.slow_rows)
+        job = cohort.job[rows[-1]]
+        in_both_phases = any(one.phase is not sag.phase and cohort.job[one.rows[0]] == job for one in sags)
         early_tps, _, late_tps = sag.thirds_tps
         return Claim(
             row=int(rows[-1]),
@@ -49,8 +55,8 @@ class Throttling(Rule):
             evidence=(
                 f"Medians of the early, middle and late runs: {', '.join(map(figure, sag.thirds_tps))} tokens/s.",
             ),
-            likely_cause="Heat or a power limit is lowering the clocks.",
-            next_step="Log clocks and temperature beside the runs, and pause between them until it has cooled.",
+            likely_cause=HEAT if in_both_phases else None,
+            next_step=NEXT_STEP if in_both_phases else unexplained(NEXT_STEP),
             lost_s=float(np.sum(sag.phase.seconds_lost(early_tps)[sag.slow_rows])),
         )
 

@@ -4,6 +4,7 @@ import re
 
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
+from ingest.parsers.figures import share_of
 from ingest.parsers.llama.process import Process, Processes, Request
 
 _EVENT = re.compile(
@@ -14,6 +15,7 @@ _EVENT = re.compile(
 _OLD_SLOT = re.compile(r'(?:\bslot |(?:id_slot|slot_id)"?[=:])([0-9]{1,4})')
 _OLD_TASK = re.compile(r'(?:task id: |(?:id_task|task_id)"?[=:])([0-9]{1,12})')
 _OLD_CACHED = re.compile(r'rm - \[([0-9]{1,9}), end\)|\bp0"?[=:]([0-9]{1,9})')
+_DRAFTED = re.compile(r"\( {0,8}([0-9]{1,9}) accepted / {1,8}([0-9]{1,9}) generated")
 _PREFIX_MATCH = re.compile(r"Llama\.generate: ([0-9]{1,9}) prefix-match hit")
 
 
@@ -51,14 +53,14 @@ class Slots(Parser):
             request.is_running, request.final_tokens = False, int(final) if is_whole else None
         else:
             process.reporting = self.last_reported = request
-            request.speculative |= "draft acceptance" in text
+            _note_drafting(request, text)
         return " time = " not in text and "t/s" not in text and "per second" not in text
 
     def _read_other(self, text: str) -> bool:
         """Servers before September 2024, lines without a slot, and llama-cpp-python."""
         process = self.processes.current
-        if "draft acceptance" in text and self.last_reported:
-            self.last_reported.speculative = True
+        if self.last_reported:
+            _note_drafting(self.last_reported, text)
         if "Llama.generate:" in text:
             process.name_runtime("llama-cpp-python")
         if reused := _PREFIX_MATCH.search(text):
@@ -73,6 +75,13 @@ class Slots(Parser):
             elif request.cached_tokens is None and (cached := _OLD_CACHED.search(text)):
                 request.cached_tokens = int(cached[1] or cached[2])
         return False
+
+
+def _note_drafting(request: Request, text: str) -> None:
+    if "draft acceptance" in text:
+        request.speculative = True
+        if counts := _DRAFTED.search(text):
+            request.draft_acceptance = share_of(int(counts[1]), int(counts[2]))
 
 
 def _launch(process: Process, request: Request) -> None:
