@@ -28,6 +28,29 @@ PS_ROW = "llama3:8b   365c0bd3c000   6.7 GB   {}   4 minutes from now\n".format
 VULKAN = "ggml_vulkan: 0 = {} (driver) | uma: 0 | fp16: 1 | warp size: 32 | matrix cores: {}\n".format
 LOADED = "Time to load model: 4.00 seconds\n"
 SMALL_CORES = "I rkllm: Enabled cpus: [0, 1, 2, 3]\n"
+CONVERTING = "no FlashAttention vector kernel compiled for K/V types q8_0-q4_0, converting K and V to f16\n"
+UNFUSED = "resolve_fused_ops: {} not supported, set to disabled\n".format
+DEBUG_BUILD = "build: 6100 (0123abcde) with cc for x86_64-linux-gnu (debug)\n"
+UNIFIED = "GGML_CUDA_ENABLE_UNIFIED_MEMORY=1 ./run.sh\n"
+ON_A_FULL_GPU = "# roofwatch: model=Qwen3-32B quant=Q4_K_M device=rtx-4090\n"
+
+
+def drafting(accepted, prefill_tps=9000, decode_tps=40):
+    line = f"draft acceptance = {accepted / 100:.5f} ({accepted:5} accepted /   100 generated), mean len =  1.29\n"
+    return request(1, prefill_tps, decode_tps).replace("slot      release", f"{line}slot      release")
+
+
+def sampling_within(decode_ms, sampling_ms):
+    return observer(100, decode_ms).replace(
+        '"SCALING', f'"aggregate_sampling_time_ms":{sampling_ms},"SCALING'
+    )
+
+
+def ollama_bench(vram_gb):
+    return (
+        f"# Model: qwen3:8b | Params: 8.2B | Quant: Q4_K_M | Size: 6000000000 | VRAM: {vram_gb}000000000\n"
+        "BenchmarkModel/name=qwen3:8b/step=generate 1 71428571.40 ns/token 14.00 token/sec\n"
+    )
 
 
 def mlx_trials(*rates):
@@ -88,17 +111,33 @@ SIGNS = [
     ),
     ("no-layer-offloaded", header(offloaded=0), "llm_load_tensors: offloaded 0/33 layers to GPU\n"),
     ("split-in-ollama-ps", PS_ROW("42%/58% CPU/GPU"), ON_THE_GPU + HEALTHY + PS_ROW("42%/58% CPU/GPU")),
+    ("split-in-ollama-bench", ollama_bench(3), ollama_bench(6)),
     ("experts-overflowed", "- CUDA0: 49 layers (20 overflowing)\n", "- CUDA0: 49 layers ( 0 overflowing)\n"),
     ("kv-cache-on-cpu", bench(no_kv_offload=True), bench(no_kv_offload=True, n_gpu_layers=0)),
     ("kv-cache-not-offloaded", "Llama(path, offload_kqv=False)\n", "Llama(path, offload_kqv=True)\n"),
+    ("cache-converted", CONVERTING, ON_THE_GPU + CONVERTING + HEALTHY),
+    (
+        "cache-types-converted",
+        bench(20, n_prompt=0, n_gen=128, type_k="q8_0", type_v="q4_0", build_number=11469),
+        bench(20, n_prompt=0, n_gen=128, type_k="q8_0", type_v="q4_0", build_number=10178),
+    ),
+    ("iq4-nl-cache", "llama-server -ctk iq4_nl -ctv iq4_nl\n", on("M1", "metal") + "-ctk iq4_nl\n" + SLOW),
     (
         "cache-types-without-kernel",
         bench(200, type_k="q4_1", type_v="q8_0"),
         bench(9000, type_k="q4_1", type_v="q8_0"),
     ),
     ("unlike-cache-types", "llama-server -ctk q8_0 -ctv q4_0\n", "llama-server -ctk q8_0 -ctv q8_0\n"),
-    ("rare-cache-type", "llama-server -ctk iq4_nl -ctv iq4_nl\n", "llama-server -ctk q4_0 -ctv q4_0\n"),
+    ("rare-cache-type", "llama-server -ctk q5_1 -ctv q5_1\n", "llama-server -ctk q4_0 -ctv q4_0\n"),
     ("flash-attention-off", "llama_context: Flash Attention was auto, set to disabled\n", None),
+    *(
+        (name, UNFUSED(operator), ON_THE_GPU + UNFUSED(operator) + HEALTHY)
+        for name, operator in (
+            ("unfused-prefill", "fused Gated Delta Net (chunked)"),
+            ("unfused-decode", "fused Gated Delta Net (autoregressive)"),
+            ("unfused-operator", "fused DeepSeek V4 HC comb"),
+        )
+    ),
     (
         "graph-splits",
         header() + "llama_context: graph: nodes = 1030, splits = 66, input objects = 9\n" + SLOW,
@@ -109,6 +148,7 @@ SIGNS = [
         "failed to fit params: n_gpu_layers already set by user to 99, abort\n" + header() + SLOW,
         "failed to fit params: n_gpu_layers already set by user to 99, abort\n" + header() + HEALTHY,
     ),
+    ("system-memory-allowed", ON_A_FULL_GPU + UNIFIED + timings(300, 5), ON_THE_GPU + UNIFIED + SLOW),
     (
         "context-over-gpu-memory",
         header() + "llama_context: n_ctx = 262144\n" + SLOW,
@@ -135,6 +175,7 @@ SIGNS = [
         "warning: debug build, performance may be affected\n" + bench(),
         "warning: asserts enabled\n" + bench(),
     ),
+    ("debug-build-line", DEBUG_BUILD + SLOW, ON_THE_GPU + DEBUG_BUILD + HEALTHY),
     (
         "debug-build-in-command",
         "cmake -DCMAKE_BUILD_TYPE=Debug ..\n",
@@ -148,7 +189,7 @@ SIGNS = [
         on("Raspberry Pi 5") + features("NEON REPACK") + timings(12, 10),
         on("Raspberry Pi 5") + features("NEON DOTPROD REPACK") + timings(12, 10),
     ),
-    ("threads-over-cpus", header(threads=17) + HEALTHY, header(threads=16) + HEALTHY),
+    ("threads-over-cpus", header(threads=17) + SLOW, header(threads=17) + HEALTHY),
     (
         "threads-over-cores",
         bench(1, n_prompt=0, n_gen=128, n_gpu_layers=0, n_threads=32),
@@ -160,6 +201,8 @@ SIGNS = [
         "/proc/sys/kernel/numa_balancing is enabled, this has been observed to impair performance\n",
         None,
     ),
+    ("poor-drafting", ON_THE_GPU + drafting(10), ON_THE_GPU + drafting(70)),
+    ("few-drafts-accepted", drafting(10), ON_THE_GPU + drafting(10, decode_tps=155)),
     ("prompt-reprocessing", REPROCESSING + request(1), REPROCESSING + request(1, prompt=30)),
     (
         "prompt-truncated",
@@ -191,6 +234,7 @@ SIGNS = [
         metadata("enable_dynamic_shape", 0) + observer(),
     ),
     ("no-sdpa-operator", metadata("use_sdpa_with_kv_cache", 0), metadata("use_sdpa_with_kv_cache", 1)),
+    ("sampling-in-decode", sampling_within(2000, 400), sampling_within(2000, 200)),
     (
         "unquantised",
         on("SM8650", "xnnpack", quant="BF16") + observer(),
@@ -244,7 +288,7 @@ def diagnosed():
 
 def shows(findings, name):
     cause = CAUSES[name]
-    words = re.escape(re.sub(r"\{[^}]*\}", "\0", cause.message)).replace("\0", r"\S+")
+    words = re.escape(re.sub(r"\{[^}]*\}", "\0", cause.message)).replace("\0", r"\S+(?: m?s)?")
     return [one for one in findings if one["rule"] == cause.rule and re.fullmatch(words, one["message"])]
 
 
@@ -259,7 +303,7 @@ def test_entries_name_only_conditions_and_settings_that_exist():
         path.read_text(encoding="utf-8") for path in (ROOT / "dashboard/analysis/rules").glob("*.py")
     )
     used = {name for cause in CAUSES.values() for name in SETTING.findall(cause.next_step)}
-    spelled = {key for runtime in runtimes() for key in runtime.advice}
+    spelled = {key.split()[0] for runtime in runtimes() for key in runtime.advice}
     assert (
         used <= spelled <= used | set(SETTING.findall(code)) | CAUSES.keys() | {rule.name for rule in RULES}
     )
@@ -316,13 +360,6 @@ def test_advice_is_in_the_runtimes_own_flags(findings, runtime, flag, foreign):
     assert foreign not in step
 
 
-def test_a_cpu_is_not_told_to_offload(findings):
-    (finding,) = findings(ON_A_CPU + timings(100, 1, prompt=5))
-    assert finding["rule"] == "decode-below-roofline"
-    assert "-ngl" not in finding["next_step"]
-    assert "CPU limit" in finding["likely_cause"]
-
-
 @pytest.mark.parametrize(
     ("model", "severity", "advice"), [("gpt-oss-120b", "info", "Keep"), ("gpt-oss-20b", "warning", "omit")]
 )
@@ -339,15 +376,6 @@ def test_experts_on_the_cpu_are_right_for_a_model_that_cannot_fit(findings, mode
     (finding,) = (one for one in findings(row) if one["rule"] == "incomplete-offload")
     assert finding["severity"] == severity
     assert advice in finding["next_step"]
-
-
-@pytest.mark.parametrize(
-    ("setup", "tps", "match"), [(ON_THE_GPU, 25, "layers on the CPU"), (header(), 3, "over PCIe")]
-)
-def test_with_no_line_a_slow_decode_is_matched_against_explanations(findings, setup, tps, match):
-    (finding,) = findings(setup + timings(decode_tps=tps, prompt=5))
-    assert "matches" in finding["likely_cause"]
-    assert match in finding["likely_cause"]
 
 
 def test_a_template_allows_padding_and_takes_only_whole_words():

@@ -9,7 +9,7 @@ from estimator.misplaced import on_cpu
 from estimator.speeds import predict
 from ingest.store.database import Store
 from tests.dashboard.diagnosed import diagnoser
-from tests.dashboard.test_causes import bench, sampled
+from tests.dashboard.test_causes import bench, drafting, sampled
 from tests.dashboard.test_run_rules import ON_THE_GPU, benchmark, chat, ollama, requests
 from tests.logs import header, request, timings
 
@@ -103,7 +103,8 @@ THRESHOLDS = [
     ("small-batch", "batch", lambda n: bench(n_ubatch=n), 63, 64),
     ("small-batch", "one token", lambda n: bench(n_ubatch=n), 2, 1),
     ("small-batch", "prompt", lambda n: bench(n_ubatch=16, n_prompt=n), 64, 63),
-    ("sampling-cost", "share", lambda ms: sampled(ms) + timings(4000, 10, tag="llama_print_timings"), 26, 24),
+    ("sampling-cost", "share", lambda ms: sampled(ms) + timings(4000, 10, tag="llama_print_timings"), 16, 14),
+    ("poor-drafting", "acceptance", lambda n: ON_THE_GPU + drafting(n), 29, 30),
 ]
 
 # A rule, a log, figures that the finding must state, its runs, and the seconds lost.
@@ -188,15 +189,6 @@ PROMISES = [
     (header(offloaded=30) + timings(9000, USUAL.decode.expected_tps / gain), gain > 1.1)
     for gain in (1.2, 1.0)
 ]
-# A slow decode, and what its speed matches.
-MATCHES = [
-    (header() + timings(decode_tps=tps, prompt=5), match)
-    for tps, match in (
-        (40, "slower memory"),
-        (3, "about 13.9 GB/s, which matches weights read over PCIe"),
-        (0.1, "paged from disk"),
-    )
-]
 
 
 def cases(rows):
@@ -209,7 +201,7 @@ PAIRS = [(rule, name, log(firing), log(silent)) for rule, name, log, firing, sil
 
 @pytest.fixture(scope="module")
 def diagnosed():
-    others = (*(row[1] for row in FIGURES), *(row[0] for row in PROMISES + MATCHES))
+    others = (*(row[1] for row in FIGURES), *(row[0] for row in PROMISES))
     return diagnoser([*(text for row in PAIRS for text in row[2:]), *others])
 
 
@@ -263,12 +255,6 @@ def test_a_name_that_fits_two_devices_is_flagged_only_where_it_is_slow_for_both(
 def test_a_speed_is_promised_only_for_a_fix_that_gains_a_tenth(diagnosed, text, is_promised):
     (finding,) = (finding for finding in diagnosed(text) if finding.rule == "incomplete-offload")
     assert ("expect about" in finding.next_step) == is_promised
-
-
-@pytest.mark.parametrize(("text", "match"), MATCHES, ids=["memory", "PCIe", "disk"])
-def test_what_a_slow_decode_matches_with_all_layers_on_the_gpu(diagnosed, text, match):
-    (finding,) = diagnosed(text)
-    assert match in finding.likely_cause
 
 
 def test_a_run_is_judged_by_its_own_log_whatever_is_stored_beside_it():

@@ -80,6 +80,7 @@ FAULTS = {
     ],
     "prompt-reprocessing": [chat([2000, 2200, 2400, 2650])],
     "model-reloaded": [ollama("4s") * 3],
+    "sampling-cost": ["common_perf_print: sampling time = 900.00 ms\n" + timings()],
     "changed-within-log": [
         benchmark((9000, 50, 6100), (7500, 50, 6200)),
         benchmark((7500, 50, 6200), (9000, 50, 6100)),
@@ -121,6 +122,7 @@ NEAR_MISSES = {
         chat([2000] * 4),
         chat([600, 800, 1000, 1200], cached=5000),
     ],
+    "sampling-cost": ["common_perf_print: sampling time = 900.00 ms\n" + timings(decode_tps=10)],
     "model-reloaded": [
         ollama("4s") + ollama() * 2,
         "llama_print_timings: load time = 4000.00 ms\n".join(["", *[timings(tag="llama_print_timings")] * 3]),

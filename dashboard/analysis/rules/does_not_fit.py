@@ -13,7 +13,9 @@ from estimator.memory import Memory, memory_needed
 
 SPILLED = "Part of the model was in system memory, or there were more devices."
 PAGED = "Weights were paged from storage, or the device has more memory than the catalog says."
-NEXT_STEP = "If the device and its count are right, use a smaller model or quantisation, or shorten the context{context}."
+NEXT_STEP = (
+    "If the device and count are right, use a smaller model or quantisation, or a shorter context{context}."
+)
 
 
 class DoesNotFit(Rule):
