@@ -112,13 +112,13 @@ def test_logs_checked_together_are_one_sweep_unless_the_model_differs(check):
 
 
 @given(st.lists(st.tuples(st.floats(1, 1000), st.floats(0, 50)), min_size=2, max_size=8))
-def test_no_cheaper_value_reaches_the_fastest(speeds):
+def test_the_best_is_never_far_behind_what_another_surely_reaches(speeds):
     test = sweeps.Test(
         "decode", 128, 0, 1, {(threads,): sweeps.Speed(*one) for threads, one in enumerate(speeds, 1)}
     )
-    (threads,) = sweeps.Sweep(None, ("threads",), (test,), None, "").best(test)
-    reaches = [tps + spread >= max(speeds)[0] for tps, spread in speeds]
-    assert reaches.index(True) == threads - 1
+    best = test.speeds[sweeps.Sweep(None, ("threads",), (test,), None, "").best(test)]
+    assert best.sure_tps >= 0.97 * max(tps - spread for tps, spread in speeds)
+    assert not any(other.beats(best) and other.tps > 1.04 * best.tps for other in test.speeds.values())
 
 
 def test_a_setting_too_long_to_be_a_number_is_a_word():

@@ -17,7 +17,9 @@ from ingest.intake import Skipped
 from ingest.records import LogWarning
 
 # How parsers say that a run broke off. What they leave out for other reasons may be a habit of the benchmark.
-_BROKE_OFF = re.compile(r"cut off|damaged|has no timings|test failed|ends? (?:before|early)|no decode rate")
+_BROKE_OFF = re.compile(
+    r"crash|cut off|damaged|has no timings|test failed|ends? (?:before|early)|no decode rate"
+)
 _LEFT_OUT = "left out"
 
 

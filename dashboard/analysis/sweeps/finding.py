@@ -101,12 +101,14 @@ def _sweep_of(rows: Sequence[Row]) -> Sweep | None:
     if not compared:
         return None
     default = _default_of(rows[0]["identity"], settings)
+    identities = {point: own[0]["identity"] for points in tests.values() for point, own in points.items()}
     return Sweep(
         rows[0]["identity"],
         settings,
         tuple(compared),
-        default if default in compared[0].speeds else None,
+        default if default in identities else None,
         rows[0]["id"],
+        identities,
     )
 
 
@@ -134,7 +136,8 @@ def settings_of(identity: Identity) -> dict[str, Value]:
     spelled: dict[str, Value] = {
         name: ("off", "on")[v] if isinstance(v, bool) else v for name, v in known.items() if v is not None
     }
-    return spelled | {name: _number_or_word(text) for name, text in settings.other}
+    # Markdown escapes the bars of a pattern.
+    return spelled | {name: _number_or_word(text.replace("\\|", "|")) for name, text in settings.other}
 
 
 def _number_or_word(text: str) -> Value:

@@ -2,16 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from math import log
+from typing import NamedTuple, Self
 
 from dashboard.analysis.identity.identify import Identity
 from dashboard.analysis.judging.cohort import PhaseName
+from dashboard.analysis.regressions.measurements import COSTLY_CONTEXT
 
 Value = int | str
 Point = tuple[Value, ...]  # one value for each of a sweep's settings
 
 LEAST_DIFFERENCE = 0.03
+NOISY_SPREAD = 0.05
 ALL_LAYERS = 999
 # Of two equally fast values the lower costs less, or with -1 the higher: it takes less of the GPU's memory.
 COSTS = {
@@ -28,6 +31,17 @@ class Speed(NamedTuple):
     tps: float
     spread_tps: float  # a standard deviation, or 0 where there was one run and none was printed
 
+    @property
+    def sure_tps(self) -> float:
+        """About the 95% lower bound of a mean of five repetitions."""
+        return max(self.tps - self.spread_tps, self.tps / 100)
+
+    def ties(self, leader: "Speed") -> bool:
+        """Its own noise can make up for a little, and never for a difference that matters."""
+        near = 1 - LEAST_DIFFERENCE
+        reaches = not self.spread_tps or self.tps + self.spread_tps >= leader.tps
+        return reaches and self.tps >= near * leader.tps and self.sure_tps >= near * leader.sure_tps
+
     def beats(self, other: "Speed") -> bool:
         return self.tps - other.tps > max(self.spread_tps + other.spread_tps, LEAST_DIFFERENCE * self.tps)
 
@@ -39,6 +53,14 @@ class Test:
     depth: int
     sequences: int
     speeds: Mapping[Point, Speed]
+
+    def distance_from(self, prompt_tokens: int) -> float:
+        """From a request with that prompt, in logarithms: by the context that it attends to, then by length."""
+        if self.phase == "decode":
+            return abs(log((COSTLY_CONTEXT + self.depth) / (COSTLY_CONTEXT + prompt_tokens)))
+        tokens, prompt_tokens = self.tokens or 1, max(prompt_tokens, 1)
+        context = (COSTLY_CONTEXT + self.depth + tokens / 2) / (COSTLY_CONTEXT + prompt_tokens / 2)
+        return abs(log(context)) + abs(log(min(tokens, COSTLY_CONTEXT) / min(prompt_tokens, COSTLY_CONTEXT)))
 
     @property
     def title(self) -> str:
@@ -53,9 +75,10 @@ class Test:
 class Sweep:
     identity: Identity  # of its first run
     settings: tuple[str, ...]  # that vary: fields of Settings, a benchmark's other columns, or "quant"
-    tests: tuple[Test, ...]  # of each phase, the one with the most points comes first
+    tests: tuple[Test, ...]  # the first of each phase is its main one
     default: Point | None  # the runtime's, if it was among those tried
     run_id: str  # its first
+    identities: Mapping[Point, Identity] = field(default_factory=dict)
 
     @property
     def title(self) -> str:
@@ -66,15 +89,31 @@ class Sweep:
     def main_tests(self) -> dict[PhaseName, Test]:
         return dict(sorted({test.phase: test for test in reversed(self.tests)}.items(), reverse=True))
 
+    def for_prompt(self, prompt_tokens: int) -> Self:
+        """The tests that are most like a request with that prompt become the main ones."""
+        nearest = sorted(self.tests, key=lambda test: (test.sequences, test.distance_from(prompt_tokens)))
+        main = replace(self, tests=tuple(nearest)).main_tests.values()
+        ordered = sorted(main, key=lambda test: -len(test.speeds))
+        return replace(self, tests=(*ordered, *(test for test in self.tests if test not in ordered)))
+
     def named(self, point: Point) -> dict[str, Value]:
         return dict(zip(self.settings, point, strict=True))
 
     def best(self, test: Test, among: Iterable[Point] | None = None) -> Point:
-        """The fastest, or the cheapest whose spread reaches it."""
+        """The one that is surely fastest, or the cheapest that ties with it."""
         speeds = {point: test.speeds[point] for point in (test.speeds if among is None else among)}
-        fastest_tps = max(speed.tps for speed in speeds.values())
-        close = [point for point, speed in speeds.items() if speed.tps + speed.spread_tps >= fastest_tps]
+        leader = max(speeds.values(), key=lambda speed: speed.sure_tps)
+        close = [point for point, speed in speeds.items() if speed.ties(leader)]
         return min(close, key=lambda point: (self._cost(point), -speeds[point].tps))
+
+    def too_noisy(self, test: Test) -> list[Point]:
+        """Those whose noise leaves open which is the best."""
+        best = self.best(test)
+        rivals = [point for point, speed in test.speeds.items() if not test.speeds[best].beats(speed)]
+        noisy = [
+            point for point in rivals if test.speeds[point].spread_tps > NOISY_SPREAD * test.speeds[point].tps
+        ]
+        return noisy if len(rivals) > 1 else []
 
     def along(self, test: Test, setting: str, through: Point) -> dict[Value, Speed]:
         """By the value of one setting, in order, with the others as they are at that point."""
@@ -87,13 +126,16 @@ class Sweep:
         return dict(sorted(line.items(), key=lambda item: order_of(item[0])))
 
     def matters(self, test: Test, setting: str) -> bool | None:
-        """Whether changing it alone moves the speed beyond noise anywhere. None if it never changed alone."""
+        """Whether changing it alone moves the speed anywhere. None if noise hides that, or it was not tried."""
         axis = self.settings.index(setting)
         by_others: dict[Point, list[Speed]] = defaultdict(list)
         for point, speed in test.speeds.items():
             by_others[point[:axis] + point[axis + 1 :]].append(speed)
         lines = [line for line in by_others.values() if len(line) > 1]
-        return any(max(line).beats(min(line)) for line in lines) if lines else None
+        if any(speed.beats(min(line, key=sum)) or max(line).beats(speed) for line in lines for speed in line):
+            return True
+        are_close = all(min(line).tps >= (1 - LEAST_DIFFERENCE) * max(line).tps for line in lines)
+        return False if lines and are_close else None
 
     def _cost(self, point: Point) -> list[float]:
         return [

@@ -1,11 +1,20 @@
 """A sweep: the settings to use, speed against each setting, and what to run next."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from dashboard.analysis.sweeps.choice import benchmark_command, best_for_request, flags_for, next_sweeps
+from dashboard.analysis.sweeps.choice import (
+    USUAL_LENGTHS,
+    benchmark_command,
+    best_for_request,
+    command_for,
+    far_tests,
+    next_sweeps,
+    winner,
+    without_flags,
+)
 from dashboard.analysis.sweeps.sweep import Sweep, Test, Value, order_of
-from dashboard.analysis.wording import counted, duration, rate, sentence
+from dashboard.analysis.wording import counted, duration, percent, rate, sentence, some_of
 from dashboard.reports import charts
 from dashboard.reports.document import (
     MOST_ROWS,
@@ -29,16 +38,32 @@ TITLES = {
     "cpu_expert_layers": "layers with CPU experts",
     "cpu_ffn_layers": "layers with CPU FFN",
     "cache_on_host": "KV cache on the CPU",
+    "ot": "tensor override",
+    "ts": "tensor split",
+    "dev": "devices",
 }
 MOST_TESTS_NAMED = 6
 
 
-def sweep_json(sweep: Sweep) -> dict[str, Any]:
+def sweep_json(
+    sweep: Sweep, prompt_tokens: int = USUAL_LENGTHS[0], generated_tokens: int = USUAL_LENGTHS[1]
+) -> dict[str, Any]:
+    sweep = sweep.for_prompt(prompt_tokens)
     best = {phase: sweep.named(sweep.best(test)) for phase, test in sweep.main_tests.items()}
+    choice = best_for_request(sweep, prompt_tokens, generated_tokens)
+    point, settings = winner(sweep, prompt_tokens, generated_tokens)
     return {
         "subject": sweep.title,
         "settings": list(sweep.settings),
         "best": {"prefill": None, "decode": None} | best,
+        "request": {
+            "prompt_tokens": prompt_tokens,
+            "generated_tokens": generated_tokens,
+            "settings": settings,
+            "seconds": choice and choice.seconds,
+            "command": command_for(sweep, point, settings) or None,
+        },
+        "warnings": list(_doubts(sweep, prompt_tokens)),
     }
 
 
@@ -47,15 +72,19 @@ def sweep_title(sweep: Sweep) -> str:
 
 
 def best_card(sweep: Sweep, prompt_tokens: int, generated_tokens: int) -> Card:
+    sweep = sweep.for_prompt(prompt_tokens)
     choice = best_for_request(sweep, prompt_tokens, generated_tokens)
-    settings = choice.settings if choice else sweep.named(sweep.best(sweep.tests[0]))
+    point, settings = winner(sweep, prompt_tokens, generated_tokens)
     lines = [_best_line(sweep, test) for test in sweep.tests[:MOST_TESTS_NAMED]]
     if choice:
         gain = _gain(
             choice.default_s and choice.default_s / choice.seconds, choice.slowest_s / choice.seconds
         )
         lengths = f"{prompt_tokens:,} prompt and {generated_tokens:,} generated tokens"
-        lines.append(f"A request of {lengths}: {duration(choice.seconds)} with {_spelled(settings)}, {gain}.")
+        about = "roughly " * bool(far_tests(sweep, prompt_tokens))
+        lines.append(
+            f"A request of {lengths}: {about}{duration(choice.seconds)} with {_spelled(settings)}, {gain}."
+        )
     points = {point for test in sweep.tests for point in test.speeds}
     blocks: list[Block] = [
         Text(f"{sweep.title} · {counted(len(points), 'combination')}", muted=True),
@@ -63,29 +92,47 @@ def best_card(sweep: Sweep, prompt_tokens: int, generated_tokens: int) -> Card:
     ]
     if idle := _without_effect(sweep):
         blocks.append(Text(sentence("; ".join(idle)), lead="No difference:"))
+    doubts = list(_doubts(sweep, prompt_tokens))
+    blocks += (Text(doubt, lead="Note:") for doubt in doubts)
     if "quant" in sweep.settings:
-        blocks.append(
-            Text(
-                "A smaller quantisation is faster at some cost in quality, which is not measured here.",
-                muted=True,
-            )
-        )
-    if flags := flags_for(sweep, settings):
-        blocks.append(Text(f"`{flags}`", lead="Flags:"))
+        blocks.append(Text("Quantisations differ in quality, which is not measured here.", muted=True))
+    if command := command_for(sweep, point, settings):
+        blocks += [Text("", lead="Run it with:"), Code([command])]
+    if unsaid := without_flags(sweep, point, settings) if command else {}:
+        blocks.append(Text(sentence(_spelled(unsaid)), lead="Also set:"))
     for test, setting, values in next_sweeps(sweep):
         edge = f"For {test.phase}, the best value of {_title(setting)} is at the edge of the sweep."
         blocks.append(Text(f"{edge} Try {' and '.join(map(str, values[1:]))}.", lead="Next step:"))
-        if command := benchmark_command(sweep, test, setting, values):
-            blocks.append(Code([command]))
+        if benchmark := benchmark_command(sweep, test, setting, values):
+            blocks.append(Code([benchmark]))
     is_disputed = not choice and any(sweep.named(sweep.best(test)) != settings for test in sweep.tests)
     title = (
         _spelled(settings)
         + f" for {sweep.tests[0].title.lower()}; other tests favour other settings" * is_disputed
     )
-    return Card("good", sentence(title), blocks, label="Best settings")
+    return Card("info" if doubts else "good", sentence(title), blocks, label="Best settings")
+
+
+def _doubts(sweep: Sweep, prompt_tokens: int) -> Iterator[str]:
+    for test in sweep.main_tests.values():
+        if noisy := [
+            f"{_spelled(sweep.named(point))} (±{percent(test.speeds[point].spread_tps / test.speeds[point].tps)})"
+            for point in sweep.too_noisy(test)
+        ]:
+            yield f"{test.title} is too noisy to rank with {some_of(noisy)}. Repeat that on an idle machine."
+    if not any(speed.spread_tps for test in sweep.tests for speed in test.speeds.values()):
+        yield "Each combination ran once, so a difference may be noise. Repeat the runs."
+    for test in far_tests(sweep, prompt_tokens):
+        wanted = "that length" if test.phase == "prefill" else "that depth"
+        yield (
+            f"The nearest test to a prompt of {prompt_tokens:,} tokens is {test.title.lower()}"
+            f"{' at depth 0' * (test.phase == 'decode' and not test.depth)}. Sweep at {wanted} to be sure."
+        )
 
 
 def sweep_blocks(sweep: Sweep, prompt_tokens: int, generated_tokens: int) -> list[Block]:
+    sweep = sweep.for_prompt(prompt_tokens)
+
     def against(setting: str) -> Chart:
         title = _title(setting)
         return Chart(f"Speed against {title}", lambda: charts.sweeps.setting_chart(sweep, setting, title))
@@ -126,6 +173,7 @@ def _best_line(sweep: Sweep, test: Test) -> str:
     speed, default = test.speeds[best], sweep.default and test.speeds.get(sweep.default)
     over_default = (speed.tps / default.tps if speed.beats(default) else 1) if default else None
     gain = _gain(over_default, speed.tps / min(test.speeds.values()).tps)
+    gain = "the default" if best == sweep.default else gain
     return f"{test.title}: {rate(speed.tps)} with {_spelled(sweep.named(best))}, {gain}."
 
 
