@@ -14,9 +14,11 @@ from tests.dashboard.test_causes import (
     ON_A_FULL_GPU,
     ON_THE_GPU,
     PS_ROW,
+    SMALL_CORES,
     bench,
     drafting,
     features,
+    metadata,
     on,
     sampling_within,
 )
@@ -114,11 +116,14 @@ LOGS = {
     "offloaded later": PS_ROW("42%/58% CPU/GPU") + timings(300, 9) + PS_ROW("100% GPU") + timings(3000, 9),
     "two torchao runs": printed("torchao", "int8wo", "int8dq") + printed("torchao"),
     "two offloads": "".join(
-        f"load_tensors: offloaded {layers}/33 layers to GPU\nllama_context: n_ctx = {tokens}\n".join(
-            [header(offloaded=layers).replace("load_tensors: offloaded", "#"), timings(300, 20)]
-        )
-        for layers, tokens in ((20, 262144), (20, 16384))
+        f"{header(offloaded=20)}llama_context: n_ctx = {tokens}\n{timings(300, 20)}"
+        for tokens in (262144, 16384)
     ),
+    "exported again": metadata("use_kv_cache", 0) + observer() + metadata("use_kv_cache", 1) + observer(90),
+    "slow prefill": bench(500) + bench(150, n_prompt=0, n_gen=128),
+    "slow prefill, rare cache": bench(500, backends="Vulkan", type_v="iq4_nl")
+    + bench(150, backends="Vulkan", type_v="iq4_nl", n_prompt=0, n_gen=128),
+    "slow prefill, drafts": ON_THE_GPU + drafting(70, 500, 150),
     "both sag": sagging([100 * tps for tps in FALLING], FALLING),
     "decode sags": sagging([4000] * 7, FALLING),
     "sag without AVX2": ON_A_CPU + features("SSE3 AVX") + sagging([4 * tps for tps in FALLING], FALLING),
@@ -126,6 +131,7 @@ LOGS = {
     "slow MLX": '# roofwatch: model=Llama-3-8B quant=4bit device="M3 Max" runtime=mlx\n' + timings(30, 6),
     "llama.cpp unbatched": timings(52, 50),
     "export unbatched": observer(700),
+    "four-core board": printed("rkllm", "16.00", "0.20").replace("RK3588", "RK3562") + SMALL_CORES,
     "chat": chat([2000, 2200, 2400, 2650]),
     "few threads in a VM": ON_A_CPU + features("AVX2").replace("4 / 8", "4 / 4") + timings(100, 10),
 }
@@ -223,6 +229,7 @@ def test_sampling_is_divided_by_the_generated_tokens(diagnosed, log, words, lost
         ("offloaded later", "incomplete-offload", [0]),
         ("two torchao runs", "dynamic-activations", [0]),
         ("two offloads", "oversize-context", [0]),
+        ("exported again", "no-kv-cache", [0]),
         ("sampling once", "sampling-cost", [0]),
     ],
 )
@@ -241,6 +248,8 @@ def test_a_line_outranks_an_inference(diagnosed):
     ("rule", "named", "unnamed"),
     [
         ("throttling", "both sag", "decode sags"),
+        ("prefill-below-roofline", "slow prefill", "slow prefill, rare cache"),
+        ("prefill-below-roofline", "slow prefill", "slow prefill, drafts"),
         ("prefill-not-batched", "export unbatched", "llama.cpp unbatched"),
     ],
 )
@@ -259,6 +268,7 @@ def test_advice_suits_the_machine(diagnosed):
     assert "GGML_METAL" in step
     assert "CUDA" not in step
     assert "cpu-fallback" not in diagnosed("slow MLX")
+    assert diagnosed("four-core board")["decode-below-roofline"].caused_by is None
     assert "few-threads" not in diagnosed("few threads in a VM")
 
 

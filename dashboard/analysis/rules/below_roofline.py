@@ -7,9 +7,11 @@ import numpy as np
 from dashboard.analysis.judging.cohort import Cohort, Mask, PhaseName, PhaseRuns, Rows
 from dashboard.analysis.rules.advice import advise_for, unexplained
 from dashboard.analysis.rules.base import Claim, Rule, typical
+from dashboard.analysis.rules.conditions import has_unusual_cache_types
 from dashboard.analysis.rules.like_runs import other_phase_row
 from dashboard.analysis.rules.slow_decode import Suspect, explain_slow_decode
 from dashboard.analysis.wording import expected_range, figure, percent, rate
+from estimator.runtime import find_runtime
 
 CRITICAL_SHARE_OF_EXPECTED = 0.25
 PROFILE_PREFILL = (
@@ -61,8 +63,12 @@ class PrefillBelowRoofline(BelowRoofline):
 
     def suspect(self, cohort: Cohort, row: int) -> Suspect:
         decode, next_step = cohort.decode, advise_for(cohort, self.name, PROFILE_PREFILL)
-        beside = other_phase_row(cohort, decode, row)
-        if beside is None or not cohort.plain[beside] or decode.slow[beside]:
+        # Attention is then as likely as the matrices.
+        if find_runtime(cohort.setup.runtime).runs_ggml and has_unusual_cache_types(cohort):
+            return Suspect(None, unexplained("Time it with an f16 cache for both K and V."))
+        beside, deployment = other_phase_row(cohort, decode, row), cohort.identity.deployment
+        assert deployment is not None
+        if beside is None or not cohort.plain[beside] or decode.slow[beside] or deployment.uses_host:
             return Suspect(None, unexplained(next_step))
         return Suspect(
             f"Decode reads the same weights at {percent(decode.tps[beside] / decode.ceiling_tps[beside])} of its "

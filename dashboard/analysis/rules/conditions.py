@@ -89,7 +89,7 @@ def _cache_types(cohort: Cohort) -> set[str]:
     return {(name or "f16").lower() for name in (settings.key_cache_type, settings.value_cache_type)}
 
 
-def _unusual_cache_types(cohort: Cohort) -> bool:
+def has_unusual_cache_types(cohort: Cohort) -> bool:
     types = _cache_types(cohort)
     return len(types) > 1 or not types <= USUAL_CACHE_TYPES
 
@@ -194,6 +194,7 @@ CONDITIONS: dict[str, Callable[[Cohort], Mask | bool]] = {
     "not-cuda": lambda c: bool(c.setup.backend or c.identity.device) and not _is_cuda(c),
     "has-matrix-cores": _device_has(lambda _, architecture: architecture.startswith(WITH_MATRIX_CORES)),
     "apple-silicon": _device_has(lambda vendor, _: vendor == "Apple"),
+    "eight-core-rockchip": lambda c: any(chip in c.identity.devices_title() for chip in ("RK3588", "RK3576")),
     # The build and its settings.
     "ggml": lambda c: find_runtime(c.setup.runtime).runs_ggml,
     "executorch": lambda c: find_runtime(c.setup.runtime).name == "executorch",
@@ -206,7 +207,7 @@ CONDITIONS: dict[str, Callable[[Cohort], Mask | bool]] = {
     "threads-over-cpus": lambda c: 0 < (c.setup.hardware.logical_cpus or 0) < most_threads(c.setup),
     "threads-over-cores": lambda c: 0 < _cores(c) < most_threads(c.setup),
     "threads-under-cores": _uses_few_cores,
-    "unusual-cache-types": _unusual_cache_types,
+    "unusual-cache-types": has_unusual_cache_types,
     "converts-cache": _converts_cache,
     "no-flash-attention": lambda c: c.setup.settings.flash_attention is False,
     "small-batch": _small_batch,
@@ -221,5 +222,5 @@ CONDITIONS: dict[str, Callable[[Cohort], Mask | bool]] = {
     "several-sequences": lambda c: c.decode.sequences > 1,
     "short-prompt": lambda c: np.less(c.prefill.tokens, SHORT_PROMPT_TOKENS),
     "sampling-matters": _sampling_matters,
-    "poor-acceptance": lambda c: c.columns["draft_acceptance"] < POOR_ACCEPTANCE,
+    "poor-acceptance": lambda c: c.decode.judged & (c.columns["draft_acceptance"] < POOR_ACCEPTANCE),
 }

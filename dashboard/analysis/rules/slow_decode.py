@@ -50,7 +50,9 @@ def _is_ggml_on_a_card(cohort: Cohort) -> bool:
 
 def _offload_is_unknown(cohort: Cohort) -> bool:
     """Only llama.cpp's family splits a model unasked. The others keep it on one processor, or fail."""
-    return _is_ggml_on_a_card(cohort) and not is_all_on_gpu(cohort.identity)
+    is_automatic = cohort.setup.settings.gpu_layers == -1
+    is_whole = is_all_on_gpu(cohort.identity) or (is_automatic and would_fit(cohort.identity))
+    return _is_ggml_on_a_card(cohort) and not is_whole
 
 
 def _partial_offload(cohort: Cohort, row: int, prefill_row: int) -> Suspect | None:
@@ -97,7 +99,9 @@ def _measurement(cohort: Cohort, prefill_row: int | None) -> str:
     assert deployment is not None
     threads = "at several thread counts{threads}"
     if "mobile" in deployment.device.traits:
-        return f"Let the device cool, and time it again{f' {threads}' if is_on_cpu(identity) else ''}."
+        return (
+            f"Let the device cool, and time it {threads if is_on_cpu(identity) else 'again, and on its CPU'}."
+        )
     if deployment.uses_host or (deployment.device.measured and is_on_cpu(identity)):
         return f"Time it {threads}, with nothing else running."
     if is_on_cpu(identity):
