@@ -44,7 +44,7 @@ class Intake:
 
     @property
     def held(self) -> list[Skipped]:
-        """The skipped logs that would have relabelled or doubled stored runs."""
+        """The skipped logs that would have doubled stored runs."""
         return [skipped for skipped in self.skipped if skipped.cause in get_args(ConflictKind)]
 
     @property

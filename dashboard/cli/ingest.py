@@ -31,14 +31,14 @@ def ingest(
     duplicates: Annotated[
         Duplicates | None,
         typer.Option(
-            help="A log whose runs all look stored already: keep it with a warning (default), or skip it."
+            help="A log whose rounded figures all look stored already: keep it with a warning (default), or skip it."
         ),
     ] = None,
     server: Server = None,
     as_json: options.Json = False,
     db: options.Db = None,
 ) -> None:
-    """Store logs. The same log again adds nothing, and takes the new flags."""
+    """Store logs. The same log again adds nothing, unless it comes with another machine, commit or time."""
     flags = vars(identity) | {"label": label, "commit": commit, "at": at}
     caused: dict[str, list[Any]] = {}
     if server:

@@ -1,4 +1,4 @@
-"""Sends files and questions to a dashboard. Trying again is safe, because the same bytes twice add nothing."""
+"""Sends files and questions to a dashboard. Trying again is safe, because the same bytes and flags add nothing twice."""
 
 import json
 import os

@@ -27,12 +27,6 @@ class Flagging(NamedTuple):
     news: Edit
 
 
-def flagging(log_id: str, part: Part, size_bytes: int, flags: Edit) -> Flagging | None:
-    """A flag that came with that part before is no news, and must not undo a correction made since."""
-    news = {field: value for field, value in flags if value not in (None, getattr(part.flags, field))}
-    return Flagging(log_id, part, size_bytes, Edit(**news)) if news else None
-
-
 def apply_flags(cursor: Cursor, flaggings: Sequence[Flagging]) -> None:
     by_news: dict[Edit, list[Flagging]] = defaultdict(list)
     for one in flaggings:

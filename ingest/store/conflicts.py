@@ -1,26 +1,22 @@
-"""What adding a log would do that its sender may not expect: relabel stored runs, or store runs twice."""
+"""Logs that look like a copy of a stored one. Rounded figures cannot show it for certain."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Literal
 
 from duckdb import DuckDBPyConnection as Cursor
 
 from ingest.records import MEASUREMENT_KINDS, Kind
-from ingest.store.arrivals import Flagging
 from ingest.store.database import temporary_table
 from ingest.store.edits import Edit
 from ingest.store.known import KnownLog, KnownLogs
 from ingest.store.staging import Batch, StagedLog
 
 # A duplicate has no measurement that the store lacks; an overlap has some.
-ConflictKind = Literal["relabel", "duplicate", "overlap"]
-MOST_VALUES_NAMED = 3
+ConflictKind = Literal["duplicate", "overlap"]
 # Rounded figures can be equal by chance, but hardly this many, or half of those in a log.
 TELLING_MATCHES = 3
-_FIELD_WORDS = {"measured_at": "time", "quant": "quantisation", "backend": "back end"}
 
 
 @dataclass(frozen=True)
@@ -29,51 +25,13 @@ class Conflict:
     message: str
 
 
-def relabellings(
-    cursor: Cursor, flaggings: Sequence[Flagging], stored: Mapping[str, KnownLog]
-) -> dict[str, Conflict]:
-    """By log id, for stored logs whose measurements the flags would change."""
-    changes: dict[str, list[str]] = defaultdict(list)
-    for column in dict.fromkeys(column for one in flaggings for column in one.news.columns()):
-        own = {one.log_id: one for one in flaggings if column in one.news.columns()}
-        temporary_table(
-            cursor,
-            "asked (log_id VARCHAR, start BIGINT, size_bytes BIGINT)",
-            [(log_id, one.part.start, one.size_bytes) for log_id, one in own.items()],
-        )
-        for kind in MEASUREMENT_KINDS:
-            new = next(iter(own.values())).news.columns()[column]
-            rows = cursor.execute(
-                f"""SELECT log_id, count(*), list(DISTINCT m.{column} ORDER BY m.{column})
-                    FROM edited_{kind.name} m JOIN asked USING (log_id)
-                    WHERE byte_offset >= start AND byte_offset < size_bytes AND m.{column} IS DISTINCT FROM ?
-                    GROUP BY log_id""",
-                [new],
-            )
-            for log_id, count, values in rows.fetchall():
-                old = ", ".join(map(_spelled, values[:MOST_VALUES_NAMED]))
-                old += " and others" * (len(values) > MOST_VALUES_NAMED)
-                what = f"the {_FIELD_WORDS.get(column, column.replace('_', ' '))} of {_counted(count, kind)}"
-                changes[log_id].append(f"{what} from {old} to {_spelled(new)}")
-    return {
-        log_id: Conflict(
-            "relabel",
-            f"It is stored already as {stored[log_id].title}. Adding it again changes {', and '.join(own)}. "
-            "Links and saved views that select them by the old value will no longer find them.",
-        )
-        for log_id, own in changes.items()
-    }
-
-
 def duplicates(
     cursor: Cursor, batch: Batch, new: Mapping[str, StagedLog], known: KnownLogs, flags: Edit
 ) -> dict[str, Conflict]:
     """By log id, for new logs that start with the same measurement as an earlier one and share its set-up."""
     alike: dict[str, KnownLog] = {}
     for figure in dict.fromkeys(log.first_figure for log in new.values()):
-        same = [
-            one for one in known.by_first_figure[figure] if not one.is_of_another_time(one.size_bytes, flags)
-        ]
+        same = [one for one in known.by_first_figure[figure] if not one.is_sent_apart(flags)]
         if len(same) > 1 and figure is not None:
             alike |= {one.log_id: one for one in same}
     if not alike:
@@ -122,9 +80,3 @@ def _duplicate(log: StagedLog, shared: Sequence[tuple[Kind, int, str]], earlier:
 
 def _counted(count: int, kind: Kind) -> str:
     return f"{count:,} {kind.noun}{'s' * (count != 1)}"
-
-
-def _spelled(value: object) -> str:
-    if isinstance(value, datetime):
-        return f"{value:%Y-%m-%d %H:%M} UTC"
-    return "none" if value is None else f"“{value}”"

@@ -1,15 +1,16 @@
 """Copies staged text and records to the store, for many logs at once."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import timedelta
 
 from duckdb import DuckDBPyConnection as Cursor
 
 from ingest.records import KINDS, MEASUREMENT_KINDS, Kind
-from ingest.store import repeats
+from ingest.store import overlaps, repeats
 from ingest.store.columns import main_figure_sql
-from ingest.store.database import now, temporary_table
+from ingest.store.database import now, sql_text, temporary_table
+from ingest.store.edits import Edit
 from ingest.store.record_ids import keep_earlier_ids
 from ingest.store.schema import all_of, current_format
 from ingest.store.staging import Batch, StagedLog
@@ -24,6 +25,7 @@ def copy_texts(
     batch: Batch,
     logs: Mapping[str, StagedLog],
     known_bytes: Mapping[str, int],
+    flags: Edit,
     is_sample: bool,
 ) -> None:
     """`logs` are new or have grown, by id. Those that have grown are in `known_bytes`."""
@@ -46,7 +48,8 @@ def copy_texts(
         f"""INSERT INTO log_files BY NAME
            SELECT * EXCLUDE (log, known_bytes), name AS title, {is_sample} AS is_sample, 0 AS revision
            FROM texts WHERE known_bytes = 0;
-           INSERT INTO log_parts SELECT log_id || '@' || known_bytes, log_id, known_bytes, stored_at, '{{}}' FROM texts;
+           INSERT INTO log_parts SELECT log_id || '@' || known_bytes, log_id, known_bytes, stored_at,
+               {sql_text(flags.model_dump_json(exclude_none=True))} FROM texts;
            CREATE OR REPLACE TEMP TABLE rewritten (log_id VARCHAR, start BIGINT)"""
     )
     if known_bytes:
@@ -66,13 +69,23 @@ def copy_texts(
 
 
 def copy_records(
-    cursor: Cursor, batch: Batch, logs: Mapping[str, StagedLog], is_replacing: bool
+    cursor: Cursor,
+    batch: Batch,
+    logs: Mapping[str, StagedLog],
+    is_replacing: bool,
+    may_overlap: Collection[str] = (),
 ) -> Counter[tuple[str, str]]:
-    """Returns how many measurements each log has gained, by its id and their kind."""
+    """Returns how many measurements each log has gained, by its id and their kind.
+
+    What the logs in `may_overlap` have just gained is looked for, by its figures, in earlier logs.
+    """
     temporary_table(
         cursor,
-        "copied (log INTEGER, log_id VARCHAR, time_unit VARCHAR, first_figure DOUBLE)",
-        [(log.number, log_id, log.time_unit, log.first_figure) for log_id, log in logs.items()],
+        "copied (log INTEGER, log_id VARCHAR, time_unit VARCHAR, first_figure DOUBLE, lines_digest VARCHAR)",
+        [
+            (log.number, log_id, log.time_unit, log.first_figure, log.lines_digest)
+            for log_id, log in logs.items()
+        ],
     )
     added = Counter(
         {
@@ -106,11 +119,18 @@ def copy_records(
             INSERT INTO log_setups BY NAME FROM {batch.table("log_setups")}
                 ANTI JOIN log_setups USING (setup_key) WHERE setup_key IN ({used});
             UPDATE log_files SET time_unit = c.time_unit, first_figure = c.first_figure,
+                    lines_digest = c.lines_digest,
                     parsed_format = {current_format()}, revision = (SELECT revision FROM meta)
                 FROM copied c WHERE c.log_id = log_files.log_id"""
     )
     settle_years(cursor, _COPIED_IDS)
-    if is_replacing or any(log.has_stamped_lines for log in logs.values()):
+    may_repeat = is_replacing or any(log.has_stamped_lines for log in logs.values())
+    for kind in kinds:
+        if kind.is_measurement and is_replacing:
+            overlaps.apply_keys(cursor, kind)
+        if kind.is_measurement and may_overlap:
+            may_repeat |= overlaps.key_overlaps(cursor, kind, may_overlap)
+    if may_repeat:
         repeats.note_stamped_lines(cursor, _COPIED_IDS)
         added.subtract(repeats.mark_repeats(cursor, _COPIED_IDS))
     return added

@@ -1,5 +1,6 @@
 """What the user says about runs and kernels. It overlays what their logs said and never replaces it."""
 
+import re
 from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Annotated, Any, Self
@@ -11,9 +12,12 @@ from ingest.dates import read_date
 from ingest.errors import UnusableInput
 from ingest.quants import spell_quant
 from ingest.records import MEASUREMENT_KINDS
+from ingest.records.base import SHORTEST_HASH
 from ingest.setups import MOST_DEVICE_COUNT, Frozen
 from ingest.store.database import Store, scalar, stored_time
 from ingest.store.schema import all_of
+
+_HASH = re.compile(f"[0-9a-f]{{{SHORTEST_HASH},64}}")
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=300)]
 Keyword = Annotated[Name, StringConstraints(to_lower=True)]
@@ -54,21 +58,38 @@ class Edit(Frozen):
     def _read_date(cls, at: object) -> object:
         return read_date(at) if isinstance(at, str) else at
 
+    def only(self, columns: Collection[str]) -> Self:
+        return self.model_copy(update={field: None for field, _ in self if _column_of(field) not in columns})
+
     def columns(self) -> dict[str, Any]:
         overrides = self.model_dump(exclude_none=True, exclude={"at"})
         return overrides | ({"measured_at": stored_time(self.at)} if self.at else {})
 
 
-EDIT_COLUMNS = tuple("measured_at" if field == "at" else field for field in Edit.model_fields)
+def _column_of(field: str) -> str:
+    return "measured_at" if field == "at" else field
+
+
+EDIT_COLUMNS = tuple(map(_column_of, Edit.model_fields))
 _ALL_TARGETS = f"""(FROM {all_of(MEASUREMENT_KINDS, "id AS target, log_id, part_id")}
     UNION ALL SELECT part_id, log_id, part_id FROM log_parts)"""
+
+
+def is_same_value(column: str, one: object, other: object) -> bool:
+    """Whatever its case, and whether a commit's hash is whole or abbreviated."""
+    if not (isinstance(one, str) and isinstance(other, str)):
+        return one == other
+    shorter, longer = sorted((one.casefold(), other.casefold()), key=len)
+    return shorter == longer or (
+        column == "commit" and bool(_HASH.fullmatch(shorter)) and longer.startswith(shorter)
+    )
 
 
 def edit(store: Store, ids: Sequence[str], overrides: Edit, forget: Collection[str] = ()) -> None:
     """Edits logs, runs or kernels. The fields in `forget` go back to what the log said."""
     if unknown := set(forget) - set(Edit.model_fields):
         raise UnusableInput(f"No field {min(unknown)!r}. The fields are {', '.join(Edit.model_fields)}.")
-    forgotten = ["measured_at" if field == "at" else field for field in forget]
+    forgotten = list(map(_column_of, forget))
     with store.writing() as cursor:
         cursor.execute(
             f"""CREATE TEMP TABLE chosen AS FROM {_ALL_TARGETS}

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from duckdb import DuckDBPyConnection as Cursor
 
 from ingest.records import TimeUnit
-from ingest.store.edits import Edit
+from ingest.store.edits import Edit, is_same_value
 from ingest.store.staging import OPENING_BYTES, Batch, StagedLog
 from ingest.store.texts import stored_text
 
@@ -17,7 +17,7 @@ LOG_ID_CHARACTERS = 12
 
 
 class Part(NamedTuple):
-    """Text that arrived at one time, and the latest flags that came with it."""
+    """Text that arrived at one time, and the flags that came with it."""
 
     part_id: str
     start: int
@@ -33,6 +33,7 @@ class KnownLog:
     size_bytes: int
     sha256: str
     opening: bytes
+    lines_digest: str | None
     first_figure: float | None
     time_unit: TimeUnit | None
     is_sample: bool
@@ -45,12 +46,13 @@ class KnownLog:
         start, part_id, flags = self.parts[index]
         return Part(part_id, start, end, Edit.model_validate_json(flags, extra="ignore"))
 
-    def is_of_another_time(self, size_bytes: int, flags: Edit) -> bool:
-        """With another commit and another time, equal figures were measured twice."""
-        if not (flags.commit and flags.at):
-            return False
-        before = self.part_ending(size_bytes).flags
-        return before.commit not in (None, flags.commit) and before.at not in (None, flags.at)
+    def is_sent_apart(self, flags: Edit) -> bool:
+        """Whether its end came with another machine, commit or time."""
+        before = self.part_ending(self.size_bytes).flags.columns()
+        return any(
+            column in before and not is_same_value(column, value, before[column])
+            for column, value in flags.only(("machine", "commit", "measured_at")).columns().items()
+        )
 
 
 class KnownLogs:
@@ -61,6 +63,7 @@ class KnownLogs:
         self._by_id: dict[str, KnownLog] = {}
         self._equal: dict[str, list[KnownLog]] = defaultdict(list)  # by SHA-256
         self._beginning_with: dict[str, list[KnownLog]] = defaultdict(list)  # by that of the beginning
+        self._with_lines: dict[str | None, list[KnownLog]] = defaultdict(list)
         self._sizes: dict[bytes | None, set[int]] = defaultdict(set)  # by opening
         self.by_first_figure: dict[float | None, list[KnownLog]] = defaultdict(list)
         stored = _candidates(cursor, logs)
@@ -68,43 +71,49 @@ class KnownLogs:
             self._index(known)
         self._sought_sizes: dict[tuple[bytes | None, float | None], set[int]] = defaultdict(set)
         for log in logs:
-            if log.sha256 not in self._equal:
+            # With flags, the copy that they belong to may be one that has grown since.
+            if log.sha256 not in self._equal or flags != Edit():
                 self._sought_sizes[_whole(log.opening), log.first_figure].add(log.size_bytes)
         for known in stored:
             self._index_beginnings(known, stored_text(cursor, known.log_id))
 
-    def find(self, log: StagedLog) -> KnownLog | None:
-        """The stored log that this text equals, begins, or has grown from."""
-        holding = [*self._equal.get(log.sha256, ()), *self._beginning_with.get(log.sha256, ())]
-        if grown_since := self._by_id.get(log.sha256[:LOG_ID_CHARACTERS]):
-            holding.insert(0, grown_since)
-        if holding:
-            same = (
-                known
-                for known in holding
-                if log.has_stamped_lines or not known.is_of_another_time(log.size_bytes, self._flags)
-            )
-            return next(same, None) or self._by_id.get(self.new_id(log))
+    def holding(self, log: StagedLog) -> list[tuple[KnownLog, int]]:
+        """The stored logs that this text equals or begins, each with the text's size there."""
+        exact = [
+            *filter(None, [self._by_id.get(log.sha256[:LOG_ID_CHARACTERS])]),  # it may have grown since
+            *self._equal.get(log.sha256, ()),
+            *self._beginning_with.get(log.sha256, ()),
+        ]
+        resaved = self._with_lines.get(log.lines_digest, ()) if log.lines_digest else ()
+        return [
+            *((known, log.size_bytes) for known in exact),
+            *((known, known.size_bytes) for known in resaved if known.sha256 != log.sha256),
+        ]
+
+    def grown_from(self, log: StagedLog) -> list[KnownLog]:
+        """The stored logs that this text begins with, the longest and latest first."""
         sizes = {*self._sizes.get(log.opening, ()), *self._sizes.get(None, ())}
-        digests = list(_prefix_digests(self._batch.text(log), sorted(s for s in sizes if s < log.size_bytes)))
-        return next((self._equal[digest][-1] for digest in reversed(digests) if digest in self._equal), None)
+        digests = _prefix_digests(self._batch.text(log), sorted(s for s in sizes if s < log.size_bytes))
+        return [known for digest in digests for known in self._equal.get(digest, ())][::-1]
 
     def new_id(self, log: StagedLog) -> str:
-        """From its text or, where another log has that id, from its commit and time too."""
-        if (log_id := log.sha256[:LOG_ID_CHARACTERS]) not in self._by_id:
-            return log_id
-        at = self._flags.at and self._flags.at.timestamp()
-        return hashlib.sha256(f"{log_id} {self._flags.commit} {at}".encode()).hexdigest()[:LOG_ID_CHARACTERS]
+        """From its text or, where another log has that id, from its flags too."""
+        digest = log.sha256
+        while digest[:LOG_ID_CHARACTERS] in self._by_id:
+            digest = hashlib.sha256(f"{digest} {self._flags.columns()}".encode()).hexdigest()
+        return digest[:LOG_ID_CHARACTERS]
 
     def add(self, log: StagedLog, log_id: str) -> None:
-        facts = (log.size_bytes, log.sha256, log.opening, log.first_figure, log.time_unit)
-        known = KnownLog(log_id, log.name, log.name, *facts, is_sample=False, parts=[(0, "", "{}")])
+        facts = (log.size_bytes, log.sha256, log.opening, log.lines_digest, log.first_figure, log.time_unit)
+        parts = [(0, f"{log_id}@0", self._flags.model_dump_json(exclude_none=True))]
+        known = KnownLog(log_id, log.name, log.name, *facts, is_sample=False, parts=parts)
         self._index(known)
         self._index_beginnings(known, self._batch.text(log))
 
     def _index(self, known: KnownLog) -> None:
         self._by_id[known.log_id] = known
         self._equal[known.sha256].append(known)
+        self._with_lines[known.lines_digest].append(known)
         self._sizes[_whole(known.opening)].add(known.size_bytes)
         self.by_first_figure[known.first_figure].append(known)
 
@@ -123,7 +132,8 @@ def _whole(opening: bytes) -> bytes | None:
 
 def _candidates(cursor: Cursor, logs: Sequence[StagedLog]) -> list[KnownLog]:
     rows = cursor.execute(
-        f"""SELECT log_id, name, title, size_bytes, sha256, opening, first_figure, time_unit, is_sample, parts
+        f"""SELECT log_id, name, title, size_bytes, sha256, opening, lines_digest, first_figure, time_unit,
+                is_sample, parts
             FROM log_files JOIN (
                 SELECT log_id, list((byte_offset, part_id, flags) ORDER BY byte_offset) AS parts FROM log_parts
                 WHERE log_id IN (

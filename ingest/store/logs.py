@@ -20,6 +20,7 @@ _OF_LOGS = (
     "edits",
     "former_setup_ids",
     "reset_clocks",
+    "overlap_keys",
 )
 
 

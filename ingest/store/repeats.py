@@ -1,4 +1,4 @@
-"""Overlapping dumps, which hold the same timestamped lines."""
+"""Overlapping dumps, which hold the same timestamped lines, or lines that `overlaps.py` has given the same key."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -25,6 +25,7 @@ def mark_repeats(cursor: Cursor, written_ids_sql: str | None = None) -> Counter[
     """Of measurements in different logs that start or end on the same timestamped line and agree, one counts.
 
     It is the most complete one, else the first stored. The others stay, for when its log is deleted.
+    Logs that were sent as different machines' share none.
     Returns, by log and kind, how many measurements of the logs just written are no additions for this reason.
     """
     repeats: Counter[tuple[str, str]] = Counter()
@@ -35,9 +36,10 @@ def mark_repeats(cursor: Cursor, written_ids_sql: str | None = None) -> Counter[
         cursor.execute(
             f"""CREATE OR REPLACE TEMP TABLE flipped AS
                 SELECT id, log_id, part_id, coalesce({winners}) AS winner, split_part(winner, '-', 1) AS winning_log
-                FROM {kind.table}
-                WHERE first_line_hash IN (SELECT first_line_hash FROM stamped)
-                    OR last_line_hash IN (SELECT last_line_hash FROM stamped)
+                FROM (SELECT m.*, {", ".join(map(_machine_sql, _ENDS))} FROM {kind.table} m
+                    JOIN (SELECT part_id, lower(flags ->> 'machine') AS machine FROM log_parts) USING (part_id)
+                    WHERE first_line_hash IN (SELECT first_line_hash FROM stamped)
+                        OR last_line_hash IN (SELECT last_line_hash FROM stamped))
                 QUALIFY repeated <> (winner IS NOT NULL);
                 UPDATE {kind.table} SET repeated = NOT repeated WHERE id IN (SELECT id FROM flipped);
                 UPDATE log_files SET revision = (SELECT revision FROM meta)
@@ -53,9 +55,15 @@ def mark_repeats(cursor: Cursor, written_ids_sql: str | None = None) -> Counter[
     return repeats
 
 
+def _machine_sql(end: str) -> str:
+    """A log that names no machine goes with the first that does."""
+    first = f"arg_min(machine, stored_at) OVER (PARTITION BY {end})"
+    return f"coalesce(machine, {first}) AS machine_of_{end}"
+
+
 def _winner_sql(end: str, figures: Sequence[str]) -> str:
     """The id of the measurement that counts in this one's place, or null. One line can hold several."""
-    window = f"""OVER (PARTITION BY {end}, split_part(id, '-', 3)
+    window = f"""OVER (PARTITION BY {end}, machine_of_{end}, split_part(id, '-', 3)
         ORDER BY len(string_split(excerpts, ' ')) DESC, stored_at, log_id)"""
     agree = (
         f"coalesce(abs({figure} - first_value({figure}) {window}) <= 0.001 * {figure}, true)"

@@ -7,6 +7,7 @@ import uuid
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 from typing import IO, Any, Self
 
@@ -58,6 +59,14 @@ class StagedLog:
     @property
     def has_measurements(self) -> bool:
         return any(self.counts[kind.name] for kind in MEASUREMENT_KINDS)
+
+    @cached_property
+    def lines_digest(self) -> str | None:
+        """The same for a small log that was saved again with other line endings or blank lines."""
+        if self.small_text is None:
+            return None
+        lines = filter(None, map(bytes.rstrip, self.small_text.split(b"\n")))
+        return hashlib.sha256(b"\n".join(lines)).hexdigest()
 
     @property
     def first_figure(self) -> float | None:

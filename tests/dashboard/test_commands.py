@@ -93,10 +93,13 @@ def test_the_catalog_is_searched_by_words(roofwatch):
     assert {model["family"] for model in roofwatch("models", "mixtral", "--json").json["models"]} == {"llama"}
 
 
-def test_a_second_ingest_says_what_it_changed_and_what_is_unknown(roofwatch):
+def test_a_second_ingest_says_that_it_changed_nothing_and_what_is_unknown(roofwatch):
     roofwatch("ingest", MI60_LOG, "--device=MI60")
     outcome = roofwatch("ingest", MI60_LOG, "--device=RTX 4095")
-    assert ("relabelled" in outcome.out, "no device named 'RTX 4095'" in outcome.err) == (True, True)
+    assert ("Nothing was added or changed" in outcome.out, "no device named 'RTX 4095'" in outcome.err) == (
+        True,
+        True,
+    )
 
 
 def test_stored_folders_are_sides_and_a_lost_measurement_can_trip_the_gate(roofwatch, tmp_path):

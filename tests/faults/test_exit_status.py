@@ -53,7 +53,7 @@ def test_a_damaged_store_is_not_backed_up(roofwatch, store_path, tmp_path, damag
 
 
 def test_copies_are_kept_with_a_warning_or_skipped(roofwatch, tmp_path):
-    for name, start in (("a", ""), ("b", "\n"), ("c", "\n\n")):
+    for name, start in (("a", ""), ("b", "Again\n"), ("c", "Once more\n")):
         (tmp_path / name).write_text(start + timings())
     roofwatch("ingest", tmp_path / "a")
     skipped = roofwatch("ingest", tmp_path / "b", "--duplicates", "skip", "--json")

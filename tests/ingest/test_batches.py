@@ -1,4 +1,4 @@
-"""Many logs at once, and logs that would relabel or double what is stored."""
+"""Many logs at once, and logs that would double what is stored."""
 
 import io
 
@@ -17,7 +17,7 @@ from ingest.store.titles import rename_log
 from tests.logs import header, summary, timings
 
 ONE_ROW = "phase,tokens,tokens_per_second\ndecode,128,40.1\n"
-ASKING = ("relabel", "duplicate", "overlap")
+ASKING = ("duplicate", "overlap")
 
 
 @pytest.fixture
@@ -81,20 +81,19 @@ def test_equal_bytes_with_another_commit_and_time_are_another_measurement(store)
         take(store, ONE_ROW, commit=f"c{night}", at=f"2026-03-0{night}").read[0] for night in (1, 2, 2, 1)
     ]
     assert [(one.status, one.warnings) for one in statuses] == [("new", [])] * 2 + [("known", [])] * 2
-    assert take(store, ONE_ROW, commit="mended", at="2026-03-02").read[0].status == "updated"
-    assert rows(store, "SELECT commit FROM runs ORDER BY measured_at") == ["c1", "mended"]
+    assert rows(store, "SELECT commit FROM runs ORDER BY measured_at") == ["c1", "c2"]
 
 
-def test_equal_timestamped_lines_are_one_measurement_whatever_the_flags(store):
+def test_equal_timestamped_lines_are_one_measurement_whatever_the_commit(store):
     for night in (1, 2):
         take(store, dump(1), commit=f"c{night}", at=f"2026-03-0{night}")
-    assert rows(store, "SELECT commit FROM runs") == ["c2"]
+    assert rows(store, "SELECT commit FROM runs") == ["c1"]
 
 
-def test_a_log_that_would_be_relabelled_can_be_held_and_says_how(store):
+def test_rounded_figures_with_another_label_can_be_held(store):
     take(store, timings() * 2, label="before")
     intake = take(store, timings() * 2, ONE_ROW, label="after", hold=ASKING)
-    assert "the label of 2 runs from “before” to “after”" in intake.held[0].reason
+    assert "look stored already" in intake.held[0].reason
     assert rows(store, "SELECT label FROM runs ORDER BY stored_at") == ["before", "before", "after"]
     assert not take(store, timings() * 2, label="before", hold=ASKING).held
 
@@ -102,8 +101,6 @@ def test_a_log_that_would_be_relabelled_can_be_held_and_says_how(store):
 @pytest.mark.parametrize(
     ("again", "cause"),
     [
-        (f"Too slow\n{GROWING}".replace("\n", "\r\n"), "duplicate"),
-        (f"\nToo slow\n{GROWING}", "duplicate"),
         (f"Very slow\n{GROWING}", "duplicate"),
         (f"Very slow\n{GROWING}{timings()}", "overlap"),
     ],

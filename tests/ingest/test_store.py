@@ -37,13 +37,6 @@ def logcat(*seconds):
     )
 
 
-def test_the_same_bytes_add_nothing_and_take_new_flags(store):
-    assert add(store, timings(), device="T4", label="a").added["runs"] == 1
-    again = add(store, timings(), device="L4")
-    assert (again.status, again.added["runs"]) == ("updated", 0)
-    assert stored(store, "device, device_origin, label") == [("L4", "user", "a")]
-
-
 def test_a_grown_log_adds_its_new_runs_and_finishes_the_cut_one(store):
     text = timings(decode_tps=10) + timings(decode_tps=20) + timings(decode_tps=30)
     add(store, text[: len(text) // 2 + 20], label="early")
@@ -73,9 +66,9 @@ def test_flags_that_come_again_undo_no_correction(store):
 
 
 def test_flags_for_the_start_of_a_log_leave_the_rest_alone(store):
-    add(store, timings() + timings(decode_tps=9), label="new")
+    add(store, timings() + timings(decode_tps=9))
     add(store, timings(), label="old")
-    assert stored(store, "label") == ["old", "new"]
+    assert stored(store, "label") == ["old", None]
 
 
 def test_identity_holds_as_a_log_grows_until_the_log_says_otherwise(store):

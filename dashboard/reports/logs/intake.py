@@ -15,7 +15,7 @@ MOST_WARNINGS_SHOWN = 20
 _STATUS_WORDS = {
     "new": "added",
     "grown": "has grown",
-    "updated": "already stored; relabelled",
+    "updated": "already stored; gaps filled in",
     "known": "already stored",
 }
 
