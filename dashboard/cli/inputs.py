@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ingest.errors import UnusableInput
 from ingest.sources import Source, Unreadable, files_under, sources_in
 from ingest.store.database import Store
 from ingest.store.edits import Edit
@@ -55,7 +56,15 @@ def overrides_of_flags(store: Store, model: str | None, **flags: object) -> Edit
         from dashboard.user_data.user_catalog import save_beside_namesakes
 
         model = save_beside_namesakes(store, model_at(Path(model)))
-    return Edit.typed(model=model, **flags)
+    overrides = Edit.typed(model=model, **flags)
+    if overrides.device and overrides.device_count:
+        from dashboard.user_data.user_catalog import UserCatalog
+        from estimator.catalog.device_groups import count_conflict
+
+        match = UserCatalog.of(store).find_group(overrides.device)
+        if conflict := count_conflict(overrides.device, match, overrides.device_count):
+            raise UnusableInput(conflict)
+    return overrides
 
 
 def model_or_name(flag: str) -> "Model | str":
