@@ -66,10 +66,22 @@ def check(
         )
     if fail_on and intake.read and checked.judgement.reaches(fail_on):
         raise typer.Exit(GATE_TRIPPED)
-    if fail_on and (missing := checked.verdict.missing):
-        more = [f"And {len(missing) - MOST_REASONS:,} more."] if missing[MOST_REASONS:] else []
-        for line in ("The gate cannot pass without this evidence:", *missing[:MOST_REASONS], *more):
-            complain(line)
+    if fail_on and checked.verdict.missing:
+        _name_what_is_missing(checked)
         raise typer.Exit(UNUSABLE)
     if intake.is_unusable:
         raise typer.Exit(UNUSABLE)
+
+
+def _name_what_is_missing(checked: Checked) -> None:
+    warnings = (
+        f"{log.name}{f', line {one.line}' if one.line else ''}: {one.message}"
+        for log in checked.intake.read
+        for one in log.warnings
+    )
+    reasons = [*checked.verdict.missing, *warnings]
+    complain("The gate does not pass, as not all could be judged.")
+    for reason in reasons[:MOST_REASONS]:
+        complain(f"- {reason}")
+    if unshown := len(reasons[MOST_REASONS:]):
+        complain(f"- And {unshown:,} more.")

@@ -10,7 +10,7 @@ from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
 
 _SIGNALS = ("Segmentation fault", "Illegal instruction", "Bus error", "Aborted", "Abort trap", "Killed")
-_SIGNAL = "|".join(_SIGNALS)
+_SIGNAL = "|".join(map(re.escape, _SIGNALS))
 # Each must start its line, as a prompt or a reply may well mention a crash.
 _CRASH = re.compile(
     rf"""(?:{_SIGNAL})(?::\ \d{{1,2}})?\s{{0,40}}(?:$|\(core\ dumped\))

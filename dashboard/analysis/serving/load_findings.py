@@ -37,7 +37,6 @@ def _failed(loads: Sequence[LoadTest], finding: "partial[Finding]") -> Finding:
         rule="failed-requests",
         severity="warning" if load.failed_share > MOST_FAILED_SHARE else "info",
         message=f"{load.failures} in the test at {load.offered}, whose figures leave them out.",
-        likely_cause="Prompts beyond the context length, time-outs, or a server that ran out of memory.",
         next_step="Find their errors in the server's log, and run the test again.",
     )
 
@@ -50,8 +49,7 @@ def _above_ceiling(loads: Sequence[LoadTest], finding: "partial[Finding]") -> Fi
         severity="warning",
         message=f"Throughput at {load.offered} is {rate(load.row['output_tps'])}, which is over this set-up's "
         f"ceiling of {figure(load.expected.ceiling_tps)}.",
-        likely_cause="It ran on more GPUs, in a smaller format, or with speculative decoding.",
-        next_step="Check the device count, the quantisation and the model.",
+        next_step="Check the device count, the quantisation and the model, and whether it decodes speculatively.",
         caveats=load.identity.caveats,
     )
 
