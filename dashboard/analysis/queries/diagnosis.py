@@ -1,7 +1,7 @@
 """The findings of a view, and what in it could not be judged."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.identity.identify import Identity
-from dashboard.analysis.judging.cohort import DOUBT_WORDS, Cohort, Doubt, Mask
+from dashboard.analysis.judging.cohort import DOUBT_WORDS, Cohort, Doubt, Mask, Rows
 from dashboard.analysis.judging.findings import SEVERITIES, Finding, Severity, Unjudged, UnjudgedKind
 from dashboard.analysis.kernels import diagnose_kernels, unjudged_kernels
 from dashboard.analysis.kernels.study import study_of
@@ -18,7 +18,8 @@ from dashboard.analysis.queries.coverage import Tally, tallies_in
 from dashboard.analysis.queries.records import notices_without_runs
 from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.regressions.twins import slower_machines
-from dashboard.analysis.rules import RULES
+from dashboard.analysis.rules import RULES, SHOWN_CAUSES
+from dashboard.analysis.rules.base import Rule
 from dashboard.analysis.rules.known_cause import findings_without_runs
 from dashboard.analysis.serving.diagnosis import serving_findings
 from dashboard.analysis.serving.expected import why_it_cannot_fit
@@ -82,11 +83,13 @@ def cases_of(cohort: Cohort, in_view: Mask) -> list[Case]:
         alarms = rows[rule.alarms(cohort, fired[rule.name])[rows]]
         rows = alarms if alarms.size else rows
         claim = rule.explain(cohort, rows)
-        cause = next((cause for cause in rule.causes if fired[cause][rows].mean() > 0.5), None)
+        cause = _cause_of(rule, cohort, fired, rows)
         lead_of[rule.name] = lead_of[cause] if cause else rule.name
         ids = cohort.columns["id"][[claim.row, *rows[rows != claim.row]]].tolist()
         fields = {name: value for name, value in vars(claim).items() if name != "row"}
         fields["severity"] = claim.severity if alarms.size else "info"
+        if cause:  # its own suspicion yields to what was shown
+            fields |= {"likely_cause": None, "next_step": families[lead_of[cause]][0].next_step}
         finding = Finding(
             rule=rule.name, subject=cohort.identity.title, caused_by=cause, run_ids=ids, **fields
         )
@@ -94,12 +97,31 @@ def cases_of(cohort: Cohort, in_view: Mask) -> list[Case]:
     return ranked([Case(lead, tuple(symptoms)) for lead, *symptoms in families.values()])
 
 
+def _cause_of(symptom: Rule, cohort: Cohort, fired: Mapping[str, Mask], rows: Rows) -> str | None:
+    """The likeliest rule that accounts for most of these runs."""
+    rules = {rule.name: rule for rule in RULES}
+    for name in filter(fired.__contains__, symptom.causes):
+        if rules[name].accounts_for(cohort, fired[name], symptom.phase_name)[rows].mean() > 0.5:
+            return name
+    return None
+
+
 def served_cases(served: Served) -> list[Case]:
     return ranked([Case(lead, tuple(symptoms)) for lead, *symptoms in serving_findings(served)])
 
 
 def ranked(cases: list[Case]) -> list[Case]:
-    return sorted(cases, key=lambda c: (c.severity == "info", -c.lost_s, -SEVERITIES.index(c.severity)))
+    """A cause that a line shows often has no time put to it, yet goes before what is inferred of its set-up."""
+    most_lost_s: dict[str, float] = defaultdict(float)
+    for case in cases:
+        most_lost_s[case.lead.subject] = max(most_lost_s[case.lead.subject], case.lost_s)
+
+    def rank(case: Case) -> tuple[float, ...]:
+        is_shown = case.lead.rule in SHOWN_CAUSES
+        stake_s = most_lost_s[case.lead.subject] if is_shown else case.lost_s
+        return case.severity == "info", -stake_s, not is_shown, -case.lost_s, -SEVERITIES.index(case.severity)
+
+    return sorted(cases, key=rank)
 
 
 def unjudged(workspace: Workspace, selection: Selection, newest_only: bool = True) -> list[Unjudged]:

@@ -68,7 +68,7 @@ class Checked:
         return {
             "verdict": asdict(self.verdict),
             **records,
-            "sweeps": list(map(sweep_json, self.sweeps)),
+            "sweeps": [sweep_json(sweep, *self.lengths) for sweep in self.sweeps],
             "capacity": capacity_json(workspace, load_sweeps(judgement.served.loads), self.target),
             "latency": [
                 latency_json(workspace, one) for one in requests_in(workspace, EVERYTHING, self.target)
