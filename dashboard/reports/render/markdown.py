@@ -19,9 +19,11 @@ _TONE_MARKS: dict[doc.Tone, str] = {"good": "✅", "info": "🔵", "warning": "�
 _WORD = re.compile(r"(?<!\S)(\(?)`([^`]+)`([.,;:)]*)(?!\S)|\S+")
 # Letters and digits joined by single harmless marks: nothing that links, mentions, emphasises or draws.
 _PLAIN_WORD = re.compile(
-    r"""[("'“]*(?:[-+−±]?(?!www\.)[^\W_]++(?:(?:[-_.,/'=+×–]|(?<=\d):(?=\d))[^\W_]++)*+(?:[%×²+®™]|\((?:R|TM)\))?|[×–−=/÷·≈+→])[)"'”.,;:?]*""",
+    r"""[("'“]*(?:[-+−±]?[^\W_]++(?:(?:[-_.,/'=+×–]|(?<=\d):(?=\d))[^\W_]++)*+(?:[%×²+®™]|\((?:R|TM)\))?|[×–−=/÷·≈+→])[)"'”.,;:?]*""",
     re.IGNORECASE,
 )
+# Plain as they look, these make a link, a reference to an issue, and two emoji.
+_GITHUB_SHORTHAND = re.compile(r"(?<![^\W_])www\.|\bGH-[0-9]|:(?:100|1234):", re.IGNORECASE)
 _ENDING = re.compile(r"[.,;]$")
 _LIST_MARK = re.compile(r"^(\d*)([.)+=])(?= |$)")
 
@@ -35,7 +37,7 @@ def inert(text: str) -> str:
     def spell(word: re.Match[str]) -> str:
         if word[2] is not None:
             return word[1] + _code_span(word[2]) + word[3]
-        if _PLAIN_WORD.fullmatch(word[0]):
+        if _is_plain(word[0]):
             return word[0]
         stem = _ENDING.sub("", word[0]) or word[0]
         return _code_span(stem) + word[0][len(stem) :]
@@ -48,7 +50,8 @@ def paragraph(text: doc.Text) -> str:
 
 
 def web_link(link: doc.WebLink) -> str:
-    return f"[{inert(link.text)}](<{link.address}>)" if link.address else inert(link.text)
+    text = inert(link.text).replace("]:", "] :")  # which would make the line a link's definition
+    return f"[{text}](<{link.address}>)" if link.address else text
 
 
 def as_markdown(document: doc.Document) -> str:
@@ -95,8 +98,7 @@ def _block(block: doc.Block) -> str:
             return f"{_table(block.without_links())}\n\n{block.cut_note}".rstrip()
         case doc.Folded():
             body = _blocks(block.blocks)
-            title = escape(printable(" ".join(block.title.split())))
-            return body and f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
+            return body and f"<details><summary>{_inert_html(block.title)}</summary>\n\n{body}\n\n</details>"
         case doc.Card():
             title = f"{_TONE_MARKS[block.tone]} **{inert(block.word)}:** {inert(block.title)}"
             return "\n\n".join(filter(None, [title, _blocks(block.blocks)]))
@@ -104,6 +106,16 @@ def _block(block: doc.Block) -> str:
             return web_link(block)
         case doc.Link() | doc.Chart():
             return ""
+
+
+def _inert_html(text: str) -> str:
+    """A fold's title is not Markdown, but GitHub finds mentions and emoji there too."""
+    words = printable(" ".join(text.split())).split()
+    return " ".join(escape(word) if _is_plain(word) else f"<code>{escape(word)}</code>" for word in words)
+
+
+def _is_plain(word: str) -> bool:
+    return bool(_PLAIN_WORD.fullmatch(word)) and not _GITHUB_SHORTHAND.search(word)
 
 
 def _table(table: doc.Table) -> str:
