@@ -4,6 +4,7 @@ import logging
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import asdict
 from http import HTTPStatus
 from typing import IO, Any, get_args
 
@@ -12,9 +13,9 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
-from dashboard.analysis.queries.diagnosis import diagnose
-from dashboard.analysis.queries.judgement import MOST_SETUPS_DIAGNOSED
+from dashboard.analysis.queries.judgement import judgement_of
 from dashboard.analysis.queries.selection import Selection
+from dashboard.analysis.queries.verdict import verdict_of
 from dashboard.analysis.regressions.addresses import page_address
 from dashboard.analysis.regressions.history import history_of
 from dashboard.analysis.regressions.timeline import Timeline
@@ -91,7 +92,7 @@ async def _push(request: Request, after_push: Callable[[str], None] | None) -> J
     except ClientDisconnect:
         return refusal(HTTPStatus.BAD_REQUEST, "The body was cut off, and nothing was stored.")
     if intake.held and not intake.read:
-        return JSONResponse(intake_json(intake) | {"findings": []})
+        return JSONResponse(intake_json(intake) | {"verdict": None, "findings": []})
     if not intake.read:
         is_over = any(skipped.cause == "limit" for skipped in intake.skipped)
         status = HTTPStatus.REQUEST_ENTITY_TOO_LARGE if is_over else HTTPStatus.UNPROCESSABLE_ENTITY
@@ -151,11 +152,12 @@ def _open_before() -> set[str] | None:
 
 def _analysis(intake: Intake, before: set[str] | None) -> dict[str, Any]:
     """Null for what cannot be had now: the log is stored, and the client must hear so."""
-    workspace, analysis = live_workspace(), dict[str, Any].fromkeys(("findings", *CAUSED_KEYS))
+    workspace, analysis = live_workspace(), dict[str, Any].fromkeys(("verdict", "findings", *CAUSED_KEYS))
     try:
         workspace.refresh(only=intake.log_ids if before is None else None)
-        diagnosis = diagnose(workspace, Selection(log=tuple(intake.log_ids)), MOST_SETUPS_DIAGNOSED)
-        analysis["findings"] = list(map(finding_json, diagnosis.findings))
+        judgement = judgement_of(workspace, Selection(log=tuple(intake.log_ids)), skipped=intake.skipped)
+        analysis["verdict"] = asdict(verdict_of(judgement))
+        analysis["findings"] = [finding_json(one) for case in judgement.cases for one in case.findings]
         if before is not None:
             analysis |= caused(before, history_of(Timeline(workspace, Selection())), set(intake.log_ids))
             is_large = intake.added["runs"] >= RUNS_WORTH_PREPARING

@@ -101,6 +101,6 @@ def test_a_model_parameter_is_a_name_and_never_a_path(roofwatch, tmp_path):
 
 
 def test_a_push_can_skip_a_log_whose_runs_are_stored():
-    answers = [client().post("/api/logs?duplicates=skip", content=body) for body in (LOG, b"\n" + LOG)]
+    answers = [client().post("/api/logs?duplicates=skip", content=body) for body in (LOG, b"Again\n" + LOG)]
     assert [(answer.status_code, answer.json()["runs"]) for answer in answers] == [(200, 1), (200, 0)]
     assert "look stored already" in answers[1].json()["skipped"][0]["reason"]
