@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Literal, get_args
 
-from ingest.errors import NoMeasurement, OverLimit, UnusableInput
+from ingest.errors import NoMeasurement, NotALog, OverLimit, UnusableInput
 from ingest.records import MEASUREMENT_KINDS, LogWarning, TimeUnit
 from ingest.records.notice import NOTICES
 from ingest.sources import Source, Unreadable, readable
@@ -94,6 +94,8 @@ def _staged(
     for source in sources:
         try:
             log = batch.read(readable(source).stream, source.name, time_unit)
+        except NotALog as error:
+            skipped.append(Skipped(source.name, str(error), "no measurement"))
         except UnusableInput as error:
             cause: Literal["limit", "unreadable"] = "limit" if isinstance(error, OverLimit) else "unreadable"
             skipped.append(Skipped(source.name, str(error), cause))

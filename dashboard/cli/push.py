@@ -47,6 +47,8 @@ def push(
         add_answer(intake, name, answer)
         for key, so_far in caused.items():
             so_far += [one for one in answer.get(key) or () if one not in so_far]
+        if verdict := answer.get("verdict"):
+            complain(f"{name}: {verdict['label']}: {verdict['headline']}")
         if "link" in answer:
             complain(f"{name}: {answer['link']}")
     return intake, caused

@@ -6,10 +6,11 @@ from datetime import datetime
 from typing import Annotated, Any, Self
 
 from duckdb import DuckDBPyConnection as Cursor
-from pydantic import Field, StringConstraints, ValidationError, field_validator
+from pydantic import AfterValidator, Field, StringConstraints, ValidationError, field_validator
 
 from ingest.dates import read_date
 from ingest.errors import UnusableInput
+from ingest.masking import masked
 from ingest.quants import spell_quant
 from ingest.records import MEASUREMENT_KINDS
 from ingest.records.base import SHORTEST_HASH
@@ -19,8 +20,10 @@ from ingest.store.schema import all_of
 
 _HASH = re.compile(f"[0-9a-f]{{{SHORTEST_HASH},64}}")
 
-Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=300)]
-Keyword = Annotated[Name, StringConstraints(to_lower=True)]
+Name = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=300), AfterValidator(masked)
+]
+Keyword = Annotated[Name, AfterValidator(str.lower)]
 
 
 class Edit(Frozen):

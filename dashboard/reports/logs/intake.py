@@ -12,6 +12,7 @@ from ingest.store.adding import Receipt
 
 MOST_LOGS_SHOWN = 200
 MOST_WARNINGS_SHOWN = 20
+MOST_SKIPPED_SHOWN = 20
 _STATUS_WORDS = {
     "new": "added",
     "grown": "has grown",
@@ -68,6 +69,9 @@ def intake_blocks(intake: Intake) -> list[Block]:
 
 
 def problem_blocks(intake: Intake) -> list[Block]:
+    """Files that may have been logs come before those that hold no measurement."""
+    skipped = sorted(intake.skipped, key=lambda log: log.cause == "no measurement")
+    unshown = len(skipped[MOST_SKIPPED_SHOWN:])
     return [
         *(
             Card("info", f"{log.name}: {counted(len(log.warnings), 'warning')}", warning_blocks(log.warnings))
@@ -76,8 +80,9 @@ def problem_blocks(intake: Intake) -> list[Block]:
         ),
         *(
             Card("warning", f"Skipped {log.name}", [Text(log.reason), *warning_blocks(log.warnings)])
-            for log in intake.skipped
+            for log in skipped[:MOST_SKIPPED_SHOWN]
         ),
+        *([Text(f"{counted(unshown, 'other file')} skipped.")] if unshown else []),
     ]
 
 
