@@ -47,7 +47,7 @@ def interval_chart(labelled: Sequence[tuple[str, Row]], min_change: float) -> An
         color=alt.Color(
             "verdict:N",
             scale=style.scale_of(VERDICT_COLOURS),
-            legend=style.legend_on_top(columns=style.legend_columns()),
+            legend=style.legend_on_top(),
         ),
         tooltip=[
             alt.Tooltip("label:N", title="Measure"),
@@ -76,6 +76,7 @@ def _what_differs(all_series: Sequence[Series]) -> list[list[str]]:
                 one.names["quant"],
                 one.place,
                 *one.settings.split(),
+                one.names["machine"] and one.names["device"],
             ],
             [one.metric.title, *(one.workload.split() if one.name else one.workload.split(", "))],
         )
