@@ -14,7 +14,7 @@ _SIGNAL = "|".join(map(re.escape, _SIGNALS))
 # Each must start its line, as a prompt or a reply may well mention a crash.
 _CRASH = re.compile(
     rf"""(?:{_SIGNAL})(?::\ \d{{1,2}})?\s{{0,40}}(?:$|\(core\ dumped\))
-    | (?:\S{{1,300}}:\ line\ \d{{1,9}}:\s{{1,9}}\d{{1,9}}|\[\d{{1,4}}\][-+\s]{{1,12}}\d{{1,9}}|zsh:)\ (?i:{_SIGNAL})
+    | (?:(?:\S{{1,300}}:\ line\ \d{{1,9}}:)?[-+\s]{{0,12}}\d{{1,9}}|zsh:)\ (?i:{_SIGNAL})(?:$|\ \ |\ \(core|:\ \d)
     | Traceback\ \(most\ recent\ call\ last\):
     | terminate\ called\ after\ throwing
     | (?:CUDA|ROCm|MUSA)\ error:

@@ -143,6 +143,7 @@ def test_a_flag_that_has_no_effect_says_so(gate, tmp_path):
         ("Traceback (most recent call last):", True),
         ("Killed by a dragon, the knight fell.", False),
         ("Segmentation fault is what you get from a null pointer.", False),
+        ("1 killed and 3 hurt in the storm", False),
         ("I saw a CUDA error: what now?", False),
     ],
 )

@@ -47,7 +47,7 @@ CASES = {
         "Not judged (1 run): The model is given as",
     ),
     "a healthy server": (ON_H100 + block(8, 7.5), "normal", "Normal (1 of 1 load test judged): The server"),
-    "a low server": (ON_H100 + block(8, 13), "low", "Below the usual range (1 of 1 load test judged): Thr"),
+    "a low server": (ON_H100 + block(8, 15), "low", "Below the usual range (1 of 1 load test judged): Thr"),
     "a failed request": (ON_H100 + block(8, 7.5, failed=1), "not-judged", "Partly judged: 1 of 161 requests"),
     "a server above its ceiling": (
         ON_H100 + vllm_stats(*[(0, 300, 1, 0, 0.2)] * 3),
@@ -89,6 +89,15 @@ def test_every_medium_shows_the_same_verdict(roofwatch, saved, store_path, tmp_p
     detail = run_detail(workspace, workspace.value("SELECT id FROM runs"), Selection())
     on_run_page = run_document(workspace, detail, Selection()).blocks[0]
     assert (label.startswith(on_run_page.word), on_run_page.title) == (True, headline)
+
+
+@pytest.mark.parametrize(("best", "status"), [(HEALTHY, "normal"), (LOW, "low")], ids=["normal", "low"])
+def test_a_sweep_is_as_low_as_its_winner(roofwatch, saved, best, status):
+    loser = timings(PREFILL_TPS, 0.75 * EXPECTED.decode.expected_low_tps)
+    log = saved(header(threads=4) + loser + header(threads=8) + best)
+    verdict = roofwatch("check", log, "--json").json["verdict"]
+    assert verdict["status"] == status
+    assert ("with the best settings" if status == "normal" else "10% below") in verdict["headline"]
 
 
 def test_a_speculative_decode_above_the_ceiling_is_said_first(roofwatch, saved):

@@ -10,7 +10,10 @@ from dashboard.analysis.judging.findings import Low, UnjudgedKind
 from dashboard.analysis.queries.by_setup import Rows, rows_by_setup
 from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.rules.above_ceiling import TOLERANCE
+from dashboard.analysis.sweeps.choice import USUAL_LENGTHS, winner
+from dashboard.analysis.sweeps.finding import sweeps_in
 from dashboard.analysis.wording import figure, percent, rate
+from ingest.setups import Setup
 from ingest.store.record_ids import log_id_of
 
 HEALTHY_LOW_SHARE = 0.1  # so many healthy runs lie below a range that holds 80% of them
@@ -50,6 +53,22 @@ def tallies_in(workspace: Workspace, selection: Selection) -> list[Tally]:
 
 def tallies_of_run(workspace: Workspace, run_id: str) -> list[Tally]:
     return _tallies(workspace.rows(_tallies_sql("log_id = ? AND id = ?"), [log_id_of(run_id), run_id]))
+
+
+def outrun_setups(workspace: Workspace, selection: Selection) -> set[int]:
+    """Those that lost a sweep within one log, by their `alike`. They were tried in order to be ruled out."""
+    tried: set[Setup] = set()
+    winners: set[Setup] = set()
+    for sweep in sweeps_in(workspace, selection):
+        if set(sweep.settings) != {"quant"}:  # a larger format is no worse a choice
+            tried |= {identity.setup for identity in sweep.identities.values()}
+            winners.add(sweep.identities[winner(sweep, *USUAL_LENGTHS)[0]].setup)
+    losers = tried - winners
+    return {
+        one.alike
+        for one in tallies_in(workspace, selection)
+        if workspace.identities[one.cohort].setup in losers
+    }
 
 
 def low_runs(workspace: Workspace, tallies: Iterable[Tally]) -> list[Low]:

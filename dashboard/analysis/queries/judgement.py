@@ -13,7 +13,7 @@ from dashboard.analysis.kernels import unjudged_kernels
 from dashboard.analysis.kernels.rankings import rankings_in
 from dashboard.analysis.kernels.study import study_of
 from dashboard.analysis.queries.by_setup import Rows
-from dashboard.analysis.queries.coverage import Tally, low_runs, tallies_in, tallies_of_run
+from dashboard.analysis.queries.coverage import Tally, low_runs, outrun_setups, tallies_in, tallies_of_run
 from dashboard.analysis.queries.diagnosis import (
     Case,
     diagnose,
@@ -50,6 +50,7 @@ class Judgement:
     cases: Sequence[Case]  # the most telling first
     gaps: Sequence[Unjudged]
     lows: Sequence[Low]
+    has_low_losers: bool = False  # settings that lost a sweep, and so are not among the lows
     identities: Sequence[Identity]  # of what was judged
     phases: Sequence[PhaseName] = ()  # that were judged in some run
     names_needed: str = ""  # by the most runs
@@ -108,7 +109,12 @@ def judgement_of(
         unjudged(workspace, selection, newest_only),
     )
     study = study_of(workspace, selection, newest_only)
-    of_runs = _of_runs(workspace, tallies_in(workspace, selection), cases)
+    tallies = tallies_in(workspace, selection)
+    of_runs = _of_runs(workspace, tallies, cases)
+    if of_runs.lows and not of_runs.alarm:
+        outrun = outrun_setups(workspace, selection)
+        lows = low_runs(workspace, (tally for tally in tallies if tally.alike not in outrun))
+        of_runs = replace(of_runs, lows=lows, has_low_losers=len(lows) < len(of_runs.lows))
     of_served = _of_served(served, cases)
     judged_kernels = max(summary.kernels - _most_missed(unjudged_kernels(study)), 0)
     found_kernels = {id_ for case in cases for finding in case.findings for id_ in finding.kernel_ids}

@@ -1,6 +1,6 @@
 """The speeds that an answer describes under its verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from dashboard.analysis.cache.workspace import Workspace
@@ -23,9 +23,14 @@ class Speed:
     extremes_tps: Sequence[float] = ()  # of those runs
 
 
-def typical_speeds(workspace: Workspace, selection: Selection) -> list[Speed]:
-    """Of the set-ups that are slowest against their predictions."""
-    typical = [(phase, row) for phase in PHASES for row in overview(workspace, selection).typical_runs[phase]]
+def typical_speeds(workspace: Workspace, selection: Selection, without: Collection[int] = ()) -> list[Speed]:
+    """Of the set-ups that are slowest against their predictions, but for those whose `alike` is given."""
+    typical = [
+        (phase, row)
+        for phase in PHASES
+        for row in overview(workspace, selection).typical_runs[phase]
+        if row["alike"] not in without
+    ]
     described = list(
         dict.fromkeys(row["alike"] for _, row in sorted(typical, key=lambda t: t[1]["share"] or 1e9))
     )

@@ -108,7 +108,8 @@ def _left_out(judgement: Judgement) -> list[str]:
 
 def _as_expected(judgement: Judgement) -> str:
     if phases := judgement.phases:
-        return f"{' and '.join(phases)} {'are' if phases[1:] else 'is'} as fast as expected on this hardware"
+        where = "with the best settings" if judgement.has_low_losers else "on this hardware"
+        return f"{' and '.join(phases)} {'are' if phases[1:] else 'is'} as fast as expected {where}"
     if judgement.identities:
         return "the server is as fast as expected on this hardware"
     return "no kernel that was judged is far from its roofline, beyond the fixed cost of a call"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.judging.cohort import PREDICTED_SPEEDS
 from dashboard.analysis.kernels.study import study_of
+from dashboard.analysis.queries.coverage import outrun_setups
 from dashboard.analysis.queries.judgement import Judgement, judgement_of, requests_in
 from dashboard.analysis.queries.overview import overview
 from dashboard.analysis.queries.selection import Selection
@@ -86,7 +87,8 @@ def answer_about(
 ) -> Answer:
     """`judgement` is of the same view, where the caller has made one of its own."""
     judgement = judgement or judgement_of(workspace, selection)
-    speeds, setups = typical_speeds(workspace, selection), overview(workspace, selection).setups
+    outrun = () if judgement.alarm else outrun_setups(workspace, selection)
+    speeds, setups = typical_speeds(workspace, selection, outrun), overview(workspace, selection).setups
     verdict = verdict_card(workspace.store, judgement, speeds, with_links)
     is_said = {gap.needs for gap in judgement.gaps} == {verdict.title}
     return Answer(
