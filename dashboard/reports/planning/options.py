@@ -83,12 +83,11 @@ def answer_blocks(found: Options) -> Iterator[doc.Block]:
 
 def detail_blocks(found: Options, most_rows: int | None = MOST_ROWS) -> Iterator[doc.Block]:
     what = "Device" if found.model else "Model"
-    # The name and the figure that ranks it come first, as a phone shows little more.
-    name = doc.Column(what)
-    setup = [doc.Column("Format"), doc.Column("Devices", "count"), doc.Column("Runtime")]
+    # A phone shows about two columns, and a name can fill most of its width.
+    names = [doc.Column(what), doc.Column("Format"), doc.Column("Runtime")]
     if found.options:
         yield _chart(found)
-        columns = [name, doc.Column("Each user (tokens/s)", "figure"), *setup]
+        columns = [doc.Column("Tokens/s" + " each" * (found.demand.users > 1), "figure"), *names]
         columns += [doc.Column("First token", "duration"), doc.Column("Most users", "count")]
         columns += [doc.Column("Needs (GB)", "figure"), doc.Column("Has (GB)", "figure")]
         rows = [
@@ -103,9 +102,7 @@ def detail_blocks(found: Options, most_rows: int | None = MOST_ROWS) -> Iterator
         yield table.without_links() if found.device and has_own_size(found.device) else table
     unfit = [_row(found, one.deployment, one.lacks_gb) for one in found.shortfalls if one.lacks_gb]
     if unfit:
-        table = doc.Table(
-            "unfit", [name, doc.Column("Lacks (GB)", "figure"), *setup], unfit, most_shown=most_rows
-        )
+        table = doc.Table("unfit", [doc.Column("Lacks (GB)", "figure"), *names], unfit, most_shown=most_rows)
         yield doc.Folded(f"What does not fit ({len(unfit):,})", [table])
     yield doc.Folded(
         "Assumptions", [doc.Bullets(list(_assumptions(found, len(found.shortfalls) - len(unfit))))]
@@ -119,23 +116,20 @@ def _subject(found: Options) -> str:
     return f"{count} × " * (count > 1) + (sized_name(found.device, if_shared=True) if found.device else "")
 
 
+def _name(found: Options, deployment: Deployment) -> str:
+    """Of what was looked for, with the count of devices unless the question gave it."""
+    if found.model:
+        return devices_title(deployment)
+    given = found.demand.most_devices if found.demand.uses_all else 1
+    return deployment.model.name + f" on {deployment.device_count}" * (deployment.device_count != given)
+
+
 def _title(found: Options, deployment: Deployment) -> str:
-    usual = found.demand.most_devices if found.demand.uses_all else 1
-    count = f" on {deployment.device_count}" * (deployment.device_count != usual)
-    if found.device:
-        return f"{deployment.model.name} {deployment.quant.name}{count}"
-    return devices_title(deployment) + f" with {deployment.quant.name}" * (not found.demand.quant)
+    return _name(found, deployment) + f" with {deployment.quant.name}" * (not found.demand.quant)
 
 
 def _row(found: Options, deployment: Deployment, value: float) -> list[Any]:
-    name = (deployment.device if found.model else deployment.model).name
-    return [
-        name,
-        value,
-        deployment.quant.name,
-        deployment.device_count,
-        find_runtime(deployment.runtime).title,
-    ]
+    return [value, _name(found, deployment), deployment.quant.name, find_runtime(deployment.runtime).title]
 
 
 def _warnings(found: Options) -> list[str]:
@@ -159,15 +153,25 @@ def _link(found: Options, option: Option) -> doc.Link:
 def _chart(found: Options) -> doc.Chart:
     title = "Decode for each user"
 
+    shown = found.options[:MOST_BARS]
+    formats_differ = len({one.deployment.quant.name for one in shown}) > 1
+
+    def label(deployment: Deployment) -> str:
+        """A narrow chart cuts it short, so it has only what tells the bars apart."""
+        name = _name(found, deployment)
+        if found.model and deployment.device.vendor:
+            name = name.replace(f"{deployment.device.vendor} ", "").replace("GeForce ", "")
+        return name + f" {deployment.quant.name}" * formats_differ
+
     def draw() -> Any:
         bars = [
             charts.speed_bars.Bar(
-                _title(found, one.deployment),
+                label(one.deployment),
                 one.user_decode_tps,
                 one.user_decode_low_tps,
                 one.user_decode_high_tps,
             )
-            for one in found.options[:MOST_BARS]
+            for one in shown
         ]
         return charts.speed_bars.speed_bars(bars, title, charts.style.PHASE_COLOURS["Decode"])
 
