@@ -21,8 +21,10 @@ MOST_ROWS = 1_500  # beyond these the cheapest lose their shapes: a long decode 
 MOST_INPUTS = 6
 PIECE_BYTES = 1 << 13  # few events live at once, which spares the garbage collector
 DEEPEST_CALL = 64
+LONGEST_DEVICE_LIST = 1 << 18
 
 _OPENING = re.compile(r'\s*+\{\s*+"')
+_DEVICES_KEY = re.compile(r'"deviceProperties"\s{0,20}+:\s{0,20}+(?=\[)')
 _OWN_KEY = re.compile(r'(?<!\\)"(?:traceEvents|deviceProperties)"\s*+:\s*+\[')
 # The second spelling of each is that of torch before 1.12.
 _OPERATOR_CATEGORIES = ("cpu_op", "operator")
@@ -82,9 +84,17 @@ def summarise(stream: IO[bytes]) -> str:
     return "".join(json.dumps(line) + "\n" for line in lines)
 
 
+def _from_devices_key(kept: str, piece: str) -> str:
+    """The text from the devices' key on, wherever that comes. Parsing the trace for them would double the time."""
+    if _DEVICES_KEY.match(kept):
+        return kept + piece if len(kept) < LONGEST_DEVICE_LIST else kept
+    text = kept[-100:] + piece  # a piece can end inside the key
+    return text[key.start() :] if (key := _DEVICES_KEY.search(text)) else text
+
+
 class _Trace:
     def __init__(self) -> None:
-        self.devices: list[dict[str, Any]] = ijson.sendable_list()
+        self.devices: list[dict[str, Any]] = []
         self.calls: dict[_Thread, list[_Call]] = defaultdict(list)
         self.launches: dict[_Thread, list[_Launch]] = defaultdict(list)
         self.kernels: dict[str, list[tuple[_Call, int]]] = defaultdict(list)  # by device
@@ -93,18 +103,18 @@ class _Trace:
     def read(self, stream: IO[bytes]) -> None:
         events = ijson.sendable_list()
         of_events = ijson.items_coro(events, "traceEvents.item")
-        of_devices = ijson.items_coro(self.devices, "deviceProperties.item")
         pieces, _ = webencodings.iter_decode(iter(partial(stream.read, PIECE_BYTES), b""), "utf-8")
+        from_key = ""
         for piece in pieces:
-            data = piece.encode()
-            if not self.operators:  # the devices come first, and reading all twice would double the time
-                of_devices.send(data)
-            of_events.send(data)
+            from_key = _from_devices_key(from_key, piece)
+            of_events.send(piece.encode())
             for event in events:
                 if event.get("ph") == "X":
                     self._take(event)
             events.clear()
         of_events.close()
+        if key := _DEVICES_KEY.match(from_key):
+            self.devices, _ = json.JSONDecoder().raw_decode(from_key, key.end())
 
     def _take(self, event: dict[str, Any]) -> None:
         category, args = event.get("cat", "").lower(), event.get("args") or {}

@@ -25,7 +25,7 @@ _TOKEN = re.compile(
     rf"""["'](?P<key>\w{{1,64}}+)["']\s*+:\s*+(?P<value>{_VALUE})(?=\s*+[,}}])|[{{}}]|{_STRING}|"(?s:.)*+"""
 )
 _LEADING_KEY = re.compile(r"""\s*+["'](\w{1,64}+)["']""")
-_OPEN_ARRAY = re.compile(r"\s*+[-+0-9.e]*+,?\s*+")
+ARRAY_ITEM = re.compile(rf"\s*+(?:{_STRING}|[-+0-9.e]++|true|false|null|[][]{{1,2}}),?\s*+")
 
 
 @dataclass
@@ -65,8 +65,7 @@ class JsonFieldsParser(Parser):
     def read(self, line: Line) -> bool:
         leading = not self.following and _LEADING_KEY.match(line.text)
         if leading and (leading[1] in self.figures or leading[1] in self.openers):
-            for earlier in self._object_before(line):
-                self.read_fields(earlier)
+            self._read_object_before(line)
         was_following, claimed = self.following, self.read_fields(line)
         if was_following or claimed:
             self._last_number = line.number
@@ -86,7 +85,7 @@ class JsonFieldsParser(Parser):
             else:
                 continue
             read_up_to = token.end()
-        is_barren = not read_up_to and not (line.text and _OPEN_ARRAY.fullmatch(line.text))
+        is_barren = not read_up_to and not ARRAY_ITEM.fullmatch(line.text)
         self._barren_lines = self._barren_lines + 1 if is_barren else 0
         if self._barren_lines > MOST_BARREN_LINES:
             self._close(is_whole=False)
@@ -102,17 +101,18 @@ class JsonFieldsParser(Parser):
     def finish(self) -> None:
         self._close(is_whole=False)
 
-    def _object_before(self, line: Line) -> list[Line]:
-        """Of indented JSON, the lines from the object's opening bracket on."""
+    def _read_object_before(self, line: Line) -> None:
+        """Of indented JSON, the lines from the record's opening bracket on, or else the last few."""
         unread = line.number - self._last_number - 1
         for count in sorted({USUAL_LINES_BEFORE, self.most_lines_before}):
-            lines, depth = self.reading.lines_before(line, min(count, unread)), 0
-            for index in reversed(range(len(lines))):
-                text = lines[index].text.strip(", \t")
-                depth += (text.endswith("{") or text.startswith("{'")) - (text == "}")
-                if depth > 0:
-                    return lines[index:]
-        return lines[-USUAL_LINES_BEFORE:]
+            lines = self.reading.lines_before(line, min(count, unread))
+            if (opening := _opening_in(lines)) is not None:
+                self.read_fields(lines[opening])
+                self._depth = 0
+                break
+        for earlier in lines[-USUAL_LINES_BEFORE:] if opening is None else lines[opening + 1 :]:
+            self._barren_lines = 0  # the record is known to go on
+            self.read_fields(earlier)
 
     def _restarts(self, line: Line) -> bool:
         """Whether the line before was clipped rather than wrapped."""
@@ -160,3 +160,14 @@ class JsonFieldsParser(Parser):
         is_whole, self._has_whole_figures = is_whole or self._has_whole_figures, False
         if fields.sources:
             self.take(fields, is_whole)
+
+
+def _opening_in(lines: list[Line]) -> int | None:
+    """The index of the line that opens the object in which the last one lies."""
+    depth = 0
+    for index in reversed(range(len(lines))):
+        text = lines[index].text.strip(", \t")
+        depth += (text.endswith("{") or text.startswith("{'")) - (text.endswith("}") and "{" not in text)
+        if depth > 0:
+            return index
+    return None

@@ -1,6 +1,7 @@
 """pytest-benchmark's terminal tables, with any columns, and both of its comparisons."""
 
 import re
+from itertools import product
 from typing import NamedTuple
 
 from ingest.lines import Line
@@ -9,14 +10,16 @@ from ingest.parsers.figures import read_number
 from ingest.parsers.kernels.pytest_ids import IdParts, group_name, path_length, split_id
 from ingest.parsers.kernels.units import NUMBER, UNIT, last_digit, ms_per, read_count, scaled
 from ingest.parsers.kernels.vocabulary import UNNAMED
+from ingest.parsers.kernels.wrapped_rows import ONLY_FIGURES, Row, WrappedRows
 from ingest.records import Kernel
 
 LONGEST_ROW = 4000
+MOST_LINES_IN_A_BANNER = 6
 TIMES = ("min", "max", "mean", "stddev", "median", "iqr")
 STATISTICS = (*TIMES, "outliers", "ops", "rounds", "iterations")
 
 _HEAD = re.compile(rf"Name \(time in ({UNIT})\)")
-_GROUP = re.compile(r"benchmark '(.{1,200})': [0-9]+ tests")
+_GROUP = re.compile(r"(.{1,200})': ?[0-9]+ ?tests[\w, ]{0,20}+\W*+")
 # --benchmark-time-unit puts its prefix on the rate too, so `mops` are thousandths of an operation.
 _OPS_SCALES = {"(Kops/s)": 1e3, "(Mops/s)": 1e6, "(mops/s)": 1e-3, "(uops/s)": 1e-6, "(nops/s)": 1e-9}
 _RATE_TOLERANCE = 0.05
@@ -44,8 +47,9 @@ class PytestTable(Parser):
         self.columns: list[_Column] = []
         self.unit_ms = 1.0
         self.group: str | None = None
-        self.is_under_heads = False
-        self.short_row: Line | None = None  # cut off, unless the next line completes it
+        self.is_under_heads = self.is_in_rule = False
+        self.rows = WrappedRows()
+        self.short_row: Row | None = None  # cut off, unless the next line completes it
         self.rowless_heads: Line | None = None
         self.warned_of_no_heads = False
 
@@ -56,24 +60,44 @@ class PytestTable(Parser):
             return True
         if not self.following:
             return self._warn_of_no_heads(line, text)
-        if self._continues_heads(text) or self._completes_row(text):
+        if self._continues_heads(text):
             return True
+        self.is_in_rule = self.is_in_rule and (not text.strip() or self.rows.add_to_rule(text.strip()))
+        if not self.is_in_rule:
+            for row in self.rows.add(line):
+                self._read_line(row.line, row.text[:LONGEST_ROW].replace("|", " "))
+        return self.following
+
+    def finish(self) -> None:
+        for row in self.rows.rest():
+            self._read_line(*row)
+        self._end_table()
+
+    def _read_line(self, line: Line, text: str) -> None:
+        if not self.following or self._completes_row(text):
+            return
         self._read_short_row()
         if not text.strip(" \t-:"):
-            return True
+            self.rows = WrappedRows() if "--" in text else self.rows  # what follows the last rule is no row
+            return
         name, cells = _split_row(text)
         self.rowless_heads = None if cells else self.rowless_heads
         if name and len(cells) >= len(self.columns):
             self._read_row(line, text)
         elif name and (len(cells) > 1 or (cells and name.startswith("test"))):
-            self.short_row = line
+            self.short_row = Row(line, text)
         elif _TWO_RATIOS.search(text) or (name.startswith("test_") and "  " in name):
             self._warn_of_row(line)
+        elif ONLY_FIGURES.fullmatch(text):
+            self.reading.warn(
+                line,
+                "This looks like the end of a wrapped row, whose last figure may then have lost digits. Paste the "
+                "table with its rules, or use --benchmark-json.",
+            )
         else:
-            self.finish()
-        return self.following
+            self._end_table()
 
-    def finish(self) -> None:
+    def _end_table(self) -> None:
         self._read_short_row()
         if self.rowless_heads:
             self.reading.warn(self.rowless_heads, "No row follows this header. Paste the whole table.")
@@ -82,36 +106,38 @@ class PytestTable(Parser):
     def _start(self, line: Line, unit_ms: float, heads: str) -> None:
         self.finish()
         self.rowless_heads = line
-        banners = [_GROUP.search(before.text[:LONGEST_ROW]) for before in self.reading.lines_before(line, 1)]
-        self.group = banners[0][1] if banners and banners[0] else None
+        above = "".join(before.text for before in self.reading.lines_before(line, MOST_LINES_IN_A_BANNER))
+        banner = _GROUP.fullmatch(re.split("benchmark ?'", above[-LONGEST_ROW:])[-1])
+        self.group = banner[1] if banner else None
         self.unit_ms, self.heads, self.columns = unit_ms, heads, _read_heads(heads)
-        self.following = self.is_under_heads = True
+        self.rows = WrappedRows()
+        self.following = self.is_under_heads = self.is_in_rule = True
 
     def _continues_heads(self, text: str) -> bool:
         """A terminal wraps the line of heads anywhere, in a word too."""
         if self.is_under_heads and text.strip():
-            for joined in (self.heads + text, f"{self.heads} {text}"):
-                columns = _read_heads(joined)
-                if len(joined) < LONGEST_ROW and all(column.statistic in STATISTICS for column in columns):
-                    self.heads, self.columns = joined, columns
+            joins = (self.heads + text, f"{self.heads} {text}")
+            for may_be_cut, joined in product((False, True), joins):
+                if len(joined) < LONGEST_ROW and _are_heads(joined, may_be_cut):
+                    self.heads, self.columns = joined, _read_heads(joined)
                     return True
         self.is_under_heads = False
         return False
 
     def _completes_row(self, text: str) -> bool:
-        if line := self.short_row:
-            for joined in (f"{line.text} {text}", line.text + text):
+        if row := self.short_row:
+            for joined in (f"{row.text} {text}", row.text + text):
                 name, cells = _split_row(joined)
-                if name == _split_row(line.text)[0] and len(cells) == len(self.columns):
+                if name == _split_row(row.text)[0] and len(cells) == len(self.columns):
                     self.short_row = None
-                    self._read_row(line, joined)
+                    self._read_row(row.line, joined)
                     return True
         return False
 
     def _read_short_row(self) -> None:
-        if line := self.short_row:
-            self.short_row = None
-            name, cells = _split_row(line.text[:LONGEST_ROW].replace("|", " "))
+        if self.short_row:
+            (line, text), self.short_row = self.short_row, None
+            name, cells = _split_row(text)
             whole = dict(zip(self.columns, cells[:-1], strict=False))
             if _Column("median") in whole and _is_ordered({c.statistic: cell for c, cell in whole.items()}):
                 self._emit(line, name, None, whole)
@@ -194,6 +220,12 @@ class PytestTable(Parser):
                 "Include the table's 'Name (time in ...)' line.",
             )
         return is_row
+
+
+def _are_heads(text: str, may_be_cut: bool) -> bool:
+    whole, _, last = text.rstrip().rpartition(" ")
+    is_cut = may_be_cut and any(head.lower().startswith(last.lower()) for head in (*STATISTICS, *_OPS_SCALES))
+    return all(column.statistic in STATISTICS for column in _read_heads(whole if is_cut else text))
 
 
 def _read_heads(text: str) -> list[_Column]:

@@ -53,25 +53,31 @@ def _add(reading: Reading, row: Mapping[str, str], sources: tuple[Excerpt, ...])
 
 class BatchedTable(Parser):
     format = FORMAT
-    markers = ("S_PP",)
+    markers = ("S_PP", "T_PP")
 
     def __init__(self, reading: Reading) -> None:
         super().__init__(reading)
         self.keys: list[str] = []
-        self.stray_lines = 0
+        self.stray_lines = self.heads_number = 0
 
     def read(self, line: Line) -> bool:
         cells = table_cells(line.text)
         if "S_PP" in line.text and "S_TG" in line.text:
             self.keys = [KEYS.get(cell.lower().partition(" ")[0], "") for cell in cells]
-            self.following, self.stray_lines = True, 0
+            self.following, self.stray_lines, self.heads_number = True, 0, line.number
             return True
+        if "T_PP" in line.text and line.text.startswith("|"):
+            self.reading.warn(line, "These heads are wrapped or cut off, so their table was left out.")
+            self.following = False
         if not self.following:
             return False
         if len(cells) < 2 or whole(cells[0]) is None:
             self.stray_lines += 1
             is_another_table = len(cells) > 1 and cells[0][:1].isalpha() and line.text.startswith("|")
-            self.following = self.stray_lines < MOST_STRAY_LINES and not is_another_table
+            is_rest_of_heads = line.number == self.heads_number + 1
+            self.following = is_rest_of_heads or (
+                self.stray_lines < MOST_STRAY_LINES and not is_another_table
+            )
             return False
         if line.text.lstrip().startswith("|") and not line.text.rstrip().endswith("|"):
             cells.pop()  # it may have lost digits

@@ -47,6 +47,10 @@ class MnnBench(Parser):
         cells = table_cells(line.text)
         if "modelsize" in (heads := [cell.lower() for cell in cells]):
             self.heads, self.following = heads, True
+            if not {"t/s", "speed(tok/s)"} & set(heads):
+                self.reading.warn(
+                    line, "These heads of MNN's llm_bench are wrapped or cut off before the speed."
+                )
         elif not line.text.strip("|-: \t"):  # a rule, or a gap that a paste left
             return False
         elif len(cells) < 3 or "t/s" in cells:  # the table has ended, or llama-bench's begins

@@ -20,6 +20,7 @@ LONGEST_LINE = 2000
 LONGEST_WINDOW_S = 60  # vLLM prints nothing while it is idle
 
 _FIELD = re.compile(r"([#A-Za-z][^,:]{0,50}+): {1,4}([0-9]{1,12}+(?:\.[0-9]{1,9}+)?|True|False)")
+_CUT_RATE = re.compile(r"\(token/s\): [0-9]{1,12}\.?[0-9]?$")  # it has two decimals
 _REPLICA = re.compile(r"(?:Engine |\bDP)([0-9]{1,4})\b")
 _CLOCK = re.compile(r"(0[1-9]|1[0-2])-([0-3][0-9])[ T]([0-9]{2}):([0-9]{2}):([0-9]{2})")
 _DAYS_BEFORE_MONTH = (0, *accumulate((31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30)))
@@ -94,7 +95,7 @@ class SglangIntervals(_Intervals):
             return True
         fields = _fields(line, line.text.find("#", start))
         figures = {
-            "output_tps": fields.get("gen throughput (token/s)"),
+            "output_tps": None if _CUT_RATE.search(line.text) else fields.get("gen throughput (token/s)"),
             "running": fields.get("#running-req"),
             "waiting": fields.get("#queue-req"),
             "kv_cache_share": fields.get("token usage", fields.get("full token usage")),

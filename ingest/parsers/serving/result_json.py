@@ -11,7 +11,7 @@ from typing import Any
 from ingest.dates import date_or_none
 from ingest.lines import Line
 from ingest.parsers.figures import positive
-from ingest.parsers.json_fields import Fields, JsonFieldsParser
+from ingest.parsers.json_fields import ARRAY_ITEM, Fields, JsonFieldsParser
 from ingest.parsers.serving.loads import emit_load, emit_served, numbers_in, server_behind
 from ingest.parsers.serving.offline import VllmThroughput, emit_latency
 from ingest.parsers.serving.server import SETTING_NAMES, Server, settings_in
@@ -39,7 +39,6 @@ _THROUGHPUT = {
     **{"requests_per_second": "requests_per_s", "tokens_per_second": "total_tps"},
 }
 _ACCEPTED = ("accept_length", "spec_decode_acceptance_length")
-_ARRAY_ITEM = re.compile(r'\s++(?:"(?:[^"\\]++|\\.)*+"|[-+0-9.e]++|[][]{1,2}),?\s*+')
 _DATE = re.compile(r"([0-9]{8})-([0-9]{6})")
 
 
@@ -59,8 +58,8 @@ class ResultJson(JsonFieldsParser):
     )
 
     def read_fields(self, line: Line) -> bool:
-        """An indented array, such as a detailed result's replies, would pass for the object's end."""
-        return bool(self.following and _ARRAY_ITEM.fullmatch(line.text)) or super().read_fields(line)
+        """A detailed result's arrays have a line for each token, and no field that is kept."""
+        return bool(self.following and ARRAY_ITEM.fullmatch(line.text)) or super().read_fields(line)
 
     def take(self, fields: Fields, is_whole: bool) -> None:
         values, server = fields.values, self.reading.shared(Server)
