@@ -3,6 +3,7 @@
 from ingest.parsers.base import Parser
 from ingest.parsers.cause_lines import CauseLines
 from ingest.parsers.comments import Comments
+from ingest.parsers.crashes import Crashes
 from ingest.parsers.directive import Directive
 from ingest.parsers.executorch.apps import Minibench, XcTest
 from ingest.parsers.executorch.mediatek import MediaTek
@@ -40,6 +41,7 @@ CONTEXT_PARSERS: tuple[type[Parser], ...] = (
     RunnerLines,
     ServerStartUp,
     CauseLines,
+    Crashes,
 )
 RUN_PARSERS: tuple[type[Parser], ...] = (
     Responses,  # first, as the generated text in a response may quote any other format

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import ClassVar
 
 from ingest.lines import Excerpt, Line
+from ingest.masking import masked
 from ingest.parsers.base import Parser, Reading
 
 DELIMITERS = ",;\t|"
@@ -83,7 +84,9 @@ class DelimitedParser(Parser):
             return False
         self._open_row.append(line)
         # A date in the first column must not pass for a logger's prefix.
-        text = " ".join(one.text if self._is_wrapped or not one.stamp else one.raw for one in self._open_row)
+        text = " ".join(
+            one.text if self._is_wrapped or not one.stamp else masked(one.raw) for one in self._open_row
+        )
         has_open_cell = text.count('"') % 2 and f'{self.delimiter}"' in text[: text.rfind('"') + 1][-2:]
         if has_open_cell and len(self._open_row) < MOST_LINES_IN_A_ROW and self._may_hold_line_ends(text):
             return True

@@ -55,6 +55,8 @@ class BenchJson(JsonFieldsParser):
     def take(self, fields: Fields, is_whole: bool) -> None:
         if len(fields.values.keys() & {"avg_ts", "n_gen", "build_commit", "model_n_params"}) > 1:
             _emit(self.reading, self.tests, fields.values, tuple(fields.sources))
+            if not is_whole and positive(fields.values.get("avg_ts")):
+                self.reading.warn(fields.sources[-1].line, "This JSON ends early, so tests may be missing.")
 
 
 class BenchCsv(DelimitedParser):
