@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from ingest.masking import without_secret_arguments
 from ingest.parsers.kernels.free_text import is_free_text, neutral_label
 from ingest.parsers.kernels.params import MOST_PARAMS, Params, Value, is_shape, read_value, take_params
 from ingest.parsers.kernels.vocabulary import (
@@ -48,7 +49,9 @@ def split_id(node_id: str, named: Mapping[str, object] | None = None) -> IdParts
     """`named` holds the test's arguments by name, where the format gives them."""
     path, _, case = node_id.partition("[")
     *scopes, name = path[:LONGEST_ID].split("::")
-    case, texts = _take_texts(case.removesuffix("]"), named or {})
+    typed = case.removesuffix("]")
+    without_secrets = without_secret_arguments(typed, named or {})
+    case, texts = _take_texts(without_secrets, named or {})
     variant, params = _split_case(case[:LONGEST_ID])
     if named and (by_name := _named_params(named)):
         params = {key: value for key, value in params.items() if not _POSITIONAL.fullmatch(key)} | by_name
@@ -59,7 +62,8 @@ def split_id(node_id: str, named: Mapping[str, object] | None = None) -> IdParts
     elif precisions:
         params = {key: value for key, value in params.items() if not is_precision(str(value))}
     classes = [scope for scope in scopes[1:] if scope != "()"]
-    return IdParts(name.strip(), "-".join(classes + variant) or None, params | texts, bool(texts))
+    is_private = bool(texts) or without_secrets != typed
+    return IdParts(name.strip(), "-".join(classes + variant) or None, params | texts, is_private)
 
 
 def group_name(group: str | None) -> str | None:
