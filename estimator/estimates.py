@@ -12,7 +12,7 @@ from estimator.device import Device
 from estimator.errors import EstimateError
 from estimator.memory import Memory, memory_needed
 from estimator.model import Model
-from estimator.obstacles import Obstacle, context_obstacles, memory_obstacles, refusals
+from estimator.obstacles import Obstacle, context_obstacles, memory_obstacles, refusals, server_obstacles
 from estimator.prediction import Prediction, estimate_phase
 from estimator.runtime import find_runtime
 from estimator.serving.batch import with_usual_split
@@ -44,6 +44,7 @@ class Estimate:
         context_tokens = self.depth + self.prompt_tokens + self.generated_tokens
         found = (
             *memory_obstacles(self.deployment, self.memory),
+            *server_obstacles(self.deployment, self.memory, context_tokens),
             *refusals(self.deployment),
             *context_obstacles(self.deployment, context_tokens),
         )

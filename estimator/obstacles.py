@@ -9,6 +9,7 @@ from estimator.deployment import Deployment
 from estimator.ggml_types import BITS_BY_NAME
 from estimator.memory import SHARED_MEMORY_SHARE, Memory
 from estimator.plan import cache_types, plan_for
+from estimator.serving.batch import MEMORY_SHARE, is_calibrated, sequences_in_cache
 
 CACHE_BLOCK_VALUES = 32  # of each quantised type that llama.cpp takes for its cache
 SERVER_CACHE_TYPES = ("fp8", "fp8_e4m3", "fp8_e5m2", "int8")
@@ -41,6 +42,16 @@ def memory_obstacles(deployment: Deployment, memory: Memory) -> Iterator[Obstacl
         )
     elif deployment.device.shares_memory and 0 < SHARED_MEMORY_SHARE * capacity_gb < memory.total_gb:
         yield Obstacle("May not fit", f"{sizes} The system needs some of that too.", False)
+
+
+def server_obstacles(deployment: Deployment, memory: Memory, context_tokens: int) -> Iterator[Obstacle]:
+    """A server leaves a part of the memory unused."""
+    plan = plan_for(deployment)
+    if memory.fits and is_calibrated(plan) and sequences_in_cache(plan, context_tokens) < 1:
+        share = f"{plan.runtime.title} takes about {MEMORY_SHARE:.0%} of {devices_title(deployment)}'s memory"
+        yield Obstacle(
+            "May not fit", f"{share} by default, which leaves no room for one request's KV cache.", False
+        )
 
 
 def refusals(deployment: Deployment) -> Iterator[Obstacle]:

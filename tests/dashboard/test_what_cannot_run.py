@@ -57,3 +57,9 @@ def test_a_plan_offers_nothing_that_its_runtime_refuses(roofwatch):
     flags = ("plan", "--device", "RTX 4090", "--json", "--cache-type")
     assert not roofwatch(*flags, "fp8", "--runtime", "llama.cpp").json["options"]
     assert roofwatch(*flags, "fp8", "--runtime", "vllm").json["options"]
+
+
+@pytest.mark.parametrize(("depth", "labels"), [(55_000, ["May not fit"]), (30_000, [])])
+def test_a_server_takes_only_its_share_of_the_memory(depth, labels):
+    estimated = estimate("Llama-3.1-8B", "BF16", "RTX 4090", runtime="vllm", depth=depth, concurrency=4)
+    assert [each.label for each in estimated.obstacles] == labels

@@ -40,14 +40,16 @@ def diagnose_kernels(study: Study) -> list[Finding]:
 
 @_once_for_each_study
 def unjudged_kernels(study: Study) -> list[Unjudged]:
-    counts: Counter[tuple[str, str, str]] = Counter()
+    counts: Counter[Unjudged] = Counter()  # by all but their count
     if study.older_logs:
         needs = "Only the newest logs are judged in one view. Filter by log or date to see these."
-        counts[counted(study.older_logs, "older log"), "kernel timings", needs] = study.older_timings
+        counts[Unjudged(counted(study.older_logs, "older log"), "kernel timings", needs, 0)] = (
+            study.older_timings
+        )
     for rule in KERNEL_RULES:
         for gap in rule.unjudged(study):
-            counts[gap.subject, gap.what, gap.needs] += gap.count
-    return [Unjudged(*key, count) for key, count in counts.items()]
+            counts[replace(gap, count=0)] += gap.count
+    return [replace(gap, count=count) for gap, count in counts.items()]
 
 
 def _merged(findings: list[Finding]) -> Finding:

@@ -23,6 +23,12 @@ def test_two_tests_grouped_by_size_have_a_crossover(roofwatch):
     assert "between 256 and 2,048" in finding["message"]
 
 
+def test_the_answer_to_a_table_without_a_crossover_is_its_winner(roofwatch, tmp_path):
+    (path := tmp_path / "large-sizes.txt").write_text("\n".join(TABLE.read_text().splitlines()[:16]))
+    answer = " ".join(roofwatch("check", path).out.split())
+    assert "heap is faster than sorted in all 2 cases, by 4.9× to 7.8×." in answer[:120]
+
+
 def test_a_crossover_of_tests_that_only_share_their_sizes_is_a_note():
     timings = sweep(None, [2, 2, 2], "test_heap", **PYTEST) + sweep(None, [1, 4, 8], "test_sorted", **PYTEST)
     assert [each.severity for each in found("kernel-crossover", timings)] == ["info"]

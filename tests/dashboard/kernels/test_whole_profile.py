@@ -81,3 +81,10 @@ def attention(keys, share_of_ceiling, calls=32):
 def test_a_short_decode_kernel_is_judged(rows, share_of_step, rules):
     rest_ms = sum(each.kernel.self_ms for each in rows) * (1 / share_of_step - 1)
     assert [finding.rule for finding in diagnosed([*rows, row("sort", rest_ms)])] == rules
+
+
+@pytest.mark.parametrize(("sort_ms", "kind"), [(5, "by-design"), (50, "missing")])
+def test_a_few_operators_without_a_ceiling_leave_a_profile_judged(sort_ms, kind):
+    assert [gap.kind for gap in unjudged([product(25, 10_000, 10_000, 10_000), row("sort", sort_ms)])] == [
+        kind
+    ]

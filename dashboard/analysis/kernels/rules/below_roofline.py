@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from dashboard.analysis.judging.findings import Finding, Unjudged
 from dashboard.analysis.kernels.ceilings import Ceiling, ceiling_of
@@ -44,7 +45,8 @@ class BelowRoofline(KernelRule):
                 rows = [
                     point for each in profile.operators if each.total_ms >= least_ms for point in each.points
                 ]
-                yield from _gaps(profile.title, rows)
+                # Every profile has some operators whose work cannot be counted.
+                yield from (replace(gap, kind="by-design") for gap in _gaps(profile.title, rows))
             else:
                 needs = max(missed_ms, key=missed_ms.__getitem__, default=NESTED)
                 yield Unjudged(profile.title, WHAT, needs, len(profile.timings))
