@@ -168,12 +168,12 @@ RUNTIME_LOGS = {
     "sglang-one-batch-server": (
         "batch size: 8\ninput_len: 1024\noutput_len: 16\nlatency: 0.70 s\nttft: 0.50 s\n"
         "Last generation throughput: 610.00 tok/s\nInput throughput: 16384.00 tok/s\noutput throughput: 640.00 tok/s\n",
-        [(8192, 16384, 128, 640)],
+        [(8192, 16384, 128, 600)],
     ),
     "sglang-one-batch-server 1.0": (
         "batch size: 4\ninput_len: 512\noutput_len: 64\nlatency: 0.75 s\ninput throughput: 8192.00 tok/s\n"
         "output throughput: 512.00 tok/s\nlast_ttft: 0.25 s\nlast generation throughput: 505.10 tok/s\n",
-        [(2048, 8192, 256, 512)],
+        [(2048, 8192, 256, 504)],
     ),
     "sglang-one-batch": (
         "Prefill. latency: 0.40000 s, throughput:  10240.00 token/s\n"

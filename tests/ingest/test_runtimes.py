@@ -82,7 +82,7 @@ FORMS = {
     ),
     "sglang's warm-up through its server is no run": (
         f"{printed('sglang-one-batch-server')}======== Warmup End   ========\n{printed('sglang-one-batch-server')}",
-        [(8192, 16384, 128, 640)],
+        [(8192, 16384, 128, 600)],
     ),
     "tabbyapi with nothing to time": (
         printed("tabbyapi", "1800.0 T/s", "Indeterminate T/s"),

@@ -39,6 +39,7 @@ _TEST = re.compile(
 _RATE = re.compile(r"([0-9.,]{1,16}|inf|-?nan)(?: {0,3}[^\s0-9.,]{1,3} {0,3}([0-9.,]{1,16}|-?nan|inf)?)?")
 _SIZE_CELL = re.compile(r"[0-9] [MG]iB {0,20}[|\t] {0,20}[0-9.,]{1,9} [MB]\b")
 _ROW_END = re.compile(r"(?:t/s|-:|--|± {0,3}[0-9.,]{1,12}) {0,3}\|(?= ?\|| build: )")
+_FIRST_HEAD = re.compile(r"\| model {1,80}\| {1,20}size")
 _FOOTER = re.compile(r"build: (\w{7,12}) \(([0-9]{1,6})\)")
 
 
@@ -78,6 +79,8 @@ class BenchTable(Parser):
         if "|" not in piece.text and "\t" not in piece.text:
             return False
         heads = [cell.lower() for cell in table_cells(piece.text)]
+        if "t/s" in heads and "model" not in heads:
+            heads = self._wrapped_heads(piece) or heads
         if "test" in heads and "t/s" in heads:
             self._release({})
             self.notices.end_benchmark()
@@ -101,6 +104,14 @@ class BenchTable(Parser):
     def finish(self) -> None:
         self._give_up_on_broken_row()
         self._release({})
+
+    def _wrapped_heads(self, end: Excerpt) -> list[str]:
+        text = end.text
+        for earlier in reversed(self.reading.lines_before(end.line, MOST_LINES_IN_A_ROW - 1)):
+            text = earlier.text + text
+            if _FIRST_HEAD.match(text):
+                return [] if "t/s" in text.removesuffix(end.text) else table_cells(text.lower())
+        return []
 
     def _mend(self, line: Line) -> bool:
         is_another_row = line.text.startswith("|") and _SIZE_CELL.search(line.text)

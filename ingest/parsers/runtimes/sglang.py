@@ -99,9 +99,17 @@ class SglangOneBatchServer(LabelledParser):
         return super().read(line)
 
     def runs(self, run: RunFields, figures: Figures) -> list[RunFields]:
-        """The input's rate counts the tokens that came from the cache, which took no time."""
+        """Both rates count tokens that took none of their time: the cached ones, and each reply's first."""
         if "sequences" not in figures:
             return [self.without_batch_size(run)]
+        if not (reply_length := figures.count("reply_length")):
+            self.reading.warn(
+                self.sources[0].line, "With no output_len line, decode counts one token too many."
+            )
+        if (
+            reply_length and run.get("decode_tps") and "generated_tokens" not in figures
+        ):  # or the tool did this
+            run["decode_tps"] *= (reply_length - 1) / reply_length
         length, cached_share = figures.count("prompt_length"), figures.number("cached_share")
         if length and cached_share:
             depth = min(round(cached_share * length), length - 1)
