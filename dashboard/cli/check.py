@@ -1,5 +1,6 @@
 """roofwatch check"""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -58,12 +59,7 @@ def check(
     answer(checked.document, checked.json, as_json, as_markdown, html_file)
     if as_json:
         complain_of_skipped(intake)
-    if db and not db.exists():
-        complain(f"There is no store at {db}, so none of your own devices, models or healthy runs were used.")
-    if lengths != USUAL_LENGTHS and not checked.sweeps:
-        complain(
-            "--prompt-tokens and --generated-tokens had no effect: these logs hold no sweep of settings."
-        )
+    _name_idle_flags(checked, db, identity.host)
     if fail_on and intake.read and checked.judgement.reaches(fail_on):
         raise typer.Exit(GATE_TRIPPED)
     if fail_on and checked.verdict.missing:
@@ -71,6 +67,15 @@ def check(
         raise typer.Exit(UNUSABLE)
     if intake.is_unusable:
         raise typer.Exit(UNUSABLE)
+
+
+def _name_idle_flags(checked: Checked, db: Path | None, host: str | None) -> None:
+    if db and not db.exists():
+        complain(f"There is no store at {db}, so none of your own devices, models or healthy runs were used.")
+    if checked.lengths != USUAL_LENGTHS and not checked.sweeps:
+        complain("--prompt-tokens and --generated-tokens had no effect: these logs hold no sweep.")
+    if host and not (match := checked.workspace.known.find_device(host, "cpu")).candidates:
+        complain(f"--host had no effect on the prediction. {match.explanation}")
 
 
 def _name_what_is_missing(checked: Checked) -> None:

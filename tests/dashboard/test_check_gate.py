@@ -24,6 +24,7 @@ def bench(*rows):
 PP, TG = ("pp512", PREFILL_TPS, 5), ("tg128", DECODE_TPS, 1)
 PASSING = {
     "healthy": [NAMED + HEALTHY],
+    "a runtime of one's own": [f"{NAMED}# roofwatch: runtime=my-engine\n{HEALTHY}"],
     "below the range": [NAMED + LOW],
     "a tiny prompt beside a judged decode": [NAMED + timings(300, DECODE_TPS, prompt=4)],
     "a short reply beside a judged prefill": [NAMED + timings(PREFILL_TPS, 20, reply=2)],
@@ -38,6 +39,8 @@ PASSING = {
 # The files, and the words that name what is missing.
 LACKING = {
     "a typo in the device": ([NAMED.replace("RTX 4090", "RXT 4O9O") + timings(50, 1.2)], "RXT 4O9O"),
+    "a typo in the back end": ([f"{NAMED}# roofwatch: backend=cdua\n{HEALTHY}"], "Is it cuda?"),
+    "a typo in the runtime": ([f"{NAMED}# roofwatch: runtime=lama.cp\n{HEALTHY}"], "Is it llama.cpp?"),
     "one unnamed log of three": ([NAMED + HEALTHY * 2, timings(50, 45, prompt=4)], "Which model"),
     "a file with no measurement": ([NAMED + HEALTHY, "loading\n"], "1.log: No measurement"),
     "an empty file": ([NAMED + HEALTHY, ""], "1.log: It is empty"),
@@ -124,7 +127,10 @@ def test_a_latency_target_is_met_missed_or_cannot_be_checked(gate, text, flags, 
 
 def test_a_flag_that_has_no_effect_says_so(gate, tmp_path):
     assert not gate([NAMED + HEALTHY]).err
-    said = gate([NAMED + HEALTHY], "--prompt-tokens", 9000, "--db", tmp_path / "typo.duckdb").err
+    said = gate(
+        [NAMED + HEALTHY], "--prompt-tokens", 9000, "--db", tmp_path / "typo.duckdb", "--host=Acme 1"
+    ).err
+    assert "--host had no effect" in said
     assert "no sweep" in said
     assert "no store at" in said
 

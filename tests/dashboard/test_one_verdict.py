@@ -7,6 +7,7 @@ import pytest
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.queries.run_detail import run_detail
 from dashboard.analysis.queries.selection import Selection
+from dashboard.analysis.wording import figure
 from dashboard.reports.runs.overview import finding_blocks
 from dashboard.reports.runs.run import run_document
 from ingest.store.database import Store
@@ -97,7 +98,9 @@ def test_a_sweep_is_as_low_as_its_winner(roofwatch, saved, best, status):
     log = saved(header(threads=4) + loser + header(threads=8) + best)
     verdict = roofwatch("check", log, "--json").json["verdict"]
     assert verdict["status"] == status
-    assert ("with the best settings" if status == "normal" else "10% below") in verdict["headline"]
+    assert (
+        "with the best settings" if status == "normal" else figure(0.9 * EXPECTED.decode.expected_low_tps)
+    ) in verdict["headline"]
 
 
 def test_a_speculative_decode_above_the_ceiling_is_said_first(roofwatch, saved):

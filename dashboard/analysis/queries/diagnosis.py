@@ -11,6 +11,7 @@ from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.identity.identify import Identity
 from dashboard.analysis.judging.cohort import DOUBT_WORDS, Cohort, Doubt, Mask, Rows
 from dashboard.analysis.judging.findings import SEVERITIES, Finding, Severity, Unjudged, UnjudgedKind
+from dashboard.analysis.judging.spelling import misspelt_names
 from dashboard.analysis.kernels import diagnose_kernels, unjudged_kernels
 from dashboard.analysis.kernels.study import study_of
 from dashboard.analysis.queries.counts import run_counts
@@ -155,9 +156,12 @@ def unjudged_runs(workspace: Workspace, tallies: Sequence[Tally]) -> list[Unjudg
             # Until the names are known, they are all that is lacking.
             kind = "by-design" if identity.gaps else tally.kind_of(doubt)
             counts[identity.title, phase, f"{sentence(reason)} {next_step}", kind] += tally.runs
-    return [
+    gaps = [
         Unjudged(subject, what, needs, count, kind) for (subject, what, needs, kind), count in counts.items()
     ]
+    return gaps + misspelt_names(
+        workspace.identities[cohort] for cohort in dict.fromkeys(one.cohort for one in tallies)
+    )
 
 
 def unjudged_served(served: Served) -> list[Unjudged]:
@@ -174,7 +178,7 @@ def unjudged_served(served: Served) -> list[Unjudged]:
     if served.older:
         needs = "Only the newest logs are judged in one view. Filter by log or date to see these."
         counts["Older logs", needs, "missing"] = served.older
-    return [
+    return misspelt_names(one.identity for one in served.counted) + [
         Unjudged(subject, "speed under load", needs, count, kind)
         for (subject, needs, kind), count in counts.most_common()
     ]
