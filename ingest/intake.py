@@ -11,7 +11,7 @@ from ingest.records.notice import NOTICES
 from ingest.sources import Source, Unreadable, readable
 from ingest.store.adding import AddOptions, Receipt, add_batch
 from ingest.store.conflicts import Conflict, ConflictKind
-from ingest.store.database import Store
+from ingest.store.database import Store, StoreError
 from ingest.store.edits import Edit
 from ingest.store.staging import Batch, StagedLog
 
@@ -79,7 +79,14 @@ def take_in(
                 for log in _staged(batch, chain([first], unread), time_unit, intake.skipped)
                 if log.has_measurements or (keep_notices and log.counts[NOTICES.name])
             ]
-            for log, outcome in zip(logs, add_batch(store, batch, logs, options), strict=True):
+            try:
+                outcomes = add_batch(store, batch, logs, options)
+            except StoreError as error:
+                if not intake.read:
+                    raise
+                so_far = f"The logs up to {intake.read[-1].name} are stored, and sending all again is safe."
+                raise type(error)(f"{error} {so_far}") from error
+            for log, outcome in zip(logs, outcomes, strict=True):
                 if isinstance(outcome, Conflict):
                     intake.skipped.append(Skipped(log.name, outcome.message, outcome.kind))
                 else:

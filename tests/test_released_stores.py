@@ -16,6 +16,7 @@ from estimator import Device, Model
 from ingest.setups import Setup
 from ingest.store.database import Store, scalar
 from ingest.store.documents import DocumentTable
+from ingest.store.rereading import catch_up
 from ingest.store.schema import current_format
 from ingest.store.texts import stored_text
 from tests.logs import MI60_LOG, ROOT, SAMPLES
@@ -105,6 +106,40 @@ def test_format_2(roofwatch, store_path):
     (step,) = roofwatch("changes", "--json").json["changes"]
     assert (step["commit"], step["status"], step["note"]) == ("b6999", "accepted", "Known")
     assert not any(log["orphaned_edits"] for log in roofwatch("reparse", "--json").json["logs"])
+
+
+@pytest.mark.parametrize("made_in_format", [1, 2])
+def test_an_upgrade_and_its_backup_keep_all_that_users_said(store_path, made_in_format):
+    def said(path):
+        with duckdb.connect(path, read_only=True) as connection:
+            queries = [
+                "SELECT target, log_id, model, quant, device, label, commit, measured_at, excluded FROM edits",
+                "SELECT key, body ->> 'status', body ->> 'note', saved_at FROM triage",
+                "FROM log_chunks",
+                *(f"FROM {table}" for table in ("aliases", "devices", "models", "saved_views")),
+            ]
+            return [connection.execute(f"{query} ORDER BY ALL").fetchall() for query in queries]
+
+    store = released(store_path, made_in_format)
+    before = said(store_path)
+    catch_up(store)
+    assert all(before)
+    assert said(store_path) == said(*store.upgrade_backups()) == before
+    with store.reading() as cursor:
+        marks = "(FROM triage UNION ALL FROM healthy_runs)"
+        assert scalar(
+            cursor,
+            f"SELECT bool_and((body ->> 'marked_at')::TIMESTAMP IS NOT DISTINCT FROM saved_at) FROM {marks}",
+        )
+
+
+def test_an_upgrade_masks_a_key_in_a_label(store_path):
+    released(store_path, 2)
+    with duckdb.connect(store_path) as connection:
+        connection.execute("UPDATE edits SET label = 'api_key=CANARY12345' WHERE label = 'first-load'")
+    catch_up(store := Store(store_path))
+    with store.reading() as cursor:
+        assert scalar(cursor, "SELECT max(label) FROM loads").startswith("api_key=REDACTED")
 
 
 def is_kept(stored, read):

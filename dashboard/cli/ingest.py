@@ -1,5 +1,7 @@
 """roofwatch ingest"""
 
+import os
+import sys
 from typing import Annotated, Any
 
 import typer
@@ -54,11 +56,16 @@ def ingest(
 
             for reason in UserCatalog.of(store).unknown_names(overrides.model, overrides.device):
                 complain(f"{reason} It is stored as given.")
-    if as_json:
-        print_json(intake_json(intake) | caused)
-        complain_of_skipped(intake)
-    else:
-        show(*intake_blocks(intake), *(Text(line, lead="New:") for line in caused.get("headlines", ())))
+    try:
+        if as_json:
+            print_json(intake_json(intake) | caused)
+            complain_of_skipped(intake)
+        else:
+            show(*intake_blocks(intake), *(Text(line, lead="New:") for line in caused.get("headlines", ())))
+    except OSError as error:
+        # The status is that of the storing, so what is left to print must not fail again at the exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        complain(f"The logs were read and stored, but the answer could not be written: {error.strerror}.")
     if duplicates is None and any(receipt.looks_stored for receipt in intake.read):
         complain(
             "Some runs look stored already. `roofwatch delete ID` removes a copy, and "

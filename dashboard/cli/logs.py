@@ -59,3 +59,5 @@ def delete(
         delete_logs(workspace.store, [log["log_id"] for log in chosen])
         workspace.refresh(only=())  # The cache forgets them too.
         show(Text("Deleted."))
+        for backup in workspace.store.upgrade_backups():
+            show(Text(f"{backup} is from before an upgrade, and may still hold them."))

@@ -1,4 +1,4 @@
-"""Sends files and questions to a dashboard. Trying again is safe, because the same bytes and flags add nothing twice."""
+"""Sends files and questions to a dashboard. Trying again is safe: the same bytes and flags add nothing twice."""
 
 import json
 import os

@@ -4,8 +4,8 @@ DuckDB allows many readers or one writer, and fails at once rather than wait. So
 file lock, attaches, works and detaches. A second lock, the gate, stops a busy process from starving others.
 """
 
+import logging
 import os
-import shutil
 import tempfile
 import threading
 from collections.abc import Collection, Iterator, Sequence
@@ -16,14 +16,17 @@ from typing import Any
 
 import duckdb
 from duckdb import DuckDBPyConnection as Cursor
-from filelock import FileLock, Timeout
+from filelock import Timeout
 from platformdirs import user_data_path
 
 from ingest.store import schema
+from ingest.store.files import Snapshot, drafting, file_lock, is_read_only, prepare_wal, wal_of
 
 LOCK_WAIT_S = 120.0
 DAMAGE_SIGNS = ("not a valid DuckDB", "Corrupt", "checksum", "Could not read")
 OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+# This storage version lets people open the file with DuckDB 1.4 too.
+_NEW_FILE = "STORAGE_VERSION 'v1.4.0'"
 
 
 class StoreError(Exception):
@@ -78,18 +81,6 @@ def temporary_table(cursor: Cursor, definition: str, rows: Sequence[Sequence[obj
     append(cursor, definition.partition(" ")[0], rows)
 
 
-@contextmanager
-def file_lock(path: Path, wait_s: float) -> Iterator[None]:
-    """Raises filelock's Timeout, or OSError."""
-    lock = FileLock(f"{path}.lock")
-    with FileLock(f"{path}.gate", timeout=wait_s):
-        lock.acquire(timeout=wait_s, poll_interval=0.005)
-    try:
-        yield
-    finally:
-        lock.release()
-
-
 class Store:
     """A store file or, with no path, a scratch store in memory."""
 
@@ -101,6 +92,7 @@ class Store:
             # Each thread needs buffers of its own, so a small limit cannot feed every core.
             config |= {"memory_limit": memory_limit, "threads": 1}
         self._connection = duckdb.connect(":memory:", config=config)
+        self._snapshot = self.path and Snapshot(self.path, Path(self._spill.name, "snapshot.duckdb"))
         self._scratch_lock = threading.Lock()
         if self.path is None:
             self._connection.execute("ATTACH ':memory:' AS store")
@@ -120,21 +112,35 @@ class Store:
             yield cursor
 
     @contextmanager
-    def writing(self) -> Iterator[Cursor]:
-        """One transaction, committed on leaving."""
+    def writing(self, is_derived: bool = False) -> Iterator[Cursor]:
+        """One transaction, committed on leaving. What can be derived again may go to a read-only store's copy."""
+        if self.path and is_read_only(self.path) and not is_derived:
+            raise StoreError(
+                f"{self.path} or its folder is read-only, so nothing was changed. "
+                "`roofwatch backup FILE` makes a copy that you can write to."
+            )
         with self._opened(read_only=False, wait_s=LOCK_WAIT_S) as cursor:
             cursor.execute("BEGIN; UPDATE meta SET revision = revision + 1")
             yield cursor
-            cursor.execute("COMMIT")
+            try:
+                cursor.execute("COMMIT")
+            except duckdb.IOException as error:
+                if "COMMIT succeeded" not in str(error):
+                    raise
+                self._warn_of_checkpoint()
 
     @contextmanager
     def locked(self, wait_s: float = LOCK_WAIT_S) -> Iterator[Path]:
         """Holds the file, detached, for somebody else to open."""
         assert self.path is not None
+        assert self._snapshot is not None
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            with file_lock(self.path, wait_s):
-                yield self.path
+            path = self._snapshot.path if is_read_only(self.path) else self.path
+            with file_lock(path, wait_s, path):
+                if path != self.path:
+                    self._snapshot.refresh(wait_s)
+                yield path
         except Timeout:
             raise StoreBusy(
                 f"Another Roofwatch process has held {self.path} for {wait_s:g} s. Try again when it is done."
@@ -149,7 +155,20 @@ class Store:
 
     def back_up(self, destination: Path) -> None:
         with self.locked() as path:
-            self._copy_file(path, destination)
+            self._copy_rows(path, destination)
+
+    def erase_deleted(self) -> None:
+        """DuckDB leaves deleted rows in its file, so the others are copied to a new one."""
+        if self.path is not None:
+            with self.locked() as path:
+                if wal_of(path).exists():
+                    with self._attached(path, "READ_WRITE") as cursor:
+                        cursor.execute("CHECKPOINT")
+                self._copy_rows(path, path)
+
+    def upgrade_backups(self) -> list[Path]:
+        formats = range(1, schema.current_format())
+        return [path for old in formats if self.path and (path := _backup_of(self.path, old)).exists()]
 
     @contextmanager
     def _opened(self, read_only: bool, wait_s: float) -> Iterator[Cursor]:
@@ -176,23 +195,30 @@ class Store:
         try:
             # Closing the cursor first ends a failed transaction, which would refuse the DETACH.
             with self.cursor() as cursor:
-                yield cursor.execute(f"ATTACH {sql_text(path)} AS store (TYPE duckdb, {options}); USE store")
+                cursor.execute(f"ATTACH {sql_text(path)} AS store (TYPE duckdb, {options}); USE store")
+                if options == "READ_WRITE":
+                    prepare_wal(path, path)
+                yield cursor
         finally:
-            self.cursor().execute("DETACH DATABASE IF EXISTS store")
+            try:
+                self.cursor().execute("DETACH DATABASE IF EXISTS store")
+            except duckdb.IOException:
+                self._warn_of_checkpoint()
+
+    def _warn_of_checkpoint(self) -> None:
+        """Its failure is none of the write's: what was committed is read from the write-ahead log."""
+        message = "The disk of %s may be full. Nothing is lost, but keep the .wal file beside it."
+        logging.getLogger("roofwatch").warning(message, self.path)
 
     def _create_file(self, path: Path) -> None:
         """Built under another name, so that a crash leaves no half-made store."""
-        draft = path.with_name(f"{path.name}.new")
-        draft.unlink(missing_ok=True)
-        Path(f"{draft}.wal").unlink(missing_ok=True)
-        # This storage version lets people open the file with DuckDB 1.4 too.
-        with self._attached(draft, "STORAGE_VERSION 'v1.4.0'") as cursor:
+        with drafting(path, path) as draft, self._attached(draft, _NEW_FILE) as cursor:
             _create_tables(cursor)
             cursor.execute("CHECKPOINT")
-        draft.replace(path)
 
     def _migrate(self, path: Path, stored_format: int) -> None:
-        self._copy_file(path, path.with_name(f"{path.name}.format-{stored_format}.backup"))
+        if path == self.path:
+            self._copy_rows(path, _backup_of(path, stored_format))
         try:
             with self._attached(path, "READ_WRITE") as cursor:
                 cursor.execute(f"BEGIN; {schema.upgrade_sql(stored_format)}; COMMIT")
@@ -201,21 +227,25 @@ class Store:
                 f"{path} could not be upgraded from format {stored_format}, and was left as it is. ({error})"
             ) from error
 
-    def _copy_file(self, path: Path, destination: Path) -> None:
-        with self._attached(path, "READ_ONLY") as cursor:
-            _format_of(cursor, path)
-        # After a crash, commits may be in the write-ahead log alone.
-        if Path(f"{path}.wal").exists():
-            with self._attached(path, "READ_WRITE") as cursor:
-                cursor.execute("CHECKPOINT")
-        draft = destination.with_name(f"{destination.name}.new")
-        try:
-            shutil.copyfile(path, draft)
+    def _copy_rows(self, path: Path, destination: Path) -> None:
+        """Unlike a copy of the file, this takes in the write-ahead log and leaves out what was deleted."""
+        assert self.path is not None
+        with drafting(destination, self.path) as draft:
+            try:
+                with self._attached(path, "READ_ONLY") as cursor:
+                    _format_of(cursor, path)
+                    cursor.execute(
+                        f"""ATTACH {sql_text(draft)} AS draft (TYPE duckdb, {_NEW_FILE});
+                            COPY FROM DATABASE store TO draft; CHECKPOINT draft"""
+                    )
+            finally:
+                self.cursor().execute("DETACH DATABASE IF EXISTS draft")
             with self._attached(draft, "READ_ONLY") as cursor:
                 _read_every_block(cursor)
-            draft.replace(destination)
-        finally:
-            draft.unlink(missing_ok=True)
+
+
+def _backup_of(path: Path, stored_format: int) -> Path:
+    return path.with_name(f"{path.name}.format-{stored_format}.backup")
 
 
 def _create_tables(cursor: Cursor) -> None:

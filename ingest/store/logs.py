@@ -8,7 +8,7 @@ from ingest.records import TimeUnit
 from ingest.store import repeats
 from ingest.store.adding import AddOptions, Receipt, add_batch
 from ingest.store.copying import PARSED_TABLES, forget_unused_setups
-from ingest.store.database import Store, scalar, temporary_table
+from ingest.store.database import Store, StoreError, scalar, temporary_table
 from ingest.store.edits import Edit
 from ingest.store.staging import Batch
 
@@ -53,3 +53,9 @@ def delete_logs(store: Store, log_ids: Sequence[str]) -> None:
         cursor.execute("DELETE FROM healthy_runs WHERE split_part(key, '-', 1) IN (FROM deleted)")
         repeats.mark_repeats(cursor)
         forget_unused_setups(cursor)
+    try:
+        store.erase_deleted()
+    except StoreError as error:
+        raise StoreError(
+            f"The logs are deleted, but their text may be in the file until the next deletion. {error}"
+        ) from error

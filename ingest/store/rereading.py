@@ -8,6 +8,7 @@ from typing import Any
 from duckdb import DuckDBPyConnection as Cursor
 
 from ingest.errors import UnusableInput
+from ingest.masking import masked
 from ingest.records import MEASUREMENT_KINDS
 from ingest.store.clocks import note_reset_clocks
 from ingest.store.copying import copy_records, forget_unused_setups
@@ -18,6 +19,7 @@ from ingest.store.staging import BATCH_BYTES, BATCH_LOGS, Batch, StagedLog
 from ingest.store.texts import as_file, compressed_texts, decompressed
 
 _REREAD_IDS = "SELECT log_id FROM reread"
+_TEXT_EDITS = ("model", "quant", "device", "machine", "host", "label", "commit")
 _DIGESTS = " UNION ALL ".join(
     f"""SELECT log_id, id, hash(setup_key, measured_at, committed_at, label, commit, build,
             {", ".join(f"m.{column}" for column in kind.columns)}) AS digest
@@ -49,7 +51,7 @@ def logs_behind(cursor: Cursor) -> int:
 
 def catch_up(store: Store, on_progress: Callable[[int], None] = lambda _: None) -> None:
     """Parses those logs again, and tells how many each batch had. Stopped at any point, it goes on next time."""
-    for readings in _batches(store, f"parsed_format < {current_format()}"):
+    for readings in _batches(store, f"parsed_format < {current_format()}", is_derived=True):
         on_progress(len(readings))
 
 
@@ -69,7 +71,7 @@ def current_setup_ids(store: Store, former_ids: Sequence[str]) -> dict[str, list
         return dict(rows.fetchall())
 
 
-def _batches(store: Store, condition: str) -> Iterator[list[Rereading]]:
+def _batches(store: Store, condition: str, is_derived: bool = False) -> Iterator[list[Rereading]]:
     """The latest logs first. The store is free while they are parsed."""
     with store.reading() as cursor:
         query = f"SELECT log_id, size_bytes FROM log_files WHERE {condition} ORDER BY stored_at"
@@ -80,10 +82,10 @@ def _batches(store: Store, condition: str) -> Iterator[list[Rereading]]:
         while waiting and len(log_ids) < BATCH_LOGS and size_bytes < BATCH_BYTES:
             log_ids.append(waiting[-1][0])
             size_bytes += waiting.pop()[1]
-        yield _read_batch(store, log_ids, condition)
+        yield _read_batch(store, log_ids, condition, is_derived)
 
 
-def _read_batch(store: Store, log_ids: list[str], condition: str) -> list[Rereading]:
+def _read_batch(store: Store, log_ids: list[str], condition: str, is_derived: bool) -> list[Rereading]:
     def wanted(cursor: Cursor) -> list[dict[str, Any]]:
         query = f"""SELECT log_id, name, time_unit, sha256 FROM log_files
             WHERE log_id IN (SELECT unnest(?)) AND {condition} ORDER BY stored_at DESC"""
@@ -99,10 +101,11 @@ def _read_batch(store: Store, log_ids: list[str], condition: str) -> list[Reread
             with suppress(UnusableInput), as_file(decompressed(texts.pop(log_id))) as text:
                 logs[log_id] = batch.read(text, row["name"], row["time_unit"])
         batch.flush()
-        with store.writing() as cursor:
+        with store.writing(is_derived) as cursor:
             # One that has changed meanwhile was parsed then.
             unchanged = [row["log_id"] for row in wanted(cursor) if row == stored.get(row["log_id"])]
             temporary_table(cursor, "reread (log_id VARCHAR)", [(log_id,) for log_id in unchanged])
+            _mask_what_users_said(cursor)
             differences = _replace_records(
                 cursor, batch, {id_: logs[id_] for id_ in unchanged if id_ in logs}
             )
@@ -111,6 +114,18 @@ def _read_batch(store: Store, log_ids: list[str], condition: str) -> list[Reread
         Rereading(row["name"], log_id, *differences.get(log_id, (0, 0, 0)), orphans.get(log_id, []))
         for log_id, row in stored.items()
     ]
+
+
+def _mask_what_users_said(cursor: Cursor) -> None:
+    """Earlier versions stored a key in a label or a name as it came."""
+    for table, columns in (("edits", _TEXT_EDITS), ("log_files", ("name", "title"))):
+        texts = f"SELECT DISTINCT unnest([{', '.join(columns)}]) FROM {table} WHERE log_id IN ({_REREAD_IDS})"
+        for (text,) in cursor.execute(texts).fetchall():
+            if text and masked(text) != text:
+                changes = ", ".join(f"{column} = if({column} = $1, $2, {column})" for column in columns)
+                cursor.execute(
+                    f"UPDATE {table} SET {changes} WHERE log_id IN ({_REREAD_IDS})", [text, masked(text)]
+                )
 
 
 def _replace_records(

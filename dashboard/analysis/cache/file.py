@@ -12,7 +12,8 @@ from duckdb import DuckDBPyConnection as Cursor
 
 from dashboard.analysis.cache.fingerprint import code_fingerprint
 from dashboard.analysis.cache.tables import EMPTY_CACHE_SQL
-from ingest.store.database import DAMAGE_SIGNS, LOCK_WAIT_S, Store, StoreError, file_lock, scalar, sql_text
+from ingest.store.database import DAMAGE_SIGNS, LOCK_WAIT_S, Store, StoreError, scalar, sql_text
+from ingest.store.files import drafting, file_lock, prepare_wal, share_like, wal_of
 
 MOST_FRESH_STARTS = 2  # after so many failures in one process, the file is given up for memory
 
@@ -60,17 +61,28 @@ class CacheFile:
     def _shared(self, path: Path, to_write: bool) -> Iterator[Cursor]:
         with ExitStack() as stack:
             try:
-                stack.enter_context(file_lock(path, LOCK_WAIT_S))
+                stack.enter_context(file_lock(path, LOCK_WAIT_S, self._store_path))
             except OSError as error:
                 raise self._use_memory(error) from error
             is_querying = False
             try:
-                with self._attached(path, to_write or not path.exists()) as cursor:
+                if not path.exists():
+                    self._create(path)
+                share_like(path, self._store_path)
+                with self._attached(path, "READ_WRITE" if to_write else "READ_ONLY") as cursor:
+                    if scalar(cursor, "SELECT fingerprint FROM made_by") != code_fingerprint():
+                        raise _OfAnotherVersion("another version of Roofwatch wrote it")
+                    self._has_been_ours = True
+                    # A missing table would be looked for among Python's variables.
+                    cursor.execute("SET python_enable_replacements = false")
+                    if to_write:
+                        prepare_wal(path, self._store_path)
                     is_querying = not to_write
                     yield cursor
                     is_querying = False
             except duckdb.Error as error:
-                if is_querying and not any(sign in str(error) for sign in DAMAGE_SIGNS):
+                lacks_a_table = isinstance(error, duckdb.CatalogException)
+                if is_querying and not (lacks_a_table or any(sign in str(error) for sign in DAMAGE_SIGNS)):
                     raise  # The query is at fault.
                 raise self._start_afresh(path, error) from error
             except _OfAnotherVersion as error:
@@ -78,29 +90,34 @@ class CacheFile:
                 lost = self._use_memory(error) if self._has_been_ours else self._start_afresh(path, error)
                 raise lost from error
 
+    @property
+    def _store_path(self) -> Path:
+        assert self._store.path is not None
+        return self._store.path
+
+    def _create(self, path: Path) -> None:
+        """Built under another name, so that a kill leaves no half-made cache."""
+        try:
+            with drafting(path, self._store_path) as draft, self._attached(draft, "READ_WRITE") as cursor:
+                made_by = f"CREATE TABLE made_by AS SELECT '{code_fingerprint()}' AS fingerprint"
+                cursor.execute(f"{made_by}; {EMPTY_CACHE_SQL}; CHECKPOINT")
+        except OSError as error:
+            raise self._use_memory(error) from error
+
     @contextmanager
-    def _attached(self, path: Path, to_write: bool) -> Iterator[Cursor]:
-        mode, is_new = "READ_WRITE" if to_write else "READ_ONLY", not path.exists()
+    def _attached(self, path: Path, mode: str) -> Iterator[Cursor]:
         try:
             with self._store.cursor() as cursor:
-                cursor.execute(
+                yield cursor.execute(
                     f"ATTACH {sql_text(path)} AS {self._name} (TYPE duckdb, {mode}); USE {self._name}"
                 )
-                if is_new:
-                    cursor.execute(
-                        f"CREATE TABLE made_by AS SELECT '{code_fingerprint()}' AS fingerprint; {EMPTY_CACHE_SQL}"
-                    )
-                if scalar(cursor, "SELECT fingerprint FROM made_by") != code_fingerprint():
-                    raise _OfAnotherVersion("another version of Roofwatch wrote it")
-                self._has_been_ours = True
-                yield cursor
         finally:
             self._store.cursor().execute(f"DETACH DATABASE IF EXISTS {self._name}")
 
     def _start_afresh(self, path: Path, cause: Exception) -> CacheLost:
         self._failures += 1
         try:
-            Path(f"{path}.wal").unlink(missing_ok=True)
+            wal_of(path).unlink(missing_ok=True)
             path.unlink(missing_ok=True)
         except OSError as error:
             return self._use_memory(error)
