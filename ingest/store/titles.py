@@ -6,11 +6,13 @@ from itertools import count
 from duckdb import DuckDBPyConnection as Cursor
 
 from ingest.errors import UnusableInput
+from ingest.masking import masked
 from ingest.records import KIND_OF
 from ingest.sources import NAMELESS
 from ingest.store.database import Store, now, scalar, stored_time, temporary_table
 from ingest.store.edits import Edit
 from ingest.store.staging import StagedLog
+from ingest.yearless import with_year
 
 LONGEST_TITLE = 300
 
@@ -39,7 +41,7 @@ def give_titles(cursor: Cursor, new: Mapping[str, StagedLog], flags: Edit) -> No
 
 
 def rename_log(store: Store, log_id: str, title: str) -> None:
-    if not 0 < len(title := " ".join(title.split())) <= LONGEST_TITLE:
+    if not 0 < len(title := masked(" ".join(title.split()))) <= LONGEST_TITLE:
         raise UnusableInput(f"A log's name has 1 to {LONGEST_TITLE} characters.")
     with store.writing() as cursor:
         if scalar(cursor, "SELECT count(*) FROM log_files WHERE title = ? AND log_id <> ?", [title, log_id]):
@@ -58,4 +60,6 @@ def _what_ran_and_when(log: StagedLog, flags: Edit) -> str:
     )
     what = f"{model} {quant or ''}" if model else f"{runtime or ''} {KIND_OF[type(first)].noun}s"
     where = f" on {machine or device}" if machine or device else ""
-    return f"{what.strip()}{where}, {stored_time(flags.at or first.at) or now():%Y-%m-%d %H:%M}"
+    at = flags.at or (first.at and with_year(first.at, first.at, now()))
+    # The zone also keeps a line's number, as in `title:100`, from running into the minutes.
+    return f"{what.strip()}{where}, {stored_time(at) or now():%Y-%m-%d %H:%M} UTC"
