@@ -1,47 +1,52 @@
 """A paste that is answered in memory. Nothing of it is stored until its visitor keeps it."""
 
 import csv
+import hashlib
 import io
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from dashboard.analysis.cache.scratch import scratch_store
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.queries.scopes import Scope
-from ingest import limits
-from ingest.errors import OverLimit
 from ingest.intake import take_in
+from ingest.pastes import check_paste
 from ingest.sources import PASTED, Source, Unpacker, Unreadable
 from ingest.store.database import Store
 from ingest.store.edits import Edit, edit
 
+Edits = tuple[tuple[Sequence[str], Edit, Collection[str]], ...]
+
 
 class Draft:
-    def __init__(self, text: str, like: Workspace) -> None:
+    def __init__(self, text: str, like: Workspace, edits: Edits = ()) -> None:
         """It knows the devices, models and aliases that `like` knows."""
-        self.text, self.known = text, like.known
-        if len(self._content) > limits.PASTE_BYTES:
-            raise OverLimit(
-                f"This is over the limit of {limits.PASTE_BYTES // limits.MIB} MiB for a paste. "
-                "Paste the log's start and its timings, or add it as a file."
-            )
+        self.text, self.known, self.edits = text, like.known, edits
+        check_paste(self._content)
+        self.id = hashlib.sha256(self._content).hexdigest()[:8]
         store = scratch_store(like.store)
         self.intake = take_in(store, self.sources(), keep_notices=True)
+        for earlier in edits:
+            edit(store, *earlier)
         self.workspace = Workspace.of(store)
-        self.edits: list[tuple[Sequence[str], Edit, Collection[str]]] = []
 
     def sources(self) -> Iterator[Source | Unreadable]:
         return Unpacker().sources(PASTED, io.BytesIO(self._content))
 
     def edit(self, ids: Sequence[str], overrides: Edit, forget: Collection[str] = ()) -> None:
         edit(self.workspace.store, ids, overrides, forget)
-        self.edits.append((ids, overrides, forget))
+        self.edits += ((ids, overrides, forget),)
         self.workspace.refresh()
 
     def with_catalog_of(self, like: Workspace) -> "Draft":
-        draft = Draft(self.text, like)
-        for earlier in self.edits:
-            draft.edit(*earlier)
-        return draft
+        return Draft(self.text, like, self.edits)
+
+    def said_of_all(self) -> Edit:
+        """The corrections that cover the whole paste. By them the store tells it from an equal one."""
+        said: dict[str, object] = {}
+        for ids, overrides, forget in self.edits:
+            if list(ids) == self.intake.log_ids:
+                said |= dict.fromkeys(forget) | overrides.model_dump(exclude_none=True)
+        return Edit.model_validate(said)
 
     def repeat_edits(self, store: Store, stored_id: str) -> None:
         """In the stored log that holds this text. If that is longer or has grown to it, its id is another."""

@@ -1,6 +1,7 @@
 """Searching the catalog, and adding, correcting and removing the user's own entries."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import IO, Any, TypeVar
 
@@ -15,6 +16,8 @@ from ingest.store.database import Store
 Entry = TypeVar("Entry", Device, Model)
 
 MOST_FILE_BYTES = 2**20
+# The name of a model whose file gave none and came without its folder. A browser numbers a second download.
+_NO_NAME = re.compile(r"(config|params)( ?\(\d+\))?", re.IGNORECASE)
 PEAK_FIELDS = ("fp32_tflops", "fp16_tflops", "int8_tops")
 SPEED_FIELDS = ("bandwidth_gb_s", *PEAK_FIELDS, "fp8_tflops")
 
@@ -105,6 +108,11 @@ def devices_in_file(known: UserCatalog, name: str, stream: IO[bytes]) -> list[De
     if not (isinstance(listed, list) and listed and all(isinstance(fields, dict) for fields in listed)):
         raise UnusableInput(f"{name} holds no device. {advice}")
     return [device_with(known, fields) for fields in listed]
+
+
+def own_name(model: Model) -> str:
+    """Empty where it is only called after its kind of file."""
+    return "" if _NO_NAME.fullmatch(model.name) else model.name
 
 
 def own_entry(known: UserCatalog, kind: AliasKind, name: str) -> Device | Model:

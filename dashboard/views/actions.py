@@ -1,11 +1,11 @@
-"""Every write from a page: it says what it will touch, happens once, and keeps what was typed if it fails."""
+"""Every write from a page: it touches only what it showed, happens once, and keeps what was typed if it fails."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import streamlit as st
 
@@ -14,8 +14,11 @@ from dashboard.reports.render.markdown import inert
 from dashboard.views import state
 from ingest.store.database import Store
 
+T = TypeVar("T")
+
 MOST_EFFECTS_LISTED = 12
 POLL_S = 0.2
+OUTDATED = "Nothing was saved, as the page had changed since it was drawn. This is how it is now."
 
 
 @dataclass(frozen=True)
@@ -43,10 +46,14 @@ class _Visit:
     asking: tuple[str, Write] | None = None
     running: tuple[str, Write, Future[Any]] | None = None
     notice: str = ""
+    shown: dict[str, Any] = field(default_factory=dict)  # by the key of a form
+    address: object = None  # at which that was shown
+    is_press_unanswered: bool = False
 
 
 def button(label: str, key: str, plan: Plan, **options: Any) -> None:
-    if st.button(label, key=_current(key), **options):
+    """`key` names what it acts on, so that a press cannot reach something that has taken its place."""
+    if st.button(label, key=until_done(key), on_click=_note_press, **options):
         _press(key, plan)
 
 
@@ -55,18 +62,46 @@ def form(key: str, **options: Any) -> Iterator[Callable[..., None]]:
     """Gives `submit(label, plan, **button_options)`. Widgets with no key are emptied by a write that succeeds."""
 
     def submit(label: str, plan: Plan, **button_options: Any) -> None:
-        if st.form_submit_button(label, **button_options):
+        if st.form_submit_button(label, on_click=_note_press, **button_options):
             with errors:
                 _press(key, plan)
 
-    with st.form(_current(key), **options):
+    with st.form(until_done(key), **options):
         fields, errors = st.container(), st.container()
         with fields:
             yield submit
 
 
+@contextmanager
+def menu(label: str, key: str, **options: Any) -> Iterator[bool]:
+    """A popover for the form with that key. It gives whether it is open, and closes when the write is done."""
+    popover = st.popover(label, key=f"menu:{until_done(key)}", on_change="rerun", **options)
+    if not popover.open:
+        _visit().shown.pop(key, None)
+    with popover:
+        yield bool(popover.open)
+
+
+def as_shown(key: str, look_up: Callable[[], T]) -> T:
+    """What the form with that key is about. A press draws the page anew, from a store that may have moved on.
+
+    It holds until the visitor writes, goes to another address, or closes the form's menu.
+    """
+    shown: dict[str, T] = _visit().shown
+    if key not in shown:
+        shown[key] = look_up()
+    return shown[key]
+
+
+def until_done(key: str) -> str:
+    """A key for a widget that is made anew, so empty or closed, after each write with that key."""
+    return f"{key}:{_visit().writes_done[key]}"
+
+
 def before_page(is_another_page: bool) -> None:
     visit = _visit()
+    if is_another_page or visit.address != str(st.query_params):
+        visit.shown.clear()
     if is_another_page:
         visit.asking = None
     with errors_in_place():
@@ -77,11 +112,21 @@ def before_page(is_another_page: bool) -> None:
 
 
 def after_page() -> None:
-    if asking := _visit().asking:
+    visit = _visit()
+    visit.address = str(st.query_params)
+    if visit.is_press_unanswered:
+        visit.is_press_unanswered = False
+        st.toast(OUTDATED, icon=":material/warning:", duration="long")
+    if asking := visit.asking:
         st.dialog(inert(asking[1].question), dismissible=False)(_ask)(*asking)
 
 
+def _note_press() -> None:
+    _visit().is_press_unanswered = True
+
+
 def _press(key: str, plan: Plan) -> None:
+    _visit().is_press_unanswered = False
     with errors_in_place():
         write = plan()
         if write.effects:
@@ -134,6 +179,8 @@ def _await_write() -> None:
         visit.running, visit.asking = None, (key, further)
     else:
         visit.writes_done[key] += 1
+        visit.shown.clear()
+        visit.is_press_unanswered = False  # a second press, while the first was at work
         visit.running, visit.asking, visit.notice = None, None, write.done
 
 
@@ -143,10 +190,6 @@ def errors_in_place() -> Iterator[None]:
         yield
     except USER_ERRORS as error:
         st.error(inert(str(error)), icon=":material/error:")
-
-
-def _current(key: str) -> str:
-    return f"{key}:{_visit().writes_done[key]}"
 
 
 def _visit() -> _Visit:

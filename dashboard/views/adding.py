@@ -15,6 +15,7 @@ from dashboard.views import actions, state
 from dashboard.views.blocks import draw
 from dashboard.views.corrections import ask_what_is_missing
 from dashboard.views.sharing import offer_reply
+from ingest.archives import natural_key
 from ingest.errors import UnusableInput
 from ingest.intake import Intake, take_in
 from ingest.records import TimeUnit
@@ -31,7 +32,7 @@ def storing(
     after: Callable[[Store, Intake], None] = lambda *_: None,
     share_done: Callable[[], float] | None = None,
 ) -> actions.Write:
-    """Logs that would relabel or double stored runs wait for a yes. The others go in at once."""
+    """Logs that would double stored runs wait for a yes. The others go in at once."""
 
     def add(store: Store, first: Intake | None = None) -> Intake:
         if first is None:
@@ -49,13 +50,12 @@ def storing(
         if not intake.held:
             st.session_state.pop("draft", None)
             return None
-        is_relabelling = all(log.cause == "relabel" for log in intake.held)
         return actions.Write(
             lambda store: add(store, intake),
             "",
-            "Relabel stored runs?" if is_relabelling else "Add them again?",
+            "Add them again?",
             [f"{log.name}: {log.reason}" for log in intake.held],
-            "Relabel" if is_relabelling else "Add anyway",
+            "Add anyway",
             then,
         )
 
@@ -79,10 +79,19 @@ def show_what_arrived(intake: Intake) -> None:
     draw(receipts)
 
 
-def ask_for_files(submit: Callable[..., None], pasted: str) -> None:
-    """The part of the Check page's form that stores files, and the paste beside them."""
+def ask_for_files(
+    submit: Callable[..., None],
+    pasted: str,
+    keeping: Callable[[Edit, TimeUnit | None], actions.Write] | None = None,
+) -> None:
+    """The part of the Check page's form that stores files, and a new paste beside them.
+
+    `keeping` stores the paste that was checked, which is meant only where no file is chosen.
+    """
 
     def plan() -> actions.Write:
+        if keeping and not (files or folder):
+            return keeping(Edit.typed(label=label, commit=commit), unit)
         uploads = Uploads([(file.name, file.getvalue()) for file in (*files, *folder)], pasted)
         return storing(
             uploads.sources, Edit.typed(label=label, commit=commit), unit, share_done=uploads.share_read
@@ -98,11 +107,13 @@ def ask_for_files(submit: Callable[..., None], pasted: str) -> None:
         unit = st.selectbox("Time unit, for kernel tables that print none", get_args(TimeUnit), index=None)
     with st.container(horizontal=True, vertical_alignment="center"):
         submit("Add", plan, icon=":material/upload_file:")
-        st.caption("Stores the files and the paste.", width="content")
+        what = "the files or, with none, the checked paste" if keeping else "the files and the paste"
+        st.caption(f"Stores {what}.", width="content")
 
 
 class Uploads:
     def __init__(self, files: Sequence[tuple[str, bytes]], pasted: str) -> None:
+        files = sorted(files, key=lambda file: natural_key(file[0]))
         self.files = [*files, *([(PASTED, pasted.encode(errors="replace"))] if pasted.strip() else [])]
         self.read_bytes = 0
         if not self.files:

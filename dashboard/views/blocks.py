@@ -11,6 +11,7 @@ from dashboard.reports.render.markdown import inert, paragraph, web_link
 from dashboard.reports.render.printable import printable
 from dashboard.reports.render.spreadsheet import as_csv, csv_name
 from dashboard.views import actions, links
+from dashboard.views.clipboard import copy_button
 from dashboard.views.tables import draw_table
 
 _BADGES: dict[doc.Tone, str] = {
@@ -33,6 +34,8 @@ def draw(blocks: Iterable[doc.Block], within: str = "") -> None:
                 st.markdown("\n".join(f"- {inert(item)}" for item in block.items))
             case doc.Code():
                 st.code(printable("\n".join(block.lines)), language=None, wrap_lines=len(block.lines) == 1)
+                if len(block.lines) == 1:  # a command
+                    copy_button("Copy", printable(block.lines[0]), key=_next_key("copy"), type="tertiary")
             case doc.Link():
                 links.show_link(block)
             case doc.WebLink():

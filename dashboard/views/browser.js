@@ -21,6 +21,21 @@ if (!window.roofwatchListens) {
     }
   });
 
+  // A button beside a text to copy, as clipboard.py draws them. On plain http there is no navigator.clipboard.
+  listen("click", (event) => {
+    const button = event.target.closest("button");
+    const text = button?.closest("[class*=st-key-copying]")?.querySelector("[data-copy]");
+    if (!text) return;
+    const box = Object.assign(document.createElement("textarea"), { className: "copied-text", readOnly: true });
+    box.value = decodeURIComponent(text.dataset.copy);
+    text.closest("[class*=st-key-copying]").append(box);
+    box.select();
+    button.dataset.outcome = document.execCommand("copy") ? "Copied" : "Your browser refused";
+    button.focus();
+    box.remove();
+    setTimeout(() => delete button.dataset.outcome, 3000);
+  });
+
   // A list that takes new entries drops what was typed unless Enter follows. Leaving it counts as Enter.
   let typedIn = null;
   const keepTyped = () => {

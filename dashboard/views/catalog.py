@@ -1,6 +1,6 @@
 """The Catalog page: devices, models and aliases, the user's own among them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, get_args
 
@@ -20,6 +20,8 @@ from estimator.device import DeviceKind
 from ingest.errors import UnusableInput
 
 KIND_TITLES = dict(zip(get_args(DeviceKind), ("GPU", "CPU", "NPU", "GPU with shared memory"), strict=True))
+LONGEST_NAME = 200
+LEAST_FIGURE, MOST_FIGURE = 1e-6, 10**9
 NAME_TITLES = {"name": "Name, as logs print it", "vendor": "Vendor", "architecture": "Architecture"}
 FIGURE_TITLES = {
     "memory_gb": "Memory (GB)",
@@ -36,7 +38,7 @@ def show() -> None:
     known = state.workspace().known
     tabs = {"Devices": _devices, "Models": _models, "Aliases": _aliases}
     for tab, draw in zip(
-        st.tabs(list(tabs), key="catalog-tab", on_change="rerun"), tabs.values(), strict=True
+        st.tabs(list(tabs), key="tab", on_change="rerun", bind="query-params"), tabs.values(), strict=True
     ):
         if tab.open:
             with tab:
@@ -59,6 +61,7 @@ def _devices(known: UserCatalog) -> None:
         None,
         format_func=lambda id_: f"{by_id[id_].name} ({id_})",
         placeholder="A new device",
+        key="device to correct",
     )
     _device_form(by_id[chosen] if chosen else None)
     with actions.form("devices-file") as submit:
@@ -68,30 +71,51 @@ def _devices(known: UserCatalog) -> None:
 
 
 def _device_form(device: Device | None) -> None:
-    before = device.model_dump() if device else {}
+    key = f"device:{device and device.id}"
+    before = actions.as_shown(key, lambda: device.model_dump() if device else {})
 
     def plan() -> actions.Write:
+        _check_figures(fields)
         if device is None:
             return _saving([edits.new_device(fields)])
         changes = {field: value for field, value in fields.items() if value != before[field]}
         return _saving([edits.corrected_device(device, changes)])
 
-    with actions.form(f"device:{before.get('id')}") as submit:
+    with actions.form(key) as submit:
         id_place, kind_place, *name_places = st.columns(2 + len(NAME_TITLES), vertical_alignment="bottom")
         kinds = list(KIND_TITLES)
         fields: dict[str, Any] = {
-            "id": id_place.text_input("Id", before.get("id", ""), disabled=bool(before)),
+            "id": id_place.text_input("Id", before.get("id", ""), LONGEST_NAME, disabled=bool(before)),
             "kind": kind_place.selectbox(
                 "Kind", kinds, kinds.index(before.get("kind", "gpu")), KIND_TITLES.__getitem__
             ),
         }
         for place, (field, title) in zip(name_places, NAME_TITLES.items(), strict=True):
-            fields[field] = place.text_input(title, before.get(field) or "").strip() or None
+            fields[field] = place.text_input(title, before.get(field) or "", LONGEST_NAME).strip() or None
         for place, (field, title) in zip(
             st.columns(len(FIGURE_TITLES), vertical_alignment="bottom"), FIGURE_TITLES.items(), strict=True
         ):
             fields[field] = place.number_input(title, 0.0, value=before.get(field), step=1.0, format="%g")
         submit("Save device", plan, type="primary")
+
+
+def _check_figures(fields: dict[str, Any]) -> None:
+    """The catalog would refuse these too, but by the names that fields have in a file."""
+    peaks = [FIGURE_TITLES[field] for field in edits.PEAK_FIELDS]
+    needs = [
+        *(["an Id of its own, such as my-workstation"] if not fields["id"].strip() else []),
+        *(["its Bandwidth (GB/s)"] if fields["bandwidth_gb_s"] is None else []),
+        *(
+            [f"one of {' or '.join(peaks)}"]
+            if all(fields[peak] is None for peak in edits.PEAK_FIELDS)
+            else []
+        ),
+    ]
+    if needs:
+        raise UnusableInput(f"Nothing was saved. A device needs {', and '.join(needs)}.")
+    for field, title in FIGURE_TITLES.items():
+        if fields[field] is not None and not LEAST_FIGURE <= fields[field] <= MOST_FIGURE:
+            raise UnusableInput(f"Nothing was saved. {title} must be above 0 and at most {MOST_FIGURE:,}.")
 
 
 def _models(known: UserCatalog) -> None:
@@ -105,11 +129,15 @@ def _models(known: UserCatalog) -> None:
 
     def plan() -> actions.Write:
         model = model_in_file(*_chosen(file))
-        return _saving([model.model_copy(update={"name": name or model.name})])
+        if not (chosen := name or edits.own_name(model)):
+            raise UnusableInput("Nothing was saved. This file does not name its model, so fill in Name.")
+        return _saving([model.model_copy(update={"name": chosen})])
 
     with actions.form("model-file") as submit:
         file = st.file_uploader("A config.json, a params.json or a llama.cpp log with its start-up header")
-        name = st.text_input("Name", placeholder="The name in the file", max_chars=200).strip()
+        name = st.text_input(
+            "Name", placeholder="The name in the file, if it has one", max_chars=LONGEST_NAME
+        ).strip()
         submit("Add model", plan, type="primary")
     _removal("model", known.models)
 
@@ -133,11 +161,8 @@ def _aliases(known: UserCatalog) -> None:
         entries.ask(kind)
         submit("Teach alias", lambda: _teaching(kind, name, getattr(entries.edit(), kind)), type="primary")
     if aliases:
-        with st.container(horizontal=True, vertical_alignment="bottom"):
-            alias = st.selectbox(
-                "Alias to forget", aliases, format_func=lambda alias: f"{alias.name} ({alias.kind})"
-            )
-            actions.button("Forget alias", "forget-alias", partial(_forgetting, alias.kind, alias.name))
+        plans = {f"{one.name} ({one.kind})": partial(_forgetting, one.kind, one.name) for one in aliases}
+        _act_on_one("Alias to forget", "Forget alias", plans)
 
 
 def _list(table: Table) -> None:
@@ -148,7 +173,7 @@ def _list(table: Table) -> None:
 
 
 def _removal(kind: AliasKind, own: Sequence[Device | Model]) -> None:
-    def plan() -> actions.Write:
+    def plan(name: str) -> actions.Write:
         return actions.Write(
             lambda store: edits.remove_own(store, kind, name),
             f"Removed {name}.",
@@ -158,9 +183,24 @@ def _removal(kind: AliasKind, own: Sequence[Device | Model]) -> None:
         )
 
     if own:
-        with st.container(horizontal=True, vertical_alignment="bottom"):
-            name = st.selectbox(f"Your own {kind}s", list(map(edits.key_of, own)))
-            actions.button(f"Remove {kind}", f"remove-{kind}", plan)
+        plans = {name: partial(plan, name) for name in map(edits.key_of, own)}
+        _act_on_one(f"Your own {kind}s", f"Remove {kind}", plans)
+
+
+def _act_on_one(label: str, verb: str, plans: Mapping[str, actions.Plan]) -> None:
+    """Nothing is chosen at first or afterwards, so that a second press does not take the next in the list."""
+
+    def plan() -> actions.Write:
+        if chosen is None:
+            raise UnusableInput("Choose one first.")
+        return plans[chosen]()
+
+    with (
+        actions.form(verb, border=False) as submit,
+        st.container(horizontal=True, vertical_alignment="bottom"),
+    ):
+        chosen = st.selectbox(label, list(plans), None, key=f"one:{actions.until_done(verb)}")
+        submit(verb, plan)
 
 
 def _saving(entries: Sequence[Device | Model]) -> actions.Write:

@@ -2,23 +2,27 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import streamlit as st
 
 from dashboard.analysis.queries.selection import Selection
 from dashboard.instance.draft import Draft, as_results_table
+from dashboard.instance.visitors import forget_paste
 from dashboard.reports.document import Heading, Link
 from dashboard.reports.logs.intake import warning_blocks
 from dashboard.reports.render.markdown import as_markdown
 from dashboard.reports.runs.answer import answer_about
-from dashboard.views import actions, adding, links, state
+from dashboard.views import actions, adding, links, pastes, state
 from dashboard.views.blocks import draw
 from dashboard.views.corrections import ask_what_is_missing, offer_to_correct
 from dashboard.views.fields import FIELD_PX, Entries
 from dashboard.views.sharing import header, offer_reply
 from ingest.errors import UnusableInput
 from ingest.intake import Intake
+from ingest.records import TimeUnit
 from ingest.store.database import Store
+from ingest.store.edits import Edit
 
 PASTE = "Paste a log or a whole bug report"
 PROMISE = "It is answered without being stored."
@@ -26,8 +30,9 @@ PROMISE = "It is answered without being stored."
 
 def show() -> None:
     header("Check or add logs")
-    draft: Draft | None = st.session_state.get("draft")
-    _form(draft.text if draft else "")
+    with st.container():
+        draft = pastes.current_draft()
+    _form(draft)
     if draft is None:
         if "intake" in st.session_state:
             adding.show_what_arrived(st.session_state.intake)
@@ -35,8 +40,6 @@ def show() -> None:
             _typed_speeds("")
             state.require_trust()
         return
-    if draft.known != state.workspace().known:  # the visitor has added what the catalog lacked
-        draft = st.session_state.draft = draft.with_catalog_of(state.workspace())
     workspace, log_ids = draft.workspace, draft.intake.log_ids
     answer = answer_about(workspace, Selection())
     draw(answer.opening)
@@ -45,6 +48,7 @@ def show() -> None:
         offer_reply(as_markdown(answer.reply))
         if draft.intake.read and state.is_trusted():
             actions.button("Keep it", "keep", lambda: _keeping(draft), icon=":material/save:")
+        st.button("Discard", icon=":material/close:", on_click=pastes.discard, args=(draft,))
         st.caption("Nothing has been stored.", width="content")
     if draft.intake.read:
         offer_to_correct("Correct what ran", log_ids, draft=draft)
@@ -70,7 +74,8 @@ def paste_box(is_compact: bool = False) -> None:
         links.go_to(Link("", "check"))
 
 
-def _form(report: str) -> None:
+def _form(draft: Draft | None) -> None:
+    report = draft.text if draft else ""
     st.session_state.pop("is_new_draft", None)
     is_answered = bool(report) or "intake" in st.session_state
     with (
@@ -82,7 +87,10 @@ def _form(report: str) -> None:
             with left:
                 text = _ask_for_paste(submit, report)
             with right:
-                adding.ask_for_files(submit, text)
+                if draft and text.strip() == draft.text.strip():
+                    adding.ask_for_files(submit, "", partial(_keeping, draft))
+                else:
+                    adding.ask_for_files(submit, text)
         else:
             _ask_for_paste(submit, report)
 
@@ -98,28 +106,37 @@ def _ask_for_paste(submit: Callable[..., None], report: str) -> str:
 
 
 def _checking(text: str) -> actions.Write:
-    def show_answer(draft: Draft) -> None:
-        st.session_state.update(draft=draft, is_new_draft=True)
-        st.session_state.pop("intake", None)
-
     if not text.strip():
         raise UnusableInput("Paste some text first. Files get their answer when you add them.")
     like = state.workspace()
-    return actions.Write(lambda _: Draft(text, like), "", then=show_answer, is_stored=False)
+    return actions.Write(lambda _: Draft(text, like), "", then=pastes.show_next, is_stored=False)
 
 
-def _keeping(draft: Draft) -> actions.Write:
-    def repeat_edits(store: Store, intake: Intake) -> None:
-        for stored_id in intake.log_ids:
-            draft.repeat_edits(store, stored_id)
+def _keeping(draft: Draft, typed: Edit | None = None, unit: TimeUnit | None = None) -> actions.Write:
+    def finish(store: Store, intake: Intake) -> None:
+        for receipt in intake.read:
+            if receipt.status == "new":
+                draft.repeat_edits(store, receipt.log_id)
+            forget_paste(visitor_id, draft.id)
 
-    workspace, write = state.workspace(), adding.storing(draft.sources, after=repeat_edits)
-    effects = [
-        f"It is stored already as {workspace.log_name(log_id)}. What you answered here replaces what that says."
-        for log_id in draft.intake.log_ids
-        if draft.edits and log_id in workspace.logs
-    ]
-    return replace(write, question="Change the stored log?", effects=effects)
+    def then(intake: Intake) -> object:
+        earlier = [receipt.log_id for receipt in intake.read if receipt.status != "new" and draft.edits]
+        return write.then(intake) or (_correcting(earlier[0], draft) if earlier else None)
+
+    visitor_id = state.visitor_id()
+    overrides = draft.said_of_all().model_copy(update=(typed or Edit()).model_dump(exclude_none=True))
+    write = adding.storing(draft.sources, overrides, unit, after=finish)
+    return replace(write, then=then)
+
+
+def _correcting(log_id: str, draft: Draft) -> actions.Write:
+    name = state.workspace().log_name(log_id)
+    return actions.Write(
+        lambda store: draft.repeat_edits(store, log_id),
+        "Saved the correction.",
+        "Change the stored log?",
+        [f"It was stored already, as {name}. What you answered here replaces what that says."],
+    )
 
 
 def _typed_speeds(report: str, expanded: bool = False) -> None:

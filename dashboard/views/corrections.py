@@ -7,7 +7,7 @@ from typing import Any
 import streamlit as st
 
 from dashboard.analysis.queries.dependents import effects_of_alias
-from dashboard.analysis.queries.questions import Question, open_questions, save_answer
+from dashboard.analysis.queries.questions import Question, open_questions, others_lacking, save_answer
 from dashboard.analysis.queries.scopes import Scope, effects_of_edit
 from dashboard.analysis.wording import FIELD_TITLES, counted, some_of
 from dashboard.instance.draft import Draft
@@ -15,7 +15,7 @@ from dashboard.reports.document import Link
 from dashboard.reports.render.markdown import inert
 from dashboard.views import actions, links, state
 from dashboard.views.blocks import drawn_on_opening
-from dashboard.views.fields import FIELD_PX, Entries, choose_within
+from dashboard.views.fields import FIELD_PX, Entries, choose_logs, choose_within
 from ingest.errors import UnusableInput
 from ingest.records import MEASUREMENT_KINDS
 from ingest.setups import IDENTITY_FIELDS
@@ -25,16 +25,26 @@ MOST_QUESTIONS = 8
 
 
 def ask_what_is_missing(
-    log_ids: Sequence[str], run: dict[str, Any] | None = None, draft: Draft | None = None
+    log_ids: Sequence[str],
+    run: dict[str, Any] | None = None,
+    draft: Draft | None = None,
+    table: str | None = None,
 ) -> None:
-    """With `run`, only about that run and its like."""
+    """With `run`, only about that run and its like. With `table`, only about that kind of measurement."""
     workspace = draft.workspace if draft else state.workspace()
-    questions = open_questions(workspace, log_ids) if draft or state.is_trusted() else []
-    questions = [one for one in questions if run is None or run["cohort"] in one.cohorts]
+    questions = [
+        one
+        for one in open_questions(workspace, log_ids)
+        if (run is None or run["cohort"] in one.cohorts) and table in (None, one.table)
+    ]
+    if not (draft or state.is_trusted()):
+        if not all(one.is_optional for one in questions):
+            state.require_trust()
+        return
     for question in questions[:MOST_QUESTIONS]:
         title = inert(f"Narrow the prediction for {question.identity.title}")
         with st.expander(title, icon=":material/tune:") if question.is_optional else st.container():
-            _ask(question, run["id"] if run else None, draft)
+            _ask(question, log_ids, run["id"] if run else None, draft)
     if unasked := questions[MOST_QUESTIONS:]:
         st.caption(f"{counted(len(unasked), 'more set-up')} will be asked about after these.")
 
@@ -42,12 +52,12 @@ def ask_what_is_missing(
 def offer_to_correct(
     title: str, log_ids: Sequence[str], run_id: str | None = None, draft: Draft | None = None
 ) -> None:
-    drawn_on_opening(
-        title, partial(_correct, log_ids, run_id, draft), "correct", is_form=True, icon=":material/edit:"
-    )
+    key = f"correct:{run_id or log_ids}"
+    form = partial(_correct, key, log_ids, run_id, draft)
+    drawn_on_opening(title, form, f"fold:{actions.until_done(key)}", is_form=True, icon=":material/edit:")
 
 
-def _correct(log_ids: Sequence[str], run_id: str | None, draft: Draft | None) -> None:
+def _correct(key: str, log_ids: Sequence[str], run_id: str | None, draft: Draft | None) -> None:
     if not (draft or state.require_trust()):
         return
     workspace, scope = draft.workspace if draft else state.workspace(), Scope(log_ids)
@@ -71,7 +81,7 @@ def _correct(log_ids: Sequence[str], run_id: str | None, draft: Draft | None) ->
             "Save",
         )
 
-    with actions.form(f"correct:{run_id or log_ids}", border=False) as submit:
+    with actions.form(key, border=False) as submit:
         st.caption(
             "Fill in only what should change. The log's own words are kept, and you can go back to them."
         )
@@ -93,15 +103,19 @@ def _correct(log_ids: Sequence[str], run_id: str | None, draft: Draft | None) ->
                 placeholder="Nothing",
                 width=FIELD_PX,
             )
-        chosen = choose_within(workspace, scope, "measurement", run_id)
+        chosen = choose_within(key, workspace, scope, "measurement", run_id)
         submit("Apply" if draft else "Save the correction", plan, type="primary")
 
 
-def _ask(question: Question, run_id: str | None, draft: Draft | None) -> None:
+def _ask(question: Question, shown_log_ids: Sequence[str], run_id: str | None, draft: Draft | None) -> None:
     workspace, scope = draft.workspace if draft else state.workspace(), question.scope
+    key, others = f"ask:{question.key}:{run_id}", Scope([])
+    if not (draft or question.is_optional):
+        others = actions.as_shown(f"{key}:others", lambda: others_lacking(workspace, question, shown_log_ids))
 
     def plan() -> actions.Write:
         overrides, ids = entries.edit(), scope.ids_to_edit(workspace, chosen)
+        ids += Scope(also, others.cohorts).ids_to_edit(workspace, also) if also else []
         if not ids or not overrides.columns():
             raise UnusableInput("Nothing was saved. Give an answer, and choose what it applies to.")
         if draft:
@@ -121,7 +135,7 @@ def _ask(question: Question, run_id: str | None, draft: Draft | None) -> None:
             "Remember",
         )
 
-    with actions.form(f"ask:{question.key}:{run_id}", border=not question.is_optional) as submit:
+    with actions.form(key, border=not question.is_optional) as submit:
         log_ids = scope.log_ids
         where = workspace.log_name(log_ids[0]) if len(log_ids) == 1 else counted(len(log_ids), "log")
         where = "this report" if draft else where
@@ -140,7 +154,8 @@ def _ask(question: Question, run_id: str | None, draft: Draft | None) -> None:
             for field in question.fields:
                 entries.ask(field, gaps[field].suggestions if field in gaps else ())
         noun = next(kind.noun for kind in MEASUREMENT_KINDS if kind.name == question.table)
-        chosen = choose_within(workspace, scope, noun, run_id, prefer_all=True)
+        chosen = choose_within(key, workspace, scope, noun, run_id, prefer_all=True)
+        also = choose_logs(workspace, "Also applies to these other logs, which lack the same", others.log_ids)
         names = " and ".join(question.unknown_names.values())
         teach = bool(names and not draft) and st.checkbox(
             inert(f"Remember what {names} stands for, in every log")

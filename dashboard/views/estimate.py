@@ -2,7 +2,6 @@
 
 import streamlit as st
 
-from dashboard.reports.document import Link
 from dashboard.views import links, plan, sharing, speed_estimate
 
 QUESTIONS = {"speed": "How fast?", "devices": "Which device?", "models": "Which model?"}
@@ -19,16 +18,14 @@ def show() -> None:
 def _question() -> str:
     linked = st.query_params.get("find", "")
     question = linked if linked in QUESTIONS else "speed"
-    chosen = st.segmented_control(
+    st.session_state.question = question
+    st.segmented_control(
         "Question",
         QUESTIONS,
-        default=question,
         format_func=QUESTIONS.__getitem__,
-        key=f"question:{question}",
+        key="question",
         required=True,
         label_visibility="collapsed",
+        on_change=lambda: links.set_parameter("find", [st.session_state.question]),
     )
-    if chosen != question:
-        kept = {name: st.query_params.get_all(name) for name in ("model", "device")}
-        links.go_to(Link("", "estimate", {"find": chosen, **kept}))
     return question

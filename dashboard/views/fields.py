@@ -10,7 +10,7 @@ from dashboard.analysis.queries.questions import possible_answers
 from dashboard.analysis.queries.scopes import Scope
 from dashboard.analysis.wording import FIELD_TITLES, counted
 from dashboard.reports.render.markdown import inert
-from dashboard.views import links
+from dashboard.views import actions, links
 from ingest.errors import UnusableInput
 from ingest.setups import MOST_DEVICE_COUNT
 from ingest.store.edits import Edit
@@ -73,14 +73,34 @@ class Entries:
         )
 
 
+def choose_logs(workspace: Workspace, label: str, log_ids: Sequence[str]) -> list[str]:
+    """None at first."""
+    names = links.distinct({log_id: workspace.log_name(log_id) for log_id in log_ids})
+    if not names:
+        return []
+    return st.multiselect(label, list(names), format_func=names.__getitem__, placeholder="None")
+
+
 def choose_within(
-    workspace: Workspace, scope: Scope, noun: str, run_id: str | None = None, prefer_all: bool = False
+    form: str,
+    workspace: Workspace,
+    scope: Scope,
+    noun: str,
+    run_id: str | None = None,
+    prefer_all: bool = False,
 ) -> list[str]:
     """The logs and runs that the visitor means. At first that run alone, or with none all of them.
 
     With `prefer_all`, runs too many to tick one by one, such as a server's, start out all chosen.
     """
-    counts, titles = scope.counts_by_log(workspace), scope.titles(workspace, run_id)
+    counts, titles, names = actions.as_shown(
+        f"{form}:{set(workspace.pending).isdisjoint(scope.log_ids)}",  # a log being analysed is not listed yet
+        lambda: (
+            scope.counts_by_log(workspace),
+            scope.titles(workspace, run_id),
+            {log_id: workspace.log_name(log_id) for log_id in scope.log_ids},
+        ),
+    )
     total = sum(counts.values())
     if total == 1:
         st.caption(inert(f"Applies to 1 {noun}. {''.join(titles.values())}."))
@@ -93,7 +113,7 @@ def choose_within(
                 for id_, title in links.distinct(titles).items()
                 if st.checkbox(inert(title), run_id in (None, id_))
             ]
-    logs = {id_: f"{workspace.log_name(id_)} ({counted(count, noun)})" for id_, count in counts.items()}
+    logs = {id_: f"{names[id_]} ({counted(count, noun)})" for id_, count in counts.items()}
     offered = links.distinct(
         {EVERYTHING: f"All {total:,} {noun}s"} | (logs if len(logs) > 1 else {}) | titles
     )
@@ -107,4 +127,4 @@ def choose_within(
     if EVERYTHING in chosen and len(chosen) > 1:
         st.warning(f"Remove “{offered[EVERYTHING]}” to change only the others that you chose.")
         return []
-    return list(scope.log_ids) if EVERYTHING in chosen else chosen
+    return list(counts) if EVERYTHING in chosen else chosen

@@ -17,7 +17,7 @@ def filters(
     """Any other facet that the link sets is shown too, so that nothing filters unseen."""
     selection = links.selection()
     shown = [*facets, *(facet for facet in FACET_TITLES if getattr(selection, facet) and facet not in facets)]
-    is_narrowed, key = selection != links.pin(), f"filters:{st.session_state.page}"
+    is_narrowed, key = links.is_filtered(), f"filters:{st.session_state.page}"
     is_new = key not in st.session_state or selection != st.session_state.get("filtered by")
     if (
         is_narrowed and is_new

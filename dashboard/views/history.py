@@ -1,5 +1,6 @@
 """History: each series over time, commit or build, and its steps to triage."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, cast
 
@@ -37,16 +38,23 @@ def show() -> None:
     timeline = Timeline(state.workspace(), selection, cast(Order, order or "time"))
     history = history_of(timeline, SEARCH_BEFORE_DRAWING_S)
     series = _linked_series(history)
-    with top:
-        sharing.header("History", lambda: history_document(history_of(timeline), series))
+    further_charts = []
     if series:
         with controls:
             _series_choice(history, series)
-        _series_view(history, series)
+        further_charts = _series_view(history, series)
+
+    def document() -> doc.Document:
+        whole = history_document(history_of(timeline), series)
+        return replace(whole, blocks=[*whole.blocks, *further_charts])
+
+    with top:
+        sharing.header("History", document)
     if history.items:
         st.subheader("Steps and alerts", anchor=False)
-    with summary:
-        blocks.draw([headline(history)])
+    if history.series or not links.is_filtered():
+        with summary:
+            blocks.draw([headline(history)])
     progress = st.container()
     if not history.series:
         offer_a_start("Add the logs of several commits or days.")
@@ -107,14 +115,17 @@ def _series_choice(history: History, chosen: Series) -> None:
         )
 
 
-def _series_view(history: History, series: Series) -> None:
+def _series_view(history: History, series: Series) -> list[doc.Chart]:
+    """Returns the chart of several machines, if it drew one, as the history's report has none."""
     trace = trace_of(history, series, st.query_params["run"])
     point = trace.point(st.query_params["run"])
     chart = doc.Chart(trace.series.title, partial(history_chart, trace, st.query_params["run"]))
+    further_charts = []
     if (others := on_other_machines(history, series)) and _wants_other_machines(len(others)):
         drawn = [trace, *(trace_of(history, other) for other in others[:MOST_OTHER_MACHINES])]
         traces = {one.series.place or "Unknown device": one for one in drawn}
         chart = doc.Chart(f"{series.title}, and on other machines", partial(machines_chart, traces))
+        further_charts.append(chart)
     st.vega_lite_chart(
         spec=blocks.specification(chart),
         width="stretch",
@@ -129,6 +140,7 @@ def _series_view(history: History, series: Series) -> None:
     blocks.draw([doc.Text(f"{settings}{thinned}Click a run to open or exclude it.", muted=True)])
     if point:
         _run_view(trace.series, point)
+    return further_charts
 
 
 def _wants_other_machines(count: int) -> bool:
@@ -153,7 +165,7 @@ def _keep_click() -> None:
 
 def _run_view(series: Series, point: Point) -> None:
     run = point.run
-    source = f"{state.workspace().log_name(run.log_id)}:{run.line}"
+    source = f"line {run.line:,} of {state.workspace().log_name(run.log_id)}"
     figure = series.metric.text(run.value) + (", excluded" if point.excluded else "")
     with st.container(horizontal=True, vertical_alignment="center", border=True):
         blocks.draw([doc.Text(f"{run_text(run)}, from {source}", lead=f"{figure}.")])
@@ -166,4 +178,4 @@ def _run_view(series: Series, point: Point) -> None:
             run=lambda store: edit(store, [run.id], Edit(excluded=not point.excluded)),
             done=f"{verb}d the run.",
         )
-        actions.button(f"{verb} this run", "exclude", lambda: write, disabled=not state.is_trusted())
+        actions.button(f"{verb} this run", f"{verb}:{run.id}", lambda: write, disabled=not state.is_trusted())

@@ -10,9 +10,11 @@ from dashboard.analysis.kernels.profiles import Profile
 from dashboard.reports.kernels import benchmarks as kernels
 from dashboard.views import links, state
 from dashboard.views.blocks import draw
+from dashboard.views.corrections import ask_what_is_missing, offer_to_correct
 from dashboard.views.filters import filters
 from dashboard.views.sharing import header
 from dashboard.views.welcome import offer_a_start
+from ingest.records.kernel import KERNELS
 
 TITLE = "Kernels"
 NOTHING_HERE = (
@@ -48,6 +50,9 @@ def show() -> None:
     with above:
         draw([*alarms, *kernels.findings_elsewhere(outline, subject)])
     draw([*kernels.figure_blocks(workspace, focus), *notes, *kernels.unjudged_of(focus.subject)])
+    log_ids = list(dict.fromkeys(timing.log_id for timing in subject.timings))
+    ask_what_is_missing(log_ids, table=KERNELS.name)
+    offer_to_correct("Correct what ran, or exclude it", log_ids)
     with top:
         header(TITLE, lambda: kernels.focus_document(workspace, outline, focus))
 

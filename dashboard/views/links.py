@@ -15,6 +15,8 @@ from ingest.store.database import Store
 from ingest.store.rereading import current_setup_ids
 
 HOME = "overview"
+FILTERED_PAGES = (HOME, "history", "compare", "sweeps", "serving", "kernels")
+UNFILTERED: dict[str, list[str]] = {name: [] for name in LINK_PARAMETERS}
 
 
 def parameters() -> dict[str, list[str]]:
@@ -31,6 +33,15 @@ def selection() -> Selection:
 def pin() -> Selection:
     """Only the `as_of` in the address."""
     return Selection(as_of=selection().as_of)
+
+
+def is_filtered() -> bool:
+    return st.session_state.page in FILTERED_PAGES and selection() != pin()
+
+
+def clear_filters() -> None:
+    for name in selection().parameters().keys() - pin().parameters().keys():
+        set_parameter(name, [])
 
 
 def set_parameter(name: str, values: Iterable[str]) -> None:
@@ -110,20 +121,32 @@ def choices(
     return linked
 
 
-def number(label: str, parameter: str, usual: int | None, most: int, **options: Any) -> Any:
-    """A whole number from 1 up. If the link has anything else, it is the usual one."""
+def number(label: str, parameter: str, usual: int | None, most: int, least: int = 1, **options: Any) -> Any:
+    """A whole number. If the link has anything else, it is the usual one."""
     linked, key = st.query_params.get(parameter, ""), f"link:{parameter}"
-    is_valid = linked.isdecimal() and len(linked) <= len(str(most)) and 1 <= int(linked) <= most
+    is_valid = linked.isdecimal() and len(linked) <= len(str(most)) and least <= int(linked) <= most
     st.session_state[key] = int(linked) if is_valid else usual
     return st.number_input(
         label,
-        1,
+        least,
         most,
         None if usual is None else "min",
         key=key,
-        on_change=lambda: set_parameter(parameter, map(str, filter(None, [st.session_state[key]]))),
+        on_change=lambda: set_parameter(parameter, map(str, {st.session_state[key]} - {None})),
         **options,
     )
+
+
+def text(label: str, parameter: str, **options: Any) -> str:
+    key = f"link:{parameter}"
+    st.session_state[key] = st.query_params.get(parameter, "")
+    typed: str = st.text_input(
+        label,
+        key=key,
+        on_change=lambda: set_parameter(parameter, filter(None, [st.session_state[key]])),
+        **options,
+    )
+    return typed
 
 
 def say_gone(what: str, ids: Sequence[str]) -> None:
@@ -134,10 +157,10 @@ def say_gone(what: str, ids: Sequence[str]) -> None:
 
 
 def addresses(links: Iterable[Link | None]) -> list[str | None]:
-    root, held = _root(), pin()  # both are slow to ask Streamlit for
+    root, held = _root(), _held()  # both are slow to ask Streamlit for
 
     def address(link: Link) -> str:
-        query = urlencode(_pinned(link, held), doseq=True)
+        query = urlencode(_within(link, held), doseq=True)
         return root + ("" if link.page == HOME else link.page) + (query and f"?{query}")
 
     return [address(link) if link else None for link in links]
@@ -146,16 +169,23 @@ def addresses(links: Iterable[Link | None]) -> list[str | None]:
 def show_link(link: Link) -> None:
     if page := st.session_state.pages.get(link.page):
         st.page_link(
-            page, label=inert(link.text), icon=":material/arrow_forward:", query_params=_pinned(link, pin())
+            page, label=inert(link.text), icon=":material/arrow_forward:", query_params=_within(link, _held())
         )
 
 
 def go_to(link: Link) -> None:
-    st.switch_page(st.session_state.pages[link.page], query_params=_pinned(link, pin()))
+    st.switch_page(st.session_state.pages[link.page], query_params=_within(link, _held()))
 
 
-def _pinned(link: Link, held: Selection) -> dict[str, list[str]]:
-    """From a pinned view, links stay pinned."""
+def _held() -> Selection:
+    """On other pages, a parameter such as `model` is no filter."""
+    return selection() if st.session_state.page in FILTERED_PAGES else pin()
+
+
+def _within(link: Link, held: Selection) -> dict[str, list[str]]:
+    """From a pinned view links stay pinned, and from a filtered one they stay filtered."""
+    if link.page not in FILTERED_PAGES:
+        held = Selection(as_of=held.as_of)
     given = {
         name: [value] if isinstance(value, str) else list(value) for name, value in link.parameters.items()
     }

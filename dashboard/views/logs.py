@@ -6,6 +6,7 @@ from typing import Any
 
 import streamlit as st
 
+from dashboard.analysis.queries.judgement import judgement_of
 from dashboard.analysis.queries.log_list import log_list, warnings_of
 from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.wording import counted
@@ -13,6 +14,7 @@ from dashboard.reports.document import Heading
 from dashboard.reports.logs.intake import warning_blocks
 from dashboard.reports.logs.stored import log_table, measurement_tables
 from dashboard.reports.render.printable import printable
+from dashboard.reports.runs.verdict import verdict_line
 from dashboard.views import actions, links, state
 from dashboard.views.blocks import draw
 from dashboard.views.corrections import ask_what_is_missing, offer_to_correct
@@ -46,6 +48,7 @@ def show() -> None:
     if not chosen:
         return
     log_ids = [log["log_id"] for log in chosen]
+    draw([verdict_line(workspace, judgement_of(workspace, Selection(log=tuple(log_ids))))])
     ask_what_is_missing(log_ids)
     offer_to_correct("Correct what ran", log_ids)
     if state.is_trusted() and len(chosen) == 1:
@@ -61,12 +64,15 @@ def show() -> None:
 
 
 def _rename(log: dict[str, Any]) -> None:
+    key = f"rename:{log['log_id']}"
     with (
-        st.expander("Rename", icon=":material/label:"),
-        actions.form(f"rename:{log['log_id']}", border=False) as submit,
+        st.expander(
+            "Rename", icon=":material/label:", key=f"fold:{actions.until_done(key)}", on_change="rerun"
+        ),
+        actions.form(key, border=False) as submit,
         st.container(horizontal=True, vertical_alignment="bottom"),
     ):
-        title = st.text_input("New name", log["title"])
+        title = st.text_input("New name", actions.as_shown(key, lambda: log["title"]))
         renaming = actions.Write(lambda store: rename_log(store, log["log_id"], title), "Renamed the log.")
         submit("Save the name", lambda: renaming)
 
@@ -102,8 +108,15 @@ def _lines(log_id: str, line_count: int) -> None:
         return
     linked = st.query_params.get("line", "")
     start = min(max(int(linked[:12]) - LINES_BEFORE, 1), line_count) if linked.isdecimal() else 1
+    st.session_state.first_line = start
     first = st.number_input(
-        f"From line, of {line_count:,}", 1, line_count, start, step=LINES_SHOWN, width=260
+        f"From line, of {line_count:,}",
+        1,
+        line_count,
+        step=LINES_SHOWN,
+        width=260,
+        key="first_line",
+        on_change=lambda: links.set_parameter("line", [str(st.session_state.first_line + LINES_BEFORE)]),
     )
     lines = log_lines(state.workspace().store, log_id, first, LINES_SHOWN)
     shown = (

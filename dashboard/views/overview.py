@@ -19,10 +19,11 @@ from dashboard.reports.runs.overview import finding_blocks, overview_document, s
 from dashboard.views import links, state
 from dashboard.views.blocks import draw, specification
 from dashboard.views.check import paste_box
+from dashboard.views.corrections import ask_what_is_missing
 from dashboard.views.filters import filters
 from dashboard.views.sharing import header
 from dashboard.views.triage import draw_item
-from dashboard.views.welcome import offer_to_remove_samples, welcome
+from dashboard.views.welcome import offer_a_start, offer_to_remove_samples, welcome
 
 SEARCH_BEFORE_DRAWING_S = 0.7
 MOST_ITEMS = 6
@@ -46,8 +47,10 @@ def show() -> None:
 
     summary = overview(workspace, selection)
     if not (summary.runs or summary.kernels or summary.loads or summary.intervals):
-        st.info("Nothing stored matches these filters.")
+        offer_a_start("No measurement is in this view.")
         return
+    if log_ids := [log_id for log_id in selection.log if log_id in workspace.logs]:  # as in a push's link
+        ask_what_is_missing(log_ids)
     most = FINDINGS_ON_REQUEST if st.session_state.get("more findings") else FINDINGS_AT_FIRST
     heading, *findings = finding_blocks(workspace, selection, most)
     draw([heading, Text(sentence(totals(summary)), muted=True)])
@@ -70,7 +73,7 @@ def _open_items(history: History) -> None:
             draw([headline(history)])
             unshown = len(history.open_items) - MOST_ITEMS
             text = f"{unshown:,} more in History" if unshown > 0 else "History"
-            links.show_link(Link(text, "history", history.timeline.selection.parameters()))
+            links.show_link(Link(text, "history"))
         for item in history.open_items[:MOST_ITEMS]:
             draw_item(item, history, is_folded=True)
 

@@ -9,6 +9,9 @@ from dashboard.reports.document import Document, Link
 from dashboard.reports.render.markdown import as_markdown, inert
 from dashboard.user_data.saved_views import SavedView, forget_view, save_view
 from dashboard.views import actions, links, state
+from dashboard.views.clipboard import copy_button, copying
+
+SAVE_VIEW = "save-view"
 
 
 def header(title: str, document: Callable[[], Document] | None = None) -> None:
@@ -19,9 +22,8 @@ def header(title: str, document: Callable[[], Document] | None = None) -> None:
     with st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="distribute"):
         st.title(inert(title), anchor=False, width="content")
         if document:
-            menu = st.popover("Share", icon=":material/share:", key="share", on_change="rerun")
-            if menu.open:
-                with menu:
+            with actions.menu("Share", SAVE_VIEW, icon=":material/share:") as is_open:
+                if is_open:
                     _share(document)
     if as_of := links.pin().as_of:
         with st.container(horizontal=True, vertical_alignment="center", border=True):
@@ -33,8 +35,8 @@ def header(title: str, document: Callable[[], Document] | None = None) -> None:
 
 
 def offer_reply(markdown: str) -> None:
-    with st.popover("Copy as reply", icon=":material/content_copy:", key="copy-reply"):
-        st.caption("Markdown for the thread. The icon at its top right copies it.")
+    with copying(markdown), st.popover("Copy as reply", icon=":material/content_copy:", key="copy-reply"):
+        st.caption("Markdown for the thread.")
         st.code(markdown, language=None, wrap_lines=True, width=640)
 
 
@@ -43,7 +45,7 @@ def list_saved_views() -> None:
         st.caption("Saved views")
     for name, view in views.items():
         with st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="distribute"):
-            links.show_link(Link(name, view.page, {"as_of": []} | view.parameters))
+            links.show_link(Link(name, view.page, links.UNFILTERED | view.parameters))
             if state.is_trusted():
                 actions.button(
                     ":material/close:",
@@ -65,12 +67,13 @@ def _share(document: Callable[[], Document]) -> None:
         captions=["Also shows logs that arrive later", "Only what is stored now"],
         horizontal=True,
     )
-    pinned_at = (as_of or state.workspace().current_at).isoformat()
-    parameters = links.parameters() | {"as_of": [pinned_at] if kind == "Pinned" else []}
+    shown, stored_by = actions.as_shown(SAVE_VIEW, lambda: (links.parameters(), state.workspace().current_at))
+    parameters = shown | {"as_of": [(as_of or stored_by).isoformat()] if kind == "Pinned" else []}
     (address,) = links.addresses([Link("", page, parameters)])
     is_partial = bool(state.workspace().pending)
     st.code(address, language=None, wrap_lines=True, width=520)
     with st.container(horizontal=True):
+        copy_button("Copy link", address or "", type="primary")
         for label, render, suffix, mime in (
             ("HTML report", as_html, "html", "text/html"),
             ("Markdown", as_markdown, "md", "text/markdown"),
@@ -87,7 +90,7 @@ def _share(document: Callable[[], Document]) -> None:
             )
     if state.is_trusted():
         with (
-            actions.form("save-view", border=False) as submit,
+            actions.form(SAVE_VIEW, border=False) as submit,
             st.container(horizontal=True, vertical_alignment="bottom"),
         ):
             name = st.text_input("Save this view as", max_chars=80).strip()

@@ -11,6 +11,7 @@ from dashboard.analysis.planning.estimating import estimate_named
 from dashboard.reports.document import Document
 from dashboard.reports.planning.estimates import answer_blocks, detail_blocks, estimates_document
 from dashboard.reports.render.markdown import inert
+from dashboard.user_data.catalog_edits import own_name
 from dashboard.user_data.user_catalog import UserCatalog, save_beside_namesakes
 from dashboard.views import actions, blocks, links, state
 from estimator import Model
@@ -93,7 +94,11 @@ def _identity(known: UserCatalog) -> tuple[str | Model | None, str | None, list[
 def _offer_to_save(model: Model) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = st.text_input(
-            "A link cannot hold a file. Save it to the catalog as", model.name, 200, width=360
+            "A link cannot hold a file. Save it to the catalog as",
+            own_name(model),
+            200,
+            width=360,
+            placeholder="A name",
         )
         write = actions.Write(
             run=partial(save_beside_namesakes, model=model.model_copy(update={"name": name.strip()})),
@@ -114,11 +119,11 @@ def _workload() -> dict[str, Any]:
         "concurrency": ("Clients of a server", None, 1),
         "device_count": ("Devices of each kind", 1, 1),
     }
-    row = st.container(horizontal=True, vertical_alignment="bottom")  # wraps on a phone, where columns stack
-    return {
-        key: row.number_input(label, least, MOST_TOKENS, usual, key=key, bind="query-params", width=122)
-        for key, (label, usual, least) in sizes.items()
-    }
+    with st.container(horizontal=True, vertical_alignment="bottom"):  # wraps on a phone, where columns stack
+        return {
+            key: links.number(label, key, usual, MOST_TOKENS, least, width=122)
+            for key, (label, usual, least) in sizes.items()
+        }
 
 
 def _settings(known: UserCatalog) -> dict[str, Any]:
@@ -128,8 +133,13 @@ def _settings(known: UserCatalog) -> dict[str, Any]:
         with next(places):
             return links.choice(label, key, titles_by_id, optional=True)
 
-    def number(label: str, key: str) -> int | None:
-        return next(places).number_input(label, 1, MOST_TOKENS, None, key=key, bind="query-params")
+    def number(label: str, key: str) -> Any:
+        with next(places):
+            return links.number(label, key, None, MOST_TOKENS)
+
+    def text(label: str, key: str, example: str) -> str | None:
+        with next(places):
+            return links.text(label, key, placeholder=example, max_chars=60) or None
 
     hosts = {device.id: device.name for device in known.catalog.devices if device.kind == "cpu"}
     machines = {
@@ -164,13 +174,6 @@ def _settings(known: UserCatalog) -> dict[str, Any]:
             == "host",
             "host": choice("That CPU", "host", hosts),
             "threads": number("CPU threads", "threads"),
-            "host_memory": next(places).text_input(
-                "System memory",
-                placeholder="DDR5-6000 x2",
-                max_chars=60,
-                key="host_memory",
-                bind="query-params",
-            )
-            or None,
+            "host_memory": text("System memory", "host_memory", "DDR5-6000 x2"),
             "machine": choice("Your machine", "machine", machines) if machines else None,
         }

@@ -4,6 +4,7 @@ import streamlit as st
 
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.wording import counted
+from dashboard.instance import visitors
 from dashboard.instance.access import Access
 from dashboard.instance.live import keep_up, live_workspace
 from dashboard.reports.render.markdown import inert
@@ -54,9 +55,15 @@ def _catching_up(missing: int) -> None:
     )
 
 
+def visitor_id() -> str:
+    """The same in all tabs of a browser. One that refuses cookies is a new visitor in each."""
+    own: str = st.session_state.setdefault("visitor", visitors.new_visitor_id())
+    return st.context.cookies.get(visitors.COOKIE) or own
+
+
 def is_trusted() -> bool:
     """Whether this visitor may change the store and read whole logs."""
-    return _access().trusts(st.session_state.get("token"))
+    return _access().trusts(visitors.tokens.get(visitor_id()))
 
 
 def require_trust() -> bool:
@@ -75,18 +82,23 @@ def writable_store() -> Store:
 
 
 def ask_for_token() -> None:
-    if _access().token:
-        typed = st.text_input(
-            "Token",
-            type="password",
-            key="token",
-            persist_state="session",
-            help="Needed for changes and whole logs.",
-        )
-        if typed:
-            st.caption("Unlocked." if is_trusted() else "That is not this server's token.")
-    elif not is_trusted():
-        st.caption(inert(_access().refusal))
+    if not _access().token:
+        if not is_trusted():
+            st.caption(inert(_access().refusal))
+    elif is_trusted():
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.caption("Unlocked.")
+            st.button("Lock", icon=":material/lock:", on_click=visitors.tokens.forget, args=(visitor_id(),))
+    elif st.text_input(
+        "Token", type="password", key="token", on_change=_unlock, help="Needed for changes and whole logs."
+    ):
+        st.caption("That is not this server's token.")
+
+
+def _unlock() -> None:
+    if _access().trusts(typed := st.session_state.token):
+        visitors.tokens.put(visitor_id(), typed.strip())
+        st.session_state.token = ""
 
 
 def _access() -> Access:

@@ -24,6 +24,10 @@ def welcome() -> None:
 def offer_a_start(reason: str) -> None:
     """For a page that has nothing to show."""
     with st.container(border=True):
+        if links.is_filtered() and state.workspace().logs:
+            st.markdown("Nothing on this page matches these filters.")
+            st.button("Clear the filters", on_click=links.clear_filters, icon=":material/filter_list_off:")
+            return
         st.markdown(reason)
         if not state.require_trust():
             return

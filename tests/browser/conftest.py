@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.browser.pages import TEAM_HOST
+
 WAIT_MS = 45_000
 
 
@@ -22,7 +24,10 @@ def chromium():
             stop = pytest.fail if os.environ.get("ROOFWATCH_NEEDS_BROWSER") else pytest.skip
             stop("Chromium is not installed: `uv run playwright install chromium` gets it")
         expect.set_options(timeout=WAIT_MS)
-        browser = playwright.chromium.launch(executable_path=installed)
+        browser = playwright.chromium.launch(
+            executable_path=installed,
+            args=[f"--host-resolver-rules=MAP {TEAM_HOST} 127.0.0.1", "--no-proxy-server"],
+        )
         yield browser
         browser.close()
 

@@ -4,6 +4,8 @@ import re
 
 from playwright.sync_api import expect
 
+TEAM_HOST = "team.test"  # the browser finds it on this machine, but treats it as any site on plain http
+
 
 def settle(page):
     """Waits until the page's script has run to its end, and checks that it did not crash."""
@@ -17,6 +19,32 @@ def settle(page):
 def press(page, name):
     page.get_by_role("button", name=name).first.click()
     settle(page)
+
+
+def paste(page, text):
+    page.get_by_label("Paste a log or a whole bug report").fill(text)
+    page.get_by_role("button", name="Check", exact=True).click()
+
+
+def unlock(page, token="open sesame"):
+    page.get_by_role("textbox", name="Token").fill(token)
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("Unlocked.")).to_be_visible()
+    settle(page)
+
+
+def follow(page, name):
+    page.get_by_role("link", name=name).first.click()
+    settle(page)
+
+
+def press_fold(page, title):
+    page.get_by_text(title).click()
+    settle(page)
+
+
+def stored(roofwatch, columns, table="runs"):
+    return roofwatch("sql", f"SELECT {columns} FROM {table} ORDER BY line, 1", "--json").json["rows"]
 
 
 def add_button(page):

@@ -4,15 +4,11 @@ import json
 
 from playwright.sync_api import expect
 
-from tests.browser.pages import agree, choose, press, settle
+from tests.browser.pages import agree, choose, press, settle, stored
 from tests.estimator.test_model_files import LLAMA_1B
 from tests.logs import timings
 
 OWN_CARD = ("--kind=gpu", "--bandwidth-gb-s=900", "--fp16-tflops=150")
-
-
-def stored(roofwatch, columns):
-    return roofwatch("sql", f"SELECT {columns} FROM runs ORDER BY line", "--json").json["rows"]
 
 
 def type_only(within, label, text):
@@ -71,6 +67,7 @@ def test_the_catalog_asks_before_it_replaces_or_removes(server, visit, roofwatch
     device = roofwatch("devices", "p4", "--json").json["devices"][0]
     assert (device["name"], device["memory_gb"], device["int8_tops"]) == ("p4", None, None)
 
+    choose(page, "Your own devices", "card-a")
     page.get_by_role("button", name="Remove device").dblclick()
     expect(page.get_by_role("dialog")).to_contain_text("1 run will lose")
     agree(page, "Remove", saying="Its alias bench-7 goes too")

@@ -2,15 +2,10 @@
 
 from playwright.sync_api import expect
 
-from tests.browser.pages import add_button, agree, choose, press, settle
+from tests.browser.pages import add_button, agree, choose, paste, press, press_fold, settle, stored
 from tests.logs import timings
 
 REPORT = f"It feels slow to me.\n\n{timings(40, 125)}"
-
-
-def paste(page, text):
-    page.get_by_label("Paste a log or a whole bug report").fill(text)
-    page.get_by_role("button", name="Check", exact=True).click()
 
 
 def add(page, text, label=""):
@@ -61,17 +56,13 @@ def test_a_paste_that_is_stored_already_is_asked_about_and_can_be_renamed(server
     expect(page.get_by_text("Added 1 log and 1 run.")).to_be_visible()
     settle(page)
     page.get_by_text("Paste or upload").click()
-    add(page, REPORT, "after")
-    expect(page.get_by_role("dialog")).to_contain_text("the label of 1 run from “before” to “after”")
-    assert labels() == [["before"]]
-    agree(page, "Relabel")
     add(page, "\n" + REPORT.replace("me", "us", 1), "again")
     expect(page.get_by_role("dialog")).to_contain_text("look stored already")
     press(page, "Cancel")
-    assert labels() == [["after"]]
+    assert labels() == [["before"]]
     add_button(page).click()
     agree(page, "Add anyway")
-    assert labels() == [["after"], ["again"]]
+    assert labels() == [["again"], ["before"]]
 
     page.get_by_role("link", name="Logs", exact=True).click()
     expect(page.get_by_role("heading", name="Logs", exact=True)).to_be_visible()
@@ -81,3 +72,24 @@ def test_a_paste_that_is_stored_already_is_asked_about_and_can_be_renamed(server
     page.get_by_label("New name").fill("Slow prompts")
     press(page, "Save the name")
     expect(page.get_by_text("What ran in Slow prompts?")).to_be_visible()
+
+
+def test_keeping_a_corrected_paste_changes_no_stored_run_unasked(server, visit, roofwatch):
+    def keep_with(field, answer):
+        page.goto(f"{server.url}/check")
+        paste(page, REPORT)
+        press_fold(page, "Correct what ran")
+        choose(page, field, answer, within=page.get_by_test_id("stForm").filter(has_text="Fill in only"))
+        press(page, "Apply")
+        press(page, "Keep it")
+
+    server.start().push(REPORT, model="Llama-3-8B", machine="rig-a")
+    page = visit("about:blank")
+    keep_with("Model", "Qwen3-32B")
+    expect(page.get_by_role("dialog")).to_contain_text("It was stored already")
+    assert stored(roofwatch, "machine, model") == [["rig-a", "Llama-3-8B"]]
+    agree(page, "Replace")
+    assert stored(roofwatch, "machine, model") == [["rig-a", "Qwen3-32B"]]
+    keep_with("Machine", "rig-b")
+    expect(page.get_by_text("Added 1 log and 1 run.")).to_be_visible()
+    assert stored(roofwatch, "machine") == [["rig-a"], ["rig-b"]]

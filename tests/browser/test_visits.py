@@ -4,20 +4,10 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.browser.pages import agree, choose, press, settle
+from tests.browser.pages import agree, choose, follow, press, press_fold, settle, unlock
 from tests.logs import CAPTURES, SAMPLES, request, timings
 
 TOKEN = {"Authorization": "Bearer open sesame"}
-
-
-def follow(page, name):
-    page.get_by_role("link", name=name).first.click()
-    settle(page)
-
-
-def press_fold(page, title):
-    page.get_by_text(title).click()
-    settle(page)
 
 
 def filter_by_label(page, label):
@@ -40,10 +30,7 @@ def test_the_token_the_view_behind_back_and_a_choice_under_a_filter(server, visi
         server.push((SAMPLES / name).read_bytes(), TOKEN, name=name, label=name[:6])
 
     page = visit(f"{server.url}/estimate?model=Llama-3-70B&device=rtx-4090&depth=2048")
-    page.get_by_role("textbox", name="Token").fill("open sesame")
-    page.keyboard.press("Enter")
-    expect(page.get_by_text("Unlocked.")).to_be_visible()
-    settle(page)
+    unlock(page)
     follow(page, "Catalog")
     expect(page.get_by_role("button", name="Save device")).to_be_visible()
     page.go_back()

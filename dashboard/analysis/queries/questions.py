@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from heapq import nsmallest
 
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.identity.devices import find_devices
@@ -14,6 +15,7 @@ from ingest.records import MEASUREMENT_KINDS
 from ingest.store.database import Store, in_logs
 from ingest.store.edits import Edit, edit
 
+MOST_NEARBY_LOGS = 50
 USUAL_BACKENDS = (
     "cpu",
     "cuda",
@@ -100,13 +102,30 @@ def open_questions(workspace: Workspace, log_ids: Sequence[str]) -> list[Questio
             gaps = [*identity.gaps, *filter(None, [identity.devices.open_choice])]
             if gaps := [gap for gap in gaps if gap.field and (table != "kernels" or gap.field == "device")]:
                 names = identity.names()
-                # Within one log, runs that lack the same thing share a question, whatever else differs.
-                asked = [*(gap.field or "" for gap in gaps), "backend"] if len(log_ids) == 1 else list(names)
-                key = (table, not identity.gaps, *((field, names[field]) for field in asked))
+                alike = _alike_in([gap.field or "" for gap in gaps], len(log_ids) > 1)
+                key = (table, not identity.gaps, *((field, names[field]) for field in alike))
                 question = questions.setdefault(key, Question(identity, gaps, table, [], []))
                 question.log_ids.append(row["log_id"])
                 question.cohorts.append(row["cohort"])
     return list(questions.values())
+
+
+def _alike_in(asked: list[str], is_across_logs: bool) -> list[str]:
+    """Runs that lack the same thing share a question, unless it is hardware and theirs seems to differ."""
+    if set(asked) <= {"model", "quant"}:
+        return asked
+    return [*asked, "backend", "machine", *(["runtime", "device", "device_count"] if is_across_logs else [])]
+
+
+def others_lacking(workspace: Workspace, question: Question, shown_log_ids: Sequence[str]) -> Scope:
+    """What lacks the same in the other logs that were stored at about the same time."""
+    logs = workspace.logs
+    stored_at = logs[question.log_ids[0]]["stored_at"]
+    nearest = nsmallest(MOST_NEARBY_LOGS, logs, key=lambda id_: abs(logs[id_]["stored_at"] - stored_at))
+    for wider in open_questions(workspace, [*question.log_ids, *nearest]):
+        if wider.table == question.table and question.cohorts[0] in wider.cohorts:
+            return Scope([id_ for id_ in wider.scope.log_ids if id_ not in shown_log_ids], set(wider.cohorts))
+    return Scope([])
 
 
 def save_answer(
