@@ -24,6 +24,7 @@ from ingest.parsers.kernels.table_cells import (
 from ingest.parsers.kernels.units import MS_PER_UNIT, TIME_MARKERS, UNIT_IN_NAME_MARKERS, ms_per
 from ingest.parsers.kernels.vocabulary import is_size, speaks_of_kernels
 
+MOST_PADDING = 12
 NO_UNIT_ADVICE = (
     "If they are times, give the time unit, as with a line `# roofwatch: unit=ms` above the table."
 )
@@ -79,6 +80,11 @@ class PrintedTable(Parser):
     def _start(self, first_row: Line) -> _Table | None:
         above = [line for line in self.reading.lines_before(first_row, 4) if not is_rule(line.text or "-")]
         if not above or len(above[-1].text) > LONGEST_ROW or _OF_NO_KERNEL.search(above[-1].text):
+            return None
+        if len(above) > 1 and _are_wrapped_heads(above[-2].text, above[-1].text, first_row.text):
+            self.reading.warn(
+                above[-2], "A terminal has wrapped this table, so it was left out. Paste it unwrapped."
+            )
             return None
         title = _TITLE.fullmatch(above[-2].text.strip()) if len(above) > 1 else None
         table = _lay_out(above[-1].text, first_row.text, title[1] if title else None)
@@ -187,6 +193,13 @@ def _lay_out(heads_text: str, row_text: str, title: str | None) -> _Table | None
             columns = read_columns(heads, cells[has_index:], title or "", has_index)
             return _Table(columns, split, has_index, title, {}, is_continued, len(heads_text))
     return None
+
+
+def _are_wrapped_heads(start: str, end: str, row_text: str) -> bool:
+    """They break where the first row does, give or take the padding that a copy loses."""
+    is_broken_alike = len(end) < len(row_text) and abs(len(start) - len(row_text)) <= MOST_PADDING
+    heads = split_cells(start + end) if is_broken_alike and "  " in start.strip() else []
+    return are_heads(heads) and len(split_cells(end)) < len(split_cells(row_text)) - 1
 
 
 def _is_cut(text: str, cells: list[str], width: int) -> bool:

@@ -28,6 +28,9 @@ _TIME = re.compile(
     rf"(?<![0-9])([0-9]{{1,12}}) runs - {{1,12}}({NUMBER}) us/run"
     rf"(?: - {{1,12}}({NUMBER}) (?:([kMGT])FLOP|(kB))/run)?"
 )
+_PART_OF_A_ROW = re.compile(
+    r"[0-9] runs - {1,12}[0-9. ]{0,20}[us/rn]{0,5}$|us/run - |INTO test_backend_ops \("
+)
 _PAIR = re.compile(r"(\w{1,40})=(\[[^\]]{0,200}\]|[^,]{0,100})")
 _INSERT = re.compile(r"INSERT INTO test_backend_ops \(([\w, ]{1,600})\) VALUES \((.*)\);")
 # Each version prints more switches. Without those that are off, a case keeps one name across versions.
@@ -37,7 +40,14 @@ _USUAL_PAIRS = (("type_b", "f32"), ("o", 1), ("nf", 1))
 
 class BackendOps(Parser):
     format = "test-backend-ops"
-    markers = (" us/run", "Device description: ", "INTO test_backend_ops", '"op_params"', "op_name,op_params")
+    markers = (
+        " us/run",
+        " runs - ",
+        "Device description: ",
+        "INTO test_backend_ops",
+        '"op_params"',
+        "op_name,op_params",
+    )
 
     def __init__(self, reading: Reading) -> None:
         super().__init__(reading)
@@ -53,6 +63,8 @@ class BackendOps(Parser):
             self._read_sql(line, dict(zip(insert[1].replace(" ", "").split(","), cells, strict=False)))
         elif time := _TIME.search(text):
             self._read_text(line, time)
+        elif _PART_OF_A_ROW.search(text):
+            self.reading.warn(line, "This test-backend-ops row is wrapped or cut off, so it was left out.")
         elif "op_params" in text and "test_mode" in text and "time_us" not in text:
             self.reading.warn(
                 line, "test-backend-ops writes no timings to its CSV. Run it without --output csv."

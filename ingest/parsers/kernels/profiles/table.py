@@ -1,5 +1,6 @@
 """What the profiles that come as CSV share."""
 
+import re
 from abc import abstractmethod
 
 from ingest.lines import Line
@@ -7,6 +8,8 @@ from ingest.parsers.base import Reading
 from ingest.parsers.delimited import DelimitedParser
 from ingest.parsers.kernels.profiles.tally import Tally
 from ingest.parsers.kernels.table_cells import is_rule
+
+_END_OF_A_ROW = re.compile(r"[0-9x.,]{1,200}")
 
 
 class ProfileTable(DelimitedParser):
@@ -25,6 +28,12 @@ class ProfileTable(DelimitedParser):
         if is_rule(line.text):
             return False
         are_heads = all(cell and not cell[0].isdigit() for cell in cells)
+        is_part = _END_OF_A_ROW.fullmatch(line.text) or (len(cells) > 2 and not are_heads)
+        if self.tally and len(cells) < len(self.heads) and is_part:
+            self.reading.warn(
+                line, "This row of the profile is wrapped or cut off, and may have been left out."
+            )
+            return True
         if are_heads or len(cells) < len(self.heads):
             self.finish()
             return False

@@ -25,6 +25,7 @@ HEAD = "Vulkan Timings:"
 
 # Until May 2025 the unit read `ms`, and was microseconds all the same.
 _ROW = re.compile(rf"\s*+([A-Z][A-Z0-9_]{{1,60}}[^:]{{0,1500}}): ([0-9]{{1,9}}) x ({NUMBER}) [um]s")
+_PART_OF_A_ROW = re.compile(r"^[A-Z][A-Z0-9_]{1,60}[ (,].*[=(]|^\S{0,9}[s)]$|[0-9] us|FLOPS/s\)$")
 _TOTAL = re.compile(rf"\s*+Total time: ({NUMBER}) us")
 _MATMUL = re.compile(
     r"(.{0,100}?MUL_MAT(?:_ID)?(?:_VEC)?)(?: ([a-z]\w{1,10}))?((?: \w{1,10}=[0-9]{1,12}){2,6})"
@@ -58,6 +59,11 @@ class VulkanTimings(Parser):
         row = _ROW.match(text)
         if text.rstrip().endswith(HEAD) or (row and not self.following):
             self._start_block(line)
+        elif self.following and not (row or _TOTAL.match(text)) and _PART_OF_A_ROW.search(text):
+            self.reading.warn(
+                line, "This row of the profile is wrapped or cut off, and may have been left out."
+            )
+            return True
         elif not (self.following and (row or _TOTAL.match(text))):
             self._end_block()
             return False
