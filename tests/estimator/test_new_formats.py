@@ -5,6 +5,7 @@ import pytest
 from estimator import estimate
 from estimator.catalog import Catalog
 from estimator.catalog.quant_names import quant_in_name
+from tests.logs import ROOT
 
 
 @pytest.mark.parametrize(("name", "gib"), [("Q1_0", 1.07), ("Q2_0", 2.15), ("F8_E4M3", 8.79)])
@@ -14,6 +15,15 @@ def test_the_size_of_8_billion_weights(name, gib):
         gib * 2**30 / 1e9, rel=0.01
     )
     assert quant_in_name(f"Qwen3-8B-{name}.gguf") == name
+
+
+def test_llama_benchs_rows_in_them_are_judged(roofwatch):
+    """The table is constructed."""
+    table = ROOT / "tests" / "fixtures" / "faults" / "llama-bench-f8-rpk.log"
+    runs = roofwatch("check", table, "--device", "RTX 4090", "--json").json["runs"]
+    assert [(run["model"], run["quant"], bool(run["decode"])) for run in runs] == [
+        ("Qwen3-8B", quant, True) for quant in ("F8_E4M3", "Q2_0", "Q1_0")
+    ]
 
 
 def test_a_laptops_peaks_are_those_of_its_rating():

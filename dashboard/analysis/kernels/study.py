@@ -8,7 +8,6 @@ from typing import Self
 
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.kernels.benchmarks import Benchmark, benchmarks_in
-from dashboard.analysis.kernels.points import Point
 from dashboard.analysis.kernels.profiles import Profile, profiles_in
 from dashboard.analysis.kernels.timings import Timing, timings_by_log, timings_in
 from dashboard.analysis.queries.selection import Selection
@@ -39,9 +38,8 @@ class Study:
         ]
 
     @property
-    def points_by_subject(self) -> list[tuple[str, Sequence[Point]]]:
-        benchmarks = [(benchmark.title, benchmark.points) for benchmark in self.current_benchmarks]
-        return [*benchmarks, *((profile.title, profile.points) for profile in self.profiles)]
+    def current_subjects(self) -> list[Benchmark | Profile]:
+        return [*self.current_benchmarks, *self.profiles]
 
 
 def study_of(

@@ -17,11 +17,13 @@ class AboveCeiling(KernelRule):
     name = "kernel-above-ceiling"
 
     def findings(self, study: Study) -> Iterator[Finding]:
-        for subject, points in study.points_by_subject:
-            ceilings = (ceiling for ceiling in map(ceiling_of, points) if isinstance(ceiling, Ceiling))
+        for subject in study.current_subjects:
+            ceilings = (
+                ceiling for ceiling in map(ceiling_of, subject.points) if isinstance(ceiling, Ceiling)
+            )
             too_fast = [each for each in ceilings if all(map(_is_impossible, each.on_every_candidate))]
             if too_fast:
-                yield self._finding(subject, sorted(too_fast, key=lambda ceiling: -ceiling.share))
+                yield self._finding(subject.title, sorted(too_fast, key=lambda ceiling: -ceiling.share))
 
     def _finding(self, subject: str, ceilings: list[Ceiling]) -> Finding:
         worst, point = ceilings[0], ceilings[0].point

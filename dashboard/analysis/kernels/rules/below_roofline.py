@@ -26,7 +26,7 @@ class BelowRoofline(KernelRule):
     name = "kernel-below-roofline"
 
     def findings(self, study: Study) -> Iterator[Finding]:
-        for subject in (*study.current_benchmarks, *study.profiles):
+        for subject in study.current_subjects:
             for operator, ceilings in far_under(subject, by_fixed_cost=False).items():
                 yield self._finding(f"{subject.title}: {operator}", ceilings)
 
