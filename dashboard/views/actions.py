@@ -53,7 +53,7 @@ class _Visit:
 
 def button(label: str, key: str, plan: Plan, **options: Any) -> None:
     """`key` names what it acts on, so that a press cannot reach something that has taken its place."""
-    if st.button(label, key=until_done(key), on_click=_note_press, **options):
+    if st.button(label, key=until_done(key), on_click=_noting_press(key), **options):
         _press(key, plan)
 
 
@@ -62,7 +62,7 @@ def form(key: str, **options: Any) -> Iterator[Callable[..., None]]:
     """Gives `submit(label, plan, **button_options)`. Widgets with no key are emptied by a write that succeeds."""
 
     def submit(label: str, plan: Plan, **button_options: Any) -> None:
-        if st.form_submit_button(label, on_click=_note_press, **button_options):
+        if st.form_submit_button(label, on_click=_noting_press(key), **button_options):
             with errors:
                 _press(key, plan)
 
@@ -121,8 +121,14 @@ def after_page() -> None:
         st.dialog(inert(asking[1].question), dismissible=False)(_ask)(*asking)
 
 
-def _note_press() -> None:
-    _visit().is_press_unanswered = True
+def _noting_press(key: str) -> Callable[[], None]:
+    """Streamlit calls it even if the button is then not drawn again. A second press of a done write is no loss."""
+    drawn_as = until_done(key)
+
+    def note() -> None:
+        _visit().is_press_unanswered = until_done(key) == drawn_as
+
+    return note
 
 
 def _press(key: str, plan: Plan) -> None:

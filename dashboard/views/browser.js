@@ -23,6 +23,7 @@ if (!window.roofwatchListens) {
 
   // A button beside a text to copy, as clipboard.py draws them. On plain http there is no navigator.clipboard.
   listen("click", (event) => {
+    document.querySelector("button[data-outcome]")?.removeAttribute("data-outcome");
     const button = event.target.closest("button");
     const text = button?.closest("[class*=st-key-copying]")?.querySelector("[data-copy]");
     if (!text) return;
@@ -33,7 +34,6 @@ if (!window.roofwatchListens) {
     button.dataset.outcome = document.execCommand("copy") ? "Copied" : "Your browser refused";
     button.focus();
     box.remove();
-    setTimeout(() => delete button.dataset.outcome, 3000);
   });
 
   // A list that takes new entries drops what was typed unless Enter follows. Leaving it counts as Enter.

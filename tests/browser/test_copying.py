@@ -1,5 +1,7 @@
 """Replies, links and commands reach the clipboard, on this machine and on a team's server without TLS."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -30,6 +32,7 @@ def test_what_is_shown_reaches_the_clipboard(server, visit, roofwatch, tmp_path,
     paste(page, f"# roofwatch: model={MODEL}\n{timings()}")
     page.get_by_role("button", name="Copy as reply").click()
     expect(menu.locator("code")).to_contain_text("Not judged")
+    expect(page.get_by_role("button", name=re.compile("Copy as reply.*Copied"))).to_be_visible()
     reply = clipboard(page, server)
     assert (reply.strip(), "é" in reply) == (menu.locator("code").text_content().strip(), True)
 
@@ -39,6 +42,7 @@ def test_what_is_shown_reaches_the_clipboard(server, visit, roofwatch, tmp_path,
     assert "-t 8" in clipboard(page, server)
     press(page, "Share")
     press(page, "Copy link")
+    expect(menu.get_by_role("button", name=re.compile("Copy link.*Copied"))).to_be_visible()
     live = clipboard(page, server)
     assert live.startswith(f"{site}/sweeps?")
     assert "prompt_tokens=900" in live
