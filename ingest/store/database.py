@@ -92,7 +92,7 @@ class Store:
             # Each thread needs buffers of its own, so a small limit cannot feed every core.
             config |= {"memory_limit": memory_limit, "threads": 1}
         self._connection = duckdb.connect(":memory:", config=config)
-        self._snapshot = self.path and Snapshot(self.path, Path(self._spill.name, "snapshot.duckdb"))
+        self._snapshot = Snapshot(Path(self._spill.name, "snapshot.duckdb"))
         self._scratch_lock = threading.Lock()
         if self.path is None:
             self._connection.execute("ATTACH ':memory:' AS store")
@@ -133,13 +133,12 @@ class Store:
     def locked(self, wait_s: float = LOCK_WAIT_S) -> Iterator[Path]:
         """Holds the file, detached, for somebody else to open."""
         assert self.path is not None
-        assert self._snapshot is not None
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             path = self._snapshot.path if is_read_only(self.path) else self.path
             with file_lock(path, wait_s, path):
                 if path != self.path:
-                    self._snapshot.refresh(wait_s)
+                    self._snapshot.refresh(self.path, wait_s)
                 yield path
         except Timeout:
             raise StoreBusy(

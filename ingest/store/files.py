@@ -83,29 +83,29 @@ def is_read_only(path: Path) -> bool:
 class Snapshot:
     """A private copy of a store that this user can neither lock nor upgrade. It never holds up a writer."""
 
-    def __init__(self, original: Path, path: Path) -> None:
-        self._original, self.path = original, path
+    def __init__(self, path: Path) -> None:
+        self.path = path
         self._copied: object = None
 
-    def refresh(self, wait_s: float) -> None:
+    def refresh(self, original: Path, wait_s: float) -> None:
         """Raises filelock's Timeout if the store does not stand still for one copy."""
         deadline = time.monotonic() + wait_s
-        while (before := self._state()) != self._copied:
+        while (before := _state_of(original)) != self._copied:
             self._copied = None
             wal_of(self.path).unlink(missing_ok=True)
-            shutil.copyfile(self._original, self.path)
+            shutil.copyfile(original, self.path)
             with suppress(FileNotFoundError):
-                shutil.copyfile(wal_of(self._original), wal_of(self.path))
-            if before == self._state():
+                shutil.copyfile(wal_of(original), wal_of(self.path))
+            if before == _state_of(original):
                 self._copied = before
-                return
-            if time.monotonic() > deadline:
-                raise Timeout(str(self._original))
+            elif time.monotonic() > deadline:
+                raise Timeout(str(original))
 
-    def _state(self) -> list[tuple[int, int, int]]:
-        state = []
-        for path in (self._original, wal_of(self._original)):
-            with suppress(FileNotFoundError):
-                status = path.stat()
-                state.append((status.st_ino, status.st_size, status.st_mtime_ns))
-        return state
+
+def _state_of(path: Path) -> list[tuple[int, int, int]]:
+    state = []
+    for file in (path, wal_of(path)):
+        with suppress(FileNotFoundError):
+            status = file.stat()
+            state.append((status.st_ino, status.st_size, status.st_mtime_ns))
+    return state

@@ -17,7 +17,7 @@ from ingest.store.staging import Batch, StagedLog
 
 STEADY_DIGITS = 3  # a quiet machine repeats so many of a figure's digits, and only the others tell
 MOST_DIGITS = 6
-TELLING_DIGITS = 5
+TELLING_DIGITS = 5  # among ten measurements of one workload; ten times as many need one more
 TELLING_DIGITS_OF_EQUAL_TEXT = 3  # there all the rest agrees too, and the sender is warned
 MOST_ROWS_WEIGHED = 100
 MOST_LOGS_OVERLAPPED = 20
@@ -114,19 +114,23 @@ def _copies_sql(kind: Kind) -> str:
         f"if(a.{column} = b.{column}, a.{column}, NULL) AS {column}"
         for column in (*_timed_columns(kind), *(one for one in _TOKENS_OF.values() if one in kind.columns))
     )
+    workload = [column for column in (*_TOKENS_OF.values(), "name", "requests") if column in kind.columns]
+    workload_of = f"hash({', '.join(f'b.{column}' for column in ('format', *workload))})"
     return f"""
-        WITH aligned AS MATERIALIZED (
-            SELECT {pair}, {shared}, least(a.position, b.position) AS rank,
+        WITH workloads AS (SELECT {workload_of} AS workload, count(*) AS peers FROM {kind.table} b GROUP BY 1),
+        aligned AS MATERIALIZED (
+            SELECT {pair}, {shared}, {workload_of} AS workload,
+                least(a.position, b.position) AS rank,
                 {_agree_sql(kind)} AND {same_setup} AND NOT ({is_sent_apart}) AS agrees
             FROM shifts JOIN {rows} a USING (log_id)
             JOIN {rows} b ON b.log_id = shifts.earlier_log AND b.position = a.position + shift)
         SELECT id, log_id, stored_at, earlier_id, earlier_log, earlier_at, key FROM aligned
         SEMI JOIN (SELECT log_id, earlier_log FROM aligned GROUP BY ALL HAVING bool_and(agrees))
             USING (log_id, earlier_log)
-        SEMI JOIN (FROM (SELECT log_id, earlier_log, {_telling_digits_sql(kind)} AS digits FROM aligned
-                         WHERE rank <= {MOST_ROWS_WEIGHED} GROUP BY log_id, earlier_log)
-                   WHERE digits >= {TELLING_DIGITS})
-            USING (log_id, earlier_log)
+        SEMI JOIN (
+            FROM (SELECT log_id, earlier_log, {_telling_digits_sql(kind)} AS digits, max(peers) AS most_peers
+                  FROM aligned JOIN workloads USING (workload) WHERE rank <= {MOST_ROWS_WEIGHED} GROUP BY 1, 2)
+            WHERE digits >= {TELLING_DIGITS} + greatest(log10(most_peers) - 1, 0)) USING (log_id, earlier_log)
         UNION ALL SELECT {pair}
         FROM coinciding JOIN (FROM {rows} WHERE {_has_own_time_sql(kind)}) a USING (id)
         JOIN {rows} b ON b.id = coinciding.earlier_id WHERE {_agree_sql(kind)} AND {same_setup}"""

@@ -149,6 +149,14 @@ def test_a_thread_and_one_of_its_logs(store):
     assert len(stored(store)) == 4
 
 
+@pytest.mark.parametrize(("stored_requests", "added"), [(3, 0), (300, 1)])
+def test_one_request_proves_less_among_many_of_its_size(store, stored_requests, added):
+    draw, once = random.Random(1), request(7, 512_000 / 128.37, 128_000 / 1024.61)
+    others = (request(task, draw.gauss(4000, 40), draw.gauss(125, 1)) for task in range(stored_requests))
+    send(store, "".join(others) + once)
+    assert send(store, once).added["runs"] == added
+
+
 def test_a_run_that_gives_its_own_time_counts_once(store):
     start_ms = 1_731_975_765_720
     send(store, f"Before:\n{observed(start_ms)}After:\n{observed(start_ms + 9000)}")
