@@ -49,11 +49,15 @@ CASES = {
     ),
     "a healthy server": (ON_H100 + block(8, 7.5), "normal", "Normal (1 of 1 load test judged): The server"),
     "a low server": (ON_H100 + block(8, 15), "low", "Below the usual range (1 of 1 load test judged): Thr"),
-    "a failed request": (ON_H100 + block(8, 7.5, failed=1), "not-judged", "Partly judged: 1 of 161 requests"),
+    "a failed request": (
+        ON_H100 + block(8, 7.5, failed=1),
+        "not-judged",
+        "Not judged (1 load test): 1 of 161 requests",
+    ),
     "a server above its ceiling": (
         ON_H100 + vllm_stats(*[(0, 300, 1, 0, 0.2)] * 3),
         "not-judged",
-        "Partly judged: The server's decode is 1.",
+        "Not judged (1 server log): The server's decode is 1.",
     ),
 }
 
@@ -101,6 +105,16 @@ def test_a_sweep_is_as_low_as_its_winner(roofwatch, saved, best, status):
     assert (
         "with the best settings" if status == "normal" else figure(0.9 * EXPECTED.decode.expected_low_tps)
     ) in verdict["headline"]
+
+
+def test_a_saved_run_beside_a_kernel_benchmark_does_not_count_as_judged(roofwatch, saved):
+    rows = "".join(
+        f"test_sort ({run})   10.0000   11.0000\n" for run in ("0001_aaaaaaa", "0002_bbbbbbb", "NOW")
+    )
+    checked = roofwatch(
+        "check", saved(f"Name (time in us)   Min   Median\n{'-' * 50}\n{rows}"), "--json"
+    ).json
+    assert (len(checked["kernels"]), checked["verdict"]["status"]) == (3, "not-judged")
 
 
 def test_a_speculative_decode_above_the_ceiling_is_said_first(roofwatch, saved):

@@ -151,7 +151,7 @@ def unjudged_runs(workspace: Workspace, tallies: Sequence[Tally]) -> list[Unjudg
             counts[identity.title, "speed against the roofline", needs, "missing"] += tally.runs
         elif not (tally.judged_phases or tally.doubts):
             counts[identity.title, "speed", NO_PREDICTION, "missing"] += tally.runs
-        for phase, doubt in tally.doubts.items():
+        for phase, doubt in reversed(tally.doubts.items()):  # decode matters more
             reason, next_step = DOUBT_WORDS[doubt]
             # Until the names are known, they are all that is lacking.
             kind = "by-design" if identity.gaps else tally.kind_of(doubt)

@@ -11,7 +11,7 @@ from dashboard.analysis.judging.cohort import PHASES, PhaseName
 from dashboard.analysis.judging.findings import SEVERITIES, Low, Severity, Unjudged
 from dashboard.analysis.kernels import unjudged_kernels
 from dashboard.analysis.kernels.rankings import rankings_in
-from dashboard.analysis.kernels.study import study_of
+from dashboard.analysis.kernels.study import Study, study_of
 from dashboard.analysis.queries.by_setup import Rows
 from dashboard.analysis.queries.coverage import Tally, low_runs, outrun_setups, tallies_in, tallies_of_run
 from dashboard.analysis.queries.diagnosis import (
@@ -116,7 +116,8 @@ def judgement_of(
         lows = low_runs(workspace, (tally for tally in tallies if tally.alike not in outrun))
         of_runs = replace(of_runs, lows=lows, has_low_losers=len(lows) < len(of_runs.lows))
     of_served = _of_served(served, cases)
-    judged_kernels = max(summary.kernels - _most_missed(unjudged_kernels(study)), 0)
+    kernels = summary.kernels - _saved_timings(study)
+    judged_kernels = max(kernels - _most_missed(unjudged_kernels(study)), 0)
     found_kernels = {id_ for case in cases for finding in case.findings for id_ in finding.kernel_ids}
     if target:
         timed = load_sweeps(served.loads), requests_in(workspace, selection, target)
@@ -124,7 +125,7 @@ def judgement_of(
         gaps = [*gaps, *unchecked_targets(target, *timed)]
     totals = {
         "run": summary.runs,
-        "timing": summary.kernels,
+        "timing": kernels,
         "load test": len(served.loads),
         "server log": len(served.untested_servers),
         "measurement": served.older,
@@ -200,6 +201,14 @@ def _of_served(served: Served, cases: Sequence[Case]) -> Judgement:
         lows=[low for one in served.all if (low := one.low)],
         identities=[one.identity for one in judged],
         served=served,
+    )
+
+
+def _saved_timings(study: Study) -> int:
+    """Those of old runs, which a comparison prints beside the one to be judged."""
+    current = set(map(id, study.current_benchmarks))
+    return sum(
+        len(point.timings) for each in study.benchmarks if id(each) not in current for point in each.points
     )
 
 

@@ -41,8 +41,9 @@ def _outcome(judgement: Judgement) -> tuple[Status, str, str]:
     if judgement.alarm:
         return _alarm_outcome(judgement)
     is_mostly_judged = 2 * judged > total or (judged and not _missing(judgement))
-    if suspect := next((gap for gap in judgement.gaps if gap.kind == "suspect"), None):
-        return "not-judged", PARTLY if is_mostly_judged else _not_judged(total, total, noun), suspect.needs
+    if suspects := [gap for gap in judgement.gaps if gap.kind == "suspect"]:
+        is_some_sound = judged > sum(gap.count for gap in suspects)
+        return "not-judged", PARTLY if is_some_sound else _not_judged(total, total, noun), suspects[0].needs
     left_out = _left_out(judgement)
     if judgement.lows:
         label = f"Below the usual range ({judged:,} of {counted(total, noun)} judged)"

@@ -95,7 +95,8 @@ def _speed_blocks(speeds: Sequence[Speed]) -> list[Block]:
 
 def _standing(speed: Speed) -> str:
     phase, prediction = speed.phase, speed.phase.prediction
-    start = f"{phase.name.capitalize()} runs at"
+    is_drafted = phase.name == "decode" and speed.run.row["speculative"]
+    start = f"{'Speculative decode' if is_drafted else phase.name.capitalize()} runs at"
     if not (prediction and phase.standing):
         # Until the names are known, these may be runs of different things, and a median would blend them.
         extremes = " to ".join(dict.fromkeys(map(figure, speed.extremes_tps or [phase.tps])))
@@ -109,7 +110,7 @@ def _standing(speed: Speed) -> str:
     median = f" (the median of {speed.runs:,} runs)" if speed.runs > 1 else ""
     usual = expected_range(prediction)
     share = percent(phase.tps / prediction.ceiling_tps)
-    return f"{start} {rate(phase.tps)}{median}, {share} of its ceiling, and is {phase.standing}: {usual} is expected."
+    return f"{start} {rate(phase.tps)}{median}, {share} of its ceiling, and is {phase.standing}: {usual} is expected{' without a draft' * is_drafted}."
 
 
 def _grounds(speeds: Sequence[Speed]) -> list[Block]:
