@@ -14,6 +14,7 @@ from dashboard.api.guard import Guard
 from dashboard.api.routes import api_routes
 from dashboard.instance.access import Access
 from dashboard.instance.live import live_workspace, stop_catching_up, watch_store
+from dashboard.instance.visitors import VisitorCookie
 from dashboard.instance.webhook import Webhook
 from dashboard.views.preloading import preload
 
@@ -43,6 +44,10 @@ async def lifespan(_: object) -> AsyncIterator[None]:
 app = st.App(
     Path(__file__).with_name("main.py"),
     routes=api_routes(access, webhook.wake if webhook else None),
-    middleware=[Middleware(Guard, access=access), Middleware(Deadlines, stopping=stopping)],
+    middleware=[
+        Middleware(Guard, access=access),
+        Middleware(Deadlines, stopping=stopping),
+        Middleware(VisitorCookie),
+    ],
     lifespan=lifespan,
 )

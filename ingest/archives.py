@@ -6,7 +6,7 @@ import tarfile
 import tempfile
 import zipfile
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, BinaryIO, cast
 
 import pyzstd
 
@@ -63,9 +63,13 @@ def tar_members(stream: IO[bytes]) -> Iterator[Member]:
         except (*READ_FAULTS, UnusableInput) as error:
             fault = error  # the members before it are whole
         for member, start in sorted(members, key=lambda one: natural_key(one[0].name)):
-            if member.isfile():
+            if member.isfile() and not member.size:
+                yield member.name, io.BytesIO()
+            elif member.isfile():
                 spool.seek(start)
-                inner = Metered(pyzstd.open(spool), lambda _: None, seekable=False, most_bytes=member.size)
+                inner = Metered(
+                    pyzstd.open(cast(BinaryIO, spool)), lambda _: None, seekable=False, most_bytes=member.size
+                )
                 yield member.name, io.BufferedReader(inner)
             elif not member.isdir():
                 yield member.name, "It is a link or a device, not a file."

@@ -10,7 +10,7 @@ class OverLimit(UnusableInput):
 
 
 class NotALog(UnusableInput):
-    """A model or another binary file. Among logs it does no harm."""
+    """A model, another binary file or an empty one. Among logs it does no harm."""
 
 
 class NoMeasurement(UnusableInput):

@@ -76,6 +76,8 @@ class Unpacker:
 
     def _open(self, name: str, stream: io.BufferedReader, depth: int) -> Iterator[Source | Unreadable]:
         head = stream.peek(tarfile.BLOCKSIZE)
+        if depth and not head:  # an archive can hold very many, and making the parsers for each is slow
+            raise NotALog("It is empty.")
         compression = next((one for one in _COMPRESSIONS if re.match(one[0], head)), None)
         is_zip, is_tar = head[:4] == b"PK\x03\x04", head[257:262] == b"ustar"
         if not (compression or is_zip or is_tar):

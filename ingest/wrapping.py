@@ -47,7 +47,10 @@ _OWN_STAMP = re.compile(
 # Most lines of a busy server have nothing to take off, and this sees so in one pass over the bytes.
 _BARE = re.compile(rb"(?:[a-z]{2,20}+ (?! ?[0-9])| {4})[ -_a-}]*+\n")
 
-ENVELOPE = re.compile(r'\{(?:"log"|(?:"(?:type|time|level)": ?"?[\w.:+-]{1,40}"?, ?){2,3}"msg"): ?(?=")')
+ENVELOPE = re.compile(
+    r'\{(?:(?:"(?:stream|time)": ?"[\w.:+-]{1,40}", ?){0,2}"log"'
+    r'|(?:"(?:type|time|level)": ?"?[\w.:+-]{1,40}"?, ?){2,3}"msg"): ?(?=")'
+)
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 _ENVELOPE_TIME = re.compile(rf'"time": ?"({_DATED})"')
 _FENCE = re.compile(r"\s{0,8}(?:```|~~~)[`~]{0,8}[\w+-]{0,20}\s{0,8}")
@@ -79,7 +82,7 @@ def _open_envelope(text: str, start: int) -> tuple[str, str | None]:
     message = _STRING.match(text, start)
     if message is None:
         return text, None
-    time = _ENVELOPE_TIME.search(text, message.end())
+    time = _ENVELOPE_TIME.search(text, message.end()) or _ENVELOPE_TIME.search(text, 0, start)
     return json_string(message[0]).rstrip("\r\n").replace("\n", " "), time[1] if time else None
 
 

@@ -32,6 +32,7 @@ from dashboard.reports.render.printable import printable
 from dashboard.reports.render.privacy import without_home_paths
 from ingest.files import write_whole
 from ingest.store.database import now
+from ingest.store.files import share_like
 
 LOOK_EVERY_S = 60.0  # for logs that came by a command or the page, and for a lab that has stopped
 FIRST_RETRY_S = 1.0
@@ -94,7 +95,8 @@ class Webhook:
 
     def __init__(self, address: str, workspace: Workspace) -> None:
         self._address, self._workspace = address, workspace
-        self._path = Path(f"{workspace.store.path}.posted")
+        self._store_path = Path(str(workspace.store.path))
+        self._path = Path(f"{self._store_path}.posted")
         self._root: str | None = None
         self._refused: dict[str, int] = {}  # by item, the status that says not to repeat its post
         self._woken, self._stopped = threading.Event(), threading.Event()
@@ -196,6 +198,7 @@ class Webhook:
 
     def _save(self, posted: _Posted) -> None:
         write_whole(self._path, posted.model_dump_json())
+        share_like(self._path, self._store_path)
 
 
 def message_of(item: Item, history: History, root: str | None) -> dict[str, Any]:

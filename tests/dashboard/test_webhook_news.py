@@ -87,6 +87,12 @@ def test_a_malformed_post_is_never_repeated_and_no_answer_gives_the_address_away
     assert ("400 Bad Request" in caplog.text, "secret" in caplog.text) == (True, False)
 
 
+def test_what_was_posted_is_as_private_as_the_store(lab, store_path):
+    lab.step("first", 80)
+    lab.look()
+    assert store_path.with_suffix(".duckdb.posted").stat().st_mode & 0o077 == 0
+
+
 def test_a_rate_limit_is_waited_out(lab, slack):
     slack.answers.append((429, "rate_limited"))
     lab.step("first", 80)

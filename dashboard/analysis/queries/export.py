@@ -23,7 +23,7 @@ _SHARED = (
     *("build", "measured_at", "measured_at_origin", "stored_at", "excluded"),
 )
 # Columns that an earlier release lacked come last, since warehouses load CSV by position.
-_LAST = ("memory_mb", *MACHINE_FIELDS)
+_LAST = ("memory_mb", *MACHINE_FIELDS, "draft_acceptance")
 _VERDICTS = (*(f"{phase}_{speed}" for phase in PHASES for speed in PREDICTED_SPEEDS), "rules")
 
 
