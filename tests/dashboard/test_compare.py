@@ -114,7 +114,7 @@ def test_a_throttled_repetition_does_not_decide(compared, sides):
 
 def test_a_shorter_prompt_is_no_regression_but_decode_is_still_judged(compared, sides):
     found = by_metric(
-        compared(requests(sides[0], (200, 300, 100, 2000)), requests(sides[1], (40, 140, 120, 8000)))
+        compared(requests(sides[0], *[(200, 300, 100, 2000)] * 3), requests(sides[1], *[(40, 140, 120, 4000)] * 3))
     )
     assert found["prefill_tps"]["relative_change"] < -0.5
     assert (found["prefill_tps"]["verdict"], found["ttft_ms"]["verdict"]) == ("unclear", "unclear")
