@@ -10,12 +10,13 @@ from estimator.model import Model
 Words = tuple[str, ...]
 
 WORD = re.compile(r"[^\W\d_]+|\d+")
-EXTENSION = re.compile(r"(?:-\d{5}-of-\d{5})?\.(?:gguf|pte|bin|safetensors|pth|pt|llamafile)$")
+EXTENSION = re.compile(r"(?:-\d{5}-of-\d{5})?\.(?:gguf|pte|bin|safetensors|pth|pt|llamafile)$", re.IGNORECASE)
 # The weight format, and whatever follows it.
 FORMAT = re.compile(
     r"(?<![a-z0-9])(?:(?:ud|i1)[-_.])?"
     r"(?:[it]?q\d(?:_\w+)?|b?fp?(?:8|16|32)|(?:mx|nv)fp\d|int\d|\d-?bits?|[\d.]+bpw|bnb|exl\d|\d+d?a\d+w|w\da\d+|awq|gptq|ggmlv\d)"
-    r"(?![a-z0-9]).*"
+    r"(?![a-z0-9]).*",
+    re.IGNORECASE,
 )
 RELEASE_DATE = re.compile(r"[-_ ](?:2[3-9][01]\d|[01]\d[0-3]\d)(?![a-z0-9])")
 SIZE_CLASS = re.compile(
@@ -23,16 +24,19 @@ SIZE_CLASS = re.compile(
 )
 ACTIVE_SIZE = re.compile(r"(?<=\db)-a\d+(?:\.\d+)?[bm]\b")
 ENDING_SIZE = re.compile(r"[-: ](\d+(?:\.\d+)?)b(?:-a\d+b)?$")
-# Makers, tunings and export settings: none changes the shape.
 # fmt: off
-HARMLESS_WORDS = frozenset({
+# Makers and export settings: none makes it another model.
+PACKAGING_WORDS = frozenset({
     "meta", "mistralai", "google", "microsoft", "openai", "ai", "huggingfacetb", "unsloth", "ggml", "org",
-    "instruct", "chat", "it", "pt", "base", "text", "coder", "thinking", "abliterated", "uncensored",
-    "hf", "gguf", "mlx", "model", "latest", "mostly", "imat", "imatrix", "qat", "lora", "qlora", "spinquant",
+    "hf", "gguf", "mlx", "model", "latest", "mostly", "imat", "imatrix", "mtp", "dwq", "nvidia", "ibm", "bartowski",
     "xnn", "xnnpack", "qnn", "coreml", "mps", "vulkan", "kv", "sdpa", "hybrid", "et",
-    "think", "reasoning", "terminus", "exp", "preview", "mtp", "dwq", "nvidia", "ibm", "bartowski", "heretic",
-    "speciale",
 })
+# Each makes it another model of the same shape.
+TUNING_WORDS = frozenset({
+    "instruct", "chat", "it", "pt", "base", "text", "coder", "thinking", "abliterated", "uncensored", "qat", "lora",
+    "qlora", "spinquant", "think", "reasoning", "terminus", "exp", "preview", "heretic", "speciale",
+})
+HARMLESS_WORDS = PACKAGING_WORDS | TUNING_WORDS
 # In a fine-tune's name, these say that it has another shape than its base.
 RESHAPING_WORDS = frozenset({
     "mmproj", "draft", "eagle", "dflash", "medusa", "speculator", "assistant", "reap", "pruned", "moe", "tiny",
@@ -64,10 +68,14 @@ def unmodelled_reason(name: str) -> str | None:
     return None
 
 
+def stem(name: str) -> str:
+    """Without folder, owner, extension and weight format."""
+    last = re.split(r"[/\\]", name.strip()[-LONGEST_NAME:].rstrip("/\\"))[-1]
+    return FORMAT.sub("", EXTENSION.sub("", last))
+
+
 def _bare(name: str) -> str:
-    """Without folder, owner, extension, weight format and release date."""
-    last = re.split(r"[/\\]", name.strip().lower()[-LONGEST_NAME:].rstrip("/\\"))[-1]
-    return RELEASE_DATE.sub("", FORMAT.sub("", EXTENSION.sub("", last)))
+    return RELEASE_DATE.sub("", stem(name.lower()))
 
 
 def _words(text: str) -> Words:

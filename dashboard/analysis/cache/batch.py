@@ -17,7 +17,7 @@ from dashboard.analysis.cache.tables import VIEWS_SQL, table_of
 from dashboard.analysis.identity.identify import identify
 from dashboard.analysis.identity.prose.cohorts import regroup
 from dashboard.analysis.judging.cohort import COHORT_COLUMNS_SQL, COHORT_ORDER
-from dashboard.analysis.judging.notices import notices_by_log
+from dashboard.analysis.judging.notices import end_at_their_run_sql, notices_by_log
 from dashboard.analysis.judging.verdicts import judge
 from ingest.records import KINDS, MEASUREMENT_KINDS, Kind
 from ingest.records.interval import INTERVALS
@@ -77,11 +77,15 @@ class CacheBatch:
             key, given = row["cohort"], (logged.with_identity("user", **edited), logged.as_printed())
             identity = identities[key] = identities.get(key) or identify(*given, identities.known)
             named = map(identity.names().__getitem__, IDENTITY_FIELDS)
-            names.append((key, row["setup_id"], identity.title, identity.settings_text, *named))
+            names.append(
+                (key, row["setup_id"], identity.title, identity.settings_text, identity.shape, *named)
+            )
             texts = (setup.model_dump_json(exclude_defaults=True) for setup in given)
             setups.append((key, *texts, identity_digest(identity, digests)))
         self._fill(
-            "names", f"cohort UBIGINT, setup_id VARCHAR, title VARCHAR, settings VARCHAR, {_NAMES}", names
+            "names",
+            f"cohort UBIGINT, setup_id VARCHAR, title VARCHAR, settings VARCHAR, shape VARCHAR, {_NAMES}",
+            names,
         )
         self._fill("cohort_setups", "cohort UBIGINT, setup VARCHAR, logged VARCHAR, digest VARCHAR", setups)
         contents = " UNION ALL ".join(
@@ -118,6 +122,8 @@ class CacheBatch:
         quotes = [(id_, lines[0].text) for id_, lines in source_lines(self._store, ids).items()]
         self._fill("quotes", "id VARCHAR, text VARCHAR", quotes)
         self._cursor.execute("CREATE OR REPLACE TABLE notices AS FROM notices JOIN quotes USING (id)")
+        if ids:
+            self._cursor.execute(end_at_their_run_sql(table_of(RUNS)))
 
     def _fill(self, table: str, columns: str, rows: Sequence[tuple[object, ...]]) -> None:
         self._cursor.execute(f"CREATE TABLE {table} ({columns})")

@@ -3,8 +3,8 @@
 Each kind of measurement has a view of its name, such as `runs` and `kernels`, with:
 - `id`, `log_id`, `line`, `byte_offset`, `position`, `format`, `label`, `commit`, `build`, `measured_at`,
   `measured_at_origin`, `stored_at`, `excluded`, and the kind's own columns;
-- from the table `cohorts`: `cohort`, `setup_id`, `title`, `settings`, the identified names (`model`, `quant`,
-  `device` and so on), and `alike`, which set-ups share if they differ only in how their logs spell a name;
+- from the table `cohorts`: `cohort`, `setup_id`, `title`, `settings`, `shape`, the identified names (`model`,
+  `quant`, `device` and so on), and `alike`, which set-ups share if they differ only in how their logs spell a name;
 - in `runs` alone, the columns of `judging.verdicts.judge`.
 
 Every other kind of record has a table of its name, with `id`, `log_id`, `line` and its own columns.

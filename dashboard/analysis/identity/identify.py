@@ -9,7 +9,7 @@ from typing import Any, get_args
 from dashboard.analysis.identity.deploy import deploy
 from dashboard.analysis.identity.devices import Devices, find_devices, is_of_another_machine
 from dashboard.analysis.identity.gap import Gap
-from dashboard.analysis.identity.models import find_model, find_quant, with_implied_quant
+from dashboard.analysis.identity.models import find_model, find_quant, name_of, with_implied_quant
 from dashboard.analysis.wording import FIELD_TITLES
 from dashboard.user_data.user_catalog import UserCatalog
 from estimator import Device, EstimateError, Model
@@ -69,15 +69,20 @@ class Identity:
         """The likeliest."""
         return next(iter(self.deployments), None)
 
+    @property
+    def shape(self) -> str | None:
+        """The catalog entry that predicts it."""
+        return self.model.name if self.model else None
+
     def names(self) -> dict[str, Any]:
-        """The catalog's names where it has them, else as they were given."""
+        """The model's own name. For the rest, the catalog's names where it has them, else as they were given."""
         return self._names.copy()
 
     @cached_property
     def _names(self) -> dict[str, Any]:
         setup = self.setup
         return {
-            "model": self.model.name if self.model else setup.model,
+            "model": name_of(setup, self.model, self.known),
             "quant": setup.quant,
             "device": self.devices.name,
             "device_count": setup.device_count,
@@ -90,8 +95,9 @@ class Identity:
 
     @cached_property
     def model_title(self) -> str:
-        names = self.names()
-        return " ".join(filter(None, [names["model"] or "Unknown model", names["quant"]]))
+        name = self._names["model"] or "Unknown model"
+        shape = f"({self.shape})" if self.shape and self.known.unaliased("model", name) != name else None
+        return " ".join(filter(None, [name, shape, self._names["quant"]]))
 
     def devices_title(self, unknown: str = "") -> str:
         """With their count, as 2 × RTX 3090."""

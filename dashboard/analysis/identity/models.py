@@ -8,6 +8,7 @@ from dashboard.user_data.user_catalog import UserCatalog
 from estimator import EstimateError, Model
 from estimator.catalog.model_names import unmodelled_reason
 from estimator.catalog.ollama_tags import USUAL_QUANT, is_tag, model_of_tag, quant_of_tag
+from estimator.catalog.own_names import own_name
 from estimator.catalog.quant_names import quant_in_name
 from estimator.model_files.coarse import coarse_model
 from estimator.model_files.header import model_from_header
@@ -43,6 +44,21 @@ def find_model(setup: Setup, known: UserCatalog) -> tuple[Model | None, Gap | No
         except EstimateError as error:
             gap = Gap("model", fixed_reason=str(error))
     return _coarse_model(setup, gap)
+
+
+def name_of(setup: Setup, model: Model | None, known: UserCatalog) -> str | None:
+    """The model's own name. `model` is only its shape, which fine-tunes share."""
+    if model is None or setup.model is None:
+        return model.name if model else setup.model
+    if known.unaliased("model", setup.model) != setup.model:
+        return setup.model
+    name = own_name(setup.model, model)
+    # A fine-tune's header often keeps the name of its base, and then only its file tells them apart.
+    file = setup.model_file
+    if setup.origins.model == "log" and file and known.find_model(file, setup.params_b).found == model:
+        of_file = own_name(file, model)
+        return name if name.casefold().startswith(of_file.casefold()) else of_file
+    return name
 
 
 def _coarse_model(setup: Setup, gap: Gap) -> tuple[Model | None, Gap | None]:

@@ -60,4 +60,5 @@ def _predicted_again(workspace: Workspace, kind: AliasKind, name: str) -> list[s
 
 
 def _runs_of(workspace: Workspace, kind: AliasKind, name: str) -> int:
-    return int(workspace.value(f"SELECT count(*) FROM runs WHERE {kind} = ?", [name]))
+    column = "shape" if kind == "model" else kind
+    return int(workspace.value(f"SELECT count(*) FROM runs WHERE {column} = ?", [name]))

@@ -28,7 +28,9 @@ def _values_by_kind(workspace: Workspace) -> dict[str, dict[str, list[str]]]:
         lists = (f"list(DISTINCT coalesce({FACETS[facet]}, '{UNKNOWN}')) AS {facet}" for facet in facets)
         return f"(SELECT kind, {', '.join(lists)} FROM {source} GROUP BY kind)"
 
-    cohorts = "(SELECT DISTINCT kind, cohort FROM contents) JOIN cohorts USING (cohort)"
+    # A model is offered by its own name and by that of its catalog entry.
+    named = "(FROM cohorts UNION ALL SELECT * REPLACE (shape AS model) FROM cohorts WHERE shape <> model)"
+    cohorts = f"(SELECT DISTINCT kind, cohort FROM contents) JOIN {named} USING (cohort)"
     rows = workspace.rows(
         f"FROM {by_kind(of_logs, 'contents')} JOIN {by_kind(set(_OF_CONTENTS) - of_logs, cohorts)} USING (kind)"
     )

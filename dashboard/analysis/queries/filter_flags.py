@@ -26,7 +26,9 @@ def selection_of(workspace: Workspace, since: str | None = None, **flags: Any) -
             else ["contents JOIN cohorts USING (cohort)"]
         )
         selects = (
-            f"SELECT DISTINCT {column}::VARCHAR AS value, setup_id FROM {source}" for source in sources
+            f"SELECT DISTINCT {own}::VARCHAR AS value, setup_id FROM {source}"
+            for source in sources
+            for own in [column, *["shape"] * (field == "model")]
         )
         rows = workspace.rows(f"{' UNION '.join(selects)} ORDER BY 1")
         spellings = {str(value).casefold() for value in (typed, in_catalog.get(field, typed))}

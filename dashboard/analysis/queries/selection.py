@@ -75,8 +75,11 @@ class Selection:
         conditions: list[tuple[str, Sequence[object]]] = [
             (is_one_of(column, values), values)
             for facet, column in FACETS.items()
-            if (values := getattr(self, facet))
+            if facet != "model" and (values := getattr(self, facet))
         ]
+        if self.model:  # a catalog entry's name takes in its fine-tunes
+            shapes = ", ".join("?" * len(self.model))
+            conditions.append((f"({is_one_of('model', self.model)} OR shape IN ({shapes}))", self.model * 2))
         if self.since:
             conditions.append(("measured_at >= ?", [self.since]))
         if self.until and self.until < date.max:

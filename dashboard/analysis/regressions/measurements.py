@@ -89,7 +89,7 @@ COSTLY_CONTEXT = 1024
 _IS_BENCHMARK = """format IN ('llama-bench', 'llama-batched-bench', 'results-table', 'mlx-benchmark', 'mnn-bench',
     'litert-lm-benchmark', 'onnxruntime', 'sglang-one-batch', 'sglang-one-batch-server')"""
 
-_SHARED = """id, log_id, line, byte_offset, position, cohort, setup_id, model, quant, device, backend,
+_SHARED = """id, log_id, line, byte_offset, position, cohort, setup_id, model, shape, quant, device, backend,
     runtime, machine, label, commit, build, measured_at, stored_at, excluded"""
 # By identified names and not `setup_id`: two builds may spell one device differently.
 _SUBJECT = "model, quant, device, coalesce(device_count, 1), backend, runtime, machine"

@@ -152,7 +152,8 @@ class Series:
         return bool(self.name or (self.names["model"] and self.place))
 
     def json(self) -> dict[str, Any]:
-        named = {"metric": self.metric.name, **self.names, "settings": self.identity.settings_text}
+        named = {"metric": self.metric.name, **self.names, "shape": self.identity.shape}
+        named["settings"] = self.identity.settings_text
         if self.name is None:
             return named | {"workload": self.workload}
         return named | {"name": self.name, "variant": self.variant, "params": self.params}

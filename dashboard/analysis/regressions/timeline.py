@@ -65,7 +65,7 @@ class Timeline:
             return f"({parts_sql(source)})", parameters
         condition, parameters = self.selection.sql()
         names = ", ".join(column for column in FACETS.values() if column not in ("log_id", "label", "commit"))
-        cohorts = f"(SELECT cohort, {names} FROM cohorts)"
+        cohorts = f"(SELECT cohort, shape, {names} FROM cohorts)"
         return (
             f"(SELECT series_parts.* FROM series_parts JOIN {cohorts} USING (cohort) WHERE {condition})",
             parameters,
