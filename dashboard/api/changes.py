@@ -13,7 +13,7 @@ from dashboard.analysis.regressions.events import Alert, Change, Event
 from dashboard.analysis.regressions.history import History, history_of
 from dashboard.analysis.regressions.items import items_of
 from dashboard.analysis.regressions.measurements import metrics_named
-from dashboard.analysis.regressions.timeline import ORDERS, Timeline
+from dashboard.analysis.regressions.timeline import DEFAULT_ORDER, ORDERS, Timeline
 from dashboard.analysis.regressions.triage import new_among
 from dashboard.api.refusals import check_parameters, refusal, refusal_for
 from dashboard.instance.live import live_workspace
@@ -43,7 +43,7 @@ def changes(request: Request) -> JSONResponse:
 def _changes(request: Request) -> dict[str, Any]:
     check_parameters(request, PARAMETERS)
     given = request.query_params
-    order = next((order for order in ORDERS if order == given.get("by", "time")), None)
+    order = next((order for order in ORDERS if order == given.get("by", DEFAULT_ORDER)), None)
     if order is None or not set(forms := given.getlist("with")) <= set(FORMS):
         raise UnusableInput(f"`by` is one of {', '.join(ORDERS)}, and `with` one of {', '.join(FORMS)}.")
     workspace = live_workspace()

@@ -3,28 +3,36 @@
 from pathlib import Path
 from typing import Annotated, Any
 
+from ingest.files import write_whole
 from typer import Argument, Exit, Option, echo
 
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.queries.filter_flags import selection_of
 from dashboard.analysis.regressions.history import history_of
 from dashboard.analysis.regressions.measurements import metrics_named
-from dashboard.analysis.regressions.timeline import Order, Timeline
+from dashboard.analysis.regressions.steps import FEWEST_RUNS
+from dashboard.analysis.regressions.timeline import DEFAULT_ORDER, Order, Timeline
 from dashboard.cli import options
-from dashboard.cli.output import GATE_TRIPPED, answer, complain, print_json, show
+from dashboard.cli.output import GATE_TRIPPED, UNUSABLE, answer, complain, print_json, show
 from dashboard.reports import document as doc
 from dashboard.reports.regressions.history import history_document
 from dashboard.reports.render.printable import printable
 from dashboard.user_data.marks import Status, save_marks
 
-By = Annotated[Order, Option("--by", help="The order of the runs.")]
+By = Annotated[
+    Order, Option("--by", help="The order of the runs. With `commit`, those that name none go by their time.")
+]
 
 
 @options.with_flag_groups
 def changes(
-    order: By = "time",
+    order: By = DEFAULT_ORDER,
     fail_on_regression: Annotated[
-        bool, Option("--fail-on-regression", help="Exit 1 if a confirmed slowdown or an alert is open.")
+        bool,
+        Option(
+            "--fail-on-regression",
+            help="Exit 1 if a confirmed slowdown or an alert is open, and 2 if the newest runs have no history.",
+        ),
     ] = False,
     metric: options.Metrics = None,
     server: Annotated[
@@ -40,32 +48,35 @@ def changes(
     """List the steps and alerts in the stored history, worst first."""
     metrics = metrics_named(metric or ())
     if server:
-        regressed = _ask(server, vars(filters) | {"by": order, "metric": metrics}, as_json, html_file)
+        said = _ask(server, vars(filters) | {"by": order, "metric": metrics}, as_json, html_file)
     else:
         workspace = Workspace.of(options.existing_store(db))
         history = history_of(
             Timeline(workspace, selection_of(workspace, **vars(filters)), order), metrics=metrics
         )
         answer(lambda: history_document(history), history.json, as_json, as_markdown, html_file)
-        regressed = history.regressed
-    if fail_on_regression and regressed:
+        said = {"regressed": history.regressed, "judged": history.is_judged}
+    if fail_on_regression and said["regressed"]:
         raise Exit(GATE_TRIPPED)
+    if fail_on_regression and not said["judged"]:
+        complain(f"The gate cannot pass: the newest runs are in no series of {FEWEST_RUNS} runs.")
+        raise Exit(UNUSABLE)
 
 
-def _ask(server: str, parameters: dict[str, Any], as_json: bool, html_file: Path | None) -> bool:
-    """Prints the server's answer, as Markdown unless it is JSON, and says whether it trips the gate."""
+def _ask(server: str, parameters: dict[str, Any], as_json: bool, html_file: Path | None) -> dict[str, Any]:
+    """Prints the server's answer, as Markdown unless it is JSON, and returns it."""
     from dashboard.cli.push import ask
 
     forms = ["html"] * bool(html_file) + ["markdown"] * (not as_json)
     said = ask(server, "changes", parameters | {"with": forms})
     if html_file:
-        html_file.write_text(said.pop("html"), encoding="utf-8")
+        write_whole(html_file, said.pop("html"))
         complain(f"Wrote {html_file}.")
     if as_json:
         print_json(said)
     else:
         echo(printable(said["markdown"]).encode(), nl=False)
-    return bool(said["regressed"])
+    return said
 
 
 def triage(
@@ -75,7 +86,7 @@ def triage(
         Argument(metavar="STEP...", help="An id from `roofwatch changes`, or a commit for all its steps."),
     ],
     note: Annotated[str | None, Option(help="Why, or where the fix is. Without it, notes stay.")] = None,
-    order: By = "time",
+    order: By = DEFAULT_ORDER,
     label: options.Label = None,
     db: options.Db = None,
 ) -> None:

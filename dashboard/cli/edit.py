@@ -6,6 +6,7 @@ import typer
 
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.queries.diagnosis import what_is_missing
+from dashboard.analysis.queries.healthy import renew_marks
 from dashboard.analysis.queries.log_list import id_of
 from dashboard.analysis.queries.questions import identities_of
 from dashboard.cli import options
@@ -56,6 +57,7 @@ def edit(
             raise UnusableInput("--name renames one log. Give one id.")
         rename_log(workspace.store, ids[0], name)
     edits.edit(workspace.store, ids, overrides, [field.replace("-", "_") for field in forget or ()])
+    renew_marks(workspace)
     workspace.refresh(only=[log_id_of(id_) for id_ in ids])
     now = {f"{edited.title}. {what_is_missing(edited)}".strip() for edited in identities_of(workspace, ids)}
     show(Text("Edited. Now:" if now else "Edited."), Bullets(sorted(now)))
@@ -80,6 +82,8 @@ def alias(
         teach_alias(store, kind, name, target)
     elif name or forget:
         raise UnusableInput("Give a kind, a name and what it stands for, or a kind, a name and --forget.")
+    if name:
+        renew_marks(Workspace(store))
     rows = [[known.kind, known.name, known.target] for known in UserCatalog.of(store).aliases.values()]
     show(
         Table("aliases", [Column("Kind"), Column("Name"), Column("Stands for")], rows)

@@ -38,6 +38,8 @@ def healthy(
         save_healthy(workspace.store, [marking.mark for marking in markings])
         show(Bullets([effect for marking in markings for effect in marking.effects]))
     marks = UserCatalog.of(workspace.store).healthy
-    rows = [[mark.id, mark.title, "; ".join(machines_of(mark))] for mark in marks]
+    rows = [
+        [mark.id, mark.title, "; ".join(machines_of(mark)) or "None of its runs counts"] for mark in marks
+    ]
     columns = [Column("Id"), Column("Marked as healthy"), Column("Machine")]
     show(Table("healthy", columns, rows) if rows else Text("No run is marked as healthy."))

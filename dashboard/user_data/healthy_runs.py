@@ -1,6 +1,7 @@
-"""Runs that the user marked as healthy. A mark keeps their speeds as they were, so no later run can move it."""
+"""Runs that the user marked as healthy. A mark holds their speeds, and no later run can move it."""
 
 from collections.abc import Iterable
+from datetime import datetime
 
 from pydantic import BaseModel
 
@@ -29,6 +30,7 @@ class HealthyMark(BaseModel, frozen=True):
     id: str  # of a log or a run
     title: str
     baselines: tuple[MachineBaseline, ...]
+    marked_at: datetime | None = None  # what its log gains later is not marked
 
     def baselines_of(self, machine: str | None, deployment: Deployment) -> list[Baseline]:
         return [each.baseline for each in self.baselines if each.is_of(machine, deployment)]

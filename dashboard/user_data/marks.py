@@ -1,14 +1,16 @@
 """What people said about a step. It hangs on the runs around it, so it outlasts new data and edits."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Literal, get_args
 
 from duckdb import DuckDBPyConnection as Cursor
+from ingest.masking import masked
 from pydantic import BaseModel
 
 from ingest.errors import UnusableInput
 from ingest.store import documents
-from ingest.store.database import Store
+from ingest.store.database import Store, now
 
 Status = Literal["open", "accepted", "fixed", "noise"]
 STATUSES: tuple[Status, ...] = get_args(Status)
@@ -21,6 +23,7 @@ class Mark(BaseModel, frozen=True):
     nearby_ids: frozenset[str]
     status: Status = "open"
     note: str = ""
+    marked_at: datetime | None = None
 
     @property
     def key(self) -> str:
@@ -43,7 +46,7 @@ def save_marks(store: Store, marks: Sequence[Mark], status: Status, note: str | 
     """With no note, each keeps its own."""
     if len(note or "") > LONGEST_NOTE:
         raise UnusableInput(f"A note holds at most {LONGEST_NOTE:,} characters. Link to the rest.")
-    update = {"status": status} | ({} if note is None else {"note": note})
+    update = {"status": status, "marked_at": now()} | ({} if note is None else {"note": masked(note)})
     documents.put(
         store, "triage", {mark.key: mark.model_copy(update=update).model_dump_json() for mark in marks}
     )

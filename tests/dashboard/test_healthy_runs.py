@@ -96,3 +96,29 @@ def test_what_cannot_be_marked_is_refused_with_the_reason(roofwatch, mark):
     assert refusal.status == 2
     assert "needs a model" in refusal.err
     assert roofwatch("healthy", "nothing").status == roofwatch("healthy", "good.csv", "--forget").status == 2
+
+
+def test_a_mark_follows_a_correction_an_alias_an_exclusion_and_a_deletion(roofwatch, mark, judged):
+    unmarked = judged(100)
+    mark(129, 130, 131)
+    marked = judged(100)
+    roofwatch("edit", "good.csv", "--machine", "bench-2")
+    assert judged(100) == unmarked
+    assert judged(100, machine="bench-2")[0] == marked[0]
+    roofwatch("edit", "good.csv", "--machine", "bench-1", "--model", "in-house")
+    assert judged(100) == unmarked
+    roofwatch("alias", "model", "in-house", "Llama-3.1-8B")
+    assert judged(100)[0] == marked[0]
+    roofwatch("edit", "good.csv", "--exclude")
+    assert judged(100) == unmarked
+    roofwatch("edit", "good.csv", "--include")
+    assert judged(100)[0] == marked[0]
+    roofwatch("delete", "good.csv", "--yes")
+    assert judged(100) == unmarked
+
+
+def test_what_a_marked_log_gains_later_stays_unmarked_through_a_correction(roofwatch, table, mark, judged):
+    mark(129, 130, 131)
+    assert roofwatch("ingest", table("good.csv", 129, 130, 131, *[100] * 5), "--json").json["runs"] == 5
+    roofwatch("edit", "good.csv", "--label", "nightly")
+    assert judged(100)[0]["expected_tps"] == pytest.approx(130, rel=1e-3)

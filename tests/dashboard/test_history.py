@@ -112,7 +112,8 @@ def test_builds_measured_in_turn_line_up_by_their_number(roofwatch, changes, tmp
     roofwatch("ingest", bench(tmp_path / "builds.jsonl", *tests))
     (change,) = changes("--by", "build")
     assert (change["previous"]["build"], change["build"], change["verdict"]) == ("9222", "10001", "slower")
-    assert changes() == []
+    assert [one["id"] for one in changes()] == [change["id"]]
+    assert changes("--by", "time") == []
 
 
 def test_the_real_sample_history_has_its_one_large_step(roofwatch, changes):
@@ -234,7 +235,7 @@ def test_a_sweep_or_one_experiment_is_no_regression(store, changes, roofwatch):
     store(*(nightly(around(10 * threads, 20), threads=threads) for threads in (4, 2)))
     store(*(rows(around(10 * threads), threads=threads, device="swept") for threads in (8, 4, 2)))
     roofwatch("edit", "1.csv", "--at", "2026-01-20")
-    store(nightly(around(100, 19), device="tried"), nightly([50], 19, device="tried", threads=1))
+    store(nightly(around(100, 19), device="tried"), nightly([75], 19, device="tried", threads=1))
     assert [(one["device"], one["confirmed"]) for one in changes()] == [("tried", False)]
     assert roofwatch("changes", "--fail-on-regression").status == 0
 

@@ -9,7 +9,7 @@ from benchmarks.lab import NIGHTS, commit, lab_log
 from dashboard.analysis.regressions.addresses import commits_address
 from dashboard.analysis.regressions.measurements import METRICS
 from dashboard.analysis.regressions.newest import outlier_in, rhythm_of
-from dashboard.reports.regressions.items import _pause_text
+from dashboard.reports.regressions.items import span_text
 from tests.dashboard.regression_inputs import around, nightly, rows, table
 from tests.logs import timings
 
@@ -162,7 +162,7 @@ def test_a_machine_slower_than_its_twins_is_a_finding(roofwatch, tmp_path):
     [(600, "10 min"), (DAY_S, "24 h"), (2.5 * DAY_S, "2.5 days"), (120 * DAY_S, "120 days")],
 )
 def test_a_usual_pause_is_written_without_an_exponent(seconds: float, text: str) -> None:
-    assert _pause_text(seconds) == text
+    assert span_text(seconds) == text
 
 
 @pytest.mark.parametrize(("names", "steps"), [((), 0), (("--model=Llama-3-8B", "--device=T4"), 1)])

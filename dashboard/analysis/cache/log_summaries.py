@@ -1,23 +1,15 @@
 """Tables that spare a question the reading of every run. Each is a query of the views, grouped by log at least."""
 
+from dashboard.analysis.cache.commits import LOG_COMMITS_SQL
 from dashboard.analysis.cache.series_parts import SERIES_PARTS_SQL
-from ingest.records import MEASUREMENT_KINDS
 
 RUN_COUNTS_SQL = """
     SELECT log_id, label, stored_at, cohort, excluded, prefill_doubt, decode_doubt, flagged, rules <> '' AS has_fired,
         coalesce(prefill_tps, decode_tps) IS NOT NULL AS has_rate, count(*) AS runs, sum(lost_s) AS lost_s
     FROM runs GROUP BY ALL"""
 
-_MEASURED = " UNION ALL ".join(
-    f"SELECT log_id, label, commit, build, stored_at, measured_at, line FROM {kind.name}"
-    for kind in MEASUREMENT_KINDS
-)
-_LOG_COMMITS_SQL = f"""
-    SELECT log_id, label, commit, build, stored_at, max(measured_at) AS measured_at, max(line) AS line
-    FROM ({_MEASURED}) GROUP BY ALL"""
-
 LOG_SUMMARIES = {
     "series_parts": SERIES_PARTS_SQL,
     "run_counts": RUN_COUNTS_SQL,
-    "log_commits": _LOG_COMMITS_SQL,
+    "log_commits": LOG_COMMITS_SQL,
 }

@@ -5,9 +5,7 @@ from collections.abc import Collection
 from dashboard.analysis.regressions.measurements import DESCRIPTION_SQL, METRICS, measurements_sql
 
 # Hashed twice, as DuckDB only XORs its last argument in, and a series' version is the XOR over its runs.
-DIGEST_SQL = (
-    "hash(hash(series, id, cohort, value, tokens, depth, commit, build, measured_at, stored_at, rank))"
-)
+DIGEST_SQL = "hash(hash(series, id, cohort, value, tokens, depth, commit, build, measured_at, stored_at))"
 
 _RANGES = (
     "count",
@@ -16,9 +14,10 @@ _RANGES = (
     "most_tokens",
     "least_depth",
     "most_depth",
-    "first_at",
     "last_at",
+    "ordered_by",
     "version",
+    "reordered_at",
 )
 _SPLIT_BY = ("log_id", "label", "stored_at", "excluded")
 
@@ -27,19 +26,20 @@ def history_rows_sql(metrics: Collection[str] = METRICS) -> str:
     return f"(FROM {measurements_sql(metrics)} WHERE NOT (overlapped OR is_quoted))"
 
 
-def parts_sql(ranked_rows: str) -> str:
-    return f"""SELECT {", ".join(_SPLIT_BY)}, {DESCRIPTION_SQL}, min(measured_at) AS first_at,
-            max(measured_at) AS last_at, bit_xor({DIGEST_SQL}) AS version
-        FROM {ranked_rows} GROUP BY series, cohort, {", ".join(_SPLIT_BY)}"""
+def parts_sql(rows: str) -> str:
+    return f"""SELECT {", ".join(_SPLIT_BY)}, {DESCRIPTION_SQL}, bit_xor({DIGEST_SQL}) AS version
+        FROM {rows} GROUP BY series, cohort, {", ".join(_SPLIT_BY)}"""
 
 
 def series_sql(parts: str) -> str:
     """A row for each series, as `Series.of` takes it, the most recently measured first."""
     return f"""SELECT series AS key, sum(count)::BIGINT AS count, min(cohort) AS cohort,
             min(fewest_tokens) AS fewest_tokens, max(most_tokens) AS most_tokens,
-            min(least_depth) AS least_depth, max(most_depth) AS most_depth, bit_xor(version) AS version,
+            min(least_depth) AS least_depth, max(most_depth) AS most_depth, max(last_at) AS last_at,
+            max(ordered_by) AS ordered_by, xor(bit_xor(version), hash(max(reordered_at))) AS version,
             any_value(COLUMNS(* EXCLUDE ({", ".join(_RANGES + _SPLIT_BY)})))
-        FROM {parts} WHERE NOT excluded GROUP BY series ORDER BY max(last_at) DESC, sum(count) DESC, key"""
+        FROM {parts} LEFT JOIN reordered_logs USING (log_id)
+        WHERE NOT excluded GROUP BY series ORDER BY max(last_at) DESC, sum(count) DESC, key"""
 
 
-SERIES_PARTS_SQL = parts_sql(f"(SELECT *, 0 AS rank FROM {history_rows_sql()})")
+SERIES_PARTS_SQL = parts_sql(history_rows_sql())

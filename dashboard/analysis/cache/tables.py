@@ -3,13 +3,15 @@
 Each kind of measurement has a view of its name, such as `runs` and `kernels`, with:
 - `id`, `log_id`, `line`, `byte_offset`, `position`, `format`, `label`, `commit`, `build`, `measured_at`,
   `measured_at_origin`, `stored_at`, `excluded`, and the kind's own columns;
+- `wrong_clock`, where `measured_at` is the time of arrival since the log's cannot be right; `committed_at`; and
+  `build_number`, where that orders the commits;
 - from the table `cohorts`: `cohort`, `setup_id`, `title`, `settings`, `shape`, the identified names (`model`,
   `quant`, `device` and so on), and `alike`, which set-ups share if they differ only in how their logs spell a name;
 - in `runs` alone, the columns of `judging.verdicts.judge`.
 
 Every other kind of record has a table of its name, with `id`, `log_id`, `line` and its own columns.
 `contents` counts each log's measurements by `kind`, `cohort`, `format` and `label`, and `log_summaries.py` has more
-such tables.
+such tables. `commits.py` has those that order the commits.
 """
 
 import uuid
@@ -18,6 +20,7 @@ from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection as Cursor
 
+from dashboard.analysis.cache import commits
 from dashboard.analysis.cache.identities import SetupTexts
 from dashboard.analysis.cache.log_summaries import LOG_SUMMARIES
 from ingest.records import KINDS, MEASUREMENT_KINDS, Kind
@@ -73,7 +76,7 @@ def write(cursor: Cursor, before: State, catalog: str, dropped: Collection[str],
         copies = (
             f"CREATE TABLE {table} AS FROM {batch}.{table} LIMIT 0" for table in (*_OF_LOGS, *_OF_COHORTS)
         )
-        cursor.execute(f"{';'.join(copies)}; {VIEWS_SQL}; CREATE TABLE {_RESULTS}")
+        cursor.execute(f"{';'.join(copies)}; {VIEWS_SQL}; CREATE TABLE {_RESULTS}; {commits.TABLES_SQL}")
     if dropped:
         temporary_table(cursor, "dropped (log_id VARCHAR)", [(log_id,) for log_id in dropped])
         for table in _OF_LOGS:
@@ -87,6 +90,7 @@ def write(cursor: Cursor, before: State, catalog: str, dropped: Collection[str],
         f"INSERT INTO {table} FROM {batch}.{table} ANTI JOIN {table} USING (cohort)" for table in _OF_COHORTS
     ]
     cursor.execute(";".join(additions))
+    commits.place_commits(cursor)
     change = uuid.uuid4().hex
     after = State(before.generation if catalog == before.catalog else change, change, catalog)
     cursor.execute("UPDATE state SET generation = ?, change = ?, catalog = ?", after)

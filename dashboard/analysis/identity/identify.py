@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, get_args
 
 from dashboard.analysis.identity.deploy import deploy
-from dashboard.analysis.identity.devices import Devices, find_devices, is_of_another_machine
+from dashboard.analysis.identity.devices import Devices, find_devices, is_of_another_machine, with_named_count
 from dashboard.analysis.identity.gap import Gap
 from dashboard.analysis.identity.models import find_model, find_quant, name_of, with_implied_quant
 from dashboard.analysis.wording import FIELD_TITLES
@@ -16,7 +16,6 @@ from estimator import Device, EstimateError, Model
 from estimator.backends import backend_title
 from estimator.calibration.baseline import Baseline, baselines_for
 from estimator.calibration.coefficients import Calibration, shipped
-from estimator.catalog.device_words import count_in
 from estimator.deployment import Deployment
 from estimator.plan import Plan, plan_for
 from estimator.quant import Quant
@@ -192,9 +191,7 @@ def identify(setup: Setup, logged: Setup, known: UserCatalog) -> Identity:
         devices = on_npu if on_npu.candidates else devices
     if is_of_another_machine(logged, devices, known):
         setup = setup.model_copy(update={"settings": Settings(), "hardware": Hardware()})
-    if setup.device_count is None:
-        count = len(devices.others) + 1 if devices.others else count_in(setup.device or "")
-        setup = setup.with_identity(setup.origins.device or "guess", device_count=count)
+    setup = with_named_count(setup, devices)
     gaps = tuple(filter(None, (model_gap, quant_gap, devices.gap)))
     deployments: tuple[Deployment, ...] = ()
     if model and quant:

@@ -1,6 +1,7 @@
-"""What marking a log or a run as healthy would record."""
+"""What marking a log or a run as healthy records, and how the mark follows a correction of its runs."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +9,11 @@ import numpy as np
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.judging.cohort import Cohort, PhaseRuns, Rows
 from dashboard.analysis.wording import counted
-from dashboard.user_data.healthy_runs import HealthyMark, MachineBaseline
+from dashboard.user_data.healthy_runs import HealthyMark, MachineBaseline, save_healthy
+from dashboard.user_data.user_catalog import UserCatalog
 from estimator.calibration.baseline import SHALLOW_TOKENS, Baseline
 from ingest.errors import UnusableInput
+from ingest.store.database import now
 from ingest.store.record_ids import log_id_of
 
 HALF_WIDTH_DEVIATIONS = 1.9  # 80% of a normal distribution lies within this many median deviations
@@ -23,17 +26,50 @@ class Marking(NamedTuple):
 
 def marking_of(workspace: Workspace, id_: str) -> Marking:
     """`id_` is a log's or a run's."""
+    marking = _marking(workspace, id_, now())
+    if marking is None:
+        raise UnusableInput(f"No stored run, and no log with runs, has the id or name {id_!r}.")
+    if not marking.mark.baselines:
+        raise UnusableInput(
+            f"Nothing in {marking.mark.title} can be marked as healthy. A run needs a model, a quantisation and "
+            "a device, and a speed that is judged and under its ceiling."
+        )
+    return marking
+
+
+def renew_marks(workspace: Workspace) -> None:
+    """Call it after any change to what stored runs are. A mark none of whose runs count is kept, with no effect."""
+    if not (marks := UserCatalog.of(workspace.store).healthy):
+        return
+    workspace.refresh(only=[log_id_of(mark.id) for mark in marks])
+    renewed = []
+    for mark in marks:
+        marking = _marking(workspace, mark.id, mark.marked_at or now())
+        current = marking.mark if marking else mark.model_copy(update={"baselines": ()})
+        if _speeds(current) != _speeds(mark):
+            renewed.append(current)
+    if renewed:
+        save_healthy(workspace.store, renewed)
+
+
+def _speeds(mark: HealthyMark) -> list[str]:
+    """Without the widths, which depend a little on the mark itself."""
+    return sorted(each.model_dump_json(exclude={"baseline": {"half_width"}}) for each in mark.baselines)
+
+
+def _marking(workspace: Workspace, id_: str, marked_at: datetime) -> Marking | None:
     log_id = log_id_of(id_)
     rows = workspace.rows(
         "SELECT cohort, min(line) AS line FROM runs WHERE log_id = $1 AND $2 IN (id, log_id) GROUP BY cohort",
         [log_id, id_],
     )
     if not rows:
-        raise UnusableInput(f"No stored run, and no log with runs, has the id or name {id_!r}.")
+        return None
     baselines: list[MachineBaseline] = []
     slow = 0
-    for cohort in workspace.cohorts([row["cohort"] for row in rows], [log_id]):
-        is_meant = ((cohort.columns["id"] == id_) | (id_ == log_id)) & ~cohort.speculative
+    is_marked = "? IN (id, log_id) AND stored_at <= ? AS is_marked"
+    for cohort in workspace.cohorts([row["cohort"] for row in rows], [log_id], is_marked, [id_, marked_at]):
+        is_meant = cohort.columns["is_marked"] & cohort.included & ~cohort.speculative
         machine = cohort.identity.names()["machine"]
         usable = [is_meant & phase.judged & (phase.tps <= phase.ceiling_tps) for phase in cohort.phases]
         for phase, is_usable in zip(cohort.phases, usable, strict=True):
@@ -43,12 +79,7 @@ def marking_of(workspace: Workspace, id_: str) -> Marking:
             [usable[i] & (phase.tps < phase.alarm_tps) for i, phase in enumerate(cohort.phases)], 0
         ).sum()
     title = workspace.log_name(log_id) + (f", line {rows[0]['line']:,}" if id_ != log_id else "")
-    if not baselines:
-        raise UnusableInput(
-            f"Nothing in {title} can be marked as healthy. A run needs a model, a quantisation and a device, "
-            "and a speed that is judged and under its ceiling."
-        )
-    mark = HealthyMark(id=id_, title=title, baselines=tuple(baselines))
+    mark = HealthyMark(id=id_, title=title, baselines=tuple(baselines), marked_at=marked_at)
     effects = [
         f"Old and new runs on {machine} are compared with the speeds in {title}."
         for machine in machines_of(mark)

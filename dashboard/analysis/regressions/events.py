@@ -11,9 +11,9 @@ from dashboard.analysis.regressions.addresses import commits_address
 from dashboard.analysis.regressions.series import Series
 from dashboard.analysis.regressions.shifts import Shift
 from dashboard.analysis.regressions.timeline import TimedRun
-from dashboard.user_data.marks import Mark
+from dashboard.user_data.marks import Mark, Status
 
-AlertKind = Literal["newest-run", "silent"]
+AlertKind = Literal["newest-run", "silent", "two-speeds"]
 
 # In multiples of the metric's least step: for a speed, taking 4%, 10% and 30% longer.
 NOTABLE, LARGE, LARGE_IN_ONE_RUN = 2, 5, 15
@@ -71,7 +71,7 @@ class Event(ABC):
             "note": self.mark.note,
         }
 
-    def _reaches(self, least_steps: float) -> bool:
+    def reaches(self, least_steps: float) -> bool:
         return self.slowdown >= math.log1p(least_steps * self.series.metric.least_step)
 
 
@@ -81,6 +81,8 @@ class Change(Event):
     is_confirmed: bool  # among so many series, chance does not explain it
     earlier_series: Series | None = None  # where a setting changed with it
     differences: tuple[str, ...] = ()
+    skips_commits: bool = False  # others lie between its last good run and its first bad one
+    reopened_from: Status | None = None  # the mark that later runs have refuted
 
     @property
     def verdict(self) -> str:
@@ -96,9 +98,9 @@ class Change(Event):
 
     @property
     def severity(self) -> Severity:
-        if self._reaches(LARGE):
+        if self.reaches(LARGE):
             return "critical" if self.is_confirmed else "warning"
-        return "warning" if self.is_confirmed and self._reaches(NOTABLE) else "info"
+        return "warning" if self.is_confirmed and self.reaches(NOTABLE) else "info"
 
     def json(self) -> dict[str, Any]:
         return super().json() | {
@@ -107,6 +109,9 @@ class Change(Event):
             "undone": self.shift.undone,
             "confirmed": self.is_confirmed,
             "differences": list(self.differences),
+            "skips_commits": self.skips_commits,
+            "reopened": bool(self.reopened_from),
+            "ordered_by": self.series.ordered_by,
         }
 
 
@@ -114,10 +119,16 @@ class Change(Event):
 class Alert(Event):
     kind: AlertKind
     usual_pause_s: float | None
+    is_new: bool = True  # two speeds that were always there are worth knowing of, and no regression
+    have_all_stopped: bool = False
+
+    @property
+    def is_open(self) -> bool:
+        return super().is_open and self.is_new
 
     @property
     def severity(self) -> Severity:
-        return "critical" if self._reaches(LARGE_IN_ONE_RUN) else "warning"
+        return "info" if not self.is_new else "critical" if self.reaches(LARGE_IN_ONE_RUN) else "warning"
 
     def json(self) -> dict[str, Any]:
         unmeasured = dict.fromkeys(("new", "relative_change")) if self.kind == "silent" else {}

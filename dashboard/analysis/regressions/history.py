@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -18,10 +19,14 @@ from dashboard.analysis.regressions.steps import FEWEST_RUNS
 from dashboard.analysis.regressions.summaries import Summary, summaries_of
 from dashboard.analysis.regressions.switches import Switch, switches_in
 from dashboard.analysis.regressions.timeline import Timeline
-from dashboard.analysis.regressions.triage import marks_of
+from dashboard.analysis.regressions.triage import marks_of, reopened
 from ingest.errors import UnusableInput
+from ingest.store.database import now
 
 SomeEvent = TypeVar("SomeEvent", bound=Event)
+
+ONE_NIGHT = timedelta(hours=12)  # the runs within it of the newest are that night's
+MISSED_TURN = 1.5  # times a series' usual pause
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,7 @@ class History:
     alerts: list[Alert]
     pending: int  # series not searched yet
     metrics: tuple[str, ...]  # that were asked for
+    at: datetime  # when it was drawn up, or pinned
 
     @cached_property
     def events(self) -> list[Event]:
@@ -49,6 +55,21 @@ class History:
     @property
     def regressed(self) -> bool:
         return any(event.needs_attention and event.series.metric.gates(self.metrics) for event in self.events)
+
+    @cached_property
+    def newest_at(self) -> datetime | None:
+        return max((series.last_at for series, _ in self.summaries), default=None)
+
+    @property
+    def is_judged(self) -> bool:
+        """Whether any of the newest runs had a history to be held against. If not, no regression is no all-clear."""
+        judged = [*self.watched, *(change.series for change in self.changes)]
+        return any(
+            self.newest_at
+            and series.last_at >= self.newest_at - ONE_NIGHT
+            and series.metric.gates(self.metrics)
+            for series in judged
+        )
 
     @cached_property
     def watched(self) -> list[Series]:
@@ -85,13 +106,17 @@ class History:
             "changes": [change.json() for change in self.changes],
             "alerts": [alert.json() for alert in self.alerts],
             "regressed": self.regressed,
+            "judged": self.is_judged,
+            "newest_at": self.newest_at and f"{self.newest_at.isoformat()}Z",
         }
 
 
 def history_of(timeline: Timeline, budget_s: float = math.inf, metrics: tuple[str, ...] = ()) -> History:
     """After `budget_s`, the series that are left are counted as pending; the next call goes on with them."""
+    at = timeline.selection.as_of or now()
+    # A lab that has stopped changes nothing in the store, so an answer lasts for its hour at most.
     held: list[History] = timeline.workspace.remembered(
-        ("history", timeline.selection, timeline.order, metrics), list
+        ("history", timeline.selection, timeline.order, metrics, at.date(), at.hour), list
     )
     if held:
         return held[0]
@@ -107,9 +132,10 @@ def history_of(timeline: Timeline, budget_s: float = math.inf, metrics: tuple[st
         series={series.key: series for series, _ in listed if series.count > 1 or series.key in stepped},
         summaries=summaries,
         changes=sorted(_without_echoes(changes), key=rank),
-        alerts=sorted(_without_echoes(list(alerts_in(timeline, summaries, replaced))), key=rank),
+        alerts=sorted(_without_echoes(list(alerts_in(timeline, summaries, replaced, at))), key=rank),
         pending=sum(series.count >= FEWEST_RUNS and not summary for series, summary in listed),
         metrics=metrics,
+        at=at,
     )
     if len(summaries) == len(listed):
         held.append(history)
@@ -137,7 +163,10 @@ def _changes(
     steps = [(series, shift) for series, own in stepped for shift in own]
     marks = marks_of(timeline.workspace, [(series.metric, own) for series, own in stepped])
     confirmed = _confirmed(steps, sum(series.count >= FEWEST_RUNS for series, _ in summaries))
-    return [
+    by_key = {series.key: summary for series, summary in summaries}
+    commits = {shift.first_after.commit for _, shift in steps if shift.first_after.commit}
+    commits_before = timeline.commits_before(commits) if commits else {}
+    changes = (
         Change(
             series=series,
             mark=mark,
@@ -149,9 +178,28 @@ def _changes(
             is_confirmed=is_confirmed,
             earlier_series=(earlier := earlier_series.get((series.key, shift))),
             differences=differences(earlier.facts, series.facts) if earlier else (),
+            skips_commits=_skips_commits(
+                shift,
+                by_key[series.key],
+                commits_before.get((series.fact("runtime"), shift.first_after.commit or "")),
+            ),
         )
         for (series, shift), mark, is_confirmed in zip(steps, marks, confirmed, strict=True)
-    ]
+    )
+    return [reopened(change, by_key[change.series.key].last_jobs) for change in changes]
+
+
+def _skips_commits(shift: Shift, summary: Summary, commit_before: str | None) -> bool:
+    """Whether another machine measured one between, builds lie between, or the series missed its turn."""
+    good, bad = shift.last_before, shift.first_after
+    if not shift.sides:
+        return False
+    if good.build != bad.build and (good.build or "").isdecimal() and (bad.build or "").isdecimal():
+        return int(bad.build or 0) - int(good.build or 0) != 1
+    if commit_before and good.commit and commit_before != good.commit:
+        return True
+    pause_s = (bad.placed_at - good.placed_at).total_seconds()
+    return bool(summary.rhythm and pause_s > MISSED_TURN * summary.rhythm.usual_pause_s)
 
 
 def _matters(shift: Shift, series: Series, summary: Summary) -> bool:
@@ -200,5 +248,5 @@ def _without_echoes(events: list[SomeEvent]) -> list[SomeEvent]:
 def _is_called(event: Event, word: str) -> bool:
     run = event.run
     is_at_commit = word in (run.commit, run.build) or (len(word) >= 7 and (run.commit or "").startswith(word))
-    # A silence has no commit to blame.
-    return word == event.id or (is_at_commit and event.previous is not None)
+    has_commit_to_blame = not isinstance(event, Alert) or event.kind == "newest-run"
+    return word == event.id or (is_at_commit and has_commit_to_blame)

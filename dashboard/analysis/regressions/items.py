@@ -36,8 +36,10 @@ class Item:
 
     @property
     def earliest(self) -> Event:
-        """It names the commit, which the series of a later one skipped."""
-        return min(self.leading, key=lambda event: event.run.at)
+        """It names the commit, which the series of a later one skipped. Of several, the one that skipped least."""
+        first = min(event.run.place[:2] for event in self.leading)
+        own = (event for event in self.leading if event.run.place[:2] == first)
+        return max(own, key=lambda event: (event.previous or event.run).place[:2])
 
     @property
     def needs_attention(self) -> bool:
@@ -62,7 +64,10 @@ def items_of(changes: Sequence[Change], alerts: Sequence[Alert]) -> list[Item]:
     for key, change in zip(_keys_of(changes), changes, strict=True):
         by_key[key].append(change)
     for alert in alerts:
-        by_key[f"{alert.kind} {_commit_of(alert) or alert.run.at.date()}"].append(alert)
+        occasion = (
+            alert.series.place if alert.kind == "two-speeds" else _commit_of(alert) or alert.run.at.date()
+        )
+        by_key[f"{alert.kind} {occasion}"].append(alert)
     items = [Item(key, sorted(events, key=rank)) for key, events in by_key.items()]
     return sorted(items, key=lambda item: rank(item.events[0]))
 
@@ -84,14 +89,16 @@ def _keys_of(changes: Sequence[Change]) -> list[str]:
         for change in changes
     ]
     alike = defaultdict(list)
-    for key, change in sorted(zip(own, changes, strict=True), key=lambda pair: pair[1].run.at):
+    for key, change in sorted(zip(own, changes, strict=True), key=lambda pair: pair[1].run.place):
         if _commit_of(change) and not change.shift.gradual:
-            alike[change.series.metric.name, change.verdict].append((change.run.at, change.run.commit, key))
+            alike[change.series.metric.name, change.verdict].append(
+                (change.run.place, change.run.commit, key)
+            )
     keys = []
     for key, change in zip(own, changes, strict=True):
         others, last = alike[change.series.metric.name, change.verdict], change.shift.last_before
-        start = bisect_right(others, last.at, key=lambda other: other[0])
-        end = bisect_left(others, change.run.at, key=lambda other: other[0])
+        start = bisect_right(others, last.place, key=lambda other: other[0])
+        end = bisect_left(others, change.run.place, key=lambda other: other[0])
         skipped = (other for _, commit, other in others[start:end] if commit != last.commit)
         keys.append(key if change.shift.gradual else next(skipped, key))
     return keys

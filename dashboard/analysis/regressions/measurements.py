@@ -89,8 +89,12 @@ COSTLY_CONTEXT = 1024
 _IS_BENCHMARK = """format IN ('llama-bench', 'llama-batched-bench', 'results-table', 'mlx-benchmark', 'mnn-bench',
     'litert-lm-benchmark', 'onnxruntime', 'sglang-one-batch', 'sglang-one-batch-server')"""
 
-_SHARED = """id, log_id, line, byte_offset, position, cohort, setup_id, model, shape, quant, device, backend,
-    runtime, machine, label, commit, build, measured_at, stored_at, excluded"""
+# What tells a run's place in its history, the strongest evidence first.
+ORDERED_BY = ("commit-date", "build-number", "first-measured", "time", "arrival")
+_ORDERED_BY = """CASE WHEN committed_at IS NOT NULL THEN 0 WHEN build_number IS NOT NULL THEN 1
+    WHEN measured_at_origin = 'ingest' THEN 4 WHEN commit IS NOT NULL THEN 2 ELSE 3 END"""
+_SHARED = f"""id, log_id, line, byte_offset, position, cohort, setup_id, model, shape, quant, device, backend,
+    runtime, machine, label, commit, build, measured_at, stored_at, excluded, {_ORDERED_BY} AS ordered_by"""
 # By identified names and not `setup_id`: two builds may spell one device differently.
 _SUBJECT = "model, quant, device, coalesce(device_count, 1), backend, runtime, machine"
 _SETTINGS = "settings, host, host_memory"
@@ -184,6 +188,6 @@ def measurements_sql(metrics: Collection[str] = METRICS) -> str:
 # Aggregates over the rows of one series, for `Series.of`.
 DESCRIPTION_SQL = """series, any_value(family) AS family, any_value(metric) AS metric,
     min(cohort) AS cohort, count(*) AS count, min(tokens) AS fewest_tokens, max(tokens) AS most_tokens,
-    min(depth) AS least_depth, max(depth) AS most_depth,
+    min(depth) AS least_depth, max(depth) AS most_depth, max(measured_at) AS last_at, max(ordered_by) AS ordered_by,
     any_value(sequences) AS sequences, any_value(speculative) AS speculative, any_value(workload) AS workload,
     any_value(name) AS name, any_value(variant) AS variant, any_value(params) AS params"""

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from datetime import datetime
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,10 @@ LEVEL_RUNS = 20
 FAR_WIDTHS = 6
 FAR_STEPS = 5  # times the metric's least step
 BEYOND_HABIT = 1.5  # times the worst of the earlier runs
+# A shorter history hardly shows its habits, so only a loss that no noise explains counts.
+FEWEST_EARLIER_JOBS = 3
+FAR_STEPS_AT_FIRST = 25
+LAST_JOBS = 3
 
 FEWEST_PAUSES = 5
 SHORTEST_RHYTHM_S = 24 * 3600  # an afternoon's experiments are no schedule
@@ -33,16 +38,32 @@ class Rhythm:
     overdue_after_s: float
 
 
+@dataclass(frozen=True)
+class LastJobs:
+    first_stored_at: datetime
+    medians: tuple[float, ...]
+
+
+def last_jobs_of(
+    values: Floats, jobs: NDArray[np.bool_], stored_at: NDArray[np.datetime64]
+) -> LastJobs | None:
+    starts = np.flatnonzero(jobs)[-LAST_JOBS:]
+    if len(starts) < LAST_JOBS:
+        return None
+    return LastJobs(stored_at[starts[0] :].min().item(), tuple(map(median, np.split(values, starts)[1:])))
+
+
 def outlier_in(values: Floats, jobs: NDArray[np.bool_], runs_at_level: int, metric: Metric) -> Outlier | None:
     """`jobs` is true for the first run of each. `runs_at_level` counts those since the last step."""
     start = int(np.flatnonzero(jobs)[-1])
     level_start = max(len(values) - runs_at_level, start - LEVEL_RUNS, 0)
-    if start < FEWEST_EARLIER_RUNS or level_start >= start:
+    is_young = start < FEWEST_EARLIER_RUNS
+    if (is_young and np.count_nonzero(jobs) <= FEWEST_EARLIER_JOBS) or level_start >= start:
         return None
     costs = np.log(values) * (1 if metric.is_time else -1)
     earlier, level = costs[:start], median(costs[level_start:start])
     excess = median(costs[start:]) - level
-    if excess < math.log1p(FAR_STEPS * metric.least_step):
+    if excess < math.log1p((FAR_STEPS_AT_FIRST if is_young else FAR_STEPS) * metric.least_step):
         return None
     far = FAR_WIDTHS * width_from_differences(earlier)
     # The bad runs that lead up to this one are no habit.

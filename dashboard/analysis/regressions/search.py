@@ -14,17 +14,17 @@ from dashboard.analysis.judging.verdicts import Columns
 from dashboard.analysis.regressions.series import Series
 from dashboard.analysis.regressions.shifts import beyond_workloads, has_mixed_workloads
 from dashboard.analysis.regressions.steps import Step, find_steps
-from dashboard.analysis.regressions.timeline import Since, Timeline
+from dashboard.analysis.regressions.timeline import PLACE_SQL, Place, Since, Timeline
 
 TAIL_RUNS = 80  # a search always reads so many
 # A server's requests fall into dozens of series, and each is one more chance of a false alarm.
 MIXED_WORKLOAD_CAUTION = 2.0
 
 # A run that names no commit or build may be of any code.
-_POINTS_SQL = f"""series, value, measured_at, hash(id) AS handle, {DIGEST_SQL} AS digest,
+_POINTS_SQL = f"""series, value, {PLACE_SQL}, stored_at, hash(id) AS handle, {DIGEST_SQL} AS digest,
     if(coalesce(commit, build) IS NULL, hash(id), hash(commit, build)) AS code, hash(log_id, commit, build) AS job,
     coalesce(tokens::DOUBLE, 'nan') AS tokens, coalesce(depth, 0) AS depth, coalesce(expected_tps, 0) AS expected_tps,
-    coalesce(step_share, 1) AS step_share"""
+    coalesce(step_share, 1) AS step_share, hash(commit, measured_at::DATE) AS night"""
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,9 @@ class Search:
     @property
     def count(self) -> int:
         return self.first + len(self.points["value"])
+
+    def place_of(self, number: int) -> Place:
+        return Place(*(self.points[field][number - self.first].item() for field in Place._fields))
 
     @cached_property
     def times_s(self) -> Floats:

@@ -3,12 +3,13 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from typing import Any, Self
 
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.identity.identify import SHORT_SETTINGS, Identity
-from dashboard.analysis.regressions.measurements import METRICS, Metric
+from dashboard.analysis.regressions.measurements import METRICS, ORDERED_BY, Metric
 from estimator.backends import backend_title
 
 Facts = Mapping[str, str]  # what is unknown is absent
@@ -29,6 +30,8 @@ class Series:
     metric: Metric
     identity: Identity
     count: int
+    last_at: datetime  # of the run that was measured last, which may be of an old commit
+    ordered_by: str  # the weakest evidence among its runs
     tokens: tuple[int, int] | None  # fewest and most
     depth: tuple[int, int]
     sequences: int
@@ -46,6 +49,8 @@ class Series:
             metric=METRICS[row["metric"]],
             identity=workspace.identities[row["cohort"]],
             count=row["count"],
+            last_at=row["last_at"],
+            ordered_by=ORDERED_BY[row["ordered_by"]],
             tokens=(row["fewest_tokens"], row["most_tokens"]) if row["most_tokens"] else None,
             depth=(row["least_depth"] or 0, row["most_depth"] or 0),
             sequences=row["sequences"] or 1,

@@ -10,7 +10,7 @@ import numpy as np
 from dashboard.analysis.judging.verdicts import Columns
 from dashboard.analysis.regressions.series import Series
 from dashboard.analysis.regressions.steps import BLOCK, LEAST_STEP, OVERLAP, Step
-from dashboard.analysis.regressions.timeline import TimedRun
+from dashboard.analysis.regressions.timeline import EARLIEST_TIME, TimedRun
 from dashboard.analysis.regressions.workloads import Workload, allowance
 
 NEARBY_RUNS = 4  # how far new data may move a step that is still the same step
@@ -28,7 +28,7 @@ class Shift:
     nearby_ids: frozenset[str]
     # `in_hindsight` sets these, as later runs change them.
     runs_after: int = 0  # at the new level
-    undone: bool = False  # the newest level is back where it was
+    undone: bool = False  # a later level was back where it had been
 
     @property
     def gradual(self) -> bool:
@@ -56,15 +56,21 @@ def shift_at(step: Step, series: Series, nearby_runs: Mapping[int, TimedRun]) ->
     )
 
 
-def in_hindsight(shifts: Sequence[Shift], run_count: int) -> tuple[Shift, ...]:
+def in_hindsight(shifts: Sequence[Shift], run_count: int, newest: TimedRun) -> tuple[Shift, ...]:
     ends = [*(shift.step.last_before + 1 for shift in shifts[1:]), run_count]
-    return tuple(
-        replace(
-            shift,
-            runs_after=end - shift.step.first_after,
-            undone=is_undone(shift.before, shift.after, shifts[-1].after),
+    last_runs = [*(shift.last_before for shift in shifts[1:]), newest]
+
+    def was_undone(index: int, shift: Shift) -> bool:
+        # A step within one commit is the machine's. Later commits that were measured before it say nothing of it.
+        since = shift.first_after.at if shift.first_after.code == shift.last_before.code else EARLIEST_TIME
+        return any(
+            last_runs[later].at >= since and is_undone(shift.before, shift.after, shifts[later].after)
+            for later in range(index + 1, len(shifts))
         )
-        for shift, end in zip(shifts, ends, strict=False)
+
+    return tuple(
+        replace(shift, runs_after=ends[index] - shift.step.first_after, undone=was_undone(index, shift))
+        for index, shift in enumerate(shifts)
     )
 
 

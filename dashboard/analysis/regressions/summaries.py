@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
 from functools import partial
 
 import numpy as np
@@ -13,7 +12,14 @@ from dashboard.analysis.cache.series_parts import series_sql
 from dashboard.analysis.judging.verdicts import Columns
 from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.regressions.measurements import LEAST_STEP_SHARE
-from dashboard.analysis.regressions.newest import Outlier, Rhythm, outlier_in, rhythm_of
+from dashboard.analysis.regressions.newest import (
+    LastJobs,
+    Outlier,
+    Rhythm,
+    last_jobs_of,
+    outlier_in,
+    rhythm_of,
+)
 from dashboard.analysis.regressions.pinned import tails_of_prefixes
 from dashboard.analysis.regressions.search import Search, Tail, points_of
 from dashboard.analysis.regressions.series import Series
@@ -25,7 +31,8 @@ from dashboard.analysis.regressions.shifts import (
     shift_at,
 )
 from dashboard.analysis.regressions.steps import MOST_UNSETTLED_RUNS, OVERLAP, Step, first_needed, is_settled
-from dashboard.analysis.regressions.timeline import EARLIEST, Since, TimedRun, Timeline
+from dashboard.analysis.regressions.timeline import EARLIEST, Place, Since, TimedRun, Timeline
+from dashboard.analysis.regressions.two_speeds import TwoSpeeds, two_speeds_in
 
 TREND_RUNS = 30
 LEVEL_RUNS = 10
@@ -37,7 +44,7 @@ class Bookmark:
     """Where the search goes on when runs are appended."""
 
     version: int  # of the runs so far
-    at: datetime  # of the first run to read again
+    place: Place  # of the first run to read again
     is_mixed: bool
     settled: tuple[Step, ...]  # the steps that no new run can change, reported or not
 
@@ -56,6 +63,8 @@ class Summary:
     tail: Tail
     outlier: Outlier | None
     rhythm: Rhythm | None
+    last_jobs: LastJobs | None
+    two_speeds: TwoSpeeds | None
     bookmark: Bookmark
 
     def is_minor_at(self, value: float) -> bool:
@@ -84,10 +93,8 @@ def summaries_of(timeline: Timeline, budget_s: float = math.inf) -> list[tuple[S
     """Each series of the view, the most recently measured first. A summary is None if time ran out."""
     workspace = timeline.workspace
     selection = timeline.selection.for_any_setup()
-    wider = replace(timeline, selection=selection) if timeline.order == "time" else timeline
-    view = (
-        "" if (wider.selection, wider.order) == (Selection(), "time") else f"{wider.selection} {wider.order}"
-    )
+    wider = replace(timeline, selection=selection)
+    view = wider.name
     held: list[list[tuple[Series, Summary | None]]] = workspace.remembered(("summaries", view), list)
     if held:
         listed = held[0]
@@ -95,7 +102,7 @@ def summaries_of(timeline: Timeline, budget_s: float = math.inf) -> list[tuple[S
         parts, parameters = wider.parts()
         methods = [Method(partial(_resuming, wider), _runs_to_resume), Method(partial(_afresh, wider))]
         if selection.as_of and wider == Timeline(workspace, Selection(as_of=selection.as_of)):
-            methods.insert(0, Method(partial(_from_live_view, wider, selection.as_of), _runs_to_rewind))
+            methods.insert(0, Method(partial(_from_live_view, wider), _runs_to_rewind))
         found = _KEPT.of(workspace, view, (series_sql(parts), parameters), methods, budget_s)
         listed = [(Series.of(piece, workspace), summary) for piece, summary in found]
         if all(summary for _, summary in listed):
@@ -107,9 +114,7 @@ def summaries_of(timeline: Timeline, budget_s: float = math.inf) -> list[tuple[S
     return [(series, summary) for series, summary in listed if series.key in keys]
 
 
-def _from_live_view(
-    pinned: Timeline, as_of: datetime, pieces: list[Piece], _: Mapping[int, Summary]
-) -> dict[int, Summary]:
+def _from_live_view(pinned: Timeline, pieces: list[Piece], _: Mapping[int, Summary]) -> dict[int, Summary]:
     """Of the series that the live view has summarised, and that have at most had runs appended since."""
     workspace, by_key = pinned.workspace, {piece["key"]: piece for piece in pieces}
     parts, parameters = Timeline(workspace, Selection()).parts()
@@ -119,7 +124,7 @@ def _from_live_view(
         if summary and piece["key"] in by_key
     }
     unchanged = {key: own for key, own in live.items() if own.bookmark.version == by_key[key]["version"]}
-    since = tails_of_prefixes(workspace, as_of, live.keys() - unchanged.keys())
+    since = tails_of_prefixes(pinned, live.keys() - unchanged.keys())
     searches, rewound = {}, {}
     for key, points in points_of(pinned, since):
         series, bookmark = Series.of(by_key[key], workspace), live[key].bookmark
@@ -127,10 +132,8 @@ def _from_live_view(
         if bookmark.is_mixed == has_mixed_workloads(series) and series.count - first <= len(points["value"]):
             settled = [step for step in bookmark.settled if is_settled(step, series.count)]
             searches[key] = Search.from_run(first, series, points, settled)
-            rewound[key] = replace(
-                live[key], count=series.count, bookmark=replace(bookmark, version=by_key[key]["version"])
-            )
-    return unchanged | _summaries(pinned, searches, since, rewound)
+            rewound[key] = replace(live[key], count=series.count)
+    return unchanged | _summaries(pinned, pieces, searches, since, rewound)
 
 
 def _runs_to_rewind(piece: Piece, _: Mapping[int, Summary]) -> int:
@@ -139,13 +142,14 @@ def _runs_to_rewind(piece: Piece, _: Mapping[int, Summary]) -> int:
 
 def _resuming(timeline: Timeline, pieces: list[Piece], earlier: Mapping[int, Summary]) -> dict[int, Summary]:
     """Of the series that only gained runs at their end."""
-    by_key = {piece["key"]: piece for piece in pieces if piece["key"] in earlier and timeline.order == "time"}
-    since = {key: earlier[key].bookmark.at for key in by_key}
+    by_key = {piece["key"]: piece for piece in pieces if piece["key"] in earlier}
+    since = {key: earlier[key].bookmark.place for key in by_key}
     resumed = (
         _resumed(Series.of(by_key[key], timeline.workspace), by_key[key]["version"], earlier[key], own)
         for key, own in points_of(timeline, since)
     )
-    return _summaries(timeline, {search.series.key: search for search in resumed if search}, since, earlier)
+    searches = {search.series.key: search for search in resumed if search}
+    return _summaries(timeline, pieces, searches, since, earlier)
 
 
 def _runs_to_resume(piece: Piece, earlier: Mapping[int, Summary]) -> int:
@@ -157,20 +161,26 @@ def _afresh(timeline: Timeline, pieces: list[Piece], _: Mapping[int, Summary]) -
     all_series = {piece["key"]: Series.of(piece, timeline.workspace) for piece in pieces}
     since = dict.fromkeys(all_series, EARLIEST)
     searches = {key: Search(all_series[key], own) for key, own in points_of(timeline, since)}
-    return _summaries(timeline, searches, since, {})
+    return _summaries(timeline, pieces, searches, since, {})
 
 
 def _summaries(
-    timeline: Timeline, searches: Mapping[int, Search], since: Since, earlier: Mapping[int, Summary]
+    timeline: Timeline,
+    pieces: list[Piece],
+    searches: Mapping[int, Search],
+    since: Since,
+    earlier: Mapping[int, Summary],
 ) -> dict[int, Summary]:
     if not searches:
         return {}
+    versions = {piece["key"]: piece["version"] for piece in pieces}
     steps = {key: search.steps() for key, search in searches.items()}
     handles = {key: _handles(search, steps[key][1]) for key, search in searches.items()}
     runs = timeline.runs({handle for own in handles.values() for handle in own.values()}, since)
     return {
         key: _summary(
             searches[key],
+            versions[key],
             earlier.get(key),
             *steps[key],
             {index: runs[key, handle] for index, handle in own.items()},
@@ -185,7 +195,9 @@ def _resumed(series: Series, version: int, earlier: Summary, points: Columns) ->
     appended, first = series.count - earlier.count, first_needed(earlier.count)
     if appended <= 0 or series.count - first > len(points["digest"]):
         return None
-    is_appended = earlier.bookmark.version ^ _version(points["digest"][-appended:]) == version
+    is_appended = (
+        earlier.bookmark.version ^ int(np.bitwise_xor.reduce(points["digest"][-appended:])) == version
+    )
     if not is_appended or earlier.bookmark.is_mixed != has_mixed_workloads(series):
         return None
     return Search.from_run(first, series, points, earlier.bookmark.settled)
@@ -204,6 +216,7 @@ def _handles(search: Search, steps: Sequence[Step]) -> dict[int, int]:
 
 def _summary(
     search: Search,
+    version: int,
     earlier: Summary | None,
     steps: list[Step],
     reported: list[Step],
@@ -214,9 +227,8 @@ def _summary(
     shifts = [shift for shift in earlier.shifts if is_settled(shift.step, earlier.count)] if earlier else []
     shifts += [shift_at(step, search.series, {i: runs[i] for i in nearby(step, count)}) for step in reported]
     settled = [*search.settled, *(step for step in steps if is_settled(step, count))]
-    version, new = (earlier.bookmark.version, earlier.count - search.first) if earlier else (0, 0)
     first = earlier.first if earlier and search.first else runs[0]
-    in_view, is_mixed = in_hindsight(shifts, count), has_mixed_workloads(search.series)
+    in_view, is_mixed = in_hindsight(shifts, count, runs[count - 1]), has_mixed_workloads(search.series)
     values, jobs = points["value"][-HABIT_RUNS:], points["job"][-HABIT_RUNS:]
     opens_job = np.r_[True, jobs[1:] != jobs[:-1]] | search.after_pause[-HABIT_RUNS:]
     # One of a server's requests says little, and they keep no schedule.
@@ -241,9 +253,13 @@ def _summary(
         tail=Tail.of(search, [shift.step for shift in shifts]),
         outlier=outlier,
         rhythm=rhythm,
+        last_jobs=last_jobs_of(values, opens_job, points["stored_at"][-HABIT_RUNS:]),
+        two_speeds=None
+        if is_mixed or search.series.identity.setup.machine
+        else two_speeds_in(values, jobs, points["night"][-HABIT_RUNS:], search.series.metric),
         bookmark=Bookmark(
-            version=version ^ _version(points["digest"][new:]),
-            at=points["measured_at"][first_needed(count) - search.first].astype("datetime64[us]").item(),
+            version=version,
+            place=search.place_of(first_needed(count)),
             is_mixed=is_mixed,
             settled=tuple(settled),
         ),
@@ -252,7 +268,3 @@ def _summary(
 
 def _runs_at_level(shifts: Sequence[Shift], count: int) -> int:
     return shifts[-1].runs_after if shifts else count
-
-
-def _version(digests: np.ndarray) -> int:
-    return int(np.bitwise_xor.reduce(digests))

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from datetime import datetime
 from itertools import pairwise, takewhile
 from typing import Any
 
@@ -15,11 +14,12 @@ from dashboard.analysis.regressions.series import Series
 from dashboard.analysis.regressions.shifts import NEARBY_RUNS, Shift, has_mixed_workloads, is_undone
 from dashboard.analysis.regressions.steps import Step
 from dashboard.analysis.regressions.summaries import Summary
-from dashboard.analysis.regressions.timeline import TimedRun, Timeline
+from dashboard.analysis.regressions.timeline import PLACE_SQL, Place, TimedRun, Timeline
 from dashboard.analysis.regressions.verdicts import Invocations, judge
 
 RUNS_A_SIDE = 20
 FEWEST_JOBS_BEFORE = 3  # fewer in a row is a sweep or an experiment
+ALARMING_RATIO = 1.5  # of the time taken
 MOST_EDGES = 20  # the newest of a family
 _FIELDS = [field.name for field in fields(TimedRun)]
 
@@ -36,7 +36,9 @@ def switches_in(timeline: Timeline, summaries: Sequence[tuple[Series, Summary]])
     families = defaultdict(list)
     for series, summary in summaries:
         families[series.family].append((series, summary))
-    edges = [(family, *edge) for family, members in families.items() for edge in _edges(members)]
+    edges = [
+        (family, *place, starts) for family, members in families.items() for place, starts in _edges(members)
+    ]
     if not edges:
         return []
     by_key = {series.key: (series, summary) for series, summary in summaries}
@@ -47,7 +49,9 @@ def switches_in(timeline: Timeline, summaries: Sequence[tuple[Series, Summary]])
         if keys[0] != keys[1] and by_key.keys() >= set(keys) and _job_count(before) >= FEWEST_JOBS_BEFORE:
             found[before[0].id, keys[0]] = (by_key[keys[0]], by_key[keys[1]], before[::-1], after)
     # Settings may change back, so today's level is that of the family's newest series.
-    members = sorted((one for pair in found.values() for one in pair[:2]), key=lambda one: one[1].newest.at)
+    members = sorted(
+        (one for pair in found.values() for one in pair[:2]), key=lambda one: one[1].newest.place
+    )
     levels = {series.family: median(np.array(summary.level_values)) for series, summary in members}
     return [
         Switch(earlier, later, before[-1], _shift(later, before, after, levels[later.family]))
@@ -56,28 +60,34 @@ def switches_in(timeline: Timeline, summaries: Sequence[tuple[Series, Summary]])
     ]
 
 
-def _edges(members: Sequence[tuple[Series, Summary]]) -> list[tuple[datetime, bool]]:
+def _edges(members: Sequence[tuple[Series, Summary]]) -> list[tuple[Place, bool]]:
     """Where a series starts or ends in another job than its family does, and whether it starts there."""
     if len(members) < 2 or sum(series.count for series, _ in members) <= FEWEST_JOBS_BEFORE:
         return []
     firsts, lasts = ([getattr(summary, end) for _, summary in members] for end in ("first", "newest"))
-    first, last = min(firsts, key=lambda run: run.at), max(lasts, key=lambda run: run.at)
-    edges = {(run.at, True) for run in firsts if run.at > first.at and not _are_of_one_job(run, first)}
-    edges |= {(run.at, False) for run in lasts if run.at < last.at and not _are_of_one_job(run, last)}
+    first, last = min(firsts, key=lambda run: run.place), max(lasts, key=lambda run: run.place)
+    edges = {
+        (run.place, True) for run in firsts if run.place > first.place and not _are_of_one_job(run, first)
+    }
+    edges |= {
+        (run.place, False) for run in lasts if run.place < last.place and not _are_of_one_job(run, last)
+    }
     return sorted(edges)[-MOST_EDGES:]
 
 
-def _runs_around(timeline: Timeline, edges: list[tuple[int, datetime, bool]]) -> list[dict[str, Any]]:
+def _runs_around(timeline: Timeline, edges: Sequence[tuple[object, ...]]) -> list[dict[str, Any]]:
     """The family's runs on either side of each edge, the nearest first."""
     source, parameters = timeline.source()
-    run = 'struct_pack(series, id, log_id, line, "at" := measured_at, commit, build, value)'
-    order = "(measured_at, stored_at, byte_offset, position)"
-    is_after = "(measured_at > edge OR (starts AND measured_at = edge))"
+    run = 'struct_pack(series, id, log_id, line, "at" := measured_at, commit, build, value, placed_at, rank)'
+    order = f"({PLACE_SQL}, stored_at, byte_offset, position)"
+    is_after = f"(({PLACE_SQL}) > edge OR (starts AND ({PLACE_SQL}) = edge))"
     return timeline.workspace.rows(
         f"""SELECT max_by({run}, {order}, {RUNS_A_SIDE}) FILTER (NOT {is_after}) AS before,
                 min_by({run}, {order}, {RUNS_A_SIDE}) FILTER ({is_after}) AS after
             FROM {source} JOIN (
-                SELECT unnest(?::UBIGINT[]) AS family, unnest(?::TIMESTAMP[]) AS edge, unnest(?::BOOL[]) AS starts
+                SELECT unnest(?::UBIGINT[]) AS family,
+                    (unnest(?::TIMESTAMP[]), unnest(?::BIGINT[]), unnest(?::TIMESTAMP[])) AS edge,
+                    unnest(?::BOOL[]) AS starts
             ) USING (family)
             WHERE NOT excluded GROUP BY family, edge, starts HAVING before IS NOT NULL AND after IS NOT NULL""",
         [*parameters, *map(list, zip(*edges, strict=True))],
@@ -115,7 +125,11 @@ def _shift(series: Series, before: list[TimedRun], after: list[TimedRun], level_
     if judgement.verdict not in ("slower", "faster") or has_mixed_workloads(series):
         return None
     power = -1 if metric.is_time else 1
-    chance = judgement.chance if _job_count(after) > 1 else 1  # one job may be an experiment
+    # One job may be an experiment, but a large loss at a new commit cannot wait for a second.
+    is_alarming = (
+        after[0].code != before[-1].code and (judgement.base / judgement.new) ** power >= ALARMING_RATIO
+    )
+    chance = judgement.chance if _job_count(after) > 1 or is_alarming else 1
     return Shift(
         step=Step(len(before) - 1, len(before), judgement.base**power, judgement.new**power, 0, chance),
         before=judgement.base,

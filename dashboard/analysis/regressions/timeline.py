@@ -1,27 +1,46 @@
-"""The runs of a view, lined up by time, commit or build."""
+"""The runs of a view, lined up by commit, time or build."""
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
+from dashboard.analysis.cache.commits import SAME_NIGHT
 from dashboard.analysis.cache.series_parts import history_rows_sql, parts_sql
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.judging.verdicts import Columns
 from dashboard.analysis.queries.selection import FACETS, Selection
-from dashboard.analysis.regressions.measurements import METRICS, measurements_sql
+from dashboard.analysis.regressions.measurements import METRICS
 
-Order = Literal["time", "commit", "build"]
-Since = Mapping[int, datetime]  # by series
+Order = Literal["commit", "time", "build"]
 ORDERS: tuple[Order, ...] = get_args(Order)
+DEFAULT_ORDER = ORDERS[0]
 
-EARLIEST = datetime.min  # noqa: DTZ901 - stored times have no zone
-RUN_SQL = "id, log_id, line, measured_at AS at, commit, build, value"
-# Roofwatch does not see the repository, so commits go in the order in which they were first measured.
-_RANKINGS = {
-    "commit": "min(measured_at), min(stored_at), min(byte_offset), commit",
-    "build": r"try_cast(regexp_extract_all(build, '\d+') AS BIGINT[]), build",
+EARLIEST_TIME = datetime.min + SAME_NIGHT  # noqa: DTZ901 - stored times have no zone
+PLACE_SQL = "placed_at, rank, measured_at"
+RUN_SQL = "id, log_id, line, measured_at AS at, commit, build, value, placed_at, rank"
+_BUILD_RANKS = r"""(
+    SELECT build, row_number() OVER (ORDER BY try_cast(regexp_extract_all(build, '\d+') AS BIGINT[]), build) AS rank
+    FROM log_commits WHERE build IS NOT NULL GROUP BY build)"""
+# Each gives `rows` their place. A run that names no commit goes by its time.
+_PLACED: dict[Order, str] = {
+    "commit": """(SELECT * REPLACE (coalesce(placed_at, measured_at) AS placed_at, coalesce(rank, 0) AS rank)
+        FROM {rows} LEFT JOIN commit_places USING (commit))""",
+    "time": "(SELECT *, measured_at AS placed_at, 0 AS rank FROM {rows})",
+    "build": f"(SELECT *, '{EARLIEST_TIME}'::TIMESTAMP AS placed_at FROM {{rows}} JOIN {_BUILD_RANKS} USING (build))",
 }
+
+
+class Place(NamedTuple):
+    """It sorts runs as a timeline does. The runs of one commit differ in the last field alone."""
+
+    placed_at: datetime
+    rank: int
+    measured_at: datetime
+
+
+EARLIEST = Place(EARLIEST_TIME, 0, EARLIEST_TIME)
+Since = Mapping[int, Place]  # by series
 
 
 @dataclass(frozen=True)
@@ -33,6 +52,12 @@ class TimedRun:
     commit: str | None
     build: str | None
     value: float
+    placed_at: datetime
+    rank: int
+
+    @property
+    def place(self) -> Place:
+        return Place(self.placed_at, self.rank, self.at)
 
     @property
     def code(self) -> str | None:
@@ -46,21 +71,28 @@ class TimedRun:
 class Timeline:
     workspace: Workspace
     selection: Selection
-    order: Order = "time"
+    order: Order = DEFAULT_ORDER
+
+    @property
+    def name(self) -> str:
+        """Of its results in the cache. It is empty for the whole store in the usual order."""
+        if self.order == "build":  # a new build renumbers the others
+            builds = self.workspace.value(f"SELECT hash(list(build ORDER BY rank)) FROM {_BUILD_RANKS}")
+            return f"{self.selection} builds {builds}"
+        return "" if self == Timeline(self.workspace, Selection()) else f"{self.selection} {self.order}"
+
+    def placed(self, rows: str) -> str:
+        """A relation with `commit`, `build` and `measured_at`, with the columns of a `Place` added."""
+        return _PLACED[self.order].replace("{rows}", rows)
 
     def source(self, metrics: Collection[str] = METRICS) -> tuple[str, list[object]]:
-        """The measurements that a history may hold, excluded ones too, with their `rank`."""
+        """The measurements that a history may hold, excluded ones too, with their places."""
         condition, parameters = self.selection.sql()
-        rows, all_rows = (f"(FROM {history_rows_sql(own)} WHERE {condition})" for own in (metrics, METRICS))
-        if self.order == "time":
-            return f"(SELECT *, 0 AS rank FROM {rows})", parameters
-        ranks = f"""(SELECT {self.order}, row_number() OVER (ORDER BY {_RANKINGS[self.order]}) AS rank
-            FROM {all_rows} GROUP BY {self.order})"""
-        return f"(FROM {rows} JOIN {ranks} USING ({self.order}))", parameters * 2
+        return self.placed(f"(FROM {history_rows_sql(metrics)} WHERE {condition})"), parameters
 
     def parts(self) -> tuple[str, list[object]]:
         """What each log adds to each series of the view. The cache has it, unless the view cuts through logs."""
-        if self.order != "time" or self.selection.cuts_through_logs:
+        if self.order == "build" or self.selection.cuts_through_logs:
             source, parameters = self.source()
             return f"({parts_sql(source)})", parameters
         condition, parameters = self.selection.sql()
@@ -74,30 +106,41 @@ class Timeline:
     def columns(
         self, expressions: str, series: Collection[int], condition: str = "true", since: Since | None = None
     ) -> Columns:
-        """In order. `since` gives a time for each of the series, and their earlier runs are left out."""
+        """In order. `since` gives a place for each of the series, and their earlier runs are left out."""
         starts = since or dict.fromkeys(series, EARLIEST)
         metrics, around = self._around(series, min(starts.values()))
         source, parameters = self.source(metrics)
         return self.workspace.columns(
-            f"""SELECT {expressions} FROM {source}
-                JOIN (SELECT unnest(?::UBIGINT[]) AS series, unnest(?::TIMESTAMP[]) AS start) USING (series)
-                WHERE {condition} AND measured_at >= start AND {around}
-                ORDER BY series, rank, measured_at, stored_at, byte_offset, position, hash(id)""",
-            [*parameters, list(starts), list(starts.values())],
+            f"""SELECT {expressions} FROM {source} JOIN (
+                    SELECT unnest(?::UBIGINT[]) AS series, unnest(?::TIMESTAMP[]) AS start,
+                        unnest(?::BIGINT[]) AS start_rank, unnest(?::TIMESTAMP[]) AS start_time) USING (series)
+                WHERE {condition} AND {around} AND ({PLACE_SQL}) >= (start, start_rank, start_time)
+                ORDER BY series, {PLACE_SQL}, stored_at, byte_offset, position, hash(id)""",
+            [*parameters, list(starts), *map(list, zip(*starts.values(), strict=True))],
         )
 
     def runs(self, handles: Iterable[int], since: Since) -> dict[tuple[int, int], TimedRun]:
         """By series and handle, which is a hash of the id and cheaper to fetch."""
         metrics, around = self._around(since, min(since.values()))
-        condition, parameters = self.selection.sql()
+        source, parameters = self.source(metrics)
         rows = self.workspace.rows(
-            f"""SELECT series, hash(id) AS handle, {RUN_SQL} FROM {measurements_sql(metrics)}
-                WHERE hash(id) IN (SELECT unnest(?::UBIGINT[])) AND {around} AND {condition}""",
-            [list(handles), *parameters],
+            f"""SELECT series, hash(id) AS handle, {RUN_SQL} FROM {source}
+                WHERE hash(id) IN (SELECT unnest(?::UBIGINT[])) AND {around}""",
+            [*parameters, list(handles)],
         )
         return {(row.pop("series"), row.pop("handle")): TimedRun(**row) for row in rows}
 
-    def _around(self, series: Collection[int], start: datetime) -> tuple[list[str], str]:
+    def commits_before(self, commits: Collection[str]) -> dict[tuple[str | None, str], str | None]:
+        """By runtime and commit: the one before it that any machine has measured with that runtime."""
+        rows = self.workspace.rows(
+            """SELECT runtime, commit, lag(commit) OVER (PARTITION BY runtime ORDER BY placed_at, rank) AS before
+               FROM (SELECT DISTINCT commit, unnest(runtimes) AS runtime FROM log_commits)
+               JOIN commit_places USING (commit) QUALIFY commit IN (SELECT unnest(?::VARCHAR[]))""",
+            [list(commits)],
+        )
+        return {(row["runtime"], row["commit"]): row["before"] for row in rows}
+
+    def _around(self, series: Collection[int], start: Place) -> tuple[list[str], str]:
         """These series' metrics, and a condition on stored columns that spares the reading of most other runs."""
         (row,) = self.workspace.rows(
             """SELECT list(DISTINCT cohort || '::UBIGINT') AS cohorts, list(DISTINCT metric) AS metrics
@@ -106,9 +149,10 @@ class Timeline:
         )
         if not row["cohorts"]:
             return [], "false"
+        earliest = start.placed_at - SAME_NIGHT
         return row[
             "metrics"
-        ], f"cohort IN ({', '.join(row['cohorts'])}) AND measured_at >= '{start}'::TIMESTAMP"
+        ], f"cohort IN ({', '.join(row['cohorts'])}) AND measured_at >= '{earliest}'::TIMESTAMP"
 
 
 def short_commit(commit: str) -> str:

@@ -85,11 +85,9 @@ def trace_of(history: History, series: Series, chosen_id: str | None = None) -> 
     """Keeps the chosen run, the newest, and those around each step. Where a setting changed, the runs before too."""
     changes = history.changes_of(series)
     keys = {series.key, *(change.earlier_series.key for change in changes if change.earlier_series)}
-    columns = history.timeline.columns(
-        f"{RUN_SQL}, rank, excluded, expected_low_tps, expected_high_tps", keys
-    )
+    columns = history.timeline.columns(f"{RUN_SQL}, excluded, expected_low_tps, expected_high_tps", keys)
     if len(keys) > 1:
-        order = np.lexsort((columns["at"], columns["rank"]))
+        order = np.lexsort((columns["at"], columns["rank"], columns["placed_at"]))
         columns = {name: values[order] for name, values in columns.items()}
     index_of = {run_id: index for index, run_id in enumerate(columns["id"].tolist())}
     changes.sort(key=lambda change: index_of[change.run.id])

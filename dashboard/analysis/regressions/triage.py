@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence, Set
+from dataclasses import replace
 
 from dashboard.analysis.cache.workspace import Workspace
-from dashboard.analysis.regressions.events import Event
+from dashboard.analysis.regressions.events import LARGE, Change, Event
 from dashboard.analysis.regressions.measurements import Metric
-from dashboard.analysis.regressions.shifts import Shift
+from dashboard.analysis.regressions.newest import LastJobs
+from dashboard.analysis.regressions.shifts import Shift, is_undone
 from dashboard.user_data.marks import Mark
 
 MarksByRun = Mapping[tuple[str, str], Sequence[Mark]]  # by kind and the id of a nearby run
@@ -30,6 +32,21 @@ def marks_of(workspace: Workspace, stepped: Sequence[tuple[Metric, Sequence[Shif
             marks[index] = marks[index].model_copy(update=place)
         taken.add(marks[index].key)
     return marks
+
+
+def reopened(change: Change, jobs: LastJobs | None) -> Change:
+    """A fix is refuted if the last jobs all came after its mark, and are as slow. So is noise, if the loss is large."""
+    mark, shift = change.mark, change.shift
+    is_refutable = mark.status == "fixed" or (mark.status == "noise" and change.reaches(LARGE))
+    if (
+        not (is_refutable and jobs and mark.marked_at)
+        or shift.undone
+        or jobs.first_stored_at <= mark.marked_at
+    ):
+        return change
+    if change.slowdown < 0 or any(is_undone(shift.before, shift.after, value) for value in jobs.medians):
+        return change
+    return replace(change, mark=mark.model_copy(update={"status": "open"}), reopened_from=mark.status)
 
 
 def new_among(events: Sequence[Event], known_keys: Set[str]) -> list[Event]:

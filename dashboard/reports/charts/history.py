@@ -23,7 +23,7 @@ _FASTER, _SLOWER = style.EXPECTED, style.SLOW
 
 
 def history_chart(trace: Trace, chosen_id: str | None = None) -> Any:
-    is_timed = _is_timed(trace)
+    is_timed = _is_timed(trace) and not _goes_by_name(trace)
     rows = [_row(point, is_timed) for point in trace.points]
     x, metric = _x(trace, is_timed), trace.series.metric
     y = _y(metric)
@@ -77,8 +77,17 @@ def machines_chart(traces: Mapping[str, Trace]) -> Any:
 
 
 def _is_timed(trace: Trace) -> bool:
-    """Runs that share a time, as those of a log with no clock do, would pile up on a time axis."""
-    return trace.order == "time" and len({point.run.at for point in trace.points}) > 0.8 * len(trace.points)
+    """Runs that share a time would pile up on a time axis, and a rerun of an old commit would double back."""
+    times = [point.run.at for point in trace.points]
+    return len(set(times)) > 0.8 * len(times) and times == sorted(times)
+
+
+def _goes_by_name(trace: Trace) -> bool:
+    """Whether commits or builds label the axis. A long time on one commit is better told by dates."""
+    if trace.order != "commit":
+        return trace.order == "build"
+    commits = {point.run.commit for point in trace.points}
+    return None not in commits and (len(commits) > 2 or not _is_timed(trace))
 
 
 def _y(metric: Metric) -> alt.Y:
@@ -111,10 +120,8 @@ def _x(trace: Trace, is_timed: bool) -> alt.X:
     if is_timed:
         return style.time_x("x")
     scale = alt.Scale(domain=[0.5, trace.run_count + 0.5], nice=False)
-    if trace.order == "time":
-        return alt.X(
-            "x:Q", title="Run, in order of time", scale=scale, axis=alt.Axis(tickMinStep=1, format=",d")
-        )
+    if not _goes_by_name(trace):
+        return alt.X("x:Q", title="Run, in order", scale=scale, axis=alt.Axis(tickMinStep=1, format=",d"))
     ticks = []
     for name, run_of_points in groupby(trace.points, lambda point: getattr(point.run, trace.order)):
         numbers = [point.number for point in run_of_points]

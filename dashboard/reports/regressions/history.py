@@ -1,18 +1,28 @@
 """The steps and alerts of a history as a document."""
 
+from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.regressions.events import Change
 from dashboard.analysis.regressions.history import History
 from dashboard.analysis.regressions.series import Series
 from dashboard.analysis.regressions.steps import FEWEST_RUNS
+from dashboard.analysis.regressions.timeline import DEFAULT_ORDER
 from dashboard.analysis.regressions.trace import trace_of
 from dashboard.analysis.wording import counted
 from dashboard.reports import charts
 from dashboard.reports import document as doc
-from dashboard.reports.regressions.items import events_table, item_card
+from dashboard.reports.regressions.items import events_table, item_card, span_text
 from dashboard.reports.runs.findings import quoted_lines
 
 MOST_ITEMS = 20
 MOST_CHARTED = 6
+STALE_AFTER_S = 36 * 3600
+_ORDERED_BY = {
+    "commit-date": "their commit's date",
+    "build-number": "their build number",
+    "first-measured": "when their commit was first measured",
+    "time": "their time",
+    "arrival": "when they arrived, which is an assumed order",
+}
 
 
 def history_document(history: History, chosen: Series | None = None) -> doc.Document:
@@ -33,21 +43,48 @@ def history_charts(history: History, chosen: Series | None = None) -> list[doc.B
 
 
 def headline(history: History) -> doc.Block:
-    order = history.timeline.order
-    searched = f"{history.searched:,} series" + ("" if order == "time" else f", by {order}")
     if not history.searched and not history.pending and not history.items:
-        needs = "" if order == "time" else f", each with a {order}"
-        return doc.Text(f"No history yet: that takes {FEWEST_RUNS} runs of one set-up and workload{needs}.")
-    if not history.items:
-        return doc.Text(f"No step or alert in {searched}.")
+        return doc.Text(_why_none(history))
     waiting = history.open_items
     regressions = sum(isinstance(item.events[0], Change) for item in waiting)
     counts = ((regressions, "open regression"), (len(waiting) - regressions, "alert"))
-    lead = " and ".join(counted(*count) for count in counts if count[0]) or "No open regression or alert"
-    text = f"{counted(len(history.changes), 'step')} in {searched}."
+    lead = " and ".join(counted(*count) for count in counts if count[0])
+    if not lead and not history.is_judged and not history.pending:
+        lead = f"Not judged: the newest runs are in no series of {FEWEST_RUNS} runs"
+    elif not lead and history.items:
+        lead = "No open regression or alert"
+    steps = counted(len(history.changes), "step") if history.items else "No step or alert"
+    sentences = [f"{steps} in {history.searched:,} series."]
     if unconfirmed := sum(change.is_open and not change.is_confirmed for change in history.changes):
-        text += f" {counted(unconfirmed, 'slowdown')} may be chance, and will need more runs."
-    return doc.Text(text, lead=f"{lead}.")
+        sentences.append(f"{counted(unconfirmed, 'slowdown')} may be chance, and will need more runs.")
+    if short := sum(series.count < FEWEST_RUNS for series, _ in history.summaries):
+        sentences.append(f"{short:,} more {'has' if short == 1 else 'have'} too few runs to judge.")
+    sentences += [_age(history), _order(history)]
+    return doc.Text(" ".join(filter(None, sentences)), lead=lead and f"{lead}.")
+
+
+def _why_none(history: History) -> str:
+    selection, order = history.timeline.selection, history.timeline.order
+    if selection != Selection(as_of=selection.as_of):
+        return f"No series with {FEWEST_RUNS} runs matches these filters."
+    needs = ", each with a build" if order == "build" else ""
+    return f"No history yet: that takes {FEWEST_RUNS} runs of one set-up and workload{needs}."
+
+
+def _age(history: History) -> str:
+    if history.newest_at is None:
+        return ""
+    age_s = max((history.at - history.newest_at).total_seconds(), 0)
+    when = f"The newest run is of {history.newest_at:%Y-%m-%d}"
+    return f"{when}, {span_text(age_s)} ago." if age_s > STALE_AFTER_S else f"{when}."
+
+
+def _order(history: History) -> str:
+    if history.timeline.order != DEFAULT_ORDER:
+        return f"Runs go by their {history.timeline.order}."
+    used = {series.ordered_by for series in history.watched}
+    evidence = [words for name, words in _ORDERED_BY.items() if name in used]
+    return f"Runs go by {', or else by '.join(evidence)}." if evidence else ""
 
 
 def later_items(history: History, skipped: int) -> list[doc.Block]:
@@ -59,6 +96,6 @@ def later_items(history: History, skipped: int) -> list[doc.Block]:
 
 def _chart(history: History, series: Series) -> doc.Chart:
     return doc.Chart(
-        f"{series.title}, by {history.timeline.order}",
+        f"History of {series.title}",
         lambda: charts.history.history_chart(trace_of(history, series)).properties(title=series.title),
     )

@@ -16,6 +16,10 @@ from dashboard.reports import document as doc
 MOST_SIZES = 3
 ALIKE_WITHIN = 1.1  # changes that differ by less than this factor get one figure
 FRESH_RUNS = 3  # a level that so few runs have shown may yet turn out to be a bad spell
+ASSUMED_ORDER = (
+    "Runs with no time, or with a wrong clock, are taken in the order in which they arrived. "
+    "`roofwatch edit --at` gives them a time."
+)
 
 _COLUMNS = (
     doc.Column("Set-up"),
@@ -37,7 +41,9 @@ def item_title(item: Item, history: History) -> str:
     worst = item.leading[0]
     scope = in_common([event.series for event in item.leading], history.watched)
     if isinstance(worst, Alert) and worst.kind == "silent":
-        return f"No run since {worst.run.at:%Y-%m-%d}: {scope}"
+        return f"No run since {worst.series.last_at:%Y-%m-%d}: {scope}"
+    if isinstance(worst, Alert) and worst.kind == "two-speeds":
+        return f"{sentence(_sizes(item.leading)).rstrip('.')} in some of each night's logs: {scope}"
     return f"{sentence(_sizes(item.leading)).rstrip('.')} {_occasion(item.earliest)}: {scope}"
 
 
@@ -51,6 +57,13 @@ def item_card(item: Item, history: History, is_folded: bool = False) -> doc.Card
         blocks.append(doc.Text(sentence("; ".join(differences)), lead="A setting changed there:"))
     if isinstance(worst, Alert):
         blocks.append(doc.Text(_alert_text(worst)))
+    if refuted := {event.reopened_from for event in item.events if isinstance(event, Change)} - {None}:
+        marks = " or ".join(sorted(map(str, refuted)))
+        blocks.append(
+            doc.Text(f"It was marked as {marks}, and the runs since then are as slow.", lead="Reopened.")
+        )
+    if any(event.series.ordered_by == "arrival" for event in item.events):
+        blocks.append(doc.Text(ASSUMED_ORDER, muted=True))
     blocks.append(events_table(item.events, history))
     notes = dict.fromkeys(event.mark.note for event in item.events)
     blocks += [doc.Text(note, lead="Note:") for note in notes if note]
@@ -112,20 +125,30 @@ def _occasion(event: Event) -> str:
         return f"in the newest run ({code or run.at.date()})"
     if isinstance(event, Change) and event.shift.gradual:
         return f"gradually, from {previous.at:%Y-%m-%d} to {run.at:%Y-%m-%d}"
+    if isinstance(event, Change) and event.skips_commits:
+        return f"between {previous.code} and {run.code}"
     if run.code and run.code != previous.code:
         return f"at {run.code}"
     return f"on {run.at:%Y-%m-%d}" + (f", with no change of {run.code}" if run.code else "")
 
 
 def _alert_text(alert: Alert) -> str:
+    if alert.kind == "two-speeds":
+        return (
+            "Each night has logs at two speeds, so this series may hold two machines. "
+            "Give each its own `--machine`, and name the stored logs with `roofwatch edit`."
+        )
     if alert.kind == "newest-run" or not alert.usual_pause_s:
         return "It is far outside its usual range. A normal run clears this alert; more slow runs make it a regression."
-    pause = _pause_text(alert.usual_pause_s)
-    return f"It ran about every {pause}, and others have run since. Its next run clears this."
+    pause = span_text(alert.usual_pause_s)
+    others = "nothing has arrived from any machine" if alert.have_all_stopped else "others have run"
+    return f"It ran about every {pause}, and {others} since. Its next run clears this."
 
 
-def _pause_text(seconds: float) -> str:
+def span_text(seconds: float) -> str:
     hours = seconds / 3600
+    if hours > 60 * 24:
+        return f"{hours / 730:.0f} months" if hours < 730 * 24 else f"{hours / 8766:.0f} years"
     if hours > 36:
         return f"{hours / 24:.0f} days" if hours > 240 else f"{hours / 24:.2g} days"
     return f"{hours:.2g} h" if hours > 1.5 else f"{seconds / 60:.0f} min"

@@ -1,0 +1,67 @@
+"""The order of the stored commits. It takes all logs to tell, so each change to the cache works it out again.
+
+A commit's `placed_at` is its own date where a log gives that, else when it was first measured. A runtime's commits
+are held in the order of their build numbers. `rank` orders the commits that share a time.
+"""
+
+from datetime import timedelta
+
+from duckdb import DuckDBPyConnection as Cursor
+
+from ingest.records import MEASUREMENT_KINDS
+from ingest.store.database import now
+
+# A night's logs arrive in any order, and the first to do so places the commit. An earlier time moves it only if
+# it is earlier by this much, since a move has every series with that commit searched again.
+SAME_NIGHT = timedelta(days=1)
+
+_MEASURED = " UNION ALL ".join(
+    f"""SELECT log_id, label, commit, build, runtime, stored_at, measured_at, line, committed_at, build_number
+        FROM {kind.name}"""
+    for kind in MEASUREMENT_KINDS
+)
+LOG_COMMITS_SQL = f"""
+    SELECT log_id, label, commit, build, stored_at, max(measured_at) AS measured_at, max(line) AS line,
+        min(measured_at) AS first_at, min(line) AS first_line, min(committed_at) AS committed_at,
+        min(build_number) AS build_number, list(DISTINCT runtime) AS runtimes
+    FROM ({_MEASURED}) GROUP BY ALL"""
+
+TABLES_SQL = """
+    CREATE TABLE commit_places (commit VARCHAR, placed_at TIMESTAMP, rank BIGINT);
+    CREATE TABLE reordered_logs (log_id VARCHAR, reordered_at TIMESTAMP)"""
+
+_PLACES_SQL = f"""
+    WITH abbreviations AS (
+        SELECT commit[:length] AS commit, min(commit) AS whole
+        FROM (SELECT DISTINCT commit FROM log_commits WHERE length(commit) >= 40), range(7, 13) lengths(length)
+        GROUP BY 1),
+    seen AS (
+        SELECT list(DISTINCT commit) AS spellings, coalesce(whole, commit) AS whole_commit,
+            min(committed_at) AS committed_at, min(build_number) AS build_number, min(first_at) AS first_at,
+            min(struct_pack(stored_at, first_at, first_line)) AS arrival
+        FROM log_commits LEFT JOIN abbreviations USING (commit) WHERE commit IS NOT NULL GROUP BY whole_commit),
+    dated AS (
+        SELECT *, least(committed_at,
+            if(first_at < arrival.first_at - to_days({SAME_NIGHT.days}), first_at, arrival.first_at)) AS known_at
+        FROM seen),
+    placed AS (
+        SELECT *, if(build_number IS NULL, known_at,
+            min(known_at) OVER (ORDER BY build_number DESC NULLS LAST)) AS placed_at
+        FROM dated)
+    SELECT unnest(spellings) AS commit, placed_at, rank FROM (
+        SELECT *, row_number() OVER (
+            PARTITION BY placed_at ORDER BY build_number, arrival.first_at, arrival, whole_commit) AS rank
+        FROM placed)"""
+
+
+def place_commits(cursor: Cursor) -> None:
+    """Notes the logs that hold a commit which has moved, so that their series count as changed."""
+    cursor.execute(
+        f"""CREATE OR REPLACE TEMP TABLE places AS {_PLACES_SQL};
+            CREATE OR REPLACE TEMP TABLE moved AS SELECT commit FROM (FROM commit_places EXCEPT FROM places);
+            DELETE FROM commit_places WHERE commit IN (FROM moved);
+            INSERT INTO commit_places FROM places ANTI JOIN commit_places USING (commit);
+            DELETE FROM reordered_logs WHERE log_id IN (SELECT log_id FROM log_commits JOIN moved USING (commit));
+            INSERT INTO reordered_logs
+                SELECT DISTINCT log_id, '{now()}'::TIMESTAMP FROM log_commits JOIN moved USING (commit)"""
+    )

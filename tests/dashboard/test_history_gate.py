@@ -1,0 +1,131 @@
+"""`changes --fail-on-regression` passes only on evidence. Inputs are constructed."""
+
+from datetime import timedelta
+
+import pytest
+
+from ingest.store.database import now
+from tests.dashboard.regression_inputs import around, nightly, table
+
+DROP = [*around(100, 20), *around(80, 10, seed=1)]
+
+
+@pytest.fixture
+def store(roofwatch, tmp_path):
+    paths = (tmp_path / f"{number}.csv" for number in range(100))
+
+    def add(*row_lists):
+        assert roofwatch("ingest", table(next(paths), *row_lists)).status == 0
+
+    return add
+
+
+@pytest.fixture
+def gate(roofwatch):
+    return lambda *arguments: roofwatch("changes", "--fail-on-regression", *arguments)
+
+
+@pytest.fixture
+def days_pass(monkeypatch):
+    def wait(days):
+        later = now() + timedelta(days=days)
+        monkeypatch.setattr("dashboard.analysis.regressions.history.now", lambda: later)
+
+    return wait
+
+
+def test_with_no_history_for_the_newest_runs_the_gate_cannot_pass(store, gate):
+    store(nightly(around(100, 3)))
+    assert (gate().status, gate("--json").json["judged"]) == (2, False)
+    store(nightly([100], 3))
+    assert gate().status == 0
+    assert gate("--metric", "prefill").status == 2
+    store(nightly([50], 4, model="renamed"))
+    assert (gate().status, gate().out.startswith("Not judged")) == (2, True)
+    store(nightly([100], 4))
+    assert (gate().status, "1 more has too few runs" in gate().out) == (0, True)
+
+
+@pytest.mark.parametrize(("rate", "status"), [(11, 1), (75, 0)])
+def test_a_young_history_trips_on_a_loss_that_no_noise_explains(store, gate, rate, status):
+    store(nightly([*around(100, 4), rate]))
+    assert gate().status == status
+
+
+@pytest.mark.parametrize(("commit", "status"), [("c020", 1), ("c019", 0)])
+def test_a_setting_that_halves_the_speed_trips_at_once_unless_it_is_an_experiment(
+    store, gate, commit, status
+):
+    store(nightly(around(100, 20), threads=8), [nightly([50], 20, threads=1)[0] | {"commit": commit}])
+    assert gate().status == status
+
+
+@pytest.mark.parametrize(("rate", "status"), [(80, 1), (100, 0)])
+def test_a_fix_that_did_not_work_reopens(store, gate, roofwatch, rate, status):
+    store(nightly(DROP))
+    roofwatch("triage", "fixed", "c020", "--note", "Reverted")
+    store(nightly(around(rate, 2), 30))
+    assert gate().status == 0
+    store(nightly([rate], 32))
+    outcome = gate("--json")
+    step = next(one for one in outcome.json["changes"] if one["commit"] == "c020")
+    assert (outcome.status, step["reopened"], step["note"]) == (status, bool(status), "Reverted")
+    assert ("It was marked as fixed" in gate().out) == bool(status)
+    roofwatch("triage", "fixed", "c020")
+    assert gate().status == 0
+
+
+@pytest.mark.parametrize(
+    ("mark", "rate", "status"), [("noise", 80, 1), ("noise", 95, 0), ("accepted", 80, 0)]
+)
+def test_a_large_loss_that_lasts_is_no_noise(store, gate, roofwatch, mark, rate, status):
+    store(nightly([*around(100, 20), *around(rate, 5)]))
+    roofwatch("triage", mark, "c020")
+    store(nightly(around(rate, 5), 25))
+    assert gate().status == status
+
+
+def test_the_headline_says_how_old_the_newest_run_is_and_a_lab_that_stops_is_an_alert(store, gate, days_pass):
+    store(nightly(around(100, 12)))
+    age_s = (now() - now().fromisoformat("2026-01-12")).total_seconds()
+    assert age_s > 60 * 86400
+    outcome = gate()
+    assert (outcome.status, "The newest run is of 2026-01-12, " in outcome.out, " ago." in outcome.out) == (
+        0,
+        True,
+        True,
+    )
+    days_pass(2)
+    assert gate().status == 0
+    days_pass(3)
+    assert [alert["kind"] for alert in gate("--json").json["alerts"]] == ["silent"]
+    assert (gate().status, "nothing has arrived from any machine" in gate().out) == (1, True)
+
+
+def two_units(store, second, **identity):
+    """Each pushes a log of its own."""
+    store(nightly(around(100, 30, noise=0.01), **identity))
+    store(nightly(second, **identity))
+
+
+def test_one_of_two_unnamed_units_that_slows_is_an_alert(store, gate, roofwatch):
+    two_units(store, [*around(100, 24, 0.01, seed=1), *around(85, 6, 0.01, seed=2)])
+    outcome = gate("--json")
+    (alert,) = (one for one in outcome.json["alerts"] if one["kind"] == "two-speeds")
+    assert (outcome.status, alert["relative_change"]) == (1, pytest.approx(-0.15, abs=0.02))
+    assert "may hold two machines" in gate().out
+    roofwatch("triage", "accepted", alert["id"])
+    store(nightly([100], 30))
+    store(nightly([85], 30))
+    assert [one["status"] for one in gate("--json").json["alerts"]] == ["accepted"]
+
+
+def test_two_units_that_always_differed_get_a_hint_and_pass(store, gate):
+    two_units(store, around(85, 30, 0.01, seed=1))
+    assert (gate().status, "may hold two machines" in gate().out) == (0, True)
+
+
+def test_two_like_units_and_repeats_within_one_log_get_no_hint(store, gate):
+    two_units(store, around(100, 30, 0.01, seed=1))
+    store(nightly(around(100, 30), device="H100"), nightly(around(85, 30), device="H100"))
+    assert gate("--json").json["alerts"] == []
