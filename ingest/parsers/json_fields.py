@@ -104,7 +104,7 @@ class JsonFieldsParser(Parser):
     def _read_object_before(self, line: Line) -> None:
         """Of indented JSON, the lines from the record's opening bracket on, or else the last few."""
         unread = line.number - self._last_number - 1
-        for count in sorted({USUAL_LINES_BEFORE, self.most_lines_before}):
+        for count in sorted({1, USUAL_LINES_BEFORE, self.most_lines_before}):
             lines = self.reading.lines_before(line, min(count, unread))
             if (opening := _opening_in(lines)) is not None:
                 self.read_fields(lines[opening])

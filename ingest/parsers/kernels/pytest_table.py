@@ -106,16 +106,22 @@ class PytestTable(Parser):
     def _start(self, line: Line, unit_ms: float, heads: str) -> None:
         self.finish()
         self.rowless_heads = line
-        above = "".join(before.text for before in self.reading.lines_before(line, MOST_LINES_IN_A_BANNER))
-        banner = _GROUP.fullmatch(re.split("benchmark ?'", above[-LONGEST_ROW:])[-1])
-        self.group = banner[1] if banner else None
+        self.group = self._group_above(line)
         self.unit_ms, self.heads, self.columns = unit_ms, heads, _read_heads(heads)
         self.rows = WrappedRows()
         self.following = self.is_under_heads = self.is_in_rule = True
 
+    def _group_above(self, heads: Line) -> str | None:
+        for count in (1, MOST_LINES_IN_A_BANNER):
+            above = "".join(line.text for line in self.reading.lines_before(heads, count))[-LONGEST_ROW:]
+            if "benchmark" in above:
+                break
+        banner = _GROUP.fullmatch(re.split("benchmark ?'", above)[-1])
+        return banner[1] if banner else None
+
     def _continues_heads(self, text: str) -> bool:
         """A terminal wraps the line of heads anywhere, in a word too."""
-        if self.is_under_heads and text.strip():
+        if self.is_under_heads and text.strip(" -"):
             joins = (self.heads + text, f"{self.heads} {text}")
             for may_be_cut, joined in product((False, True), joins):
                 if len(joined) < LONGEST_ROW and _are_heads(joined, may_be_cut):

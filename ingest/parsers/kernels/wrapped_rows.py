@@ -27,6 +27,8 @@ class WrappedRows:
 
     def add(self, line: Line) -> list[Row]:
         """The rows that this line completes. A copy can lose a last piece that held only padding."""
+        if len(self._widths) < 2:
+            return [Row(line, line.text)] if line.text.strip() else []
         rows, is_rest = [], bool(ONLY_FIGURES.fullmatch(line.text))
         if self._pieces and not is_rest and len(line.text.rstrip()) > self._widths[len(self._pieces)]:
             rows = self.rest()

@@ -230,7 +230,8 @@ class StartUp(Parser):
 
     def read(self, line: Line) -> bool:
         notes = Notes(self.processes, line)
-        commands.read_command(self.processes, line)
+        if "-" in line.text:
+            commands.read_command(self.processes, line)
         for entry in _entries(line.text):
             for pattern, action in _RULES:
                 if found := pattern.search(entry):

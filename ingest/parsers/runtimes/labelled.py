@@ -126,7 +126,8 @@ class LabelledParser(Parser):
 
     def _read(self, line: Line) -> bool:
         self._read_command(line)
-        self._give_up_on_owed(before=line.number - LINES_IN_A_PATTERN)
+        if self._owed:
+            self._give_up_on_owed(before=line.number - LINES_IN_A_PATTERN)
         if self.owed and compiled(self.owed).search(line.text, 0, LONGEST_LINE):
             self._owed.append(line)
         pieces = [*self._unread, line.excerpt(0, min(len(line.text), LONGEST_LINE))]
@@ -175,7 +176,8 @@ class LabelledParser(Parser):
         if self.sources and not self.continues(index, named, sources[0].line):
             self._warn_of_order(index, sources[0].line)
             self._close()
-        self._owed = deque(line for line in self._owed if all(line is not part.line for part in sources))
+        if self._owed:
+            self._owed = deque(line for line in self._owed if all(line is not part.line for part in sources))
         if not self.sources:
             header = self.headers.get(self.format, Figures())
             self.figures = Figures({name: list(texts) for name, texts in header.items()})
