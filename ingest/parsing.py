@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import IO, Any
 
+from ingest.errors import NotALog
 from ingest.parsers.llama.process import Processes
 from ingest.records import KINDS, Kernel, LogWarning, Measurement, Notice, Record, Run, TimeUnit
 from ingest.records.interval import Interval
@@ -13,7 +14,7 @@ from ingest.records.load import Load
 from ingest.records.mention import Mention
 from ingest.scan import Scanner, scan
 from ingest.setups import Setup
-from ingest.sources import Unpacker, readable
+from ingest.sources import Unpacker, Unreadable, readable
 from ingest.text import read_chunks
 from ingest.yearless import NO_YEAR, with_year
 
@@ -40,6 +41,8 @@ def parse(
             return parse(stream, name or Path(log).name, time_unit)
     records: list[Record | LogWarning] = []
     for source in Unpacker().sources(name, log):
+        if isinstance(source, Unreadable) and source.error is NotALog and "/" in source.name[len(name) :]:
+            continue  # it does no harm beside an archive's logs
         found = scan(read_chunks(readable(source).stream), source.name, time_unit)
         records += _with_years(sorted(found, key=lambda record: record.line or 0))
     by_kind: dict[str, Any] = {

@@ -2,13 +2,14 @@
 
 import asyncio
 import socket
+import time
 from threading import Event
 
 import pytest
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 
-from dashboard.api.deadlines import Deadlines
+from dashboard.api.deadlines import LOOK_EVERY_S, Deadlines
 from dashboard.api.routes import api_routes
 from dashboard.instance.access import Access
 from ingest import limits
@@ -44,8 +45,13 @@ def test_one_that_has_arrived_is_stored_even_as_the_server_stops():
     assert status_of_push([(timings().encode(), False)], stopping) == 200
 
 
-def test_the_server_stops_without_waiting_for_a_stalled_client(server):
-    server.start()
+def test_the_server_takes_a_slow_upload_and_stops_without_waiting_for_a_stalled_one(server):
+    def slowly():
+        for line in timings().splitlines(keepends=True):
+            time.sleep(2 * LOOK_EVERY_S)
+            yield line.encode()
+
+    assert server.start().push(slowly()).json()["runs"] == 1
     with socket.create_connection(("127.0.0.1", server.port), timeout=limits.UPLOAD_PAUSE_S / 2) as client:
         client.sendall(
             b"POST /api/logs HTTP/1.1\r\nHost: localhost\r\nContent-Length: 999\r\nExpect: 100-continue\r\n\r\n"

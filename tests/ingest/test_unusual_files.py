@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from ingest import limits
+from ingest import limits, parse
 from ingest.sources import Unreadable, sources_in
 from tests.ingest.test_sources import tarred, zipped
 from tests.logs import ROOT, figures, read, timings
@@ -45,9 +45,10 @@ def test_a_log_with_noise_is_still_read(roofwatch, tmp_path, start):
 
 
 def test_a_model_among_logs_does_no_harm(roofwatch, tmp_path):
-    (tmp_path / "all.tar").write_bytes(tarred({"m.gguf": GGUF, "run.log": timings().encode()}))
+    (tmp_path / "all.tar").write_bytes(tarred({"m.gguf": GGUF, "empty": b"", "run.log": timings().encode()}))
+    assert len(parse(tmp_path / "all.tar").runs) == 1
     outcome = roofwatch("ingest", tmp_path / "all.tar", "--json")
-    assert (outcome.status, outcome.json["runs"], len(outcome.json["skipped"])) == (0, 1, 1)
+    assert (outcome.status, outcome.json["runs"], len(outcome.json["skipped"])) == (0, 1, 2)
 
 
 @pytest.mark.parametrize(("mark", "indent"), [("", None), ("", "\t"), ("\x1e", None), ("data: ", None)])
