@@ -17,6 +17,12 @@ MODEL_FILE = (
     "This is a model file, not a log. Run the model, and give Roofwatch what it prints. For its expected "
     "speed, run `roofwatch estimate --model config.json --quant QUANT --device NAME`."
 )
+GGUF_FILE = (
+    "This is a model file, not a log. To measure it, run `llama-bench -m FILE | roofwatch check -`. "
+    "For its expected speed, run `roofwatch estimate --model FILE --device NAME`."
+)
+OTHER_FILE = "This is a binary file, not a log. Give the text that the benchmark printed."
+REASONS = (MODEL_FILE, GGUF_FILE, OTHER_FILE)
 
 
 def refuse_binary(head: bytes, opening: str) -> None:
@@ -27,13 +33,10 @@ def refuse_binary(head: bytes, opening: str) -> None:
                 f"Roofwatch cannot open {kind} archives. Unpack it, or pack it as .zip or .tar.gz."
             )
     if _GGUF.match(head):
-        raise NotALog(
-            "This is a model file, not a log. To measure it, run `llama-bench -m FILE | roofwatch check -`. "
-            "For its expected speed, run `roofwatch estimate --model FILE --device NAME`."
-        )
+        raise NotALog(GGUF_FILE)
     if _OTHER_MODEL.match(head):
         raise NotALog(MODEL_FILE)
     size, controls = len(opening) - opening.count("\0"), len(_CONTROL.findall(opening))
     unreadable = controls + opening.count("\N{REPLACEMENT CHARACTER}")
     if controls > _MOST_CONTROL_SHARE * size and unreadable > _MOST_UNREADABLE_SHARE * size:
-        raise NotALog("This is a binary file, not a log. Give the text that the benchmark printed.")
+        raise NotALog(OTHER_FILE)

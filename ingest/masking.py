@@ -25,9 +25,10 @@ _TRIGGERS = (
     *_KEY_STARTS,
     *_SECRET_NAMES,
     *(f"token{after}" for after in "=\"'\\"),
-    *("-token ", "key=", "sig=", "signature=", "akia", "asia", "bearer ", "basic ", "hooks.slack.com", "@"),
+    *("-token ", "key=", "sig=", "signature=", "akia", "asia", "bearer ", "basic ", "hooks.slack.com"),
 )
 _TRIGGER_SEARCH = BytesAhoCorasick([trigger.lower().encode() for trigger in _TRIGGERS])
+_LOGIN = re.compile(rb":[^\s:]{1,202}?@")
 
 _QUOTE = r"""\\?["']"""
 # A test's id joins its parameters with hyphens, and those that are sizes or have a name are no part of a key.
@@ -63,6 +64,8 @@ _COLUMN_GAP = re.compile("  +")
 
 def may_hold_secret(data: bytes) -> bool:
     """A quick test, for the many lines that hold none."""
+    if b"@" in data and _LOGIN.search(data):
+        return True
     return bool(_TRIGGER_SEARCH.find_matches_as_indexes(data.lower()))
 
 

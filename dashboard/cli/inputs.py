@@ -44,10 +44,14 @@ def catch_up_with_progress(store: Store) -> None:
     from rich.console import Console
     from rich.progress import Progress
 
+    from dashboard.analysis.cache.workspace import Workspace
+    from dashboard.analysis.queries.healthy import renew_marks
+
     print("The store was upgraded, so its logs are read again. It is safe to interrupt.", file=sys.stderr)
     with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
         task = progress.add_task("Reading", total=behind)
         catch_up(store, lambda logs: progress.advance(task, logs))
+    renew_marks(Workspace(store))
 
 
 def overrides_of_flags(store: Store, model: str | None, **flags: object) -> Edit:

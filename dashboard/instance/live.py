@@ -8,6 +8,7 @@ from pathlib import Path
 
 from dashboard.analysis.cache.file import CacheClosed
 from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.queries.healthy import renew_marks
 from dashboard.instance.preparing import prepare_pages
 from ingest.store import rereading
 from ingest.store.database import LOCK_WAIT_S, Store, StoreError, default_path
@@ -61,7 +62,10 @@ def _catch_up(workspace: Workspace) -> None:
     try:
         workspace.refresh_newest(LOCK_WAIT_S)
         workspace.refresh()
+        was_outdated = bool(workspace.outdated)
         rereading.catch_up(workspace.store, lambda _: workspace.refresh())
+        if was_outdated:
+            renew_marks(workspace)
         prepare_pages(workspace)
     except CacheClosed:
         pass

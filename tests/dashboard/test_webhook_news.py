@@ -2,14 +2,16 @@
 
 import json
 import threading
+from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 
 import pytest
 
 from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.regressions import history
 from dashboard.instance import webhook
-from ingest.store.database import Store
+from ingest.store.database import Store, now
 from tests.dashboard.regression_inputs import around, nightly, table
 
 
@@ -67,6 +69,16 @@ def test_a_series_that_joins_is_posted_only_with_a_much_larger_loss(lab):
     assert ("-50%" in post, "worse" in post, "alike" in post) == (True, True, False)
     lab.step("as-bad", 48)
     assert lab.look() == []
+
+
+def test_a_lab_that_has_stopped_is_posted_once_as_time_passes(lab, monkeypatch):
+    lab.add(around(100, 20), machine="first")
+    lab.add(around(100, 20), machine="second")
+    posts = []
+    for days in (0, 1, 10, 11, 40):
+        monkeypatch.setattr(history, "now", lambda days=days: now() + timedelta(days))
+        posts.append(len(lab.look()))
+    assert posts == [0, 0, 1, 0, 0]
 
 
 def test_a_dead_webhook_is_named_and_not_asked_again_until_a_post_arrives(lab, slack, caplog):
