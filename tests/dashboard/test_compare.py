@@ -114,7 +114,9 @@ def test_a_throttled_repetition_does_not_decide(compared, sides):
 
 def test_a_shorter_prompt_is_no_regression_but_decode_is_still_judged(compared, sides):
     found = by_metric(
-        compared(requests(sides[0], *[(200, 300, 100, 2000)] * 3), requests(sides[1], *[(40, 140, 120, 4000)] * 3))
+        compared(
+            requests(sides[0], *[(200, 300, 100, 2000)] * 3), requests(sides[1], *[(40, 140, 120, 4000)] * 3)
+        )
     )
     assert found["prefill_tps"]["relative_change"] < -0.5
     assert (found["prefill_tps"]["verdict"], found["ttft_ms"]["verdict"]) == ("unclear", "unclear")
@@ -284,6 +286,14 @@ def test_runtimes_stand_side_by_side_each_against_its_own_ceiling(compared, roof
     assert [slower > faster for slower, faster in shares] == [True, True]  # it reads twice the bytes
     table = roofwatch("compare", log, log, *across).out.partition("Runtimes for Llama-3.2-1B")[2]
     assert table.index("Genie") < table.index("LiteRT-LM") < table.index("llama.cpp")
+
+
+def test_two_names_for_the_only_model_of_a_shape_pair_up(compared, sides):
+    plain, instruct = (rows(around(100), model=name) for name in ("Llama-3.1-8B", "Llama-3.1-8B-Instruct"))
+    (row,) = compared(table(sides[0], plain), table(sides[1], instruct))["comparisons"]
+    assert row["differences"] == ["model went from Llama-3.1-8B to Llama-3.1-8B-Instruct"]
+    tuned = rows(around(100), model="Hermes-3-Llama-3.1-8B")
+    assert compared(table(sides[0], plain, tuned), sides[1])["comparisons"] == []
 
 
 def test_runtimes_on_two_machines_do_not_pair(compared, sides):

@@ -169,6 +169,14 @@ def test_a_cut_off_log_trips_it_as_a_file_and_in_the_store(gate, roofwatch, base
     assert [gate("aaaaaa1", commit).status for commit in ("aaaaaa2", "aaaaaa3")] == [0, 1]
 
 
+def test_a_crash_after_some_whole_rounds_trips_it(gate, base, new):
+    base.write_text("".join(map(observer, (300, 301, 302))))
+    new.write_text("".join(map(observer, (300, 301))))
+    assert gate(base, new).status == 0
+    new.write_text(new.read_text() + "Segmentation fault (core dumped)\n")
+    assert gate(base, new).status == 1
+
+
 @pytest.mark.parametrize(("counts", "status"), [((5, 3), 1), ((3, 3), 0)])
 def test_rounds_that_stopped_short_trip_it_and_fewer_whole_rounds_do_not(gate, base, new, counts, status):
     for path, (first, second) in ((base, (5, 5)), (new, counts)):

@@ -122,7 +122,24 @@ def _for_any_runtime(group: Group, facts: Facts) -> Facts:
     return {**facts, **width} | ({"device": device.chip} if device and device.chip else {})
 
 
+def _with_one_name_for_a_shape(sides: list[list[Member]]) -> list[list[Member]]:
+    """Where each side has one model of that shape. People and Ollama's tags often leave out "Instruct"."""
+    names: list[dict[str | None, set[str]]] = [defaultdict(set), defaultdict(set)]
+    for own, side in zip(names, sides, strict=True):
+        for group, facts in side:
+            if shape := group.series.identity.shape:
+                own[shape].add(facts["model"])
+
+    def renamed(member: Member) -> Member:
+        group, facts = member
+        in_base, in_new = (own[group.series.identity.shape] for own in names)
+        return (group, {**facts, "model": min(in_base)}) if len(in_base) == len(in_new) == 1 else member
+
+    return [sides[0], list(map(renamed, sides[1]))]
+
+
 def _match(sides: list[list[Member]], ignored: str | None) -> Matching:
+    sides = _with_one_name_for_a_shape(sides)
     known = [name for name in _IDENTITY if all(any(name in facts for _, facts in side) for side in sides)]
     free = {ignored, _IMPLIED.get(ignored or "")}
     if ignored == "runtime":
