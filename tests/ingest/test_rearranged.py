@@ -7,6 +7,7 @@ import pytest
 
 from tests.ingest.constructed import BENCH_ROW, BY_FORMAT
 from tests.ingest.constructed_runtimes import printed
+from tests.ingest.kernels.constructed import BY_FORMAT as KERNEL_LOGS
 from tests.ingest.kernels.constructed import PYTEST_JSON
 from tests.ingest.served import saved, sglang_decode
 from tests.logs import ROOT, figures, observer, read
@@ -166,6 +167,28 @@ def test_a_wrapped_table_of_runs_gives_its_rows_or_a_warning(name):
     for width in range(45, max(map(len, text.splitlines()))):
         log = read(wrapped(text, width))
         assert figures(log) == runs or log.warnings, width
+
+
+@pytest.mark.parametrize("name", ["table", "vulkan-timings", "test-backend-ops"])
+def test_a_wrapped_table_of_kernels_gives_its_rows_or_a_warning(name):
+    text = KERNEL_LOGS[name]
+    times, longest = [kernel.time_ms for kernel in read(text).kernels], max(map(len, text.splitlines()))
+    for width in range(longest - 12, longest):
+        log = read(wrapped(text, width))
+        assert [kernel.time_ms for kernel in log.kernels] == times or log.warnings, width
+
+
+def test_the_end_of_a_wrapped_row_does_not_end_a_profile():
+    heads, first, *others = KERNEL_LOGS["opencl-profile"].splitlines(keepends=True)
+    log = read("".join([heads, first[:-4], "\n", first[-4:], *others]))
+    assert len(log.kernels) == len(read(KERNEL_LOGS["opencl-profile"]).kernels)
+    assert "wrapped" in log.warnings[0].message
+
+
+def test_dockers_envelope_may_have_its_line_last():
+    lines = BY_FORMAT["executorch summary"][0].splitlines(keepends=True)
+    log = read("".join(json.dumps({"stream": "stderr", "log": line}) + "\n" for line in lines))
+    assert figures(log) == BY_FORMAT["executorch summary"][1]
 
 
 def test_llama_benchs_wrapped_heads_still_name_its_settings():

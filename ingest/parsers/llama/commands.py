@@ -4,9 +4,9 @@ llama-cli -m Qwen3.5-27B-Q4_K_M.gguf --spec-type draft-mtp
 """
 
 import re
-from itertools import takewhile
 
 from ingest.lines import Line
+from ingest.parsers.base import Reading
 from ingest.parsers.llama.process import Processes
 from ingest.parsers.shell import LONGEST_COMMAND, model_in_command
 
@@ -25,14 +25,21 @@ def has_draft_flag(command: str) -> bool:
     return bool(_DRAFT_FLAG.search(command, 0, LONGEST_COMMAND))
 
 
+def _command_up_to(reading: Reading, line: Line) -> str:
+    lines = [line]
+    while len(lines) < MOST_LINES_IN_A_COMMAND and (before := reading.lines_before(lines[0], 1)):
+        if not before[0].text.rstrip().endswith(("\\", "^")):
+            break
+        lines = before + lines
+    return " ".join(part.text for part in lines)
+
+
 def read_command(processes: Processes, line: Line) -> None:
     model_file = model_in_command(line.text, ".gguf")
     names_model = model_file or _FROM_HUB.search(line.text, 0, LONGEST_COMMAND)
     if not (names_model or has_draft_flag(line.text)):
         return
-    before = processes.reading.lines_before(line, MOST_LINES_IN_A_COMMAND)
-    continued = takewhile(lambda earlier: earlier.text.rstrip().endswith(("\\", "^")), reversed(before))
-    command = " ".join(part.text for part in (line, *continued))
+    command = _command_up_to(processes.reading, line)
     if not _PROGRAM.search(command):
         return  # a sentence about a flag starts nothing
     if names_model or processes.current.has_runs:
