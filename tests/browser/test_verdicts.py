@@ -23,8 +23,8 @@ def test_a_low_run_has_one_headline_in_the_push_and_in_every_page(server, visit)
 
 
 def test_on_a_phone_three_servers_of_one_file_are_told_apart(server, visit):
-    cards = ("H200", "L40S", "L4")
-    named = (f"# roofwatch: model=Llama-3.1-8B quant=BF16 device={card}\n" for card in cards)
+    cards = ("H200 SXM", "L40S", "L4")
+    named = (f'# roofwatch: model=Llama-3.1-8B quant=BF16 device="{card}"\n' for card in cards)
     server.start().push("".join(line + block(1, 30) + block(16, 40) for line in named))
     page = visit(f"{server.url}/serving", viewport=PHONE)
     settle(page)
