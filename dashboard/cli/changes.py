@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from ingest.files import write_whole
 from typer import Argument, Exit, Option, echo
 
 from dashboard.analysis.cache.workspace import Workspace
@@ -18,6 +17,7 @@ from dashboard.reports import document as doc
 from dashboard.reports.regressions.history import history_document
 from dashboard.reports.render.printable import printable
 from dashboard.user_data.marks import Status, save_marks
+from ingest.files import write_whole
 
 By = Annotated[
     Order, Option("--by", help="The order of the runs. With `commit`, those that name none go by their time.")

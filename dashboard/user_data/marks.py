@@ -5,10 +5,10 @@ from datetime import datetime
 from typing import Literal, get_args
 
 from duckdb import DuckDBPyConnection as Cursor
-from ingest.masking import masked
 from pydantic import BaseModel
 
 from ingest.errors import UnusableInput
+from ingest.masking import masked
 from ingest.store import documents
 from ingest.store.database import Store, now
 

@@ -1,12 +1,14 @@
 """`changes --fail-on-regression` passes only on evidence. Inputs are constructed."""
 
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 
 from ingest.store.database import now
 from tests.dashboard.regression_inputs import around, nightly, table
 
+INPUTS = Path(__file__).parents[1] / "fixtures" / "faults"
 DROP = [*around(100, 20), *around(80, 10, seed=1)]
 
 
@@ -129,3 +131,21 @@ def test_two_like_units_and_repeats_within_one_log_get_no_hint(store, gate):
     two_units(store, around(100, 30, 0.01, seed=1))
     store(nightly(around(100, 30), device="H100"), nightly(around(85, 30), device="H100"))
     assert gate("--json").json["alerts"] == []
+
+
+def test_a_load_test_that_loses_requests_is_an_alert_until_the_next_that_does_not(roofwatch, gate):
+    def night(day, name):
+        roofwatch(
+            "ingest", INPUTS / f"made-load-{name}.log", "--commit", f"c{day:03}", "--at", f"2026-01-{day:02}"
+        )
+
+    for day in range(1, 6):
+        night(day, "base")
+    assert gate().status == 0
+    night(6, "new")
+    assert (gate().status, "75% of the requests failed in the newest run (commit c006)" in gate().out) == (
+        1,
+        True,
+    )
+    night(7, "base")
+    assert gate().status == 0

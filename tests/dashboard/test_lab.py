@@ -89,12 +89,22 @@ def test_a_rhythm_allows_for_weekends_and_repeats_and_needs_a_schedule():
         (around(100, 30), 80, True),
         (around(100, 30), 93, False),
         (around(100, 30), 150, False),
-        (around(100, 5), 50, False),
+        (around(100, 5), 75, False),
+        (around(100, 5), 50, True),
         (around(100, 30, noise=0.1), 75, False),
         ([*around(100, 15), 78, *around(100, 15)], 75, False),
         ([*around(100, 30), 60], 80, True),
     ],
-    ids=["far", "small", "faster", "few runs", "noisy", "a habit", "the second in a row"],
+    ids=[
+        "far",
+        "small",
+        "faster",
+        "few runs",
+        "few runs and halved",
+        "noisy",
+        "a habit",
+        "the second in a row",
+    ],
 )
 def test_what_counts_as_far_outside_a_history(earlier, newest, is_far_off):
     values = np.array([*earlier, newest])
@@ -159,7 +169,7 @@ def test_a_machine_slower_than_its_twins_is_a_finding(roofwatch, tmp_path):
 
 @pytest.mark.parametrize(
     ("seconds", "text"),
-    [(600, "10 min"), (DAY_S, "24 h"), (2.5 * DAY_S, "2.5 days"), (120 * DAY_S, "120 days")],
+    [(600, "10 min"), (DAY_S, "24 h"), (2.5 * DAY_S, "2.5 days"), (120 * DAY_S, "4 months")],
 )
 def test_a_usual_pause_is_written_without_an_exponent(seconds: float, text: str) -> None:
     assert span_text(seconds) == text

@@ -9,8 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.queries.selection import Selection
+from dashboard.analysis.regressions.history import history_of
+from dashboard.analysis.regressions.timeline import Timeline
 from estimator.catalog import Catalog
 from estimator.catalog.own_names import own_name
+from ingest.store.database import Store
 from tests.dashboard.regression_inputs import around, nightly, rows, table
 
 FINE_TUNES = Path(__file__).parents[1] / "fixtures" / "faults" / "made-finetunes"
@@ -103,3 +108,33 @@ def test_two_aliases_of_one_shape_have_a_history_each_and_its_name_finds_both(ro
         changes = roofwatch("changes", "--model", wanted, "--json").json["changes"]
         assert [change["model"] for change in changes] == found
     assert "tune-a (Llama-3.1-8B) Q4_K_M" in roofwatch("changes").out
+
+
+def test_marks_and_views_of_a_pooled_series_follow_each_of_its_models(roofwatch, tmp_path, store_path):
+    names = ["Llama-3.1-8B-Instruct", "Hermes-3-Llama-3.1-8B", "DeepSeek-R1-Distill-Llama-8B"]
+    for seed, name in enumerate(names):
+        repeats = (
+            nightly([*around(100, 12, seed=n), *around(80, 8, seed=n)], model=name)
+            for n in range(seed, 18, 3)
+        )
+        roofwatch("ingest", table(tmp_path / f"{seed}.csv", *repeats))
+    logs = [f"{seed}.csv" for seed in range(3)]
+    roofwatch("edit", *logs, "--model", "Llama-3.1-8B")
+    roofwatch("triage", "accepted", "c012", "--note", "Known")
+    roofwatch("edit", *logs, "--forget", "model")
+    changes = roofwatch("changes", "--model", "Llama-3.1-8B", "--json").json["changes"]
+    assert {one["model"]: (one["status"], one["note"]) for one in changes} == dict.fromkeys(
+        names, ("accepted", "Known")
+    )
+    assert len({one["id"] for one in changes}) == 3
+    saved = Selection.from_parameters({"model": ["Llama-3.1-8B"]})
+    assert len(history_of(Timeline(Workspace.of(Store(store_path)), saved)).changes) == 3
+
+
+def test_accepting_one_fine_tunes_step_leaves_anothers_open(roofwatch, tmp_path):
+    drop = [*around(100, 12), *around(80, 8)]
+    roofwatch(
+        "ingest", table(tmp_path / "lab.csv", nightly(drop), nightly(drop, model="Llama-3-8B-Instruct"))
+    )
+    roofwatch("triage", "accepted", roofwatch("changes", "--json").json["changes"][0]["id"])
+    assert [one["status"] for one in roofwatch("changes", "--json").json["changes"]] == ["open", "accepted"]

@@ -1,4 +1,4 @@
-"""A newest run far outside its history, a series that has stopped, and one that holds two machines."""
+"""A newest run that is far too slow or lost requests, a series that has stopped, and one that holds two machines."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -7,14 +7,19 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.regressions.events import Alert, AlertKind
-from dashboard.analysis.regressions.measurements import TABLES
+from dashboard.analysis.regressions.measurements import NOTABLE_FAILED_SHARE, TABLES
 from dashboard.analysis.regressions.newest import FEWEST_EARLIER_RUNS
+from dashboard.analysis.regressions.noise import median
 from dashboard.analysis.regressions.series import Series
 from dashboard.analysis.regressions.summaries import Summary
 from dashboard.analysis.regressions.timeline import EARLIEST_TIME, TimedRun, Timeline
 from dashboard.user_data.marks import Mark
+
+THROUGHPUTS = ("output_tps", "total_tps")  # a load test has one of them
 
 
 def alerts_in(
@@ -23,6 +28,7 @@ def alerts_in(
     """`replaced` are the series that go on under other settings."""
     marks = {mark.key: mark for mark in timeline.workspace.marks}
     lives = _signs_of_life(timeline, now)
+    failed_shares = _unusual_failures(timeline, summaries)
 
     def alert(series: Series, summary: Summary, kind: AlertKind, marked: TimedRun, **own: Any) -> Alert:
         unmarked = Mark(kind=f"{series.metric.name} {kind}", run_id=marked.id, nearby_ids=frozenset())
@@ -46,6 +52,9 @@ def alerts_in(
             yield raised(
                 "silent", newest, before=newest.value, after=newest.value, have_all_stopped=not is_left_behind
             )
+        elif share := failed_shares.get(series.key):
+            usual = median(np.array(summary.level_values))
+            yield raised("failed-requests", newest, before=usual, after=newest.value, failed_share=share)
         elif speeds := summary.two_speeds:
             yield raised(
                 "two-speeds", summary.first, before=speeds.faster, after=speeds.slower, is_new=speeds.is_new
@@ -53,6 +62,22 @@ def alerts_in(
         # A few runs of nothing in particular may be of different models.
         if not is_left_behind and summary.outlier and (series.is_named or series.count > FEWEST_EARLIER_RUNS):
             yield raised("newest-run", newest, before=summary.outlier.level, after=summary.outlier.value)
+
+
+def _unusual_failures(timeline: Timeline, summaries: Sequence[tuple[Series, Summary]]) -> dict[int, float]:
+    """By series, the share of its newest load test's requests that failed. The rest can look as fast as ever."""
+    newest_ids = [summary.newest.id for series, summary in summaries if series.metric.name in THROUGHPUTS]
+    if not newest_ids:
+        return {}
+    source, parameters = timeline.source(THROUGHPUTS)
+    rows = timeline.workspace.rows(
+        f"""SELECT series, failed_requests / (failed_requests + requests) AS share
+            FROM loads JOIN (SELECT id, series FROM {source} WHERE NOT excluded) USING (id)
+            QUALIFY id IN (SELECT unnest(?::VARCHAR[]))
+                AND share > quantile_disc(share, 0.25) OVER (PARTITION BY series) + {NOTABLE_FAILED_SHARE}""",
+        [*parameters, newest_ids],
+    )
+    return {row["series"]: row["share"] for row in rows}
 
 
 def _signs_of_life(timeline: Timeline, now: datetime) -> dict[str, tuple[datetime, float]]:

@@ -13,7 +13,7 @@ from dashboard.analysis.regressions.shifts import Shift
 from dashboard.analysis.regressions.timeline import TimedRun
 from dashboard.user_data.marks import Mark, Status
 
-AlertKind = Literal["newest-run", "silent", "two-speeds"]
+AlertKind = Literal["newest-run", "silent", "two-speeds", "failed-requests"]
 
 # In multiples of the metric's least step: for a speed, taking 4%, 10% and 30% longer.
 NOTABLE, LARGE, LARGE_IN_ONE_RUN = 2, 5, 15
@@ -121,6 +121,7 @@ class Alert(Event):
     usual_pause_s: float | None
     is_new: bool = True  # two speeds that were always there are worth knowing of, and no regression
     have_all_stopped: bool = False
+    failed_share: float = 0  # of the newest load test's requests
 
     @property
     def is_open(self) -> bool:

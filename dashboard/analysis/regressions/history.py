@@ -161,7 +161,7 @@ def _changes(
         shifts[key].append(shift)
     stepped = [(series, shifts[series.key]) for series, _ in summaries if shifts[series.key]]
     steps = [(series, shift) for series, own in stepped for shift in own]
-    marks = marks_of(timeline.workspace, [(series.metric, own) for series, own in stepped])
+    marks = marks_of(timeline.workspace, stepped)
     confirmed = _confirmed(steps, sum(series.count >= FEWEST_RUNS for series, _ in summaries))
     by_key = {series.key: summary for series, summary in summaries}
     commits = {shift.first_after.commit for _, shift in steps if shift.first_after.commit}
@@ -248,5 +248,5 @@ def _without_echoes(events: list[SomeEvent]) -> list[SomeEvent]:
 def _is_called(event: Event, word: str) -> bool:
     run = event.run
     is_at_commit = word in (run.commit, run.build) or (len(word) >= 7 and (run.commit or "").startswith(word))
-    has_commit_to_blame = not isinstance(event, Alert) or event.kind == "newest-run"
+    has_commit_to_blame = not isinstance(event, Alert) or event.kind in ("newest-run", "failed-requests")
     return word == event.id or (is_at_commit and has_commit_to_blame)

@@ -55,7 +55,10 @@ class Item:
 def rank(event: Event) -> tuple[object, ...]:
     """What needs attention comes first, the most severe leading; speeds before load time and memory."""
     severity = SEVERITIES.index(event.severity) if event.is_open else 0
-    is_gain, is_of_process = event.slowdown < 0, event.series.metric.is_of_process
+    is_gain, is_of_process = (
+        isinstance(event, Change) and event.slowdown < 0,
+        event.series.metric.is_of_process,
+    )
     return not event.needs_attention, is_gain, -severity, is_of_process, -abs(event.slowdown)
 
 

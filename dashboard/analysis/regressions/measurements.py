@@ -151,6 +151,7 @@ _KERNEL_ROWS = f"""
 
 # Of a profile's time. Smaller operators take microseconds, scatter widely and cannot matter.
 LEAST_STEP_SHARE = 0.02
+NOTABLE_FAILED_SHARE = 0.01  # of a load test's requests
 
 # `is_quoted`: pytest-benchmark printed the row again from an earlier, saved run.
 _ROWS_BY_METRIC = {

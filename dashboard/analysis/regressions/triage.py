@@ -1,28 +1,38 @@
 """Finds the step that each stored mark belongs to, and tells a new step from one that has moved."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Hashable, Mapping, Sequence, Set
 from dataclasses import replace
 
 from dashboard.analysis.cache.workspace import Workspace
+from dashboard.analysis.identity.identify import Identity
 from dashboard.analysis.regressions.events import LARGE, Change, Event
-from dashboard.analysis.regressions.measurements import Metric
+from dashboard.analysis.regressions.measurements import Metric, measurements_sql
 from dashboard.analysis.regressions.newest import LastJobs
+from dashboard.analysis.regressions.series import Series
 from dashboard.analysis.regressions.shifts import Shift, is_undone
 from dashboard.user_data.marks import Mark
+from ingest.store.database import in_logs
+from ingest.store.record_ids import log_id_of
 
 MarksByRun = Mapping[tuple[str, str], Sequence[Mark]]  # by kind and the id of a nearby run
 
 
-def marks_of(workspace: Workspace, stepped: Sequence[tuple[Metric, Sequence[Shift]]]) -> list[Mark]:
+def marks_of(workspace: Workspace, stepped: Sequence[tuple[Series, Sequence[Shift]]]) -> list[Mark]:
     """One for each step of each of these series, in their order."""
     stored = defaultdict(list)
     for mark in workspace.marks:
         for run_id in mark.nearby_ids:
             stored[mark.kind, run_id].append(mark)
-    marks = [mark for metric, shifts in stepped for mark in _marks_in(stored, metric, shifts)]
-    shifts = [shift for _, own in stepped for shift in own]
-    # A mark on a series that has since been split by machine holds for each part, and then goes its own way.
+    marks = [mark for series, shifts in stepped for mark in _marks_in(stored, series.metric, shifts)]
+    steps = [(series, shift) for series, own in stepped for shift in own]
+    shifts = [shift for _, shift in steps]
+    if steps and (pooled := workspace.remembered("pooled marks", lambda: _marks_of_pooled_models(workspace))):
+        for index, (series, shift) in enumerate(steps):
+            run, mark = shift.first_after, marks[index]
+            occasion = _occasion(mark, series.identity, series.workload_key, run.commit or run.at.date())
+            marks[index] = mark if mark.marked_at else pooled.get(occasion, mark)
+    # A mark on a series that has since been split holds for each part, and then goes its own way.
     taken = set()
     for index in sorted(
         range(len(marks)), key=lambda index: marks[index].run_id not in shifts[index].nearby_ids
@@ -59,6 +69,29 @@ def new_among(events: Sequence[Event], known_keys: Set[str]) -> list[Event]:
         and event.mark.key not in known_keys
         and moved.isdisjoint(f"{event.mark.kind} {run_id}" for run_id in event.mark.nearby_ids)
     ]
+
+
+def _marks_of_pooled_models(workspace: Workspace) -> dict[Hashable, Mark]:
+    """Those made while models of one shape shared a series. Their few nearby runs need not be of every model."""
+    marks = [mark for mark in workspace.marks if mark.nearby_ids]
+    ids = list({run_id for mark in marks for run_id in mark.nearby_ids})
+    query = f"""SELECT metric, id, cohort, model, workload, commit, measured_at::DATE AS day
+        FROM {measurements_sql({mark.kind.partition(" ")[0] for mark in marks})}
+        WHERE {in_logs(set(map(log_id_of, ids)))} AND id IN (SELECT unnest(?::VARCHAR[]))"""
+    rows = {(row["metric"], row["id"]): row for row in (workspace.rows(query, [ids]) if ids else ())}
+    pooled = {}
+    for mark in marks:
+        metric = mark.kind.partition(" ")[0]
+        models = {rows[metric, run_id]["model"] for run_id in mark.nearby_ids if (metric, run_id) in rows}
+        if len(models) > 1 and (row := rows.get((metric, mark.run_id))):
+            identity = workspace.identities[row["cohort"]]
+            pooled[_occasion(mark, identity, row["workload"], row["commit"] or row["day"])] = mark
+    return pooled
+
+
+def _occasion(mark: Mark, identity: Identity, workload: int | None, commit_or_day: object) -> Hashable:
+    names = identity.names() | {"model": identity.shape}
+    return mark.kind, *names.values(), identity.settings_text, workload, commit_or_day
 
 
 def _marks_in(stored: MarksByRun, metric: Metric, shifts: Sequence[Shift]) -> list[Mark]:

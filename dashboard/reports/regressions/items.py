@@ -10,7 +10,7 @@ from dashboard.analysis.regressions.history import History
 from dashboard.analysis.regressions.items import Item, in_common
 from dashboard.analysis.regressions.series import distinct_subjects
 from dashboard.analysis.regressions.timeline import TimedRun, short_commit
-from dashboard.analysis.wording import counted, sentence
+from dashboard.analysis.wording import counted, percent, sentence
 from dashboard.reports import document as doc
 
 MOST_SIZES = 3
@@ -42,6 +42,8 @@ def item_title(item: Item, history: History) -> str:
     scope = in_common([event.series for event in item.leading], history.watched)
     if isinstance(worst, Alert) and worst.kind == "silent":
         return f"No run since {worst.series.last_at:%Y-%m-%d}: {scope}"
+    if isinstance(worst, Alert) and worst.kind == "failed-requests":
+        return f"{percent(worst.failed_share)} of the requests failed {_occasion(worst)}: {scope}"
     if isinstance(worst, Alert) and worst.kind == "two-speeds":
         return f"{sentence(_sizes(item.leading)).rstrip('.')} in some of each night's logs: {scope}"
     return f"{sentence(_sizes(item.leading)).rstrip('.')} {_occasion(item.earliest)}: {scope}"
@@ -75,7 +77,7 @@ def item_card(item: Item, history: History, is_folded: bool = False) -> doc.Card
         )
     if address := item.earliest.commits_link:
         blocks.append(doc.WebLink("The commits between the last good run and the first bad one", address))
-    is_gain = worst.slowdown < 0
+    is_gain = isinstance(worst, Change) and worst.slowdown < 0
     return doc.Card(
         "good" if is_gain else item.severity, item_title(item, history), blocks, is_folded=is_folded
     )
@@ -133,6 +135,8 @@ def _occasion(event: Event) -> str:
 
 
 def _alert_text(alert: Alert) -> str:
+    if alert.kind == "failed-requests":
+        return "Its speeds are those of the requests that were left. The next normal run clears this alert."
     if alert.kind == "two-speeds":
         return (
             "Each night has logs at two speeds, so this series may hold two machines. "
