@@ -88,7 +88,8 @@ def test_format_2(roofwatch, store_path):
     assert rows(
         "SELECT title, host, host_memory FROM runs JOIN logs USING (log_id) WHERE machine = 'rack-2'"
     ) == [["The 8B baseline", "Ryzen 9 7950X", "DDR5-6000 x2"]]
-    assert workspace.value("SELECT model FROM runs WHERE machine = 'rack-2'") == "Llama-3-8B"  # by its alias
+    aliased = workspace.rows("SELECT model, shape FROM runs WHERE machine = 'rack-2'")
+    assert aliased == [{"model": "prod", "shape": "Llama-3-8B"}]
 
     # Its device is named in the report's prose alone, and its cause by one line of the log.
     (reported,) = workspace.rows("SELECT device, rules FROM runs WHERE log_id = '57e4990bc3e9'")

@@ -108,7 +108,7 @@ def test_stored_folders_are_sides_and_a_lost_measurement_can_trip_the_gate(roofw
         (tmp_path / "phone" / name / "run.log").write_text(text)
     roofwatch("ingest", tmp_path / "phone")
     gates = ("--fail-on-regression", "--fail-on-missing")
-    assert [roofwatch("compare", "before", "phone/after", gate).status for gate in gates] == [0, 1]
+    assert [roofwatch("compare", "before", "phone/after", gate).status for gate in gates] == [1, 1]
 
 
 def test_a_step_in_the_history_does_not_pass_for_noise(roofwatch, tmp_path):

@@ -126,7 +126,7 @@ def test_logs_without_a_name_of_their_own_are_titled_for_what_ran_and_when(store
     flags = {"model": "Phi-2", "device": "T4", "at": "2026-03-01T10:30"}
     take(store, timings(prompt=11), timings(prompt=12), name=PASTED, **flags)
     take(store, timings(prompt=13), timings(prompt=14), name="nightly", **flags)
-    about = "Phi-2 on T4, 2026-03-01 10:30"
+    about = "Phi-2 on T4, 2026-03-01 10:30 UTC"
     titles = [about, f"{about} (2)", "nightly", f"nightly: {about}"]
     assert rows(store, "SELECT title FROM logs ORDER BY stored_at") == titles
 
