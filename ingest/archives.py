@@ -67,9 +67,8 @@ def tar_members(stream: IO[bytes]) -> Iterator[Member]:
                 yield member.name, io.BytesIO()
             elif member.isfile():
                 spool.seek(start)
-                inner = Metered(
-                    pyzstd.open(cast(BinaryIO, spool)), lambda _: None, seekable=False, most_bytes=member.size
-                )
+                unpacked = cast(IO[bytes], pyzstd.open(cast(BinaryIO, spool)))
+                inner = Metered(unpacked, lambda _: None, seekable=False, most_bytes=member.size)
                 yield member.name, io.BufferedReader(inner)
             elif not member.isdir():
                 yield member.name, "It is a link or a device, not a file."
