@@ -32,6 +32,7 @@ def test_no_timing_is_read_from_a_binary_file(roofwatch, tmp_path, data, said):
     (tmp_path / "model").write_bytes(data)
     outcome = roofwatch("check", tmp_path / "model", "--json")
     assert (outcome.status, outcome.json["kernels"], said in outcome.json["error"]) == (2, [], True)
+    assert said in roofwatch("check", tmp_path / "model", "--markdown").out
 
 
 @pytest.mark.parametrize(

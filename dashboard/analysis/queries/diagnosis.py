@@ -169,7 +169,7 @@ def unjudged_served(served: Served) -> list[Unjudged]:
     is_tested = any(load.is_judged for load in served.loads)
     for one in served.counted:
         title = one.identity.title
-        if one.suspicion:
+        if one.suspicion and not one.identity.gaps:
             counts[title, one.suspicion, "suspect"] += 1
         elif not one.is_judged:
             needs = one.doubt or what_is_missing(one.identity) or why_it_cannot_fit(one.identity)

@@ -27,6 +27,7 @@ from dashboard.reports.runs.latency import latency_json
 from dashboard.reports.runs.parsed import MEASUREMENT_KEYS, Json, setup_json
 from dashboard.reports.runs.sweeps import sweep_json
 from dashboard.reports.serving.details import capacity_json
+from ingest import binaries
 from ingest.intake import Intake
 from ingest.records import MEASUREMENT_KINDS, Kind
 from ingest.records.kernel import KERNELS
@@ -89,7 +90,10 @@ class Checked:
 
     def document(self) -> Document:
         workspace, intake = self.workspace, self.intake
-        if not intake.log_ids and any(skipped.cause != "no measurement" for skipped in intake.skipped):
+        if not intake.log_ids and any(
+            skipped.cause != "no measurement" or skipped.reason in binaries.REASONS
+            for skipped in intake.skipped
+        ):
             return Document("Speed check", problem_blocks(intake))
         answer = answer_about(workspace, EVERYTHING, lengths=self.lengths, judgement=self.judgement)
         # A text with no speed in it has been told so by the answer.
@@ -115,6 +119,7 @@ def _measurement_json(workspace: Workspace, row: dict[str, Any], keys: tuple[str
         | {"at": None if row["measured_at_origin"] == "ingest" else row["measured_at"].replace(tzinfo=UTC)}
         | setup_json(identity.setup)
         | identity.names()
+        | {"shape": identity.shape}
     )
 
 

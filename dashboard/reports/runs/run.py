@@ -158,6 +158,8 @@ def _identity_table(detail: RunDetail) -> Table:
         for field, name in identity.names().items()
         if name or field in ("model", "quant", "device")
     ]
+    if identity.shape and identity.shape != run["model"]:
+        rows.insert(1, ["Predicted as", identity.shape, "the catalog"])
     rows.append(
         ["Time (UTC)", f"{run['measured_at']:%Y-%m-%d %H:%M:%S}", ORIGIN_WORDS[run["measured_at_origin"]]]
     )

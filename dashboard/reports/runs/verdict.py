@@ -127,7 +127,7 @@ def _grounds(speeds: Sequence[Speed]) -> list[Block]:
         for speed, prediction in reversed(judged)
         for run in prediction.nearest
         if speed.run.identity.device
-        and (run.model, run.device) == (speed.run.row["model"], speed.run.identity.device.id)
+        and (run.model, run.device) == (speed.run.row["shape"], speed.run.identity.device.id)
     )
     against = f"The expected range is what {sources} reach 80% of the time.{next(published, '')}"
     caveats = dict.fromkeys(caveat for speed, _ in judged for caveat in speed.phase.caveats)
