@@ -9,7 +9,9 @@ from typing import Any, TypeVar
 
 import streamlit as st
 
+from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.errors import USER_ERRORS
+from dashboard.analysis.queries.healthy import renew_marks
 from dashboard.reports.render.markdown import inert
 from dashboard.views import state
 from ingest.store.database import Store
@@ -162,10 +164,17 @@ def _start(key: str, write: Write) -> None:
     visit, store = _visit(), state.writable_store() if write.is_stored else state.workspace().store
     if visit.running is None:
         worker = ThreadPoolExecutor(1)
-        visit.running = key, write, worker.submit(write.run, store)
+        visit.running = key, write, worker.submit(_run, write, store, state.workspace())
         worker.shutdown(wait=False)
     _await_write()
     st.rerun()
+
+
+def _run(write: Write, store: Store, workspace: Workspace) -> Any:
+    result = write.run(store)
+    if write.is_stored:
+        renew_marks(workspace)
+    return result
 
 
 def _await_write() -> None:

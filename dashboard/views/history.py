@@ -9,7 +9,7 @@ import streamlit as st
 from dashboard.analysis.regressions.history import History, history_of
 from dashboard.analysis.regressions.series import Series, distinct_subjects
 from dashboard.analysis.regressions.sides import Side
-from dashboard.analysis.regressions.timeline import ORDERS, Order, Timeline
+from dashboard.analysis.regressions.timeline import DEFAULT_ORDER, ORDERS, Order, Timeline
 from dashboard.analysis.regressions.trace import Point, lead_run, on_other_machines, series_with, trace_of
 from dashboard.analysis.wording import counted
 from dashboard.reports import document as doc
@@ -35,7 +35,7 @@ def show() -> None:
     controls = st.container(horizontal=True)
     with controls, st.container(width=140):
         order = links.choice("Order by", "order", {order: order.capitalize() for order in ORDERS})
-    timeline = Timeline(state.workspace(), selection, cast(Order, order or "time"))
+    timeline = Timeline(state.workspace(), selection, cast(Order, order or DEFAULT_ORDER))
     history = history_of(timeline, SEARCH_BEFORE_DRAWING_S)
     series = _linked_series(history)
     further_charts = []

@@ -47,10 +47,11 @@ def test_a_button_whose_subject_has_changed_does_nothing_and_says_so(server, vis
     page = visit(f"{server.start().url}/history?metric=decode_tps&run={run_id}")
     settle(page)
     roofwatch("edit", run_id, "--exclude")
-    press(page, "Exclude this run")
+    expect(visit(page.url).get_by_role("button", name="Include this run")).to_be_visible()
+    page.get_by_role("button", name="Exclude this run").click()
     expect(page.get_by_text("Nothing was saved, as the page had changed")).to_be_visible()
     assert stored(roofwatch, "excluded")[3] == [True]
-    press(page, "Include this run")
+    page.get_by_role("button", name="Include this run").click()
     expect(page.get_by_text("Included the run.")).to_be_visible()
     assert stored(roofwatch, "excluded")[3] == [False]
 

@@ -29,7 +29,7 @@ def test_a_visitor_gets_an_answer_and_the_tokens_holder_keeps_it(server, visit, 
     question = page.get_by_test_id("stForm").filter(has_text="So far:")
     choose(page, "Device", "NVIDIA GeForce RTX 4090", within=question)
     press(page, "Answer")
-    expect(page.get_by_text("Normal (1 of 1 run judged)").first).to_be_visible()
+    expect(page.get_by_text("Below the usual range (1 of 1 run judged)").first).to_be_visible()
     expect(page.locator(".vega-embed svg").first).to_be_visible()
     press(page, "Copy as reply")
     expect(page.get_by_test_id("stPopoverBody").locator("code")).to_contain_text(
@@ -85,11 +85,9 @@ def test_keeping_a_corrected_paste_changes_no_stored_run_unasked(server, visit, 
 
     server.start().push(REPORT, model="Llama-3-8B", machine="rig-a")
     page = visit("about:blank")
-    keep_with("Model", "Qwen3-32B")
-    expect(page.get_by_role("dialog")).to_contain_text("It was stored already")
-    assert stored(roofwatch, "machine, model") == [["rig-a", "Llama-3-8B"]]
-    agree(page, "Replace")
-    assert stored(roofwatch, "machine, model") == [["rig-a", "Qwen3-32B"]]
+    keep_with("Quantisation", "Q8_0")
+    agree(page, "Replace", saying="It was stored already")
+    assert stored(roofwatch, "machine, quant") == [["rig-a", "Q8_0"]]
     keep_with("Machine", "rig-b")
     expect(page.get_by_text("Added 1 log and 1 run.")).to_be_visible()
     assert stored(roofwatch, "machine") == [["rig-a"], ["rig-b"]]
