@@ -42,7 +42,7 @@ def verdict_card(
 
 def guess_blocks(judgement: Judgement, speeds: Sequence[Speed] = ()) -> list[Block]:
     """What the names rest on, so that a wrong guess is seen at once."""
-    if not judgement.alarm and judgement.judged == judgement.total:
+    if not judgement.alarm and (judgement.judged == judgement.total or not (speeds or judgement.served.all)):
         texts = verdict_of(judgement).assumes
     else:  # the verdict may not depend on them, but the figures under it do
         identities = [
@@ -108,9 +108,9 @@ def _standing(speed: Speed) -> str:
             else f"{measured}."
         )
     median = f" (the median of {speed.runs:,} runs)" if speed.runs > 1 else ""
-    usual = expected_range(prediction)
+    usual = f"{expected_range(prediction)} is expected{' without a draft' * is_drafted}"
     share = percent(phase.tps / prediction.ceiling_tps)
-    return f"{start} {rate(phase.tps)}{median}, {share} of its ceiling, and is {phase.standing}: {usual} is expected{' without a draft' * is_drafted}."
+    return f"{start} {rate(phase.tps)}{median}, {share} of its ceiling, and is {phase.standing}: {usual}."
 
 
 def _grounds(speeds: Sequence[Speed]) -> list[Block]:
@@ -137,4 +137,5 @@ def _grounds(speeds: Sequence[Speed]) -> list[Block]:
 def verdict_line(workspace: Workspace, judgement: Judgement) -> Card:
     """For a page that is about something else: one line until it is opened."""
     card = verdict_card(workspace.store, judgement, with_link=True)
-    return replace(card, is_folded=bool(card.blocks))
+    blocks = [*card.blocks, *guess_blocks(judgement)]
+    return replace(card, blocks=blocks, is_folded=bool(blocks))
