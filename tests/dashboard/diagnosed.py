@@ -13,11 +13,11 @@ from ingest.store.database import Store
 
 def diagnoser(texts):
     """A function from each of these texts to its findings."""
-    # A first line of its own keeps a text from passing for another one that has grown.
+    # A label of its own keeps a text from passing for another one that has grown, or that it overlaps.
     names = dict(zip(dict.fromkeys(texts), map("case {}".format, count()), strict=False))
     store = Store(None)
     sources = (
-        Source(name, io.BufferedReader(io.BytesIO(f"{name}\n{text}".encode())))
+        Source(name, io.BufferedReader(io.BytesIO(f'# roofwatch: label="{name}"\n{text}'.encode())))
         for text, name in names.items()
     )
     take_in(store, sources, keep_notices=True)
