@@ -77,7 +77,7 @@ def test_a_link_restores_a_comparison_and_a_pinned_one_keeps_it(server, visit, r
     expect(visit(live).locator("td", has_text=re.compile(r"^-2[0-9.]+% to -1[0-9.]+%$"))).to_be_attached()
 
     ingest("after", 40, device="T4")
-    expect(visit(live).get_by_text("1 slower; 1 on one side only.")).to_be_visible()
+    expect(visit(live).get_by_text("1 slower; 1 on the new side only.")).to_be_visible()
     page = visit(pinned)
     expect(page.get_by_text("1 slower.")).to_be_visible()
     expect(page.locator("td", has_text=re.compile(r"^-2[0-9.]+% to -1[0-9.]+%$"))).to_be_attached()
@@ -180,7 +180,7 @@ def test_a_page_is_drawn_while_a_writer_holds_the_store(with_samples, visit, sto
         expect(page.get_by_text("The store is busy, so")).to_be_attached()
         expect(page.get_by_text("1.5% of its ceiling")).to_be_visible()
         page.goto(f"{with_samples.url}/history")
-        expect(page.get_by_text("at commit b6999")).to_be_visible()
+        expect(page.get_by_text("and commit b6999")).to_be_visible()
 
 
 @pytest.fixture
