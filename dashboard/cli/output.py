@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from pydantic_core import to_json
 from rich.box import SIMPLE_HEAD
@@ -32,6 +32,7 @@ _TONE_STYLES: dict[doc.Tone, str] = {"good": "green", "info": "blue", "warning":
 
 @dataclass
 class _Said:
+    is_json: bool
     document: Any = None
     complaints: list[str] = field(default_factory=list)
 
@@ -42,17 +43,34 @@ _said: ContextVar[_Said] = ContextVar("said")
 @contextmanager
 def one_document(is_json: bool) -> Iterator[None]:
     """Around a command. Its JSON is printed when it ends, so that any failure can add `error`."""
-    _said.set(said := _Said())
+    _said.set(_Said(is_json))
+    has_failed = False
     try:
         yield
     except SystemExit as end:
-        if is_json and end.code == UNUSABLE:
-            error = "\n".join(said.complaints[-MOST_COMPLAINTS:]) or "The input could not be used."
-            said.document = {"error": error} | (said.document or {})
+        has_failed = end.code == UNUSABLE
         raise
     finally:
-        if said.document is not None:
-            _write(to_json(said.document, inf_nan_mode="null", bytes_mode="hex", fallback=str) + b"\n")
+        _print_document(has_failed)
+
+
+def abort(message: str) -> NoReturn:
+    """Ends the process from another thread, which must run in a copy of the command's context."""
+    try:
+        complain(message)
+        _print_document(has_failed=True)
+        sys.stdout.flush()
+    finally:
+        os._exit(UNUSABLE)
+
+
+def _print_document(has_failed: bool) -> None:
+    said = _said.get()
+    if said.is_json and has_failed:
+        error = "\n".join(said.complaints[-MOST_COMPLAINTS:]) or "The input could not be used."
+        said.document = {"error": error} | (said.document or {})
+    if said.document is not None:
+        _write(to_json(said.document, inf_nan_mode="null", bytes_mode="hex", fallback=str) + b"\n")
 
 
 def answer(

@@ -1,14 +1,14 @@
 """roofwatch sql"""
 
-import os
 import sys
 import threading
+from contextvars import copy_context
 from typing import Annotated
 
 import typer
 
 from dashboard.cli import options
-from dashboard.cli.output import UNUSABLE, complain, print_json, show
+from dashboard.cli.output import abort, complain, print_json, show
 from dashboard.reports.document import Column, Table
 from ingest.limits import GIB
 from ingest.store.queries import read_only_query
@@ -35,7 +35,7 @@ def sql(
         import resource
 
         resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, resource.getrlimit(resource.RLIMIT_DATA)[1]))
-    watchdog = threading.Timer(timeout, _give_up, [timeout])
+    watchdog = threading.Timer(timeout, copy_context().run, [_give_up, timeout])
     watchdog.daemon = True
     try:
         names, rows = read_only_query(store, query, limit + 1, on_start=watchdog.start)
@@ -50,7 +50,4 @@ def sql(
 
 
 def _give_up(timeout_s: float) -> None:
-    complain(
-        f"The query ran for {timeout_s:g} s and was stopped. Raise --timeout, or use `roofwatch export`."
-    )
-    os._exit(UNUSABLE)
+    abort(f"The query ran for {timeout_s:g} s and was stopped. Raise --timeout, or use `roofwatch export`.")

@@ -164,5 +164,7 @@ def test_sql_only_reads_and_only_for_so_long(roofwatch, tmp_path, query, status,
     (tmp_path / "one.log").write_text(timings())
     roofwatch("ingest", tmp_path / "one.log")
     # In a process of its own, since it limits that process's memory.
-    ended = subprocess.run([ROOFWATCH, "sql", query, "--timeout=2"], capture_output=True, text=True)
+    command = [ROOFWATCH, "sql", query, "--timeout=2", "--json"]
+    ended = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert ("error" in json.loads(ended.stdout)) == (status == 2)
     assert (ended.returncode, answer in ended.stdout + ended.stderr) == (status, True)

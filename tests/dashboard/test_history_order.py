@@ -63,7 +63,9 @@ def test_a_commit_is_known_by_its_abbreviation(store, gate):
     assert gate() == (1, [("c019c019", "c020" * 10)])
 
 
-def test_a_machine_that_slows_after_a_rollback_is_not_cleared_by_the_commits_before_it(store, gate, roofwatch):
+def test_a_machine_that_slows_after_a_rollback_is_not_cleared_by_the_commits_before_it(
+    store, gate, roofwatch
+):
     store(nightly(around(100, 30)), [row | {"commit": "c020"} for row in nightly(DROP[10:], 30)])
     assert gate() == (1, [("c020", "c020")])
     assert "with no change of commit c020" in roofwatch("changes").out

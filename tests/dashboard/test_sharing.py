@@ -111,7 +111,7 @@ def test_a_report_of_the_samples_has_runs_history_and_kernels(roofwatch, store_p
     roofwatch("report", "-o", tmp_path / "all.html")
     roofwatch("report", "-o", tmp_path / "part.html", "--device=MI60")
     whole, part = ((tmp_path / name).read_text(encoding="utf-8") for name in ("all.html", "part.html"))
-    for sign in ("at commit b6999", "the faster one changes between 1,024 and 4,091"):
+    for sign in ("and commit b6999", "the faster one changes between 1,024 and 4,091"):
         assert (sign in whole, sign in part) == (True, False)
     assert "1.5% of its ceiling" in part
 

@@ -35,7 +35,9 @@ _PLACE = "id, log_id, line, byte_offset, position"
 _BUILD_NUMBER = """if(commit_origin = 'log' AND format <> 'results-table' AND try_cast(build AS BIGINT) >= 100,
     try_cast(build AS BIGINT), NULL)"""
 # A log's true times can be some hours after its arrival, as local ones are read as UTC.
-_ARRIVAL = "greatest(stored_at, max(measured_at) FILTER (NOT wrong_clock) OVER (PARTITION BY log_id, stored_at))"
+_ARRIVAL = (
+    "greatest(stored_at, max(measured_at) FILTER (NOT wrong_clock) OVER (PARTITION BY log_id, stored_at))"
+)
 _CIRCUMSTANCES = f"""format, label, commit, committed_at, build, {_BUILD_NUMBER} AS build_number, wrong_clock,
     if(wrong_clock, {_ARRIVAL}, measured_at) AS measured_at,
     if(wrong_clock, 'ingest', measured_at_origin) AS measured_at_origin, stored_at, excluded"""
