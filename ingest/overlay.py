@@ -40,10 +40,8 @@ class Overlay:
         index = bisect_left(self._layers, measurement.line, key=lambda layer: layer.line_number)
         layer = self._layers[index - 1]
         changes = {key: value for key, value in layer.directed.items() if key not in IDENTITY_FIELDS}
-        if "commit" in changes:
-            changes["commit_origin"] = "directive"
-            if not measurement.is_of_commit(changes["commit"]):
-                changes["committed_at"] = None
+        if "commit" in changes and not measurement.is_of_commit(changes["commit"]):
+            changes |= {"commit_origin": "directive", "committed_at": None}
         setup = self._setup_under(layer, measurement.setup, not isinstance(measurement, Kernel))
         return measurement.model_copy(update=changes | {"setup": setup})
 

@@ -98,7 +98,9 @@ def test_json_keys(roofwatch, store_path, tmp_path):
         "unmatched": answers["compare"]["unmatched"][0],
         **{kind: answers["ingest"][kind][0] for kind in ("read", "skipped")},
         **{kind: answers[f"{kind}s"][f"{kind}s"][0] for kind in ("log", "device", "model")},
-        "unjudged": checked["unjudged"][0],
+        "verdict": checked["verdict"],
+        **{kind: checked[kind][0] for kind in ("unjudged", "capacity")},
+        "latency": roofwatch("check", mixed, "--max-ttft-ms=100", "--json").json["latency"][0],
         **{
             kind: checked[f"{kind}s"][0]
             for kind in ("run", "kernel", "load", "interval", "finding", "warning")

@@ -110,7 +110,7 @@ def devices_in_file(known: UserCatalog, name: str, stream: IO[bytes]) -> list[De
     return [device_with(known, fields) for fields in listed]
 
 
-def own_name(model: Model) -> str:
+def name_in_file(model: Model) -> str:
     """Empty where it is only called after its kind of file."""
     return "" if _NO_NAME.fullmatch(model.name) else model.name
 

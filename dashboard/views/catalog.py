@@ -129,7 +129,7 @@ def _models(known: UserCatalog) -> None:
 
     def plan() -> actions.Write:
         model = model_in_file(*_chosen(file))
-        if not (chosen := name or edits.own_name(model)):
+        if not (chosen := name or edits.name_in_file(model)):
             raise UnusableInput("Nothing was saved. This file does not name its model, so fill in Name.")
         return _saving([model.model_copy(update={"name": chosen})])
 

@@ -11,7 +11,7 @@ from dashboard.analysis.planning.estimating import estimate_named
 from dashboard.reports.document import Document
 from dashboard.reports.planning.estimates import answer_blocks, detail_blocks, estimates_document
 from dashboard.reports.render.markdown import inert
-from dashboard.user_data.catalog_edits import own_name
+from dashboard.user_data.catalog_edits import name_in_file
 from dashboard.user_data.user_catalog import UserCatalog, save_beside_namesakes
 from dashboard.views import actions, blocks, links, state
 from estimator import Model
@@ -95,7 +95,7 @@ def _offer_to_save(model: Model) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = st.text_input(
             "A link cannot hold a file. Save it to the catalog as",
-            own_name(model),
+            name_in_file(model),
             200,
             width=360,
             placeholder="A name",

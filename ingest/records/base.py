@@ -38,9 +38,8 @@ class Measurement(Record):
 
     def is_of_commit(self, commit: str | None) -> bool:
         """By its hash, whole or abbreviated."""
-        return bool(
-            commit and len(commit) >= SHORTEST_HASH and (self.commit or "").startswith(commit.lower())
-        )
+        shorter, longer = sorted(((commit or "").lower(), (self.commit or "").lower()), key=len)
+        return len(shorter) >= SHORTEST_HASH and longer.startswith(shorter)
 
 
 class LogWarning(Frozen):

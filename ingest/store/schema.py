@@ -75,14 +75,16 @@ def _edited_view(kind: Kind) -> str:
     )
     measured_at = "coalesce(own.measured_at, part.measured_at, m.measured_at, m.stored_at)"
     said_commit = "lower(coalesce(own.commit, part.commit, m.commit))"
-    is_logs_commit = f"starts_with(lower(m.commit), {said_commit}) AND len({said_commit}) >= {SHORTEST_HASH}"
+    is_logs_commit = f"""(starts_with(lower(m.commit), {said_commit}) OR starts_with({said_commit}, lower(m.commit)))
+        AND least(len({said_commit}), len(m.commit)) >= {SHORTEST_HASH}"""
     return f"""
         CREATE OR REPLACE VIEW edited_{kind.name} AS
         SELECT m.id, m.log_id, m.line, m.byte_offset, m.position, m.format, m.setup_key,
             {identity}, s.params_b, s.settings,
             coalesce(own.label, part.label, m.label) AS label,
             coalesce(own.commit, part.commit, m.commit) AS commit,
-            CASE WHEN coalesce(own.commit, part.commit) IS NOT NULL THEN 'user'
+            CASE WHEN {is_logs_commit} THEN m.commit_origin
+                 WHEN coalesce(own.commit, part.commit) IS NOT NULL THEN 'user'
                  WHEN m.commit IS NOT NULL THEN m.commit_origin END AS commit_origin,
             if({is_logs_commit}, m.committed_at, NULL) AS committed_at,
             m.build,

@@ -15,19 +15,9 @@ from dashboard.reports.charts.history import history_chart
 from dashboard.reports.document import Heading
 from dashboard.reports.snapshot import snapshot_document
 from ingest.store.database import Store
-from tests.dashboard.regression_inputs import around, bench, kernels, nightly, requests, rows, table
+from tests.dashboard.regression_inputs import around, bench, kernels, nightly, requests, rows
 
 DROP = [*around(100, 20), *around(80, 10, seed=1)]
-
-
-@pytest.fixture
-def store(roofwatch, tmp_path):
-    paths = (tmp_path / f"{number}.csv" for number in range(100))
-
-    def add(*row_lists):
-        assert roofwatch("ingest", table(next(paths), *row_lists)).status == 0
-
-    return add
 
 
 @pytest.fixture

@@ -6,20 +6,10 @@ from pathlib import Path
 import pytest
 
 from ingest.store.database import now
-from tests.dashboard.regression_inputs import around, nightly, table
+from tests.dashboard.regression_inputs import around, nightly
 
 INPUTS = Path(__file__).parents[1] / "fixtures" / "faults"
 DROP = [*around(100, 20), *around(80, 10, seed=1)]
-
-
-@pytest.fixture
-def store(roofwatch, tmp_path):
-    paths = (tmp_path / f"{number}.csv" for number in range(100))
-
-    def add(*row_lists):
-        assert roofwatch("ingest", table(next(paths), *row_lists)).status == 0
-
-    return add
 
 
 @pytest.fixture

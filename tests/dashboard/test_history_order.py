@@ -11,20 +11,10 @@ from dashboard.analysis.queries.selection import Selection
 from dashboard.analysis.regressions.history import history_of
 from dashboard.analysis.regressions.timeline import Timeline
 from ingest.store.database import Store
-from tests.dashboard.regression_inputs import START, around, bench, kernels, nightly, rows, table
+from tests.dashboard.regression_inputs import START, around, bench, kernels, nightly, rows
 
 INPUTS = Path(__file__).parents[1] / "fixtures" / "faults"
 DROP = [*around(100, 20), *around(80, 10, seed=1)]
-
-
-@pytest.fixture
-def store(roofwatch, tmp_path):
-    paths = (tmp_path / f"{number}.csv" for number in range(100))
-
-    def add(*row_lists):
-        assert roofwatch("ingest", table(next(paths), *row_lists)).status == 0
-
-    return add
 
 
 @pytest.fixture
@@ -92,15 +82,17 @@ def test_a_backfill_from_the_newest_commit_goes_by_the_commits_dates(roofwatch, 
     assert "Runs go by their commit's date." in roofwatch("changes").out
 
 
-def test_a_backfill_of_a_runtimes_builds_goes_by_their_numbers(roofwatch, gate, tmp_path):
+@pytest.mark.parametrize("rest_of_hash", ["", "f" * 33], ids=["as printed", "given whole"])
+def test_a_backfill_of_a_runtimes_builds_goes_by_their_numbers(roofwatch, gate, tmp_path, rest_of_hash):
     for turn, build in enumerate(range(9012, 9000, -1)):
         test = {"samples_ts": around(80 if build > 9006 else 100, seed=turn), "build_number": build}
         when = {"build_commit": f"abc{build}", "test_time": f"2026-01-{turn + 1:02}T00:00:00Z"}
-        roofwatch("ingest", bench(tmp_path / f"{build}.jsonl", test | when))
+        flags = ["--commit", f"abc{build}{rest_of_hash}"] * bool(rest_of_hash)
+        roofwatch("ingest", bench(tmp_path / f"{build}.jsonl", test | when), *flags)
         if turn == 7:  # each later log moves what the cache has placed
             assert gate()[0] == 1
-    assert gate() == (1, [("abc9006", "abc9007")])
-    assert "at commit abc9007 (build 9007)" in roofwatch("changes").out
+    assert gate() == (1, [(f"abc9006{rest_of_hash}", f"abc9007{rest_of_hash}")])
+    assert f"at commit abc9007{rest_of_hash[:3]} (build 9007)" in roofwatch("changes").out
 
 
 def test_the_users_own_commit_outranks_the_runtimes_build(roofwatch, gate, tmp_path):

@@ -32,13 +32,13 @@ from ingest.store.texts import source_lines
 _USERS_NAMES = ", ".join(f"if({field}_origin = 'user', {field}, NULL)" for field in IDENTITY_FIELDS)
 _PLACE = "id, log_id, line, byte_offset, position"
 # A shallow clone of llama.cpp counts its few commits, and a table's commit may be the user's own.
-_BUILD_NUMBER = """if(commit_origin = 'log' AND format <> 'results-table' AND try_cast(build AS BIGINT) >= 100,
+_ORDERING_BUILD = """if(commit_origin = 'log' AND format <> 'results-table' AND try_cast(build AS BIGINT) >= 100,
     try_cast(build AS BIGINT), NULL)"""
 # A log's true times can be some hours after its arrival, as local ones are read as UTC.
 _ARRIVAL = (
     "greatest(stored_at, max(measured_at) FILTER (NOT wrong_clock) OVER (PARTITION BY log_id, stored_at))"
 )
-_CIRCUMSTANCES = f"""format, label, commit, committed_at, build, {_BUILD_NUMBER} AS build_number, wrong_clock,
+_CIRCUMSTANCES = f"""format, label, commit, committed_at, build, {_ORDERING_BUILD} AS ordering_build, wrong_clock,
     if(wrong_clock, {_ARRIVAL}, measured_at) AS measured_at,
     if(wrong_clock, 'ingest', measured_at_origin) AS measured_at_origin, stored_at, excluded"""
 _FACTS = ", ".join(["setup_key", *(f"{field}, {field}_origin" for field in IDENTITY_FIELDS)])

@@ -16,14 +16,14 @@ from ingest.store.database import now
 SAME_NIGHT = timedelta(days=1)
 
 _MEASURED = " UNION ALL ".join(
-    f"""SELECT log_id, label, commit, build, runtime, stored_at, measured_at, line, committed_at, build_number
+    f"""SELECT log_id, label, commit, build, runtime, stored_at, measured_at, line, committed_at, ordering_build
         FROM {kind.name}"""
     for kind in MEASUREMENT_KINDS
 )
 LOG_COMMITS_SQL = f"""
     SELECT log_id, label, commit, build, stored_at, max(measured_at) AS measured_at, max(line) AS line,
         min(measured_at) AS first_at, min(line) AS first_line, min(committed_at) AS committed_at,
-        min(build_number) AS build_number, list(DISTINCT runtime) AS runtimes
+        min(ordering_build) AS ordering_build, list(DISTINCT runtime) AS runtimes
     FROM ({_MEASURED}) GROUP BY ALL"""
 
 TABLES_SQL = """
@@ -37,7 +37,7 @@ _PLACES_SQL = f"""
         GROUP BY 1),
     seen AS (
         SELECT list(DISTINCT commit) AS spellings, coalesce(whole, commit) AS whole_commit,
-            min(committed_at) AS committed_at, min(build_number) AS build_number, min(first_at) AS first_at,
+            min(committed_at) AS committed_at, min(ordering_build) AS ordering_build, min(first_at) AS first_at,
             min(struct_pack(stored_at, first_at, first_line)) AS arrival
         FROM log_commits LEFT JOIN abbreviations USING (commit) WHERE commit IS NOT NULL GROUP BY whole_commit),
     dated AS (
@@ -45,12 +45,12 @@ _PLACES_SQL = f"""
             if(first_at < arrival.first_at - to_days({SAME_NIGHT.days}), first_at, arrival.first_at)) AS known_at
         FROM seen),
     placed AS (
-        SELECT *, if(build_number IS NULL, known_at,
-            min(known_at) OVER (ORDER BY build_number DESC NULLS LAST)) AS placed_at
+        SELECT *, if(ordering_build IS NULL, known_at,
+            min(known_at) OVER (ORDER BY ordering_build DESC NULLS LAST)) AS placed_at
         FROM dated)
     SELECT unnest(spellings) AS commit, placed_at, rank FROM (
         SELECT *, row_number() OVER (
-            PARTITION BY placed_at ORDER BY build_number, arrival.first_at, arrival, whole_commit) AS rank
+            PARTITION BY placed_at ORDER BY ordering_build, arrival.first_at, arrival, whole_commit) AS rank
         FROM placed)"""
 
 

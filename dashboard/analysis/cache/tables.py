@@ -4,7 +4,7 @@ Each kind of measurement has a view of its name, such as `runs` and `kernels`, w
 - `id`, `log_id`, `line`, `byte_offset`, `position`, `format`, `label`, `commit`, `build`, `measured_at`,
   `measured_at_origin`, `stored_at`, `excluded`, and the kind's own columns;
 - `wrong_clock`, where `measured_at` is the time of arrival since the log's cannot be right; `committed_at`; and
-  `build_number`, where that orders the commits;
+  `ordering_build`, the build number where that orders the commits;
 - from the table `cohorts`: `cohort`, `setup_id`, `title`, `settings`, `shape`, the identified names (`model`,
   `quant`, `device` and so on), and `alike`, which set-ups share if they differ only in how their logs spell a name;
 - in `runs` alone, the columns of `judging.verdicts.judge`.

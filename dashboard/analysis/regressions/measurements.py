@@ -91,7 +91,7 @@ _IS_BENCHMARK = """format IN ('llama-bench', 'llama-batched-bench', 'results-tab
 
 # What tells a run's place in its history, the strongest evidence first.
 ORDERED_BY = ("commit-date", "build-number", "first-measured", "time", "arrival")
-_ORDERED_BY = """CASE WHEN committed_at IS NOT NULL THEN 0 WHEN build_number IS NOT NULL THEN 1
+_ORDERED_BY = """CASE WHEN committed_at IS NOT NULL THEN 0 WHEN ordering_build IS NOT NULL THEN 1
     WHEN measured_at_origin = 'ingest' THEN 4 WHEN commit IS NOT NULL THEN 2 ELSE 3 END"""
 _SHARED = f"""id, log_id, line, byte_offset, position, cohort, setup_id, model, shape, quant, device, backend,
     runtime, machine, label, commit, build, measured_at, stored_at, excluded, {_ORDERED_BY} AS ordered_by"""

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from dashboard.analysis.queries.log_list import warnings_of
 from dashboard.analysis.regressions.groups import SideInput
 from dashboard.analysis.regressions.matching import Matching, Pair
-from dashboard.analysis.regressions.measurements import LEAST_STEP_SHARE
-from dashboard.analysis.regressions.rows import NOTABLE_FAILED_SHARE, Row, has_failures
+from dashboard.analysis.regressions.measurements import LEAST_STEP_SHARE, NOTABLE_FAILED_SHARE
+from dashboard.analysis.regressions.rows import Row, has_failures
 from dashboard.analysis.regressions.verdicts import LARGE_LOSS
 from dashboard.analysis.wording import some_of
 from ingest.intake import Skipped

@@ -7,6 +7,7 @@ from typing import Any
 from dashboard.analysis.judging.cohort import LEAST_TOKENS
 from dashboard.analysis.regressions.discoveries import StrayRuns, largest_chance_that_stands
 from dashboard.analysis.regressions.matching import Pair
+from dashboard.analysis.regressions.measurements import NOTABLE_FAILED_SHARE
 from dashboard.analysis.regressions.noise import Floats
 from dashboard.analysis.regressions.series import Series
 from dashboard.analysis.regressions.verdicts import FURTHEST_STRAY, Judgement, judge
@@ -16,7 +17,6 @@ from dashboard.analysis.wording import counted, percent
 FEW_TOKENS_NOISE = 0.15
 NOTABLE_ALLOWANCE = 0.005
 MOST_RUNS_ADVISED = 100
-NOTABLE_FAILED_SHARE = 0.01
 
 
 @dataclass(frozen=True)
