@@ -139,3 +139,16 @@ def test_a_load_test_that_loses_requests_is_an_alert_until_the_next_that_does_no
     )
     night(7, "base")
     assert gate().status == 0
+
+
+@pytest.mark.parametrize(
+    ("levels", "noise", "listed", "status"),
+    [((100, 98.5), 0.002, 1, 0), ((100, 98.5), 0.01, 0, 0), ((100, 98.5, 97), 0.002, 2, 1)],
+    ids=["quiet", "noisy", "adding up"],
+)
+def test_a_small_step_on_a_quiet_machine_is_listed_and_trips_only_if_steps_add_up(
+    store, gate, levels, noise, listed, status
+):
+    store(nightly([rate for seed, level in enumerate(levels) for rate in around(level, 30, noise, seed)]))
+    outcome = gate("--json")
+    assert (len(outcome.json["changes"]), outcome.status) == (listed, status)

@@ -72,7 +72,7 @@ class Event(ABC):
         }
 
     def reaches(self, least_steps: float) -> bool:
-        return self.slowdown >= math.log1p(least_steps * self.series.metric.least_step)
+        return self.slowdown >= math.log1p(least_steps * self.series.metric.least_step) - 1e-9
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,7 +90,7 @@ class Change(Event):
 
     @property
     def is_open(self) -> bool:
-        return super().is_open and self.slowdown > 0 and not self.shift.undone
+        return super().is_open and self.reaches(1) and not self.shift.undone
 
     @property
     def needs_attention(self) -> bool:

@@ -15,7 +15,7 @@ from dashboard.analysis.regressions.items import Item, items_of, rank
 from dashboard.analysis.regressions.matching import differences
 from dashboard.analysis.regressions.series import Series
 from dashboard.analysis.regressions.shifts import Shift
-from dashboard.analysis.regressions.steps import FEWEST_RUNS
+from dashboard.analysis.regressions.steps import FEWEST_RUNS, LEAST_STEP
 from dashboard.analysis.regressions.summaries import Summary, summaries_of
 from dashboard.analysis.regressions.switches import Switch, switches_in
 from dashboard.analysis.regressions.timeline import Timeline
@@ -203,8 +203,9 @@ def _skips_commits(shift: Shift, summary: Summary, commit_before: str | None) ->
 
 
 def _matters(shift: Shift, series: Series, summary: Summary) -> bool:
-    less, more = sorted((shift.before, shift.after))
-    return more / less >= 1 + series.metric.least_step - 1e-9 and not summary.is_minor_at(more)
+    """The search has the last word on small steps, unless the metric asks for larger ones than it does."""
+    (less, more), least = sorted((shift.before, shift.after)), series.metric.least_step
+    return (least <= LEAST_STEP or more / less >= 1 + least - 1e-9) and not summary.is_minor_at(more)
 
 
 def _confirmed(steps: list[tuple[Series, Shift]], series_count: int) -> list[bool]:

@@ -15,6 +15,7 @@ from dashboard.analysis.regressions.partition import SHORTEST_STRETCH, Partition
 from dashboard.analysis.regressions.student import t_tail
 
 LEAST_STEP = 0.02
+PLAIN_WIDTHS = 3  # a smaller step is still listed if it is so many times the noise, as on a quiet machine
 FEWEST_RUNS = 2 * SHORTEST_STRETCH
 
 # Evidence that a step must bring, in nats.
@@ -78,7 +79,7 @@ def find_steps(
         # Two blocks may place a step on their seam a little differently: the earlier one has it.
         taken = steps[-1].first_after + SEAM if steps else 0
         spans, width = _changes(values[window], new_commit[window], new_job[window], caution, block)
-        for found in _sized(values[window], spans, width):
+        for found in _listed(values[window], spans, width):
             step = replace(
                 found,
                 last_before=found.last_before + offset,
@@ -159,15 +160,24 @@ def _for_age(new_commit: NDArray[np.bool_]) -> Floats:
     return adjustments
 
 
-def _sized(values: Floats, spans: list[Span], width: float) -> list[Step]:
-    """Drops the smallest change until all that are left matter."""
+def _listed(values: Floats, spans: list[Span], width: float) -> list[Step]:
+    """Two small steps in a row may add up to one that matters, so those are sized without the small ones."""
+    least = math.log1p(LEAST_STEP)
+    plain = _sized(values, spans, width, PLAIN_WIDTHS * width) if PLAIN_WIDTHS * width < least else []
+    small = [step for step in plain if abs(math.log(step.after / step.before)) < least and not step.gradual]
+    steps = {step.first_after: step for step in (*small, *_sized(values, spans, width, least))}
+    return [steps[first] for first in sorted(steps)]
+
+
+def _sized(values: Floats, spans: list[Span], width: float, least: float) -> list[Step]:
+    """Drops the smallest change until all that are left are at least so large, in logarithms."""
     starts = [0, *(first for _, first in spans)]
     ends = [*(last + 1 for last, _ in spans), len(values)]
     levels = [median(values[start:end]) for start, end in zip(starts, ends, strict=True)]
     while len(levels) > 1:
         sizes = np.abs(np.diff(levels))
         smallest = int(sizes.argmin())
-        if sizes[smallest] >= math.log1p(LEAST_STEP):
+        if sizes[smallest] >= least:
             break
         del starts[smallest + 1], ends[smallest], levels[smallest + 1]
         levels[smallest] = median(values[starts[smallest] : ends[smallest]])

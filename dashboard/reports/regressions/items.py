@@ -162,6 +162,8 @@ def _cells(event: Event, history: History) -> list[Any]:
     state: list[str] = [event.mark.status]
     if isinstance(event, Change) and event.shift.undone:
         state.append("since undone")
+    elif isinstance(event, Change) and event.slowdown > 0 and not event.reaches(1):
+        state.append("too small to fail a gate")
     elif isinstance(event, Change):
         state += [] if event.is_confirmed else ["not confirmed yet"]
         state += [f"{counted(event.shift.runs_after, 'run')} at this level"] * (
