@@ -29,13 +29,17 @@ def file_name(path: str) -> str:
     return re.split(r"[/\\]", path.strip("'\" "))[-1][-LONGEST_NAME:]
 
 
+def is_nameless(name: str) -> bool:
+    return bool(_NAMELESS.match(name))
+
+
 def from_model_file(name: str) -> dict[str, str | None]:
     """`name` may also be a repository or a tag, as in `Qwen3-4B-GGUF:Q4_K_M`."""
     stem = _EXTENSION.sub("", name)
     quants = _QUANT.findall(stem)
     model = re.sub(r"[-_.:]{2,}", "-", _QUANT.sub("", stem)).strip("-_.:")
     # Without a version or a size, a name such as hybrid_llama_qnn is a script's default.
-    is_telling = not _NAMELESS.match(stem) and any(map(str.isdigit, _SOC.sub("", model)))
+    is_telling = not is_nameless(stem) and any(map(str.isdigit, _SOC.sub("", model)))
     guesses = {"model": model if is_telling else None, "quant": _likeliest(quants)}
     if name.endswith(".pte"):
         backend, soc = _BACKEND.search(stem), _SOC.search(stem)

@@ -34,6 +34,12 @@ def own_name(given: str, shape: Model) -> str:
     return "-".join(spelled)
 
 
+def words_beyond(given: str, name: str, shape: Model) -> list[str]:
+    """The parts of `given` that say what `name` does not."""
+    said = "".join(_words([name, shape.name, shape.family or ""]))
+    return [part for part in _parts(given, shape) if any(word not in said for word in _unsized([part]))]
+
+
 def _parts(name: str, shape: Model) -> list[str]:
     """Those that tell models apart. A file's name may open with its owner, or repeat its repository's name."""
     owner = (shape.hf_id or "").lower().partition("/")[0]

@@ -1,12 +1,13 @@
 """`changes --fail-on-regression` passes only on evidence. Inputs are constructed."""
 
+import json
 from datetime import timedelta
 from pathlib import Path
 
 import pytest
 
 from ingest.store.database import now
-from tests.dashboard.regression_inputs import around, nightly
+from tests.dashboard.regression_inputs import START, around, nightly
 
 INPUTS = Path(__file__).parents[1] / "fixtures" / "faults"
 DROP = [*around(100, 20), *around(80, 10, seed=1)]
@@ -152,3 +153,84 @@ def test_a_small_step_on_a_quiet_machine_is_listed_and_trips_only_if_steps_add_u
     store(nightly([rate for seed, level in enumerate(levels) for rate in around(level, 30, noise, seed)]))
     outcome = gate("--json")
     assert (len(outcome.json["changes"]), outcome.status) == (listed, status)
+
+
+@pytest.mark.parametrize(("rate", "status"), [(87, 1), (98, 0)])
+def test_a_fix_that_wins_back_most_of_a_large_loss_leaves_the_rest_open(store, gate, rate, status):
+    store(nightly([*around(100, 10), *around(40, 5), *around(rate, 8)]))
+    assert (gate().status, "now -13%" in gate("--markdown").out.replace("\\", "")) == (status, bool(status))
+
+
+def test_a_branch_that_stays_fast_does_not_hide_one_that_slows(store, gate):
+    release = [row | {"commit": f"r{day}"} for day, row in enumerate(nightly(around(100, 20, seed=3)))]
+    store(
+        nightly([*around(100, 12), *around(75, 8)], machine="a"), [row | {"machine": "a"} for row in release]
+    )
+    assert (gate().status, "may hold two branches" in gate().out) == (1, True)
+
+
+@pytest.mark.parametrize(("ending", "status"), [("Segmentation fault (core dumped)", 1), ("Done", 0)])
+def test_a_model_that_is_missing_from_a_log_that_crashed_is_an_alert_at_once(
+    roofwatch, gate, tmp_path, ending, status
+):
+    def run(day, model):
+        start_ms = int((START + timedelta(days=day)).timestamp() * 1000)
+        times = {"inference_start_ms": 0, "prompt_eval_end_ms": 500, "inference_end_ms": 3500 + day}
+        fields = {"prompt_tokens": 128, "generated_tokens": 128} | {
+            key: start_ms + ms for key, ms in times.items()
+        }
+        return f"# roofwatch: model={model} device=SM8650\nPyTorchObserver {json.dumps(fields)}\n"
+
+    for day in range(8):
+        second = run(day, "Llama-3.2-3B") if day < 7 else f"{ending}\n"
+        (tmp_path / f"night{day}.log").write_text(run(day, "Llama-3.2-1B") + second)
+    roofwatch("ingest", *sorted(tmp_path.glob("night*")))
+    assert (gate().status, "night7.log, which broke off" in " ".join(gate().out.split())) == (
+        status,
+        bool(status),
+    )
+
+
+def load_test(path, failed=0, p99_ms=400.0, seed=0):
+    (scale,) = around(1, 1, seed=seed)
+    fields = {
+        "backend": "vllm",
+        "model_id": "meta-llama/Llama-3.1-8B",
+        "num_prompts": 200,
+        "max_concurrency": 16,
+    }
+    fields |= {"duration": 0.32 * (200 - failed) * scale, "completed": 200 - failed, "failed": failed}
+    fields |= {"total_input_tokens": 512 * (200 - failed), "total_output_tokens": 128 * (200 - failed)}
+    fields |= {
+        "output_throughput": 400 / scale,
+        "median_ttft_ms": 90 * scale,
+        "p99_ttft_ms": p99_ms * scale,
+    }
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(json.dumps(fields))
+    return path
+
+
+def test_requests_that_go_on_failing_stay_an_alert_and_its_mark_holds_until_they_double(
+    roofwatch, gate, tmp_path
+):
+    def night(day, failed):
+        log = load_test(tmp_path / f"{day}.json", failed, seed=day)
+        roofwatch("ingest", log, "--commit", f"c{day:03}", "--at", f"2026-01-{day:02}")
+
+    for day in range(1, 15):
+        night(day, 20 if day > 3 else 0)
+    (alert,) = gate("--json").json["alerts"]
+    roofwatch("triage", "accepted", alert["id"])
+    night(15, 22)
+    assert (alert["kind"], gate().status) == ("failed-requests", 0)
+    night(16, 100)
+    assert gate().status == 1
+
+
+@pytest.mark.parametrize(("p99_ms", "status"), [(1600, 1), (500, 0)])
+def test_a_tail_latency_gates_once_it_is_far_longer(roofwatch, tmp_path, p99_ms, status):
+    for turn in range(4):
+        load_test(tmp_path / "base" / f"{turn}.json", seed=turn)
+        load_test(tmp_path / "new" / f"{turn}.json", p99_ms=p99_ms, seed=10 + turn)
+    assert roofwatch("compare", tmp_path / "base", tmp_path / "new", "--fail-on-regression").status == status

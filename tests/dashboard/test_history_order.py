@@ -159,3 +159,22 @@ def test_a_clock_that_was_reset_turns_no_loss_into_a_gain(roofwatch):
     assert outcome.status == 1
     assert [one["relative_change"] for one in outcome.json["changes"]] == [pytest.approx(-0.5, abs=0.02)]
     assert "wrong clock" in roofwatch("changes").out
+
+
+def test_one_machines_clock_that_is_set_back_by_days_moves_no_commit(store, gate, roofwatch):
+    behind = [
+        row | {"at": early["at"]}
+        for row, early in zip(nightly(DROP)[20:], nightly([0] * 10, 15), strict=True)
+    ]
+    store(
+        [row | {"machine": "a"} for row in nightly(DROP)[:20] + behind], nightly(around(50, 30), machine="b")
+    )
+    assert gate() == (1, [("c019", "c020")])
+    assert roofwatch("changes", "--json").json["alerts"] == []
+
+
+def test_logs_that_arrive_in_no_order_are_not_taken_for_a_wrong_clock(store, gate):
+    nights = nightly(DROP, machine="a")
+    store([nights[7 * day % 30] for day in range(30)])
+    store([row | {"machine": "b"} for row in rerun([50], "c019", 31) + rerun([50], "c018", 32)])
+    assert gate() == (1, [("c019", "c020")])

@@ -16,7 +16,7 @@ from dashboard.analysis.regressions.timeline import Timeline
 from estimator.catalog import Catalog
 from estimator.catalog.own_names import own_name
 from ingest.store.database import Store
-from tests.dashboard.regression_inputs import around, nightly, rows, table
+from tests.dashboard.regression_inputs import around, bench, nightly, rows, table
 
 FINE_TUNES = Path(__file__).parents[1] / "fixtures" / "faults" / "made-finetunes"
 HEADER = """llama_model_loader: loaded meta data with 33 key-value pairs and 292 tensors from {file} (version GGUF V3)
@@ -138,3 +138,22 @@ def test_accepting_one_fine_tunes_step_leaves_anothers_open(roofwatch, tmp_path)
     )
     roofwatch("triage", "accepted", roofwatch("changes", "--json").json["changes"][0]["id"])
     assert [one["status"] for one in roofwatch("changes", "--json").json["changes"]] == ["open", "accepted"]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        ("m/support-Q4_K_M.gguf", "m/legal-Q4_K_M.gguf"),
+        ("alice/ggml-model-Q4_K_M.gguf", "bob/ggml-model-Q4_K_M.gguf"),
+    ],
+)
+def test_fine_tunes_whose_files_name_no_known_model_stay_apart(roofwatch, tmp_path, files):
+    for side, rates in (("base", (100, 40)), ("new", (40, 100))):
+        tests = [
+            {"model_filename": file, "samples_ts": around(rate)}
+            for file, rate in zip(files, rates, strict=True)
+        ]
+        bench(tmp_path / f"{side}.jsonl", *tests)
+    outcome = roofwatch("compare", tmp_path / "base.jsonl", tmp_path / "new.jsonl", "--json")
+    assert [row["verdict"] for row in outcome.json["comparisons"]] == ["slower", "faster"]
+    assert "bob" not in outcome.out

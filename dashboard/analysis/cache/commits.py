@@ -14,14 +14,15 @@ from ingest.store.database import now
 # A night's logs arrive in any order, and the first to do so places the commit. An earlier time moves it only if
 # it is earlier by this much, since a move has every series with that commit searched again.
 SAME_NIGHT = timedelta(days=1)
+LOGS_TO_A_JUMP = 20  # a machine whose times go back more often than that sends its logs in no order
 
 _MEASURED = " UNION ALL ".join(
-    f"""SELECT log_id, label, commit, build, runtime, stored_at, measured_at, line, committed_at, ordering_build
-        FROM {kind.name}"""
+    f"""SELECT log_id, label, commit, build, runtime, stored_at, measured_at, line, committed_at, ordering_build,
+        coalesce(machine, device) AS machine_name FROM {kind.name}"""
     for kind in MEASUREMENT_KINDS
 )
 LOG_COMMITS_SQL = f"""
-    SELECT log_id, label, commit, build, stored_at, max(measured_at) AS measured_at, max(line) AS line,
+    SELECT log_id, label, commit, build, machine_name, stored_at, max(measured_at) AS measured_at, max(line) AS line,
         min(measured_at) AS first_at, min(line) AS first_line, min(committed_at) AS committed_at,
         min(ordering_build) AS ordering_build, list(DISTINCT runtime) AS runtimes
     FROM ({_MEASURED}) GROUP BY ALL"""
@@ -30,16 +31,38 @@ TABLES_SQL = """
     CREATE TABLE commit_places (commit VARCHAR, placed_at TIMESTAMP, rank BIGINT);
     CREATE TABLE reordered_logs (log_id VARCHAR, reordered_at TIMESTAMP)"""
 
+# A clock that was set back gives days that its machine has had already, until it jumps forward again.
+_DOUBTED_SQL = f"""
+    gaps AS (
+        SELECT *, first_at - lag(first_at) OVER earlier AS gap, gap < -to_days({SAME_NIGHT.days}) AS jumps_back,
+            first_at > min(first_at) OVER earlier AS is_within
+        FROM log_commits WHERE commit IS NOT NULL
+        WINDOW earlier AS (PARTITION BY machine_name ORDER BY stored_at, first_line)),
+    stretches AS (
+        SELECT *, count(*) FILTER (jumps_back) OVER (own ORDER BY stored_at, first_line) AS stretch,
+            count(*) FILTER (jumps_back) OVER own <= 1 + count(*) OVER own / {LOGS_TO_A_JUMP} AS is_orderly
+        FROM gaps WINDOW own AS (PARTITION BY machine_name)),
+    doubted AS (
+        SELECT *, is_orderly AND stretch > 0 AND first(is_within) OVER since
+            AND max(gap) OVER since < -first(gap) OVER since AS is_doubted
+        FROM stretches WINDOW since AS (PARTITION BY machine_name, stretch ORDER BY stored_at, first_line))"""
+
 _PLACES_SQL = f"""
     WITH abbreviations AS (
         SELECT commit[:length] AS commit, min(commit) AS whole
         FROM (SELECT DISTINCT commit FROM log_commits WHERE length(commit) >= 40), range(7, 13) lengths(length)
         GROUP BY 1),
+    {_DOUBTED_SQL},
+    -- Another machine's time goes before a doubted one.
+    trusted AS (
+        SELECT *, coalesce(whole, commit) AS whole_commit, NOT is_doubted
+            OR coalesce(min(machine_name) FILTER (NOT is_doubted) OVER own = machine_name, true) AS is_trusted
+        FROM doubted LEFT JOIN abbreviations USING (commit) WINDOW own AS (PARTITION BY coalesce(whole, commit))),
     seen AS (
-        SELECT list(DISTINCT commit) AS spellings, coalesce(whole, commit) AS whole_commit,
-            min(committed_at) AS committed_at, min(ordering_build) AS ordering_build, min(first_at) AS first_at,
-            min(struct_pack(stored_at, first_at, first_line)) AS arrival
-        FROM log_commits LEFT JOIN abbreviations USING (commit) WHERE commit IS NOT NULL GROUP BY whole_commit),
+        SELECT list(DISTINCT commit) AS spellings, whole_commit, min(committed_at) AS committed_at,
+            min(ordering_build) AS ordering_build, min(first_at) FILTER (is_trusted) AS first_at,
+            min(struct_pack(stored_at, first_at, first_line)) FILTER (is_trusted) AS arrival
+        FROM trusted GROUP BY whole_commit),
     dated AS (
         SELECT *, least(committed_at,
             if(first_at < arrival.first_at - to_days({SAME_NIGHT.days}), first_at, arrival.first_at)) AS known_at

@@ -8,12 +8,13 @@ from dashboard.user_data.user_catalog import UserCatalog
 from estimator import EstimateError, Model
 from estimator.catalog.model_names import unmodelled_reason
 from estimator.catalog.ollama_tags import USUAL_QUANT, is_tag, model_of_tag, quant_of_tag
-from estimator.catalog.own_names import own_name
+from estimator.catalog.own_names import own_name, words_beyond
 from estimator.catalog.quant_names import quant_in_name
 from estimator.model_files.coarse import coarse_model
 from estimator.model_files.header import model_from_header
 from estimator.quant import Quant
 from estimator.runtime import find_runtime
+from ingest.guesses import is_nameless
 from ingest.quants import spell_quant
 from ingest.setups import Architecture, Setup
 
@@ -55,10 +56,12 @@ def name_of(setup: Setup, model: Model | None, known: UserCatalog) -> str | None
     name = own_name(setup.model, model)
     # A fine-tune's header often keeps the name of its base, and then only its file tells them apart.
     file = setup.model_file
-    if setup.origins.model == "log" and file and known.find_model(file, setup.params_b).found == model:
+    if setup.origins.model != "log" or not file or is_nameless(file):
+        return name
+    if known.find_model(file, setup.params_b).found == model:
         of_file = own_name(file, model)
         return name if name.casefold().startswith(of_file.casefold()) else of_file
-    return name
+    return "-".join([name, *words_beyond(file, f"{name} {setup.model}", model)])
 
 
 def _coarse_model(setup: Setup, gap: Gap) -> tuple[Model | None, Gap | None]:

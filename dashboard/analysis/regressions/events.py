@@ -120,7 +120,9 @@ class Alert(Event):
     kind: AlertKind
     usual_pause_s: float | None
     is_new: bool = True  # two speeds that were always there are worth knowing of, and no regression
+    are_of_branches: bool = False
     have_all_stopped: bool = False
+    broken_log: str | None = None  # the name of the one that should have held its next run
     failed_share: float = 0  # of the newest load test's requests
 
     @property

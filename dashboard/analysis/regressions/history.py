@@ -186,7 +186,7 @@ def _changes(
         )
         for (series, shift), mark, is_confirmed in zip(steps, marks, confirmed, strict=True)
     )
-    return [reopened(change, by_key[change.series.key].last_jobs) for change in changes]
+    return [reopened(change, by_key[change.series.key]) for change in changes]
 
 
 def _skips_commits(shift: Shift, summary: Summary, commit_before: str | None) -> bool:

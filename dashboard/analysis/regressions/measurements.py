@@ -23,6 +23,7 @@ class Metric:
     assumed_noise: float = 0.05  # of one run, where neither repeats nor history show it
     is_of_process: bool = False  # printed with every run, whatever its workload
     is_of_load: bool = False
+    least_change: float = 0  # in a comparison, whatever it asks for
 
     @property
     def is_time(self) -> bool:
@@ -64,6 +65,14 @@ METRICS = {
             is_of_load=True,
         ),
         Metric("tpot_ms_median", "Median time per token", "ms", is_of_load=True),
+        *(
+            # A few requests decide these, so they vary by tens of per cent.
+            Metric(name, title, "ms", least_step=0.3, assumed_noise=0.3, is_of_load=True, least_change=0.5)
+            for name, title in (
+                ("ttft_ms_p99", "P99 time to first token"),
+                ("tpot_ms_p99", "P99 time per token"),
+            )
+        ),
         # These two stand in where a test gives no output rate.
         Metric("total_tps", "Throughput with prompts", "tokens/s", is_of_load=True),
         Metric("e2e_ms_median", "Median request time", "ms", is_of_load=True),
@@ -168,7 +177,10 @@ _ROWS_BY_METRIC = {
     ),
     "ttft_ms": _run_rows("ttft_ms", "prompt_tokens", _DEPTH, "prompt_tokens", None),
     **{metric: _process_rows(metric) for metric in ("load_ms", "memory_mb")},
-    **{metric: _load_rows(metric) for metric in ("output_tps", "ttft_ms_median", "tpot_ms_median")},
+    **{
+        metric: _load_rows(metric)
+        for metric in ("output_tps", "ttft_ms_median", "tpot_ms_median", "ttft_ms_p99", "tpot_ms_p99")
+    },
     **{metric: _load_rows(metric, "output_tps IS NULL") for metric in ("total_tps", "e2e_ms_median")},
     "time_ms": _KERNEL_ROWS,
 }

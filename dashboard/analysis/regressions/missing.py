@@ -17,7 +17,7 @@ from ingest.intake import Skipped
 from ingest.records import LogWarning
 
 # How parsers say that a run broke off. What they leave out for other reasons may be a habit of the benchmark.
-_BROKE_OFF = re.compile(
+BROKE_OFF = re.compile(
     r"crash|cut off|damaged|has no timings|test failed|ends? (?:before|early)|no decode rate"
 )
 _LEFT_OUT = "left out"
@@ -77,7 +77,7 @@ def unread_in(base: SideInput, new: SideInput) -> Iterator[Missing]:
         habits = {_without_numbers(warning.message) for _, warning in warnings[other_side]}
         for name, warning in warnings[side]:
             message = warning.message
-            if _BROKE_OFF.search(message) or (
+            if BROKE_OFF.search(message) or (
                 _LEFT_OUT in message and _without_numbers(message) not in habits
             ):
                 yield Missing(f"{name}:{warning.line or ''}: {message}", f"a {side} log is incomplete")

@@ -108,7 +108,7 @@ def has_failures(pair: Pair) -> bool:
 
 def row_of(pair: Pair, min_change: float, history: Floats | None) -> Row:
     base, new, metric = pair.base, pair.new, pair.new.series.metric
-    warnings = []
+    warnings, min_change = [], max(min_change, metric.least_change)
     for_workload = allowance(metric, base.workload, new.workload)
     if base.series.workload != new.series.workload and base.series.name is None:
         widened = f", so the interval is {percent(math.expm1(for_workload))} wider"

@@ -24,7 +24,8 @@ MIXED_WORKLOAD_CAUTION = 2.0
 _POINTS_SQL = f"""series, value, {PLACE_SQL}, stored_at, hash(id) AS handle, {DIGEST_SQL} AS digest,
     if(coalesce(commit, build) IS NULL, hash(id), hash(commit, build)) AS code, hash(log_id, commit, build) AS job,
     coalesce(tokens::DOUBLE, 'nan') AS tokens, coalesce(depth, 0) AS depth, coalesce(expected_tps, 0) AS expected_tps,
-    coalesce(step_share, 1) AS step_share, hash(commit, measured_at::DATE) AS night"""
+    coalesce(step_share, 1) AS step_share, hash(commit, measured_at::DATE) AS night,
+    hash(commit) AS commit_key, hash(measured_at::DATE) AS day"""
 
 
 @dataclass(frozen=True)

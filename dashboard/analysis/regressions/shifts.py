@@ -8,12 +8,17 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from dashboard.analysis.judging.verdicts import Columns
+from dashboard.analysis.regressions.measurements import Metric
+from dashboard.analysis.regressions.noise import Floats, width_from_differences
 from dashboard.analysis.regressions.series import Series
 from dashboard.analysis.regressions.steps import BLOCK, LEAST_STEP, OVERLAP, Step
 from dashboard.analysis.regressions.timeline import EARLIEST_TIME, TimedRun
 from dashboard.analysis.regressions.workloads import Workload, allowance
 
 NEARBY_RUNS = 4  # how far new data may move a step that is still the same step
+UNDONE_SHARE = 0.25  # of a step may be left
+# A level this far off is a slowdown of its own, however large the step was.
+LEFT_STEPS, LEFT_WIDTHS = 2.5, 2
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,7 @@ class Shift:
     # `in_hindsight` sets these, as later runs change them.
     runs_after: int = 0  # at the new level
     undone: bool = False  # a later level was back where it had been
+    partly_undone_to: float | None = None  # today's level, if it has won back much of the step
 
     @property
     def gradual(self) -> bool:
@@ -56,7 +62,9 @@ def shift_at(step: Step, series: Series, nearby_runs: Mapping[int, TimedRun]) ->
     )
 
 
-def in_hindsight(shifts: Sequence[Shift], run_count: int, newest: TimedRun) -> tuple[Shift, ...]:
+def in_hindsight(
+    shifts: Sequence[Shift], run_count: int, newest: TimedRun, tolerance: float
+) -> tuple[Shift, ...]:
     ends = [*(shift.step.last_before + 1 for shift in shifts[1:]), run_count]
     last_runs = [*(shift.last_before for shift in shifts[1:]), newest]
 
@@ -64,18 +72,40 @@ def in_hindsight(shifts: Sequence[Shift], run_count: int, newest: TimedRun) -> t
         # A step within one commit is the machine's. Later commits that were measured before it say nothing of it.
         since = shift.first_after.at if shift.first_after.code == shift.last_before.code else EARLIEST_TIME
         return any(
-            last_runs[later].at >= since and is_undone(shift.before, shift.after, shifts[later].after)
+            last_runs[later].at >= since
+            and is_undone(shift.before, shift.after, shifts[later].after, tolerance)
             for later in range(index + 1, len(shifts))
         )
 
+    def partly_undone_to(shift: Shift) -> float | None:
+        level_now = shifts[-1].after
+        return level_now if 0 < _share_left(shift.before, shift.after, level_now) < 1 - UNDONE_SHARE else None
+
     return tuple(
-        replace(shift, runs_after=ends[index] - shift.step.first_after, undone=was_undone(index, shift))
+        replace(
+            shift,
+            runs_after=ends[index] - shift.step.first_after,
+            undone=was_undone(index, shift),
+            partly_undone_to=partly_undone_to(shift),
+        )
         for index, shift in enumerate(shifts)
     )
 
 
-def is_undone(before: float, after: float, level_now: float) -> bool:
-    return math.log(level_now / before) / math.log(after / before) < 0.25
+def level_tolerance(metric: Metric, values: Floats) -> float:
+    """In logarithms: how far two levels of a series with these newest runs may differ, and count as one."""
+    width = width_from_differences(np.log(values)) if len(values) > 1 else 0
+    return max(math.log1p(LEFT_STEPS * metric.least_step), LEFT_WIDTHS * width)
+
+
+def is_undone(before: float, after: float, level_now: float, tolerance: float) -> bool:
+    return _share_left(before, after, level_now) < min(
+        UNDONE_SHARE, tolerance / abs(math.log(after / before))
+    )
+
+
+def _share_left(before: float, after: float, level_now: float) -> float:
+    return math.log(level_now / before) / math.log(after / before)
 
 
 def nearby(step: Step, run_count: int) -> list[int]:

@@ -27,6 +27,7 @@ from dashboard.analysis.regressions.shifts import (
     Shift,
     has_mixed_workloads,
     in_hindsight,
+    level_tolerance,
     nearby,
     shift_at,
 )
@@ -61,6 +62,7 @@ class Summary:
     newest_expected_tps: float | None
     newest_step_share: float  # of its profile's time, or 1
     tail: Tail
+    level_tolerance: float
     outlier: Outlier | None
     rhythm: Rhythm | None
     last_jobs: LastJobs | None
@@ -228,8 +230,9 @@ def _summary(
     shifts += [shift_at(step, search.series, {i: runs[i] for i in nearby(step, count)}) for step in reported]
     settled = [*search.settled, *(step for step in steps if is_settled(step, count))]
     first = earlier.first if earlier and search.first else runs[0]
-    in_view, is_mixed = in_hindsight(shifts, count, runs[count - 1]), has_mixed_workloads(search.series)
     values, jobs = points["value"][-HABIT_RUNS:], points["job"][-HABIT_RUNS:]
+    tolerance, is_mixed = level_tolerance(search.series.metric, values), has_mixed_workloads(search.series)
+    in_view = in_hindsight(shifts, count, runs[count - 1], tolerance)
     opens_job = np.r_[True, jobs[1:] != jobs[:-1]] | search.after_pause[-HABIT_RUNS:]
     # One of a server's requests says little, and they keep no schedule.
     outlier = (
@@ -251,12 +254,11 @@ def _summary(
         newest_expected_tps=float(points["expected_tps"][-1]) or None,
         newest_step_share=float(points["step_share"][-1]),
         tail=Tail.of(search, [shift.step for shift in shifts]),
+        level_tolerance=tolerance,
         outlier=outlier,
         rhythm=rhythm,
         last_jobs=last_jobs_of(values, opens_job, points["stored_at"][-HABIT_RUNS:]),
-        two_speeds=None
-        if is_mixed or search.series.identity.setup.machine
-        else two_speeds_in(values, jobs, points["night"][-HABIT_RUNS:], search.series.metric),
+        two_speeds=None if is_mixed else _two_speeds(search),
         bookmark=Bookmark(
             version=version,
             place=search.place_of(first_needed(count)),
@@ -264,6 +266,17 @@ def _summary(
             settled=tuple(settled),
         ),
     )
+
+
+def _two_speeds(search: Search) -> TwoSpeeds | None:
+    """Those of two machines at one commit, or else of two branches on one day."""
+    points, series = {name: values[-HABIT_RUNS:] for name, values in search.points.items()}, search.series
+    if not series.identity.setup.machine and (
+        speeds := two_speeds_in(points["value"], points["job"], points["night"], series.metric)
+    ):
+        return speeds
+    speeds = two_speeds_in(points["value"], points["commit_key"], points["day"], series.metric)
+    return speeds and replace(speeds, are_of_branches=True)
 
 
 def _runs_at_level(shifts: Sequence[Shift], count: int) -> int:

@@ -52,9 +52,9 @@ def switches_in(timeline: Timeline, summaries: Sequence[tuple[Series, Summary]])
     members = sorted(
         (one for pair in found.values() for one in pair[:2]), key=lambda one: one[1].newest.place
     )
-    levels = {series.family: median(np.array(summary.level_values)) for series, summary in members}
+    newest = {series.family: summary for series, summary in members}
     return [
-        Switch(earlier, later, before[-1], _shift(later, before, after, levels[later.family]))
+        Switch(earlier, later, before[-1], _shift(later, before, after, newest[later.family]))
         for (earlier, summary), (later, _), before, after in found.values()
         if _job_count(after) > 1 or summary.newest.id == before[-1].id
     ]
@@ -108,7 +108,7 @@ def _job_count(runs: Sequence[TimedRun]) -> int:
     return 1 + sum(not _are_of_one_job(one, other) for one, other in pairwise(runs))
 
 
-def _shift(series: Series, before: list[TimedRun], after: list[TimedRun], level_now: float) -> Shift | None:
+def _shift(series: Series, before: list[TimedRun], after: list[TimedRun], today: Summary) -> Shift | None:
     metric = series.metric
     # Only the nearest runs, so that another step a week away is not blamed on the setting.
     base, new = (
@@ -138,5 +138,7 @@ def _shift(series: Series, before: list[TimedRun], after: list[TimedRun], level_
         first_after=after[0],
         nearby_ids=frozenset(run.id for run in (before[-1], *after[:NEARBY_RUNS])),
         runs_after=len(after) if len(after) < RUNS_A_SIDE else series.count,
-        undone=is_undone(judgement.base, judgement.new, level_now),
+        undone=is_undone(
+            judgement.base, judgement.new, median(np.array(today.level_values)), today.level_tolerance
+        ),
     )

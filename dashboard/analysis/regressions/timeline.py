@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NamedTuple, get_args
 
-from dashboard.analysis.cache.commits import SAME_NIGHT
 from dashboard.analysis.cache.series_parts import history_rows_sql, parts_sql
 from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.judging.verdicts import Columns
@@ -16,7 +15,7 @@ Order = Literal["commit", "time", "build"]
 ORDERS: tuple[Order, ...] = get_args(Order)
 DEFAULT_ORDER = ORDERS[0]
 
-EARLIEST_TIME = datetime.min + SAME_NIGHT  # noqa: DTZ901 - stored times have no zone
+EARLIEST_TIME = datetime(1, 1, 2)  # noqa: DTZ001 - stored times have no zone
 PLACE_SQL = "placed_at, rank, measured_at"
 RUN_SQL = "id, log_id, line, measured_at AS at, commit, build, value, placed_at, rank"
 _BUILD_RANKS = r"""(
@@ -143,16 +142,19 @@ class Timeline:
     def _around(self, series: Collection[int], start: Place) -> tuple[list[str], str]:
         """These series' metrics, and a condition on stored columns that spares the reading of most other runs."""
         (row,) = self.workspace.rows(
-            """SELECT list(DISTINCT cohort || '::UBIGINT') AS cohorts, list(DISTINCT metric) AS metrics
+            """SELECT list(DISTINCT cohort || '::UBIGINT') AS cohorts, list(DISTINCT metric) AS metrics,
+                   (SELECT min(first_at) FROM log_commits JOIN commit_places USING (commit)
+                       WHERE placed_at >= ?) AS first_at
                FROM series_parts WHERE series IN (SELECT unnest(?::UBIGINT[]))""",
-            [list(series)],
+            [start.placed_at, list(series)],
         )
         if not row["cohorts"]:
             return [], "false"
-        earliest = start.placed_at - SAME_NIGHT
-        return row[
-            "metrics"
-        ], f"cohort IN ({', '.join(row['cohorts'])}) AND measured_at >= '{earliest}'::TIMESTAMP"
+        cohorts, earliest = (
+            ", ".join(row["cohorts"]),
+            min(start.placed_at, row["first_at"] or start.placed_at),
+        )
+        return row["metrics"], f"cohort IN ({cohorts}) AND measured_at >= '{earliest}'::TIMESTAMP"
 
 
 def short_commit(commit: str) -> str:

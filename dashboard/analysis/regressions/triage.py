@@ -8,9 +8,9 @@ from dashboard.analysis.cache.workspace import Workspace
 from dashboard.analysis.identity.identify import Identity
 from dashboard.analysis.regressions.events import LARGE, Change, Event
 from dashboard.analysis.regressions.measurements import Metric, measurements_sql
-from dashboard.analysis.regressions.newest import LastJobs
 from dashboard.analysis.regressions.series import Series
 from dashboard.analysis.regressions.shifts import Shift, is_undone
+from dashboard.analysis.regressions.summaries import Summary
 from dashboard.user_data.marks import Mark
 from ingest.store.database import in_logs
 from ingest.store.record_ids import log_id_of
@@ -44,9 +44,9 @@ def marks_of(workspace: Workspace, stepped: Sequence[tuple[Series, Sequence[Shif
     return marks
 
 
-def reopened(change: Change, jobs: LastJobs | None) -> Change:
+def reopened(change: Change, summary: Summary) -> Change:
     """A fix is refuted if the last jobs all came after its mark, and are as slow. So is noise, if the loss is large."""
-    mark, shift = change.mark, change.shift
+    mark, shift, jobs = change.mark, change.shift, summary.last_jobs
     is_refutable = mark.status == "fixed" or (mark.status == "noise" and change.reaches(LARGE))
     if (
         not (is_refutable and jobs and mark.marked_at)
@@ -54,7 +54,9 @@ def reopened(change: Change, jobs: LastJobs | None) -> Change:
         or jobs.first_stored_at <= mark.marked_at
     ):
         return change
-    if change.slowdown < 0 or any(is_undone(shift.before, shift.after, value) for value in jobs.medians):
+    if change.slowdown < 0 or any(
+        is_undone(shift.before, shift.after, value, summary.level_tolerance) for value in jobs.medians
+    ):
         return change
     return replace(change, mark=mark.model_copy(update={"status": "open"}), reopened_from=mark.status)
 

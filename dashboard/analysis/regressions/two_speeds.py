@@ -1,4 +1,4 @@
-"""Whether a series that names no machine holds two, of which one is slower."""
+"""Whether a series holds two machines or two branches, of which one is slower."""
 
 import math
 from dataclasses import dataclass
@@ -21,12 +21,13 @@ class TwoSpeeds:
     faster: float
     slower: float
     is_new: bool  # earlier, all of a night's jobs were at the faster one
+    are_of_branches: bool = False
 
 
 def two_speeds_in(
     values: Floats, jobs: NDArray[np.uint64], nights: NDArray[np.uint64], metric: Metric
 ) -> TwoSpeeds | None:
-    """A job is one log's runs of a commit, and a night is one commit's runs on one day."""
+    """`jobs` and `nights` give each run a key. A night's runs are neighbours, and a job's share a speed."""
     same_night = nights[1:] == nights[:-1]
     if np.count_nonzero(same_night & (jobs[1:] != jobs[:-1])) < FEWEST_NIGHTS:
         return None

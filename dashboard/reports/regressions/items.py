@@ -137,6 +137,11 @@ def _occasion(event: Event) -> str:
 def _alert_text(alert: Alert) -> str:
     if alert.kind == "failed-requests":
         return "Its speeds are those of the requests that were left. The next normal run clears this alert."
+    if alert.kind == "two-speeds" and alert.are_of_branches:
+        return (
+            "Each day has commits at two speeds, so this series may hold two branches. "
+            "Give each its own `--label`, and look at one with `roofwatch changes --label`."
+        )
     if alert.kind == "two-speeds":
         return (
             "Each night has logs at two speeds, so this series may hold two machines. "
@@ -145,6 +150,8 @@ def _alert_text(alert: Alert) -> str:
     if alert.kind == "newest-run" or not alert.usual_pause_s:
         return "It is far outside its usual range. A normal run clears this alert; more slow runs make it a regression."
     pause = span_text(alert.usual_pause_s)
+    if alert.broken_log:
+        return f"It ran about every {pause}, and is missing from {alert.broken_log}, which broke off."
     others = "nothing has arrived from any machine" if alert.have_all_stopped else "others have run"
     return f"It ran about every {pause}, and {others} since. Its next run clears this."
 
@@ -166,6 +173,8 @@ def _cells(event: Event, history: History) -> list[Any]:
         state.append("too small to fail a gate")
     elif isinstance(event, Change):
         state += [] if event.is_confirmed else ["not confirmed yet"]
+        if level := event.shift.partly_undone_to:
+            state.append(f"partly undone, now {level / event.before - 1:+.0%}")
         state += [f"{counted(event.shift.runs_after, 'run')} at this level"] * (
             event.shift.runs_after <= FRESH_RUNS
         )

@@ -4,9 +4,11 @@ A test is given by the names that its JSON uses.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping
+from pathlib import PureWindowsPath
 
-from ingest.guesses import file_name, from_model_file
+from ingest.guesses import file_name, from_model_file, is_nameless
 from ingest.parsers.base import RunFields
 from ingest.parsers.figures import positive, prefill_only, whole
 from ingest.parsers.llama.devices import (
@@ -67,13 +69,14 @@ class Tests:
 
     def __init__(self) -> None:
         self._last: tuple[object, Setup] = (None, Setup())
+        self._folders: dict[object, dict[str, int]] = defaultdict(dict)
 
     def run_of(self, test: Test, process: Process) -> RunFields:
         process.has_runs = True
         listed = process.header.listed
         key = (process.first_line, [pair for pair in test.items() if pair[0] not in RESULT_KEYS])
         if key != self._last[0]:
-            self._last = (key, _setup_of(test, listed))
+            self._last = (key, _setup_of(self._numbered(test), listed))
         prompt, generated = whole(test.get("n_prompt")) or None, whole(test.get("n_gen")) or None
         tps, stddev = positive(test.get("avg_ts")), test.get("stddev_ts")
         samples = [positive(text) for text in re.findall(r"[-+0-9.e]+", test.get("samples_ts", ""))]
@@ -91,6 +94,15 @@ class Tests:
             "stddev_tps": positive(stddev),
             "warmed_up": True,
         } | build_of(test)
+
+    def _numbered(self, test: Test) -> Test:
+        """Fine-tunes keep the converter's file name, each in its folder. That can name a person, so it is not kept."""
+        path = PureWindowsPath(test.get("model_filename", ""))
+        if not is_nameless(path.name):
+            return test
+        folders = self._folders[path.name, test.get("model_n_params"), test.get("build_commit")]
+        number = folders.setdefault(path.parent.name, len(folders) + 1)
+        return {**test, f"{UNKNOWN_COLUMN}file": str(number)} if number > 1 else test
 
 
 def what_it_measures(test: Test) -> int:
