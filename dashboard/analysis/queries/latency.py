@@ -50,7 +50,8 @@ def latency_by_server(
 
 def _servers_sql(least_requests: int, condition: str) -> str:
     timed = ", ".join(
-        f"count({name}) AS with_{name}, max({name}) AS most_{name}, arg_max(id, {name}) AS slowest_{name}"
+        f"count({name}) AS with_{name}, max({name}) AS most_{name}, "
+        f"arg_max(id, ({name}, id)) FILTER ({name} IS NOT NULL) AS slowest_{name}"
         for name in METRIC_TITLES
     )
     return f"""SELECT * RENAME own_log AS log_id FROM (

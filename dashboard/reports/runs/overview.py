@@ -62,7 +62,8 @@ def totals(summary: Overview) -> str:
 def finding_blocks(workspace: Workspace, selection: Selection, most: int) -> list[Block]:
     """The verdict, then the findings. Each is one line until opened, which must say of what."""
     judgement, diagnosis = judgement_of(workspace, selection, most), diagnose(workspace, selection, most)
-    leads = [case.lead for case in judgement.alarm[:1]]
+    judgement = replace(judgement, cases=judgement.alarm[:1] or judgement.cases)  # the rest follow it
+    leads = [case.lead for case in judgement.alarm]
     others = [case for case in diagnosis.cases if case.lead not in leads]
     rest = replace(diagnosis, cases=others)
     blocks = [verdict_line(workspace, judgement), *diagnosis_blocks(workspace.store, rest, most - len(leads))]
