@@ -133,8 +133,9 @@ def test_tests_are_compared_at_the_same_concurrency_and_trip_the_gate(roofwatch,
         (row["metric"], row["workload"]) for row in outcome.json["comparisons"] if row["verdict"] == "slower"
     }
     workload = "concurrency 16, 1,000 tokens in and 200 out"
-    assert (outcome.status, slower) == (1, {("output_tps", workload), ("tpot_ms_median", workload)})
-    assert len(outcome.json["unmatched"]) == 3
+    metrics = ("output_tps", "tpot_ms_median", "tpot_ms_p99")
+    assert (outcome.status, slower) == (1, {(metric, workload) for metric in metrics})
+    assert len(outcome.json["unmatched"]) == 5
     assert roofwatch("compare", base, new, "--fail-on-regression", "--metric=ttft").status == 0
 
 
