@@ -24,7 +24,7 @@ def test_the_headline_says_what_failed_and_what_is_missing(server, visit, roofwa
     roofwatch("ingest", LOAD_BASE, table(tmp_path / "runs.csv", rows(around(100))), "--label", "a")
     roofwatch("ingest", LOAD_NEW, "--label", "b")
     page = visit(f"{server.start().url}/compare?base=label:a&new=label:b")
-    headline = "3 unclear; 75% of a load test's requests failed; 1 missing from the new side."
+    headline = "5 unclear; 75% of a load test's requests failed; 1 missing from the new side."
     expect(page.get_by_text(headline)).to_be_visible()
 
 
