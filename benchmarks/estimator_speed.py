@@ -6,13 +6,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dashboard.analysis.planning.options import DeviceFilter, devices_for
-from dashboard.user_data.user_catalog import UserCatalog
 from estimator.catalog import Catalog
 from estimator.deployment import Deployment
 from estimator.prediction import estimate_phase
 from estimator.serving.sizing import Demand
 from estimator.speeds import predict
+from roofwatch.lab.user_data.user_catalog import UserCatalog
+from roofwatch.planning.options import DeviceFilter, devices_for
 
 WORKLOADS = 100_000
 

@@ -14,15 +14,15 @@ from pathlib import Path
 
 import numpy as np
 
-from dashboard.analysis.cache.workspace import Workspace
-from dashboard.analysis.queries.selection import Selection
-from dashboard.analysis.regressions.comparison import compare
-from dashboard.analysis.regressions.history import history_of
-from dashboard.analysis.regressions.sources import stored_source
-from dashboard.analysis.regressions.timeline import Timeline
 from ingest.store.database import Store
 from ingest.store.edits import Edit
 from ingest.store.logs import add_log
+from roofwatch.lab.cache.workspace import Workspace
+from roofwatch.lab.comparing.comparison import compare
+from roofwatch.lab.comparing.sources import stored_source
+from roofwatch.lab.regressions.history import history_of
+from roofwatch.lab.regressions.timeline import Timeline
+from roofwatch.lab.selection import Selection
 
 START = datetime(2026, 3, 1, 2, tzinfo=UTC)
 NIGHTS = 24

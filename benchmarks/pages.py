@@ -165,7 +165,7 @@ def main(original: Path, names: Sequence[str]) -> bool:
     speeds, nights = healthy_speeds(), count(NIGHTS)
     tries: dict[str, list[dict[str, float]]] = {name: [] for name in names}
     # Bytecode, as an installation has it.
-    for package in ("dashboard", "estimator", "ingest"):
+    for package in ("dashboard", "roofwatch", "estimator", "ingest"):
         compileall.compile_dir(package, quiet=1)
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         store = Path(shutil.copy(original, folder))

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dashboard.analysis.regressions.noise import Floats
-from dashboard.analysis.regressions.steps import find_steps
+from roofwatch.stats.noise import Floats
+from roofwatch.stats.steps import find_steps
 
 TOLERANCE_RUNS = 2
 

@@ -6,7 +6,7 @@ import time
 import numpy as np
 
 from benchmarks.steps_series import history
-from dashboard.analysis.regressions.steps import find_steps
+from roofwatch.stats.steps import find_steps
 
 BAR_S = 10.0
 

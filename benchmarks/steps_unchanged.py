@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from dashboard.analysis.regressions.noise import Floats, Indexes, local_residuals
-from dashboard.analysis.regressions.steps import find_steps
-from dashboard.analysis.regressions.verdicts import Invocations, Judgement, judge
+from roofwatch.stats.difference import Difference, Invocations, difference_between
+from roofwatch.stats.noise import Floats, Indexes, local_residuals
+from roofwatch.stats.steps import find_steps
 
 CAPTURE = Path(__file__).with_name("steps_unchanged.jsonl")
 
@@ -28,17 +28,17 @@ def rates_by_test(path: Path) -> dict[str, Floats]:
 
 def judgements(
     rates: Floats, sides: Iterable[tuple[Indexes, Indexes]], with_history: bool
-) -> Iterator[Judgement]:
+) -> Iterator[Difference]:
     for base, new in sides:
         history = local_residuals(np.log(np.delete(rates, [*base, *new]))) if with_history else None
-        yield judge(Invocations(rates[base]), Invocations(rates[new]), history=history)
+        yield difference_between(Invocations(rates[base]), Invocations(rates[new]), history=history)
 
 
-def false_share(judged: Sequence[Judgement]) -> float:
+def false_share(judged: Sequence[Difference]) -> float:
     return float(np.mean([one.verdict in ("faster", "slower") for one in judged]))
 
 
-def tripped_share(judged: Sequence[Judgement]) -> float:
+def tripped_share(judged: Sequence[Difference]) -> float:
     return float(np.mean([one.verdict == "slower" or one.needs_repeating for one in judged]))
 
 

@@ -8,15 +8,15 @@ from threading import Event, Thread
 import streamlit as st
 from starlette.middleware import Middleware
 
-from dashboard.analysis.regressions.addresses import web_address
 from dashboard.api.deadlines import Deadlines, set_on_stop_signal
 from dashboard.api.guard import Guard
 from dashboard.api.routes import api_routes
-from dashboard.instance.access import Access
-from dashboard.instance.live import live_workspace, stop_catching_up, watch_store
-from dashboard.instance.visitors import VisitorCookie
-from dashboard.instance.webhook import Webhook
 from dashboard.views.preloading import preload
+from roofwatch.lab.addresses import web_address
+from roofwatch.server.access import Access
+from roofwatch.server.live import live_workspace, stop_catching_up, watch_store
+from roofwatch.server.visitors import VisitorCookie
+from roofwatch.server.webhook import Webhook
 
 access = Access.from_environment(st.get_option("server.address"))
 # A wrong address stops the start, and not some later page or push.

@@ -10,12 +10,12 @@ from estimator.errors import EstimateError
 from estimator.host_memory import memory_bandwidth
 from estimator.model import Model
 from estimator.quant import CACHE_BITS, Quant
-from estimator.record import Count, Record, Size
+from estimator.record import Frozen, PositiveCount, Size
 
 PLAUSIBLE_BITS = (0.8, 40)
 
 
-class Deployment(Record):
+class Deployment(Frozen):
     """A setting left as None is unknown: the usual one is taken, and listed as an assumption."""
 
     model: Model
@@ -31,9 +31,9 @@ class Deployment(Record):
     micro_batch: Size | None = None
     graph_tokens: Size | None = None  # Qualcomm's AR-N: every prefill pass computes N tokens
     weight_bytes: int | None = Field(default=None, gt=0)  # the real size of the tensors
-    cpu_layers: Count = 0
-    cpu_expert_layers: Count = 0
-    cpu_ffn_layers: Count = 0  # layers whose dense FFN tensors stay on the CPU
+    cpu_layers: PositiveCount = 0
+    cpu_expert_layers: PositiveCount = 0
+    cpu_ffn_layers: PositiveCount = 0  # layers whose dense FFN tensors stay on the CPU
     cache_on_host: bool = False  # the KV cache, as with -nkvo
     host: Device | None = None  # the CPU that runs those
     host_memory: str | None = None  # such as DDR5-6000 x2; also a CPU's or an integrated GPU's own

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from estimator.record import Figure, Record, Size
+from estimator.record import Frozen, PositiveFigure, Size
 
 Precision = Literal["fp32", "fp16", "bf16", "int8", "fp8", "fp4"]
 DeviceKind = Literal["gpu", "cpu", "npu", "soc"]
@@ -23,23 +23,25 @@ ARCHITECTURES_WITHOUT_BF16 = (
 )
 
 
-class Device(Record):
+class Device(Frozen):
     id: str = Field(min_length=1, max_length=200)
     name: str = Field(min_length=1, max_length=200)
     kind: DeviceKind  # a soc row stands for the chip's GPU
-    bandwidth_gb_s: Figure
+    bandwidth_gb_s: PositiveFigure
     chip: str | None = None  # where the row is one engine or variant of several, the name that they share
     vendor: str | None = None
     architecture: str | None = None
-    memory_gb: Figure | None = None  # as sold, which is in GiB; the largest variant if memory is shared
-    fp32_tflops: Figure | None = None
-    fp16_tflops: Figure | None = None
-    int8_tops: Figure | None = None
-    fp8_tflops: Figure | None = None
-    fp4_tflops: Figure | None = None
-    link_gb_s: Figure | None = None  # to another of its kind, one way; None is PCIe
-    cache_mb: Figure | None = None  # the last level
-    cache_bandwidth_gb_s: Figure | None = None
+    memory_gb: PositiveFigure | None = (
+        None  # as sold, which is in GiB; the largest variant if memory is shared
+    )
+    fp32_tflops: PositiveFigure | None = None
+    fp16_tflops: PositiveFigure | None = None
+    int8_tops: PositiveFigure | None = None
+    fp8_tflops: PositiveFigure | None = None
+    fp4_tflops: PositiveFigure | None = None
+    link_gb_s: PositiveFigure | None = None  # to another of its kind, one way; None is PCIe
+    cache_mb: PositiveFigure | None = None  # the last level
+    cache_bandwidth_gb_s: PositiveFigure | None = None
     gpu_cores: Size | None = None
     cpu_cores: Size | None = None  # physical, efficiency cores included
     integrated_gpu: str | None = None  # of a CPU, the id of the GPU on its chip

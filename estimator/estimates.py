@@ -16,7 +16,7 @@ from estimator.obstacles import Obstacle, context_obstacles, memory_obstacles, r
 from estimator.prediction import Prediction, estimate_phase
 from estimator.runtime import find_runtime
 from estimator.serving.batch import with_usual_split
-from estimator.serving.load import Load, Request, predict_loads
+from estimator.serving.load import PredictedLoad, Request, predict_loads
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Estimate:
     prefill: Prediction
     decode: Prediction
     memory: Memory  # at the request's last token
-    load: Load | None  # with a concurrency
+    load: PredictedLoad | None  # with a concurrency
     kv_cache: bool
     calibration: Calibration = field(repr=False, compare=False)
 

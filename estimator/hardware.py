@@ -34,38 +34,38 @@ SERVER_CPU = Device(
 )
 
 
-class Figures(NamedTuple):
+class HardwareFigures(NamedTuple):
     """The two are the same unless something is left open."""
 
     likely: Device  # for the expected speed
     fastest: Device  # for the ceiling
 
 
-def device_figures(deployment: Deployment) -> Figures:
+def device_figures(deployment: Deployment) -> HardwareFigures:
     device = deployment.device
     if deployment.other_devices:
         return _blend((device, *deployment.other_devices))
     return _fitted_with(device, deployment.host_memory if device.shares_memory else None)
 
 
-def host_figures(deployment: Deployment) -> Figures | None:
+def host_figures(deployment: Deployment) -> HardwareFigures | None:
     """None unless the CPU does part of the work beside an accelerator."""
     if not deployment.uses_host:
         return None
     if deployment.host is None and deployment.device.shares_memory:
         # The chip's own CPU is on the same memory, of which it reaches no more than a fast desktop's.
         bandwidth = device_figures(deployment).fastest.bandwidth_gb_s
-        return Figures(
+        return HardwareFigures(
             _with_bandwidth(DESKTOP_CPU, min(bandwidth, 2 * DESKTOP_CPU.bandwidth_gb_s)),
             _with_bandwidth(SERVER_CPU, bandwidth),
         )
     return _fitted_with(deployment.host or DESKTOP_CPU, deployment.host_memory)
 
 
-def _fitted_with(device: Device, memory: str | None) -> Figures:
+def _fitted_with(device: Device, memory: str | None) -> HardwareFigures:
     fastest = SERVER_CPU if device == DESKTOP_CPU else device
     if device.measured:
-        return Figures(device, device)
+        return HardwareFigures(device, device)
     if not memory:
         if (
             device.shares_memory
@@ -73,11 +73,11 @@ def _fitted_with(device: Device, memory: str | None) -> Figures:
             and device.bandwidth_gb_s <= MOST_PC_GB_S
         ):
             fastest = _with_bandwidth(device, FASTER_MEMORY.get(device.kind, 1) * device.bandwidth_gb_s)
-        return Figures(device, fastest)
+        return HardwareFigures(device, fastest)
     likely_gb_s, most_gb_s = memory_bandwidth(memory, device.bandwidth_gb_s)
     if fastest is SERVER_CPU:
         fastest = fastest.model_copy(update={"name": "the CPU"})
-    return Figures(_with_bandwidth(device, likely_gb_s), _with_bandwidth(fastest, most_gb_s))
+    return HardwareFigures(_with_bandwidth(device, likely_gb_s), _with_bandwidth(fastest, most_gb_s))
 
 
 def _with_bandwidth(device: Device, bandwidth_gb_s: float) -> Device:
@@ -87,7 +87,7 @@ def _with_bandwidth(device: Device, bandwidth_gb_s: float) -> Device:
     return device.model_copy(update={"bandwidth_gb_s": round(bandwidth_gb_s, 1), "reachable_share": share})
 
 
-def _blend(devices: tuple[Device, ...]) -> Figures:
+def _blend(devices: tuple[Device, ...]) -> HardwareFigures:
     """Layers go to unlike GPUs by memory size unless told otherwise, so the ceiling allows any split."""
     sizes = [device.memory_gb or 1 for device in devices]
     likely, fastest = {}, {}
@@ -101,4 +101,4 @@ def _blend(devices: tuple[Device, ...]) -> Figures:
             fastest[name] = max(rates)
     # The kernels of the GPU that takes the most time matter most.
     slowest = max(devices, key=lambda device: (device.memory_gb or 1) / device.bandwidth_gb_s)
-    return Figures(slowest.model_copy(update=likely), devices[0].model_copy(update=fastest))
+    return HardwareFigures(slowest.model_copy(update=likely), devices[0].model_copy(update=fastest))

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from estimator.record import Count, Record, Size
+from estimator.record import Frozen, PositiveCount, Size
 
 Mixer = Literal["gated-deltanet", "kda", "lightning", "mamba2", "short-conv"]
 
@@ -19,7 +19,7 @@ class Matrix(NamedTuple):
         return self.inputs * self.outputs
 
 
-class Attention(Record):
+class Attention(Frozen):
     """Softmax attention: grouped-query or latent; over the whole context, a window or the best tokens."""
 
     kind: Literal["attention"] = "attention"
@@ -27,19 +27,21 @@ class Attention(Record):
     heads: Size
     kv_heads: Size
     head_dim: Size  # of queries and keys
-    value_dim: Count = 0  # where it differs from head_dim
-    window: Count = 0
+    value_dim: PositiveCount = 0  # where it differs from head_dim
+    window: PositiveCount = 0
     output_gate: bool = False
     keys_as_values: bool = False  # there is no V matrix, though K and V are both cached
     shares_cache: bool = False  # it reads an earlier layer's keys and values
 
-    kv_rank: Count = 0  # above zero for latent attention
-    q_rank: Count = 0
-    rope_dim: Count = 0
+    kv_rank: PositiveCount = 0  # above zero for latent attention
+    q_rank: PositiveCount = 0
+    rope_dim: PositiveCount = 0
 
-    top_k: Count = 0  # above zero for sparse attention: an indexer scores every token, and picks these
-    index_heads: Count = 0
-    index_dim: Count = 0
+    top_k: PositiveCount = (
+        0  # above zero for sparse attention: an indexer scores every token, and picks these
+    )
+    index_heads: PositiveCount = 0
+    index_dim: PositiveCount = 0
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -89,7 +91,7 @@ class Attention(Record):
         return [*matrices, Matrix("Output projection", attended, hidden)]
 
 
-class Recurrent(Record):
+class Recurrent(Frozen):
     """Linear attention, a state-space layer or a short convolution: a fixed state in place of a KV cache.
 
     For Mamba-2, the four sizes are its groups, heads, state size and head size.
@@ -97,11 +99,11 @@ class Recurrent(Record):
 
     kind: Mixer
     count: Size
-    key_heads: Count = 0
-    value_heads: Count = 0
-    key_dim: Count = 0
-    value_dim: Count = 0
-    conv_kernel: Count = 0
+    key_heads: PositiveCount = 0
+    value_heads: PositiveCount = 0
+    key_dim: PositiveCount = 0
+    value_dim: PositiveCount = 0
+    conv_kernel: PositiveCount = 0
 
     @model_validator(mode="after")
     def _has_its_sizes(self) -> Self:
@@ -146,7 +148,7 @@ class Recurrent(Record):
         ]
 
 
-class Mlp(Record):
+class Mlp(Frozen):
     kind: Literal["mlp"] = "mlp"
     count: Size
     width: Size
@@ -156,14 +158,14 @@ class Mlp(Record):
         return _mlp(("MLP gate", "MLP up", "MLP down"), hidden, self.width, self.gated)
 
 
-class Mixture(Record):
+class Mixture(Frozen):
     kind: Literal["experts"] = "experts"
     count: Size
     experts: Size
     active: Size
     width: Size
-    shared_width: Count = 0  # all shared experts side by side
-    latent: Count = 0  # where the experts work at less than the hidden size
+    shared_width: PositiveCount = 0  # all shared experts side by side
+    latent: PositiveCount = 0  # where the experts work at less than the hidden size
     gated: bool = True
 
     @model_validator(mode="after")
@@ -187,7 +189,7 @@ class Mixture(Record):
         return _mlp(("Experts",) * 3, self.latent or hidden, self.width, self.gated)
 
 
-class LayerEmbedding(Record):
+class LayerEmbedding(Frozen):
     """Gemma's per-layer input: a row of a vocabulary × width table, gated into the layer's output."""
 
     kind: Literal["layer-embedding"] = "layer-embedding"

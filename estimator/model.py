@@ -6,17 +6,17 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from estimator.layers import Attention, LayerEmbedding, LayerKind, Mixture, Mlp, Recurrent
-from estimator.record import Figure, Record, Size
+from estimator.record import Frozen, PositiveFigure, Size
 
 
-class Model(Record):
+class Model(Frozen):
     name: str = Field(min_length=1)
     layers: Size  # as llama.cpp counts them: most hold two kinds, such as attention and an MLP
     hidden: Size
     vocab: Size
     layer_kinds: tuple[LayerKind, ...]
     tied_embeddings: bool = False
-    native_expert_bits: Figure | None = None  # experts released quantised, which conversions keep
+    native_expert_bits: PositiveFigure | None = None  # experts released quantised, which conversions keep
     context_tokens: Size | None = None  # that it was trained for
 
     parameters: int = Field(default=0, ge=0)  # counted from the shape when not given

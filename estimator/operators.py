@@ -9,9 +9,9 @@ from estimator.layers import Attention, LayerKind, Matrix, Mixture, Mlp, Recurre
 from estimator.model import Model
 from estimator.quant import Widths
 
-Kind = Literal["linear", "attention", "elementwise"]
+OperatorKind = Literal["linear", "attention", "elementwise"]
 # Which counts of the workload an operator scales with, and where offloading puts it.
-Part = Literal["layers", "mlp", "experts", "attention", "state", "head"]
+ModelPart = Literal["layers", "mlp", "experts", "attention", "state", "head"]
 
 NORM_FLOPS = 4  # square, add, scale, weigh
 ROPE_FLOPS = 3  # two multiplies and an add
@@ -24,7 +24,7 @@ class Operator:
     """At the ceiling: for the whole prompt, or for one decode step."""
 
     name: str
-    kind: Kind
+    kind: OperatorKind
     flops: float
     bytes: float
     time_ms: float
@@ -38,8 +38,8 @@ class Operator:
 
 class OperatorCost(NamedTuple):
     name: str
-    kind: Kind
-    part: Part
+    kind: OperatorKind
+    part: ModelPart
     flops: float  # per token; for attention, per query-key pair in one layer of the most common kind
     activation_bytes: float  # read and written, per token; for a state, per sequence and pass
     stored_bytes: float = 0  # weights; for attention, one cached token in one such layer
@@ -82,7 +82,7 @@ class _Costs(NamedTuple):
     bits: Widths
     value_bytes: int
 
-    def linear(self, matrix: Matrix, bits: float, part: Part) -> OperatorCost:
+    def linear(self, matrix: Matrix, bits: float, part: ModelPart) -> OperatorCost:
         moved, weights = (matrix.inputs + matrix.outputs) * self.value_bytes, matrix.weights
         return OperatorCost(matrix.operator, "linear", part, 2 * weights, moved, weights * bits / 8, weights)
 
@@ -93,7 +93,7 @@ class _Costs(NamedTuple):
 
     def of_one_layer(self, kind: LayerKind) -> Iterator[OperatorCost]:
         hidden = self.model.hidden
-        part: Part = "mlp" if isinstance(kind, Mlp) else "layers"
+        part: ModelPart = "mlp" if isinstance(kind, Mlp) else "layers"
         *inputs, output = (self.linear(matrix, self.bits.layers, part) for matrix in kind.matrices(hidden))
         yield self.elementwise("RMSNorm", hidden, NORM_FLOPS, accesses=2)
         yield from inputs

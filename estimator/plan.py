@@ -8,9 +8,9 @@ import numpy as np
 from estimator import backends
 from estimator.deployment import Deployment
 from estimator.device import Device, Precision
-from estimator.hardware import Figures, device_figures, host_figures
+from estimator.hardware import HardwareFigures, device_figures, host_figures
 from estimator.layers import Attention
-from estimator.operators import OperatorCost, Part, operator_costs
+from estimator.operators import ModelPart, OperatorCost, operator_costs
 from estimator.quant import CACHE_BITS, Widths, weight_widths
 from estimator.runtime import Runtime, find_runtime, usual_runtime
 from estimator.workload import Counts, Floats
@@ -30,7 +30,7 @@ USABLE_PRECISIONS: dict[str, tuple[Precision, ...]] = {
 }
 
 # The counts that each part's FLOPs, activations and stored bytes are multiplied by.
-SCALES_WITH: dict[Part, tuple[str, str, str]] = {
+SCALES_WITH: dict[ModelPart, tuple[str, str, str]] = {
     "layers": ("rows", "rows", "passes"),
     "mlp": ("rows", "rows", "passes"),
     "experts": ("rows", "rows", "expert_passes"),
@@ -45,8 +45,8 @@ class Plan:
     deployment: Deployment
     backend: str
     runtime: Runtime
-    device: Figures
-    host: Figures | None  # the CPU, if it does part of the work
+    device: HardwareFigures
+    host: HardwareFigures | None  # the CPU, if it does part of the work
     widths: Widths
     cache_bytes: float  # one token in one layer
     operators: list[OperatorCost]
@@ -154,7 +154,7 @@ def cache_bytes_per_token(deployment: Deployment, kind: Attention) -> float:
     return sum(values * CACHE_BITS[name] for name, values in widths) / 8
 
 
-def host_shares(deployment: Deployment) -> dict[Part, float]:
+def host_shares(deployment: Deployment) -> dict[ModelPart, float]:
     """The share of each part that stays on the CPU beside an accelerator."""
     model = deployment.model
     if not deployment.uses_host:

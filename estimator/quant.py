@@ -4,9 +4,9 @@ from typing import Literal, NamedTuple
 
 from estimator.ggml_types import BITS_BY_NAME
 from estimator.model import Model
-from estimator.record import Figure, Record
+from estimator.record import Frozen, PositiveFigure
 
-Family = Literal["float", "block", "k-quant", "i-quant", "mxfp4", "export", "qnn", "checkpoint"]
+QuantFamily = Literal["float", "block", "k-quant", "i-quant", "mxfp4", "export", "qnn", "checkpoint"]
 
 # A phone export holds wide embeddings and can hold two graphs, so its size says nothing of its traffic.
 EXPORT_FAMILIES = ("export", "qnn")
@@ -20,17 +20,17 @@ CACHE_BITS = {
 }
 
 
-class Quant(Record):
+class Quant(Frozen):
     """A format as it applies to one model; `Catalog.find_quant` makes it."""
 
     name: str
-    family: Family
+    family: QuantFamily
     precision: Literal["fp32", "fp16", "bf16", "int8", "fp8", "fp4"]  # the narrowest arithmetic it can use
-    layer_bits: Figure
-    expert_bits: Figure
-    head_bits: Figure
-    embedding_bits: Figure
-    file_bits: Figure | None = None  # an export's whole file, per parameter
+    layer_bits: PositiveFigure
+    expert_bits: PositiveFigure
+    head_bits: PositiveFigure
+    embedding_bits: PositiveFigure
+    file_bits: PositiveFigure | None = None  # an export's whole file, per parameter
     source: str = ""
     assumptions: tuple[str, ...] = ()
 

@@ -7,11 +7,11 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from estimator.errors import EstimateError, field_problems
 
 Size = Annotated[int, Field(gt=0, le=10**8)]
-Count = Annotated[int, Field(ge=0, le=10**8)]
-Figure = Annotated[float, Field(ge=1e-6, le=1e9)]
+PositiveCount = Annotated[int, Field(ge=0, le=10**8)]
+PositiveFigure = Annotated[float, Field(ge=1e-6, le=1e9)]
 
 
-class Record(BaseModel):
+class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     def __init__(self, /, **fields: Any) -> None:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 import pytest
 from hypothesis import HealthCheck, settings
 
-from dashboard.cli.main import run
+from roofwatch.cli.main import run
 from tests.server import Server
 
 settings.register_profile(

@@ -8,9 +8,9 @@ import sys
 
 import pytest
 
-from dashboard.analysis.kernels import KERNEL_RULES
-from dashboard.analysis.rules import RULES
 from ingest.parsers import CONTEXT_PARSERS, PARSERS
+from roofwatch.diagnose.kernels import KERNEL_RULES
+from roofwatch.diagnose.runs.rules import RULES
 from tests.logs import ROOT, SAMPLES
 from tests.server import ROOFWATCH
 
@@ -63,7 +63,7 @@ def test_the_readme_lists_the_page_and_its_links_lead_somewhere(name):
 
 
 def test_the_map_of_the_code_names_only_files_and_classes_that_exist():
-    folders = ("ingest", "estimator", "dashboard", "tests", "benchmarks", ".ci")
+    folders = ("ingest", "estimator", "roofwatch", "dashboard", "tests", "benchmarks", ".ci")
     files = [path for folder in folders for path in (ROOT / folder).rglob("*")]
     paths = "".join(f"/{path.relative_to(ROOT).as_posix()}\n" for path in files)
     code = "".join(path.read_text(encoding="utf-8") for path in files if path.suffix == ".py")

@@ -10,12 +10,12 @@ import typer
 
 import estimator
 import ingest
-from dashboard.analysis.queries.selection import LINK_PARAMETERS
 from dashboard.api.routes import PARAMETERS
-from dashboard.cli.main import application
-from dashboard.instance.samples import add_samples
 from estimator.deployment import Deployment
 from ingest.store.database import Store
+from roofwatch.cli.main import application
+from roofwatch.lab.selection import LINK_PARAMETERS
+from roofwatch.server.samples import add_samples
 from tests.ingest.served import block, vllm_stats
 from tests.logs import MI60_LOG, ON_TWO_MI60, ROOT, timings
 

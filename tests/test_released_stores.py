@@ -7,11 +7,6 @@ from typing import get_args
 import duckdb
 import pytest
 
-from dashboard.analysis.cache.workspace import Workspace
-from dashboard.user_data.healthy_runs import HealthyMark
-from dashboard.user_data.marks import Mark
-from dashboard.user_data.saved_views import SavedView
-from dashboard.user_data.user_catalog import Alias
 from estimator import Device, Model
 from ingest.setups import Setup
 from ingest.store.database import Store, scalar
@@ -19,6 +14,11 @@ from ingest.store.documents import DocumentTable
 from ingest.store.rereading import catch_up
 from ingest.store.schema import current_format
 from ingest.store.texts import stored_text
+from roofwatch.lab.cache.workspace import Workspace
+from roofwatch.lab.user_data.healthy_runs import HealthyMark
+from roofwatch.lab.user_data.marks import Mark
+from roofwatch.lab.user_data.saved_views import SavedView
+from roofwatch.lab.user_data.user_catalog import Alias
 from tests.logs import MI60_LOG, ROOT, SAMPLES
 
 RELEASED_FORMATS = sorted(

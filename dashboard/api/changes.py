@@ -7,22 +7,22 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 
-from dashboard.analysis.queries.filter_flags import selection_of
-from dashboard.analysis.regressions.addresses import page_address
-from dashboard.analysis.regressions.events import Alert, Change, Event
-from dashboard.analysis.regressions.history import History, history_of
-from dashboard.analysis.regressions.items import items_of
-from dashboard.analysis.regressions.measurements import metrics_named
-from dashboard.analysis.regressions.timeline import DEFAULT_ORDER, ORDERS, Timeline
-from dashboard.analysis.regressions.triage import new_among
 from dashboard.api.refusals import check_parameters, refusal, refusal_for
-from dashboard.instance.live import live_workspace
-from dashboard.reports import document as doc
-from dashboard.reports.regressions.history import history_document
-from dashboard.reports.regressions.items import item_title
-from dashboard.reports.render.markdown import as_markdown
 from ingest.errors import UnusableInput
 from ingest.store.database import StoreError
+from roofwatch.lab.addresses import page_address
+from roofwatch.lab.metrics import metrics_named
+from roofwatch.lab.queries.filter_flags import selection_of
+from roofwatch.lab.regressions.events import Alert, Change, Event
+from roofwatch.lab.regressions.history import History, history_of
+from roofwatch.lab.regressions.items import items_of
+from roofwatch.lab.regressions.timeline import DEFAULT_ORDER, ORDERS, Timeline
+from roofwatch.lab.regressions.triage import new_among
+from roofwatch.present import document as doc
+from roofwatch.present.regressions.history import history_document
+from roofwatch.present.regressions.items import item_title
+from roofwatch.present.render.markdown import as_markdown
+from roofwatch.server.live import live_workspace
 
 FILTERS = ("model", "quant", "device", "machine", "backend", "runtime", "label", "since")
 PARAMETERS = (*FILTERS, "by", "metric", "with")
@@ -60,7 +60,7 @@ def _changes(request: Request) -> dict[str, Any]:
     if "markdown" in forms:
         answer["markdown"] = as_markdown(document)
     if "html" in forms:
-        from dashboard.reports.render.html_report import as_html
+        from roofwatch.present.render.html_report import as_html
 
         answer["html"] = as_html(document)
     return answer

@@ -8,7 +8,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 from dashboard.api.refusals import refusal
-from dashboard.instance.access import Access
+from roofwatch.server.access import Access
 
 
 class Guard:

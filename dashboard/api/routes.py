@@ -13,19 +13,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
-from dashboard.analysis.queries.judgement import judgement_of
-from dashboard.analysis.queries.selection import Selection
-from dashboard.analysis.queries.verdict import verdict_of
-from dashboard.analysis.regressions.addresses import page_address
-from dashboard.analysis.regressions.history import history_of
-from dashboard.analysis.regressions.timeline import Timeline
 from dashboard.api.changes import CAUSED_KEYS, caused, changes
 from dashboard.api.refusals import check_parameters, refusal, refusal_for
-from dashboard.instance.access import Access
-from dashboard.instance.live import keep_up, live_workspace
-from dashboard.instance.preparing import prepare_pages
-from dashboard.reports.logs.intake import intake_json
-from dashboard.reports.runs.findings import finding_json
 from ingest import limits
 from ingest.errors import OverLimit, UnusableInput
 from ingest.intake import Duplicates, Intake, held_by, take_in
@@ -33,6 +22,17 @@ from ingest.records import TimeUnit
 from ingest.sources import PUSHED, Unpacker
 from ingest.store.database import StoreBusy, StoreError
 from ingest.store.edits import Edit
+from roofwatch.lab.addresses import page_address
+from roofwatch.lab.queries.judgement import judgement_of
+from roofwatch.lab.queries.verdict import verdict_of
+from roofwatch.lab.regressions.history import history_of
+from roofwatch.lab.regressions.timeline import Timeline
+from roofwatch.lab.selection import Selection
+from roofwatch.present.logs.intake import intake_json
+from roofwatch.present.runs.findings import finding_json
+from roofwatch.server.access import Access
+from roofwatch.server.live import keep_up, live_workspace
+from roofwatch.server.preparing import prepare_pages
 
 PARAMETERS = (
     "name",

@@ -9,12 +9,12 @@ from typing import Any, TypeVar
 
 import streamlit as st
 
-from dashboard.analysis.cache.workspace import Workspace
-from dashboard.analysis.errors import USER_ERRORS
-from dashboard.analysis.queries.healthy import renew_marks
-from dashboard.reports.render.markdown import inert
 from dashboard.views import state
 from ingest.store.database import Store
+from roofwatch.errors import USER_ERRORS
+from roofwatch.lab.cache.workspace import Workspace
+from roofwatch.lab.queries.healthy import renew_marks
+from roofwatch.present.render.markdown import inert
 
 T = TypeVar("T")
 
@@ -36,7 +36,9 @@ class Write:
     share_done: Callable[[], float] | None = None  # for a progress bar
 
 
-Plan = Callable[[], Write]  # called on a press; a user error that it raises is shown beside the button
+PlannedWrite = Callable[
+    [], Write
+]  # called on a press; a user error that it raises is shown beside the button
 
 
 @dataclass
@@ -53,7 +55,7 @@ class _Visit:
     is_press_unanswered: bool = False
 
 
-def button(label: str, key: str, plan: Plan, **options: Any) -> None:
+def button(label: str, key: str, plan: PlannedWrite, **options: Any) -> None:
     """`key` names what it acts on, so that a press cannot reach something that has taken its place."""
     if st.button(label, key=until_done(key), on_click=_noting_press(key), **options):
         _press(key, plan)
@@ -63,7 +65,7 @@ def button(label: str, key: str, plan: Plan, **options: Any) -> None:
 def form(key: str, **options: Any) -> Iterator[Callable[..., None]]:
     """Gives `submit(label, plan, **button_options)`. Widgets with no key are emptied by a write that succeeds."""
 
-    def submit(label: str, plan: Plan, **button_options: Any) -> None:
+    def submit(label: str, plan: PlannedWrite, **button_options: Any) -> None:
         if st.form_submit_button(label, on_click=_noting_press(key), **button_options):
             with errors:
                 _press(key, plan)
@@ -133,7 +135,7 @@ def _noting_press(key: str) -> Callable[[], None]:
     return note
 
 
-def _press(key: str, plan: Plan) -> None:
+def _press(key: str, plan: PlannedWrite) -> None:
     _visit().is_press_unanswered = False
     with errors_in_place():
         write = plan()

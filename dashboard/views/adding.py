@@ -6,11 +6,6 @@ from typing import get_args
 
 import streamlit as st
 
-from dashboard.analysis.queries.selection import Selection
-from dashboard.reports.logs.intake import intake_blocks
-from dashboard.reports.render.markdown import as_markdown
-from dashboard.reports.runs.answer import answer_about
-from dashboard.reports.runs.arrival import onward_links
 from dashboard.views import actions, state
 from dashboard.views.blocks import draw
 from dashboard.views.corrections import ask_what_is_missing
@@ -23,6 +18,11 @@ from ingest.sources import PASTED, Source, Unpacker, Unreadable
 from ingest.store.conflicts import ConflictKind
 from ingest.store.database import Store
 from ingest.store.edits import Edit
+from roofwatch.lab.selection import Selection
+from roofwatch.present.logs.intake import intake_blocks
+from roofwatch.present.render.markdown import as_markdown
+from roofwatch.present.runs.answer import answer_about
+from roofwatch.present.runs.arrival import onward_links
 
 
 def storing(

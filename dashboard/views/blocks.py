@@ -6,13 +6,13 @@ from typing import Any
 
 import streamlit as st
 
-from dashboard.reports import document as doc
-from dashboard.reports.render.markdown import inert, paragraph, web_link
-from dashboard.reports.render.printable import printable
-from dashboard.reports.render.spreadsheet import as_csv, csv_name
 from dashboard.views import actions, links
 from dashboard.views.clipboard import copy_button
 from dashboard.views.tables import draw_table
+from roofwatch.present import document as doc
+from roofwatch.present.render.markdown import inert, paragraph, web_link
+from roofwatch.present.render.printable import printable
+from roofwatch.present.render.spreadsheet import as_csv, csv_name
 
 _BADGES: dict[doc.Tone, str] = {
     "good": ":green-badge[:material/check_circle: {}]",

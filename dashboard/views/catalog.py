@@ -7,17 +7,17 @@ from typing import Any, get_args
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from dashboard.analysis.identity.model_files import model_in_file
-from dashboard.analysis.queries.dependents import effects_of_alias, effects_of_removing, effects_of_saving
-from dashboard.reports.document import Column, Table
-from dashboard.reports.planning.catalog import devices_table, models_table
-from dashboard.user_data import catalog_edits as edits
-from dashboard.user_data.user_catalog import AliasKind, UserCatalog, forget_alias, teach_alias
 from dashboard.views import actions, blocks, sharing, state
 from dashboard.views.fields import Entries
 from estimator import Device, Model
 from estimator.device import DeviceKind
 from ingest.errors import UnusableInput
+from roofwatch.diagnose.identity.model_files import model_in_file
+from roofwatch.lab.queries.dependents import effects_of_alias, effects_of_removing, effects_of_saving
+from roofwatch.lab.user_data import catalog_edits as edits
+from roofwatch.lab.user_data.user_catalog import AliasKind, UserCatalog, forget_alias, teach_alias
+from roofwatch.present.document import Column, Table
+from roofwatch.present.planning.catalog import devices_table, models_table
 
 KIND_TITLES = dict(zip(get_args(DeviceKind), ("GPU", "CPU", "NPU", "GPU with shared memory"), strict=True))
 LONGEST_NAME = 200
@@ -187,7 +187,7 @@ def _removal(kind: AliasKind, own: Sequence[Device | Model]) -> None:
         _act_on_one(f"Your own {kind}s", f"Remove {kind}", plans)
 
 
-def _act_on_one(label: str, verb: str, plans: Mapping[str, actions.Plan]) -> None:
+def _act_on_one(label: str, verb: str, plans: Mapping[str, actions.PlannedWrite]) -> None:
     """Nothing is chosen at first or afterwards, so that a second press does not take the next in the list."""
 
     def plan() -> actions.Write:

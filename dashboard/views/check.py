@@ -6,13 +6,6 @@ from functools import partial
 
 import streamlit as st
 
-from dashboard.analysis.queries.selection import Selection
-from dashboard.instance.draft import Draft, as_results_table
-from dashboard.instance.visitors import forget_paste
-from dashboard.reports.document import Heading, Link
-from dashboard.reports.logs.intake import warning_blocks
-from dashboard.reports.render.markdown import as_markdown
-from dashboard.reports.runs.answer import answer_about
 from dashboard.views import actions, adding, links, pastes, state
 from dashboard.views.blocks import draw
 from dashboard.views.corrections import ask_what_is_missing, offer_to_correct
@@ -23,6 +16,13 @@ from ingest.intake import Intake
 from ingest.records import TimeUnit
 from ingest.store.database import Store
 from ingest.store.edits import Edit
+from roofwatch.lab.selection import Selection
+from roofwatch.present.document import Heading, Link
+from roofwatch.present.logs.intake import warning_blocks
+from roofwatch.present.render.markdown import as_markdown
+from roofwatch.present.runs.answer import answer_about
+from roofwatch.server.draft import Draft, as_results_table
+from roofwatch.server.visitors import forget_paste
 
 PASTE = "Paste a log or a whole bug report"
 PROMISE = "It is answered without being stored."

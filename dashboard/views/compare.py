@@ -5,20 +5,20 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from dashboard.analysis.queries.selection import Selection
-from dashboard.analysis.regressions import sides
-from dashboard.analysis.regressions.comparison import compare
-from dashboard.analysis.regressions.groups import SideInput
-from dashboard.analysis.regressions.matching import Across, dimension_title, dimensions
-from dashboard.analysis.regressions.measurements import METRICS
-from dashboard.analysis.regressions.sides import Side
-from dashboard.analysis.regressions.verdicts import DEFAULT_MIN_CHANGE, read_min_change
-from dashboard.analysis.wording import MISSING
-from dashboard.reports.regressions.comparison import comparison_blocks, comparison_document
-from dashboard.reports.render.markdown import inert
 from dashboard.views import blocks, links, sharing, state
 from dashboard.views.filters import filters
 from dashboard.views.welcome import offer_a_start
+from roofwatch.lab.comparing import sides
+from roofwatch.lab.comparing.comparison import compare
+from roofwatch.lab.comparing.groups import SideInput
+from roofwatch.lab.comparing.matching import Across, dimension_title, dimensions
+from roofwatch.lab.comparing.sides import Side
+from roofwatch.lab.metrics import METRICS
+from roofwatch.lab.selection import Selection
+from roofwatch.present.regressions.comparison import comparison_blocks, comparison_document
+from roofwatch.present.render.markdown import inert
+from roofwatch.stats.difference import DEFAULT_MIN_CHANGE, read_min_change
+from roofwatch.wording import MISSING
 
 MOST_PICKED = 100  # each takes room in the link
 _RUN_COLUMNS: dict[str, Any] = {

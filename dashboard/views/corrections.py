@@ -6,13 +6,6 @@ from typing import Any
 
 import streamlit as st
 
-from dashboard.analysis.queries.dependents import effects_of_alias
-from dashboard.analysis.queries.questions import Question, open_questions, others_lacking, save_answer
-from dashboard.analysis.queries.scopes import Scope, effects_of_edit
-from dashboard.analysis.wording import FIELD_TITLES, counted, some_of
-from dashboard.instance.draft import Draft
-from dashboard.reports.document import Link
-from dashboard.reports.render.markdown import inert
 from dashboard.views import actions, links, state
 from dashboard.views.blocks import drawn_on_opening
 from dashboard.views.fields import FIELD_PX, Entries, choose_logs, choose_within
@@ -20,6 +13,13 @@ from ingest.errors import UnusableInput
 from ingest.records import MEASUREMENT_KINDS
 from ingest.setups import IDENTITY_FIELDS
 from ingest.store.edits import edit
+from roofwatch.lab.queries.dependents import effects_of_alias
+from roofwatch.lab.queries.questions import Question, open_questions, others_lacking, save_answer
+from roofwatch.lab.queries.scopes import EditScope, effects_of_edit
+from roofwatch.present.document import Link
+from roofwatch.present.render.markdown import inert
+from roofwatch.server.draft import Draft
+from roofwatch.wording import FIELD_TITLES, counted, some_of
 
 MOST_QUESTIONS = 8
 
@@ -35,7 +35,7 @@ def ask_what_is_missing(
     questions = [
         one
         for one in open_questions(workspace, log_ids)
-        if (run is None or run["cohort"] in one.cohorts) and table in (None, one.table)
+        if (run is None or run["identity_id"] in one.identity_ids) and table in (None, one.table)
     ]
     if not (draft or state.is_trusted()):
         if not all(one.is_optional for one in questions):
@@ -60,7 +60,7 @@ def offer_to_correct(
 def _correct(key: str, log_ids: Sequence[str], run_id: str | None, draft: Draft | None) -> None:
     if not (draft or state.require_trust()):
         return
-    workspace, scope = draft.workspace if draft else state.workspace(), Scope(log_ids)
+    workspace, scope = draft.workspace if draft else state.workspace(), EditScope(log_ids)
 
     def plan() -> actions.Write:
         overrides, ids = (
@@ -109,13 +109,13 @@ def _correct(key: str, log_ids: Sequence[str], run_id: str | None, draft: Draft 
 
 def _ask(question: Question, shown_log_ids: Sequence[str], run_id: str | None, draft: Draft | None) -> None:
     workspace, scope = draft.workspace if draft else state.workspace(), question.scope
-    key, others = f"ask:{question.key}:{run_id}", Scope([])
+    key, others = f"ask:{question.key}:{run_id}", EditScope([])
     if not (draft or question.is_optional):
         others = actions.as_shown(f"{key}:others", lambda: others_lacking(workspace, question, shown_log_ids))
 
     def plan() -> actions.Write:
         overrides, ids = entries.edit(), scope.ids_to_edit(workspace, chosen)
-        ids += Scope(also, others.cohorts).ids_to_edit(workspace, also) if also else []
+        ids += EditScope(also, others.identity_ids).ids_to_edit(workspace, also) if also else []
         if not ids or not overrides.columns():
             raise UnusableInput("Nothing was saved. Give an answer, and choose what it applies to.")
         if draft:
@@ -140,7 +140,9 @@ def _ask(question: Question, shown_log_ids: Sequence[str], run_id: str | None, d
         where = workspace.log_name(log_ids[0]) if len(log_ids) == 1 else counted(len(log_ids), "log")
         where = "this report" if draft else where
         if question.table != "kernels":
-            titles = sorted({workspace.identities[cohort].title for cohort in question.cohorts})
+            titles = sorted(
+                {workspace.identities[identity_id].title for identity_id in question.identity_ids}
+            )
             st.markdown(f"**{inert(f'What ran in {where}?')}** {inert(f'So far: {some_of(titles)}.')}")
         else:
             st.markdown(

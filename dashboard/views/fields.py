@@ -5,15 +5,15 @@ from itertools import count
 
 import streamlit as st
 
-from dashboard.analysis.cache.workspace import Workspace
-from dashboard.analysis.queries.questions import possible_answers
-from dashboard.analysis.queries.scopes import Scope
-from dashboard.analysis.wording import FIELD_TITLES, counted
-from dashboard.reports.render.markdown import inert
 from dashboard.views import actions, links
 from ingest.errors import UnusableInput
 from ingest.setups import MOST_DEVICE_COUNT
 from ingest.store.edits import Edit
+from roofwatch.lab.cache.workspace import Workspace
+from roofwatch.lab.queries.questions import possible_answers
+from roofwatch.lab.queries.scopes import EditScope
+from roofwatch.present.render.markdown import inert
+from roofwatch.wording import FIELD_TITLES, counted
 
 FIELD_PX = 260
 MOST_CHECKBOXES = 6
@@ -84,7 +84,7 @@ def choose_logs(workspace: Workspace, label: str, log_ids: Sequence[str]) -> lis
 def choose_within(
     form: str,
     workspace: Workspace,
-    scope: Scope,
+    scope: EditScope,
     noun: str,
     run_id: str | None = None,
     prefer_all: bool = False,

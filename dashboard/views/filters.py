@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from dashboard.analysis.queries.facets import facet_titles
-from dashboard.analysis.queries.selection import FACET_TITLES, Selection
 from dashboard.views import links, state
+from roofwatch.lab.queries.facets import facet_titles
+from roofwatch.lab.selection import FACET_TITLES, Selection
 
 USUAL_FACETS = ("model", "machine", "device", "quant", "runtime", "backend", "label")
 

@@ -9,20 +9,20 @@ from typing import NamedTuple
 
 import streamlit as st
 
-from dashboard.analysis.errors import USER_ERRORS
-from dashboard.reports.render.markdown import inert
 from dashboard.views import actions, links, sharing, state
+from roofwatch.errors import USER_ERRORS
+from roofwatch.present.render.markdown import inert
 
 SIDEBAR_PX = 220
 
 
-class Entry(NamedTuple):
+class PageEntry(NamedTuple):
     name: str  # its path in links, and the module of `dashboard.views` whose `show` draws it
     title: str
     icon: str  # a Material symbol
 
 
-def run_pages(sections: Mapping[str, Sequence[Entry]], moved: Mapping[str, str]) -> None:
+def run_pages(sections: Mapping[str, Sequence[PageEntry]], moved: Mapping[str, str]) -> None:
     """`moved` gives today's page for each path of an earlier release, which links and saved views still hold."""
     # With a Material symbol here, or with none, the browser would fetch the tab's icon from Google.
     st.set_page_config("Roofwatch", _file("icon.svg"), layout="wide", initial_sidebar_state=SIDEBAR_PX)

@@ -4,11 +4,11 @@ from functools import partial
 
 import streamlit as st
 
-from dashboard.analysis.queries.healthy import marking_of
-from dashboard.analysis.queries.run_detail import RunDetail
-from dashboard.reports.render.markdown import inert
-from dashboard.user_data.healthy_runs import HealthyMark, forget_healthy, save_healthy
 from dashboard.views import actions, state
+from roofwatch.lab.queries.healthy import marking_of
+from roofwatch.lab.queries.run_detail import RunDetail
+from roofwatch.lab.user_data.healthy_runs import HealthyMark, forget_healthy, save_healthy
+from roofwatch.present.render.markdown import inert
 
 
 def offer_to_mark(detail: RunDetail) -> None:

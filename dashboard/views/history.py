@@ -6,22 +6,22 @@ from typing import Any, cast
 
 import streamlit as st
 
-from dashboard.analysis.regressions.history import History, history_of
-from dashboard.analysis.regressions.series import Series, distinct_subjects
-from dashboard.analysis.regressions.sides import Side
-from dashboard.analysis.regressions.timeline import DEFAULT_ORDER, ORDERS, Order, Timeline
-from dashboard.analysis.regressions.trace import Point, lead_run, on_other_machines, series_with, trace_of
-from dashboard.analysis.wording import counted
-from dashboard.reports import document as doc
-from dashboard.reports.charts.history import PICK, history_chart, machines_chart
-from dashboard.reports.charts.style import SERIES_COLOURS
-from dashboard.reports.regressions.history import headline, history_document, later_items
-from dashboard.reports.regressions.items import run_text
 from dashboard.views import actions, blocks, links, sharing, state
 from dashboard.views.filters import filters
 from dashboard.views.triage import draw_item
 from dashboard.views.welcome import offer_a_start
 from ingest.store.edits import Edit, edit
+from roofwatch.lab.comparing.sides import Side
+from roofwatch.lab.regressions.history import History, history_of
+from roofwatch.lab.regressions.series import Series, distinct_subjects
+from roofwatch.lab.regressions.timeline import DEFAULT_ORDER, ORDERS, Order, Timeline
+from roofwatch.lab.regressions.trace import TracePoint, lead_run, on_other_machines, series_with, trace_of
+from roofwatch.present import document as doc
+from roofwatch.present.charts.history import PICK, history_chart, machines_chart
+from roofwatch.present.charts.style import SERIES_COLOURS
+from roofwatch.present.regressions.history import headline, history_document, later_items
+from roofwatch.present.regressions.items import run_text
+from roofwatch.wording import counted
 
 SEARCH_BEFORE_DRAWING_S = 0.7
 CARDS_AT_A_TIME = 8
@@ -163,7 +163,7 @@ def _keep_click() -> None:
         st.query_params["run"] = clicked[0]["id"]
 
 
-def _run_view(series: Series, point: Point) -> None:
+def _run_view(series: Series, point: TracePoint) -> None:
     run = point.run
     source = f"line {run.line:,} of {state.workspace().log_name(run.log_id)}"
     figure = series.metric.text(run.value) + (", excluded" if point.excluded else "")

@@ -4,10 +4,6 @@ from collections.abc import Iterable
 
 import streamlit as st
 
-from dashboard.analysis.kernels.benchmarks import Benchmark
-from dashboard.analysis.kernels.outline import Outline, Subject, baselines, outline_of, sweeps_by_axis
-from dashboard.analysis.kernels.profiles import Profile
-from dashboard.reports.kernels import benchmarks as kernels
 from dashboard.views import links, state
 from dashboard.views.blocks import draw
 from dashboard.views.corrections import ask_what_is_missing, offer_to_correct
@@ -15,6 +11,10 @@ from dashboard.views.filters import filters
 from dashboard.views.sharing import header
 from dashboard.views.welcome import offer_a_start
 from ingest.records.kernel import KERNELS
+from roofwatch.diagnose.kernels.benchmarks import Benchmark
+from roofwatch.diagnose.kernels.outline import KernelSubject, Outline, baselines, outline_of, sweeps_by_axis
+from roofwatch.diagnose.kernels.profiles import Profile
+from roofwatch.present.kernels import benchmarks as kernels
 
 TITLE = "Kernels"
 NOTHING_HERE = (
@@ -57,7 +57,7 @@ def show() -> None:
         header(TITLE, lambda: kernels.focus_document(workspace, outline, focus))
 
 
-def _focus(subject: Subject, other: Subject | None, kernel_id: str) -> kernels.Focus:
+def _focus(subject: KernelSubject, other: KernelSubject | None, kernel_id: str) -> kernels.Focus:
     if isinstance(subject, Profile):
         return kernels.Focus(subject, other=other if isinstance(other, Profile) else None)
     benchmark = subject.beside(other) if isinstance(other, Benchmark) else subject
@@ -68,7 +68,7 @@ def _focus(subject: Subject, other: Subject | None, kernel_id: str) -> kernels.F
     return kernels.Focus(benchmark, sweep, _one_of("Baseline", "baseline", baselines(benchmark, sweep)))
 
 
-def _beside(outline: Outline, subject: Subject) -> Subject | None:
+def _beside(outline: Outline, subject: KernelSubject) -> KernelSubject | None:
     others = outline.others_like(subject)
     usual = outline.usual_other(subject) if isinstance(subject, Profile) else None
     linked = st.query_params.get("beside")

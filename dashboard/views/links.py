@@ -7,12 +7,12 @@ from urllib.parse import urlencode
 
 import streamlit as st
 
-from dashboard.analysis.queries.selection import LINK_PARAMETERS, Selection
-from dashboard.reports.document import Link
-from dashboard.reports.render.markdown import inert
-from dashboard.reports.render.printable import printable
 from ingest.store.database import Store
 from ingest.store.rereading import current_setup_ids
+from roofwatch.lab.selection import LINK_PARAMETERS, Selection
+from roofwatch.present.document import Link
+from roofwatch.present.render.markdown import inert
+from roofwatch.present.render.printable import printable
 
 HOME = "overview"
 FILTERED_PAGES = (HOME, "history", "compare", "sweeps", "serving", "kernels")

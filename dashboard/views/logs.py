@@ -6,15 +6,6 @@ from typing import Any
 
 import streamlit as st
 
-from dashboard.analysis.queries.judgement import judgement_of
-from dashboard.analysis.queries.log_list import log_list, warnings_of
-from dashboard.analysis.queries.selection import Selection
-from dashboard.analysis.wording import counted
-from dashboard.reports.document import Heading
-from dashboard.reports.logs.intake import warning_blocks
-from dashboard.reports.logs.stored import log_table, measurement_tables
-from dashboard.reports.render.printable import printable
-from dashboard.reports.runs.verdict import verdict_line
 from dashboard.views import actions, links, state
 from dashboard.views.blocks import draw
 from dashboard.views.corrections import ask_what_is_missing, offer_to_correct
@@ -24,6 +15,15 @@ from ingest.records import MEASUREMENT_KINDS
 from ingest.store.logs import delete_logs
 from ingest.store.texts import log_lines
 from ingest.store.titles import rename_log
+from roofwatch.lab.queries.judgement import judgement_of
+from roofwatch.lab.queries.log_list import log_list, warnings_of
+from roofwatch.lab.selection import Selection
+from roofwatch.present.document import Heading
+from roofwatch.present.logs.intake import warning_blocks
+from roofwatch.present.logs.stored import log_table, measurement_tables
+from roofwatch.present.render.printable import printable
+from roofwatch.present.runs.verdict import verdict_line
+from roofwatch.wording import counted
 
 MOST_LOGS_LISTED = 300
 LINES_SHOWN = 200

@@ -4,18 +4,6 @@ from functools import partial
 
 import streamlit as st
 
-from dashboard.analysis.queries.overview import overview
-from dashboard.analysis.regressions.history import History, history_of
-from dashboard.analysis.regressions.matrix import Matrix
-from dashboard.analysis.regressions.measurements import METRICS
-from dashboard.analysis.regressions.timeline import Timeline
-from dashboard.analysis.wording import sentence
-from dashboard.instance.preparing import FINDINGS_AT_FIRST
-from dashboard.reports.charts.matrix import CELL_PICK, least_width_px, most_width_px
-from dashboard.reports.document import Link, Text
-from dashboard.reports.regressions.history import headline
-from dashboard.reports.regressions.today import cell_link, matrices, matrix_chart, matrix_notes
-from dashboard.reports.runs.overview import finding_blocks, overview_document, setup_blocks, totals
 from dashboard.views import links, state
 from dashboard.views.blocks import draw, specification
 from dashboard.views.check import paste_box
@@ -24,6 +12,18 @@ from dashboard.views.filters import filters
 from dashboard.views.sharing import header
 from dashboard.views.triage import draw_item
 from dashboard.views.welcome import offer_a_start, offer_to_remove_samples, welcome
+from roofwatch.lab.metrics import METRICS
+from roofwatch.lab.queries.overview import overview
+from roofwatch.lab.regressions.history import History, history_of
+from roofwatch.lab.regressions.matrix import StatusMatrix
+from roofwatch.lab.regressions.timeline import Timeline
+from roofwatch.present.charts.matrix import CELL_PICK, least_width_px, most_width_px
+from roofwatch.present.document import Link, Text
+from roofwatch.present.regressions.history import headline
+from roofwatch.present.regressions.today import cell_link, matrices, matrix_chart, matrix_notes
+from roofwatch.present.runs.overview import finding_blocks, overview_document, setup_blocks, totals
+from roofwatch.server.preparing import FINDINGS_AT_FIRST
+from roofwatch.wording import sentence
 
 SEARCH_BEFORE_DRAWING_S = 0.7
 MOST_ITEMS = 6
@@ -103,7 +103,7 @@ def _metric_choice(metrics: list[str]) -> str:
     return chosen
 
 
-def _cells(matrix: Matrix, metric: str) -> None:
+def _cells(matrix: StatusMatrix, metric: str) -> None:
     chart = matrix_chart(matrix, metric)
     # On a narrow screen it scrolls, as cells that are squeezed cannot be read.
     st.html(

@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from dashboard.instance.draft import Draft
-from dashboard.instance.visitors import LATEST, forget_paste, keep_paste, pastes
 from dashboard.views import links, state
+from roofwatch.server.draft import Draft
+from roofwatch.server.visitors import LATEST, forget_paste, keep_paste, pastes
 
 
 def current_draft() -> Draft | None:

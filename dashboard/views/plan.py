@@ -4,18 +4,18 @@ from typing import Any
 
 import streamlit as st
 
-from dashboard.analysis.errors import USER_ERRORS
-from dashboard.analysis.planning.options import DeviceFilter, Options, devices_for, models_for
-from dashboard.reports.document import Document
-from dashboard.reports.planning.options import answer_blocks, detail_blocks, options_document
-from dashboard.reports.render.markdown import inert
-from dashboard.user_data.user_catalog import UserCatalog
 from dashboard.views import blocks, links, state
 from dashboard.views.speed_estimate import MOST_TOKENS, USUAL_DEVICES, USUAL_MODEL
 from estimator.quant import CACHE_BITS
 from estimator.runtime import runtimes
 from estimator.serving.load import MOST_CLIENTS
 from estimator.serving.sizing import MOST_DEVICES, Demand
+from roofwatch.errors import USER_ERRORS
+from roofwatch.lab.user_data.user_catalog import UserCatalog
+from roofwatch.planning.options import DeviceFilter, Options, devices_for, models_for
+from roofwatch.present.document import Document
+from roofwatch.present.planning.options import answer_blocks, detail_blocks, options_document
+from roofwatch.present.render.markdown import inert
 
 KINDS = {"gpu": "GPU", "soc": "Unified memory", "cpu": "CPU", "npu": "NPU"}
 ORDERS = {"speed": "Speed", "users": "Most users", "memory": "Least memory", "size": "Largest model"}

@@ -6,7 +6,7 @@ from importlib import import_module
 from pkgutil import iter_modules
 
 from dashboard import views
-from dashboard.reports import charts
+from roofwatch.present import charts
 
 # Streamlit and pandas import these on first use.
 _LATE_IMPORTS = ("PIL.Image", "pandas.io.formats.style", "pyarrow.pandas_compat")

@@ -2,8 +2,14 @@
 
 import streamlit as st
 
-from dashboard.analysis.queries.facets import facet_titles
-from dashboard.analysis.queries.run_detail import (
+from dashboard.views import links, state
+from dashboard.views.blocks import draw
+from dashboard.views.corrections import ask_what_is_missing, offer_to_correct
+from dashboard.views.healthy import offer_to_mark
+from dashboard.views.sharing import header
+from dashboard.views.welcome import offer_a_start
+from roofwatch.lab.queries.facets import facet_titles
+from roofwatch.lab.queries.run_detail import (
     RunDetail,
     is_load_test,
     most_telling_run,
@@ -11,16 +17,10 @@ from dashboard.analysis.queries.run_detail import (
     run_detail,
     runs_near,
 )
-from dashboard.analysis.queries.scopes import measurement_title
-from dashboard.analysis.queries.selection import Selection
-from dashboard.reports.document import Heading, Link
-from dashboard.reports.runs.run import run_document
-from dashboard.views import links, state
-from dashboard.views.blocks import draw
-from dashboard.views.corrections import ask_what_is_missing, offer_to_correct
-from dashboard.views.healthy import offer_to_mark
-from dashboard.views.sharing import header
-from dashboard.views.welcome import offer_a_start
+from roofwatch.lab.queries.scopes import measurement_title
+from roofwatch.lab.selection import Selection
+from roofwatch.present.document import Heading, Link
+from roofwatch.present.runs.run import run_document
 
 
 def show() -> None:

@@ -6,25 +6,25 @@ from typing import Any
 
 import streamlit as st
 
-from dashboard.analysis.queries.judgement import judgement_of, judgement_of_served
-from dashboard.analysis.queries.latency import latency_by_server, narrowed_to
-from dashboard.analysis.queries.selection import Selection
-from dashboard.analysis.serving.served import Served, served_in
-from dashboard.analysis.serving.servers import ServerLog, server_of_interval
-from dashboard.analysis.serving.sweeps import LoadSweep, load_sweeps
-from dashboard.analysis.serving.targets import USUAL_TARGET, Target
-from dashboard.reports.document import Block, Document, Heading
-from dashboard.reports.runs import latency
-from dashboard.reports.runs.verdict import verdict_line
-from dashboard.reports.serving import details
-from dashboard.reports.serving.titles import sweep_titles
-from dashboard.reports.serving.verdict import served_verdict
 from dashboard.views import links, state
 from dashboard.views.blocks import draw
 from dashboard.views.corrections import ask_what_is_missing, offer_to_correct
 from dashboard.views.filters import USUAL_FACETS, filters
 from dashboard.views.sharing import header
 from dashboard.views.welcome import offer_a_start
+from roofwatch.diagnose.serving.served import ServingResults, served_in
+from roofwatch.diagnose.serving.servers import ServerLog, server_of_interval
+from roofwatch.diagnose.serving.sweeps import LoadSweep, load_sweeps
+from roofwatch.diagnose.serving.targets import USUAL_TARGET, Target
+from roofwatch.lab.queries.judgement import judgement_of, judgement_of_served
+from roofwatch.lab.queries.latency import latency_by_server, narrowed_to
+from roofwatch.lab.selection import Selection
+from roofwatch.present.document import Block, Document, Heading
+from roofwatch.present.runs import latency
+from roofwatch.present.runs.verdict import verdict_line
+from roofwatch.present.serving import details
+from roofwatch.present.serving.titles import sweep_titles
+from roofwatch.present.serving.verdict import served_verdict
 
 TITLE = "Serving"
 NOTHING_HERE = (
@@ -33,7 +33,7 @@ NOTHING_HERE = (
 )
 LONGEST_TARGET_MS = 10**7
 
-Subject = tuple[str, Callable[[], list[Block]]]  # its title, and what draws it and returns its blocks
+ServingSubject = tuple[str, Callable[[], list[Block]]]  # its title, and what draws it and returns its blocks
 
 
 def show() -> None:
@@ -53,9 +53,9 @@ def show() -> None:
         header(TITLE, lambda: Document(TITLE, [Heading(titles[chosen]), *blocks]))
 
 
-def _subjects(selection: Selection, linked: str) -> dict[str, Subject]:
+def _subjects(selection: Selection, linked: str) -> dict[str, ServingSubject]:
     """By id. A link may name any load test of a sweep, or any interval of a log."""
-    workspace, subjects = state.workspace(), dict[str, Subject]()
+    workspace, subjects = state.workspace(), dict[str, ServingSubject]()
     served = served_in(workspace, selection, newest_only=False)
     sweeps = load_sweeps(served.loads, keep_repeats=False)
     for sweep, title in zip(sweeps, sweep_titles(sweeps, workspace.log_name), strict=True):
@@ -75,21 +75,21 @@ def _subjects(selection: Selection, linked: str) -> dict[str, Subject]:
     return subjects
 
 
-def _draw_sweep(sweep: LoadSweep, served: Served) -> list[Block]:
+def _draw_sweep(sweep: LoadSweep, served: ServingResults) -> list[Block]:
     log_ids = list(dict.fromkeys(load.row["log_id"] for load in sweep.loads))
     servers = tuple(server for server in served.servers if server.row["log_id"] in log_ids)
-    verdict = _draw_verdict(Served(tuple(sweep.loads), servers, served.notices), log_ids)
+    verdict = _draw_verdict(ServingResults(tuple(sweep.loads), servers, served.notices), log_ids)
     blocks = details.sweep_blocks(state.workspace(), sweep, _ask_for_target(USUAL_TARGET))
     return [*verdict, *_draw_details(blocks, log_ids)]
 
 
-def _draw_server(selection: Selection, server: ServerLog, served: Served) -> list[Block]:
+def _draw_server(selection: Selection, server: ServerLog, served: ServingResults) -> list[Block]:
     log_ids = [server.row["log_id"]]
-    verdict = _draw_verdict(Served((), (server,), served.notices), log_ids)
+    verdict = _draw_verdict(ServingResults((), (server,), served.notices), log_ids)
     return [*verdict, *_draw_details(details.server_blocks(state.workspace(), selection, server), log_ids)]
 
 
-def _draw_verdict(served: Served, log_ids: list[str]) -> list[Block]:
+def _draw_verdict(served: ServingResults, log_ids: list[str]) -> list[Block]:
     blocks = served_verdict(state.workspace().store, judgement_of_served(served))
     draw(blocks)
     ask_what_is_missing(log_ids)

@@ -5,11 +5,11 @@ from functools import partial
 
 import streamlit as st
 
-from dashboard.reports.document import Document, Link
-from dashboard.reports.render.markdown import as_markdown, inert
-from dashboard.user_data.saved_views import SavedView, forget_view, save_view
 from dashboard.views import actions, links, state
 from dashboard.views.clipboard import copy_button, copying
+from roofwatch.lab.user_data.saved_views import SavedView, forget_view, save_view
+from roofwatch.present.document import Document, Link
+from roofwatch.present.render.markdown import as_markdown, inert
 
 SAVE_VIEW = "save-view"
 
@@ -57,7 +57,7 @@ def list_saved_views() -> None:
 
 
 def _share(document: Callable[[], Document]) -> None:
-    from dashboard.reports.render.html_report import as_html
+    from roofwatch.present.render.html_report import as_html
 
     page, as_of = st.session_state.page, links.pin().as_of
     kind = st.radio(

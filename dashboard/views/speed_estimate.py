@@ -5,19 +5,19 @@ from typing import Any
 
 import streamlit as st
 
-from dashboard.analysis.errors import USER_ERRORS
-from dashboard.analysis.identity.model_files import model_in_file
-from dashboard.analysis.planning.estimating import estimate_named
-from dashboard.reports.document import Document
-from dashboard.reports.planning.estimates import answer_blocks, detail_blocks, estimates_document
-from dashboard.reports.render.markdown import inert
-from dashboard.user_data.catalog_edits import name_in_file
-from dashboard.user_data.user_catalog import UserCatalog, save_beside_namesakes
 from dashboard.views import actions, blocks, links, state
 from estimator import Model
 from estimator.backends import ENGINES, backend_title
 from estimator.quant import CACHE_BITS
 from estimator.runtime import runtimes
+from roofwatch.diagnose.identity.model_files import model_in_file
+from roofwatch.errors import USER_ERRORS
+from roofwatch.lab.user_data.catalog_edits import name_in_file
+from roofwatch.lab.user_data.user_catalog import UserCatalog, save_beside_namesakes
+from roofwatch.planning.estimating import estimate_named
+from roofwatch.present.document import Document
+from roofwatch.present.planning.estimates import answer_blocks, detail_blocks, estimates_document
+from roofwatch.present.render.markdown import inert
 
 USUAL_MODEL, USUAL_QUANT, USUAL_DEVICES = "Llama-3.1-8B", "Q4_K_M", ("rtx-4090", "apple-m4-max-40c")
 MOST_DEVICES = 8  # one colour each

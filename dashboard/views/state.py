@@ -2,14 +2,14 @@
 
 import streamlit as st
 
-from dashboard.analysis.cache.workspace import Workspace
-from dashboard.analysis.wording import counted
-from dashboard.instance import visitors
-from dashboard.instance.access import Access
-from dashboard.instance.live import keep_up, live_workspace
-from dashboard.reports.render.markdown import inert
 from ingest.errors import UnusableInput
 from ingest.store.database import LOCK_WAIT_S, Store, StoreBusy
+from roofwatch.lab.cache.workspace import Workspace
+from roofwatch.present.render.markdown import inert
+from roofwatch.server import visitors
+from roofwatch.server.access import Access
+from roofwatch.server.live import keep_up, live_workspace
+from roofwatch.wording import counted
 
 READER_WAIT_S = 1.0
 PROGRESS_EVERY_S = 2

@@ -2,15 +2,15 @@
 
 import streamlit as st
 
-from dashboard.analysis.sweeps.choice import USUAL_LENGTHS
-from dashboard.analysis.sweeps.finding import MOST_LOGS, sweeps_in
-from dashboard.reports.document import Document
-from dashboard.reports.runs.sweeps import sweep_blocks, sweep_title
 from dashboard.views import links, state
 from dashboard.views.blocks import draw
 from dashboard.views.filters import USUAL_FACETS, filters
 from dashboard.views.sharing import header
 from dashboard.views.welcome import offer_a_start
+from roofwatch.diagnose.sweeps.choice import USUAL_LENGTHS
+from roofwatch.diagnose.sweeps.finding import MOST_LOGS, sweeps_in
+from roofwatch.present.document import Document
+from roofwatch.present.runs.sweeps import sweep_blocks, sweep_title
 
 TITLE = "Best settings"
 LENGTHS = {"prompt_tokens": "Prompt (tokens)", "generated_tokens": "Generated (tokens)"}

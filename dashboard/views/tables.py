@@ -7,10 +7,10 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from dashboard.analysis.wording import MISSING
-from dashboard.reports import document as doc
-from dashboard.reports.render.printable import printable
 from dashboard.views import links
+from roofwatch.present import document as doc
+from roofwatch.present.render.printable import printable
+from roofwatch.wording import MISSING
 
 MOST_PLAIN_ROWS = 12
 LONGEST_UNWRAPPED = 24  # characters

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from dashboard.analysis.regressions.events import Alert, Change, Event
-from dashboard.analysis.regressions.history import History
-from dashboard.analysis.regressions.items import Item
-from dashboard.analysis.regressions.series import distinct_subjects
-from dashboard.analysis.wording import some_of
-from dashboard.reports import document as doc
-from dashboard.reports.regressions.items import chart_link, item_card
-from dashboard.user_data.marks import LONGEST_NOTE, STATUSES, save_marks
 from dashboard.views import actions, blocks, links, state
+from roofwatch.lab.regressions.events import Alert, Change, Event
+from roofwatch.lab.regressions.history import History
+from roofwatch.lab.regressions.items import Item
+from roofwatch.lab.regressions.series import distinct_subjects
+from roofwatch.lab.user_data.marks import LONGEST_NOTE, STATUSES, save_marks
+from roofwatch.present import document as doc
+from roofwatch.present.regressions.items import chart_link, item_card
+from roofwatch.wording import some_of
 
 
 def draw_item(item: Item, history: History, is_folded: bool = False) -> None:

@@ -4,10 +4,10 @@ from functools import partial
 
 import streamlit as st
 
-from dashboard.instance.samples import add_samples, remove_samples, sample_ids
-from dashboard.reports.document import Link
 from dashboard.views import actions, links, state
 from dashboard.views.check import paste_box
+from roofwatch.present.document import Link
+from roofwatch.server.samples import add_samples, remove_samples, sample_ids
 
 
 def welcome() -> None:

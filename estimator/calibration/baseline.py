@@ -8,7 +8,7 @@ from pydantic import Field
 
 from estimator.deployment import Deployment
 from estimator.plan import Plan, plan_for
-from estimator.record import Count, Figure, Record, Size
+from estimator.record import Frozen, PositiveCount, PositiveFigure, Size
 from estimator.workload import Floats, Phase, Workload
 
 # How two runs of one machine correlate in their miss of the published speed. The published runs show these.
@@ -19,15 +19,15 @@ SHALLOW_TOKENS = 512  # contexts well under this are alike
 INCIDENTAL = {"model", "quant", "device", "host", "other_devices", "runtime", "backend", "weight_bytes"}
 
 
-class Baseline(Record):
+class Baseline(Frozen):
     """The middle one of like runs."""
 
     deployment: Deployment
     phase: Phase
     tokens: Size
-    depth: Count
+    depth: PositiveCount
     sequences: Size
-    tps: Figure
+    tps: PositiveFigure
     runs: Size = 1
     half_width: float = Field(default=0, ge=0)  # of the range of log speed that holds 80% of those runs
 
@@ -62,7 +62,7 @@ class Baseline(Record):
         )
 
 
-class Evidence(NamedTuple):
+class BaselineFit(NamedTuple):
     """What the baselines say of each workload."""
 
     miss: Floats  # log of their speed over the expected speed of the published runs
@@ -82,7 +82,9 @@ def baselines_for(baselines: Iterable[Baseline], plan: Plan, phase: Phase) -> li
     return [baseline for baseline in of_kernels if baseline.has_file_of(plan.deployment)] or of_kernels
 
 
-def weigh(misses: Iterable[tuple[Baseline, float]], deployment: Deployment, workload: Workload) -> Evidence:
+def weigh(
+    misses: Iterable[tuple[Baseline, float]], deployment: Deployment, workload: Workload
+) -> BaselineFit:
     """A mean in which the most alike baselines count by far the most."""
     weights, sums, squares, scatter, best = np.zeros((5, workload.tokens.size))
     for baseline, miss in misses:
@@ -94,4 +96,4 @@ def weigh(misses: Iterable[tuple[Baseline, float]], deployment: Deployment, work
         scatter += weight * baseline.half_width**2
         np.maximum(best, correlation, out=best)
     mean = sums / weights
-    return Evidence(mean, np.sqrt(np.maximum((scatter + squares) / weights - mean**2, 0)), best)
+    return BaselineFit(mean, np.sqrt(np.maximum((scatter + squares) / weights - mean**2, 0)), best)

@@ -12,7 +12,7 @@ from estimator.catalog import Catalog, tables
 from estimator.deployment import Deployment
 from estimator.errors import EstimateError
 from estimator.plan import Plan
-from estimator.record import Count, Figure, Record, Size
+from estimator.record import Frozen, PositiveCount, PositiveFigure, Size
 from estimator.runtime import find_runtime
 from estimator.workload import Floats, Phase, Workload
 
@@ -24,7 +24,7 @@ SETTINGS = {
 }
 
 
-class PublishedRun(Record):
+class PublishedRun(Frozen):
     group: str = ""  # the kind of set-up; none for a plain benchmark
     runtime: str
     backend: str
@@ -34,7 +34,7 @@ class PublishedRun(Record):
     quant: str
     phase: Phase
     tokens: Size | None = None  # this and the rate are totals over the sequences
-    depth: Count = 0
+    depth: PositiveCount = 0
     sequences: Size = 1
     flash_attention: bool | None = None
     micro_batch: Size | None = None
@@ -43,11 +43,11 @@ class PublishedRun(Record):
     graph_tokens: Size | None = None
     host: str | None = None
     host_memory: str | None = None
-    cpu_layers: Count = 0
-    cpu_expert_layers: Count = 0
-    weights_gb: Figure | None = None
-    params_b: Figure | None = None
-    tokens_per_second: Figure
+    cpu_layers: PositiveCount = 0
+    cpu_expert_layers: PositiveCount = 0
+    weights_gb: PositiveFigure | None = None
+    params_b: PositiveFigure | None = None
+    tokens_per_second: PositiveFigure
     year: int
     source: str = ""
     note: str = ""

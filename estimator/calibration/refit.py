@@ -13,7 +13,7 @@ from estimator.calibration.coefficients import Calibration, Coverage, group
 from estimator.calibration.expected import expected_time
 from estimator.calibration.fit import DECIMALS, TAIL_WEIGHT, Mask, Observation, Problem, observations
 from estimator.calibration.published import PublishedRun
-from estimator.calibration.spread import Doubt, exposures
+from estimator.calibration.spread import Uncertainty, exposures
 from estimator.speeds import speeds_of
 from estimator.workload import Floats
 
@@ -27,7 +27,7 @@ class Misses(NamedTuple):
     """Of runs whose device was left out of the fit."""
 
     log_ratios: Floats
-    doubts: list[Doubt]
+    doubts: list[Uncertainty]
     exposures: Floats  # runs × doubts
     weights: Floats
 

@@ -27,45 +27,49 @@ ALARM_FITTED = 0.75
 ALARM_JUDGED = 1.3
 
 
-class Doubt(NamedTuple):
+class Uncertainty(NamedTuple):
     name: str  # its key among a calibration's half-widths
     half_width: float  # where it holds in full; the fit starts from this
     reason: str = ""  # follows "The range is wider because"
     is_fitted: bool = True  # False where too few published runs show it
 
 
-NEW_ARCHITECTURE = Doubt("new architecture", 0.2, "no published run is on this architecture")
-POWER = Doubt("power", 0.2, "its speed depends on power and heat")
-NEW_MIXTURE = Doubt("new mixture", 0.5, "no mixture of experts has a published run on this back end")
-HOST = Doubt("host", 0.3, "part of the model runs on the host")
-LAYER_SPLIT = Doubt("layer split", 0.1, "it runs on several devices")
-BATCH = Doubt("batch", 0.3, "kernels for a batch of sequences vary widely")
-SHORT_PROMPT = Doubt("short prompt", 0.32, "kernels for short prompts vary widely")
-SMALL_MODEL = Doubt("small model", 0.3, "the model is smaller than most published ones")
-CONTEXT = Doubt("context", 0.5, "attention kernels vary widely at this depth")
-LAUNCHES = Doubt("launches", 0.3, "much of the time is per-layer overhead, which depends on the host's CPU")
-EXPERTS = Doubt("experts", 0.3, "kernels for experts vary widely")
-HYBRID = Doubt("hybrid", 0.25, "kernels for recurrent layers vary widely")
-STATES = Doubt("states", 0.8, "the recurrent state is a large part of the work")
-MIXTURE = Doubt("mixture", 0.2, "mixtures of experts vary more than dense models")
-DEEP_CONTEXT = Doubt("deep context", 0.25, "few published runs are this deep")
-INTEGRATED_GPU = Doubt("integrated gpu", 0.2, "an integrated GPU shares its memory and power with the CPU")
-FEW_THREADS = Doubt("few threads", 0.3, "the speed of a single core varies widely")
-COARSE_MODEL = Doubt("coarse model", 0.25, "only the model's size is known", False)
-SPARSE_ATTENTION = Doubt("sparse attention", 1.0, "no published run has sparse attention", False)
-UNPUBLISHED = Doubt("unpublished", 0.7, is_fitted=False)
-FAMILY_ONLY = Doubt("family only", 0.15, is_fitted=False)
-OLD_BUILD = Doubt("old build", 0.8, "the build is older than any published run", False)
-UNKNOWN_ATTENTION = Doubt("unknown attention", 0.55, "flash attention may be on or off", False)
-UNKNOWN_CPU = Doubt("unknown cpu", 0.4, "the CPU is not known, so it covers ordinary desktops", False)
-CACHE_ON_HOST = Doubt("cache on host", 0.5, "no published run keeps its KV cache on the host", False)
-TENSOR_SPLIT = Doubt("tensor split", 0.5, "the links between the devices are not known", False)
-UNLIKE_DEVICES = Doubt("unlike devices", 0.25, "the split between the GPUs is not known", False)
+NEW_ARCHITECTURE = Uncertainty("new architecture", 0.2, "no published run is on this architecture")
+POWER = Uncertainty("power", 0.2, "its speed depends on power and heat")
+NEW_MIXTURE = Uncertainty("new mixture", 0.5, "no mixture of experts has a published run on this back end")
+HOST = Uncertainty("host", 0.3, "part of the model runs on the host")
+LAYER_SPLIT = Uncertainty("layer split", 0.1, "it runs on several devices")
+BATCH = Uncertainty("batch", 0.3, "kernels for a batch of sequences vary widely")
+SHORT_PROMPT = Uncertainty("short prompt", 0.32, "kernels for short prompts vary widely")
+SMALL_MODEL = Uncertainty("small model", 0.3, "the model is smaller than most published ones")
+CONTEXT = Uncertainty("context", 0.5, "attention kernels vary widely at this depth")
+LAUNCHES = Uncertainty(
+    "launches", 0.3, "much of the time is per-layer overhead, which depends on the host's CPU"
+)
+EXPERTS = Uncertainty("experts", 0.3, "kernels for experts vary widely")
+HYBRID = Uncertainty("hybrid", 0.25, "kernels for recurrent layers vary widely")
+STATES = Uncertainty("states", 0.8, "the recurrent state is a large part of the work")
+MIXTURE = Uncertainty("mixture", 0.2, "mixtures of experts vary more than dense models")
+DEEP_CONTEXT = Uncertainty("deep context", 0.25, "few published runs are this deep")
+INTEGRATED_GPU = Uncertainty(
+    "integrated gpu", 0.2, "an integrated GPU shares its memory and power with the CPU"
+)
+FEW_THREADS = Uncertainty("few threads", 0.3, "the speed of a single core varies widely")
+COARSE_MODEL = Uncertainty("coarse model", 0.25, "only the model's size is known", False)
+SPARSE_ATTENTION = Uncertainty("sparse attention", 1.0, "no published run has sparse attention", False)
+UNPUBLISHED = Uncertainty("unpublished", 0.7, is_fitted=False)
+FAMILY_ONLY = Uncertainty("family only", 0.15, is_fitted=False)
+OLD_BUILD = Uncertainty("old build", 0.8, "the build is older than any published run", False)
+UNKNOWN_ATTENTION = Uncertainty("unknown attention", 0.55, "flash attention may be on or off", False)
+UNKNOWN_CPU = Uncertainty("unknown cpu", 0.4, "the CPU is not known, so it covers ordinary desktops", False)
+CACHE_ON_HOST = Uncertainty("cache on host", 0.5, "no published run keeps its KV cache on the host", False)
+TENSOR_SPLIT = Uncertainty("tensor split", 0.5, "the links between the devices are not known", False)
+UNLIKE_DEVICES = Uncertainty("unlike devices", 0.25, "the split between the GPUs is not known", False)
 
 
 def exposures(
     plan: Plan, workload: Workload, time: ExpectedTime, calibration: Calibration
-) -> dict[Doubt, Floats | float]:
+) -> dict[Uncertainty, Floats | float]:
     """How far each doubt holds, from 0 to 1. The first is the scatter of the plan's own group."""
     deployment, device, shares = plan.deployment, plan.device.likely, time.term_shares
     is_prefill = workload.phase == "prefill"
@@ -76,8 +80,8 @@ def exposures(
     is_power_bound = bool({"mobile", "low-power"} & set(device.traits))
     cpu_share = time.host_share if plan.host else 1.0
     halvings = np.log2(np.maximum(USUAL_PROMPT_TOKENS / workload.total_tokens, 1))
-    holds: dict[Doubt, Floats | float] = {
-        Doubt(own_group, PRIOR_HALF_WIDTHS[engine_of(device)][is_prefill]): 1.0,
+    holds: dict[Uncertainty, Floats | float] = {
+        Uncertainty(own_group, PRIOR_HALF_WIDTHS[engine_of(device)][is_prefill]): 1.0,
         POWER: is_power_bound,
         HOST: time.host_share + shares.transfers,
         LAYER_SPLIT: plan.pipeline_stages > 1,
@@ -117,7 +121,7 @@ def exposures(
 
 def widths(
     plan: Plan, workload: Workload, time: ExpectedTime, calibration: Calibration
-) -> dict[Doubt, Floats | float]:
+) -> dict[Uncertainty, Floats | float]:
     return {
         doubt: exposure * calibration.half_widths.get(doubt.name, doubt.half_width)
         for doubt, exposure in exposures(plan, workload, time, calibration).items()

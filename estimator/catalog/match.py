@@ -55,10 +55,10 @@ class _Named(Protocol):
     def name(self) -> str: ...
 
 
-Named = TypeVar("Named", bound=_Named)
+Found = TypeVar("Found", bound=_Named)
 
 
-def ambiguous(name: str, choices: Sequence[Named]) -> Match[Named]:
+def ambiguous(name: str, choices: Sequence[Found]) -> Match[Found]:
     names = tuple(choice.name for choice in choices)
     reason = f"{name!r} may be any of: {', '.join(names)}."
     return Match(choices=tuple(choices), reason=reason, suggest=lambda: names)

@@ -8,7 +8,7 @@ from estimator.catalog.match import LONGEST_NAME, Match, nearest_names
 from estimator.model import Model
 from estimator.quant import EXPORT_FAMILIES, NARROWEST_BITS, Quant
 
-Row = dict[str, Any]
+QuantRow = dict[str, Any]
 
 GGUF_FAMILIES = ("block", "k-quant", "i-quant")
 Q8_0_BITS = 8.5
@@ -48,11 +48,11 @@ def quant_in_name(model_name: str) -> str | None:
 
 
 class QuantIndex:
-    def __init__(self, rows: list[Row], models: Mapping[str, Model]) -> None:
+    def __init__(self, rows: list[QuantRow], models: Mapping[str, Model]) -> None:
         """`models` holds those that the rows' file sizes were seen on."""
         self.names = tuple(dict.fromkeys(row["name"] for row in rows))
         self._models = models
-        self._rows: dict[str, list[Row]] = {}
+        self._rows: dict[str, list[QuantRow]] = {}
         for row in rows:
             for name in (row["name"], *row.get("aliases", ())):
                 self._rows.setdefault(quant_key(name), []).append(row)
@@ -85,7 +85,7 @@ class QuantIndex:
             suggest=lambda: nearest_names(key, {key: rows[0]["name"] for key, rows in self._rows.items()}),
         )
 
-    def _quant(self, rows: list[Row], model: Model) -> Quant:
+    def _quant(self, rows: list[QuantRow], model: Model) -> Quant:
         row = next((row for row in rows if row.get("seen_on_model") == model.name), rows[0])
         family, block_bits = row["family"], float(row["block_bits"])
         layer_bits = expert_bits = block_bits
@@ -116,7 +116,7 @@ class QuantIndex:
             assumptions=assumptions,
         )
 
-    def _layer_bits(self, row: Row) -> float:
+    def _layer_bits(self, row: QuantRow) -> float:
         """What a seen file leaves for its layers. Unlike the file's mean, this carries over to other models."""
         block_bits = float(row["block_bits"])
         seen = self._models.get(row.get("seen_on_model", ""))

@@ -15,7 +15,7 @@ from estimator.model_files.header import model_of_shape, modelled_family, not_mo
 from estimator.model_files.hugging_face import Config, Names, UnknownLayer
 from estimator.model_files.searched import Searched
 from estimator.model_files.shape import Layers
-from estimator.record import Count, Figure, Size
+from estimator.record import PositiveCount, PositiveFigure, Size
 
 NESTED_TEXT_KEYS = ("text_config", "llm_config", "language_config", "thinker_config")
 MIXTURE_KEY = re.compile("expert|moe")
@@ -36,7 +36,7 @@ UNMODELLED_KEYS = {
 MOST_NAMED_KEYS = 8
 
 
-class Params(BaseModel, defer_build=True):
+class ModelArgs(BaseModel, defer_build=True):
     """The keys of ExecuTorch's and Meta's ModelArgs."""
 
     dim: Size
@@ -47,11 +47,11 @@ class Params(BaseModel, defer_build=True):
     head_dim: Size | None = None
     hidden_dim: Size | None = None
     multiple_of: Size | None = None
-    ffn_dim_multiplier: Figure = 1
+    ffn_dim_multiplier: PositiveFigure = 1
     moe: bool = False
-    num_experts: Count = 0
-    num_activated_experts: Count = 0
-    sliding_window: Count = 0
+    num_experts: PositiveCount = 0
+    num_activated_experts: PositiveCount = 0
+    sliding_window: PositiveCount = 0
     layer_types: Names = []
 
     def as_config(self, name: str) -> dict[str, Any]:
@@ -102,9 +102,9 @@ def model_in_json(content: bytes, path: Path) -> Model:
         raise not_modelled(name, what)
     try:
         if "dim" in keys:
-            renamed = Params.model_validate(keys).as_config(name)
+            renamed = ModelArgs.model_validate(keys).as_config(name)
             rest = {key: value for key, value in keys.items() if key in Config.known_keys()}
-            rest |= {key: value for key, value in keys.items() if key not in Params.model_fields}
+            rest |= {key: value for key, value in keys.items() if key not in ModelArgs.model_fields}
             family = modelled_family(name, [renamed["model_type"]])
             return _model(name, rest | renamed, family, "params.json")
         return _model(name, keys, modelled_family(name, types), "config.json")

@@ -7,10 +7,10 @@ from pydantic import AliasChoices, AliasPath, BaseModel, Field
 
 from estimator.model_files.families import Family
 from estimator.model_files.shape import MOST_LAYERS, Layers, Shape
-from estimator.record import Count, Figure, Size
+from estimator.record import PositiveCount, PositiveFigure, Size
 
-Role = Literal["full", "sliding", "sparse", "recurrent", "mlp", "experts"]
-ROLES: dict[str, Role] = {
+LayerRole = Literal["full", "sliding", "sparse", "recurrent", "mlp", "experts"]
+ROLES: dict[str, LayerRole] = {
     **dict.fromkeys(("full_attention", "attention", "hybrid", "*"), "full"),
     **dict.fromkeys(("sliding_attention", "chunked_attention"), "sliding"),
     **dict.fromkeys(("deepseek_sparse_attention", "indexed_attention", "minimax_m3_sparse"), "sparse"),
@@ -20,7 +20,7 @@ ROLES: dict[str, Role] = {
 }
 SPARSE, LINEAR = "sparse_attention_config", "linear_attn_config"
 
-Counts = Annotated[list[Count], Field(max_length=MOST_LAYERS)]
+LayerCounts = Annotated[list[PositiveCount], Field(max_length=MOST_LAYERS)]
 Names = Annotated[list[str] | str, Field(max_length=MOST_LAYERS)]
 
 
@@ -31,8 +31,8 @@ class UnknownLayer(ValueError):
 class OwnLayer(BaseModel, extra="forbid", defer_build=True):
     """How transformers saves Gemma 4's layers that see the whole context."""
 
-    head_dim: Count = 0
-    num_key_value_heads: Count = 0
+    head_dim: PositiveCount = 0
+    num_key_value_heads: PositiveCount = 0
 
 
 def _any_of(*keys: str | tuple[str, str], default: Any = 0) -> Any:
@@ -47,89 +47,97 @@ class Config(BaseModel, defer_build=True):
     hidden_size: Size
     num_attention_heads: Size
     vocab_size: Size
-    max_position_embeddings: Count = 0
+    max_position_embeddings: PositiveCount = 0
     tie_word_embeddings: bool | None = _any_of("tie_word_embeddings", "tie_embedding", default=None)
     layer_types: Names = _any_of("layer_types", "layers_block_type", "hybrid_override_pattern", default="")
 
     num_key_value_heads: Size | None = None
-    head_dim: Count = _any_of("head_dim", "attention_head_dim")
-    v_head_dim: Count = 0
+    head_dim: PositiveCount = _any_of("head_dim", "attention_head_dim")
+    v_head_dim: PositiveCount = 0
     output_gate: bool = _any_of("attn_output_gate", "attention_output_gate", "mla_use_output_gate")
-    global_head_dim: Count = 0
-    num_global_key_value_heads: Count = 0
+    global_head_dim: PositiveCount = 0
+    num_global_key_value_heads: PositiveCount = 0
     per_layer_config: dict[int, OwnLayer] = {}
     attention_k_eq_v: bool = False
-    num_kv_shared_layers: Count = 0
+    num_kv_shared_layers: PositiveCount = 0
     use_double_wide_mlp: bool = False
-    hidden_size_per_layer_input: Count = 0
+    hidden_size_per_layer_input: PositiveCount = 0
 
-    sliding_window: Count = _any_of("sliding_window", "attention_chunk_size", "sliding_window_size")
+    sliding_window: PositiveCount = _any_of("sliding_window", "attention_chunk_size", "sliding_window_size")
     use_sliding_window: bool = True
-    sliding_window_pattern: Count | str = _any_of("sliding_window_pattern", "_sliding_window_pattern")
-    hybrid_layer_pattern: Counts = []
-    swa_num_attention_heads: Count = 0
-    swa_num_key_value_heads: Count = 0
-    swa_head_dim: Count = 0
-    swa_v_head_dim: Count = 0
+    sliding_window_pattern: PositiveCount | str = _any_of("sliding_window_pattern", "_sliding_window_pattern")
+    hybrid_layer_pattern: LayerCounts = []
+    swa_num_attention_heads: PositiveCount = 0
+    swa_num_key_value_heads: PositiveCount = 0
+    swa_head_dim: PositiveCount = 0
+    swa_v_head_dim: PositiveCount = 0
 
-    kv_lora_rank: Count = 0
-    q_lora_rank: Count = 0
-    qk_rope_head_dim: Count = 0
-    qk_nope_head_dim: Count = 0
+    kv_lora_rank: PositiveCount = 0
+    q_lora_rank: PositiveCount = 0
+    qk_rope_head_dim: PositiveCount = 0
+    qk_nope_head_dim: PositiveCount = 0
 
-    index_topk: Count = _any_of("index_topk", "index_topk_blocks", (SPARSE, "sparse_topk_blocks"))
+    index_topk: PositiveCount = _any_of("index_topk", "index_topk_blocks", (SPARSE, "sparse_topk_blocks"))
     index_block: Size = _any_of("index_block_size", (SPARSE, "sparse_block_size"), default=1)
-    index_heads: Count = _any_of("index_n_heads", (SPARSE, "sparse_num_index_heads"))
-    index_dim: Count = _any_of("index_head_dim", (SPARSE, "sparse_index_dim"))
-    sparse_layers: Counts = _any_of((SPARSE, "sparse_attention_freq"), default=[])
+    index_heads: PositiveCount = _any_of("index_n_heads", (SPARSE, "sparse_num_index_heads"))
+    index_dim: PositiveCount = _any_of("index_head_dim", (SPARSE, "sparse_index_dim"))
+    sparse_layers: LayerCounts = _any_of((SPARSE, "sparse_attention_freq"), default=[])
     indexer_types: Names = []
 
-    full_attention_interval: Count = 0
-    attention_layers: Counts = _any_of("full_attn_idxs", "attn_layer_indices", default=[])
-    attention_layers_from_1: Counts = _any_of((LINEAR, "full_attn_layers"), default=[])
-    attn_type_list: Counts = []
-    state_size: Count = _any_of("linear_key_head_dim", "mamba_d_state", "ssm_state_size", "state_size")
-    state_groups: Count = _any_of("linear_num_key_heads", "mamba_n_groups", "n_groups")
-    state_heads: Count = _any_of(
+    full_attention_interval: PositiveCount = 0
+    attention_layers: LayerCounts = _any_of("full_attn_idxs", "attn_layer_indices", default=[])
+    attention_layers_from_1: LayerCounts = _any_of((LINEAR, "full_attn_layers"), default=[])
+    attn_type_list: LayerCounts = []
+    state_size: PositiveCount = _any_of(
+        "linear_key_head_dim", "mamba_d_state", "ssm_state_size", "state_size"
+    )
+    state_groups: PositiveCount = _any_of("linear_num_key_heads", "mamba_n_groups", "n_groups")
+    state_heads: PositiveCount = _any_of(
         "linear_num_value_heads",
         "mamba_n_heads",
         "mamba_num_heads",
         "linear_num_heads",
         (LINEAR, "num_heads"),
     )
-    state_head_dim: Count | Literal["auto"] = _any_of(
+    state_head_dim: PositiveCount | Literal["auto"] = _any_of(
         "linear_value_head_dim", "mamba_d_head", "mamba_head_dim"
     )
-    mamba_d_ssm: Count = 0
-    mamba_expand: Count = _any_of("mamba_expand", "expand")
-    linear_head_dim: Count = _any_of("linear_head_dim", (LINEAR, "head_dim"))
-    conv_kernel: Count = _any_of(
+    mamba_d_ssm: PositiveCount = 0
+    mamba_expand: PositiveCount = _any_of("mamba_expand", "expand")
+    linear_head_dim: PositiveCount = _any_of("linear_head_dim", (LINEAR, "head_dim"))
+    conv_kernel: PositiveCount = _any_of(
         *("linear_conv_kernel_dim", "mamba_d_conv", "conv_kernel", "conv_L_cache"),
         (LINEAR, "short_conv_kernel_size"),
     )
 
-    intermediate_size: Size | Counts = _any_of("block_ff_dim", "intermediate_size", "ffn_hidden_size")
-    dense_intermediate_size: Count = _any_of("dense_intermediate_size", "intermediate_size_mlp")
+    intermediate_size: Size | LayerCounts = _any_of("block_ff_dim", "intermediate_size", "ffn_hidden_size")
+    dense_intermediate_size: PositiveCount = _any_of("dense_intermediate_size", "intermediate_size_mlp")
     block_auto_adjust_ff_dim: bool = False
-    block_ffn_dim_multiplier: Figure = 1
+    block_ffn_dim_multiplier: PositiveFigure = 1
     block_multiple_of: Size = 256
 
-    experts: Count = _any_of("num_local_experts", "num_experts", "n_routed_experts", "moe_num_experts")
-    num_experts_per_tok: Count = _any_of(
+    experts: PositiveCount = _any_of(
+        "num_local_experts", "num_experts", "n_routed_experts", "moe_num_experts"
+    )
+    num_experts_per_tok: PositiveCount = _any_of(
         *("num_experts_per_tok", "num_experts_per_token", "experts_per_token", "top_k_experts"),
         *("moe_k", "moe_topk", "moe_top_k"),
     )
-    moe_intermediate_size: Count = _any_of("moe_intermediate_size", "expert_intermediate_size")
-    expert_latent: Count = _any_of("moe_latent_size", "routed_expert_hidden_size")
-    shared_experts: Count = _any_of("n_shared_experts", "num_shared_experts", "moe_num_shared_experts")
-    shared_intermediate: Count = _any_of(
+    moe_intermediate_size: PositiveCount = _any_of("moe_intermediate_size", "expert_intermediate_size")
+    expert_latent: PositiveCount = _any_of("moe_latent_size", "routed_expert_hidden_size")
+    shared_experts: PositiveCount = _any_of(
+        "n_shared_experts", "num_shared_experts", "moe_num_shared_experts"
+    )
+    shared_intermediate: PositiveCount = _any_of(
         *("shared_expert_intermediate_size", "shared_intermediate_size"),
         *("moe_shared_expert_intermediate_size", "share_expert_dim"),
     )
-    first_dense_layers: Count = _any_of("first_k_dense_replace", "moe_layer_start_index", "num_dense_layers")
-    mlp_only_layers: Counts = []
+    first_dense_layers: PositiveCount = _any_of(
+        "first_k_dense_replace", "moe_layer_start_index", "num_dense_layers"
+    )
+    mlp_only_layers: LayerCounts = []
     mlp_layer_types: Names = []
-    expert_step: Count | Counts = _any_of(
+    expert_step: PositiveCount | LayerCounts = _any_of(
         "decoder_sparse_step", "interleave_moe_layer_step", "moe_layer_freq", "moe_layer_interval"
     )
 
@@ -213,7 +221,7 @@ class Config(BaseModel, defer_build=True):
             }
         )
 
-    def _roles(self, family: Family) -> list[Role]:
+    def _roles(self, family: Family) -> list[LayerRole]:
         if unknown := [name for name in self.layer_types if name not in ROLES]:
             raise UnknownLayer(f"layers of the kind {unknown[0][:40]!r}")
         roles = [ROLES[name] for name in self.layer_types][: self.num_hidden_layers]

@@ -7,21 +7,21 @@ from pydantic import AliasPath, BaseModel, Field
 
 from estimator.model_files.hugging_face import UnknownLayer
 from estimator.model_files.shape import MOST_LAYERS, Shape
-from estimator.record import Figure, Size
+from estimator.record import PositiveFigure, Size
 
 WIDTH_STEP = 256
 
 
-class Block(BaseModel, defer_build=True):
+class BlockConfig(BaseModel, defer_build=True):
     group: Size | None = Field(validation_alias=AliasPath("attention", "n_heads_in_group"))
-    multiple: Figure | None = Field(validation_alias=AliasPath("ffn", "ffn_mult"))
+    multiple: PositiveFigure | None = Field(validation_alias=AliasPath("ffn", "ffn_mult"))
     linear_attention: bool = Field(False, validation_alias=AliasPath("attention", "replace_with_linear"))
     linear_mlp: bool = Field(False, validation_alias=AliasPath("ffn", "replace_with_linear"))
 
 
 class Searched(BaseModel, defer_build=True):
     num_attention_heads: Size
-    block_configs: Annotated[list[Block], Field(min_length=1, max_length=MOST_LAYERS)]
+    block_configs: Annotated[list[BlockConfig], Field(min_length=1, max_length=MOST_LAYERS)]
 
     def applied_to(self, shape: Shape) -> Shape:
         if any(block.linear_attention or block.linear_mlp for block in self.block_configs):

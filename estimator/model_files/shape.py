@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field
 
 from estimator.model_files.families import Family
-from estimator.record import Count, Size
+from estimator.record import PositiveCount, Size
 
 MOST_LAYERS = 1024
 LATENT_HEAD_DIM = 128
@@ -15,8 +15,8 @@ LATENT_ROPE_DIM = 64
 USUAL_CONV_KERNELS = {"short-conv": 3, "lightning": 0}
 
 Layers = Annotated[int, Field(gt=0, le=MOST_LAYERS)]
-PerLayer = Count | tuple[Count, ...]
-Fields = dict[str, Any]
+PerLayer = PositiveCount | tuple[PositiveCount, ...]
+ShapeFields = dict[str, Any]
 
 
 def _gguf(key: str, default: Any = 0) -> Any:
@@ -29,50 +29,50 @@ class Shape(BaseModel, defer_build=True, populate_by_name=True):
     layers: Layers = Field(validation_alias="block_count")
     hidden: Size = Field(validation_alias="embedding_length")
     vocab: Size = Field(validation_alias="vocab_size")
-    context_tokens: Count = _gguf("context_length")
-    draft_layers: Count = _gguf("nextn_predict_layers")  # among `layers`, but run only to speculate
+    context_tokens: PositiveCount = _gguf("context_length")
+    draft_layers: PositiveCount = _gguf("nextn_predict_layers")  # among `layers`, but run only to speculate
     causal: bool = _gguf("attention.causal", True)
 
     heads: PerLayer = Field(validation_alias="attention.head_count")
     kv_heads: PerLayer | None = _gguf("attention.head_count_kv", None)
-    key_dim: Count = _gguf("attention.key_length")
-    value_dim: Count = _gguf("attention.value_length")
+    key_dim: PositiveCount = _gguf("attention.key_length")
+    value_dim: PositiveCount = _gguf("attention.value_length")
     output_gate: bool = False
     keys_as_values: bool | None = None  # in the layers that see the whole context
-    shared_cache_layers: Count = _gguf("attention.shared_kv_layers")
-    layer_embedding: Count = _gguf("embedding_length_per_layer_input")
+    shared_cache_layers: PositiveCount = _gguf("attention.shared_kv_layers")
+    layer_embedding: PositiveCount = _gguf("embedding_length_per_layer_input")
 
-    sliding_window: Count | None = _gguf("attention.sliding_window", None)
+    sliding_window: PositiveCount | None = _gguf("attention.sliding_window", None)
     sliding_pattern: PerLayer = _gguf("attention.sliding_window_pattern")  # a period, or a flag a layer
-    sliding_layers: Count | None = None
-    sliding_key_dim: Count = _gguf("attention.key_length_swa")
-    sliding_value_dim: Count = _gguf("attention.value_length_swa")
+    sliding_layers: PositiveCount | None = None
+    sliding_key_dim: PositiveCount = _gguf("attention.key_length_swa")
+    sliding_value_dim: PositiveCount = _gguf("attention.value_length_swa")
 
-    kv_rank: Count = _gguf("attention.kv_lora_rank")
-    q_rank: Count = _gguf("attention.q_lora_rank")
-    rope_dim: Count = _gguf("rope.dimension_count")
-    latent_key_dim: Count = _gguf("attention.key_length_mla")
-    latent_value_dim: Count = _gguf("attention.value_length_mla")
+    kv_rank: PositiveCount = _gguf("attention.kv_lora_rank")
+    q_rank: PositiveCount = _gguf("attention.q_lora_rank")
+    rope_dim: PositiveCount = _gguf("rope.dimension_count")
+    latent_key_dim: PositiveCount = _gguf("attention.key_length_mla")
+    latent_value_dim: PositiveCount = _gguf("attention.value_length_mla")
     top_k: PerLayer = _gguf("attention.indexer.top_k")
-    index_heads: Count = _gguf("attention.indexer.head_count")
+    index_heads: PositiveCount = _gguf("attention.indexer.head_count")
     index_dim: PerLayer = _gguf("attention.indexer.key_length")
 
-    attention_period: Count = _gguf("full_attention_interval")
-    state_size: Count = _gguf("ssm.state_size")
-    state_groups: Count = _gguf("ssm.group_count")
-    state_heads: Count = _gguf("ssm.time_step_rank")
-    state_width: Count = _gguf("ssm.inner_size")
-    linear_head_dim: Count = _gguf("kda.head_dim")
-    conv_kernel: Count = _gguf("ssm.conv_kernel")
+    attention_period: PositiveCount = _gguf("full_attention_interval")
+    state_size: PositiveCount = _gguf("ssm.state_size")
+    state_groups: PositiveCount = _gguf("ssm.group_count")
+    state_heads: PositiveCount = _gguf("ssm.time_step_rank")
+    state_width: PositiveCount = _gguf("ssm.inner_size")
+    linear_head_dim: PositiveCount = _gguf("kda.head_dim")
+    conv_kernel: PositiveCount = _gguf("ssm.conv_kernel")
 
     intermediate: PerLayer = _gguf("feed_forward_length")
-    experts: Count = _gguf("expert_count")
-    active_experts: Count = _gguf("expert_used_count")
-    expert_intermediate: Count = _gguf("expert_feed_forward_length")
-    expert_latent: Count = _gguf("moe_latent_size")
-    shared_experts: Count = _gguf("expert_shared_count")
-    shared_intermediate: Count = _gguf("expert_shared_feed_forward_length")
-    dense_layers: Count = _gguf("leading_dense_block_count")
+    experts: PositiveCount = _gguf("expert_count")
+    active_experts: PositiveCount = _gguf("expert_used_count")
+    expert_intermediate: PositiveCount = _gguf("expert_feed_forward_length")
+    expert_latent: PositiveCount = _gguf("moe_latent_size")
+    shared_experts: PositiveCount = _gguf("expert_shared_count")
+    shared_intermediate: PositiveCount = _gguf("expert_shared_feed_forward_length")
+    dense_layers: PositiveCount = _gguf("leading_dense_block_count")
     expert_pattern: PerLayer = _gguf("interleave_moe_layer_step")  # a period, or a flag a layer
 
 
@@ -86,7 +86,7 @@ class Stack:
         self._window = family.window if shape.sliding_window is None else shape.sliding_window
         self._sliding = self._sliding_flags()
 
-    def layer_kinds(self) -> list[Fields]:
+    def layer_kinds(self) -> list[ShapeFields]:
         kinds = Counter(tuple(kind.items()) for layer in range(self.layers) for kind in self._kinds_in(layer))
         return [dict(kind, count=count) for kind, count in kinds.items()]
 
@@ -107,7 +107,7 @@ class Stack:
             self._assume(f"{sum(flags)} of {self.layers} layers are taken to use the sliding window.")
         return flags
 
-    def _kinds_in(self, layer: int) -> Iterator[Fields]:
+    def _kinds_in(self, layer: int) -> Iterator[ShapeFields]:
         shape, family = self.shape, self.family
         heads, width = _at(shape.heads, layer), _at(shape.intermediate, layer)
         kv_heads = heads if shape.kv_heads is None else _at(shape.kv_heads, layer)
@@ -125,7 +125,7 @@ class Stack:
         if embedding := shape.layer_embedding or family.layer_embedding:
             yield {"kind": "layer-embedding", "width": embedding}
 
-    def _attention(self, layer: int, heads: int, kv_heads: int) -> Fields:
+    def _attention(self, layer: int, heads: int, kv_heads: int) -> ShapeFields:
         shape, family, slides = self.shape, self.family, self._sliding[layer]
         if shape.kv_heads is None:
             self._assume("KV heads are not stated; there are taken to be as many as heads.")
@@ -152,7 +152,7 @@ class Stack:
             "index_dim": index_dim,
         } | (self._latent(heads) if shape.kv_rank else {})
 
-    def _latent(self, heads: int) -> Fields:
+    def _latent(self, heads: int) -> ShapeFields:
         shape = self.shape
         if not shape.rope_dim:
             self._assume(f"The RoPE size is taken to be {LATENT_ROPE_DIM}, as in DeepSeek's models.")
@@ -165,7 +165,7 @@ class Stack:
             return latent | {"head_dim": LATENT_HEAD_DIM + rope_dim, "value_dim": LATENT_HEAD_DIM}
         return latent
 
-    def _recurrent(self, attention_heads: int) -> Fields:
+    def _recurrent(self, attention_heads: int) -> ShapeFields:
         shape, mixer = self.shape, self.family.mixer or ""
         kind = {"kind": mixer, "conv_kernel": shape.conv_kernel or USUAL_CONV_KERNELS.get(mixer, 4)}
         if mixer == "short-conv":
@@ -186,7 +186,7 @@ class Stack:
         in_pattern = _at(pattern, layer) if isinstance(pattern, tuple) else (layer + 1) % (pattern or 1) == 0
         return shape.experts > 1 and layer >= shape.dense_layers and bool(in_pattern)
 
-    def _mixture(self, mlp_width: int) -> Fields:
+    def _mixture(self, mlp_width: int) -> ShapeFields:
         shape, family = self.shape, self.family
         width = shape.expert_intermediate or mlp_width
         shared = shape.shared_intermediate or (shape.shared_experts or family.shared_experts) * width

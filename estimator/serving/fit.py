@@ -11,7 +11,7 @@ import numpy as np
 from estimator.catalog import Catalog, tables
 from estimator.deployment import Deployment
 from estimator.plan import plan_for
-from estimator.record import Figure, Record, Size
+from estimator.record import Frozen, PositiveFigure, Size
 from estimator.serving import steps
 from estimator.serving.load import Request, cycle_of
 from estimator.workload import Floats
@@ -24,7 +24,7 @@ RANGE_SHARE = 0.8
 BURST = {"burst": (1.1, 0.3)}
 
 
-class LoadTest(Record):
+class PublishedLoadTest(Frozen):
     runtime: str
     year: int
     model: str
@@ -36,11 +36,11 @@ class LoadTest(Record):
     prompt_tokens: Size
     generated_tokens: Size
     load: Literal["closed", "burst", "rate"]  # for a rate, the concurrency is the mean that followed
-    concurrency: Figure
+    concurrency: PositiveFigure
     max_batch: Size | None = None
-    output_tps: Figure
-    ttft_ms: Figure | None = None
-    tpot_ms: Figure | None = None
+    output_tps: PositiveFigure
+    ttft_ms: PositiveFigure | None = None
+    tpot_ms: PositiveFigure | None = None
     source: str
     note: str = ""
 
@@ -73,12 +73,12 @@ class LoadAccuracy:
     in_range: float
 
 
-def load_tests() -> list[LoadTest]:
-    return [LoadTest(**row) for row in tables.read_rows(tables.FOLDER / "load_tests.csv")]
+def load_tests() -> list[PublishedLoadTest]:
+    return [PublishedLoadTest(**row) for row in tables.read_rows(tables.FOLDER / "load_tests.csv")]
 
 
 class _Problem:
-    def __init__(self, tests: Sequence[LoadTest]) -> None:
+    def __init__(self, tests: Sequence[PublishedLoadTest]) -> None:
         decodes, prefills, cycles = [], [], []
         for test in tests:
             plan, request = plan_for(test.deployment), Request(test.prompt_tokens, test.generated_tokens)
@@ -87,7 +87,7 @@ class _Problem:
             prefills.append(steps.nominal_terms(plan, cycle.prefill))
             cycles.append((cycle.prefills[0], cycle.batch[0] * test.generated_tokens / test.output_tps))
         self._decode, self._prefill = (
-            steps.Terms(*np.hstack(terms).reshape(-1, len(tests))) for terms in (decodes, prefills)
+            steps.StepTerms(*np.hstack(terms).reshape(-1, len(tests))) for terms in (decodes, prefills)
         )
         self._prefills, self._measured_s = np.array(cycles).T
         self._is_burst = np.array([test.load == "burst" for test in tests])
@@ -137,7 +137,7 @@ def refit_servers() -> tuple[dict[str, float], dict[str, LoadAccuracy]]:
     )
 
 
-def _accuracy(pairs: Sequence[tuple[LoadTest, float]], half_width: float) -> LoadAccuracy:
+def _accuracy(pairs: Sequence[tuple[PublishedLoadTest, float]], half_width: float) -> LoadAccuracy:
     by_set_up = defaultdict(list)
     for test, miss in pairs:
         by_set_up[test.set_up].append(abs(float(np.expm1(miss))))

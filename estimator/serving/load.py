@@ -26,7 +26,7 @@ ALARM_MARGIN = 0.3  # of log throughput, beyond the range
 
 
 @dataclass(frozen=True)
-class Load:
+class PredictedLoad:
     """Rates are of output tokens, for all clients together. Times are expected means."""
 
     concurrency: float
@@ -85,7 +85,7 @@ def predict_loads(
     max_batch: int | None = None,
     year: float | None = None,
     calibration: Calibration | None = None,
-) -> list[Load]:
+) -> list[PredictedLoad]:
     """One for each concurrency. `max_batch` is the server's limit, such as max_num_seqs."""
     clients = np.asarray(concurrency, dtype=float).reshape(-1)
     if not (valid := (clients >= 1) & (clients <= MOST_CLIENTS)).all():
@@ -111,7 +111,9 @@ def predict_loads(
     )
     limit = max_batch or usual_batch_limit(plan)
     return [
-        Load(*row, "clients" if row[-1] == row[0] else "batch limit" if row[-1] == limit else "kv cache")  # type: ignore[call-arg]
+        PredictedLoad(
+            *row, "clients" if row[-1] == row[0] else "batch limit" if row[-1] == limit else "kv cache"
+        )  # type: ignore[call-arg]
         for row in np.array(columns).T.tolist()
     ]
 

@@ -16,7 +16,7 @@ from estimator.model import Model
 from estimator.obstacles import refusals
 from estimator.plan import plan_for
 from estimator.quant import EXPORT_FAMILIES, Quant, weight_widths
-from estimator.record import Figure, Record, Size
+from estimator.record import Frozen, PositiveFigure, Size
 from estimator.runtime import find_runtime, usual_runtime
 from estimator.serving.batch import cache_copies, cache_room_bytes, usual_batch_limit
 from estimator.serving.load import MOST_CLIENTS, Request, predict_loads
@@ -30,7 +30,7 @@ USUAL_MOST_DEVICES = 8
 USER_STEPS = 48  # tried between the users asked for and those that fit, to find the most at the speed floor
 
 
-class Demand(Record):
+class Demand(Frozen):
     """Each user holds `depth` tokens of context, of which a turn adds the last prompt and reply."""
 
     depth: Size = 4096
@@ -40,7 +40,7 @@ class Demand(Record):
     quant: str | None = None
     runtime: str | None = None
     cache_type: str | None = None
-    min_tps: Figure | None = None  # of each user's decode
+    min_tps: PositiveFigure | None = None  # of each user's decode
     max_devices: Size | None = Field(default=None, le=MOST_DEVICES)
     uses_all: bool = False  # of those devices, and not the fewest that suffice
 

@@ -51,7 +51,7 @@ PRIORS = {
 Factors = Mapping[str, float]
 
 
-class Terms(NamedTuple):
+class StepTerms(NamedTuple):
     """Of a whole phase, with one entry a batch size. The first nine are seconds, and the rest counts or flags."""
 
     weights: Floats
@@ -78,7 +78,7 @@ class Terms(NamedTuple):
     is_other_vendor: Floats
 
 
-def seconds(terms: Terms, factors: Factors) -> Floats:
+def seconds(terms: StepTerms, factors: Factors) -> Floats:
     """A kernel reads and computes at once, so it takes about the longer of its two times."""
     matmul = factors["narrow matmul"] ** terms.halvings * factors["unpacked matmul"] ** terms.is_unpacked
     matmul = matmul * factors["card matmul"] ** terms.is_card * factors["large matmul"] ** terms.doublings
@@ -107,7 +107,7 @@ def seconds(terms: Terms, factors: Factors) -> Floats:
     return total * factors["other vendor"] ** terms.is_other_vendor
 
 
-def nominal_terms(plan: Plan, workload: Workload) -> Terms:
+def nominal_terms(plan: Plan, workload: Workload) -> StepTerms:
     model, device, ways = plan.deployment.model, plan.device.likely, plan.tensor_ways
     counts = count(model, workload, plan.stated_micro_batch or PASS_TOKENS, routing_exponent=ROUTING_EXPONENT)
     stacked, is_prefill = np.array(counts), workload.phase == "prefill"
@@ -126,7 +126,7 @@ def nominal_terms(plan: Plan, workload: Workload) -> Terms:
     )
     exchanges, has_link = ALL_REDUCES * layers * np.log2(ways), device.link_gb_s is not None
     same = np.ones_like(layers)
-    return Terms(
+    return StepTerms(
         weights=is_dense @ plan.stored_bytes @ stacked / bandwidth,
         expert_weights=is_expert @ plan.stored_bytes @ stacked / bandwidth,
         matmul=is_dense @ plan.flops @ stacked / matrix_peak,

@@ -9,13 +9,13 @@ from ingest.parsers.executorch.apps import Minibench, XcTest
 from ingest.parsers.executorch.mediatek import MediaTek
 from ingest.parsers.executorch.observer import Observer
 from ingest.parsers.executorch.runner import RunnerLines
-from ingest.parsers.executorch.summary import Summary
+from ingest.parsers.executorch.summary import SummaryParser
 from ingest.parsers.kernels import KERNEL_PARSERS
 from ingest.parsers.llama.batched import BatchedJson, BatchedTable
 from ingest.parsers.llama.bench_records import BenchCsv, BenchJson
 from ingest.parsers.llama.bench_table import BenchTable
 from ingest.parsers.llama.kobold import KoboldCsv, KoboldLines
-from ingest.parsers.llama.progress import Progress
+from ingest.parsers.llama.progress import ProgressParser
 from ingest.parsers.llama.rates import CliTurn, Speculative
 from ingest.parsers.llama.responses import Responses
 from ingest.parsers.llama.slots import Slots
@@ -48,7 +48,7 @@ RUN_PARSERS: tuple[type[Parser], ...] = (
     OllamaApi,
     Timings,
     OtherCounters,
-    Progress,
+    ProgressParser,
     CliTurn,
     Speculative,
     BenchJson,
@@ -61,7 +61,7 @@ RUN_PARSERS: tuple[type[Parser], ...] = (
     OllamaTable,
     KoboldLines,
     MediaTek,
-    Summary,
+    SummaryParser,
     Observer,
     Minibench,
     XcTest,

@@ -20,14 +20,14 @@ from ingest.store.staging import Batch, StagedLog
 from ingest.store.texts import as_file
 from ingest.store.titles import give_titles
 
-Status = Literal["new", "grown", "updated", "known"]
+LogStatus = Literal["new", "grown", "updated", "known"]
 
 
 @dataclass(frozen=True)
 class Receipt:
     name: str
     log_id: str
-    status: Status
+    status: LogStatus
     added: Mapping[str, int]  # by kind of measurement
     warnings: Sequence[LogWarning]
     looks_stored: bool = False
@@ -78,7 +78,7 @@ class _Arrival:
         )
 
     @property
-    def status(self) -> Status:
+    def status(self) -> LogStatus:
         if self.brings_text:
             return "grown" if self.known else "new"
         return "updated" if self.flagging else "known"

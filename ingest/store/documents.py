@@ -7,11 +7,11 @@ from pydantic import BaseModel
 
 from ingest.store.database import Store, now, scalar
 
-Document = TypeVar("Document", bound=BaseModel)
+Stored = TypeVar("Stored", bound=BaseModel)
 DocumentTable = Literal["aliases", "devices", "models", "triage", "saved_views", "healthy_runs"]
 
 
-def read(cursor: Cursor, table: DocumentTable, kind: type[Document]) -> dict[str, Document]:
+def read(cursor: Cursor, table: DocumentTable, kind: type[Stored]) -> dict[str, Stored]:
     rows = cursor.execute(f"SELECT key, body FROM {table} ORDER BY key").fetchall()
     return {key: kind.model_validate_json(body, extra="ignore") for key, body in rows}
 

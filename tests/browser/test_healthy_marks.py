@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
-from dashboard.user_data.user_catalog import UserCatalog
 from ingest.store.database import Store
+from roofwatch.lab.user_data.user_catalog import UserCatalog
 from tests.browser.pages import agree, choose, press, press_fold, settle, stored
 from tests.logs import ROOT, timings
 

@@ -6,8 +6,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from dashboard.instance.samples import add_samples
 from ingest.store.database import Store
+from roofwatch.server.samples import add_samples
 from tests.browser.pages import add_button, agree, choose, press, settle, shared_link
 from tests.dashboard.regression_inputs import rows, table
 from tests.estimator.test_model_files import LLAMA_1B

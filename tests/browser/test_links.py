@@ -4,8 +4,8 @@ import re
 
 from playwright.sync_api import expect
 
-from dashboard.instance.samples import add_samples
 from ingest.store.database import Store
+from roofwatch.server.samples import add_samples
 from tests.browser.pages import settle
 
 

@@ -3,12 +3,12 @@
 import io
 from itertools import count
 
-from dashboard.analysis.cache.workspace import Workspace
-from dashboard.analysis.queries.diagnosis import diagnose
-from dashboard.analysis.queries.selection import Selection
 from ingest.intake import take_in
 from ingest.sources import Source
 from ingest.store.database import Store
+from roofwatch.lab.cache.workspace import Workspace
+from roofwatch.lab.queries.diagnosis import diagnose
+from roofwatch.lab.selection import Selection
 
 
 def diagnoser(texts):

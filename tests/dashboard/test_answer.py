@@ -2,17 +2,17 @@
 
 import pytest
 
-from dashboard.analysis.cache.workspace import Workspace
-from dashboard.analysis.queries.selection import Selection
-from dashboard.instance.draft import Draft
-from dashboard.reports.render.markdown import as_markdown
-from dashboard.reports.runs.answer import answer_about
 from estimator import estimate
 from ingest import limits
 from ingest.errors import OverLimit
 from ingest.intake import take_in
 from ingest.store.database import Store
 from ingest.store.edits import Edit
+from roofwatch.lab.cache.workspace import Workspace
+from roofwatch.lab.selection import Selection
+from roofwatch.present.render.markdown import as_markdown
+from roofwatch.present.runs.answer import answer_about
+from roofwatch.server.draft import Draft
 from tests.logs import ON_RTX_4090, header, timings
 
 EXPECTED = estimate("Llama-3-8B", "Q4_K_M", "RTX 4090")

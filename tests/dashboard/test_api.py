@@ -9,8 +9,8 @@ from starlette.testclient import TestClient
 
 from dashboard.api.guard import Guard
 from dashboard.api.routes import api_routes
-from dashboard.instance.access import Access
 from ingest import limits
+from roofwatch.server.access import Access
 from tests.logs import MI60_LOG
 
 LOG = MI60_LOG.read_bytes()

@@ -13,9 +13,9 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
-from dashboard.analysis.cache.workspace import Workspace
-from dashboard.instance import webhook
 from ingest.store.database import Store
+from roofwatch.lab.cache.workspace import Workspace
+from roofwatch.server import webhook
 from tests.dashboard.regression_inputs import around, nightly, rows, table
 from tests.dashboard.test_api import client
 from tests.logs import ROOT

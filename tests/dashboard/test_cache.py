@@ -16,28 +16,28 @@ import pytest
 from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
-from dashboard.analysis.cache import batch, file, results, updating, workspace
-from dashboard.analysis.cache.workspace import Workspace
-from dashboard.analysis.kernels import study
-from dashboard.analysis.kernels.outline import outline_of
-from dashboard.analysis.queries import diagnosis
-from dashboard.analysis.queries.diagnosis import diagnose, unjudged
-from dashboard.analysis.queries.latency import latency_by_server
-from dashboard.analysis.queries.log_list import log_list
-from dashboard.analysis.queries.overview import overview
-from dashboard.analysis.queries.scopes import Scope
-from dashboard.analysis.queries.selection import Selection
-from dashboard.analysis.regressions import search
-from dashboard.analysis.regressions.summaries import summaries_of
-from dashboard.analysis.regressions.timeline import Timeline
-from dashboard.instance import live as live_server
-from dashboard.instance.preparing import FINDINGS_AT_FIRST, prepare_pages
-from dashboard.user_data.user_catalog import teach_alias
 from ingest.errors import UnusableInput
 from ingest.store.database import Store, now
 from ingest.store.edits import Edit, edit
 from ingest.store.logs import add_log, delete_logs
 from ingest.store.titles import rename_log
+from roofwatch.diagnose.kernels import study
+from roofwatch.diagnose.kernels.outline import outline_of
+from roofwatch.lab.cache import batch, file, results, updating, workspace
+from roofwatch.lab.cache.workspace import Workspace
+from roofwatch.lab.queries import diagnosis
+from roofwatch.lab.queries.diagnosis import diagnose, unjudged
+from roofwatch.lab.queries.latency import latency_by_server
+from roofwatch.lab.queries.log_list import log_list
+from roofwatch.lab.queries.overview import overview
+from roofwatch.lab.queries.scopes import EditScope
+from roofwatch.lab.regressions import search
+from roofwatch.lab.regressions.summaries import summaries_of
+from roofwatch.lab.regressions.timeline import Timeline
+from roofwatch.lab.selection import Selection
+from roofwatch.lab.user_data.user_catalog import teach_alias
+from roofwatch.server import live as live_server
+from roofwatch.server.preparing import FINDINGS_AT_FIRST, prepare_pages
 from tests.dashboard.regression_inputs import START, around, kernels
 from tests.logs import header, timings
 
@@ -86,7 +86,7 @@ def answers(live):
     return [
         log_list(live),
         live.rows("FROM runs ORDER BY id"),
-        live.rows("FROM cohorts ORDER BY cohort"),
+        live.rows("FROM identity_ids ORDER BY identity_id"),
         *(ask(live, Selection()) for ask in questions),
     ]
 
@@ -276,7 +276,7 @@ def test_a_push_works_out_only_its_own_findings_and_kernels_again(store, tmp_pat
 
 def test_a_correction_never_widens_to_a_log_that_the_cache_lacks(store, monkeypatch):
     log_id = add(store, night(3), "box")
-    live, scope = Workspace.of(store), Scope([log_id])
+    live, scope = Workspace.of(store), EditScope([log_id])
     run_ids = scope.ids(live)
     assert [scope.ids_to_edit(live, chosen) for chosen in ([], run_ids[:1], run_ids)] == [
         [],

@@ -5,11 +5,11 @@ import re
 
 import pytest
 
-from dashboard.analysis.rules import RULES
-from dashboard.analysis.rules.advice import SETTING
-from dashboard.analysis.rules.conditions import CONDITIONS
 from estimator.runtime import runtimes
 from ingest.causes import LineTemplate, known_causes
+from roofwatch.diagnose.runs.rules import RULES
+from roofwatch.diagnose.runs.rules.advice import SETTING
+from roofwatch.diagnose.runs.rules.conditions import CONDITIONS
 from tests.dashboard.diagnosed import diagnoser
 from tests.ingest.constructed import BENCH_ROW
 from tests.ingest.constructed_runtimes import printed

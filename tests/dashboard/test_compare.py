@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 
 import sample_logs
-from dashboard.analysis.cache.workspace import Workspace
-from dashboard.analysis.queries.selection import Selection
-from dashboard.analysis.regressions.comparison import compare
-from dashboard.analysis.regressions.groups import SideInput
-from dashboard.analysis.regressions.sides import Side
 from ingest.store.database import Store
+from roofwatch.lab.cache.workspace import Workspace
+from roofwatch.lab.comparing.comparison import compare
+from roofwatch.lab.comparing.groups import SideInput
+from roofwatch.lab.comparing.sides import Side
+from roofwatch.lab.selection import Selection
 from tests.dashboard.regression_inputs import around, bench, kernels, nightly, requests, rows, table
 from tests.logs import observer
 

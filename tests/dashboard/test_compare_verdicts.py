@@ -6,21 +6,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.steps_series import Rig
-from dashboard.analysis.regressions.discoveries import largest_chance_that_stands
-from dashboard.analysis.regressions.student import t_tail
-from dashboard.analysis.regressions.verdicts import (
+from ingest.errors import UnusableInput
+from roofwatch.stats.difference import (
     Invocations,
-    judge,
+    difference_between,
     read_min_change,
     without_stray_repetitions,
 )
-from ingest.errors import UnusableInput
+from roofwatch.stats.discoveries import largest_chance_that_stands
+from roofwatch.stats.student import t_tail
 
 STEADY = [50.1, 49.8, 50.0, 50.3, 49.9]
 
 
 def judged(base, new, spreads=(), **options):
-    return judge(
+    return difference_between(
         Invocations(np.array(base, float), spreads), Invocations(np.array(new, float), spreads), **options
     )
 

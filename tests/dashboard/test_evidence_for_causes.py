@@ -6,8 +6,8 @@ import re
 
 import pytest
 
-from dashboard.analysis.rules.advice import advise
 from estimator import estimate
+from roofwatch.diagnose.runs.rules.advice import advise
 from tests.dashboard.diagnosed import diagnoser
 from tests.dashboard.test_causes import (
     ON_A_CPU,

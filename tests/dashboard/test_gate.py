@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from dashboard.analysis.cache.workspace import Workspace
-from dashboard.analysis.regressions.comparison import compare
-from dashboard.analysis.regressions.sources import stored_source
 from ingest.store.database import Store
+from roofwatch.lab.cache.workspace import Workspace
+from roofwatch.lab.comparing.comparison import compare
+from roofwatch.lab.comparing.sources import stored_source
 from tests.dashboard.regression_inputs import around, nightly, rows, table
 from tests.ingest.kernels.constructed import NSIGHT
 from tests.logs import observer, read, summary

@@ -9,8 +9,8 @@ from cmarkgfm.cmark import Options
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from dashboard.reports import document as doc
-from dashboard.reports.render.markdown import as_markdown
+from roofwatch.present import document as doc
+from roofwatch.present.render.markdown import as_markdown
 from tests.logs import MI60_LOG, ON_TWO_MI60
 
 # What GitHub turns into a link, a picture or a formula after parsing, outside code.

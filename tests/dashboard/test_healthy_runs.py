@@ -1,7 +1,7 @@
 import pytest
 
-from dashboard.analysis.cache.workspace import Workspace
 from ingest.store.database import Store
+from roofwatch.lab.cache.workspace import Workspace
 
 HEAD = "model,quant,device,machine,phase,tokens,tokens_per_second\n"
 

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dashboard.analysis.serving.loads import LoadTest
 from ingest.records.load import LOADS
+from roofwatch.diagnose.serving.loads import LoadTest
 from tests.ingest.served import block, engine
 from tests.logs import ROOT, SAMPLES
 

@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 
 import sample_logs
-from dashboard.analysis.cache.workspace import Workspace
-from dashboard.analysis.queries.selection import Selection
-from dashboard.analysis.regressions.history import history_of
-from dashboard.analysis.regressions.timeline import ORDERS, Timeline
-from dashboard.analysis.regressions.trace import MOST_POINTS, trace_of
-from dashboard.reports.charts.history import history_chart
-from dashboard.reports.document import Heading
-from dashboard.reports.snapshot import snapshot_document
 from ingest.store.database import Store
+from roofwatch.lab.cache.workspace import Workspace
+from roofwatch.lab.regressions.history import history_of
+from roofwatch.lab.regressions.timeline import ORDERS, Timeline
+from roofwatch.lab.regressions.trace import MOST_POINTS, trace_of
+from roofwatch.lab.selection import Selection
+from roofwatch.present.charts.history import history_chart
+from roofwatch.present.document import Heading
+from roofwatch.present.snapshot import snapshot_document
 from tests.dashboard.regression_inputs import around, bench, kernels, nightly, requests, rows
 
 DROP = [*around(100, 20), *around(80, 10, seed=1)]
@@ -156,7 +156,7 @@ def test_a_benchmarks_workloads_are_series_of_their_own(store, changes):
 
 
 def test_a_search_out_of_time_goes_on_and_new_data_costs_only_its_series(store, store_path, monkeypatch):
-    monkeypatch.setattr("dashboard.analysis.cache.results.WORTH_SAVING_S", 0)
+    monkeypatch.setattr("roofwatch.lab.cache.results.WORTH_SAVING_S", 0)
     store(nightly(DROP), nightly(DROP, device="other"))
     workspace = Workspace.of(Store(store_path))
     timeline, pinned = (

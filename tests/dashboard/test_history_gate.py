@@ -22,7 +22,7 @@ def gate(roofwatch):
 def days_pass(monkeypatch):
     def wait(days):
         later = now() + timedelta(days=days)
-        monkeypatch.setattr("dashboard.analysis.regressions.history.now", lambda: later)
+        monkeypatch.setattr("roofwatch.lab.regressions.history.now", lambda: later)
 
     return wait
 

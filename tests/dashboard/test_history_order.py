@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from dashboard.analysis.cache.workspace import Workspace
-from dashboard.analysis.queries.selection import Selection
-from dashboard.analysis.regressions.history import history_of
-from dashboard.analysis.regressions.timeline import Timeline
 from ingest.store.database import Store
+from roofwatch.lab.cache.workspace import Workspace
+from roofwatch.lab.regressions.history import history_of
+from roofwatch.lab.regressions.timeline import Timeline
+from roofwatch.lab.selection import Selection
 from tests.dashboard.regression_inputs import START, around, bench, kernels, nightly, rows
 
 INPUTS = Path(__file__).parents[1] / "fixtures" / "faults"
@@ -104,7 +104,7 @@ def test_the_users_own_commit_outranks_the_runtimes_build(roofwatch, gate, tmp_p
 
 
 def test_an_earlier_time_for_a_commit_reorders_series_that_it_is_not_in(store, store_path, monkeypatch):
-    monkeypatch.setattr("dashboard.analysis.cache.results.WORTH_SAVING_S", 0)
+    monkeypatch.setattr("roofwatch.lab.cache.results.WORTH_SAVING_S", 0)
     newest_first = zip(nightly(DROP[::-1], 100), range(29, -1, -1), strict=True)
     store([row | {"commit": f"c{day:03}"} for row, day in newest_first])
     workspace = Workspace.of(Store(store_path))

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from benchmarks.lab import NIGHTS, commit, lab_log
-from dashboard.analysis.regressions.addresses import commits_address
-from dashboard.analysis.regressions.measurements import METRICS
-from dashboard.analysis.regressions.newest import outlier_in, rhythm_of
-from dashboard.reports.regressions.items import span_text
+from roofwatch.lab.addresses import commits_address
+from roofwatch.lab.metrics import METRICS
+from roofwatch.lab.regressions.newest import outlier_in, rhythm_of
+from roofwatch.present.regressions.items import span_text
 from tests.dashboard.regression_inputs import around, nightly, rows, table
 from tests.logs import timings
 

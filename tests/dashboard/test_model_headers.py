@@ -4,8 +4,8 @@ import io
 
 import pytest
 
-from dashboard.analysis.identity.model_files import model_in_file
 from estimator.catalog import Catalog
+from roofwatch.diagnose.identity.model_files import model_in_file
 
 NEMOTRON = "M-M-M-MM-M-M-M*-M-M-M*-M-M-M-M*-M-M-M-M*-M-MM-M-M-M-M-M-"
 # fmt: off

@@ -9,13 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dashboard.analysis.cache.workspace import Workspace
-from dashboard.analysis.queries.selection import Selection
-from dashboard.analysis.regressions.history import history_of
-from dashboard.analysis.regressions.timeline import Timeline
 from estimator.catalog import Catalog
 from estimator.catalog.own_names import own_name
 from ingest.store.database import Store
+from roofwatch.lab.cache.workspace import Workspace
+from roofwatch.lab.regressions.history import history_of
+from roofwatch.lab.regressions.timeline import Timeline
+from roofwatch.lab.selection import Selection
 from tests.dashboard.regression_inputs import around, bench, nightly, rows, table
 
 FINE_TUNES = Path(__file__).parents[1] / "fixtures" / "faults" / "made-finetunes"

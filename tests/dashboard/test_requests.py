@@ -4,12 +4,12 @@ from statistics import median
 
 import pytest
 
-from dashboard.analysis.cache.workspace import Workspace
-from dashboard.analysis.queries.latency import latency_by_server
-from dashboard.analysis.queries.run_detail import run_at_line, runs_near
-from dashboard.analysis.queries.selection import Selection
-from dashboard.reports.runs.latency import latency_detail
 from ingest.store.database import Store
+from roofwatch.lab.cache.workspace import Workspace
+from roofwatch.lab.queries.latency import latency_by_server
+from roofwatch.lab.queries.run_detail import run_at_line, runs_near
+from roofwatch.lab.selection import Selection
+from roofwatch.present.runs.latency import latency_detail
 from tests.logs import CAPTURES, ON_RTX_4090, request
 
 SLOTS_LOG = CAPTURES / "llama-server-slots-b9222.log"

@@ -2,12 +2,12 @@
 
 import pytest
 
-from dashboard.analysis.cache.workspace import Workspace
-from dashboard.analysis.judging.candidates import covering
 from estimator import estimate
 from estimator.misplaced import on_cpu
 from estimator.speeds import predict
 from ingest.store.database import Store
+from roofwatch.diagnose.identity.candidates import covering
+from roofwatch.lab.cache.workspace import Workspace
 from tests.dashboard.diagnosed import diagnoser
 from tests.dashboard.test_causes import bench, drafting, sampled
 from tests.dashboard.test_run_rules import ON_THE_GPU, benchmark, chat, ollama, requests

@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from dashboard.analysis.rules import RULES
-from dashboard.analysis.rules.known_cause import KnownCause
+from roofwatch.diagnose.runs.rules import RULES
+from roofwatch.diagnose.runs.rules.known_cause import KnownCause
 from tests.dashboard.diagnosed import diagnoser
 from tests.dashboard.regression_inputs import rows, table
 from tests.ingest.constructed import BENCH_ROW

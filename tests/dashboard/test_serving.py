@@ -2,10 +2,10 @@
 
 import pytest
 
-from dashboard.analysis.cache.workspace import Workspace
-from dashboard.analysis.queries.selection import Selection
-from dashboard.analysis.serving.servers import server_logs, server_of_interval
 from ingest.store.database import Store
+from roofwatch.diagnose.serving.servers import server_logs, server_of_interval
+from roofwatch.lab.cache.workspace import Workspace
+from roofwatch.lab.selection import Selection
 from tests.dashboard.diagnosed import diagnoser
 from tests.ingest import served
 from tests.ingest.served import block, engine, sglang_decode, vllm_stats

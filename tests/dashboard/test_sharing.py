@@ -10,12 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from dashboard.instance.samples import add_samples
-from dashboard.reports.document import Card, Chart, Column, Document, Table, Text, WebLink
-from dashboard.reports.render.html_report import as_html
-from dashboard.reports.render.markdown import as_markdown, inert
-from dashboard.reports.render.spreadsheet import as_csv, csv_name
 from ingest.store.database import Store
+from roofwatch.present.document import Card, Chart, Column, Document, Table, Text, WebLink
+from roofwatch.present.render.html_report import as_html
+from roofwatch.present.render.markdown import as_markdown, inert
+from roofwatch.present.render.spreadsheet import as_csv, csv_name
+from roofwatch.server.samples import add_samples
 from tests.logs import timings
 
 HOSTILE = "=1|</svg><script>alert(1)</script>![x](http://127.0.0.1:9/x.png) **b** @all"

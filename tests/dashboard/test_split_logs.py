@@ -2,9 +2,9 @@
 
 import pytest
 
-from dashboard.analysis.identity.identify import identify
-from dashboard.user_data.user_catalog import UserCatalog
 from ingest import parse
+from roofwatch.diagnose.identity.identify import identify
+from roofwatch.lab.user_data.user_catalog import UserCatalog
 
 GPUS = ("NVIDIA GeForce RTX 4090", "NVIDIA GeForce RTX 3060 Ti", "NVIDIA GeForce RTX 3060 Ti")
 

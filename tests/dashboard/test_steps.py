@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from benchmarks.steps_series import score
 from benchmarks.steps_unchanged import CAPTURE, rates_by_test
-from dashboard.analysis.regressions.steps import BLOCK, LEAST_STEP, find_steps, first_needed, is_settled
+from roofwatch.stats.steps import BLOCK, LEAST_STEP, find_steps, first_needed, is_settled
 
 
 def noisy(*stretches, noise=0.01, seed=0):

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from dashboard.analysis.sweeps.choice import command_for, winner
-from dashboard.reports.runs.sweeps import sweep_json
+from roofwatch.diagnose.sweeps.choice import command_for, winner
+from roofwatch.present.runs.sweeps import sweep_json
 from tests.dashboard.test_sweeps import sweep_in
 from tests.logs import ON_RTX_4090
 

@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dashboard.analysis.cache.workspace import Workspace
-from dashboard.analysis.queries.selection import Selection
-from dashboard.analysis.sweeps import sweep as sweeps
-from dashboard.analysis.sweeps.choice import benchmark_command, best_for_request, flags_for, next_sweeps
-from dashboard.analysis.sweeps.finding import sweeps_in
 from ingest.store.database import Store
 from ingest.store.logs import add_log
+from roofwatch.diagnose.sweeps import sweep as sweeps
+from roofwatch.diagnose.sweeps.choice import benchmark_command, best_for_request, flags_for, next_sweeps
+from roofwatch.diagnose.sweeps.finding import sweeps_in
+from roofwatch.lab.cache.workspace import Workspace
+from roofwatch.lab.selection import Selection
 from tests.logs import ON_RTX_4090, header, timings
 
 

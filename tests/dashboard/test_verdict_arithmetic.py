@@ -5,8 +5,8 @@ from math import atan, erfc, hypot, log, log1p, pi, sqrt, tan
 import numpy as np
 import pytest
 
-from dashboard.analysis.regressions.discoveries import StrayRuns, largest_chance_that_stands
-from dashboard.analysis.regressions.student import t_tail
+from roofwatch.stats.discoveries import StrayRuns, largest_chance_that_stands
+from roofwatch.stats.student import t_tail
 from tests.dashboard.test_compare_verdicts import judged
 
 

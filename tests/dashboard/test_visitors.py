@@ -3,8 +3,8 @@
 from starlette.responses import HTMLResponse
 from starlette.testclient import TestClient
 
-from dashboard.instance import visitors
 from ingest.limits import PASTE_BYTES
+from roofwatch.server import visitors
 
 PAGE = {"Accept": "text/html"}
 

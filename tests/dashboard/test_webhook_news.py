@@ -8,10 +8,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from dashboard.analysis.cache.workspace import Workspace
-from dashboard.analysis.regressions import history
-from dashboard.instance import webhook
 from ingest.store.database import Store, now
+from roofwatch.lab.cache.workspace import Workspace
+from roofwatch.lab.regressions import history
+from roofwatch.server import webhook
 from tests.dashboard.regression_inputs import around, nightly, table
 
 

@@ -2,13 +2,13 @@ import io
 
 import pytest
 
-from dashboard.analysis.cache.workspace import Workspace
-from dashboard.analysis.queries.latency import latency_by_server
-from dashboard.analysis.queries.scopes import Scope
-from dashboard.analysis.queries.selection import Selection
 from ingest.store.database import Store
 from ingest.store.edits import Edit
 from ingest.store.logs import add_log
+from roofwatch.lab.cache.workspace import Workspace
+from roofwatch.lab.queries.latency import latency_by_server
+from roofwatch.lab.queries.scopes import EditScope
+from roofwatch.lab.selection import Selection
 from tests.logs import request
 
 
@@ -36,9 +36,9 @@ def test_a_correction_covers_whole_logs_or_their_chosen_runs_in_one_query(monkey
         add(store, request(ms, 500) + request(ms, 600), "rtx-4090").log_id for ms in (10, 20, 30)
     )
     workspace = Workspace.of(store)
-    run_id = Scope([part]).ids(workspace)[0]
+    run_id = EditScope([part]).ids(workspace)[0]
     queries, read = [], workspace.read
     monkeypatch.setattr(workspace, "read", lambda query: queries.append(query) or read(query))
-    assert Scope([whole, part, left]).ids_to_edit(workspace, [whole, run_id]) == [whole, run_id]
+    assert EditScope([whole, part, left]).ids_to_edit(workspace, [whole, run_id]) == [whole, run_id]
     assert len(queries) == 1
-    assert Scope([whole], cohorts={0}).ids_to_edit(workspace, [whole]) == []
+    assert EditScope([whole], identity_ids={0}).ids_to_edit(workspace, [whole]) == []

@@ -11,7 +11,7 @@ from tests.logs import MI60_LOG, SAMPLES, timings
 
 
 def test_an_unforeseen_error_exits_with_2(roofwatch, monkeypatch):
-    monkeypatch.setattr("dashboard.cli.parse.parse_log", lambda *_: 1 / 0)
+    monkeypatch.setattr("roofwatch.cli.parse.parse_log", lambda *_: 1 / 0)
     outcome = roofwatch("parse", MI60_LOG)
     assert (outcome.status, "ZeroDivisionError" in outcome.err) == (2, True)
 

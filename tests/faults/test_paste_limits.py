@@ -2,12 +2,12 @@
 
 import pytest
 
-from dashboard.analysis.cache.workspace import Workspace
-from dashboard.instance.draft import Draft
 from ingest import limits
 from ingest.errors import OverLimit
 from ingest.pastes import check_paste
 from ingest.store.database import Store
+from roofwatch.lab.cache.workspace import Workspace
+from roofwatch.server.draft import Draft
 
 
 def results(devices):

@@ -11,8 +11,8 @@ from starlette.middleware import Middleware
 
 from dashboard.api.deadlines import LOOK_EVERY_S, Deadlines
 from dashboard.api.routes import api_routes
-from dashboard.instance.access import Access
 from ingest import limits
+from roofwatch.server.access import Access
 from tests.logs import timings
 
 

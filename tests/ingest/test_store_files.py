@@ -11,11 +11,11 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from dashboard.analysis.cache.workspace import Workspace
 from ingest.store import staging
 from ingest.store.database import Store, StoreError, scalar
 from ingest.store.logs import delete_logs
 from ingest.store.rereading import catch_up
+from roofwatch.lab.cache.workspace import Workspace
 from tests.ingest.test_batches import rows, take
 from tests.ingest.test_store import add
 from tests.logs import timings

@@ -16,7 +16,7 @@ SAME_WITHIN = 0.51  # a token, or a millisecond
 LEAST_SAMPLING_SHARE = 0.05  # of the decode time, to be worth a notice
 MOST_SAMPLING_SHARE = 0.9  # old runners print garbage, and Hugging Face's books nearly the whole run
 
-Figures = dict[str, float]  # prompt and generated tokens; load, total, prefill, decode and ttft ms
+ReportFigures = dict[str, float]  # prompt and generated tokens; load, total, prefill, decode and ttft ms
 
 
 @dataclass
@@ -28,7 +28,7 @@ class Report:
     gpu_peak_mb: float | None = None
     sampling_ms: float = 0
     execution_ms: float = 0  # in the model's forward calls, of both phases
-    figures: Figures = field(default_factory=dict)
+    figures: ReportFigures = field(default_factory=dict)
     sources: list[Excerpt] = field(default_factory=list)
     at: datetime | None = None
     year: int | None = None

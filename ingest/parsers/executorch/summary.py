@@ -23,7 +23,7 @@ PLACES = {figure: place for place, figure in enumerate(FIGURES.values())}
 COUNTED_IN = {"prefill": "prompt", "decode": "generated"}
 
 
-class Summary(WrappedParser):
+class SummaryParser(WrappedParser):
     format = "executorch"
     finishes_for_others = True
     markers = (

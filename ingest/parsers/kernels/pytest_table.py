@@ -10,7 +10,7 @@ from ingest.parsers.figures import read_number
 from ingest.parsers.kernels.pytest_ids import IdParts, group_name, path_length, split_id
 from ingest.parsers.kernels.units import NUMBER, UNIT, last_digit, ms_per, read_count, scaled
 from ingest.parsers.kernels.vocabulary import UNNAMED
-from ingest.parsers.kernels.wrapped_rows import ONLY_FIGURES, Row, WrappedRows
+from ingest.parsers.kernels.wrapped_rows import ONLY_FIGURES, WrappedRow, WrappedRows
 from ingest.records import Kernel
 
 LONGEST_ROW = 4000
@@ -49,7 +49,7 @@ class PytestTable(Parser):
         self.group: str | None = None
         self.is_under_heads = self.is_in_rule = False
         self.rows = WrappedRows()
-        self.short_row: Row | None = None  # cut off, unless the next line completes it
+        self.short_row: WrappedRow | None = None  # cut off, unless the next line completes it
         self.rowless_heads: Line | None = None
         self.warned_of_no_heads = False
 
@@ -85,7 +85,7 @@ class PytestTable(Parser):
         if name and len(cells) >= len(self.columns):
             self._read_row(line, text)
         elif name and (len(cells) > 1 or (cells and name.startswith("test"))):
-            self.short_row = Row(line, text)
+            self.short_row = WrappedRow(line, text)
         elif _TWO_RATIOS.search(text) or (name.startswith("test_") and "  " in name):
             self._warn_of_row(line)
         elif ONLY_FIGURES.fullmatch(text):

@@ -13,7 +13,7 @@ from ingest.parsers.kernels.surroundings import Surroundings
 from ingest.parsers.kernels.table_cells import (
     FIGURE,
     LONGEST_ROW,
-    Column,
+    TableColumn,
     are_heads,
     heads_by_alignment,
     is_rule,
@@ -40,7 +40,7 @@ _GAPS = ("", "-", "--", "N/A", "n/a", "NaN", "nan", "None", "OOM", "...")
 
 @dataclass
 class _Table:
-    columns: list[Column]
+    columns: list[TableColumn]
     split: Callable[[str], list[str]]
     has_index: bool
     title: str | None
@@ -116,7 +116,7 @@ class PrintedTable(Parser):
         held = {column.holds for column in table.columns}
         if "unitless" in held and (unit := self.reading.time_unit):
             table.columns = [
-                Column(column.head, "time", MS_PER_UNIT[unit]) if column.holds == "unitless" else column
+                TableColumn(column.head, "time", MS_PER_UNIT[unit]) if column.holds == "unitless" else column
                 for column in table.columns
             ]
         elif "unitless" in held:

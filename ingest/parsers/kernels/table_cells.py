@@ -22,7 +22,7 @@ _NO_HEAD = re.compile(rf":$|(?<![\w.]){NUMBER} ?{UNIT}\b")
 _MEASURED_VALUE = re.compile(r"[0-9]*\.[0-9]{2,}(?:e[-+][0-9]+)?|NaN")
 
 
-class Column(NamedTuple):
+class TableColumn(NamedTuple):
     head: str  # without its unit
     holds: Literal["setting", "time", "unitless", "rate", "other"]
     unit_ms: float | None = None
@@ -62,7 +62,7 @@ def are_heads(cells: list[str]) -> bool:
     )
 
 
-def read_columns(heads: list[str], first_row: list[str], title: str, is_frame: bool) -> list[Column]:
+def read_columns(heads: list[str], first_row: list[str], title: str, is_frame: bool) -> list[TableColumn]:
     columns = [_read_column(head, cell) for head, cell in zip(heads, first_row, strict=True)]
     if is_frame and not any(column.holds in ("time", "rate") for column in columns):
         # Triton puts its inputs, which are whole numbers or words, before the values that it measured.
@@ -72,19 +72,19 @@ def read_columns(heads: list[str], first_row: list[str], title: str, is_frame: b
                 if not _MEASURED_VALUE.fullmatch(first_row[index]):
                     break
                 holds: Literal["rate", "time", "unitless"] = "time" if unit_ms else "unitless"
-                columns[index] = Column(heads[index], "rate" if _RATE.search(title) else holds, unit_ms)
+                columns[index] = TableColumn(heads[index], "rate" if _RATE.search(title) else holds, unit_ms)
     return columns
 
 
-def _read_column(head: str, cell: str) -> Column:
+def _read_column(head: str, cell: str) -> TableColumn:
     name, unit_ms = unit_in_name(head)
     figure = FIGURE.fullmatch(cell)
     if _RATE.search(head):
-        return Column(head, "rate")
+        return TableColumn(head, "rate")
     if _OTHER_RESULT.search(head) and not (unit_ms and re.search(r"mem[_ ]?(?:eff|cpy)", head, re.I)):
-        return Column(head, "other")
+        return TableColumn(head, "other")
     if unit_ms or (figure and figure[2]):
-        return Column(name, "time", unit_ms)
+        return TableColumn(name, "time", unit_ms)
     if figure and re.search(r"(?<![a-z])(?:time|latency)(?![a-z])", head, re.I):
-        return Column(head, "unitless")
-    return Column(head, "setting")
+        return TableColumn(head, "unitless")
+    return TableColumn(head, "setting")

@@ -9,7 +9,7 @@ MOST_PIECES = 12
 ONLY_FIGURES = re.compile(r"\s*+[0-9.,;()>][0-9.,;()>\s]*+")
 
 
-class Row(NamedTuple):
+class WrappedRow(NamedTuple):
     line: Line  # the first
     text: str
 
@@ -25,10 +25,10 @@ class WrappedRows:
             self._widths.append(len(text))
         return is_piece
 
-    def add(self, line: Line) -> list[Row]:
+    def add(self, line: Line) -> list[WrappedRow]:
         """The rows that this line completes. A copy can lose a last piece that held only padding."""
         if len(self._widths) < 2:
-            return [Row(line, line.text)] if line.text.strip() else []
+            return [WrappedRow(line, line.text)] if line.text.strip() else []
         rows, is_rest = [], bool(ONLY_FIGURES.fullmatch(line.text))
         if self._pieces and not is_rest and len(line.text.rstrip()) > self._widths[len(self._pieces)]:
             rows = self.rest()
@@ -38,9 +38,9 @@ class WrappedRows:
             rows += self.rest()
         return rows
 
-    def rest(self) -> list[Row]:
+    def rest(self) -> list[WrappedRow]:
         pieces, self._pieces = self._pieces, []
         if len(pieces) < 2:
-            return [Row(line, line.text) for line in pieces]
+            return [WrappedRow(line, line.text) for line in pieces]
         padded = (line.text.ljust(width) for line, width in zip(pieces, self._widths, strict=False))
-        return [Row(pieces[0], "".join(padded))]
+        return [WrappedRow(pieces[0], "".join(padded))]

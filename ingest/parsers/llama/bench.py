@@ -27,7 +27,7 @@ from ingest.parsers.llama.load import file_quant
 from ingest.parsers.llama.process import Process
 from ingest.setups import Hardware, Settings, Setup
 
-Test = Mapping[str, str]
+BenchRow = Mapping[str, str]
 
 # Further settings: Markdown's head, JSON's key, and the values that are no choice of the user's.
 OTHER_SETTINGS = (
@@ -71,7 +71,7 @@ class Tests:
         self._last: tuple[object, Setup] = (None, Setup())
         self._folders: dict[object, dict[str, int]] = defaultdict(dict)
 
-    def run_of(self, test: Test, process: Process) -> RunFields:
+    def run_of(self, test: BenchRow, process: Process) -> RunFields:
         process.has_runs = True
         listed = process.header.listed
         key = (process.first_line, [pair for pair in test.items() if pair[0] not in RESULT_KEYS])
@@ -95,7 +95,7 @@ class Tests:
             "warmed_up": True,
         } | build_of(test)
 
-    def _numbered(self, test: Test) -> Test:
+    def _numbered(self, test: BenchRow) -> BenchRow:
         """Fine-tunes keep the converter's file name, each in its folder. That can name a person, so it is not kept."""
         path = PureWindowsPath(test.get("model_filename", ""))
         if not is_nameless(path.name):
@@ -105,12 +105,12 @@ class Tests:
         return {**test, f"{UNKNOWN_COLUMN}file": str(number)} if number > 1 else test
 
 
-def what_it_measures(test: Test) -> int:
+def what_it_measures(test: BenchRow) -> int:
     """Equal for the same test on any build, at any time."""
     return hash(tuple(pair for pair in test.items() if pair[0] not in _VARY_BETWEEN_PROCESSES))
 
 
-def build_of(test: Test) -> RunFields:
+def build_of(test: BenchRow) -> RunFields:
     number, commit = whole(test.get("build_number")), test.get("build_commit")
     era = Era(last=2023) if "mostly" in test.get("model_type", "") else Era()
     return {
@@ -120,7 +120,7 @@ def build_of(test: Test) -> RunFields:
     }
 
 
-def _setup_of(test: Test, printed: dict[Handle, Gpu]) -> Setup:
+def _setup_of(test: BenchRow, printed: dict[Handle, Gpu]) -> Setup:
     backends = _gpu_backends(test)
     listed = _listed(test, backends, printed)
     cpu, layers = cpu_name(test.get("cpu_info", "")), whole(test.get("n_gpu_layers"))
@@ -151,7 +151,7 @@ def _setup_of(test: Test, printed: dict[Handle, Gpu]) -> Setup:
     )
 
 
-def _gpu_backends(test: Test) -> list[str]:
+def _gpu_backends(test: BenchRow) -> list[str]:
     """Those that were available, the first being the usual one. 2023 and 2024 have a flag for each."""
     if test.get("gpu_info") == "" and "backends" in test and not re.search("Metal|MTL", test["backends"]):
         return []
@@ -160,7 +160,7 @@ def _gpu_backends(test: Test) -> list[str]:
     return [handle[0] for name in names if (handle := read_handle(name)) and handle[0] != "rpc"]
 
 
-def _listed(test: Test, backends: list[str], printed: dict[Handle, Gpu]) -> dict[Handle, Gpu]:
+def _listed(test: BenchRow, backends: list[str], printed: dict[Handle, Gpu]) -> dict[Handle, Gpu]:
     kinds = {*backends, "rocm"} if "cuda" in backends else set(backends)
     listed = {handle: gpu for handle, gpu in printed.items() if handle[0] in kinds}
     names = re.split(r", (?![^()]{0,99}\))" if "backends" in test else "/", test.get("gpu_info", ""))
@@ -173,7 +173,7 @@ def _listed(test: Test, backends: list[str], printed: dict[Handle, Gpu]) -> dict
     return {(backend, index): Gpu(name) for index, name in enumerate(gpus)} | npus
 
 
-def _placement(test: Test, backends: list[str], listed: dict[Handle, Gpu]) -> Placement:
+def _placement(test: BenchRow, backends: list[str], listed: dict[Handle, Gpu]) -> Placement:
     used = [handle for name in test.get("devices", "").split("/") if (handle := read_handle(name))]
     if not used:
         first = next((backend for backend in backends if (backend, 0) in listed), None)
@@ -189,7 +189,7 @@ def _placement(test: Test, backends: list[str], listed: dict[Handle, Gpu]) -> Pl
     return place(used, listed)
 
 
-def _settings(test: Test, gpu_layers: int | None, on_cpu: bool) -> Settings:
+def _settings(test: BenchRow, gpu_layers: int | None, on_cpu: bool) -> Settings:
     other = [
         (head, test[key])
         for head, key, usual in OTHER_SETTINGS
@@ -219,7 +219,7 @@ def _settings(test: Test, gpu_layers: int | None, on_cpu: bool) -> Settings:
     )
 
 
-def _layers_moved(test: Test, of_experts: bool) -> int | None:
+def _layers_moved(test: BenchRow, of_experts: bool) -> int | None:
     """Those whose experts, or dense FFN, an override keeps on the CPU; -1 for all, or for some by a pattern."""
     overrides = test.get("tensor_buft_overrides", "").split(";")
     to_cpu = [override for override in overrides if override.endswith("=CPU")]

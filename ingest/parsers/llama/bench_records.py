@@ -8,7 +8,7 @@ from ingest.parsers.base import Reading
 from ingest.parsers.delimited import SPACING, DelimitedParser, cite_cells, digits_of_count
 from ingest.parsers.figures import positive, whole
 from ingest.parsers.json_fields import Fields, JsonFieldsParser
-from ingest.parsers.llama.bench import RESULT_KEYS, Test, Tests, what_it_measures
+from ingest.parsers.llama.bench import RESULT_KEYS, BenchRow, Tests, what_it_measures
 from ingest.parsers.llama.process import Processes
 from ingest.parsers.open_notices import OpenNotices
 
@@ -19,7 +19,7 @@ RATE_TOLERANCE = 0.02
 OVERFLOWING_NS = 1e9  # llama-bench sums squared nanoseconds in 64 bits, so a long test's stddev_ns is wrong
 
 
-def _emit(reading: Reading, tests: Tests, test: Test, sources: tuple[Excerpt, ...]) -> None:
+def _emit(reading: Reading, tests: Tests, test: BenchRow, sources: tuple[Excerpt, ...]) -> None:
     line = sources[0].line
     tokens = (whole(test.get("n_prompt")) or 0) + (whole(test.get("n_gen")) or 0)
     tps, ns = positive(test.get("avg_ts")), positive(test.get("avg_ns"))

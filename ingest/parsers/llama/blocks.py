@@ -9,7 +9,7 @@ from ingest.lines import Excerpt, Line
 from ingest.parsers.base import Reading, RunFields
 from ingest.parsers.figures import check_rate, per_second, positive, prefill_only
 from ingest.parsers.llama.eras import Era
-from ingest.parsers.llama.process import Process, Request
+from ingest.parsers.llama.process import Process, ServerRequest
 
 LOAD, PROMPT, EVAL, TOTAL = range(4)
 STEP_MS = 0.01
@@ -40,10 +40,10 @@ _INTERNAL_HEADING = re.compile(r"\s{0,8}(?:draft:|target:|n_accept |accept )")
 
 
 @dataclass(slots=True)
-class Block:
+class TimingBlock:
     process: Process
     tag: str
-    request: Request | None  # None for the library's blocks
+    request: ServerRequest | None  # None for the library's blocks
     sources: list[Excerpt]
     figures: list[re.Match[str] | None]  # by place: LOAD, PROMPT, EVAL, TOTAL
     place: int = -1
@@ -54,7 +54,7 @@ class Blocks:
         self.reading = reading
         self.counts_steps = False  # whether this server's rates leave out the first token
 
-    def add(self, block: Block) -> None:
+    def add(self, block: TimingBlock) -> None:
         load, prompt, reply, _ = block.figures
         line, request = block.sources[0].line, block.request
         prompt_tokens, prefill_tps = self._phase(block, prompt, False) if prompt else (None, None)
@@ -84,7 +84,9 @@ class Blocks:
         if decode_tps or self._stands_without_decode(block, run):
             block.process.add(run, era)
 
-    def _phase(self, block: Block, found: re.Match[str], is_reply: bool) -> tuple[int | None, float | None]:
+    def _phase(
+        self, block: TimingBlock, found: re.Match[str], is_reply: bool
+    ) -> tuple[int | None, float | None]:
         time, count, each, rate = found.group("ms", "count", "each", "rate")
         if not count:
             return None, None
@@ -125,7 +127,7 @@ class Blocks:
             return tokens >= summed and above.endswith(("|", "}", '"'))
         return bool(_INTERNAL_HEADING.match(above))
 
-    def _stands_without_decode(self, block: Block, run: RunFields) -> bool:
+    def _stands_without_decode(self, block: TimingBlock, run: RunFields) -> bool:
         (_, prompt, reply, _), line = block.figures, block.sources[0].line
         if reply and reply["blended"]:
             run["blended_tps"] = per_second(1, positive(reply["blended"]))
@@ -153,7 +155,7 @@ def _reproduces(tokens: int, ms: float, each_ms: float, tps: float) -> bool:
     )
 
 
-def _add_request(run: RunFields, block: Block, request: Request) -> None:
+def _add_request(run: RunFields, block: TimingBlock, request: ServerRequest) -> None:
     _, prompt, reply, _ = block.figures
     depth, recent = request.cached_tokens, block.process.recent
     if depth is None and request.final_tokens and prompt and reply:
@@ -176,7 +178,7 @@ def _add_library_call(run: RunFields, process: Process) -> None:
     run["depth"], process.reused_tokens = 0 if starts_empty else process.reused_tokens, None
 
 
-def _library_era(block: Block) -> Era:
+def _library_era(block: TimingBlock) -> Era:
     """The total line gained its token count in January 2024."""
     total = block.figures[TOTAL]
     if block.tag == "llama_print_timings" and total and (total["count"] or total.string.endswith("ms")):

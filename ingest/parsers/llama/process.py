@@ -18,7 +18,7 @@ RECENT_RUNS = 16
 
 
 @dataclass(slots=True)
-class Request:
+class ServerRequest:
     """What a server's other lines say about one request."""
 
     task: str | None
@@ -37,8 +37,8 @@ class Process:
     first_line: Line | None = None  # of its header
     has_runs: bool = False
     has_ended: bool = False
-    requests: dict[str, Request] = field(default_factory=dict)  # by slot
-    reporting: Request | None = None  # whose timings come next
+    requests: dict[str, ServerRequest] = field(default_factory=dict)  # by slot
+    reporting: ServerRequest | None = None  # whose timings come next
     reused_tokens: int | None = None  # by the next library call
     summed_tokens: int = 0  # in a benchmark's rows, which the library's counters will add up
     recent: deque[RunFields] = field(default_factory=lambda: deque(maxlen=RECENT_RUNS))
@@ -81,10 +81,10 @@ class Process:
             run["memory_mb"] = run.get("memory_mb", 0) + mib * MB_PER_MIB
             run["sources"] = also_citing(run["sources"], source)
 
-    def request(self, slot: str, task: str | None, is_launch: bool) -> Request:
+    def request(self, slot: str, task: str | None, is_launch: bool) -> ServerRequest:
         request = self.requests.get(slot)
         if request is None or is_launch or (task and task != request.task):
-            request = Request(task)
+            request = ServerRequest(task)
             if len(self.requests) < MOST_SLOTS:
                 self.requests[slot] = request
         return request

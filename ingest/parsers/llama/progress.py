@@ -31,7 +31,7 @@ class _Request:
     latest: dict[str, tuple[int, float | None, Excerpt]] = field(default_factory=dict)  # by phase
 
 
-class Progress(Parser):
+class ProgressParser(Parser):
     format = "llama-server-progress"
     markers = (", tg = ", "prompt processing, n_tokens")
 

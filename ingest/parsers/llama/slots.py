@@ -5,7 +5,7 @@ import re
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
 from ingest.parsers.figures import share_of
-from ingest.parsers.llama.process import Process, Processes, Request
+from ingest.parsers.llama.process import Process, Processes, ServerRequest
 
 _EVENT = re.compile(
     r": id {1,4}([0-9]{1,4}) \| task ([0-9]{1,12}) \|"
@@ -19,7 +19,7 @@ _DRAFTED = re.compile(r"\( {0,8}([0-9]{1,9}) accepted / {1,8}([0-9]{1,9}) genera
 _PREFIX_MATCH = re.compile(r"Llama\.generate: ([0-9]{1,9}) prefix-match hit")
 
 
-def old_request_in(process: Process, text: str, is_launch: bool = False) -> Request | None:
+def old_request_in(process: Process, text: str, is_launch: bool = False) -> ServerRequest | None:
     slot, task = _OLD_SLOT.search(text), _OLD_TASK.search(text)
     return process.request(slot[1], task[1] if task else None, is_launch) if slot else None
 
@@ -34,7 +34,7 @@ class Slots(Parser):
     def __init__(self, reading: Reading) -> None:
         super().__init__(reading)
         self.processes = reading.shared(Processes)
-        self.last_reported: Request | None = None
+        self.last_reported: ServerRequest | None = None
 
     def read(self, line: Line) -> bool:
         text, process = line.text, self.processes.current
@@ -77,14 +77,14 @@ class Slots(Parser):
         return False
 
 
-def _note_drafting(request: Request, text: str) -> None:
+def _note_drafting(request: ServerRequest, text: str) -> None:
     if "draft acceptance" in text:
         request.speculative = True
         if counts := _DRAFTED.search(text):
             request.draft_acceptance = share_of(int(counts[1]), int(counts[2]))
 
 
-def _launch(process: Process, request: Request) -> None:
+def _launch(process: Process, request: ServerRequest) -> None:
     for other in process.requests.values():
         if other.is_running:
             other.overlapped = request.overlapped = True

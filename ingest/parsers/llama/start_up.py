@@ -158,7 +158,7 @@ def _build(notes: Notes, found: re.Match[str]) -> None:
     notes.process("build", found[1], is_once=not is_banner).facts["commit"] = found[2]
 
 
-def _rule(pattern: str, action: Callable[[Notes, re.Match[str]], None]) -> device_lines.Rule:
+def _rule(pattern: str, action: Callable[[Notes, re.Match[str]], None]) -> device_lines.LineReader:
     return re.compile(pattern), action
 
 

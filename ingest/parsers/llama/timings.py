@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from ingest.lines import Excerpt, Line
 from ingest.parsers.base import Parser, Reading
-from ingest.parsers.llama.blocks import EVAL, LOAD, PROMPT, TAGS, TOTAL, Block, Blocks
-from ingest.parsers.llama.process import Processes, Request
+from ingest.parsers.llama.blocks import EVAL, LOAD, PROMPT, TAGS, TOTAL, Blocks, TimingBlock
+from ingest.parsers.llama.process import Processes, ServerRequest
 from ingest.parsers.llama.slots import old_request_in
 from ingest.parsers.wrapped import WrappedParser
 
@@ -34,7 +34,7 @@ class Timings(WrappedParser):
         super().__init__(reading)
         self.processes = reading.shared(Processes)
         self.blocks = Blocks(reading)
-        self.block: Block | None = None
+        self.block: TimingBlock | None = None
 
     def is_whole(self, found: re.Match[str]) -> bool:
         last = found.lastgroup
@@ -69,14 +69,14 @@ class Timings(WrappedParser):
         super().finish()
         self._close()
 
-    def _open(self, tag: str, text: str) -> Block:
+    def _open(self, tag: str, text: str) -> TimingBlock:
         process, request = self.processes.current, None
         process.has_runs = process.has_runs or tag != "main:"
         if TAGS[tag].is_servers:
             request = old_request_in(process, text) if tag == "print_timings" else process.reporting
-            request, self.processes.has_finished_request = request or Request(None), True
+            request, self.processes.has_finished_request = request or ServerRequest(None), True
             request.is_running, process.reporting = False, None
-        return Block(process, tag, request, [], [None, None, None, None])
+        return TimingBlock(process, tag, request, [], [None, None, None, None])
 
     def _close(self) -> None:
         block, self.block = self.block, None

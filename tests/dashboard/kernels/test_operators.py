@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import pytest
 
-from dashboard.analysis.kernels.against_model import against_model
-from dashboard.analysis.kernels.operator_changes import changes_between
-from dashboard.analysis.kernels.profiles import profiles_in
-from dashboard.reports.document import Chart
-from dashboard.reports.kernels.operators import change_blocks, profile_blocks
 from estimator import Model
 from ingest.setups import Setup
+from roofwatch.diagnose.kernels.against_model import against_model
+from roofwatch.diagnose.kernels.operator_changes import changes_between
+from roofwatch.diagnose.kernels.profiles import profiles_in
+from roofwatch.present.document import Chart
+from roofwatch.present.kernels.operators import change_blocks, profile_blocks
 from tests.dashboard.kernels.timed import ROUND_GPU, found, profiled, timed
 from tests.ingest.kernels.constructed import BACKEND_OPS, NSIGHT, OPENCL
 from tests.logs import CAPTURES

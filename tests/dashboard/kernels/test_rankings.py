@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dashboard.analysis.kernels.rankings import rankings_in
-from dashboard.analysis.kernels.study import Study
+from roofwatch.diagnose.kernels.rankings import rankings_in
+from roofwatch.diagnose.kernels.study import KernelResults
 from tests.dashboard.kernels.timed import found, sweep, timed
 from tests.logs import ROOT
 
@@ -14,7 +14,7 @@ PYTEST = {"format": "pytest-benchmark"}
 
 
 def ranked(timings):
-    return rankings_in(Study.of(timings))
+    return rankings_in(KernelResults.of(timings))
 
 
 def test_two_tests_grouped_by_size_have_a_crossover(roofwatch):

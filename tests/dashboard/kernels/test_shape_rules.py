@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dashboard.analysis.kernels.benchmarks import benchmarks_in
-from dashboard.analysis.kernels.ceilings import ceiling_of
-from dashboard.analysis.kernels.work import work_of
+from roofwatch.diagnose.kernels.benchmarks import benchmarks_in
+from roofwatch.diagnose.kernels.ceilings import ceiling_of
+from roofwatch.diagnose.kernels.work import work_of
 from tests.dashboard.kernels.timed import ROUND_GPU, diagnosed, found, profiled, sample, timed, unjudged
 
 BELOW, IN_MODEL = "kernel-below-roofline", "slower-in-model"

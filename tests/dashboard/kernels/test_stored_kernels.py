@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-from dashboard.analysis.cache.workspace import Workspace
-from dashboard.analysis.kernels import study, unjudged_kernels
-from dashboard.analysis.kernels.outline import outline_of
-from dashboard.analysis.queries.selection import Selection
-from dashboard.reports.kernels.benchmarks import kernel_blocks
 from ingest.store.database import Store
+from roofwatch.diagnose.kernels import study, unjudged_kernels
+from roofwatch.diagnose.kernels.outline import outline_of
+from roofwatch.lab.cache.workspace import Workspace
+from roofwatch.lab.selection import Selection
+from roofwatch.present.kernels.benchmarks import kernel_blocks
 from tests.logs import CAPTURES
 
 PROMPTS = (

@@ -2,10 +2,10 @@
 
 import pytest
 
-from dashboard.analysis.kernels.operator_changes import changes_between
-from dashboard.analysis.kernels.profiles import profiles_in
-from dashboard.analysis.kernels.timings import Timing
-from dashboard.reports.kernels.operators import profile_blocks
+from roofwatch.diagnose.kernels.operator_changes import changes_between
+from roofwatch.diagnose.kernels.profiles import profiles_in
+from roofwatch.diagnose.kernels.timings import Timing
+from roofwatch.present.kernels.operators import profile_blocks
 from tests.dashboard.kernels.test_operators import product, row
 from tests.dashboard.kernels.timed import diagnosed, unjudged
 from tests.ingest.kernels.constructed import NSIGHT, NSIGHT_CSV, VULKAN

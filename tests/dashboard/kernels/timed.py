@@ -3,12 +3,12 @@
 from importlib.resources import files
 from itertools import count
 
-from dashboard.analysis.kernels import diagnose_kernels, unjudged_kernels
-from dashboard.analysis.kernels.study import Study
-from dashboard.analysis.kernels.timings import Timing
 from estimator import Device
 from ingest.parsing import parse
 from ingest.records import Kernel
+from roofwatch.diagnose.kernels import diagnose_kernels, unjudged_kernels
+from roofwatch.diagnose.kernels.study import KernelResults
+from roofwatch.diagnose.kernels.timings import Timing
 
 ROUND_GPU = Device(id="g", name="Round GPU", kind="gpu", bandwidth_gb_s=1000, fp32_tflops=10, fp16_tflops=100)
 _lines = count(1)
@@ -50,11 +50,11 @@ def profiled(name, time_ms, shapes=None, row="host operator", **fields):
 
 
 def diagnosed(timings):
-    return diagnose_kernels(Study.of(timings))
+    return diagnose_kernels(KernelResults.of(timings))
 
 
 def unjudged(timings):
-    return unjudged_kernels(Study.of(timings))
+    return unjudged_kernels(KernelResults.of(timings))
 
 
 def found(rule, timings):

@@ -12,7 +12,7 @@ from ingest.parsers.base import Reading
 from ingest.parsers.delimited import cite_cells
 from ingest.parsers.figures import read_number
 from ingest.parsers.kernels.profiles.table import ProfileTable
-from ingest.parsers.kernels.profiles.tally import Tally
+from ingest.parsers.kernels.profiles.tally import ProfileTotals
 from ingest.parsers.kernels.units import MS_PER_UNIT
 from ingest.setups import Setup
 
@@ -39,11 +39,11 @@ class Inspector(ProfileTable):
     def read(self, line: Line) -> bool:
         return super().read(line._replace(text=line.text.replace("│", "|")) if "│" in line.text else line)
 
-    def start(self, first_line: int) -> Tally:
+    def start(self, first_line: int) -> ProfileTotals:
         setup = Setup().with_identity("log", runtime="executorch")
-        return Tally(first_line, format=self.format, setup=setup, profile_row="host operator")
+        return ProfileTotals(first_line, format=self.format, setup=setup, profile_row="host operator")
 
-    def add(self, tally: Tally, line: Line, row: dict[str, str]) -> bool:
+    def add(self, tally: ProfileTotals, line: Line, row: dict[str, str]) -> bool:
         if row["event_block_name"] in ("Default", ""):  # loading, or the next line of a cell
             return True
         heads = [head for head in map(_TIME_HEAD.fullmatch, row) if head and head[2] in MS_PER_UNIT]
@@ -72,7 +72,9 @@ class Inspector(ProfileTable):
         self.delegated, self.last_row = [], None
         super().end_table()
 
-    def _add(self, tally: Tally, name: str, time_ms: float, is_delegated: bool, source: Excerpt) -> None:
+    def _add(
+        self, tally: ProfileTotals, name: str, time_ms: float, is_delegated: bool, source: Excerpt
+    ) -> None:
         repeats_last = (
             name == "OPERATOR_CALL" and self.last_row and self.last_row[1].startswith("native_call_")
         )
@@ -86,7 +88,7 @@ class Inspector(ProfileTable):
         elif not repeats_last:
             tally.add(name.removeprefix("native_call_"), {}, 1, time_ms, source)
 
-    def _add_delegate(self, tally: Tally, time_ms: float, source: Excerpt) -> None:
+    def _add_delegate(self, tally: ProfileTotals, time_ms: float, source: Excerpt) -> None:
         """Its children stand in for it, unless they overlap or are in the delegate's own unit."""
         children, self.delegated = self.delegated, []
         inside_ms = sum(child_ms for _, child_ms, _ in children)

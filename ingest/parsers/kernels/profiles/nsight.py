@@ -14,7 +14,7 @@ from ingest.parsers.delimited import digits_of_count
 from ingest.parsers.figures import read_number
 from ingest.parsers.kernels.profiles.kernel_names import LONGEST_NAME, short_name
 from ingest.parsers.kernels.profiles.table import ProfileTable
-from ingest.parsers.kernels.profiles.tally import Tally
+from ingest.parsers.kernels.profiles.tally import ProfileTotals
 from ingest.parsers.kernels.table_cells import is_rule
 from ingest.parsers.kernels.units import UNIT, ms_per
 
@@ -31,7 +31,7 @@ class NsightText(Parser):
 
     def __init__(self, reading: Reading) -> None:
         super().__init__(reading)
-        self.tally: Tally | None = None
+        self.tally: ProfileTotals | None = None
         self.unit = "ns"
 
     def read(self, line: Line) -> bool:
@@ -58,20 +58,22 @@ class NsightCsv(ProfileTable):
     def take(self, line: Line, cells: list[str]) -> bool:
         return any(map(_TOTAL_HEAD.fullmatch, self.heads)) and super().take(line, cells)
 
-    def start(self, first_line: int) -> Tally:
+    def start(self, first_line: int) -> ProfileTotals:
         return _tally(first_line, self.format)
 
-    def add(self, tally: Tally, line: Line, row: dict[str, str]) -> bool:
+    def add(self, tally: ProfileTotals, line: Line, row: dict[str, str]) -> bool:
         head = next(filter(None, map(_TOTAL_HEAD.fullmatch, row)))
         share = next((cell for name, cell in row.items() if "%" in name), "")
         return _add(tally, line, head[1], share, row[head[0]], row["instances"], row["name"])
 
 
-def _tally(first_line: int, format: str) -> Tally:
-    return Tally(first_line, format=format, profile_row="device operator")
+def _tally(first_line: int, format: str) -> ProfileTotals:
+    return ProfileTotals(first_line, format=format, profile_row="device operator")
 
 
-def _add(tally: Tally, line: Line, unit: str, share: str, total: str, instances: str, signature: str) -> bool:
+def _add(
+    tally: ProfileTotals, line: Line, unit: str, share: str, total: str, instances: str, signature: str
+) -> bool:
     calls = digits_of_count(instances)
     # Nanoseconds are whole, so a point in them groups digits.
     time = read_number((unit == "ns" and digits_of_count(total)) or total)

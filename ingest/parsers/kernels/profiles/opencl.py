@@ -9,7 +9,7 @@ import re
 from ingest.lines import Line
 from ingest.parsers.figures import read_number
 from ingest.parsers.kernels.profiles.table import ProfileTable
-from ingest.parsers.kernels.profiles.tally import Tally
+from ingest.parsers.kernels.profiles.tally import ProfileTotals
 from ingest.setups import Setup
 
 TIME_HEAD = "exec_duration_(ms)"
@@ -23,11 +23,11 @@ class OpenClProfile(ProfileTable):
     markers = ("exec duration", "Exec Duration", "EXEC DURATION")
     required = frozenset(("op_name", "kernel_name", TIME_HEAD))
 
-    def start(self, first_line: int) -> Tally:
+    def start(self, first_line: int) -> ProfileTotals:
         setup = Setup().with_identity("log", runtime="llama.cpp", backend="opencl")
-        return Tally(first_line, format=self.format, setup=setup, profile_row="device operator")
+        return ProfileTotals(first_line, format=self.format, setup=setup, profile_row="device operator")
 
-    def add(self, tally: Tally, line: Line, row: dict[str, str]) -> bool:
+    def add(self, tally: ProfileTotals, line: Line, row: dict[str, str]) -> bool:
         name, time_ms = (
             row["kernel_name"].removeprefix("kernel_"),
             read_number(row[TIME_HEAD], may_group=False),

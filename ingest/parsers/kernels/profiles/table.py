@@ -6,7 +6,7 @@ from abc import abstractmethod
 from ingest.lines import Line
 from ingest.parsers.base import Reading
 from ingest.parsers.delimited import DelimitedParser
-from ingest.parsers.kernels.profiles.tally import Tally
+from ingest.parsers.kernels.profiles.tally import ProfileTotals
 from ingest.parsers.kernels.table_cells import is_rule
 
 _END_OF_A_ROW = re.compile(r"[0-9x.,]{1,200}")
@@ -15,13 +15,13 @@ _END_OF_A_ROW = re.compile(r"[0-9x.,]{1,200}")
 class ProfileTable(DelimitedParser):
     def __init__(self, reading: Reading) -> None:
         super().__init__(reading)
-        self.tally: Tally | None = None
+        self.tally: ProfileTotals | None = None
 
     @abstractmethod
-    def start(self, first_line: int) -> Tally: ...
+    def start(self, first_line: int) -> ProfileTotals: ...
 
     @abstractmethod
-    def add(self, tally: Tally, line: Line, row: dict[str, str]) -> bool:
+    def add(self, tally: ProfileTotals, line: Line, row: dict[str, str]) -> bool:
         """Return whether the row has a name and a time."""
 
     def take(self, line: Line, cells: list[str]) -> bool:

@@ -37,7 +37,7 @@ class Shares:
             self.percent, self.total_ms = percent, scaled(time_ms, 100 / percent)
 
 
-class Tally:
+class ProfileTotals:
     """`fields` are those that all its timings share."""
 
     def __init__(self, first_line: int, **fields: Any) -> None:

@@ -4,7 +4,7 @@ from pydantic import BaseModel, FiniteFloat, ValidationError
 
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
-from ingest.parsers.kernels.profiles.tally import Tally
+from ingest.parsers.kernels.profiles.tally import ProfileTotals
 from ingest.parsers.kernels.units import MS_PER_UNIT, scaled
 from ingest.setups import Setup
 
@@ -33,7 +33,7 @@ class TorchTrace(Parser):
 
     def __init__(self, reading: Reading) -> None:
         super().__init__(reading)
-        self.tally: Tally | None = None
+        self.tally: ProfileTotals | None = None
 
     def read(self, line: Line) -> bool:
         try:
@@ -57,7 +57,7 @@ class TorchTrace(Parser):
     def _start(self, line: Line, facts: _Facts) -> None:
         backend = None if facts.on_device else "cpu"
         self.following = True
-        self.tally = Tally(
+        self.tally = ProfileTotals(
             line.number,
             format=self.format,
             setup=Setup().with_identity("log", runtime="pytorch", device=facts.device, backend=backend),

@@ -14,7 +14,7 @@ from ingest.lines import Excerpt, Line
 from ingest.parsers.base import Parser, Reading
 from ingest.parsers.figures import read_number
 from ingest.parsers.kernels.params import Params, read_value
-from ingest.parsers.kernels.profiles.tally import Tally
+from ingest.parsers.kernels.profiles.tally import ProfileTotals
 from ingest.parsers.kernels.units import MS_PER_UNIT, NUMBER
 from ingest.parsers.llama.process import Processes
 from ingest.setups import Setup
@@ -50,7 +50,7 @@ class VulkanTimings(Parser):
     def __init__(self, reading: Reading) -> None:
         super().__init__(reading)
         self.block: list[_Row] = []
-        self.by_tokens: dict[object, Tally] = {}
+        self.by_tokens: dict[object, ProfileTotals] = {}
         self.first_line = self.last_line = 0
         self.block_ms = 0.0  # by its `Total time` line
 
@@ -95,7 +95,7 @@ class VulkanTimings(Parser):
             tokens = max((int(row.params.get("n", 0)) for row in self.block), default=0)
             if tokens not in self.by_tokens:
                 fields = {"format": self.format, "setup": self._setup(), "profile_row": "device operator"}
-                self.by_tokens[tokens] = Tally(self.first_line, **fields)
+                self.by_tokens[tokens] = ProfileTotals(self.first_line, **fields)
             for row in self.block:
                 self.by_tokens[tokens].add(*row)
             self.by_tokens[tokens].stated_ms += self.block_ms or sum(row.total_ms for row in self.block)

@@ -1,1 +1,0 @@
-"""Identifies, predicts, diagnoses and compares. Imports no Streamlit."""

@@ -1,1 +1,0 @@
-"""Runs beside their predictions, as arrays, and what the rules make of them."""

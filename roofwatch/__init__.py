@@ -1,0 +1,1 @@
+"""Says how fast LLM inference ran, how fast it should have, and what to change."""

@@ -1,0 +1,75 @@
+"""roofwatch ingest"""
+
+import os
+import sys
+from typing import Annotated, Any
+
+import typer
+
+from ingest.intake import Duplicates, held_by, take_in
+from roofwatch.cli import options
+from roofwatch.cli.inputs import overrides_of_flags, sources_at
+from roofwatch.cli.output import UNUSABLE, complain, complain_of_skipped, print_json, show
+from roofwatch.present.document import Text
+from roofwatch.present.logs.intake import intake_blocks, intake_json
+
+# Past this, staged rows go to disk, which keeps memory level however long the log.
+MEMORY_LIMIT = "200MB"
+
+ServerFlag = Annotated[
+    str | None, typer.Option("--server", metavar="URL", help="Push to this dashboard, with $ROOFWATCH_TOKEN.")
+]
+
+
+@options.with_flag_groups
+def ingest(
+    paths: options.Paths,
+    *,
+    identity: options.IdentityFlags,
+    label: options.Label = None,
+    commit: options.Commit = None,
+    at: options.At = None,
+    time_unit: options.Unit = None,
+    duplicates: Annotated[
+        Duplicates | None,
+        typer.Option(
+            help="A log whose rounded figures all look stored already: keep it with a warning (default), or skip it."
+        ),
+    ] = None,
+    server: ServerFlag = None,
+    as_json: options.JsonFlag = False,
+    db: options.Db = None,
+) -> None:
+    """Store logs. The same log again adds nothing, unless it comes with another machine, commit or time."""
+    flags = vars(identity) | {"label": label, "commit": commit, "at": at}
+    caused: dict[str, list[Any]] = {}
+    if server:
+        from roofwatch.cli.push import push
+
+        intake, caused = push(server, paths, flags | {"time_unit": time_unit, "duplicates": duplicates})
+    else:
+        store = options.store_at(db, MEMORY_LIMIT)
+        overrides = overrides_of_flags(store, **flags)
+        intake = take_in(store, sources_at(paths), overrides, time_unit, hold=held_by(duplicates))
+        if overrides.model or overrides.device:
+            from roofwatch.lab.user_data.user_catalog import UserCatalog
+
+            for reason in UserCatalog.of(store).unknown_names(overrides.model, overrides.device):
+                complain(f"{reason} It is stored as given.")
+    try:
+        if as_json:
+            print_json(intake_json(intake) | caused)
+            complain_of_skipped(intake)
+        else:
+            show(*intake_blocks(intake), *(Text(line, lead="New:") for line in caused.get("headlines", ())))
+    except OSError as error:
+        # The status is that of the storing, so what is left to print must not fail again at the exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        complain(f"The logs were read and stored, but the answer could not be written: {error.strerror}.")
+    if duplicates is None and any(receipt.looks_stored for receipt in intake.read):
+        complain(
+            "Some runs look stored already. `roofwatch delete ID` removes a copy, and "
+            "`--duplicates skip` leaves copies out."
+        )
+    if intake.is_unusable:
+        raise typer.Exit(UNUSABLE)

@@ -1,0 +1,121 @@
+"""Arguments and flags that several commands share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from functools import wraps
+from inspect import Parameter, Signature, signature
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from ingest.records import TimeUnit
+from ingest.store.database import Store, StoreError, default_path
+
+Paths = Annotated[
+    list[Path], Argument(metavar="PATH...", help="Files, folders or archives; - is standard input.")
+]
+Db = Annotated[Path | None, Option("--db", help="The store. Default: $ROOFWATCH_DB, else your data folder.")]
+JsonFlag = Annotated[bool, Option("--json", help="Print one JSON document.")]
+Markdown = Annotated[bool, Option("--markdown", help="Print Markdown, for a pull request or a bug report.")]
+HtmlFile = Annotated[
+    Path | None, Option("--output", "-o", dir_okay=False, help="Also write a self-contained HTML report.")
+]
+
+ModelFlag = Annotated[
+    str | None, Option("--model", help="A name, or a config.json, params.json, GGUF or llama.cpp header.")
+]
+QuantFlag = Annotated[
+    str | None, Option("--quant", help="The weights' format, such as Q4_K_M, F16 or 16a4w.")
+]
+DeviceFlag = Annotated[str | None, Option("--device", help="An id, name or alias; see `roofwatch devices`.")]
+DeviceCount = Annotated[int | None, Option("--device-count", help="How many devices shared the model.")]
+Backend = Annotated[str | None, Option("--backend", help="Such as cpu, cuda, rocm, metal, vulkan or qnn.")]
+RuntimeFlag = Annotated[str | None, Option("--runtime", help="Such as llama.cpp, executorch or ollama.")]
+
+Label = Annotated[str | None, Option("--label", help="Any name to compare and filter by.")]
+Commit = Annotated[str | None, Option("--commit", help="The commit that was measured.")]
+At = Annotated[str | None, Option("--at", help="When it ran, such as 2026-05-01T14:30 (UTC unless it says).")]
+SinceFlag = Annotated[str | None, Option("--since", help="Only runs from this day on (UTC).")]
+Unit = Annotated[TimeUnit | None, Option("--time-unit", help="For kernel tables that print no unit.")]
+
+Metrics = Annotated[
+    list[str] | None,
+    Option(
+        "--metric",
+        help="Only this metric, such as decode; may be repeated. load and memory fail a gate only if named.",
+    ),
+]
+
+Machine = Annotated[str | None, Option("--machine", help="The physical unit, such as lab-phone-3.")]
+Host = Annotated[str | None, Option("--host", help="The CPU beside a GPU.")]
+HostMemory = Annotated[
+    str | None, Option("--host-memory", help="The system's memory, such as 'DDR5-6000 x2'.")
+]
+
+
+@dataclass(frozen=True)
+class IdentityFlags:
+    model: ModelFlag = None
+    quant: QuantFlag = None
+    device: DeviceFlag = None
+    device_count: DeviceCount = None
+    backend: Backend = None
+    runtime: RuntimeFlag = None
+    machine: Machine = None
+    host: Host = None
+    host_memory: HostMemory = None
+
+
+@dataclass(frozen=True)
+class FilterFlags:
+    model: ModelFlag = None
+    quant: QuantFlag = None
+    device: DeviceFlag = None
+    machine: Machine = None
+    backend: Backend = None
+    runtime: RuntimeFlag = None
+    label: Label = None
+    since: SinceFlag = None
+
+
+def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer has no groups of flags, so each field of a parameter that is a dataclass becomes a flag."""
+    parameters = signature(command).parameters.values()
+    groups = {one.name: one.annotation for one in parameters if is_dataclass(one.annotation)}
+    flat = [
+        flag.replace(kind=Parameter.KEYWORD_ONLY)
+        for one in parameters
+        for flag in (signature(one.annotation).parameters.values() if one.name in groups else [one])
+    ]
+
+    @wraps(command)
+    def gather(**flags: Any) -> None:
+        gathered = {
+            name: group(**{field: flags.pop(field) for field in signature(group).parameters})  # type: ignore[operator,arg-type]
+            for name, group in groups.items()
+        }
+        command(**flags, **gathered)
+
+    gather.__signature__ = Signature(flat)  # type: ignore[attr-defined]
+    gather.__annotations__ = {flag.name: flag.annotation for flag in flat}
+    return gather
+
+
+def store_at(db: Path | None, memory_limit: str | None = None) -> Store:
+    """Made on first use."""
+    return Store(db or default_path(), memory_limit)
+
+
+def existing_store(db: Path | None, catch_up: bool = True) -> Store:
+    """For commands that only make sense of stored logs, where a mistyped path should not look empty."""
+    store = store_at(db)
+    if not store.exists():
+        raise StoreError(
+            f"There is no store at {store.path}. `roofwatch ingest` makes it; --db names another."
+        )
+    if catch_up:
+        from roofwatch.cli.inputs import catch_up_with_progress
+
+        catch_up_with_progress(store)
+    return store

@@ -1,0 +1,82 @@
+"""roofwatch plan."""
+
+from typing import Annotated
+
+from typer import Option
+
+from estimator.serving.sizing import Demand
+from ingest.errors import UnusableInput
+from roofwatch.cli import options, output
+from roofwatch.cli.inputs import model_or_name
+from roofwatch.lab.user_data.user_catalog import UserCatalog
+from roofwatch.planning.options import DeviceFilter, DeviceKind, SortOrder, devices_for, models_for
+from roofwatch.present.planning.options import options_data, options_document
+
+
+def plan(
+    model: options.ModelFlag = None,
+    device: Annotated[str | None, Option(help="In place of a model: list what runs well on this.")] = None,
+    quant: Annotated[
+        str | None, Option(help="The weights' format. Default: the most precise that fits.")
+    ] = None,
+    depth: Annotated[int, Option(help="Tokens of context for each user.")] = 4096,
+    users: Annotated[int, Option(help="How many are active at once.")] = 1,
+    prompt_tokens: Annotated[
+        int, Option(help="New tokens in each turn; the rest of the context is cached.")
+    ] = 512,
+    min_tps: Annotated[float | None, Option(help="The minimum decode speed for each user.")] = None,
+    max_devices: Annotated[
+        int | None,
+        Option(help="The most devices of one kind. Default: 8; with --device, as many as it names."),
+    ] = None,
+    kind: Annotated[
+        DeviceKind | None, Option(help="Only such devices; soc is a chip with unified memory.")
+    ] = None,
+    vendor: Annotated[str | None, Option(help="Only this maker's devices.")] = None,
+    min_memory_gb: Annotated[float | None, Option(help="Memory per device.")] = None,
+    max_memory_gb: Annotated[
+        float | None,
+        Option(help="Memory per device. With --device: its VRAM or unified memory, never a PC's RAM."),
+    ] = None,
+    sort: Annotated[
+        SortOrder | None,
+        Option(help="The order, after fewest devices first. Default: speed; with --device, size."),
+    ] = None,
+    runtime: options.RuntimeFlag = None,
+    cache_type: Annotated[str | None, Option(help="The KV cache's type, such as f16, q8_0 or fp8.")] = None,
+    db: options.Db = None,
+    as_json: options.JsonFlag = False,
+    as_markdown: options.Markdown = False,
+    html_file: options.HtmlFile = None,
+) -> None:
+    """List the devices that can serve a model, or the models that run well on a device."""
+    known = UserCatalog.of(options.store_at(db))
+    demand = Demand(
+        depth=depth,
+        users=users,
+        prompt_tokens=prompt_tokens,
+        quant=quant,
+        runtime=runtime,
+        cache_type=cache_type,
+        min_tps=min_tps,
+        max_devices=max_devices,
+    )
+    if model and not device:
+        among = DeviceFilter(
+            kind=kind, vendor=vendor, min_memory_gb=min_memory_gb, max_memory_gb=max_memory_gb
+        )
+        found = devices_for(known, model_or_name(model), demand, among, sort or "speed")
+    elif device and not model:
+        found = models_for(known, device, demand, max_memory_gb, sort or "size")
+    else:
+        raise UnusableInput(
+            "Give either --model or --device. For one model on one device, use `roofwatch estimate`."
+        )
+    output.answer(
+        lambda: options_document(found),
+        lambda: options_data(found),
+        as_json,
+        as_markdown,
+        html_file,
+        unfold=True,
+    )

@@ -1,0 +1,26 @@
+"""roofwatch report"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from roofwatch.cli import options
+from roofwatch.cli.output import write_report
+from roofwatch.lab.cache.workspace import Workspace
+from roofwatch.lab.queries.filter_flags import selection_of
+from roofwatch.present.snapshot import snapshot_document
+
+
+@options.with_flag_groups
+def report(
+    html_file: Annotated[Path, Option("--output", "-o", dir_okay=False, help="The HTML file to write.")],
+    *,
+    filters: options.FilterFlags,
+    commit: options.Commit = None,
+    db: options.Db = None,
+) -> None:
+    """Write the store, or the part that the flags choose, as one HTML file that opens offline."""
+    workspace = Workspace.of(options.existing_store(db))
+    selection = selection_of(workspace, **vars(filters), commit=commit)
+    write_report(snapshot_document(workspace, selection), html_file)

@@ -1,0 +1,1 @@
+"""Identifies, predicts and judges records. Nothing here opens a file or a database."""

@@ -1,0 +1,87 @@
+"""Turns a set-up, once its names are matched, into the estimator's deployment."""
+
+from estimator import Device, Model
+from estimator.deployment import Deployment
+from estimator.layers import Mlp
+from estimator.quant import Quant, weight_widths
+from ingest.setups import Setup
+from roofwatch.lab.user_data.user_catalog import UserCatalog
+
+SAME_SIZE_TOLERANCE = 0.02
+WIDEST_USUAL_EMBEDDING_BITS = 8.5
+LEAST_MOVED_SHARE = 0.05  # of the file
+
+
+def deploy(
+    setup: Setup,
+    logged: Setup,
+    model: Model,
+    quant: Quant,
+    device: Device,
+    others: tuple[Device, ...],
+    known: UserCatalog,
+) -> Deployment:
+    settings, on_cpu = setup.settings, device.kind == "cpu"
+    host = setup.host or setup.hardware.cpu
+    cpu_layers = 0 if on_cpu else layers_left_on_cpu(setup, model) or 0
+    cpu_expert_layers = 0 if on_cpu or not model.experts else settings.cpu_expert_layers or 0
+    # The file's size says nothing once the user has named another model or format.
+    is_logged_file = logged.quant in (None, setup.quant) and is_size_of(model, setup.params_b, 0.25)
+    return Deployment(
+        model=model,
+        quant=quant,
+        device=device,
+        other_devices=others,
+        device_count=setup.device_count or 1,
+        backend=setup.backend,
+        runtime=setup.runtime,
+        split=settings.split or "layer",
+        flash_attention=settings.flash_attention,
+        key_cache_type=settings.key_cache_type,
+        value_cache_type=settings.value_cache_type,
+        micro_batch=settings.micro_batch or None,
+        graph_tokens=settings.graph_tokens or None,
+        weight_bytes=setup.weight_bytes if is_logged_file else None,
+        cpu_layers=cpu_layers,
+        cpu_expert_layers=model.layers if cpu_expert_layers < 0 else min(cpu_expert_layers, model.layers),
+        cpu_ffn_layers=0 if on_cpu else _cpu_ffn_layers(setup, model, quant),
+        cache_on_host=bool(settings.cache_on_host),
+        host=next(iter(known.find_device(host, "cpu").candidates), None) if host and not on_cpu else None,
+        host_memory=setup.host_memory,
+        threads=max(settings.threads or 0, 0) or None,
+        prefill_threads=max(settings.prefill_threads or 0, 0) or None,
+    )
+
+
+def layers_left_on_cpu(setup: Setup, model: Model | None) -> int | None:
+    """None where the log or the model's depth does not say."""
+    if setup.settings.cpu_layers is not None:
+        return setup.settings.cpu_layers
+    gpu_layers = setup.settings.gpu_layers
+    if gpu_layers is None or gpu_layers < 0 or model is None:
+        return None
+    if gpu_layers == 1 and setup.backend == "metal" and setup.hardware.offloadable_layers is None:
+        return None  # Early Metal builds took any -ngl above zero as all layers.
+    return max(0, model.layers - gpu_layers)
+
+
+def _cpu_ffn_layers(setup: Setup, model: Model, quant: Quant) -> int:
+    """As given, or as many as account for the weights that the GPUs lack beyond the input embeddings."""
+    if stated := setup.settings.cpu_ffn_layers:
+        return model.layers if stated < 0 else stated
+    missing_bytes, file_bytes = setup.hardware.weight_bytes_on_host, setup.weight_bytes
+    mlp = next((kind for kind in model.layer_kinds if isinstance(kind, Mlp)), None)
+    if not (missing_bytes and file_bytes and mlp) or model.experts:
+        return 0
+    widths = weight_widths(model, quant, file_bytes)
+    widest_embedding_bytes = model.lookup_weights * max(widths.embedding, WIDEST_USUAL_EMBEDDING_BITS) / 8
+    if missing_bytes < widest_embedding_bytes + LEAST_MOVED_SHARE * file_bytes:
+        return 0
+    layer_bytes = sum(matrix.weights for matrix in mlp.matrices(model.hidden)) * widths.layers / 8
+    return min(
+        round((missing_bytes - model.lookup_weights * widths.embedding / 8) / layer_bytes), model.layers
+    )
+
+
+def is_size_of(model: Model, params_b: float | None, tolerance: float = SAME_SIZE_TOLERANCE) -> bool:
+    return params_b is None or abs(model.parameters / 1e9 - params_b) <= tolerance * params_b + 0.005

@@ -1,0 +1,208 @@
+"""Matches a set-up, in a log's or a user's words, to what the estimator knows."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, get_args
+
+from estimator import Device, EstimateError, Model
+from estimator.backends import backend_title
+from estimator.calibration.baseline import Baseline, baselines_for
+from estimator.calibration.coefficients import Calibration, shipped
+from estimator.deployment import Deployment
+from estimator.plan import Plan, plan_for
+from estimator.quant import Quant
+from estimator.runtime import find_runtime
+from estimator.workload import Phase
+from ingest.setups import Hardware, Settings, Setup
+from roofwatch.diagnose.identity.deploy import deploy
+from roofwatch.diagnose.identity.devices import Devices, find_devices, is_of_another_machine, with_named_count
+from roofwatch.diagnose.identity.gap import Gap
+from roofwatch.diagnose.identity.models import find_model, find_quant, name_of, with_implied_quant
+from roofwatch.lab.user_data.user_catalog import UserCatalog
+from roofwatch.wording import FIELD_TITLES
+
+SHORT_SETTINGS = {
+    "threads": "t",
+    "prefill_threads": "tb",
+    "batch": "b",
+    "micro_batch": "ub",
+    "graph_tokens": "AR",
+    "flash_attention": "fa",
+    "key_cache_type": "ctk",
+    "value_cache_type": "ctv",
+    "gpu_layers": "ngl",
+    "cpu_expert_layers": "ncmoe",
+    "cpu_ffn_layers": "ncffn",
+    "cache_on_host": "nkvo",
+    "split": "sm",
+}
+# With their scales, and embeddings that may be wider or left out.
+BITS_IN_A_FILE = {"int4": (3.5, 6), "int8": (7, 10), "F16": (14, 17)}
+
+
+@dataclass(frozen=True)
+class Identity:
+    setup: Setup  # with the user's edits
+    logged: Setup  # without them, or directives against the log
+    model: Model | None
+    quant: Quant | None
+    devices: Devices
+    deployments: tuple[Deployment, ...]  # one for each device that the name may stand for
+    gaps: tuple[Gap, ...]  # why there is no prediction
+    known: UserCatalog
+    baselines: tuple[Baseline, ...] = ()  # from this machine's runs that are marked as healthy
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        return shipped().with_baselines(self.baselines)
+
+    @property
+    def device(self) -> Device | None:
+        """The likeliest."""
+        return next(iter(self.devices.candidates), None)
+
+    @property
+    def deployment(self) -> Deployment | None:
+        """The likeliest."""
+        return next(iter(self.deployments), None)
+
+    @property
+    def shape(self) -> str | None:
+        """The catalog entry that predicts it."""
+        return self.model.name if self.model else None
+
+    def names(self) -> dict[str, Any]:
+        """The model's own name. For the rest, the catalog's names where it has them, else as they were given."""
+        return self._names.copy()
+
+    @cached_property
+    def _names(self) -> dict[str, Any]:
+        setup = self.setup
+        return {
+            "model": name_of(setup, self.model, self.known),
+            "quant": setup.quant,
+            "device": self.devices.name,
+            "device_count": setup.device_count,
+            "backend": setup.backend,
+            "runtime": setup.runtime and find_runtime(setup.runtime).name,
+            "machine": setup.machine or self.devices.match.product,
+            "host": setup.host,
+            "host_memory": setup.host_memory,
+        }
+
+    @cached_property
+    def model_title(self) -> str:
+        name = self._names["model"] or "Unknown model"
+        shape = f"({self.shape})" if self.shape and self.known.unaliased("model", name) != name else None
+        return " ".join(filter(None, [name, shape, self._names["quant"]]))
+
+    def devices_title(self, unknown: str = "") -> str:
+        """With their count, as 2 × RTX 3090."""
+        name, count = self.devices.name or unknown, self.setup.device_count or 1
+        return f"{count} × {name}" if name and count > 1 and not self.devices.others else name
+
+    @cached_property
+    def title(self) -> str:
+        model, device = self.model_title, self.devices_title("an unknown device")
+        machine = self.names()["machine"]
+        return (
+            f"{model} on {machine} ({device})"
+            if machine and machine not in device
+            else f"{model} on {device}"
+        )
+
+    @cached_property
+    def settings_text(self) -> str:
+        settings = self.setup.settings
+        known = [(short, getattr(settings, field)) for field, short in SHORT_SETTINGS.items()]
+        pairs = [(name, int(value) if isinstance(value, bool) else value) for name, value in known]
+        return " ".join(f"{name}={value}" for name, value in (*pairs, *settings.other) if value is not None)
+
+    @property
+    def guesses(self) -> dict[str, str]:
+        """By field, or "settings": the words that it was guessed from, in prose, a command or a file's name."""
+        setup = self.setup
+        named = {
+            field: getattr(setup, field)
+            for field in ("model", "quant", "device")
+            if getattr(setup.origins, field) == "guess" and not (field == "model" and setup.architecture)
+        }
+        return named | dict(setup.guessed_from)
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        """What a prediction for this set-up rests on without proof."""
+        return tuple(filter(None, (guess_sentence([self]), *self.doubts)))
+
+    @property
+    def doubts(self) -> tuple[str, ...]:
+        """The caveats besides the guesses."""
+        doubts = [self.devices.caveat, self.device.caveat if self.device else None]
+        if self.deployment and (
+            marked := [
+                p for p in get_args(Phase) if baselines_for(self.baselines, plan_for(self.deployment), p)
+            ]
+        ):
+            doubts.append(
+                f"The expected speed of {' and '.join(marked)} is based on this machine's runs marked as healthy."
+            )
+        elif self.deployment and self.setup.runtime:
+            doubts.append(_lack_of_published_runs(plan_for(self.deployment), self.calibration))
+        return tuple(filter(None, doubts))
+
+
+def _lack_of_published_runs(plan: Plan, calibration: Calibration) -> str | None:
+    if plan.runtime.is_server or any(calibration.published_runtime(plan, p) for p in get_args(Phase)):
+        return None
+    return (
+        f"No speed of {plan.runtime.title} on {backend_title(plan.backend)} is among the published runs, "
+        "so the expected speed is a rough guess. The ceiling does not depend on it."
+    )
+
+
+def _quant_of_size(weight_bytes: int, model: Model) -> str | None:
+    bits = 8 * weight_bytes / model.parameters
+    return next((name for name, (least, most) in BITS_IN_A_FILE.items() if least <= bits <= most), None)
+
+
+def guess_sentence(identities: Iterable[Identity]) -> str:
+    words: dict[str, dict[str, None]] = defaultdict(dict)
+    for identity in identities:
+        for field, source in identity.guesses.items():
+            title = FIELD_TITLES.get(field, field)
+            words[title[0].lower() + title[1:]][f"“{source}”"] = None
+    parts = [f"the {title} from {' and '.join(sources)}" for title, sources in words.items()]
+    return f"Guessed: {'; '.join(parts)}." if parts else ""
+
+
+def identify(setup: Setup, logged: Setup, known: UserCatalog) -> Identity:
+    setup = with_implied_quant(setup)
+    model, model_gap = find_model(setup, known)
+    if model and setup.weight_bytes and not setup.quant and not find_runtime(setup.runtime).runs_ggml:
+        setup = setup.with_identity("guess", quant=_quant_of_size(setup.weight_bytes, model))
+    quant, quant_gap = find_quant(setup, model, known)
+    devices = find_devices(setup, known)
+    if quant and quant.family == "qnn" and setup.backend is None:
+        on_npu = find_devices(
+            setup.model_copy(update={"backend": "qnn"}), known
+        )  # only it runs such a format
+        devices = on_npu if on_npu.candidates else devices
+    if is_of_another_machine(logged, devices, known):
+        setup = setup.model_copy(update={"settings": Settings(), "hardware": Hardware()})
+    setup = with_named_count(setup, devices)
+    gaps = tuple(filter(None, (model_gap, quant_gap, devices.gap)))
+    deployments: tuple[Deployment, ...] = ()
+    if model and quant:
+        try:
+            deployments = tuple(
+                deploy(setup, logged, model, quant, device, devices.others, known)
+                for device in devices.candidates
+            )
+        except EstimateError as error:
+            gaps = (Gap(None, fixed_reason=str(error)),)
+    baselines = (
+        known.baselines_of(setup.machine or devices.match.product, deployments[0]) if deployments else ()
+    )
+    return Identity(setup, logged, model, quant, devices, deployments, gaps, known, baselines)

@@ -1,0 +1,168 @@
+"""A timing beside its roofline: max(FLOPs / peak, bytes / bandwidth)."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+from estimator.device import Device, Precision
+from ingest.parsers.kernels.vocabulary import DEVICE_WORDS, words
+from roofwatch.diagnose.kernels.ggml_work import GGML_FORMATS
+from roofwatch.diagnose.kernels.points import Point, spell_time
+from roofwatch.diagnose.kernels.work import work_of
+from roofwatch.diagnose.kernels.work_counts import KernelWork
+from roofwatch.wording import figure
+
+
+class _Format(NamedTuple):
+    value_bits: float
+    peaks: tuple[Precision, ...]  # those that can compute on it
+    weight_bits: float | None = None
+
+
+_FORMATS = {
+    "fp32": _Format(32, ("fp32",)),
+    "fp16": _Format(16, ("fp16", "fp32")),
+    "bf16": _Format(16, ("bf16", "fp32")),
+    "fp8": _Format(8, ("fp8", "fp16", "fp32")),
+    "int8": _Format(8, ("int8", "fp16", "fp32")),
+    "int4": _Format(16, ("int8", "fp16", "fp32"), weight_bits=4),
+    "fp4": _Format(16, ("fp8", "fp16", "fp32"), weight_bits=4),
+}
+_LARGEST_CACHE_MB = 256
+_WITH_SHAPES = ("torch-profiler", "torch-trace", *GGML_FORMATS)
+
+
+@dataclass(frozen=True)
+class Ceiling:
+    point: Point
+    work: KernelWork
+    device: Device
+    precision: str
+    peak_tflops: float
+
+    @property
+    def bytes(self) -> float:
+        work, usual = self.work, _FORMATS[self.precision]
+        value_bits = work.value_bits or usual.value_bits
+        weight_bits = work.weight_bits or usual.weight_bits or value_bits
+        return ((work.elements - work.weights) * value_bits + work.weights * weight_bits) / 8
+
+    @property
+    def is_format_known(self) -> bool:
+        return bool(self.work.precision or self.point.precision)
+
+    @property
+    def compute_ms(self) -> float:
+        return self.work.flops / self.peak_tflops / 1e9
+
+    @property
+    def memory_ms(self) -> float:
+        return self.bytes / self.device.bandwidth_gb_s / 1e6
+
+    @property
+    def time_ms(self) -> float:
+        return max(self.compute_ms, self.memory_ms)
+
+    @property
+    def least_ms(self) -> float:
+        """With the benefit of every doubt: tensor cores, a mask, narrower values, inputs in the cache."""
+        doubled = 2 * self.peak_tflops  # the catalog has no 4-bit peaks
+        fastest = {"fp32": self.device.fp16_tflops or 0, "fp4": doubled, "int4": doubled}
+        peak_tflops = max(self.peak_tflops, fastest.get(self.precision, 0))
+        moved = self.bytes if self.is_format_known else self.bytes / 2
+        is_cached = moved <= 2e6 * (self.device.cache_mb or _LARGEST_CACHE_MB)
+        memory_ms = 0 if is_cached else moved / self.device.bandwidth_gb_s / 1e6
+        return max(self.work.flops * self.work.least_share / peak_tflops / 1e9, memory_ms)
+
+    @property
+    def bound(self) -> str:
+        return "compute" if self.compute_ms > self.memory_ms else "memory"
+
+    @property
+    def share(self) -> float:
+        return self.time_ms / self.point.time_ms
+
+    @property
+    def achieved_tflops(self) -> float:
+        return self.work.flops / self.point.time_ms / 1e9
+
+    @property
+    def achieved_gb_s(self) -> float:
+        return self.bytes / self.point.time_ms / 1e6
+
+    @property
+    def on_every_candidate(self) -> list["Ceiling"]:
+        """Where the device's name fits several, a finding must hold for each."""
+        others = (ceiling_of(self.point, device) for device in self.point.timings[0].devices.candidates)
+        return [self, *(other for other in others if isinstance(other, Ceiling))]
+
+    @property
+    def arithmetic(self) -> tuple[str, str]:
+        return (
+            f"Compute: {figure(self.work.flops / 1e9)} GFLOP / {figure(self.peak_tflops)} TFLOP/s in "
+            f"{self.precision} = {spell_time(self.compute_ms)}.",
+            f"Memory: {figure(self.bytes / 1e6)} MB / "
+            f"{figure(self.device.bandwidth_gb_s)} GB/s = {spell_time(self.memory_ms)}.",
+        )
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        is_guess = self.point.kernel.setup.origins.device == "guess"
+        caveats = (
+            self.work.assumption,
+            not self.is_format_known
+            and "The log names no number format, so fp32 is assumed. Give it as the quantisation, such as F16.",
+            is_guess and f"The log names {self.device.name}, but not that this kernel ran on it.",
+            self.point.timings[0].devices.caveat,
+            self.device.caveat,
+        )
+        return tuple(caveat for caveat in caveats if caveat)
+
+
+@lru_cache(maxsize=8192)  # each rule and each table asks
+def ceiling_of(point: Point, on: Device | None = None) -> Ceiling | str:
+    """Or what a ceiling needs, in a sentence."""
+    device, work = on or point.timings[0].device, work_of(point)
+    if work is None or point.params.get("dtype") == "integer":
+        if point.kernel.profile_row:
+            return _needs_of_row(point)
+        return (
+            "The ceiling is known for a forward matmul, attention, RoPE, norm, softmax or activation of known "
+            "shape. Name the operator and all its sizes, such as M, N and K, in the test's id or above the time."
+        )
+    if device is None:
+        setup = point.kernel.setup
+        unknown = f"{setup.device} does not match exactly one device in the catalog. " if setup.device else ""
+        host = f" The log names only the host's CPU, {setup.hardware.cpu}." if setup.hardware.cpu else ""
+        return f"{unknown}Name the device.{'' if unknown else host}"
+    if is_on_cpu(point) not in (None, device.kind == "cpu"):
+        return f"This timing was not made on {device.name}. Add it as a log of its own, with its device."
+    if device.kind == "cpu" and point.params.get("threads") == 1:
+        return "The ceiling is that of all cores, and this ran on one thread. Time it with all of them."
+    precision = work.precision or point.precision or "fp32"
+    peaks = [device.peak_tflops(name) for name in _FORMATS[precision].peaks] if precision in _FORMATS else []
+    if not any(peaks):
+        known = "" if point.precision else " Give the number format as the quantisation, such as F16."
+        return f"The catalog has no {precision} peak for {device.name}.{known}"
+    return Ceiling(point, work, device, precision, max(filter(None, peaks)))
+
+
+def _needs_of_row(point: Point) -> str:
+    if point.kernel.format not in _WITH_SHAPES:
+        return "This profiler records no shapes, so its operators have no ceiling."
+    if point.kernel.format in GGML_FORMATS:
+        if "m" in point.params and "type_a" not in point.params and point.timings[0].quant is None:
+            return "This build prints no weight types. Name the quantisation."
+        return "llama.cpp does not print the whole shape of these operators."
+    if "shapes" in point.params:
+        return "The work of these operators cannot be counted from their shapes."
+    return "Profile with record_shapes=True, and export the trace or print it with group_by_input_shape=True."
+
+
+def is_on_cpu(point: Point) -> bool | None:
+    """What the timing itself says, or None."""
+    if row := point.kernel.profile_row:
+        return row == "host operator"
+    name_words = words(f"{point.name} {point.variant} {point.params.get('device', '')}")
+    places = {word in ("cpu", "numpy") for word in name_words if word in DEVICE_WORDS or word == "numpy"}
+    return places.pop() if len(places) == 1 else None

@@ -1,0 +1,87 @@
+"""One variant at one choice of parameters, and whether two of them differ by more than noise."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import median
+
+from ingest.parsers.kernels.params import Params, Value
+from ingest.parsers.kernels.vocabulary import precision_in
+from ingest.records import Kernel
+from roofwatch.diagnose.kernels.timings import Timing
+from roofwatch.wording import duration
+
+LEAST_RATIO = 1.10  # two benchmarks of one kernel differ by more than either's own spread shows
+QUARTILE_IN_STDDEVS = 0.675
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    name: str
+    variant: str
+    params: Params
+    timings: tuple[Timing, ...]  # several where the log repeats it
+
+    @property
+    def kernel(self) -> Kernel:
+        return self.timings[0].kernel
+
+    @property
+    def ids(self) -> list[str]:
+        return [timing.id for timing in self.timings]
+
+    @property
+    def lines(self) -> str:
+        first, last = self.timings[0].line, self.timings[-1].line
+        return f"line {first:,}" if first == last else f"lines {first:,} to {last:,}"
+
+    @property
+    def cited(self) -> str:
+        return f"{spell_time(self.time_ms)} ({self.lines})"
+
+    @cached_property
+    def time_ms(self) -> float:
+        return median(timing.kernel.time_ms for timing in self.timings)
+
+    @cached_property
+    def margin_ms(self) -> float:
+        """Half the width of its noise: of its quartiles, its repeats or its last printed digit."""
+        return max(
+            median(abs(timing.kernel.time_ms - self.time_ms) for timing in self.timings),
+            median(_margin_ms(timing.kernel) for timing in self.timings),
+        )
+
+    @cached_property
+    def precision(self) -> str | None:
+        """The variant's own outweighs a parameter's, which may be that of the inputs alone."""
+        in_params = " ".join(str(value) for value in self.params.values())
+        texts = (self.variant, in_params, self.name, self.kernel.setup.quant or "")
+        return next(filter(None, map(precision_in, texts)), None)
+
+    def repeats(self) -> list["Point"]:
+        return [Point(self.name, self.variant, self.params, (timing,)) for timing in self.timings]
+
+    def is_slower_than(self, other: "Point") -> bool:
+        """Beyond noise: by a tenth at least, and with the two spreads apart."""
+        is_apart = self.time_ms - other.time_ms > self.margin_ms + other.margin_ms
+        return is_apart and self.time_ms >= LEAST_RATIO * other.time_ms
+
+
+def _margin_ms(kernel: Kernel) -> float:
+    by_stddev = (kernel.stddev_ms or 0) * QUARTILE_IN_STDDEVS
+    return max(kernel.iqr_ms / 2 if kernel.iqr_ms else by_stddev, (kernel.resolution_ms or 0) / 2)
+
+
+def spell_time(time_ms: float) -> str:
+    return duration(time_ms / 1000)
+
+
+def spell_ratio(ratio: float) -> str:
+    return f"{ratio:,.{2 if ratio < 2 else 1 if ratio < 20 else 0}f}×" if ratio >= 0.1 else f"{ratio:.2g}×"
+
+
+def spell_value(value: Value) -> str:
+    return f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def spell_params(params: Params) -> str:
+    return ", ".join(f"{key} = {spell_value(value)}" for key, value in params.items())

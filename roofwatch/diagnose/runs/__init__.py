@@ -1,0 +1,1 @@
+"""Judges runs: single measurements of prefill and decode."""

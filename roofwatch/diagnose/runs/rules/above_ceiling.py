@@ -1,0 +1,55 @@
+"""A run beats physics, so an assumption is wrong."""
+
+import numpy as np
+
+from estimator.memory import memory_needed
+from roofwatch.diagnose.runs.rules.base import Claim, RunRule, typical
+from roofwatch.diagnose.runs.run_set import Floats, Mask, RowIndexes, RunSet
+from roofwatch.wording import figure, rate
+
+TOLERANCE = 1.1  # covers boost clocks, and servers that divide N tokens by the time of N - 1
+LARGEST_USUAL_CACHE_GB = 0.27
+
+
+class AboveCeiling(RunRule):
+    name = "above-ceiling"
+    causes = ("conflicting-identity",)
+
+    def fires(self, run_set: RunSet) -> Mask:
+        above: Mask = np.fmax(*_shares_of_ceiling(run_set)) > TOLERANCE
+        deployment = run_set.identity.deployment
+        if deployment and deployment.model.coarse:
+            return run_set.no_runs()  # it may be a mixture, which reads far less
+        if deployment and above.any() and memory_needed(deployment, 1).weights_gb <= LARGEST_USUAL_CACHE_GB:
+            return run_set.no_runs()
+        return above
+
+    def explain(self, run_set: RunSet, rows: RowIndexes) -> Claim:
+        shares = _shares_of_ceiling(run_set)
+        row = typical(rows, np.fmax(*shares))
+        phase = run_set.phases[int(np.nanargmax([share[row] for share in shares]))]
+        prediction = run_set.prediction(phase, row)
+        assert prediction is not None
+        unseen = (
+            ", and that the prompt was not cached"
+            if phase.name == "prefill"
+            else ", and that it drafted no tokens"
+        )
+        if not np.isnan(run_set.columns["stddev_tps"][row]):
+            unseen = ""  # a benchmark neither caches nor drafts
+        return Claim(
+            row=row,
+            message=(
+                f"{phase.name.capitalize()} runs at {rate(phase.tps[row])}, "
+                f"{phase.tps[row] / prediction.ceiling_tps:.2f}× its ceiling of "
+                f"{figure(prediction.ceiling_tps)}, so an assumption is wrong."
+            ),
+            evidence=prediction.arithmetic,
+            next_step=f"The log does not show which. Check the model, quantisation, device and device count{unseen}. "
+            "If all hold, correct the device's figures in the catalog.",
+            caveats=run_set.caveats(phase, row),
+        )
+
+
+def _shares_of_ceiling(run_set: RunSet) -> list[Floats]:
+    return [np.where(p.judged & run_set.plain, p.tps / p.ceiling_tps, np.nan) for p in run_set.phases]

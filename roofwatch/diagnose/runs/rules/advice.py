@@ -1,0 +1,54 @@
+"""Next steps in the flags of the runtime that ran, and the speed that a fix should give."""
+
+import re
+
+from estimator.deployment import Deployment
+from estimator.memory import memory_needed
+from estimator.runtime import find_runtime
+from roofwatch.diagnose.runs.rules.placement import fully_offloaded
+from roofwatch.diagnose.runs.run_set import PhaseRuns, RunSet
+from roofwatch.wording import expected_range, rate
+
+LEAST_GAIN = 1.1
+
+SETTING = re.compile(r"\{([a-z-]+)\}")
+
+
+def advise(runtime: str | None, key: str, usual: str, backend: str | None = None) -> str:
+    """The runtime's own advice under `key`, else the usual. In either, `{name}` is how it spells that setting.
+
+    What it has under `name backend` goes before what it has under `name`.
+    """
+    advice = find_runtime(runtime).advice
+
+    def own(name: str) -> str | None:
+        return advice.get(f"{name} {backend}") or advice.get(name)
+
+    return SETTING.sub(lambda found: f" ({flags})" if (flags := own(found[1])) else "", own(key) or usual)
+
+
+def advise_for(run_set: RunSet, key: str, usual: str) -> str:
+    """For the back end that ran. Where none drove the GPU, for its usual one."""
+    setup, whole = run_set.setup, fully_offloaded(run_set.identity)
+    backend = setup.backend
+    if backend in (None, "cpu") and whole:
+        backend = find_runtime(setup.runtime).usual_backend(whole.device)
+    return advise(setup.runtime, key, usual, backend)
+
+
+def unexplained(measurement: str) -> str:
+    """The next step of a finding whose cause has no evidence."""
+    return f"The log does not show why. {measurement}"
+
+
+def expected_after(run_set: RunSet, phase: PhaseRuns, row: int, fixed: Deployment, condition: str) -> str:
+    """A sentence, or nothing where the fixed deployment would not fit or gain."""
+    prediction = run_set.prediction(phase, row, fixed)
+    if prediction is None or prediction.expected_tps < LEAST_GAIN * phase.tps[row]:
+        return ""
+    if memory_needed(fixed, round(phase.context[row])).fits is False:
+        return ""
+    return (
+        f"{condition}, expect about {rate(prediction.expected_tps)} in {phase.name} "
+        f"({expected_range(prediction)})."
+    )

@@ -1,0 +1,85 @@
+"""A phase runs well under what healthy runs reach."""
+
+from abc import abstractmethod
+
+import numpy as np
+
+from estimator.runtime import find_runtime
+from roofwatch.diagnose.runs.rules.advice import advise_for, unexplained
+from roofwatch.diagnose.runs.rules.base import Claim, RunRule, typical
+from roofwatch.diagnose.runs.rules.conditions import has_unusual_cache_types
+from roofwatch.diagnose.runs.rules.like_runs import other_phase_row
+from roofwatch.diagnose.runs.rules.slow_decode import Suspect, explain_slow_decode
+from roofwatch.diagnose.runs.run_set import Mask, PhaseName, PhaseRuns, RowIndexes, RunSet
+from roofwatch.wording import expected_range, figure, percent, rate
+
+CRITICAL_SHARE_OF_EXPECTED = 0.25
+PROFILE_PREFILL = (
+    "Time several prompt lengths after a warm-up, and profile the matrix kernels of one prefill."
+)
+
+
+class BelowRoofline(RunRule):
+    phase_name: PhaseName
+
+    def __init__(self, causes: tuple[str, ...]) -> None:
+        self.causes = causes
+
+    def fires(self, run_set: RunSet) -> Mask:
+        phase: PhaseRuns = getattr(run_set, self.phase_name)
+        return phase.slow
+
+    def explain(self, run_set: RunSet, rows: RowIndexes) -> Claim:
+        phase: PhaseRuns = getattr(run_set, self.phase_name)
+        share = phase.tps / phase.expected_tps
+        row = typical(rows, share)
+        prediction = run_set.prediction(phase, row)
+        assert prediction is not None
+        likely_cause, next_step = self.suspect(run_set, row)
+        return Claim(
+            row=row,
+            severity="critical" if share[row] < CRITICAL_SHARE_OF_EXPECTED else "warning",
+            message=(
+                f"{phase.name.capitalize()} runs at {rate(phase.tps[row])}, "
+                f"{percent(phase.tps[row] / prediction.ceiling_tps)} of its ceiling of "
+                f"{figure(prediction.ceiling_tps)}, where {prediction.expected_from} reach "
+                f"{expected_range(prediction)}."
+            ),
+            evidence=(*prediction.arithmetic, f"A run is flagged under {rate(phase.alarm_tps[row])}."),
+            likely_cause=likely_cause,
+            next_step=next_step,
+            caveats=run_set.caveats(phase, row),
+            lost_s=float(np.sum(phase.seconds_lost(phase.expected_tps)[rows])),
+        )
+
+    @abstractmethod
+    def suspect(self, run_set: RunSet, row: int) -> Suspect:
+        """The likely cause, and the next step."""
+
+
+class PrefillBelowRoofline(BelowRoofline):
+    name = "prefill-below-roofline"
+    phase_name = "prefill"
+
+    def suspect(self, run_set: RunSet, row: int) -> Suspect:
+        decode, next_step = run_set.decode, advise_for(run_set, self.name, PROFILE_PREFILL)
+        # Attention is then as likely as the matrices.
+        if find_runtime(run_set.setup.runtime).runs_ggml and has_unusual_cache_types(run_set):
+            return Suspect(None, unexplained("Time it with an f16 cache for both K and V."))
+        beside, deployment = other_phase_row(run_set, decode, row), run_set.identity.deployment
+        assert deployment is not None
+        if beside is None or not run_set.plain[beside] or decode.slow[beside] or deployment.uses_host:
+            return Suspect(None, unexplained(next_step))
+        return Suspect(
+            f"Decode reads the same weights at {percent(decode.tps[beside] / decode.ceiling_tps[beside])} of its "
+            "ceiling and is not flagged, so suspect the batched matrix kernels, not the weights' format.",
+            next_step,
+        )
+
+
+class DecodeBelowRoofline(BelowRoofline):
+    name = "decode-below-roofline"
+    phase_name = "decode"
+
+    def suspect(self, run_set: RunSet, row: int) -> Suspect:
+        return explain_slow_decode(run_set, row)

@@ -1,0 +1,66 @@
+"""Weights and KV cache exceed the device's memory."""
+
+from bisect import bisect_left
+
+import numpy as np
+
+from estimator.memory import Memory, memory_needed
+from roofwatch.diagnose.runs.rules.advice import advise_for
+from roofwatch.diagnose.runs.rules.base import Claim, RunRule, typical
+from roofwatch.diagnose.runs.rules.placement import is_card
+from roofwatch.diagnose.runs.run_set import Floats, Mask, RowIndexes, RunSet
+from roofwatch.wording import figure
+
+SPILLED = "Part of the model was in system memory, or there were more devices."
+PAGED = "Weights were paged from storage, or the device has more memory than the catalog says."
+NEXT_STEP = (
+    "If the device and count are right, use a smaller model or quantisation, or a shorter context{context}."
+)
+
+
+class DoesNotFit(RunRule):
+    name = "does-not-fit"
+    causes = ("conflicting-identity", "incomplete-offload")
+
+    def fires(self, run_set: RunSet) -> Mask:
+        deployment = run_set.identity.deployment
+        if deployment is None:
+            return run_set.no_runs()
+
+        def overflows(tokens: float) -> bool:
+            return all(memory_needed(one, int(tokens)).fits is False for one in run_set.identity.deployments)
+
+        cached = _cached_tokens(run_set)
+        if not overflows(cached.max()):
+            return run_set.no_runs()
+        sizes = np.unique(cached)
+        too_large: Mask = cached >= sizes[bisect_left(sizes, True, key=overflows)]
+        return too_large
+
+    def explain(self, run_set: RunSet, rows: RowIndexes) -> Claim:
+        deployment, cached = run_set.identity.deployment, _cached_tokens(run_set)
+        assert deployment is not None
+        row = typical(rows, cached)
+        return Claim(
+            row=row,
+            message=_what_overflows(memory_needed(deployment, int(cached[row])), cached[row]),
+            likely_cause=SPILLED if is_card(deployment.device) else PAGED,
+            next_step=advise_for(run_set, self.name, NEXT_STEP),
+            caveats=run_set.identity.caveats,
+        )
+
+
+def _what_overflows(memory: Memory, tokens: float) -> str:
+    if memory.capacity_gb is None or memory.weights_gb + memory.kv_cache_gb <= memory.capacity_gb:
+        return memory.note.removeprefix("No: ")  # the host's part
+    needed = f"The weights ({figure(memory.weights_gb)} GB)"
+    if memory.weights_gb <= memory.capacity_gb:
+        needed += f" and the KV cache of {tokens:,.0f} tokens ({figure(memory.kv_cache_gb)} GB)"
+    return f"{needed} exceed the {figure(memory.capacity_gb)} GB of memory."
+
+
+def _cached_tokens(run_set: RunSet) -> Floats:
+    decode = run_set.decode
+    prompts = np.where(run_set.columns["shared_prompt"], 1, decode.sequences)
+    cached: Floats = np.fmax(decode.depth * prompts + np.fmax(run_set.columns["generated_tokens"], 0), 1)
+    return cached

@@ -1,0 +1,52 @@
+"""Groups runs that repeat the same work in one job."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from roofwatch.diagnose.runs.run_set import Floats, PhaseRuns, RowIndexes, RunSet
+
+
+class LikeRuns(NamedTuple):
+    """Group i is `rows[starts[i]:ends[i]]`, in the log's order."""
+
+    rows: RowIndexes
+    starts: RowIndexes
+    ends: RowIndexes
+
+    def first(self, skip: int = 0) -> RowIndexes:
+        return self.rows[self.starts + skip]
+
+    def last(self) -> RowIndexes:
+        return self.rows[self.ends - 1]
+
+    def group(self, index: int) -> RowIndexes:
+        return self.rows[self.starts[index] : self.ends[index]]
+
+
+def like_runs(run_set: RunSet, phase: PhaseRuns, same: list[Floats], least_runs: int) -> LikeRuns:
+    rows = np.flatnonzero(phase.judged & ~run_set.speculative)
+    if rows.size < least_runs:
+        return LikeRuns(rows, rows[:0], rows[:0])
+    keys = np.array([run_set.job, phase.sequences, *same])[:, rows]
+    order = np.lexsort(keys)
+    keys = keys[:, order]
+    bounds = np.flatnonzero(np.r_[True, (keys[:, 1:] != keys[:, :-1]).any(axis=0), True])
+    is_large = np.diff(bounds) >= least_runs
+    return LikeRuns(rows[order], bounds[:-1][is_large], bounds[1:][is_large])
+
+
+def other_phase_row(run_set: RunSet, phase: PhaseRuns, row: int) -> int | None:
+    """Where that phase was judged beside this run: in the run itself, or in a benchmark's nearest row."""
+    if not np.isnan(phase.tps[row]):
+        return row if phase.judged[row] else None
+    is_of_one_phase = np.isnan(run_set.prefill.tps) | np.isnan(run_set.decode.tps)
+    is_alike = (run_set.job == run_set.job[row]) & (run_set.prefill.depth == run_set.prefill.depth[row])
+    rows = np.flatnonzero(phase.judged & is_of_one_phase & is_alike)
+    return int(rows[np.argmin(np.abs(rows - row))]) if rows.size else None
+
+
+def octave(tokens: Floats) -> Floats:
+    """Equal for counts within about a factor of two."""
+    octaves: Floats = np.rint(np.log2(np.fmax(tokens, 1)))
+    return octaves

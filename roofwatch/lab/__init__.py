@@ -1,0 +1,1 @@
+"""Stored logs: their cache, the user's data, histories and comparisons."""

@@ -1,0 +1,193 @@
+"""The store's measurements, identified, predicted and judged, for pages and commands to query.
+
+They are kept in a cache beside the store, whose tables `tables.py` describes. A identity_id is the measurements whose
+set-up facts are all the same.
+"""
+
+import threading
+from collections.abc import Callable, Collection, Hashable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from typing import Any, Self, TypeVar
+
+from duckdb import DuckDBPyConnection as Cursor
+
+from ingest.store.database import LOCK_WAIT_S, Store, dicts, in_logs, now, scalar
+from ingest.store.schema import current_format
+from roofwatch.diagnose.judging import Columns, run_sets_in
+from roofwatch.diagnose.notices import notices_by_log
+from roofwatch.diagnose.runs.run_set import RUN_COLUMNS_SQL, RUN_ORDER, RunSet
+from roofwatch.lab.cache import tables
+from roofwatch.lab.cache.file import CacheFile, CacheLost
+from roofwatch.lab.cache.identities import Identities
+from roofwatch.lab.cache.listing import revision_of
+from roofwatch.lab.cache.memory import Memo
+from roofwatch.lab.cache.updating import CacheProgress, Wanted, advance
+from roofwatch.lab.user_data.marks import Mark
+from roofwatch.lab.user_data.saved_views import SavedView
+from roofwatch.lab.user_data.user_catalog import UserCatalog
+
+T = TypeVar("T")
+
+RECORDS_WORTH_WAITING_FOR = 100_000
+
+
+class Workspace:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.cache = CacheFile(store)
+        self.identities = self._identities(UserCatalog())
+        self.current_at: datetime = now()  # it has seen all that was stored by then
+        self._progress = CacheProgress()
+        self._queue, self._advancing = threading.Lock(), threading.Lock()
+        self._remembered, self._versioned = Memo(), Memo()
+
+    @classmethod
+    def of(cls, store: Store, only: Collection[str] | None = None) -> Self:
+        workspace = cls(store)
+        workspace.refresh(only=only)
+        return workspace
+
+    @property
+    def revision(self) -> int | None:
+        return self._progress.listing.revision
+
+    @property
+    def logs(self) -> dict[str, dict[str, Any]]:
+        """All that are stored, by id, the oldest first."""
+        return self._progress.listing.logs
+
+    @property
+    def pending(self) -> tuple[str, ...]:
+        """The logs that queries miss, or show as they were before their last change."""
+        return self._progress.pending
+
+    @property
+    def outdated(self) -> list[str]:
+        """The logs that an earlier version's parsers read last."""
+        return [log_id for log_id, log in self.logs.items() if log["parsed_format"] < current_format()]
+
+    @property
+    def known(self) -> UserCatalog:
+        return self.identities.known
+
+    @property
+    def saved_views(self) -> dict[str, SavedView]:
+        return self._progress.listing.saved_views
+
+    @property
+    def marks(self) -> list[Mark]:
+        return self._progress.listing.marks
+
+    def refresh(self, wait_s: float = LOCK_WAIT_S, only: Collection[str] | None = None) -> None:
+        """Judges the logs that changed, or only these. Raises StoreBusy after `wait_s`, and then holds what it held."""
+        self._advance_until_done(Wanted(None if only is None else set(only)), wait_s)
+
+    def survey(self, only: Collection[str] | None = None) -> None:
+        """Counts and identifies what logs contain, for `contents`, without judging it."""
+        self._advance_until_done(Wanted(only, judged=False), LOCK_WAIT_S)
+
+    def refresh_newest(self, wait_s: float) -> None:
+        """As much as a visitor would wait for. The rest is left `pending`."""
+        if not self._has_seen_the_store(wait_s):
+            with self._turn_to_advance():
+                if not self._has_seen_the_store(wait_s):  # as the thread before may have
+                    self._advance(Wanted(most_records=RECORDS_WORTH_WAITING_FOR), wait_s)
+
+    def log_name(self, log_id: str) -> str:
+        """As people see it. The name that it came with is in `logs`."""
+        # Another thread or process may have cached a log that is not listed yet.
+        return str(self.logs.get(log_id, {}).get("title", log_id))
+
+    def read(self, query: Callable[[Cursor], T]) -> T:
+        """Everybody else waits for the cache meanwhile, so fetch and leave."""
+        while True:
+            generation = self._progress.state.generation
+            with suppress(CacheLost), self.cache.opened() as cursor:
+                if generation and tables.state_of(cursor).generation == generation:
+                    return query(cursor)
+            with self._turn_to_advance():
+                is_lost = generation == self._progress.state.generation  # or else another thread moved it on
+            if is_lost:
+                self.refresh()
+
+    def rows(self, query: str, parameters: object = None) -> list[dict[str, Any]]:
+        return self.read(lambda cursor: dicts(cursor, query, parameters))
+
+    def value(self, query: str, parameters: object = None) -> Any:
+        return self.read(lambda cursor: scalar(cursor, query, parameters))
+
+    def columns(self, query: str, parameters: object = None) -> Columns:
+        return self.read(lambda cursor: cursor.execute(query, parameters).fetchnumpy())  # type: ignore[arg-type,return-value]
+
+    def run_sets(
+        self, keys: Collection[int], log_ids: Collection[str], extra_sql: str = "", parameters: object = None
+    ) -> Iterator[RunSet]:
+        """All the runs of these identity_ids in these logs, with `id`, `rules` and the extra columns."""
+        if not keys:
+            return iter(())
+        columns = self.columns(
+            f"""SELECT {RUN_COLUMNS_SQL}, id, rules, {extra_sql} FROM runs
+                WHERE identity_id IN ({", ".join(f"{key}::UBIGINT" for key in keys)}) AND {in_logs(log_ids)}
+                ORDER BY {RUN_ORDER}""",
+            parameters,
+        )
+        notices = notices_by_log(self.rows(f"FROM notices WHERE {in_logs(log_ids)}"))
+        return (identity_id for _, identity_id in run_sets_in(columns, self.identities, notices))
+
+    def remembered(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """The result of `compute`, held in this process until the store changes."""
+        return self._remembered.get(key, compute)
+
+    def versioned(self, key: Hashable, version: object, compute: Callable[[], T]) -> T:
+        """The result of `compute`, held in this process until `version` or the user's catalog changes."""
+        return self._versioned.get(key, compute, (self._progress.state.generation, version))
+
+    def version_of(self, log_ids: Collection[str]) -> Hashable:
+        """Of a result that depends on these logs alone."""
+        logs, pending = self.logs, set(self.pending)
+        return frozenset(
+            (log_id, logs[log_id]["version"], logs[log_id]["title"], log_id in pending)
+            for log_id in logs.keys() & log_ids
+        )
+
+    def _has_seen_the_store(self, wait_s: float) -> bool:
+        with self.store.reading(wait_s) as stored:
+            read_at, is_current = now(), revision_of(stored) == self.revision
+        with suppress(CacheLost), self.cache.opened() as cursor:
+            if is_current and tables.state_of(cursor).generation == self._progress.state.generation:
+                self.current_at = read_at
+                return True
+        return False
+
+    def _advance_until_done(self, wanted: Wanted, wait_s: float) -> None:
+        is_done = False
+        while not is_done:
+            with self._turn_to_advance():
+                is_done = self._advance(wanted, wait_s).is_done
+
+    def _advance(self, wanted: Wanted, wait_s: float) -> CacheProgress:
+        while True:
+            read_at, before = now(), self._progress
+            with suppress(CacheLost):
+                after = advance(self.store, self.cache, before.listing, self.identities, wanted, wait_s)
+                break
+        if after.listing.known != self.known:
+            self.identities = self._identities(after.listing.known)
+        self._progress, self.current_at = after, read_at
+        if (after.state, after.listing.revision) != (before.state, before.listing.revision):
+            self._remembered = Memo()
+        return after
+
+    @contextmanager
+    def _turn_to_advance(self) -> Iterator[None]:
+        """The queue stops a thread that catches up from taking every turn."""
+        with self._queue:
+            self._advancing.acquire()
+        try:
+            yield
+        finally:
+            self._advancing.release()
+
+    def _identities(self, known: UserCatalog) -> Identities:
+        return Identities(known, lambda: self.read(tables.setup_texts))

@@ -1,0 +1,282 @@
+"""All that a history needs of each series. The cache keeps it, and new runs at its end cost only the last block."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from roofwatch.diagnose.judging import Columns
+from roofwatch.lab.cache.results import CachedResults, Method, Shard
+from roofwatch.lab.cache.series_parts import series_sql
+from roofwatch.lab.metrics import LEAST_STEP_SHARE
+from roofwatch.lab.regressions.newest import LastJobs, Outlier, Rhythm, last_jobs_of, outlier_in, rhythm_of
+from roofwatch.lab.regressions.pinned import tails_of_prefixes
+from roofwatch.lab.regressions.search import Search, Tail, points_of
+from roofwatch.lab.regressions.series import Series
+from roofwatch.lab.regressions.shifts import (
+    Shift,
+    has_mixed_workloads,
+    in_hindsight,
+    level_tolerance,
+    nearby,
+    shift_at,
+)
+from roofwatch.lab.regressions.timeline import EARLIEST, Place, Since, TimedRun, Timeline
+from roofwatch.lab.regressions.two_speeds import TwoSpeeds, two_speeds_in
+from roofwatch.lab.selection import Selection
+from roofwatch.stats.steps import MOST_UNSETTLED_RUNS, OVERLAP, Step, first_needed, is_settled
+
+TREND_RUNS = 30
+LEVEL_RUNS = 10
+HABIT_RUNS = 2 * OVERLAP  # so many are always read, however the search goes on
+
+
+@dataclass(frozen=True)
+class Bookmark:
+    """Where the search goes on when runs are appended."""
+
+    version: int  # of the runs so far
+    place: Place  # of the first run to read again
+    is_mixed: bool
+    settled: tuple[Step, ...]  # the steps that no new run can change, reported or not
+
+
+@dataclass(frozen=True)
+class SeriesSummary:
+    """Of the runs that are not excluded, in the timeline's order."""
+
+    count: int
+    shifts: tuple[Shift, ...]
+    first: TimedRun
+    previous: TimedRun | None
+    newest: TimedRun
+    newest_expected_tps: float | None
+    newest_step_share: float  # of its profile's time, or 1
+    tail: Tail
+    level_tolerance: float
+    outlier: Outlier | None
+    rhythm: Rhythm | None
+    last_jobs: LastJobs | None
+    two_speeds: TwoSpeeds | None
+    bookmark: Bookmark
+
+    def is_minor_at(self, value: float) -> bool:
+        """Whether it is an operator that would not matter to its profile, if it took so long."""
+        share = self.newest_step_share
+        return share < 1 and share * value / self.newest.value < LEAST_STEP_SHARE
+
+    @property
+    def recent_values(self) -> tuple[float, ...]:
+        return self.tail.values[-TREND_RUNS:]
+
+    @property
+    def runs_at_level(self) -> int:
+        return _runs_at_level(self.shifts, self.count)
+
+    @property
+    def level_values(self) -> tuple[float, ...]:
+        """The newest since the last step."""
+        return self.recent_values[-min(self.runs_at_level, LEVEL_RUNS) :]
+
+
+_KEPT = CachedResults("series", SeriesSummary, batch_runs=500_000)
+
+
+def summaries_of(timeline: Timeline, budget_s: float = math.inf) -> list[tuple[Series, SeriesSummary | None]]:
+    """Each series of the view, the most recently measured first. A summary is None if time ran out."""
+    workspace = timeline.workspace
+    selection = timeline.selection.for_any_setup()
+    wider = replace(timeline, selection=selection)
+    view = wider.name
+    held: list[list[tuple[Series, SeriesSummary | None]]] = workspace.remembered(("summaries", view), list)
+    if held:
+        listed = held[0]
+    else:
+        parts, parameters = wider.parts()
+        methods = [Method(partial(_resuming, wider), _runs_to_resume), Method(partial(_afresh, wider))]
+        if selection.as_of and wider == Timeline(workspace, Selection(as_of=selection.as_of)):
+            methods.insert(0, Method(partial(_from_live_view, wider), _runs_to_rewind))
+        found = _KEPT.of(workspace, view, (series_sql(parts), parameters), methods, budget_s)
+        listed = [(Series.of(piece, workspace), summary) for piece, summary in found]
+        if all(summary for _, summary in listed):
+            held.append(listed)
+    if wider == timeline:
+        return listed
+    parts, parameters = timeline.parts()
+    keys = set(workspace.columns(f"SELECT DISTINCT series FROM {parts}", parameters)["series"].tolist())
+    return [(series, summary) for series, summary in listed if series.key in keys]
+
+
+def _from_live_view(
+    pinned: Timeline, pieces: list[Shard], _: Mapping[int, SeriesSummary]
+) -> dict[int, SeriesSummary]:
+    """Of the series that the live view has summarised, and that have at most had runs appended since."""
+    workspace, by_key = pinned.workspace, {piece["key"]: piece for piece in pieces}
+    parts, parameters = Timeline(workspace, Selection()).parts()
+    live = {
+        piece["key"]: summary
+        for piece, summary in _KEPT.of(workspace, "", (series_sql(parts), parameters), methods=())
+        if summary and piece["key"] in by_key
+    }
+    unchanged = {key: own for key, own in live.items() if own.bookmark.version == by_key[key]["version"]}
+    since = tails_of_prefixes(pinned, live.keys() - unchanged.keys())
+    searches, rewound = {}, {}
+    for key, points in points_of(pinned, since):
+        series, bookmark = Series.of(by_key[key], workspace), live[key].bookmark
+        first = first_needed(series.count)
+        if bookmark.is_mixed == has_mixed_workloads(series) and series.count - first <= len(points["value"]):
+            settled = [step for step in bookmark.settled if is_settled(step, series.count)]
+            searches[key] = Search.from_run(first, series, points, settled)
+            rewound[key] = replace(live[key], count=series.count)
+    return unchanged | _summaries(pinned, pieces, searches, since, rewound)
+
+
+def _runs_to_rewind(piece: Shard, _: Mapping[int, SeriesSummary]) -> int:
+    return min(int(piece["count"]), MOST_UNSETTLED_RUNS)
+
+
+def _resuming(
+    timeline: Timeline, pieces: list[Shard], earlier: Mapping[int, SeriesSummary]
+) -> dict[int, SeriesSummary]:
+    """Of the series that only gained runs at their end."""
+    by_key = {piece["key"]: piece for piece in pieces if piece["key"] in earlier}
+    since = {key: earlier[key].bookmark.place for key in by_key}
+    resumed = (
+        _resumed(Series.of(by_key[key], timeline.workspace), by_key[key]["version"], earlier[key], own)
+        for key, own in points_of(timeline, since)
+    )
+    searches = {search.series.key: search for search in resumed if search}
+    return _summaries(timeline, pieces, searches, since, earlier)
+
+
+def _runs_to_resume(piece: Shard, earlier: Mapping[int, SeriesSummary]) -> int:
+    before = earlier.get(piece["key"])
+    return max(piece["count"] - first_needed(before.count), 0) if before else 0
+
+
+def _afresh(
+    timeline: Timeline, pieces: list[Shard], _: Mapping[int, SeriesSummary]
+) -> dict[int, SeriesSummary]:
+    all_series = {piece["key"]: Series.of(piece, timeline.workspace) for piece in pieces}
+    since = dict.fromkeys(all_series, EARLIEST)
+    searches = {key: Search(all_series[key], own) for key, own in points_of(timeline, since)}
+    return _summaries(timeline, pieces, searches, since, {})
+
+
+def _summaries(
+    timeline: Timeline,
+    pieces: list[Shard],
+    searches: Mapping[int, Search],
+    since: Since,
+    earlier: Mapping[int, SeriesSummary],
+) -> dict[int, SeriesSummary]:
+    if not searches:
+        return {}
+    versions = {piece["key"]: piece["version"] for piece in pieces}
+    steps = {key: search.steps() for key, search in searches.items()}
+    handles = {key: _handles(search, steps[key][1]) for key, search in searches.items()}
+    runs = timeline.runs({handle for own in handles.values() for handle in own.values()}, since)
+    return {
+        key: _summary(
+            searches[key],
+            versions[key],
+            earlier.get(key),
+            *steps[key],
+            {index: runs[key, handle] for index, handle in own.items()},
+        )
+        for key, own in handles.items()
+        if all((key, handle) in runs for handle in own.values())  # or else a log was deleted meanwhile
+    }
+
+
+def _resumed(series: Series, version: int, earlier: SeriesSummary, points: Columns) -> Search | None:
+    """None unless the newest runs are all that has changed."""
+    appended, first = series.count - earlier.count, first_needed(earlier.count)
+    if appended <= 0 or series.count - first > len(points["digest"]):
+        return None
+    is_appended = (
+        earlier.bookmark.version ^ int(np.bitwise_xor.reduce(points["digest"][-appended:])) == version
+    )
+    if not is_appended or earlier.bookmark.is_mixed != has_mixed_workloads(series):
+        return None
+    return Search.from_run(first, series, points, earlier.bookmark.settled)
+
+
+def _handles(search: Search, steps: Sequence[Step]) -> dict[int, int]:
+    """Of the runs that a summary names, by their numbers."""
+    ends = (0, search.count - 2, search.count - 1)
+    indexes = [*ends, *(index for step in steps for index in nearby(step, search.count))]
+    return {
+        index: int(search.points["handle"][index - search.first])
+        for index in indexes
+        if index >= search.first
+    }
+
+
+def _summary(
+    search: Search,
+    version: int,
+    earlier: SeriesSummary | None,
+    steps: list[Step],
+    reported: list[Step],
+    runs: Mapping[int, TimedRun],
+) -> SeriesSummary:
+    """`earlier` gives what is settled among the first `earlier.count` runs."""
+    points, count = search.points, search.count
+    shifts = [shift for shift in earlier.shifts if is_settled(shift.step, earlier.count)] if earlier else []
+    shifts += [shift_at(step, search.series, {i: runs[i] for i in nearby(step, count)}) for step in reported]
+    settled = [*search.settled, *(step for step in steps if is_settled(step, count))]
+    first = earlier.first if earlier and search.first else runs[0]
+    values, jobs = points["value"][-HABIT_RUNS:], points["job"][-HABIT_RUNS:]
+    tolerance, is_mixed = level_tolerance(search.series.metric, values), has_mixed_workloads(search.series)
+    in_view = in_hindsight(shifts, count, runs[count - 1], tolerance)
+    opens_job = np.r_[True, jobs[1:] != jobs[:-1]] | search.after_pause[-HABIT_RUNS:]
+    # One of a server's requests says little, and they keep no schedule.
+    outlier = (
+        None
+        if is_mixed
+        else outlier_in(values, opens_job, _runs_at_level(in_view, count), search.series.metric)
+    )
+    rhythm = (
+        None
+        if is_mixed
+        else rhythm_of(search.times_s[-HABIT_RUNS:], (runs[count - 1].at - first.at).total_seconds())
+    )
+    return SeriesSummary(
+        count=count,
+        shifts=in_view,
+        first=first,
+        previous=runs.get(count - 2),
+        newest=runs[count - 1],
+        newest_expected_tps=float(points["expected_tps"][-1]) or None,
+        newest_step_share=float(points["step_share"][-1]),
+        tail=Tail.of(search, [shift.step for shift in shifts]),
+        level_tolerance=tolerance,
+        outlier=outlier,
+        rhythm=rhythm,
+        last_jobs=last_jobs_of(values, opens_job, points["stored_at"][-HABIT_RUNS:]),
+        two_speeds=None if is_mixed else _two_speeds(search),
+        bookmark=Bookmark(
+            version=version,
+            place=search.place_of(first_needed(count)),
+            is_mixed=is_mixed,
+            settled=tuple(settled),
+        ),
+    )
+
+
+def _two_speeds(search: Search) -> TwoSpeeds | None:
+    """Those of two machines at one commit, or else of two branches on one day."""
+    points, series = {name: values[-HABIT_RUNS:] for name, values in search.points.items()}, search.series
+    if not series.identity.setup.machine and (
+        speeds := two_speeds_in(points["value"], points["job"], points["night"], series.metric)
+    ):
+        return speeds
+    speeds = two_speeds_in(points["value"], points["commit_key"], points["day"], series.metric)
+    return speeds and replace(speeds, are_of_branches=True)
+
+
+def _runs_at_level(shifts: Sequence[Shift], count: int) -> int:
+    return shifts[-1].runs_after if shifts else count

@@ -1,0 +1,62 @@
+"""A document as one HTML file. It has no script and makes no request: charts are inline SVG."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Any
+
+import jinja2
+from markupsafe import Markup, escape
+
+from ingest.store.database import now
+from roofwatch.present import document as doc
+from roofwatch.present.render.printable import printable
+from roofwatch.present.render.privacy import without_home_paths
+from roofwatch.present.render.svg import as_svgs
+
+CHART_WIDTH_PX = 680
+
+
+def as_html(document: doc.Document) -> str:
+    charts = list(_charts(document.blocks))
+    svgs = dict(zip(map(id, charts), as_svgs(list(map(_specification, charts))), strict=True))
+    html = _template().render(document=document, made_at=now(), svg_of=lambda chart: svgs[id(chart)])
+    return without_home_paths(printable(html))
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("roofwatch.present.render", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.filters |= {"prose": _prose, "kind": lambda block: type(block).__name__}
+    return environment.get_template("report.html.jinja")
+
+
+def _charts(blocks: Iterable[doc.Block]) -> Iterator[doc.Chart]:
+    for block in blocks:
+        if isinstance(block, doc.Chart):
+            yield block
+        elif isinstance(block, doc.Card | doc.Folded):
+            yield from _charts(block.blocks)
+
+
+def _specification(chart: doc.Chart) -> dict[str, Any]:
+    specification: dict[str, Any] = _all_printable(chart.draw().to_dict())
+    view = specification.setdefault("config", {}).setdefault("view", {})
+    view |= {"continuousWidth": CHART_WIDTH_PX, "discreteWidth": CHART_WIDTH_PX, "stroke": None}
+    return specification
+
+
+def _all_printable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {printable(key): _all_printable(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_all_printable, value))
+    return printable(value) if isinstance(value, str) else value
+
+
+def _prose(text: str) -> Markup:
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
