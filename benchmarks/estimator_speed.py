@@ -11,7 +11,7 @@ from estimator.deployment import Deployment
 from estimator.prediction import estimate_phase
 from estimator.serving.sizing import Demand
 from estimator.speeds import predict
-from roofwatch.lab.user_data.user_catalog import UserCatalog
+from roofwatch.diagnose.catalog import UserCatalog
 from roofwatch.planning.options import DeviceFilter, devices_for
 
 WORKLOADS = 100_000

@@ -14,8 +14,8 @@ from pathlib import Path
 
 import numpy as np
 
+from ingest.edits import Edit
 from ingest.store.database import Store
-from ingest.store.edits import Edit
 from ingest.store.logs import add_log
 from roofwatch.lab.cache.workspace import Workspace
 from roofwatch.lab.comparing.comparison import compare

@@ -14,8 +14,8 @@ import numpy as np
 
 from estimator import estimate
 from estimator.catalog import Catalog
+from ingest.edits import Edit
 from ingest.store.database import Store
-from ingest.store.edits import Edit
 from ingest.store.logs import add_log
 
 DEVICES, MODELS, NIGHTS = 50, 20, 200

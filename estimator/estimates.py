@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from estimator.batching import with_usual_split
 from estimator.calibration.coefficients import Calibration, shipped
 from estimator.catalog import Catalog, Match
 from estimator.catalog.device_groups import count_conflict, find_group, likeliest_device
@@ -15,7 +16,6 @@ from estimator.model import Model
 from estimator.obstacles import Obstacle, context_obstacles, memory_obstacles, refusals, server_obstacles
 from estimator.prediction import Prediction, estimate_phase
 from estimator.runtime import find_runtime
-from estimator.serving.batch import with_usual_split
 from estimator.serving.load import PredictedLoad, Request, predict_loads
 
 

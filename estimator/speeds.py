@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from estimator.batching import is_calibrated
 from estimator.calibration.baseline import Baseline, baselines_for, weigh
 from estimator.calibration.coefficients import Calibration, shipped
 from estimator.calibration.expected import expected_time
@@ -12,8 +13,7 @@ from estimator.calibration.spread import FROM_LOAD_TESTS, alarm_distance, half_w
 from estimator.deployment import Deployment
 from estimator.plan import Plan, plan_for
 from estimator.roofline import roofline
-from estimator.serving.batch import is_calibrated
-from estimator.serving.steps import server_seconds
+from estimator.server_steps import server_seconds
 from estimator.workload import Floats, Phase, Workload
 
 MOST_OF_CEILING = 0.92  # hardly a published run gets further

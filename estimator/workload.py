@@ -13,6 +13,7 @@ Phase = Literal["prefill", "decode"]
 Floats = NDArray[np.float64]
 
 MOST_TOKENS = 1e12
+Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)

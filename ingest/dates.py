@@ -103,3 +103,11 @@ def _zone(name: str | None, offset_seconds: int | None) -> tzinfo:
     if offset_seconds is None and name:
         raise _UnknownZone(name)
     return timezone(timedelta(seconds=offset_seconds or 0))
+
+
+def now() -> datetime:
+    return datetime.now(UTC).replace(tzinfo=None)
+
+
+def stored_time(moment: datetime | None) -> datetime | None:
+    return moment and moment.astimezone(UTC).replace(tzinfo=None)

@@ -24,3 +24,11 @@ class NoMeasurement(UnusableInput):
                 "No measurement found. Roofwatch reads the timings of llama.cpp, Ollama and other runtimes, "
                 "load tests, kernel benchmarks and results tables; check that the log reaches the end of a run."
             )
+
+
+class StoreError(Exception):
+    """The store cannot be used. The message gives the cause and the next step."""
+
+
+class StoreBusy(StoreError):
+    """Somebody else holds the store."""

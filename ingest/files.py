@@ -1,10 +1,13 @@
-"""Writes a file whole or not at all."""
+"""Where the store is, and how a file is written whole or not at all."""
 
+import os
 import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from platformdirs import user_data_path
 
 
 @contextmanager
@@ -30,3 +33,7 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_whole(path: Path, text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8")
+
+
+def default_path() -> Path:
+    return Path(os.environ.get("ROOFWATCH_DB") or user_data_path("roofwatch", False) / "roofwatch.duckdb")

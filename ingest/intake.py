@@ -1,21 +1,75 @@
-"""Stores many sources, in batches. One that cannot be used is noted, and never sinks the others."""
+"""Reads many sources. One that cannot be used is noted, and never sinks the others."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
-from typing import Literal, get_args
+from typing import Any, Literal, TypeVar, get_args
 
 from ingest.errors import NoMeasurement, NotALog, OverLimit, UnusableInput
 from ingest.records import MEASUREMENT_KINDS, LogWarning, TimeUnit
-from ingest.records.notice import NOTICES
+from ingest.scan import scan
 from ingest.sources import Source, Unreadable, readable
-from ingest.store.adding import AddOptions, Receipt, add_batch
-from ingest.store.conflicts import Conflict, ConflictKind
-from ingest.store.database import Store, StoreError
-from ingest.store.edits import Edit
-from ingest.store.staging import Batch, StagedLog
+from ingest.text import Chunk
 
-Duplicates = Literal["keep", "skip"]
+WARNINGS_KEPT = 1_000
+
+LogStatus = Literal["new", "grown", "updated", "known"]
+# A duplicate has no measurement that the store lacks; an overlap has some.
+ConflictKind = Literal["duplicate", "overlap"]
+
+
+@dataclass(eq=False)
+class ScannedLog:
+    """What is known of a log's text, once all its records have been taken."""
+
+    name: str
+    time_unit: TimeUnit | None
+    size_bytes: int = 0
+    line_count: int = 0
+    sha256: str = ""
+    warnings: list[LogWarning] = field(default_factory=list)
+    counts: Counter[str] = field(default_factory=Counter)  # by kind; the taker of the records keeps it
+
+    @property
+    def has_measurements(self) -> bool:
+        return any(self.counts[kind.name] for kind in MEASUREMENT_KINDS)
+
+    def records(self, chunks: Iterable[Chunk]) -> Iterator[Any]:
+        unlisted = 0
+        for record in scan(self._measured(chunks), self.name, self.time_unit):
+            if type(record) is not LogWarning:  # isinstance is slow on models
+                yield record
+            elif len(self.warnings) < WARNINGS_KEPT:
+                self.warnings.append(record)
+            else:
+                unlisted += 1
+        if unlisted:
+            self.warnings.append(LogWarning(line=None, message=f"{unlisted:,} more warnings are not listed."))
+        self.warnings.sort(key=lambda warning: warning.line or 0)
+
+    def _measured(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+        digest = hashlib.sha256()
+        for chunk in chunks:
+            digest.update(chunk.data)
+            self.size_bytes += len(chunk.data)
+            yield chunk
+        self.sha256 = digest.hexdigest()
+        if self.size_bytes:
+            self.line_count = chunk.first_line + chunk.data.count(b"\n", 0, -1)
+
+
+AnyLog = TypeVar("AnyLog", bound=ScannedLog)
+
+
+@dataclass(frozen=True)
+class Receipt:
+    name: str
+    log_id: str
+    status: LogStatus
+    added: Mapping[str, int]  # by kind of measurement
+    warnings: Sequence[LogWarning]
+    looks_stored: bool = False
 
 
 @dataclass(frozen=True)
@@ -30,11 +84,10 @@ class Skipped:
 class Intake:
     read: list[Receipt] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
-    notices_only: list[Receipt] = field(default_factory=list)  # these are listed as skipped too
 
     @property
     def log_ids(self) -> list[str]:
-        return list(dict.fromkeys(receipt.log_id for receipt in (*self.read, *self.notices_only)))
+        return list(dict.fromkeys(receipt.log_id for receipt in self.read))
 
     @property
     def added(self) -> dict[str, int]:
@@ -53,63 +106,18 @@ class Intake:
         is_damaged = any(skipped.cause in ("unreadable", "limit") for skipped in self.skipped)
         return is_damaged or not (self.read or self.held)
 
-
-def held_by(duplicates: Duplicates | None) -> tuple[ConflictKind, ...]:
-    """Where nobody can be asked, a log that has any new measurement is always added."""
-    return ("duplicate",) if duplicates == "skip" else ()
-
-
-def take_in(
-    store: Store,
-    sources: Iterable[Source | Unreadable],
-    overrides: Edit | None = None,
-    time_unit: TimeUnit | None = None,
-    keep_notices: bool = False,
-    hold: Collection[ConflictKind] = (),
-) -> Intake:
-    """With `keep_notices`, for a scratch store, a log that has notices and no measurement goes in too.
-
-    A log that would do what `hold` names is skipped. To add it after all, take it in again without.
-    """
-    intake, options, unread = Intake(), AddOptions(overrides or Edit(), hold), iter(sources)
-    for first in unread:
-        with Batch(store) as batch:
-            logs = [
-                log
-                for log in _staged(batch, chain([first], unread), time_unit, intake.skipped)
-                if log.has_measurements or (keep_notices and log.counts[NOTICES.name])
-            ]
-            try:
-                outcomes = add_batch(store, batch, logs, options)
-            except StoreError as error:
-                if not intake.read:
-                    raise
-                so_far = f"The logs up to {intake.read[-1].name} are stored, and sending all again is safe."
-                raise type(error)(f"{error} {so_far}") from error
-            for log, outcome in zip(logs, outcomes, strict=True):
-                if isinstance(outcome, Conflict):
-                    intake.skipped.append(Skipped(log.name, outcome.message, outcome.kind))
-                else:
-                    (intake.read if log.has_measurements else intake.notices_only).append(outcome)
-    return intake
-
-
-def _staged(
-    batch: Batch, sources: Iterable[Source | Unreadable], time_unit: TimeUnit | None, skipped: list[Skipped]
-) -> Iterator[StagedLog]:
-    """Until the batch is full."""
-    for source in sources:
+    def attempt(self, source: Source | Unreadable, read: Callable[[Source], AnyLog]) -> AnyLog | None:
+        """Notes the source as skipped if it cannot be read, or holds no measurement."""
         try:
-            log = batch.read(readable(source).stream, source.name, time_unit)
+            log = read(readable(source))
         except NotALog as error:
-            skipped.append(Skipped(source.name, str(error), "no measurement"))
+            self.skipped.append(Skipped(source.name, str(error), "no measurement"))
         except UnusableInput as error:
             cause: Literal["limit", "unreadable"] = "limit" if isinstance(error, OverLimit) else "unreadable"
-            skipped.append(Skipped(source.name, str(error), cause))
+            self.skipped.append(Skipped(source.name, str(error), cause))
         else:
             if not log.has_measurements:
                 reason = str(NoMeasurement(not log.size_bytes, bool(log.warnings)))
-                skipped.append(Skipped(source.name, reason, "no measurement", log.warnings))
-            yield log
-        if batch.is_full:
-            return
+                self.skipped.append(Skipped(source.name, reason, "no measurement", log.warnings))
+            return log
+        return None

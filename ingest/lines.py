@@ -36,3 +36,10 @@ def part_of(pieces: Iterable[Excerpt], start: int, end: int) -> list[Excerpt]:
             parts.append(Excerpt(line, first + max(start, 0), first + min(end, length)))
         start, end = start - length, end - length
     return parts
+
+
+class SourceLine(NamedTuple):
+    log_id: str
+    log_name: str
+    number: int
+    text: str

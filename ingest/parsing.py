@@ -9,9 +9,7 @@ from typing import IO, Any
 from ingest.errors import NotALog
 from ingest.parsers.llama.process import Processes
 from ingest.records import KINDS, Kernel, LogWarning, Measurement, Notice, Record, Run, TimeUnit
-from ingest.records.interval import Interval
-from ingest.records.load import Load
-from ingest.records.mention import Mention
+from ingest.records.kinds import Interval, Load, Mention
 from ingest.scan import Scanner, scan
 from ingest.setups import Setup
 from ingest.sources import Unpacker, Unreadable, readable

@@ -7,8 +7,7 @@ from contextlib import suppress
 from ingest import limits
 from ingest.errors import OverLimit, UnusableInput
 from ingest.records import KIND_OF, Measurement
-from ingest.records.kernel import KERNELS
-from ingest.records.load import LOADS
+from ingest.records.kinds import KERNELS, LOADS
 from ingest.scan import scan
 from ingest.setups import Setup
 from ingest.sources import PASTED, Source, Unpacker

@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime, timedelta
 
 NO_YEAR = 1904  # stands in until the year is settled; a leap year, so that every day exists
 FURTHEST_ZONE = timedelta(hours=14)  # a local time is read as UTC, so it can seem this far ahead
+MOST_AHEAD = timedelta(days=1)  # a time further ahead of its arrival comes from a wrong clock
 OUT_OF_ORDER = timedelta(days=90)  # dumps that were joined may go back this far without a New Year
 
 # How glibc's month names start in English, German, French, Spanish, Italian, Portuguese, Dutch, the

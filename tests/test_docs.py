@@ -9,8 +9,8 @@ import sys
 import pytest
 
 from ingest.parsers import CONTEXT_PARSERS, PARSERS
-from roofwatch.diagnose.kernels import KERNEL_RULES
-from roofwatch.diagnose.runs.rules import RULES
+from roofwatch.diagnose.kernels.rules import KERNEL_RULES
+from roofwatch.diagnose.runs.rules import RUN_RULES
 from tests.logs import ROOT, SAMPLES
 from tests.server import ROOFWATCH
 
@@ -48,7 +48,7 @@ def test_every_format_and_rule_is_explained():
     assert all(
         f"`{parser.format}`" in TEXTS["formats.md"] for parser in PARSERS if parser not in CONTEXT_PARSERS
     )
-    assert all(f"| `{rule.name}` |" in TEXTS["rules.md"] for rule in (*RULES, *KERNEL_RULES))
+    assert all(f"| `{rule.name}` |" in TEXTS["rules.md"] for rule in (*RUN_RULES, *KERNEL_RULES))
 
 
 @pytest.mark.parametrize("name", PAGES)

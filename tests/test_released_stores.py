@@ -14,11 +14,10 @@ from ingest.store.documents import DocumentTable
 from ingest.store.rereading import catch_up
 from ingest.store.schema import current_format
 from ingest.store.texts import stored_text
+from roofwatch.diagnose.catalog import Alias, HealthyMark
 from roofwatch.lab.cache.workspace import Workspace
-from roofwatch.lab.user_data.healthy_runs import HealthyMark
 from roofwatch.lab.user_data.marks import Mark
 from roofwatch.lab.user_data.saved_views import SavedView
-from roofwatch.lab.user_data.user_catalog import Alias
 from tests.logs import MI60_LOG, ROOT, SAMPLES
 
 RELEASED_FORMATS = sorted(

@@ -1,5 +1,6 @@
 """GET /api/changes, and what a push says of the regressions and alerts that it caused."""
 
+import json
 from collections.abc import Collection
 from http import HTTPStatus
 from typing import Any
@@ -8,8 +9,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 
 from dashboard.api.refusals import check_parameters, refusal, refusal_for
-from ingest.errors import UnusableInput
-from ingest.store.database import StoreError
+from ingest.errors import StoreError, UnusableInput
 from roofwatch.lab.addresses import page_address
 from roofwatch.lab.metrics import metrics_named
 from roofwatch.lab.queries.filter_flags import selection_of
@@ -19,6 +19,7 @@ from roofwatch.lab.regressions.items import items_of
 from roofwatch.lab.regressions.timeline import DEFAULT_ORDER, ORDERS, Timeline
 from roofwatch.lab.regressions.triage import new_among
 from roofwatch.present import document as doc
+from roofwatch.present.lab_reports import HistoryReport
 from roofwatch.present.regressions.history import history_document
 from roofwatch.present.regressions.items import item_title
 from roofwatch.present.render.markdown import as_markdown
@@ -53,7 +54,7 @@ def _changes(request: Request) -> dict[str, Any]:
         Timeline(workspace, selection, order), metrics=metrics_named(given.getlist("metric"))
     )
     link = page_address("history", {**selection.parameters(), "order": order}, str(request.base_url))
-    answer = history.json() | {"link": link}
+    answer: dict[str, Any] = json.loads(HistoryReport(history).to_json()) | {"link": link}
     if forms:
         document = history_document(history)
         document = doc.Document(document.title, [doc.WebLink("Open in Roofwatch", link), *document.blocks])

@@ -6,8 +6,7 @@ from http import HTTPStatus
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 
-from ingest.errors import OverLimit, UnusableInput
-from ingest.store.database import StoreBusy, StoreError
+from ingest.errors import OverLimit, StoreBusy, StoreError, UnusableInput
 
 
 def refusal(status: HTTPStatus, message: str, headers: dict[str, str] | None = None) -> JSONResponse:

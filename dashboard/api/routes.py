@@ -16,20 +16,20 @@ from starlette.routing import Route
 from dashboard.api.changes import CAUSED_KEYS, caused, changes
 from dashboard.api.refusals import check_parameters, refusal, refusal_for
 from ingest import limits
-from ingest.errors import OverLimit, UnusableInput
-from ingest.intake import Duplicates, Intake, held_by, take_in
+from ingest.edits import Edit
+from ingest.errors import OverLimit, StoreBusy, StoreError, UnusableInput
+from ingest.intake import Intake
 from ingest.records import TimeUnit
 from ingest.sources import PUSHED, Unpacker
-from ingest.store.database import StoreBusy, StoreError
-from ingest.store.edits import Edit
+from ingest.store.logs import Duplicates, held_by, take_in
+from roofwatch.diagnose.diagnosis import Diagnosis
 from roofwatch.lab.addresses import page_address
-from roofwatch.lab.queries.judgement import judgement_of
-from roofwatch.lab.queries.verdict import verdict_of
 from roofwatch.lab.regressions.history import history_of
 from roofwatch.lab.regressions.timeline import Timeline
 from roofwatch.lab.selection import Selection
-from roofwatch.present.logs.intake import intake_json
-from roofwatch.present.runs.findings import finding_json
+from roofwatch.lab.view import MOST_SETUPS_DIAGNOSED, StoredMeasurements
+from roofwatch.present.intake import intake_json
+from roofwatch.present.results import FindingResult
 from roofwatch.server.access import Access
 from roofwatch.server.live import keep_up, live_workspace
 from roofwatch.server.preparing import prepare_pages
@@ -155,9 +155,12 @@ def _analysis(intake: Intake, before: set[str] | None) -> dict[str, Any]:
     workspace, analysis = live_workspace(), dict[str, Any].fromkeys(("verdict", "findings", *CAUSED_KEYS))
     try:
         workspace.refresh(only=intake.log_ids if before is None else None)
-        judgement = judgement_of(workspace, Selection(log=tuple(intake.log_ids)), skipped=intake.skipped)
-        analysis["verdict"] = asdict(verdict_of(judgement))
-        analysis["findings"] = [finding_json(one) for case in judgement.cases for one in case.findings]
+        measured = StoredMeasurements(workspace, Selection(log=tuple(intake.log_ids)))
+        diagnosis = Diagnosis(measured, skipped=intake.skipped, most_setups=MOST_SETUPS_DIAGNOSED)
+        analysis["verdict"] = asdict(diagnosis.verdict)
+        analysis["findings"] = [
+            FindingResult.model_validate(one).model_dump(exclude_unset=True) for one in diagnosis.findings
+        ]
         if before is not None:
             analysis |= caused(before, history_of(Timeline(workspace, Selection())), set(intake.log_ids))
             is_large = intake.added["runs"] >= RUNS_WORTH_PREPARING

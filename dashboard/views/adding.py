@@ -11,18 +11,19 @@ from dashboard.views.blocks import draw
 from dashboard.views.corrections import ask_what_is_missing
 from dashboard.views.sharing import offer_reply
 from ingest.archives import natural_key
+from ingest.edits import Edit
 from ingest.errors import UnusableInput
-from ingest.intake import Intake, take_in
+from ingest.intake import ConflictKind, Intake
 from ingest.records import TimeUnit
 from ingest.sources import PASTED, Source, Unpacker, Unreadable
-from ingest.store.conflicts import ConflictKind
 from ingest.store.database import Store
-from ingest.store.edits import Edit
+from ingest.store.logs import take_in
 from roofwatch.lab.selection import Selection
-from roofwatch.present.logs.intake import intake_blocks
+from roofwatch.lab.view import diagnosis_of
+from roofwatch.present.answer import answer_about
+from roofwatch.present.intake import intake_blocks
+from roofwatch.present.overview import onward_links
 from roofwatch.present.render.markdown import as_markdown
-from roofwatch.present.runs.answer import answer_about
-from roofwatch.present.runs.arrival import onward_links
 
 
 def storing(
@@ -69,7 +70,7 @@ def show_what_arrived(intake: Intake) -> None:
     draw([total])
     if log_ids := [log_id for log_id in intake.log_ids if log_id in workspace.logs]:
         selection = Selection(log=tuple(log_ids))
-        answer = answer_about(workspace, selection, with_links=True)
+        answer = answer_about(diagnosis_of(workspace, selection), with_links=True)
         draw(answer.opening)
         ask_what_is_missing(log_ids)
         with st.container(horizontal=True, vertical_alignment="center"):

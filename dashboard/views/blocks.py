@@ -11,8 +11,8 @@ from dashboard.views.clipboard import copy_button
 from dashboard.views.tables import draw_table
 from roofwatch.present import document as doc
 from roofwatch.present.render.markdown import inert, paragraph, web_link
-from roofwatch.present.render.printable import printable
 from roofwatch.present.render.spreadsheet import as_csv, csv_name
+from roofwatch.present.render.text import printable
 
 _BADGES: dict[doc.Tone, str] = {
     "good": ":green-badge[:material/check_circle: {}]",

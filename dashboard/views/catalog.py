@@ -12,10 +12,11 @@ from dashboard.views.fields import Entries
 from estimator import Device, Model
 from estimator.device import DeviceKind
 from ingest.errors import UnusableInput
-from roofwatch.diagnose.identity.model_files import model_in_file
+from roofwatch.diagnose.catalog import AliasKind, UserCatalog
+from roofwatch.given import model_in_file
 from roofwatch.lab.queries.dependents import effects_of_alias, effects_of_removing, effects_of_saving
 from roofwatch.lab.user_data import catalog_edits as edits
-from roofwatch.lab.user_data.user_catalog import AliasKind, UserCatalog, forget_alias, teach_alias
+from roofwatch.lab.user_data.user_catalog import forget_alias, teach_alias
 from roofwatch.present.document import Column, Table
 from roofwatch.present.planning.catalog import devices_table, models_table
 

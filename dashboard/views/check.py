@@ -11,16 +11,15 @@ from dashboard.views.blocks import draw
 from dashboard.views.corrections import ask_what_is_missing, offer_to_correct
 from dashboard.views.fields import FIELD_PX, Entries
 from dashboard.views.sharing import header, offer_reply
+from ingest.edits import Edit
 from ingest.errors import UnusableInput
 from ingest.intake import Intake
 from ingest.records import TimeUnit
 from ingest.store.database import Store
-from ingest.store.edits import Edit
-from roofwatch.lab.selection import Selection
+from roofwatch.present.answer import answer_about
 from roofwatch.present.document import Heading, Link
-from roofwatch.present.logs.intake import warning_blocks
+from roofwatch.present.intake import warning_blocks
 from roofwatch.present.render.markdown import as_markdown
-from roofwatch.present.runs.answer import answer_about
 from roofwatch.server.draft import Draft, as_results_table
 from roofwatch.server.visitors import forget_paste
 
@@ -40,8 +39,7 @@ def show() -> None:
             _typed_speeds("")
             state.require_trust()
         return
-    workspace, log_ids = draft.workspace, draft.intake.log_ids
-    answer = answer_about(workspace, Selection())
+    log_ids, answer = draft.intake.log_ids, answer_about(draft.diagnosis)
     draw(answer.opening)
     ask_what_is_missing(log_ids, draft=draft)
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -109,7 +107,7 @@ def _checking(text: str) -> actions.Write:
     if not text.strip():
         raise UnusableInput("Paste some text first. Files get their answer when you add them.")
     like = state.workspace()
-    return actions.Write(lambda _: Draft(text, like), "", then=pastes.show_next, is_stored=False)
+    return actions.Write(lambda _: Draft(text, like.known), "", then=pastes.show_next, is_stored=False)
 
 
 def _keeping(draft: Draft, typed: Edit | None = None, unit: TimeUnit | None = None) -> actions.Write:

@@ -11,13 +11,14 @@ from dashboard.views.welcome import offer_a_start
 from roofwatch.lab.comparing import sides
 from roofwatch.lab.comparing.comparison import compare
 from roofwatch.lab.comparing.groups import SideInput
-from roofwatch.lab.comparing.matching import Across, dimension_title, dimensions
+from roofwatch.lab.comparing.matching import Across, dimensions
 from roofwatch.lab.comparing.sides import Side
-from roofwatch.lab.metrics import METRICS
+from roofwatch.lab.metrics import METRICS, read_min_change
+from roofwatch.lab.regressions.series import dimension_title
 from roofwatch.lab.selection import Selection
 from roofwatch.present.regressions.comparison import comparison_blocks, comparison_document
 from roofwatch.present.render.markdown import inert
-from roofwatch.stats.difference import DEFAULT_MIN_CHANGE, read_min_change
+from roofwatch.stats.difference import DEFAULT_MIN_CHANGE
 from roofwatch.wording import MISSING
 
 MOST_PICKED = 100  # each takes room in the link
@@ -57,7 +58,7 @@ def show() -> None:
         return
     with controls:
         choices = _across(base, new), _min_change(), _metrics()
-    comparison = workspace.remembered(
+    comparison = workspace.memo.get(
         ("comparison", base.side, new.side, selection, choices),
         lambda: compare(base, new, lambda: workspace, *choices),
     )
@@ -144,7 +145,7 @@ def _hand_picker(selection: Selection) -> None:
 
 
 def _across(base: SideInput, new: SideInput) -> Across | None:
-    found = state.workspace().remembered(
+    found = state.workspace().memo.get(
         ("dimensions", base.side, new.side, base.selection),
         lambda: dimensions(base.groups(), new.groups()),
     )

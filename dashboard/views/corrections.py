@@ -13,9 +13,11 @@ from ingest.errors import UnusableInput
 from ingest.records import MEASUREMENT_KINDS
 from ingest.setups import IDENTITY_FIELDS
 from ingest.store.edits import edit
+from roofwatch.diagnose.measurements import Measurements
+from roofwatch.diagnose.questions import EditScope, Question, open_questions
+from roofwatch.lab.queries.corrections import effects_of_edit, others_lacking, save_answer
 from roofwatch.lab.queries.dependents import effects_of_alias
-from roofwatch.lab.queries.questions import Question, open_questions, others_lacking, save_answer
-from roofwatch.lab.queries.scopes import EditScope, effects_of_edit
+from roofwatch.lab.view import StoredMeasurements
 from roofwatch.present.document import Link
 from roofwatch.present.render.markdown import inert
 from roofwatch.server.draft import Draft
@@ -31,10 +33,9 @@ def ask_what_is_missing(
     table: str | None = None,
 ) -> None:
     """With `run`, only about that run and its like. With `table`, only about that kind of measurement."""
-    workspace = draft.workspace if draft else state.workspace()
     questions = [
         one
-        for one in open_questions(workspace, log_ids)
+        for one in open_questions(_measured(draft), log_ids)
         if (run is None or run["identity_id"] in one.identity_ids) and table in (None, one.table)
     ]
     if not (draft or state.is_trusted()):
@@ -60,12 +61,12 @@ def offer_to_correct(
 def _correct(key: str, log_ids: Sequence[str], run_id: str | None, draft: Draft | None) -> None:
     if not (draft or state.require_trust()):
         return
-    workspace, scope = draft.workspace if draft else state.workspace(), EditScope(log_ids)
+    workspace, measured, scope = state.workspace(), _measured(draft), EditScope(log_ids)
 
     def plan() -> actions.Write:
         overrides, ids = (
             entries.edit(excluded=counts and counts == "Exclude"),
-            scope.ids_to_edit(workspace, chosen),
+            scope.ids_to_edit(measured, chosen),
         )
         if not ids or not (overrides.columns() or forget):
             raise UnusableInput(
@@ -103,19 +104,19 @@ def _correct(key: str, log_ids: Sequence[str], run_id: str | None, draft: Draft 
                 placeholder="Nothing",
                 width=FIELD_PX,
             )
-        chosen = choose_within(key, workspace, scope, "measurement", run_id)
+        chosen = choose_within(key, measured, scope, "measurement", run_id)
         submit("Apply" if draft else "Save the correction", plan, type="primary")
 
 
 def _ask(question: Question, shown_log_ids: Sequence[str], run_id: str | None, draft: Draft | None) -> None:
-    workspace, scope = draft.workspace if draft else state.workspace(), question.scope
+    workspace, measured, scope = state.workspace(), _measured(draft), question.scope
     key, others = f"ask:{question.key}:{run_id}", EditScope([])
     if not (draft or question.is_optional):
         others = actions.as_shown(f"{key}:others", lambda: others_lacking(workspace, question, shown_log_ids))
 
     def plan() -> actions.Write:
-        overrides, ids = entries.edit(), scope.ids_to_edit(workspace, chosen)
-        ids += EditScope(also, others.identity_ids).ids_to_edit(workspace, also) if also else []
+        overrides, ids = entries.edit(), scope.ids_to_edit(measured, chosen)
+        ids += EditScope(also, others.identity_ids).ids_to_edit(measured, also) if also else []
         if not ids or not overrides.columns():
             raise UnusableInput("Nothing was saved. Give an answer, and choose what it applies to.")
         if draft:
@@ -137,12 +138,10 @@ def _ask(question: Question, shown_log_ids: Sequence[str], run_id: str | None, d
 
     with actions.form(key, border=not question.is_optional) as submit:
         log_ids = scope.log_ids
-        where = workspace.log_name(log_ids[0]) if len(log_ids) == 1 else counted(len(log_ids), "log")
+        where = measured.log_name(log_ids[0]) if len(log_ids) == 1 else counted(len(log_ids), "log")
         where = "this report" if draft else where
         if question.table != "kernels":
-            titles = sorted(
-                {workspace.identities[identity_id].title for identity_id in question.identity_ids}
-            )
+            titles = sorted({measured.identities[identity_id].title for identity_id in question.identity_ids})
             st.markdown(f"**{inert(f'What ran in {where}?')}** {inert(f'So far: {some_of(titles)}.')}")
         else:
             st.markdown(
@@ -156,8 +155,8 @@ def _ask(question: Question, shown_log_ids: Sequence[str], run_id: str | None, d
             for field in question.fields:
                 entries.ask(field, gaps[field].suggestions if field in gaps else ())
         noun = next(kind.noun for kind in MEASUREMENT_KINDS if kind.name == question.table)
-        chosen = choose_within(key, workspace, scope, noun, run_id, prefer_all=True)
-        also = choose_logs(workspace, "Also applies to these other logs, which lack the same", others.log_ids)
+        chosen = choose_within(key, measured, scope, noun, run_id, prefer_all=True)
+        also = choose_logs(measured, "Also applies to these other logs, which lack the same", others.log_ids)
         names = " and ".join(question.unknown_names.values())
         teach = bool(names and not draft) and st.checkbox(
             inert(f"Remember what {names} stands for, in every log")
@@ -165,3 +164,7 @@ def _ask(question: Question, shown_log_ids: Sequence[str], run_id: str | None, d
         with st.container(horizontal=True, vertical_alignment="center"):
             submit("Answer" if draft else "Save", plan, type="primary")
             links.show_link(Link("Not listed? Add it to the catalog", "catalog"))
+
+
+def _measured(draft: Draft | None) -> Measurements:
+    return draft.diagnosis.measured if draft else StoredMeasurements(state.workspace())

@@ -6,12 +6,13 @@ from itertools import count
 import streamlit as st
 
 from dashboard.views import actions, links
+from ingest.edits import Edit
 from ingest.errors import UnusableInput
 from ingest.setups import MOST_DEVICE_COUNT
-from ingest.store.edits import Edit
+from roofwatch.diagnose.measurements import Measurements
+from roofwatch.diagnose.questions import EditScope
 from roofwatch.lab.cache.workspace import Workspace
-from roofwatch.lab.queries.questions import possible_answers
-from roofwatch.lab.queries.scopes import EditScope
+from roofwatch.lab.queries.corrections import possible_answers
 from roofwatch.present.render.markdown import inert
 from roofwatch.wording import FIELD_TITLES, counted
 
@@ -73,9 +74,9 @@ class Entries:
         )
 
 
-def choose_logs(workspace: Workspace, label: str, log_ids: Sequence[str]) -> list[str]:
+def choose_logs(measured: Measurements, label: str, log_ids: Sequence[str]) -> list[str]:
     """None at first."""
-    names = links.distinct({log_id: workspace.log_name(log_id) for log_id in log_ids})
+    names = links.distinct({log_id: measured.log_name(log_id) for log_id in log_ids})
     if not names:
         return []
     return st.multiselect(label, list(names), format_func=names.__getitem__, placeholder="None")
@@ -83,7 +84,7 @@ def choose_logs(workspace: Workspace, label: str, log_ids: Sequence[str]) -> lis
 
 def choose_within(
     form: str,
-    workspace: Workspace,
+    measured: Measurements,
     scope: EditScope,
     noun: str,
     run_id: str | None = None,
@@ -94,11 +95,11 @@ def choose_within(
     With `prefer_all`, runs too many to tick one by one, such as a server's, start out all chosen.
     """
     counts, titles, names = actions.as_shown(
-        f"{form}:{set(workspace.pending).isdisjoint(scope.log_ids)}",  # a log being analysed is not listed yet
+        f"{form}:{set(measured.pending).isdisjoint(scope.log_ids)}",  # a log being analysed is not listed yet
         lambda: (
-            scope.counts_by_log(workspace),
-            scope.titles(workspace, run_id),
-            {log_id: workspace.log_name(log_id) for log_id in scope.log_ids},
+            scope.counts_by_log(measured),
+            scope.titles(measured, run_id),
+            {log_id: measured.log_name(log_id) for log_id in scope.log_ids},
         ),
     )
     total = sum(counts.values())

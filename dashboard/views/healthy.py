@@ -5,9 +5,10 @@ from functools import partial
 import streamlit as st
 
 from dashboard.views import actions, state
+from roofwatch.diagnose.catalog import HealthyMark
+from roofwatch.diagnose.runs.detail import RunDetail
 from roofwatch.lab.queries.healthy import marking_of
-from roofwatch.lab.queries.run_detail import RunDetail
-from roofwatch.lab.user_data.healthy_runs import HealthyMark, forget_healthy, save_healthy
+from roofwatch.lab.user_data.user_catalog import forget_healthy, save_healthy
 from roofwatch.present.render.markdown import inert
 
 

@@ -10,7 +10,8 @@ from dashboard.views import actions, blocks, links, sharing, state
 from dashboard.views.filters import filters
 from dashboard.views.triage import draw_item
 from dashboard.views.welcome import offer_a_start
-from ingest.store.edits import Edit, edit
+from ingest.edits import Edit
+from ingest.store.edits import edit
 from roofwatch.lab.comparing.sides import Side
 from roofwatch.lab.regressions.history import History, history_of
 from roofwatch.lab.regressions.series import Series, distinct_subjects

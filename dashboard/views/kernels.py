@@ -10,10 +10,13 @@ from dashboard.views.corrections import ask_what_is_missing, offer_to_correct
 from dashboard.views.filters import filters
 from dashboard.views.sharing import header
 from dashboard.views.welcome import offer_a_start
-from ingest.records.kernel import KERNELS
+from ingest.records.base import log_id_of
+from ingest.records.kinds import KERNELS
 from roofwatch.diagnose.kernels.benchmarks import Benchmark
+from roofwatch.diagnose.kernels.judgement import judge_kernels
 from roofwatch.diagnose.kernels.outline import KernelSubject, Outline, baselines, outline_of, sweeps_by_axis
 from roofwatch.diagnose.kernels.profiles import Profile
+from roofwatch.lab.view import StoredMeasurements
 from roofwatch.present.kernels import benchmarks as kernels
 
 TITLE = "Kernels"
@@ -28,7 +31,8 @@ def show() -> None:
     workspace = state.workspace()
     selection = filters(("log", "device", "label", "commit"), tables=["kernels"])
     linked_ids = tuple(filter(None, map(st.query_params.get, ("kernel", "beside"))))
-    outline = outline_of(workspace, selection, linked_ids)
+    measured = StoredMeasurements(workspace, selection)
+    outline = outline_of(judge_kernels(measured, newest_only=True, with_logs=set(map(log_id_of, linked_ids))))
     titles = outline.titles(st.query_params.get("kernel"))
     pickers = st.container(horizontal=True)
     with pickers:
@@ -46,15 +50,15 @@ def show() -> None:
     above = st.container()
     with st.container(horizontal=True):
         focus = _focus(subject, other, kernel_id)
-    alarms, notes = kernels.finding_blocks(workspace, outline, focus.subject)
+    alarms, notes = kernels.finding_blocks(measured, outline, focus.subject)
     with above:
         draw([*alarms, *kernels.findings_elsewhere(outline, subject)])
-    draw([*kernels.figure_blocks(workspace, focus), *notes, *kernels.unjudged_of(focus.subject)])
+    draw([*kernels.figure_blocks(measured, focus), *notes, *kernels.unjudged_of(focus.subject)])
     log_ids = list(dict.fromkeys(timing.log_id for timing in subject.timings))
     ask_what_is_missing(log_ids, table=KERNELS.name)
     offer_to_correct("Correct what ran, or exclude it", log_ids)
     with top:
-        header(TITLE, lambda: kernels.focus_document(workspace, outline, focus))
+        header(TITLE, lambda: kernels.focus_document(measured, outline, focus))
 
 
 def _focus(subject: KernelSubject, other: KernelSubject | None, kernel_id: str) -> kernels.Focus:

@@ -12,7 +12,7 @@ from ingest.store.rereading import current_setup_ids
 from roofwatch.lab.selection import LINK_PARAMETERS, Selection
 from roofwatch.present.document import Link
 from roofwatch.present.render.markdown import inert
-from roofwatch.present.render.printable import printable
+from roofwatch.present.render.text import printable
 
 HOME = "overview"
 FILTERED_PAGES = (HOME, "history", "compare", "sweeps", "serving", "kernels")

@@ -15,14 +15,14 @@ from ingest.records import MEASUREMENT_KINDS
 from ingest.store.logs import delete_logs
 from ingest.store.texts import log_lines
 from ingest.store.titles import rename_log
-from roofwatch.lab.queries.judgement import judgement_of
-from roofwatch.lab.queries.log_list import log_list, warnings_of
+from roofwatch.lab.queries.log_list import log_list
 from roofwatch.lab.selection import Selection
+from roofwatch.lab.view import diagnosis_of
 from roofwatch.present.document import Heading
-from roofwatch.present.logs.intake import warning_blocks
-from roofwatch.present.logs.stored import log_table, measurement_tables
-from roofwatch.present.render.printable import printable
-from roofwatch.present.runs.verdict import verdict_line
+from roofwatch.present.intake import warning_blocks
+from roofwatch.present.logs import log_table, measurement_tables
+from roofwatch.present.render.text import printable
+from roofwatch.present.verdict import verdict_line
 from roofwatch.wording import counted
 
 MOST_LOGS_LISTED = 300
@@ -48,7 +48,8 @@ def show() -> None:
     if not chosen:
         return
     log_ids = [log["log_id"] for log in chosen]
-    draw([verdict_line(workspace, judgement_of(workspace, Selection(log=tuple(log_ids))))])
+    diagnosis = diagnosis_of(workspace, Selection(log=tuple(log_ids)))
+    draw([verdict_line(diagnosis)])
     ask_what_is_missing(log_ids)
     offer_to_correct("Correct what ran", log_ids)
     if state.is_trusted() and len(chosen) == 1:
@@ -56,9 +57,9 @@ def show() -> None:
     if state.is_trusted():
         label = f"Delete {counted(len(chosen), 'log')}"
         actions.button(label, "delete-logs", lambda: _deletion(chosen), icon=":material/delete:")
-    draw([Heading("What was read"), *measurement_tables(workspace, Selection(log=tuple(log_ids)))])
+    draw([Heading("What was read"), *measurement_tables(diagnosis.measured)])
     if len(chosen) == 1:
-        if warnings := warnings_of(workspace, log_ids[0]):
+        if warnings := workspace.warnings_of(log_ids[0]):
             draw([Heading("Warnings"), *warning_blocks(warnings, most=None)])
         _lines(log_ids[0], chosen[0]["line_count"])
 

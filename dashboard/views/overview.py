@@ -13,15 +13,15 @@ from dashboard.views.sharing import header
 from dashboard.views.triage import draw_item
 from dashboard.views.welcome import offer_a_start, offer_to_remove_samples, welcome
 from roofwatch.lab.metrics import METRICS
-from roofwatch.lab.queries.overview import overview
 from roofwatch.lab.regressions.history import History, history_of
 from roofwatch.lab.regressions.matrix import StatusMatrix
 from roofwatch.lab.regressions.timeline import Timeline
+from roofwatch.lab.view import diagnosis_of
 from roofwatch.present.charts.matrix import CELL_PICK, least_width_px, most_width_px
 from roofwatch.present.document import Link, Text
+from roofwatch.present.overview import finding_blocks, overview_document, setup_blocks, totals
 from roofwatch.present.regressions.history import headline
 from roofwatch.present.regressions.today import cell_link, matrices, matrix_chart, matrix_notes
-from roofwatch.present.runs.overview import finding_blocks, overview_document, setup_blocks, totals
 from roofwatch.server.preparing import FINDINGS_AT_FIRST
 from roofwatch.wording import sentence
 
@@ -45,20 +45,20 @@ def show() -> None:
     _matrix(history)
     offer_to_remove_samples()
 
-    summary = overview(workspace, selection)
-    if not (summary.runs or summary.kernels or summary.loads or summary.intervals):
+    most = FINDINGS_ON_REQUEST if st.session_state.get("more findings") else FINDINGS_AT_FIRST
+    diagnosis = diagnosis_of(workspace, selection, most)
+    if not any(diagnosis.counts.values()):
         offer_a_start("No measurement is in this view.")
         return
     if log_ids := [log_id for log_id in selection.log if log_id in workspace.logs]:  # as in a push's link
         ask_what_is_missing(log_ids)
-    most = FINDINGS_ON_REQUEST if st.session_state.get("more findings") else FINDINGS_AT_FIRST
-    heading, *findings = finding_blocks(workspace, selection, most)
-    draw([heading, Text(sentence(totals(summary)), muted=True)])
+    heading, *findings = finding_blocks(diagnosis)
+    draw([heading, Text(sentence(totals(diagnosis)), muted=True)])
     with st.container(gap="xxsmall"):
         draw(findings)
     if len(findings) > FINDINGS_AT_FIRST:
         st.toggle("More findings", key="more findings")
-    draw(setup_blocks(workspace, selection))
+    draw(setup_blocks(diagnosis))
     if history.pending and not workspace.pending:  # else each batch of older logs would void the search
         with progress, st.spinner(f"Searching {history.pending:,} more series"):
             history_of(history.timeline)

@@ -16,9 +16,9 @@ def current_draft() -> Draft | None:
     linked, like = st.query_params.get("paste", LATEST), state.workspace()
     if draft and linked in (LATEST, draft.id):
         if draft.known != like.known:  # the visitor has added what the catalog lacked
-            draft = draft.with_catalog_of(like)
+            draft = Draft(draft.text, like.known, draft.edits)
     elif paste := pastes.get((state.visitor_id(), linked)):
-        draft = Draft(paste.text, like, paste.edits)
+        draft = Draft(paste.text, like.known, paste.edits)
     else:
         if linked:
             st.info("The server does not hold this link's paste for your browser. Paste it again.")

@@ -10,8 +10,8 @@ from estimator.quant import CACHE_BITS
 from estimator.runtime import runtimes
 from estimator.serving.load import MOST_CLIENTS
 from estimator.serving.sizing import MOST_DEVICES, Demand
+from roofwatch.diagnose.catalog import UserCatalog
 from roofwatch.errors import USER_ERRORS
-from roofwatch.lab.user_data.user_catalog import UserCatalog
 from roofwatch.planning.options import DeviceFilter, Options, devices_for, models_for
 from roofwatch.present.document import Document
 from roofwatch.present.planning.options import answer_blocks, detail_blocks, options_document

@@ -8,25 +8,20 @@ from dashboard.views.corrections import ask_what_is_missing, offer_to_correct
 from dashboard.views.healthy import offer_to_mark
 from dashboard.views.sharing import header
 from dashboard.views.welcome import offer_a_start
+from roofwatch.diagnose.questions import measurement_title
+from roofwatch.diagnose.runs.detail import RunDetail, run_detail
 from roofwatch.lab.queries.facets import facet_titles
-from roofwatch.lab.queries.run_detail import (
-    RunDetail,
-    is_load_test,
-    most_telling_run,
-    run_at_line,
-    run_detail,
-    runs_near,
-)
-from roofwatch.lab.queries.scopes import measurement_title
+from roofwatch.lab.queries.runs import is_load_test, most_telling_run, run_at_line, runs_near
 from roofwatch.lab.selection import Selection
+from roofwatch.lab.view import StoredMeasurements
 from roofwatch.present.document import Heading, Link
-from roofwatch.present.runs.run import run_document
+from roofwatch.present.run import run_document
 
 
 def show() -> None:
     workspace, pin, top = state.workspace(), links.pin(), st.container()
     run_id = st.query_params.get("run") or most_telling_run(workspace, pin)
-    detail = run_detail(workspace, run_id, pin) if run_id else None
+    detail = run_detail(StoredMeasurements(workspace, pin), run_id) if run_id else None
     if detail is None and run_id and is_load_test(workspace, run_id):
         links.go_to(Link("", "serving", {"series": run_id}))  # a history's point
     if detail is None:

@@ -1,8 +1,8 @@
 """The Serving page: load tests, servers' periodic lines, and the requests in a llama-server's or Ollama's log."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import streamlit as st
 
@@ -12,19 +12,23 @@ from dashboard.views.corrections import ask_what_is_missing, offer_to_correct
 from dashboard.views.filters import USUAL_FACETS, filters
 from dashboard.views.sharing import header
 from dashboard.views.welcome import offer_a_start
-from roofwatch.diagnose.serving.served import ServingResults, served_in
-from roofwatch.diagnose.serving.servers import ServerLog, server_of_interval
+from ingest.records.base import log_id_of
+from ingest.records.kinds import INTERVALS
+from roofwatch.diagnose.diagnosis import Diagnosis
+from roofwatch.diagnose.measurements import Only
+from roofwatch.diagnose.runs.latency import Latency
+from roofwatch.diagnose.serving.loads import LoadTest
+from roofwatch.diagnose.serving.results import ServingResults
+from roofwatch.diagnose.serving.servers import ServerLog
 from roofwatch.diagnose.serving.sweeps import LoadSweep, load_sweeps
 from roofwatch.diagnose.serving.targets import USUAL_TARGET, Target
-from roofwatch.lab.queries.judgement import judgement_of, judgement_of_served
-from roofwatch.lab.queries.latency import latency_by_server, narrowed_to
+from roofwatch.lab.queries.runs import setup_ids
 from roofwatch.lab.selection import Selection
+from roofwatch.lab.view import diagnosis_of
 from roofwatch.present.document import Block, Document, Heading
-from roofwatch.present.runs import latency
-from roofwatch.present.runs.verdict import verdict_line
-from roofwatch.present.serving import details
-from roofwatch.present.serving.titles import sweep_titles
-from roofwatch.present.serving.verdict import served_verdict
+from roofwatch.present.serving import details, latency
+from roofwatch.present.serving.standing import sweep_titles
+from roofwatch.present.verdict import serving_verdict, verdict_line
 
 TITLE = "Serving"
 NOTHING_HERE = (
@@ -54,43 +58,42 @@ def show() -> None:
 
 
 def _subjects(selection: Selection, linked: str) -> dict[str, ServingSubject]:
-    """By id. A link may name any load test of a sweep, or any interval of a log."""
-    workspace, subjects = state.workspace(), dict[str, ServingSubject]()
-    served = served_in(workspace, selection, newest_only=False)
-    sweeps = load_sweeps(served.loads, keep_repeats=False)
-    for sweep, title in zip(sweeps, sweep_titles(sweeps, workspace.log_name), strict=True):
+    """Lists them by id. A link may name any load test of a sweep, or any interval of a log."""
+    diagnosis, subjects = diagnosis_of(state.workspace(), selection, None), dict[str, ServingSubject]()
+    measured, serving = diagnosis.measured, diagnosis.serving
+    sweeps = load_sweeps(serving.loads, keep_repeats=False)
+    for sweep, title in zip(sweeps, sweep_titles(sweeps, measured.log_name), strict=True):
         id_ = linked if linked in sweep.ids else sweep.first.row["id"]
-        subjects[id_] = (title, partial(_draw_sweep, sweep, served))
-    linked_server = server_of_interval(workspace, served.servers, linked)
-    for server in served.servers:
-        id_ = linked if server is linked_server else server.row["id"]
-        subjects[id_] = (
-            details.server_title(workspace, server),
-            partial(_draw_server, selection, server, served),
-        )
-    requested = latency_by_server(workspace, selection)
-    for id_, one in _by_link(requested, linked).items():
-        title = f"{latency.server_title(workspace, one)} · {one['requests']:,} requests"
-        subjects[id_] = (title, partial(_draw_requests, selection, one, requested))
+        subjects[id_] = (title, partial(_draw_sweep, diagnosis, sweep))
+    of_link = measured.counts(INTERVALS, Only([log_id_of(linked)], ids=[linked], with_excluded=True))
+    for server in serving.servers:
+        id_ = linked if (server.row["log_id"], server.row["identity_id"]) in of_link else server.row["id"]
+        subjects[id_] = (details.server_title(measured, server), partial(_draw_server, diagnosis, server))
+    for id_, one in _by_link(diagnosis.latencies, linked).items():
+        title = f"{latency.latency_title(measured, one)} · {one.requests:,} requests"
+        subjects[id_] = (title, partial(_draw_requests, diagnosis, selection, one))
     return subjects
 
 
-def _draw_sweep(sweep: LoadSweep, served: ServingResults) -> list[Block]:
+def _draw_sweep(diagnosis: Diagnosis, sweep: LoadSweep) -> list[Block]:
     log_ids = list(dict.fromkeys(load.row["log_id"] for load in sweep.loads))
-    servers = tuple(server for server in served.servers if server.row["log_id"] in log_ids)
-    verdict = _draw_verdict(ServingResults(tuple(sweep.loads), servers, served.notices), log_ids)
-    blocks = details.sweep_blocks(state.workspace(), sweep, _ask_for_target(USUAL_TARGET))
+    servers = tuple(server for server in diagnosis.serving.servers if server.row["log_id"] in log_ids)
+    verdict = _draw_verdict(diagnosis, sweep.loads, servers, log_ids)
+    blocks = details.load_sweep_blocks(diagnosis.measured, sweep, _ask_for_target(USUAL_TARGET))
     return [*verdict, *_draw_details(blocks, log_ids)]
 
 
-def _draw_server(selection: Selection, server: ServerLog, served: ServingResults) -> list[Block]:
+def _draw_server(diagnosis: Diagnosis, server: ServerLog) -> list[Block]:
     log_ids = [server.row["log_id"]]
-    verdict = _draw_verdict(ServingResults((), (server,), served.notices), log_ids)
-    return [*verdict, *_draw_details(details.server_blocks(state.workspace(), selection, server), log_ids)]
+    verdict = _draw_verdict(diagnosis, (), [server], log_ids)
+    return [*verdict, *_draw_details(details.server_blocks(diagnosis.measured, server), log_ids)]
 
 
-def _draw_verdict(served: ServingResults, log_ids: list[str]) -> list[Block]:
-    blocks = served_verdict(state.workspace().store, judgement_of_served(served))
+def _draw_verdict(
+    diagnosis: Diagnosis, loads: Sequence[LoadTest], servers: Sequence[ServerLog], log_ids: list[str]
+) -> list[Block]:
+    shown = ServingResults(tuple(loads), tuple(servers), diagnosis.serving.notices)
+    blocks = serving_verdict(diagnosis.measured, shown)
     draw(blocks)
     ask_what_is_missing(log_ids)
     return blocks
@@ -102,16 +105,18 @@ def _draw_details(blocks: list[Block], log_ids: list[str]) -> list[Block]:
     return blocks
 
 
-def _draw_requests(
-    selection: Selection, server: dict[str, Any], servers: list[dict[str, Any]]
-) -> list[Block]:
+def _draw_requests(diagnosis: Diagnosis, selection: Selection, server: Latency) -> list[Block]:
     workspace = state.workspace()
-    verdict = verdict_line(workspace, judgement_of(workspace, narrowed_to(selection, server)))
+    own_ids = [
+        id_ for id_ in setup_ids(workspace, server.identity_ids[0]) if id_ in (selection.setup or [id_])
+    ]
+    own = replace(selection, setup=tuple(own_ids), log=(server.log_id,) if server.log_id else selection.log)
+    verdict = verdict_line(diagnosis_of(workspace, own))
     draw([verdict])
     blocks = [
         *latency.target_blocks(server, _ask_for_target(Target())),
-        *latency.latency_detail(workspace, selection, server),
-        *latency.latency_summary(workspace, servers),
+        *latency.latency_detail(diagnosis.measured, server),
+        *latency.latency_summary(diagnosis.measured, diagnosis.latencies),
     ]
     draw(blocks)
     return [verdict, *blocks]
@@ -131,14 +136,15 @@ def _most_ms(label: str, parameter: str, usual_ms: float | None) -> float | None
     return most_ms
 
 
-def _by_link(servers: list[dict[str, Any]], linked: str) -> dict[str, dict[str, Any]]:
+def _by_link(servers: list[Latency], linked: str) -> dict[str, Latency]:
     """A set-up has an id for each way that its logs spell it. A link may hold any, with or without a log."""
     by_id = {}
     setup_id, _, log_id = linked.partition(":")
     for server in servers:
-        is_linked = linked not in by_id and setup_id in server["setup_ids"]
-        if is_linked and (not log_id or server["log_id"] in (None, log_id)):
+        own_ids = setup_ids(state.workspace(), server.identity_ids[0])
+        is_linked = linked not in by_id and setup_id in own_ids
+        if is_linked and (not log_id or server.log_id in (None, log_id)):
             by_id[linked] = server
         else:
-            by_id[":".join(filter(None, [server["setup_ids"][0], server["log_id"]]))] = server
+            by_id[":".join(filter(None, [own_ids[0], server.log_id]))] = server
     return by_id

@@ -10,10 +10,11 @@ from estimator import Model
 from estimator.backends import ENGINES, backend_title
 from estimator.quant import CACHE_BITS
 from estimator.runtime import runtimes
-from roofwatch.diagnose.identity.model_files import model_in_file
+from roofwatch.diagnose.catalog import UserCatalog
 from roofwatch.errors import USER_ERRORS
+from roofwatch.given import model_in_file
 from roofwatch.lab.user_data.catalog_edits import name_in_file
-from roofwatch.lab.user_data.user_catalog import UserCatalog, save_beside_namesakes
+from roofwatch.lab.user_data.user_catalog import save_beside_namesakes
 from roofwatch.planning.estimating import estimate_named
 from roofwatch.present.document import Document
 from roofwatch.present.planning.estimates import answer_blocks, detail_blocks, estimates_document

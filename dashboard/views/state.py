@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from ingest.errors import UnusableInput
-from ingest.store.database import LOCK_WAIT_S, Store, StoreBusy
+from ingest.errors import StoreBusy, UnusableInput
+from ingest.store.database import LOCK_WAIT_S, Store
 from roofwatch.lab.cache.workspace import Workspace
 from roofwatch.present.render.markdown import inert
 from roofwatch.server import visitors

@@ -8,9 +8,10 @@ from dashboard.views.filters import USUAL_FACETS, filters
 from dashboard.views.sharing import header
 from dashboard.views.welcome import offer_a_start
 from roofwatch.diagnose.sweeps.choice import USUAL_LENGTHS
-from roofwatch.diagnose.sweeps.finding import MOST_LOGS, sweeps_in
+from roofwatch.diagnose.sweeps.finding import MOST_LOGS
+from roofwatch.lab.view import diagnosis_of
 from roofwatch.present.document import Document
-from roofwatch.present.runs.sweeps import sweep_blocks, sweep_title
+from roofwatch.present.sweeps import sweep_blocks, sweep_title
 
 TITLE = "Best settings"
 LENGTHS = {"prompt_tokens": "Prompt (tokens)", "generated_tokens": "Generated (tokens)"}
@@ -21,7 +22,8 @@ def show() -> None:
     workspace, top = state.workspace(), st.container()
     selection = filters(("log", *USUAL_FACETS)) if workspace.logs else links.selection()
     sweeps = {
-        sweep.run_id: sweep for sweep in sweeps_in(workspace, selection, across_logs=len(selection.log) > 1)
+        sweep.run_id: sweep
+        for sweep in diagnosis_of(workspace, selection).sweeps(across_logs=len(selection.log) > 1)
     }
     if not sweeps:
         with top:

@@ -9,7 +9,7 @@ import streamlit as st
 
 from dashboard.views import links
 from roofwatch.present import document as doc
-from roofwatch.present.render.printable import printable
+from roofwatch.present.render.text import printable
 from roofwatch.wording import MISSING
 
 MOST_PLAIN_ROWS = 12

@@ -11,13 +11,13 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from estimator import server_steps as steps
+from estimator.batching import MEMORY_SHARE, is_calibrated, sequences_in_cache, usual_batch_limit
 from estimator.calibration.coefficients import Calibration, shipped
 from estimator.deployment import Deployment
 from estimator.errors import EstimateError
 from estimator.plan import Plan, plan_for
 from estimator.roofline import ceiling_counts, operator_seconds
-from estimator.serving import steps
-from estimator.serving.batch import MEMORY_SHARE, is_calibrated, sequences_in_cache, usual_batch_limit
 from estimator.speeds import MOST_OF_CEILING, speeds_of
 from estimator.workload import Counts, Floats, Workload
 

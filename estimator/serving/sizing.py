@@ -8,6 +8,7 @@ from functools import lru_cache
 import numpy as np
 from pydantic import Field
 
+from estimator.batching import cache_copies, cache_room_bytes, usual_batch_limit
 from estimator.catalog import Catalog
 from estimator.deployment import Deployment
 from estimator.device import Device
@@ -18,7 +19,6 @@ from estimator.plan import plan_for
 from estimator.quant import EXPORT_FAMILIES, Quant, weight_widths
 from estimator.record import Frozen, PositiveFigure, Size
 from estimator.runtime import find_runtime, usual_runtime
-from estimator.serving.batch import cache_copies, cache_room_bytes, usual_batch_limit
 from estimator.serving.load import MOST_CLIENTS, Request, predict_loads
 from estimator.workload import Counts
 

@@ -6,7 +6,7 @@ from functools import cache
 from types import MappingProxyType
 from typing import NamedTuple
 
-from ingest.records.mention import Subject
+from ingest.records.kinds import Subject
 
 
 class Found(NamedTuple):

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from ingest.prose.found import Found, pattern
-from ingest.records.mention import Subject
+from ingest.records.kinds import Subject
 
 SHAPES_FILE = Path(__file__).with_name("device_shapes.toml")
 FIGURE_REACH = 24

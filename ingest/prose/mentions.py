@@ -7,7 +7,7 @@ from ingest.prose import hardware, software
 from ingest.prose.found import Found, pattern
 from ingest.prose.layout import Layout, ProseLine, sentences_in
 from ingest.records import LogWarning, Record
-from ingest.records.mention import Mention, Role
+from ingest.records.kinds import Mention, Role
 from ingest.text import Chunk
 from ingest.wrapping import unwrap
 

@@ -1,5 +1,6 @@
 """What all records share, and how a kind of record is declared."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Literal
@@ -12,6 +13,13 @@ from ingest.setups import Frozen, Setup
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 TimeUnit = Literal["ns", "us", "ms", "s"]
 SHORTEST_HASH = 7  # of a commit, as Git abbreviates it
+LOG_ID_CHARACTERS = 12
+STEADY_DIGITS = 3  # a quiet machine repeats so many of a figure's digits, and only the others tell
+TELLING_DIGITS = 5  # copies that agree in so many of those are one measurement, among ten of one workload
+# How parsers say that a run broke off. What they leave out for other reasons may be a habit of the benchmark.
+_BROKE_OFF = re.compile(
+    r"crash|cut off|damaged|has no timings|test failed|ends? (?:before|early)|no decode rate"
+)
 
 
 class Record(Frozen):
@@ -46,18 +54,21 @@ class LogWarning(Frozen):
     line: int | None
     message: str
 
+    @property
+    def is_of_a_break(self) -> bool:
+        """Whether it says that the log ends before its work did."""
+        return bool(_BROKE_OFF.search(self.message))
+
 
 @dataclass(frozen=True, eq=False)
 class Kind:
-    """A kind of record. Its table, ids, views, counts, JSON and export follow from this."""
+    """A kind of record. Its table, ids, views, counts and export follow from this."""
 
     record: type[Record]
     noun: str  # as messages count it
     id_mark: str  # tells its ids from those of other kinds that start on the same line
     # The fields that get a column. The others share the JSON column `details`. Default: all.
     column_fields: tuple[str, ...] | None = None
-    # Measurements only. Their keys in `--json`, besides those that all have. Default: all columns.
-    json_fields: tuple[str, ...] | None = None
     # Measurements only. Two dumps hold the same one if they share a timestamped line and these agree.
     main_figures: tuple[str, ...] = ()
 
@@ -87,6 +98,7 @@ class Kind:
     def columns(self) -> tuple[str, ...]:
         return (*self.column_fields, "details") if self.column_fields else self.own_fields
 
-    @property
-    def json_keys(self) -> tuple[str, ...]:
-        return self.json_fields or self.column_fields or self.own_fields
+
+def log_id_of(id_: str) -> str:
+    """Of a record's id. A log's own id comes back as it is."""
+    return id_.partition("-")[0]

@@ -1,36 +1,24 @@
 """Decides what each log of a batch is to the store, and writes them. Each log is whole or absent."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
 
 from duckdb import DuckDBPyConnection as Cursor
 
+from ingest.edits import Edit
 from ingest.guesses import from_log_name
+from ingest.intake import ConflictKind, LogStatus, Receipt
 from ingest.records import MEASUREMENT_KINDS, LogWarning
 from ingest.store import arrivals, clocks, conflicts
-from ingest.store.conflicts import Conflict, ConflictKind
+from ingest.store.conflicts import Conflict
 from ingest.store.copying import copy_records, copy_texts
 from ingest.store.database import Store
-from ingest.store.edits import Edit
 from ingest.store.known import KnownLog, KnownLogs, Part
 from ingest.store.resending import Recognition, Resending
 from ingest.store.staging import Batch, StagedLog
 from ingest.store.texts import as_file
 from ingest.store.titles import give_titles
-
-LogStatus = Literal["new", "grown", "updated", "known"]
-
-
-@dataclass(frozen=True)
-class Receipt:
-    name: str
-    log_id: str
-    status: LogStatus
-    added: Mapping[str, int]  # by kind of measurement
-    warnings: Sequence[LogWarning]
-    looks_stored: bool = False
 
 
 @dataclass(frozen=True)

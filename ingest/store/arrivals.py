@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyConnection as Cursor
 
+from ingest.edits import Edit
 from ingest.records import MEASUREMENT_KINDS
 from ingest.setups import IDENTITY_FIELDS
 from ingest.store.database import dicts, temporary_table
-from ingest.store.edits import Edit, apply_to_chosen
+from ingest.store.edits import apply_to_chosen
 from ingest.store.known import Part
 from ingest.store.schema import all_of
 

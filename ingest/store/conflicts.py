@@ -3,18 +3,16 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 from duckdb import DuckDBPyConnection as Cursor
 
+from ingest.edits import Edit
+from ingest.intake import ConflictKind
 from ingest.records import MEASUREMENT_KINDS, Kind
 from ingest.store.database import temporary_table
-from ingest.store.edits import Edit
 from ingest.store.known import KnownLog, KnownLogs
 from ingest.store.staging import Batch, StagedLog
 
-# A duplicate has no measurement that the store lacks; an overlap has some.
-ConflictKind = Literal["duplicate", "overlap"]
 # Rounded figures can be equal by chance, but hardly this many, or half of those in a log.
 TELLING_MATCHES = 3
 

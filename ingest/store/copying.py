@@ -6,11 +6,12 @@ from datetime import timedelta
 
 from duckdb import DuckDBPyConnection as Cursor
 
+from ingest.dates import now
+from ingest.edits import Edit
 from ingest.records import KINDS, MEASUREMENT_KINDS, Kind
+from ingest.records.columns import main_figure_sql
 from ingest.store import overlaps, repeats
-from ingest.store.columns import main_figure_sql
-from ingest.store.database import now, sql_text, temporary_table
-from ingest.store.edits import Edit
+from ingest.store.database import sql_text, temporary_table
 from ingest.store.record_ids import keep_earlier_ids
 from ingest.store.schema import all_of, current_format
 from ingest.store.staging import Batch, StagedLog

@@ -5,20 +5,18 @@ file lock, attaches, works and detaches. A second lock, the gate, stops a busy p
 """
 
 import logging
-import os
 import tempfile
 import threading
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import duckdb
 from duckdb import DuckDBPyConnection as Cursor
 from filelock import Timeout
-from platformdirs import user_data_path
 
+from ingest.errors import StoreBusy, StoreError
 from ingest.store import schema
 from ingest.store.files import Snapshot, drafting, file_lock, is_read_only, prepare_wal, wal_of
 
@@ -27,26 +25,6 @@ DAMAGE_SIGNS = ("not a valid DuckDB", "Corrupt", "checksum", "Could not read")
 OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 # This storage version lets people open the file with DuckDB 1.4 too.
 _NEW_FILE = "STORAGE_VERSION 'v1.4.0'"
-
-
-class StoreError(Exception):
-    """The store cannot be used. The message gives the cause and the next step."""
-
-
-class StoreBusy(StoreError):
-    """Somebody else holds the store."""
-
-
-def default_path() -> Path:
-    return Path(os.environ.get("ROOFWATCH_DB") or user_data_path("roofwatch", False) / "roofwatch.duckdb")
-
-
-def now() -> datetime:
-    return datetime.now(UTC).replace(tzinfo=None)
-
-
-def stored_time(moment: datetime | None) -> datetime | None:
-    return moment and moment.astimezone(UTC).replace(tzinfo=None)
 
 
 def sql_text(text: object) -> str:

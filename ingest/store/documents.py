@@ -5,13 +5,14 @@ from typing import Literal, TypeVar
 from duckdb import DuckDBPyConnection as Cursor
 from pydantic import BaseModel
 
-from ingest.store.database import Store, now, scalar
+from ingest.dates import now
+from ingest.store.database import Store, scalar
 
-Stored = TypeVar("Stored", bound=BaseModel)
+Body = TypeVar("Body", bound=BaseModel)
 DocumentTable = Literal["aliases", "devices", "models", "triage", "saved_views", "healthy_runs"]
 
 
-def read(cursor: Cursor, table: DocumentTable, kind: type[Stored]) -> dict[str, Stored]:
+def read(cursor: Cursor, table: DocumentTable, kind: type[Body]) -> dict[str, Body]:
     rows = cursor.execute(f"SELECT key, body FROM {table} ORDER BY key").fetchall()
     return {key: kind.model_validate_json(body, extra="ignore") for key, body in rows}
 

@@ -1,79 +1,22 @@
-"""What the user says about runs and kernels. It overlays what their logs said and never replaces it."""
+"""Stores the user's edits to logs and measurements."""
 
 import re
 from collections.abc import Collection, Sequence
-from datetime import datetime
-from typing import Annotated, Any, Self
+from typing import Any
 
 from duckdb import DuckDBPyConnection as Cursor
-from pydantic import AfterValidator, Field, StringConstraints, ValidationError, field_validator
 
-from ingest.dates import read_date
+from ingest.edits import Edit, column_of
 from ingest.errors import UnusableInput
-from ingest.masking import masked
-from ingest.quants import spell_quant
 from ingest.records import MEASUREMENT_KINDS
 from ingest.records.base import SHORTEST_HASH
-from ingest.setups import MOST_DEVICE_COUNT, Frozen
-from ingest.store.database import Store, scalar, stored_time
+from ingest.store.database import Store, scalar
 from ingest.store.schema import all_of
 
 _HASH = re.compile(f"[0-9a-f]{{{SHORTEST_HASH},64}}")
 
-Name = Annotated[
-    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=300), AfterValidator(masked)
-]
-Keyword = Annotated[Name, AfterValidator(str.lower)]
 
-
-class Edit(Frozen):
-    model: Name | None = None
-    quant: Name | None = None
-    device: Name | None = None
-    device_count: Annotated[int, Field(ge=1, le=MOST_DEVICE_COUNT)] | None = None
-    backend: Keyword | None = None
-    runtime: Keyword | None = None
-    machine: Name | None = None
-    host: Name | None = None
-    host_memory: Name | None = None
-    label: Name | None = None
-    commit: Name | None = None
-    at: datetime | None = None
-    excluded: bool | None = None
-
-    @classmethod
-    def typed(cls, **values: object) -> Self:
-        """From flags, a form or a query string, where an empty value means nothing was said."""
-        try:
-            return cls.model_validate({field: value for field, value in values.items() if value != ""})
-        except ValidationError as error:
-            fault = error.errors()[0]
-            reason = fault["msg"].removeprefix("Value error, ")
-            raise UnusableInput(f"{fault['loc'][0]} cannot be {fault['input']!r}: {reason}") from None
-
-    @field_validator("quant")
-    @classmethod
-    def _spell_quant(cls, quant: str | None) -> str | None:
-        return quant and spell_quant(quant)
-
-    @field_validator("at", mode="before")
-    @classmethod
-    def _read_date(cls, at: object) -> object:
-        return read_date(at) if isinstance(at, str) else at
-
-    def only(self, columns: Collection[str]) -> Self:
-        return self.model_copy(update={field: None for field, _ in self if _column_of(field) not in columns})
-
-    def columns(self) -> dict[str, Any]:
-        overrides = self.model_dump(exclude_none=True, exclude={"at"})
-        return overrides | ({"measured_at": stored_time(self.at)} if self.at else {})
-
-
-def _column_of(field: str) -> str:
-    return "measured_at" if field == "at" else field
-
-
-EDIT_COLUMNS = tuple(map(_column_of, Edit.model_fields))
+EDIT_COLUMNS = tuple(map(column_of, Edit.model_fields))
 _ALL_TARGETS = f"""(FROM {all_of(MEASUREMENT_KINDS, "id AS target, log_id, part_id")}
     UNION ALL SELECT part_id, log_id, part_id FROM log_parts)"""
 
@@ -92,7 +35,7 @@ def edit(store: Store, ids: Sequence[str], overrides: Edit, forget: Collection[s
     """Edits logs, runs or kernels. The fields in `forget` go back to what the log said."""
     if unknown := set(forget) - set(Edit.model_fields):
         raise UnusableInput(f"No field {min(unknown)!r}. The fields are {', '.join(Edit.model_fields)}.")
-    forgotten = list(map(_column_of, forget))
+    forgotten = list(map(column_of, forget))
     with store.writing() as cursor:
         cursor.execute(
             f"""CREATE TEMP TABLE chosen AS FROM {_ALL_TARGETS}

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection as Cursor
 
+from ingest.edits import Edit
 from ingest.records import TimeUnit
-from ingest.store.edits import Edit, is_same_value
+from ingest.records.base import LOG_ID_CHARACTERS
+from ingest.store.edits import is_same_value
 from ingest.store.staging import OPENING_BYTES, Batch, StagedLog
 from ingest.store.texts import stored_text
-
-LOG_ID_CHARACTERS = 12
 
 
 class Part(NamedTuple):

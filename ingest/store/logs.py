@@ -1,16 +1,20 @@
-"""Adds one log, and deletes logs."""
+"""Adds logs to the store, in batches, and deletes them."""
 
-from collections.abc import Sequence
-from typing import IO
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain
+from typing import IO, Literal
 
-from ingest.errors import NoMeasurement, UnusableInput
+from ingest.edits import Edit
+from ingest.errors import NoMeasurement, StoreError, UnusableInput
+from ingest.intake import ConflictKind, Intake, Receipt, Skipped
 from ingest.records import TimeUnit
+from ingest.sources import Source, Unreadable
 from ingest.store import repeats
-from ingest.store.adding import AddOptions, Receipt, add_batch
+from ingest.store.adding import AddOptions, add_batch
+from ingest.store.conflicts import Conflict
 from ingest.store.copying import PARSED_TABLES, forget_unused_setups
-from ingest.store.database import Store, StoreError, scalar, temporary_table
-from ingest.store.edits import Edit
-from ingest.store.staging import Batch
+from ingest.store.database import Store, scalar, temporary_table
+from ingest.store.staging import Batch, StagedLog
 
 _OF_LOGS = (
     *PARSED_TABLES,
@@ -22,6 +26,7 @@ _OF_LOGS = (
     "reset_clocks",
     "overlap_keys",
 )
+Duplicates = Literal["keep", "skip"]
 
 
 def add_log(
@@ -32,7 +37,7 @@ def add_log(
     time_unit: TimeUnit | None = None,
     is_sample: bool = False,
 ) -> Receipt:
-    """For many logs, `ingest.intake.take_in` is far faster."""
+    """For many logs, `take_in` is far faster."""
     with Batch(store) as batch:
         log = batch.read(stream, name, time_unit)
         if not log.has_measurements:
@@ -59,3 +64,47 @@ def delete_logs(store: Store, log_ids: Sequence[str]) -> None:
         raise StoreError(
             f"The logs are deleted, but their text may be in the file until the next deletion. {error}"
         ) from error
+
+
+def held_by(duplicates: Duplicates | None) -> tuple[ConflictKind, ...]:
+    """Where nobody can be asked, a log that has any new measurement is always added."""
+    return ("duplicate",) if duplicates == "skip" else ()
+
+
+def take_in(
+    store: Store,
+    sources: Iterable[Source | Unreadable],
+    overrides: Edit | None = None,
+    time_unit: TimeUnit | None = None,
+    hold: Collection[ConflictKind] = (),
+) -> Intake:
+    """A log that would do what `hold` names is skipped. To add it after all, take it in again without."""
+    intake, options, unread = Intake(), AddOptions(overrides or Edit(), hold), iter(sources)
+    for first in unread:
+        with Batch(store) as batch:
+            logs = list(_staged(batch, chain([first], unread), time_unit, intake))
+            try:
+                outcomes = add_batch(store, batch, logs, options)
+            except StoreError as error:
+                if not intake.read:
+                    raise
+                so_far = f"The logs up to {intake.read[-1].name} are stored, and sending all again is safe."
+                raise type(error)(f"{error} {so_far}") from error
+            for log, outcome in zip(logs, outcomes, strict=True):
+                if isinstance(outcome, Conflict):
+                    intake.skipped.append(Skipped(log.name, outcome.message, outcome.kind))
+                else:
+                    intake.read.append(outcome)
+    return intake
+
+
+def _staged(
+    batch: Batch, sources: Iterable[Source | Unreadable], time_unit: TimeUnit | None, intake: Intake
+) -> Iterator[StagedLog]:
+    """Stages logs until the batch is full."""
+    for source in sources:
+        log = intake.attempt(source, lambda own: batch.read(own.stream, own.name, time_unit))
+        if log and log.has_measurements:
+            yield log
+        if batch.is_full:
+            return

@@ -10,14 +10,13 @@ from collections.abc import Collection
 from duckdb import DuckDBPyConnection as Cursor
 
 from ingest.records import MEASUREMENT_KINDS, Kind
+from ingest.records.base import STEADY_DIGITS, TELLING_DIGITS
+from ingest.records.columns import main_figure_sql, parsed_columns
 from ingest.setups import IDENTITY_FIELDS
-from ingest.store.columns import main_figure_sql, parsed_columns
 from ingest.store.database import in_logs, scalar
 from ingest.store.staging import Batch, StagedLog
 
-STEADY_DIGITS = 3  # a quiet machine repeats so many of a figure's digits, and only the others tell
 MOST_DIGITS = 6
-TELLING_DIGITS = 5  # among ten measurements of one workload; ten times as many need one more
 TELLING_DIGITS_OF_EQUAL_TEXT = 3  # there all the rest agrees too, and the sender is warned
 MOST_ROWS_WEIGHED = 100
 MOST_LOGS_OVERLAPPED = 20
@@ -99,6 +98,7 @@ def _coinciding_sql(kind: Kind, arrived: str) -> str:
 
 
 def _copies_sql(kind: Kind) -> str:
+    """Ten times as many measurements of a workload need one more telling digit."""
     rows = f"""(SELECT m.*, s.* EXCLUDE (setup_key), coalesce(flags ->> 'commit', commit) AS sent_commit,
             flags ->> 'at' AS sent_at
         FROM {kind.table} m JOIN log_setups s USING (setup_key) JOIN log_parts USING (part_id))"""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from duckdb import DuckDBPyConnection as Cursor
 
 from ingest.records import Kind
-from ingest.store.columns import main_figure_sql
+from ingest.records.columns import main_figure_sql
 from ingest.store.database import temporary_table
 
 
@@ -23,11 +23,6 @@ class _Unmatched(NamedTuple):
 
     def lines(self) -> list[tuple[str, str]]:
         return [(self.log_id, excerpt.partition(":")[0]) for excerpt in self.excerpts.split()]
-
-
-def log_id_of(id_: str) -> str:
-    """Of a record's id. A log's own id comes back as it is."""
-    return id_.partition("-")[0]
 
 
 def keep_earlier_ids(cursor: Cursor, kind: Kind) -> None:

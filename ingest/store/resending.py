@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyConnection as Cursor
 
+from ingest.edits import Edit
 from ingest.records import MEASUREMENT_KINDS
 from ingest.setups import IDENTITY_FIELDS
 from ingest.store.database import dicts, in_logs
-from ingest.store.edits import Edit, is_same_value
+from ingest.store.edits import is_same_value
 from ingest.store.known import KnownLog, KnownLogs, Part
 from ingest.store.overlaps import is_identified
 from ingest.store.staging import Batch, StagedLog

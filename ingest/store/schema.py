@@ -5,8 +5,9 @@ from importlib.resources import files
 
 from ingest.records import KINDS, MEASUREMENT_KINDS, Kind
 from ingest.records.base import SHORTEST_HASH
+from ingest.records.columns import definitions, stored_columns
 from ingest.setups import CORE_FIELDS, IDENTITY_FIELDS, MACHINE_FIELDS
-from ingest.store.columns import definitions, stored_columns
+from ingest.yearless import MOST_AHEAD
 
 
 def _sql_file(name: str) -> str:
@@ -25,8 +26,7 @@ _LATER_SHARED_COLUMNS = (*_MACHINE_COLUMNS, "committed_at")
 _LATER_OWN_COLUMNS: dict[str, tuple[str, ...]] = {"runs": ("draft_acceptance",)}  # by kind
 _PRIVATE_COLUMNS = "id, byte_offset, position, setup_key, commit_origin, wrong_clock"
 
-# Of a time and its arrival. A local time is read as UTC, so it can seem some hours ahead.
-IS_FUTURE_SQL = "({} > {} + INTERVAL 1 DAY)"
+IS_FUTURE_SQL = f"({{}} > {{}} + INTERVAL {MOST_AHEAD.days} DAY)"  # of a time and its arrival
 
 # Links hold these ids, so a set-up that names no machine or host keeps the one that format 1 gave it.
 SETUP_ID_SQL = f"""md5(concat(json_array({", ".join(CORE_FIELDS)}, settings),

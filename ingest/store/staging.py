@@ -4,24 +4,24 @@ import hashlib
 import json
 import math
 import uuid
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from typing import IO, Any, Self
 
 from ingest import limits
-from ingest.records import KIND_OF, KINDS, MEASUREMENT_KINDS, LogWarning, Measurement, TimeUnit
-from ingest.scan import scan
+from ingest.dates import stored_time
+from ingest.intake import ScannedLog
+from ingest.records import KIND_OF, KINDS, Measurement, TimeUnit
+from ingest.records.columns import definitions, own_cells, parsed_columns
 from ingest.setups import IDENTITY_FIELDS, Setup
-from ingest.store.columns import definitions, own_cells, parsed_columns
-from ingest.store.database import Store, append, stored_time
+from ingest.store.database import Store, append
 from ingest.store.texts import chunk_rows, text_in
 from ingest.text import Chunk, read_chunks
 
 OPENING_BYTES = 256
-WARNINGS_KEPT = 1_000
 # A batch is written in one transaction, whose cost hardly depends on its size.
 BATCH_LOGS = 1_000
 BATCH_BYTES = 32 * limits.MIB
@@ -40,25 +40,14 @@ _TABLES = {
 _OWN_CELLS = {kind: own_cells(kind) for kind in KINDS}
 
 
-@dataclass(eq=False)
-class StagedLog:
+@dataclass(eq=False, kw_only=True)
+class StagedLog(ScannedLog):
     number: int
-    name: str
-    time_unit: TimeUnit | None
-    size_bytes: int = 0
-    line_count: int = 0
-    sha256: str = ""
     opening: bytes = b""
     small_text: bytes | None = b""  # all of it, so that a small log needs no query of its own
     first_measurement: Measurement | None = None
     first_offset: float = math.inf  # of that measurement
     has_stamped_lines: bool = False
-    warnings: list[LogWarning] = field(default_factory=list)
-    counts: Counter[str] = field(default_factory=Counter)
-
-    @property
-    def has_measurements(self) -> bool:
-        return any(self.counts[kind.name] for kind in MEASUREMENT_KINDS)
 
     @cached_property
     def lines_digest(self) -> str | None:
@@ -109,20 +98,12 @@ class Batch:
 
     def read(self, stream: IO[bytes], name: str, time_unit: TimeUnit | None) -> StagedLog:
         self._logs += 1
-        log = StagedLog(self._logs, name, time_unit)
-        records = scan(self._keep_text(log, read_chunks(stream)), name, time_unit)
+        log = StagedLog(name, time_unit, number=self._logs)
+        records = log.records(self._keep_text(log, read_chunks(stream)))
         while some := list(islice(records, BUFFERED_ROWS)):
             for record in some:
-                if type(record) is LogWarning:  # isinstance is slow on models
-                    log.counts["warnings"] += 1
-                    if len(log.warnings) < WARNINGS_KEPT:
-                        log.warnings.append(record)
-                else:
-                    self._keep_record(log, record)
+                self._keep_record(log, record)
             self.flush(BUFFERED_ROWS)
-        if (unshown := log.counts["warnings"] - WARNINGS_KEPT) > 0:
-            log.warnings.append(LogWarning(line=None, message=f"{unshown:,} more warnings are not listed."))
-        log.warnings.sort(key=lambda warning: warning.line or 0)
         self._rows["log_warnings"] += [(log.number, one.line, one.message) for one in log.warnings]
         return log
 
@@ -133,20 +114,14 @@ class Batch:
                 rows.clear()
 
     def _keep_text(self, log: StagedLog, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
-        digest = hashlib.sha256()
         for chunk in chunks:
-            digest.update(chunk.data)
             log.opening += chunk.data[: OPENING_BYTES - len(log.opening)]
-            log.size_bytes += len(chunk.data)
-            is_small = log.size_bytes < SMALL_LOG_BYTES
+            is_small = chunk.offset + len(chunk.data) < SMALL_LOG_BYTES
             log.small_text = (log.small_text or b"") + chunk.data if is_small else None
             self._size_bytes += len(chunk.data)
             self._rows["log_chunks"] += [(log.number, *row) for row in chunk_rows(chunk)]
             self.flush(BUFFERED_ROWS)
             yield chunk
-        log.sha256 = digest.hexdigest()
-        if log.size_bytes:
-            log.line_count = chunk.first_line + chunk.data.count(b"\n", 0, -1)
 
     def _keep_record(self, log: StagedLog, record: Any) -> None:
         kind, sources = KIND_OF[type(record)], record.sources

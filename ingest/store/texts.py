@@ -3,14 +3,15 @@
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import IO, NamedTuple
+from typing import IO
 
 import pyzstd
 from duckdb import DuckDBPyConnection as Cursor
 
+from ingest.lines import SourceLine
 from ingest.records import KINDS
+from ingest.records.base import log_id_of
 from ingest.store.database import LOCK_WAIT_S, Store, in_logs, scalar, sql_text
-from ingest.store.record_ids import log_id_of
 from ingest.store.schema import all_of
 from ingest.text import CHUNK_BYTES, Chunk
 from ingest.wrapping import unwrap
@@ -18,13 +19,6 @@ from ingest.wrapping import unwrap
 # With larger values DuckDB needs 2,048 of them in memory at once, and writes them all again at every commit.
 PIECE_BYTES = 3_900
 _COMPRESSION: dict[int, int] = {pyzstd.CParameter.compressionLevel: 1, pyzstd.CParameter.checksumFlag: 1}
-
-
-class SourceLine(NamedTuple):
-    log_id: str
-    log_name: str
-    number: int
-    text: str
 
 
 def chunk_rows(chunk: Chunk) -> list[tuple[object, ...]]:

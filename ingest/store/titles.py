@@ -5,12 +5,13 @@ from itertools import count
 
 from duckdb import DuckDBPyConnection as Cursor
 
+from ingest.dates import now, stored_time
+from ingest.edits import Edit
 from ingest.errors import UnusableInput
 from ingest.masking import masked
 from ingest.records import KIND_OF
 from ingest.sources import NAMELESS
-from ingest.store.database import Store, now, scalar, stored_time, temporary_table
-from ingest.store.edits import Edit
+from ingest.store.database import Store, scalar, temporary_table
 from ingest.store.staging import StagedLog
 from ingest.yearless import with_year
 

@@ -46,11 +46,11 @@ def calibrate(
     as_markdown: options.Markdown = False,
 ) -> None:
     """Refit the expected speed to the published runs, and print its error on devices left out of the fit."""
-    from estimator.calibration import accuracy, refit
+    from estimator import server_steps as steps
     from estimator.calibration.coefficients import FILE, shipped
     from estimator.calibration.published import published_runs, read_runs
-    from estimator.serving import steps
-    from estimator.serving.fit import refit_servers
+    from estimator.fitting import accuracy, refit
+    from estimator.fitting.loads import refit_servers
 
     loads: list[dict[str, object]] = []
     if validate:

@@ -11,9 +11,10 @@ from estimator.device import DeviceKind
 from ingest.errors import UnusableInput
 from ingest.store.database import Store
 from roofwatch.cli import options, output
-from roofwatch.cli.inputs import model_at
+from roofwatch.diagnose.catalog import AliasKind, UserCatalog
+from roofwatch.given import model_at
 from roofwatch.lab.user_data import catalog_edits as edits
-from roofwatch.lab.user_data.user_catalog import AliasKind, UserCatalog
+from roofwatch.lab.user_data.user_catalog import stored_catalog
 from roofwatch.present import document as doc
 from roofwatch.present.planning.catalog import devices_table, models_table
 
@@ -66,7 +67,7 @@ def devices(
         )
     _allow_one(words, save, add, remove)
     store = options.store_at(db)
-    known = UserCatalog.of(store)
+    known = stored_catalog(store)
     if remove is not None:
         _remove(store, "device", remove)
         shown = []
@@ -79,7 +80,7 @@ def devices(
         shown = edits.search_devices(known, " ".join(words or ()))
     if add or save:
         _save(store, shown)
-    _print_devices(shown, UserCatalog.of(store), as_json, words)
+    _print_devices(shown, stored_catalog(store), as_json, words)
 
 
 def models(
@@ -101,7 +102,7 @@ def models(
         shown = [model_at(add)]
         _save(store, shown)
     else:
-        shown = edits.search_models(UserCatalog.of(store), " ".join(words or ()))
+        shown = edits.search_models(stored_catalog(store), " ".join(words or ()))
     if as_json:
         output.print_json({"models": shown})
     elif shown:
@@ -124,7 +125,7 @@ def probe(
     store, device = options.store_at(db), probe_device(save)
     _save(store, [device])
     output.complain(f"Use it with --device {device.id}.")
-    _print_devices([device], UserCatalog.of(store), as_json, None)
+    _print_devices([device], stored_catalog(store), as_json, None)
 
 
 def _save(store: Store, entries: Sequence[Device | Model]) -> None:
@@ -141,7 +142,7 @@ def _remove(store: Store, kind: AliasKind, name: str) -> None:
     from roofwatch.lab.cache.workspace import Workspace
     from roofwatch.lab.queries.dependents import effects_of_removing
 
-    edits.own_entry(UserCatalog.of(store), kind, name)  # a slip must not create a store
+    edits.own_entry(stored_catalog(store), kind, name)  # a slip must not create a store
     effects = effects_of_removing(Workspace.of(store), kind, name)
     edits.remove_own(store, kind, name)
     output.complain(" ".join([f"Removed {name}.", *effects]))

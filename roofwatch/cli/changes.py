@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option, echo
 
 from ingest.files import write_whole
+from roofwatch import api
 from roofwatch.cli import options
 from roofwatch.cli.output import GATE_TRIPPED, UNUSABLE, answer, complain, print_json, show
 from roofwatch.lab.cache.workspace import Workspace
@@ -15,8 +16,7 @@ from roofwatch.lab.regressions.history import history_of
 from roofwatch.lab.regressions.timeline import DEFAULT_ORDER, Order, Timeline
 from roofwatch.lab.user_data.marks import TriageStatus, save_marks
 from roofwatch.present import document as doc
-from roofwatch.present.regressions.history import history_document
-from roofwatch.present.render.printable import printable
+from roofwatch.present.render.text import printable
 from roofwatch.stats.steps import FEWEST_RUNS
 
 By = Annotated[
@@ -50,12 +50,9 @@ def changes(
     if server:
         said = _ask(server, vars(filters) | {"by": order, "metric": metrics}, as_json, html_file)
     else:
-        workspace = Workspace.of(options.existing_store(db))
-        history = history_of(
-            Timeline(workspace, selection_of(workspace, **vars(filters)), order), metrics=metrics
-        )
-        answer(lambda: history_document(history), history.json, as_json, as_markdown, html_file)
-        said = {"regressed": history.regressed, "judged": history.is_judged}
+        report = api.history(by=order, metrics=metrics, db=db, **vars(filters))
+        answer(report.document, report.to_dict, as_json, as_markdown, html_file)
+        said = {"regressed": report.regressed, "judged": report.judged}
     if fail_on_regression and said["regressed"]:
         raise Exit(GATE_TRIPPED)
     if fail_on_regression and not said["judged"]:

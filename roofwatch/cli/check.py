@@ -5,15 +5,13 @@ from typing import Annotated, Literal
 
 import typer
 
-from ingest.intake import take_in
+from roofwatch.api import check_sources
 from roofwatch.cli import options
-from roofwatch.cli.inputs import overrides_of_flags, sources_at
+from roofwatch.cli.inputs import sources_at
 from roofwatch.cli.output import GATE_TRIPPED, UNUSABLE, answer, complain, complain_of_skipped
 from roofwatch.diagnose.serving.targets import Target
 from roofwatch.diagnose.sweeps.choice import USUAL_LENGTHS
-from roofwatch.lab.cache.scratch import scratch_store
-from roofwatch.lab.cache.workspace import Workspace
-from roofwatch.present.runs.checked import Checked
+from roofwatch.present.report import Report
 
 MOST_REASONS = 10
 REQUEST_HELP = "The request size for which a sweep's best settings are chosen."
@@ -51,40 +49,38 @@ def check(
     db: options.Db = None,
 ) -> None:
     """Say whether logs are slow, and why. Stores nothing."""
-    scratch = scratch_store(like=options.store_at(db))
-    overrides = overrides_of_flags(scratch, **vars(identity))
-    intake = take_in(scratch, sources_at(paths), overrides, time_unit, keep_notices=True)
-    lengths = (prompt_tokens, generated_tokens)
-    checked = Checked(Workspace.of(scratch), intake, lengths, Target(max_ttft_ms, max_tpot_ms))
-    answer(checked.document, checked.json, as_json, as_markdown, html_file)
+    lengths, target = (prompt_tokens, generated_tokens), Target(max_ttft_ms, max_tpot_ms)
+    report = check_sources(sources_at(paths), vars(identity), time_unit, lengths, target, db)
+    intake = report.intake
+    answer(report.document, report.to_dict, as_json, as_markdown, html_file)
     if as_json:
         complain_of_skipped(intake)
-    _name_idle_flags(checked, db, identity.host)
-    if fail_on and intake.read and checked.judgement.reaches(fail_on):
+    _name_idle_flags(report, lengths, db, identity.host)
+    if fail_on and intake.read and report.diagnosis.judgement.reaches(fail_on):
         raise typer.Exit(GATE_TRIPPED)
-    if fail_on and checked.verdict.missing:
-        _name_what_is_missing(checked)
+    if fail_on and report.verdict.missing:
+        _name_what_is_missing(report)
         raise typer.Exit(UNUSABLE)
     if intake.is_unusable:
         raise typer.Exit(UNUSABLE)
 
 
-def _name_idle_flags(checked: Checked, db: Path | None, host: str | None) -> None:
+def _name_idle_flags(report: Report, lengths: tuple[int, int], db: Path | None, host: str | None) -> None:
     if db and not db.exists():
         complain(f"There is no store at {db}, so none of your own devices, models or healthy runs were used.")
-    if checked.lengths != USUAL_LENGTHS and not checked.sweeps:
+    if lengths != USUAL_LENGTHS and not report.sweeps:
         complain("--prompt-tokens and --generated-tokens had no effect: these logs hold no sweep.")
-    if host and not (match := checked.workspace.known.find_device(host, "cpu")).candidates:
+    if host and not (match := report.diagnosis.measured.known.find_device(host, "cpu")).candidates:
         complain(f"--host had no effect on the prediction. {match.explanation}")
 
 
-def _name_what_is_missing(checked: Checked) -> None:
+def _name_what_is_missing(report: Report) -> None:
     warnings = (
         f"{log.name}{f', line {one.line}' if one.line else ''}: {one.message}"
-        for log in checked.intake.read
+        for log in report.intake.read
         for one in log.warnings
     )
-    reasons = [*checked.verdict.missing, *warnings]
+    reasons = [*report.verdict.missing, *warnings]
     complain("The gate does not pass, as not all could be judged.")
     for reason in reasons[:MOST_REASONS]:
         complain(f"- {reason}")

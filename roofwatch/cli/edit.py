@@ -5,18 +5,18 @@ from typing import Annotated, Any
 import typer
 
 from ingest.errors import UnusableInput
+from ingest.records.base import log_id_of
 from ingest.store import edits
-from ingest.store.record_ids import log_id_of
 from ingest.store.titles import rename_log
 from roofwatch.cli import options
 from roofwatch.cli.inputs import overrides_of_flags
 from roofwatch.cli.output import show
+from roofwatch.diagnose.catalog import AliasKind
 from roofwatch.lab.cache.workspace import Workspace
-from roofwatch.lab.queries.diagnosis import what_is_missing
+from roofwatch.lab.queries.corrections import identities_of
 from roofwatch.lab.queries.healthy import renew_marks
 from roofwatch.lab.queries.log_list import id_of
-from roofwatch.lab.queries.questions import identities_of
-from roofwatch.lab.user_data.user_catalog import AliasKind, UserCatalog, forget_alias, teach_alias
+from roofwatch.lab.user_data.user_catalog import forget_alias, stored_catalog, teach_alias
 from roofwatch.present.document import Bullets, Column, Table, Text
 
 
@@ -59,7 +59,7 @@ def edit(
     edits.edit(workspace.store, ids, overrides, [field.replace("-", "_") for field in forget or ()])
     renew_marks(workspace)
     workspace.refresh(only=[log_id_of(id_) for id_ in ids])
-    now = {f"{edited.title}. {what_is_missing(edited)}".strip() for edited in identities_of(workspace, ids)}
+    now = {f"{edited.title}. {edited.what_is_missing}".strip() for edited in identities_of(workspace, ids)}
     show(Text("Edited. Now:" if now else "Edited."), Bullets(sorted(now)))
 
 
@@ -84,7 +84,7 @@ def alias(
         raise UnusableInput("Give a kind, a name and what it stands for, or a kind, a name and --forget.")
     if name:
         renew_marks(Workspace(store))
-    rows = [[known.kind, known.name, known.target] for known in UserCatalog.of(store).aliases.values()]
+    rows = [[known.kind, known.name, known.target] for known in stored_catalog(store).aliases.values()]
     show(
         Table("aliases", [Column("Kind"), Column("Name"), Column("Stands for")], rows)
         if rows

@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from typer import Option
 
+from roofwatch.api import users_catalog
 from roofwatch.cli import options, output
-from roofwatch.cli.inputs import model_or_name
-from roofwatch.lab.user_data.user_catalog import UserCatalog
+from roofwatch.given import model_or_name
 from roofwatch.planning.estimating import estimate_named
 from roofwatch.present.planning.estimates import estimates_document
 from roofwatch.present.planning.estimates_data import estimates_data
@@ -53,7 +53,7 @@ def estimate(
     html_file: options.HtmlFile = None,
 ) -> None:
     """Predict speed and memory without a log."""
-    known, described = UserCatalog.of(options.store_at(db)), model_or_name(model)
+    known, described = users_catalog(db), model_or_name(model)
     estimates = [
         estimate_named(
             known,

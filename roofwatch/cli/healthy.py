@@ -5,14 +5,13 @@ from typing import Annotated
 import typer
 
 from ingest.errors import UnusableInput
-from ingest.store.record_ids import log_id_of
+from ingest.records.base import log_id_of
 from roofwatch.cli import options
 from roofwatch.cli.output import show
 from roofwatch.lab.cache.workspace import Workspace
 from roofwatch.lab.queries.healthy import machines_of, marking_of
 from roofwatch.lab.queries.log_list import id_of
-from roofwatch.lab.user_data.healthy_runs import forget_healthy, save_healthy
-from roofwatch.lab.user_data.user_catalog import UserCatalog
+from roofwatch.lab.user_data.user_catalog import forget_healthy, save_healthy, stored_catalog
 from roofwatch.present.document import Bullets, Column, Table, Text
 
 
@@ -37,7 +36,7 @@ def healthy(
         markings = [marking_of(workspace, id_) for id_ in ids]
         save_healthy(workspace.store, [marking.mark for marking in markings])
         show(Bullets([effect for marking in markings for effect in marking.effects]))
-    marks = UserCatalog.of(workspace.store).healthy
+    marks = stored_catalog(workspace.store).healthy
     rows = [
         [mark.id, mark.title, "; ".join(machines_of(mark)) or "None of its runs counts"] for mark in marks
     ]

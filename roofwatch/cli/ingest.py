@@ -6,12 +6,13 @@ from typing import Annotated, Any
 
 import typer
 
-from ingest.intake import Duplicates, held_by, take_in
+from ingest.store.logs import Duplicates, held_by, take_in
 from roofwatch.cli import options
 from roofwatch.cli.inputs import overrides_of_flags, sources_at
 from roofwatch.cli.output import UNUSABLE, complain, complain_of_skipped, print_json, show
+from roofwatch.lab.user_data.user_catalog import stored_catalog
 from roofwatch.present.document import Text
-from roofwatch.present.logs.intake import intake_blocks, intake_json
+from roofwatch.present.intake import intake_blocks, intake_json
 
 # Past this, staged rows go to disk, which keeps memory level however long the log.
 MEMORY_LIMIT = "200MB"
@@ -52,9 +53,7 @@ def ingest(
         overrides = overrides_of_flags(store, **flags)
         intake = take_in(store, sources_at(paths), overrides, time_unit, hold=held_by(duplicates))
         if overrides.model or overrides.device:
-            from roofwatch.lab.user_data.user_catalog import UserCatalog
-
-            for reason in UserCatalog.of(store).unknown_names(overrides.model, overrides.device):
+            for reason in stored_catalog(store).unknown_names(overrides.model, overrides.device):
                 complain(f"{reason} It is stored as given.")
     try:
         if as_json:

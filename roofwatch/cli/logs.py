@@ -8,12 +8,13 @@ from ingest.store.logs import delete_logs
 from roofwatch.cli import options
 from roofwatch.cli.output import print_json, show
 from roofwatch.lab.cache.workspace import Workspace
-from roofwatch.lab.queries.log_list import id_of, log_list, stored_log, warnings_of
+from roofwatch.lab.queries.log_list import id_of, log_list, stored_log
 from roofwatch.lab.selection import Selection
+from roofwatch.lab.view import diagnosis_of
 from roofwatch.present.document import Text
-from roofwatch.present.logs.intake import warning_blocks
-from roofwatch.present.logs.stored import log_table, measurement_tables
-from roofwatch.present.runs.overview import MOST_FINDINGS_REPORTED, finding_blocks
+from roofwatch.present.intake import warning_blocks
+from roofwatch.present.logs import log_table, measurement_tables
+from roofwatch.present.overview import finding_blocks
 
 
 def logs(
@@ -38,10 +39,11 @@ def logs(
         show(log_table(listed))
         if log:
             log_id = listed[0]["log_id"]
+            diagnosis = diagnosis_of(workspace, Selection(log=(log_id,)))
             show(
-                *measurement_tables(workspace, Selection(log=(log_id,))),
-                *finding_blocks(workspace, Selection(log=(log_id,)), MOST_FINDINGS_REPORTED),
-                *warning_blocks(warnings_of(workspace, log_id), most=None),
+                *measurement_tables(diagnosis.measured),
+                *finding_blocks(diagnosis),
+                *warning_blocks(workspace.warnings_of(log_id), most=None),
             )
 
 

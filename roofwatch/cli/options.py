@@ -5,12 +5,15 @@ from dataclasses import dataclass, is_dataclass
 from functools import wraps
 from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from ingest.files import default_path
 from ingest.records import TimeUnit
-from ingest.store.database import Store, StoreError, default_path
+
+if TYPE_CHECKING:
+    from ingest.store.database import Store
 
 Paths = Annotated[
     list[Path], Argument(metavar="PATH...", help="Files, folders or archives; - is standard input.")
@@ -102,20 +105,14 @@ def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
     return gather
 
 
-def store_at(db: Path | None, memory_limit: str | None = None) -> Store:
-    """Made on first use."""
+def store_at(db: Path | None, memory_limit: str | None = None) -> "Store":
+    """It is made on first use. DuckDB is imported only here, as a check needs none."""
+    from ingest.store.database import Store
+
     return Store(db or default_path(), memory_limit)
 
 
-def existing_store(db: Path | None, catch_up: bool = True) -> Store:
-    """For commands that only make sense of stored logs, where a mistyped path should not look empty."""
-    store = store_at(db)
-    if not store.exists():
-        raise StoreError(
-            f"There is no store at {store.path}. `roofwatch ingest` makes it; --db names another."
-        )
-    if catch_up:
-        from roofwatch.cli.inputs import catch_up_with_progress
+def existing_store(db: Path | None, catch_up: bool = True) -> "Store":
+    from roofwatch.lab import opening
 
-        catch_up_with_progress(store)
-    return store
+    return opening.existing_store(db or default_path(), catch_up)

@@ -20,7 +20,7 @@ from ingest.errors import UnusableInput
 from ingest.files import write_whole
 from ingest.intake import Intake
 from roofwatch.present import document as doc
-from roofwatch.present.render.printable import printable
+from roofwatch.present.render.text import printable
 
 GATE_TRIPPED = 1
 UNUSABLE = 2

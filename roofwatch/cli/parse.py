@@ -12,8 +12,8 @@ from ingest.sources import readable
 from roofwatch.cli import options
 from roofwatch.cli.inputs import sources_at
 from roofwatch.cli.output import UNUSABLE, complain, print_json, show
-from roofwatch.present.logs.intake import warning_blocks
-from roofwatch.present.runs.parsed import record_json, record_table
+from roofwatch.present.intake import warning_blocks
+from roofwatch.present.records import record_json, record_table
 
 
 def parse(

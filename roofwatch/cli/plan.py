@@ -6,9 +6,9 @@ from typer import Option
 
 from estimator.serving.sizing import Demand
 from ingest.errors import UnusableInput
+from roofwatch.api import users_catalog
 from roofwatch.cli import options, output
-from roofwatch.cli.inputs import model_or_name
-from roofwatch.lab.user_data.user_catalog import UserCatalog
+from roofwatch.given import model_or_name
 from roofwatch.planning.options import DeviceFilter, DeviceKind, SortOrder, devices_for, models_for
 from roofwatch.present.planning.options import options_data, options_document
 
@@ -50,7 +50,7 @@ def plan(
     html_file: options.HtmlFile = None,
 ) -> None:
     """List the devices that can serve a model, or the models that run well on a device."""
-    known = UserCatalog.of(options.store_at(db))
+    known = users_catalog(db)
     demand = Demand(
         depth=depth,
         users=users,

@@ -20,7 +20,7 @@ from ingest.errors import UnusableInput
 from ingest.intake import Intake, Skipped
 from ingest.sources import STANDARD_INPUT, files_under
 from roofwatch.cli.output import complain
-from roofwatch.present.logs.intake import add_answer
+from roofwatch.present.intake import add_answer
 
 TRIES = 5  # with pauses of 1, 2, 4 and 8 s
 ANSWER_WAIT_S = 600

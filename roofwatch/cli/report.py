@@ -9,7 +9,7 @@ from roofwatch.cli import options
 from roofwatch.cli.output import write_report
 from roofwatch.lab.cache.workspace import Workspace
 from roofwatch.lab.queries.filter_flags import selection_of
-from roofwatch.present.snapshot import snapshot_document
+from roofwatch.present.overview import snapshot_document
 
 
 @options.with_flag_groups

@@ -1,20 +1,55 @@
-"""How much of a change two different workloads could explain by themselves."""
+"""What counts as like work. `workload_keys` groups runs, and `allowance` bounds what is left between two of them."""
 
 import math
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from roofwatch.lab.metrics import COSTLY_CONTEXT, Metric
+import numpy as np
+from numpy.typing import NDArray
+
+from estimator.workload import Floats
+from ingest.records.arrays import Columns
+from ingest.records.kinds import BENCHMARK_FORMATS
+
+Timed = Literal["prefill", "decode", "blended"]
+
+LEAST_TOKENS = 16  # in fewer, timer resolution and one-off costs decide the rate
+LONGEST_PAUSE_S = 3600  # between the runs of one job
+# Attention is taken to cost as much as the weights at this context, as it does for a 135M model on a CPU.
+COSTLY_CONTEXT = 1024
 
 
 class TypicalCounts(NamedTuple):
-    """Typical counts. NaN tokens: the log gives none."""
-
-    tokens: float
+    tokens: float  # NaN where the log gives none
     depth: float
 
 
-def allowance(metric: Metric, one: TypicalCounts, other: TypicalCounts) -> float:
-    """A generous one, on the logarithm of the ratio of speeds, that needs no model or device.
+def is_benchmark(formats: NDArray[np.object_]) -> NDArray[np.bool_]:
+    return np.fromiter(map(BENCHMARK_FORMATS.__contains__, formats.tolist()), bool, len(formats))
+
+
+def token_counts(runs: Columns, timed: Timed) -> tuple[Floats, Floats]:
+    """Gives the tokens that were timed, over all sequences, and the context that one sequence had before them."""
+    depth, prompt = np.fmax(runs["depth"], 0), runs["prompt_tokens"]
+    if timed == "prefill":
+        return prompt, depth
+    prompts = 1 if timed == "blended" else np.where(runs["shared_prompt"], 1, np.fmax(runs["sequences"], 1))
+    return runs["generated_tokens"], depth + np.fmax(prompt, 0) // prompts
+
+
+def workload_keys(runs: Columns, timed: Timed) -> NDArray[np.int64]:
+    """Runs of as many sequences do like work if their keys are equal.
+
+    A benchmark chose its counts, so they must be the same. A server's or a chat's are put in bands that double.
+    The length of a reply hardly changes its rate.
+    """
+    tokens, depth = token_counts(runs, timed)
+    token_band = np.ceil(np.log2(np.fmax(tokens, 1))) * (timed != "decode")
+    banded = -1 - _paired(token_band, np.floor(np.log2(1 + depth / COSTLY_CONTEXT)))
+    return np.where(is_benchmark(runs["format"]), _paired(np.fmax(tokens, 0), depth), banded)
+
+
+def allowance(timed: Timed, one: TypicalCounts, other: TypicalCounts) -> float:
+    """Bounds the logarithm of the ratio of speeds that two workloads could explain, on any model and device.
 
     A pass costs a fixed time, a time for each token and a time for each token of context. So a prefill
     rate grows at most in proportion to the prompt, and any rate falls at most in proportion to the context.
@@ -25,8 +60,13 @@ def allowance(metric: Metric, one: TypicalCounts, other: TypicalCounts) -> float
     context = COSTLY_CONTEXT + one.depth + tokens / 2
     other_context = COSTLY_CONTEXT + other.depth + other_tokens / 2
     for_context = abs(math.log(context / other_context))
-    if metric.name == "decode_tps":
+    if timed == "decode":
         return for_context + abs(1 / tokens - 1 / other_tokens)  # a first token may cost double
-    if metric.name == "blended_tps" or metric.is_of_load:  # the prompt, here the depth, is part of the work
+    if timed == "blended":  # the prompt, here the depth, is part of the work
         return abs(math.log(tokens / other_tokens)) + abs(math.log((1 + one.depth) / (1 + other.depth)))
     return for_context + abs(math.log(tokens / other_tokens))
+
+
+def _paired(first: Floats, second: Floats) -> NDArray[np.int64]:
+    paired: NDArray[np.int64] = (first.astype(np.int64) << 32) + second.astype(np.int64)
+    return paired

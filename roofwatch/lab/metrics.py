@@ -3,12 +3,15 @@
 A series is the rows that may be compared with each other: one set-up, metric and workload.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from ingest.errors import UnusableInput
-from roofwatch.diagnose.runs.run_set import PREDICTED_SPEEDS
+from roofwatch.diagnose.predictions import PHASES, PREDICTED_SPEEDS
+from roofwatch.diagnose.workloads import Timed
+from roofwatch.stats.difference import ASSUMED_NOISE
 from roofwatch.wording import figure, time_unit
 
 TABLES = ("runs", "kernels", "loads")
@@ -20,7 +23,7 @@ class Metric:
     title: str
     unit: str
     least_step: float = 0.02  # in a history
-    assumed_noise: float = 0.05  # of one run, where neither repeats nor history show it
+    assumed_noise: float = ASSUMED_NOISE
     is_of_process: bool = False  # printed with every run, whatever its workload
     is_of_load: bool = False
     least_change: float = 0  # in a comparison, whatever it asks for
@@ -29,6 +32,13 @@ class Metric:
     def is_time(self) -> bool:
         """Whether more is worse."""
         return self.unit != "tokens/s"
+
+    @property
+    def timed(self) -> Timed:
+        """What its workload is counted by."""
+        if self.name == "blended_tps" or self.is_of_load:
+            return "blended"
+        return "decode" if self.name == "decode_tps" else "prefill"
 
     def gates(self, asked_for: tuple[str, ...]) -> bool:
         return self.name in asked_for or not self.is_of_process
@@ -92,12 +102,6 @@ def metrics_named(words: Iterable[str]) -> tuple[str, ...]:
         raise UnusableInput(f"There is no metric {error}. The metrics are {', '.join(METRICS)}.") from None
 
 
-# Attention is taken to cost as much as the weights at this context, as it does for a 135M model on a CPU.
-COSTLY_CONTEXT = 1024
-# A benchmark chooses its token counts, so each is a series. A server's or a chat's are put in bands.
-_IS_BENCHMARK = """format IN ('llama-bench', 'llama-batched-bench', 'results-table', 'mlx-benchmark', 'mnn-bench',
-    'litert-lm-benchmark', 'onnxruntime', 'sglang-one-batch', 'sglang-one-batch-server')"""
-
 # What tells a run's place in its history, the strongest evidence first.
 ORDERED_BY = ("commit-date", "build-number", "first-measured", "time", "arrival")
 _ORDERED_BY = """CASE WHEN committed_at IS NOT NULL THEN 0 WHEN ordering_build IS NOT NULL THEN 1
@@ -114,14 +118,13 @@ def _keys(work: str) -> str:
     return f"hash({_SUBJECT}, {work}) AS family, hash({_SUBJECT}, {work}, {_SETTINGS}) AS series"
 
 
-def _run_rows(metric: str, tokens: str, depth: str, counted_in_bands: str, phase: str | None) -> str:
+def _run_rows(metric: str, tokens: str, depth: str) -> str:
+    timed = METRICS[metric].timed
     predictions = ", ".join(
-        f"nullif({phase}_{name}, 'nan') AS {name}" if phase else f"NULL::DOUBLE AS {name}"
+        f"nullif({timed}_{name}, 'nan') AS {name}" if metric.startswith(PHASES) else f"NULL::DOUBLE AS {name}"
         for name in PREDICTED_SPEEDS
     )
-    bands = f"""hash(ceil(log2(greatest({counted_in_bands}, 1))),
-        floor(log2(1 + ({depth}) / {COSTLY_CONTEXT})), 'banded')"""
-    workload = f"if({_IS_BENCHMARK}, hash({tokens}, {depth}), {bands})"
+    workload = f"hash({timed}_workload)"
     return f"""
         SELECT {_SHARED}, '{metric}' AS metric, {metric} AS value, {tokens} AS tokens, {depth} AS depth,
             sequences, speculative, overlapped, {workload} AS workload,
@@ -164,18 +167,14 @@ NOTABLE_FAILED_SHARE = 0.01  # of a load test's requests
 
 # `is_quoted`: pytest-benchmark printed the row again from an earlier, saved run.
 _ROWS_BY_METRIC = {
-    "prefill_tps": _run_rows("prefill_tps", "prompt_tokens", _DEPTH, "prompt_tokens", "prefill"),
+    "prefill_tps": _run_rows("prefill_tps", "prompt_tokens", _DEPTH),
     "decode_tps": _run_rows(
         "decode_tps",
         "generated_tokens",
         f"{_DEPTH} + coalesce(prompt_tokens, 0) // if(shared_prompt, 1, greatest(sequences, 1))",
-        "1",
-        "decode",
     ),
-    "blended_tps": _run_rows(
-        "blended_tps", "generated_tokens", f"{_DEPTH} + prompt_tokens", "generated_tokens", None
-    ),
-    "ttft_ms": _run_rows("ttft_ms", "prompt_tokens", _DEPTH, "prompt_tokens", None),
+    "blended_tps": _run_rows("blended_tps", "generated_tokens", f"{_DEPTH} + prompt_tokens"),
+    "ttft_ms": _run_rows("ttft_ms", "prompt_tokens", _DEPTH),
     **{metric: _process_rows(metric) for metric in ("load_ms", "memory_mb")},
     **{
         metric: _load_rows(metric)
@@ -204,3 +203,19 @@ DESCRIPTION_SQL = """series, any_value(family) AS family, any_value(metric) AS m
     min(depth) AS least_depth, max(depth) AS most_depth, max(measured_at) AS last_at, max(ordered_by) AS ordered_by,
     any_value(sequences) AS sequences, any_value(speculative) AS speculative, any_value(workload) AS workload,
     any_value(name) AS name, any_value(variant) AS variant, any_value(params) AS params"""
+
+
+def read_min_change(typed: str) -> float:
+    """In per cent, with or without the sign. A bare 0.05 could mean either, so it is refused."""
+    text = typed.strip().replace(",", ".")
+    try:
+        per_cent = float(text.removesuffix("%"))
+    except ValueError:
+        per_cent = math.nan
+    if not 0 <= per_cent < 100:
+        raise UnusableInput(
+            f"The minimum change cannot be {typed!r}. Give it in per cent, from 0 to 99, such as 5%."
+        )
+    if 0 < per_cent < 1 and not text.endswith("%"):
+        raise UnusableInput(f"The minimum change is in per cent. Write {per_cent:g}% or {100 * per_cent:g}%.")
+    return per_cent / 100

@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from typing import Self
 
-from ingest.dates import read_date
+from ingest.dates import read_date, stored_time
 from ingest.errors import UnusableInput
-from ingest.store.database import stored_time
 from roofwatch.wording import FIELD_TITLES
 
 # A link parameter, which is also a field of Selection, and its column in the workspace.
@@ -65,6 +64,10 @@ class Selection:
     def cuts_through_logs(self) -> bool:
         """Whether it filters on what the cache's summaries of logs do not tell apart."""
         return bool(self.commit or self.since or self.until)
+
+    @property
+    def is_of_any_setup(self) -> bool:
+        return not self.setup and self == self.for_any_setup()
 
     def for_any_setup(self) -> Self:
         """Without the filters on names, which take or leave whole series."""

@@ -12,7 +12,7 @@ from estimator.obstacles import devices_title
 from estimator.serving.load import Request, predict_loads
 from estimator.speeds import predict
 from ingest.errors import UnusableInput
-from roofwatch.lab.user_data.user_catalog import UserCatalog
+from roofwatch.diagnose.catalog import UserCatalog
 
 PROMPT_LENGTHS = 2 ** np.arange(0, 16)
 DEPTHS = np.linspace(0, 1, 17)

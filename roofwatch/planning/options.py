@@ -10,7 +10,7 @@ from estimator.catalog.device_sizes import size_conflict
 from estimator.record import Frozen, PositiveFigure
 from estimator.serving.sizing import Demand, Option, Shortfall, size_for
 from ingest.errors import UnusableInput
-from roofwatch.lab.user_data.user_catalog import UserCatalog
+from roofwatch.diagnose.catalog import UserCatalog
 
 DeviceKind = Literal["gpu", "soc", "cpu", "npu"]
 SortOrder = Literal["speed", "users", "memory", "size"]

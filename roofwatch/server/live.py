@@ -6,8 +6,10 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from ingest.errors import StoreError
+from ingest.files import default_path
 from ingest.store import rereading
-from ingest.store.database import LOCK_WAIT_S, Store, StoreError, default_path
+from ingest.store.database import LOCK_WAIT_S, Store
 from roofwatch.lab.cache.file import CacheClosed
 from roofwatch.lab.cache.workspace import Workspace
 from roofwatch.lab.queries.healthy import renew_marks

@@ -2,16 +2,13 @@
 
 import logging
 
-from ingest.store.database import StoreError
-from roofwatch.diagnose.kernels.outline import outline_of
+from ingest.errors import StoreError
 from roofwatch.lab.cache.workspace import Workspace
-from roofwatch.lab.queries.diagnosis import diagnose, unjudged
-from roofwatch.lab.queries.latency import latency_by_server
-from roofwatch.lab.queries.overview import overview
-from roofwatch.lab.queries.run_detail import most_telling_run
+from roofwatch.lab.queries.runs import most_telling_run
 from roofwatch.lab.regressions.history import history_of
 from roofwatch.lab.regressions.timeline import Timeline
 from roofwatch.lab.selection import Selection
+from roofwatch.lab.view import diagnosis_of
 
 FINDINGS_AT_FIRST = 8  # on the first page
 
@@ -25,12 +22,8 @@ def prepare_pages(workspace: Workspace, linked: Selection | None = None) -> None
     try:
         for selection in filter(None, (everything, linked)):
             history_of(Timeline(workspace, selection))
-            overview(workspace, selection)
-            diagnose(workspace, selection, FINDINGS_AT_FIRST)
-            unjudged(workspace, selection)
+            diagnosis_of(workspace, selection, FINDINGS_AT_FIRST).verdict  # noqa: B018
         most_telling_run(workspace, everything)
-        latency_by_server(workspace, everything)
-        outline_of(workspace, everything)
     except StoreError:
         raise
     except Exception:  # a fault in one page must not fail every push

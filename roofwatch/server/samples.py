@@ -3,8 +3,8 @@
 import tomllib
 from importlib.resources import files
 
+from ingest.edits import Edit
 from ingest.store.database import Store
-from ingest.store.edits import Edit
 from ingest.store.logs import add_log, delete_logs
 from roofwatch.lab.cache.workspace import Workspace
 

@@ -18,8 +18,8 @@ from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 from pydantic import BaseModel
 
+from ingest.dates import now
 from ingest.files import write_whole
-from ingest.store.database import now
 from ingest.store.files import share_like
 from roofwatch.lab.addresses import page_address
 from roofwatch.lab.cache.workspace import Workspace
@@ -31,8 +31,7 @@ from roofwatch.lab.regressions.triage import new_among
 from roofwatch.lab.selection import Selection
 from roofwatch.present import document as doc
 from roofwatch.present.regressions.items import chart_link, item_title
-from roofwatch.present.render.printable import printable
-from roofwatch.present.render.privacy import without_home_paths
+from roofwatch.present.render.text import printable, without_home_paths
 
 LOOK_EVERY_S = 60.0  # for logs that came by a command or the page, and for a lab that has stopped
 FIRST_RETRY_S = 1.0

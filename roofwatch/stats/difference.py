@@ -7,8 +7,6 @@ from typing import Literal
 
 import numpy as np
 
-from ingest.errors import UnusableInput
-from roofwatch.lab.metrics import Metric
 from roofwatch.stats.noise import BETWEEN_JOBS, LEAST_WIDTH, Floats, median
 from roofwatch.stats.student import Z_95, t_95, t_tail
 
@@ -16,6 +14,7 @@ ChangeVerdict = Literal["faster", "slower", "same", "unclear"]
 NoiseSource = Literal["runs", "history", "repetitions", "assumed"]
 
 DEFAULT_MIN_CHANGE = 0.03
+ASSUMED_NOISE = 0.05  # of one run, where neither repeats nor history show it
 SAME_WITHIN = 0.05  # `same` rules out a change of this size
 STRAY_WIDTHS = 4.0
 JOB_RUNS = 5  # runs made one after another share the machine's state
@@ -77,7 +76,7 @@ def difference_between(
     is_time: bool = False,
     min_change: float = DEFAULT_MIN_CHANGE,
     history: Floats | None = None,
-    assumed_noise: float = Metric.assumed_noise,
+    assumed_noise: float = ASSUMED_NOISE,
     slack: float = 0,
     can_stall: bool = True,
 ) -> Difference:
@@ -131,22 +130,6 @@ def difference_between(
         and max(needed, min(len(base.values), len(new.values)) + 1, FEWEST_RUNS_ADVISED),
         large_loss=math.expm1(-sign * loss) if loss >= least_loss else None,
     )
-
-
-def read_min_change(typed: str) -> float:
-    """In per cent, with or without the sign. A bare 0.05 could mean either, so it is refused."""
-    text = typed.strip().replace(",", ".")
-    try:
-        per_cent = float(text.removesuffix("%"))
-    except ValueError:
-        per_cent = math.nan
-    if not 0 <= per_cent < 100:
-        raise UnusableInput(
-            f"The minimum change cannot be {typed!r}. Give it in per cent, from 0 to 99, such as 5%."
-        )
-    if 0 < per_cent < 1 and not text.endswith("%"):
-        raise UnusableInput(f"The minimum change is in per cent. Write {per_cent:g}% or {100 * per_cent:g}%.")
-    return per_cent / 100
 
 
 def without_stray_repetitions(rates: Floats) -> Floats:
@@ -265,3 +248,8 @@ def _runs_needed(change: float, variance: float, min_change: float, slack: float
         return None
     independent = math.ceil(2 * variance * ((Z_95 + Z_POWER_80) / max(distance - slack, 0.005)) ** 2)
     return math.ceil(independent * _job_effect(independent))
+
+
+def is_clearly_above(value: float, other: float, noise: float, least_ratio: float) -> bool:
+    """Tests two figures of one job, whose noise is known. `noise` is that of both together."""
+    return bool(value - other > noise and value >= least_ratio * other)

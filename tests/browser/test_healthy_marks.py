@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
 from ingest.store.database import Store
-from roofwatch.lab.user_data.user_catalog import UserCatalog
+from roofwatch.lab.user_data.user_catalog import stored_catalog
 from tests.browser.pages import agree, choose, press, press_fold, settle, stored
 from tests.logs import ROOT, timings
 
@@ -25,10 +25,10 @@ def test_a_run_is_marked_as_healthy_and_the_mark_is_taken_back(server, visit):
 def test_a_mark_follows_a_correction_made_in_the_page(server, visit, roofwatch, store_path):
     server.start().push(timings(decode_tps=160), model="Llama-3-8B", quant="Q4_K_M", device="RTX 4090")
     roofwatch("healthy", stored(roofwatch, "log_id")[0][0])
-    assert UserCatalog.of(Store(store_path)).healthy[0].baselines
+    assert stored_catalog(Store(store_path)).healthy[0].baselines
     page = visit(f"{server.url}/run")
     press_fold(page, "Correct what ran")
     choose(page, "In findings and comparisons", "Exclude")
     page.get_by_role("button", name="Save the correction").click()
     expect(page.get_by_text("Saved the correction.")).to_be_visible()
-    assert UserCatalog.of(Store(store_path)).healthy[0].baselines == ()
+    assert stored_catalog(Store(store_path)).healthy[0].baselines == ()

@@ -3,11 +3,11 @@
 import io
 from itertools import count
 
-from ingest.intake import take_in
 from ingest.sources import Source
 from ingest.store.database import Store
+from ingest.store.logs import take_in
+from roofwatch.diagnose.diagnosis import diagnose
 from roofwatch.lab.cache.workspace import Workspace
-from roofwatch.lab.queries.diagnosis import diagnose
 from roofwatch.lab.selection import Selection
 
 

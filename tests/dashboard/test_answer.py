@@ -4,14 +4,14 @@ import pytest
 
 from estimator import estimate
 from ingest import limits
+from ingest.edits import Edit
 from ingest.errors import OverLimit
-from ingest.intake import take_in
 from ingest.store.database import Store
-from ingest.store.edits import Edit
+from ingest.store.logs import take_in
 from roofwatch.lab.cache.workspace import Workspace
 from roofwatch.lab.selection import Selection
+from roofwatch.present.answer import answer_about
 from roofwatch.present.render.markdown import as_markdown
-from roofwatch.present.runs.answer import answer_about
 from roofwatch.server.draft import Draft
 from tests.logs import ON_RTX_4090, header, timings
 

@@ -15,22 +15,25 @@ from pathlib import Path
 import pytest
 from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
+from roofwatch.lab.queries.diagnosis import unjudged
+from roofwatch.lab.queries.latency import latency_by_server
+from roofwatch.lab.queries.overview import overview
 
+from ingest.dates import now
+from ingest.edits import Edit
 from ingest.errors import UnusableInput
-from ingest.store.database import Store, now
-from ingest.store.edits import Edit, edit
+from ingest.store.database import Store
+from ingest.store.edits import edit
 from ingest.store.logs import add_log, delete_logs
 from ingest.store.titles import rename_log
-from roofwatch.diagnose.kernels import study
+from roofwatch.diagnose.diagnosis import diagnose
+from roofwatch.diagnose.kernels import results as study
 from roofwatch.diagnose.kernels.outline import outline_of
+from roofwatch.diagnose.questions import EditScope
 from roofwatch.lab.cache import batch, file, results, updating, workspace
 from roofwatch.lab.cache.workspace import Workspace
 from roofwatch.lab.queries import diagnosis
-from roofwatch.lab.queries.diagnosis import diagnose, unjudged
-from roofwatch.lab.queries.latency import latency_by_server
 from roofwatch.lab.queries.log_list import log_list
-from roofwatch.lab.queries.overview import overview
-from roofwatch.lab.queries.scopes import EditScope
 from roofwatch.lab.regressions import search
 from roofwatch.lab.regressions.summaries import summaries_of
 from roofwatch.lab.regressions.timeline import Timeline

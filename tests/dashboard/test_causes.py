@@ -7,8 +7,8 @@ import pytest
 
 from estimator.runtime import runtimes
 from ingest.causes import LineTemplate, known_causes
-from roofwatch.diagnose.runs.rules import RULES
-from roofwatch.diagnose.runs.rules.advice import SETTING
+from roofwatch.diagnose.findings import SETTING
+from roofwatch.diagnose.runs.rules import RUN_RULES
 from roofwatch.diagnose.runs.rules.conditions import CONDITIONS
 from tests.dashboard.diagnosed import diagnoser
 from tests.ingest.constructed import BENCH_ROW
@@ -305,7 +305,9 @@ def test_entries_name_only_conditions_and_settings_that_exist():
     used = {name for cause in CAUSES.values() for name in SETTING.findall(cause.next_step)}
     spelled = {key.split()[0] for runtime in runtimes() for key in runtime.advice}
     assert (
-        used <= spelled <= used | set(SETTING.findall(code)) | CAUSES.keys() | {rule.name for rule in RULES}
+        used
+        <= spelled
+        <= used | set(SETTING.findall(code)) | CAUSES.keys() | {rule.name for rule in RUN_RULES}
     )
 
 

@@ -7,12 +7,8 @@ from hypothesis import strategies as st
 
 from benchmarks.steps_series import Rig
 from ingest.errors import UnusableInput
-from roofwatch.stats.difference import (
-    Invocations,
-    difference_between,
-    read_min_change,
-    without_stray_repetitions,
-)
+from roofwatch.lab.metrics import read_min_change
+from roofwatch.stats.difference import Invocations, difference_between, without_stray_repetitions
 from roofwatch.stats.discoveries import largest_chance_that_stands
 from roofwatch.stats.student import t_tail
 

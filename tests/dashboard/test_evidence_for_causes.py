@@ -7,7 +7,7 @@ import re
 import pytest
 
 from estimator import estimate
-from roofwatch.diagnose.runs.rules.advice import advise
+from roofwatch.diagnose.findings import advise
 from tests.dashboard.diagnosed import diagnoser
 from tests.dashboard.test_causes import (
     ON_A_CPU,

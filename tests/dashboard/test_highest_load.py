@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ingest.records.load import LOADS
+from ingest.records.kinds import LOADS
 from roofwatch.diagnose.serving.loads import LoadTest
 from tests.ingest.served import block, engine
 from tests.logs import ROOT, SAMPLES

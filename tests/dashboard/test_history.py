@@ -14,7 +14,7 @@ from roofwatch.lab.regressions.trace import MOST_POINTS, trace_of
 from roofwatch.lab.selection import Selection
 from roofwatch.present.charts.history import history_chart
 from roofwatch.present.document import Heading
-from roofwatch.present.snapshot import snapshot_document
+from roofwatch.present.overview import snapshot_document
 from tests.dashboard.regression_inputs import around, bench, kernels, nightly, requests, rows
 
 DROP = [*around(100, 20), *around(80, 10, seed=1)]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from ingest.store.database import now
+from ingest.dates import now
 from tests.dashboard.regression_inputs import START, around, nightly
 
 INPUTS = Path(__file__).parents[1] / "fixtures" / "faults"

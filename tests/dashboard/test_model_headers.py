@@ -5,7 +5,7 @@ import io
 import pytest
 
 from estimator.catalog import Catalog
-from roofwatch.diagnose.identity.model_files import model_in_file
+from roofwatch.given import model_in_file
 
 NEMOTRON = "M-M-M-MM-M-M-M*-M-M-M*-M-M-M-M*-M-M-M-M*-M-MM-M-M-M-M-M-"
 # fmt: off

@@ -5,11 +5,11 @@ import html
 import pytest
 
 from ingest.store.database import Store
+from roofwatch.diagnose.runs.detail import run_detail
 from roofwatch.lab.cache.workspace import Workspace
-from roofwatch.lab.queries.run_detail import run_detail
 from roofwatch.lab.selection import Selection
-from roofwatch.present.runs.overview import finding_blocks
-from roofwatch.present.runs.run import run_document
+from roofwatch.present.overview import finding_blocks
+from roofwatch.present.run import run_document
 from roofwatch.wording import figure
 from tests.dashboard.test_check_gate import DECODE_TPS, EXPECTED, HEALTHY, LOW, NAMED, ON_H100, PREFILL_TPS
 from tests.ingest.served import block, vllm_stats

@@ -3,13 +3,13 @@
 from statistics import median
 
 import pytest
+from roofwatch.lab.queries.latency import latency_by_server
 
 from ingest.store.database import Store
 from roofwatch.lab.cache.workspace import Workspace
-from roofwatch.lab.queries.latency import latency_by_server
-from roofwatch.lab.queries.run_detail import run_at_line, runs_near
+from roofwatch.lab.queries.runs import run_at_line, runs_near
 from roofwatch.lab.selection import Selection
-from roofwatch.present.runs.latency import latency_detail
+from roofwatch.present.serving.latency import latency_detail
 from tests.logs import CAPTURES, ON_RTX_4090, request
 
 SLOTS_LOG = CAPTURES / "llama-server-slots-b9222.log"

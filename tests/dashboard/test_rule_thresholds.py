@@ -6,7 +6,7 @@ from estimator import estimate
 from estimator.misplaced import on_cpu
 from estimator.speeds import predict
 from ingest.store.database import Store
-from roofwatch.diagnose.identity.candidates import covering
+from roofwatch.diagnose.predictions import covering
 from roofwatch.lab.cache.workspace import Workspace
 from tests.dashboard.diagnosed import diagnoser
 from tests.dashboard.test_causes import bench, drafting, sampled

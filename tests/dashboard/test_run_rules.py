@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from roofwatch.diagnose.runs.rules import RULES
+from roofwatch.diagnose.runs.rules import RUN_RULES
 from roofwatch.diagnose.runs.rules.known_cause import KnownCause
 from tests.dashboard.diagnosed import diagnoser
 from tests.dashboard.regression_inputs import rows, table
@@ -208,12 +208,12 @@ def by_rule(outcome):
 
 def test_every_rule_is_tested():
     assert FAULTS.keys() == NEAR_MISSES.keys()
-    assert FAULTS.keys() >= {rule.name for rule in RULES if type(rule) is not KnownCause}
+    assert FAULTS.keys() >= {rule.name for rule in RUN_RULES if type(rule) is not KnownCause}
 
 
 def test_a_cause_comes_before_its_symptoms():
-    for place, rule in enumerate(RULES):
-        assert set(rule.causes) <= {earlier.name for earlier in RULES[:place]}
+    for place, rule in enumerate(RUN_RULES):
+        assert set(rule.causes) <= {earlier.name for earlier in RUN_RULES[:place]}
 
 
 def test_a_job_ends_at_a_long_pause_and_not_at_midnight(roofwatch, tmp_path):

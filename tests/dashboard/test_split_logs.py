@@ -3,8 +3,8 @@
 import pytest
 
 from ingest import parse
+from roofwatch.diagnose.catalog import UserCatalog
 from roofwatch.diagnose.identity.identify import identify
-from roofwatch.lab.user_data.user_catalog import UserCatalog
 
 GPUS = ("NVIDIA GeForce RTX 4090", "NVIDIA GeForce RTX 3060 Ti", "NVIDIA GeForce RTX 3060 Ti")
 

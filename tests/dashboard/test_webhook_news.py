@@ -8,7 +8,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from ingest.store.database import Store, now
+from ingest.dates import now
+from ingest.store.database import Store
 from roofwatch.lab.cache.workspace import Workspace
 from roofwatch.lab.regressions import history
 from roofwatch.server import webhook

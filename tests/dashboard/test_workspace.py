@@ -1,13 +1,13 @@
 import io
 
 import pytest
-
-from ingest.store.database import Store
-from ingest.store.edits import Edit
-from ingest.store.logs import add_log
-from roofwatch.lab.cache.workspace import Workspace
 from roofwatch.lab.queries.latency import latency_by_server
-from roofwatch.lab.queries.scopes import EditScope
+
+from ingest.edits import Edit
+from ingest.store.database import Store
+from ingest.store.logs import add_log
+from roofwatch.diagnose.questions import EditScope
+from roofwatch.lab.cache.workspace import Workspace
 from roofwatch.lab.selection import Selection
 from tests.logs import request
 

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from estimator import Device, estimate
-from estimator.calibration.accuracy import accuracy_by_group
 from estimator.calibration.coefficients import shipped
-from estimator.calibration.fit import Problem, observations
 from estimator.calibration.published import published_runs
-from estimator.calibration.refit import refit
+from estimator.fitting.accuracy import accuracy_by_group
+from estimator.fitting.refit import refit
+from estimator.fitting.runs import Problem, observations
 from estimator.probe import probe_device
 
 

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from estimator import Device, EstimateError, estimate
-from estimator.serving.fit import load_tests, refit_servers
+from estimator.fitting.loads import load_tests, refit_servers
+from estimator.server_steps import shipped_factors
 from estimator.serving.load import Request, predict_loads
-from estimator.serving.steps import shipped_factors
 
 CARD = Device(id="card", name="Card", kind="gpu", memory_gb=80, bandwidth_gb_s=2000, fp16_tflops=300)
 

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ingest.edits import Edit
 from ingest.errors import UnusableInput
-from ingest.intake import take_in
 from ingest.sources import PASTED, Unpacker
 from ingest.store import staging
 from ingest.store.database import Store
-from ingest.store.edits import Edit
+from ingest.store.logs import take_in
 from ingest.store.texts import stored_text
 from ingest.store.titles import rename_log
 from tests.logs import header, summary, timings

@@ -7,8 +7,9 @@ from datetime import UTC, datetime
 import pytest
 
 from ingest import parse
+from ingest.edits import Edit
 from ingest.store.database import Store, scalar
-from ingest.store.edits import Edit, edit
+from ingest.store.edits import edit
 from ingest.store.logs import add_log
 
 COMMIT = "0123abcd" * 5

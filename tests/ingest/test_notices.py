@@ -5,10 +5,10 @@ import io
 import pytest
 
 from ingest import parse
-from ingest.intake import take_in
 from ingest.parsers.directive import Directive
 from ingest.sources import Unpacker
 from ingest.store.database import Store, dicts
+from ingest.store.logs import take_in
 from ingest.store.texts import source_lines
 from tests.logs import timings
 

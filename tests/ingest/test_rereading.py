@@ -5,11 +5,12 @@ import io
 
 import pytest
 
+from ingest.edits import Edit
 from ingest.parsers.base import Reading
 from ingest.setups import Settings
 from ingest.store import rereading
 from ingest.store.database import Store
-from ingest.store.edits import Edit, edit
+from ingest.store.edits import edit
 from ingest.store.logs import add_log
 from ingest.store.rereading import catch_up, current_setup_ids, logs_behind, read_again
 from tests.logs import ROOT, timings

@@ -8,11 +8,11 @@ import random
 
 import pytest
 
-from ingest.intake import take_in
+from ingest.edits import Edit
 from ingest.sources import Unpacker
 from ingest.store.database import Store
-from ingest.store.edits import Edit, edit
-from ingest.store.logs import delete_logs
+from ingest.store.edits import edit
+from ingest.store.logs import delete_logs, take_in
 from ingest.store.rereading import read_again
 from tests.logs import request, summary
 

@@ -5,10 +5,12 @@ import io
 import duckdb
 import pytest
 
+from ingest.edits import Edit
+from ingest.errors import StoreBusy, StoreError
 from ingest.parsers.llama.blocks import Blocks
 from ingest.store import schema
-from ingest.store.database import Store, StoreBusy, StoreError
-from ingest.store.edits import Edit, edit
+from ingest.store.database import Store
+from ingest.store.edits import edit
 from ingest.store.logs import add_log, delete_logs
 from ingest.store.rereading import read_again
 from ingest.store.texts import log_lines, source_lines

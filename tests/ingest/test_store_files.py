@@ -11,8 +11,9 @@ from pathlib import Path
 import duckdb
 import pytest
 
+from ingest.errors import StoreError
 from ingest.store import staging
-from ingest.store.database import Store, StoreError, scalar
+from ingest.store.database import Store, scalar
 from ingest.store.logs import delete_logs
 from ingest.store.rereading import catch_up
 from roofwatch.lab.cache.workspace import Workspace

@@ -5,10 +5,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from ingest.intake import take_in
+from ingest.edits import Edit
 from ingest.sources import Unpacker
 from ingest.store.database import Store, scalar
-from ingest.store.edits import Edit, edit
+from ingest.store.edits import edit
+from ingest.store.logs import take_in
 from ingest.store.rereading import read_again
 from tests.logs import timings
 
@@ -34,13 +35,13 @@ def wrong_ids(store):
 @pytest.fixture
 def store(store_path):
     store = Store(store_path)
-    assert warnings_of(store, dated(3, 2, 1)) == []
+    assert store.warnings_of(dated(3, 2, 1)) == []
     return store
 
 
 def test_a_run_in_the_future_is_named(store):
-    (by_log,) = warnings_of(store, dated(-0.5, -3000))
-    (by_flag,) = warnings_of(store, timings(), at=NOW + timedelta(days=4000))
+    (by_log,) = store.warnings_of(dated(-0.5, -3000))
+    (by_flag,) = store.warnings_of(timings(), at=NOW + timedelta(days=4000))
     for id_, message in zip(wrong_ids(store), (by_log, by_flag), strict=True):
         assert f"Run {id_} is dated 20" in message
         assert "in the future" in message
@@ -48,9 +49,9 @@ def test_a_run_in_the_future_is_named(store):
 
 def test_a_reset_clock_stays_wrong_until_its_time_is_given(store):
     assert (
-        "long before the other runs of phone. This log has 1 more" in warnings_of(store, dated(1000, 999))[0]
+        "long before the other runs of phone. This log has 1 more" in store.warnings_of(dated(1000, 999))[0]
     )
-    assert len(warnings_of(store, dated(998))) == 1
+    assert len(store.warnings_of(dated(998))) == 1
     read_again(store)
     first, *others = wrong_ids(store)
     edit(store, [first], Edit(at=NOW))
@@ -58,7 +59,7 @@ def test_a_reset_clock_stays_wrong_until_its_time_is_given(store):
 
 
 def test_a_clock_that_is_reset_within_a_log(store):
-    assert len(warnings_of(store, dated(5, 4, 1000), machine="tablet")) == len(wrong_ids(store)) == 1
+    assert len(store.warnings_of(dated(5, 4, 1000), machine="tablet")) == len(wrong_ids(store)) == 1
 
 
 @pytest.mark.parametrize(
@@ -72,10 +73,10 @@ def test_a_clock_that_is_reset_within_a_log(store):
     ],
 )
 def test_old_runs_that_are_plausible(store, texts, flags):
-    assert (warnings_of(store, *texts, **flags), wrong_ids(store)) == ([], [])
+    assert (store.warnings_of(*texts, **flags), wrong_ids(store)) == ([], [])
 
 
 def test_the_rest_of_an_archive_clears_its_beginning(store):
     for days in (1000, 900, 800):
-        warnings_of(store, dated(days))
+        store.warnings_of(dated(days))
     assert wrong_ids(store) == []

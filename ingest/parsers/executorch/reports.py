@@ -20,7 +20,7 @@ ReportFigures = dict[str, float]  # prompt and generated tokens; load, total, pr
 
 
 @dataclass
-class Report:
+class RunnerReport:
     runner: Runner
     depth: int | None
     peak_memory: PeakMemory | None
@@ -34,7 +34,7 @@ class Report:
     year: int | None = None
     is_joined: bool = False
 
-    def is_of_the_same_run(self, other: "Report") -> bool:
+    def is_of_the_same_run(self, other: "RunnerReport") -> bool:
         """By counts and durations. Equal counts alone are common."""
         if self.is_joined or self.is_json == other.is_json:
             return False
@@ -48,16 +48,16 @@ class Reports:
     def __init__(self, reading: Reading) -> None:
         self.reading = reading
         self.runners = reading.shared(Runners)
-        self.waiting: deque[Report] = deque()
+        self.waiting: deque[RunnerReport] = deque()
 
-    def open(self, is_json: bool) -> Report:
+    def open(self, is_json: bool) -> RunnerReport:
         runner = self.runners.current
         runner.has_runs = True
         depth, runner.depth = runner.depth, None
         peak_memory, runner.peak_memory = runner.peak_memory, None
-        return Report(runner, depth, peak_memory, is_json)
+        return RunnerReport(runner, depth, peak_memory, is_json)
 
-    def add(self, report: Report) -> None:
+    def add(self, report: RunnerReport) -> None:
         twin = next((other for other in reversed(self.waiting) if other.is_of_the_same_run(report)), None)
         if twin is None:
             self.waiting.append(report)
@@ -78,7 +78,7 @@ class Reports:
         while self.waiting:
             self._emit(self.waiting.popleft())
 
-    def _emit(self, report: Report) -> None:
+    def _emit(self, report: RunnerReport) -> None:
         figures, line = report.figures, report.sources[0].line
         prompt, generated = (
             round(figures[key]) if key in figures else None for key in ("prompt", "generated")
@@ -117,7 +117,7 @@ class Reports:
         if generated and "decode" in ms:
             self._note_sampling(report, generated, ms["decode"])
 
-    def _note_sampling(self, report: Report, generated: int, decode_ms: float) -> None:
+    def _note_sampling(self, report: RunnerReport, generated: int, decode_ms: float) -> None:
         """A total that has grown may include the turns before, so only its growth is surely this run's."""
         before_ms, report.runner.sampling_ms = report.runner.sampling_ms, report.sampling_ms
         sampling_ms = report.sampling_ms - (before_ms if report.sampling_ms > before_ms else 0)

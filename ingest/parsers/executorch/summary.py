@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ingest.lines import Excerpt
 from ingest.parsers.base import Reading
-from ingest.parsers.executorch.reports import Report, Reports
+from ingest.parsers.executorch.reports import Reports, RunnerReport
 from ingest.parsers.figures import check_rate, positive
 from ingest.parsers.wrapped import WrappedParser
 
@@ -44,7 +44,7 @@ class SummaryParser(WrappedParser):
     def __init__(self, reading: Reading) -> None:
         super().__init__(reading)
         self.reports = reading.shared(Reports)
-        self.report: Report | None = None
+        self.report: RunnerReport | None = None
         self.place = 0
 
     def is_whole(self, found: re.Match[str]) -> bool:
@@ -76,7 +76,7 @@ class SummaryParser(WrappedParser):
         self._close()
         self.reports.finish()
 
-    def _note(self, report: Report, figure: str, found: re.Match[str]) -> None:
+    def _note(self, report: RunnerReport, figure: str, found: re.Match[str]) -> None:
         figures = report.figures
         if figure == "counts":
             figures |= {"prompt": int(found["prompt"]), "generated": int(found["generated"])}

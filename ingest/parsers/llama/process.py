@@ -8,7 +8,7 @@ from ingest.parsers.base import Reading, RunFields
 from ingest.parsers.figures import MB_PER_MIB, also_citing
 from ingest.parsers.llama.eras import Era, year_of
 from ingest.parsers.llama.header import Header
-from ingest.parsers.ollama.relay import RELAYED_FORMAT, Relay
+from ingest.parsers.llama.relay import RELAYED_FORMAT, Relay
 from ingest.parsers.open_notices import OpenNotices
 from ingest.setups import Setup
 

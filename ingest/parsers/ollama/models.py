@@ -4,7 +4,7 @@ import re
 
 from ingest.parsers.base import Reading, RunFields
 from ingest.parsers.llama.process import Processes
-from ingest.parsers.ollama.relay import under_ollama
+from ingest.parsers.llama.relay import under_ollama
 
 # The command, and what the usual benchmark scripts print in its place.
 MARKERS = ("ollama run ", "using model: ", "model_name = ")

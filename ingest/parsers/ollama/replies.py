@@ -7,8 +7,8 @@ from ingest.lines import Excerpt, Line
 from ingest.parsers.base import Parser, Reading, RunFields
 from ingest.parsers.figures import check_rate, is_near, per_second, positive, prefill_only, whole
 from ingest.parsers.json_fields import Fields, JsonFieldsParser
+from ingest.parsers.llama.relay import Relay
 from ingest.parsers.ollama import models
-from ingest.parsers.ollama.relay import Relay
 
 # In the order in which they are printed.
 LABELS = (

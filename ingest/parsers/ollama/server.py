@@ -13,7 +13,7 @@ from ingest.parsers.llama.devices import MOST_DEVICES, Gpu, Handle
 from ingest.parsers.llama.load import size_bytes
 from ingest.parsers.llama.notes import Notes
 from ingest.parsers.llama.process import Processes
-from ingest.parsers.ollama.relay import Relay
+from ingest.parsers.llama.relay import Relay
 
 LONGEST_LINE = 4000
 # Each opens the loading of a model, in one version or another.

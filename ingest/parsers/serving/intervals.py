@@ -14,7 +14,7 @@ from ingest.dates import time_of
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
 from ingest.parsers.serving.server import Server
-from ingest.records.interval import Interval
+from ingest.records.kinds import Interval
 
 LONGEST_LINE = 2000
 LONGEST_WINDOW_S = 60  # vLLM prints nothing while it is idle

@@ -11,7 +11,7 @@ from ingest.dates import time_of
 from ingest.lines import Excerpt
 from ingest.parsers.base import Reading
 from ingest.parsers.figures import read_number
-from ingest.records.load import Load
+from ingest.records.kinds import Load
 
 COUNTS = ("requests", "failed_requests", "input_tokens", "output_tokens", "max_concurrency")
 # The client can test any server, and `backend` is only the protocol that it speaks.

@@ -5,7 +5,7 @@ from estimator.deployment import Deployment
 from estimator.layers import Mlp
 from estimator.quant import Quant, weight_widths
 from ingest.setups import Setup
-from roofwatch.lab.user_data.user_catalog import UserCatalog
+from roofwatch.diagnose.catalog import UserCatalog
 
 SAME_SIZE_TOLERANCE = 0.02
 WIDEST_USUAL_EMBEDDING_BITS = 8.5

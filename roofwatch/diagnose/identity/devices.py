@@ -9,8 +9,8 @@ from estimator.catalog import Match
 from estimator.catalog.device_groups import BESIDE, count_conflict
 from estimator.catalog.device_words import without_count
 from ingest.setups import Setup
+from roofwatch.diagnose.catalog import UserCatalog
 from roofwatch.diagnose.identity.gap import Gap
-from roofwatch.lab.user_data.user_catalog import UserCatalog
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Matches a set-up, in a log's or a user's words, to what the estimator knows."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -16,11 +17,11 @@ from estimator.quant import Quant
 from estimator.runtime import find_runtime
 from estimator.workload import Phase
 from ingest.setups import Hardware, Settings, Setup
+from roofwatch.diagnose.catalog import UserCatalog
 from roofwatch.diagnose.identity.deploy import deploy
 from roofwatch.diagnose.identity.devices import Devices, find_devices, is_of_another_machine, with_named_count
 from roofwatch.diagnose.identity.gap import Gap
 from roofwatch.diagnose.identity.models import find_model, find_quant, name_of, with_implied_quant
-from roofwatch.lab.user_data.user_catalog import UserCatalog
 from roofwatch.wording import FIELD_TITLES
 
 SHORT_SETTINGS = {
@@ -114,11 +115,45 @@ class Identity:
         )
 
     @cached_property
-    def settings_text(self) -> str:
+    def setting_words(self) -> dict[str, str]:
+        """Spells each known setting as `t=8`, by its name."""
         settings = self.setup.settings
-        known = [(short, getattr(settings, field)) for field, short in SHORT_SETTINGS.items()]
-        pairs = [(name, int(value) if isinstance(value, bool) else value) for name, value in known]
-        return " ".join(f"{name}={value}" for name, value in (*pairs, *settings.other) if value is not None)
+        known = [(name, short, getattr(settings, name)) for name, short in SHORT_SETTINGS.items()]
+        return {
+            name: f"{short}={int(value) if isinstance(value, bool) else value}"
+            for name, short, value in (*known, *((name, name, value) for name, value in settings.other))
+            if value is not None
+        }
+
+    @cached_property
+    def settings_text(self) -> str:
+        return " ".join(self.setting_words.values())
+
+    @cached_property
+    def canonical_setup(self) -> int:
+        """Set-ups share this number if they differ only in how their logs spell a name."""
+        names = [self._names[field] for field in ("backend", "runtime", "machine")]
+        return number_for(repr((self.title, self.settings_text, *names)))
+
+    @cached_property
+    def columns(self) -> dict[str, Any]:
+        """A measurement's row has these from its identity."""
+        own = {"canonical_setup": self.canonical_setup, "title": self.title, "settings": self.settings_text}
+        return own | {"shape": self.shape} | self._names
+
+    @property
+    def what_is_missing(self) -> str:
+        """Asks for what a prediction needs."""
+        unnamed = [
+            gap.field
+            for gap in self.gaps
+            if gap.field and (not gap.reason or (gap.match and gap.match.choices))
+        ]
+        reasons = [gap.reason_with_nearest for gap in self.gaps if gap.reason]
+        if unnamed:
+            names = ", ".join(FIELD_TITLES[field].lower() for field in unnamed)
+            reasons.insert(0, f"Which {' and '.join(names.rsplit(', ', 1))} was it?")
+        return " ".join(reasons)
 
     @property
     def guesses(self) -> dict[str, str]:
@@ -151,6 +186,11 @@ class Identity:
         elif self.deployment and self.setup.runtime:
             doubts.append(_lack_of_published_runs(plan_for(self.deployment), self.calibration))
         return tuple(filter(None, doubts))
+
+
+def number_for(text: str) -> int:
+    """Hashes it to 63 bits, the same in every process."""
+    return int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest()) >> 1
 
 
 def _lack_of_published_runs(plan: Plan, calibration: Calibration) -> str | None:

@@ -14,9 +14,9 @@ from estimator.runtime import find_runtime
 from ingest.guesses import is_nameless
 from ingest.quants import spell_quant
 from ingest.setups import Architecture, Setup
+from roofwatch.diagnose.catalog import UserCatalog
 from roofwatch.diagnose.identity.deploy import is_size_of
 from roofwatch.diagnose.identity.gap import Gap
-from roofwatch.lab.user_data.user_catalog import UserCatalog
 
 RELEASED_QUANTISED = re.compile(
     r"deepseek.?(?:r1|v[3-9])(?!.*(?:distill|qwen))|kimi.?k[2-9]|gpt.?oss|minimax.?m[2-9]", re.I

@@ -1,7 +1,6 @@
 """A timing beside its roofline: max(FLOPs / peak, bytes / bandwidth)."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import NamedTuple
 
 from estimator.device import Device, Precision
@@ -119,9 +118,15 @@ class Ceiling:
         return tuple(caveat for caveat in caveats if caveat)
 
 
-@lru_cache(maxsize=8192)  # each rule and each table asks
 def ceiling_of(point: Point, on: Device | None = None) -> Ceiling | str:
-    """Or what a ceiling needs, in a sentence."""
+    """Gives the ceiling, or else a sentence on what it needs."""
+    key = on.id if on else None
+    if key not in point.ceilings:
+        point.ceilings[key] = _ceiling_of(point, on)
+    return point.ceilings[key]  # type: ignore[no-any-return]
+
+
+def _ceiling_of(point: Point, on: Device | None) -> Ceiling | str:
     device, work = on or point.timings[0].device, work_of(point)
     if work is None or point.params.get("dtype") == "integer":
         if point.kernel.profile_row:

@@ -103,6 +103,6 @@ def with_steps_joined(rows: Sequence[ProfiledOperator]) -> list[ProfiledOperator
     return [*apart, *joined]
 
 
-def ranked(operators: Iterable[ProfiledOperator]) -> list[ProfiledOperator]:
+def by_time_lost(operators: Iterable[ProfiledOperator]) -> list[ProfiledOperator]:
     """By time lost. One without a ceiling may lose all its time, and is ranked by that."""
     return sorted(operators, key=lambda each: -(each.total_ms if each.lost_ms is None else each.lost_ms))

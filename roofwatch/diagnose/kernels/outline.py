@@ -2,16 +2,14 @@
 
 from dataclasses import dataclass
 
-from ingest.store.record_ids import log_id_of
+from ingest.records.kinds import KERNELS
 from roofwatch.diagnose.findings import Finding
-from roofwatch.diagnose.kernels import findings_in
 from roofwatch.diagnose.kernels.benchmarks import Benchmark, usual_baseline
+from roofwatch.diagnose.kernels.judgement import JudgedKernels
 from roofwatch.diagnose.kernels.points import spell_params
 from roofwatch.diagnose.kernels.profiles import Profile
-from roofwatch.diagnose.kernels.study import KernelResults, study_of
+from roofwatch.diagnose.kernels.results import KernelResults
 from roofwatch.diagnose.kernels.sweeps import SizeSweep
-from roofwatch.lab.cache.workspace import Workspace
-from roofwatch.lab.selection import Selection
 from roofwatch.wording import counted
 
 KernelSubject = Benchmark | Profile
@@ -21,7 +19,7 @@ KernelSubject = Benchmark | Profile
 class Outline:
     subjects: list[KernelSubject]  # those with a finding first, then the newest log first
     holding: dict[str, KernelSubject]  # by the id of any of its timings
-    study: KernelResults
+    results: KernelResults
     findings: list[Finding]
     findings_on: dict[KernelSubject, list[Finding]]
 
@@ -33,7 +31,7 @@ class Outline:
         return {kernel_id: self._title(subject) for subject, kernel_id in ids.items()}
 
     def telling_id(self, subject: KernelSubject) -> str:
-        cited = (kernel_id for finding in self.findings_on[subject] for kernel_id in finding.kernel_ids)
+        cited = (kernel_id for finding in self.findings_on[subject] for kernel_id in finding.ids_of(KERNELS))
         return next(
             (kernel_id for kernel_id in cited if self.holding[kernel_id] is subject), subject.first.id
         )
@@ -60,28 +58,21 @@ class Outline:
         return " · ".join(str(part) for part in parts if part)
 
 
-def outline_of(workspace: Workspace, selection: Selection, linked_ids: tuple[str, ...] = ()) -> Outline:
-    """Of the newest logs, and of those that hold the linked timings."""
-    linked_logs = tuple(log_id_of(kernel_id) for kernel_id in linked_ids)
-    study = study_of(workspace, selection, newest_only=True, with_logs=linked_logs)
-    return workspace.remembered(("kernels", study), lambda: _outline(study))
-
-
-def _outline(study: KernelResults) -> Outline:
-    findings = findings_in(study)
-    subjects: list[KernelSubject] = [*study.profiles, *study.benchmarks]
+def outline_of(judged: JudgedKernels) -> Outline:
+    results, findings = judged.results, judged.findings
+    subjects: list[KernelSubject] = [*results.profiles, *results.benchmarks]
     holding = {timing.id: subject for subject in subjects for timing in subject.timings}
     findings_on: dict[KernelSubject, list[Finding]] = {subject: [] for subject in subjects}
     for finding in findings:
-        for subject in dict.fromkeys(holding[kernel_id] for kernel_id in finding.kernel_ids):
+        for subject in dict.fromkeys(holding[kernel_id] for kernel_id in finding.ids_of(KERNELS)):
             findings_on[subject].append(finding)
-    age = {log_id: index for index, log_id in enumerate(study.log_ids)}
+    age = {log_id: index for index, log_id in enumerate(results.log_ids)}
 
     def rank(subject: KernelSubject) -> tuple[bool, int, int]:
         is_quiet = all(finding.severity == "info" for finding in findings_on[subject])
         return is_quiet, age[subject.first.log_id], subject.first.line
 
-    return Outline(sorted(subjects, key=rank), holding, study, findings, findings_on)
+    return Outline(sorted(subjects, key=rank), holding, results, findings, findings_on)
 
 
 def sweeps_by_axis(benchmark: Benchmark, kernel_id: str) -> dict[str, dict[str, SizeSweep]]:

@@ -1,13 +1,15 @@
 """One variant at one choice of parameters, and whether two of them differ by more than noise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import median
+from typing import Any
 
 from ingest.parsers.kernels.params import Params, Value
 from ingest.parsers.kernels.vocabulary import precision_in
 from ingest.records import Kernel
 from roofwatch.diagnose.kernels.timings import Timing
+from roofwatch.stats.difference import is_clearly_above
 from roofwatch.wording import duration
 
 LEAST_RATIO = 1.10  # two benchmarks of one kernel differ by more than either's own spread shows
@@ -20,6 +22,7 @@ class Point:
     variant: str
     params: Params
     timings: tuple[Timing, ...]  # several where the log repeats it
+    ceilings: dict[str | None, Any] = field(default_factory=dict, init=False)  # by device; each rule asks
 
     @property
     def kernel(self) -> Kernel:
@@ -62,8 +65,7 @@ class Point:
 
     def is_slower_than(self, other: "Point") -> bool:
         """Beyond noise: by a tenth at least, and with the two spreads apart."""
-        is_apart = self.time_ms - other.time_ms > self.margin_ms + other.margin_ms
-        return is_apart and self.time_ms >= LEAST_RATIO * other.time_ms
+        return is_clearly_above(self.time_ms, other.time_ms, self.margin_ms + other.margin_ms, LEAST_RATIO)
 
 
 def _margin_ms(kernel: Kernel) -> float:

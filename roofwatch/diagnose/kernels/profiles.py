@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from roofwatch.diagnose.kernels.benchmarks import titled
-from roofwatch.diagnose.kernels.operators import ProfiledOperator, ranked, with_steps_joined
+from roofwatch.diagnose.kernels.operators import ProfiledOperator, by_time_lost, with_steps_joined
 from roofwatch.diagnose.kernels.points import Point
 from roofwatch.diagnose.kernels.timings import Timing
 
@@ -57,7 +57,7 @@ class Profile:
             ProfiledOperator(point, point.kernel.calls or 1, point.kernel.self_ms or 0)
             for point in self._disjoint()
         ]
-        return ranked(with_steps_joined(rows))
+        return by_time_lost(with_steps_joined(rows))
 
     @cached_property
     def listed_ms(self) -> float:

@@ -8,16 +8,16 @@ from statistics import geometric_mean
 from roofwatch.diagnose.kernels.benchmarks import Benchmark
 from roofwatch.diagnose.kernels.crossings import AtSize, are_rivals, at_each_size, turns
 from roofwatch.diagnose.kernels.points import Point, spell_params, spell_ratio
-from roofwatch.diagnose.kernels.study import KernelResults
+from roofwatch.diagnose.kernels.results import KernelResults
 from roofwatch.diagnose.kernels.sweeps import SizeSweep
 
 _Cases = dict[Hashable, Point]  # of one variant, by their parameters
 
 
-def rankings_in(study: KernelResults) -> list[str]:
+def rankings_in(results: KernelResults) -> list[str]:
     """A sentence for each benchmark that has rivals, the newest log first."""
-    age = {log_id: index for index, log_id in enumerate(study.log_ids)}
-    benchmarks = sorted(study.current_benchmarks, key=lambda each: age.get(each.first.log_id, 0))
+    age = {log_id: index for index, log_id in enumerate(results.log_ids)}
+    benchmarks = sorted(results.current_benchmarks, key=lambda each: age.get(each.first.log_id, 0))
     return list(dict.fromkeys(filter(None, map(ranking_of, benchmarks))))
 
 

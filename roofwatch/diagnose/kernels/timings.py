@@ -1,15 +1,16 @@
-"""Stored kernel timings, with their device identified."""
+"""Kernel timings, with their device identified."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC
 
 from estimator import Device, Model
 from estimator.quant import Quant
 from ingest.records import Kernel
+from ingest.records.kinds import KERNELS
 from roofwatch.diagnose.identity.devices import Devices
-from roofwatch.lab.cache.workspace import Workspace
-from roofwatch.lab.selection import Selection
+from roofwatch.diagnose.measurements import Measurements, Only
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Timing:
     log_id: str
     log_name: str
     line: int
-    kernel: Kernel  # with the user's edits; its `sources` stay in the store
+    kernel: Kernel  # with the user's edits; it has no `sources`
     device: Device | None  # the likeliest, where its name fits several
     model: Model | None = None
     quant: Quant | None = None
@@ -26,28 +27,13 @@ class Timing:
     log_file: str = ""  # `log_name` may be a title given later
 
 
-def timings_by_log(workspace: Workspace, selection: Selection) -> dict[str, int]:
-    """How many each log has, the newest log first."""
-    condition, parameters = selection.sql()
-    rows = workspace.rows(
-        f"""SELECT log_id, count(*) AS timings FROM kernels WHERE NOT excluded AND {condition}
-            GROUP BY log_id ORDER BY max(stored_at) DESC, log_id DESC""",
-        parameters,
-    )
-    return {row["log_id"]: row["timings"] for row in rows}
-
-
-def timings_in(workspace: Workspace, selection: Selection) -> list[Timing]:
-    """In the order of their logs and lines, without those that the user excluded."""
-    condition, parameters = selection.sql()
-    rows = workspace.rows(
-        f"""FROM kernels WHERE NOT excluded AND {condition}
-            ORDER BY min(stored_at) OVER (PARTITION BY log_id), log_id, byte_offset, position""",
-        parameters,
-    )
+def timings_in(measured: Measurements, log_ids: Sequence[str]) -> list[Timing]:
+    """They come in the order of these logs and of their lines."""
+    places = {log_id: place for place, log_id in enumerate(log_ids)}
+    rows = sorted(measured.rows(KERNELS, Only(log_ids)), key=lambda row: places[row["log_id"]])
     timings = []
     for row in rows:
-        identity = workspace.identities[row["identity_id"]]
+        identity = measured.identities[row["identity_id"]]
         kernel = Kernel(
             sources=(),
             setup=identity.setup,
@@ -56,7 +42,7 @@ def timings_in(workspace: Workspace, selection: Selection) -> list[Timing]:
             **{key: row[key] for key in ("format", "label", "commit", "build", "name", "variant", "time_ms")},
             **json.loads(row["details"]),
         )
-        log_name = workspace.log_name(row["log_id"])
+        log_name = measured.log_name(row["log_id"])
         timings.append(
             Timing(
                 row["id"],
@@ -68,7 +54,7 @@ def timings_in(workspace: Workspace, selection: Selection) -> list[Timing]:
                 identity.model,
                 identity.quant,
                 identity.devices,
-                workspace.logs.get(row["log_id"], {}).get("name", log_name),
+                measured.logs.get(row["log_id"], {}).get("name", log_name),
             )
         )
     return timings

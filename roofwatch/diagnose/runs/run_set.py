@@ -1,10 +1,11 @@
 """The runs of one set-up as arrays, each phase beside its prediction. NaN stands for unknown."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,39 +15,41 @@ from estimator.deployment import Deployment
 from estimator.prediction import estimate_phase
 from estimator.runtime import find_runtime
 from estimator.speeds import predict
+from estimator.workload import Floats, Mask, Phase
+from ingest.records.arrays import Columns, RowIndexes, codes, groups, rows_at
+from ingest.records.base import Kind
+from ingest.records.kinds import RUNS
 from ingest.setups import IMAGE_INPUT
-from roofwatch.diagnose.identity.candidates import covering
 from roofwatch.diagnose.identity.identify import Identity
-from roofwatch.diagnose.notices import QuotedNotice
+from roofwatch.diagnose.notices import NoticesByLog, QuotedNotice
+from roofwatch.diagnose.predictions import SPEEDS, covering
+from roofwatch.diagnose.workloads import LEAST_TOKENS, LONGEST_PAUSE_S, workload_keys
 
-Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
-RowIndexes = NDArray[np.intp]
-PhaseName = Literal["prefill", "decode"]
-PHASES: tuple[PhaseName, ...] = ("prefill", "decode")
-
-LEAST_TOKENS = 16  # in fewer, timer resolution and one-off costs decide the rate
 ASSUMED_GENERATED_TOKENS = 128
-LONGEST_PAUSE_S = 3600
-PREDICTED_SPEEDS = ("ceiling_tps", "expected_tps", "expected_low_tps", "expected_high_tps")
-SPEEDS = (*PREDICTED_SPEEDS, "alarm_tps")
 
 NOISY_SPREAD = 0.3  # a benchmark's standard deviation over its mean
 
-_FLOATS = (
-    *("prompt_tokens", "prefill_tps", "generated_tokens", "decode_tps", "depth", "runtime_year"),
-    *("stddev_tps", "load_ms", "draft_acceptance"),
+# What judging reads of a run, and the columns that it adds for each phase.
+RUN_COLUMNS = (
+    *(
+        "log_id",
+        "line",
+        "byte_offset",
+        "position",
+        "format",
+        "label",
+        "commit",
+        "build",
+        "measured_at",
+        "excluded",
+    ),
+    *("prompt_tokens", "prefill_tps", "generated_tokens", "decode_tps", "depth", "sequences", "stddev_tps"),
+    *("load_ms", "draft_acceptance", "runtime_year", "warmed_up"),
+    *("shared_prompt", "overlapped", "speculative", "prompt_is_sum"),
 )
-RUN_COLUMNS_SQL = ", ".join(
-    [
-        *(f"coalesce({column}::DOUBLE, 'nan') AS {column}" for column in _FLOATS),
-        "identity_id, log_id, line, job, epoch(measured_at) AS at_s, greatest(sequences, 1) AS sequences",
-        "coalesce(try_cast(build AS INTEGER), 0) AS build_number",
-        "shared_prompt, overlapped, speculative",
-        "prompt_is_sum, excluded, coalesce(warmed_up, false) AS warmed_up",
-    ]
+PHASE_COLUMNS = {"workload": np.int64, "skip_reason": np.int8, "memory_bound": bool} | dict.fromkeys(
+    SPEEDS, float
 )
-RUN_ORDER = "identity_id, log_id, job, byte_offset, position"
 
 
 class SkipReason(IntEnum):
@@ -61,7 +64,7 @@ class SkipReason(IntEnum):
     CACHED_PROMPT = 6
     IMAGE = 7
     SHORT_PROMPT = 8
-    # Only a view's tallies have these, as the rules still need such rates.
+    # Only summaries have these, as the rules still need such rates.
     NOISY_AND_SLOW = 20
     ABOVE_CEILING = 21
     SPECULATIVE = 22
@@ -108,11 +111,12 @@ SKIP_REASONS = {
 
 @dataclass(frozen=True)
 class PhaseRuns:
-    name: PhaseName
+    name: Phase
     tps: Floats
     tokens: Floats  # of one sequence
     depth: Floats  # context before its first token
     sequences: Floats
+    workload: NDArray[np.int64]  # equal for like work
     skip_reason: NDArray[np.int8]
     judged: Mask
     ceiling_tps: Floats
@@ -144,35 +148,34 @@ class RunSet:
     It may hold several logs, unless it has `notices`: those are all the notices of its one log.
     """
 
-    def __init__(
-        self, identity: Identity, columns: Mapping[str, NDArray[Any]], notices: Sequence[QuotedNotice] = ()
-    ) -> None:
+    def __init__(self, identity: Identity, columns: Columns, notices: Sequence[QuotedNotice] = ()) -> None:
+        """Where the columns are of judged runs, their predictions are not made again."""
         self.identity = identity
         self.setup = identity.setup
         self.columns = columns
         self.notices = notices
         self.size = len(columns["job"])
-        is_apart = (np.diff(columns["job"]) != 0) | (np.abs(np.diff(columns["at_s"])) > LONGEST_PAUSE_S)
-        self.opens_job: Mask = np.concatenate(([True], is_apart))
+        is_paused = np.abs(np.diff(columns["measured_at"])) > np.timedelta64(LONGEST_PAUSE_S, "s")
+        self.opens_job: Mask = np.concatenate(([True], (np.diff(columns["job"]) != 0) | is_paused))
         self.job = np.cumsum(self.opens_job)
         self.speculative: Mask = columns["speculative"]
-        self.plain: Mask = ~self.speculative & (columns["sequences"] == 1)  # one sequence, no draft model
+        self.plain: Mask = ~self.speculative & (columns["sequences"] <= 1)  # one sequence, no draft model
         self.included: Mask = ~columns["excluded"]
         self.depth_is_known: Mask = ~np.isnan(columns["depth"])
 
-        sequences = columns["sequences"].astype(float)
+        sequences = np.fmax(columns["sequences"], 1.0)
         prompts = np.where(columns["shared_prompt"], 1.0, sequences)
         prompt, generated = columns["prompt_tokens"] / prompts, columns["generated_tokens"] / sequences
-        depth = np.fmax(columns["depth"], 0)
+        depth = np.fmax(columns["depth"], 0.0)
         is_short = prompt < find_runtime(self.setup.runtime).short_prompt_tokens
-        prefill_doubts = {
-            SkipReason.SHORT_PROMPT: is_short & ~columns["warmed_up"],
+        prefill_reasons = {
+            SkipReason.SHORT_PROMPT: is_short & (columns["warmed_up"] != 1),
             SkipReason.NO_COUNT: np.isnan(prompt),
             SkipReason.SUM_OF_PROMPTS: columns["prompt_is_sum"],
             SkipReason.IMAGE: np.full(self.size, IMAGE_INPUT in self.setup.settings.other),
             SkipReason.FEW_TOKENS: columns["prompt_tokens"] < LEAST_TOKENS,
         }
-        self.prefill = self._phase("prefill", prompt, depth, prompts, prefill_doubts)
+        self.prefill = self._phase("prefill", prompt, depth, prompts, prefill_reasons)
         self.decode = self._phase(
             "decode",
             np.where(np.isnan(generated), ASSUMED_GENERATED_TOKENS, generated),
@@ -188,6 +191,29 @@ class RunSet:
         """The row at which each log starts, and then the size."""
         log_ids = self.columns["log_id"]
         return np.flatnonzero(np.r_[True, log_ids[1:] != log_ids[:-1], True])
+
+    @cached_property
+    def build_numbers(self) -> Floats:
+        """They are zero where the build is no number."""
+        builds = self.columns["build"].tolist()
+        numbers = {one: int(one) if one and one.isdecimal() and len(one) < 10 else 0 for one in set(builds)}
+        return np.array([numbers[build] for build in builds], float)
+
+    @cached_property
+    def _fired(self) -> dict[str, Mask]:
+        rules, in_view = self.columns["rules"], self.columns["in_view"]
+        fired: dict[str, Mask] = defaultdict(self.no_runs)
+        for names in set(rules[in_view].tolist()):
+            for name in names.split():
+                fired[name] |= in_view & (rules == names)
+        return fired
+
+    def fired(self, rule_name: str) -> Mask:
+        """Gives the judged runs for which that rule fired, among those that the column `in_view` marks."""
+        return self._fired[rule_name]
+
+    def ids(self, row: int) -> dict[Kind, list[str]]:
+        return {RUNS: [self.columns["id"][row]]}
 
     def no_runs(self) -> Mask:
         return np.zeros(self.size, dtype=bool)
@@ -224,26 +250,30 @@ class RunSet:
 
     def _phase(
         self,
-        name: PhaseName,
+        name: Phase,
         tokens: Floats,
         depth: Floats,
         sequences: Floats,
-        doubts: dict[SkipReason, Mask],
+        reasons: dict[SkipReason, Mask],
     ) -> PhaseRuns:
         tps = self.columns[f"{name}_tps"]
         is_measured = ~np.isnan(tps)
+        if "rules" in self.columns:
+            known = {column: self.columns[f"{name}_{column}"] for column in PHASE_COLUMNS}
+            judged = is_measured & (known["skip_reason"] == SkipReason.NONE) & self.included
+            return PhaseRuns(name, tps, tokens, depth, sequences, judged=judged, **known)
         skip_reason = np.zeros(self.size, dtype=np.int8)
-        for reason, holds in (doubts | {SkipReason.OVERLAPPED: self.columns["overlapped"]}).items():
+        for reason, holds in (reasons | {SkipReason.OVERLAPPED: self.columns["overlapped"]}).items():
             skip_reason[holds & is_measured] = reason
         speeds = np.full((len(SPEEDS), self.size), np.nan)
         memory_bound = self.no_runs()
         rows = np.flatnonzero(_can_predict(tps, tokens, skip_reason))
         if self.identity.deployment and rows.size:
-            workload = (np.rint(tokens[rows]), np.rint(depth[rows]), sequences[rows])
-            years = self.columns["runtime_year"][rows]
+            work = (np.rint(tokens[rows]), np.rint(depth[rows]), sequences[rows])
+            years = self.columns["runtime_year"][rows].astype(float)
             predicted = covering(
                 [
-                    predict(each, name, *workload, years, self.identity.calibration)
+                    predict(each, name, *work, years, self.identity.calibration)
                     for each in self.identity.deployments
                 ]
             )
@@ -257,9 +287,36 @@ class RunSet:
         if name == "prefill" and find_runtime(self.setup.runtime).counts_cached_prompt:
             skip_reason[(tps > by_name["ceiling_tps"]) & ~self.depth_is_known] = SkipReason.CACHED_PROMPT
         judged = is_measured & (skip_reason == SkipReason.NONE) & self.included
+        workload = workload_keys(self.columns, name)
         return PhaseRuns(
-            name, tps, tokens, depth, sequences, skip_reason, judged, memory_bound=memory_bound, **by_name
+            name,
+            tps,
+            tokens,
+            depth,
+            sequences,
+            workload,
+            skip_reason,
+            judged,
+            memory_bound=memory_bound,
+            **by_name,
         )
+
+
+def run_sets(
+    columns: Columns, identities: Mapping[int, Identity], notices: NoticesByLog
+) -> Iterator[tuple[RowIndexes, RunSet]]:
+    """Gives each set with its rows. Logs share a set, which is far quicker, unless they have notices."""
+    logs = codes(columns["log_id"])
+    if not logs.size:
+        return
+    first_rows = np.unique(logs, return_index=True)[1]
+    has_notices = np.array([log_id in notices for log_id in columns["log_id"][first_rows].tolist()])
+    jobs = (logs << 32) + columns["job"]
+    in_order = np.lexsort((columns["position"], columns["byte_offset"], jobs))
+    for own in groups(columns["identity_id"][in_order], np.where(has_notices[logs], logs, -1)[in_order]):
+        rows = in_order[own]
+        identity, log_id = identities[int(columns["identity_id"][rows[0]])], columns["log_id"][rows[0]]
+        yield rows, RunSet(identity, rows_at(columns, rows) | {"job": jobs[rows]}, notices.get(log_id, ()))
 
 
 def _can_predict(tps: Any, tokens: Any, skip_reason: Any) -> Any:

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from estimator.batching import with_usual_split
 from estimator.deployment import Deployment
 from estimator.memory import memory_needed
-from estimator.serving.batch import with_usual_split
 from estimator.serving.load import MOST_CLIENTS, PredictedLoad, Request, predict_loads
 from ingest.parsers.figures import whole
-from roofwatch.diagnose.identity.candidates import covering
 from roofwatch.diagnose.identity.identify import Identity
-from roofwatch.diagnose.runs.run_set import SPEEDS
+from roofwatch.diagnose.predictions import SPEEDS, covering
 from roofwatch.wording import counted, figure
 
 

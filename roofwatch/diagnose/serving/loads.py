@@ -8,6 +8,7 @@ from typing import Any
 from estimator.serving.load import PredictedLoad, Request
 from roofwatch.diagnose.findings import Low
 from roofwatch.diagnose.identity.identify import Identity
+from roofwatch.diagnose.predictions import CEILING_TOLERANCE
 from roofwatch.diagnose.serving.expected import expected_loads, replicas_of
 from roofwatch.wording import counted, expected_range, figure, percent, rate
 
@@ -17,7 +18,6 @@ MOST_FAILED_SHARE = 0.05
 BURST_MARGIN = 0.7  # of the alarm threshold: a batch that only drains is predicted less well
 QUEUED_TTFT_MS = 2000
 QUEUED_TURNS = 4  # a TTFT this many times the server's whole time for a request is no prefill
-CEILING_TOLERANCE = 1.1
 LEAST_SERVED_SHARE = 0.9  # of the offered rate
 
 

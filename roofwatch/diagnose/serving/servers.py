@@ -1,19 +1,24 @@
 """What a server's periodic lines add up to, for each set-up of each log."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
+from estimator.batching import sequences_in_cache
 from estimator.plan import plan_for
-from estimator.serving.batch import sequences_in_cache
 from estimator.serving.load import PredictedLoad, Request
+from estimator.workload import Floats, Mask
+from ingest.loading import SQL_TYPES
+from ingest.records.arrays import Columns, Row, RowIndexes, as_rows, codes, groups, rows_at
+from ingest.records.kinds import INTERVALS
 from roofwatch.diagnose.findings import Low
 from roofwatch.diagnose.identity.identify import Identity
+from roofwatch.diagnose.measurements import Measurements, Only
+from roofwatch.diagnose.predictions import CEILING_TOLERANCE
 from roofwatch.diagnose.serving.expected import expected_loads, replica_deployments, replicas_of
-from roofwatch.diagnose.serving.loads import CEILING_TOLERANCE, above_ceiling, below_range
-from roofwatch.lab.cache.workspace import Workspace
-from roofwatch.lab.selection import Selection
+from roofwatch.diagnose.serving.loads import above_ceiling, below_range
 
 FULL_CACHE_SHARE = 0.9
 USUAL_CONTEXT = 4096  # at which a pool that the log does not give is sized
@@ -21,13 +26,13 @@ LONGEST_CONTEXT = 2**20
 STEPS_PREDICTED = 40
 MOST_BINS = 240
 _YEAR_S = 365 * 86_400
-_IS_FULL = f"(kv_cache_share >= {FULL_CACHE_SHARE} AND waiting > 0) OR preemptions > 0"
-_IS_CAPPED = f"waiting > 0 AND kv_cache_share < {FULL_CACHE_SHARE - 0.1} AND running = most_running"
+_QUOTED = ("id", "output_tps", "running", "waiting", "kv_cache_share", "kv_cache_tokens")
+_COLUMNS = (*_QUOTED, "log_id", "identity_id", "line", "steady", "replica", "preemptions", "cuda_graph")
 
 
 @dataclass(frozen=True)
 class ServerLog:
-    row: dict[str, Any]  # the columns of `server_logs`
+    row: Row  # see `_totals`
     identity: Identity
 
     @property
@@ -90,52 +95,68 @@ class ServerLog:
         return bool(self.typical and self.expected and self.typical["output_tps"] < self.expected.alarm_tps)
 
 
-def server_logs(workspace: Workspace, selection: Selection) -> list[ServerLog]:
-    """The newest first."""
-    condition, parameters = selection.sql()
-    quoted = "struct_pack(id, output_tps, running, waiting, kv_cache_share, kv_cache_tokens)"
-    rows = workspace.rows(
-        f"""SELECT log_id, identity_id, any_value(canonical_setup) AS canonical_setup, arg_min(id, line) AS id, min(line) AS line,
-                max(line) AS last_line, count(*) AS intervals, count(*) FILTER (running > 0) AS busy,
-                count(*) FILTER (steady) AS steady, count(DISTINCT replica) AS replicas, max(running) AS running,
-                max(waiting) AS waiting, max(kv_cache_share) AS kv_cache_share, max(output_tps) AS output_tps,
-                count(*) FILTER ({_IS_FULL}) AS full, coalesce(max(preemptions), 0) AS preemptions,
-                arg_max({quoted}, (waiting, line)) FILTER ({_IS_FULL}) AS fullest,
-                count(*) FILTER ({_IS_CAPPED}) AS capped,
-                arg_max({quoted}, (waiting, line)) FILTER ({_IS_CAPPED}) AS longest_queue,
-                count(*) FILTER (NOT cuda_graph) AS eager,
-                arg_min({quoted}, (running, line)) FILTER (NOT cuda_graph) AS least_eager,
-                arg_min({quoted}, line) FILTER (steady AND output_tps / running = median_user_tps) AS typical
-            FROM (SELECT *, max(running) OVER own AS most_running,
-                      quantile_disc(output_tps / running, 0.5) FILTER (steady) OVER own AS median_user_tps
-                  FROM intervals WHERE NOT excluded AND {condition} WINDOW own AS (PARTITION BY log_id, identity_id))
-            GROUP BY log_id, identity_id ORDER BY max(stored_at) DESC, log_id, min(line)""",
-        parameters,
-    )
-    return [ServerLog(row, workspace.identities[row["identity_id"]]) for row in rows]
+def server_logs(measured: Measurements) -> list[ServerLog]:
+    """The newest comes first."""
+    intervals, age = measured.columns(INTERVALS, _COLUMNS), {one: at for at, one in enumerate(measured.logs)}
+    in_order = rows_at(intervals, np.argsort(intervals["line"], kind="stable"))
+    rows = [
+        _totals(rows_at(in_order, own)) for own in groups(codes(in_order["log_id"]), in_order["identity_id"])
+    ]
+    rows.sort(key=lambda row: (-age.get(row["log_id"], len(age)), row["line"]))
+    return [ServerLog(row, measured.identities[row["identity_id"]]) for row in rows]
 
 
-def server_of_interval(
-    workspace: Workspace, servers: Sequence[ServerLog], interval_id: str
-) -> ServerLog | None:
-    rows = workspace.rows("SELECT log_id, identity_id FROM intervals WHERE id = ?", [interval_id])
-    keys = {(row["log_id"], row["identity_id"]) for row in rows}
-    return next(
-        (server for server in servers if (server.row["log_id"], server.row["identity_id"]) in keys), None
-    )
+def _totals(intervals: Columns) -> Row:
+    """Sums up one server's intervals, which are in the order of their lines."""
+    running, waiting, cache_share = intervals["running"], intervals["waiting"], intervals["kv_cache_share"]
+    is_full = ((cache_share >= FULL_CACHE_SHARE) & (waiting > 0)) | (intervals["preemptions"] > 0)
+    is_capped = (waiting > 0) & (cache_share < FULL_CACHE_SHARE - 0.1) & (running == running.max())
+    is_eager, is_steady = intervals["cuda_graph"] == 0, intervals["steady"]
+
+    def quoted(rows: RowIndexes) -> Row | None:
+        own = rows_at({name: intervals[name] for name in _QUOTED}, rows[:1])
+        return next(iter(as_rows(own, SQL_TYPES[INTERVALS])), None)
+
+    def longest_queue(among: Mask) -> Row | None:
+        rows = np.flatnonzero(among)
+        return quoted(rows[np.argsort(np.fmax(waiting[rows], 0), kind="stable")][::-1])
+
+    eager, steady = np.flatnonzero(is_eager), np.flatnonzero(is_steady & (running > 0))
+    user_tps = intervals["output_tps"][steady] / running[steady]
+    middle = np.sort(user_tps)[(steady.size - 1) // 2 :][:1]
+    peaks = {name: np.fmax.reduce(intervals[name], keepdims=True) for name in (*_QUOTED[1:], "preemptions")}
+    first = {name: intervals[name][:1] for name in ("id", "log_id", "identity_id", "line")}
+    return as_rows(first | peaks, SQL_TYPES[INTERVALS])[0] | {
+        "last_line": int(intervals["line"][-1]),
+        "intervals": running.size,
+        "replicas": len(np.unique(intervals["replica"])),
+        "busy": int((running > 0).sum()),
+        "steady": int(is_steady.sum()),
+        "full": int(is_full.sum()),
+        "capped": int(is_capped.sum()),
+        "eager": eager.size,
+        "fullest": longest_queue(is_full),
+        "longest_queue": longest_queue(is_capped),
+        "least_eager": quoted(eager[np.argsort(running[eager], kind="stable")]),
+        "typical": quoted(steady[user_tps == middle]),
+    }
 
 
-def over_time(
-    workspace: Workspace, selection: Selection, server: ServerLog, bins: int = MOST_BINS
-) -> list[dict[str, Any]]:
-    """Means over up to so many stretches. `minutes` count from the first line, and are null without a clock."""
-    condition, parameters = selection.sql()
-    return workspace.rows(
-        f"""SELECT min(line) AS line, avg(since_s) / 60 AS minutes, avg(running) AS running, avg(waiting) AS waiting,
-                avg(kv_cache_share) AS kv_cache_share, avg(output_tps) AS output_tps
-            FROM (SELECT *, ntile({bins}) OVER (ORDER BY line) AS bin,
-                      (clock_s - first_value(clock_s) OVER (ORDER BY line) + {_YEAR_S + 60}) % {_YEAR_S} - 60 AS since_s
-                  FROM intervals WHERE log_id = ? AND identity_id = ?::UBIGINT AND NOT excluded AND {condition})
-            GROUP BY bin ORDER BY bin""",
-        [server.row["log_id"], server.row["identity_id"], *parameters],
-    )
+def over_time(measured: Measurements, server: ServerLog, bins: int = MOST_BINS) -> list[Row]:
+    """Gives means over up to so many stretches. `minutes` count from the first line, and need a clock."""
+    means = ("running", "waiting", "kv_cache_share", "output_tps")
+    only = Only([server.row["log_id"]], [server.row["identity_id"]])
+    intervals = measured.columns(INTERVALS, ("line", "clock_s", *means), only)
+    intervals = rows_at(intervals, np.argsort(intervals["line"], kind="stable"))
+    since_s = (intervals["clock_s"] - intervals["clock_s"][:1] + 60) % _YEAR_S - 60
+    columns = {"minutes": since_s / 60} | {name: intervals[name] for name in means}
+
+    def mean(values: Floats) -> float | None:
+        return float(known.mean()) if (known := values[~np.isnan(values)]).size else None
+
+    return [
+        {"line": int(intervals["line"][rows[0]])}
+        | {name: mean(values[rows]) for name, values in columns.items()}
+        for rows in np.array_split(np.arange(since_s.size), bins)
+        if rows.size
+    ]

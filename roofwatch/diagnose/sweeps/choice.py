@@ -24,6 +24,11 @@ class Choice(NamedTuple):
     default_s: float | None
     slowest_s: float
 
+    @property
+    def speed_ups(self) -> tuple[float | None, float]:
+        """Gives it over the default, if that was tried, and over the slowest."""
+        return self.default_s and self.default_s / self.seconds, self.slowest_s / self.seconds
+
 
 def best_for_request(sweep: Sweep, prompt_tokens: int, generated_tokens: int) -> Choice | None:
     """None unless both phases were timed. The rates are those of the tests that are most like the request."""

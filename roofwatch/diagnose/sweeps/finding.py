@@ -1,20 +1,24 @@
 """Finds the sweeps in a view."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from math import hypot
 from statistics import fmean, pstdev
 from typing import Any
 
-from estimator.runtime import find_runtime
-from ingest.parsers.figures import LONGEST_COUNT
-from roofwatch.diagnose.identity.identify import SHORT_SETTINGS, Identity
-from roofwatch.diagnose.runs.run_set import PHASES, PhaseName, SkipReason
-from roofwatch.diagnose.sweeps.sweep import Combination, MeanSpeed, SettingValue, Sweep, SweepTest
-from roofwatch.lab.cache.workspace import Workspace
-from roofwatch.lab.selection import Selection
+import numpy as np
 
-Row = dict[str, Any]
+from estimator.runtime import find_runtime
+from estimator.workload import Phase
+from ingest.parsers.figures import LONGEST_COUNT
+from ingest.records.arrays import Columns, Row, codes, groups, rows_at
+from ingest.records.kinds import RUNS
+from roofwatch.diagnose.identity.identify import SHORT_SETTINGS, Identity
+from roofwatch.diagnose.measurements import Measurements, Only
+from roofwatch.diagnose.predictions import PHASES
+from roofwatch.diagnose.runs.run_set import SkipReason
+from roofwatch.diagnose.sweeps.sweep import Combination, MeanSpeed, SettingValue, Sweep, SweepTest
+from roofwatch.diagnose.workloads import token_counts
 
 MOST_LOGS = 50  # the newest that hold a sweep
 # A log leaves these out where they have this value. It leaves others out where it does not know them.
@@ -25,70 +29,84 @@ WHEN_OMITTED: dict[str, SettingValue] = {
     "split": "layer",
 }
 OTHER_DEFAULT = "default"
-
-_MACHINE = "model, device, device_count, backend, runtime, machine, host"
 # A short run is too short for the roofline, but fit to compare with its like.
-_USABLE_DOUBTS = ", ".join(
-    str(int(d)) for d in (SkipReason.NONE, SkipReason.NO_COUNT, SkipReason.FEW_TOKENS, SkipReason.NOISY)
+_USABLE = (SkipReason.NONE, SkipReason.NO_COUNT, SkipReason.FEW_TOKENS, SkipReason.NOISY)
+_COLUMNS = (
+    *("id", "log_id", "identity_id", "line", "commit", "build", "speculative", "stddev_tps"),
+    *("prompt_tokens", "generated_tokens", "depth", "sequences", "shared_prompt"),
+    *(f"{phase}_{name}" for phase in PHASES for name in ("tps", "skip_reason", "workload")),
 )
 
 
-def sweeps_in(workspace: Workspace, selection: Selection, across_logs: bool = False) -> list[Sweep]:
-    """The newest first. Logs are joined only on request: stored ones may be months apart."""
-    return workspace.remembered(
-        ("sweeps", selection, across_logs), lambda: list(_sweeps(workspace, selection, across_logs))
-    )
+def sweeps_in(measured: Measurements, identity_ids: Iterable[int], across_logs: bool) -> list[Sweep]:
+    """Looks among the runs of these identities, and gives the newest sweep first.
 
-
-def _sweeps(workspace: Workspace, selection: Selection, across_logs: bool) -> Iterator[Sweep]:
-    varied = workspace.rows(
-        f"""SELECT list(DISTINCT log_id) AS log_ids, list(DISTINCT identity_id) AS identity_ids
-            FROM contents JOIN (
-                FROM identities QUALIFY count(DISTINCT canonical_setup) OVER (PARTITION BY {_MACHINE}) > 1
-            ) USING (identity_id) WHERE kind = 'runs'
-            GROUP BY {_MACHINE}{"" if across_logs else ", log_id"} HAVING count(DISTINCT canonical_setup) > 1"""
-    )
-    holding = {log_id for group in varied for log_id in group["log_ids"]} & set(
-        selection.log or workspace.logs
-    )
-    log_ids = [log_id for log_id in reversed(workspace.logs) if log_id in holding][:MOST_LOGS]
+    Logs are joined only on request: stored ones may be months apart.
+    """
+    varied = _varied(measured, identity_ids, across_logs)
+    holding = {log_id for log_id, _ in varied}
+    log_ids = [log_id for log_id in reversed(list(measured.logs)) if log_id in holding][:MOST_LOGS]
     if not log_ids:
-        return
-    condition, parameters = selection.sql()
-    identity_ids = {identity_id for group in varied for identity_id in group["identity_ids"]}
-    rows = workspace.rows(
-        f"""FROM ({" UNION ALL ".join(_speeds_sql(phase, condition) for phase in PHASES)}) ORDER BY line, phase DESC""",
-        [log_ids, list(identity_ids), *parameters] * len(PHASES),
-    )
-    groups: dict[tuple[object, ...], list[Row]] = defaultdict(list)
-    for row in sorted(rows, key=lambda row: log_ids.index(row["log_id"])):
-        identity = workspace.identities[row["identity_id"]]
-        setup, names = identity.setup, identity.names() | {"quant": None}
-        size = None if identity.model else setup.params_b and round(setup.params_b, 1)
-        log_id = None if across_logs and (names["model"] or size) else row["log_id"]
-        key = (*names.values(), size, setup.hardware.cpu, log_id, row["commit"], row["build"])
-        groups[key].append(row | {"identity": identity})
-    yield from filter(None, map(_sweep_of, groups.values()))
+        return []
+    runs = measured.columns(RUNS, _COLUMNS, Only(log_ids, {identity_id for _, identity_id in varied}))
+    speeds = [row for phase in PHASES for row in _speeds(runs, phase)]
+    by_machine: dict[tuple[object, ...], list[Row]] = defaultdict(list)
+    for row in sorted(speeds, key=lambda row: (log_ids.index(row["log_id"]), row["line"])):
+        identity = measured.identities[row["identity_id"]]
+        machine = _machine_of(identity)
+        log_id = None if across_logs and (identity.columns["model"] or machine[-1]) else row["log_id"]
+        by_machine[*machine, log_id, row["commit"], row["build"]].append(row | {"identity": identity})
+    return list(filter(None, map(_sweep_of, by_machine.values())))
 
 
-def _speeds_sql(phase: PhaseName, condition: str) -> str:
-    """A benchmark's tests are exact. Other runs are alike within about a factor of two."""
-    tokens = "prompt_tokens" if phase == "prefill" else "generated_tokens"
-    depth = "coalesce(depth, 0)" + (" + coalesce(prompt_tokens, 0)" if phase == "decode" else "")
-    rounded = (
-        f"[round(log2(greatest({tokens if phase == 'prefill' else 1}, 1))), round(log2({depth} + 1024))]"
-    )
-    return f"""SELECT '{phase}' AS phase, identity_id, log_id, commit, build, sequences, min(line) AS line,
-            arg_min(id, line) AS id, median({tokens})::INTEGER AS tokens, median({depth})::INTEGER AS from_depth,
-            if(format LIKE '%bench', [{tokens}, {depth}], {rounded})::VARCHAR AS test, median({phase}_tps) AS tps,
-            greatest(stddev_samp({phase}_tps), avg(stddev_tps), 0) AS spread_tps
-        FROM runs WHERE log_id IN (SELECT unnest(?)) AND identity_id IN (SELECT unnest(?::UBIGINT[])) AND {condition}
-            AND NOT (excluded OR speculative) AND {phase}_tps IS NOT NULL AND {phase}_skip_reason IN ({_USABLE_DOUBTS})
-        GROUP BY ALL"""
+def _machine_of(identity: Identity) -> tuple[object, ...]:
+    """A sweep keeps all this the same. The last is the size of a model that the catalog lacks."""
+    setup = identity.setup
+    size = None if identity.model else setup.params_b and round(setup.params_b, 1)
+    return *(identity.names() | {"quant": None}).values(), setup.hardware.cpu, size
+
+
+def _varied(measured: Measurements, identity_ids: Iterable[int], across_logs: bool) -> list[tuple[str, int]]:
+    """Gives the logs and identities in which one model ran on one machine with several settings."""
+    machines = {one: _machine_of(measured.identities[one]) for one in identity_ids}
+
+    def with_rivals(pairs: Sequence[tuple[str, int]]) -> list[tuple[str, int]]:
+        setups = defaultdict(set)
+        for log_id, one in pairs:
+            setups[machines[one], across_logs or log_id].add(measured.identities[one].canonical_setup)
+        return [
+            (log_id, one) for log_id, one in pairs if len(setups[machines[one], across_logs or log_id]) > 1
+        ]
+
+    candidates = [one for _, one in with_rivals([("", one) for one in machines])]
+    return with_rivals(list(measured.counts(RUNS, Only(identity_ids=candidates)))) if candidates else []
+
+
+def _speeds(runs: Columns, phase: Phase) -> Iterator[Row]:
+    """Gives a row for each identity's like work in one job."""
+    is_usable = np.isin(runs[f"{phase}_skip_reason"], _USABLE) & ~runs["speculative"]
+    runs = rows_at(runs, np.flatnonzero(is_usable & ~np.isnan(runs[f"{phase}_tps"])))
+    tokens, depth = token_counts(runs, phase)
+    job = [codes(runs[name]) for name in ("log_id", "commit", "build")]
+    for rows in groups(*job, runs["identity_id"], runs["sequences"], runs[f"{phase}_workload"]):
+        first, tps = rows[runs["line"][rows].argmin()], runs[f"{phase}_tps"][rows]
+        counts, spreads = (own[~np.isnan(own)] for own in (tokens[rows], runs["stddev_tps"][rows]))
+        yield {
+            **{name: runs[name][first] for name in ("id", "log_id", "commit", "build")},
+            **{name: int(runs[name][first]) for name in ("identity_id", "line", "sequences")},
+            "phase": phase,
+            "test": int(runs[f"{phase}_workload"][first]),
+            "tokens": round(np.median(counts)) if counts.size else None,
+            "from_depth": round(np.median(depth[rows])),
+            "tps": float(np.median(tps)),
+            "spread_tps": float(
+                max(tps.std(ddof=1) if tps.size > 1 else 0, spreads.mean() if spreads.size else 0)
+            ),
+        }
 
 
 def _sweep_of(rows: Sequence[Row]) -> Sweep | None:
-    facts = _facts_by_identity({row["identity_id"]: row["identity"] for row in rows})
+    facts = _settings_by_identity({row["identity_id"]: row["identity"] for row in rows})
     names = dict.fromkeys(name for own in facts.values() for name in own)
     settings = tuple(name for name in names if len({own[name] for own in facts.values() if name in own}) > 1)
     tests: dict[tuple[object, ...], dict[Combination, list[Row]]] = defaultdict(lambda: defaultdict(list))
@@ -124,7 +142,7 @@ def _test_of(points: Mapping[Combination, Sequence[Row]]) -> SweepTest:
     return SweepTest(first["phase"], first["tokens"], first["from_depth"], first["sequences"], speeds)
 
 
-def _facts_by_identity(identities: Mapping[int, Identity]) -> dict[int, dict[str, SettingValue]]:
+def _settings_by_identity(identities: Mapping[int, Identity]) -> dict[int, dict[str, SettingValue]]:
     others = {name: OTHER_DEFAULT for one in identities.values() for name, _ in one.setup.settings.other}
     return {identity_id: others | settings_of(identity) for identity_id, identity in identities.items()}
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 from math import log
 from typing import NamedTuple, Self
 
+from estimator.workload import Phase
 from roofwatch.diagnose.identity.identify import Identity
-from roofwatch.diagnose.runs.run_set import PhaseName
-from roofwatch.lab.metrics import COSTLY_CONTEXT
+from roofwatch.diagnose.workloads import COSTLY_CONTEXT
+from roofwatch.stats.difference import is_clearly_above
 
 SettingValue = int | str
 Combination = tuple[SettingValue, ...]  # one value for each of a sweep's settings
@@ -43,12 +44,13 @@ class MeanSpeed(NamedTuple):
         return reaches and self.tps >= near * leader.tps and self.sure_tps >= near * leader.sure_tps
 
     def beats(self, other: "MeanSpeed") -> bool:
-        return self.tps - other.tps > max(self.spread_tps + other.spread_tps, LEAST_DIFFERENCE * self.tps)
+        noise_tps = self.spread_tps + other.spread_tps
+        return is_clearly_above(self.tps, other.tps, noise_tps, 1 / (1 - LEAST_DIFFERENCE))
 
 
 @dataclass(frozen=True)
 class SweepTest:
-    phase: PhaseName
+    phase: Phase
     tokens: int | None
     depth: int
     sequences: int
@@ -86,7 +88,7 @@ class Sweep:
         return title.replace(f" {self.identity.setup.quant}", "", 1) if "quant" in self.settings else title
 
     @property
-    def main_tests(self) -> dict[PhaseName, SweepTest]:
+    def main_tests(self) -> dict[Phase, SweepTest]:
         return dict(sorted({test.phase: test for test in reversed(self.tests)}.items(), reverse=True))
 
     def for_prompt(self, prompt_tokens: int) -> Self:

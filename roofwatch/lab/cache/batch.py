@@ -3,6 +3,8 @@
 All this happens in a database in memory, so that neither the store nor the cache is locked meanwhile.
 """
 
+import hashlib
+import json
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,24 +12,19 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection as Cursor
 
+from ingest.loading import Records, StatedSetup
 from ingest.records import KINDS, MEASUREMENT_KINDS, Kind
-from ingest.records.interval import INTERVALS
-from ingest.records.load import LOADS
-from ingest.records.notice import NOTICES
-from ingest.records.run import RUNS
+from ingest.records.arrays import Row, without_mask
+from ingest.records.kinds import NOTICES, RUNS
 from ingest.setups import IDENTITY_FIELDS, Setup
 from ingest.store.database import Store, append, dicts, in_logs
 from ingest.store.schema import SETUP_ID_SQL
 from ingest.store.texts import source_lines
-from roofwatch.diagnose.identity.identify import identify
-from roofwatch.diagnose.identity.prose.cohorts import regroup
-from roofwatch.diagnose.judging import judge
-from roofwatch.diagnose.notices import end_at_their_run_sql, notices_by_log
-from roofwatch.diagnose.runs.run_set import RUN_COLUMNS_SQL, RUN_ORDER
+from roofwatch.diagnose.judging import Judged, identify_records, judge
+from roofwatch.diagnose.runs.run_set import RUN_COLUMNS
 from roofwatch.lab.cache.fingerprint import Digests
 from roofwatch.lab.cache.identities import Identities, identity_digest
-from roofwatch.lab.cache.log_summaries import LOG_SUMMARIES
-from roofwatch.lab.cache.tables import VIEWS_SQL, table_of
+from roofwatch.lab.cache.tables import LOG_SUMMARIES, VIEWS_SQL, table_of
 
 _USERS_NAMES = ", ".join(f"if({field}_origin = 'user', {field}, NULL)" for field in IDENTITY_FIELDS)
 _PLACE = "id, log_id, line, byte_offset, position"
@@ -42,12 +39,12 @@ _CIRCUMSTANCES = f"""format, label, commit, committed_at, build, {_ORDERING_BUIL
     if(wrong_clock, {_ARRIVAL}, measured_at) AS measured_at,
     if(wrong_clock, 'ingest', measured_at_origin) AS measured_at_origin, stored_at, excluded"""
 _FACTS = ", ".join(["setup_key", *(f"{field}, {field}_origin" for field in IDENTITY_FIELDS)])
-_IDENTITY_ID = f"hash(setup_key, json_array({_USERS_NAMES})) AS identity_id"
-_JOB = "hash(log_id, label, commit, build, runtime_year) AS job"
-_ALIKE = "hash(json_array(title, settings, backend, runtime, machine)) AS canonical_setup"
+_STATED_ID = f"hash(setup_key, json_array({_USERS_NAMES})) AS stated_id"
 _NAMES = ", ".join(
     f"{field} {'INTEGER' if field == 'device_count' else 'VARCHAR'}" for field in IDENTITY_FIELDS
 )
+_NOTICE_COLUMNS = """id VARCHAR, log_id VARCHAR, line BIGINT, text VARCHAR, cause VARCHAR, "values" VARCHAR,
+    first_line BIGINT, last_line BIGINT, holds_for_none BOOLEAN"""
 
 
 class CacheBatch:
@@ -66,7 +63,7 @@ class CacheBatch:
             f"SELECT {_FACTS} FROM edited_{kind.name} WHERE {chosen}" for kind in MEASUREMENT_KINDS
         )
         statements.append(
-            f"""CREATE TABLE {self.name}.setups AS SELECT {_IDENTITY_ID}, {SETUP_ID_SQL} AS setup_id, * FROM ({facts})
+            f"""CREATE TABLE {self.name}.setups AS SELECT {_STATED_ID}, {SETUP_ID_SQL} AS setup_id, * FROM ({facts})
                 JOIN (SELECT setup_key, settings, body FROM log_setups) USING (setup_key)"""
         )
         stored.execute(";".join(statements))
@@ -76,68 +73,81 @@ class CacheBatch:
             [(log["log_id"], log["version"], False) for log in logs],
         )
 
-    def identify(self, identities: Identities) -> None:
-        regroup(self._cursor, [table_of(kind) for kind in (RUNS, LOADS, INTERVALS)], identities.known)
-        in_use = " UNION ".join(f"SELECT identity_id FROM {table_of(kind)}" for kind in MEASUREMENT_KINDS)
-        names, setups, digests = [], [], Digests()
-        for row in dicts(self._cursor, f"FROM setups WHERE identity_id IN ({in_use})"):
-            logged = Setup.model_validate_json(row["body"], extra="ignore")
-            edited = {field: row[field] for field in IDENTITY_FIELDS if row[f"{field}_origin"] == "user"}
-            key, given = row["identity_id"], (logged.with_identity("user", **edited), logged.as_printed())
-            identity = identities[key] = identities.get(key) or identify(*given, identities.known)
-            named = map(identity.names().__getitem__, IDENTITY_FIELDS)
-            names.append(
-                (key, row["setup_id"], identity.title, identity.settings_text, identity.shape, *named)
-            )
-            texts = (setup.model_dump_json(exclude_defaults=True) for setup in given)
-            setups.append((key, *texts, identity_digest(identity, digests)))
-        self._fill(
-            "names",
-            f"identity_id UBIGINT, setup_id VARCHAR, title VARCHAR, settings VARCHAR, shape VARCHAR, {_NAMES}",
-            names,
-        )
-        self._fill(
-            "identity_setups", "identity_id UBIGINT, setup VARCHAR, logged VARCHAR, digest VARCHAR", setups
-        )
+    def judge(self, identities: Identities, is_survey: bool) -> None:
+        """A survey keeps only what the logs contain, in counts and names."""
+        setups = {row["stated_id"]: row for row in dicts(self._cursor, "FROM setups")}
+        records = self._records(setups)
+        judged = (identify_records if is_survey else judge)(records, identities.known, identities)
+        self._add_columns(judged)
+        self._name_identities(judged, records, setups, identities)
         contents = " UNION ALL ".join(
             f"""SELECT log_id, '{kind.name}' AS kind, identity_id, format, label, count(*) AS count
                 FROM {table_of(kind)} GROUP BY ALL"""
             for kind in MEASUREMENT_KINDS
         )
+        self._cursor.execute(f"CREATE TABLE contents AS {contents}")
+        if is_survey:
+            self._cursor.execute(";".join(f"DELETE FROM {table_of(kind)}" for kind in KINDS))
+            self._add_columns(judge(self._records({}), identities.known, {}))
+        notices = [tuple((vars(one) | {"values": json.dumps(one.values)}).values()) for one in judged.notices]
+        self._fill("notices", _NOTICE_COLUMNS, notices)
         self._cursor.execute(
-            f"CREATE TABLE identities AS SELECT *, {_ALIKE} FROM names; CREATE TABLE contents AS {contents}"
-        )
-
-    def judge(self, identities: Identities) -> None:
-        self._quote_notices()
-        cursor, runs = self._cursor, table_of(RUNS)
-        cursor.execute(
-            f"CREATE TABLE ordered AS SELECT *, {_JOB} FROM {runs} ORDER BY {RUN_ORDER}; DROP TABLE {runs}"
-        )
-        columns: Any = cursor.execute(f"SELECT {RUN_COLUMNS_SQL} FROM ordered").fetchnumpy()
-        cursor.register("verdicts", judge(columns, identities, notices_by_log(dicts(cursor, "FROM notices"))))
-        cursor.execute(
-            f"""CREATE TABLE {runs} AS SELECT * REPLACE (rules::VARCHAR AS rules) FROM ordered POSITIONAL JOIN verdicts;
-                DROP TABLE ordered; UPDATE held_logs SET is_judged = true; {VIEWS_SQL};
+            f"""UPDATE held_logs SET is_judged = {not is_survey}; {VIEWS_SQL};
                 {";".join(f"CREATE TABLE {table} AS {query}" for table, query in LOG_SUMMARIES.items())}"""
         )
 
-    def skip_judging(self, identities: Identities) -> None:
-        """Keeps only what the logs contain, in counts and names."""
-        self._cursor.execute(";".join(f"DELETE FROM {table_of(kind)}" for kind in KINDS))
-        self.judge(identities)
-        self._cursor.execute("UPDATE held_logs SET is_judged = false")
+    def _records(self, setups: Mapping[int, Row]) -> Records:
+        tables = {}
+        for kind in KINDS:
+            names = RUN_COLUMNS if kind is RUNS else ("log_id", "line", "format")
+            listed = ", ".join([*names, "stated_id"]) if kind.is_measurement else "*"
+            fetched: Any = self._cursor.execute(f"SELECT {listed} FROM {table_of(kind)}").fetchnumpy()
+            tables[kind] = {name: without_mask(column) for name, column in fetched.items()}
+        stated = {
+            stated_id: StatedSetup(
+                Setup.model_validate_json(row["body"], extra="ignore"),
+                tuple((field, row[field]) for field in IDENTITY_FIELDS if row[f"{field}_origin"] == "user"),
+            )
+            for stated_id, row in setups.items()
+        }
+        lines = source_lines(self._store, tables[NOTICES]["id"].tolist())
+        return Records(
+            tables, stated, quotes={id_: f"{own[0].number} {own[0].text}" for id_, own in lines.items()}
+        )
 
-    def _quote_notices(self) -> None:
-        ids = [id_ for (id_,) in self._cursor.execute(f"SELECT id FROM {table_of(NOTICES)}").fetchall()]
-        quotes = [(id_, lines[0].text) for id_, lines in source_lines(self._store, ids).items()]
-        self._fill("quotes", "id VARCHAR, text VARCHAR", quotes)
-        self._cursor.execute("CREATE OR REPLACE TABLE notices AS FROM notices JOIN quotes USING (id)")
-        if ids:
-            self._cursor.execute(end_at_their_run_sql(table_of(RUNS)))
+    def _add_columns(self, judged: Judged) -> None:
+        """Rows of one identity lie together, so that a query for it can skip the others."""
+        for kind, added in judged.tables.items():
+            self._cursor.register("added", added)
+            casts = "REPLACE (rules::VARCHAR AS rules)" * ("rules" in added)
+            self._cursor.execute(
+                f"""CREATE OR REPLACE TABLE {table_of(kind)} AS SELECT * {casts}
+                    FROM (SELECT COLUMNS(lambda name: name <> 'identity_id') FROM {table_of(kind)})
+                    POSITIONAL JOIN added ORDER BY identity_id, log_id, byte_offset, position"""
+            )
+
+    def _name_identities(
+        self, judged: Judged, records: Records, setups: Mapping[int, Row], identities: Identities
+    ) -> None:
+        named, texts, digests = [], [], Digests()
+        for identity_id, (stated_id, stated) in judged.setups.items():
+            identity, setup_id = identities[identity_id], setups[stated_id]["setup_id"]
+            if stated != records.setups[stated_id]:  # links hold these ids, so the formula stays
+                facts = stated.logged.model_dump_json(
+                    include={*IDENTITY_FIELDS, "settings"}, exclude_defaults=True
+                )
+                setup_id = hashlib.md5(f"{setup_id}{facts}".encode()).hexdigest()[:12]
+            named.append((identity_id, setup_id, *identity.columns.values()))
+            logged = stated.logged.model_dump_json(exclude_defaults=True)
+            texts.append((identity_id, logged, json.dumps(stated.edits), identity_digest(identity, digests)))
+        own = "canonical_setup BIGINT, title VARCHAR, settings VARCHAR, shape VARCHAR"
+        self._fill("identities", f"identity_id BIGINT, setup_id VARCHAR, {own}, {_NAMES}", named)
+        self._fill(
+            "identity_setups", "identity_id BIGINT, logged VARCHAR, edits VARCHAR, digest VARCHAR", texts
+        )
 
     def _fill(self, table: str, columns: str, rows: Sequence[tuple[object, ...]]) -> None:
-        self._cursor.execute(f"CREATE TABLE {table} ({columns})")
+        self._cursor.execute(f"CREATE OR REPLACE TABLE {table} ({columns})")
         append(self._cursor, table, rows)
 
 
@@ -154,5 +164,5 @@ def new_batch(store: Store) -> Iterator[CacheBatch]:
 def _copied(kind: Kind) -> str:
     own = ", ".join(f'"{column}"' for column in kind.columns)
     if kind.is_measurement:
-        return f"{_PLACE}, {_CIRCUMSTANCES}, {_IDENTITY_ID}, {own} FROM edited_{kind.name}"
+        return f"{_PLACE}, {_CIRCUMSTANCES}, {_STATED_ID}, {own} FROM edited_{kind.name}"
     return f"{_PLACE}, {own} FROM {kind.table}"

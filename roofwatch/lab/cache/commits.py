@@ -8,8 +8,8 @@ from datetime import timedelta
 
 from duckdb import DuckDBPyConnection as Cursor
 
+from ingest.dates import now
 from ingest.records import MEASUREMENT_KINDS
-from ingest.store.database import now
 
 # A night's logs arrive in any order, and the first to do so places the commit. An earlier time moves it only if
 # it is earlier by this much, since a move has every series with that commit searched again.

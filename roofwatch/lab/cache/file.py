@@ -10,7 +10,8 @@ from pathlib import Path
 import duckdb
 from duckdb import DuckDBPyConnection as Cursor
 
-from ingest.store.database import DAMAGE_SIGNS, LOCK_WAIT_S, Store, StoreError, scalar, sql_text
+from ingest.errors import StoreError
+from ingest.store.database import DAMAGE_SIGNS, LOCK_WAIT_S, Store, scalar, sql_text
 from ingest.store.files import drafting, file_lock, prepare_wal, share_like, wal_of
 from roofwatch.lab.cache.fingerprint import code_fingerprint
 from roofwatch.lab.cache.tables import EMPTY_CACHE_SQL

@@ -9,9 +9,10 @@ from duckdb import DuckDBPyConnection as Cursor
 from ingest.records import KINDS
 from ingest.store.database import dicts, in_logs, scalar
 from ingest.store.schema import all_of
+from roofwatch.diagnose.catalog import UserCatalog
 from roofwatch.lab.user_data.marks import Mark, stored_marks
 from roofwatch.lab.user_data.saved_views import SavedView, read_views
-from roofwatch.lab.user_data.user_catalog import UserCatalog
+from roofwatch.lab.user_data.user_catalog import read_catalog
 
 # A restored backup counts revisions a second time, so a log's version also takes in its text and edits.
 _LOGS = """
@@ -35,9 +36,7 @@ class Listing:
     @classmethod
     def read(cls, stored: Cursor) -> Self:
         logs = {log["log_id"]: log for log in dicts(stored, _LOGS)}
-        return cls(
-            revision_of(stored), logs, UserCatalog.read(stored), read_views(stored), stored_marks(stored)
-        )
+        return cls(revision_of(stored), logs, read_catalog(stored), read_views(stored), stored_marks(stored))
 
     def record_counts(self, stored: Cursor, log_ids: Sequence[str]) -> list[int]:
         """Only on demand, as counting every log's records reads the whole store."""

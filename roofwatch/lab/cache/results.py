@@ -1,4 +1,4 @@
-"""Results that take long to work out, kept in the cache piece by piece, so that a new log costs only its pieces."""
+"""Results that take long to work out, kept in the cache shard by shard, so that a new log costs only its shards."""
 
 import math
 import time
@@ -11,7 +11,8 @@ from typing import Any, Generic, TypeVar
 from duckdb import DuckDBPyConnection as Cursor
 from pydantic import ConfigDict, TypeAdapter
 
-from ingest.store.database import append, dicts, now
+from ingest.dates import now
+from ingest.store.database import append, dicts
 from roofwatch.lab.cache import tables
 from roofwatch.lab.cache.file import CacheLost
 from roofwatch.lab.cache.workspace import Workspace
@@ -26,43 +27,42 @@ MOST_NARROWED_VIEWS = 50
 
 @dataclass(frozen=True)
 class Method(Generic[T]):
-    """A way to work out pieces. Both functions are also given the results that the pieces had before."""
+    """A way to work out shards. Both functions are also given the results that the shards had before."""
 
     compute: Callable[[list[Shard], Mapping[int, T]], Mapping[int, T]]  # what it leaves out goes to the next
-    runs_read: Callable[[Shard, Mapping[int, T]], int] = lambda piece, _: piece["count"]
+    runs_read: Callable[[Shard, Mapping[int, T]], int] = lambda shard, _: shard["count"]
 
 
 @dataclass(frozen=True)
 class CachedResults(Generic[T]):
     name: str
-    result_type: type[T]  # of one piece; it must survive JSON
-    batch_runs: int  # pieces are worked out together up to so many runs, which bounds the memory
+    result_type: type[T]  # of one shard; it must survive JSON
+    batch_runs: int  # shards are worked out together up to so many runs, which bounds the memory
 
     def of(
         self,
         workspace: Workspace,
         view: str,
-        pieces_query: tuple[str, list[object]],
+        shards_query: tuple[str, list[object]],
         methods: Sequence[Method[T]],
         budget_s: float = math.inf,
     ) -> list[tuple[Shard, T | None]]:
-        """Each piece with its result, or with None if `budget_s` ran out first.
+        """Each shard with its result, or with None if `budget_s` ran out first.
 
         `view` names all else that the results depend on, and is empty for the whole store.
         """
         deadline = time.monotonic() + budget_s
 
         def read(cursor: Cursor) -> tuple[tables.State, list[Shard], InMemory[T], list[tuple[Any, ...]]]:
-            state, pieces = tables.state_of(cursor), dicts(cursor, *pieces_query)
+            state, shards = tables.state_of(cursor), dicts(cursor, *shards_query)
             # All that this process has read or worked out. That of a narrowed view goes at the next change.
-            key = ("kept", self.name, view, state.generation)
-            held: InMemory[T] = (
-                workspace.remembered(key, dict) if view else workspace.versioned(key[:2], key, dict)
+            held: InMemory[T] = workspace.memo.get(
+                (self.name, view), dict, None if view else state.generation
             )
-            return state, pieces, held, self._unseen(cursor, view, _versions(pieces), held)
+            return state, shards, held, self._unseen(cursor, view, _versions(shards), held)
 
-        state, pieces, held, unseen = workspace.read(read)
-        versions = _versions(pieces)
+        state, shards, held, unseen = workspace.read(read)
+        versions = _versions(shards)
         held |= {key: (version, self._json.validate_json(body)) for key, version, body in unseen}
         for gone in held.copy().keys() - versions.keys():
             held.pop(gone, None)
@@ -70,7 +70,7 @@ class CachedResults(Generic[T]):
         earlier = {key: result for key, (_, result) in known.items()}
         results = {key: result for key, (version, result) in known.items() if version == versions[key]}
         for method in methods:
-            due = [piece for piece in pieces if piece["key"] not in results]
+            due = [shard for shard in shards if shard["key"] not in results]
             for batch in self._batches(due, method, earlier):
                 if (started := time.monotonic()) > deadline:
                     break
@@ -84,7 +84,7 @@ class CachedResults(Generic[T]):
                         held |= {key: (versions[key], result) for key, result in fresh.items()}
                         if is_worth_saving:
                             self._save(cursor, view, fresh, versions)
-        return [(piece, results.get(piece["key"])) for piece in pieces]
+        return [(shard, results.get(shard["key"])) for shard in shards]
 
     @cached_property
     def _json(self) -> TypeAdapter[T]:
@@ -106,19 +106,19 @@ class CachedResults(Generic[T]):
         return cursor.execute(query, [self.name, view, keys]).fetchall() if keys else []
 
     def _batches(
-        self, pieces: list[Shard], method: Method[T], earlier: Mapping[int, T]
+        self, shards: list[Shard], method: Method[T], earlier: Mapping[int, T]
     ) -> Iterator[list[Shard]]:
         batch, runs = [], 0
-        for piece in pieces:
-            batch.append(piece)
-            if (runs := runs + method.runs_read(piece, earlier)) >= self.batch_runs:
+        for shard in shards:
+            batch.append(shard)
+            if (runs := runs + method.runs_read(shard, earlier)) >= self.batch_runs:
                 yield batch
                 batch, runs = [], 0
         if batch:
             yield batch
 
     def _save(self, cursor: Cursor, view: str, fresh: Mapping[int, T], versions: Mapping[int, int]) -> None:
-        """Replaces these pieces' results, and drops those of pieces that are gone."""
+        """Replaces these shards' results, and drops those of shards that are gone."""
         cursor.execute(
             "DELETE FROM results WHERE name = ? AND view = ? AND key NOT IN (SELECT unnest(?::UBIGINT[]))",
             [self.name, view, list(versions.keys() - fresh.keys())],
@@ -133,5 +133,5 @@ class CachedResults(Generic[T]):
         )
 
 
-def _versions(pieces: list[Shard]) -> dict[int, int]:
-    return {piece["key"]: piece["version"] for piece in pieces}
+def _versions(shards: list[Shard]) -> dict[int, int]:
+    return {shard["key"]: shard["version"] for shard in shards}

@@ -5,13 +5,11 @@ Each kind of measurement has a view of its name, such as `runs` and `kernels`, w
   `measured_at_origin`, `stored_at`, `excluded`, and the kind's own columns;
 - `wrong_clock`, where `measured_at` is the time of arrival since the log's cannot be right; `committed_at`; and
   `ordering_build`, the build number where that orders the commits;
-- from the table `identity_ids`: `identity_id`, `setup_id`, `title`, `settings`, `shape`, the identified names (`model`,
-  `quant`, `device` and so on), and `canonical_setup`, which set-ups share if they differ only in how their logs spell a name;
-- in `runs` alone, the columns of `judging.verdicts.judge`.
+- from the table `identities`: `identity_id`, `setup_id` and the columns of an `Identity`;
+- in `runs` alone, the columns that `judge` adds.
 
-Every other kind of record has a table of its name, with `id`, `log_id`, `line` and its own columns.
-`contents` counts each log's measurements by `kind`, `identity_id`, `format` and `label`, and `log_summaries.py` has more
-such tables. `commits.py` has those that order the commits.
+`notices` has the fields of a `QuotedNotice`. `contents` counts each log's measurements by `kind`, `identity_id`,
+`format` and `label`. `commits.py` has the tables that order the commits.
 """
 
 import uuid
@@ -23,8 +21,15 @@ from duckdb import DuckDBPyConnection as Cursor
 from ingest.records import KINDS, MEASUREMENT_KINDS, Kind
 from ingest.store.database import temporary_table
 from roofwatch.lab.cache import commits
+from roofwatch.lab.cache.commits import LOG_COMMITS_SQL
 from roofwatch.lab.cache.identities import SetupTexts
-from roofwatch.lab.cache.log_summaries import LOG_SUMMARIES
+from roofwatch.lab.cache.series_parts import SERIES_PARTS_SQL
+
+# These spare a question the reading of every run. Each is a query of the views, grouped by log at least.
+LOG_SUMMARIES = {
+    "series_parts": SERIES_PARTS_SQL,
+    "log_commits": LOG_COMMITS_SQL,
+}
 
 
 def table_of(kind: Kind) -> str:
@@ -66,8 +71,8 @@ def held_logs(cursor: Cursor) -> dict[str, Held]:
 
 
 def setup_texts(cursor: Cursor) -> SetupTexts:
-    rows = cursor.execute("SELECT identity_id, setup, logged FROM identity_setups").fetchall()
-    return {identity_id: (setup, logged) for identity_id, setup, logged in rows}
+    rows = cursor.execute("SELECT identity_id, logged, edits FROM identity_setups").fetchall()
+    return {identity_id: (logged, edits) for identity_id, logged, edits in rows}
 
 
 def write(cursor: Cursor, before: State, catalog: str, dropped: Collection[str], batch: str) -> State:

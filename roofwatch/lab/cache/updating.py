@@ -13,6 +13,7 @@ from typing import Any
 from duckdb import DuckDBPyConnection as Cursor
 
 from ingest.store.database import Store
+from roofwatch.diagnose.catalog import UserCatalog
 from roofwatch.lab.cache import tables
 from roofwatch.lab.cache.batch import new_batch
 from roofwatch.lab.cache.file import CacheFile, CacheLost
@@ -20,7 +21,6 @@ from roofwatch.lab.cache.fingerprint import Digests
 from roofwatch.lab.cache.identities import Identities, identity_digest
 from roofwatch.lab.cache.listing import Listing, revision_of
 from roofwatch.lab.cache.tables import Held, State
-from roofwatch.lab.user_data.user_catalog import UserCatalog
 
 BATCH_RECORDS = 250_000  # bounds the memory, unless one log has more
 BATCH_LOGS = 5_000
@@ -65,8 +65,7 @@ def advance(
                     dropped |= _identified_otherwise(cursor, listing.known)
             if identities.known != listing.known:
                 identities = Identities(listing.known, dict)
-            batch.identify(identities)
-            (batch.judge if wanted.judged else batch.skip_judging)(identities)
+            batch.judge(identities, is_survey=not wanted.judged)
             with cache.opened(to_write=True) as cursor:
                 _require_unchanged(cursor, state)
                 state = tables.write(cursor, state, catalog, dropped, batch.name)
@@ -102,7 +101,7 @@ def _first_batch(
 
 
 def _identified_otherwise(cursor: Cursor, known: UserCatalog) -> set[str]:
-    """The logs with a identity_id that this catalog identifies or predicts differently, or with names in their text."""
+    """The logs with a set-up that this catalog identifies or predicts differently, or with names in their text."""
     identities, digests = Identities(known, lambda: tables.setup_texts(cursor)), Digests()
     changed = [
         identity_id

@@ -1,7 +1,6 @@
 """The store's measurements, identified, predicted and judged, for pages and commands to query.
 
-They are kept in a cache beside the store, whose tables `tables.py` describes. A identity_id is the measurements whose
-set-up facts are all the same.
+They are kept in a cache beside the store, whose tables `tables.py` describes.
 """
 
 import threading
@@ -12,20 +11,20 @@ from typing import Any, Self, TypeVar
 
 from duckdb import DuckDBPyConnection as Cursor
 
-from ingest.store.database import LOCK_WAIT_S, Store, dicts, in_logs, now, scalar
+from ingest.dates import now
+from ingest.records.arrays import Columns
+from ingest.records.base import LogWarning
+from ingest.store.database import LOCK_WAIT_S, Store, dicts, scalar
 from ingest.store.schema import current_format
-from roofwatch.diagnose.judging import Columns, run_sets_in
-from roofwatch.diagnose.notices import notices_by_log
-from roofwatch.diagnose.runs.run_set import RUN_COLUMNS_SQL, RUN_ORDER, RunSet
+from roofwatch.diagnose.catalog import UserCatalog
 from roofwatch.lab.cache import tables
 from roofwatch.lab.cache.file import CacheFile, CacheLost
 from roofwatch.lab.cache.identities import Identities
 from roofwatch.lab.cache.listing import revision_of
-from roofwatch.lab.cache.memory import Memo
+from roofwatch.lab.cache.memo import Memo
 from roofwatch.lab.cache.updating import CacheProgress, Wanted, advance
 from roofwatch.lab.user_data.marks import Mark
 from roofwatch.lab.user_data.saved_views import SavedView
-from roofwatch.lab.user_data.user_catalog import UserCatalog
 
 T = TypeVar("T")
 
@@ -40,7 +39,7 @@ class Workspace:
         self.current_at: datetime = now()  # it has seen all that was stored by then
         self._progress = CacheProgress()
         self._queue, self._advancing = threading.Lock(), threading.Lock()
-        self._remembered, self._versioned = Memo(), Memo()
+        self.memo = Memo()
 
     @classmethod
     def of(cls, store: Store, only: Collection[str] | None = None) -> Self:
@@ -99,6 +98,13 @@ class Workspace:
         # Another thread or process may have cached a log that is not listed yet.
         return str(self.logs.get(log_id, {}).get("title", log_id))
 
+    def warnings_of(self, log_id: str) -> list[LogWarning]:
+        with self.store.reading() as cursor:
+            rows = cursor.execute(
+                "SELECT line, message FROM log_warnings WHERE log_id = ? ORDER BY 1", [log_id]
+            )
+            return [LogWarning(line=line, message=message) for line, message in rows.fetchall()]
+
     def read(self, query: Callable[[Cursor], T]) -> T:
         """Everybody else waits for the cache meanwhile, so fetch and leave."""
         while True:
@@ -120,33 +126,10 @@ class Workspace:
     def columns(self, query: str, parameters: object = None) -> Columns:
         return self.read(lambda cursor: cursor.execute(query, parameters).fetchnumpy())  # type: ignore[arg-type,return-value]
 
-    def run_sets(
-        self, keys: Collection[int], log_ids: Collection[str], extra_sql: str = "", parameters: object = None
-    ) -> Iterator[RunSet]:
-        """All the runs of these identity_ids in these logs, with `id`, `rules` and the extra columns."""
-        if not keys:
-            return iter(())
-        columns = self.columns(
-            f"""SELECT {RUN_COLUMNS_SQL}, id, rules, {extra_sql} FROM runs
-                WHERE identity_id IN ({", ".join(f"{key}::UBIGINT" for key in keys)}) AND {in_logs(log_ids)}
-                ORDER BY {RUN_ORDER}""",
-            parameters,
-        )
-        notices = notices_by_log(self.rows(f"FROM notices WHERE {in_logs(log_ids)}"))
-        return (identity_id for _, identity_id in run_sets_in(columns, self.identities, notices))
-
-    def remembered(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """The result of `compute`, held in this process until the store changes."""
-        return self._remembered.get(key, compute)
-
-    def versioned(self, key: Hashable, version: object, compute: Callable[[], T]) -> T:
-        """The result of `compute`, held in this process until `version` or the user's catalog changes."""
-        return self._versioned.get(key, compute, (self._progress.state.generation, version))
-
     def version_of(self, log_ids: Collection[str]) -> Hashable:
-        """Of a result that depends on these logs alone."""
+        """Gives the version of a result that depends only on these logs and on the user's catalog."""
         logs, pending = self.logs, set(self.pending)
-        return frozenset(
+        return self._progress.state.generation, frozenset(
             (log_id, logs[log_id]["version"], logs[log_id]["title"], log_id in pending)
             for log_id in logs.keys() & log_ids
         )
@@ -176,7 +159,7 @@ class Workspace:
             self.identities = self._identities(after.listing.known)
         self._progress, self.current_at = after, read_at
         if (after.state, after.listing.revision) != (before.state, before.listing.revision):
-            self._remembered = Memo()
+            self.memo.forget_unversioned()
         return after
 
     @contextmanager

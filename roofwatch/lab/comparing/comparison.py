@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 from roofwatch.lab.cache.workspace import Workspace
 from roofwatch.lab.comparing import matching
@@ -13,7 +12,7 @@ from roofwatch.lab.comparing.missing import Missing, missing_from, missing_metri
 from roofwatch.lab.comparing.rows import ComparedPair, beyond_chance, row_of
 from roofwatch.lab.comparing.stored_noise import stored_scatter
 from roofwatch.lab.metrics import LEAST_STEP_SHARE
-from roofwatch.lab.regressions.series import PARAMETER, Series
+from roofwatch.lab.regressions.series import PARAMETER, Series, dimension_title
 from roofwatch.lab.selection import Selection
 from roofwatch.stats.difference import DEFAULT_MIN_CHANGE, ChangeVerdict
 from roofwatch.wording import counted, percent, some_of
@@ -79,16 +78,6 @@ class Comparison:
             *(f"{counted(count, noun)} set aside" for noun, count in strays.items() if count),
         ]
         return "; ".join(str(part) for part in parts if part) + "."
-
-    def json(self) -> dict[str, Any]:
-        return {
-            "headline": self.headline,
-            "comparisons": [row.json() for row in self.rows],
-            "unmatched": [{"side": side} | series.json() for side, series in self.unmatched],
-            "regressions": self.regressions,
-            "missing": [one.message for one in self.missing],
-            "warnings": self.warnings,
-        }
 
 
 def compare(
@@ -179,7 +168,7 @@ def _why_no_pair(
         return f"The {'new' if base else 'base'} side holds no figure to compare.", None
     for name, values in matching.dimensions(base, new).items():
         if across is None and matching.match(base, new, Across(name)).pairs:
-            differing = f"{matching.dimension_title(name)} ({', '.join(values[:4])})"
+            differing = f"{dimension_title(name)} ({', '.join(values[:4])})"
             reason = f"The sides differ in {differing}. If that is on purpose, compare across it."
             return reason, name.removeprefix(PARAMETER)
     if across and not across.values:

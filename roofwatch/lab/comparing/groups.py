@@ -21,7 +21,7 @@ DETAILED_RUNS = 5  # with more invocations than this, their repetitions add noth
 LISTED_RUNS = 50
 
 
-class Requests(NamedTuple):
+class RequestCounts(NamedTuple):
     """Of a series' load tests together."""
 
     succeeded: int = 0
@@ -44,7 +44,7 @@ class Group:
     newest_id: str
     handles: frozenset[int]  # hashes of the ids of up to LISTED_RUNS runs
     rounding: float  # of the printed figure, relative
-    requests: Requests = field(default_factory=Requests)
+    requests: RequestCounts = field(default_factory=RequestCounts)
 
 
 class _Invocation(NamedTuple):
@@ -67,7 +67,7 @@ class SideInput:
     skipped: tuple[Skipped, ...] = ()  # files that gave no measurement
 
     def groups(self) -> list[Group]:
-        return self.workspace.remembered(("groups", self.side, self.selection), self._fetch_groups)
+        return self.workspace.memo.get(("groups", self.side, self.selection), self._fetch_groups)
 
     def by_prompt(self, keys: list[int]) -> dict[int, dict[object, Group]]:
         """These series, each split by the exact length of the prompt."""
@@ -97,12 +97,12 @@ class SideInput:
             for one in groups
         ]
 
-    def _requests(self, metrics: set[str]) -> dict[int, Requests]:
+    def _requests(self, metrics: set[str]) -> dict[int, RequestCounts]:
         source, parameters = self._measurements(None, metrics)
         query = f"""SELECT series, coalesce(sum(requests), 0) AS succeeded, sum(failed_requests) AS failed
             FROM loads JOIN (SELECT id, series {source}) USING (id) GROUP BY series"""
         rows = self.workspace.rows(query, parameters) if metrics else ()
-        return {row["series"]: Requests(row["succeeded"], row["failed"]) for row in rows}
+        return {row["series"]: RequestCounts(row["succeeded"], row["failed"]) for row in rows}
 
     def _aggregated(self, keys: list[int] | None, grouping: str) -> list[dict[str, Any]]:
         source, parameters = self._measurements(keys, _stored_metrics(self.workspace))
@@ -136,7 +136,7 @@ class SideInput:
 
 def _stored_metrics(workspace: Workspace) -> set[str]:
     """Those of any series, and always kernel time, as a quoted row is in no series."""
-    rows = workspace.remembered("metrics", lambda: workspace.rows("SELECT DISTINCT metric FROM series_parts"))
+    rows = workspace.memo.get("metrics", lambda: workspace.rows("SELECT DISTINCT metric FROM series_parts"))
     return {"time_ms", *(row["metric"] for row in rows)}
 
 

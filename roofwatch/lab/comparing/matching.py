@@ -11,8 +11,7 @@ from ingest.quants import spell_quant
 from ingest.setups import IDENTITY_FIELDS
 from roofwatch.diagnose.identity.identify import SHORT_SETTINGS
 from roofwatch.lab.comparing.groups import Group
-from roofwatch.lab.regressions.series import PARAMETER, WORKLOAD, Facts, Series
-from roofwatch.wording import FIELD_TITLES
+from roofwatch.lab.regressions.series import PARAMETER, WORKLOAD, Facts, Series, differences, dimension_title
 
 PairMember = tuple[Group, Facts]
 
@@ -70,10 +69,6 @@ def dimensions(base: Iterable[Group], new: Iterable[Group]) -> dict[str, list[st
         for name, seen in values.items()
         if len(seen) > 1 and name not in ("metric", WORKLOAD)
     }
-
-
-def dimension_title(name: str) -> str:
-    return FIELD_TITLES.get(name, name).lower().replace("_", " ").removeprefix(PARAMETER)
 
 
 def match(base: Sequence[Group], new: Sequence[Group], across: Across | None = None) -> Matching:
@@ -183,22 +178,6 @@ def _pair(base: PairMember, new: PairMember) -> Pair:
 
 def _swept(side: list[PairMember]) -> set[str]:
     return {name for _, facts in side[1:] for name, _ in facts.items() ^ side[0][1].items()}
-
-
-def differences(base: Facts, new: Facts) -> tuple[str, ...]:
-    said = []
-    for name in {**base, **new}:
-        before, after = base.get(name), new.get(name)
-        if before == after or name == WORKLOAD:
-            continue
-        title = dimension_title(name)
-        if before is None or after is None:
-            said.append(f"only the {'base' if before else 'new'} side gives its {title} ({before or after})")
-        elif {before, after} == {"on", "off"}:
-            said.append(f"{title} went {after}")
-        else:
-            said.append(f"{title} went from {before} to {after}")
-    return tuple(said)
 
 
 def dimension_named(typed: str, present: Collection[str]) -> str:

@@ -12,14 +12,9 @@ from roofwatch.lab.comparing.groups import SideInput
 from roofwatch.lab.comparing.matching import Matching, Pair
 from roofwatch.lab.comparing.rows import ComparedPair, has_failures
 from roofwatch.lab.metrics import LEAST_STEP_SHARE, NOTABLE_FAILED_SHARE
-from roofwatch.lab.queries.log_list import warnings_of
 from roofwatch.stats.difference import LARGE_LOSS
 from roofwatch.wording import some_of
 
-# How parsers say that a run broke off. What they leave out for other reasons may be a habit of the benchmark.
-BROKE_OFF = re.compile(
-    r"crash|cut off|damaged|has no timings|test failed|ends? (?:before|early)|no decode rate"
-)
 _LEFT_OUT = "left out"
 
 
@@ -79,9 +74,7 @@ def unread_in(base: SideInput, new: SideInput) -> Iterator[Missing]:
         habits = {_without_numbers(warning.message) for _, warning in warnings[other_side]}
         for name, warning in warnings[side]:
             message = warning.message
-            if BROKE_OFF.search(message) or (
-                _LEFT_OUT in message and _without_numbers(message) not in habits
-            ):
+            if warning.is_of_a_break or (_LEFT_OUT in message and _without_numbers(message) not in habits):
                 yield Missing(f"{name}:{warning.line or ''}: {message}", f"a {side} log is incomplete")
 
 
@@ -92,7 +85,7 @@ def _warnings(source: SideInput) -> list[tuple[str, LogWarning]]:
     return [
         (workspace.logs[span["log_id"]]["name"], warning)
         for span in (source.side.line_spans(workspace, source.selection, log_ids) if log_ids else ())
-        for warning in warnings_of(workspace, span["log_id"])
+        for warning in workspace.warnings_of(span["log_id"])
         if (span["first_line"] or 0) <= (warning.line or 0) <= (span["last_line"] or math.inf)
     ]
 

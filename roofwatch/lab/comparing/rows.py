@@ -4,8 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
-from roofwatch.diagnose.runs.run_set import LEAST_TOKENS
-from roofwatch.diagnose.workloads import allowance
+from roofwatch.diagnose.workloads import LEAST_TOKENS, allowance
 from roofwatch.lab.comparing.matching import Pair
 from roofwatch.lab.metrics import NOTABLE_FAILED_SHARE
 from roofwatch.lab.regressions.series import Series
@@ -109,7 +108,7 @@ def has_failures(pair: Pair) -> bool:
 def row_of(pair: Pair, min_change: float, history: Floats | None) -> ComparedPair:
     base, new, metric = pair.base, pair.new, pair.new.series.metric
     warnings, min_change = [], max(min_change, metric.least_change)
-    for_workload = allowance(metric, base.workload, new.workload)
+    for_workload = allowance(metric.timed, base.workload, new.workload)
     if base.series.workload != new.series.workload and base.series.name is None:
         widened = f", so the interval is {percent(math.expm1(for_workload))} wider"
         warnings.append(

@@ -113,7 +113,7 @@ def choices(workspace: Workspace, selection: Selection, kind: str) -> list[str]:
     (condition, parameters), column = selection.sql(), KINDS[kind]
     query = f"""SELECT {column} AS value FROM {_stored(selection, kind)} WHERE {column} IS NOT NULL AND {condition}
         GROUP BY ALL ORDER BY max(measured_at) DESC, max(stored_at) DESC, max(line) DESC, value"""
-    return workspace.remembered(
+    return workspace.memo.get(
         ("side choices", selection, kind), lambda: [row["value"] for row in workspace.rows(query, parameters)]
     )
 

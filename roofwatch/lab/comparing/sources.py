@@ -1,15 +1,19 @@
 """A side of a comparison from the store, or from logs that were just read."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+from ingest.edits import Edit
 from ingest.errors import UnusableInput
-from ingest.intake import Intake
-from ingest.store.database import Store
+from ingest.records.base import TimeUnit
+from ingest.sources import Source, Unreadable
+from ingest.store.logs import take_in
+from roofwatch.diagnose.catalog import UserCatalog
 from roofwatch.lab.cache.workspace import Workspace
 from roofwatch.lab.comparing.groups import SideInput
 from roofwatch.lab.comparing.sides import stored_side
 from roofwatch.lab.queries.filter_flags import selection_of
+from roofwatch.lab.user_data.user_catalog import scratch_store
 
 
 def stored_source(workspace: Workspace | None, word: str, filters: Mapping[str, Any]) -> SideInput:
@@ -21,7 +25,16 @@ def stored_source(workspace: Workspace | None, word: str, filters: Mapping[str, 
     return SideInput(side.name(workspace), workspace, side, selection_of(workspace, **filters))
 
 
-def read_source(name: str, scratch: Store, intake: Intake) -> SideInput:
+def read_source(
+    name: str,
+    sources: Iterable[Source | Unreadable],
+    overrides: Edit,
+    known: UserCatalog,
+    time_unit: TimeUnit | None,
+) -> SideInput:
+    """It goes through a store in memory, so that its series are those that stored logs would have."""
+    scratch = scratch_store(known)
+    intake = take_in(scratch, sources, overrides, time_unit)
     notes = [f"{skipped.name}: {skipped.reason}" for skipped in intake.skipped]
     if not intake.read:
         raise UnusableInput("\n".join(notes))

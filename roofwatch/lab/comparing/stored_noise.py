@@ -54,10 +54,10 @@ def _tails(timeline: Timeline, keys: Set[int]) -> dict[int, Tail]:
         }
     # A pinned view is not worth a search of every run.
     workspace, (parts, parameters) = timeline.workspace, timeline.parts()
-    pieces = {piece["key"]: piece for piece in workspace.rows(series_sql(parts), parameters)}
+    shards = {shard["key"]: shard for shard in workspace.rows(series_sql(parts), parameters)}
     tails = {}
-    for key, points in points_of(timeline, dict.fromkeys(keys & pieces.keys(), EARLIEST)):
-        series = replace(Series.of(pieces[key], workspace), count=len(points["value"]))
+    for key, points in points_of(timeline, dict.fromkeys(keys & shards.keys(), EARLIEST)):
+        series = replace(Series.of(shards[key], workspace), count=len(points["value"]))
         search = Search.from_run(first_needed(series.count - OVERLAP), series, points)
         tails[key] = Tail.of(search, search.steps()[1])
     return tails

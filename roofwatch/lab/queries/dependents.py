@@ -2,9 +2,9 @@
 
 from estimator import Device, Model
 from ingest.store.database import scalar
+from roofwatch.diagnose.catalog import AliasKind
 from roofwatch.lab.cache.workspace import Workspace
 from roofwatch.lab.user_data.catalog_edits import aliases_lost_with, bundled_entry, own_entry
-from roofwatch.lab.user_data.user_catalog import AliasKind
 from roofwatch.wording import counted
 
 

@@ -10,10 +10,10 @@ from duckdb import IOException
 from ingest.errors import UnusableInput
 from ingest.files import replacing
 from ingest.records import MEASUREMENT_KINDS, Kind
-from ingest.records.run import RUNS
+from ingest.records.kinds import RUNS
 from ingest.setups import IDENTITY_FIELDS, MACHINE_FIELDS
 from ingest.store.database import sql_text
-from roofwatch.diagnose.runs.run_set import PHASES, PREDICTED_SPEEDS
+from roofwatch.diagnose.predictions import PHASES, PREDICTED_SPEEDS
 from roofwatch.lab.cache.workspace import Workspace
 
 FileFormat = Literal["parquet", "csv"]

@@ -12,8 +12,8 @@ _OF_CONTENTS = [facet for facet in FACETS if facet not in ("commit", "setup")]
 def facet_titles(workspace: Workspace, table: str, facet: str) -> dict[str, str]:
     """Titles by the value that goes in a link, for one kind of measurement."""
     if facet not in _OF_CONTENTS:
-        return workspace.remembered(("facet", table, facet), lambda: _queried_titles(workspace, table, facet))
-    values = workspace.remembered("facets", lambda: _values_by_kind(workspace)).get(table, {}).get(facet, ())
+        return workspace.memo.get(("facet", table, facet), lambda: _queried_titles(workspace, table, facet))
+    values = workspace.memo.get("facets", lambda: _values_by_kind(workspace)).get(table, {}).get(facet, ())
     if facet == "log":
         holding = set(values)
         return {log_id: log["title"] for log_id, log in reversed(workspace.logs.items()) if log_id in holding}

@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from ingest.edits import Edit
 from ingest.errors import UnusableInput
 from ingest.records import MEASUREMENT_KINDS
 from ingest.setups import IDENTITY_FIELDS, Setup
-from ingest.store.edits import Edit
 from roofwatch.diagnose.identity.identify import identify
 from roofwatch.lab.cache.workspace import Workspace
 from roofwatch.lab.selection import FACETS, Selection

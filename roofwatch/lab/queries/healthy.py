@@ -6,14 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from estimator.calibration.baseline import SHALLOW_TOKENS, Baseline
+from estimator.calibration.baseline import Baseline
+from ingest.dates import now
 from ingest.errors import UnusableInput
-from ingest.store.database import now
-from ingest.store.record_ids import log_id_of
-from roofwatch.diagnose.runs.run_set import PhaseRuns, RowIndexes, RunSet
+from ingest.records.arrays import RowIndexes, groups
+from ingest.records.base import log_id_of
+from roofwatch.diagnose.catalog import HealthyMark, MachineBaseline
+from roofwatch.diagnose.measurements import Only
+from roofwatch.diagnose.runs.cases import judged_sets
+from roofwatch.diagnose.runs.run_set import PhaseRuns, RunSet
 from roofwatch.lab.cache.workspace import Workspace
-from roofwatch.lab.user_data.healthy_runs import HealthyMark, MachineBaseline, save_healthy
-from roofwatch.lab.user_data.user_catalog import UserCatalog
+from roofwatch.lab.selection import Selection
+from roofwatch.lab.user_data.user_catalog import save_healthy, stored_catalog
+from roofwatch.lab.view import StoredMeasurements
 from roofwatch.wording import counted
 
 HALF_WIDTH_DEVIATIONS = 1.9  # 80% of a normal distribution lies within this many median deviations
@@ -39,7 +44,7 @@ def marking_of(workspace: Workspace, id_: str) -> MarkWithEffects:
 
 def renew_marks(workspace: Workspace) -> None:
     """Call it after any change to what stored runs are. A mark none of whose runs count is kept, with no effect."""
-    if not (marks := UserCatalog.of(workspace.store).healthy):
+    if not (marks := stored_catalog(workspace.store).healthy):
         return
     workspace.refresh(only=[log_id_of(mark.id) for mark in marks])
     renewed = []
@@ -67,18 +72,23 @@ def _marking(workspace: Workspace, id_: str, marked_at: datetime) -> MarkWithEff
         return None
     baselines: list[MachineBaseline] = []
     slow = 0
-    is_marked = "? IN (id, log_id) AND stored_at <= ? AS is_marked"
-    for identity_id in workspace.run_sets(
-        [row["identity_id"] for row in rows], [log_id], is_marked, [id_, marked_at]
-    ):
-        is_meant = identity_id.columns["is_marked"] & identity_id.included & ~identity_id.speculative
-        machine = identity_id.identity.names()["machine"]
-        usable = [is_meant & phase.judged & (phase.tps <= phase.ceiling_tps) for phase in identity_id.phases]
-        for phase, is_usable in zip(identity_id.phases, usable, strict=True):
-            own = _baselines(identity_id, phase, np.flatnonzero(is_usable))
+    measured = StoredMeasurements(workspace, Selection(as_of=marked_at))
+    only = Only([log_id], [row["identity_id"] for row in rows])
+    for run_set in judged_sets(measured, only):
+        runs = run_set.columns
+        is_meant = (
+            runs["in_view"]
+            & ((runs["id"] == id_) | (id_ == log_id))
+            & run_set.included
+            & ~run_set.speculative
+        )
+        machine = run_set.identity.names()["machine"]
+        usable = [is_meant & phase.judged & (phase.tps <= phase.ceiling_tps) for phase in run_set.phases]
+        for phase, is_usable in zip(run_set.phases, usable, strict=True):
+            own = _baselines(run_set, phase, np.flatnonzero(is_usable))
             baselines += [MachineBaseline(machine=machine, baseline=baseline) for baseline in own]
         slow += np.any(
-            [usable[i] & (phase.tps < phase.alarm_tps) for i, phase in enumerate(identity_id.phases)], 0
+            [usable[i] & (phase.tps < phase.alarm_tps) for i, phase in enumerate(run_set.phases)], 0
         ).sum()
     title = workspace.log_name(log_id) + (f", line {rows[0]['line']:,}" if id_ != log_id else "")
     mark = HealthyMark(id=id_, title=title, baselines=tuple(baselines), marked_at=marked_at)
@@ -101,16 +111,13 @@ def machines_of(mark: HealthyMark) -> list[str]:
     return list(dict.fromkeys(titles))
 
 
-def _baselines(identity_id: RunSet, phase: PhaseRuns, rows: RowIndexes) -> Iterator[Baseline]:
-    """One for each batch size, and each doubling of the length and of the context."""
-    deployment = identity_id.identity.deployment
+def _baselines(run_set: RunSet, phase: PhaseRuns, rows: RowIndexes) -> Iterator[Baseline]:
+    """Gives one for each batch size and workload."""
+    deployment = run_set.identity.deployment
     if deployment is None or not rows.size:
         return
-    lengths = phase.tokens[rows] if phase.name == "prefill" else np.ones(rows.size)
-    sizes = np.rint(np.log2([lengths, SHALLOW_TOKENS + phase.context[rows]]))
-    _, groups = np.unique(np.vstack([sizes, phase.sequences[rows]]), axis=1, return_inverse=True)
-    for group in range(groups.max() + 1):
-        alike = rows[groups == group]
+    for like in groups(phase.sequences[rows], phase.workload[rows]):
+        alike = rows[like]
         shares = np.log(phase.tps[alike] / phase.expected_tps[alike])
         middle = np.argsort(shares, kind="stable")[alike.size // 2]
         row = alike[middle]

@@ -4,7 +4,7 @@ from datetime import UTC
 from typing import Any
 
 from ingest.errors import UnusableInput
-from ingest.records import MEASUREMENT_KINDS, LogWarning
+from ingest.records import MEASUREMENT_KINDS
 from roofwatch.lab.cache.workspace import Workspace
 
 _NAMES = {"formats": "format", "labels": "label", "setups": "if(kind = 'kernels', NULL, title)"}
@@ -12,13 +12,7 @@ _NAMES = {"formats": "format", "labels": "label", "setups": "if(kind = 'kernels'
 
 def log_list(workspace: Workspace) -> list[dict[str, Any]]:
     """The latest first. A log is listed once the workspace has surveyed or judged it."""
-    return workspace.remembered("log list", lambda: _log_list(workspace))
-
-
-def warnings_of(workspace: Workspace, log_id: str) -> list[LogWarning]:
-    with workspace.store.reading() as cursor:
-        rows = cursor.execute("SELECT line, message FROM log_warnings WHERE log_id = ? ORDER BY 1", [log_id])
-        return [LogWarning(line=line, message=message) for line, message in rows.fetchall()]
+    return workspace.memo.get("log list", lambda: _log_list(workspace))
 
 
 def id_of(workspace: Workspace, id_or_name: str) -> str:

@@ -10,9 +10,7 @@ from typing import Any
 import numpy as np
 
 from roofwatch.lab.cache.workspace import Workspace
-from roofwatch.lab.comparing.missing import BROKE_OFF
 from roofwatch.lab.metrics import NOTABLE_FAILED_SHARE, TABLES
-from roofwatch.lab.queries.log_list import warnings_of
 from roofwatch.lab.regressions.events import Alert, AlertKind
 from roofwatch.lab.regressions.newest import FEWEST_EARLIER_RUNS
 from roofwatch.lab.regressions.series import Series
@@ -95,7 +93,7 @@ def _missed_in_a_crash(
         for log_id in set(missed.values())
         if (log := workspace.logs.get(log_id))
         and log["warnings"]
-        and any(BROKE_OFF.search(warning.message) for warning in warnings_of(workspace, log_id))
+        and any(warning.is_of_a_break for warning in workspace.warnings_of(log_id))
     }
     return {key: broken[log_id] for key, log_id in missed.items() if log_id in broken}
 
@@ -142,7 +140,7 @@ def _signs_of_life(timeline: Timeline, now: datetime) -> dict[str, tuple[datetim
             FROM {table} WHERE NOT excluded AND {condition} GROUP BY 1"""
         for table in TABLES
     )
-    rows = workspace.remembered(
+    rows = workspace.memo.get(
         ("newest times", selection),
         lambda: workspace.rows(
             f"SELECT sample, max(newest) AS newest, max(arrived) AS arrived FROM ({own}) GROUP BY 1",

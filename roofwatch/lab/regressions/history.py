@@ -6,15 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TypeVar
 
+from ingest.dates import now
 from ingest.errors import UnusableInput
-from ingest.store.database import now
-from roofwatch.lab.comparing.matching import differences
 from roofwatch.lab.regressions.alerts import alerts_in
 from roofwatch.lab.regressions.events import Alert, Change, Event
 from roofwatch.lab.regressions.items import Item, items_of, rank
-from roofwatch.lab.regressions.series import Series
+from roofwatch.lab.regressions.series import Series, differences
 from roofwatch.lab.regressions.shifts import Shift
 from roofwatch.lab.regressions.summaries import SeriesSummary, summaries_of
 from roofwatch.lab.regressions.switches import Switch, switches_in
@@ -101,25 +100,16 @@ class History:
             named |= {event.id: event for event in own}
         return list(named.values())
 
-    def json(self) -> dict[str, Any]:
-        return {
-            "changes": [change.json() for change in self.changes],
-            "alerts": [alert.json() for alert in self.alerts],
-            "regressed": self.regressed,
-            "judged": self.is_judged,
-            "newest_at": self.newest_at and f"{self.newest_at.isoformat()}Z",
-        }
-
 
 def history_of(timeline: Timeline, budget_s: float = math.inf, metrics: tuple[str, ...] = ()) -> History:
     """After `budget_s`, the series that are left are counted as pending; the next call goes on with them."""
     at = timeline.selection.as_of or now()
     # A lab that has stopped changes nothing in the store, so an answer lasts for its hour at most.
-    held: list[History] = timeline.workspace.remembered(
-        ("history", timeline.selection, timeline.order, metrics, at.date(), at.hour), list
+    slot = timeline.workspace.memo.slot(
+        ("history", timeline.selection, timeline.order, metrics, at.date(), at.hour)
     )
-    if held:
-        return held[0]
+    if isinstance(slot.result, History):
+        return slot.result
     listed = [pair for pair in summaries_of(timeline, budget_s) if _is_followed(pair[0], metrics)]
     summaries = [(series, summary) for series, summary in listed if summary]
     switches = switches_in(timeline, summaries)
@@ -131,14 +121,14 @@ def history_of(timeline: Timeline, budget_s: float = math.inf, metrics: tuple[st
         timeline,
         series={series.key: series for series, _ in listed if series.count > 1 or series.key in stepped},
         summaries=summaries,
-        changes=sorted(_without_echoes(changes), key=rank),
-        alerts=sorted(_without_echoes(list(alerts_in(timeline, summaries, replaced, at))), key=rank),
+        changes=sorted(_without_implied(changes), key=rank),
+        alerts=sorted(_without_implied(list(alerts_in(timeline, summaries, replaced, at))), key=rank),
         pending=sum(series.count >= FEWEST_RUNS and not summary for series, summary in listed),
         metrics=metrics,
         at=at,
     )
     if len(summaries) == len(listed):
-        held.append(history)
+        slot.result = history
     return history
 
 
@@ -226,7 +216,7 @@ def _confirmed(steps: list[tuple[Series, Shift]], series_count: int) -> list[boo
     ]
 
 
-def _without_echoes(events: list[SomeEvent]) -> list[SomeEvent]:
+def _without_implied(events: list[SomeEvent]) -> list[SomeEvent]:
     """Time to first token repeats prefill, unless it moved much further or somebody marked it otherwise."""
     of_prefill = {
         run_id: event

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from estimator.backends import backend_title
-from roofwatch.diagnose.runs.run_set import LEAST_TOKENS
+from roofwatch.diagnose.workloads import LEAST_TOKENS
 from roofwatch.lab.regressions.events import Event
 from roofwatch.lab.regressions.history import History
 from roofwatch.lab.regressions.series import Series

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ingest.records.kinds import RUNS
 from roofwatch.diagnose.findings import Finding
 from roofwatch.lab.cache.workspace import Workspace
 from roofwatch.lab.regressions.series import Series
@@ -51,7 +52,7 @@ def slower_machines(workspace: Workspace, selection: Selection) -> list[Finding]
     ):
         return []
     pin = Selection(as_of=selection.as_of)
-    slower, shared = workspace.remembered(("twins", pin), lambda: _slower(Timeline(workspace, pin)))
+    slower, shared = workspace.memo.get(("twins", pin), lambda: _slower(Timeline(workspace, pin)))
     if slower and selection != pin:
         condition, parameters = selection.sql()
         query = f"SELECT id FROM runs WHERE id IN (SELECT unnest(?)) AND {condition}"
@@ -124,7 +125,7 @@ def _finding(machine: str, matches: list[_Match], shared: int) -> Finding:
         next_step="Run both again once they are cool, idle and on mains power. Then compare their system versions.",
         evidence=tuple(map(_evidence, matches[:MOST_QUOTED])),
         lost_s=sum(match.lost_s for match in matches),
-        run_ids=list(dict.fromkeys(match.run_id for match in matches)),
+        ids={RUNS: list(dict.fromkeys(match.run_id for match in matches))},
     )
 
 

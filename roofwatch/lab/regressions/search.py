@@ -8,8 +8,9 @@ from typing import Self
 
 import numpy as np
 
-from roofwatch.diagnose.judging import Columns
-from roofwatch.diagnose.runs.run_set import LONGEST_PAUSE_S, Floats, Mask
+from estimator.workload import Floats, Mask
+from ingest.records.arrays import Columns
+from roofwatch.diagnose.workloads import LONGEST_PAUSE_S
 from roofwatch.lab.cache.series_parts import DIGEST_SQL
 from roofwatch.lab.regressions.series import Series
 from roofwatch.lab.regressions.shifts import beyond_workloads, has_mixed_workloads

@@ -11,6 +11,7 @@ from estimator.backends import backend_title
 from roofwatch.diagnose.identity.identify import SHORT_SETTINGS, Identity
 from roofwatch.lab.cache.workspace import Workspace
 from roofwatch.lab.metrics import METRICS, ORDERED_BY, Metric
+from roofwatch.wording import FIELD_TITLES
 
 Facts = Mapping[str, str]  # what is unknown is absent
 
@@ -178,3 +179,23 @@ def distinct_subjects(all_series: Sequence[Series]) -> list[str]:
 
 def _span(counts: tuple[int, int]) -> str:
     return "–".join(f"{count:,}" for count in dict.fromkeys(counts))
+
+
+def dimension_title(name: str) -> str:
+    return FIELD_TITLES.get(name, name).lower().replace("_", " ").removeprefix(PARAMETER)
+
+
+def differences(base: Facts, new: Facts) -> tuple[str, ...]:
+    said = []
+    for name in {**base, **new}:
+        before, after = base.get(name), new.get(name)
+        if before == after or name == WORKLOAD:
+            continue
+        title = dimension_title(name)
+        if before is None or after is None:
+            said.append(f"only the {'base' if before else 'new'} side gives its {title} ({before or after})")
+        elif {before, after} == {"on", "off"}:
+            said.append(f"{title} went {after}")
+        else:
+            said.append(f"{title} went from {before} to {after}")
+    return tuple(said)

@@ -7,7 +7,7 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
-from roofwatch.diagnose.judging import Columns
+from ingest.records.arrays import Columns
 from roofwatch.diagnose.workloads import TypicalCounts, allowance
 from roofwatch.lab.metrics import Metric
 from roofwatch.lab.regressions.series import Series
@@ -116,7 +116,7 @@ def nearby(step: Step, run_count: int) -> list[int]:
 
 def has_mixed_workloads(series: Series) -> bool:
     lightest, heaviest = map(TypicalCounts, series.tokens or (1, 1), series.depth)
-    return allowance(series.metric, lightest, heaviest) > math.log1p(LEAST_STEP)
+    return allowance(series.metric.timed, lightest, heaviest) > math.log1p(LEAST_STEP)
 
 
 def beyond_workloads(steps: Sequence[Step], series: Series, points: Columns, first: int) -> list[Step]:
@@ -135,7 +135,7 @@ def beyond_workloads(steps: Sequence[Step], series: Series, points: Columns, fir
             step
             for step, (before, after) in zip(own, pairwise(workloads), strict=True)
             if abs(math.log(step.after / step.before))
-            >= allowance(series.metric, before, after) + math.log1p(LEAST_STEP)
+            >= allowance(series.metric.timed, before, after) + math.log1p(LEAST_STEP)
         ]
     return unexplained
 

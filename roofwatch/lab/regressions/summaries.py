@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from roofwatch.diagnose.judging import Columns
+from ingest.records.arrays import Columns
 from roofwatch.lab.cache.results import CachedResults, Method, Shard
 from roofwatch.lab.cache.series_parts import series_sql
 from roofwatch.lab.metrics import LEAST_STEP_SHARE
@@ -81,7 +81,7 @@ class SeriesSummary:
         return self.recent_values[-min(self.runs_at_level, LEVEL_RUNS) :]
 
 
-_KEPT = CachedResults("series", SeriesSummary, batch_runs=500_000)
+_SUMMARIES = CachedResults("series", SeriesSummary, batch_runs=500_000)
 
 
 def summaries_of(timeline: Timeline, budget_s: float = math.inf) -> list[tuple[Series, SeriesSummary | None]]:
@@ -90,18 +90,17 @@ def summaries_of(timeline: Timeline, budget_s: float = math.inf) -> list[tuple[S
     selection = timeline.selection.for_any_setup()
     wider = replace(timeline, selection=selection)
     view = wider.name
-    held: list[list[tuple[Series, SeriesSummary | None]]] = workspace.remembered(("summaries", view), list)
-    if held:
-        listed = held[0]
-    else:
+    slot = workspace.memo.slot(("series summaries", view))
+    listed: list[tuple[Series, SeriesSummary | None]] = slot.result
+    if listed is None:
         parts, parameters = wider.parts()
         methods = [Method(partial(_resuming, wider), _runs_to_resume), Method(partial(_afresh, wider))]
         if selection.as_of and wider == Timeline(workspace, Selection(as_of=selection.as_of)):
             methods.insert(0, Method(partial(_from_live_view, wider), _runs_to_rewind))
-        found = _KEPT.of(workspace, view, (series_sql(parts), parameters), methods, budget_s)
-        listed = [(Series.of(piece, workspace), summary) for piece, summary in found]
+        found = _SUMMARIES.of(workspace, view, (series_sql(parts), parameters), methods, budget_s)
+        listed = [(Series.of(shard, workspace), summary) for shard, summary in found]
         if all(summary for _, summary in listed):
-            held.append(listed)
+            slot.result = listed
     if wider == timeline:
         return listed
     parts, parameters = timeline.parts()
@@ -110,15 +109,15 @@ def summaries_of(timeline: Timeline, budget_s: float = math.inf) -> list[tuple[S
 
 
 def _from_live_view(
-    pinned: Timeline, pieces: list[Shard], _: Mapping[int, SeriesSummary]
+    pinned: Timeline, shards: list[Shard], _: Mapping[int, SeriesSummary]
 ) -> dict[int, SeriesSummary]:
     """Of the series that the live view has summarised, and that have at most had runs appended since."""
-    workspace, by_key = pinned.workspace, {piece["key"]: piece for piece in pieces}
+    workspace, by_key = pinned.workspace, {shard["key"]: shard for shard in shards}
     parts, parameters = Timeline(workspace, Selection()).parts()
     live = {
-        piece["key"]: summary
-        for piece, summary in _KEPT.of(workspace, "", (series_sql(parts), parameters), methods=())
-        if summary and piece["key"] in by_key
+        shard["key"]: summary
+        for shard, summary in _SUMMARIES.of(workspace, "", (series_sql(parts), parameters), methods=())
+        if summary and shard["key"] in by_key
     }
     unchanged = {key: own for key, own in live.items() if own.bookmark.version == by_key[key]["version"]}
     since = tails_of_prefixes(pinned, live.keys() - unchanged.keys())
@@ -130,51 +129,51 @@ def _from_live_view(
             settled = [step for step in bookmark.settled if is_settled(step, series.count)]
             searches[key] = Search.from_run(first, series, points, settled)
             rewound[key] = replace(live[key], count=series.count)
-    return unchanged | _summaries(pinned, pieces, searches, since, rewound)
+    return unchanged | _summaries(pinned, shards, searches, since, rewound)
 
 
-def _runs_to_rewind(piece: Shard, _: Mapping[int, SeriesSummary]) -> int:
-    return min(int(piece["count"]), MOST_UNSETTLED_RUNS)
+def _runs_to_rewind(shard: Shard, _: Mapping[int, SeriesSummary]) -> int:
+    return min(int(shard["count"]), MOST_UNSETTLED_RUNS)
 
 
 def _resuming(
-    timeline: Timeline, pieces: list[Shard], earlier: Mapping[int, SeriesSummary]
+    timeline: Timeline, shards: list[Shard], earlier: Mapping[int, SeriesSummary]
 ) -> dict[int, SeriesSummary]:
     """Of the series that only gained runs at their end."""
-    by_key = {piece["key"]: piece for piece in pieces if piece["key"] in earlier}
+    by_key = {shard["key"]: shard for shard in shards if shard["key"] in earlier}
     since = {key: earlier[key].bookmark.place for key in by_key}
     resumed = (
         _resumed(Series.of(by_key[key], timeline.workspace), by_key[key]["version"], earlier[key], own)
         for key, own in points_of(timeline, since)
     )
     searches = {search.series.key: search for search in resumed if search}
-    return _summaries(timeline, pieces, searches, since, earlier)
+    return _summaries(timeline, shards, searches, since, earlier)
 
 
-def _runs_to_resume(piece: Shard, earlier: Mapping[int, SeriesSummary]) -> int:
-    before = earlier.get(piece["key"])
-    return max(piece["count"] - first_needed(before.count), 0) if before else 0
+def _runs_to_resume(shard: Shard, earlier: Mapping[int, SeriesSummary]) -> int:
+    before = earlier.get(shard["key"])
+    return max(shard["count"] - first_needed(before.count), 0) if before else 0
 
 
 def _afresh(
-    timeline: Timeline, pieces: list[Shard], _: Mapping[int, SeriesSummary]
+    timeline: Timeline, shards: list[Shard], _: Mapping[int, SeriesSummary]
 ) -> dict[int, SeriesSummary]:
-    all_series = {piece["key"]: Series.of(piece, timeline.workspace) for piece in pieces}
+    all_series = {shard["key"]: Series.of(shard, timeline.workspace) for shard in shards}
     since = dict.fromkeys(all_series, EARLIEST)
     searches = {key: Search(all_series[key], own) for key, own in points_of(timeline, since)}
-    return _summaries(timeline, pieces, searches, since, {})
+    return _summaries(timeline, shards, searches, since, {})
 
 
 def _summaries(
     timeline: Timeline,
-    pieces: list[Shard],
+    shards: list[Shard],
     searches: Mapping[int, Search],
     since: Since,
     earlier: Mapping[int, SeriesSummary],
 ) -> dict[int, SeriesSummary]:
     if not searches:
         return {}
-    versions = {piece["key"]: piece["version"] for piece in pieces}
+    versions = {shard["key"]: shard["version"] for shard in shards}
     steps = {key: search.steps() for key, search in searches.items()}
     handles = {key: _handles(search, steps[key][1]) for key, search in searches.items()}
     runs = timeline.runs({handle for own in handles.values() for handle in own.values()}, since)

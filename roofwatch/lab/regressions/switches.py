@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from roofwatch.diagnose.runs.run_set import LONGEST_PAUSE_S
+from roofwatch.diagnose.workloads import LONGEST_PAUSE_S
 from roofwatch.lab.regressions.series import Series
 from roofwatch.lab.regressions.shifts import NEARBY_RUNS, Shift, has_mixed_workloads, is_undone
 from roofwatch.lab.regressions.summaries import SeriesSummary

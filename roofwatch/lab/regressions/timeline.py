@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NamedTuple, get_args
 
-from roofwatch.diagnose.judging import Columns
+from ingest.records.arrays import Columns
 from roofwatch.lab.cache.series_parts import history_rows_sql, parts_sql
 from roofwatch.lab.cache.workspace import Workspace
 from roofwatch.lab.metrics import METRICS

@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from ingest.store.record_ids import log_id_of
+from ingest.records.base import log_id_of
 from roofwatch.lab.metrics import METRICS, measurements_sql
 from roofwatch.lab.regressions.events import Change
 from roofwatch.lab.regressions.history import History

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence, Set
 from dataclasses import replace
 
+from ingest.records.base import log_id_of
 from ingest.store.database import in_logs
-from ingest.store.record_ids import log_id_of
 from roofwatch.diagnose.identity.identify import Identity
 from roofwatch.lab.cache.workspace import Workspace
 from roofwatch.lab.metrics import Metric, measurements_sql
@@ -27,7 +27,7 @@ def marks_of(workspace: Workspace, stepped: Sequence[tuple[Series, Sequence[Shif
     marks = [mark for series, shifts in stepped for mark in _marks_in(stored, series.metric, shifts)]
     steps = [(series, shift) for series, own in stepped for shift in own]
     shifts = [shift for _, shift in steps]
-    if steps and (pooled := workspace.remembered("pooled marks", lambda: _marks_of_pooled_models(workspace))):
+    if steps and (pooled := workspace.memo.get("pooled marks", lambda: _marks_of_pooled_models(workspace))):
         for index, (series, shift) in enumerate(steps):
             run, mark = shift.first_after, marks[index]
             occasion = _occasion(mark, series.identity, series.workload_key, run.commit or run.at.date())

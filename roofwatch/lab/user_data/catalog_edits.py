@@ -11,7 +11,8 @@ from estimator.catalog.device_words import device_key
 from ingest.errors import UnusableInput
 from ingest.store import documents
 from ingest.store.database import Store
-from roofwatch.lab.user_data.user_catalog import Alias, AliasKind, UserCatalog, forget_alias
+from roofwatch.diagnose.catalog import Alias, AliasKind, UserCatalog
+from roofwatch.lab.user_data.user_catalog import forget_alias, stored_catalog
 
 Entry = TypeVar("Entry", Device, Model)
 
@@ -139,7 +140,7 @@ def aliases_lost_with(known: UserCatalog, entry: Device | Model) -> list[Alias]:
 
 def save_own(store: Store, entries: Iterable[Device | Model]) -> None:
     """Each replaces the user's entry with its key, in whatever letter case."""
-    known = UserCatalog.of(store)
+    known = stored_catalog(store)
     for entry in entries:
         table: documents.DocumentTable = "devices" if isinstance(entry, Device) else "models"
         keys = {key_of(own).lower(): key_of(own) for own in getattr(known, table)}
@@ -150,7 +151,7 @@ def save_own(store: Store, entries: Iterable[Device | Model]) -> None:
 
 def remove_own(store: Store, kind: AliasKind, name: str) -> None:
     """A corrected entry goes back to the bundled one. Any other takes its aliases with it."""
-    known = UserCatalog.of(store)
+    known = stored_catalog(store)
     entry = own_entry(known, kind, name)
     for alias in aliases_lost_with(known, entry):
         forget_alias(store, kind, alias.name)

@@ -7,10 +7,11 @@ from typing import Literal, get_args
 from duckdb import DuckDBPyConnection as Cursor
 from pydantic import BaseModel
 
+from ingest.dates import now
 from ingest.errors import UnusableInput
 from ingest.masking import masked
 from ingest.store import documents
-from ingest.store.database import Store, now
+from ingest.store.database import Store
 
 TriageStatus = Literal["open", "accepted", "fixed", "noise"]
 STATUSES: tuple[TriageStatus, ...] = get_args(TriageStatus)

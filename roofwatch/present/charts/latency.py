@@ -5,7 +5,7 @@ from typing import Any
 
 import altair as alt
 
-from roofwatch.lab.queries.latency import METRIC_TITLES, PERCENTILES, LatencyAxis, LatencyMetric
+from roofwatch.diagnose.runs.latency import METRIC_TITLES, PERCENTILES, LatencyAxis, LatencyMetric
 from roofwatch.present.charts import style
 from roofwatch.wording import duration
 

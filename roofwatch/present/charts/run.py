@@ -5,7 +5,7 @@ from typing import Any
 
 import altair as alt
 
-from roofwatch.lab.queries.run_detail import PhaseDetail
+from roofwatch.diagnose.runs.detail import PhaseDetail
 from roofwatch.present.charts import style
 from roofwatch.wording import figure
 

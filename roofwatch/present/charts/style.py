@@ -5,7 +5,7 @@ from typing import Any
 
 import altair as alt
 
-from roofwatch.present.render.printable import printable
+from roofwatch.present.render.text import printable
 
 MEASURED = "#2f7ed8"
 EXPECTED = "#2ca58d"

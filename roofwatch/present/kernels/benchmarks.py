@@ -5,19 +5,20 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from roofwatch.diagnose.kernels import findings_in, unjudged_kernels
+from ingest.records.kinds import KERNELS
+from roofwatch.diagnose.diagnosis import Diagnosis
+from roofwatch.diagnose.findings import Case
 from roofwatch.diagnose.kernels.benchmarks import Benchmark
 from roofwatch.diagnose.kernels.ceilings import Ceiling, ceiling_of
+from roofwatch.diagnose.kernels.judgement import JudgedKernels
 from roofwatch.diagnose.kernels.outline import KernelSubject, Outline, baselines, outline_of, sweeps_by_axis
 from roofwatch.diagnose.kernels.points import Point, spell_params
 from roofwatch.diagnose.kernels.profiles import Profile
 from roofwatch.diagnose.kernels.rankings import ranking_of
+from roofwatch.diagnose.kernels.results import KernelResults
 from roofwatch.diagnose.kernels.rules.base import MAYBE_LOOPS
-from roofwatch.diagnose.kernels.study import KernelResults
 from roofwatch.diagnose.kernels.sweeps import SizeSweep
-from roofwatch.lab.cache.workspace import Workspace
-from roofwatch.lab.queries.diagnosis import Case
-from roofwatch.lab.selection import Selection
+from roofwatch.diagnose.measurements import Measurements
 from roofwatch.present.charts import kernels as charts
 from roofwatch.present.document import (
     MOST_ROWS,
@@ -31,8 +32,8 @@ from roofwatch.present.document import (
     Table,
     Text,
 )
-from roofwatch.present.kernels.operators import change_blocks, profile_blocks
-from roofwatch.present.runs.findings import case_cards, quoted_lines, unjudged_blocks
+from roofwatch.present.findings import case_cards, quoted_lines, unjudged_blocks
+from roofwatch.present.kernels.profiles import change_blocks, profile_blocks
 from roofwatch.wording import counted
 
 MOST_SUBJECTS = 8
@@ -49,42 +50,40 @@ class Focus:
     other: Profile | None = None
 
 
-def kernel_blocks(workspace: Workspace, selection: Selection) -> list[Block]:
+def kernel_blocks(diagnosis: Diagnosis) -> list[Block]:
     """The charts and tables of a view, for a report that lists the findings itself."""
-    outline = outline_of(workspace, selection)
+    measured, outline = diagnosis.measured, outline_of(diagnosis.kernels)
     blocks: list[Block] = []
     shown: list[KernelSubject | None] = []
     for subject in outline.subjects[:MOST_SUBJECTS]:
         if subject not in shown:
             focus = _usual_focus(outline, subject)
             shown += [subject, focus.other]
-            blocks += [Heading(subject.title), *figure_blocks(workspace, focus)]
+            blocks += [Heading(subject.title), *figure_blocks(measured, focus)]
     if unshown := sum(subject not in shown for subject in outline.subjects[MOST_SUBJECTS:]):
         blocks.append(Text(f"Not shown: {counted(unshown, 'more benchmark')}. Filter by log.", muted=True))
     return [*blocks, *older_logs_note(outline)]
 
 
 def older_logs_note(outline: Outline) -> list[Block]:
-    older = counted(outline.study.older_logs, "older log")
+    older = counted(outline.results.older_logs, "older log")
     note = Text(f"Kernel timings of {older} are not listed. Filter by log or date to see them.", muted=True)
-    return [note] if outline.study.older_logs else []
+    return [note] if outline.results.older_logs else []
 
 
-def focus_document(workspace: Workspace, outline: Outline, focus: Focus) -> Document:
-    alarms, notes = finding_blocks(workspace, outline, focus.subject)
-    figures = figure_blocks(workspace, focus)
+def focus_document(measured: Measurements, outline: Outline, focus: Focus) -> Document:
+    alarms, notes = finding_blocks(measured, outline, focus.subject)
+    figures = figure_blocks(measured, focus)
     return Document(focus.subject.title, [*alarms, *figures, *notes, *unjudged_of(focus.subject)])
 
 
 def finding_blocks(
-    workspace: Workspace, outline: Outline, subject: KernelSubject
+    measured: Measurements, outline: Outline, subject: KernelSubject
 ) -> tuple[list[Block], list[Block]]:
     """What goes above the charts, which is the first alarm, and what goes below."""
-    findings = (
-        outline.findings_on[subject] if subject in outline.findings_on else findings_in(_alone(subject))
-    )
+    findings = outline.findings_on[subject] if subject in outline.findings_on else _alone(subject).findings
     cases = [Case(finding) for finding in findings[:MOST_FINDINGS]]
-    cards = case_cards(workspace.store, cases, with_link=False)
+    cards = case_cards(measured, cases, with_link=False)
     alarms: list[Block] = [card for card in cards[:1] if card.tone != "info"]
     notes: list[Block] = [*cards[len(alarms) :]]
     if unshown := len(findings) - len(cases):
@@ -95,20 +94,24 @@ def finding_blocks(
 def findings_elsewhere(outline: Outline, subject: KernelSubject) -> list[Block]:
     here = set(map(id, outline.findings_on[subject]))
     alarms = [each for each in outline.findings if each.severity != "info" and id(each) not in here]
-    links = [Link(each.message, "kernels", {"kernel": each.kernel_ids[0]}) for each in alarms[:MOST_FINDINGS]]
+    links = [
+        Link(each.message, "kernels", {"kernel": each.ids_of(KERNELS)[0]}) for each in alarms[:MOST_FINDINGS]
+    ]
     first = f": the first {len(links)}" if len(links) < len(alarms) else ""
     return [Folded(f"{counted(len(alarms), 'warning')} in other benchmarks{first}", links)] if links else []
 
 
 def unjudged_of(subject: KernelSubject) -> list[Block]:
-    return unjudged_blocks(unjudged_kernels(_alone(subject)))
+    return unjudged_blocks(_alone(subject).gaps)
 
 
-def _alone(subject: KernelSubject) -> KernelResults:
-    return KernelResults([], [subject]) if isinstance(subject, Profile) else KernelResults([subject], [])
+def _alone(subject: KernelSubject) -> JudgedKernels:
+    return JudgedKernels(
+        KernelResults([], [subject]) if isinstance(subject, Profile) else KernelResults([subject], [])
+    )
 
 
-def figure_blocks(workspace: Workspace, focus: Focus) -> list[Block]:
+def figure_blocks(measured: Measurements, focus: Focus) -> list[Block]:
     subject = focus.subject
     points = (
         [p for line in focus.sweep.lines.values() for p in line.values()] if focus.sweep else subject.points
@@ -135,7 +138,7 @@ def figure_blocks(workspace: Workspace, focus: Focus) -> list[Block]:
         blocks.append(Text(f"The charts show {share}. The table of timings has them all.", muted=True))
     rows = [repeat for point in subject.points for repeat in point.repeats()]
     rows.sort(key=lambda point: point.timings[0].line)
-    (quote,) = quoted_lines(workspace.store, [[row.ids[0] for row in rows[:MOST_ROWS]]])
+    (quote,) = quoted_lines(measured, [[row.ids[0] for row in rows[:MOST_ROWS]]])
     return [*blocks, Folded("Timings", [_timings_table(focus, rows)]), Folded("Source lines", quote)]
 
 

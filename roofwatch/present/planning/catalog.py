@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from estimator import Device, Model
-from roofwatch.lab.user_data.user_catalog import UserCatalog
+from roofwatch.diagnose.catalog import UserCatalog
 from roofwatch.present.document import Column, Table
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
+from estimator.batching import MEMORY_SHARE
 from estimator.catalog.device_sizes import has_own_size, sized_name
 from estimator.deployment import Deployment
 from estimator.memory import SHARED_MEMORY_SHARE
 from estimator.obstacles import context_obstacles, devices_title
 from estimator.runtime import find_runtime
-from estimator.serving.batch import MEMORY_SHARE
 from estimator.serving.sizing import Option
 from roofwatch.planning.options import Options
 from roofwatch.present import charts

@@ -6,14 +6,18 @@ from functools import partial
 from typing import Any
 
 from roofwatch.lab.comparing.comparison import MOST_NOTES, VERDICTS, Comparison
+from roofwatch.lab.comparing.groups import SideInput
 from roofwatch.lab.comparing.matching import Across, dimension_named
+from roofwatch.lab.comparing.profiles import only_profile
 from roofwatch.lab.comparing.rows import ComparedPair
-from roofwatch.lab.queries.diagnosis import what_is_missing
 from roofwatch.lab.regressions.series import distinct_subjects
+from roofwatch.lab.view import StoredMeasurements
 from roofwatch.present import charts
 from roofwatch.present import document as doc
+from roofwatch.present.document import Block
+from roofwatch.present.findings import quoted_lines
+from roofwatch.present.kernels.profiles import change_blocks, like_pair
 from roofwatch.present.regressions.side_by_side import side_by_side_blocks
-from roofwatch.present.runs.findings import quoted_lines
 from roofwatch.stats.difference import DEFAULT_MIN_CHANGE
 from roofwatch.wording import counted, percent, sentence
 
@@ -79,8 +83,6 @@ def comparison_blocks(comparison: Comparison) -> list[doc.Block]:
     if any(
         series.name for series in [*(row.series for row in rows), *(one for _, one in comparison.unmatched)]
     ):
-        from roofwatch.present.kernels.checked import sides_blocks
-
         blocks += sides_blocks(comparison.base, comparison.new)
     # What trips the gate is never folded away.
     quiet = {
@@ -203,7 +205,7 @@ def _method(comparison: Comparison) -> str:
 def _why_no_ceiling(rows: Sequence[ComparedPair]) -> list[doc.Block]:
     lacking = next((row.series for row in rows if row.series.name is None and row.series.identity.gaps), None)
     return (
-        [doc.Text(what_is_missing(lacking.identity), "The share of the ceiling is not known.", True)]
+        [doc.Text(lacking.identity.what_is_missing, "The share of the ceiling is not known.", True)]
         if lacking
         else []
     )
@@ -221,5 +223,11 @@ def _sources(comparison: Comparison) -> list[doc.Block]:
         ("Base", comparison.base, [pair.base.newest_id for pair in pairs]),
         ("New", comparison.new, [pair.new.newest_id for pair in pairs]),
     ):
-        blocks += [doc.Text(title), *quoted_lines(source.workspace.store, [ids])[0]]
+        blocks += [doc.Text(title), *quoted_lines(StoredMeasurements(source.workspace), [ids])[0]]
     return [doc.Folded("Source lines of the newest runs in the first rows", blocks)] if pairs else []
+
+
+def sides_blocks(base: SideInput, new: SideInput) -> list[Block]:
+    """Empty unless each side is one profile, and the two are alike."""
+    pair = like_pair([*only_profile(base), *only_profile(new)])
+    return change_blocks(*pair) if pair else []

@@ -6,10 +6,11 @@ from roofwatch.lab.regressions.series import Series
 from roofwatch.lab.regressions.timeline import DEFAULT_ORDER
 from roofwatch.lab.regressions.trace import trace_of
 from roofwatch.lab.selection import Selection
+from roofwatch.lab.view import StoredMeasurements
 from roofwatch.present import charts
 from roofwatch.present import document as doc
+from roofwatch.present.findings import quoted_lines
 from roofwatch.present.regressions.items import events_table, item_card, span_text
-from roofwatch.present.runs.findings import quoted_lines
 from roofwatch.stats.steps import FEWEST_RUNS
 from roofwatch.wording import counted
 
@@ -30,7 +31,7 @@ def history_document(history: History, chosen: Series | None = None) -> doc.Docu
     blocks = [headline(history), *cards, *later_items(history, MOST_ITEMS), *history_charts(history, chosen)]
     changes = history.changes[:MOST_CHARTED]
     if ids := [run.id for change in changes for run in (change.shift.last_before, change.run)]:
-        (quote,) = quoted_lines(history.timeline.workspace.store, [ids])
+        (quote,) = quoted_lines(StoredMeasurements(history.timeline.workspace), [ids])
         blocks.append(doc.Folded("Source lines on either side of the first steps", quote))
     return doc.Document(f"History of {history.timeline.selection.description()}", blocks)
 

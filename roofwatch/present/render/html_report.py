@@ -8,19 +8,21 @@ from typing import Any
 import jinja2
 from markupsafe import Markup, escape
 
-from ingest.store.database import now
+from ingest.dates import now
 from roofwatch.present import document as doc
-from roofwatch.present.render.printable import printable
-from roofwatch.present.render.privacy import without_home_paths
 from roofwatch.present.render.svg import as_svgs
+from roofwatch.present.render.text import printable, without_home_paths
 
 CHART_WIDTH_PX = 680
 
 
-def as_html(document: doc.Document) -> str:
+def as_html(document: doc.Document, is_fragment: bool = False) -> str:
+    """A fragment goes inside another page, such as a notebook, and its style stays within it."""
     charts = list(_charts(document.blocks))
     svgs = dict(zip(map(id, charts), as_svgs(list(map(_specification, charts))), strict=True))
-    html = _template().render(document=document, made_at=now(), svg_of=lambda chart: svgs[id(chart)])
+    html = _template().render(
+        document=document, is_fragment=is_fragment, made_at=now(), svg_of=lambda chart: svgs[id(chart)]
+    )
     return without_home_paths(printable(html))
 
 

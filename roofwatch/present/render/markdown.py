@@ -8,8 +8,7 @@ from html import escape
 from itertools import accumulate
 
 from roofwatch.present import document as doc
-from roofwatch.present.render.printable import printable
-from roofwatch.present.render.privacy import without_home_paths
+from roofwatch.present.render.text import printable, without_home_paths
 
 MOST_CHARACTERS = 65_000  # GitHub refuses a comment of more than 65,536
 ROWS_KEPT = (400, 200, 100, 50, 25, 10)

@@ -4,8 +4,7 @@ import csv
 import io
 
 from roofwatch.present.document import Table
-from roofwatch.present.render.printable import printable
-from roofwatch.present.render.privacy import without_home_paths
+from roofwatch.present.render.text import printable, without_home_paths
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t")
 

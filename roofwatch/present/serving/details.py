@@ -4,17 +4,17 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from estimator.serving.load import load_assumptions
+from roofwatch.diagnose.diagnosis import Diagnosis
+from roofwatch.diagnose.measurements import Measurements
 from roofwatch.diagnose.serving.expected import replica_deployments
 from roofwatch.diagnose.serving.loads import LoadTest
-from roofwatch.diagnose.serving.served import served_in
 from roofwatch.diagnose.serving.servers import ServerLog, over_time
 from roofwatch.diagnose.serving.sweeps import LoadSweep, load_sweeps
 from roofwatch.diagnose.serving.targets import USUAL_TARGET, Target, highest_load, objections, times_of_load
-from roofwatch.lab.cache.workspace import Workspace
-from roofwatch.lab.selection import Selection
 from roofwatch.present import charts
 from roofwatch.present.document import Block, Bullets, Chart, Column, Folded, Heading, Table, Text
-from roofwatch.present.serving.titles import sweep_titles
+from roofwatch.present.results import CapacityResult
+from roofwatch.present.serving.standing import sweep_titles
 from roofwatch.wording import counted, figure, rate
 
 MOST_IN_A_DOCUMENT = 6
@@ -28,46 +28,49 @@ _STATE_CHARTS = {
 }
 
 
-def serving_blocks(
-    workspace: Workspace, selection: Selection, target: Target = USUAL_TARGET, keep_repeats: bool = False
-) -> list[Block]:
-    served = served_in(workspace, selection)
-    sweeps, blocks = load_sweeps(served.loads, keep_repeats), list[Block]()
+def serving_blocks(diagnosis: Diagnosis, keep_repeats: bool = False) -> list[Block]:
+    measured, serving, target = diagnosis.measured, diagnosis.serving, diagnosis.target
+    sweeps, blocks = load_sweeps(serving.loads, keep_repeats), list[Block]()
     for sweep, title in zip(
-        sweeps[:MOST_IN_A_DOCUMENT], sweep_titles(sweeps, workspace.log_name), strict=False
+        sweeps[:MOST_IN_A_DOCUMENT], sweep_titles(sweeps, measured.log_name), strict=False
     ):
-        blocks += [Heading(title), *sweep_blocks(workspace, sweep, target or USUAL_TARGET)]
-    for server in served.servers[:MOST_IN_A_DOCUMENT]:
-        blocks += [Heading(server_title(workspace, server)), *server_blocks(workspace, selection, server)]
-    if unshown := len(sweeps[MOST_IN_A_DOCUMENT:]) + len(served.servers[MOST_IN_A_DOCUMENT:]):
+        blocks += [Heading(title), *load_sweep_blocks(measured, sweep, target or USUAL_TARGET)]
+    for server in serving.servers[:MOST_IN_A_DOCUMENT]:
+        blocks += [Heading(server_title(measured, server)), *server_blocks(measured, server)]
+    if unshown := len(sweeps[MOST_IN_A_DOCUMENT:]) + len(serving.servers[MOST_IN_A_DOCUMENT:]):
         blocks.append(Text(f"Not shown: {counted(unshown, 'more set-up')} under load.", muted=True))
     return blocks
 
 
-def capacity_json(workspace: Workspace, sweeps: Sequence[LoadSweep], target: Target) -> list[dict[str, Any]]:
-    target = target or USUAL_TARGET
+def capacity_results(diagnosis: Diagnosis) -> list[CapacityResult]:
+    sweeps, target = load_sweeps(diagnosis.serving.loads), diagnosis.target or USUAL_TARGET
     return [
-        {"subject": title, "max_ttft_ms": target.ttft_ms, "max_tpot_ms": target.tpot_ms}
-        | {key: best and best.row[key] for key in ("max_concurrency", "request_rate", "output_tps")}
-        | {"is_met": bool(best), "message": _capacity(sweep, target)}
-        for sweep, title in zip(sweeps, sweep_titles(sweeps, workspace.log_name), strict=True)
+        CapacityResult(
+            subject=title,
+            max_ttft_ms=target.ttft_ms,
+            max_tpot_ms=target.tpot_ms,
+            **{key: best and best.row[key] for key in ("max_concurrency", "request_rate", "output_tps")},
+            is_met=bool(best),
+            message=_capacity(sweep, target),
+        )
+        for sweep, title in zip(sweeps, sweep_titles(sweeps, diagnosis.measured.log_name), strict=True)
         for best in [highest_load(sweep, target)]
     ]
 
 
-def server_title(workspace: Workspace, server: ServerLog) -> str:
+def server_title(measured: Measurements, server: ServerLog) -> str:
     subject = server.identity.title if server.identity.setup.model else None
     intervals = counted(server.row["intervals"], "interval")
-    return " · ".join(filter(None, [subject, workspace.log_name(server.row["log_id"]), intervals]))
+    return " · ".join(filter(None, [subject, measured.log_name(server.row["log_id"]), intervals]))
 
 
-def sweep_blocks(workspace: Workspace, sweep: LoadSweep, target: Target) -> list[Block]:
+def load_sweep_blocks(measured: Measurements, sweep: LoadSweep, target: Target) -> list[Block]:
     blocks = _most_load(sweep, target)
     if any(load.user_tps and load.row["output_tps"] for load in sweep.loads):
         blocks.append(
             Chart("Throughput against each user's speed", lambda: charts.serving.sweep_chart(sweep))
         )
-    blocks.append(_load_table(workspace, sweep.loads))
+    blocks.append(_load_table(measured, sweep.loads))
     for deployment in replica_deployments(sweep.first.identity)[:1]:
         method = (
             "A test is compared with the prediction for as many requests as were in the server at a time. The band "
@@ -77,8 +80,8 @@ def sweep_blocks(workspace: Workspace, sweep: LoadSweep, target: Target) -> list
     return blocks
 
 
-def server_blocks(workspace: Workspace, selection: Selection, server: ServerLog) -> list[Block]:
-    bins = over_time(workspace, selection, server)
+def server_blocks(measured: Measurements, server: ServerLog) -> list[Block]:
+    bins = over_time(measured, server)
     blocks: list[Block] = [_state_chart(bins, title, names) for title, names in _STATE_CHARTS.items()]
     if server.row["replicas"] > 1:
         blocks.append(Text(f"Figures are for one of {server.row['replicas']:,} replicas.", muted=True))
@@ -90,9 +93,7 @@ def server_blocks(workspace: Workspace, selection: Selection, server: ServerLog)
         "kv_cache_share": Column("KV cache", "percent"),
         "output_tps": Column("Output (tokens/s)", "figure"),
     }
-    rows = [
-        [bin_[key] for key in columns] for bin_ in over_time(workspace, selection, server, STRETCHES_LISTED)
-    ]
+    rows = [[bin_[key] for key in columns] for bin_ in over_time(measured, server, STRETCHES_LISTED)]
     return [*blocks, Table("intervals", list(columns.values()), rows).without_empty_columns()]
 
 
@@ -123,7 +124,7 @@ def _capacity(sweep: LoadSweep, target: Target) -> str:
     return " ".join(sentences[: 1 + MOST_REASONS])
 
 
-def _load_table(workspace: Workspace, loads: Sequence[LoadTest]) -> Table:
+def _load_table(measured: Measurements, loads: Sequence[LoadTest]) -> Table:
     """Tests at one load are told apart by where they stand."""
     is_repeated = len({load.offered for load in loads}) < len(loads)
     are_logs_several = len({load.row["log_id"] for load in loads}) > 1
@@ -156,7 +157,7 @@ def _load_table(workspace: Workspace, loads: Sequence[LoadTest]) -> Table:
         times = (load.ttft_ms, row["ttft_ms_p99"], row["tpot_ms_p99"])
         rows.append(
             [
-                workspace.log_name(row["log_id"]) if is_repeated and are_logs_several else None,
+                measured.log_name(row["log_id"]) if is_repeated and are_logs_several else None,
                 row["line"] if is_repeated else None,
                 load.offered,
                 row["output_tps"],

@@ -1,24 +1,24 @@
-"""How load tests and servers stand, in a line each."""
+"""How load tests and servers stand, in a line each, and the titles that tell their sweeps apart."""
 
+from collections.abc import Callable, Sequence
 from itertools import zip_longest
 
 from estimator.serving.load import PredictedLoad
 from roofwatch.diagnose.serving.loads import LoadTest
-from roofwatch.diagnose.serving.served import ServingResults
+from roofwatch.diagnose.serving.results import ServingResults
 from roofwatch.diagnose.serving.servers import ServerLog
-from roofwatch.diagnose.serving.sweeps import load_sweeps
+from roofwatch.diagnose.serving.sweeps import LoadSweep, load_sweeps
 from roofwatch.present.document import Block, Bullets, Link, Text
-from roofwatch.present.serving.titles import sweep_titles
 from roofwatch.wording import counted, duration, expected_range, figure, percent, rate
 
 MOST_DESCRIBED = 3
 
 
-def standing_blocks(served: ServingResults, with_link: bool) -> list[Block]:
+def standing_blocks(serving: ServingResults, with_link: bool) -> list[Block]:
     """Of each sweep, the test with the most throughput."""
-    sweeps = load_sweeps(served.loads, keep_repeats=False)
+    sweeps = load_sweeps(serving.loads, keep_repeats=False)
     peaks = [max(sweep.loads, key=lambda load: load.row["output_tps"] or 0) for sweep in sweeps]
-    described: list[LoadTest | ServerLog] = [*peaks, *served.servers]
+    described: list[LoadTest | ServerLog] = [*peaks, *serving.servers]
     titles = sweep_titles(sweeps) if sweeps[1:] else []
     blocks: list[Block] = []
     for one, title in zip_longest(described[:MOST_DESCRIBED], titles[:MOST_DESCRIBED]):
@@ -64,3 +64,36 @@ def server_standing(server: ServerLog) -> list[str]:
 def _against(tps: float, expected: PredictedLoad) -> str:
     usual = expected_range(expected)
     return f"{percent(tps / expected.ceiling_tps)} of its ceiling, where {usual} is expected."
+
+
+def sweep_titles(sweeps: Sequence[LoadSweep], log_name: Callable[[str], str] | None = None) -> list[str]:
+    """With `log_name`, a sweep of an unnamed model goes by its log."""
+    names = [_names(sweep, log_name) for sweep in sweeps]
+    facts = [[*own, *_details(sweep)] for own, sweep in zip(names, sweeps, strict=True)]
+    shared = set(facts[0]).intersection(*facts) if facts else set()
+    titles = []
+    for sweep, own_names, own in zip(sweeps, names, facts, strict=True):
+        start = min(load.row["line"] for load in sweep.loads)
+        parts = [
+            *([f"From line {start:,}"] if facts.count(own) > 1 else []),
+            *(fact for fact in own if fact not in shared),
+            *(name for name in own_names if name in shared),
+            counted(len(sweep.loads), "load test"),
+        ]
+        titles.append(" · ".join(parts))
+    return titles
+
+
+def _names(sweep: LoadSweep, log_name: Callable[[str], str] | None) -> list[str]:
+    row, identity, request = sweep.first.row, sweep.first.identity, sweep.request
+    model = identity.model_title if row["model"] else log_name and log_name(row["log_id"])
+    sizes = request and f"{request.prompt_tokens:,.0f} tokens in, {request.generated_tokens:,.0f} out"
+    return list(filter(None, [row["label"], model, row["machine"], identity.devices_title(), sizes]))
+
+
+def _details(sweep: LoadSweep) -> list[str]:
+    """Worth saying only where sweeps differ in them."""
+    row = sweep.first.row
+    return list(
+        filter(None, [row["runtime"], row["speculative"] and "speculative", *row["settings"].split()])
+    )

@@ -10,7 +10,7 @@ from roofwatch.diagnose.kernels.against_model import against_model
 from roofwatch.diagnose.kernels.operator_changes import changes_between
 from roofwatch.diagnose.kernels.profiles import profiles_in
 from roofwatch.present.document import Chart
-from roofwatch.present.kernels.operators import change_blocks, profile_blocks
+from roofwatch.present.kernels.profiles import change_blocks, profile_blocks
 from tests.dashboard.kernels.timed import ROUND_GPU, found, profiled, timed
 from tests.ingest.kernels.constructed import BACKEND_OPS, NSIGHT, OPENCL
 from tests.logs import CAPTURES

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from roofwatch.diagnose.kernels.rankings import rankings_in
-from roofwatch.diagnose.kernels.study import KernelResults
+from roofwatch.diagnose.kernels.results import KernelResults
 from tests.dashboard.kernels.timed import found, sweep, timed
 from tests.logs import ROOT
 

@@ -5,7 +5,8 @@ import json
 import pytest
 
 from ingest.store.database import Store
-from roofwatch.diagnose.kernels import study, unjudged_kernels
+from roofwatch.diagnose.kernels import results as study
+from roofwatch.diagnose.kernels import unjudged_kernels
 from roofwatch.diagnose.kernels.outline import outline_of
 from roofwatch.lab.cache.workspace import Workspace
 from roofwatch.lab.selection import Selection

@@ -5,7 +5,7 @@ import pytest
 from roofwatch.diagnose.kernels.operator_changes import changes_between
 from roofwatch.diagnose.kernels.profiles import profiles_in
 from roofwatch.diagnose.kernels.timings import Timing
-from roofwatch.present.kernels.operators import profile_blocks
+from roofwatch.present.kernels.profiles import profile_blocks
 from tests.dashboard.kernels.test_operators import product, row
 from tests.dashboard.kernels.timed import diagnosed, unjudged
 from tests.ingest.kernels.constructed import NSIGHT, NSIGHT_CSV, VULKAN

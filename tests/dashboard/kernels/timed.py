@@ -7,7 +7,7 @@ from estimator import Device
 from ingest.parsing import parse
 from ingest.records import Kernel
 from roofwatch.diagnose.kernels import diagnose_kernels, unjudged_kernels
-from roofwatch.diagnose.kernels.study import KernelResults
+from roofwatch.diagnose.kernels.results import KernelResults
 from roofwatch.diagnose.kernels.timings import Timing
 
 ROUND_GPU = Device(id="g", name="Round GPU", kind="gpu", bandwidth_gb_s=1000, fp32_tflops=10, fp16_tflops=100)

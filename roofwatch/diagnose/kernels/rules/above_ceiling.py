@@ -2,22 +2,22 @@
 
 from collections.abc import Iterator
 
-from roofwatch.diagnose.findings import Finding
+from roofwatch.diagnose.findings import Finding, Rule
 from roofwatch.diagnose.kernels.ceilings import Ceiling, ceiling_of
 from roofwatch.diagnose.kernels.points import spell_ratio, spell_time
-from roofwatch.diagnose.kernels.rules.base import KernelRule, ids_of
-from roofwatch.diagnose.kernels.study import KernelResults
+from roofwatch.diagnose.kernels.results import KernelResults
+from roofwatch.diagnose.kernels.rules.base import ids_of
 from roofwatch.wording import counted
 
 LEAST_RATIO = 1.25  # a card may run above the clock that its peak is given for
 LEAST_SHARE_IN_CACHE = 20  # no cache is this much faster than memory
 
 
-class KernelAboveCeiling(KernelRule):
+class KernelAboveCeiling(Rule[KernelResults]):
     name = "kernel-above-ceiling"
 
-    def findings(self, study: KernelResults) -> Iterator[Finding]:
-        for subject in study.current_subjects:
+    def findings(self, results: KernelResults) -> Iterator[Finding]:
+        for subject in results.current_subjects:
             ceilings = (
                 ceiling for ceiling in map(ceiling_of, subject.points) if isinstance(ceiling, Ceiling)
             )
@@ -47,7 +47,7 @@ class KernelAboveCeiling(KernelRule):
                 else "The timer measures the launch and does not wait for the kernel."
             ),
             caveats=worst.caveats,
-            kernel_ids=ids_of(ceiling.point for ceiling in ceilings),
+            ids=ids_of(ceiling.point for ceiling in ceilings),
         )
 
 

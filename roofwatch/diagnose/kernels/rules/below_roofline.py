@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from roofwatch.diagnose.findings import Finding, Unjudged
+from roofwatch.diagnose.findings import Finding, Rule, Unjudged
 from roofwatch.diagnose.kernels.ceilings import Ceiling, ceiling_of
 from roofwatch.diagnose.kernels.far_under import far_under
 from roofwatch.diagnose.kernels.points import Point, spell_time
-from roofwatch.diagnose.kernels.rules.base import MAYBE_LOOPS, KernelRule, ids_of
-from roofwatch.diagnose.kernels.study import KernelResults
+from roofwatch.diagnose.kernels.results import KernelResults
+from roofwatch.diagnose.kernels.rules.base import MAYBE_LOOPS, ids_of
 from roofwatch.wording import counted, figure, percent
 
 LEAST_SHARE_OF_NOTE = 0.01  # a row under this is fine, with or without a ceiling
@@ -22,18 +22,18 @@ NESTED = (
 )
 
 
-class KernelBelowRoofline(KernelRule):
+class KernelBelowRoofline(Rule[KernelResults]):
     name = "kernel-below-roofline"
 
-    def findings(self, study: KernelResults) -> Iterator[Finding]:
-        for subject in study.current_subjects:
+    def findings(self, results: KernelResults) -> Iterator[Finding]:
+        for subject in results.current_subjects:
             for operator, ceilings in far_under(subject, by_fixed_cost=False).items():
                 yield self._finding(f"{subject.title}: {operator}", ceilings)
 
-    def unjudged(self, study: KernelResults) -> Iterator[Unjudged]:
-        for benchmark in study.current_benchmarks:
+    def unjudged(self, results: KernelResults) -> Iterator[Unjudged]:
+        for benchmark in results.current_benchmarks:
             yield from _gaps(benchmark.title, benchmark.points)
-        for profile in study.profiles:
+        for profile in results.profiles:
             missed_ms: dict[str, float] = defaultdict(float)
             if profile.operators:
                 missed_ms[CUT_OFF] = profile.unlisted_ms
@@ -82,7 +82,7 @@ class KernelBelowRoofline(KernelRule):
                 else "The kernel passes over its data several times, or reads it with a stride."
             ),
             caveats=(*loops, *worst.caveats),
-            kernel_ids=ids_of(ceiling.point for ceiling in ceilings),
+            ids=ids_of(ceiling.point for ceiling in ceilings),
         )
 
 

@@ -4,23 +4,23 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from ingest.parsers.kernels.vocabulary import is_knob
-from roofwatch.diagnose.findings import Finding
+from roofwatch.diagnose.findings import Finding, Rule
 from roofwatch.diagnose.kernels.benchmarks import Benchmark, usual_baseline
 from roofwatch.diagnose.kernels.crossings import AtSize, at_each_size, turns
 from roofwatch.diagnose.kernels.points import spell_params, spell_ratio
-from roofwatch.diagnose.kernels.rules.base import KernelRule, ids_of, loop_caveats
-from roofwatch.diagnose.kernels.study import KernelResults
+from roofwatch.diagnose.kernels.results import KernelResults
+from roofwatch.diagnose.kernels.rules.base import ids_of, loop_caveats
 from roofwatch.diagnose.kernels.sweeps import SizeSweep
 from roofwatch.wording import counted
 
 ASSUMED = "These tests are compared because they have the same parameters. They may do different work."
 
 
-class Crossover(KernelRule):
+class Crossover(Rule[KernelResults]):
     name = "kernel-crossover"
 
-    def findings(self, study: KernelResults) -> Iterator[Finding]:
-        for benchmark in study.current_benchmarks:
+    def findings(self, results: KernelResults) -> Iterator[Finding]:
+        for benchmark in results.current_benchmarks:
             crossed: dict[tuple[str, str], list[SizeSweep]] = defaultdict(list)
             for sweep in benchmark.sweeps:
                 # A test's numbers are nearly always sizes, whatever they are called.
@@ -73,9 +73,7 @@ class Crossover(KernelRule):
             evidence=tuple(evidence),
             likely_cause=f"{small} has the lower fixed cost, and {large} the lower cost for each element.",
             caveats=(*loop_caveats(result.point for result in shown), *[ASSUMED] * benchmark.is_assumed),
-            kernel_ids=ids_of(
-                point for result in (worst, *shown) for point in (result.point, result.baseline)
-            ),
+            ids=ids_of(point for result in (worst, *shown) for point in (result.point, result.baseline)),
         )
 
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from roofwatch.diagnose.findings import Finding
+from ingest.records.kinds import KERNELS
+from roofwatch.diagnose.findings import Finding, Rule
 from roofwatch.diagnose.kernels.points import spell_time
 from roofwatch.diagnose.kernels.profiles import Profile
-from roofwatch.diagnose.kernels.rules.base import KernelRule, ids_of
-from roofwatch.diagnose.kernels.study import KernelResults
+from roofwatch.diagnose.kernels.results import KernelResults
+from roofwatch.diagnose.kernels.rules.base import ids_of
 from roofwatch.wording import counted, percent
 
 MOST_BUSY_SHARE = 0.5
@@ -14,11 +15,11 @@ MOST_BUSY_SHARE_OF_TABLE = 0.35  # its host total adds up all threads
 LEAST_WALL_MS = 0.25
 
 
-class HostBound(KernelRule):
+class HostBound(Rule[KernelResults]):
     name = "host-bound"
 
-    def findings(self, study: KernelResults) -> Iterator[Finding]:
-        for profile in study.profiles:
+    def findings(self, results: KernelResults) -> Iterator[Finding]:
+        for profile in results.profiles:
             kernel = profile.first.kernel
             most_share = MOST_BUSY_SHARE_OF_TABLE if kernel.format == "torch-profiler" else MOST_BUSY_SHARE
             wall_ms, busy_ms = kernel.wall_ms or 0, kernel.busy_ms
@@ -50,5 +51,7 @@ class HostBound(KernelRule):
             "loaded during the profile.",
             caveats=("The profiler itself slows the host, so time the step without it too.",),
             lost_s=(wall_ms - busy_ms) / 1000,
-            kernel_ids=ids_of(operator.point for operator in profile.operators) or [profile.first.id],
+            ids=ids_of(operator.point for operator in profile.operators)
+            if calls
+            else {KERNELS: [profile.first.id]},
         )

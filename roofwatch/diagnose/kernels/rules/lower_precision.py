@@ -5,12 +5,12 @@ from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 from ingest.parsers.kernels.vocabulary import PRECISION_OF_WORD, is_precision, words
-from roofwatch.diagnose.findings import Finding
+from roofwatch.diagnose.findings import Finding, Rule
 from roofwatch.diagnose.kernels.benchmarks import Benchmark
 from roofwatch.diagnose.kernels.ceilings import is_on_cpu
 from roofwatch.diagnose.kernels.points import Point, spell_params, spell_ratio
-from roofwatch.diagnose.kernels.rules.base import MOST_EVIDENCE, KernelRule, ids_of, loop_caveats
-from roofwatch.diagnose.kernels.study import KernelResults
+from roofwatch.diagnose.kernels.results import KernelResults
+from roofwatch.diagnose.kernels.rules.base import MOST_EVIDENCE, ids_of, loop_caveats
 
 LOWER_PRECISIONS = ("fp16", "bf16", "int8")
 # Of many comparisons a few come out slower by chance, so a rare one must also be large.
@@ -27,11 +27,11 @@ class _Pair(NamedTuple):
         return self.low.time_ms / self.full.time_ms
 
 
-class LowerPrecisionSlower(KernelRule):
+class LowerPrecisionSlower(Rule[KernelResults]):
     name = "lower-precision-slower"
 
-    def findings(self, study: KernelResults) -> Iterator[Finding]:
-        for benchmark in study.current_benchmarks:
+    def findings(self, results: KernelResults) -> Iterator[Finding]:
+        for benchmark in results.current_benchmarks:
             for precision, pairs in _pairs(benchmark).items():
                 slower = [pair for pair in pairs if pair.low.is_slower_than(pair.full)]
                 is_common = len(slower) > LEAST_SHARE * len(pairs)
@@ -64,7 +64,7 @@ class LowerPrecisionSlower(KernelRule):
                 f"native {precision} kernel."
             ),
             caveats=loop_caveats(pair.low for pair in slower),
-            kernel_ids=ids_of(point for pair in slower for point in pair),
+            ids=ids_of(point for pair in slower for point in pair),
         )
 
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from roofwatch.diagnose.findings import Finding
+from roofwatch.diagnose.findings import Finding, Rule
 from roofwatch.diagnose.kernels.benchmarks import Benchmark
 from roofwatch.diagnose.kernels.far_under import HOST_CALL_MS, far_under
 from roofwatch.diagnose.kernels.points import Point, spell_params, spell_ratio, spell_time
 from roofwatch.diagnose.kernels.profiles import Profile
-from roofwatch.diagnose.kernels.rules.base import KernelRule, ids_of
-from roofwatch.diagnose.kernels.study import KernelResults
+from roofwatch.diagnose.kernels.results import KernelResults
+from roofwatch.diagnose.kernels.rules.base import ids_of
 from roofwatch.diagnose.kernels.sweeps import SizeSweep
 from roofwatch.diagnose.kernels.work import operator_of, work_of
 from roofwatch.wording import percent
@@ -28,11 +28,11 @@ class _Plateau(NamedTuple):
     growth: float
 
 
-class OverheadBound(KernelRule):
+class OverheadBound(Rule[KernelResults]):
     name = "overhead-bound"
 
-    def findings(self, study: KernelResults) -> Iterator[Finding]:
-        for benchmark in study.current_benchmarks:
+    def findings(self, results: KernelResults) -> Iterator[Finding]:
+        for benchmark in results.current_benchmarks:
             widest: dict[str, _Plateau] = {}
             for sweep in benchmark.sweeps:
                 for variant in sweep.lines if sweep.axis.is_size and sweep.axis.all_grow else ():
@@ -43,7 +43,7 @@ class OverheadBound(KernelRule):
                 yield self._finding(benchmark, variant, plateau)
             if not widest and _is_all_short(benchmark):
                 yield from self._short_calls(benchmark)
-        for profile in study.profiles:
+        for profile in results.profiles:
             yield from self._short_calls(profile)
 
     def _short_calls(self, subject: Benchmark | Profile) -> Iterator[Finding]:
@@ -61,7 +61,7 @@ class OverheadBound(KernelRule):
                 ),
                 next_step=FUSE,
                 evidence=(*longest.arithmetic, f"Measured: {longest.point.cited}."),
-                kernel_ids=ids_of(ceiling.point for ceiling in (longest, *ceilings)),
+                ids=ids_of(ceiling.point for ceiling in (longest, *ceilings)),
             )
 
     def _finding(self, benchmark: Benchmark, variant: str, plateau: _Plateau) -> Finding:
@@ -85,7 +85,7 @@ class OverheadBound(KernelRule):
             ),
             likely_cause="The overhead of launching and dispatching each call"
             + (", or a timer that does not wait for the device." if never_rises else "."),
-            kernel_ids=ids_of(reversed(points)),
+            ids=ids_of(reversed(points)),
         )
 
 

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 
 from ingest.parsers.kernels.vocabulary import operator_word
-from roofwatch.diagnose.findings import Finding, Unjudged
+from roofwatch.diagnose.findings import Finding, Rule, Unjudged
 from roofwatch.diagnose.kernels.ceilings import is_on_cpu
 from roofwatch.diagnose.kernels.points import Point, spell_ratio, spell_time
 from roofwatch.diagnose.kernels.profiles import Profile
-from roofwatch.diagnose.kernels.rules.base import KernelRule, ids_of
-from roofwatch.diagnose.kernels.study import KernelResults
+from roofwatch.diagnose.kernels.results import KernelResults
+from roofwatch.diagnose.kernels.rules.base import ids_of
 from roofwatch.diagnose.kernels.work import operator_of, work_of
 from roofwatch.wording import counted
 
@@ -18,12 +18,12 @@ PROFILER_MS = 0.02  # what recording may add to one call
 FEW_CALLS = 5
 
 
-class SlowerInModel(KernelRule):
+class SlowerInModel(Rule[KernelResults]):
     name = "slower-in-model"
 
-    def findings(self, study: KernelResults) -> Iterator[Finding]:
-        slowest = _slowest_alone(study) if study.profiles else {}
-        for profile in study.profiles:
+    def findings(self, results: KernelResults) -> Iterator[Finding]:
+        slowest = _slowest_alone(results) if results.profiles else {}
+        for profile in results.profiles:
             for signature, row in _innermost(profile).items():
                 for log_id in (profile.first.log_id, None):
                     places = (is_on_cpu(row), None)
@@ -33,9 +33,9 @@ class SlowerInModel(KernelRule):
                             yield self._finding(profile, row, alone)
                         break
 
-    def unjudged(self, study: KernelResults) -> Iterator[Unjudged]:
-        benchmarked = {operator_of(point) for each in study.current_benchmarks for point in each.points}
-        for profile in study.profiles:
+    def unjudged(self, results: KernelResults) -> Iterator[Unjudged]:
+        benchmarked = {operator_of(point) for each in results.current_benchmarks for point in each.points}
+        for profile in results.profiles:
             rows = [row for row in profile.points if operator_of(row) in benchmarked - {None}]
             if rows and not any(map(_signature, rows)):
                 needs = "The profile has no shapes. Record them, and print it with group_by_input_shape=True."
@@ -73,7 +73,7 @@ class SlowerInModel(KernelRule):
             "The benchmark reuses one warm, contiguous input.",
             caveats=tuple(caveat for caveat in caveats if caveat),
             lost_s=extra_ms / 1000,
-            kernel_ids=ids_of((row, alone)),
+            ids=ids_of((row, alone)),
         )
 
 
@@ -100,10 +100,10 @@ def _innermost(profile: Profile) -> dict[Hashable, Point]:
     return {signature: min(same, key=lambda row: row.time_ms) for signature, same in rows.items()}
 
 
-def _slowest_alone(study: KernelResults) -> dict[Hashable, Point]:
+def _slowest_alone(results: KernelResults) -> dict[Hashable, Point]:
     """The model may use any variant, so only the slowest proves a gap. Kept by log, and for all logs."""
     slowest: dict[Hashable, Point] = {}
-    for benchmark in study.current_benchmarks:
+    for benchmark in results.current_benchmarks:
         for point in benchmark.points:
             if signature := _signature(point):
                 for log_id in (benchmark.first.log_id, None):

@@ -1,6 +1,7 @@
 """Rules about runs, causes before symptoms. docs/rules.md explains each."""
 
-from ingest.causes import known_causes
+from estimator.workload import Phase
+from roofwatch.diagnose.notices import CAUSE_RULE_NAMES
 from roofwatch.diagnose.runs.rules.above_ceiling import AboveCeiling
 from roofwatch.diagnose.runs.rules.base import RunRule
 from roofwatch.diagnose.runs.rules.batching import PrefillNotBatched, PrefillSlowerThanDecode
@@ -15,27 +16,20 @@ from roofwatch.diagnose.runs.rules.incomplete_offload import IncompleteOffload
 from roofwatch.diagnose.runs.rules.known_cause import KnownCause
 from roofwatch.diagnose.runs.rules.long_waits import ModelReloaded, PromptReprocessing, SamplingCost
 from roofwatch.diagnose.runs.rules.throttling import Throttling
-from roofwatch.diagnose.runs.run_set import PHASES, PhaseName
 
 _WITH_CODE = {
     rule.name: rule
     for rule in (CpuFallback(), IncompleteOffload(), PromptReprocessing(), ModelReloaded(), SamplingCost())
 }
-_KNOWN_CAUSES = [
-    _WITH_CODE.get(name) or KnownCause(name)
-    for name in dict.fromkeys(cause.rule for cause in known_causes().values())
-]
+_KNOWN_CAUSES = [_WITH_CODE.get(name) or KnownCause(name) for name in CAUSE_RULE_NAMES]
 
 
-def _causes_of_slow(phase_name: PhaseName) -> tuple[str, ...]:
-    known = (rule.name for rule in _KNOWN_CAUSES if rule.explains(phase_name))
+def _causes_of_slow(phase_name: Phase) -> tuple[str, ...]:
+    known = (rule.name for rule in _KNOWN_CAUSES if rule.can_slow(phase_name))
     return (*known, "does-not-fit", "depth-slowdown", "throttling", "cold-start")
 
 
-# Rules whose findings rest on a line or a setting that slows a run.
-SHOWN_CAUSES = frozenset(rule.name for rule in _KNOWN_CAUSES if any(map(rule.explains, PHASES)))
-
-RULES: tuple[RunRule, ...] = (
+RUN_RULES: tuple[RunRule, ...] = (
     ConflictingIdentity(),
     *_KNOWN_CAUSES,
     DoesNotFit(),

@@ -3,11 +3,14 @@
 import numpy as np
 
 from estimator.memory import memory_needed
-from roofwatch.diagnose.runs.rules.base import Claim, RunRule, typical
-from roofwatch.diagnose.runs.run_set import Floats, Mask, RowIndexes, RunSet
+from estimator.workload import Floats, Mask
+from ingest.records.arrays import RowIndexes
+from roofwatch.diagnose.findings import Finding
+from roofwatch.diagnose.predictions import CEILING_TOLERANCE
+from roofwatch.diagnose.runs.rules.base import RunRule, typical
+from roofwatch.diagnose.runs.run_set import RunSet
 from roofwatch.wording import figure, rate
 
-TOLERANCE = 1.1  # covers boost clocks, and servers that divide N tokens by the time of N - 1
 LARGEST_USUAL_CACHE_GB = 0.27
 
 
@@ -16,7 +19,7 @@ class AboveCeiling(RunRule):
     causes = ("conflicting-identity",)
 
     def fires(self, run_set: RunSet) -> Mask:
-        above: Mask = np.fmax(*_shares_of_ceiling(run_set)) > TOLERANCE
+        above: Mask = np.fmax(*_shares_of_ceiling(run_set)) > CEILING_TOLERANCE
         deployment = run_set.identity.deployment
         if deployment and deployment.model.coarse:
             return run_set.no_runs()  # it may be a mixture, which reads far less
@@ -24,7 +27,7 @@ class AboveCeiling(RunRule):
             return run_set.no_runs()
         return above
 
-    def explain(self, run_set: RunSet, rows: RowIndexes) -> Claim:
+    def explain(self, run_set: RunSet, rows: RowIndexes) -> Finding:
         shares = _shares_of_ceiling(run_set)
         row = typical(rows, np.fmax(*shares))
         phase = run_set.phases[int(np.nanargmax([share[row] for share in shares]))]
@@ -37,8 +40,10 @@ class AboveCeiling(RunRule):
         )
         if not np.isnan(run_set.columns["stddev_tps"][row]):
             unseen = ""  # a benchmark neither caches nor drafts
-        return Claim(
-            row=row,
+        return Finding(
+            rule=self.name,
+            subject=run_set.identity.title,
+            ids=run_set.ids(row),
             message=(
                 f"{phase.name.capitalize()} runs at {rate(phase.tps[row])}, "
                 f"{phase.tps[row] / prediction.ceiling_tps:.2f}× its ceiling of "

@@ -1,30 +1,14 @@
 """Next steps in the flags of the runtime that ran, and the speed that a fix should give."""
 
-import re
-
 from estimator.deployment import Deployment
 from estimator.memory import memory_needed
 from estimator.runtime import find_runtime
+from roofwatch.diagnose.findings import advise
 from roofwatch.diagnose.runs.rules.placement import fully_offloaded
 from roofwatch.diagnose.runs.run_set import PhaseRuns, RunSet
 from roofwatch.wording import expected_range, rate
 
 LEAST_GAIN = 1.1
-
-SETTING = re.compile(r"\{([a-z-]+)\}")
-
-
-def advise(runtime: str | None, key: str, usual: str, backend: str | None = None) -> str:
-    """The runtime's own advice under `key`, else the usual. In either, `{name}` is how it spells that setting.
-
-    What it has under `name backend` goes before what it has under `name`.
-    """
-    advice = find_runtime(runtime).advice
-
-    def own(name: str) -> str | None:
-        return advice.get(f"{name} {backend}") or advice.get(name)
-
-    return SETTING.sub(lambda found: f" ({flags})" if (flags := own(found[1])) else "", own(key) or usual)
 
 
 def advise_for(run_set: RunSet, key: str, usual: str) -> str:

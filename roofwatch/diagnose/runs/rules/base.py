@@ -1,36 +1,48 @@
 """What a rule about runs is."""
 
-from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from roofwatch.diagnose.findings import Severity
-from roofwatch.diagnose.runs.run_set import Floats, Mask, PhaseName, RowIndexes, RunSet
+from estimator.workload import Floats, Mask, Phase
+from ingest.records.arrays import RowIndexes
+from ingest.records.kinds import RUNS
+from roofwatch.diagnose.findings import Finding, Rule
+from roofwatch.diagnose.runs.run_set import RunSet
 
 
-@dataclass(frozen=True, kw_only=True)
-class Claim:
-    row: int  # the run whose figures it quotes
-    message: str
-    next_step: str
-    severity: Severity = "warning"
-    evidence: tuple[str, ...] = ()
-    likely_cause: str | None = None
-    caveats: tuple[str, ...] = ()
-    lost_s: float | None = None
+class RunRule(Rule[RunSet]):
+    """It works in two steps, as every stored run is judged and few are ever explained."""
 
+    phase_name: Phase | None = None  # of a rule about one phase
 
-class RunRule(ABC):
-    name: str
-    phase_name: PhaseName | None = None  # of a rule about one phase
-    causes: tuple[str, ...] = ()  # rules that explain this one, the likeliest first
+    def findings(self, run_set: RunSet) -> Iterator[Finding]:
+        """The set must come from judged runs."""
+        if run_set.fired(self.name).any():
+            rows, is_alarm = self._telling_rows(run_set)
+            finding = self.explain(run_set, rows)
+            ids = dict.fromkeys([*finding.ids[RUNS], *run_set.columns["id"][rows].tolist()])
+            yield replace(finding, ids={RUNS: list(ids)}, severity=finding.severity if is_alarm else "info")
+
+    def explains(self, run_set: RunSet, /, own: Finding, symptom: Rule[Any]) -> bool:
+        """Whether it accounts for most of the symptom's runs."""
+        assert isinstance(symptom, RunRule)
+        accounted = self.accounts_for(run_set, run_set.fired(self.name), symptom.phase_name)
+        return bool(accounted[symptom._telling_rows(run_set)[0]].mean() > 0.5)
+
+    def _telling_rows(self, run_set: RunSet) -> tuple[RowIndexes, bool]:
+        fired = run_set.fired(self.name)
+        alarms = np.flatnonzero(self.alarms(run_set, fired) & fired)
+        return (alarms, True) if alarms.size else (np.flatnonzero(fired), False)
 
     def alarms(self, run_set: RunSet, fired: Mask) -> Mask:
         """Of the runs for which it fired, those for which it does more than inform."""
         return fired
 
-    def accounts_for(self, run_set: RunSet, fired: Mask, phase_name: PhaseName | None) -> Mask:
+    def accounts_for(self, run_set: RunSet, fired: Mask, phase_name: Phase | None) -> Mask:
         """Of the runs for which it fired, those in which it can be the cause of a finding about that phase."""
         return fired
 
@@ -42,8 +54,8 @@ class RunRule(ABC):
         """
 
     @abstractmethod
-    def explain(self, run_set: RunSet, rows: RowIndexes) -> Claim:
-        """One claim for these runs, for all of which it fired."""
+    def explain(self, run_set: RunSet, rows: RowIndexes) -> Finding:
+        """Words one finding for these runs, for all of which it fired. Its `ids` hold the run that it quotes."""
 
 
 def typical(rows: RowIndexes, values: Floats) -> int:

@@ -3,10 +3,13 @@
 import numpy as np
 
 from estimator.runtime import find_runtime
+from estimator.workload import Floats, Mask
+from ingest.records.arrays import RowIndexes
+from roofwatch.diagnose.findings import Finding
 from roofwatch.diagnose.runs.rules.advice import advise_for, unexplained
-from roofwatch.diagnose.runs.rules.base import Claim, RunRule, typical
+from roofwatch.diagnose.runs.rules.base import RunRule, typical
 from roofwatch.diagnose.runs.rules.below_roofline import PROFILE_PREFILL
-from roofwatch.diagnose.runs.run_set import Floats, Mask, RowIndexes, RunSet
+from roofwatch.diagnose.runs.run_set import RunSet
 from roofwatch.wording import duration, expected_range, figure, rate
 
 ABOUT_EQUAL = (0.8, 1.2)  # prefill rate over decode rate
@@ -24,7 +27,7 @@ class PrefillNotBatched(RunRule):
         ratio = run_set.prefill.tps / _comparable_decode_tps(run_set)
         return (ratio >= ABOUT_EQUAL[0]) & (ratio <= ABOUT_EQUAL[1])
 
-    def explain(self, run_set: RunSet, rows: RowIndexes) -> Claim:
+    def explain(self, run_set: RunSet, rows: RowIndexes) -> Finding:
         prefill, decode_tps = run_set.prefill, _comparable_decode_tps(run_set)
         row = typical(rows, prefill.tps)
         speeds = f"{figure(prefill.tps[row])} tokens/s for {prefill.tokens[row]:,.0f} prompt tokens"
@@ -39,8 +42,10 @@ class PrefillNotBatched(RunRule):
         else:
             next_step = unexplained(PROFILE_PREFILL)
         batched_tps, gain = _with_batching(run_set, row)
-        return Claim(
-            row=row,
+        return Finding(
+            rule=self.name,
+            subject=run_set.identity.title,
+            ids=run_set.ids(row),
             message=message,
             likely_cause=likely_cause,
             next_step=f"{next_step} {gain}",
@@ -66,12 +71,14 @@ class PrefillSlowerThanDecode(RunRule):
     def fires(self, run_set: RunSet) -> Mask:
         return run_set.prefill.tps / _comparable_decode_tps(run_set) < ABOUT_EQUAL[0]
 
-    def explain(self, run_set: RunSet, rows: RowIndexes) -> Claim:
+    def explain(self, run_set: RunSet, rows: RowIndexes) -> Finding:
         prefill, decode_tps = run_set.prefill, _comparable_decode_tps(run_set)
         row = typical(rows, prefill.tps / decode_tps)
         tokens = prefill.tokens[row]
-        return Claim(
-            row=row,
+        return Finding(
+            rule=self.name,
+            subject=run_set.identity.title,
+            ids=run_set.ids(row),
             message=(
                 f"Prefill, at {rate(prefill.tps[row])} for {tokens:,.0f} tokens, is slower than processing "
                 f"them one at a time: decode reaches {figure(decode_tps[row])}."

@@ -5,12 +5,15 @@ from abc import abstractmethod
 import numpy as np
 
 from estimator.runtime import find_runtime
+from estimator.workload import Mask, Phase
+from ingest.records.arrays import RowIndexes
+from roofwatch.diagnose.findings import Finding
 from roofwatch.diagnose.runs.rules.advice import advise_for, unexplained
-from roofwatch.diagnose.runs.rules.base import Claim, RunRule, typical
+from roofwatch.diagnose.runs.rules.base import RunRule, typical
 from roofwatch.diagnose.runs.rules.conditions import has_unusual_cache_types
 from roofwatch.diagnose.runs.rules.like_runs import other_phase_row
 from roofwatch.diagnose.runs.rules.slow_decode import Suspect, explain_slow_decode
-from roofwatch.diagnose.runs.run_set import Mask, PhaseName, PhaseRuns, RowIndexes, RunSet
+from roofwatch.diagnose.runs.run_set import PhaseRuns, RunSet
 from roofwatch.wording import expected_range, figure, percent, rate
 
 CRITICAL_SHARE_OF_EXPECTED = 0.25
@@ -20,7 +23,7 @@ PROFILE_PREFILL = (
 
 
 class BelowRoofline(RunRule):
-    phase_name: PhaseName
+    phase_name: Phase
 
     def __init__(self, causes: tuple[str, ...]) -> None:
         self.causes = causes
@@ -29,15 +32,17 @@ class BelowRoofline(RunRule):
         phase: PhaseRuns = getattr(run_set, self.phase_name)
         return phase.slow
 
-    def explain(self, run_set: RunSet, rows: RowIndexes) -> Claim:
+    def explain(self, run_set: RunSet, rows: RowIndexes) -> Finding:
         phase: PhaseRuns = getattr(run_set, self.phase_name)
         share = phase.tps / phase.expected_tps
         row = typical(rows, share)
         prediction = run_set.prediction(phase, row)
         assert prediction is not None
         likely_cause, next_step = self.suspect(run_set, row)
-        return Claim(
-            row=row,
+        return Finding(
+            rule=self.name,
+            subject=run_set.identity.title,
+            ids=run_set.ids(row),
             severity="critical" if share[row] < CRITICAL_SHARE_OF_EXPECTED else "warning",
             message=(
                 f"{phase.name.capitalize()} runs at {rate(phase.tps[row])}, "

@@ -1,12 +1,19 @@
 """Like work in one log or paste differs beyond noise: two builds, or before and after. It needs no device."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from roofwatch.diagnose.runs.rules.base import Claim, RunRule
-from roofwatch.diagnose.runs.run_set import Floats, Mask, PhaseRuns, RowIndexes, RunSet
+from estimator.workload import Mask
+from ingest.records.arrays import RowIndexes
+from ingest.records.kinds import BENCHMARK_FORMATS
+from roofwatch.diagnose.findings import Finding
+from roofwatch.diagnose.runs.rules.base import RunRule
+from roofwatch.diagnose.runs.run_set import PhaseRuns, RunSet
+from roofwatch.diagnose.workloads import TypicalCounts, allowance
+from roofwatch.stats.difference import is_clearly_above
 from roofwatch.wording import counted, figure, percent, rate
 
 # A longer log, or one of many builds or nights, is a history, and its steps are found there.
@@ -14,11 +21,8 @@ MOST_RUNS = 60
 MOST_JOBS = 3
 LEAST_RATIO = 1.4  # between the nearest runs of the two sides
 LEAST_BENCHMARK_RATIO = 1.15  # where each run has the spread of its repetitions
-LIKE_RATIO = 1.5
+LIKE_RATIO = 1.5  # at most this much of a change may be due to the workloads
 SAME_RATIO = 1.1
-# Speed depends little on context well under this, or on the length of a prompt over that.
-SHALLOW_TOKENS = 4096
-LONG_PROMPT_TOKENS = 256
 LEAST_PROMPT_TOKENS = 64  # without a warm-up, a shorter prompt's time is mostly one-off costs
 MAY_BE_UNLIKE = "The log does not show that both ran the same model on the same device."
 
@@ -48,15 +52,17 @@ class ChangedWithinLog(RunRule):
     def alarms(self, run_set: RunSet, fired: Mask) -> Mask:
         return _later_runs(run_set, (change for change in _changes(run_set) if _is_slowdown(run_set, change)))
 
-    def explain(self, run_set: RunSet, rows: RowIndexes) -> Claim:
+    def explain(self, run_set: RunSet, rows: RowIndexes) -> Finding:
         changes = [change for change in _changes(run_set) if np.isin(change.after, rows).any()]
         change = max(changes, key=lambda one: (_is_slowdown(run_set, one), abs(np.log(one.ratio))))
         (before_tps, after_tps), ratio = change.medians(), change.ratio
         size = f"{percent(1 - ratio)} slower" if ratio < 1 else f"{ratio:.1f} times as fast"
         if _is_other_phase_unchanged(run_set, change):
             size += f", while {'decode' if change.phase is run_set.prefill else 'prefill'} is unchanged"
-        return Claim(
-            row=int(change.after[0]),
+        return Finding(
+            rule=self.name,
+            subject=run_set.identity.title,
+            ids=run_set.ids(int(change.after[0])),
             message=(
                 f"{change.phase.name.capitalize()} goes from {rate(before_tps)} ({_where(run_set, change.before)}) "
                 f"to {figure(after_tps)} ({_where(run_set, change.after)}): {size}."
@@ -89,49 +95,49 @@ def _changes(run_set: RunSet) -> Iterator[LevelChange]:
 
 
 def _like_work(run_set: RunSet, phase: PhaseRuns, rows: RowIndexes) -> Iterator[RowIndexes]:
-    def differ(values: Floats, ratio: float) -> Mask:
-        apart: Mask = np.abs(np.log(values / values[0])) > np.log(ratio)
-        return apart
-
+    """Bands would part a before from its after by chance, so runs are held against the first one."""
     while rows.size > 1:
-        unlike = differ(phase.context[rows] + SHALLOW_TOKENS, LIKE_RATIO) | differ(phase.sequences[rows], 1)
-        if phase.name == "prefill":
-            unlike |= differ(
-                phase.tokens[rows], LIKE_RATIO if phase.tokens[rows[0]] >= LONG_PROMPT_TOKENS else SAME_RATIO
-            )
-        if not np.isnan(run_set.columns["stddev_tps"][rows[0]]):  # a benchmark's tests differ on purpose
-            unlike |= (phase.tokens[rows] != phase.tokens[rows[0]]) | (
-                phase.depth[rows] != phase.depth[rows[0]]
-            )
-        yield rows[~unlike]
-        rows = rows[unlike]
+        if run_set.columns["format"][rows[0]] in BENCHMARK_FORMATS:
+            like = phase.workload[rows] == phase.workload[rows[0]]
+        else:
+            like = np.array([_explained_ratio(phase, rows[0], row) <= LIKE_RATIO for row in rows])
+        like &= phase.sequences[rows] == phase.sequences[rows[0]]
+        yield rows[like]
+        rows = rows[~like]
+
+
+def _explained_ratio(phase: PhaseRuns, *rows: int) -> float:
+    return math.exp(
+        allowance(phase.name, *(TypicalCounts(phase.tokens[row], phase.depth[row]) for row in rows))
+    )
 
 
 def _change_in(run_set: RunSet, phase: PhaseRuns, rows: RowIndexes) -> LevelChange | None:
     """One place in the log before which all runs are on one level, and after which all are on another."""
     rows = rows[np.argsort(run_set.columns["line"][rows], kind="stable")]
     tps, spread = phase.tps[rows], run_set.columns["stddev_tps"][rows]
-    is_benchmark = not np.isnan(spread).any()
+    has_spread = not np.isnan(spread).any()
     is_short = phase.name == "prefill" and phase.tokens[rows[0]] < LEAST_PROMPT_TOKENS
-    if rows.size < 2 or (is_short and not is_benchmark):
+    if rows.size < 2 or (is_short and not has_spread):
         return None
     cut = 1 + int(np.argmax(np.abs(np.diff(np.log(tps)))))
     slow, fast = sorted((tps[:cut], tps[cut:]), key=np.median)
-    gap, scatter = fast.min() / slow.max(), max(side.max() / side.min() for side in (slow, fast))
-    if gap < max(scatter, LEAST_BENCHMARK_RATIO if is_benchmark else LEAST_RATIO):
-        return None
-    if is_benchmark and fast.min() - slow.max() < 2 * np.hypot(spread[:cut].max(), spread[cut:].max()):
+    scatter = max(side.max() / side.min() for side in (slow, fast))
+    explained = _explained_ratio(phase, *rows[cut - 1 : cut + 1])
+    least_ratio = max(scatter, LEAST_BENCHMARK_RATIO * explained, 1 if has_spread else LEAST_RATIO)
+    noise = 2 * np.hypot(spread[:cut].max(), spread[cut:].max()) if has_spread else 0
+    if not is_clearly_above(fast.min(), slow.max(), noise, least_ratio):
         return None
     change = LevelChange(phase, rows[:cut], rows[cut:])
     builds = [_build(run_set, side) for side in (change.before, change.after)]
     if builds[0] and builds[1] and builds[0] != builds[1]:
         return change if builds[0] < builds[1] else LevelChange(phase, change.after, change.before)
     # One run apart from many is an outlier, or a cold start.
-    return change if is_benchmark or min(len(slow), len(fast)) > 1 or rows.size == 2 else None
+    return change if has_spread or min(len(slow), len(fast)) > 1 or rows.size == 2 else None
 
 
 def _build(run_set: RunSet, rows: RowIndexes) -> int:
-    return int(np.nan_to_num(run_set.columns["build_number"][rows[0]]))
+    return int(np.nan_to_num(run_set.build_numbers[rows[0]]))
 
 
 def _is_other_phase_unchanged(run_set: RunSet, change: LevelChange) -> bool:

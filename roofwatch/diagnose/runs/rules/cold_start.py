@@ -5,15 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from estimator.workload import Mask
+from ingest.records.arrays import RowIndexes
+from roofwatch.diagnose.findings import Finding
 from roofwatch.diagnose.runs.rules.advice import advise_for
-from roofwatch.diagnose.runs.rules.base import Claim, RunRule
-from roofwatch.diagnose.runs.rules.like_runs import like_runs, octave
-from roofwatch.diagnose.runs.run_set import Mask, PhaseRuns, RowIndexes, RunSet
+from roofwatch.diagnose.runs.rules.base import RunRule
+from roofwatch.diagnose.runs.rules.like_runs import like_runs
+from roofwatch.diagnose.runs.run_set import PhaseRuns, RunSet
 from roofwatch.wording import figure, rate
 
 LEAST_RUNS = 3
 SLOWER_BY = 1.5
-SHORT_CONTEXT_TOKENS = 512
 NEXT_STEP = "Leave the first run out, or warm up with the same shapes{warm-up}."
 
 
@@ -34,11 +36,13 @@ class ColdStart(RunRule):
         cold[[run.row for run in _cold_runs(run_set)]] = True
         return cold
 
-    def explain(self, run_set: RunSet, rows: RowIndexes) -> Claim:
+    def explain(self, run_set: RunSet, rows: RowIndexes) -> Finding:
         phase, row, later_rows = next(run for run in _cold_runs(run_set) if run.row == rows[0])
         warm_tps = float(np.median(phase.tps[later_rows]))
-        return Claim(
-            row=row,
+        return Finding(
+            rule=self.name,
+            subject=run_set.identity.title,
+            ids=run_set.ids(row),
             message=(
                 f"The first run's {phase.name}, at {rate(phase.tps[row])}, is far slower than the "
                 f"{len(later_rows):,} similar runs after it, whose median is {figure(warm_tps)}."
@@ -51,10 +55,7 @@ class ColdStart(RunRule):
 
 def _cold_runs(run_set: RunSet) -> Iterator[ColdRun]:
     for phase in run_set.phases:
-        same = [octave(np.fmax(phase.depth, SHORT_CONTEXT_TOKENS))]
-        if phase.name == "prefill":
-            same.append(octave(phase.tokens))
-        groups = like_runs(run_set, phase, same, LEAST_RUNS)
+        groups = like_runs(run_set, phase, LEAST_RUNS)
         first = groups.first()
         suspects = run_set.opens_job[first] & (phase.tps[first] * SLOWER_BY < phase.tps[groups.first(skip=1)])
         for index in np.flatnonzero(suspects).tolist():

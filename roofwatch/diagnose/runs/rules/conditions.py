@@ -6,6 +6,7 @@ import numpy as np
 
 from estimator.memory import memory_needed
 from estimator.runtime import find_runtime
+from estimator.workload import Floats, Mask
 from ingest.setups import Setup
 from roofwatch.diagnose.identity.identify import Identity
 from roofwatch.diagnose.runs.rules.noticed import noticed_figure, notices_of
@@ -18,7 +19,7 @@ from roofwatch.diagnose.runs.rules.placement import (
     layers_left,
     would_fit,
 )
-from roofwatch.diagnose.runs.run_set import Floats, Mask, PhaseRuns, RunSet
+from roofwatch.diagnose.runs.run_set import PhaseRuns, RunSet
 from roofwatch.wording import duration, percent
 
 X86_FEATURES = {"SSE3", "SSSE3", "AVX"}
@@ -95,7 +96,7 @@ def has_unusual_cache_types(run_set: RunSet) -> bool:
 
 
 def _converts_cache(run_set: RunSet) -> Mask:
-    is_recent: Mask = run_set.columns["build_number"] >= FIRST_CONVERTING_BUILD
+    is_recent: Mask = run_set.build_numbers >= FIRST_CONVERTING_BUILD
     return is_recent & (_cache_types(run_set) <= CONVERTED_CACHE_TYPES)
 
 

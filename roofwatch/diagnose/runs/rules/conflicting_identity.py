@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 
+from estimator.workload import Mask
+from ingest.records.arrays import RowIndexes
+from roofwatch.diagnose.findings import Finding
 from roofwatch.diagnose.identity.deploy import is_size_of
 from roofwatch.diagnose.identity.devices import find_devices
 from roofwatch.diagnose.identity.identify import Identity
 from roofwatch.diagnose.identity.models import find_model
-from roofwatch.diagnose.runs.rules.base import Claim, RunRule
-from roofwatch.diagnose.runs.run_set import Mask, RowIndexes, RunSet
+from roofwatch.diagnose.runs.rules.base import RunRule
+from roofwatch.diagnose.runs.run_set import RunSet
 from roofwatch.wording import figure, sentence
 
 # An export that stores tied embeddings twice has up to a quarter more parameters than the model.
@@ -20,9 +23,11 @@ class ConflictingIdentity(RunRule):
     def fires(self, run_set: RunSet) -> Mask:
         return run_set.included if any(_conflicts(run_set.identity)) else run_set.no_runs()
 
-    def explain(self, run_set: RunSet, rows: RowIndexes) -> Claim:
-        return Claim(
-            row=int(rows[0]),
+    def explain(self, run_set: RunSet, rows: RowIndexes) -> Finding:
+        return Finding(
+            rule=self.name,
+            subject=run_set.identity.title,
+            ids=run_set.ids(int(rows[0])),
             message=sentence("; ".join(_conflicts(run_set.identity))),
             likely_cause="A label or a pasted command is wrong; the runner prints what it loaded.",
             next_step="Find out which ran, and correct it before comparing these figures.",

@@ -5,12 +5,15 @@ import numpy as np
 from estimator.misplaced import on_cpu
 from estimator.runtime import find_runtime
 from estimator.speeds import predict
+from estimator.workload import Mask
 from ingest.causes import known_causes
+from ingest.records.arrays import RowIndexes
+from roofwatch.diagnose.findings import Finding
 from roofwatch.diagnose.runs.rules.advice import advise_for, expected_after
-from roofwatch.diagnose.runs.rules.base import Claim, typical
+from roofwatch.diagnose.runs.rules.base import typical
 from roofwatch.diagnose.runs.rules.known_cause import KnownCause, runs_showing
 from roofwatch.diagnose.runs.rules.placement import layers_left, would_fit
-from roofwatch.diagnose.runs.run_set import Mask, RowIndexes, RunSet
+from roofwatch.diagnose.runs.run_set import RunSet
 from roofwatch.wording import expected_range, figure
 
 SLOW_CPU_SHARE = 0.25  # a build that lacks the GPU tends to be a generic one, and slow on the CPU too
@@ -33,19 +36,21 @@ class CpuFallback(KnownCause):
     def alarms(self, run_set: RunSet, fired: Mask) -> Mask:
         return super().alarms(run_set, fired) | _none_offloaded(run_set) | _at_cpu_speed(run_set)
 
-    def explain(self, run_set: RunSet, rows: RowIndexes) -> Claim:
+    def explain(self, run_set: RunSet, rows: RowIndexes) -> Finding:
         if super().alarms(run_set, run_set.included)[rows].any():
             return super().explain(run_set, rows)
         if _none_offloaded(run_set):
-            return Claim(
-                row=int(rows[0]),
+            return Finding(
+                rule=self.name,
+                subject=run_set.identity.title,
+                ids=run_set.ids(int(rows[0])),
                 message=f"The CPU did the work, although the log lists {run_set.setup.hardware.listed_devices[0]}.",
                 next_step=advise_for(run_set, self.name, "Offload all the layers that fit{all-layers}."),
             )
         matching = rows[_at_cpu_speed(run_set)[rows]]
         return self._explain_speeds(run_set, matching) if matching.size else super().explain(run_set, rows)
 
-    def _explain_speeds(self, run_set: RunSet, rows: RowIndexes) -> Claim:
+    def _explain_speeds(self, run_set: RunSet, rows: RowIndexes) -> Finding:
         deployment, row = run_set.identity.deployment, typical(rows, run_set.decode.tps)
         assert deployment is not None
         cpu = on_cpu(deployment)
@@ -58,8 +63,10 @@ class CpuFallback(KnownCause):
         if find_runtime(run_set.setup.runtime).runs_ggml:
             usual = "Check that the build has a GPU back end{gpu-build} and that layers are offloaded{all-layers}."
         gain = expected_after(run_set, run_set.decode, row, deployment, "On the GPU")
-        return Claim(
-            row=row,
+        return Finding(
+            rule=self.name,
+            subject=run_set.identity.title,
+            ids=run_set.ids(row),
             message=(
                 f"Prefill at {figure(run_set.prefill.tps[row])} and decode at {figure(run_set.decode.tps[row])} "
                 f"tokens/s match this model on a CPU, not on {deployment.device.name}."

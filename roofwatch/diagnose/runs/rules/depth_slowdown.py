@@ -6,9 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from estimator.runtime import find_runtime
+from estimator.workload import Floats, Mask
+from ingest.records.arrays import RowIndexes
+from roofwatch.diagnose.findings import Finding
 from roofwatch.diagnose.runs.rules.advice import advise_for, unexplained
-from roofwatch.diagnose.runs.rules.base import Claim, RunRule, typical
-from roofwatch.diagnose.runs.run_set import Floats, Mask, PhaseRuns, RowIndexes, RunSet
+from roofwatch.diagnose.runs.rules.base import RunRule, typical
+from roofwatch.diagnose.runs.run_set import PhaseRuns, RunSet
 from roofwatch.wording import figure, percent, rate
 
 SHALLOW_SPAN_TOKENS = 256
@@ -41,15 +44,17 @@ class DepthSlowdown(RunRule):
             slow[slowdown.slow_rows] = True
         return slow
 
-    def explain(self, run_set: RunSet, rows: RowIndexes) -> Claim:
+    def explain(self, run_set: RunSet, rows: RowIndexes) -> Finding:
         phase, shallow, slow = max(
             _slowdowns(run_set), key=lambda slowdown: np.isin(slowdown.slow_rows, rows).sum()
         )
         rows = np.intersect1d(rows, slow)
         deep = int(rows[np.argmax(phase.context[rows])])
         promised_tps = phase.expected_tps * phase.tps[shallow] / phase.expected_tps[shallow]
-        return Claim(
-            row=deep,
+        return Finding(
+            rule=self.name,
+            subject=run_set.identity.title,
+            ids=run_set.ids(deep),
             message=(
                 f"{phase.name.capitalize()} falls from {rate(phase.tps[shallow])} at a context of "
                 f"{phase.context[shallow]:,.0f} to {figure(phase.tps[deep])} at {phase.context[deep]:,.0f}, "

@@ -5,10 +5,13 @@ from bisect import bisect_left
 import numpy as np
 
 from estimator.memory import Memory, memory_needed
+from estimator.workload import Floats, Mask
+from ingest.records.arrays import RowIndexes
+from roofwatch.diagnose.findings import Finding
 from roofwatch.diagnose.runs.rules.advice import advise_for
-from roofwatch.diagnose.runs.rules.base import Claim, RunRule, typical
+from roofwatch.diagnose.runs.rules.base import RunRule, typical
 from roofwatch.diagnose.runs.rules.placement import is_card
-from roofwatch.diagnose.runs.run_set import Floats, Mask, RowIndexes, RunSet
+from roofwatch.diagnose.runs.run_set import RunSet
 from roofwatch.wording import figure
 
 SPILLED = "Part of the model was in system memory, or there were more devices."
@@ -37,12 +40,14 @@ class DoesNotFit(RunRule):
         too_large: Mask = cached >= sizes[bisect_left(sizes, True, key=overflows)]
         return too_large
 
-    def explain(self, run_set: RunSet, rows: RowIndexes) -> Claim:
+    def explain(self, run_set: RunSet, rows: RowIndexes) -> Finding:
         deployment, cached = run_set.identity.deployment, _cached_tokens(run_set)
         assert deployment is not None
         row = typical(rows, cached)
-        return Claim(
-            row=row,
+        return Finding(
+            rule=self.name,
+            subject=run_set.identity.title,
+            ids=run_set.ids(row),
             message=_what_overflows(memory_needed(deployment, int(cached[row])), cached[row]),
             likely_cause=SPILLED if is_card(deployment.device) else PAGED,
             next_step=advise_for(run_set, self.name, NEXT_STEP),

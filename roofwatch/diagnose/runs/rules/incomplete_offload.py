@@ -3,9 +3,11 @@
 import numpy as np
 
 from estimator.memory import memory_needed
+from estimator.workload import Mask
+from ingest.records.arrays import RowIndexes
+from roofwatch.diagnose.findings import Finding
 from roofwatch.diagnose.identity.identify import Identity
 from roofwatch.diagnose.runs.rules.advice import advise_for, expected_after
-from roofwatch.diagnose.runs.rules.base import Claim
 from roofwatch.diagnose.runs.rules.known_cause import KnownCause
 from roofwatch.diagnose.runs.rules.placement import (
     SHORT_CONTEXT_TOKENS,
@@ -13,7 +15,7 @@ from roofwatch.diagnose.runs.rules.placement import (
     layers_left,
     would_fit,
 )
-from roofwatch.diagnose.runs.run_set import Mask, RowIndexes, RunSet
+from roofwatch.diagnose.runs.run_set import RunSet
 from roofwatch.wording import figure
 
 
@@ -31,7 +33,7 @@ class IncompleteOffload(KnownCause):
             return super().alarms(run_set, fired)
         return run_set.no_runs() if _is_deliberate(run_set.identity) else fired
 
-    def explain(self, run_set: RunSet, rows: RowIndexes) -> Claim:
+    def explain(self, run_set: RunSet, rows: RowIndexes) -> Finding:
         identity, stayed = run_set.identity, _what_stayed(run_set.identity)
         if stayed is None:
             return super().explain(run_set, rows)
@@ -44,8 +46,10 @@ class IncompleteOffload(KnownCause):
             sizes = [
                 f"The weights take {figure(memory.weights_gb)} GB; the GPU has {figure(memory.capacity_gb)}."
             ]
-        return Claim(
-            row=row,
+        return Finding(
+            rule=self.name,
+            subject=run_set.identity.title,
+            ids=run_set.ids(row),
             message=f"{stayed}.",
             evidence=(
                 *(sizes if whole and whole.device.memory_gb else ()),

@@ -5,17 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from estimator.workload import Mask, Phase
 from ingest.causes import Cause, known_causes
+from ingest.records.arrays import RowIndexes
 from roofwatch.diagnose.findings import Finding
-from roofwatch.diagnose.notices import QuotedNotice
-from roofwatch.diagnose.runs.rules.advice import advise, advise_for, expected_after
-from roofwatch.diagnose.runs.rules.base import Claim, RunRule
+from roofwatch.diagnose.notices import QuotedNotice, quotes_of
+from roofwatch.diagnose.runs.rules.advice import advise_for, expected_after
+from roofwatch.diagnose.runs.rules.base import RunRule
 from roofwatch.diagnose.runs.rules.conditions import CONDITIONS, figures_of
 from roofwatch.diagnose.runs.rules.noticed import noticed_runs, notices_for, notices_of
-from roofwatch.diagnose.runs.run_set import Mask, PhaseName, RowIndexes, RunSet
-from roofwatch.wording import counted
-
-MOST_LINES_QUOTED = 3
+from roofwatch.diagnose.runs.run_set import RunSet
 
 
 class CauseMatch(NamedTuple):
@@ -31,7 +30,7 @@ class KnownCause(RunRule):
         slowed = {cause.slows for cause in self.entries}
         self.phase_name = "prefill" if slowed == {"prefill"} else "decode" if slowed == {"decode"} else None
 
-    def explains(self, phase_name: PhaseName) -> bool:
+    def can_slow(self, phase_name: Phase) -> bool:
         return any(cause.explains(phase_name) for cause in self.entries)
 
     def fires(self, run_set: RunSet) -> Mask:
@@ -40,7 +39,7 @@ class KnownCause(RunRule):
     def alarms(self, run_set: RunSet, fired: Mask) -> Mask:
         return runs_showing(run_set, [cause for cause in self.entries if cause.severity != "info"])
 
-    def accounts_for(self, run_set: RunSet, fired: Mask, phase_name: PhaseName | None) -> Mask:
+    def accounts_for(self, run_set: RunSet, fired: Mask, phase_name: Phase | None) -> Mask:
         """A note explains no slow phase, and nor does a line about the other one."""
         if phase_name is None:
             return fired
@@ -49,15 +48,17 @@ class KnownCause(RunRule):
             return fired & self.alarms(run_set, fired)  # with what a subclass adds
         return fired & runs_showing(run_set, own)
 
-    def explain(self, run_set: RunSet, rows: RowIndexes) -> Claim:
+    def explain(self, run_set: RunSet, rows: RowIndexes) -> Finding:
         matches = (one for one in _matches(run_set, self.entries) if one.runs[rows].any())
         cause, runs, notices = min(matches, key=lambda one: one.cause.severity == "info")
         row = int(rows[runs[rows]][0])
         own = notices_for(run_set, notices, np.array([row]))
         values = figures_of(run_set, row) | dict(own[-1].values if own else {})
         next_step = advise_for(run_set, cause.name, cause.next_step)
-        return Claim(
-            row=row,
+        return Finding(
+            rule=self.name,
+            subject=run_set.identity.title,
+            ids=run_set.ids(row),
             severity=cause.severity,
             message=cause.message.format_map(values),
             likely_cause=cause.likely,
@@ -67,7 +68,7 @@ class KnownCause(RunRule):
 
     def quoted_lines(self, run_set: RunSet, rows: RowIndexes) -> tuple[str, ...]:
         notices = notices_of(run_set, *(cause.name for cause in self.entries))
-        return _quoted(notices_for(run_set, notices, rows))
+        return quotes_of(notices_for(run_set, notices, rows))
 
 
 def runs_showing(run_set: RunSet, entries: Sequence[Cause]) -> Mask:
@@ -75,25 +76,6 @@ def runs_showing(run_set: RunSet, entries: Sequence[Cause]) -> Mask:
     for match in _matches(run_set, entries):
         runs |= match.runs
     return runs
-
-
-def findings_without_runs(notices: Sequence[QuotedNotice], subject: str) -> list[Finding]:
-    """One for each rule, from notices that no timing follows. Only a line that needs no condition is proof enough."""
-    findings: dict[str, Finding] = {}
-    for cause in known_causes().values():
-        own = [notice for notice in notices if notice.cause == cause.name]
-        is_void = any(notice.cause == cause.not_with for notice in notices)
-        if own and not (cause.needs or is_void) and cause.rule not in findings:
-            findings[cause.rule] = Finding(
-                rule=cause.rule,
-                severity=cause.severity,
-                subject=subject,
-                message=cause.message.format_map(own[-1].values),
-                likely_cause=cause.likely,
-                next_step=advise(str(own[-1].values["runtime"]), cause.name, cause.next_step),
-                evidence=_quoted(own),
-            )
-    return list(findings.values())
 
 
 def _matches(run_set: RunSet, entries: Sequence[Cause]) -> Iterator[CauseMatch]:
@@ -120,12 +102,3 @@ def _after_fix(run_set: RunSet, cause: Cause, row: int) -> str:
     is_of_prefill = cause.slows == "prefill" or np.isnan(run_set.decode.tps[row])
     phase = run_set.prefill if is_of_prefill else run_set.decode
     return expected_after(run_set, phase, row, deployment.model_copy(update=dict(cause.fix)), "Then")
-
-
-def _quoted(notices: Sequence[QuotedNotice]) -> tuple[str, ...]:
-    quotes = [
-        f"Line {notice.line:,}: {' '.join(notice.text.split())}" for notice in notices[:MOST_LINES_QUOTED]
-    ]
-    if more := len(notices) - len(quotes):
-        quotes.append(f"And {counted(more, 'more line')} like these.")
-    return tuple(quotes)

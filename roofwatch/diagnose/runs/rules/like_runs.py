@@ -1,10 +1,12 @@
 """Groups runs that repeat the same work in one job."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from roofwatch.diagnose.runs.run_set import Floats, PhaseRuns, RowIndexes, RunSet
+from ingest.records.arrays import RowIndexes
+from roofwatch.diagnose.runs.run_set import PhaseRuns, RunSet
 
 
 class LikeRuns(NamedTuple):
@@ -24,11 +26,12 @@ class LikeRuns(NamedTuple):
         return self.rows[self.starts[index] : self.ends[index]]
 
 
-def like_runs(run_set: RunSet, phase: PhaseRuns, same: list[Floats], least_runs: int) -> LikeRuns:
+def like_runs(run_set: RunSet, phase: PhaseRuns, least_runs: int, *also_same: NDArray[Any]) -> LikeRuns:
     rows = np.flatnonzero(phase.judged & ~run_set.speculative)
     if rows.size < least_runs:
         return LikeRuns(rows, rows[:0], rows[:0])
-    keys = np.array([run_set.job, phase.sequences, *same])[:, rows]
+    same = (run_set.job, phase.sequences, phase.workload, *also_same)
+    keys = np.array([key[rows].astype(np.int64) for key in same])
     order = np.lexsort(keys)
     keys = keys[:, order]
     bounds = np.flatnonzero(np.r_[True, (keys[:, 1:] != keys[:, :-1]).any(axis=0), True])
@@ -44,9 +47,3 @@ def other_phase_row(run_set: RunSet, phase: PhaseRuns, row: int) -> int | None:
     is_alike = (run_set.job == run_set.job[row]) & (run_set.prefill.depth == run_set.prefill.depth[row])
     rows = np.flatnonzero(phase.judged & is_of_one_phase & is_alike)
     return int(rows[np.argmin(np.abs(rows - row))]) if rows.size else None
-
-
-def octave(tokens: Floats) -> Floats:
-    """Equal for counts within about a factor of two."""
-    octaves: Floats = np.rint(np.log2(np.fmax(tokens, 1)))
-    return octaves

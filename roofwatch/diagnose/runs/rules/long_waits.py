@@ -5,11 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from estimator.runtime import find_runtime
+from estimator.workload import Mask, Phase
+from ingest.records.arrays import RowIndexes
+from roofwatch.diagnose.findings import Finding
 from roofwatch.diagnose.runs.rules.advice import advise_for, unexplained
-from roofwatch.diagnose.runs.rules.base import Claim
 from roofwatch.diagnose.runs.rules.conditions import time_sampling_s
 from roofwatch.diagnose.runs.rules.known_cause import KnownCause
-from roofwatch.diagnose.runs.run_set import Mask, PhaseName, RowIndexes, RunSet
+from roofwatch.diagnose.runs.run_set import RunSet
 from roofwatch.wording import counted, duration
 
 LEAST_CHAT_TOKENS = 512
@@ -34,12 +36,14 @@ class PromptReprocessing(KnownCause):
     def alarms(self, run_set: RunSet, fired: Mask) -> Mask:
         return fired
 
-    def explain(self, run_set: RunSet, rows: RowIndexes) -> Claim:
+    def explain(self, run_set: RunSet, rows: RowIndexes) -> Finding:
         if super().fires(run_set)[rows].any():
             return super().explain(run_set, rows)
         prefill = run_set.prefill
-        return Claim(
-            row=int(rows[-1]),
+        return Finding(
+            rule=self.name,
+            subject=run_set.identity.title,
+            ids=run_set.ids(int(rows[-1])),
             message=(
                 f"In {counted(len(rows), 'turn')} of what looks like one chat, the whole prompt was evaluated again: "
                 f"{prefill.tokens[rows[-1]]:,.0f} tokens in the last, with next to none from the cache."
@@ -79,13 +83,15 @@ class ModelReloaded(KnownCause):
     def alarms(self, run_set: RunSet, fired: Mask) -> Mask:
         return _reloads(run_set)
 
-    def explain(self, run_set: RunSet, rows: RowIndexes) -> Claim:
+    def explain(self, run_set: RunSet, rows: RowIndexes) -> Finding:
         reloads = rows[_reloads(run_set)[rows]]
         if not reloads.size:
             return super().explain(run_set, rows)
         load_s = run_set.columns["load_ms"][reloads] / 1000
-        return Claim(
-            row=int(reloads[0]),
+        return Finding(
+            rule=self.name,
+            subject=run_set.identity.title,
+            ids=run_set.ids(int(reloads[0])),
             message=(
                 f"{counted(len(reloads), 'request')} after the first waited for the model to load again, about "
                 f"{duration(float(np.median(load_s)))} each."
@@ -108,7 +114,7 @@ class SamplingCost(KnownCause):
     def __init__(self) -> None:
         super().__init__("sampling-cost")
 
-    def accounts_for(self, run_set: RunSet, fired: Mask, phase_name: PhaseName | None) -> Mask:
+    def accounts_for(self, run_set: RunSet, fired: Mask, phase_name: Phase | None) -> Mask:
         """Only where decode would not be slow without it."""
         decode = run_set.decode
         model_s = decode.tokens / decode.tps - time_sampling_s(run_set)
@@ -116,5 +122,5 @@ class SamplingCost(KnownCause):
             model_s <= decode.tokens / decode.alarm_tps
         )
 
-    def explain(self, run_set: RunSet, rows: RowIndexes) -> Claim:
+    def explain(self, run_set: RunSet, rows: RowIndexes) -> Finding:
         return replace(super().explain(run_set, rows), lost_s=float(time_sampling_s(run_set)[rows].sum()))

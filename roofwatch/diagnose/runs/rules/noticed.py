@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from estimator.workload import Floats, Mask
+from ingest.records.arrays import RowIndexes
 from roofwatch.diagnose.notices import QuotedNotice
-from roofwatch.diagnose.runs.run_set import Floats, Mask, RowIndexes, RunSet
+from roofwatch.diagnose.runs.run_set import RunSet
 
 
 def notices_of(run_set: RunSet, *causes: str) -> list[QuotedNotice]:

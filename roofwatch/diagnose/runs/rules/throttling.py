@@ -6,10 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from estimator.workload import Floats, Mask
+from ingest.records.arrays import RowIndexes
+from roofwatch.diagnose.findings import Finding
 from roofwatch.diagnose.runs.rules.advice import unexplained
-from roofwatch.diagnose.runs.rules.base import Claim, RunRule
-from roofwatch.diagnose.runs.rules.like_runs import like_runs, octave
-from roofwatch.diagnose.runs.run_set import Floats, Mask, PhaseRuns, RowIndexes, RunSet
+from roofwatch.diagnose.runs.rules.base import RunRule
+from roofwatch.diagnose.runs.rules.like_runs import like_runs
+from roofwatch.diagnose.runs.run_set import PhaseRuns, RunSet
 from roofwatch.wording import figure, percent, rate
 
 LEAST_RUNS = 6
@@ -40,14 +43,16 @@ class Throttling(RunRule):
             slow[sag.slow_rows] = True
         return slow
 
-    def explain(self, run_set: RunSet, rows: RowIndexes) -> Claim:
+    def explain(self, run_set: RunSet, rows: RowIndexes) -> Finding:
         sags = list(_sags(run_set))
         sag = next(sag for sag in sags if rows[-1] in sag.slow_rows)
         job = run_set.job[rows[-1]]
         in_both_phases = any(one.phase is not sag.phase and run_set.job[one.rows[0]] == job for one in sags)
         early_tps, _, late_tps = sag.thirds_tps
-        return Claim(
-            row=int(rows[-1]),
+        return Finding(
+            rule=self.name,
+            subject=run_set.identity.title,
+            ids=run_set.ids(int(rows[-1])),
             message=(
                 f"{sag.phase.name.capitalize()} drops by {percent(1 - late_tps / early_tps)} over "
                 f"{len(sag.rows):,} similar runs, from {rate(early_tps)} to {figure(late_tps)}."
@@ -67,7 +72,7 @@ def _sags(run_set: RunSet) -> Iterator[Sag]:
         has_count = ~np.isnan(run_set.columns["prompt_tokens"]) | ~np.isnan(
             run_set.columns["generated_tokens"]
         )
-        groups = like_runs(run_set, phase, [phase.depth, octave(phase.tokens), has_count * 1.0], LEAST_RUNS)
+        groups = like_runs(run_set, phase, LEAST_RUNS, phase.depth, has_count)
         early_tps = np.fmax(phase.tps[groups.first()], phase.tps[groups.first(skip=1)])
         suspects = has_count[groups.first()] & (phase.tps[groups.last()] <= KEPT_SHARE * early_tps)
         for index in np.flatnonzero(suspects).tolist():

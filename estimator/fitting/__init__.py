@@ -1,0 +1,1 @@
+"""Fits the calibration to published speeds, and measures its accuracy. Only `roofwatch calibrate` needs it."""

@@ -1,0 +1,116 @@
+"""Refits the calibration, and predicts each published run from a fit that has not seen its device."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import compress
+from typing import NamedTuple
+
+import numpy as np
+
+from estimator.calibration.coefficients import Calibration, Coverage, group
+from estimator.calibration.expected import expected_time
+from estimator.calibration.published import PublishedRun
+from estimator.calibration.spread import Uncertainty, exposures
+from estimator.fitting.accuracy import Outcome
+from estimator.fitting.runs import DECIMALS, TAIL_WEIGHT, Observation, Problem, observations
+from estimator.speeds import speeds_of
+from estimator.workload import Floats, Mask
+
+FOLDS = 10
+HALF_WIDTH_SCALES = 1.533  # 80% of Student's t with four degrees of freedom lies within this many scales
+WIDTH_DEVIATION = 0.4  # of a half-width's logarithm, around its prior
+WIDTH_STEPS = 40
+
+
+class Misses(NamedTuple):
+    """Of runs whose device was left out of the fit."""
+
+    log_ratios: Floats
+    doubts: list[Uncertainty]
+    exposures: Floats  # runs × doubts
+    weights: Floats
+
+
+def refit(runs: Sequence[PublishedRun]) -> tuple[Calibration, list[Outcome]]:
+    """The calibration from all these runs, and each run as a fit without its device predicts it."""
+    seen = observations(runs)
+    problem, everything = Problem(seen), np.ones(len(seen), dtype=bool)
+    # Dealt out by size, so that the devices with the most runs fall into different folds.
+    devices = [each.plan.deployment.device.id for each in seen]
+    fold_of = {device: place % FOLDS for place, (device, _) in enumerate(Counter(devices).most_common())}
+    folds = np.array([fold_of[device] for device in devices])
+    whole = problem.fit(everything)
+    fits = [
+        Calibration(problem.factors(problem.fit(rows, whole)), {}, _coverage(compress(seen, rows)))
+        for rows in (folds != fold for fold in range(FOLDS))
+    ]
+    misses = _misses(seen, [fits[fold] for fold in folds])
+    fits = [replace(fit, half_widths=_half_widths(misses, folds != fold)) for fold, fit in enumerate(fits)]
+    return (
+        Calibration(problem.factors(whole), _half_widths(misses, everything), _coverage(seen)),
+        [_outcome(each, fits[fold]) for each, fold in zip(seen, folds, strict=True)],
+    )
+
+
+def outcomes_of(runs: Sequence[PublishedRun], calibration: Calibration) -> list[Outcome]:
+    """For runs that the fit has never seen."""
+    return [_outcome(each, calibration) for each in observations(runs)]
+
+
+def _outcome(seen: Observation, calibration: Calibration) -> Outcome:
+    return Outcome(seen.run, speeds_of(seen.plan, seen.workload, calibration))
+
+
+def _coverage(seen: Iterable[Observation]) -> dict[str, Coverage]:
+    groups = defaultdict(list)
+    for run, plan, _ in seen:
+        groups[group(run.phase, plan.runtime, plan.backend)].append((run, plan.deployment))
+    return {
+        name: Coverage(
+            devices=sorted({deployment.device.id for _, deployment in members}),
+            architectures=sorted({deployment.device.architecture or "" for _, deployment in members}),
+            first_year=min(run.year for run, _ in members),
+            has_mixture=any(deployment.model.experts for _, deployment in members),
+        )
+        for name, members in groups.items()
+    }
+
+
+def _misses(seen: Sequence[Observation], fits: Sequence[Calibration]) -> Misses:
+    log_ratios, by_run = [], []
+    for each, fit in zip(seen, fits, strict=True):
+        time = expected_time(each.plan, each.workload, fit)
+        log_ratios.append(each.log_s - np.log(time.seconds[0]))
+        by_run.append(exposures(each.plan, each.workload, time, fit))
+    columns = {
+        doubt: column for column, doubt in enumerate(dict.fromkeys(doubt for own in by_run for doubt in own))
+    }
+    matrix = np.zeros((len(seen), len(columns)))
+    for row, own in enumerate(by_run):
+        for doubt, exposure in own.items():
+            matrix[row, columns[doubt]] = np.asarray(exposure).item()
+    # The runs of one device miss together, so n of them count as the square root of n.
+    keys = [(run.device, run.phase, run.runtime, run.backend) for run, _, _ in seen]
+    counts = Counter(keys)
+    return Misses(
+        np.array(log_ratios), list(columns), matrix, np.array([counts[key] ** -0.5 for key in keys])
+    )
+
+
+def _half_widths(misses: Misses, rows: Mask) -> dict[str, float]:
+    """The likeliest widths for those misses, by Fisher scoring on their logarithms."""
+    priors = np.log([doubt.half_width for doubt in misses.doubts])
+    is_fitted = np.array([doubt.is_fitted for doubt in misses.doubts])
+    squares, weights = (misses.log_ratios[rows] * HALF_WIDTH_SCALES) ** 2, misses.weights[rows]
+    logs = priors.copy()
+    for _ in range(WIDTH_STEPS):
+        parts = (misses.exposures[rows] * np.exp(logs)) ** 2
+        total = parts.sum(axis=1)
+        slopes = parts / total[:, None] * is_fitted
+        surprise = (TAIL_WEIGHT + 1) * squares / (TAIL_WEIGHT * total + squares) - 1
+        information = slopes.T @ (slopes * weights[:, None]) + np.eye(logs.size) / WIDTH_DEVIATION**2
+        pull = slopes.T @ (surprise * weights) - (logs - priors) / WIDTH_DEVIATION**2
+        logs += 0.5 * np.linalg.solve(information, pull)
+    fitted = compress(zip(misses.doubts, np.exp(logs).tolist(), strict=True), is_fitted)
+    return {doubt.name: round(width, DECIMALS) for doubt, width in fitted}

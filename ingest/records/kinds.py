@@ -1,0 +1,176 @@
+"""The kinds of record that a log can hold."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat
+
+from ingest.records.base import Count, Kind, Measurement, Record
+
+ProfileRow = Literal["host operator", "device operator", "device kernel"]
+
+Total = Annotated[int, Field(ge=0, lt=2**53)]
+
+# A chip is any device that is not plainly a CPU.
+Subject = Literal["chip", "cpu", "model", "quant", "backend", "host_memory", "settings"]
+# A label introduces what follows it, a field is a line of a list or a system report, and an aside is what a
+# sentence compares with.
+Role = Literal["heading", "label", "field", "sentence", "aside"]
+
+
+class Run(Measurement):
+    """One LLM measurement. With several sequences, counts and rates are totals over them."""
+
+    prompt_tokens: Count | None = None
+    prefill_tps: PositiveFloat | None = None
+    generated_tokens: Count | None = None
+    decode_tps: PositiveFloat | None = None
+    blended_tps: PositiveFloat | None = None  # a pp+tg row: neither a prefill nor a decode rate
+    load_ms: PositiveFloat | None = None
+    ttft_ms: PositiveFloat | None = None
+    depth: Count | None = None  # tokens in a sequence's context before this prompt
+    sequences: Count = 1
+    shared_prompt: bool = False  # the sequences share one prompt, evaluated once
+    overlapped: bool = False  # other requests ran during this one
+    speculative: bool = False
+    prompt_is_sum: bool = False  # of several turns or chunks, so not one prompt of this length
+    warmed_up: bool | None = None
+    runtime_year: int | None = None
+    # A benchmark's repetitions of whichever one rate this run has.
+    stddev_tps: Annotated[float, Field(ge=0)] | None = None
+    samples_tps: tuple[PositiveFloat, ...] = ()
+    memory_mb: PositiveFloat | None = None  # the peak
+    draft_acceptance: Annotated[float, Field(ge=0, le=1)] | None = None  # accepted tokens over drafted ones
+
+
+# A benchmark's token counts are chosen on purpose, and its rows are meant to be compared with each other.
+BENCHMARK_FORMATS = frozenset(
+    (
+        *("llama-bench", "llama-batched-bench", "results-table", "mlx-benchmark", "mnn-bench"),
+        *("litert-lm-benchmark", "onnxruntime", "sglang-one-batch", "sglang-one-batch-server"),
+    )
+)
+
+RUNS = Kind(
+    Run,
+    noun="run",
+    id_mark="",
+    main_figures=("prefill_tps", "decode_tps"),
+)
+
+
+class Kernel(Measurement):
+    """One timing of one operator or benchmark."""
+
+    name: str
+    variant: str | None = None
+    params: dict[str, str | int | float] = Field(default_factory=dict)
+    time_ms: PositiveFloat  # one call: the median, else the mean
+    samples_ms: tuple[float, ...] = ()
+    stddev_ms: Annotated[float, Field(ge=0)] | None = None
+    rounds: Count | None = None
+    iqr_ms: Annotated[float, Field(ge=0)] | None = None
+    min_ms: PositiveFloat | None = None  # the fastest round, which no disturbance makes faster
+    resolution_ms: PositiveFloat | None = None  # one unit of the last printed digit
+    maybe_loop: bool = False  # the log does not say whether it timed one call or a loop of them
+    saved_run: str | None = None  # the earlier run that a comparison repeats; `label` starts out the same
+    group: str | None = None  # pytest-benchmark's: its tests are meant to be compared
+    # Rows of a profile only.
+    profile_line: int | None = None  # where its table starts: the rows of one profile share it
+    profile_row: ProfileRow | None = None
+    calls: Count | None = None
+    self_ms: Annotated[float, Field(ge=0)] | None = None  # of all calls, without child operators
+    flops: PositiveFloat | None = None  # of one call, as the profiler counted them
+    moved_bytes: PositiveFloat | None = None  # the same
+    step_share: PositiveFloat | None = None  # of its profile's time, where no row holds another
+    rows_total_ms: PositiveFloat | None = None  # of all its profile's rows, by a footer or their shares
+    wall_ms: PositiveFloat | None = None  # of the whole profile; in PyTorch's table, the host's total
+    busy_ms: PositiveFloat | None = None  # of that, the time in which the device worked
+
+
+KERNELS = Kind(
+    Kernel,
+    noun="kernel timing",
+    id_mark="k",
+    column_fields=("name", "variant", "params", "time_ms"),
+    main_figures=("time_ms",),
+)
+
+
+class Load(Measurement):
+    """A load test. Counts and rates are for all requests and all devices together."""
+
+    requests: Count | None = None  # that succeeded
+    failed_requests: Count | None = None
+    duration_s: PositiveFloat | None = None
+    input_tokens: Total | None = None
+    output_tokens: Total | None = None
+    request_rate: PositiveFloat | None = None  # offered; None is unlimited, or not printed
+    max_concurrency: Count | None = None  # the same
+    requests_per_s: PositiveFloat | None = None
+    output_tps: PositiveFloat | None = None
+    total_tps: PositiveFloat | None = None  # input and output
+    ttft_ms_mean: PositiveFloat | None = None
+    ttft_ms_median: PositiveFloat | None = None
+    ttft_ms_p99: PositiveFloat | None = None
+    tpot_ms_mean: PositiveFloat | None = None
+    tpot_ms_median: PositiveFloat | None = None
+    tpot_ms_p99: PositiveFloat | None = None
+    itl_ms_median: PositiveFloat | None = None
+    e2e_ms_mean: PositiveFloat | None = None
+    e2e_ms_median: PositiveFloat | None = None
+    speculative: bool = False
+
+
+LOADS = Kind(Load, noun="load test", id_mark="l", main_figures=("output_tps", "total_tps", "duration_s"))
+
+
+class Interval(Measurement):
+    """One of a server's periodic lines. Rates are means over a window that may be partly idle.
+
+    The rest is the state at its end.
+    """
+
+    prompt_tps: NonNegativeFloat | None = None
+    output_tps: NonNegativeFloat
+    running: Count
+    waiting: Count | None = None
+    kv_cache_share: NonNegativeFloat | None = None  # of the cache's pool, not of the memory
+    kv_cache_tokens: Count | None = None  # in use
+    preemptions: Count | None = None
+    cuda_graph: bool | None = None
+    speculative: bool = False
+    steady: bool = False  # the same batch decoded throughout, so `output_tps` is a decode speed
+    replica: Count = 0  # data-parallel replicas report apart
+    clock_s: NonNegativeFloat | None = None  # since 1 January, as vLLM prints no year
+
+
+INTERVALS = Kind(Interval, noun="interval", id_mark="i", main_figures=("output_tps",))
+
+
+class Notice(Record):
+    """A line that tells why runs may be slow. It is no part of their set-up."""
+
+    cause: str
+    values: dict[str, str | int | float] = Field(default_factory=dict)  # read from the line
+    # It holds for the runs of its log that start within these lines, both included.
+    first_line: int
+    last_line: int | None = None  # None is the log's end
+
+
+NOTICES = Kind(Notice, noun="notice", id_mark="n")
+
+
+class Mention(Record):
+    """Words in a person's own text that may name what ran where. The diagnosis decides if they do."""
+
+    subject: Subject
+    name: str  # to look up; for settings, the flags as typed
+    role: Role
+    values: dict[str, str | int | bool] = Field(default_factory=dict)  # a device's count, or the settings
+    # The lines at which it starts and stops to hold, in turn: its quotation, or its author's comments.
+    edges: tuple[int, ...]
+    section_end: int | None = None  # of a heading, the last line under it
+    quoted: bool = False
+
+
+MENTIONS = Kind(Mention, noun="mention", id_mark="m")

@@ -1,1 +1,0 @@
-"""Documents about logs as they arrive and as they are stored."""

@@ -1,1 +1,0 @@
-"""Documents about runs and their findings."""
