@@ -22,6 +22,7 @@ from roofwatch.diagnose.runs.cases import cases_of_runs
 from roofwatch.diagnose.runs.detail import TypicalSpeed, run_detail
 from roofwatch.diagnose.runs.judgement import judgement_of_runs, low_runs, tallies_of
 from roofwatch.diagnose.runs.latency import LEAST_REQUESTS, Latency
+from roofwatch.diagnose.runs.peers import SlowerThanPeers
 from roofwatch.diagnose.runs.summary import SUMMARIES, Fired, SetupSummary, Tally, TypicalRun
 from roofwatch.diagnose.serving.judgement import judgement_of_serving
 from roofwatch.diagnose.serving.results import ServingResults, serving_results
@@ -57,7 +58,7 @@ class Diagnosis:
     @cached_property
     def judgement(self) -> Judgement:
         parts = [self._of_runs, self._of_notices, self._of_serving, self.kernels.judgement]
-        judgement = combined([*parts, self._of_history, self._of_target])
+        judgement = combined([*parts, self._of_peers, self._of_target])
         if self._of_runs.lows and not judgement.alarm:
             kept = (tally for tally in self.tallies if tally.canonical_setup not in self._outrun_setups)
             lows = low_runs(self.measured.identities, kept)
@@ -173,8 +174,10 @@ class Diagnosis:
         return _only(findings_of(NOTICE_RULES, Noticed(subject, notices, {})))
 
     @property
-    def _of_history(self) -> Judgement:
-        return _only(self.measured.history_findings())
+    def _of_peers(self) -> Judgement:
+        return _only(
+            self.measured.remembered("peers", lambda: findings_of([SlowerThanPeers()], self.measured))
+        )
 
     @property
     def _of_target(self) -> Judgement:

@@ -10,11 +10,13 @@ from ingest.loading import SQL_TYPES, Records, quoted_lines_of
 from ingest.records import Kind
 from ingest.records.arrays import Columns, Row, RowIndexes, as_rows, rows_at
 from ingest.records.base import log_id_of
+from ingest.records.kinds import RUNS
 from roofwatch.diagnose.catalog import UserCatalog
 from roofwatch.diagnose.identity.identify import Identity
 from roofwatch.diagnose.judging import judge
-from roofwatch.diagnose.measurements import INCLUDED, Measurements, Only
+from roofwatch.diagnose.measurements import INCLUDED, Level, Measurements, Only
 from roofwatch.diagnose.notices import QuotedNotice
+from roofwatch.diagnose.runs.peers import levels_of
 
 
 class JudgedRecords(Measurements):
@@ -50,6 +52,9 @@ class JudgedRecords(Measurements):
             ]
             for id_, log_id in zip(ids, map(log_id_of, ids), strict=True)
         }
+
+    def levels(self) -> Sequence[Level]:
+        return list(levels_of(self._tables[RUNS], self.identities))
 
     def _chosen(self, kind: Kind, only: Only) -> RowIndexes:
         table = self._tables[kind]

@@ -4,16 +4,18 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Generic, NamedTuple, TypeVar
 
+from estimator.workload import Phase
 from ingest.lines import SourceLine
 from ingest.records import Kind
 from ingest.records.arrays import Columns, Row
 from ingest.records.kinds import RUNS
 from roofwatch.diagnose.catalog import UserCatalog
-from roofwatch.diagnose.findings import Finding
 from roofwatch.diagnose.identity.identify import Identity
 from roofwatch.diagnose.notices import QuotedNotice
+from roofwatch.diagnose.workloads import WorkloadSpan
 
 T = TypeVar("T")
 
@@ -38,6 +40,23 @@ class SetupQuery(Generic[T]):
     columns: tuple[str, ...]
     result_type: type[T]  # it must survive JSON
     compute: Callable[[Columns, Mapping[int, Identity]], dict[int, T]]  # by `canonical_setup`
+
+
+LEVEL_RUNS = 10
+
+
+class Level(NamedTuple):
+    """How fast one set-up now is on one workload."""
+
+    identity: Identity
+    phase: Phase
+    workload: int
+    span: WorkloadSpan
+    tps: Sequence[float]  # of the newest LEVEL_RUNS since its last step
+    runs: int  # since that step
+    newest_id: str
+    newest_code: tuple[str | None, str | None]  # its commit and build
+    newest_at: datetime
 
 
 class Measurements(ABC):
@@ -68,6 +87,10 @@ class Measurements(ABC):
     def source_lines(self, ids: Sequence[str]) -> Mapping[str, list[SourceLine]]:
         """Gives only the text that each record was read from, which is safe to share. Raises StoreBusy."""
 
+    @abstractmethod
+    def levels(self) -> Sequence[Level]:
+        """Gives them for all machines, in view or not. It may give none if no two machines have the same device."""
+
     def by_setup(self, query: SetupQuery[T]) -> list[T]:
         return list(query.compute(self.columns(RUNS, query.columns), self.identities).values())
 
@@ -78,10 +101,6 @@ class Measurements(ABC):
     def logs_in_view(self) -> Collection[str]:
         """Some of them may have no measurement in view."""
         return self.logs.keys()
-
-    def history_findings(self) -> list[Finding]:
-        """Gives what only a stored history shows."""
-        return []
 
     def remembered(
         self, key: Hashable, compute: Callable[[], T], log_ids: Collection[str] | None = None

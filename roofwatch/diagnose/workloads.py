@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from estimator.workload import Floats
 from ingest.records.arrays import Columns
 from ingest.records.kinds import BENCHMARK_FORMATS
+from roofwatch.stats.steps import LEAST_STEP
 
 Timed = Literal["prefill", "decode", "blended"]
 
@@ -65,6 +66,35 @@ def allowance(timed: Timed, one: TypicalCounts, other: TypicalCounts) -> float:
     if timed == "blended":  # the prompt, here the depth, is part of the work
         return abs(math.log(tokens / other_tokens)) + abs(math.log((1 + one.depth) / (1 + other.depth)))
     return for_context + abs(math.log(tokens / other_tokens))
+
+
+class WorkloadSpan(NamedTuple):
+    """The like work of some runs: the fewest and most tokens, and the least and most context before them."""
+
+    tokens: tuple[int, int] | None
+    depth: tuple[int, int]
+    sequences: int
+    speculative: bool
+
+    def __str__(self) -> str:
+        parts = [f"{spell_span(self.tokens)} tokens" if self.tokens else "an unknown number of tokens"]
+        if self.depth[1]:
+            parts.append(f"at depth {spell_span(self.depth)}")
+        if self.sequences > 1:
+            parts.append(f"in {self.sequences} sequences")
+        if self.speculative:
+            parts.append("with a draft model")
+        return " ".join(parts)
+
+    def is_mixed(self, timed: Timed) -> bool:
+        """Whether its runs differ enough to make a step by themselves."""
+        return allowance(timed, *map(TypicalCounts, self.tokens or (1, 1), self.depth)) > math.log1p(
+            LEAST_STEP
+        )
+
+
+def spell_span(counts: tuple[int, int]) -> str:
+    return "–".join(f"{one:,}" for one in dict.fromkeys(counts))
 
 
 def _paired(first: Floats, second: Floats) -> NDArray[np.int64]:

@@ -12,13 +12,14 @@ from ingest.records.kinds import RUNS
 from ingest.store.database import in_logs, sql_text
 from ingest.store.texts import source_lines
 from roofwatch.diagnose.diagnosis import Diagnosis
-from roofwatch.diagnose.findings import Finding
-from roofwatch.diagnose.measurements import INCLUDED, Measurements, Only, SetupQuery
+from roofwatch.diagnose.measurements import INCLUDED, Level, Measurements, Only, SetupQuery
 from roofwatch.diagnose.notices import QuotedNotice
+from roofwatch.diagnose.predictions import PHASES
 from roofwatch.lab.cache.results import CachedResults, Method, Shard
 from roofwatch.lab.cache.tables import table_of
 from roofwatch.lab.cache.workspace import Workspace
-from roofwatch.lab.regressions.peers import slower_machines
+from roofwatch.lab.regressions.summaries import summaries_of
+from roofwatch.lab.regressions.timeline import Timeline
 from roofwatch.lab.selection import Selection
 
 T = TypeVar("T")
@@ -106,8 +107,28 @@ class StoredMeasurements(Measurements):
             if (not chosen or log_id in chosen) and (not as_of or log["stored_at"] <= as_of)
         ]
 
-    def history_findings(self) -> list[Finding]:
-        return slower_machines(self.workspace, self.selection)
+    def levels(self) -> Sequence[Level]:
+        """It gives none until all logs are judged, as a peer's newest runs may be in any."""
+        workspace, pin = self.workspace, Selection(as_of=self.selection.as_of)
+        sharing = "SELECT 1 FROM identities GROUP BY device HAVING count(DISTINCT machine) > 1 LIMIT 1"
+        if self.pending or not workspace.rows(sharing):
+            return []
+        return [
+            Level(
+                *(
+                    series.identity,
+                    phase,
+                    series.workload_key or 0,
+                    series.span,
+                    own.level_values,
+                    own.runs_at_level,
+                ),
+                *(own.newest.id, (own.newest.commit, own.newest.build), own.newest.at),
+            )
+            for series, own in summaries_of(Timeline(workspace, pin))
+            for phase in PHASES
+            if own and series.metric.name == f"{phase}_tps"
+        ]
 
     def remembered(
         self, key: Hashable, compute: Callable[[], T], log_ids: Collection[str] | None = None

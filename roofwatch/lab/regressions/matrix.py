@@ -10,7 +10,6 @@ from roofwatch.diagnose.workloads import LEAST_TOKENS
 from roofwatch.lab.regressions.events import Event
 from roofwatch.lab.regressions.history import History
 from roofwatch.lab.regressions.series import Series
-from roofwatch.lab.regressions.shifts import has_mixed_workloads
 from roofwatch.lab.regressions.summaries import SeriesSummary
 from roofwatch.stats.noise import median
 
@@ -38,7 +37,7 @@ class Cell:
     @property
     def change(self) -> float | None:
         """Since the start of its trend. A server's requests differ too much for one to show it."""
-        earlier = () if has_mixed_workloads(self.series) else self.summary.recent_values[:-1]
+        earlier = () if self.series.has_mixed_workloads else self.summary.recent_values[:-1]
         return self.summary.newest.value / median(np.array(earlier[:BASE_RUNS])) - 1 if earlier else None
 
 

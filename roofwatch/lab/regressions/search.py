@@ -13,7 +13,7 @@ from ingest.records.arrays import Columns
 from roofwatch.diagnose.workloads import LONGEST_PAUSE_S
 from roofwatch.lab.cache.series_parts import DIGEST_SQL
 from roofwatch.lab.regressions.series import Series
-from roofwatch.lab.regressions.shifts import beyond_workloads, has_mixed_workloads
+from roofwatch.lab.regressions.shifts import beyond_workloads
 from roofwatch.lab.regressions.timeline import PLACE_SQL, Place, Since, Timeline
 from roofwatch.stats.steps import Step, find_steps
 
@@ -65,7 +65,7 @@ class Search:
         new_commit = np.r_[True, points["code"][1:] != points["code"][:-1]]
         if series.metric.name == "load_ms":  # a process prints its one load with every run
             new_commit[1:] &= speeds[1:] != speeds[:-1]
-        is_mixed = has_mixed_workloads(series)
+        is_mixed = series.has_mixed_workloads
         caution = MIXED_WORKLOAD_CAUTION if is_mixed else 1
         steps = find_steps(speeds, new_commit, caution, self.first, self.settled, self.after_pause)
         return steps, beyond_workloads(steps, series, points, self.first) if is_mixed else steps

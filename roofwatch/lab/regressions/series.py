@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from estimator.backends import backend_title
 from roofwatch.diagnose.identity.identify import SHORT_SETTINGS, Identity
+from roofwatch.diagnose.workloads import WorkloadSpan, spell_span
 from roofwatch.lab.cache.workspace import Workspace
 from roofwatch.lab.metrics import METRICS, ORDERED_BY, Metric
 from roofwatch.wording import FIELD_TITLES
@@ -118,19 +119,24 @@ class Series:
             return " ".join(f"{name}={value}" for name, value in self.params.items())
         if self.metric.is_of_load:
             offered = [_OFFERED[name].format(value) for name, value in self.params.items()]
-            sizes = [f"{_span(self.depth)} tokens in and {_span(self.tokens)} out"] if self.tokens else []
+            sizes = (
+                [f"{spell_span(self.depth)} tokens in and {spell_span(self.tokens)} out"]
+                if self.tokens
+                else []
+            )
             return (
                 ", ".join([*offered, *sizes, *["with a draft model"] * self.speculative])
                 or "an unstated load"
             )
-        parts = [f"{_span(self.tokens)} tokens" if self.tokens else "an unknown number of tokens"]
-        if self.depth[1]:
-            parts.append(f"at depth {_span(self.depth)}")
-        if self.sequences > 1:
-            parts.append(f"in {self.sequences} sequences")
-        if self.speculative:
-            parts.append("with a draft model")
-        return " ".join(parts)
+        return str(self.span)
+
+    @property
+    def span(self) -> WorkloadSpan:
+        return WorkloadSpan(self.tokens, self.depth, self.sequences, self.speculative)
+
+    @property
+    def has_mixed_workloads(self) -> bool:
+        return self.span.is_mixed(self.metric.timed)
 
     @cached_property
     def settings(self) -> str:
@@ -175,10 +181,6 @@ def distinct_subjects(all_series: Sequence[Series]) -> list[str]:
         " ".join([series.subject, *(word for word in words if word and word not in shared[series.subject])])
         for series, words in zip(all_series, details, strict=True)
     ]
-
-
-def _span(counts: tuple[int, int]) -> str:
-    return "–".join(f"{count:,}" for count in dict.fromkeys(counts))
 
 
 def dimension_title(name: str) -> str:

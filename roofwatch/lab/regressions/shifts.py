@@ -114,11 +114,6 @@ def nearby(step: Step, run_count: int) -> list[int]:
     return sorted(index for index in indexes if index in window)
 
 
-def has_mixed_workloads(series: Series) -> bool:
-    lightest, heaviest = map(TypicalCounts, series.tokens or (1, 1), series.depth)
-    return allowance(series.metric.timed, lightest, heaviest) > math.log1p(LEAST_STEP)
-
-
 def beyond_workloads(steps: Sequence[Step], series: Series, points: Columns, first: int) -> list[Step]:
     """Those that a change of prompt or context cannot explain. `points` start at the run numbered `first`."""
     unexplained = []

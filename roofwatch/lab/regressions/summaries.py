@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from ingest.records.arrays import Columns
+from roofwatch.diagnose.measurements import LEVEL_RUNS
 from roofwatch.lab.cache.results import CachedResults, Method, Shard
 from roofwatch.lab.cache.series_parts import series_sql
 from roofwatch.lab.metrics import LEAST_STEP_SHARE
@@ -17,7 +18,6 @@ from roofwatch.lab.regressions.search import Search, Tail, points_of
 from roofwatch.lab.regressions.series import Series
 from roofwatch.lab.regressions.shifts import (
     Shift,
-    has_mixed_workloads,
     in_hindsight,
     level_tolerance,
     nearby,
@@ -29,7 +29,6 @@ from roofwatch.lab.selection import Selection
 from roofwatch.stats.steps import MOST_UNSETTLED_RUNS, OVERLAP, Step, first_needed, is_settled
 
 TREND_RUNS = 30
-LEVEL_RUNS = 10
 HABIT_RUNS = 2 * OVERLAP  # so many are always read, however the search goes on
 
 
@@ -125,7 +124,7 @@ def _from_live_view(
     for key, points in points_of(pinned, since):
         series, bookmark = Series.of(by_key[key], workspace), live[key].bookmark
         first = first_needed(series.count)
-        if bookmark.is_mixed == has_mixed_workloads(series) and series.count - first <= len(points["value"]):
+        if bookmark.is_mixed == series.has_mixed_workloads and series.count - first <= len(points["value"]):
             settled = [step for step in bookmark.settled if is_settled(step, series.count)]
             searches[key] = Search.from_run(first, series, points, settled)
             rewound[key] = replace(live[key], count=series.count)
@@ -198,7 +197,7 @@ def _resumed(series: Series, version: int, earlier: SeriesSummary, points: Colum
     is_appended = (
         earlier.bookmark.version ^ int(np.bitwise_xor.reduce(points["digest"][-appended:])) == version
     )
-    if not is_appended or earlier.bookmark.is_mixed != has_mixed_workloads(series):
+    if not is_appended or earlier.bookmark.is_mixed != series.has_mixed_workloads:
         return None
     return Search.from_run(first, series, points, earlier.bookmark.settled)
 
@@ -229,7 +228,7 @@ def _summary(
     settled = [*search.settled, *(step for step in steps if is_settled(step, count))]
     first = earlier.first if earlier and search.first else runs[0]
     values, jobs = points["value"][-HABIT_RUNS:], points["job"][-HABIT_RUNS:]
-    tolerance, is_mixed = level_tolerance(search.series.metric, values), has_mixed_workloads(search.series)
+    tolerance, is_mixed = level_tolerance(search.series.metric, values), search.series.has_mixed_workloads
     in_view = in_hindsight(shifts, count, runs[count - 1], tolerance)
     opens_job = np.r_[True, jobs[1:] != jobs[:-1]] | search.after_pause[-HABIT_RUNS:]
     # One of a server's requests says little, and they keep no schedule.

@@ -10,7 +10,7 @@ import numpy as np
 
 from roofwatch.diagnose.workloads import LONGEST_PAUSE_S
 from roofwatch.lab.regressions.series import Series
-from roofwatch.lab.regressions.shifts import NEARBY_RUNS, Shift, has_mixed_workloads, is_undone
+from roofwatch.lab.regressions.shifts import NEARBY_RUNS, Shift, is_undone
 from roofwatch.lab.regressions.summaries import SeriesSummary
 from roofwatch.lab.regressions.timeline import PLACE_SQL, Place, TimedRun, Timeline
 from roofwatch.stats.difference import Invocations, difference_between
@@ -124,7 +124,7 @@ def _shift(
         min_change=metric.least_step,
         assumed_noise=metric.assumed_noise,
     )
-    if judgement.verdict not in ("slower", "faster") or has_mixed_workloads(series):
+    if judgement.verdict not in ("slower", "faster") or series.has_mixed_workloads:
         return None
     power = -1 if metric.is_time else 1
     # One job may be an experiment, but a large loss at a new commit cannot wait for a second.

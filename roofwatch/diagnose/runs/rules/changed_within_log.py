@@ -2,17 +2,17 @@
 
 import math
 from collections.abc import Iterator
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
 
 from estimator.workload import Mask
-from ingest.records.arrays import RowIndexes
-from ingest.records.kinds import BENCHMARK_FORMATS
+from ingest.records.arrays import RowIndexes, groups
 from roofwatch.diagnose.findings import Finding
 from roofwatch.diagnose.runs.rules.base import RunRule
 from roofwatch.diagnose.runs.run_set import PhaseRuns, RunSet
-from roofwatch.diagnose.workloads import TypicalCounts, allowance
+from roofwatch.diagnose.workloads import TypicalCounts, allowance, is_benchmark
 from roofwatch.stats.difference import is_clearly_above
 from roofwatch.wording import counted, figure, percent, rate
 
@@ -21,7 +21,7 @@ MOST_RUNS = 60
 MOST_JOBS = 3
 LEAST_RATIO = 1.4  # between the nearest runs of the two sides
 LEAST_BENCHMARK_RATIO = 1.15  # where each run has the spread of its repetitions
-LIKE_RATIO = 1.5  # at most this much of a change may be due to the workloads
+LIKE_RATIO = 2  # at most this much may be due to the workloads, from one run to the next larger
 SAME_RATIO = 1.1
 LEAST_PROMPT_TOKENS = 64  # without a warm-up, a shorter prompt's time is mostly one-off costs
 MAY_BE_UNLIKE = "The log does not show that both ran the same model on the same device."
@@ -95,15 +95,14 @@ def _changes(run_set: RunSet) -> Iterator[LevelChange]:
 
 
 def _like_work(run_set: RunSet, phase: PhaseRuns, rows: RowIndexes) -> Iterator[RowIndexes]:
-    """Bands would part a before from its after by chance, so runs are held against the first one."""
-    while rows.size > 1:
-        if run_set.columns["format"][rows[0]] in BENCHMARK_FORMATS:
-            like = phase.workload[rows] == phase.workload[rows[0]]
-        else:
-            like = np.array([_explained_ratio(phase, rows[0], row) <= LIKE_RATIO for row in rows])
-        like &= phase.sequences[rows] == phase.sequences[rows[0]]
-        yield rows[like]
-        rows = rows[~like]
+    """Bands would part a before from its after by chance, so other runs than a benchmark's part only at a gap."""
+    exact = np.where(is_benchmark(run_set.columns["format"][rows]), phase.workload[rows], -1)
+    for like in groups(phase.sequences[rows], exact):
+        by_size = rows[like][np.argsort(phase.context[rows[like]], kind="stable")]
+        gaps = [
+            at for at, pair in enumerate(pairwise(by_size), 1) if _explained_ratio(phase, *pair) > LIKE_RATIO
+        ]
+        yield from np.split(by_size, gaps)
 
 
 def _explained_ratio(phase: PhaseRuns, *rows: int) -> float:
@@ -123,10 +122,12 @@ def _change_in(run_set: RunSet, phase: PhaseRuns, rows: RowIndexes) -> LevelChan
     cut = 1 + int(np.argmax(np.abs(np.diff(np.log(tps)))))
     slow, fast = sorted((tps[:cut], tps[cut:]), key=np.median)
     scatter = max(side.max() / side.min() for side in (slow, fast))
-    explained = _explained_ratio(phase, *rows[cut - 1 : cut + 1])
-    least_ratio = max(scatter, LEAST_BENCHMARK_RATIO * explained, 1 if has_spread else LEAST_RATIO)
+    least_ratio = max(scatter, LEAST_BENCHMARK_RATIO if has_spread else LEAST_RATIO)
     noise = 2 * np.hypot(spread[:cut].max(), spread[cut:].max()) if has_spread else 0
     if not is_clearly_above(fast.min(), slow.max(), noise, least_ratio):
+        return None
+    explained = min(_explained_ratio(phase, *pair) for pair in product(rows[:cut], rows[cut:]))
+    if fast.min() < LEAST_BENCHMARK_RATIO * explained * slow.max():
         return None
     change = LevelChange(phase, rows[:cut], rows[cut:])
     builds = [_build(run_set, side) for side in (change.before, change.after)]
