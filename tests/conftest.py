@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from roofwatch.cli.main import run
+from tests.histories import table
 from tests.server import Server
 
 settings.register_profile(
@@ -63,3 +64,14 @@ def server(tmp_path):
     dashboard = Server(tmp_path / "server.out")
     yield dashboard
     dashboard.kill()
+
+
+@pytest.fixture
+def store(roofwatch, tmp_path):
+    """Ingests rows of a results table, as 0.csv, 1.csv and so on."""
+    paths = (tmp_path / f"{number}.csv" for number in range(100))
+
+    def add(*row_lists):
+        assert roofwatch("ingest", table(next(paths), *row_lists)).status == 0
+
+    return add

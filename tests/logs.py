@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 from ingest import parse
+from roofwatch import check
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "sample_logs"
@@ -126,3 +127,7 @@ def summary(prefill_ms=100, decode_ms=2000, prompt=20, reply=60, prefix=""):
         f"\tSampling time over {prompt + reply} tokens:\t0.010000 (seconds)",
     )
     return "".join(f"{prefix}{line}\n" for line in lines)
+
+
+def diagnosed(text):
+    return check(text).diagnosis.findings

@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.browser.pages import choose, press, press_fold, settle, stored
-from tests.dashboard.regression_inputs import around, nightly, table
+from tests.histories import around, nightly, table
 from tests.logs import ON_RTX_4090, timings
 
 

@@ -3,8 +3,8 @@
 from playwright.sync_api import expect
 
 from tests.browser.pages import settle
-from tests.dashboard.regression_inputs import around, rows, table
-from tests.dashboard.test_gate_evidence import FAULTS, LOAD_BASE, LOAD_NEW
+from tests.histories import around, rows, table
+from tests.lab.test_gate_evidence import FAULTS, LOAD_BASE, LOAD_NEW
 
 
 def test_a_phone_can_tell_the_charts_rows_apart(server, visit, roofwatch, tmp_path):

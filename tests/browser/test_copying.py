@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.pages import TEAM_HOST, paste, press, settle
-from tests.dashboard.regression_inputs import around, bench
+from tests.histories import around, bench
 from tests.logs import timings
 
 MODEL = "mine-->é</style>%41"

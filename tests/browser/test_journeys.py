@@ -9,8 +9,8 @@ from playwright.sync_api import expect
 from ingest.store.database import Store
 from roofwatch.server.samples import add_samples
 from tests.browser.pages import add_button, agree, choose, press, settle, shared_link
-from tests.dashboard.regression_inputs import rows, table
 from tests.estimator.test_model_files import LLAMA_1B
+from tests.histories import rows, table
 from tests.logs import MI60_LOG, SAMPLES, timings
 
 PAGES = (

@@ -5,7 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from tests.browser.pages import follow, press, settle
-from tests.dashboard.regression_inputs import around, nightly, table
+from tests.histories import around, nightly, table
 
 
 def test_filters_follow_a_cell_and_a_download_has_every_machine_drawn(server, visit, roofwatch, tmp_path):

@@ -5,7 +5,7 @@ import csv
 from playwright.sync_api import expect
 
 from tests.browser.pages import agree, choose, press, settle
-from tests.dashboard.regression_inputs import around, nightly, rows, table
+from tests.histories import around, nightly, rows, table
 
 
 def test_sides_swap_with_their_values_and_the_csv_is_whole(server, visit, roofwatch, tmp_path):

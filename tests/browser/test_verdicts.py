@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.browser.pages import settle
-from tests.dashboard.test_check_gate import LOW, NAMED
+from tests.diagnose.test_check_gate import LOW, NAMED
 from tests.ingest.served import block
 from tests.logs import timings
 

@@ -16,8 +16,8 @@ import yaml
 from ingest.store.database import Store
 from roofwatch.lab.cache.workspace import Workspace
 from roofwatch.server import webhook
-from tests.dashboard.regression_inputs import around, nightly, rows, table
 from tests.dashboard.test_api import client
+from tests.histories import around, nightly, rows, table
 from tests.logs import ROOT
 from tests.server import ROOFWATCH
 

@@ -13,7 +13,7 @@ from ingest.store.database import Store
 from roofwatch.lab.cache.workspace import Workspace
 from roofwatch.lab.regressions import history
 from roofwatch.server import webhook
-from tests.dashboard.regression_inputs import around, nightly, table
+from tests.histories import around, nightly, table
 
 
 @pytest.fixture

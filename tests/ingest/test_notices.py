@@ -23,8 +23,8 @@ def a_parser_of_notices(monkeypatch):
     monkeypatch.setattr(Directive, "read", read)
 
 
-def take(store, text, **options):
-    return take_in(store, Unpacker().sources("test.log", io.BytesIO(text.encode())), **options)
+def take(store, text):
+    return take_in(store, Unpacker().sources("test.log", io.BytesIO(text.encode())))
 
 
 def test_a_notice_is_stored_with_its_span_and_can_be_quoted():
@@ -37,8 +37,7 @@ def test_a_notice_is_stored_with_its_span_and_can_be_quoted():
     assert [one.cause for one in parse(io.BytesIO(TELLING.encode())).notices] == ["hot"]
 
 
-@pytest.mark.parametrize("keep_notices", [False, True])
-def test_notices_alone_are_kept_only_on_request_and_are_no_measurement(keep_notices):
-    intake = take(Store(None), TELLING, keep_notices=keep_notices)
-    assert (len(intake.log_ids), intake.is_unusable) == (keep_notices, True)
+def test_notices_alone_are_no_measurement_and_are_not_stored():
+    intake = take(Store(None), TELLING)
+    assert (intake.log_ids, intake.is_unusable) == ([], True)
     assert [skipped.cause for skipped in intake.skipped] == ["no measurement"]
