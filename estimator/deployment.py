@@ -4,18 +4,19 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from estimator import backends
-from estimator.device import Device
+from estimator.device import Device, can_drive, engine_of
 from estimator.errors import EstimateError
 from estimator.host_memory import memory_bandwidth
 from estimator.model import Model
 from estimator.quant import CACHE_BITS, Quant
-from estimator.record import Frozen, PositiveCount, Size
+from estimator.record import MOST_COUNT, Frozen, PositiveCount, Size
+from estimator.vocabulary.backends import ENGINES, spell_backend
+from estimator.vocabulary.settings import PREDICTED_SETTINGS, Settings, SettingValue
 
 PLAUSIBLE_BITS = (0.8, 40)
 
 
-class Deployment(Frozen):
+class Deployment(Frozen, Settings):
     """A setting left as None is unknown: the usual one is taken, and listed as an assumption."""
 
     model: Model
@@ -24,22 +25,17 @@ class Deployment(Frozen):
     device_count: Size = 1
     backend: str | None = None
     runtime: str | None = None
-    split: Literal["layer", "tensor"] = "layer"
-    flash_attention: bool | None = None
-    key_cache_type: str | None = None
-    value_cache_type: str | None = None
-    micro_batch: Size | None = None
-    graph_tokens: Size | None = None  # Qualcomm's AR-N: every prefill pass computes N tokens
     weight_bytes: int | None = Field(default=None, gt=0)  # the real size of the tensors
+    host: Device | None = None  # the CPU that runs what is not offloaded
+    host_memory: str | None = None  # such as DDR5-6000 x2; also a CPU's or an integrated GPU's own
+    other_devices: tuple[Device, ...] = ()  # unlike GPUs that share the layers with `device`, one entry each
+
+    # These settings place the work, so a prediction cannot leave them open.
+    split: Literal["layer", "tensor"] = "layer"
     cpu_layers: PositiveCount = 0
     cpu_expert_layers: PositiveCount = 0
-    cpu_ffn_layers: PositiveCount = 0  # layers whose dense FFN tensors stay on the CPU
-    cache_on_host: bool = False  # the KV cache, as with -nkvo
-    host: Device | None = None  # the CPU that runs those
-    host_memory: str | None = None  # such as DDR5-6000 x2; also a CPU's or an integrated GPU's own
-    threads: Size | None = None  # of the CPU, whether it is the device or the host
-    prefill_threads: Size | None = None  # where they differ
-    other_devices: tuple[Device, ...] = ()  # unlike GPUs that share the layers with `device`, one entry each
+    cpu_ffn_layers: PositiveCount = 0
+    cache_on_host: bool = False
 
     def __init__(self, model: Model, quant: Quant, device: Device, **settings: object) -> None:
         super().__init__(model=model, quant=quant, device=device, **settings)
@@ -48,11 +44,16 @@ class Deployment(Frozen):
 
     @model_validator(mode="after")
     def _can_be_predicted(self) -> Self:
-        if self.backend and not backends.can_drive(self.backend, self.device):
-            engine = backends.ENGINES[backends.spell_backend(self.backend)]
+        for name, value in self.chosen().items():
+            if name not in PREDICTED_SETTINGS:
+                raise ValueError(f"{name} is not a setting that the estimator uses")
+            if type(value) is int and not 0 < value <= MOST_COUNT:
+                raise ValueError(f"{name} is {value}: it must be from 1 to {MOST_COUNT:,}")
+        if self.backend and not can_drive(self.backend, self.device):
+            engine = ENGINES[spell_backend(self.backend)]
             raise EstimateError(
                 f"The {self.backend} back end uses the {engine.upper()}, and the figures of "
-                f"{self.device.name} are those of a {backends.engine_of(self.device).upper()}. "
+                f"{self.device.name} are those of a {engine_of(self.device).upper()}. "
                 "Choose the device that did the work, or another back end."
             )
         for field in ("key_cache_type", "value_cache_type"):
@@ -67,6 +68,15 @@ class Deployment(Frozen):
         if self.host_memory and (self.uses_host or self.device.shares_memory):
             memory_bandwidth(self.host_memory)
         return self
+
+    def chosen(self) -> dict[str, SettingValue | bool]:
+        """Gives the settings that are not left as usual."""
+        fields = Deployment.model_fields
+        return {
+            name: value
+            for name, value in self.stated().items()
+            if name not in fields or value != fields[name].default
+        }
 
     @property
     def real_weight_bytes(self) -> int | None:

@@ -6,6 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from estimator.record import Frozen, PositiveFigure, Size
+from estimator.vocabulary.backends import ENGINES, spell_backend
 
 Precision = Literal["fp32", "fp16", "bf16", "int8", "fp8", "fp4"]
 DeviceKind = Literal["gpu", "cpu", "npu", "soc"]
@@ -91,3 +92,12 @@ class Device(Frozen):
     @property
     def shares_memory(self) -> bool:
         return self.kind in ("cpu", "soc") or "shared-memory" in self.traits
+
+
+def engine_of(device: Device) -> str:
+    return "gpu" if device.kind == "soc" else device.kind
+
+
+def can_drive(backend: str, device: Device) -> bool:
+    """A back end that is not known here may drive anything."""
+    return ENGINES.get(spell_backend(backend), engine_of(device)) == engine_of(device)

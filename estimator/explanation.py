@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from estimator.backends import backend_title
 from estimator.calibration.baseline import baselines_for
 from estimator.calibration.coefficients import Calibration
 from estimator.calibration.expected import expected_time
@@ -12,6 +11,7 @@ from estimator.hardware import DESKTOP_CPU, SERVER_CPU
 from estimator.operators import Operator
 from estimator.plan import Plan, cache_types
 from estimator.speeds import Speeds, follows_load_tests
+from estimator.vocabulary.backends import backend_title
 from estimator.workload import Workload
 
 NOTABLE_WIDTH = 0.15

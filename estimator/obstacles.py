@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from estimator.backends import BACKEND_VENDORS, backend_title, spell_backend
 from estimator.batching import MEMORY_SHARE, is_calibrated, sequences_in_cache
 from estimator.catalog.device_sizes import sized_name
 from estimator.deployment import Deployment
-from estimator.ggml_types import BITS_BY_NAME
 from estimator.memory import SHARED_MEMORY_SHARE, Memory
 from estimator.plan import cache_types, plan_for
+from estimator.vocabulary.backends import BACKEND_VENDORS, backend_title, spell_backend
+from estimator.vocabulary.quants import BITS_BY_NAME
 
 CACHE_BLOCK_VALUES = 32  # of each quantised type that llama.cpp takes for its cache
 SERVER_CACHE_TYPES = ("fp8", "fp8_e4m3", "fp8_e5m2", "int8")

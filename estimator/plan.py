@@ -5,14 +5,14 @@ from functools import lru_cache
 
 import numpy as np
 
-from estimator import backends
 from estimator.deployment import Deployment
-from estimator.device import Device, Precision
+from estimator.device import Device, Precision, engine_of
 from estimator.hardware import HardwareFigures, device_figures, host_figures
 from estimator.layers import Attention
 from estimator.operators import ModelPart, OperatorCost, operator_costs
 from estimator.quant import CACHE_BITS, Widths, weight_widths
 from estimator.runtime import Runtime, find_runtime, usual_runtime
+from estimator.vocabulary.backends import spell_backend
 from estimator.workload import Counts, Floats
 
 USUAL_MICRO_BATCH = 512
@@ -104,10 +104,10 @@ def best_peak(device: Device, precision: str) -> tuple[str, float]:
 @lru_cache(maxsize=256)
 def plan_for(deployment: Deployment) -> Plan:
     model, quant, device = deployment.model, deployment.quant, deployment.device
-    backend = backends.spell_backend(deployment.backend) if deployment.backend else None
+    backend = spell_backend(deployment.backend) if deployment.backend else None
     runtime = find_runtime(deployment.runtime) if deployment.runtime else usual_runtime(quant, backend)
     # Some runtimes are told only cpu, gpu or npu.
-    if backend is None or backend == backends.engine_of(device):
+    if backend is None or backend == engine_of(device):
         backend = runtime.usual_backend(device)
     if quant.family == "mxfp4" and model.experts and runtime.is_server:
         # They load the checkpoint itself, in which all but the experts has 16 bits. A GGUF has 8.5.

@@ -2,9 +2,9 @@
 
 from typing import Literal, NamedTuple
 
-from estimator.ggml_types import BITS_BY_NAME
 from estimator.model import Model
 from estimator.record import Frozen, PositiveFigure
+from estimator.vocabulary.quants import BITS_BY_NAME
 
 QuantFamily = Literal["float", "block", "k-quant", "i-quant", "mxfp4", "export", "qnn", "checkpoint"]
 

@@ -6,8 +6,12 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from estimator.errors import EstimateError, field_problems
 
-Size = Annotated[int, Field(gt=0, le=10**8)]
-PositiveCount = Annotated[int, Field(ge=0, le=10**8)]
+MOST_COUNT = 10**8
+MOST_LAYERS = 1024
+
+Size = Annotated[int, Field(gt=0, le=MOST_COUNT)]
+Layers = Annotated[int, Field(gt=0, le=MOST_LAYERS)]
+PositiveCount = Annotated[int, Field(ge=0, le=MOST_COUNT)]
 PositiveFigure = Annotated[float, Field(ge=1e-6, le=1e9)]
 
 

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from pathlib import Path
 
-from estimator.backends import engine_of
-from estimator.device import Device
+from estimator.device import Device, engine_of
 from estimator.quant import Quant
 
 FOLDER = Path(__file__).with_name("catalog") / "runtimes"

@@ -10,6 +10,7 @@ from estimator.errors import EstimateError
 from estimator.model import Model
 
 Phase = Literal["prefill", "decode"]
+PHASES: tuple[Phase, ...] = ("prefill", "decode")
 Floats = NDArray[np.float64]
 
 MOST_TOKENS = 1e12

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, StringConstraints, ValidationError, field_validator
 
+from estimator.vocabulary.quants import spell_quant
 from ingest.dates import read_date, stored_time
 from ingest.errors import UnusableInput
 from ingest.masking import masked
-from ingest.quants import spell_quant
 from ingest.setups import MOST_DEVICE_COUNT, Frozen
 
 Name = Annotated[

@@ -2,23 +2,19 @@
 
 import re
 
-from ingest.quants import spell_quant
+from estimator.vocabulary.backends import spell_backend
+from estimator.vocabulary.quants import FILE_QUANT_NAME, quant_in_name, spell_quant
+from estimator.vocabulary.words import MODEL_EXTENSION, MODEL_FAMILY
 
 LONGEST_NAME = 200
 
-_EXTENSION = re.compile(r"(?:-[0-9]{5}-of-[0-9]{5})?\.(?:gguf|pte|bin|llamafile)$", re.I)
-_QUANT = re.compile(
-    r"(?<![a-z0-9])(?:(?:UD[-_])?[IT]?Q[1-8]_(?:K(?:_(?:XL|[SML]))?|XXS|XS|NL|[SM01])|MXFP4(?:_MOE)?|NVFP4"
-    r"|F8_E4M3|BF16|FP?(?:16|32)|(?:8|16)d?a(?:4|8|16)w(?:_block)?|[48]w|SpinQuant)(?![a-z0-9])",
-    re.I,
-)
+_QUANT = re.compile(FILE_QUANT_NAME, re.I)
 _BACKEND = re.compile(r"(?<![a-z])(?:xnn(?:pack)?|qnn|coreml|vulkan|cuda|mps)(?![a-z])", re.I)
-_BACKEND_SPELLINGS = {"xnn": "xnnpack", "mps": "metal"}
 _SOC = re.compile(r"(?<![a-z])(?:SM|QCS)[0-9]{4}(?![0-9])", re.I)
 # Converters' default names, and Ollama's blobs.
 _NAMELESS = re.compile(r"(?:ggml[-_])?model\b|model_|sha256|[0-9a-f]{32}", re.I)
 _FAMILY_AND_SIZE = re.compile(
-    r"(?<![a-z0-9])(?:(?:tiny|code)?llama|qwen|gemma|mi[sx]tral|phi|smollm|granite|gpt-oss|olmo|falcon)"
+    rf"(?<![a-z0-9])(?:{MODEL_FAMILY})"
     r"(?:[-_]?[0-9](?:[._][0-9])?)?[-_](?:[0-9]x)?[0-9]{1,3}(?:\.[0-9])?[bm](?:-a[0-9]{1,2}b)?(?![a-z0-9])",
     re.I,
 )
@@ -35,15 +31,14 @@ def is_nameless(name: str) -> bool:
 
 def from_model_file(name: str) -> dict[str, str | None]:
     """`name` may also be a repository or a tag, as in `Qwen3-4B-GGUF:Q4_K_M`."""
-    stem = _EXTENSION.sub("", name)
-    quants = _QUANT.findall(stem)
+    stem = MODEL_EXTENSION.sub("", name)
     model = re.sub(r"[-_.:]{2,}", "-", _QUANT.sub("", stem)).strip("-_.:")
     # Without a version or a size, a name such as hybrid_llama_qnn is a script's default.
     is_telling = not is_nameless(stem) and any(map(str.isdigit, _SOC.sub("", model)))
-    guesses = {"model": model if is_telling else None, "quant": _likeliest(quants)}
+    guesses = {"model": model if is_telling else None, "quant": quant_in_name(stem, FILE_QUANT_NAME)}
     if name.endswith(".pte"):
         backend, soc = _BACKEND.search(stem), _SOC.search(stem)
-        guesses["backend"] = backend and _BACKEND_SPELLINGS.get(backend[0].lower(), backend[0].lower())
+        guesses["backend"] = backend and spell_backend(backend[0])
         guesses["device"] = soc and soc[0].upper()
     return guesses
 
@@ -55,10 +50,3 @@ def from_log_name(name: str) -> dict[str, str]:
     if len(models) != 1:
         return {}
     return {"model": models[0]} | ({"quant": spell_quant(quants[0])} if len(quants) == 1 else {})
-
-
-def _likeliest(quants: list[str]) -> str | None:
-    """In `x-bf16-Q4_K_M` the float format is what the file was made from."""
-    spelled = [spell_quant(quant) for quant in quants]
-    narrow = [quant for quant in spelled if quant not in ("F16", "F32", "BF16")]
-    return next(iter(narrow or spelled), None)

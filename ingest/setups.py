@@ -4,6 +4,9 @@ from typing import Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict
 
+from estimator.vocabulary.settings import Settings
+from estimator.vocabulary.shape import Shape
+
 Origin = Literal["guess", "log", "directive", "user"]
 ORIGINS_WEAKEST_FIRST: tuple[Origin, ...] = get_args(Origin)
 CORE_FIELDS = ("model", "quant", "device", "device_count", "backend", "runtime")
@@ -12,78 +15,9 @@ IDENTITY_FIELDS = (*CORE_FIELDS, *MACHINE_FIELDS)
 MOST_DEVICE_COUNT = 4096  # that a user may give
 IMAGE_INPUT = ("input", "image")  # in Settings.other: the prompt's clock includes the vision encoder
 
-PerLayer = int | tuple[int, ...]
-
 
 class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-
-class Architecture(Frozen):
-    """A model's shape as a start-up header prints it."""
-
-    arch: str | None = None
-    layers: int | None = None
-    hidden: int | None = None
-    vocab: int | None = None
-    heads: PerLayer | None = None
-    kv_heads: PerLayer | None = None
-    key_dim: int | None = None
-    value_dim: int | None = None
-    intermediate: PerLayer | None = None
-    experts: int | None = None
-    active_experts: int | None = None
-    expert_intermediate: int | None = None
-    shared_experts: int | None = None
-    shared_intermediate: int | None = None
-    dense_layers: int | None = None
-    sliding_window: int | None = None
-    sliding_layers: int | None = None
-    kv_rank: int | None = None
-    q_rank: int | None = None
-    rope_dim: int | None = None
-    state_size: int | None = None  # above zero in state-space and hybrid models
-    causal: bool | None = None
-    context_tokens: int | None = None  # that it was trained for
-    draft_layers: int | None = None
-    sliding_pattern: PerLayer | None = None  # a period, or a flag for each layer
-    sliding_key_dim: int | None = None
-    sliding_value_dim: int | None = None
-    shared_cache_layers: int | None = None
-    layer_embedding: int | None = None
-    latent_key_dim: int | None = None
-    latent_value_dim: int | None = None
-    top_k: int | None = None
-    index_heads: int | None = None
-    index_dim: int | None = None
-    attention_period: int | None = None
-    state_groups: int | None = None
-    state_heads: int | None = None
-    state_width: int | None = None
-    linear_head_dim: int | None = None
-    conv_kernel: int | None = None
-    expert_latent: int | None = None
-    expert_pattern: int | None = None
-
-
-class Settings(Frozen):
-    """Choices of the person who ran it. Runs that differ here are different set-ups."""
-
-    threads: int | None = None
-    prefill_threads: int | None = None
-    batch: int | None = None
-    micro_batch: int | None = None
-    graph_tokens: int | None = None  # Qualcomm's AR-N: every prefill pass computes N tokens
-    flash_attention: bool | None = None
-    key_cache_type: str | None = None
-    value_cache_type: str | None = None
-    gpu_layers: int | None = None  # as printed; -1 is automatic
-    cpu_layers: int | None = None  # where it is given in place of gpu_layers
-    cpu_expert_layers: int | None = None  # -1 is all of them
-    cpu_ffn_layers: int | None = None  # the same
-    cache_on_host: bool | None = None  # the KV cache stays in system memory
-    split: Literal["layer", "tensor"] | None = None
-    other: tuple[tuple[str, str], ...] = ()  # further settings that tell runs apart
 
 
 class Hardware(Frozen):
@@ -141,7 +75,7 @@ class Setup(Frozen):
     named_files: tuple[NamedFile, ...] = ()
     params_b: float | None = None
     weight_bytes: int | None = None
-    architecture: Architecture | None = None
+    architecture: Shape | None = None
     settings: Settings = Settings()
     hardware: Hardware = Hardware()
 

@@ -1,15 +1,17 @@
 """The Estimate page's first question: the speed and memory of a model on chosen devices."""
 
 from functools import partial
-from typing import Any
+from itertools import count
+from typing import Any, get_args
 
 import streamlit as st
 
 from dashboard.views import actions, blocks, links, state
 from estimator import Model
-from estimator.backends import ENGINES, backend_title
 from estimator.quant import CACHE_BITS
 from estimator.runtime import runtimes
+from estimator.vocabulary.backends import ENGINES, backend_title
+from estimator.vocabulary.settings import PREDICTED_SETTINGS, SETTINGS, SWITCHES, type_of
 from roofwatch.diagnose.catalog import UserCatalog
 from roofwatch.errors import USER_ERRORS
 from roofwatch.given import model_in_file
@@ -134,9 +136,17 @@ def _settings(known: UserCatalog) -> dict[str, Any]:
         with next(places):
             return links.choice(label, key, titles_by_id, optional=True)
 
-    def number(label: str, key: str) -> Any:
-        with next(places):
-            return links.number(label, key, None, MOST_TOKENS)
+    def field(name: str) -> Any:
+        setting, kind = SETTINGS[name], type_of(name)
+        label = setting.title[0].upper() + setting.title[1:]
+        if kind is int:
+            with next(places):
+                return links.number(label, name, None, MOST_TOKENS, help=setting.help)
+        if kind is bool:
+            return SWITCHES.get(choice(label, name, {"on": "On", "off": "Off"}) or "")
+        if kind is str:
+            return text(label, name, "")
+        return choice(label, name, {value: value.capitalize() for value in get_args(kind)})
 
     def text(label: str, key: str, example: str) -> str | None:
         with next(places):
@@ -147,34 +157,22 @@ def _settings(known: UserCatalog) -> dict[str, Any]:
         each.machine: each.machine for mark in known.healthy for each in mark.baselines if each.machine
     }
     with st.expander("Settings", type="compact"):
-        places = iter(
-            [place for count in (4, 4, 4, 4) for place in st.columns(count, vertical_alignment="bottom")]
-        )
+        places = (place for _ in count() for place in st.columns(4, vertical_alignment="bottom"))
         runtime = choice("Runtime", "runtime", {runtime.name: runtime.title for runtime in runtimes()})
         backend = choice("Back end", "backend", {name: backend_title(name) for name in ENGINES})
         cache_types = {name: name for name in CACHE_BITS} | {NO_CACHE: "None: logits for every token"}
         cache = choice("KV cache", "cache_type", cache_types)
-        cache_type = None if cache == NO_CACHE else cache
-        flash_attention = choice("Flash attention", "flash_attention", {"on": "On", "off": "Off"})
+        kept = choice("KV cache kept", "cache_on", {"device": "On the device", "host": "In system memory"})
+        of_cache = {"kv_cache": cache != NO_CACHE, "cache_on_host": kept == "host"}
+        settings = of_cache | dict.fromkeys(
+            ("key_cache_type", "value_cache_type"), None if cache == NO_CACHE else cache
+        )
         return {
             "runtime": runtime,
             "backend": backend,
-            "kv_cache": cache != NO_CACHE,
-            "key_cache_type": cache_type,
-            "value_cache_type": cache_type,
-            "flash_attention": flash_attention and flash_attention == "on",
-            "split": choice("Split over devices", "split", {"layer": "By layer", "tensor": "By tensor"}),
-            "micro_batch": number("Micro-batch (tokens)", "micro_batch"),
-            "graph_tokens": number("Qualcomm AR graph (tokens)", "graph_tokens"),
-            "cpu_layers": number("Layers on the CPU", "cpu_layers"),
-            "cpu_expert_layers": number("Layers with experts on the CPU", "cpu_expert_layers"),
-            "cpu_ffn_layers": number("Layers with the FFN on the CPU", "cpu_ffn_layers"),
-            "cache_on_host": choice(
-                "KV cache kept", "cache_on", {"device": "On the device", "host": "In system memory"}
-            )
-            == "host",
-            "host": choice("That CPU", "host", hosts),
-            "threads": number("CPU threads", "threads"),
+            **settings,
+            **{name: field(name) for name in PREDICTED_SETTINGS if name not in settings},
+            "host": choice("Host CPU", "host", hosts),
             "host_memory": text("System memory", "host_memory", "DDR5-6000 x2"),
             "machine": choice("Your machine", "machine", machines) if machines else None,
         }

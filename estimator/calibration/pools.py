@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from estimator.backends import engine_of
 from estimator.calibration.terms import Terms, Work, busy_share, float_tflops, matrix_tflops, port_gb_s
-from estimator.device import Device
+from estimator.device import Device, engine_of
 from estimator.plan import Plan
 from estimator.runtime import LLAMA_CPP
 from estimator.workload import Floats, Phase

@@ -7,21 +7,18 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from estimator.backends import backend_title
 from estimator.catalog import Catalog, tables
 from estimator.deployment import Deployment
 from estimator.errors import EstimateError
 from estimator.plan import Plan
 from estimator.record import Frozen, PositiveCount, PositiveFigure, Size
 from estimator.runtime import find_runtime
+from estimator.vocabulary.backends import backend_title
+from estimator.vocabulary.settings import PREDICTED_SETTINGS
 from estimator.workload import Floats, Phase, Workload
 
 NEAREST_COUNT = 3
 UNSTATED_TOKENS = 128
-SETTINGS = {
-    *("device_count", "backend", "runtime", "flash_attention", "micro_batch", "threads", "graph_tokens"),
-    *("host_memory", "cpu_layers", "cpu_expert_layers"),
-}
 
 
 class PublishedRun(Frozen):
@@ -85,7 +82,9 @@ class PublishedRun(Frozen):
             value_cache_type=self.cache_type,
             host=self.host and catalog.find_device(self.host, backend="cpu").found,
             weight_bytes=self.weights_gb and round(self.weights_gb * 1e9),
-            **self.model_dump(include=SETTINGS),
+            **self.model_dump(
+                include={"device_count", "backend", "runtime", "host_memory", *PREDICTED_SETTINGS}
+            ),
         )
 
 

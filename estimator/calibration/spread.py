@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from estimator.backends import engine_of
 from estimator.calibration.coefficients import Calibration, group
 from estimator.calibration.expected import ExpectedTime
 from estimator.calibration.terms import busy_share
+from estimator.device import engine_of
 from estimator.hardware import DESKTOP_CPU
 from estimator.plan import Plan
 from estimator.workload import Floats, Workload

@@ -4,8 +4,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from estimator.backends import engine_of
-from estimator.device import Device
+from estimator.device import Device, engine_of
 from estimator.plan import Plan, best_peak, host_shares
 from estimator.workload import Counts, Floats, Phase, Workload, count
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
-from estimator.backends import can_drive, engine_of, spell_backend
 from estimator.catalog import device_words
 from estimator.catalog.device_sizes import is_storage, may_hold, size_conflict, sized
 from estimator.catalog.device_words import (
@@ -19,7 +18,8 @@ from estimator.catalog.device_words import (
 )
 from estimator.catalog.match import LONGEST_NAME, Match, ambiguous, nearest_names
 from estimator.catalog.products import Product, bundled_products
-from estimator.device import Device
+from estimator.device import Device, can_drive, engine_of
+from estimator.vocabulary.backends import spell_backend
 
 MOST_WORDS = 8
 # A shorter name, such as A15 or 4090, names other things too.

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from estimator.device import Device
+from estimator.vocabulary.words import COUNT_WORDS
 
 VENDOR_WORDS = {
     "nvidia": "nvidia",
@@ -66,11 +67,10 @@ _ADDITION = re.compile(
     r"|(?<=\d{4}) 0(?= @|$)"  # the first Xeon E5s print a version of 0
     r"|\b(?:(?:ad|g[abp]|tu)\d{3}\w{0,3}|navi \d\d) (?=\[)|\bsd(?=8)"  # lspci's chip code; SD8Gen3
 )
-_COUNT_WORDS = {"dual": 2, "two": 2, "triple": 3, "three": 3, "quad": 4, "four": 4, "six": 6, "eight": 8}
 _COUNT = re.compile(
     r"(?:^|(?<=^nvidia )|(?<=^amd ))([1-9]\d?) ?[x×*] ?(?=[a-z]|\d{3})"
     r"|^([2-9]) (?=nvidia|amd|intel|geforce|tesla|radeon|[rg]tx|rx|[a-z]{1,2}\d|\d{4})"
-    rf"|^({'|'.join(_COUNT_WORDS)})[- ](?!core|channel|.{{0,80}}\boc\b)"  # ASUS sells one card as a Dual OC
+    rf"|^({'|'.join(COUNT_WORDS)})[- ](?!core|channel|.{{0,80}}\boc\b)"  # ASUS sells one card as a Dual OC
     # After the name only where that ends as a card's does: an Oppo Find X8 is one phone.
     r"|(?:(?:(?<=\d)|(?<=ti|xt|tx|gb|\ds|\dx|er)|(?<=sxm|nvl|ada|gpu)) \(?[x×*] ?|(?<=\d0)[x×*])"
     r"([1-9]\d?)\)?(?=$| \(?\d{1,4} ?g)",
@@ -96,7 +96,7 @@ def count_in(name: str) -> int | None:
     """As in `2x RTX 3090`, `dual P40` and `MI50 x4`."""
     found = _COUNT.search(" ".join(name.lower().split()))
     count = found and next(filter(None, found.groups()))
-    return (_COUNT_WORDS.get(count) or int(count)) if count else None
+    return (COUNT_WORDS.get(count) or int(count)) if count else None
 
 
 def without_count(name: str) -> str:

@@ -6,16 +6,15 @@ from collections.abc import Sequence
 from estimator.catalog.match import LONGEST_NAME, Match, ambiguous, nearest_names
 from estimator.catalog.ollama_tags import model_of_tag
 from estimator.model import Model
+from estimator.vocabulary.quants import QUANT_NAME
+from estimator.vocabulary.words import MODEL_EXTENSION
 
 Words = tuple[str, ...]
 
 WORD = re.compile(r"[^\W\d_]+|\d+")
-EXTENSION = re.compile(r"(?:-\d{5}-of-\d{5})?\.(?:gguf|pte|bin|safetensors|pth|pt|llamafile)$", re.IGNORECASE)
 # The weight format, and whatever follows it.
 FORMAT = re.compile(
-    r"(?<![a-z0-9])(?:(?:ud|i1)[-_.])?"
-    r"(?:[it]?q\d(?:_\w+)?|b?fp?(?:8|16|32)|(?:mx|nv)fp\d|int\d|\d-?bits?|[\d.]+bpw|bnb|exl\d|\d+d?a\d+w|w\da\d+|awq|gptq|ggmlv\d)"
-    r"(?![a-z0-9]).*",
+    rf"(?<![a-z0-9])(?:i1[-_.])?(?:{QUANT_NAME}|(?:\d-?bits|bnb|exl\d|ggmlv\d)(?![a-z0-9])).*",
     re.IGNORECASE,
 )
 RELEASE_DATE = re.compile(r"[-_ ](?:2[3-9][01]\d|[01]\d[0-3]\d)(?![a-z0-9])")
@@ -71,7 +70,7 @@ def unmodelled_reason(name: str) -> str | None:
 def stem(name: str) -> str:
     """Without folder, owner, extension and weight format."""
     last = re.split(r"[/\\]", name.strip()[-LONGEST_NAME:].rstrip("/\\"))[-1]
-    return FORMAT.sub("", EXTENSION.sub("", last))
+    return FORMAT.sub("", MODEL_EXTENSION.sub("", last))
 
 
 def _bare(name: str) -> str:

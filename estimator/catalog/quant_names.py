@@ -4,16 +4,16 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from estimator.catalog.match import LONGEST_NAME, Match, nearest_names
+from estimator.catalog.match import Match, nearest_names
 from estimator.model import Model
 from estimator.quant import EXPORT_FAMILIES, NARROWEST_BITS, Quant
+from estimator.vocabulary.quants import quant_key
 
 QuantRow = dict[str, Any]
 
 GGUF_FAMILIES = ("block", "k-quant", "i-quant")
 Q8_0_BITS = 8.5
 K_BLOCK = 256  # a head whose rows are no multiple of this falls back to Q8_0
-SIZE_WORDS = {"SMALL": "S", "MEDIUM": "M", "LARGE": "L"}
 # Recipes that widen some tensors of a standard format, such as UD-Q4_K_XL and Q6_K_L.
 RECIPE = re.compile(r"(?:UD)?([IT]?Q\d(?:K[SM]?|XXS|XS|NL|S|M|0)?)(?:XL|L|M)?")
 USUAL_OF_WIDTH = {
@@ -24,27 +24,6 @@ INTERLEAVED = re.compile(r"R(?:4|8|16)$")  # ik_llama.cpp reorders the same bloc
 MLX_GROUP = re.compile(r"(.+BIT)GS?(32|64|128)")
 MLX_GROUP_BITS, MLX_USUAL_GROUP = 32, 64  # a scale and a bias for each group of weights
 STATED_BITS = re.compile(r"(?:exl\d[-_ ]?)?(\d{1,2}(?:\.\d+)?)\s*bpw", re.IGNORECASE)
-IN_MODEL_NAME = re.compile(
-    r"(?<![a-z0-9])(?:(?:UD-)?[IT]?Q[1-8](?:_(?:K(?:_(?:XL|[SML]))?|XXS|XS|NL|[SM01]))?|B?F(?:16|32)|FP(?:8|16|32)"
-    r"|F8_E4M3|(?:MX|NV)FP[48]|(?:AWQ|GPTQ)(?:-Int[48])?|bnb-4bit|[2-8]bit|W[48]A(?:8|16)|[\d.]{1,5}bpw|int[48])"
-    r"(?![a-z0-9])",
-    re.IGNORECASE,
-)
-
-
-def quant_key(name: str) -> str:
-    words = re.findall(r"[A-Z0-9]+", name.upper()[:LONGEST_NAME])
-    return "".join(SIZE_WORDS.get(word, word) for word in words if word != "MOSTLY")
-
-
-def quant_in_name(model_name: str) -> str | None:
-    """The format that a repository's, file's or tag's name ends with, as in Qwen3-8B-AWQ."""
-    name = model_name[-LONGEST_NAME:]
-    formats = IN_MODEL_NAME.findall(name)
-    narrow = [found for found in formats if not re.fullmatch(r"b?fp?(?:16|32)", found, re.IGNORECASE)]
-    found = next(iter(narrow or formats), None)
-    is_mlx = found and "mlx" in name.lower() and found.lower().endswith("bit")
-    return f"MLX-{found}" if is_mlx else found
 
 
 class QuantIndex:

@@ -14,8 +14,7 @@ from estimator.model_files.families import Family
 from estimator.model_files.header import model_of_shape, modelled_family, not_modelled
 from estimator.model_files.hugging_face import Config, Names, UnknownLayer
 from estimator.model_files.searched import Searched
-from estimator.model_files.shape import Layers
-from estimator.record import PositiveCount, PositiveFigure, Size
+from estimator.record import Layers, PositiveCount, PositiveFigure, Size
 
 NESTED_TEXT_KEYS = ("text_config", "llm_config", "language_config", "thinker_config")
 MIXTURE_KEY = re.compile("expert|moe")

@@ -8,10 +8,10 @@ from typing import IO, Any
 from pydantic import ValidationError
 
 from estimator.errors import EstimateError, field_problems
-from estimator.ggml_types import BITS_BY_NUMBER
 from estimator.model import Model
 from estimator.model_files.header import model_of_llama_cpp, modelled_family
-from estimator.model_files.shape import Shape
+from estimator.vocabulary.quants import BITS_BY_NUMBER, FILE_TYPES
+from estimator.vocabulary.shape import SHAPE_KEYS, Shape
 
 MAGIC = b"GGUF"
 MOST_HEADER_BYTES = 2**26  # the largest vocabularies take about 15 MB
@@ -21,16 +21,6 @@ ENCODER_TENSORS = ("v.", "a.", "mm.")  # Ollama keeps vision and audio encoders 
 
 STRING, ARRAY = 8, 9
 NUMBER_FORMATS = dict(zip((0, 1, 2, 3, 4, 5, 6, 7, 10, 11, 12), "BbHhIif?Qqd", strict=True))
-# fmt: off
-# Names by llama_ftype. A test holds the names equal to ingest's.
-FILE_TYPES = {
-    0: "F32", 1: "F16", 2: "Q4_0", 3: "Q4_1", 7: "Q8_0", 8: "Q5_0", 9: "Q5_1", 10: "Q2_K", 11: "Q3_K_S",
-    12: "Q3_K_M", 13: "Q3_K_L", 14: "Q4_K_S", 15: "Q4_K_M", 16: "Q5_K_S", 17: "Q5_K_M", 18: "Q6_K",
-    19: "IQ2_XXS", 20: "IQ2_XS", 21: "Q2_K_S", 22: "IQ3_XS", 23: "IQ3_XXS", 24: "IQ1_S", 25: "IQ4_NL",
-    26: "IQ3_S", 27: "IQ3_M", 28: "IQ2_S", 29: "IQ2_M", 30: "IQ4_XS", 31: "IQ1_M", 32: "BF16", 36: "TQ1_0",
-    37: "TQ2_0", 38: "MXFP4_MOE", 39: "NVFP4", 40: "Q1_0", 41: "Q2_0", 42: "F8_E4M3",
-}
-# fmt: on
 
 
 class _Header:
@@ -98,16 +88,16 @@ def model_in_gguf(stream: IO[bytes], path: Path) -> Model:
     )
     family = modelled_family(name, [arch])
     own_keys = {key.removeprefix(f"{arch}."): value for key, value in header.keys.items()}
-    defaults = {
-        "vocab_size": own_keys.get("tokenizer.ggml.tokens"),
-        "conv_kernel": own_keys.get("shortconv.l_cache", 0),
+    own_keys.setdefault("vocab_size", own_keys.get("tokenizer.ggml.tokens", 0))
+    stated = {
+        field: own_keys[key] for field, keys in SHAPE_KEYS.items() for key in keys[::-1] if key in own_keys
     }
     try:
-        shape = Shape.model_validate(defaults | own_keys)
+        shape = Shape.model_validate(stated)
     except ValidationError as error:
-        raise EstimateError(
-            f"{path.name} cannot be used as a model: {field_problems(error)}. If split, give the first file."
-        ) from None
+        raise EstimateError(f"{path.name} cannot be used as a model: {field_problems(error)}.") from None
+    if not shape.layers:
+        raise EstimateError(f"{path.name} has no block_count. If the model is split, give the first file.")
     is_split = header.keys.get("split.count") not in (None, 0, 1)
     tensors = {
         key: tensor

@@ -1,31 +1,23 @@
 """A model from the shape that a start-up header or a file states."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
-
-from pydantic import ValidationError
 
 from estimator.catalog.model_names import unmodelled_reason
-from estimator.errors import EstimateError, field_problems
+from estimator.errors import EstimateError
 from estimator.model import Model
 from estimator.model_files.families import Family, family_named
-from estimator.model_files.shape import Shape, Stack
+from estimator.model_files.stack import Stack
+from estimator.record import MOST_COUNT, MOST_LAYERS
+from estimator.vocabulary.shape import Shape
 
 COUNT_TOLERANCE = 0.05
 
 
-def model_from_header(
-    name: str, *, parameters: float | None = None, arch: str | None = None, **stated: Any
-) -> Model:
-    """From a llama.cpp log. `stated` has the fields of Shape, each None where the header is silent."""
-    family = modelled_family(name, [arch or ""])
-    try:
-        shape = Shape(**{field: value for field, value in stated.items() if value is not None})
-    except ValidationError as error:
-        raise EstimateError(
-            f"The header of {name!r} does not describe a whole model: {field_problems(error)}."
-        ) from None
-    return model_of_llama_cpp(name, shape, family, "its header", parameters)
+def model_from_header(name: str, shape: Shape, parameters: float | None = None) -> Model:
+    """The shape is that which a llama.cpp log printed."""
+    return model_of_llama_cpp(
+        name, shape, modelled_family(name, [shape.arch or ""]), "its header", parameters
+    )
 
 
 def modelled_family(name: str, architectures: Sequence[str]) -> Family:
@@ -68,6 +60,7 @@ def model_of_shape(
         raise not_modelled(name, "the bidirectional attention of an encoder")
     if shape.state_size and not family.mixer:
         raise not_modelled(name, "state-space layers of an unknown kind")
+    _refuse_unless_whole(name, shape, source)
     if not (shape.intermediate or shape.expert_intermediate):
         raise EstimateError(f"The MLP width of {name!r} is not stated in {source}.")
     assumptions = list(assumptions)
@@ -110,6 +103,20 @@ def model_of_shape(
             "config.json as the model."
         )
     return model
+
+
+def _refuse_unless_whole(name: str, shape: Shape, source: str) -> None:
+    problems = [
+        f"{field} is missing" for field in ("layers", "hidden", "vocab", "heads") if not getattr(shape, field)
+    ]
+    for field, value in shape:
+        most = MOST_LAYERS if field == "layers" else MOST_COUNT
+        counts = value if isinstance(value, tuple) else [value] if isinstance(value, int) else []
+        problems += [
+            f"{field} is {count}: it must be from 0 to {most:,}" for count in counts if not 0 <= count <= most
+        ][:1]
+    if problems:
+        raise EstimateError(f"{name!r} is not described as a whole model by {source}: {'; '.join(problems)}.")
 
 
 def _readings(shape: Shape, family: Family) -> Iterator[Stack]:

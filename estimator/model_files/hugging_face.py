@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 from pydantic import AliasChoices, AliasPath, BaseModel, Field
 
 from estimator.model_files.families import Family
-from estimator.model_files.shape import MOST_LAYERS, Layers, Shape
-from estimator.record import PositiveCount, PositiveFigure, Size
+from estimator.record import MOST_LAYERS, Layers, PositiveCount, PositiveFigure, Size
+from estimator.vocabulary.shape import Shape
 
 LayerRole = Literal["full", "sliding", "sparse", "recurrent", "mlp", "experts"]
 ROLES: dict[str, LayerRole] = {

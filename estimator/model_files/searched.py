@@ -6,8 +6,8 @@ from typing import Annotated
 from pydantic import AliasPath, BaseModel, Field
 
 from estimator.model_files.hugging_face import UnknownLayer
-from estimator.model_files.shape import MOST_LAYERS, Shape
-from estimator.record import PositiveFigure, Size
+from estimator.record import MOST_LAYERS, PositiveFigure, Size
+from estimator.vocabulary.shape import Shape
 
 WIDTH_STEP = 256
 

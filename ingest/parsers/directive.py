@@ -3,11 +3,11 @@
 import re
 from typing import Any, get_args
 
+from estimator.vocabulary.quants import spell_quant
 from ingest.dates import read_date
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
 from ingest.parsers.figures import whole
-from ingest.quants import spell_quant
 from ingest.records import TimeUnit
 from ingest.setups import IDENTITY_FIELDS, MOST_DEVICE_COUNT
 

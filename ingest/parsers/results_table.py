@@ -4,23 +4,22 @@ import re
 from functools import lru_cache
 from typing import Any
 
+from estimator.vocabulary.quants import spell_quant
+from estimator.vocabulary.settings import PREDICTED_SETTINGS, SWITCHES, Settings, type_of
 from ingest.dates import AmbiguousDate, read_date, shows_day_first
 from ingest.lines import Line
 from ingest.parsers.base import Reading
 from ingest.parsers.delimited import SPACING, DelimitedParser, cite_cells, digits_of_count
 from ingest.parsers.figures import positive, prefill_only
-from ingest.quants import spell_quant
-from ingest.setups import IDENTITY_FIELDS, Settings, Setup
+from ingest.setups import IDENTITY_FIELDS, Setup
 
 RATE = "tokens_per_second"
-COUNT_SETTINGS = ("threads", "micro_batch", "graph_tokens", "cpu_layers", "cpu_expert_layers")
+COUNT_SETTINGS = tuple(name for name in PREDICTED_SETTINGS if type_of(name) is int)
 SETUP_COLUMNS = (*IDENTITY_FIELDS, *COUNT_SETTINGS, "flash_attention", "cache_type", "weights_gb", "params_b")
 FIGURE_COLUMNS = ("phase", "tokens", "depth", "sequences", "flash_attention", RATE)
 COLUMNS = frozenset({*SETUP_COLUMNS, *FIGURE_COLUMNS, "year", "at", "commit", "label"})
-PHASES = dict.fromkeys(("prefill", "prompt", "pp"), "prefill")
-PHASES |= dict.fromkeys(("decode", "generation", "tg"), "decode")
-SWITCHES = dict.fromkeys(("1", "1.0", "true", "yes", "y", "on"), True)
-SWITCHES |= dict.fromkeys(("0", "0.0", "false", "no", "n", "off"), False)
+PHASE_SPELLINGS = dict.fromkeys(("prefill", "prompt", "pp"), "prefill")
+PHASE_SPELLINGS |= dict.fromkeys(("decode", "generation", "tg"), "decode")
 BLANKS = frozenset({"", "-", "–", "—", "?", "n/a", "na", "#n/a", "nan", "null", "none", "unknown"})
 MOST_WAITING_ROWS = 20_000
 LONGEST_CELL = 300
@@ -60,7 +59,7 @@ class ResultsTable(DelimitedParser):
     def take(self, line: Line, cells: list[str]) -> bool:
         row = dict(zip(self.heads, cells, strict=False))
         is_long_enough = len(cells) > max(1, len(self.heads) // 2)
-        if row.get("phase", "").lower() not in PHASES and not (
+        if row.get("phase", "").lower() not in PHASE_SPELLINGS and not (
             is_long_enough and any(map(str.isalnum, line.text))
         ):
             return False
@@ -101,7 +100,7 @@ class ResultsTable(DelimitedParser):
 
     def _run_of(self, row: dict[str, str], may_wait: bool) -> dict[str, Any]:
         tps, tokens = self._rate(row.get(RATE, ""), may_wait), _count(row, "tokens")
-        phase = PHASES.get(row.get("phase", "").lower())
+        phase = PHASE_SPELLINGS.get(row.get("phase", "").lower())
         if phase is None:
             raise ValueError(f"Its phase, {row.get('phase', '')!r}, is neither prefill nor decode.")
         day_first = next(iter(self.day_orders)) if len(self.day_orders) == 1 else None

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
+from estimator.vocabulary.words import COUNT_WORDS
 from ingest.prose.found import Found, pattern
 from ingest.records.kinds import Subject
 
@@ -20,8 +21,7 @@ _VARIANT = (
 )
 _SIZE = r"[ (-]{0,3}\d{1,3} ?g(?:i?b)?\b(?! (?:of )?(?:system |ecc )?(?:ram|ddr|lpddr|memory))"
 _CARD_END = rf"(?:(?:[ -]| with | \()?(?:{_VARIANT})|{_SIZE}){{0,4}}"
-_NUMBER_WORDS = {"one": 1, "single": 1, "two": 2, "dual": 2, "both": 2, "a pair of": 2}
-_NUMBER_WORDS |= {"three": 3, "triple": 3, "four": 4, "quad": 4, "six": 6, "eight": 8}
+_NUMBER_WORDS = {"one": 1, "single": 1, "both": 2, "a pair of": 2} | COUNT_WORDS
 _COUNT_BEFORE = (
     rf"(?P<count>[1-9]\d?) ?[x×*] ?|[x×](?P<times>[1-9]) |(?P<word>{'|'.join(_NUMBER_WORDS)})[ -]"
     r"|(?P<number>[2-8]) (?=\w{0,8} ?\w{3,6}'?s\b)"

@@ -3,14 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from estimator.vocabulary.quants import QUANT_NAME, spell_quant
+from estimator.vocabulary.words import MODEL_FAMILY
 from ingest.prose.found import Found, pattern
-from ingest.quants import spell_quant
 
-_FAMILY = (
-    r"(?:tiny|code|open_?)?llama|qwen|qwq|gemma|m(?:i[sx]|inis|agis)tral|(?:dev|code)stral|phi|deepseek|glm"
-    r"|gpt[-_ ]?oss|granite|smollm|olmo|falcon|nemotron|kimi|minimax|lfm|command-?r|yi|vicuna|starcoder|stories"
-    r"|exaone|ernie|hunyuan|seed-oss|internlm|minicpm|solar|mimo|bitnet"
-)
 _SIZE = r"(?:\dx|[ea])?\d{1,3}(?:\.\d{1,2})?[bm]"
 _SEPARATE_WORD = (
     rf"{_SIZE}(?:-a\d{{1,2}}b)?|[vrkm]?\d(?:\.\d)?n?(?![.,]?\d| ?(?:t/s|tok|x|times))"
@@ -19,7 +15,7 @@ _SEPARATE_WORD = (
 _CHARACTER = r"(?:[\w+-]|[.:](?=\w))"
 # A whole word of a path or a sentence: one with a family's name or a size in it, or a model file's name.
 _MODEL = (
-    rf"(?=\w)(?<![\w.:+-])(?=(?:{_CHARACTER}{{0,60}}?[-_.])?(?P<family>{_FAMILY})(?![a-z]{{4}})"
+    rf"(?=\w)(?<![\w.:+-])(?=(?:{_CHARACTER}{{0,60}}?[-_.])?(?P<family>{MODEL_FAMILY})(?![a-z]{{4}})"
     rf"|{_CHARACTER}{{1,60}}?[-_:]{_SIZE}\b)"
     rf"{_CHARACTER}{{1,150}}(?(family)(?: (?:{_SEPARATE_WORD})(?![\w/])){{0,4}})(?:[-_]{_CHARACTER}{{1,80}})?"
     rf"|(?<![\w.,-])(?P<size>\d{{1,3}}(?:\.\d)?b)(?![\w-])"
@@ -29,11 +25,6 @@ _PROGRAM = (
     r"|\.(?:py|log|sh|txt|cpp|h)$"
 )
 _WORTH_ALONE = ("mixtral", "tinyllama", "qwq", "gpt-oss", "mistral")  # other families have too many sizes
-_QUANT = (
-    r"(?<![a-z0-9])(?:(?:UD-)?[IT]?Q[1-8](?:_?K(?:_?(?:XL|[SML]))?|_(?:XXS|XS|NL|[SM01]))?|(?:MX|NV)FP4|BF16"
-    r"|FP?(?:16|32)|FP8|AWQ|GPTQ|(?:8|16)d?a(?:4|8|16)w(?:_block)?|SpinQuant|[48][- ]?bit"
-    r"|int[48]|w[48]a(?:8|16)|[1-8](?:\.[0-9]{1,3})?bpw)(?![a-z0-9])"
-)
 _BEFORE_A_CACHE_TYPE = (
     r"(?:-ct[kv]d?|cache[-_ ]?type(?:[-_][kv])?|\bkv|cache|quantkv|dtype|dtype-override"
     r"|-d)\W{1,4}(?:\w{2,4} )?$"
@@ -99,7 +90,7 @@ def models_in(text: str) -> Iterator[Found]:
 
 
 def quants_in(text: str) -> Iterator[Found]:
-    for found in pattern(_QUANT).finditer(text):
+    for found in pattern(QUANT_NAME).finditer(text):
         start, end = found.span()
         before = text[max(start - 24, 0) : start]
         if not (

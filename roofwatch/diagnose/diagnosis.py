@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache, cached_property, partial
 
-from estimator.workload import Phase
+from estimator.workload import PHASES, Phase
 from ingest.intake import Skipped
 from ingest.loading import Records
 from ingest.records import MEASUREMENT_KINDS
@@ -17,7 +17,6 @@ from roofwatch.diagnose.in_memory import JudgedRecords
 from roofwatch.diagnose.kernels.judgement import JudgedKernels, judge_kernels
 from roofwatch.diagnose.measurements import Measurements, Only
 from roofwatch.diagnose.notices import NOTICE_RULES, Noticed
-from roofwatch.diagnose.predictions import PHASES
 from roofwatch.diagnose.runs.cases import cases_of_runs
 from roofwatch.diagnose.runs.detail import TypicalSpeed, run_detail
 from roofwatch.diagnose.runs.judgement import judgement_of_runs, low_runs, tallies_of

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Generic, Literal, TypeVar, get_args
 
 from estimator.runtime import find_runtime
+from estimator.workload import PHASES
 from ingest.causes import known_causes
 from ingest.records.base import Kind
-from roofwatch.diagnose.predictions import PHASES
 from roofwatch.wording import counted
 
 Severity = Literal["info", "warning", "critical"]

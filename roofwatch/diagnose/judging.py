@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from estimator.workload import PHASES
 from ingest.loading import Records, StatedSetup
 from ingest.records import MEASUREMENT_KINDS, Kind
 from ingest.records.arrays import Columns, RowIndexes, codes, groups
@@ -16,7 +17,6 @@ from ingest.records.kinds import RUNS
 from roofwatch.diagnose.catalog import UserCatalog
 from roofwatch.diagnose.identity.identify import Identity, identify, number_for
 from roofwatch.diagnose.notices import QuotedNotice, notices_by_log, placed_notices
-from roofwatch.diagnose.predictions import PHASES
 from roofwatch.diagnose.prose.passages import guessed_setups
 from roofwatch.diagnose.runs.rules import RUN_RULES
 from roofwatch.diagnose.runs.rules.base import RunRule

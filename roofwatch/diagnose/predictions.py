@@ -8,10 +8,8 @@ import numpy as np
 
 from estimator.serving.load import PredictedLoad
 from estimator.speeds import Speeds
-from estimator.workload import Phase
 
 Predicted = TypeVar("Predicted", Speeds, PredictedLoad)
-PHASES: tuple[Phase, ...] = ("prefill", "decode")
 CEILING_TOLERANCE = 1.1  # covers boost clocks, and servers that divide N tokens by the time of N - 1
 PREDICTED_SPEEDS = ("ceiling_tps", "expected_tps", "expected_low_tps", "expected_high_tps")
 SPEEDS = (*PREDICTED_SPEEDS, "alarm_tps")

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 
-from estimator.backends import ENGINES, spell_backend
 from estimator.runtime import find_runtime, runtimes
+from estimator.vocabulary.backends import ENGINES, spell_backend
 from roofwatch.diagnose.findings import Unjudged
 from roofwatch.diagnose.identity.identify import Identity
 from roofwatch.wording import FIELD_TITLES

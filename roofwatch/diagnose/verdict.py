@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
-from estimator.workload import Phase
+from estimator.workload import PHASES, Phase
 from ingest.intake import Skipped
 from roofwatch.diagnose.findings import SEVERITIES, Case, Low, Severity, Unjudged, ranked
 from roofwatch.diagnose.identity.identify import Identity, guess_sentence
-from roofwatch.diagnose.predictions import PHASES
 from roofwatch.wording import counted, sentence
 
 Status = Literal["slow", "low", "normal", "not-judged"]

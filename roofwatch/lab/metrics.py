@@ -8,8 +8,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
+from estimator.workload import PHASES
 from ingest.errors import UnusableInput
-from roofwatch.diagnose.predictions import PHASES, PREDICTED_SPEEDS
+from roofwatch.diagnose.predictions import PREDICTED_SPEEDS
 from roofwatch.diagnose.workloads import Timed
 from roofwatch.stats.difference import ASSUMED_NOISE
 from roofwatch.wording import figure, time_unit

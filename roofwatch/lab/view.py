@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from estimator.workload import PHASES
 from ingest.lines import SourceLine
 from ingest.records import Kind
 from ingest.records.arrays import Columns, Row, without_mask
@@ -14,7 +15,6 @@ from ingest.store.texts import source_lines
 from roofwatch.diagnose.diagnosis import Diagnosis
 from roofwatch.diagnose.measurements import INCLUDED, Level, Measurements, Only, SetupQuery
 from roofwatch.diagnose.notices import QuotedNotice
-from roofwatch.diagnose.predictions import PHASES
 from roofwatch.lab.cache.results import CachedResults, Method, Shard
 from roofwatch.lab.cache.tables import table_of
 from roofwatch.lab.cache.workspace import Workspace

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from estimator.workload import Phase
+from estimator.workload import PHASES, Phase
 from ingest.records.arrays import Row
 from ingest.records.kinds import INTERVALS, KERNELS, LOADS, RUNS
 from roofwatch.diagnose.diagnosis import Diagnosis
 from roofwatch.diagnose.findings import Case
 from roofwatch.diagnose.identity.identify import Identity
-from roofwatch.diagnose.predictions import PHASES
 from roofwatch.diagnose.runs.summary import TypicalRun
 from roofwatch.lab.cache.workspace import Workspace
 from roofwatch.lab.comparing.sides import two_folders

@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC
 from typing import Any
 
-from estimator.backends import backend_title
-from estimator.workload import Phase
+from estimator.vocabulary.backends import backend_title
+from estimator.workload import PHASES, Phase
 from ingest.records import KIND_OF, Kind, Measurement
 from ingest.records.arrays import Row
 from ingest.records.kinds import KERNELS, LOADS, RUNS
 from roofwatch.diagnose.identity.identify import Identity
 from roofwatch.diagnose.measurements import ALL, Measurements
-from roofwatch.diagnose.predictions import PHASES, PREDICTED_SPEEDS
+from roofwatch.diagnose.predictions import PREDICTED_SPEEDS
 from roofwatch.diagnose.serving.results import ServingResults
 from roofwatch.present.document import Block, Column, Table, Text
 from roofwatch.present.results import RESULT_OF

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic_core import to_json
 
+from estimator.workload import PHASES
 from ingest import binaries
 from ingest.intake import Intake
 from ingest.records import MEASUREMENT_KINDS, Kind
@@ -16,7 +17,6 @@ from ingest.records.kinds import INTERVALS, KERNELS, LOADS, RUNS
 from roofwatch.diagnose.diagnosis import Diagnosis
 from roofwatch.diagnose.findings import Unjudged
 from roofwatch.diagnose.measurements import Measurements
-from roofwatch.diagnose.predictions import PHASES
 from roofwatch.diagnose.questions import open_questions
 from roofwatch.diagnose.sweeps.choice import USUAL_LENGTHS
 from roofwatch.diagnose.verdict import Verdict

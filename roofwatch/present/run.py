@@ -6,7 +6,7 @@ from functools import partial
 from itertools import starmap
 
 from estimator import Prediction
-from estimator.backends import backend_title
+from estimator.vocabulary.backends import backend_title
 from roofwatch.diagnose.identity.identify import Identity
 from roofwatch.diagnose.runs.detail import PhaseDetail, RunDetail, judgement_of_run
 from roofwatch.lab.cache.workspace import Workspace

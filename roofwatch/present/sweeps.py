@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from estimator.vocabulary.settings import SETTINGS, SettingValue
 from roofwatch.diagnose.sweeps.choice import (
     benchmark_command,
     best_for_request,
@@ -11,7 +12,7 @@ from roofwatch.diagnose.sweeps.choice import (
     winner,
     without_flags,
 )
-from roofwatch.diagnose.sweeps.sweep import SettingValue, Sweep, SweepTest, order_of
+from roofwatch.diagnose.sweeps.sweep import Sweep, SweepTest, order_of
 from roofwatch.present import charts
 from roofwatch.present.document import (
     MOST_ROWS,
@@ -28,15 +29,9 @@ from roofwatch.present.document import (
 from roofwatch.present.results import BestForRequest, BestSettings, SweepResult
 from roofwatch.wording import counted, duration, percent, rate, sentence, some_of
 
-TITLES = {
+# The last three are llama-bench's columns, which are among a set-up's undeclared settings.
+TITLES = {name: setting.title for name, setting in SETTINGS.items()} | {
     "quant": "quantisation",
-    "micro_batch": "micro-batch",
-    "key_cache_type": "K cache",
-    "value_cache_type": "V cache",
-    "gpu_layers": "GPU layers",
-    "cpu_expert_layers": "layers with CPU experts",
-    "cpu_ffn_layers": "layers with CPU FFN",
-    "cache_on_host": "KV cache on the CPU",
     "ot": "tensor override",
     "ts": "tensor split",
     "dev": "devices",

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from estimator.backends import backend_title
+from estimator.vocabulary.backends import backend_title
 from ingest.records.kinds import KERNELS
 from roofwatch.diagnose.diagnosis import Diagnosis
 from roofwatch.diagnose.identity.identify import guess_sentence

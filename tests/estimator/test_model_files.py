@@ -12,8 +12,6 @@ from hypothesis import strategies as st
 from estimator import EstimateError, Model, estimate, load_model
 from estimator.catalog import Catalog
 from estimator.model_files.coarse import coarse_model
-from estimator.model_files.gguf import FILE_TYPES
-from ingest import quants
 
 FIXTURES = Path(__file__).parent / "fixtures"
 HYBRIDS = [json.loads(line) for line in (FIXTURES / "counted-hybrids.jsonl").read_text().splitlines()]
@@ -172,10 +170,6 @@ def test_a_gguf_gives_the_layers_of_the_catalog(file, name):
     assert set(model.layer_kinds) == set(known(name).layer_kinds)
     assert model.file_quant
     assert 4 < 8 * model.file_bytes / model.parameters < 5.5
-
-
-def test_files_and_logs_name_a_file_type_alike():
-    assert FILE_TYPES == quants.FILE_TYPES
 
 
 def test_a_model_stored_with_flat_widths_loads_and_is_stored_again():

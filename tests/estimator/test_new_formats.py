@@ -4,7 +4,7 @@ import pytest
 
 from estimator import estimate
 from estimator.catalog import Catalog
-from estimator.catalog.quant_names import quant_in_name
+from estimator.vocabulary.quants import quant_in_name
 from tests.logs import ROOT
 
 

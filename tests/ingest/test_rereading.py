@@ -5,9 +5,9 @@ import io
 
 import pytest
 
+from estimator.vocabulary.settings import Settings
 from ingest.edits import Edit
 from ingest.parsers.base import Reading
-from ingest.setups import Settings
 from ingest.store import rereading
 from ingest.store.database import Store
 from ingest.store.edits import edit

@@ -4,13 +4,14 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from estimator.vocabulary.settings import Settings
 from ingest.guesses import file_name, from_model_file
 from ingest.lines import Excerpt, Line
 from ingest.parsers.base import Parser, Reading
 from ingest.parsers.figures import MB_PER_MIB, positive, whole
 from ingest.parsers.open_notices import OpenNotices
 from ingest.parsers.shell import model_in_command
-from ingest.setups import Hardware, NamedFile, Settings, Setup
+from ingest.setups import Hardware, NamedFile, Setup
 
 _FACTS = {
     "threads": re.compile(r"Resetting threadpool (?:with num threads =|to) ([0-9]{1,4})"),

@@ -8,6 +8,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import PureWindowsPath
 
+from estimator.vocabulary.quants import QUANT_NAME
+from estimator.vocabulary.settings import SWITCHES, Settings
 from ingest.guesses import file_name, from_model_file, is_nameless
 from ingest.parsers.base import RunFields
 from ingest.parsers.figures import positive, prefill_only, whole
@@ -22,10 +24,9 @@ from ingest.parsers.llama.devices import (
     usually_used,
 )
 from ingest.parsers.llama.eras import Era, year_of
-from ingest.parsers.llama.header import FLASH_ATTENTION
 from ingest.parsers.llama.load import file_quant
 from ingest.parsers.llama.process import Process
-from ingest.setups import Hardware, Settings, Setup
+from ingest.setups import Hardware, Setup
 
 BenchRow = Mapping[str, str]
 
@@ -59,9 +60,7 @@ RESULT_KEYS = frozenset(
 )
 _VARY_BETWEEN_PROCESSES = (RESULT_KEYS - {"n_prompt", "n_gen", "n_depth"}) | {"build_commit", "build_number"}
 
-_FILE_TYPE = re.compile(
-    r" (?:\(guessed\) |mostly |all )?(?:[IT]?Q[0-9]_|B?F(?:16|32)\b|F8_|MXFP|NVFP|unknown, ).*", re.I
-)
+_FILE_TYPE = re.compile(rf" (?:\(guessed\) |mostly |all )?(?:{QUANT_NAME}|unknown, ).*", re.I)
 
 
 class Tests:
@@ -205,7 +204,7 @@ def _settings(test: BenchRow, gpu_layers: int | None, on_cpu: bool) -> Settings:
         threads=whole(test.get("n_threads")),
         batch=whole(test.get("n_batch")),
         micro_batch=whole(test.get("n_ubatch")),
-        flash_attention=FLASH_ATTENTION.get(test.get("flash_attn", "").lower()),
+        flash_attention=SWITCHES.get(test.get("flash_attn", "").lower()),
         key_cache_type=test.get("type_k"),
         value_cache_type=test.get("type_v"),
         gpu_layers=gpu_layers,

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from estimator.vocabulary.backends import spell_backend
+
 MOST_DEVICES = 64
 GB_PER_MIB = 2**20 / 1e9
 
 _HANDLE = re.compile(
     r"(CUDA|ROCm|HIP|MUSA|Vulkan|SYCL|Metal|MTL|(?:GPU)?OpenCL|HTP|CANN|WebGPU|RPC)([0-9]{0,3})"
 )
-BACKEND_SPELLINGS = {"mtl": "metal", "gpuopencl": "opencl", "htp": "hexagon", "hip": "rocm"}
 _LIBRARIES = re.compile(r"(?:Open)?BLAS|MKL|BLIS|NVPL|Accelerate|CPU|ZenDNN.*|", re.I)
 _DRIVER = re.compile(r" \([^()]{3,}\)")
 
@@ -37,7 +38,7 @@ def read_handle(text: str) -> Handle | None:
     handle = _HANDLE.match(text)
     if handle is None or "_Host" in text:
         return None
-    return BACKEND_SPELLINGS.get(handle[1].lower(), handle[1].lower()), int(handle[2] or 0)
+    return spell_backend(handle[1]), int(handle[2] or 0)
 
 
 def cpu_name(text: str) -> str | None:

@@ -3,14 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from estimator.vocabulary.settings import SWITCHES, Settings
 from ingest.parsers.figures import whole
 from ingest.parsers.llama.devices import Gpu, Handle, Placement, names_of, place, usually_used
 from ingest.parsers.llama.eras import Era
 from ingest.parsers.llama.load import LoadedModel
-from ingest.setups import Hardware, NamedFile, Origin, Settings, Setup
+from ingest.setups import Hardware, NamedFile, Origin, Setup
 
-FLASH_ATTENTION = {"1": True, "true": True, "enabled": True, "on": True}
-FLASH_ATTENTION |= {"0": False, "false": False, "disabled": False, "off": False}
 NEARLY_ALL = 0.9
 BACKENDS_WITH_OWN_CACHE = ("cuda", "rocm", "vulkan", "sycl")  # the others share memory, or once did
 
@@ -94,7 +93,7 @@ class Header:
             prefill_threads=None if prefill_threads in (threads, -1) else prefill_threads,
             batch=load.number("n_batch"),
             micro_batch=load.number("n_ubatch"),
-            flash_attention=FLASH_ATTENTION.get(load.text("flash_attn")),
+            flash_attention=SWITCHES.get(load.text("flash_attn")),
             key_cache_type=load.text("type_k") or None,
             value_cache_type=load.text("type_v") or None,
             gpu_layers=0 if on_cpu and has_gpu else load.offloaded_layers,

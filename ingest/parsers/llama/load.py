@@ -3,55 +3,14 @@
 import re
 from dataclasses import dataclass, field
 
+from estimator.vocabulary.quants import FILE_TYPES, spell_quant
+from estimator.vocabulary.settings import SWITCHES
+from estimator.vocabulary.shape import SHAPE_KEYS, PerLayer, Shape
 from ingest.guesses import from_model_file
 from ingest.parsers.figures import positive, whole
 from ingest.parsers.llama.devices import Handle
-from ingest.quants import FILE_TYPES, spell_quant
-from ingest.setups import Architecture, PerLayer, Setup
+from ingest.setups import Setup
 
-# Architecture's field: the key in the printed summary, then the end of the key in the raw metadata.
-SHAPE_KEYS = {
-    "layers": ("block_count", "n_layer"),  # only the first always counts the draft layers
-    "hidden": ("n_embd", "embedding_length"),
-    "vocab": ("n_vocab", "vocab_size"),
-    "heads": ("n_head", "attention.head_count"),
-    "kv_heads": ("n_head_kv", "attention.head_count_kv"),
-    "key_dim": ("n_embd_head_k", "attention.key_length"),
-    "value_dim": ("n_embd_head_v", "attention.value_length"),
-    "intermediate": ("n_ff", "feed_forward_length"),
-    "experts": ("n_expert", "expert_count"),
-    "active_experts": ("n_expert_used", "expert_used_count"),
-    "expert_intermediate": ("n_ff_exp", "expert_feed_forward_length"),
-    "shared_experts": ("n_expert_shared", "expert_shared_count"),
-    "shared_intermediate": ("n_ff_shexp", "expert_shared_feed_forward_length"),
-    "dense_layers": ("n_layer_dense_lead", "leading_dense_block_count"),
-    "sliding_window": ("n_swa", "attention.sliding_window"),
-    "sliding_layers": ("swa layers",),
-    "kv_rank": ("n_lora_kv", "attention.kv_lora_rank"),
-    "q_rank": ("n_lora_q", "attention.q_lora_rank"),
-    "rope_dim": ("n_rot", "rope.dimension_count"),
-    "state_size": ("ssm_d_state", "ssm.state_size"),
-    "context_tokens": ("n_ctx_train", "context_length"),
-    "draft_layers": ("nextn_predict_layers",),
-    "sliding_pattern": ("attention.sliding_window_pattern",),
-    "sliding_key_dim": ("attention.key_length_swa",),
-    "sliding_value_dim": ("attention.value_length_swa",),
-    "shared_cache_layers": ("attention.shared_kv_layers",),
-    "layer_embedding": ("embedding_length_per_layer_input",),
-    "latent_key_dim": ("n_embd_head_k_mla", "attention.key_length_mla"),
-    "latent_value_dim": ("n_embd_head_v_mla", "attention.value_length_mla"),
-    "top_k": ("attention.indexer.top_k",),
-    "index_heads": ("attention.indexer.head_count",),
-    "index_dim": ("attention.indexer.key_length",),
-    "attention_period": ("full_attention_interval",),
-    "state_groups": ("ssm_n_group", "ssm.group_count"),
-    "state_heads": ("ssm_dt_rank", "ssm.time_step_rank"),
-    "state_width": ("ssm_d_inner", "ssm.inner_size"),
-    "linear_head_dim": ("kda.head_dim",),
-    "conv_kernel": ("shortconv.l_cache", "ssm_d_conv", "ssm.conv_kernel"),
-    "expert_latent": ("moe_latent_size",),
-    "expert_pattern": ("interleave_moe_layer_step",),
-}
 PER_LAYER_FIELDS = ("heads", "kv_heads", "intermediate")
 BILLIONS = {"K": 1e-6, "M": 1e-3, "B": 1.0, "T": 1e3}
 BYTES = {"MiB": 2**20, "MB": 2**20, "GiB": 2**30, "GB": 2**30}
@@ -137,7 +96,7 @@ class LoadedModel:
         number = whole(self.text("ftype", "general.file_type", "f16").partition(" ")[0])
         return None if number is None else FILE_TYPES.get(number)
 
-    def _architecture(self) -> Architecture | None:
+    def _architecture(self) -> Shape | None:
         shape: dict[str, PerLayer | None] = {}
         for name, keys in SHAPE_KEYS.items():
             text = self.text(*keys)
@@ -147,12 +106,9 @@ class LoadedModel:
         shape["sliding_pattern"] = _period(self.text(*SHAPE_KEYS["sliding_pattern"]))
         if self.text("is_swa_any") == "0":
             shape["sliding_window"] = 0
-        causal = self.number("causal attn")
-        words = {
-            "arch": self.text("arch", "general.architecture") or None,
-            "causal": None if causal is None else bool(causal),
-        }
-        return Architecture.model_validate(shape | words)
+        causal = SWITCHES.get(self.text(*SHAPE_KEYS["causal"]))
+        stated = shape | {"arch": self.text("arch", "general.architecture") or None, "causal": causal}
+        return Shape.model_validate({name: value for name, value in stated.items() if value is not None})
 
 
 def _period(pattern: str) -> int | None:

@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 
+from estimator.vocabulary.shape import SHAPE_KEYS
 from ingest.guesses import file_name
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
 from ingest.parsers.llama import commands, device_lines
 from ingest.parsers.llama.devices import read_handle
 from ingest.parsers.llama.eras import Era
-from ingest.parsers.llama.load import SHAPE_KEYS
 from ingest.parsers.llama.notes import Notes
 from ingest.parsers.llama.process import Processes
 
@@ -18,7 +18,7 @@ LONGEST_ENTRY = 4000
 
 MODEL_KEYS = frozenset(
     {key for keys in SHAPE_KEYS.values() for key in keys}
-    | {"arch", "model type", "model params", "model size", "file size", "causal attn", "is_swa_any"}
+    | {"arch", "model type", "model params", "model size", "file size", "is_swa_any"}
     | {"file type", "model ftype", "ftype", "f16"}
     | {"general.name", "general.architecture", "general.file_type"}
 )

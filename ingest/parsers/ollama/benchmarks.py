@@ -8,12 +8,12 @@ qwen3:8b,generate,200,7142857.14,140.00
 
 import re
 
+from estimator.vocabulary.quants import spell_quant
 from ingest.lines import Excerpt, Line
 from ingest.parsers.base import Parser, Reading, RunFields
 from ingest.parsers.delimited import DelimitedParser, digits_of_count, table_cells
 from ingest.parsers.figures import check_rate, positive, whole
 from ingest.parsers.ollama.models import Models
-from ingest.quants import spell_quant
 
 FORMAT = "ollama-bench"
 MOST_MODELS = 1000

@@ -4,11 +4,12 @@ import re
 import statistics
 from typing import Any
 
+from estimator.vocabulary.quants import spell_quant
+from estimator.vocabulary.settings import Settings
 from ingest.guesses import LONGEST_NAME, from_model_file
 from ingest.parsers.base import RunFields
 from ingest.parsers.figures import positive, prefill_only, share_of, whole
-from ingest.quants import spell_quant
-from ingest.setups import IMAGE_INPUT, Settings, Setup
+from ingest.setups import IMAGE_INPUT, Setup
 
 RATES = ("prefill_tps", "decode_tps", "blended_tps")
 # A figure's name, with the field that it fills and the factor between their units.

@@ -7,11 +7,11 @@ Time for inference 1: 2.00 sec total, 100.00 tokens/sec
 
 from typing import ClassVar
 
+from estimator.vocabulary.quants import spell_quant
 from ingest.dates import date_or_none
 from ingest.parsers.base import RunFields
 from ingest.parsers.runtimes.figures import Figures
 from ingest.parsers.runtimes.labelled import LabelledParser
-from ingest.quants import spell_quant
 
 LONGEST_NEGLIGIBLE_PROMPT = 64  # its pass takes about as long as one or two decode steps
 LARGEST_NEGLIGIBLE_SHARE = 0.1  # of the whole time

@@ -4,12 +4,13 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from estimator.vocabulary.quants import spell_quant
+from estimator.vocabulary.settings import Settings
 from ingest.guesses import file_name
 from ingest.parsers.base import Reading
 from ingest.parsers.figures import whole
 from ingest.parsers.open_notices import OpenNotices
-from ingest.quants import spell_quant
-from ingest.setups import Origin, Settings, Setup
+from ingest.setups import Origin, Setup
 
 _SPELLINGS = {
     "model": ("model_path", "model_tag", "model_id"),

@@ -1,9 +1,12 @@
 """Turns a set-up, once its names are matched, into the estimator's deployment."""
 
+from typing import Any
+
 from estimator import Device, Model
 from estimator.deployment import Deployment
 from estimator.layers import Mlp
 from estimator.quant import Quant, weight_widths
+from estimator.vocabulary.settings import PREDICTED_SETTINGS
 from ingest.setups import Setup
 from roofwatch.diagnose.catalog import UserCatalog
 
@@ -27,6 +30,17 @@ def deploy(
     cpu_expert_layers = 0 if on_cpu or not model.experts else settings.cpu_expert_layers or 0
     # The file's size says nothing once the user has named another model or format.
     is_logged_file = logged.quant in (None, setup.quant) and is_size_of(model, setup.params_b, 0.25)
+    # A log prints 0 or -1 for a count that it leaves to the runtime.
+    stated: dict[str, Any] = {
+        name: value
+        for name in PREDICTED_SETTINGS
+        if (value := getattr(settings, name)) is not None and not (type(value) is int and value <= 0)
+    }
+    stated |= {
+        "cpu_layers": cpu_layers,
+        "cpu_expert_layers": model.layers if cpu_expert_layers < 0 else min(cpu_expert_layers, model.layers),
+        "cpu_ffn_layers": 0 if on_cpu else _cpu_ffn_layers(setup, model, quant),
+    }
     return Deployment(
         model=model,
         quant=quant,
@@ -35,21 +49,10 @@ def deploy(
         device_count=setup.device_count or 1,
         backend=setup.backend,
         runtime=setup.runtime,
-        split=settings.split or "layer",
-        flash_attention=settings.flash_attention,
-        key_cache_type=settings.key_cache_type,
-        value_cache_type=settings.value_cache_type,
-        micro_batch=settings.micro_batch or None,
-        graph_tokens=settings.graph_tokens or None,
         weight_bytes=setup.weight_bytes if is_logged_file else None,
-        cpu_layers=cpu_layers,
-        cpu_expert_layers=model.layers if cpu_expert_layers < 0 else min(cpu_expert_layers, model.layers),
-        cpu_ffn_layers=0 if on_cpu else _cpu_ffn_layers(setup, model, quant),
-        cache_on_host=bool(settings.cache_on_host),
         host=next(iter(known.find_device(host, "cpu").candidates), None) if host and not on_cpu else None,
         host_memory=setup.host_memory,
-        threads=max(settings.threads or 0, 0) or None,
-        prefill_threads=max(settings.prefill_threads or 0, 0) or None,
+        **stated,
     )
 
 

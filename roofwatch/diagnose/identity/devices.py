@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 
 from estimator import Device
-from estimator.backends import engine_of
 from estimator.catalog import Match
 from estimator.catalog.device_groups import BESIDE, count_conflict
 from estimator.catalog.device_words import without_count
+from estimator.device import engine_of
 from ingest.setups import Setup
 from roofwatch.diagnose.catalog import UserCatalog
 from roofwatch.diagnose.identity.gap import Gap

@@ -5,18 +5,19 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, get_args
+from typing import Any
 
 from estimator import Device, EstimateError, Model
-from estimator.backends import backend_title
 from estimator.calibration.baseline import Baseline, baselines_for
 from estimator.calibration.coefficients import Calibration, shipped
 from estimator.deployment import Deployment
 from estimator.plan import Plan, plan_for
 from estimator.quant import Quant
 from estimator.runtime import find_runtime
-from estimator.workload import Phase
-from ingest.setups import Hardware, Settings, Setup
+from estimator.vocabulary.backends import backend_title
+from estimator.vocabulary.settings import SETTINGS, Settings
+from estimator.workload import PHASES
+from ingest.setups import Hardware, Setup
 from roofwatch.diagnose.catalog import UserCatalog
 from roofwatch.diagnose.identity.deploy import deploy
 from roofwatch.diagnose.identity.devices import Devices, find_devices, is_of_another_machine, with_named_count
@@ -24,21 +25,6 @@ from roofwatch.diagnose.identity.gap import Gap
 from roofwatch.diagnose.identity.models import find_model, find_quant, name_of, with_implied_quant
 from roofwatch.wording import FIELD_TITLES
 
-SHORT_SETTINGS = {
-    "threads": "t",
-    "prefill_threads": "tb",
-    "batch": "b",
-    "micro_batch": "ub",
-    "graph_tokens": "AR",
-    "flash_attention": "fa",
-    "key_cache_type": "ctk",
-    "value_cache_type": "ctv",
-    "gpu_layers": "ngl",
-    "cpu_expert_layers": "ncmoe",
-    "cpu_ffn_layers": "ncffn",
-    "cache_on_host": "nkvo",
-    "split": "sm",
-}
 # With their scales, and embeddings that may be wider or left out.
 BITS_IN_A_FILE = {"int4": (3.5, 6), "int8": (7, 10), "F16": (14, 17)}
 
@@ -117,12 +103,10 @@ class Identity:
     @cached_property
     def setting_words(self) -> dict[str, str]:
         """Spells each known setting as `t=8`, by its name."""
-        settings = self.setup.settings
-        known = [(name, short, getattr(settings, name)) for name, short in SHORT_SETTINGS.items()]
+        shorts = {name: setting.short for name, setting in SETTINGS.items()}
         return {
-            name: f"{short}={int(value) if isinstance(value, bool) else value}"
-            for name, short, value in (*known, *((name, name, value) for name, value in settings.other))
-            if value is not None
+            name: f"{shorts.get(name, name)}={int(value) if isinstance(value, bool) else value}"
+            for name, value in self.setup.settings.stated().items()
         }
 
     @cached_property
@@ -176,9 +160,7 @@ class Identity:
         """The caveats besides the guesses."""
         doubts = [self.devices.caveat, self.device.caveat if self.device else None]
         if self.deployment and (
-            marked := [
-                p for p in get_args(Phase) if baselines_for(self.baselines, plan_for(self.deployment), p)
-            ]
+            marked := [p for p in PHASES if baselines_for(self.baselines, plan_for(self.deployment), p)]
         ):
             doubts.append(
                 f"The expected speed of {' and '.join(marked)} is based on this machine's runs marked as healthy."
@@ -194,7 +176,7 @@ def number_for(text: str) -> int:
 
 
 def _lack_of_published_runs(plan: Plan, calibration: Calibration) -> str | None:
-    if plan.runtime.is_server or any(calibration.published_runtime(plan, p) for p in get_args(Phase)):
+    if plan.runtime.is_server or any(calibration.published_runtime(plan, p) for p in PHASES):
         return None
     return (
         f"No speed of {plan.runtime.title} on {backend_title(plan.backend)} is among the published runs, "

@@ -6,14 +6,14 @@ from estimator import EstimateError, Model
 from estimator.catalog.model_names import unmodelled_reason
 from estimator.catalog.ollama_tags import USUAL_QUANT, is_tag, model_of_tag, quant_of_tag
 from estimator.catalog.own_names import own_name, words_beyond
-from estimator.catalog.quant_names import quant_in_name
 from estimator.model_files.coarse import coarse_model
 from estimator.model_files.header import model_from_header
 from estimator.quant import Quant
 from estimator.runtime import find_runtime
+from estimator.vocabulary.quants import quant_in_name, spell_quant
+from estimator.vocabulary.shape import Shape
 from ingest.guesses import is_nameless
-from ingest.quants import spell_quant
-from ingest.setups import Architecture, Setup
+from ingest.setups import Setup
 from roofwatch.diagnose.catalog import UserCatalog
 from roofwatch.diagnose.identity.deploy import is_size_of
 from roofwatch.diagnose.identity.gap import Gap
@@ -66,13 +66,14 @@ def name_of(setup: Setup, model: Model | None, known: UserCatalog) -> str | None
 
 def _coarse_model(setup: Setup, gap: Gap) -> tuple[Model | None, Gap | None]:
     """A stand-in of the size that the log gives."""
-    header = setup.architecture or Architecture()
+    header = setup.architecture or Shape()
     name = setup.model or header.arch
-    if not (name and setup.params_b) or header.causal is False or unmodelled_reason(f"{header.arch} {name}"):
+    if not (name and setup.params_b) or not header.causal or unmodelled_reason(f"{header.arch} {name}"):
         return None, gap
-    experts = {"experts": header.experts or 0, "active_experts": header.active_experts or 0}
     try:
-        return coarse_model(name, setup.params_b, **experts), None
+        return coarse_model(
+            name, setup.params_b, experts=header.experts, active_experts=header.active_experts
+        ), None
     except EstimateError as error:
         return None, gap if setup.architecture else Gap("model", fixed_reason=str(error))
 
@@ -82,7 +83,7 @@ def model_of_header(setup: Setup) -> Model:
     parameters = setup.params_b and round(setup.params_b * 1e9)
     size = f"{setup.params_b:.3g}B" if setup.params_b else "model"
     name = setup.model or f"{setup.architecture.arch or 'Unnamed'} {size}"
-    return model_from_header(name, parameters=parameters, **setup.architecture.model_dump())
+    return model_from_header(name, setup.architecture, parameters)
 
 
 def with_implied_quant(setup: Setup) -> Setup:

@@ -2,8 +2,8 @@
 
 from math import prod
 
-from estimator.ggml_types import BITS_BY_NAME
 from estimator.operators import NORM_FLOPS
+from estimator.vocabulary.quants import BITS_BY_NAME
 from ingest.parsers.kernels.params import Params
 from roofwatch.diagnose.kernels.points import Point
 from roofwatch.diagnose.kernels.sweeps import dimensions

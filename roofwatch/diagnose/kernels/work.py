@@ -7,8 +7,8 @@ from functools import lru_cache
 from itertools import zip_longest
 from math import prod
 
-from estimator.ggml_types import BITS_BY_NAME
 from estimator.operators import ACTIVATION_FLOPS, NORM_FLOPS, ROPE_FLOPS
+from estimator.vocabulary.quants import BITS_BY_NAME
 from ingest.parsers.kernels.params import SHAPE, Params
 from ingest.parsers.kernels.vocabulary import operator_in, words
 from roofwatch.diagnose.kernels.ggml_work import GGML_FORMATS, ggml_work

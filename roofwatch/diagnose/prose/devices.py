@@ -4,9 +4,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from estimator import Device
-from estimator.backends import BACKEND_VENDORS, ENGINES, can_drive
 from estimator.catalog.device_groups import BESIDE
 from estimator.catalog.device_words import device_key, take_apart
+from estimator.device import can_drive
+from estimator.vocabulary.backends import BACKEND_VENDORS, ENGINES
 from ingest.setups import Setup
 from roofwatch.diagnose.catalog import UserCatalog
 from roofwatch.diagnose.prose.scope import MentionScope, StoredMention

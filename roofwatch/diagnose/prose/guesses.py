@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from estimator.backends import can_drive
+from estimator.device import can_drive
 from estimator.memory import memory_needed
 from estimator.runtime import find_runtime
 from estimator.speeds import predict
-from ingest.setups import Settings, Setup
+from estimator.vocabulary.settings import Settings
+from ingest.setups import Setup
 from roofwatch.diagnose.catalog import UserCatalog
 from roofwatch.diagnose.identity.devices import find_devices
 from roofwatch.diagnose.identity.identify import identify

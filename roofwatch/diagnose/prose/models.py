@@ -6,8 +6,8 @@ from typing import NamedTuple
 from estimator import Model
 from estimator.catalog.model_names import SIZE_CLASS
 from estimator.catalog.ollama_tags import is_tag
-from estimator.catalog.quant_names import quant_in_name, quant_key
 from estimator.runtime import LLAMA_CPP, find_runtime
+from estimator.vocabulary.quants import quant_in_name, quant_key
 from ingest.setups import Setup
 from roofwatch.diagnose.catalog import UserCatalog
 from roofwatch.diagnose.prose.scope import MentionScope, StoredMention

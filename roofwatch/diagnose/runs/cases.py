@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from estimator.workload import PHASES
 from ingest.records.arrays import codes, groups
 from ingest.records.base import log_id_of
 from ingest.records.kinds import RUNS
@@ -15,7 +16,6 @@ from roofwatch.diagnose.findings import Case, Finding, cases_of, findings_of, me
 from roofwatch.diagnose.identity.identify import Identity
 from roofwatch.diagnose.measurements import Measurements, Only
 from roofwatch.diagnose.notices import notices_by_log
-from roofwatch.diagnose.predictions import PHASES
 from roofwatch.diagnose.runs.rules import RUN_RULES
 from roofwatch.diagnose.runs.run_set import PHASE_COLUMNS, RUN_COLUMNS, RunSet, run_sets
 from roofwatch.diagnose.runs.summary import Fired

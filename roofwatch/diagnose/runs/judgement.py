@@ -3,10 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from estimator.workload import Phase
+from estimator.workload import PHASES, Phase
 from roofwatch.diagnose.findings import Case, Low, Unjudged, UnjudgedKind
 from roofwatch.diagnose.identity.identify import Identity
-from roofwatch.diagnose.predictions import PHASES
 from roofwatch.diagnose.runs.run_set import SKIP_REASONS, SkipReason
 from roofwatch.diagnose.runs.summary import SetupSummary, Tally
 from roofwatch.diagnose.spelling import misspelt_names

@@ -8,14 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from estimator.workload import Floats
+from estimator.workload import PHASES, Floats
 from ingest.records.arrays import Columns, groups
 from ingest.records.base import log_id_of
 from ingest.records.kinds import RUNS
 from roofwatch.diagnose.findings import Finding, Rule
 from roofwatch.diagnose.identity.identify import Identity
 from roofwatch.diagnose.measurements import LEVEL_RUNS, Level, Measurements, Only
-from roofwatch.diagnose.predictions import PHASES
 from roofwatch.diagnose.workloads import WorkloadSpan, token_counts
 from roofwatch.stats.difference import Difference, Invocations, difference_between
 from roofwatch.stats.discoveries import largest_chance_that_stands

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from estimator.workload import Phase
+from estimator.workload import PHASES, Phase
 from ingest.records.arrays import Columns, RowIndexes, codes, groups
 from roofwatch.diagnose.findings import UnjudgedKind
 from roofwatch.diagnose.identity.identify import Identity
 from roofwatch.diagnose.measurements import SetupQuery
-from roofwatch.diagnose.predictions import CEILING_TOLERANCE, PHASES, PREDICTED_SPEEDS, SPEEDS
+from roofwatch.diagnose.predictions import CEILING_TOLERANCE, PREDICTED_SPEEDS, SPEEDS
 from roofwatch.diagnose.runs.latency import REQUEST_COLUMNS, Latency, request_times, times_of
 from roofwatch.diagnose.runs.run_set import SkipReason
 

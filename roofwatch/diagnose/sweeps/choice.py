@@ -7,8 +7,9 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from estimator.runtime import Runtime, find_runtime
-from roofwatch.diagnose.sweeps.finding import OTHER_DEFAULT, WHEN_OMITTED, settings_of
-from roofwatch.diagnose.sweeps.sweep import ALL_LAYERS, Combination, SettingValue, Sweep, SweepTest
+from estimator.vocabulary.settings import WHEN_OMITTED, SettingValue
+from roofwatch.diagnose.sweeps.finding import OTHER_DEFAULT, settings_of
+from roofwatch.diagnose.sweeps.sweep import ALL_LAYERS, Combination, Sweep, SweepTest
 
 USUAL_LENGTHS = (512, 128)
 MOST_MICRO_BATCH = 8192

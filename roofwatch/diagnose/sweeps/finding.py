@@ -9,25 +9,18 @@ from typing import Any
 import numpy as np
 
 from estimator.runtime import find_runtime
-from estimator.workload import Phase
+from estimator.vocabulary.settings import SETTINGS, WHEN_OMITTED, SettingValue, spell_setting
+from estimator.workload import PHASES, Phase
 from ingest.parsers.figures import LONGEST_COUNT
 from ingest.records.arrays import Columns, Row, codes, groups, rows_at
 from ingest.records.kinds import RUNS
-from roofwatch.diagnose.identity.identify import SHORT_SETTINGS, Identity
+from roofwatch.diagnose.identity.identify import Identity
 from roofwatch.diagnose.measurements import Measurements, Only
-from roofwatch.diagnose.predictions import PHASES
 from roofwatch.diagnose.runs.run_set import SkipReason
-from roofwatch.diagnose.sweeps.sweep import Combination, MeanSpeed, SettingValue, Sweep, SweepTest
+from roofwatch.diagnose.sweeps.sweep import Combination, MeanSpeed, Sweep, SweepTest
 from roofwatch.diagnose.workloads import token_counts
 
 MOST_LOGS = 50  # the newest that hold a sweep
-# A log leaves these out where they have this value. It leaves others out where it does not know them.
-WHEN_OMITTED: dict[str, SettingValue] = {
-    "cpu_expert_layers": 0,
-    "cpu_ffn_layers": 0,
-    "cache_on_host": "off",
-    "split": "layer",
-}
 OTHER_DEFAULT = "default"
 # A short run is too short for the roofline, but fit to compare with its like.
 _USABLE = (SkipReason.NONE, SkipReason.NO_COUNT, SkipReason.FEW_TOKENS, SkipReason.NOISY)
@@ -148,16 +141,12 @@ def _settings_by_identity(identities: Mapping[int, Identity]) -> dict[int, dict[
 
 
 def settings_of(identity: Identity) -> dict[str, SettingValue]:
-    settings = identity.setup.settings
-    given: dict[str, Any] = {name: getattr(settings, name) for name in SHORT_SETTINGS} | {
-        "quant": identity.setup.quant
-    }
-    known = {name: WHEN_OMITTED.get(name) if value is None else value for name, value in given.items()}
-    spelled: dict[str, SettingValue] = {
-        name: ("off", "on")[v] if isinstance(v, bool) else v for name, v in known.items() if v is not None
-    }
+    settings, quant = identity.setup.settings, identity.setup.quant
+    stated = WHEN_OMITTED | settings.stated()
+    declared = {name: spell_setting(stated[name]) for name in SETTINGS if name in stated}
     # Markdown escapes the bars of a pattern.
-    return spelled | {name: _number_or_word(text.replace("\\|", "|")) for name, text in settings.other}
+    others = {name: _number_or_word(text.replace("\\|", "|")) for name, text in settings.other}
+    return declared | ({"quant": quant} if quant else {}) | others
 
 
 def _number_or_word(text: str) -> SettingValue:
@@ -170,6 +159,6 @@ def _default_of(identity: Identity, settings: Sequence[str]) -> Combination | No
     if device and device.cpu_cores and device.kind == "cpu":
         defaults["threads"] = device.cpu_cores
     values: list[Any] = [
-        defaults.get(name, None if name in (*SHORT_SETTINGS, "quant") else OTHER_DEFAULT) for name in settings
+        defaults.get(name, None if name in (*SETTINGS, "quant") else OTHER_DEFAULT) for name in settings
     ]
     return None if None in values else tuple(values)

@@ -6,26 +6,17 @@ from dataclasses import dataclass, field, replace
 from math import log
 from typing import NamedTuple, Self
 
+from estimator.vocabulary.settings import SETTINGS, SettingValue
 from estimator.workload import Phase
 from roofwatch.diagnose.identity.identify import Identity
 from roofwatch.diagnose.workloads import COSTLY_CONTEXT
 from roofwatch.stats.difference import is_clearly_above
 
-SettingValue = int | str
 Combination = tuple[SettingValue, ...]  # one value for each of a sweep's settings
 
 LEAST_DIFFERENCE = 0.03
 NOISY_SPREAD = 0.05
 ALL_LAYERS = 999
-# Of two equally fast values the lower costs less, or with -1 the higher: it takes less of the GPU's memory.
-COSTS = {
-    "threads": 1,
-    "prefill_threads": 1,
-    "batch": 1,
-    "micro_batch": 1,
-    "gpu_layers": 1,
-    "cpu_expert_layers": -1,
-}
 
 
 class MeanSpeed(NamedTuple):
@@ -141,7 +132,9 @@ class Sweep:
 
     def _cost(self, point: Combination) -> list[float]:
         return [
-            COSTS[name] * order_of(value)[0] for name, value in self.named(point).items() if name in COSTS
+            SETTINGS[name].cost * order_of(value)[0]
+            for name, value in self.named(point).items()
+            if name in SETTINGS and SETTINGS[name].cost
         ]
 
 

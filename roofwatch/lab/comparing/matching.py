@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Self
 
 from estimator.runtime import find_runtime
+from estimator.vocabulary.quants import spell_quant
+from estimator.vocabulary.settings import SETTINGS, SWITCHES, spell_setting
 from ingest.errors import UnusableInput
-from ingest.quants import spell_quant
 from ingest.setups import IDENTITY_FIELDS
-from roofwatch.diagnose.identity.identify import SHORT_SETTINGS
 from roofwatch.lab.comparing.groups import Group
 from roofwatch.lab.regressions.series import PARAMETER, WORKLOAD, Facts, Series, differences, dimension_title
 
@@ -20,12 +20,11 @@ _IDENTITY = ("model", "quant", "device", "device_count", "machine")
 # Another device is in another machine, and another machine may have another device.
 _IMPLIED = {"device": "machine", "device_count": "machine", "machine": "device"}
 _SUBJECT = ("metric", "name", "variant", "sequences")
-_SPELLINGS = {short.lower(): name for name, short in SHORT_SETTINGS.items()} | {
+_SPELLINGS = {setting.short.lower(): name for name, setting in SETTINGS.items()} | {
     "quantisation": "quant",
     "quantization": "quant",
     "flash_attn": "flash_attention",
 }
-_SWITCH = {"1": "on", "true": "on", "0": "off", "false": "off"}
 
 
 @dataclass(frozen=True)
@@ -193,7 +192,11 @@ def dimension_named(typed: str, present: Collection[str]) -> str:
 
 
 def _having(side: list[PairMember], dimension: str, typed: str) -> list[PairMember]:
-    spellings = {typed.casefold(), _SWITCH.get(typed.casefold()), spell_quant(typed).casefold()}
+    spellings = {
+        typed.casefold(),
+        spell_setting(SWITCHES.get(typed.casefold(), typed)),
+        spell_quant(typed).casefold(),
+    }
     spellings |= {find_runtime(typed).name} if dimension == "runtime" else set()
     chosen = [member for member in side if member[1].get(dimension, "").casefold() in spellings]
     if side and not chosen:

@@ -10,7 +10,7 @@ from roofwatch.lab.comparing.comparison import Comparison
 from roofwatch.lab.comparing.groups import Group
 from roofwatch.lab.comparing.matching import whole_machine
 
-PHASES = {"prefill_tps": "Prefill", "decode_tps": "Decode"}
+PHASE_TITLES = {"prefill_tps": "Prefill", "decode_tps": "Decode"}
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class SideBySideEntry:
 
     @property
     def phase(self) -> str:
-        return PHASES[self.group.series.metric.name]
+        return PHASE_TITLES[self.group.series.metric.name]
 
     @property
     def runtime(self) -> str:
@@ -47,11 +47,11 @@ def runtimes_side_by_side(comparison: Comparison) -> dict[str, list[SideBySideEn
     if not subjects:
         return {}
     for group in (*comparison.base.groups(), *comparison.new.groups()):
-        if group.series.metric.name in (comparison.metrics or PHASES) and _subject(group) in subjects:
+        if group.series.metric.name in (comparison.metrics or PHASE_TITLES) and _subject(group) in subjects:
             entries.setdefault(
                 group.series.key, SideBySideEntry(group, float(np.median(group.invocations.values)))
             )
-    rates = [entry for entry in entries.values() if entry.group.series.metric.name in PHASES]
+    rates = [entry for entry in entries.values() if entry.group.series.metric.name in PHASE_TITLES]
     by_subject = defaultdict(list)
     for entry in sorted(rates, key=lambda entry: (entry.phase != "Prefill", -entry.tps)):
         by_subject[subjects[_subject(entry.group)]].append(entry)

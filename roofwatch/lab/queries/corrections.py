@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from heapq import nsmallest
 
-from estimator.backends import backend_title
+from estimator.vocabulary.backends import backend_title
 from ingest.edits import Edit
 from ingest.records import MEASUREMENT_KINDS
 from ingest.store.database import Store

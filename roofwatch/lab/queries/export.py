@@ -7,13 +7,14 @@ from typing import Literal
 from duckdb import DuckDBPyConnection as Cursor
 from duckdb import IOException
 
+from estimator.workload import PHASES
 from ingest.errors import UnusableInput
 from ingest.files import replacing
 from ingest.records import MEASUREMENT_KINDS, Kind
 from ingest.records.kinds import RUNS
 from ingest.setups import IDENTITY_FIELDS, MACHINE_FIELDS
 from ingest.store.database import sql_text
-from roofwatch.diagnose.predictions import PHASES, PREDICTED_SPEEDS
+from roofwatch.diagnose.predictions import PREDICTED_SPEEDS
 from roofwatch.lab.cache.workspace import Workspace
 
 FileFormat = Literal["parquet", "csv"]

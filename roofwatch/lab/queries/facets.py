@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from estimator.backends import backend_title
+from estimator.vocabulary.backends import backend_title
 from roofwatch.lab.cache.workspace import Workspace
 from roofwatch.lab.selection import FACETS, UNKNOWN
 

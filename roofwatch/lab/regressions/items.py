@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from estimator.backends import backend_title
+from estimator.vocabulary.backends import backend_title
 from roofwatch.diagnose.findings import SEVERITIES, Severity
 from roofwatch.lab.regressions.events import Alert, Change, Event
 from roofwatch.lab.regressions.series import Series

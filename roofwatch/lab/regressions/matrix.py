@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from estimator.backends import backend_title
+from estimator.vocabulary.backends import backend_title
 from roofwatch.diagnose.workloads import LEAST_TOKENS
 from roofwatch.lab.regressions.events import Event
 from roofwatch.lab.regressions.history import History

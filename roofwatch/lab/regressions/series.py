@@ -7,8 +7,9 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, Self
 
-from estimator.backends import backend_title
-from roofwatch.diagnose.identity.identify import SHORT_SETTINGS, Identity
+from estimator.vocabulary.backends import backend_title
+from estimator.vocabulary.settings import spell_setting
+from roofwatch.diagnose.identity.identify import Identity
 from roofwatch.diagnose.workloads import WorkloadSpan, spell_span
 from roofwatch.lab.cache.workspace import Workspace
 from roofwatch.lab.metrics import METRICS, ORDERED_BY, Metric
@@ -79,17 +80,12 @@ class Series:
             "sequences": self.sequences,
             "speculative_decoding": self.speculative,
             WORKLOAD: self.workload_key,
-            **dict(settings.other),
-            **{name: getattr(settings, name) for name in SHORT_SETTINGS},
+            **settings.stated(),
             **{PARAMETER + name: value for name, value in self.params.items()},
         }
         if facts["device"]:
             facts["device_count"] = facts["device_count"] or 1
-        return {
-            name: ("off", "on")[value] if isinstance(value, bool) else str(value)
-            for name, value in facts.items()
-            if value is not None
-        }
+        return {name: str(spell_setting(value)) for name, value in facts.items() if value is not None}
 
     def fact(self, field: str) -> str | None:
         """A field of its identity, its `place`, or a kernel's `name`."""

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 import altair as alt
 
-from roofwatch.diagnose.sweeps.sweep import SettingValue, Sweep, SweepTest, order_of
+from estimator.vocabulary.settings import SettingValue
+from roofwatch.diagnose.sweeps.sweep import Sweep, SweepTest, order_of
 from roofwatch.present.charts import style
 from roofwatch.wording import figure
 

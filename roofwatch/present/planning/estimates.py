@@ -4,29 +4,18 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from estimator import Estimate, Model
-from estimator.backends import backend_title
 from estimator.catalog.device_sizes import has_own_size
 from estimator.deployment import Deployment
 from estimator.obstacles import Obstacle, devices_title
 from estimator.serving.load import load_assumptions
+from estimator.vocabulary.backends import backend_title
+from estimator.vocabulary.settings import SETTINGS
 from roofwatch.planning import estimating
 from roofwatch.present import charts
 from roofwatch.present import document as doc
 from roofwatch.present.planning.operators import operator_blocks
 from roofwatch.wording import counted, duration, expected_range, figure, rate
 
-SETTING_WORDS = {
-    "runtime": "{}",
-    "key_cache_type": "{} KV cache",
-    "micro_batch": "micro-batch of {:,}",
-    "graph_tokens": "AR-{} graph",
-    "cpu_layers": "{} layers on the CPU",
-    "cpu_expert_layers": "experts of {} layers on the CPU",
-    "cpu_ffn_layers": "FFNs of {} layers on the CPU",
-    "cache_on_host": "the KV cache in system memory",
-    "host_memory": "{} memory",
-    "threads": "{} threads",
-}
 LIMITS = {"clients": "", "kv cache": "the KV cache", "batch limit": "the server's batch limit"}
 
 
@@ -131,15 +120,13 @@ def _workload(estimated: Estimate) -> str:
 
 def _settings(deployment: Deployment) -> str:
     """Those that were chosen. The rest are among the assumptions."""
-    chosen = [
-        words.format(value) for name, words in SETTING_WORDS.items() if (value := getattr(deployment, name))
-    ]
+    stated = deployment.chosen() | ({"split": deployment.split} if deployment.device_count > 1 else {})
+    chosen = [deployment.runtime] if deployment.runtime else []
     if deployment.backend:
         chosen.append(f"{backend_title(deployment.backend)} back end")
-    if deployment.flash_attention is not None:
-        chosen.append(f"flash attention {'on' if deployment.flash_attention else 'off'}")
-    if deployment.device_count > 1:
-        chosen.append(f"split by {deployment.split}")
+    chosen += [SETTINGS[name].describe(value) for name, value in stated.items()]
+    if deployment.host_memory:
+        chosen.append(f"{deployment.host_memory} memory")
     if deployment.host:
         chosen.append(f"{deployment.host.name} as the host")
     return f" Settings: {', '.join(chosen)}." if chosen else ""

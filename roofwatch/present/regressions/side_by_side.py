@@ -5,7 +5,7 @@ from functools import partial
 from itertools import groupby
 from typing import Any
 
-from estimator.backends import backend_title
+from estimator.vocabulary.backends import backend_title
 from roofwatch.lab.comparing.comparison import Comparison
 from roofwatch.lab.comparing.side_by_side import SideBySideEntry, runtimes_side_by_side
 from roofwatch.present import charts

@@ -9,13 +9,13 @@ import csv
 import re
 from typing import Any
 
+from estimator.vocabulary.backends import spell_backend
 from ingest.dates import date_or_none
 from ingest.lines import Excerpt, Line
 from ingest.parsers.base import Parser, Reading
 from ingest.parsers.figures import read_number
 from ingest.parsers.kernels.params import MOST_PARAMS, Params, read_value
 from ingest.parsers.kernels.units import MS_PER_UNIT, NUMBER, read_count, scaled
-from ingest.parsers.llama.devices import BACKEND_SPELLINGS
 from ingest.records import Kernel
 from ingest.setups import Setup
 
@@ -138,7 +138,7 @@ class BackendOps(Parser):
 
 def _setup(backend_name: str | None, description: str | None) -> Setup:
     backend = (backend_name or "").rstrip("0123456789").lower()
-    backend = BACKEND_SPELLINGS.get(backend, backend)
+    backend = spell_backend(backend)
     return Setup().with_identity(
         "log", runtime="llama.cpp", backend=backend or None, device=description or None
     )

@@ -1,79 +1,17 @@
-"""A model's shape as files and headers state it, layer by layer, and the layer kinds that it comes to."""
+"""Reads a shape layer by layer, and gives the kinds of layer that it comes to."""
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Annotated, Any
-
-from pydantic import BaseModel, Field
+from typing import Any
 
 from estimator.model_files.families import Family
-from estimator.record import PositiveCount, Size
+from estimator.vocabulary.shape import Shape
 
-MOST_LAYERS = 1024
 LATENT_HEAD_DIM = 128
 LATENT_ROPE_DIM = 64
 USUAL_CONV_KERNELS = {"short-conv": 3, "lightning": 0}
 
-Layers = Annotated[int, Field(gt=0, le=MOST_LAYERS)]
-PerLayer = PositiveCount | tuple[PositiveCount, ...]
 ShapeFields = dict[str, Any]
-
-
-def _gguf(key: str, default: Any = 0) -> Any:
-    return Field(default=default, validation_alias=key)
-
-
-class Shape(BaseModel, defer_build=True, populate_by_name=True):
-    """The aliases are GGUF's keys, and the meanings too: a layer with no KV heads has no attention."""
-
-    layers: Layers = Field(validation_alias="block_count")
-    hidden: Size = Field(validation_alias="embedding_length")
-    vocab: Size = Field(validation_alias="vocab_size")
-    context_tokens: PositiveCount = _gguf("context_length")
-    draft_layers: PositiveCount = _gguf("nextn_predict_layers")  # among `layers`, but run only to speculate
-    causal: bool = _gguf("attention.causal", True)
-
-    heads: PerLayer = Field(validation_alias="attention.head_count")
-    kv_heads: PerLayer | None = _gguf("attention.head_count_kv", None)
-    key_dim: PositiveCount = _gguf("attention.key_length")
-    value_dim: PositiveCount = _gguf("attention.value_length")
-    output_gate: bool = False
-    keys_as_values: bool | None = None  # in the layers that see the whole context
-    shared_cache_layers: PositiveCount = _gguf("attention.shared_kv_layers")
-    layer_embedding: PositiveCount = _gguf("embedding_length_per_layer_input")
-
-    sliding_window: PositiveCount | None = _gguf("attention.sliding_window", None)
-    sliding_pattern: PerLayer = _gguf("attention.sliding_window_pattern")  # a period, or a flag a layer
-    sliding_layers: PositiveCount | None = None
-    sliding_key_dim: PositiveCount = _gguf("attention.key_length_swa")
-    sliding_value_dim: PositiveCount = _gguf("attention.value_length_swa")
-
-    kv_rank: PositiveCount = _gguf("attention.kv_lora_rank")
-    q_rank: PositiveCount = _gguf("attention.q_lora_rank")
-    rope_dim: PositiveCount = _gguf("rope.dimension_count")
-    latent_key_dim: PositiveCount = _gguf("attention.key_length_mla")
-    latent_value_dim: PositiveCount = _gguf("attention.value_length_mla")
-    top_k: PerLayer = _gguf("attention.indexer.top_k")
-    index_heads: PositiveCount = _gguf("attention.indexer.head_count")
-    index_dim: PerLayer = _gguf("attention.indexer.key_length")
-
-    attention_period: PositiveCount = _gguf("full_attention_interval")
-    state_size: PositiveCount = _gguf("ssm.state_size")
-    state_groups: PositiveCount = _gguf("ssm.group_count")
-    state_heads: PositiveCount = _gguf("ssm.time_step_rank")
-    state_width: PositiveCount = _gguf("ssm.inner_size")
-    linear_head_dim: PositiveCount = _gguf("kda.head_dim")
-    conv_kernel: PositiveCount = _gguf("ssm.conv_kernel")
-
-    intermediate: PerLayer = _gguf("feed_forward_length")
-    experts: PositiveCount = _gguf("expert_count")
-    active_experts: PositiveCount = _gguf("expert_used_count")
-    expert_intermediate: PositiveCount = _gguf("expert_feed_forward_length")
-    expert_latent: PositiveCount = _gguf("moe_latent_size")
-    shared_experts: PositiveCount = _gguf("expert_shared_count")
-    shared_intermediate: PositiveCount = _gguf("expert_shared_feed_forward_length")
-    dense_layers: PositiveCount = _gguf("leading_dense_block_count")
-    expert_pattern: PerLayer = _gguf("interleave_moe_layer_step")  # a period, or a flag a layer
 
 
 class Stack:

@@ -1,7 +1,5 @@
 """Back ends: their spellings, and the kind of processor that each drives."""
 
-from estimator.device import Device
-
 ENGINES = {
     "cpu": "cpu",
     "xnnpack": "cpu",
@@ -35,6 +33,8 @@ BACKEND_VENDORS = {
 BACKEND_SPELLINGS = {
     "blas": "cpu",
     "kleidiai": "cpu",
+    "xnn": "xnnpack",
+    "gpuopencl": "opencl",
     "hip": "rocm",
     "mtl": "metal",
     "mps": "metal",
@@ -54,12 +54,3 @@ def backend_title(name: str | None) -> str:
 def spell_backend(name: str) -> str:
     name = name.strip().lower()
     return BACKEND_SPELLINGS.get(name, name)
-
-
-def engine_of(device: Device) -> str:
-    return "gpu" if device.kind == "soc" else device.kind
-
-
-def can_drive(backend: str, device: Device) -> bool:
-    """A back end that is not known here may drive anything."""
-    return ENGINES.get(spell_backend(backend), engine_of(device)) == engine_of(device)
