@@ -24,5 +24,4 @@ run_pages(
             PageEntry("catalog", "Catalog", "menu_book"),
         ],
     },
-    moved={"add": "check", "requests": "serving"},
 )

@@ -9,14 +9,14 @@ from estimator.errors import EstimateError
 from estimator.host_memory import memory_bandwidth
 from estimator.model import Model
 from estimator.quant import CACHE_BITS, Quant
-from estimator.record import MOST_COUNT, Frozen, PositiveCount, Size
+from estimator.record import MOST_COUNT, PositiveCount, Size, Validated
 from estimator.vocabulary.backends import ENGINES, spell_backend
 from estimator.vocabulary.settings import PREDICTED_SETTINGS, Settings, SettingValue
 
 PLAUSIBLE_BITS = (0.8, 40)
 
 
-class Deployment(Frozen, Settings):
+class Deployment(Validated, Settings):
     """A setting left as None is unknown: the usual one is taken, and listed as an assumption."""
 
     model: Model

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from estimator.record import Frozen, PositiveFigure, Size
+from estimator.record import PositiveFigure, Size, Validated
 from estimator.vocabulary.backends import ENGINES, spell_backend
 
 Precision = Literal["fp32", "fp16", "bf16", "int8", "fp8", "fp4"]
@@ -24,7 +24,7 @@ ARCHITECTURES_WITHOUT_BF16 = (
 )
 
 
-class Device(Frozen):
+class Device(Validated):
     id: str = Field(min_length=1, max_length=200)
     name: str = Field(min_length=1, max_length=200)
     kind: DeviceKind  # a soc row stands for the chip's GPU

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from estimator.record import Frozen, PositiveCount, Size
+from estimator.record import PositiveCount, Size, Validated
 
 Mixer = Literal["gated-deltanet", "kda", "lightning", "mamba2", "short-conv"]
 
@@ -19,7 +19,7 @@ class Matrix(NamedTuple):
         return self.inputs * self.outputs
 
 
-class Attention(Frozen):
+class Attention(Validated):
     """Softmax attention: grouped-query or latent; over the whole context, a window or the best tokens."""
 
     kind: Literal["attention"] = "attention"
@@ -91,7 +91,7 @@ class Attention(Frozen):
         return [*matrices, Matrix("Output projection", attended, hidden)]
 
 
-class Recurrent(Frozen):
+class Recurrent(Validated):
     """Linear attention, a state-space layer or a short convolution: a fixed state in place of a KV cache.
 
     For Mamba-2, the four sizes are its groups, heads, state size and head size.
@@ -148,7 +148,7 @@ class Recurrent(Frozen):
         ]
 
 
-class Mlp(Frozen):
+class Mlp(Validated):
     kind: Literal["mlp"] = "mlp"
     count: Size
     width: Size
@@ -158,7 +158,7 @@ class Mlp(Frozen):
         return _mlp(("MLP gate", "MLP up", "MLP down"), hidden, self.width, self.gated)
 
 
-class Mixture(Frozen):
+class Mixture(Validated):
     kind: Literal["experts"] = "experts"
     count: Size
     experts: Size
@@ -189,7 +189,7 @@ class Mixture(Frozen):
         return _mlp(("Experts",) * 3, self.latent or hidden, self.width, self.gated)
 
 
-class LayerEmbedding(Frozen):
+class LayerEmbedding(Validated):
     """Gemma's per-layer input: a row of a vocabulary × width table, gated into the layer's output."""
 
     kind: Literal["layer-embedding"] = "layer-embedding"

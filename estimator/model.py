@@ -1,15 +1,15 @@
 """A decoder as a list of layer kinds, and the weights that follow from it."""
 
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 from pydantic import Field, model_validator
 
 from estimator.layers import Attention, LayerEmbedding, LayerKind, Mixture, Mlp, Recurrent
-from estimator.record import Frozen, PositiveFigure, Size
+from estimator.record import PositiveFigure, Size, Validated
 
 
-class Model(Frozen):
+class Model(Validated):
     name: str = Field(min_length=1)
     layers: Size  # as llama.cpp counts them: most hold two kinds, such as attention and an MLP
     hidden: Size
@@ -28,11 +28,6 @@ class Model(Frozen):
     aliases: tuple[str, ...] = ()
     source: str = ""
     assumptions: tuple[str, ...] = ()  # what its file or header left open
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_flat_fields(cls, fields: Any) -> Any:
-        return _with_layer_kinds(fields) if isinstance(fields, dict) and "heads" in fields else fields
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -151,31 +146,3 @@ class Model(Frozen):
         idle_experts = self.expert_weights * (1 - self.active_experts / max(self.experts, 1))
         layer_tables = self.lookup_weights - (0 if self.tied_embeddings else self.embedding_weights)
         return round(self.parameters - idle_experts - layer_tables)
-
-
-def _with_layer_kinds(flat: dict[str, Any]) -> dict[str, Any]:
-    """A plain transformer can be given by its widths alone, which is how 0.1.0 stored every model."""
-    fields = {key: value for key, value in flat.items() if value is not None}
-
-    def take(**keys: str) -> dict[str, Any]:
-        return {name: fields.pop(key) for name, key in keys.items() if key in fields}
-
-    widths = ("heads", "kv_heads", "head_dim", "value_dim", "kv_rank", "q_rank", "rope_dim")
-    attention = {"kind": "attention"} | take(**{key: key for key in widths})
-    gated, window = take(gated="gated_mlp"), take(window="sliding_window")
-    mlp = {"kind": "mlp"} | take(width="intermediate") | gated
-    mixture = {"kind": "experts"} | gated | take(experts="experts", active="active_experts")
-    mixture |= take(width="expert_intermediate", shared_width="shared_intermediate")
-    layers, sliding, dense = (
-        fields.get("layers", 0),
-        fields.pop("sliding_layers", 0),
-        fields.pop("dense_layers", 0),
-    )
-    mixed = layers - dense if mixture.get("experts") else 0
-    counted = (
-        (attention, layers - sliding),
-        (attention | window, sliding),
-        (mlp, layers - mixed),
-        (mixture, mixed),
-    )
-    return fields | {"layer_kinds": [kind | {"count": count} for kind, count in counted if count]}

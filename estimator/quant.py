@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from estimator.model import Model
-from estimator.record import Frozen, PositiveFigure
+from estimator.record import PositiveFigure, Validated
 from estimator.vocabulary.quants import BITS_BY_NAME
 
 QuantFamily = Literal["float", "block", "k-quant", "i-quant", "mxfp4", "export", "qnn", "checkpoint"]
@@ -20,7 +20,7 @@ CACHE_BITS = {
 }
 
 
-class Quant(Frozen):
+class Quant(Validated):
     """A format as it applies to one model; `Catalog.find_quant` makes it."""
 
     name: str

@@ -15,7 +15,7 @@ PositiveCount = Annotated[int, Field(ge=0, le=MOST_COUNT)]
 PositiveFigure = Annotated[float, Field(ge=1e-6, le=1e9)]
 
 
-class Frozen(BaseModel):
+class Validated(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     def __init__(self, /, **fields: Any) -> None:

@@ -1,6 +1,6 @@
 """Reads one whole log into memory."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
@@ -17,17 +17,17 @@ from ingest.text import read_chunks
 from ingest.yearless import NO_YEAR, with_year
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ParsedLog:
     """A list for each kind of record, under the kind's name."""
 
     runs: list[Run]
     kernels: list[Kernel]
+    loads: list[Load]
+    intervals: list[Interval]
+    notices: list[Notice]
+    mentions: list[Mention]
     warnings: list[LogWarning]
-    loads: list[Load] = field(default_factory=list)
-    intervals: list[Interval] = field(default_factory=list)
-    notices: list[Notice] = field(default_factory=list)
-    mentions: list[Mention] = field(default_factory=list)
 
 
 def parse(

@@ -23,8 +23,7 @@ def read_chunks(stream: IO[bytes], size_bytes: int = CHUNK_BYTES) -> Iterator[Ch
     pieces, _ = webencodings.iter_decode(iter(partial(stream.read, size_bytes), b""), "utf-8")
     first_line, offset, unfinished = 1, 0, b""
     for piece in _with_line_feeds(pieces):
-        # Without its zero bytes, UTF-16 that a shell appended to a UTF-8 file reads as it should.
-        data = unfinished + piece.replace("\N{NO-BREAK SPACE}", " ").encode().replace(b"\0", b"")
+        data = unfinished + piece.replace("\N{NO-BREAK SPACE}", " ").encode()
         cut = data.rfind(b"\n") + 1
         first_line_bytes = data.find(b"\n") if cut else len(data)
         if first_line_bytes > limits.LINE_BYTES:
@@ -51,7 +50,7 @@ def json_string(literal: str) -> str:
 
 
 def _with_line_feeds(pieces: Iterator[str]) -> Iterator[str]:
-    """Spreadsheets on a Mac can end lines with a carriage return alone."""
+    """Excel's "CSV (Macintosh)" ends lines with a carriage return alone. In other text, that redraws a progress bar."""
     has_line_feeds = False
     for piece in pieces:
         has_line_feeds = has_line_feeds or "\n" in piece or piece.count("\r") == 1

@@ -6,6 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import IO, Any
 
+import webencodings
+
 from estimator import Model, load_model
 from estimator.catalog.device_groups import count_conflict
 from estimator.model_files.gguf import MAGIC
@@ -16,8 +18,6 @@ from ingest.setups import IDENTITY_FIELDS
 from roofwatch.diagnose.catalog import UserCatalog
 from roofwatch.diagnose.identity.models import model_of_header
 
-BEFORE_JSON = b" \t\r\n\x00\xef\xbb\xbf\xfe\xff"  # white space, byte order marks and UTF-16's zeros
-
 
 def model_in_file(name: str, stream: IO[bytes]) -> Model:
     """`stream` must be seekable."""
@@ -27,7 +27,7 @@ def model_in_file(name: str, stream: IO[bytes]) -> Model:
         setup = read_header(stream)
         if setup and setup.architecture:
             return model_of_header(setup).from_file(setup.quant, setup.weight_bytes)
-        if not start.lstrip(BEFORE_JSON).startswith((b"{", b"[")):
+        if not webencodings.decode(start, "utf-8")[0].lstrip().startswith(("{", "[")):
             raise UnusableInput(
                 f"{name} describes no model. Give a config.json, a params.json, a GGUF file, or a llama.cpp "
                 "log with its start-up header (new builds print it with -lv 4)."

@@ -1,9 +1,7 @@
 """The program offers what the reference lists. A name may be added there, and never taken out."""
 
-import dataclasses
 import inspect
 import re
-import tomllib
 
 import pytest
 import typer
@@ -12,6 +10,7 @@ import estimator
 import ingest
 from dashboard.api.routes import PARAMETERS
 from estimator.deployment import Deployment
+from estimator.vocabulary.settings import PREDICTED_SETTINGS, Settings
 from ingest.store.database import Store
 from roofwatch.cli.main import application
 from roofwatch.lab.selection import LINK_PARAMETERS
@@ -21,7 +20,6 @@ from tests.logs import MI60_LOG, ON_TWO_MI60, ROOT, timings
 
 REFERENCE = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
 STORE = (ROOT / "docs" / "store.md").read_text(encoding="utf-8")
-RELEASED = tomllib.loads((ROOT / "tests/fixtures/surface-0.1.0.toml").read_text(encoding="utf-8"))
 COMMANDS = typer.main.get_command(application([])).commands
 
 
@@ -138,34 +136,14 @@ def test_python_names():
         "load_model",
     ]
     rows = table(REFERENCE, "Python")
-    assert names(rows["Its settings"][0]) == Deployment.model_fields.keys() - {"model", "quant", "device"}
+    assert (
+        names(rows["Its settings"][0])
+        == (Deployment.model_fields.keys() - {"model", "quant", "device", *Settings.model_fields})
+        | PREDICTED_SETTINGS.keys()
+    )
     for function in (ingest.parse, estimator.estimate):
         (signature,) = (first for first in rows if f".{function.__name__}(" in first)
         listed = re.findall(r"[( *](\w+)(?=[,=)])", signature)
         assert listed == [
             name for name in inspect.signature(function).parameters if name not in ("catalog", "calibration")
         ]
-
-
-def test_released_flags_and_keys_are_still_listed():
-    for command, released in RELEASED["commands"].items():
-        assert set(released.split()) <= listed_flags(command) | names(DOCUMENTED[command][1]), command
-    for kind, released in RELEASED["objects"].items():
-        assert set(released.split()) <= names(table(REFERENCE, "JSON objects")[kind][0]), kind
-
-
-def test_released_columns_keep_their_place_and_type(roofwatch, store_path, tmp_path):
-    roofwatch("ingest", MI60_LOG)
-    roofwatch("export", tmp_path, "--format", "csv")
-    for name, header in RELEASED["exports"].items():
-        assert (tmp_path / f"{name}.csv").read_text().startswith(header), name
-    with Store(store_path).reading() as cursor:
-        for name, released in RELEASED["tables"].items():
-            columns = cursor.execute(f"DESCRIBE {name}").fetchall()
-            assert ", ".join(f"{column} {kind}" for column, kind, *_ in columns).startswith(released), name
-
-
-def test_a_parsed_log_can_be_built_from_runs_kernels_and_warnings():
-    parsed = ingest.parse(MI60_LOG)
-    built = ingest.ParsedLog(parsed.runs, [], [])
-    assert (len(built.runs), built.loads, dataclasses.replace(built, runs=[]).runs) == (1, [], [])

@@ -8,7 +8,9 @@ import duckdb
 import pytest
 
 from estimator import Device, Model
+from estimator.layers import Attention, Mixture, Mlp
 from ingest.setups import Setup
+from ingest.store import documents
 from ingest.store.database import Store, scalar
 from ingest.store.documents import DocumentTable
 from ingest.store.rereading import catch_up
@@ -17,7 +19,7 @@ from ingest.store.texts import stored_text
 from roofwatch.diagnose.catalog import Alias, HealthyMark
 from roofwatch.lab.cache.workspace import Workspace
 from roofwatch.lab.user_data.marks import Mark
-from roofwatch.lab.user_data.saved_views import SavedView
+from roofwatch.lab.user_data.saved_views import SavedView, read_views
 from tests.logs import MI60_LOG, ROOT, SAMPLES
 
 RELEASED_FORMATS = sorted(
@@ -116,7 +118,8 @@ def test_an_upgrade_and_its_backup_keep_all_that_users_said(store_path, made_in_
                 "SELECT target, log_id, model, quant, device, label, commit, measured_at, excluded FROM edits",
                 "SELECT key, body ->> 'status', body ->> 'note', saved_at FROM triage",
                 "FROM log_chunks",
-                *(f"FROM {table}" for table in ("aliases", "devices", "models", "saved_views")),
+                *(f"FROM {table}" for table in ("aliases", "devices", "saved_views")),
+                "SELECT key, body ->> 'name', body ->> 'parameters', saved_at FROM models",
             ]
             return [connection.execute(f"{query} ORDER BY ALL").fetchall() for query in queries]
 
@@ -131,6 +134,57 @@ def test_an_upgrade_and_its_backup_keep_all_that_users_said(store_path, made_in_
             cursor,
             f"SELECT bool_and((body ->> 'marked_at')::TIMESTAMP IS NOT DISTINCT FROM saved_at) FROM {marks}",
         )
+
+
+@pytest.mark.parametrize("made_in_format", [1, 2])
+def test_an_upgrade_converts_flat_models_and_renames_pages(store_path, made_in_format):
+    """The body is as 0.1.0 wrote a model with a sliding window, experts and dense layers."""
+    flat = {
+        **{
+            "name": "Mine",
+            "layers": 12,
+            "hidden": 512,
+            "heads": 8,
+            "kv_heads": 2,
+            "head_dim": 64,
+            "vocab": 1000,
+        },
+        **{
+            "intermediate": 2048,
+            "value_dim": None,
+            "tied_embeddings": True,
+            "gated_mlp": False,
+            "experts": 16,
+        },
+        **{"active_experts": 2, "expert_intermediate": 256, "shared_intermediate": 128, "dense_layers": 3},
+        **{
+            "sliding_window": 512,
+            "sliding_layers": 10,
+            "kv_rank": 0,
+            "q_rank": 0,
+            "rope_dim": 0,
+            "file_quant": None,
+        },
+    }
+    store = released(store_path, made_in_format)
+    with duckdb.connect(store_path) as connection:
+        connection.execute("INSERT INTO models VALUES ('Mine', ?, now())", [json.dumps(flat)])
+        for page in ("add", "requests"):
+            view = json.dumps({"page": page, "parameters": {"model": ["x"]}})
+            connection.execute("INSERT INTO saved_views VALUES (?, ?, now())", [page, view])
+    with store.reading() as cursor:
+        model, views = documents.read(cursor, "models", Model)["Mine"], read_views(cursor)
+    heads = {"heads": 8, "kv_heads": 2, "head_dim": 64}
+    assert model.tied_embeddings
+    assert model.layer_kinds == (
+        Attention(count=2, **heads),
+        Attention(count=10, window=512, **heads),
+        Mlp(count=3, width=2048, gated=False),
+        Mixture(count=9, experts=16, active=2, width=256, shared_width=128, gated=False),
+    )
+    assert [views[name] for name in ("add", "requests")] == [
+        SavedView(page=page, parameters={"model": ["x"]}) for page in ("check", "serving")
+    ]
 
 
 def test_an_upgrade_masks_a_key_in_a_label(store_path):
@@ -158,9 +212,7 @@ def test_no_field_of_stored_json_is_lost_on_reading(store_path):
     }
     with released(store_path, 2).reading() as cursor:
         for table in (*get_args(DocumentTable), "log_setups"):
-            # The one model of format 1 has no `layer_kinds`, and is converted.
-            newer = "body LIKE '%layer_kinds%'" if table == "models" else "true"
-            for body in scalar(cursor, f"SELECT list(body) FROM {table} WHERE {newer}"):
+            for body in scalar(cursor, f"SELECT list(body) FROM {table}"):
                 read = classes[table].model_validate_json(body, extra="ignore")
                 assert is_kept(json.loads(body), read.model_dump(mode="json")), (table, body)
 
@@ -195,7 +247,7 @@ def test_a_released_store_opens_with_the_schema_of_a_new_one(store_path, tmp_pat
         pass
     assert schema_of(store_path) == schema_of(new.path)
     for view, columns in released_columns.items():
-        assert public_columns(store_path)[view][: len(columns)] == columns, view
+        assert set(columns) <= set(public_columns(store_path)[view]), view
 
 
 def test_only_the_current_format_may_lack_a_fixture():

@@ -22,8 +22,7 @@ class PageEntry(NamedTuple):
     icon: str  # a Material symbol
 
 
-def run_pages(sections: Mapping[str, Sequence[PageEntry]], moved: Mapping[str, str]) -> None:
-    """`moved` gives today's page for each path of an earlier release, which links and saved views still hold."""
+def run_pages(sections: Mapping[str, Sequence[PageEntry]]) -> None:
     # With a Material symbol here, or with none, the browser would fetch the tab's icon from Google.
     st.set_page_config("Roofwatch", _file("icon.svg"), layout="wide", initial_sidebar_state=SIDEBAR_PX)
     st.logo(_file("logo.svg"), size="large", icon_image=_file("icon.svg"))
@@ -40,24 +39,15 @@ def run_pages(sections: Mapping[str, Sequence[PageEntry]], moved: Mapping[str, s
         for entries in sections.values()
         for name, title, icon in entries
     }
-    old_paths = {
-        old: st.Page(partial(_forward, name), title=pages[name].title, url_path=old, visibility="hidden")
-        for old, name in moved.items()
-    }
-    st.session_state.pages = pages | old_paths
+    st.session_state.pages = pages
     st.session_state.widgets_drawn = Counter()
     st.session_state.default_choices = {}
     menu = {section: [pages[entry.name] for entry in entries] for section, entries in sections.items()}
-    menu.setdefault("", []).extend(old_paths.values())
     st.navigation(menu, expanded=True).run()
 
 
 def _file(name: str) -> str:
     return files(__package__).joinpath(name).read_text(encoding="utf-8")
-
-
-def _forward(name: str) -> None:
-    st.switch_page(st.session_state.pages[name], query_params=links.parameters())
 
 
 def _show(name: str) -> None:

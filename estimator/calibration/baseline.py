@@ -8,7 +8,7 @@ from pydantic import Field
 
 from estimator.deployment import Deployment
 from estimator.plan import Plan, plan_for
-from estimator.record import Frozen, PositiveCount, PositiveFigure, Size
+from estimator.record import PositiveCount, PositiveFigure, Size, Validated
 from estimator.workload import Floats, Phase, Workload
 
 # How two runs of one machine correlate in their miss of the published speed. The published runs show these.
@@ -19,7 +19,7 @@ SHALLOW_TOKENS = 512  # contexts well under this are alike
 INCIDENTAL = {"model", "quant", "device", "host", "other_devices", "runtime", "backend", "weight_bytes"}
 
 
-class Baseline(Frozen):
+class Baseline(Validated):
     """The middle one of like runs."""
 
     deployment: Deployment

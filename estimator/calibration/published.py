@@ -11,7 +11,7 @@ from estimator.catalog import Catalog, tables
 from estimator.deployment import Deployment
 from estimator.errors import EstimateError
 from estimator.plan import Plan
-from estimator.record import Frozen, PositiveCount, PositiveFigure, Size
+from estimator.record import PositiveCount, PositiveFigure, Size, Validated
 from estimator.runtime import find_runtime
 from estimator.vocabulary.backends import backend_title
 from estimator.vocabulary.settings import PREDICTED_SETTINGS
@@ -21,7 +21,7 @@ NEAREST_COUNT = 3
 UNSTATED_TOKENS = 128
 
 
-class PublishedRun(Frozen):
+class PublishedRun(Validated):
     group: str = ""  # the kind of set-up; none for a plain benchmark
     runtime: str
     backend: str

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from estimator.catalog import device_words
@@ -17,9 +17,25 @@ from estimator.catalog.device_words import (
     words_of,
 )
 from estimator.catalog.match import LONGEST_NAME, Match, ambiguous, nearest_names
-from estimator.catalog.products import Product, bundled_products
+from estimator.catalog.tables import FOLDER, read_rows
 from estimator.device import Device, can_drive, engine_of
 from estimator.vocabulary.backends import spell_backend
+
+
+class Product(NamedTuple):
+    name: str  # the product's own, or a model code
+    product: str
+    maker: str
+    chip: str  # a name in the table of devices; a product that is sold with several has several rows
+
+
+@cache
+def bundled_products() -> tuple[Product, ...]:
+    return tuple(
+        Product(row["name"], row.get("product", row["name"]), row.get("maker", ""), row["chip"])
+        for row in read_rows(FOLDER / "products.csv")
+    )
+
 
 MOST_WORDS = 8
 # A shorter name, such as A15 or 4090, names other things too.

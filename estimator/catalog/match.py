@@ -1,6 +1,5 @@
 """The answer of a look-up."""
 
-import difflib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -65,8 +64,7 @@ def ambiguous(name: str, choices: Sequence[Found]) -> Match[Found]:
 
 
 def nearest_names(key: str, names_by_key: Mapping[str, str]) -> tuple[str, ...]:
-    """The closest spellings, of those that share the most letter pairs with the key."""
-    pairs = [key[start : start + 2] for start in range(min(len(key), 40) - 1)]
-    likely = sorted(names_by_key, key=lambda other: len(other) / 4 - sum(map(other.__contains__, pairs)))
-    close = difflib.get_close_matches(key, likely[:12], n=12, cutoff=0.45)
-    return tuple(dict.fromkeys(names_by_key[other] for other in close))[:NEAREST_COUNT]
+    from rapidfuzz import fuzz, process  # which only an unknown name needs
+
+    close = process.extract(key, list(names_by_key), scorer=fuzz.ratio, limit=12, score_cutoff=45)
+    return tuple(dict.fromkeys(names_by_key[other] for other, _, _ in close))[:NEAREST_COUNT]

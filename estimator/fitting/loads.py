@@ -12,7 +12,7 @@ from estimator import server_steps as steps
 from estimator.catalog import Catalog, tables
 from estimator.deployment import Deployment
 from estimator.plan import plan_for
-from estimator.record import Frozen, PositiveFigure, Size
+from estimator.record import PositiveFigure, Size, Validated
 from estimator.serving.load import Request, cycle_of
 from estimator.workload import Floats
 
@@ -24,7 +24,7 @@ RANGE_SHARE = 0.8
 BURST = {"burst": (1.1, 0.3)}
 
 
-class PublishedLoadTest(Frozen):
+class PublishedLoadTest(Validated):
     runtime: str
     year: int
     model: str

@@ -6,10 +6,10 @@ from functools import cache
 
 from estimator.catalog.tables import FOLDER
 from estimator.layers import Mixer
-from estimator.record import Frozen
+from estimator.record import Validated
 
 
-class Family(Frozen):
+class Family(Validated):
     name: str | None = None
     names: tuple[str, ...] = ()
     unmodelled: str = ""  # what it has that there are no operators for

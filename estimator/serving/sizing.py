@@ -17,7 +17,7 @@ from estimator.model import Model
 from estimator.obstacles import refusals
 from estimator.plan import plan_for
 from estimator.quant import EXPORT_FAMILIES, Quant, weight_widths
-from estimator.record import Frozen, PositiveFigure, Size
+from estimator.record import PositiveFigure, Size, Validated
 from estimator.runtime import find_runtime, usual_runtime
 from estimator.serving.load import MOST_CLIENTS, Request, predict_loads
 from estimator.workload import Counts
@@ -30,7 +30,7 @@ USUAL_MOST_DEVICES = 8
 USER_STEPS = 48  # tried between the users asked for and those that fit, to find the most at the speed floor
 
 
-class Demand(Frozen):
+class Demand(Validated):
     """Each user holds `depth` tokens of context, of which a turn adds the last prompt and reply."""
 
     depth: Size = 4096

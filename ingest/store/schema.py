@@ -19,11 +19,6 @@ def _sql_file(name: str) -> str:
 # only an empty one, so that stores are upgraded.
 MIGRATIONS: tuple[str, ...] = (_sql_file("format_2.sql"), _sql_file("format_3.sql"))
 
-# Public columns that format 1 lacked, in the order of their arrival. They come last in the views that have
-# them, since scripts read `SELECT *` by position.
-_MACHINE_COLUMNS = tuple(column for field in MACHINE_FIELDS for column in (field, f"{field}_origin"))
-_LATER_SHARED_COLUMNS = (*_MACHINE_COLUMNS, "committed_at")
-_LATER_OWN_COLUMNS: dict[str, tuple[str, ...]] = {"runs": ("draft_acceptance",)}  # by kind
 _PRIVATE_COLUMNS = "id, byte_offset, position, setup_key, commit_origin, wrong_clock"
 
 IS_FUTURE_SQL = f"({{}} > {{}} + INTERVAL {MOST_AHEAD.days} DAY)"  # of a time and its arrival
@@ -105,11 +100,7 @@ def _edited_view(kind: Kind) -> str:
 
 
 def _public_view(kind: Kind) -> str:
-    added = ", ".join((*_LATER_SHARED_COLUMNS, *_LATER_OWN_COLUMNS.get(kind.name, ())))
     return f"""
         CREATE OR REPLACE VIEW {kind.name} AS
-        SELECT id AS {kind.id_column},
-            {SETUP_ID_SQL} AS setup_id,
-            * EXCLUDE ({_PRIVATE_COLUMNS}, {added}),
-            {added}
+        SELECT id AS {kind.id_column}, {SETUP_ID_SQL} AS setup_id, * EXCLUDE ({_PRIVATE_COLUMNS})
         FROM edited_{kind.name}"""

@@ -7,9 +7,10 @@ from typing import Literal
 from estimator import Device, Model
 from estimator.catalog.device_groups import count_conflict, likeliest_device
 from estimator.catalog.device_sizes import size_conflict
-from estimator.record import Frozen, PositiveFigure
+from estimator.record import PositiveFigure
 from estimator.serving.sizing import Demand, Option, Shortfall, size_for
 from ingest.errors import UnusableInput
+from ingest.setups import Frozen
 from roofwatch.diagnose.catalog import UserCatalog
 
 DeviceKind = Literal["gpu", "soc", "cpu", "npu"]

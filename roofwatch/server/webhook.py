@@ -11,12 +11,14 @@ from datetime import datetime
 from html import escape
 from http import HTTPStatus
 from http.client import HTTPException
+from operator import not_
 from pathlib import Path
 from typing import Any
 from urllib.error import HTTPError
 from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 from pydantic import BaseModel
+from tenacity import Retrying, retry_if_result, wait_exponential
 
 from ingest.dates import now
 from ingest.files import write_whole
@@ -119,20 +121,23 @@ class Webhook:
         self._woken.set()
 
     def _keep_posting(self) -> None:
-        retry_s = FIRST_RETRY_S
-        while not self._stopped.is_set():
-            self._woken.clear()
-            try:
-                is_done = self._post_news()
-            except Exception:  # whatever it was, the next alert must still arrive
-                _log.exception("The webhook could not read what is new, and will try again.")
-                is_done = False
-            if is_done:
-                retry_s = FIRST_RETRY_S
-                self._woken.wait(LOOK_EVERY_S)
-            else:
-                self._stopped.wait(retry_s)
-                retry_s = min(2 * retry_s, LOOK_EVERY_S)
+        until_it_arrives = Retrying(
+            retry=retry_if_result(not_),
+            wait=wait_exponential(FIRST_RETRY_S, LOOK_EVERY_S),
+            sleep=self._stopped.wait,  # type: ignore[arg-type]
+        )
+        while until_it_arrives(self._try_to_post) and not self._stopped.is_set():
+            self._woken.wait(LOOK_EVERY_S)
+
+    def _try_to_post(self) -> bool:
+        if self._stopped.is_set():
+            return True
+        self._woken.clear()
+        try:
+            return self._post_news()
+        except Exception:  # whatever it was, the next alert must still arrive
+            _log.exception("The webhook could not read what is new, and will try again.")
+            return False
 
     def _post_news(self) -> bool:
         """Whether all of it arrived."""

@@ -1,14 +1,14 @@
 """Two sides to a change, an interval and a verdict. docs/regressions.md explains the method."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from roofwatch.stats.noise import BETWEEN_JOBS, LEAST_WIDTH, Floats, median
-from roofwatch.stats.student import Z_95, t_95, t_tail
+from roofwatch.stats.significance import Z_95, t_95, t_tail
 
 ChangeVerdict = Literal["faster", "slower", "same", "unclear"]
 NoiseSource = Literal["runs", "history", "repetitions", "assumed"]
@@ -253,3 +253,21 @@ def _runs_needed(change: float, variance: float, min_change: float, slack: float
 def is_clearly_above(value: float, other: float, noise: float, least_ratio: float) -> bool:
     """Tests two figures of one job, whose noise is known. `noise` is that of both together."""
     return bool(value - other > noise and value >= least_ratio * other)
+
+
+class StrayRuns:
+    """How often a lone run in these histories lay far off. Throttled runs make it far likelier than a bell says."""
+
+    def __init__(self, histories: Iterable[Floats]) -> None:
+        self._widths = np.sort(np.concatenate([[], *map(_in_widths_of_the_others, histories)]))
+
+    def share_beyond(self, widths: float) -> float:
+        beyond = len(self._widths) - np.searchsorted(self._widths, widths)
+        return float(beyond / max(len(self._widths), 1))
+
+
+def _in_widths_of_the_others(residuals: Floats) -> Floats:
+    squares = residuals.clip(-FURTHEST_STRAY, FURTHEST_STRAY) ** 2
+    others = np.sqrt((squares.sum() - squares).clip(0) / (len(residuals) - 2))
+    widths: Floats = np.abs(residuals) / np.maximum(others, LEAST_WIDTH)
+    return widths

@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from roofwatch.stats import noise
-from roofwatch.stats.drift import Span, spans_of_change
 from roofwatch.stats.noise import Floats, NoiseModel, median
-from roofwatch.stats.partition import SHORTEST_STRETCH, Partition, candidate_levels
-from roofwatch.stats.student import t_tail
+from roofwatch.stats.partition import SHORTEST_STRETCH, Partition, Span, candidate_levels, spans_of_change
+from roofwatch.stats.significance import t_tail
 
 LEAST_STEP = 0.02
 PLAIN_WIDTHS = 3  # a smaller step is still listed if it is so many times the noise, as on a quiet machine

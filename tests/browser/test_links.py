@@ -1,4 +1,4 @@
-"""Addresses: those of 0.1.0 still open their views, and a change of question keeps its subject."""
+"""Addresses: each opens its view, and a change of question keeps its subject."""
 
 import re
 
@@ -9,7 +9,7 @@ from roofwatch.server.samples import add_samples
 from tests.browser.pages import settle
 
 
-def test_every_released_link_opens_its_view(server, visit, roofwatch, store_path):
+def test_every_link_opens_its_view(server, visit, roofwatch, store_path):
     def first(query):
         return roofwatch("sql", query, "--json").json["rows"][0]
 
@@ -21,13 +21,13 @@ def test_every_released_link_opens_its_view(server, visit, roofwatch, store_path
     for link, title, text in (
         (f"?log={log}&since=2020-01-01&as_of=2100-01-01T00:00:00", "Overview", "1 run of 1 set-up"),
         (f"run?run={run}", "Run", "1.5% of its ceiling"),
-        ("requests?runtime=llama.cpp", "Serving", "requests in 1 log"),
+        ("serving?runtime=llama.cpp", "Serving", "requests in 1 log"),
         (f"kernels?kernel={kernel}", "Kernels", "between 1,024 and 4,091"),
         ("compare?base=commit:b6441&new=commit:b6999&min_change=4%25&metric=decode_tps", "Compare", "slower"),
         (f"history?order=commit&metric=prefill_tps&run={later}", "History", "b8224.jsonl"),
         ("estimate?model=Llama-3-70B&quant=Q6_K&device=mi60&device_count=2", "Estimate", "MI60"),
         (f"logs?log={log}&line={line}", "Logs", "prompt eval time"),
-        ("add", "Check or add logs", "Stores the files"),
+        ("check", "Check or add logs", "Stores the files"),
         ("catalog", "Catalog", "Add or correct a device"),
     ):
         page.goto(f"{server.url}/{link}")

@@ -19,7 +19,7 @@ def test_times_take_units_that_suit_and_assumptions_are_said_once(roofwatch):
     assert text.startswith("Llama-2-7B Q4_0 is fastest on")
     assert re.search(r"the mean layer takes [0-9.]+ µs", text)
     assert "0.0000" not in text
-    assert "Settings: q8_0 KV cache." in text
+    assert "Settings: q8_0 K cache, q8_0 V cache." in text
     assert text.count("Flash attention is taken to be on") == 1
 
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from estimator import Device, EstimateError
 from estimator.catalog import Catalog, tables
+from estimator.catalog.device_names import bundled_products
 from estimator.catalog.device_words import count_in
-from estimator.catalog.products import bundled_products
 
 CATALOG = Catalog.bundled()
 

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from estimator import EstimateError, Model, estimate, load_model
+from estimator import EstimateError, estimate, load_model
 from estimator.catalog import Catalog
 from estimator.model_files.coarse import coarse_model
 
@@ -170,15 +170,6 @@ def test_a_gguf_gives_the_layers_of_the_catalog(file, name):
     assert set(model.layer_kinds) == set(known(name).layer_kinds)
     assert model.file_quant
     assert 4 < 8 * model.file_bytes / model.parameters < 5.5
-
-
-def test_a_model_stored_with_flat_widths_loads_and_is_stored_again():
-    flat = {"name": "m", "layers": 24, "hidden": 2880, "vocab": 201088, "heads": 64, "kv_heads": 8}
-    flat |= {"head_dim": 64, "value_dim": None, "intermediate": 2880, "experts": 32, "active_experts": 4}
-    flat |= {"expert_intermediate": 2880, "dense_layers": 0, "sliding_window": 128, "sliding_layers": 12}
-    model = Model.model_validate_json(json.dumps(flat))
-    assert set(model.layer_kinds) == set(known("gpt-oss-20b").layer_kinds)
-    assert Model.model_validate_json(model.model_dump_json()) == model
 
 
 @pytest.mark.parametrize(

@@ -53,6 +53,7 @@ def test_deep_json(tmp_path):
 
 
 @pytest.mark.parametrize("filler", [" ", "1", "1.", '"', "a=1,", "|", "(", "-", "a"])
+@pytest.mark.slow
 def test_long_lines_take_linear_time(tmp_path, filler):
     """Each parser meets the filler beside its markers, and inside its own tables."""
     run = filler * (LONG_LINE_BYTES // len(filler))

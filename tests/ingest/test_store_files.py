@@ -102,7 +102,7 @@ def test_deleting_names_the_backup_of_an_upgrade(roofwatch, store_path):
     assert "format-2.backup" in roofwatch("delete", "22d1d81cd855", "--yes").out
 
 
-@pytest.mark.parametrize("table", ["state", "held_logs", "runs_by_cohort", "results"])
+@pytest.mark.parametrize("table", ["state", "held_logs", "identities", "results"])
 def test_a_cache_that_lacks_a_table_is_rebuilt(store_path, table):
     store = Store(store_path)
     add(store, timings())

@@ -35,13 +35,13 @@ def wrong_ids(store):
 @pytest.fixture
 def store(store_path):
     store = Store(store_path)
-    assert store.warnings_of(dated(3, 2, 1)) == []
+    assert warnings_of(store, dated(3, 2, 1)) == []
     return store
 
 
 def test_a_run_in_the_future_is_named(store):
-    (by_log,) = store.warnings_of(dated(-0.5, -3000))
-    (by_flag,) = store.warnings_of(timings(), at=NOW + timedelta(days=4000))
+    (by_log,) = warnings_of(store, dated(-0.5, -3000))
+    (by_flag,) = warnings_of(store, timings(), at=NOW + timedelta(days=4000))
     for id_, message in zip(wrong_ids(store), (by_log, by_flag), strict=True):
         assert f"Run {id_} is dated 20" in message
         assert "in the future" in message
@@ -49,9 +49,9 @@ def test_a_run_in_the_future_is_named(store):
 
 def test_a_reset_clock_stays_wrong_until_its_time_is_given(store):
     assert (
-        "long before the other runs of phone. This log has 1 more" in store.warnings_of(dated(1000, 999))[0]
+        "long before the other runs of phone. This log has 1 more" in warnings_of(store, dated(1000, 999))[0]
     )
-    assert len(store.warnings_of(dated(998))) == 1
+    assert len(warnings_of(store, dated(998))) == 1
     read_again(store)
     first, *others = wrong_ids(store)
     edit(store, [first], Edit(at=NOW))
@@ -59,7 +59,7 @@ def test_a_reset_clock_stays_wrong_until_its_time_is_given(store):
 
 
 def test_a_clock_that_is_reset_within_a_log(store):
-    assert len(store.warnings_of(dated(5, 4, 1000), machine="tablet")) == len(wrong_ids(store)) == 1
+    assert len(warnings_of(store, dated(5, 4, 1000), machine="tablet")) == len(wrong_ids(store)) == 1
 
 
 @pytest.mark.parametrize(
@@ -73,10 +73,10 @@ def test_a_clock_that_is_reset_within_a_log(store):
     ],
 )
 def test_old_runs_that_are_plausible(store, texts, flags):
-    assert (store.warnings_of(*texts, **flags), wrong_ids(store)) == ([], [])
+    assert (warnings_of(store, *texts, **flags), wrong_ids(store)) == ([], [])
 
 
 def test_the_rest_of_an_archive_clears_its_beginning(store):
     for days in (1000, 900, 800):
-        store.warnings_of(dated(days))
+        warnings_of(store, dated(days))
     assert wrong_ids(store) == []

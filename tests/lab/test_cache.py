@@ -62,7 +62,7 @@ def judged(monkeypatch):
     monkeypatch.setattr(
         batch,
         "judge",
-        lambda records, *rest: counts.append(len(records.tables[RUNS]["id"])) or judge(records, *rest),
+        lambda records, *rest: counts.append(len(records.tables[RUNS]["line"])) or judge(records, *rest),
     )
     return counts
 

@@ -9,8 +9,7 @@ from benchmarks.steps_series import Rig
 from ingest.errors import UnusableInput
 from roofwatch.lab.metrics import read_min_change
 from roofwatch.stats.difference import Invocations, difference_between, without_stray_repetitions
-from roofwatch.stats.discoveries import largest_chance_that_stands
-from roofwatch.stats.student import t_tail
+from roofwatch.stats.significance import largest_chance_that_stands, t_tail
 
 STEADY = [50.1, 49.8, 50.0, 50.3, 49.9]
 

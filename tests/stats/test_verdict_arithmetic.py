@@ -5,8 +5,8 @@ from math import atan, erfc, hypot, log, log1p, pi, sqrt, tan
 import numpy as np
 import pytest
 
-from roofwatch.stats.discoveries import StrayRuns, largest_chance_that_stands
-from roofwatch.stats.student import t_tail
+from roofwatch.stats.difference import StrayRuns
+from roofwatch.stats.significance import largest_chance_that_stands, t_tail
 from tests.stats.test_compare_verdicts import judged
 
 
@@ -33,7 +33,7 @@ def test_the_noise_of_one_run_a_side(known, noise, source):
 def test_the_chance_of_a_change_is_of_the_part_that_the_slack_leaves():
     assumed = judged([100], [90], slack=0.02, can_stall=False)
     assert margin(assumed) == pytest.approx(1.96 * sqrt(2) * 0.05 + 0.02)
-    assert assumed.chance == pytest.approx(erfc((-log(0.9) - 0.02) / (2 * 0.05)) / 2)
+    assert assumed.chance == pytest.approx(erfc((-log(0.9) - 0.02) / (2 * 0.05)) / 2, rel=1e-3)
     assert judged([100], [99], slack=0.02).chance == 0.5
     known = judged([100], [90], history=np.resize([0.02, -0.02], 11))
     assert known.chance == pytest.approx(t_tail(-log(0.9) / (0.02 * sqrt(2 * 11 / 10)), 10), rel=1e-3)

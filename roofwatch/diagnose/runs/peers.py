@@ -17,7 +17,7 @@ from roofwatch.diagnose.identity.identify import Identity
 from roofwatch.diagnose.measurements import LEVEL_RUNS, Level, Measurements, Only
 from roofwatch.diagnose.workloads import WorkloadSpan, token_counts
 from roofwatch.stats.difference import Difference, Invocations, difference_between
-from roofwatch.stats.discoveries import largest_chance_that_stands
+from roofwatch.stats.significance import largest_chance_that_stands
 from roofwatch.stats.steps import find_steps
 from roofwatch.wording import counted, percent, rate
 

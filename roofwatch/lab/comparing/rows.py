@@ -8,9 +8,9 @@ from roofwatch.diagnose.workloads import LEAST_TOKENS, allowance
 from roofwatch.lab.comparing.matching import Pair
 from roofwatch.lab.metrics import NOTABLE_FAILED_SHARE
 from roofwatch.lab.regressions.series import Series
-from roofwatch.stats.difference import FURTHEST_STRAY, Difference, difference_between
-from roofwatch.stats.discoveries import StrayRuns, largest_chance_that_stands
+from roofwatch.stats.difference import FURTHEST_STRAY, Difference, StrayRuns, difference_between
 from roofwatch.stats.noise import Floats
+from roofwatch.stats.significance import largest_chance_that_stands
 from roofwatch.wording import counted, percent
 
 FEW_TOKENS_NOISE = 0.15

@@ -1,6 +1,7 @@
 """A side of a comparison from the store, or from logs that were just read."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from ingest.edits import Edit
@@ -9,11 +10,14 @@ from ingest.records.base import TimeUnit
 from ingest.sources import Source, Unreadable
 from ingest.store.logs import take_in
 from roofwatch.diagnose.catalog import UserCatalog
+from roofwatch.diagnose.kernels.judgement import judge_kernels
+from roofwatch.diagnose.kernels.profiles import Profile
 from roofwatch.lab.cache.workspace import Workspace
 from roofwatch.lab.comparing.groups import SideInput
 from roofwatch.lab.comparing.sides import stored_side
 from roofwatch.lab.queries.filter_flags import selection_of
 from roofwatch.lab.user_data.user_catalog import scratch_store
+from roofwatch.lab.view import StoredMeasurements
 
 
 def stored_source(workspace: Workspace | None, word: str, filters: Mapping[str, Any]) -> SideInput:
@@ -41,3 +45,16 @@ def read_source(
     for receipt in intake.read:
         notes += [f"{receipt.name}:{warning.line or ''}: {warning.message}" for warning in receipt.warnings]
     return SideInput(name, Workspace.of(scratch), notes=tuple(notes), skipped=tuple(intake.skipped))
+
+
+def only_profile(side: SideInput) -> list[Profile]:
+    (own, values), (condition, parameters) = side.side.sql(), side.selection.sql()
+    query = f"""SELECT log_id, count(details ->> 'profile_row') AS profile_rows FROM kernels
+        WHERE {own} AND {condition} GROUP BY log_id LIMIT 2"""
+    logs = side.workspace.rows(query, values + parameters)
+    if len(logs) != 1 or not logs[0]["profile_rows"]:
+        return []
+    profiles = judge_kernels(
+        StoredMeasurements(side.workspace, replace(side.selection, log=(logs[0]["log_id"],)))
+    ).results.profiles
+    return profiles if len(profiles) == 1 else []

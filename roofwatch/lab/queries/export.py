@@ -12,7 +12,7 @@ from ingest.errors import UnusableInput
 from ingest.files import replacing
 from ingest.records import MEASUREMENT_KINDS, Kind
 from ingest.records.kinds import RUNS
-from ingest.setups import IDENTITY_FIELDS, MACHINE_FIELDS
+from ingest.setups import IDENTITY_FIELDS
 from ingest.store.database import sql_text
 from roofwatch.diagnose.predictions import PREDICTED_SPEEDS
 from roofwatch.lab.cache.workspace import Workspace
@@ -23,8 +23,6 @@ _SHARED = (
     *("log_id", "log_name", "line", "setup_id", "format", *IDENTITY_FIELDS, "settings", "label", "commit"),
     *("build", "measured_at", "measured_at_origin", "stored_at", "excluded"),
 )
-# Columns that an earlier release lacked come last, since warehouses load CSV by position.
-_LAST = ("memory_mb", *MACHINE_FIELDS, "draft_acceptance")
 _VERDICTS = (*(f"{phase}_{speed}" for phase in PHASES for speed in PREDICTED_SPEEDS), "rules")
 
 
@@ -60,7 +58,7 @@ def export(workspace: Workspace, folder: Path, file_format: FileFormat) -> list[
 
 def _query(kind: Kind) -> str:
     columns = (*_SHARED, *kind.columns, *(_VERDICTS if kind is RUNS else ()))
-    listed = ", ".join(f'"{column}"' for column in sorted(columns, key=_LAST.__contains__))
+    listed = ", ".join(f'"{column}"' for column in columns)
     return f"""SELECT id AS {kind.id_column}, {listed} FROM {kind.name} JOIN names USING (log_id)
         ORDER BY stored_at, log_id, byte_offset, position"""
 

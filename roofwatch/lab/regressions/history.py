@@ -19,7 +19,7 @@ from roofwatch.lab.regressions.summaries import SeriesSummary, summaries_of
 from roofwatch.lab.regressions.switches import Switch, switches_in
 from roofwatch.lab.regressions.timeline import Timeline
 from roofwatch.lab.regressions.triage import marks_of, reopened
-from roofwatch.stats.discoveries import largest_chance_that_stands
+from roofwatch.stats.significance import largest_chance_that_stands
 from roofwatch.stats.steps import FEWEST_RUNS, LEAST_STEP
 
 SomeEvent = TypeVar("SomeEvent", bound=Event)

@@ -1,7 +1,7 @@
 """All that a history needs of each series. The cache keeps it, and new runs at its end cost only the last block."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -13,7 +13,6 @@ from roofwatch.lab.cache.results import CachedResults, Method, Shard
 from roofwatch.lab.cache.series_parts import series_sql
 from roofwatch.lab.metrics import LEAST_STEP_SHARE
 from roofwatch.lab.regressions.newest import LastJobs, Outlier, Rhythm, last_jobs_of, outlier_in, rhythm_of
-from roofwatch.lab.regressions.pinned import tails_of_prefixes
 from roofwatch.lab.regressions.search import Search, Tail, points_of
 from roofwatch.lab.regressions.series import Series
 from roofwatch.lab.regressions.shifts import (
@@ -23,7 +22,7 @@ from roofwatch.lab.regressions.shifts import (
     nearby,
     shift_at,
 )
-from roofwatch.lab.regressions.timeline import EARLIEST, Place, Since, TimedRun, Timeline
+from roofwatch.lab.regressions.timeline import EARLIEST, PLACE_SQL, Place, Since, TimedRun, Timeline
 from roofwatch.lab.regressions.two_speeds import TwoSpeeds, two_speeds_in
 from roofwatch.lab.selection import Selection
 from roofwatch.stats.steps import MOST_UNSETTLED_RUNS, OVERLAP, Step, first_needed, is_settled
@@ -278,3 +277,27 @@ def _two_speeds(search: Search) -> TwoSpeeds | None:
 
 def _runs_at_level(shifts: Sequence[Shift], count: int) -> int:
     return shifts[-1].runs_after if shifts else count
+
+
+_ENDS_OF_LOGS = """(
+    SELECT log_id, stored_at, commit, build, unnest([first_at, measured_at]) AS measured_at FROM log_commits)"""
+
+
+def tails_of_prefixes(pinned: Timeline, series: Collection[int]) -> Since:
+    """For each that has only had runs appended since the pin, a place from which its unsettled runs are all read."""
+    rows = pinned.workspace.rows(
+        f"""WITH logs AS (
+                SELECT log_id, stored_at, min(place) AS first, max(place) AS last
+                FROM (SELECT *, struct_pack({PLACE_SQL}) AS place FROM {pinned.placed(_ENDS_OF_LOGS)}) GROUP BY ALL),
+            parts AS (
+                SELECT series, first, last, stored_at <= ? AS is_pinned,
+                    sum(count * is_pinned::INT) OVER (PARTITION BY series ORDER BY first DESC) AS runs_from_here
+                FROM series_parts JOIN logs USING (log_id, stored_at)
+                WHERE NOT excluded AND series IN (SELECT unnest(?::UBIGINT[])))
+            SELECT series, coalesce(max(first) FILTER (runs_from_here >= {MOST_UNSETTLED_RUNS}), min(first)) AS start
+            FROM parts GROUP BY series
+            -- Of runs in one place, the one stored later goes last.
+            HAVING min(first) FILTER (NOT is_pinned) >= max(last) FILTER (is_pinned)""",
+        [pinned.selection.as_of, list(series)],
+    )
+    return {row["series"]: Place(**row["start"]) for row in rows}

@@ -8,8 +8,8 @@ from typing import Any
 from roofwatch.lab.comparing.comparison import MOST_NOTES, VERDICTS, Comparison
 from roofwatch.lab.comparing.groups import SideInput
 from roofwatch.lab.comparing.matching import Across, dimension_named
-from roofwatch.lab.comparing.profiles import only_profile
 from roofwatch.lab.comparing.rows import ComparedPair
+from roofwatch.lab.comparing.sources import only_profile
 from roofwatch.lab.regressions.series import distinct_subjects
 from roofwatch.lab.view import StoredMeasurements
 from roofwatch.present import charts

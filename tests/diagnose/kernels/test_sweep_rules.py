@@ -2,6 +2,8 @@
 
 import pytest
 
+from roofwatch.diagnose.kernels.judgement import JudgedKernels
+from roofwatch.diagnose.kernels.results import KernelResults
 from tests.diagnose.kernels.timed import diagnosed, found, sample, sweep, timed, unjudged
 
 CROSSOVER, PRECISION, OVERHEAD = "kernel-crossover", "lower-precision-slower", "overhead-bound"
@@ -84,7 +86,8 @@ def test_a_grid_and_many_logs_give_one_finding():
         for variant, times in (("reference", STEADY), ("mine", WINS_THEN_LOSES))
         for timing in sweep(variant, times, fixed={"heads": heads}, log=log)
     ]
-    (crossover,) = found(CROSSOVER, timings)
+    cases = JudgedKernels(KernelResults.of(timings)).judgement.cases
+    (crossover,) = (case.lead for case in cases if case.lead.rule == CROSSOVER)
     assert crossover.evidence[-1] == "The two also cross in 1 other sweep."
     assert "also seen in 2 earlier ones" in crossover.caveats[0]
 

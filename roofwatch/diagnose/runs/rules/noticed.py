@@ -1,4 +1,4 @@
-"""Which of a run_set's runs each notice holds for."""
+"""Says which of a set's runs each notice holds for."""
 
 from collections.abc import Iterator, Sequence
 
