@@ -10,6 +10,8 @@ from dataclasses import dataclass
 
 from estimator.workload import PHASES
 from ingest.errors import UnusableInput
+from ingest.records import Kind
+from ingest.records.kinds import KERNELS, LOADS, RUNS
 from roofwatch.diagnose.predictions import PREDICTED_SPEEDS
 from roofwatch.diagnose.workloads import Timed
 from roofwatch.stats.difference import ASSUMED_NOISE
@@ -33,6 +35,10 @@ class Metric:
     def is_time(self) -> bool:
         """Whether more is worse."""
         return self.unit != "tokens/s"
+
+    @property
+    def kind(self) -> Kind:
+        return LOADS if self.is_of_load else KERNELS if self.name == "time_ms" else RUNS
 
     @property
     def timed(self) -> Timed:

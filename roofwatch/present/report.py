@@ -128,12 +128,7 @@ class Report(BaseReport):
 
     @cached_property
     def findings(self) -> list[FindingResult]:
-        measured = self.diagnosis.measured
-        indexes = {
-            id_: index
-            for kind in MEASUREMENT_KINDS
-            for index, id_ in enumerate(measured.columns(kind, ["id"])["id"])
-        }
+        indexes = {id_: index for own in self._measurements.values() for index, id_ in enumerate(own)}
         return [
             FindingResult.model_validate(
                 vars(finding)

@@ -160,6 +160,7 @@ def test_reading_the_samples_again_changes_nothing(roofwatch):
         ("SELECT count(*) FROM range(10000000000000)", 2, "was stopped"),
     ],
 )
+@pytest.mark.slow
 def test_sql_only_reads_and_only_for_so_long(roofwatch, tmp_path, query, status, answer):
     (tmp_path / "one.log").write_text(timings())
     roofwatch("ingest", tmp_path / "one.log")

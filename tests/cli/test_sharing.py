@@ -106,6 +106,7 @@ def test_markdown_holds_none_either(roofwatch, hostile_log, command):
     assert "/home/ada" not in out
 
 
+@pytest.mark.slow
 def test_a_report_of_the_samples_has_runs_history_and_kernels(roofwatch, store_path, tmp_path):
     add_samples(Store(store_path))
     roofwatch("report", "-o", tmp_path / "all.html")

@@ -17,12 +17,14 @@ def refitted():
     return refit(published_runs())
 
 
+@pytest.mark.slow
 def test_the_shipped_coefficients_are_what_the_data_gives(refitted):
     assert refitted[0].factors == pytest.approx(shipped().factors, abs=2e-3)
     assert refitted[0].half_widths == pytest.approx(shipped().half_widths, abs=2e-3)
 
 
 @pytest.mark.parametrize(("phase", "most_error"), [("decode", 0.08), ("prefill", 0.18)])
+@pytest.mark.slow
 def test_plain_benchmarks_on_devices_left_out_of_the_fit(refitted, phase, most_error):
     accuracy = accuracy_by_group(refitted[1])[f"plain {phase}"]
     assert accuracy.median_error <= most_error
@@ -32,6 +34,7 @@ def test_plain_benchmarks_on_devices_left_out_of_the_fit(refitted, phase, most_e
     assert accuracy.caught_at_3x >= 0.90
 
 
+@pytest.mark.slow
 def test_other_set_ups_on_devices_left_out_of_the_fit(refitted):
     by_group = accuracy_by_group(refitted[1])
     accuracy = by_group["all but plain"]
@@ -79,6 +82,7 @@ def test_the_nearest_published_runs_are_of_that_device_and_have_sources():
     assert all(run.source for run in nearest)
 
 
+@pytest.mark.slow
 def test_a_probe_gives_a_device_that_can_be_predicted(monkeypatch):
     monkeypatch.setattr("estimator.probe.SECONDS_PER_TEST", 0)
     device = probe_device("here")

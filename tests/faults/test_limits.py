@@ -40,6 +40,7 @@ def test_a_zip_that_unpacks_to_too_much(tmp_path):
     assert "unpacks to more than 8 GiB" in parse_capped(tmp_path / "log.zip")
 
 
+@pytest.mark.slow
 def test_too_many_members(tmp_path):
     with zipfile.ZipFile(tmp_path / "log.zip", "w") as archive:
         for number in range(limits.ARCHIVE_MEMBERS + 1):

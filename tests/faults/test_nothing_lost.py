@@ -99,6 +99,7 @@ def test_a_command_that_is_killed_while_it_writes_leaves_no_half_log(store_path,
     assert "last" in whole_logs(store_path)
 
 
+@pytest.mark.slow
 def test_a_write_that_finds_no_space_says_so_and_loses_nothing(store_path, tmp_path):
     resource = pytest.importorskip("resource")
     add_log(Store(store_path), io.BytesIO(log_text("first")), "first")

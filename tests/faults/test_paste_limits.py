@@ -23,6 +23,7 @@ def results(devices):
     ],
     ids=["set-ups", "kernels"],
 )
+@pytest.mark.slow
 def test_a_paste_past_a_limit_is_refused(text, limit):
     with pytest.raises(OverLimit, match=f"over the limit of {limit} for a paste"):
         Draft(text, Workspace.of(Store(None)))

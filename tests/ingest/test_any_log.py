@@ -76,6 +76,7 @@ def test_a_log_cut_anywhere_gives_no_wrong_rate_in_silence(text):
 
 
 @each_log
+@pytest.mark.slow
 def test_two_logs_joined_give_the_runs_of_both(text):
     for other in LOGS:
         if {text, other} == {BY_FORMAT[name][0] for name in ("llama-server", "llama-server-progress")}:

@@ -234,6 +234,7 @@ def test_a_pinned_view_searches_only_the_series_that_have_changed_since(store, m
         ((512,), 1, False),
     ],
 )
+@pytest.mark.slow
 def test_a_pinned_view_searches_only_the_end_of_a_series_that_was_appended_to(
     store, monkeypatch, prompts, later_day, is_prefix
 ):
@@ -252,6 +253,7 @@ def test_a_pinned_view_searches_only_the_end_of_a_series_that_was_appended_to(
     assert max(searched) == (120 if is_prefix else 520)
 
 
+@pytest.mark.slow
 def test_a_push_works_out_only_its_own_findings_and_kernels_again(store, tmp_path, monkeypatch):
     calls = []
     for module, name in ((diagnosis, "cases_of_runs"), (judgement, "timings_in")):
@@ -361,6 +363,7 @@ def block_with_a_folder(path):
         block_with_a_folder,
     ],
 )
+@pytest.mark.slow
 def test_a_lost_cache_costs_only_time(store, befall, is_running):
     add(store, night(5, decode_tps=20))
     live = Workspace.of(store)
@@ -370,6 +373,7 @@ def test_a_lost_cache_costs_only_time(store, befall, is_running):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="It limits the size of files.")
+@pytest.mark.slow
 def test_a_full_disk_costs_only_time(store):
     add(store, night(50))
     script = """if True:
@@ -403,6 +407,7 @@ def test_a_restored_backup_is_not_taken_for_the_store_that_it_replaced(store, tm
         assert Workspace.of(Store(store.path)).value("SELECT label FROM runs") == label
 
 
+@pytest.mark.slow
 def test_processes_that_share_the_cache_count_every_run_once(store):
     script = """if True:
         import sys

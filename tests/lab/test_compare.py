@@ -238,6 +238,7 @@ def test_markdown_and_html_lead_with_regressions_and_keep_names_text(roofwatch, 
     assert "<script" not in html
 
 
+@pytest.mark.slow
 def test_the_terminal_path_imports_nothing_heavy():
     script = f"""import atexit, sys
 atexit.register(lambda: print("loaded:", *{{"altair", "pandas", "streamlit"}} & set(sys.modules)))

@@ -98,6 +98,7 @@ def test_what_cannot_be_marked_is_refused_with_the_reason(roofwatch, mark):
     assert roofwatch("healthy", "nothing").status == roofwatch("healthy", "good.csv", "--forget").status == 2
 
 
+@pytest.mark.slow
 def test_a_mark_follows_a_correction_an_alias_an_exclusion_and_a_deletion(roofwatch, mark, judged):
     unmarked = judged(100)
     mark(129, 130, 131)

@@ -211,6 +211,7 @@ def load_test(path, failed=0, p99_ms=400.0, seed=0):
     return path
 
 
+@pytest.mark.slow
 def test_requests_that_go_on_failing_stay_an_alert_and_its_mark_holds_until_they_double(
     roofwatch, gate, tmp_path
 ):

@@ -83,6 +83,7 @@ def test_a_backfill_from_the_newest_commit_goes_by_the_commits_dates(roofwatch, 
 
 
 @pytest.mark.parametrize("rest_of_hash", ["", "f" * 33], ids=["as printed", "given whole"])
+@pytest.mark.slow
 def test_a_backfill_of_a_runtimes_builds_goes_by_their_numbers(roofwatch, gate, tmp_path, rest_of_hash):
     for turn, build in enumerate(range(9012, 9000, -1)):
         test = {"samples_ts": around(80 if build > 9006 else 100, seed=turn), "build_number": build}

@@ -17,14 +17,14 @@ from ingest.records import KINDS, MEASUREMENT_KINDS, Kind
 from ingest.records.arrays import Row, without_mask
 from ingest.records.kinds import NOTICES, RUNS
 from ingest.setups import IDENTITY_FIELDS, Setup
-from ingest.store.database import Store, append, dicts, in_logs
+from ingest.store.database import Store, append, dicts, in_logs, scalar
 from ingest.store.schema import SETUP_ID_SQL
 from ingest.store.texts import source_lines
 from roofwatch.diagnose.judging import Judged, identify_records, judge
 from roofwatch.diagnose.runs.run_set import RUN_COLUMNS
 from roofwatch.lab.cache.fingerprint import Digests
 from roofwatch.lab.cache.identities import Identities, identity_digest
-from roofwatch.lab.cache.tables import LOG_SUMMARIES, VIEWS_SQL, table_of
+from roofwatch.lab.cache.tables import VIEWS_SQL, log_summaries, table_of
 
 _USERS_NAMES = ", ".join(f"if({field}_origin = 'user', {field}, NULL)" for field in IDENTITY_FIELDS)
 _PLACE = "id, log_id, line, byte_offset, position"
@@ -55,18 +55,23 @@ class CacheBatch:
 
     def copy(self, stored: Cursor, logs: Sequence[Mapping[str, Any]]) -> None:
         chosen = in_logs([log["log_id"] for log in logs])
-        statements = [
-            f"CREATE TABLE {self.name}.{table_of(kind)} AS SELECT {_copied(kind)} WHERE {chosen}"
-            for kind in KINDS
+        for kind in KINDS:
+            stored.execute(
+                f"CREATE TABLE {self.name}.{table_of(kind)} AS SELECT {_copied(kind)} WHERE {chosen}"
+            )
+        # Each of these views takes milliseconds to plan, even where it has no row.
+        present = [
+            kind
+            for kind in MEASUREMENT_KINDS
+            if scalar(stored, f"SELECT count(*) FROM {self.name}.{table_of(kind)}")
         ]
         facts = " UNION ".join(
-            f"SELECT {_FACTS} FROM edited_{kind.name} WHERE {chosen}" for kind in MEASUREMENT_KINDS
+            f"SELECT DISTINCT {_FACTS} FROM edited_{kind.name} WHERE {chosen}" for kind in present or [RUNS]
         )
-        statements.append(
+        stored.execute(
             f"""CREATE TABLE {self.name}.setups AS SELECT {_STATED_ID}, {SETUP_ID_SQL} AS setup_id, * FROM ({facts})
                 JOIN (SELECT setup_key, settings, body FROM log_setups) USING (setup_key)"""
         )
-        stored.execute(";".join(statements))
         self._fill(
             "held_logs",
             "log_id VARCHAR, version UBIGINT, is_judged BOOLEAN",
@@ -91,9 +96,10 @@ class CacheBatch:
             self._add_columns(judge(self._records({}), identities.known, {}))
         notices = [tuple((vars(one) | {"values": json.dumps(one.values)}).values()) for one in judged.notices]
         self._fill("notices", _NOTICE_COLUMNS, notices)
+        summaries = log_summaries([kind for kind in MEASUREMENT_KINDS if len(records.tables[kind]["line"])])
         self._cursor.execute(
             f"""UPDATE held_logs SET is_judged = {not is_survey}; {VIEWS_SQL};
-                {";".join(f"CREATE TABLE {table} AS {query}" for table, query in LOG_SUMMARIES.items())}"""
+                {";".join(f"CREATE TABLE {table} AS {query}" for table, query in summaries.items())}"""
         )
 
     def _records(self, setups: Mapping[int, Row]) -> Records:

@@ -42,6 +42,3 @@ def series_sql(parts: str) -> str:
             any_value(COLUMNS(* EXCLUDE ({", ".join(_RANGES + _SPLIT_BY)})))
         FROM {parts} LEFT JOIN reordered_logs USING (log_id)
         WHERE NOT excluded GROUP BY series ORDER BY max(last_at) DESC, sum(count) DESC, key"""
-
-
-SERIES_PARTS_SQL = parts_sql(history_rows_sql())

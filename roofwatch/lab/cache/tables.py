@@ -23,13 +23,14 @@ from ingest.store.database import temporary_table
 from roofwatch.lab.cache import commits
 from roofwatch.lab.cache.commits import LOG_COMMITS_SQL
 from roofwatch.lab.cache.identities import SetupTexts
-from roofwatch.lab.cache.series_parts import SERIES_PARTS_SQL
+from roofwatch.lab.cache.series_parts import history_rows_sql, parts_sql
+from roofwatch.lab.metrics import METRICS
 
-# These spare a question the reading of every run. Each is a query of the views, grouped by log at least.
-LOG_SUMMARIES = {
-    "series_parts": SERIES_PARTS_SQL,
-    "log_commits": LOG_COMMITS_SQL,
-}
+
+def log_summaries(kinds: Collection[Kind] = MEASUREMENT_KINDS) -> dict[str, str]:
+    """These spare a question the reading of every run. Each is a query of the views, grouped by log at least."""
+    metrics = [name for name, metric in METRICS.items() if metric.kind in kinds]
+    return {"series_parts": parts_sql(history_rows_sql(metrics)), "log_commits": LOG_COMMITS_SQL}
 
 
 def table_of(kind: Kind) -> str:
@@ -40,7 +41,7 @@ VIEWS_SQL = ";".join(
     f"CREATE VIEW {kind.name} AS FROM {table_of(kind)} JOIN identities USING (identity_id)"
     for kind in MEASUREMENT_KINDS
 )
-_OF_LOGS = ("held_logs", "contents", *map(table_of, KINDS), *LOG_SUMMARIES)
+_OF_LOGS = ("held_logs", "contents", *map(table_of, KINDS), *log_summaries())
 _OF_IDENTITIES = ("identities", "identity_setups")
 _RESULTS = (
     "results (name VARCHAR, view VARCHAR, key UBIGINT, version UBIGINT, body VARCHAR, saved_at TIMESTAMP)"
