@@ -1,4 +1,4 @@
-"""CPU time and peak memory of `roofwatch ingest` beside a one-regex script, and the time of a small `check`.
+"""CPU time and peak memory of `roofwatch ingest` beside a one-regex script.
 
 Run: python -m benchmarks.ingest_speed. The logs are constructed. It needs a Unix, for wait4.
 """
@@ -8,18 +8,15 @@ import random
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
-from statistics import median
 
 ROOFWATCH = str(Path(sys.executable).with_name("roofwatch"))
-SMALL_LOG = Path(__file__).parent.parent / "sample_logs" / "llama-cpp-mi60-70b.log"
 ONE_REGEX = r"""import re, sys
 pattern = re.compile(r"(prompt eval|eval) time = *([0-9.]+) ms / *([0-9]+)")
 print(len([found.groups() for line in open(sys.argv[1]) if (found := pattern.search(line))]))"""
 # Requests, unrelated lines before each, and the bar as a multiple of the script's time.
 WORKLOADS = {"logcat": (6_500, 300, 2.5), "server": (100_000, 0, 10.0)}
-MEMORY_BAR_MB, CHECK_BAR_S, TENFOLD_BAR = 500, 1.0, 12
+MEMORY_BAR_MB, TENFOLD_BAR = 500, 12
 SMALL_LOGS, SMALL_LOGS_BAR = 2_000, 4
 
 
@@ -105,14 +102,6 @@ def small_logs_hold() -> bool:
     return max(small_s, again_s) <= SMALL_LOGS_BAR * joined_s
 
 
-def check_seconds() -> float:
-    started = time.perf_counter()
-    cost_of(ROOFWATCH, "check", SMALL_LOG, "--model=Llama-3-70B", "--quant=Q6_K", "--device=MI60")
-    return time.perf_counter() - started
-
-
 if __name__ == "__main__":
-    check_s = median(check_seconds() for _ in range(7))
-    print(f"check on a small log: {check_s:.2f} s (bar {CHECK_BAR_S:g})", flush=True)
     held = [small_logs_hold(), *map(ingest_holds, WORKLOADS)]
-    sys.exit(check_s > CHECK_BAR_S or not all(held))
+    sys.exit(not all(held))

@@ -17,7 +17,7 @@ IMAGE_INPUT = ("input", "image")  # in Settings.other: the prompt's clock includ
 
 
 class Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
 class Hardware(Frozen):

@@ -8,11 +8,12 @@ import re
 
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
+from ingest.patterns import lazy_pattern
 
 _SIGNALS = ("Segmentation fault", "Illegal instruction", "Bus error", "Aborted", "Abort trap", "Killed")
 _SIGNAL = "|".join(map(re.escape, _SIGNALS))
 # Each must start its line, as a prompt or a reply may well mention a crash.
-_CRASH = re.compile(
+_CRASH = lazy_pattern(
     rf"""(?:{_SIGNAL})(?::\ \d{{1,2}})?\s{{0,40}}(?:$|\(core\ dumped\))
     | (?:(?:\S{{1,300}}:\ line\ \d{{1,9}}:)?[-+\s]{{0,12}}\d{{1,9}}|zsh:)\ (?i:{_SIGNAL})(?:$|\ \ |\ \(core|:\ \d)
     | Traceback\ \(most\ recent\ call\ last\):

@@ -9,6 +9,7 @@ from typing import ClassVar
 from ingest.lines import Excerpt, Line
 from ingest.masking import masked
 from ingest.parsers.base import Parser, Reading
+from ingest.patterns import lazy_pattern
 
 DELIMITERS = ",;\t|"
 LONGEST_ROW = 50_000
@@ -16,8 +17,8 @@ LONGEST_MARKDOWN_ROW = 8000
 MOST_STRAY_LINES = 500
 MOST_LINES_IN_A_ROW = 20
 
-SPACING = re.compile("[ '\u2019\u202f\u2009]")
-_COUNT = re.compile(r"([0-9]{1,3}(?:[.,][0-9]{3}){1,4}|[0-9]{1,15})(?:[.,]0{1,2})?")
+SPACING = lazy_pattern("[ '\u2019\u202f\u2009]")
+_COUNT = lazy_pattern(r"([0-9]{1,3}(?:[.,][0-9]{3}){1,4}|[0-9]{1,15})(?:[.,]0{1,2})?")
 
 
 def digits_of_count(cell: str) -> str | None:

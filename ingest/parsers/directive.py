@@ -8,6 +8,7 @@ from ingest.dates import read_date
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
 from ingest.parsers.figures import whole
+from ingest.patterns import lazy_pattern
 from ingest.records import TimeUnit
 from ingest.setups import IDENTITY_FIELDS, MOST_DEVICE_COUNT
 
@@ -15,8 +16,8 @@ KEYS = (*IDENTITY_FIELDS, "label", "commit", "at", "unit")
 LONGEST_DIRECTIVE = 2000
 
 # A spreadsheet saves the line as a quoted cell, with empty cells after it.
-_OPENING = re.compile(r'\s{0,20}("?)# {0,3}roofwatch {0,3}:', re.I)
-_PAIR = re.compile(r"""([\w-]++) ?= ?(?:"([^"]*)"|'([^']*)'|(?![\w-]+=)(.*?)(?=[ ,;]+[\w-]+ ?=|$)|)""")
+_OPENING = lazy_pattern(r'\s{0,20}("?)# {0,3}roofwatch {0,3}:', re.I)
+_PAIR = lazy_pattern(r"""([\w-]++) ?= ?(?:"([^"]*)"|'([^']*)'|(?![\w-]+=)(.*?)(?=[ ,;]+[\w-]+ ?=|$)|)""")
 
 
 class Directive(Parser):

@@ -1,16 +1,16 @@
 """Counts, times and rates as LLM runtimes print them."""
 
 import math
-import re
 from collections.abc import Sequence
 
 from ingest.lines import Excerpt, Line
 from ingest.parsers.base import Reading
+from ingest.patterns import lazy_pattern
 
 LONGEST_COUNT = 12
 MB_PER_MIB = 2**20 / 1e6
 RATE_TOLERANCE = 0.005
-GROUPED_NUMBER = re.compile(r"[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]*)?")
+GROUPED_NUMBER = lazy_pattern(r"[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]*)?")
 
 
 def plain_number(text: str, may_group: bool) -> str:

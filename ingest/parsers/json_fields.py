@@ -10,6 +10,7 @@ from typing import ClassVar
 
 from ingest.lines import Excerpt, Line, part_of
 from ingest.parsers.base import Parser, Reading
+from ingest.patterns import lazy_pattern
 from ingest.text import json_string
 
 LONGEST_FIELD = 20_000
@@ -21,11 +22,11 @@ USUAL_LINES_BEFORE = 30
 _STRING = r""""(?:[^"\\]++|\\.)*+\""""
 _VALUE = rf"{_STRING}|'[^']{{0,300}}+'|[-+\w.]++|\[[-+0-9.e, ]*+\]"
 # A field counts once what follows it shows that its value is whole. Python prints single quotes.
-_TOKEN = re.compile(
+_TOKEN = lazy_pattern(
     rf"""["'](?P<key>\w{{1,64}}+)["']\s*+:\s*+(?P<value>{_VALUE})(?=\s*+[,}}])|[{{}}]|{_STRING}|"(?s:.)*+"""
 )
-_LEADING_KEY = re.compile(r"""\s*+["'](\w{1,64}+)["']""")
-ARRAY_ITEM = re.compile(rf"\s*+(?:{_STRING}|[-+0-9.e]++|true|false|null|[][]{{1,2}}),?\s*+")
+_LEADING_KEY = lazy_pattern(r"""\s*+["'](\w{1,64}+)["']""")
+ARRAY_ITEM = lazy_pattern(rf"\s*+(?:{_STRING}|[-+0-9.e]++|true|false|null|[][]{{1,2}}),?\s*+")
 
 
 @dataclass

@@ -1,6 +1,5 @@
 """The results table: one run a row, for any runtime that has no parser."""
 
-import re
 from functools import lru_cache
 from typing import Any
 
@@ -11,6 +10,7 @@ from ingest.lines import Line
 from ingest.parsers.base import Reading
 from ingest.parsers.delimited import SPACING, DelimitedParser, cite_cells, digits_of_count
 from ingest.parsers.figures import positive, prefill_only
+from ingest.patterns import lazy_pattern
 from ingest.setups import IDENTITY_FIELDS, Setup
 
 RATE = "tokens_per_second"
@@ -24,8 +24,8 @@ BLANKS = frozenset({"", "-", "–", "—", "?", "n/a", "na", "#n/a", "nan", "nul
 MOST_WAITING_ROWS = 20_000
 LONGEST_CELL = 300
 
-_EITHER_WAY = re.compile(r"[1-9][0-9]{0,2}([.,])[0-9]{3}")
-_DECIMAL_MARK = re.compile(r"[0-9.,]{0,30}([.,])[0-9]{1,30}(?:[eE][-+]?[0-9]{1,3})?")
+_EITHER_WAY = lazy_pattern(r"[1-9][0-9]{0,2}([.,])[0-9]{3}")
+_DECIMAL_MARK = lazy_pattern(r"[0-9.,]{0,30}([.,])[0-9]{1,30}(?:[eE][-+]?[0-9]{1,3})?")
 
 
 class _Undecided(ValueError):

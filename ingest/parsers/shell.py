@@ -5,14 +5,15 @@ import re
 from ingest.guesses import file_name
 from ingest.lines import Line
 from ingest.parsers.base import Parser
+from ingest.patterns import lazy_pattern
 
 LONGEST_COMMAND = 4000
 
-_ADB = re.compile(r"\s{0,8}(?:[0-9]{1,3}\|)?([A-Za-z][\w-]{1,39}):/(?:data|sdcard|storage)\S{0,200} [$#]")
-_LOGIN = re.compile(r"\s{0,8}(?:\(\S{1,40}\) )?\[?[\w.-]{1,40}@([\w.-]{1,64})[: ][^$#%]{0,200}[$#%]")
-_RASPBERRY_PI = re.compile(r"(?:raspberry-?pi|rpi)-?([45])b?", re.I)
+_ADB = lazy_pattern(r"\s{0,8}(?:[0-9]{1,3}\|)?([A-Za-z][\w-]{1,39}):/(?:data|sdcard|storage)\S{0,200} [$#]")
+_LOGIN = lazy_pattern(r"\s{0,8}(?:\(\S{1,40}\) )?\[?[\w.-]{1,40}@([\w.-]{1,64})[: ][^$#%]{0,200}[$#%]")
+_RASPBERRY_PI = lazy_pattern(r"(?:raspberry-?pi|rpi)-?([45])b?", re.I)
 _NAMELESS = ("phone", "android", "device", "generic", "localhost", "host")
-_MODEL_FLAG = re.compile(
+_MODEL_FLAG = lazy_pattern(
     r"""(?:^|\s)(?:-m|--?model(?:[-_]path)?)[ =]{1,4}("[^"]{1,400}|'[^']{1,400}|[^\s"']{1,400})"""
 )
 

@@ -1,6 +1,7 @@
 """The roofwatch command. Exit status: 0 done, 1 a gate tripped, 2 any failure."""
 
 import gc
+import os
 import sys
 import traceback
 from collections.abc import Sequence
@@ -39,6 +40,7 @@ COMMANDS = {
     "export": "upkeep",
     "sql": "sql",
 }
+_BLAS_SPIN = "OPENBLAS_THREAD_TIMEOUT"
 
 
 class _Commands(TyperGroup):
@@ -73,10 +75,19 @@ def application(arguments: Sequence[str]) -> typer.Typer:
 def main() -> None:
     # Imports and parsers make few cycles, and looking for them often costs up to a quarter of the time.
     gc.set_threshold(200_000)
+    _load_numpy()
     try:
         run(sys.argv[1:])
     finally:
         gc.freeze()  # nor need they be looked for at exit
+
+
+def _load_numpy() -> None:
+    """OpenBLAS's idle threads would each spin for 0.1 s. The setting is removed again, so that no child has it."""
+    if _BLAS_SPIN not in os.environ:
+        os.environ[_BLAS_SPIN] = "16"  # 2**16 cycles
+        import_module("numpy")
+        del os.environ[_BLAS_SPIN]
 
 
 def run(arguments: list[str]) -> None:

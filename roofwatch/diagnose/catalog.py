@@ -18,7 +18,7 @@ from estimator.deployment import Deployment
 AliasKind = Literal["model", "device"]
 
 
-class MachineBaseline(BaseModel, frozen=True):
+class MachineBaseline(BaseModel, frozen=True, defer_build=True):
     machine: str | None
     baseline: Baseline
 
@@ -32,7 +32,7 @@ class MachineBaseline(BaseModel, frozen=True):
         return bool(machine) or not (own.host and deployment.host) or own.host.id == deployment.host.id
 
 
-class HealthyMark(BaseModel, frozen=True):
+class HealthyMark(BaseModel, frozen=True, defer_build=True):
     """It holds the speeds of runs that the user marked as healthy, and no later run can move it."""
 
     id: str  # of a log or a run
@@ -44,7 +44,7 @@ class HealthyMark(BaseModel, frozen=True):
         return [each.baseline for each in self.baselines if each.is_of(machine, deployment)]
 
 
-class Alias(BaseModel, frozen=True):
+class Alias(BaseModel, frozen=True, defer_build=True):
     kind: AliasKind
     name: str
     target: str  # a model's name, a device's id, or a name that several devices share or that says more

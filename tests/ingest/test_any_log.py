@@ -1,5 +1,6 @@
 """What holds for every LLM format."""
 
+import gc
 import io
 import json
 import textwrap
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 from ingest import parse
 from ingest.parsers import RUN_PARSERS
+from ingest.patterns import LazyPattern
 from tests.ingest.constructed import BY_FORMAT
 from tests.logs import figures, observer, read, timings
 
@@ -115,3 +117,9 @@ def test_damage_never_raises(text, changes):
         at = position % len(text)
         text = text[:at] + word + text[at + length :]
     assert all(1 <= run.line <= text.count("\n") + 1 for run in read(text).runs)
+
+
+def test_every_pattern_compiles():
+    patterns = [one for one in gc.get_objects() if type(one) is LazyPattern]
+    assert len(patterns) > 200
+    assert all(one.groups >= 0 for one in patterns)

@@ -4,24 +4,23 @@
 Test Case '-[LLMTests test_generate_llama3_2_1b_pte_..._iPhone16_1]' measured [Tokens Per Second, t/s] average: 41.2
 """
 
-import re
-
 from ingest.dates import time_of
 from ingest.guesses import from_model_file
 from ingest.lines import Excerpt, Line
 from ingest.parsers.base import Parser, Reading
 from ingest.parsers.figures import positive
 from ingest.parsers.json_fields import Fields, JsonFieldsParser
+from ingest.patterns import lazy_pattern
 from ingest.setups import Setup
 
 NAME_PARTS = ("name", "backend", "quantization")  # the app splits the file's name at its last two underscores
 LOAD, RATE = "llm_model_load_time(ms)", "token_per_sec"
 
-_MEASURED = re.compile(
+_MEASURED = lazy_pattern(
     r"measured \[Tokens Per Second, t/s\](?: average: ([0-9.]{1,20}),(?:.{0,80}?values: \[([0-9., ]{1,2000})\])?)?"
 )
-_TEST_MODEL = re.compile(r"test_generate_(\w{1,200}?)_pte")
-_TEST_DEVICE = re.compile(r"_(iPhone|iPad|Mac)([0-9]{1,2})_([0-9]{1,2})\]")
+_TEST_MODEL = lazy_pattern(r"test_generate_(\w{1,200}?)_pte")
+_TEST_DEVICE = lazy_pattern(r"_(iPhone|iPad|Mac)([0-9]{1,2})_([0-9]{1,2})\]")
 
 
 def _setup_of(model_file: str, device: str | None) -> Setup:

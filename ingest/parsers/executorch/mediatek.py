@@ -12,9 +12,10 @@ from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
 from ingest.parsers.executorch.runner import Runners
 from ingest.parsers.figures import positive
+from ingest.patterns import lazy_pattern
 
-_PREFILL = re.compile(r"Done analyzing prompt in ([0-9.]{1,20}) sec \(([0-9.]{1,20}) tok/s\)")
-_DECODE = re.compile(r"Token generation speed: ([0-9.]{1,20}) tok/s")
+_PREFILL = lazy_pattern(r"Done analyzing prompt in ([0-9.]{1,20}) sec \(([0-9.]{1,20}) tok/s\)")
+_DECODE = lazy_pattern(r"Token generation speed: ([0-9.]{1,20}) tok/s")
 
 
 class MediaTek(Parser):

@@ -1,6 +1,5 @@
 """What a runner's other lines say about it. Its statistics name no model, back end or device."""
 
-import re
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -11,17 +10,18 @@ from ingest.parsers.base import Parser, Reading
 from ingest.parsers.figures import MB_PER_MIB, positive, whole
 from ingest.parsers.open_notices import OpenNotices
 from ingest.parsers.shell import model_in_command
+from ingest.patterns import lazy_pattern
 from ingest.setups import Hardware, NamedFile, Setup
 
 _FACTS = {
-    "threads": re.compile(r"Resetting threadpool (?:with num threads =|to) ([0-9]{1,4})"),
-    "runner": re.compile(r"(?:runner|module): model_path=([^\s,]{1,400})"),
-    "family": re.compile(r"--decoder_model_version[ =]([\w.-]{1,60})"),
-    "mode": re.compile(r"eval mode=([0-9])"),
+    "threads": lazy_pattern(r"Resetting threadpool (?:with num threads =|to) ([0-9]{1,4})"),
+    "runner": lazy_pattern(r"(?:runner|module): model_path=([^\s,]{1,400})"),
+    "family": lazy_pattern(r"--decoder_model_version[ =]([\w.-]{1,60})"),
+    "mode": lazy_pattern(r"eval mode=([0-9])"),
 }
-_GRAPH = re.compile(r"prompt tokens \(AR-([0-9]{1,6})")
-_POSITION = re.compile(r"given (start_pos|pos_) ([0-9]{1,9}), num_prompt_tokens ([0-9]{1,9})")
-_PEAK_RSS = re.compile(r"RSS after finishing text generation: ([0-9.]{1,30}) MiB")
+_GRAPH = lazy_pattern(r"prompt tokens \(AR-([0-9]{1,6})")
+_POSITION = lazy_pattern(r"given (start_pos|pos_) ([0-9]{1,9}), num_prompt_tokens ([0-9]{1,9})")
+_PEAK_RSS = lazy_pattern(r"RSS after finishing text generation: ([0-9.]{1,30}) MiB")
 LOOKAHEAD_MODE = "2"
 
 

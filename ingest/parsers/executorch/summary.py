@@ -8,6 +8,7 @@ from ingest.parsers.base import Reading
 from ingest.parsers.executorch.reports import Reports, RunnerReport
 from ingest.parsers.figures import check_rate, positive
 from ingest.parsers.wrapped import WrappedParser
+from ingest.patterns import lazy_pattern
 
 # In the order in which they are printed.
 FIGURES = {
@@ -32,7 +33,7 @@ class SummaryParser(WrappedParser):
         " tokens:",
         "(seconds)",
     )
-    record = re.compile(
+    record = lazy_pattern(
         r"(?P<counts>Prompt Tokens):\s{0,20}+(?P<prompt>[0-9]{1,9}+)"
         r"(?:\s{1,40}+Generated Tokens:\s{0,20}+(?P<generated>[0-9]{1,9}+))?"
         r"|(?:(?P<name>Model Load Time|Total inference time|Prompt evaluation|Time to first generated token)"

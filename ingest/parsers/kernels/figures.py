@@ -11,6 +11,7 @@ from ingest.parsers.kernels.free_text import without_free_text
 from ingest.parsers.kernels.params import Params, tidy
 from ingest.parsers.kernels.units import last_digit, scaled
 from ingest.parsers.kernels.vocabulary import UNNAMED, operator_in
+from ingest.patterns import lazy_pattern
 from ingest.records import Kernel
 
 _STATISTICS = {
@@ -22,12 +23,12 @@ _STATISTICS = {
 }
 _STATISTIC_PATTERNS = {
     # Only at either end of a label: `max pool` and `mean reduce` are operators.
-    name: re.compile(rf"(?:^|(?<![a-z0-9]))(?:{words})$|^(?:{words})[ _](?![ _]?(?:pool|reduc|auto))", re.I)
+    name: lazy_pattern(rf"(?:^|(?<![a-z0-9]))(?:{words})$|^(?:{words})[ _](?![ _]?(?:pool|reduc|auto))", re.I)
     for name, words in _STATISTICS.items()
 }
 _PER_CALL = r"(?:per|/)[ _]?(?:call|iter|iteration|it|run|loop|op|launch|step)"
-_SAYS_PER_CALL = re.compile(rf"{_PER_CALL}\b", re.I)
-_FILLER = re.compile(
+_SAYS_PER_CALL = lazy_pattern(rf"{_PER_CALL}\b", re.I)
+_FILLER = lazy_pattern(
     rf"(?<![a-z0-9])(?:(?:(?:running|execution|exec|elapsed|run)[ _]?)?times?|timing|latency|cost|duration|"
     rf"took|takes|taken|elapsed|perf|performance|^vs|{_PER_CALL}|(?:over|of|for) [0-9]+ [a-z]+)"
     r"(?![a-z0-9])(?: (?:for|of|by)\b)?",

@@ -6,19 +6,20 @@ import zlib
 from ingest.lines import Excerpt
 from ingest.parsers.kernels.params import Params, take_params
 from ingest.parsers.kernels.vocabulary import speaks_of_kernels
+from ingest.patterns import lazy_pattern
 from ingest.records import Kernel
 
 MOST_LABEL_WORDS = 4  # besides the names of operators, libraries and number formats
 
-SENTENCE_WORDS = re.compile(
+SENTENCE_WORDS = lazy_pattern(
     r"\b(?:i|we|you|my|our|it|its|this|that|the|an|is|are|was|were|be|been|has|have|had|but|about|around|"
     r"only|still|now|than|from|to|when|while|if|which|should|would|gets?|got|see|takes)\b|\b(?:in|after|within|every)$",
     re.I,
 )
-_SPOKEN = re.compile(r"\b(?:i|me|we|you|your|please|what|why|how|who|is|are|was|were)\b|[?!]$", re.I)
+_SPOKEN = lazy_pattern(r"\b(?:i|me|we|you|your|please|what|why|how|who|is|are|was|were)\b|[?!]$", re.I)
 # Scripts without spaces, as they are and as pytest escapes them.
-_UNSPACED_SCRIPT = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff]{4}|(?:\\u[0-9a-f]{4}){4}")
-_HOLDS_TEXT = re.compile(
+_UNSPACED_SCRIPT = lazy_pattern(r"[\u0e00-\u0e7f\u3040-\u9fff]{4}|(?:\\u[0-9a-f]{4}){4}")
+_HOLDS_TEXT = lazy_pattern(
     r"(?:\w*[_ ])?(?:prompt|text|message|query|question|content|sentence|instruction|reply|answer)s?", re.I
 )
 

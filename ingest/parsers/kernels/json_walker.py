@@ -1,16 +1,16 @@
 """Reads JSON a line at a time, so that a cut-off or huge document still gives its whole objects."""
 
 import json
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ingest import limits
 from ingest.lines import Excerpt, Line
+from ingest.patterns import lazy_pattern
 
 MOST_ITEMS = 1000
 
-_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[{}\[\]]|[-+\w.]++')
+_TOKEN = lazy_pattern(r'"(?:[^"\\]++|\\.)*+"?|[{}\[\]]|[-+\w.]++')
 _LITERALS = {"true": True, "false": False}
 
 

@@ -3,6 +3,7 @@
 import re
 
 from ingest.parsers.kernels.vocabulary import is_precision, is_size
+from ingest.patterns import lazy_pattern
 
 Value = str | int | float
 Params = dict[str, Value]
@@ -15,17 +16,17 @@ SHAPE = (
     rf"(?:(?:torch\.Size\()\[{_DIMENSIONS}\]\)|\[ ?{_DIMENSIONS}\]|\( ?{_DIMENSIONS}\)"
     r"|[0-9]{1,12}(?: ?[x×] ?[0-9]{1,12}){1,7})"
 )
-_SHAPE = re.compile(SHAPE)
-_LOOSE_SHAPE = re.compile(rf"(?<![\w.]){SHAPE}(?![\w.])")
+_SHAPE = lazy_pattern(SHAPE)
+_LOOSE_SHAPE = lazy_pattern(rf"(?<![\w.]){SHAPE}(?![\w.])")
 _VALUE = (
     rf"""{SHAPE}(?![\w.])|'[^']{{0,200}}'|"[^"]{{0,200}}"|\[[^\]]{{0,200}}\]|[^\s,;:|()\[\]{{}}=]{{1,200}}"""
 )
 _KEY = r"(?i:(?:batch|seq|sequence|context|hidden|head|block|num) (?=[a-z]))?[A-Za-z_]\w{0,39}"
-_PAIR = re.compile(rf"""(?<![\w.])['"]?({_KEY})['"]? {{0,3}}(?:(=)|:) {{0,12}}({_VALUE})""")
-_INTEGER = re.compile(r"-?[0-9]{1,15}(?:\.0+)?")
-_DECIMAL = re.compile(r"-?[0-9]{1,15}(?:\.[0-9]{1,20})?(?:e[-+]?[0-9]{1,2})?")
-_EMPTY_BRACKETS = re.compile(r"[(\[{][\s,;]{0,80}[)\]}]")
-_LEFT_OVER = re.compile(r"(?:\s*[,;|]){2,}")
+_PAIR = lazy_pattern(rf"""(?<![\w.])['"]?({_KEY})['"]? {{0,3}}(?:(=)|:) {{0,12}}({_VALUE})""")
+_INTEGER = lazy_pattern(r"-?[0-9]{1,15}(?:\.0+)?")
+_DECIMAL = lazy_pattern(r"-?[0-9]{1,15}(?:\.[0-9]{1,20})?(?:e[-+]?[0-9]{1,2})?")
+_EMPTY_BRACKETS = lazy_pattern(r"[(\[{][\s,;]{0,80}[)\]}]")
+_LEFT_OVER = lazy_pattern(r"(?:\s*[,;|]){2,}")
 
 
 def read_value(text: str) -> Value:

@@ -1,7 +1,5 @@
 """The CSV of `pytest-benchmark compare --csv`, also as a spreadsheet saves it again."""
 
-import re
-
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
 from ingest.parsers.delimited import DELIMITERS, cite_cells, split_cells
@@ -9,11 +7,12 @@ from ingest.parsers.figures import read_number
 from ingest.parsers.kernels.pytest_ids import path_length, split_id
 from ingest.parsers.kernels.pytest_table import LONGEST_ROW, STATISTICS
 from ingest.parsers.kernels.units import MS_PER_UNIT, read_count, scaled
+from ingest.patterns import lazy_pattern
 from ingest.records import Kernel
 
 _LINES_TO_HEADS = 4
-_NUMBER_IN_ID = re.compile(r"[0-9]+(?:\.[0-9]+)?")
-_DIGIT_GROUPING = re.compile(r"[.,'\s]")  # in groups of any size, since the id confirms the result
+_NUMBER_IN_ID = lazy_pattern(r"[0-9]+(?:\.[0-9]+)?")
+_DIGIT_GROUPING = lazy_pattern(r"[.,'\s]")  # in groups of any size, since the id confirms the result
 
 
 class PytestCsv(Parser):

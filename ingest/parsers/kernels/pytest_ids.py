@@ -14,19 +14,20 @@ from ingest.parsers.kernels.vocabulary import (
     precision_in,
     speaks_of_kernels,
 )
+from ingest.patterns import lazy_pattern
 
 LONGEST_ID = 1000
 BY_PARAMETER = "param"  # the group of tests that `--benchmark-group-by=param` sets side by side
 
 # pytest numbers the values that it cannot spell: `shape0`, `dtype1`.
-_NUMBERED = re.compile(r"(\w{0,30}(?:shape|size|dtype|config|cfg|args|params|case|input)s?)[0-9]{1,2}")
-_GLUED_SIZE = re.compile(r"([A-Za-z][A-Za-z_]{0,30}?)_?([0-9]{1,12})")
-_TRAILING_SIZE = re.compile(r"(?:^|[ _-])[0-9]{1,12}$")
-_POSITIONAL = re.compile(r"size|shape[0-9]*|arg[0-9]+")
-_SIZE_WITH_PREFIX = re.compile(r"([0-9]{1,6}(?:\.[0-9]{1,3})?)([kKMG])(i?B?)")
+_NUMBERED = lazy_pattern(r"(\w{0,30}(?:shape|size|dtype|config|cfg|args|params|case|input)s?)[0-9]{1,2}")
+_GLUED_SIZE = lazy_pattern(r"([A-Za-z][A-Za-z_]{0,30}?)_?([0-9]{1,12})")
+_TRAILING_SIZE = lazy_pattern(r"(?:^|[ _-])[0-9]{1,12}$")
+_POSITIONAL = lazy_pattern(r"size|shape[0-9]*|arg[0-9]+")
+_SIZE_WITH_PREFIX = lazy_pattern(r"([0-9]{1,6}(?:\.[0-9]{1,3})?)([kKMG])(i?B?)")
 _SIZE_WORDS = ("tiny", "small", "medium", "large", "huge")
 # A model's name holds hyphens and numbers of its own: `Llama-2-7b-hf`, `Qwen2.5-0.5B`, `opt-125m`, `phi-2`.
-_MODEL = re.compile(
+_MODEL = lazy_pattern(
     r"(?<![^-])(?:(?:meta-|deepseek-)?[a-z][\w./]{1,60}(?:-(?:v?[0-9](?:\.[0-9])?|oss|coder|r1)){0,2}"
     r"-(?:[0-9]{1,2}x)?[0-9]{1,4}(?:\.[0-9])?(?-i:[bB]|m)|(?:phi|gpt)-[0-9](?:\.[0-9])?)"
     r"(?:-(?:hf|instruct|chat|it|base|mini|a[0-9]{1,2}b|v[0-9.]{1,4})){0,4}(?![^-])",

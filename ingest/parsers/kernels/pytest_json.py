@@ -1,7 +1,5 @@
 """pytest-benchmark's JSON, from --benchmark-json and from saved runs."""
 
-import re
-
 from ingest import limits
 from ingest.dates import date_or_none
 from ingest.lines import Line
@@ -9,14 +7,15 @@ from ingest.parsers.base import Parser, Reading
 from ingest.parsers.kernels.json_walker import JsonArray, JsonObject, JsonWalker, TooDeep
 from ingest.parsers.kernels.pytest_ids import group_name, split_id
 from ingest.parsers.kernels.units import MS_PER_UNIT, scaled
+from ingest.patterns import lazy_pattern
 from ingest.records import Kernel
 from ingest.setups import Hardware, Setup
 
-_FIRST_KEY = re.compile(r'"(?:machine_info|commit_info|benchmarks|fullname)" ?:')
-_JSON_LINE = re.compile(r'\s*+(?:["{}\],]|\[\s*+(?:$|["{\[\]])|\.\.\.|[-+\w.]*+\s*+,?\s*+$)')
-_DATE = re.compile(r'"datetime" ?: ?"([^"]{1,40})"')
+_FIRST_KEY = lazy_pattern(r'"(?:machine_info|commit_info|benchmarks|fullname)" ?:')
+_JSON_LINE = lazy_pattern(r'\s*+(?:["{}\],]|\[\s*+(?:$|["{\[\]])|\.\.\.|[-+\w.]*+\s*+,?\s*+$)')
+_DATE = lazy_pattern(r'"datetime" ?: ?"([^"]{1,40})"')
 _LINES_TO_DATE = 4
-_COMMIT = re.compile(r"[0-9a-f]{7,64}")
+_COMMIT = lazy_pattern(r"[0-9a-f]{7,64}")
 
 
 class PytestJson(Parser):

@@ -11,6 +11,7 @@ from ingest.parsers.kernels.pytest_ids import IdParts, group_name, path_length, 
 from ingest.parsers.kernels.units import NUMBER, UNIT, last_digit, ms_per, read_count, scaled
 from ingest.parsers.kernels.vocabulary import UNNAMED
 from ingest.parsers.kernels.wrapped_rows import ONLY_FIGURES, WrappedRow, WrappedRows
+from ingest.patterns import lazy_pattern
 from ingest.records import Kernel
 
 LONGEST_ROW = 4000
@@ -18,17 +19,17 @@ MOST_LINES_IN_A_BANNER = 6
 TIMES = ("min", "max", "mean", "stddev", "median", "iqr")
 STATISTICS = (*TIMES, "outliers", "ops", "rounds", "iterations")
 
-_HEAD = re.compile(rf"Name \(time in ({UNIT})\)")
-_GROUP = re.compile(r"(.{1,200})': ?[0-9]+ ?tests[\w, ]{0,20}+\W*+")
+_HEAD = lazy_pattern(rf"Name \(time in ({UNIT})\)")
+_GROUP = lazy_pattern(r"(.{1,200})': ?[0-9]+ ?tests[\w, ]{0,20}+\W*+")
 # --benchmark-time-unit puts its prefix on the rate too, so `mops` are thousandths of an operation.
 _OPS_SCALES = {"(Kops/s)": 1e3, "(Mops/s)": 1e6, "(mops/s)": 1e-3, "(uops/s)": 1e-6, "(nops/s)": 1e-9}
 _RATE_TOLERANCE = 0.05
-_CELL = re.compile(rf"{NUMBER}|[0-9]+;[0-9]*|[-+][0-9.,]+%|N/A|nan|inf")
-_RATIO = re.compile(r"\((?:>?[0-9.]+|inf|nan)\)")
-_CUT_RATIO = re.compile(r"\(>?[0-9.]*")
-_TWO_RATIOS = re.compile(r"[0-9] \([0-9.]{3,7}\) +[0-9.,]{1,24} \([0-9.]{3,7}\)")
-_RUN_SUFFIX = re.compile(r" \((NOW|(?:[^()]{0,200}/)?[0-9]{4}[^()]{0,200}|[\w./-]{1,200})\)$")
-_TRIAL = re.compile(r"[0-9]{4}|NOW|\?{4}")
+_CELL = lazy_pattern(rf"{NUMBER}|[0-9]+;[0-9]*|[-+][0-9.,]+%|N/A|nan|inf")
+_RATIO = lazy_pattern(r"\((?:>?[0-9.]+|inf|nan)\)")
+_CUT_RATIO = lazy_pattern(r"\(>?[0-9.]*")
+_TWO_RATIOS = lazy_pattern(r"[0-9] \([0-9.]{3,7}\) +[0-9.,]{1,24} \([0-9.]{3,7}\)")
+_RUN_SUFFIX = lazy_pattern(r" \((NOW|(?:[^()]{0,200}/)?[0-9]{4}[^()]{0,200}|[\w./-]{1,200})\)$")
+_TRIAL = lazy_pattern(r"[0-9]{4}|NOW|\?{4}")
 
 
 class _Column(NamedTuple):

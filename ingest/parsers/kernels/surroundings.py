@@ -9,17 +9,18 @@ from ingest.parsers.kernels.params import LONGEST_VALUE, MOST_PARAMS, Params, re
 from ingest.parsers.kernels.pytest_ids import split_id
 from ingest.parsers.kernels.units import NUMBER, UNIT
 from ingest.parsers.kernels.vocabulary import is_precision, is_size, operator_in, words
+from ingest.patterns import lazy_pattern
 from ingest.setups import Setup
 
 LINES_BACK = 60
 LONGEST_LINE = 4000
 
-_COMMAND = re.compile(r"(?:^|[\s$#>%/])(?:python[0-9.]{0,5}|pytest|torchrun) ")
-_SCRIPT = re.compile(r"(?<![\w-])([\w-]{1,80})\.py(?:::(\S{1,300}))?(?:\s|$)")
-_SESSION_EDGE = re.compile(r"= (?:test session starts|[0-9]+ (?:passed|failed))")
-_LOGGER = re.compile(r"\b(?:INFO|DEBUG|WARN|WARNING|ERROR)\b|Warning\b|\.py:[0-9]")
-_PYTEST_HEADER = re.compile(r"platform |(?:benchmark|rootdir|cachedir|configfile|plugins|asyncio): ")
-_OTHER_SOFTWARE = re.compile(
+_COMMAND = lazy_pattern(r"(?:^|[\s$#>%/])(?:python[0-9.]{0,5}|pytest|torchrun) ")
+_SCRIPT = lazy_pattern(r"(?<![\w-])([\w-]{1,80})\.py(?:::(\S{1,300}))?(?:\s|$)")
+_SESSION_EDGE = lazy_pattern(r"= (?:test session starts|[0-9]+ (?:passed|failed))")
+_LOGGER = lazy_pattern(r"\b(?:INFO|DEBUG|WARN|WARNING|ERROR)\b|Warning\b|\.py:[0-9]")
+_PYTEST_HEADER = lazy_pattern(r"platform |(?:benchmark|rootdir|cachedir|configfile|plugins|asyncio): ")
+_OTHER_SOFTWARE = lazy_pattern(
     r"llama[_.-](?:cpp|model|context|perf|print|cli|server|bench|kv|new|init)|ggml|gguf|executorch|"
     r"PyTorchObserver|system_info|\bslot |\bsrv |tokens?(?:/| per )s|\bt(?:ok)?/s|"
     r"(?:prompt|generated) tokens|eval (?:time|rate|count)|[0-9]T/s|\bttft\b|\btpot\b|first token|"
@@ -27,21 +28,21 @@ _OTHER_SOFTWARE = re.compile(
     r"^(?:user|assistant|human):|<\|im_start\|>",
     re.I,
 )
-_SOURCE_CODE = re.compile(
+_SOURCE_CODE = lazy_pattern(
     r"(?:def|class|with|if|while|for \S{1,80}(?:, \S{1,80})? in) .{1,300}:$|(?:from \S{1,80} )?import \w|"
     r"print\(|.{0,300}?(?:\w\.(?!Size\(|device\()[A-Za-z_]\w{0,60}| = [a-z_]\w{0,60})\("
 )
-_SETTING = re.compile(r"[-*• ]{0,8}([A-Za-z][\w /.()-]{0,39}?) {0,40}[:=]\s{1,40}(\S.{0,119})")
-_NOT_A_SETTING = re.compile(
+_SETTING = lazy_pattern(r"[-*• ]{0,8}([A-Za-z][\w /.()-]{0,39}?) {0,40}[:=]\s{1,40}(\S.{0,119})")
+_NOT_A_SETTING = lazy_pattern(
     r"speed|faster|slower|diff|err|match|correct|close|result|flop|bandwidth|throughput|memory|ratio\b|"
     r"improve|accura|passed|status|time|latency|[gt]b|seed|warm|iter|repeat|trials|runs|verbos|output_path|"
     r"version .|note|host|user|api.?key|secret|password|token$|prompt$|roofwatch|^cuda$|^(?:py)?torch$",
     re.I,
 )
-_NOT_A_VALUE = re.compile(rf"{NUMBER} ?(?:{UNIT}|x|%|[KMGT]i?B)|None")
-_DEVICE = re.compile(r"(?:using |running on )?(?:gpu|device)(?: name| ?0)?", re.I)
-_ANNOUNCEMENT = re.compile(r"(?:benchmarking|testing|running|profiling)(?: with| for)? ", re.I)
-_BLANK_HEADING = re.compile(
+_NOT_A_VALUE = lazy_pattern(rf"{NUMBER} ?(?:{UNIT}|x|%|[KMGT]i?B)|None")
+_DEVICE = lazy_pattern(r"(?:using |running on )?(?:gpu|device)(?: name| ?0)?", re.I)
+_ANNOUNCEMENT = lazy_pattern(r"(?:benchmarking|testing|running|profiling)(?: with| for)? ", re.I)
+_BLANK_HEADING = lazy_pattern(
     r"result|config|setting|param|shape|summary|performance|output|^(?:bench\w*|for|with|on)$", re.I
 )
 

@@ -23,18 +23,19 @@ from ingest.parsers.kernels.table_cells import (
 )
 from ingest.parsers.kernels.units import MS_PER_UNIT, TIME_MARKERS, UNIT_IN_NAME_MARKERS, ms_per
 from ingest.parsers.kernels.vocabulary import is_size, speaks_of_kernels
+from ingest.patterns import lazy_pattern
 
 MOST_PADDING = 12
 NO_UNIT_ADVICE = (
     "If they are times, give the time unit, as with a line `# roofwatch: unit=ms` above the table."
 )
 
-_TITLE = re.compile(r"([^/\\]{1,120}):")
+_TITLE = lazy_pattern(r"([^/\\]{1,120}):")
 # Tables of a whole model, and Nsight's of API calls, copies and ranges.
-_OF_NO_KERNEL = re.compile(
+_OF_NO_KERNEL = lazy_pattern(
     r"ttft|tpot|\bitl\b|\bt/s|tok(?:en)?s?/s|first.token|per.token|\bload|e2e|time \(%\) +total time", re.I
 )
-_NAMES_THE_VARIANT = re.compile(r"provider|backend|impl\w*|variant|method|kernel|version|name|op\w*", re.I)
+_NAMES_THE_VARIANT = lazy_pattern(r"provider|backend|impl\w*|variant|method|kernel|version|name|op\w*", re.I)
 _GAPS = ("", "-", "--", "N/A", "n/a", "NaN", "nan", "None", "OOM", "...")
 
 

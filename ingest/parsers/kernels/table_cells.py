@@ -5,21 +5,22 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from ingest.parsers.kernels.units import NUMBER, UNIT, unit_in_name
+from ingest.patterns import lazy_pattern
 
 LONGEST_ROW = 2000
 
-FIGURE = re.compile(rf"({NUMBER}|NaN|nan|inf)(?: ?± ?{NUMBER})? ?({UNIT})?")
-_BARS = re.compile(r"[|│┃]")
-_PADDED_CELL = re.compile(r"\S+(?: \S+)*")
-_WORD_CELL = re.compile(r"[(\[][0-9, ]{1,80}[)\]]|\S+(?: [(\[][A-Za-zµμ/]{1,12}[)\]])?")
-_RULE = re.compile(r"[-=+:|\s─━═│┃┌┐└┘├┤┬┴┼┏┓┡┩┳╇╒╕╞╡╘╛╤╪╧]+")
-_RATE = re.compile(r"flop|tops|[gtm]i?b(?:/s|ps|_s|_per)|bandwidth|throughput|\bbw\b|/s\b|per_s", re.I)
-_OTHER_RESULT = re.compile(
+FIGURE = lazy_pattern(rf"({NUMBER}|NaN|nan|inf)(?: ?± ?{NUMBER})? ?({UNIT})?")
+_BARS = lazy_pattern(r"[|│┃]")
+_PADDED_CELL = lazy_pattern(r"\S+(?: \S+)*")
+_WORD_CELL = lazy_pattern(r"[(\[][0-9, ]{1,80}[)\]]|\S+(?: [(\[][A-Za-zµμ/]{1,12}[)\]])?")
+_RULE = lazy_pattern(r"[-=+:|\s─━═│┃┌┐└┘├┤┬┴┼┏┓┡┩┳╇╒╕╞╡╘╛╤╪╧]+")
+_RATE = lazy_pattern(r"flop|tops|[gtm]i?b(?:/s|ps|_s|_per)|bandwidth|throughput|\bbw\b|/s\b|per_s", re.I)
+_OTHER_RESULT = lazy_pattern(
     r"speed|ratio\b|faster|gain|improve|%|diff|err|util|\bmem|_mem|memory|correct|match|\bvs\b|\(x\)|\.\.\.",
     re.I,
 )
-_NO_HEAD = re.compile(rf":$|(?<![\w.]){NUMBER} ?{UNIT}\b")
-_MEASURED_VALUE = re.compile(r"[0-9]*\.[0-9]{2,}(?:e[-+][0-9]+)?|NaN")
+_NO_HEAD = lazy_pattern(rf":$|(?<![\w.]){NUMBER} ?{UNIT}\b")
+_MEASURED_VALUE = lazy_pattern(r"[0-9]*\.[0-9]{2,}(?:e[-+][0-9]+)?|NaN")
 
 
 class TableColumn(NamedTuple):

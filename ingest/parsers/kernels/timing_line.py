@@ -8,45 +8,48 @@ from ingest.parsers.kernels.free_text import SENTENCE_WORDS
 from ingest.parsers.kernels.params import Params, take_params, tidy
 from ingest.parsers.kernels.units import NUMBER, UNIT, ms_per, unit_in_name
 from ingest.parsers.kernels.vocabulary import words
+from ingest.patterns import lazy_pattern
 
 LONGEST_LINE = 1000
 MOST_LABEL_WORDS = 8
 
 _AMOUNT = rf"(?:{NUMBER}|nan|inf)"
 _PLUS_MINUS = r" {0,3}\(?(?:±|\+/-|\+-) {0,8}"
-_TIME = re.compile(
+_TIME = lazy_pattern(
     rf"(?<![\w.+])(?<![0-9][,:])(?<![\s:=]-)(?P<number>{_AMOUNT})(?:{_PLUS_MINUS}(?P<spread>{NUMBER})\)?)?"
     rf"[ \t]{{0,12}}(?P<unit>{UNIT})(?![\w-])"
     rf"(?:{_PLUS_MINUS}(?P<after>{NUMBER}) ?(?P<after_unit>{UNIT})?\)?)?"
     rf"|(?P<key>[(\[]{UNIT}[)\]]|_{UNIT}) {{0,20}}[:=] {{0,20}}(?P<keyed>{_AMOUNT})(?![\w.]| {UNIT}\b)"
 )
 _RATE_UNIT = r"[KMGTP]i?(?:FL)?OP[Ss]?(?:/s(?:ec)?)?|[GT]i?B(?:/s(?:ec)?|ps)"
-_RATE = re.compile(r"\b[GTP]FLOP|[0-9 ][GT]OPS\b|[0-9 (][GT]i?B(?:/s|ps)", re.I)
+_RATE = lazy_pattern(r"\b[GTP]FLOP|[0-9 ][GT]OPS\b|[0-9 (][GT]i?B(?:/s|ps)", re.I)
 # A result that is no time, with whatever names it: `speedup: 1.4x`, `30 TFLOPS`.
-_OTHER_RESULT = re.compile(
+_OTHER_RESULT = lazy_pattern(
     rf"(?:\b(?:speed-?up|throughput|bandwidth|bw|[gt]flops|ratio|achieved \w{{1,20}})\b[ :=]{{0,12}})"
     rf"{NUMBER} ?(?:{_RATE_UNIT}|[x×%])?|(?<![\w.]){NUMBER} ?(?:{_RATE_UNIT}|[x×%](?! ?[0-9]))(?!\w)"
     rf"(?: (?:faster|slower|speed-?up))?|[0-9]{{1,12}} (?:runs|loops) -",
     re.I,
 )
-_LOG_TAGS = re.compile(
+_LOG_TAGS = lazy_pattern(
     r"(?:\s*+\[(?:PERF|INFO|RESULT|BENCH|BENCHMARK|rank ?[0-9]+)\]:?|INFO:[\w.]+:"
     r"|[\w :,.|-]{0,60}?\bINFO [-|] )+",
     re.I,
 )
 # A sentence is a program's where its number is more exact than anyone types.
-_PRINTED_SENTENCE = re.compile(r"\s*+(?:The )?(.{1,80}?) (?:runs in|ran in|took|takes) ")
-_EXACT = re.compile(r"[0-9]+\.[0-9]{3,}")
+_PRINTED_SENTENCE = lazy_pattern(r"\s*+(?:The )?(.{1,80}?) (?:runs in|ran in|took|takes) ")
+_EXACT = lazy_pattern(r"[0-9]+\.[0-9]{3,}")
 # Copying from a web page joins a code block's last line to the paragraph after it.
-_GLUED_PROSE = re.compile(r"\.[0-9]{3,24} ?(?:[nuµμm]s|s)(?=[.]? ?[A-Z][a-z]{0,20}[ ,'][a-z ])")
+_GLUED_PROSE = lazy_pattern(r"\.[0-9]{3,24} ?(?:[nuµμm]s|s)(?=[.]? ?[A-Z][a-z]{0,20}[ ,'][a-z ])")
 # A rate of tokens is a whole model's. The other two are pieces of a Vulkan row, which gives a total too.
-_OF_ANOTHER_LOG = re.compile(r"tok(?:en)?s?(?:/| per )s|us = [0-9]|GFLOPS/s\)", re.I)
-_TENSOR_VALUES = re.compile(r"\[[-'0-9., ]{0,100}\.[-'0-9., ]{1,100}\]")
-_PER = re.compile(r" ?(?:per |/ ?)([a-z]+)", re.I)
-_ASIDE = re.compile(r"\([^()]{0,200}\)|\[[^\[\]]{0,200}\]")
-_JOINED_BY = re.compile(r"(?:[:=|,;>→]|\s\s|\t|\b(?:took|takes|time|cost|latency|mean|median|avg))\s*$", re.I)
+_OF_ANOTHER_LOG = lazy_pattern(r"tok(?:en)?s?(?:/| per )s|us = [0-9]|GFLOPS/s\)", re.I)
+_TENSOR_VALUES = lazy_pattern(r"\[[-'0-9., ]{0,100}\.[-'0-9., ]{1,100}\]")
+_PER = lazy_pattern(r" ?(?:per |/ ?)([a-z]+)", re.I)
+_ASIDE = lazy_pattern(r"\([^()]{0,200}\)|\[[^\[\]]{0,200}\]")
+_JOINED_BY = lazy_pattern(
+    r"(?:[:=|,;>→]|\s\s|\t|\b(?:took|takes|time|cost|latency|mean|median|avg))\s*$", re.I
+)
 # Times of a program's life, of a request or of an LLM's phases: never a kernel's.
-_NOT_A_KERNEL = re.compile(
+_NOT_A_KERNEL = lazy_pattern(
     r"(?<![a-z])(?:time[ _]?outs?|load(?:ed|ing)?|build(?:ing)?|built|compil(?:ation|ing)|link(?:ing)?|"
     r"(?<!torch.)compile(?= time| took)|init\w{0,10}|start\w{0,3}|set[ _]?up|tear[ _]?down|"
     r"warm(?:ing)?[ _-]?up|(?:auto)?tun(?:e|ing)|captur\w{1,3}|export\w{0,3}|(?:down|up)load\w{0,3}|"

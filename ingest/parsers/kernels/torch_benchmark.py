@@ -12,6 +12,7 @@ from ingest.parsers.kernels.surroundings import Surroundings
 from ingest.parsers.kernels.table import NO_UNIT_ADVICE
 from ingest.parsers.kernels.units import MS_PER_UNIT, NUMBER, UNIT, last_digit, ms_per, scaled
 from ingest.parsers.kernels.vocabulary import UNNAMED, is_precision
+from ingest.patterns import lazy_pattern
 from ingest.records import Kernel
 from ingest.setups import Setup
 
@@ -19,14 +20,14 @@ LONGEST_ROW = 4000
 MOST_CELLS = 100_000  # a table waits for its footer, which holds the unit
 MOST_TITLE_LINES = 60
 
-_TITLE = re.compile(r"\[-++ (.{0,300}?) -++\]")
-_THREADS = re.compile(r"([0-9]{1,5}) threads: -")
-_FOOTER = re.compile(rf"Times are in \w+ \(({UNIT})\)")
-_CELL = re.compile(rf"({NUMBER})(?: +\(! *([0-9]{{1,6}})%\))?")
-_ENVIRONMENT = re.compile(r"\(([^()]{1,80})\)  +(?=\S)")
-_TIME = re.compile(rf"(Median: +|IQR: +)?({NUMBER}) ({UNIT})(?: \(.{{1,60}}\))?")
-_COUNTS = re.compile(r"([0-9]{1,9}) measurements?, [0-9]+ runs.{0,20}, ([0-9]{1,5}) thread")
-_AFTERWORD = re.compile(r"WARNING: Interquartile|This (?:could|suggests)|(?:Mean|Median):")
+_TITLE = lazy_pattern(r"\[-++ (.{0,300}?) -++\]")
+_THREADS = lazy_pattern(r"([0-9]{1,5}) threads: -")
+_FOOTER = lazy_pattern(rf"Times are in \w+ \(({UNIT})\)")
+_CELL = lazy_pattern(rf"({NUMBER})(?: +\(! *([0-9]{{1,6}})%\))?")
+_ENVIRONMENT = lazy_pattern(r"\(([^()]{1,80})\)  +(?=\S)")
+_TIME = lazy_pattern(rf"(Median: +|IQR: +)?({NUMBER}) ({UNIT})(?: \(.{{1,60}}\))?")
+_COUNTS = lazy_pattern(r"([0-9]{1,9}) measurements?, [0-9]+ runs.{0,20}, ([0-9]{1,5}) thread")
+_AFTERWORD = lazy_pattern(r"WARNING: Interquartile|This (?:could|suggests)|(?:Mean|Median):")
 
 
 def _pytorch() -> Setup:

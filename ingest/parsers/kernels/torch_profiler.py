@@ -1,6 +1,5 @@
 """The tables of torch.profiler, with or without their heads."""
 
-import re
 import string
 from typing import Literal, NamedTuple
 
@@ -10,6 +9,7 @@ from ingest.parsers.figures import read_number
 from ingest.parsers.kernels.params import Params
 from ingest.parsers.kernels.profiles.tally import Shares
 from ingest.parsers.kernels.units import NUMBER, ms_per, read_count, scaled
+from ingest.patterns import lazy_pattern
 from ingest.records import Kernel, ProfileRow
 from ingest.setups import Setup
 
@@ -17,19 +17,19 @@ LONGEST_ROW = 4000
 SHAPES_WIDTH = 80
 
 _CLOCK = r"[A-Z]\w{1,15}"  # CPU, CUDA, XPU
-_HEAD = re.compile(
+_HEAD = lazy_pattern(
     rf"(?:Self )?{_CLOCK} Mem|(?:Self {_CLOCK}(?: total)?|{_CLOCK} total) %"
     rf"|Self (?P<self>{_CLOCK})(?: total)?|(?P<total>{_CLOCK}) total|(?P<average>{_CLOCK}) time avg"
     r"|(?P<calls>(?:#|Number) of Calls)"
 )
-_TIME = re.compile(rf"({NUMBER})(us|ms|s)")
-_SHARE = re.compile(rf"-?{NUMBER}%|0|NaN|nan%")
-_MEMORY = re.compile(rf"(?<!\S)-?{NUMBER} [KMG]?[bB](?!\S)")
-_SHAPES = re.compile(r"\[[\[\]0-9, ]*+")
-_FLOPS_HEAD = re.compile(r"Total ([KMGTP]?)FLOP[sS]")
-_FIRST_CELL = re.compile(rf"[^:\s] {{2,200}}{NUMBER}(?:%|us|ms|s)(?!\S)")
-_FOOTER = re.compile(rf"(?:Self )?({_CLOCK}) time total: (?:{_TIME.pattern})?")
-_ROW_START = re.compile(rf"[0-9]% {{1,40}}{NUMBER}(?:us|ms|s) {{1,40}}[0-9.]{{1,12}}%")
+_TIME = lazy_pattern(rf"({NUMBER})(us|ms|s)")
+_SHARE = lazy_pattern(rf"-?{NUMBER}%|0|NaN|nan%")
+_MEMORY = lazy_pattern(rf"(?<!\S)-?{NUMBER} [KMG]?[bB](?!\S)")
+_SHAPES = lazy_pattern(r"\[[\[\]0-9, ]*+")
+_FLOPS_HEAD = lazy_pattern(r"Total ([KMGTP]?)FLOP[sS]")
+_FIRST_CELL = lazy_pattern(rf"[^:\s] {{2,200}}{NUMBER}(?:%|us|ms|s)(?!\S)")
+_FOOTER = lazy_pattern(rf"(?:Self )?({_CLOCK}) time total: (?:{_TIME.pattern})?")
+_ROW_START = lazy_pattern(rf"[0-9]% {{1,40}}{NUMBER}(?:us|ms|s) {{1,40}}[0-9.]{{1,12}}%")
 
 
 _Kind = Literal["share", "self", "total", "average", "calls"]

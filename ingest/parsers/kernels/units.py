@@ -5,6 +5,7 @@ import string
 from decimal import Decimal
 
 from ingest.parsers.figures import GROUPED_NUMBER, plain_number
+from ingest.patterns import lazy_pattern
 
 MS_PER_UNIT = {"ns": 1e-6, "us": 1e-3, "ms": 1.0, "s": 1e3}
 
@@ -23,9 +24,9 @@ UNIT_IN_NAME_MARKERS = (
     *(f"_{unit}{after}" for unit in ("ms", "us", "ns", "s", "sec") for after in " :=|\t\r\n"),
 )
 
-_NUMBER = re.compile(NUMBER)
-_UNIT_IN_NAME = re.compile(rf"[(\[]({UNIT})(?:/[a-z]{{1,9}})?[)\]]|(?:_| in )({UNIT})$| ([uµμm]s)$", re.I)
-_NOT_SECONDS = re.compile(r"(?:per|gb|tb|mb|ops|flops?|tokens?|tok|bytes|it|samples)_s(?:ec)?$", re.I)
+_NUMBER = lazy_pattern(NUMBER)
+_UNIT_IN_NAME = lazy_pattern(rf"[(\[]({UNIT})(?:/[a-z]{{1,9}})?[)\]]|(?:_| in )({UNIT})$| ([uµμm]s)$", re.I)
+_NOT_SECONDS = lazy_pattern(r"(?:per|gb|tb|mb|ops|flops?|tokens?|tok|bytes|it|samples)_s(?:ec)?$", re.I)
 
 
 def ms_per(unit: str) -> float:

@@ -1,7 +1,8 @@
 """The words in which people name operators, implementations, number formats and sizes."""
 
-import re
 from functools import lru_cache
+
+from ingest.patterns import lazy_pattern
 
 UNNAMED = "benchmark"  # the name of a timing whose log gives none
 
@@ -31,7 +32,7 @@ _OPERATORS = {
     "collective": r"all ?(?:reduce|gather)|reduce ?scatter",
     "other": r"topk|argmax|cumsum|transpose|einsum|cross entropy|dropout|fft|vector add|elementwise",
 }
-_OPERATOR_PATTERNS = {kind: re.compile(rf"\b(?:{words})\d?d?\b") for kind, words in _OPERATORS.items()}
+_OPERATOR_PATTERNS = {kind: lazy_pattern(rf"\b(?:{words})\d?d?\b") for kind, words in _OPERATORS.items()}
 
 _BASELINES = "reference ref baseline naive eager native vanilla torch pytorch unfused original numpy"
 BASELINE_WORDS = tuple(_BASELINES.split())  # the surest sign first
@@ -43,14 +44,14 @@ _IMPLEMENTATIONS = (
 IMPLEMENTATION_WORDS = frozenset((*BASELINE_WORDS, *_IMPLEMENTATIONS.split()))
 DEVICE_WORDS = frozenset(("cpu", "cuda", "gpu", "mps", "xpu", "npu", "hpu", "tpu"))
 
-_SIZE = re.compile(
+_SIZE = lazy_pattern(
     r"[mnkbshdl]|bs|bsz|(?:.* )?(?:batch|seq|seqlen|sequence|len|length|size|sizes|shape|shapes|dim|headdim|"
     r"hidden|heads|nheads|tokens|rows|cols|columns|elements|numel|ctx|features|sq|sk|mnk|mkn)(?: .*)?"
 )
 _TUNING = frozenset(("block", "tile", "page", "group", "warp", "cache", "file", "world", "tp", "buffer"))
 _KNOBS = _TUNING | {"warps", "stages", "threads", "workers", "seed", "trial", "run", "unroll", "split"}
-_WORD = re.compile(r"[a-z0-9]+")
-_CAMEL_HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])")
+_WORD = lazy_pattern(r"[a-z0-9]+")
+_CAMEL_HUMP = lazy_pattern(r"(?<=[a-z]{2})(?=[A-Z][a-z])")
 _LONGEST_NAME = 200
 
 

@@ -1,12 +1,12 @@
 """Puts together the rows of a table that a terminal has wrapped. Its rule is as wide as a row, and broke alike."""
 
-import re
 from typing import NamedTuple
 
 from ingest.lines import Line
+from ingest.patterns import lazy_pattern
 
 MOST_PIECES = 12
-ONLY_FIGURES = re.compile(r"\s*+[0-9.,;()>][0-9.,;()>\s]*+")
+ONLY_FIGURES = lazy_pattern(r"\s*+[0-9.,;()>][0-9.,;()>\s]*+")
 
 
 class WrappedRow(NamedTuple):

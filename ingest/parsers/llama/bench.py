@@ -26,6 +26,7 @@ from ingest.parsers.llama.devices import (
 from ingest.parsers.llama.eras import Era, year_of
 from ingest.parsers.llama.load import file_quant
 from ingest.parsers.llama.process import Process
+from ingest.patterns import lazy_pattern
 from ingest.setups import Hardware, Setup
 
 BenchRow = Mapping[str, str]
@@ -60,7 +61,7 @@ RESULT_KEYS = frozenset(
 )
 _VARY_BETWEEN_PROCESSES = (RESULT_KEYS - {"n_prompt", "n_gen", "n_depth"}) | {"build_commit", "build_number"}
 
-_FILE_TYPE = re.compile(rf" (?:\(guessed\) |mostly |all )?(?:{QUANT_NAME}|unknown, ).*", re.I)
+_FILE_TYPE = lazy_pattern(rf" (?:\(guessed\) |mostly |all )?(?:{QUANT_NAME}|unknown, ).*", re.I)
 
 
 class Tests:

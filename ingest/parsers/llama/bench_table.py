@@ -12,6 +12,7 @@ from ingest.parsers.llama.bench import OTHER_SETTINGS, UNKNOWN_COLUMN, Tests, bu
 from ingest.parsers.llama.load import params_b, size_bytes
 from ingest.parsers.llama.process import Processes
 from ingest.parsers.open_notices import OpenNotices
+from ingest.patterns import lazy_pattern
 
 KEYS = {
     "model": "model_type",
@@ -32,15 +33,15 @@ KEYS = {
 MOST_ROWS_HELD = 5000
 MOST_LINES_IN_A_ROW = 4
 
-_TEST = re.compile(
+_TEST = lazy_pattern(
     r"(?:pp ?(?P<n_prompt>[0-9]{1,9}))?(?: ?\+ ?)?(?:tg ?(?P<n_gen>[0-9]{1,9}))?"
     r"(?: ?@ ?(?:d|pp)(?P<n_depth>[0-9]{1,9}))?"
 )
-_RATE = re.compile(r"([0-9.,]{1,16}|inf|-?nan)(?: {0,3}[^\s0-9.,]{1,3} {0,3}([0-9.,]{1,16}|-?nan|inf)?)?")
-_SIZE_CELL = re.compile(r"[0-9] [MG]iB {0,20}[|\t] {0,20}[0-9.,]{1,9} [MB]\b")
-_ROW_END = re.compile(r"(?:t/s|-:|--|± {0,3}[0-9.,]{1,12}) {0,3}\|(?= ?\|| build: )")
-_FIRST_HEAD = re.compile(r"\| model {1,80}\| {1,20}size")
-_FOOTER = re.compile(r"build: (\w{7,12}) \(([0-9]{1,6})\)")
+_RATE = lazy_pattern(r"([0-9.,]{1,16}|inf|-?nan)(?: {0,3}[^\s0-9.,]{1,3} {0,3}([0-9.,]{1,16}|-?nan|inf)?)?")
+_SIZE_CELL = lazy_pattern(r"[0-9] [MG]iB {0,20}[|\t] {0,20}[0-9.,]{1,9} [MB]\b")
+_ROW_END = lazy_pattern(r"(?:t/s|-:|--|± {0,3}[0-9.,]{1,12}) {0,3}\|(?= ?\|| build: )")
+_FIRST_HEAD = lazy_pattern(r"\| model {1,80}\| {1,20}size")
+_FOOTER = lazy_pattern(r"build: (\w{7,12}) \(([0-9]{1,6})\)")
 
 
 def _rows_in(line: Line) -> list[Excerpt]:

@@ -10,6 +10,7 @@ from ingest.parsers.base import Reading, RunFields
 from ingest.parsers.figures import check_rate, per_second, positive, prefill_only
 from ingest.parsers.llama.eras import Era
 from ingest.parsers.llama.process import Process, ServerRequest
+from ingest.patterns import lazy_pattern
 
 LOAD, PROMPT, EVAL, TOTAL = range(4)
 STEP_MS = 0.01
@@ -35,8 +36,8 @@ TAGS = {
 }
 COUNTING_STEPS = Era(first=2026)
 
-_UNIX_TIME = re.compile(r'timestamp"?[=:]([0-9]{10})')
-_INTERNAL_HEADING = re.compile(r"\s{0,8}(?:draft:|target:|n_accept |accept )")
+_UNIX_TIME = lazy_pattern(r'timestamp"?[=:]([0-9]{10})')
+_INTERNAL_HEADING = lazy_pattern(r"\s{0,8}(?:draft:|target:|n_accept |accept )")
 
 
 @dataclass(slots=True)

@@ -3,19 +3,18 @@
 llama-cli -m Qwen3.5-27B-Q4_K_M.gguf --spec-type draft-mtp
 """
 
-import re
-
 from ingest.lines import Line
 from ingest.parsers.base import Reading
 from ingest.parsers.llama.process import Processes
 from ingest.parsers.shell import LONGEST_COMMAND, model_in_command
+from ingest.patterns import lazy_pattern
 
 MOST_LINES_IN_A_COMMAND = 40
 MARKERS = (".gguf", "-hf ", "--hf-repo", "--spec-", "-md ", "--model-draft", "-hfd ")
 
-_PROGRAM = re.compile(r"llama[- ](?:cli|serve)|\.gguf")
-_FROM_HUB = re.compile(r"(?<!\S)(?:-hf|--hf-repo)[ =]{1,4}[\"']?[\w.-]{1,100}/")
-_DRAFT_FLAG = re.compile(
+_PROGRAM = lazy_pattern(r"llama[- ](?:cli|serve)|\.gguf")
+_FROM_HUB = lazy_pattern(r"(?<!\S)(?:-hf|--hf-repo)[ =]{1,4}[\"']?[\w.-]{1,100}/")
+_DRAFT_FLAG = lazy_pattern(
     r"(?<!\S)(?:--spec-type[ =]{1,4}[\"']?(?:draft|ngram|mtp)|--spec-default\b"
     r"|(?:-md|-hfd|--model-draft|--hf-repo-draft|--spec-draft-(?:model|hf))[ =]{1,4}\S{0,400}?(?:/|\.gguf))"
 )

@@ -6,11 +6,12 @@ from collections.abc import Callable
 from ingest.parsers.figures import positive
 from ingest.parsers.llama.devices import MOST_DEVICES, Gpu, Handle, cpu_name, read_handle
 from ingest.parsers.llama.notes import Notes
+from ingest.patterns import lazy_pattern
 
 LineReader = tuple[re.Pattern[str], Callable[[Notes, re.Match[str]], None]]
 
 # The memory table's self = model + context + compute.
-_OWN_MIB = re.compile(r"(?<![0-9])([0-9]{1,9}) = {1,12}[0-9]{1,9} \+ {1,12}[0-9]{1,9} \+ {1,12}[0-9]{1,9}")
+_OWN_MIB = lazy_pattern(r"(?<![0-9])([0-9]{1,9}) = {1,12}[0-9]{1,9} \+ {1,12}[0-9]{1,9} \+ {1,12}[0-9]{1,9}")
 
 MARKERS = (
     *(" devices:", " devices (", "compute capability", ", VMM: ", "| uma: ", "GPU name:", "ggml_metal_init"),
@@ -173,4 +174,4 @@ _PATTERNS = (
     (r"load_tensors: (.{1,120}?) (?:model )?buffer size = {0,12}([0-9.,]{1,12}) MiB", _buffer),
     (r"breakdown_print: \| {1,6}- ([^\s|]{1,60})(?: \(([^|]{0,200})\))? {0,200}\|(.*)", _memory_row),
 )
-RULES: tuple[LineReader, ...] = tuple((re.compile(pattern), action) for pattern, action in _PATTERNS)
+RULES: tuple[LineReader, ...] = tuple((lazy_pattern(pattern), action) for pattern, action in _PATTERNS)

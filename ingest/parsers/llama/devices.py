@@ -5,15 +5,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from estimator.vocabulary.backends import spell_backend
+from ingest.patterns import lazy_pattern
 
 MOST_DEVICES = 64
 GB_PER_MIB = 2**20 / 1e9
 
-_HANDLE = re.compile(
+_HANDLE = lazy_pattern(
     r"(CUDA|ROCm|HIP|MUSA|Vulkan|SYCL|Metal|MTL|(?:GPU)?OpenCL|HTP|CANN|WebGPU|RPC)([0-9]{0,3})"
 )
-_LIBRARIES = re.compile(r"(?:Open)?BLAS|MKL|BLIS|NVPL|Accelerate|CPU|ZenDNN.*|", re.I)
-_DRIVER = re.compile(r" \([^()]{3,}\)")
+_LIBRARIES = lazy_pattern(r"(?:Open)?BLAS|MKL|BLIS|NVPL|Accelerate|CPU|ZenDNN.*|", re.I)
+_DRIVER = lazy_pattern(r" \([^()]{3,}\)")
 
 Handle = tuple[str, int]  # a back end and a device's index in it
 

@@ -15,6 +15,7 @@ from ingest.parsers.base import Parser, Reading, RunFields
 from ingest.parsers.delimited import DelimitedParser, cite_cells
 from ingest.parsers.figures import check_rate, positive, prefill_only, whole
 from ingest.parsers.llama.process import Processes
+from ingest.patterns import lazy_pattern
 from ingest.setups import Setup
 
 FORMAT = "koboldcpp"
@@ -26,15 +27,15 @@ FIGURES = ("maxctx", "genamount", "processingtime", "processingspeed", "generati
 
 _NUMBER = r"([0-9.,]{1,12})"
 _TIMED = rf"{_NUMBER}s \((?:[^=()]{{1,20}}= ?)?([0-9.,]{{1,12}}|inf|-?nan)T/s\)"
-_CONTEXT = re.compile(r"(?:CtxLimit|ContextLimit): ?([0-9]{1,9})/[0-9]")
+_CONTEXT = lazy_pattern(r"(?:CtxLimit|ContextLimit): ?([0-9]{1,9})/[0-9]")
 # A request's fields are read by label, as versions move the counts between them.
-_AMOUNT = re.compile(r"(?:Amt|Generated): ?([0-9]{1,9})/[0-9]")
-_PREFILL = re.compile(rf"Process(?:ing|ed)?: ?(?:([0-9]{{1,9}}) in )?{_TIMED}")
-_DECODE = re.compile(rf"Generat(?:e|ion|ed): ?(?:[0-9]{{1,9}}/[0-9]{{1,9}} in )?{_TIMED}")
-_PROGRESS = re.compile(
+_AMOUNT = lazy_pattern(r"(?:Amt|Generated): ?([0-9]{1,9})/[0-9]")
+_PREFILL = lazy_pattern(rf"Process(?:ing|ed)?: ?(?:([0-9]{{1,9}}) in )?{_TIMED}")
+_DECODE = lazy_pattern(rf"Generat(?:e|ion|ed): ?(?:[0-9]{{1,9}}/[0-9]{{1,9}} in )?{_TIMED}")
+_PROGRESS = lazy_pattern(
     r"(Processing Prompt|Generating)(?: \[\w{1,9}\])? \(([0-9]{1,9}) / [0-9]{1,9} tokens\)"
 )
-_SUMMARY = re.compile(
+_SUMMARY = lazy_pattern(
     rf"\b(?:({'|'.join(FIGURES)}): ?{_NUMBER}(?:s|T/s)?|^(flags|backend|model): (.{{1,400}}))", re.I
 )
 

@@ -9,16 +9,17 @@ from estimator.vocabulary.shape import SHAPE_KEYS, PerLayer, Shape
 from ingest.guesses import from_model_file
 from ingest.parsers.figures import positive, whole
 from ingest.parsers.llama.devices import Handle
+from ingest.patterns import lazy_pattern
 from ingest.setups import Setup
 
 PER_LAYER_FIELDS = ("heads", "kv_heads", "intermediate")
 BILLIONS = {"K": 1e-6, "M": 1e-3, "B": 1.0, "T": 1e3}
 BYTES = {"MiB": 2**20, "MB": 2**20, "GiB": 2**30, "GB": 2**30}
 
-_AMOUNT = re.compile(r"([0-9.,]{1,12}) ([KMBT]|[MG]i?B)\b")
-_BITS = re.compile(r"([0-9.,]{1,8}) BPW")
-_SIZE_CLASS = re.compile(r"[0-9][bm](?![a-z])", re.I)
-_NO_NAME = re.compile(r"\W*|models?|hf|n/a|snapshots|[0-9a-f]{32,}|.*[/\\].*[/\\].*", re.I)
+_AMOUNT = lazy_pattern(r"([0-9.,]{1,12}) ([KMBT]|[MG]i?B)\b")
+_BITS = lazy_pattern(r"([0-9.,]{1,8}) BPW")
+_SIZE_CLASS = lazy_pattern(r"[0-9][bm](?![a-z])", re.I)
+_NO_NAME = lazy_pattern(r"\W*|models?|hf|n/a|snapshots|[0-9a-f]{32,}|.*[/\\].*[/\\].*", re.I)
 
 
 def params_b(text: str) -> float | None:

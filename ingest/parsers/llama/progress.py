@@ -4,7 +4,6 @@ slot print_timing: id  0 | task 0 | prompt processing, n_tokens = 4096, progress
 slot print_timing: id  0 | task 0 | n_gen =    240, tg =  79.36 t/s, tg_3s =  79.70 t/s
 """
 
-import re
 from dataclasses import dataclass, field
 
 from ingest.dates import time_of
@@ -13,10 +12,11 @@ from ingest.parsers.base import Parser, Reading
 from ingest.parsers.figures import positive, prefill_only
 from ingest.parsers.llama.eras import Era
 from ingest.parsers.llama.process import Process, Processes
+from ingest.patterns import lazy_pattern
 
 MOST_REQUESTS = 1000
 
-_PROGRESS = re.compile(
+_PROGRESS = lazy_pattern(
     r"(?:id {1,4}(?P<slot>[0-9]{1,4}) \| task (?P<task>[0-9]{1,12}) \| )?"
     r"(?:n_(?:gen|decoded) = {1,8}(?P<generated>[0-9]{1,9}), tg = {1,8}(?P<decode>[0-9.,]{1,16}) t/s"
     r"|prompt processing, n_tokens = {1,8}(?P<prompt>[0-9]{1,9}),[^/]{1,60}/ (?P<prefill>[0-9.,]{1,16}) tokens per)"

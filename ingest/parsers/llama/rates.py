@@ -1,17 +1,16 @@
 """Lines that give a run's two rates without a timing block: llama-cli's and llama-speculative's."""
 
-import re
-
 from ingest.dates import time_of
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading, RunFields
 from ingest.parsers.figures import check_rate, positive, prefill_only
 from ingest.parsers.llama.eras import Era
 from ingest.parsers.llama.process import Processes
+from ingest.patterns import lazy_pattern
 
-_TURN = re.compile(r"\[ ?Prompt: {1,8}(\S{1,16}) t/s \| Generation: {1,8}(\S{1,16}) t/s ?\]?")
-_CUT_TURN = re.compile(r"\[ Prompt: {1,8}[0-9]|\| Generation: {1,8}[0-9.,]{1,16} t/s")
-_CODED = re.compile(
+_TURN = lazy_pattern(r"\[ ?Prompt: {1,8}(\S{1,16}) t/s \| Generation: {1,8}(\S{1,16}) t/s ?\]?")
+_CUT_TURN = lazy_pattern(r"\[ Prompt: {1,8}[0-9]|\| Generation: {1,8}[0-9.,]{1,16} t/s")
+_CODED = lazy_pattern(
     r"(en|de)coded {1,8}([0-9]{1,9}) tokens in {1,8}(\S{1,16}) seconds, speed: {1,8}(\S{1,16}) t/s"
 )
 # What the server reports for a one-token reply, whose time is its floor of a microsecond.

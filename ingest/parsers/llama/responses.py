@@ -9,10 +9,11 @@ from ingest.parsers.figures import check_rate, per_second, positive, prefill_onl
 from ingest.parsers.json_fields import Fields, JsonFieldsParser
 from ingest.parsers.llama.eras import Era
 from ingest.parsers.llama.process import Process, Processes
+from ingest.patterns import lazy_pattern
 
-_FINGERPRINT = re.compile(r"b([0-9]{1,6})-([0-9a-f]{7,12})")
+_FINGERPRINT = lazy_pattern(r"b([0-9]{1,6})-([0-9a-f]{7,12})")
 # A server answers to any name that a client sends, such as gpt-3.5-turbo.
-_REAL_MODEL = re.compile(r"gguf|[0-9][bm]\b", re.I)
+_REAL_MODEL = lazy_pattern(r"gguf|[0-9][bm]\b", re.I)
 
 
 class Responses(JsonFieldsParser):

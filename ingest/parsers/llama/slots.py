@@ -1,22 +1,21 @@
 """The lines around a server's timings: which requests ran together, and how much context each had."""
 
-import re
-
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
 from ingest.parsers.figures import share_of
 from ingest.parsers.llama.process import Process, Processes, ServerRequest
+from ingest.patterns import lazy_pattern
 
-_EVENT = re.compile(
+_EVENT = lazy_pattern(
     r": id {1,4}([0-9]{1,4}) \| task ([0-9]{1,12}) \|"
     r"(?: (processing task)| stop processing: n_\w{4,6} = ([0-9]{1,9})(, truncated = 0)?"
     r"|.{0,40}?rm \[([0-9]{1,9}), end|)"
 )
-_OLD_SLOT = re.compile(r'(?:\bslot |(?:id_slot|slot_id)"?[=:])([0-9]{1,4})')
-_OLD_TASK = re.compile(r'(?:task id: |(?:id_task|task_id)"?[=:])([0-9]{1,12})')
-_OLD_CACHED = re.compile(r'rm - \[([0-9]{1,9}), end\)|\bp0"?[=:]([0-9]{1,9})')
-_DRAFTED = re.compile(r"\( {0,8}([0-9]{1,9}) accepted / {1,8}([0-9]{1,9}) generated")
-_PREFIX_MATCH = re.compile(r"Llama\.generate: ([0-9]{1,9}) prefix-match hit")
+_OLD_SLOT = lazy_pattern(r'(?:\bslot |(?:id_slot|slot_id)"?[=:])([0-9]{1,4})')
+_OLD_TASK = lazy_pattern(r'(?:task id: |(?:id_task|task_id)"?[=:])([0-9]{1,12})')
+_OLD_CACHED = lazy_pattern(r'rm - \[([0-9]{1,9}), end\)|\bp0"?[=:]([0-9]{1,9})')
+_DRAFTED = lazy_pattern(r"\( {0,8}([0-9]{1,9}) accepted / {1,8}([0-9]{1,9}) generated")
+_PREFIX_MATCH = lazy_pattern(r"Llama\.generate: ([0-9]{1,9}) prefix-match hit")
 
 
 def old_request_in(process: Process, text: str, is_launch: bool = False) -> ServerRequest | None:

@@ -13,6 +13,7 @@ from ingest.parsers.llama.devices import read_handle
 from ingest.parsers.llama.eras import Era
 from ingest.parsers.llama.notes import Notes
 from ingest.parsers.llama.process import Processes
+from ingest.patterns import lazy_pattern
 
 LONGEST_ENTRY = 4000
 
@@ -45,7 +46,7 @@ SIGNS = {
 }
 
 # A copy from a terminal can join lines. Each entry opens with the name of the function that printed it.
-_ENTRY = re.compile(
+_ENTRY = lazy_pattern(
     r"(?<= )(?:llama_|llm_|ggml[-_]|load_tensors|print_info|system_info)\w{0,40}: |Device [0-9]"
 )
 
@@ -159,7 +160,7 @@ def _build(notes: Notes, found: re.Match[str]) -> None:
 
 
 def _rule(pattern: str, action: Callable[[Notes, re.Match[str]], None]) -> device_lines.LineReader:
-    return re.compile(pattern), action
+    return lazy_pattern(pattern), action
 
 
 _CONTEXT = r"(?:llama_context|llama_new_context_with_model|llama_init_from_model)"

@@ -9,19 +9,20 @@ from ingest.parsers.llama.blocks import EVAL, LOAD, PROMPT, TAGS, TOTAL, Blocks,
 from ingest.parsers.llama.process import Processes, ServerRequest
 from ingest.parsers.llama.slots import old_request_in
 from ingest.parsers.wrapped import WrappedParser
+from ingest.patterns import lazy_pattern
 
 PLACES = {"load": LOAD, "prompt eval": PROMPT, "eval": EVAL, "generation eval": EVAL, "predict": EVAL}
 PLACES["total"] = TOTAL
 TAG_REACH = 70
 
-_TAG = re.compile("|".join(tag for tag in TAGS if tag))
-_OTHER_COUNTERS = re.compile(r"(?:llama_print_timings|_perf_\w{0,16}print):|^main: {1,4}sample time")
+_TAG = lazy_pattern("|".join(tag for tag in TAGS if tag))
+_OTHER_COUNTERS = lazy_pattern(r"(?:llama_print_timings|_perf_\w{0,16}print):|^main: {1,4}sample time")
 
 
 class Timings(WrappedParser):
     format = "llama.cpp"
     markers = ("eval time", "load time", "total time", "predict time")
-    record = re.compile(
+    record = lazy_pattern(
         r"(?P<name>prompt eval|generation eval|eval|load|predict|total) time"
         r"(?:\s{0,12}+=\s{0,20}+(?P<ms>[^\s/]{1,24}?) ?ms"
         r"(?:\s{0,4}+/\s{0,12}+(?:(?P<count>[0-9]{1,9}+) (?P<unit>tokens|runs)"

@@ -14,19 +14,20 @@ from ingest.parsers.base import Parser, Reading, RunFields
 from ingest.parsers.delimited import DelimitedParser, digits_of_count, table_cells
 from ingest.parsers.figures import check_rate, positive, whole
 from ingest.parsers.ollama.models import Models
+from ingest.patterns import lazy_pattern
 
 FORMAT = "ollama-bench"
 MOST_MODELS = 1000
 STEPS = {"prefill": ("prompt_tokens", "prefill_tps"), "generate": ("generated_tokens", "decode_tps")}
 
-_STEP = re.compile(
+_STEP = lazy_pattern(
     r"BenchmarkModel/name=(\S{1,200}?)/step=(\w{1,20})\s{1,20}([0-9]{1,9})\s"
     r"(?:.{0,40}?ns/token\s{1,20}([0-9.]{1,20}) token/sec)?"
 )
-_DESCRIPTION = re.compile(r"# Model: (\S{1,200}) \|")
-_DETAIL = re.compile(r"\| (Quant|Size|VRAM): (\w{1,20})")
-_RATE_CELL = re.compile(r"([0-9.,]{1,12})(?: ?(?:tok(?:ens?)?|t)/s(?:ec(?:ond)?)?)?", re.I)
-_SUMMARY_ROW = re.compile(r"average|avg|mean|median|\bm(?:in|ax)\b|total", re.I)
+_DESCRIPTION = lazy_pattern(r"# Model: (\S{1,200}) \|")
+_DETAIL = lazy_pattern(r"\| (Quant|Size|VRAM): (\w{1,20})")
+_RATE_CELL = lazy_pattern(r"([0-9.,]{1,12})(?: ?(?:tok(?:ens?)?|t)/s(?:ec(?:ond)?)?)?", re.I)
+_SUMMARY_ROW = lazy_pattern(r"average|avg|mean|median|\bm(?:in|ax)\b|total", re.I)
 
 
 class _Bench:

@@ -1,14 +1,13 @@
 """The model that Ollama was asked to run."""
 
-import re
-
 from ingest.parsers.base import Reading, RunFields
 from ingest.parsers.llama.process import Processes
 from ingest.parsers.llama.relay import under_ollama
+from ingest.patterns import lazy_pattern
 
 # The command, and what the usual benchmark scripts print in its place.
 MARKERS = ("ollama run ", "using model: ", "model_name = ")
-COMMAND = re.compile(
+COMMAND = lazy_pattern(
     r"(?:ollama run (?:--\w{1,20} )?|(?:using model:|^model_name =) {1,8}(?=[\w./-]{1,99}:))(\w[\w./:-]{0,200})"
 )
 

@@ -9,6 +9,7 @@ from ingest.parsers.figures import check_rate, is_near, per_second, positive, pr
 from ingest.parsers.json_fields import Fields, JsonFieldsParser
 from ingest.parsers.llama.relay import Relay
 from ingest.parsers.ollama import models
+from ingest.patterns import lazy_pattern
 
 # In the order in which they are printed.
 LABELS = (
@@ -20,7 +21,7 @@ MS_PER_NS = 1e-6
 
 # A terminal can garble the µ, and people put figures in bold.
 _DURATION_PART = r"([0-9.]{1,20})(h|ms|m|ns|s|[^\s0-9.]{1,2}s)"
-_LINE = re.compile(
+_LINE = lazy_pattern(
     rf"({'|'.join(LABELS)})(?: count)?:[\s*]{{1,24}}+"
     rf"(?:([0-9.,]{{1,20}})\*{{0,2}} token(?:\(s\)|s/s)|((?:{_DURATION_PART}){{1,3}})(?<=s)(?!\w))?"
 )

@@ -4,8 +4,6 @@ level=INFO source=types.go:42 msg="inference compute" id=GPU-0 library=CUDA desc
 level=INFO source=server.go:532 msg="loading model" "model layers"=31 requested=-1
 """
 
-import re
-
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
 from ingest.parsers.llama.commands import has_draft_flag
@@ -14,13 +12,14 @@ from ingest.parsers.llama.load import size_bytes
 from ingest.parsers.llama.notes import Notes
 from ingest.parsers.llama.process import Processes
 from ingest.parsers.llama.relay import Relay
+from ingest.patterns import lazy_pattern
 
 LONGEST_LINE = 4000
 # Each opens the loading of a model, in one version or another.
 STARTS = ("system memory", "starting llama server", "starting llama-server")
 
-_FIELD = re.compile(r'(?<![^ ])([\w.]{1,40}+)=(?:"([^"]{0,400}+)"|([^ ]{0,400}+))')
-_THREADS = re.compile(r"(?:NumThreads:|--threads )([0-9]{1,4})")
+_FIELD = lazy_pattern(r'(?<![^ ])([\w.]{1,40}+)=(?:"([^"]{0,400}+)"|([^ ]{0,400}+))')
+_THREADS = lazy_pattern(r"(?:NumThreads:|--threads )([0-9]{1,4})")
 
 
 class OllamaServer(Parser):

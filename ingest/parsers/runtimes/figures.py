@@ -9,6 +9,7 @@ from estimator.vocabulary.settings import Settings
 from ingest.guesses import LONGEST_NAME, from_model_file
 from ingest.parsers.base import RunFields
 from ingest.parsers.figures import positive, prefill_only, share_of, whole
+from ingest.patterns import lazy_pattern
 from ingest.setups import IMAGE_INPUT, Setup
 
 RATES = ("prefill_tps", "decode_tps", "blended_tps")
@@ -26,8 +27,8 @@ SCALED = {
 # The same for counts of one sequence, since a run holds totals.
 OF_EACH_SEQUENCE = {"prompt_length": "prompt_tokens", "reply_length": "generated_tokens"}
 
-_EXTENSION = re.compile(r"\.(?:json|litertlm|task|rkllm|pth|onnx|xml|mnn)$", re.I)
-_IN_A_FOLDER = re.compile(
+_EXTENSION = lazy_pattern(r"\.(?:json|litertlm|task|rkllm|pth|onnx|xml|mnn)$", re.I)
+_IN_A_FOLDER = lazy_pattern(
     r"(?:\w{0,20}config|model)?_?(?P<quant>int[48]|fp16|[0-9.]{1,5}bpw)?(?:\.g[0-9]{1,3})?(?:\.[a-z]{1,5})?",
     re.I,
 )

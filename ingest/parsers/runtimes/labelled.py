@@ -17,6 +17,7 @@ from ingest.lines import Excerpt, Line, part_of
 from ingest.parsers.base import Parser, Reading, RunFields
 from ingest.parsers.figures import whole
 from ingest.parsers.runtimes.figures import RATES, Figures, run_of, setup_of, without_meaningless_rates
+from ingest.patterns import lazy_pattern
 
 LONGEST_LINE = 20_000
 LINES_IN_A_PATTERN = 8  # also how far a parser reads before and after a line of its own
@@ -26,8 +27,8 @@ PATH = r"""["']?(?P<model>[^\s"',]{1,400}+)"""
 
 _GAP = r"\s{0,80}+"
 _NUMBER = r"[0-9]{1,15}+(?:[.,][0-9]{1,20}+)?+(?:e[-+][0-9]{1,3})?+|inf|-?nan|N/?A|Indeterminate"
-_NOTICE = re.compile("is deprecated|is renamed")  # a program that names itself so has not started again
-_PLACE = re.compile(r"\{([a-z_]*)(?::([0-9]))?\}")
+_NOTICE = lazy_pattern("is deprecated|is renamed")  # a program that names itself so has not started again
+_PLACE = lazy_pattern(r"\{([a-z_]*)(?::([0-9]))?\}")
 
 
 @cache

@@ -4,8 +4,6 @@ prefill speed = 135.00 tok/s
 | model      |  modelSize | backend | threads | test  |            t/s |
 """
 
-import re
-
 from ingest.dates import time_of
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading, RunFields
@@ -14,9 +12,10 @@ from ingest.parsers.figures import positive, whole
 from ingest.parsers.llama.load import size_bytes
 from ingest.parsers.runtimes.figures import Figures, setup_of
 from ingest.parsers.runtimes.labelled import PATH, LabelledParser
+from ingest.patterns import lazy_pattern
 
-_TEST = re.compile(r"(?:(?:pp|prompt=)([0-9]{1,9}))?(?:\+|<br>|\s)?(?:(?:tg|decode=)([0-9]{1,9}))?")
-_RATE = re.compile(r"([0-9.,]{1,16}+) {0,3}[^\s0-9.,]{1,3} {0,3}([0-9.,]{1,16})")
+_TEST = lazy_pattern(r"(?:(?:pp|prompt=)([0-9]{1,9}))?(?:\+|<br>|\s)?(?:(?:tg|decode=)([0-9]{1,9}))?")
+_RATE = lazy_pattern(r"([0-9.,]{1,16}+) {0,3}[^\s0-9.,]{1,3} {0,3}([0-9.,]{1,16})")
 
 
 class MnnDemo(LabelledParser):

@@ -4,7 +4,6 @@ Engine 000: Avg prompt throughput: 0.0 tokens/s, Avg generation throughput: 213.
 Decode batch. #running-req: 1, #token: 177, token usage: 0.00, gen throughput (token/s): 84.20, #queue-req: 0
 """
 
-import re
 from itertools import accumulate
 from typing import Any, ClassVar
 
@@ -14,15 +13,16 @@ from ingest.dates import time_of
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
 from ingest.parsers.serving.server import Server
+from ingest.patterns import lazy_pattern
 from ingest.records.kinds import Interval
 
 LONGEST_LINE = 2000
 LONGEST_WINDOW_S = 60  # vLLM prints nothing while it is idle
 
-_FIELD = re.compile(r"([#A-Za-z][^,:]{0,50}+): {1,4}([0-9]{1,12}+(?:\.[0-9]{1,9}+)?|True|False)")
-_CUT_RATE = re.compile(r"\(token/s\): [0-9]{1,12}\.?[0-9]?$")  # it has two decimals
-_REPLICA = re.compile(r"(?:Engine |\bDP)([0-9]{1,4})\b")
-_CLOCK = re.compile(r"(0[1-9]|1[0-2])-([0-3][0-9])[ T]([0-9]{2}):([0-9]{2}):([0-9]{2})")
+_FIELD = lazy_pattern(r"([#A-Za-z][^,:]{0,50}+): {1,4}([0-9]{1,12}+(?:\.[0-9]{1,9}+)?|True|False)")
+_CUT_RATE = lazy_pattern(r"\(token/s\): [0-9]{1,12}\.?[0-9]?$")  # it has two decimals
+_REPLICA = lazy_pattern(r"(?:Engine |\bDP)([0-9]{1,4})\b")
+_CLOCK = lazy_pattern(r"(0[1-9]|1[0-2])-([0-3][0-9])[ T]([0-9]{2}):([0-9]{2}):([0-9]{2})")
 _DAYS_BEFORE_MONTH = (0, *accumulate((31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30)))
 
 

@@ -1,17 +1,17 @@
 """Results that are printed as rows of `label: value`, between rules and headings."""
 
-import re
 from abc import abstractmethod
 from typing import ClassVar
 
 from ingest.lines import Excerpt, Line
 from ingest.parsers.base import Parser, Reading
+from ingest.patterns import lazy_pattern
 
 MOST_STRAY_LINES = 25  # in a row; some are figures that are not kept
 LONGEST_ROW = 400
 
-_ROW = re.compile(r"[\s*•|-]{0,40}+([\w\[][^:]{0,90}+):[\s*]{0,80}+(.{0,250}?)[\s*|]{0,80}+")
-_RULE = re.compile(r"\s{0,40}(?:$|[-=]{2}|= )")
+_ROW = lazy_pattern(r"[\s*•|-]{0,40}+([\w\[][^:]{0,90}+):[\s*]{0,80}+(.{0,250}?)[\s*|]{0,80}+")
+_RULE = lazy_pattern(r"\s{0,40}(?:$|[-=]{2}|= )")
 
 
 class LabelledResult(Parser):

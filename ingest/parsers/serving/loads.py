@@ -11,6 +11,7 @@ from ingest.dates import time_of
 from ingest.lines import Excerpt
 from ingest.parsers.base import Reading
 from ingest.parsers.figures import read_number
+from ingest.patterns import lazy_pattern
 from ingest.records.kinds import Load
 
 COUNTS = ("requests", "failed_requests", "input_tokens", "output_tokens", "max_concurrency")
@@ -22,7 +23,7 @@ _SERVERS = {
     "lmdeploy": "lmdeploy",
     "tgi": "tgi",
 }
-_PLACEHOLDER = re.compile(r"[<{$]|[Xx]{1,8}(?:\.[Xx]{1,8})?$|\.\.\.|…|TBD")
+_PLACEHOLDER = lazy_pattern(r"[<{$]|[Xx]{1,8}(?:\.[Xx]{1,8})?$|\.\.\.|…|TBD")
 
 
 def server_behind(backend: str | None) -> str:

@@ -5,7 +5,6 @@ Throughput: 25.16 requests/s, 28983.75 total tokens/s, 3220.42 output tokens/s
 """
 
 import math
-import re
 from collections.abc import Sequence
 
 from ingest.lines import Excerpt, Line
@@ -14,12 +13,13 @@ from ingest.parsers.figures import positive, whole
 from ingest.parsers.serving.labelled import LabelledResult
 from ingest.parsers.serving.loads import emit_load, numbers_in
 from ingest.parsers.serving.server import Server
+from ingest.patterns import lazy_pattern
 
 _DEFAULT_SIZES = {"batch_size": "8", "input_len": "32", "output_len": "128"}
-_RATES = re.compile(
+_RATES = lazy_pattern(
     r"([0-9.]{1,20}) requests/s, ([0-9.]{1,20}) (?:total )?tokens/s(?:, ([0-9.]{1,20}) output tokens/s)?"
 )
-_SECONDS = re.compile(r"([0-9.e-]{1,30}) seconds")
+_SECONDS = lazy_pattern(r"([0-9.e-]{1,30}) seconds")
 
 
 def emit_latency(reading: Reading, mean_s: str, median_s: str | None, sources: Sequence[Excerpt]) -> None:

@@ -5,7 +5,6 @@
 {"avg_latency": 1.475, "latencies": [1.47, 1.48], "percentiles": {"50": 1.472, ...
 """
 
-import re
 from typing import Any
 
 from ingest.dates import date_or_none
@@ -15,6 +14,7 @@ from ingest.parsers.json_fields import ARRAY_ITEM, Fields, JsonFieldsParser
 from ingest.parsers.serving.loads import emit_load, emit_served, numbers_in, server_behind
 from ingest.parsers.serving.offline import VllmThroughput, emit_latency
 from ingest.parsers.serving.server import SETTING_NAMES, Server, settings_in
+from ingest.patterns import lazy_pattern
 
 _LATENCIES = {"ttft": "ttft", "tpot": "tpot", "itl": "itl", "e2el": "e2e", "e2e_latency": "e2e"}
 # Keys that other JSON is unlikely to have, with a load's names for them.
@@ -39,7 +39,7 @@ _THROUGHPUT = {
     **{"requests_per_second": "requests_per_s", "tokens_per_second": "total_tps"},
 }
 _ACCEPTED = ("accept_length", "spec_decode_acceptance_length")
-_DATE = re.compile(r"([0-9]{8})-([0-9]{6})")
+_DATE = lazy_pattern(r"([0-9]{8})-([0-9]{6})")
 
 
 class ResultJson(JsonFieldsParser):

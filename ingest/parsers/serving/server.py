@@ -10,6 +10,7 @@ from ingest.guesses import file_name
 from ingest.parsers.base import Reading
 from ingest.parsers.figures import whole
 from ingest.parsers.open_notices import OpenNotices
+from ingest.patterns import lazy_pattern
 from ingest.setups import Origin, Setup
 
 _SPELLINGS = {
@@ -35,9 +36,9 @@ SETTING_NAMES = {spelling: name for name, others in _SPELLINGS.items() for spell
 UNSET = ("", "none", "null", "false", "auto")
 MOST_DEVICES = 100_000
 
-_HUB_CACHE = re.compile(r"models--[^/]{1,100}--([^/]{1,200})/snapshots/")
+_HUB_CACHE = lazy_pattern(r"models--[^/]{1,100}--([^/]{1,200})/snapshots/")
 # These name the code that loads a checkpoint, which may hold any of several widths.
-_LOADER = re.compile(
+_LOADER = lazy_pattern(
     r"compressed|modelopt$|gptq|awq(?:_marlin)?$|marlin|quark|gguf|moe_wna16|inc$|torchao|auto|bitsandbytes"
 )
 _USUAL_OF_LOADER = {"awq": "AWQ-Int4", "awq_marlin": "AWQ-Int4"}

@@ -12,24 +12,25 @@ from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
 from ingest.parsers.figures import whole
 from ingest.parsers.serving.server import Server, settings_in
+from ingest.patterns import lazy_pattern
 
 LONGEST_SETTINGS = 40_000
 
-_PRINTED = re.compile(
+_PRINTED = lazy_pattern(
     r"LLM engine \(v(?P<version>[\w.+-]{1,60})\) with config:|(?P<given>non-default args:|args: Namespace\()"
     r"|(?P<sglang>server_args=(?:ServerArgs\(|\{))|(?P<benchmark>Namespace\()"
 )
-_PAIR = re.compile(
+_PAIR = lazy_pattern(
     r"""(?<![\w'])'?(\w{1,40}+)(?:=|': )(?:'([^']{0,400}+)'|([^\s,(){}]{1,400}+)(?=[,(){}]))"""
 )
-_POOL = re.compile(r"KV cache size: ([0-9]{1,12}(?:,[0-9]{3}){0,3})")
-_COMMAND = re.compile(
+_POOL = lazy_pattern(r"KV cache size: ([0-9]{1,12}(?:,[0-9]{3}){0,3})")
+_COMMAND = lazy_pattern(
     r"(?P<server>vllm serve|vllm\.entrypoints\.[\w.]{0,30}api_server|sglang\.launch_server|sglang serve|trtllm-serve)"
     r"|(?P<client>vllm bench serve|benchmark_serving\.py|sglang\.bench(?:_serving|mark\.serv(?:ing|er_traffic)))"
     r"|(?P<offline>vllm bench (?:latency|throughput)|benchmark_(?:latency|throughput)\.py)"
 )
-_FLAG = re.compile(r"""(?<!\S)--?([a-z][\w-]{0,40}+)(?:[ =]{1,8}+["']?([^\s"'`\\-][^\s"'`]{0,400}+))?""")
-_POSITIONAL_MODEL = re.compile(r"""[\s\\]{1,40}+["']?(?=[^\s]{0,400}[0-9/])([\w/.~][^\s"'`]{0,400}+)""")
+_FLAG = lazy_pattern(r"""(?<!\S)--?([a-z][\w-]{0,40}+)(?:[ =]{1,8}+["']?([^\s"'`\\-][^\s"'`]{0,400}+))?""")
+_POSITIONAL_MODEL = lazy_pattern(r"""[\s\\]{1,40}+["']?(?=[^\s]{0,400}[0-9/])([\w/.~][^\s"'`]{0,400}+)""")
 _RUNTIMES = {"vllm": "vllm", "sgla": "sglang", "trtl": "tensorrt-llm"}
 # A start-up's own times, which would pass for kernel timings.
 _COMPILING = (

@@ -16,23 +16,24 @@ from ingest.parsers.base import Parser, Reading
 from ingest.parsers.figures import read_number
 from ingest.parsers.kernels.params import MOST_PARAMS, Params, read_value
 from ingest.parsers.kernels.units import MS_PER_UNIT, NUMBER, read_count, scaled
+from ingest.patterns import lazy_pattern
 from ingest.records import Kernel
 from ingest.setups import Setup
 
 LONGEST_ROW = 4000
 KIB = 1024  # which it prints as kB
 
-_BACKEND = re.compile(r"Backend [0-9]{1,3}/[0-9]{1,3}: (\S{1,40})")
-_CASE = re.compile(r"\s*+([A-Z][A-Z0-9_]{1,60})\((.{0,3000}?)\):")
-_TIME = re.compile(
+_BACKEND = lazy_pattern(r"Backend [0-9]{1,3}/[0-9]{1,3}: (\S{1,40})")
+_CASE = lazy_pattern(r"\s*+([A-Z][A-Z0-9_]{1,60})\((.{0,3000}?)\):")
+_TIME = lazy_pattern(
     rf"(?<![0-9])([0-9]{{1,12}}) runs - {{1,12}}({NUMBER}) us/run"
     rf"(?: - {{1,12}}({NUMBER}) (?:([kMGT])FLOP|(kB))/run)?"
 )
-_PART_OF_A_ROW = re.compile(
+_PART_OF_A_ROW = lazy_pattern(
     r"[0-9] runs - {1,12}[0-9. ]{0,20}[us/rn]{0,5}$|us/run - |INTO test_backend_ops \("
 )
-_PAIR = re.compile(r"(\w{1,40})=(\[[^\]]{0,200}\]|[^,]{0,100})")
-_INSERT = re.compile(r"INSERT INTO test_backend_ops \(([\w, ]{1,600})\) VALUES \((.*)\);")
+_PAIR = lazy_pattern(r"(\w{1,40})=(\[[^\]]{0,200}\]|[^,]{0,100})")
+_INSERT = lazy_pattern(r"INSERT INTO test_backend_ops \(([\w, ]{1,600})\) VALUES \((.*)\);")
 # Each version prints more switches. Without those that are off, a case keeps one name across versions.
 _USUAL_VALUES = (0, "[1, 1]", "[1, 1, 1, 1]", "[0, 1, 2, 3]")
 _USUAL_PAIRS = (("type_b", "f32"), ("o", 1), ("nf", 1))

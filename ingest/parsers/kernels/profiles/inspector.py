@@ -5,8 +5,6 @@
 │ 75 │ Execute          │ DELEGATE_CALL                     │ 0.178086 │ False           │
 """
 
-import re
-
 from ingest.lines import Excerpt, Line
 from ingest.parsers.base import Reading
 from ingest.parsers.delimited import cite_cells
@@ -14,14 +12,15 @@ from ingest.parsers.figures import read_number
 from ingest.parsers.kernels.profiles.table import ProfileTable
 from ingest.parsers.kernels.profiles.tally import ProfileTotals
 from ingest.parsers.kernels.units import MS_PER_UNIT
+from ingest.patterns import lazy_pattern
 from ingest.setups import Setup
 
 DELEGATE = "DELEGATE_CALL"
 DELEGATE_OVERHEAD = "DELEGATE_CALL, outside its operators"
 ROUNDING = 1.25  # medians of rounded times may add up to a little more than their parent's
 
-_TIME_HEAD = re.compile(r"(p50|avg)_\((\w{1,10})\)")
-_NUMBERED = re.compile(r" #[0-9]{1,9}$")
+_TIME_HEAD = lazy_pattern(r"(p50|avg)_\((\w{1,10})\)")
+_NUMBERED = lazy_pattern(r" #[0-9]{1,9}$")
 
 
 class Inspector(ProfileTable):

@@ -6,8 +6,6 @@ Time (%)  Total Time (ns)  Instances  Avg (ns)  …  Name
 The tables of API calls and of NVTX ranges look alike, but count `Num Calls` or end in `Range`.
 """
 
-import re
-
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
 from ingest.parsers.delimited import digits_of_count
@@ -17,12 +15,13 @@ from ingest.parsers.kernels.profiles.table import ProfileTable
 from ingest.parsers.kernels.profiles.tally import ProfileTotals
 from ingest.parsers.kernels.table_cells import is_rule
 from ingest.parsers.kernels.units import UNIT, ms_per
+from ingest.patterns import lazy_pattern
 
 LONGEST_HEADS = 600
 
-_TEXT_HEADS = re.compile(rf"Time ?\(%\) ++Total Time \(({UNIT})\) ++Instances .*Name *$")
-_TEXT_ROW = re.compile(r"\s*+([0-9.,]++) ++([0-9.,]++) ++([0-9.,]++) [0-9., ]*+(\S.*)")
-_TOTAL_HEAD = re.compile(rf"total_time_\(({UNIT})\)")
+_TEXT_HEADS = lazy_pattern(rf"Time ?\(%\) ++Total Time \(({UNIT})\) ++Instances .*Name *$")
+_TEXT_ROW = lazy_pattern(r"\s*+([0-9.,]++) ++([0-9.,]++) ++([0-9.,]++) [0-9., ]*+(\S.*)")
+_TOTAL_HEAD = lazy_pattern(rf"total_time_\(({UNIT})\)")
 
 
 class NsightText(Parser):

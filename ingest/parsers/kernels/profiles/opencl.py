@@ -4,18 +4,17 @@ op name, kernel name, exec duration (ms), global size, local size, output size
 Qcur-0,kernel_mul_mat_Ab_Bi_8x4,0.267008,1x1024x32,1x4x32,4096x2x1x1
 """
 
-import re
-
 from ingest.lines import Line
 from ingest.parsers.figures import read_number
 from ingest.parsers.kernels.profiles.table import ProfileTable
 from ingest.parsers.kernels.profiles.tally import ProfileTotals
+from ingest.patterns import lazy_pattern
 from ingest.setups import Setup
 
 TIME_HEAD = "exec_duration_(ms)"
 
 # `op name` is the result tensor's, which ends in its layer's or its node's number.
-_NUMBER = re.compile(r"(?:-|_l?)[0-9]{1,6}(?: \(.*)?$")
+_NUMBER = lazy_pattern(r"(?:-|_l?)[0-9]{1,6}(?: \(.*)?$")
 
 
 class OpenClProfile(ProfileTable):

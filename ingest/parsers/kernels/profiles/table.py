@@ -1,6 +1,5 @@
 """What the profiles that come as CSV share."""
 
-import re
 from abc import abstractmethod
 
 from ingest.lines import Line
@@ -8,8 +7,9 @@ from ingest.parsers.base import Reading
 from ingest.parsers.delimited import DelimitedParser
 from ingest.parsers.kernels.profiles.tally import ProfileTotals
 from ingest.parsers.kernels.table_cells import is_rule
+from ingest.patterns import lazy_pattern
 
-_END_OF_A_ROW = re.compile(r"[0-9x.,]{1,200}")
+_END_OF_A_ROW = lazy_pattern(r"[0-9x.,]{1,200}")
 
 
 class ProfileTable(DelimitedParser):

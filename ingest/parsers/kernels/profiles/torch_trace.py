@@ -9,18 +9,18 @@ from ingest.parsers.kernels.units import MS_PER_UNIT, scaled
 from ingest.setups import Setup
 
 
-class _Facts(BaseModel):
+class _Facts(BaseModel, defer_build=True):
     on_device: bool
     device: str | None = None
     wall_us: FiniteFloat | None = None
     busy_us: FiniteFloat | None = None
 
 
-class _Head(BaseModel):
+class _Head(BaseModel, defer_build=True):
     pytorch_trace: _Facts
 
 
-class _Row(BaseModel):
+class _Row(BaseModel, defer_build=True):
     operator: str
     params: dict[str, str | int | FiniteFloat]
     calls: int

@@ -17,6 +17,7 @@ from ingest.parsers.kernels.params import Params, read_value
 from ingest.parsers.kernels.profiles.tally import ProfileTotals
 from ingest.parsers.kernels.units import MS_PER_UNIT, NUMBER
 from ingest.parsers.llama.process import Processes
+from ingest.patterns import lazy_pattern
 from ingest.setups import Setup
 
 LONGEST_ROW = 2000
@@ -24,13 +25,13 @@ MOST_ROWS = 10_000  # of one block
 HEAD = "Vulkan Timings:"
 
 # Until May 2025 the unit read `ms`, and was microseconds all the same.
-_ROW = re.compile(rf"\s*+([A-Z][A-Z0-9_]{{1,60}}[^:]{{0,1500}}): ([0-9]{{1,9}}) x ({NUMBER}) [um]s")
-_PART_OF_A_ROW = re.compile(r"^[A-Z][A-Z0-9_]{1,60}[ (,].*[=(]|^\S{0,9}[s)]$|[0-9] us|FLOPS/s\)$")
-_TOTAL = re.compile(rf"\s*+Total time: ({NUMBER}) us")
-_MATMUL = re.compile(
+_ROW = lazy_pattern(rf"\s*+([A-Z][A-Z0-9_]{{1,60}}[^:]{{0,1500}}): ([0-9]{{1,9}}) x ({NUMBER}) [um]s")
+_PART_OF_A_ROW = lazy_pattern(r"^[A-Z][A-Z0-9_]{1,60}[ (,].*[=(]|^\S{0,9}[s)]$|[0-9] us|FLOPS/s\)$")
+_TOTAL = lazy_pattern(rf"\s*+Total time: ({NUMBER}) us")
+_MATMUL = lazy_pattern(
     r"(.{0,100}?MUL_MAT(?:_ID)?(?:_VEC)?)(?: ([a-z]\w{1,10}))?((?: \w{1,10}=[0-9]{1,12}){2,6})"
 )
-_TENSOR = re.compile(r"(\w{0,20})\(([0-9]{1,12}),([0-9]{1,12}),([0-9]{1,12}),([0-9]{1,12})\)")
+_TENSOR = lazy_pattern(r"(\w{0,20})\(([0-9]{1,12}),([0-9]{1,12}),([0-9]{1,12}),([0-9]{1,12})\)")
 
 
 class _Row(NamedTuple):
