@@ -39,6 +39,11 @@ def test_the_commands_run(name, tmp_path):
         assert all(line in output for line in blocks(name, "text")[-1].splitlines())
 
 
+def test_the_worked_example_prints_what_the_page_says(tmp_path):
+    (example,), (printed,) = blocks("python.md", "python"), blocks("python.md", "text")
+    assert output_of([sys.executable, "-c", example], tmp_path) == printed
+
+
 def test_the_python_example_runs(tmp_path):
     (example,) = blocks("reference.md", "python")
     assert output_of([sys.executable, "-c", example], tmp_path) == "1.5% of the ceiling\n"

@@ -66,5 +66,6 @@ def ambiguous(name: str, choices: Sequence[Found]) -> Match[Found]:
 def nearest_names(key: str, names_by_key: Mapping[str, str]) -> tuple[str, ...]:
     from rapidfuzz import fuzz, process  # which only an unknown name needs
 
-    close = process.extract(key, list(names_by_key), scorer=fuzz.ratio, limit=12, score_cutoff=45)
+    newest_first = sorted(names_by_key, reverse=True)  # which settles ties, as 4090 before 4060
+    close = process.extract(key, newest_first, scorer=fuzz.ratio, limit=12, score_cutoff=50)
     return tuple(dict.fromkeys(names_by_key[other] for other, _, _ in close))[:NEAREST_COUNT]

@@ -50,7 +50,7 @@ class RunRule(Rule[RunSet]):
     def fires(self, run_set: RunSet) -> Mask:
         """For which runs. It is called for every stored run, so it works on whole arrays.
 
-        A run_set may hold many logs, and a run's verdict must depend on its own log alone.
+        A set may hold many logs, and a run's verdict must depend on its own log alone.
         """
 
     @abstractmethod
