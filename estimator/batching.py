@@ -12,7 +12,7 @@ LARGE_GPU_GIB = 70
 
 
 def is_calibrated(plan: Plan) -> bool:
-    """Whether the published load tests are of such a server."""
+    """Says whether the published load tests are of such a server."""
     return plan.runtime.is_server and plan.deployment.device.kind != "cpu" and not plan.host
 
 

@@ -11,7 +11,7 @@ from estimator.model import Model
 from estimator.quant import CACHE_BITS, Quant
 from estimator.record import MOST_COUNT, PositiveCount, Size, Validated
 from estimator.vocabulary.backends import ENGINES, spell_backend
-from estimator.vocabulary.settings import PREDICTED_SETTINGS, Settings, SettingValue
+from estimator.vocabulary.settings import CACHE_TYPES, PREDICTED_SETTINGS, Settings, SettingValue
 
 PLAUSIBLE_BITS = (0.8, 40)
 
@@ -56,7 +56,7 @@ class Deployment(Validated, Settings):
                 f"{self.device.name} are those of a {engine_of(self.device).upper()}. "
                 "Choose the device that did the work, or another back end."
             )
-        for field in ("key_cache_type", "value_cache_type"):
+        for field in CACHE_TYPES:
             if (name := getattr(self, field)) and name.lower() not in CACHE_BITS:
                 raise EstimateError(f"{field} is {name!r}: it must be one of {', '.join(CACHE_BITS)}.")
         bits = self.weight_bytes and 8 * self.weight_bytes / self.model.parameters
@@ -86,7 +86,7 @@ class Deployment(Validated, Settings):
 
     @property
     def uses_host(self) -> bool:
-        """Whether the CPU does part of the work beside an accelerator."""
+        """Says whether the CPU does part of the work beside an accelerator."""
         has_moved_experts = self.cpu_expert_layers and self.model.experts
         return self.device.kind != "cpu" and bool(
             self.cpu_layers or has_moved_experts or self.cpu_ffn_layers or self.cache_on_host

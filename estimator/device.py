@@ -81,7 +81,7 @@ class Device(Validated):
 
     @property
     def caveat(self) -> str | None:
-        """Why its figures may be wrong, for whatever rests on them."""
+        """Says why its figures may be wrong, for whatever rests on them."""
         if busy := re.match(r"The CPU was \d+% busy", self.note):
             return (
                 f"{busy[0]} when {self.name} was measured, so its ceilings are too low. "

@@ -13,7 +13,14 @@ from estimator.device import Device
 from estimator.errors import EstimateError
 from estimator.memory import Memory, memory_needed
 from estimator.model import Model
-from estimator.obstacles import Obstacle, context_obstacles, memory_obstacles, refusals, server_obstacles
+from estimator.obstacles import (
+    Obstacle,
+    context_obstacles,
+    devices_title,
+    memory_obstacles,
+    refusals,
+    server_obstacles,
+)
 from estimator.prediction import Prediction, estimate_phase
 from estimator.runtime import find_runtime
 from estimator.serving.load import PredictedLoad, Request, predict_loads
@@ -32,6 +39,14 @@ class Estimate:
     load: PredictedLoad | None  # with a concurrency
     kv_cache: bool
     calibration: Calibration = field(repr=False, compare=False)
+
+    def __repr__(self) -> str:
+        deployment = self.deployment
+        subject = f"{deployment.model.name} {deployment.quant.name} on {devices_title(deployment)}"
+        speeds = (
+            f"prefill {self.prefill.expected_tps:,.1f} and decode {self.decode.expected_tps:,.1f} tokens/s"
+        )
+        return f"<Estimate {subject}: {speeds if self.can_run else self.warnings[0]}>"
 
     @property
     def ttft_ms(self) -> float:
@@ -52,7 +67,7 @@ class Estimate:
 
     @property
     def can_run(self) -> bool:
-        """If not, the speeds are only what the arithmetic gives, and out of reach."""
+        """Where it cannot, the speeds are only what the arithmetic gives, and out of reach."""
         return not any(obstacle.stops for obstacle in self.obstacles)
 
     @property
@@ -129,7 +144,7 @@ def estimate(
 
 
 def devices_named(name: str, match: Match[Device], count: int | None) -> dict[str, Any]:
-    """All that a device's name says, as arguments of `estimate`."""
+    """Gives all that a device's name says, as arguments of `estimate`."""
     if conflict := count_conflict(name, match, count):
         raise EstimateError(conflict)
     said = {"device_count": match.count, "other_devices": match.others}

@@ -47,7 +47,7 @@ def arithmetic_lines(
     unit, unit_ms = ("s", 1000) if time_ms >= 2000 else ("ms", 1)
 
     def spelled(part_ms: float) -> str:
-        """All in one unit, so that the lines can be compared."""
+        """Spells all in one unit, so that the lines can be compared."""
         return f"{_figure(part_ms / unit_ms)} {unit}"
 
     lines = [

@@ -49,7 +49,7 @@ def device_figures(deployment: Deployment) -> HardwareFigures:
 
 
 def host_figures(deployment: Deployment) -> HardwareFigures | None:
-    """None unless the CPU does part of the work beside an accelerator."""
+    """Gives None unless the CPU does part of the work beside an accelerator."""
     if not deployment.uses_host:
         return None
     if deployment.host is None and deployment.device.shares_memory:

@@ -64,7 +64,7 @@ class Attention(Validated):
 
     @property
     def pair_flops(self) -> int:
-        """For one query and one key: its score, and its value's part in the result."""
+        """Counts them for one query and one key: its score, and its value's part in the result."""
         return 2 * self.heads * (self.head_dim + self.value_width)
 
     @property
@@ -130,7 +130,7 @@ class Recurrent(Validated):
         return 2 * self.key_heads * self.key_dim + self.value_heads * self.value_dim
 
     def state_values(self, hidden: int) -> int:
-        """For one sequence."""
+        """Counts them for one sequence."""
         return self.matrix_state + max(self.conv_kernel - 1, 0) * self.conv_channels(hidden)
 
     def matrices(self, hidden: int) -> list[Matrix]:
@@ -185,7 +185,7 @@ class Mixture(Validated):
         return matrices
 
     def expert_matrices(self, hidden: int) -> list[Matrix]:
-        """Of one routed expert."""
+        """Lists those of one routed expert."""
         return _mlp(("Experts",) * 3, self.latent or hidden, self.width, self.gated)
 
 

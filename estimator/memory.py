@@ -18,7 +18,7 @@ DRIVER_BYTES = 0.4e9  # a GPU's context and kernels; a rough figure
 
 
 class Memory(BaseModel):
-    """In GB of 10^9 bytes, over all the devices. What stays on the host is only in `host_gb`."""
+    """Its sizes are in GB of 10^9 bytes, over all the devices. What stays on the host is only in `host_gb`."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 

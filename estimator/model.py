@@ -105,7 +105,7 @@ class Model(Validated):
 
     @cached_property
     def expert_weights(self) -> int:
-        """All routed experts in all layers."""
+        """Counts all routed experts in all layers."""
         matrices = self.mixture.expert_matrices(self.hidden) if self.mixture else []
         return self.expert_layers * self.experts * sum(matrix.weights for matrix in matrices)
 
@@ -120,7 +120,10 @@ class Model(Validated):
 
     @cached_property
     def skippable_share(self) -> float:
-        """Of `layer_weights`: the last layers, if they write no cache. Only a prompt's last token needs them."""
+        """Gives a share of `layer_weights`: the last layers, if they write no cache.
+
+        Only a prompt's last token needs them.
+        """
         sharing = [kind for kind in self.attention if kind.shares_cache]
         layers = sum(kind.count for kind in sharing)
         widest = max(
@@ -136,7 +139,7 @@ class Model(Validated):
 
     @property
     def counted_parameters(self) -> int:
-        """From the shape alone, so without biases and extra norms."""
+        """Counts them from the shape alone, so without biases and extra norms."""
         vocabulary = self.embedding_weights + self.lookup_weights
         return self.layer_weights + self.expert_weights + vocabulary + self.hidden
 

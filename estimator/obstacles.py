@@ -68,7 +68,7 @@ def refusals(deployment: Deployment) -> Iterator[Obstacle]:
 
 
 def _refused_by_llama_cpp(deployment: Deployment) -> str | None:
-    """As `llama_init_from_model` and the flags `-ctk` and `-ctv` check it."""
+    """Checks it as `llama_init_from_model` and the flags `-ctk` and `-ctv` check it."""
     key_type, value_type = types = cache_types(deployment)
     # Plain floats suit any runtime, so with none named such a cache type means that a server is meant.
     is_surely_ggml = deployment.runtime or deployment.quant.family != "float"

@@ -21,7 +21,7 @@ STATE_BYTES = 4  # a recurrent state is kept in FP32
 
 @dataclass(frozen=True)
 class Operator:
-    """At the ceiling: for the whole prompt, or for one decode step."""
+    """Its times are at the ceiling: for the whole prompt, or for one decode step."""
 
     name: str
     kind: OperatorKind

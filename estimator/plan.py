@@ -62,7 +62,7 @@ class Plan:
 
     @property
     def bandwidth_gb_s(self) -> float:
-        """Of the cache, where that is known and holds all the weights."""
+        """It is that of the cache, where that is known and holds all the weights."""
         device = self.device.fastest
         if (
             device.cache_mb
@@ -149,7 +149,7 @@ def cache_types(deployment: Deployment) -> tuple[str, str]:
 
 
 def cache_bytes_per_token(deployment: Deployment, kind: Attention) -> float:
-    """In one layer."""
+    """Counts them in one layer."""
     widths = zip(cache_types(deployment), kind.cached_values, strict=True)
     return sum(values * CACHE_BITS[name] for name, values in widths) / 8
 

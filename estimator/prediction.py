@@ -47,7 +47,7 @@ class Prediction:
 
     @property
     def attention_share(self) -> float:
-        """Of the time at the ceiling."""
+        """Gives its share of the time at the ceiling."""
         attention_ms = sum(operator.time_ms for operator in self.operators if operator.kind == "attention")
         return attention_ms / sum(operator.time_ms for operator in self.operators)
 

@@ -97,7 +97,7 @@ def _cpu_count() -> int:
 
 
 def _cpu_name() -> str:
-    """As llama.cpp prints it, so that its logs find this device."""
+    """Gives it as llama.cpp prints it, so that its logs find this device."""
     info = Path("/proc/cpuinfo")
     named = re.search(r"^model name\s*: (.+)", info.read_text(), re.MULTILINE) if info.exists() else None
     return named[1].strip() if named else f"This machine's CPU ({platform.machine()})"

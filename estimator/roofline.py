@@ -30,7 +30,7 @@ class Roofline:
 
     @property
     def memory_bound(self) -> NDArray[np.bool_]:
-        """Whether most of the time goes to operators that are bound by memory."""
+        """Says whether most of the time goes to operators that are bound by memory."""
         waiting: Floats = (self.operator_s * (self.memory_s >= self.compute_s)).sum(axis=0)
         return 2 * waiting >= self.seconds
 

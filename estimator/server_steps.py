@@ -52,7 +52,10 @@ Factors = Mapping[str, float]
 
 
 class StepTerms(NamedTuple):
-    """Of a whole phase, with one entry a batch size. The first nine are seconds, and the rest counts or flags."""
+    """These are the terms of a whole phase, with one entry a batch size.
+
+    The first nine are seconds, and the rest counts or flags.
+    """
 
     weights: Floats
     expert_weights: Floats
@@ -163,6 +166,6 @@ def server_seconds(plan: Plan, workload: Workload) -> tuple[Floats, float]:
 
 @cache
 def shipped_factors() -> Factors:
-    """With the half-width of the 80% range of log throughput."""
+    """Gives them with the half-width of the 80% range of log throughput."""
     factors: Factors = json.loads(FILE.read_text(encoding="utf-8"))
     return factors

@@ -77,7 +77,7 @@ def tar_members(stream: IO[bytes]) -> Iterator[Member]:
 
 
 def _spooled(stream: IO[bytes], spool: IO[bytes]) -> Iterator[tuple[tarfile.TarInfo, int]]:
-    """Each member, and where its compressed bytes start in the spool."""
+    """Gives each member, and where its compressed bytes start in the spool."""
     packer, size_bytes = pyzstd.ZstdCompressor(1), 0
     with tarfile.open(fileobj=stream, mode="r|", errors="replace") as archive:
         for count, member in enumerate(archive, 1):

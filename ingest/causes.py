@@ -66,11 +66,11 @@ class Cause(Frozen):
         return self.holds_for in ("request", "timings")
 
     def explains(self, phase_name: str) -> bool:
-        """Whether it can be why that phase is slow."""
+        """Says whether it can be why that phase is slow."""
         return self.severity != "info" and self.slows in (phase_name, "both")
 
     def accepts(self, values: Values) -> bool:
-        """Whether a line's values meet every comparison in `where`."""
+        """Says whether a line's values meet every comparison in `where`."""
         for left, sign, right in map(str.split, self.where):
             one, other = (values[side] if side in values else float(side) for side in (left, right))
             if isinstance(one, str) != isinstance(other, str) or not _COMPARISONS[sign](one, other):

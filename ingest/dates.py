@@ -46,7 +46,7 @@ def read_date(text: str, day_first: bool | None = None) -> datetime:
 
 
 def shows_day_first(text: str) -> bool | None:
-    """Whether this date proves that days come before months. With full stops between them, they do."""
+    """Says whether this date proves that days come before months. With full stops between them, they do."""
     numbers = _DAY_AND_MONTH.search(text[:LONGEST_DATE])
     if numbers is None:
         return None
@@ -56,7 +56,7 @@ def shows_day_first(text: str) -> bool | None:
 
 
 def date_or_none(text: str | None) -> datetime | None:
-    """For a time that a program printed beside a measurement, which stands without it."""
+    """Reads it for a time that a program printed beside a measurement, which stands without it."""
     with suppress(ValueError):
         return read_date(text) if text else None
     return None

@@ -35,7 +35,7 @@ class Edit(Frozen):
 
     @classmethod
     def typed(cls, **values: object) -> Self:
-        """From flags, a form or a query string, where an empty value means nothing was said."""
+        """Makes one from flags, a form or a query string, where an empty value means nothing was said."""
         try:
             return cls.model_validate({field: value for field, value in values.items() if value != ""})
         except ValidationError as error:

@@ -21,7 +21,7 @@ _FAMILY_AND_SIZE = re.compile(
 
 
 def file_name(path: str) -> str:
-    """Without its folder, which can name a person."""
+    """Gives it without its folder, which can name a person."""
     return re.split(r"[/\\]", path.strip("'\" "))[-1][-LONGEST_NAME:]
 
 

@@ -28,7 +28,7 @@ class Line(NamedTuple):
 
 
 def part_of(pieces: Iterable[Excerpt], start: int, end: int) -> list[Excerpt]:
-    """Where a span of the pieces' joined text lies. A terminal can break one record over several lines."""
+    """Says where a span of the pieces' joined text lies. A terminal can break one record over several lines."""
     parts = []
     for line, first, last in pieces:
         length = last - first

@@ -167,7 +167,7 @@ def _load(source: Source, time_unit: TimeUnit | None) -> LoadedLog:
 
 
 def _with_ids(log: LoadedLog, kind: Kind) -> Iterator[tuple[str, _Loaded]]:
-    """In the order of their lines."""
+    """Gives them in the order of their lines."""
     log_id, earlier = log.log_id, Counter[int]()
     for one in sorted(log.loaded[kind], key=lambda one: one[:2]):
         yield f"{log_id}-{one.offset}-{kind.id_mark}{earlier[one.offset]}", one
@@ -256,7 +256,7 @@ def _agree(figure: float | None, other: float | None) -> bool:
 
 
 def _is_precise(one: _Loaded) -> bool:
-    """Whether no second measurement would print the same lines."""
+    """Says whether no second measurement would print the same lines."""
     digits = (len(re.sub("[.,]", "", figure).strip("0")) for figure in set(_DECIMAL.findall(_text(one))))
     return sum(max(count - STEADY_DIGITS, 0) for count in digits) >= TELLING_DIGITS or bool(
         one.at and one.at.second

@@ -50,7 +50,7 @@ def parse(
 
 
 def _with_years(records: list[Record | LogWarning]) -> list[Record | LogWarning]:
-    """As if the log arrived now."""
+    """Dates them as if the log arrived now."""
     now, last = datetime.now(UTC), None
     for index, record in reversed(list(enumerate(records))):
         if isinstance(record, Measurement) and record.at and record.at.year == NO_YEAR:

@@ -100,5 +100,5 @@ class Setup(Frozen):
         return self.with_identity("directive", **identity).model_copy(update={"overruled": overruled})
 
     def as_printed(self) -> Self:
-        """Without the directives that overrule it."""
+        """Gives it without the directives that overrule it."""
         return self.with_origin("log", **dict(self.overruled))

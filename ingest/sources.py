@@ -140,7 +140,7 @@ class Unpacker:
 
 
 def files_under(paths: Iterable[Path]) -> list[tuple[str, Path]]:
-    """Each file with the name that it is stored under, which holds no more of its path than was asked for."""
+    """Gives each file with the name that it is stored under, which holds no more of its path than was asked for."""
     files = []
     for path in _as_meant(paths):
         if path.is_dir():

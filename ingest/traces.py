@@ -162,7 +162,7 @@ class _Trace:
                 yield owners.get(correlation, kernel), kernel.end_us - kernel.start_us
 
     def facts(self) -> dict[str, Any]:
-        """Of the busiest device, from its first kernel to its last."""
+        """Gives those of the busiest device, from its first kernel to its last."""
         if not self.kernels:
             return {"on_device": False}
         (busy_us, wall_us), index = max(
@@ -200,7 +200,7 @@ def _kernel(name: str) -> _Operator:
 
 
 def _stacks(calls: list[_Call], launches: list[_Launch]) -> Iterator[tuple[_Call | _Launch, list[_Call]]]:
-    """Each call and launch of one thread, with the calls that are open around it, the outermost first."""
+    """Gives each call and launch of one thread, with the calls that are open around it, the outermost first."""
     stack: list[_Call] = []
     events: list[_Call | _Launch] = [*sorted(calls, key=lambda call: -call.end_us), *launches]
     for event in sorted(events, key=lambda event: event.start_us):

@@ -34,7 +34,7 @@ _STAMP = re.compile(
 
 
 def read_yearless(stamp: str) -> datetime | None:
-    """In `NO_YEAR`, and in UTC."""
+    """Gives it in `NO_YEAR`, and in UTC."""
     if not (found := _STAMP.fullmatch(stamp)):
         return None
     number, name, day, clock, zone = found.groups("")

@@ -7,15 +7,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from estimator.errors import EstimateError
     from ingest import UnusableInput, parse
+    from ingest.errors import StoreError
     from roofwatch.api import Stored, check, compare, estimate, history
     from roofwatch.present.lab_reports import ComparisonReport, HistoryReport
     from roofwatch.present.report import Report
 
 __all__ = [
     "ComparisonReport",
+    "EstimateError",
     "HistoryReport",
     "Report",
+    "StoreError",
     "Stored",
     "UnusableInput",
     "check",
@@ -24,7 +28,14 @@ __all__ = [
     "history",
     "parse",
 ]
-_MODULES = ("roofwatch.api", "ingest", "roofwatch.present.report", "roofwatch.present.lab_reports")
+_MODULES = (
+    "roofwatch.api",
+    "ingest",
+    "ingest.errors",
+    "estimator.errors",
+    "roofwatch.present.report",
+    "roofwatch.present.lab_reports",
+)
 
 
 def __getattr__(name: str) -> object:
@@ -33,3 +44,7 @@ def __getattr__(name: str) -> object:
         if name in vars(module):
             return vars(module)[name]
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from os import PathLike
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, get_args
 
 from estimator import Device, Estimate, Model
 from ingest.errors import UnusableInput
@@ -71,6 +71,15 @@ def check(
     A string is the text itself. A `Path` to a file, folder or archive is read, and so is a stream or a list of any
     of these. `identity` says what ran, as in `model="Llama-3-8B", quant="Q4_K_M", device="RTX 4090"`.
     """
+    _refuse_unknown(time_unit)
+    for name, figure in {
+        "prompt_tokens": prompt_tokens,
+        "generated_tokens": generated_tokens,
+        "max_ttft_ms": max_ttft_ms,
+        "max_tpot_ms": max_tpot_ms,
+    }.items():
+        if figure is not None and not figure >= 1:
+            raise UnusableInput(f"{name} cannot be {figure!r}. It is 1 or more.")
     report = check_sources(
         _sources(source),
         identity,
@@ -80,8 +89,7 @@ def check(
         db,
     )
     if not report.diagnosis.measured.logs:
-        if isinstance(source, str) and _FILE_NAME.fullmatch(source):
-            raise UnusableInput(f"A string is checked as text. To read a file, pass Path({source!r}).")
+        _refuse_file_name(source)
         if unread := [one for one in report.skipped if one.cause != "no measurement"]:
             raise UnusableInput("\n".join(f"{one.name}: {one.reason}" for one in unread))
     return report
@@ -126,6 +134,7 @@ def compare(
     from roofwatch.present.lab_reports import ComparisonReport
     from roofwatch.present.regressions.comparison import link_parameters
 
+    _refuse_unknown(time_unit)
     if not 0 <= min_change < 1:
         raise UnusableInput(f"min_change cannot be {min_change!r}. Give it as a share, such as 0.05.")
     differing = Across.typed(across) if across else None
@@ -136,7 +145,11 @@ def compare(
     def side(source: Input | Stored, name: str) -> "SideInput":
         if isinstance(source, Stored):
             return stored_source(stored(), source.name, identity if are_both_stored else {})
-        return read_source(name, _sources(source), *with_identity(users_catalog(db), identity), time_unit)
+        try:
+            return read_source(name, _sources(source), *with_identity(users_catalog(db), identity), time_unit)
+        except UnusableInput:
+            _refuse_file_name(source)
+            raise
 
     base_name, new_name = _side_names(base, new)
     before = side(base, base_name)
@@ -192,6 +205,18 @@ def users_catalog(db: StorePath) -> UserCatalog:
     from roofwatch.lab.user_data.user_catalog import stored_catalog
 
     return stored_catalog(Store(_path(db)))
+
+
+def _refuse_unknown(time_unit: str | None) -> None:
+    if time_unit not in (None, *get_args(TimeUnit)):
+        raise UnusableInput(
+            f"time_unit cannot be {time_unit!r}. It is one of {', '.join(get_args(TimeUnit))}."
+        )
+
+
+def _refuse_file_name(source: object) -> None:
+    if isinstance(source, str) and _FILE_NAME.fullmatch(source):
+        raise UnusableInput(f"A string is read as the log's text. To read a file, pass Path({source!r}).")
 
 
 def _path(db: StorePath) -> Path:

@@ -29,7 +29,7 @@ MISSING = "–"
 
 
 def figure(value: float | None) -> str:
-    """At least three significant digits, and no exponent."""
+    """Gives at least three significant digits, and no exponent."""
     if value is None or not math.isfinite(value):
         return MISSING
     decimals = max(0, 2 - math.floor(math.log10(abs(value)))) if value else 0
@@ -77,7 +77,7 @@ def duration(seconds: float) -> str:
 
 
 def amount(value: float) -> str:
-    """With a metric prefix, as 117 M."""
+    """Spells it with a metric prefix, as 117 M."""
     power = min(int(math.log10(max(value, 1))) // 3, 6)
     return f"{figure(value / 1000**power)} {' kMGTPE'[power]}".strip()
 

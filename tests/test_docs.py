@@ -50,10 +50,11 @@ def test_the_python_example_runs(tmp_path):
 
 
 def test_every_format_and_rule_is_explained():
-    assert all(
-        f"`{parser.format}`" in TEXTS["formats.md"] for parser in PARSERS if parser not in CONTEXT_PARSERS
-    )
-    assert all(f"| `{rule.name}` |" in TEXTS["rules.md"] for rule in (*RUN_RULES, *KERNEL_RULES))
+    formats = [parser.format for parser in PARSERS if parser not in CONTEXT_PARSERS]
+    assert [name for name in formats if f"`{name}`" not in TEXTS["formats.md"]] == []
+    assert [
+        rule.name for rule in (*RUN_RULES, *KERNEL_RULES) if f"| `{rule.name}` |" not in TEXTS["rules.md"]
+    ] == []
 
 
 @pytest.mark.parametrize("name", PAGES)

@@ -4,6 +4,7 @@ import io
 import json
 import subprocess
 import sys
+from datetime import date
 
 import pytest
 
@@ -67,6 +68,11 @@ def test_wrong_arguments_say_what_to_write(tmp_path):
         library.check("run.log")
     with pytest.raises(library.UnusableInput, match="No such file"):
         library.check(tmp_path / "missing.log")
+    with pytest.raises(library.UnusableInput, match=r"pass Path\('a.log'\)"):
+        library.compare("a.log", "b.log")
+    for wrong in ({"time_unit": "hours"}, {"prompt_tokens": -1}):
+        with pytest.raises(library.UnusableInput, match=f"{min(wrong)} cannot be"):
+            library.check(timings(), **wrong)
     with pytest.raises(TypeError, match="no argument 'gpu'"):
         library.check(timings(), gpu="4090")
 
@@ -95,7 +101,7 @@ def test_the_users_own_names_are_seen(roofwatch):
 
 def test_a_stored_history_and_its_sides_are_reachable(store):
     store(nightly([*around(100, 12), *around(80, 12, seed=1)]))
-    (step,) = library.history().changes
+    (step,) = library.history(since=date(2020, 1, 1)).changes
     assert (step.commit, step.relative_change) == ("c012", pytest.approx(-0.2, abs=0.02))
     compared = library.compare(library.Stored("c011"), library.Stored("c012"))
     assert compared.to_frame()["verdict"].tolist() == ["slower"]
@@ -123,5 +129,19 @@ def test_a_results_table_can_sweep_the_layers_on_the_cpu():
     ("setting", "said"), [({"gpu_layers": 9}, "not a setting that"), ({"threads": 0}, "threads is 0")]
 )
 def test_a_setting_that_cannot_be_predicted_is_refused(setting, said):
-    with pytest.raises(ValueError, match=said):
+    with pytest.raises(library.EstimateError, match=said):
         library.estimate(*ON_4090.values(), **setting)
+
+
+def test_a_setting_that_a_log_omits_can_be_compared_across():
+    text = "| model | size | params | backend | nkvo | test | t/s |\n|-|-|-|-|-|-|-|\n" + "".join(
+        f"| llama 8B Q4_K - Medium | 4.58 GiB | 8.03 B | CUDA | {on_host} | tg128 | {tps}.00 ± 0.50 |\n"
+        for on_host, tps in ((0, 120), (1, 60))
+    )
+    (row,) = library.compare(text, text, across="cache_on_host=off,on").comparisons
+    assert (row.base, row.new) == (120, 60)
+
+
+def test_an_estimate_shows_itself_in_a_line():
+    assert "tokens/s>" in repr(library.estimate(*ON_4090.values(), cache_type="q8_0"))
+    assert "tokens/s" not in repr(library.estimate("Llama-3-70B", "F16", "RTX 4090"))

@@ -151,7 +151,7 @@ def _open_before() -> set[str] | None:
 
 
 def _analysis(intake: Intake, before: set[str] | None) -> dict[str, Any]:
-    """Null for what cannot be had now: the log is stored, and the client must hear so."""
+    """Gives null for what cannot be had now: the log is stored, and the client must hear so."""
     workspace, analysis = live_workspace(), dict[str, Any].fromkeys(("verdict", "findings", *CAUSED_KEYS))
     try:
         workspace.refresh(only=intake.log_ids if before is None else None)

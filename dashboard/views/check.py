@@ -58,7 +58,7 @@ def show() -> None:
 
 
 def paste_box(is_compact: bool = False) -> None:
-    """For other pages: it leads here. A compact one takes one row, above what the page has to say."""
+    """Draws the box for other pages, which leads here. A compact one takes one row, above what the page has to say."""
     with actions.form("paste", border=False) as submit:
         if is_compact:
             with st.container(horizontal=True, vertical_alignment="center"):

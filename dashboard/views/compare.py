@@ -85,7 +85,7 @@ def _sides(selection: Selection) -> list[SideInput]:
 
 
 def _swap_sides() -> None:
-    """With each side's value of what differs on purpose."""
+    """Swaps them, with each side's value of what differs on purpose."""
     across = st.query_params.get("across")
     for suffix in ("", f"_{across}"):
         base, new = (st.query_params.get_all(f"{side}{suffix}") for side in ("base", "new"))

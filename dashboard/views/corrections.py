@@ -32,7 +32,7 @@ def ask_what_is_missing(
     draft: Draft | None = None,
     table: str | None = None,
 ) -> None:
-    """With `run`, only about that run and its like. With `table`, only about that kind of measurement."""
+    """It asks, with `run`, only about that run and its like. With `table`, only about that kind of measurement."""
     questions = [
         one
         for one in open_questions(_measured(draft), log_ids)

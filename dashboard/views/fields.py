@@ -75,7 +75,7 @@ class Entries:
 
 
 def choose_logs(measured: Measurements, label: str, log_ids: Sequence[str]) -> list[str]:
-    """None at first."""
+    """No log is chosen at first."""
     names = links.distinct({log_id: measured.log_name(log_id) for log_id in log_ids})
     if not names:
         return []

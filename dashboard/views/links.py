@@ -20,7 +20,9 @@ UNFILTERED: dict[str, list[str]] = {name: [] for name in LINK_PARAMETERS}
 
 
 def parameters() -> dict[str, list[str]]:
-    """With the choices that were left at their default, which may be another once more logs arrive."""
+    """Gives the link's parameters, with the choices that were left at their default, which may be another once more
+    logs arrive.
+    """
     given = {name: st.query_params.get_all(name) for name in st.query_params}
     return {**st.session_state.default_choices, **given}
 
@@ -31,7 +33,7 @@ def selection() -> Selection:
 
 
 def pin() -> Selection:
-    """Only the `as_of` in the address."""
+    """Gives only the `as_of` in the address."""
     return Selection(as_of=selection().as_of)
 
 

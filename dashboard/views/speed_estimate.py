@@ -11,7 +11,7 @@ from estimator import Model
 from estimator.quant import CACHE_BITS
 from estimator.runtime import runtimes
 from estimator.vocabulary.backends import ENGINES, backend_title
-from estimator.vocabulary.settings import PREDICTED_SETTINGS, SETTINGS, SWITCHES, type_of
+from estimator.vocabulary.settings import CACHE_TYPES, PREDICTED_SETTINGS, SETTINGS, SWITCHES, type_of
 from roofwatch.diagnose.catalog import UserCatalog
 from roofwatch.errors import USER_ERRORS
 from roofwatch.given import model_in_file
@@ -164,9 +164,7 @@ def _settings(known: UserCatalog) -> dict[str, Any]:
         cache = choice("KV cache", "cache_type", cache_types)
         kept = choice("KV cache kept", "cache_on", {"device": "On the device", "host": "In system memory"})
         of_cache = {"kv_cache": cache != NO_CACHE, "cache_on_host": kept == "host"}
-        settings = of_cache | dict.fromkeys(
-            ("key_cache_type", "value_cache_type"), None if cache == NO_CACHE else cache
-        )
+        settings = of_cache | dict.fromkeys(CACHE_TYPES, None if cache == NO_CACHE else cache)
         return {
             "runtime": runtime,
             "backend": backend,

@@ -62,7 +62,7 @@ def visitor_id() -> str:
 
 
 def is_trusted() -> bool:
-    """Whether this visitor may change the store and read whole logs."""
+    """Says whether this visitor may change the store and read whole logs."""
     return _access().trusts(visitors.tokens.get(visitor_id()))
 
 

@@ -22,7 +22,7 @@ def welcome() -> None:
 
 
 def offer_a_start(reason: str) -> None:
-    """For a page that has nothing to show."""
+    """Draws a start for a page that has nothing to show."""
     with st.container(border=True):
         if links.is_filtered() and state.workspace().logs:
             st.markdown("Nothing on this page matches these filters.")

@@ -32,7 +32,7 @@ class Baseline(Validated):
     half_width: float = Field(default=0, ge=0)  # of the range of log speed that holds 80% of those runs
 
     def plan_like(self, plan: Plan) -> Plan:
-        """With the catalog's entries as `plan` has them, as they may have been corrected since."""
+        """Gives its plan with the catalog's entries as `plan` has them, as they may have been corrected since."""
         own, other = self.deployment, plan.deployment
         update = {"device": other.device} | (
             {"model": other.model, "quant": other.quant} if self.has_file_of(other) else {}

@@ -147,7 +147,7 @@ POOLS = (
 
 
 def memberships(plan: Plan, work: Work, phase: Phase) -> list[tuple[Pool, str, float]]:
-    """Each pool that the work is in, its factor's name, and what that is multiplied by."""
+    """Lists each pool that the work is in, its factor's name, and what that is multiplied by."""
     facets, sizes = _facets(plan, work, phase), _log_sizes(plan, work.device, phase)
     values_by = {by: [facets[name] for name in names] for by, names in _FACET_NAMES.items()}
     groups = {by: ", ".join(values) for by, values in values_by.items() if all(values)}
@@ -206,7 +206,7 @@ def _facets(plan: Plan, work: Work, phase: Phase) -> dict[str, str]:
 
 
 def _log_sizes(plan: Plan, device: Device, phase: Phase) -> dict[str, float]:
-    """Each over its usual value, so that it is 0 where it does not apply."""
+    """Gives each over its usual value, so that it is 0 where it does not apply."""
     peak, float_peak = matrix_tflops(plan, device), float_tflops(device)
     return {
         "": 1.0,

@@ -68,7 +68,7 @@ class PublishedRun(Validated):
         return Workload.of(self.phase, tokens, self.depth, self.sequences, self.year)
 
     def deployment(self, catalog: Catalog) -> Deployment | None:
-        """None if the catalog lacks its model, format or device."""
+        """Gives None if the catalog lacks its model, format or device."""
         model = catalog.find_model(self.model).found
         quant = model and catalog.find_quant(self.quant, model).found
         device = catalog.find_device(self.device, backend=self.backend).found
@@ -103,7 +103,7 @@ def published_runs() -> tuple[PublishedRun, ...]:
 
 
 def nearest_runs(plan: Plan, workload: Workload) -> tuple[PublishedRun, ...]:
-    """Of the same phase: first by back end, runtime and device, then by model size, format and length."""
+    """Ranks runs of the same phase: first by back end, runtime and device, then by model size, format and length."""
     deployment, device = plan.deployment, plan.deployment.device
     runs, columns = _candidates(workload.phase)
 

@@ -97,7 +97,7 @@ def _link_gb_s(device: Device, host: Device) -> float:
 
 
 def busy_share(plan: Plan, device: Device, phase: Phase) -> float:
-    """Of a CPU's cores."""
+    """Gives the busy share of a CPU's cores."""
     threads = (phase == "prefill" and plan.deployment.prefill_threads) or plan.deployment.threads
     if not (threads and device.cpu_cores):
         return 1
@@ -114,7 +114,7 @@ def port_gb_s(device: Device) -> float:
 
 
 def _speed_up(plan: Plan, workload: Workload) -> Floats | float:
-    """From several devices. A pipeline takes stages - 1 steps to fill."""
+    """Gives the speed-up from several devices. A pipeline takes stages - 1 steps to fill."""
     if workload.phase == "decode" or plan.pipeline_stages == 1:
         return float(plan.tensor_ways**TENSOR_SCALING)
     batches = np.ceil(workload.total_tokens / plan.likely_micro_batch)

@@ -73,7 +73,7 @@ class Catalog:
         return self._device_index.find(name, backend, memory_gb, gpu_cores)
 
     def device_titles(self) -> dict[str, str]:
-        """For a picker: a name that finds each device and each phone or computer, with its title."""
+        """Gives a picker a name that finds each device and each phone or computer, with its title."""
         return self._device_index.titles()
 
     def find_model(

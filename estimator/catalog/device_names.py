@@ -182,7 +182,7 @@ class DeviceIndex:
         return found
 
     def _spans(self, words: list[str]) -> Iterator[tuple[int, int, _Named]]:
-        """From the left, the longest runs of words that are a name."""
+        """Finds, from the left, the longest runs of words that are a name."""
         start = 0
         while start < len(words):
             for end in range(min(start + MOST_WORDS, len(words)), start, -1):
@@ -202,7 +202,7 @@ class DeviceIndex:
         return named.devices + (self._by_key.get(named.key + "laptop", []) if may_be_laptop else [])
 
     def _nearest(self, text: str, backend: str | None) -> tuple[str, ...]:
-        """Of the maker and family that the text names."""
+        """Suggests names of the maker and family that the text names."""
         titled = [
             (device.chip or device.name, f"{device.vendor} {device.name}", _names(device))
             for device in _driven(self._by_id.values(), backend)
@@ -252,7 +252,7 @@ def _narrowed(
 
 
 def _has_word(word: str) -> Callable[[Device], bool]:
-    """As in `Galaxy S24 (Exynos)` and `A100 PCIe`. Other words are parts of many names by chance."""
+    """Tests for a word as in `Galaxy S24 (Exynos)` and `A100 PCIe`. Other words are parts of many names by chance."""
     is_telling = word in ("exynos", "snapdragon", "dimensity", "pcie", "sxm")
     return lambda device: is_telling and word in device.name.lower()
 

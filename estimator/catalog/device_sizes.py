@@ -19,13 +19,13 @@ def may_hold(device: Device, memory_gb: float) -> bool:
 
 
 def is_storage(device: Device, size_gb: float) -> bool:
-    """As in `iPhone 15 256GB` and `MacBook Air M2 512GB`."""
+    """Says whether the size is of storage, as in `iPhone 15 256GB` and `MacBook Air M2 512GB`."""
     is_too_large = "mobile" in device.traits or bool(size_conflict(device, size_gb))
     return device.shares_memory and size_gb >= LEAST_STORAGE_GB and is_too_large
 
 
 def size_conflict(device: Device, size_gb: float) -> str | None:
-    """Why the device cannot have so much memory of its own."""
+    """Says why the device cannot have so much memory of its own."""
     if not device.memory_gb or size_gb <= MOST_REFIT * device.memory_gb:
         return None
     if device.shares_memory:
@@ -50,12 +50,12 @@ def sized(device: Device, named_gb: float | None, reported_gb: float | None) -> 
 
 
 def has_own_size(device: Device) -> bool:
-    """Whether it is a catalog device with another memory size than the catalog's."""
+    """Says whether it is a catalog device with another memory size than the catalog's."""
     return _bundled_sizes().get((device.id, device.name), device.memory_gb) != device.memory_gb
 
 
 def sized_name(device: Device, if_shared: bool = False) -> str:
-    """With its own size; `if_shared`, also with the largest that is sold, which the user's may not be."""
+    """Names it with its own size; `if_shared`, also with the largest that is sold, which the user's may not be."""
     if not (device.memory_gb and (has_own_size(device) or (if_shared and device.shares_memory))):
         return device.name
     return f"{device.name} with {device.memory_gb:g} GB{'' if device.shares_memory else ' of VRAM'}"

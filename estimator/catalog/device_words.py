@@ -93,7 +93,7 @@ def unsized_key(name: str) -> str:
 
 
 def count_in(name: str) -> int | None:
-    """As in `2x RTX 3090`, `dual P40` and `MI50 x4`."""
+    """Reads the count, as in `2x RTX 3090`, `dual P40` and `MI50 x4`."""
     found = _COUNT.search(" ".join(name.lower().split()))
     count = found and next(filter(None, found.groups()))
     return (COUNT_WORDS.get(count) or int(count)) if count else None

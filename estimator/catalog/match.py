@@ -28,7 +28,7 @@ class Match(Generic[T]):
 
     @property
     def candidates(self) -> tuple[T, ...]:
-        """All that the name may stand for, the likeliest first."""
+        """Gives all that the name may stand for, the likeliest first."""
         return self.choices if self.found is None else (self.found,)
 
     @cached_property

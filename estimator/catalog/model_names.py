@@ -68,7 +68,7 @@ def unmodelled_reason(name: str) -> str | None:
 
 
 def stem(name: str) -> str:
-    """Without folder, owner, extension and weight format."""
+    """Gives the name without folder, owner, extension and weight format."""
     last = re.split(r"[/\\]", name.strip()[-LONGEST_NAME:].rstrip("/\\"))[-1]
     return FORMAT.sub("", MODEL_EXTENSION.sub("", last))
 
@@ -157,7 +157,7 @@ class ModelIndex:
         )
 
     def _without_owner(self, bare: str) -> str:
-        """As in zai-org_GLM-4.7."""
+        """Drops the owner, as in zai-org_GLM-4.7."""
         owner, _, rest = bare.partition("_")
         return rest if owner in self._owners and rest[:1].isalpha() else bare
 
@@ -169,7 +169,7 @@ class ModelIndex:
         return [model for model in models if _has_about(model, float(size[1]))]
 
     def _bases(self, bare: str) -> list[Model]:
-        """Of a fine-tune, whose name has its base's series and size, as in Hermes-3-Llama-3.1-8B."""
+        """Finds the bases of a fine-tune, whose name has its base's series and size, as in Hermes-3-Llama-3.1-8B."""
         sizes = list(SIZE_CLASS.finditer(bare))
         if len(sizes) != 1 or RESHAPING_WORDS.intersection(WORD.findall(bare)):
             return []

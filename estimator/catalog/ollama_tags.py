@@ -11,7 +11,7 @@ _TAG = re.compile(r"(?:library/)?([a-z][a-z0-9.-]*)(?::([\w.-]+))?")
 
 
 def is_tag(name: str) -> bool:
-    """With a colon. A bare name may as well be a family's."""
+    """Says whether it is a tag with a colon. A bare name may as well be a family's."""
     return bool((tag := _TAG.fullmatch(name)) and tag[2])
 
 

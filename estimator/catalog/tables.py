@@ -40,6 +40,6 @@ def bundled_models() -> tuple[Model, ...]:
 
 
 def _layer_kind(text: str) -> dict[str, str]:
-    """From a count, a kind and its fields: `32 mlp width=14336`."""
+    """Reads it from a count, a kind and its fields: `32 mlp width=14336`."""
     count, kind, *fields = text.split()
     return {"count": count, "kind": kind} | dict(field.split("=") for field in fields)

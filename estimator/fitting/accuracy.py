@@ -50,7 +50,7 @@ def accuracy(outcomes: Sequence[Outcome]) -> Accuracy:
 
 
 def accuracy_table(outcomes: Iterable[Outcome]) -> dict[tuple[str, str, str], Accuracy]:
-    """By runtime, back end and phase. The back end "all" sums up a runtime."""
+    """Gives the accuracy by runtime, back end and phase. The back end "all" sums up a runtime."""
     groups = defaultdict(list)
     for outcome in outcomes:
         for backend in ("all", outcome.run.backend):
@@ -59,7 +59,10 @@ def accuracy_table(outcomes: Iterable[Outcome]) -> dict[tuple[str, str, str], Ac
 
 
 def accuracy_by_group(outcomes: Iterable[Outcome]) -> dict[str, Accuracy]:
-    """By kind of set-up. Standard benchmarks are told apart by phase, and the other kinds are also summed up."""
+    """Gives the accuracy by kind of set-up.
+
+    Standard benchmarks are told apart by phase, and the other kinds are also summed up.
+    """
     groups = defaultdict(list)
     for outcome in outcomes:
         run = outcome.run

@@ -24,7 +24,7 @@ WIDTH_STEPS = 40
 
 
 class Misses(NamedTuple):
-    """Of runs whose device was left out of the fit."""
+    """These are the errors of runs whose device was left out of the fit."""
 
     log_ratios: Floats
     doubts: list[Uncertainty]
@@ -54,7 +54,7 @@ def refit(runs: Sequence[PublishedRun]) -> tuple[Calibration, list[Outcome]]:
 
 
 def outcomes_of(runs: Sequence[PublishedRun], calibration: Calibration) -> list[Outcome]:
-    """For runs that the fit has never seen."""
+    """Gives the outcomes for runs that the fit has never seen."""
     return [_outcome(each, calibration) for each in observations(runs)]
 
 

@@ -41,7 +41,7 @@ class Observation(NamedTuple):
 
 
 def observations(runs: Sequence[PublishedRun]) -> list[Observation]:
-    """Without the runs whose model, format or device the catalog lacks."""
+    """Leaves out the runs whose model, format or device the catalog lacks."""
     deployments = ((run, run.deployment(Catalog.bundled())) for run in runs)
     return [
         Observation(run, plan_for(deployment), run.workload) for run, deployment in deployments if deployment
@@ -81,7 +81,7 @@ class Problem:
         self.is_llama_cpp = np.array([run.plan.runtime.name == LLAMA_CPP for run in runs])
 
     def fit(self, rows: Mask, start: Floats | None = None) -> Floats:
-        """Each factor's logarithm. Only llama.cpp's runs set the shared ones, so no runtime moves another."""
+        """Gives each factor's logarithm. Only llama.cpp's runs set the shared ones, so no runtime moves another."""
         values = np.zeros(len(self.pools)) if start is None else start.copy()
         run_of_entry, steps = self.run_of_work[self.works], STEPS if start is None else STEPS_FROM_A_START
         stages = [

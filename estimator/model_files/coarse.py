@@ -81,13 +81,13 @@ def coarse_model(name: str, params_b: float, *, experts: int = 0, active_experts
 
 
 def _active_parameters(name: str) -> float | None:
-    """From the A3B of 30B-A3B."""
+    """Reads them from the A3B of 30B-A3B."""
     found = ACTIVE_BILLIONS.search(name)
     return float(found[1].replace("_", ".")) * (1e9 if found[2] == "b" else 1e6) if found else None
 
 
 def _fixed_weights(model: Model) -> int:
-    """All but a mixture's experts, or a dense model's MLPs."""
+    """Counts all but a mixture's experts, or a dense model's MLPs."""
     mlps = (kind for kind in model.layer_kinds if isinstance(kind, Mlp))
     in_mlps = sum(kind.count * matrix.weights for kind in mlps for matrix in kind.matrices(model.hidden))
     return model.counted_parameters - (model.expert_weights or in_mlps)

@@ -54,7 +54,7 @@ class ModelArgs(BaseModel, defer_build=True):
     layer_types: Names = []
 
     def as_config(self, name: str) -> dict[str, Any]:
-        """In Hugging Face's keys, which newer params.json files use for hybrids as well."""
+        """Gives it in Hugging Face's keys, which newer params.json files use for hybrids as well."""
         intermediate = self.hidden_dim
         if intermediate is None:
             if self.multiple_of is None:

@@ -138,7 +138,7 @@ def load_assumptions(deployment: Deployment) -> Iterator[str]:
 
 
 def _phase_seconds(plan: Plan, cycle: Cycle, calibration: Calibration) -> tuple[Floats, Floats, Floats]:
-    """Of the decode steps, and of one group of prompts; and half the 80% range of log throughput."""
+    """Gives the seconds of the decode steps, and of one group of prompts; and half the 80% range of log throughput."""
     phases = (cycle.decode, cycle.prefill)
     if is_calibrated(plan):
         (decode_s, width), (prefill_s, _) = (steps.server_seconds(plan, one) for one in phases)

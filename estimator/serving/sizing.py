@@ -103,7 +103,7 @@ def size_for(model: Model, device: Device, demand: Demand, catalog: Catalog) -> 
 
 
 def _option(deployment: Deployment, demand: Demand, each_bytes: float, fitting_users: int) -> Option | None:
-    """None if it is under the speed floor."""
+    """Gives None if it is under the speed floor."""
     plan = plan_for(deployment)
     least_step_bytes = plan.stored_bytes[:, Counts._fields.index("passes")].sum()
     if plan.bandwidth_gb_s * GB * deployment.device_count / least_step_bytes < (demand.min_tps or 0):
@@ -165,7 +165,7 @@ def _candidates(model: Model, device: Device, demand: Demand, catalog: Catalog) 
 
 @lru_cache(maxsize=16)
 def _quant(catalog: Catalog, name: str, model: Model) -> tuple[Quant, float]:
-    """With the bytes of its weights."""
+    """Gives it with the bytes of its weights."""
     quant = catalog.find_quant(name, model).require()
     return quant, weight_widths(model, quant, None).stored_bytes(model)
 

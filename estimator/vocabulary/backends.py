@@ -47,7 +47,7 @@ _TITLES = {name: name.upper() for name in ENGINES} | {title.lower(): title for t
 
 
 def backend_title(name: str | None) -> str:
-    """As its makers write it. One that is not known here stays as it is."""
+    """Spells it as its makers write it. One that is not known here stays as it is."""
     return _TITLES.get(name or "", name or "")
 
 

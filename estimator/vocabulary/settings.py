@@ -120,6 +120,7 @@ SETTINGS: dict[str, Setting] = {
     name: field.metadata[0] for name, field in Settings.model_fields.items() if field.metadata
 }
 PREDICTED_SETTINGS = {name: setting for name, setting in SETTINGS.items() if setting.help}
+CACHE_TYPES = ("key_cache_type", "value_cache_type")
 WHEN_OMITTED = {name: one.when_omitted for name, one in SETTINGS.items() if one.when_omitted is not None}
 
 

@@ -33,7 +33,10 @@ def split_cells(text: str, delimiter: str) -> list[str]:
 
 
 def table_cells(text: str, count: int | None = None) -> list[str]:
-    """Of a Markdown row. `count` is how many there should be: a regular expression can hold bars of its own."""
+    """Gives the cells of a Markdown row.
+
+    `count` is how many there should be: a regular expression can hold bars of its own.
+    """
     row = text[:LONGEST_MARKDOWN_ROW].strip().removeprefix("|").removesuffix("|")
     cells = row.split("|" if "|" in row else "\t")
     if count and len(cells) > count:
@@ -42,7 +45,7 @@ def table_cells(text: str, count: int | None = None) -> list[str]:
 
 
 def cite_cells(line: Line, cells: Iterable[str], cited: Iterable[bool]) -> tuple[Excerpt, ...]:
-    """Only the chosen cells, since others can hold a path or a note. Neighbours make one excerpt."""
+    """Quotes only the chosen cells, since others can hold a path or a note. Neighbours make one excerpt."""
     spans: list[tuple[int, int]] = []
     position, continues = 0, False
     for cell, is_cited in zip(cells, cited, strict=False):
@@ -106,7 +109,7 @@ class DelimitedParser(Parser):
         self.end_table()
 
     def _may_hold_line_ends(self, text: str) -> bool:
-        """Whether the open cell is free text. In any other, an open quote means that the row was cut."""
+        """Says whether the open cell is free text. In any other, an open quote means that the row was cut."""
         column = len(split_cells(text, self.delimiter)) - 1
         return column < len(self.heads) and self.is_free_text(self.heads[column])
 

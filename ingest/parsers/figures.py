@@ -53,7 +53,7 @@ def prefill_only(tokens: int | None, tps: float | None) -> float | None:
 
 
 def is_near(printed_tps: float, tokens: int, ms: float, step_ms: float) -> bool:
-    """Whether rounding explains the difference. `step_ms` is one unit of the time's last digit."""
+    """Says whether rounding explains the difference. `step_ms` is one unit of the time's last digit."""
     tps = 1000 * tokens / ms
     return math.fabs(printed_tps - tps) <= 0.0051 + tps * (RATE_TOLERANCE + step_ms / ms)
 

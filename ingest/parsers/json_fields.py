@@ -103,7 +103,7 @@ class JsonFieldsParser(Parser):
         self._close(is_whole=False)
 
     def _read_object_before(self, line: Line) -> None:
-        """Of indented JSON, the lines from the record's opening bracket on, or else the last few."""
+        """Reads, of indented JSON, the lines from the record's opening bracket on, or else the last few."""
         unread = line.number - self._last_number - 1
         for count in sorted({1, USUAL_LINES_BEFORE, self.most_lines_before}):
             lines = self.reading.lines_before(line, min(count, unread))
@@ -116,7 +116,7 @@ class JsonFieldsParser(Parser):
             self.read_fields(earlier)
 
     def _restarts(self, line: Line) -> bool:
-        """Whether the line before was clipped rather than wrapped."""
+        """Says whether the line before was clipped rather than wrapped."""
         return '{"' in line.text[:40] and not "".join(piece.text for piece in self._unread).endswith(
             (":", "[")
         )

@@ -37,13 +37,13 @@ class OpenNotices:
         self._open[key] = OpenNotice(cause, source, values)
 
     def end_cause(self, cause: Cause) -> None:
-        """At the line that is being read, which shows that it is gone."""
+        """Ends it at the line that is being read, which shows that it is gone."""
         if notice := self._open.pop((cause.name, None), None):
             self._emit(notice, self.reading.line_number)
         self._ended_at[cause.name] = self.reading.line_number
 
     def start_process(self) -> None:
-        """At the line that is being read."""
+        """Starts one at the line that is being read."""
         self._end_process(self.reading.line_number - 1)
 
     def add_test(self, test: Hashable, line_number: int) -> None:
@@ -55,7 +55,7 @@ class OpenNotices:
         self._last_test_line = line_number
 
     def end_benchmark(self) -> None:
-        """At its last test. What was printed since then is from the next process."""
+        """Ends it at its last test. What was printed since then is from the next process."""
         if self._tests:
             self._end_process(self._last_test_line)
 

@@ -20,7 +20,7 @@ class WrappedParser(Parser):
 
     @abstractmethod
     def is_whole(self, found: re.Match[str]) -> bool:
-        """Whether nothing more of this record can follow."""
+        """Says whether nothing more of this record can follow."""
 
     @abstractmethod
     def take(self, found: re.Match[str], sources: Sequence[Excerpt]) -> bool:
@@ -42,7 +42,7 @@ class WrappedParser(Parser):
         return claimed
 
     def is_surely_ours(self, found: re.Match[str]) -> bool:
-        """Whether to hide a broken record from later parsers before its rest is seen."""
+        """Says whether to hide a broken record from later parsers before its rest is seen."""
         return True
 
     def finish(self) -> None:

@@ -95,7 +95,7 @@ def _count(found: re.Match[str]) -> int | None:
 
 
 def _together(first: Found, second: Found) -> Found:
-    """As in `2x 3090 + P40`: one name for each card, as a log's header gives unlike GPUs."""
+    """Joins them as in `2x 3090 + P40`: one name for each card, as a log's header gives unlike GPUs."""
     names = [one.name for one in (first, second) for _ in range(int(one.values.get("count", 1)))]
     return Found("chip", " + ".join(names[:MOST_JOINED]), first.start, second.end)
 

@@ -90,13 +90,13 @@ class Prose:
 
 
 def _ended_at(mention: Mention, line: int) -> Mention:
-    """Where the search stopped, since later runs may have labels that were not read."""
+    """Ends it where the search stopped, since later runs may have labels that were not read."""
     edges = [edge for edge in mention.edges if edge < line]
     return mention.model_copy(update={"edges": (*edges, line) if len(edges) % 2 else tuple(edges)})
 
 
 def _continued(lines: list[ProseLine]) -> Iterator[list[ProseLine]]:
-    """Each line, with those that continue it as a shell would have it."""
+    """Gives each line, with those that continue it as a shell would have it."""
     joined: list[ProseLine] = []
     for prose in lines:
         joined.append(prose)

@@ -105,7 +105,7 @@ def backends_in(text: str) -> Iterator[Found]:
 
 
 def settings_in(command: str) -> dict[str, tuple[str | int | bool, str]]:
-    """Each setting's value, and its flag as typed. A list of values is a sweep, and settles nothing."""
+    """Gives each setting's value, and its flag as typed. A list of values is a sweep, and settles nothing."""
     settings: dict[str, tuple[str | int | bool, str]] = {}
     for names, value in ((_COUNTS, r"[0-9]{1,6}"), (_CACHE_TYPES, r"b?f16|f32|q[4-8]_[01]|iq4_nl")):
         for name, flags in names.items():

@@ -45,7 +45,7 @@ class Measurement(Record):
     build: str | None = None  # the runtime's build number or version
 
     def is_of_commit(self, commit: str | None) -> bool:
-        """By its hash, whole or abbreviated."""
+        """Tells by its hash, whole or abbreviated."""
         shorter, longer = sorted(((commit or "").lower(), (self.commit or "").lower()), key=len)
         return len(shorter) >= SHORTEST_HASH and longer.startswith(shorter)
 
@@ -56,7 +56,7 @@ class LogWarning(Frozen):
 
     @property
     def is_of_a_break(self) -> bool:
-        """Whether it says that the log ends before its work did."""
+        """Says whether it says that the log ends before its work did."""
         return bool(_BROKE_OFF.search(self.message))
 
 
@@ -100,5 +100,5 @@ class Kind:
 
 
 def log_id_of(id_: str) -> str:
-    """Of a record's id. A log's own id comes back as it is."""
+    """Takes it from a record's id. A log's own id comes back as it is."""
     return id_.partition("-")[0]

@@ -75,7 +75,7 @@ class _Arrival:
 def add_batch(
     store: Store, batch: Batch, logs: Sequence[StagedLog], options: AddOptions
 ) -> list[Receipt | Conflict]:
-    """In the order of `logs`. A log that was held gets the reason in place of a receipt."""
+    """Gives the outcomes in the order of `logs`. A log that was held gets the reason in place of a receipt."""
     outcomes: dict[int, Receipt | Conflict] = {}
     waiting = [_Arrival(index, log.name, log) for index, log in enumerate(logs)]
     while waiting:

@@ -64,7 +64,7 @@ def note_reset_clocks(cursor: Cursor, log_ids: Collection[str]) -> None:
 
 
 def clock_warnings(cursor: Cursor, log_ids: Collection[str]) -> dict[str, LogWarning]:
-    """By log, about the text that it gained last."""
+    """Gives them by log, about the text that it gained last."""
     rows = cursor.execute(
         f"""SELECT log_id, count(*), arg_min((id, line, machine, measured_at, stored_at), byte_offset)
             FROM ({_TIMED}) WHERE {in_logs(log_ids)} AND wrong_clock

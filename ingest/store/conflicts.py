@@ -26,7 +26,9 @@ class Conflict:
 def duplicates(
     cursor: Cursor, batch: Batch, new: Mapping[str, StagedLog], known: KnownLogs, flags: Edit
 ) -> dict[str, Conflict]:
-    """By log id, for new logs that start with the same measurement as an earlier one and share its set-up."""
+    """Gives conflicts by log id, for new logs that start with the same measurement as an earlier one and share its
+    set-up.
+    """
     alike: dict[str, KnownLog] = {}
     for figure in dict.fromkeys(log.first_figure for log in new.values()):
         same = [one for one in known.by_first_figure[figure] if not one.is_sent_apart(flags)]

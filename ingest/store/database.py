@@ -77,7 +77,7 @@ class Store:
             _create_tables(self.cursor())
 
     def cursor(self) -> Cursor:
-        """For this process's own tables, in the database `memory`. Takes no lock."""
+        """Gives one for this process's own tables, in the database `memory`. Takes no lock."""
         return self._connection.cursor()
 
     def exists(self) -> bool:

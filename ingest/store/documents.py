@@ -25,6 +25,6 @@ def put(store: Store, table: DocumentTable, bodies_by_key: dict[str, str]) -> No
 
 
 def remove(store: Store, table: DocumentTable, key: str) -> bool:
-    """Whether there was such a document."""
+    """Says whether there was such a document."""
     with store.writing() as cursor:
         return bool(scalar(cursor, f"DELETE FROM {table} WHERE key = ?", [key]))

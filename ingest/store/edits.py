@@ -51,7 +51,7 @@ def edit(store: Store, ids: Sequence[str], overrides: Edit, forget: Collection[s
 
 
 def orphaned_edits(cursor: Cursor, log_ids_sql: str) -> dict[str, list[str]]:
-    """By log, the ids of edited runs that its parser no longer finds."""
+    """Gives, by log, the ids of edited runs that its parser no longer finds."""
     rows = cursor.execute(
         f"""SELECT log_id, list(target ORDER BY target) FROM edits ANTI JOIN {_ALL_TARGETS} USING (log_id, target)
             WHERE log_id IN ({log_ids_sql}) GROUP BY log_id"""
@@ -60,7 +60,7 @@ def orphaned_edits(cursor: Cursor, log_ids_sql: str) -> dict[str, list[str]]:
 
 
 def apply_to_chosen(cursor: Cursor, columns: dict[str, Any]) -> None:
-    """To the targets in the temporary table `chosen`."""
+    """Applies them to the targets in the temporary table `chosen`."""
     if not columns:
         return
     cursor.execute(

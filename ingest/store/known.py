@@ -47,7 +47,7 @@ class KnownLog:
         return Part(part_id, start, end, Edit.model_validate_json(flags, extra="ignore"))
 
     def is_sent_apart(self, flags: Edit) -> bool:
-        """Whether its end came with another machine, commit or time."""
+        """Says whether its end came with another machine, commit or time."""
         before = self.part_ending(self.size_bytes).flags.columns()
         return any(
             column in before and not is_same_value(column, value, before[column])
@@ -97,7 +97,7 @@ class KnownLogs:
         return [known for digest in digests for known in self._equal.get(digest, ())][::-1]
 
     def new_id(self, log: StagedLog) -> str:
-        """From its text or, where another log has that id, from its flags too."""
+        """Makes it from its text or, where another log has that id, from its flags too."""
         digest = log.sha256
         while digest[:LOG_ID_CHARACTERS] in self._by_id:
             digest = hashlib.sha256(f"{digest} {self._flags.columns()}".encode()).hexdigest()
@@ -126,7 +126,7 @@ class KnownLogs:
 
 
 def _whole(opening: bytes) -> bytes | None:
-    """None for a log that is too short to have a whole opening, and so may begin any other."""
+    """Gives None for a log that is too short to have a whole opening, and so may begin any other."""
     return opening if len(opening) == OPENING_BYTES else None
 
 

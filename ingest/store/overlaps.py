@@ -28,7 +28,7 @@ _CIRCUMSTANCES = ("measured_at", "label", "commit", "build")
 
 
 def is_identified(cursor: Cursor, batch: Batch, log: StagedLog, size_bytes: int) -> bool:
-    """Whether no second measurement would print the first so many bytes of this log."""
+    """Says whether no second measurement would print the first so many bytes of this log."""
     return log.has_stamped_lines or any(
         scalar(
             cursor,
@@ -137,7 +137,10 @@ def _copies_sql(kind: Kind) -> str:
 
 
 def _agree_sql(kind: Kind) -> str:
-    """Of the rows `a` and `b`. One that was cut off lacks some figures, and counts depend on the lines around."""
+    """Tests the figures of the rows `a` and `b`.
+
+    One that was cut off lacks some figures, and counts depend on the lines around.
+    """
     types = parsed_columns(kind)
     own = (column for column in kind.column_fields or kind.columns if types[column] in ("DOUBLE", "VARCHAR"))
     return " AND ".join(f"coalesce(a.{column} = b.{column}, true)" for column in (*own, *_CIRCUMSTANCES))

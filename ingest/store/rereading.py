@@ -56,12 +56,12 @@ def catch_up(store: Store, on_progress: Callable[[int], None] = lambda _: None) 
 
 
 def read_again(store: Store) -> list[Rereading]:
-    """All logs, the earliest first."""
+    """Reads all logs, the earliest first."""
     return [reading for readings in _batches(store, "true") for reading in readings][::-1]
 
 
 def current_setup_ids(store: Store, former_ids: Sequence[str]) -> dict[str, list[str]]:
-    """For those of these ids that parsing again has replaced, the ids that their measurements have now."""
+    """Gives, for those of these ids that parsing again has replaced, the ids that their measurements have now."""
     with store.reading() as cursor:
         rows = cursor.execute(
             """SELECT former, list(DISTINCT setup_id ORDER BY setup_id) FROM former_setup_ids

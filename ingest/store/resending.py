@@ -114,7 +114,7 @@ class Resending:
 def _stored_values(
     cursor: Cursor, log_ids: Collection[str], columns: Collection[str]
 ) -> dict[str, dict[str, list[Any]]]:
-    """By part and column, what the log or the user has said of its measurements."""
+    """Gives, by part and column, what the log or the user has said of its measurements."""
     if not log_ids:
         return defaultdict(dict)
     said = ", ".join(f"if({_KNOWN_IF.get(one, 'true')}, {one}, NULL) AS {one}" for one in columns)

@@ -30,7 +30,7 @@ def chunk_rows(chunk: Chunk) -> list[tuple[object, ...]]:
 
 
 def text_in(cursor: Cursor, chunks_sql: str) -> Iterator[bytes]:
-    """Of a relation that holds one log's chunks."""
+    """Gives the text of a relation that holds one log's chunks."""
     for (first_line,) in cursor.execute(
         f"SELECT first_line FROM {chunks_sql} WHERE piece = 0 ORDER BY 1"
     ).fetchall():
@@ -88,7 +88,7 @@ def log_lines(store: Store, log_id: str, first: int, count: int) -> dict[int, st
 def source_lines(
     store: Store, record_ids: Sequence[str], wait_s: float = LOCK_WAIT_S
 ) -> dict[str, list[SourceLine]]:
-    """For each of these records, only the text that it was read from, which is safe to share."""
+    """Gives, for each of these records, only the text that it was read from, which is safe to share."""
     if not record_ids:
         return {}
     sources = {}

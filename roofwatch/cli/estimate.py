@@ -56,8 +56,6 @@ def estimate(
 ) -> None:
     """Predict speed and memory without a log."""
     known, described = users_catalog(db), model_or_name(model)
-    for name in ("key_cache_type", "value_cache_type"):
-        settings[name] = settings[name] or cache_type
     estimates = [
         estimate_named(
             known,
@@ -72,6 +70,7 @@ def estimate(
             depth=depth,
             sequences=sequences,
             machine=machine,
+            cache_type=cache_type,
             host=host,
             host_memory=host_memory,
             concurrency=concurrency,

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def sources_at(paths: Sequence[Path]) -> Iterator[Source | Unreadable]:
-    """With a progress bar on a terminal."""
+    """Opens them with a progress bar on a terminal."""
     files = files_under(paths)
     if not sys.stderr.isatty():
         for name, path in files:

@@ -57,7 +57,7 @@ class _Commands(TyperGroup):
 
 
 def application(arguments: Sequence[str]) -> typer.Typer:
-    """With the command that the arguments ask for, or else with all."""
+    """Makes it with the command that the arguments ask for, or else with all."""
     app = typer.Typer(
         cls=_Commands,
         callback=_roofwatch,

@@ -122,7 +122,7 @@ def complain(message: str) -> None:
 
 
 def note_cause(message: str) -> None:
-    """For `error`, should the command fail."""
+    """Keeps it for `error`, should the command fail."""
     _said.get().complaints.append(message)
 
 

@@ -32,7 +32,7 @@ ABOUT_ONE_FILE = (HTTPStatus.REQUEST_ENTITY_TOO_LARGE, HTTPStatus.UNPROCESSABLE_
 def push(
     server: str, paths: Sequence[Path], flags: Mapping[str, object]
 ) -> tuple[Intake, dict[str, list[Any]]]:
-    """And the regressions and alerts that the files caused."""
+    """Gives what was read, and the regressions and alerts that the files caused."""
     if Path(str(flags["model"] or "")).is_file():
         raise UnusableInput("A server takes --model by name. Add the model's file on its Catalog page first.")
     intake, caused = Intake(), {key: list[Any]() for key in ("regressions", "alerts", "headlines")}

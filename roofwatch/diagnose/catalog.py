@@ -77,7 +77,7 @@ class UserCatalog:
         return tuple(baseline for mark in self.healthy for baseline in mark.baselines_of(machine, deployment))
 
     def unknown_names(self, model: str | None, device: str | None) -> list[str]:
-        """Why each of them is not found. One that is only ambiguous may yet be settled by a log."""
+        """Says why each of them is not found. One that is only ambiguous may yet be settled by a log."""
         matches: list[Match[Any]] = [self.find_model(model)] if model else []
         matches += [self.find_group(device)] if device else []
         return [match.explanation for match in matches if not match.candidates]

@@ -105,7 +105,7 @@ class Rule(ABC, Generic[Examined_contra]):
         return ()
 
     def explains(self, examined: Examined_contra, /, own: Finding, symptom: "Rule[Any]") -> bool:
-        """Whether its own finding is the cause of that rule's."""
+        """Says whether its own finding is the cause of that rule's."""
         return own.severity != "info"
 
 

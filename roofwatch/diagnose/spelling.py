@@ -13,7 +13,7 @@ LEAST_LIKENESS = 0.75  # of two swapped letters in four
 
 
 def misspelt_names(identities: Iterable[Identity]) -> list[Unjudged]:
-    """Only of names that a person typed. One that holds a known name may well be a fork."""
+    """Looks only at names that a person typed. One that holds a known name may well be a fork."""
     return list(dict.fromkeys(gap for identity in identities for gap in _misspelt(identity)))
 
 

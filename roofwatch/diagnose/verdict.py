@@ -24,7 +24,7 @@ DOUBTING_RULES = ("above-ceiling", "conflicting-identity", "failed-requests")
 
 @dataclass(frozen=True, kw_only=True)
 class Judgement:
-    """All that a verdict rests on: how much was judged, what was found, and what was left out."""
+    """Holds all that a verdict rests on: how much was judged, what was found, and what was left out."""
 
     totals: Mapping[str, int]  # by the noun of what is counted
     judged: int  # compared with a prediction
@@ -172,7 +172,7 @@ def _lowest(judgement: Judgement) -> str:
 
 
 def _left_out(judgement: Judgement) -> list[str]:
-    """In sentences that name no file, as a headline is posted in public."""
+    """Says it in sentences that name no file, as a headline is posted in public."""
     left, total = judgement.total - judgement.judged, judgement.total
     whats = {gap.what for gap in judgement.gaps}
     partly = [phase for phase in PHASES if phase in whats and phase in judgement.phases]

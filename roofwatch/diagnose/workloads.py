@@ -87,7 +87,7 @@ class WorkloadSpan(NamedTuple):
         return " ".join(parts)
 
     def is_mixed(self, timed: Timed) -> bool:
-        """Whether its runs differ enough to make a step by themselves."""
+        """Says whether its runs differ enough to make a step by themselves."""
         return allowance(timed, *map(TypicalCounts, self.tokens or (1, 1), self.depth)) > math.log1p(
             LEAST_STEP
         )

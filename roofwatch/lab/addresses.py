@@ -10,7 +10,7 @@ USUAL_DASHBOARD = "http://127.0.0.1:8501"
 
 
 def web_address(variable: str) -> str | None:
-    """From the environment."""
+    """Reads it from the environment."""
     address = os.environ.get(variable, "").strip()
     if address and not address.startswith(("http://", "https://")):
         raise UnusableInput(f"{variable} must start with http:// or https://.")

@@ -33,7 +33,7 @@ class Metric:
 
     @property
     def is_time(self) -> bool:
-        """Whether more is worse."""
+        """Says whether more is worse."""
         return self.unit != "tokens/s"
 
     @property
@@ -98,7 +98,10 @@ METRICS = {
 
 
 def metrics_named(words: Iterable[str]) -> tuple[str, ...]:
-    """With or without their unit: decode or decode_tps. Without it, ttft is that of runs and of load tests."""
+    """Takes them with or without their unit: decode or decode_tps.
+
+    Without it, ttft is that of runs and of load tests.
+    """
     spellings = defaultdict(list)
     for name in METRICS:
         for spelling in (name, name.partition("_")[0]):
@@ -213,7 +216,7 @@ DESCRIPTION_SQL = """series, any_value(family) AS family, any_value(metric) AS m
 
 
 def read_min_change(typed: str) -> float:
-    """In per cent, with or without the sign. A bare 0.05 could mean either, so it is refused."""
+    """Reads it in per cent, with or without the sign. A bare 0.05 could mean either, so it is refused."""
     text = typed.strip().replace(",", ".")
     try:
         per_cent = float(text.removesuffix("%"))

@@ -62,7 +62,7 @@ class Selection:
 
     @property
     def cuts_through_logs(self) -> bool:
-        """Whether it filters on what the cache's summaries of logs do not tell apart."""
+        """Says whether it filters on what the cache's summaries of logs do not tell apart."""
         return bool(self.commit or self.since or self.until)
 
     @property
@@ -70,7 +70,7 @@ class Selection:
         return not self.setup and self == self.for_any_setup()
 
     def for_any_setup(self) -> Self:
-        """Without the filters on names, which take or leave whole series."""
+        """Gives it without the filters on names, which take or leave whole series."""
         return replace(self, model=(), device=(), machine=(), quant=(), backend=(), runtime=())
 
     def sql(self) -> tuple[str, list[object]]:

@@ -11,6 +11,7 @@ from estimator.estimates import devices_named
 from estimator.obstacles import devices_title
 from estimator.serving.load import Request, predict_loads
 from estimator.speeds import predict
+from estimator.vocabulary.settings import CACHE_TYPES
 from ingest.errors import UnusableInput
 from roofwatch.diagnose.catalog import UserCatalog
 
@@ -35,13 +36,16 @@ def estimate_named(
     quant: str | None,
     device: str,
     machine: str | None = None,
+    cache_type: str | None = None,
     **settings: Any,
 ) -> Estimate:
-    """`settings` are those of `estimator.estimate`; one that is None is left open."""
+    """`settings` are those of `estimator.estimate`; one that is None is left open. `cache_type` is for both caches."""
     if isinstance(model, str):
         model = known.find_model(model).require()
     if not (quant := quant or model.file_quant):
         raise UnusableInput("Name the weights' format, such as --quant Q4_K_M or --quant F16.")
+    for name in CACHE_TYPES:
+        settings[name] = settings.get(name) or cache_type
     stated = {name: value for name, value in settings.items() if value is not None}
     if "host" in stated:
         stated["host"] = known.unaliased("device", stated["host"])

@@ -54,7 +54,7 @@ class Code:
 
 @dataclass(frozen=True)
 class Link:
-    """To a page of the dashboard, so only the pages show it."""
+    """It leads to a page of the dashboard, so only the pages show it."""
 
     text: str
     page: str
@@ -63,14 +63,14 @@ class Link:
 
 @dataclass(frozen=True)
 class WebLink:
-    """To a whole address, so shared files show it too."""
+    """It leads to a whole address, so shared files show it too."""
 
     text: str
     url: str
 
     @property
     def address(self) -> str:
-        """Empty unless it is http or https. It holds nothing that could end a link."""
+        """It is empty unless it is http or https. It holds nothing that could end a link."""
         is_web = self.url.lower().startswith(("http://", "https://"))
         return quote(self.url, safe="/:?#@!&+,;=%~[]") if is_web else ""
 

@@ -46,7 +46,7 @@ def unjudged_blocks(unjudged: Sequence[Unjudged]) -> list[Block]:
 
 
 def quoted_lines(measured: Measurements, groups_of_ids: Sequence[Sequence[str]]) -> list[list[Block]]:
-    """For each group, the lines that its runs or kernels were read from."""
+    """Gives, for each group, the lines that its runs or kernels were read from."""
     try:
         lines = measured.source_lines([id_ for ids in groups_of_ids for id_ in ids])
     except StoreBusy:

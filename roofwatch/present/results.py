@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from estimator.serving.load import PredictedLoad
 from ingest.records import Kind
@@ -118,10 +118,10 @@ class FindingResult(Result):
     evidence: list[str]
     caveats: list[str]
     # Indexes into the report's lists.
-    runs: tuple[int, ...] = ()
-    kernels: tuple[int, ...] = ()
-    loads: tuple[int, ...] = ()
-    intervals: tuple[int, ...] = ()
+    runs: list[int] = Field(default_factory=list)
+    kernels: list[int] = Field(default_factory=list)
+    loads: list[int] = Field(default_factory=list)
+    intervals: list[int] = Field(default_factory=list)
 
 
 class BestSettings(Result):

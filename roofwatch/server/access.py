@@ -22,11 +22,11 @@ class Access:
 
     @property
     def is_private(self) -> bool:
-        """Whether only this machine reaches it. A named host means that a proxy lets others in."""
+        """Says whether only this machine reaches it. A named host means that a proxy lets others in."""
         return _is_loopback(self.address) and not self.named_hosts
 
     def trusts(self, token: str | None) -> bool:
-        """Whether its bearer may write, and read whole logs, which hold prompts."""
+        """Says whether its bearer may write, and read whole logs, which hold prompts."""
         if self.token is None:
             return self.is_private
         return hmac.compare_digest(self.token.encode(), (token or "").strip().encode(errors="replace"))

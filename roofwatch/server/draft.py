@@ -42,7 +42,10 @@ class Draft:
         return Edit.model_validate(said)
 
     def repeat_edits(self, store: Store, stored_id: str) -> None:
-        """In the stored log that holds this text. If that is longer or has grown to it, its id is another."""
+        """Repeats them in the stored log that holds this text.
+
+        If that is longer or has grown to it, its id is another.
+        """
         (own_id,) = self.intake.log_ids
         for chosen, overrides, forget in self.edits:
             ids = chosen or [own_id]

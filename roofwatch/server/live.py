@@ -22,7 +22,7 @@ _catching_up = threading.Lock()
 
 
 def live_workspace() -> Workspace:
-    """As it last was: `keep_up` or `refresh` brings it up to date."""
+    """Gives it as it last was: `keep_up` or `refresh` brings it up to date."""
     with _opening:
         return _workspace_at(default_path())
 
@@ -36,7 +36,7 @@ def keep_up(wait_s: float) -> None:
 
 
 def catch_up_in_background() -> bool:
-    """False if that is already under way."""
+    """Gives False if that is already under way."""
     if is_free := _catching_up.acquire(blocking=False):
         threading.Thread(target=_catch_up, args=(live_workspace(),), name="catch-up", daemon=True).start()
     return is_free

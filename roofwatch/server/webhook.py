@@ -116,7 +116,7 @@ class Webhook:
         self._thread.join(ANSWER_WAIT_S)
 
     def wake(self, root: str) -> None:
-        """After a push, which reached the dashboard at `root`."""
+        """It is called after a push, which reached the dashboard at `root`."""
         self._root = root
         self._woken.set()
 
@@ -140,7 +140,7 @@ class Webhook:
             return False
 
     def _post_news(self) -> bool:
-        """Whether all of it arrived."""
+        """Says whether all of it arrived."""
         workspace, posted = self._workspace, _Posted.model_validate_json(self._path.read_bytes())
         workspace.refresh()
         history = history_of(Timeline(workspace, Selection()))

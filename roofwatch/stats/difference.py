@@ -153,7 +153,7 @@ def _prior_noise(spreads: list[float], history: Floats | None, assumed: float) -
 def _loss_with_strays(
     base: Invocations, new: Invocations, sign: int, history: Floats | None, assumed_noise: float
 ) -> float:
-    """With all the rounds but the new side's slowest, or 0 if the base's own noise explains it.
+    """Measures it with all the rounds but the new side's slowest, or 0 if the base's own noise explains it.
 
     Slow rounds that only the new side has are part of the change. They must not be set aside, nor pass for noise.
     """
@@ -241,7 +241,7 @@ def _verdict(change: float, margin: float, min_change: float, is_time: bool) -> 
 
 
 def _runs_needed(change: float, variance: float, min_change: float, slack: float) -> int | None:
-    """To confirm the change seen or, if it is too small to matter, to rule out one that does."""
+    """Counts those needed to confirm the change seen or, if it is too small to matter, to rule out one that does."""
     matters = abs(math.expm1(change)) >= min_change - 1e-9
     distance = abs(change) if matters else math.log1p(max(min_change, SAME_WITHIN)) - abs(change)
     if slack and slack >= distance:

@@ -26,7 +26,7 @@ _SMOOTHING /= _SMOOTHING.sum()
 
 
 def median(values: Floats | Indexes) -> float:
-    """As np.median, which is several times slower on the short arrays that abound here."""
+    """It does as np.median, which is several times slower on the short arrays that abound here."""
     ordered = np.sort(values)
     return float(ordered[(len(values) - 1) // 2] + ordered[len(values) // 2]) / 2
 
@@ -72,7 +72,7 @@ class NoiseModel:
 
     @classmethod
     def learnt(cls, residual_bins: Indexes) -> Self:
-        """From a series' own residuals, so that habitual throttling or a second level is no news."""
+        """Learns it from a series' own residuals, so that habitual throttling or a second level is no news."""
         near = residual_bins[np.abs(residual_bins) < REACH]
         counts = np.convolve(np.bincount(near + REACH, minlength=len(_PRIOR)), _SMOOTHING, "same")
         density = (counts + _PRIOR_RUNS * _PRIOR) / (len(near) + _PRIOR_RUNS)

@@ -14,7 +14,7 @@ MOST_LEVELS = 96
 
 
 def candidate_levels(bins: Indexes) -> Indexes:
-    """Where the series dwells: the medians of three runs in a row, and the bins next to them."""
+    """Finds where the series dwells: the medians of three runs in a row, and the bins next to them."""
     low, high = np.minimum(bins[:-2], bins[1:-1]), np.maximum(bins[:-2], bins[1:-1])
     medians = np.sort(np.maximum(low, np.minimum(high, bins[2:])))
     levels = medians[np.concatenate(([True], medians[1:] != medians[:-1]))]
@@ -98,7 +98,7 @@ def spans_of_change(partition: Partition, cuts: list[int], stair_cost: float) ->
 
 
 def _slope(partition: Partition, edges: list[int], heights: list[float], stair_cost: float) -> Span | None:
-    """Where a slope runs, if one explains these stairs, all up or all down, clearly better than they do."""
+    """Finds where a slope runs, if one explains these stairs, all up or all down, clearly better than they do."""
     start, end, stair_count = edges[0], edges[-1], len(edges) - 2
     feet, tops = [start], [end]
     if stair_count > 1:  # the slope may also lie between two flats

@@ -100,7 +100,7 @@ def first_needed(searched_count: int) -> int:
 
 
 def is_settled(step: Step, searched_count: int) -> bool:
-    """Whether no appended run can change it."""
+    """Says whether no appended run can change it."""
     return step.block < _open_block(searched_count)
 
 
@@ -111,7 +111,7 @@ def _open_block(count: int) -> int:
 def _changes(
     values: Floats, new_commit: NDArray[np.bool_], new_job: NDArray[np.bool_], caution: float, block: int
 ) -> tuple[list[Span], float]:
-    """And the noise that a run adds to the level of its stretch."""
+    """Gives the changes, and the noise that a run adds to the level of its stretch."""
     width, batch_effect = _width(values, new_commit, new_job)
     bins = np.rint((values - values[0]) * (noise.BINS_PER_WIDTH / width)).astype(np.intp)
     levels = candidate_levels(bins)

@@ -35,7 +35,7 @@ class RunnerReport:
     is_joined: bool = False
 
     def is_of_the_same_run(self, other: "RunnerReport") -> bool:
-        """By counts and durations. Equal counts alone are common."""
+        """Tells by counts and durations. Equal counts alone are common."""
         if self.is_joined or self.is_json == other.is_json:
             return False
         shared = self.figures.keys() & other.figures.keys()

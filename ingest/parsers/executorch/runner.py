@@ -69,7 +69,7 @@ class Runners:
         self.current = Runner()
 
     def starting(self) -> Runner:
-        """For a line that is printed only at start-up: after a run, it is from the next process."""
+        """Serves a line that is printed only at start-up: after a run, it is from the next process."""
         if self.current.has_runs:
             self.notices.start_process()
             self.current = Runner()

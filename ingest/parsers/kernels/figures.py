@@ -61,7 +61,7 @@ class Measured:
     def to_kernel(
         self, format: str, sources: tuple[Excerpt, ...], title: str | None, params: Params
     ) -> Kernel | None:
-        """None where there is no usable time."""
+        """Gives None where there is no usable time."""
         centre = self.centre
         if centre is None or centre.ms is None:
             return None

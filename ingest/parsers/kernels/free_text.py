@@ -25,7 +25,7 @@ _HOLDS_TEXT = lazy_pattern(
 
 
 def is_free_text(text: str, key: str = "", most_words: int = MOST_LABEL_WORDS) -> bool:
-    """Whether it reads as a person's words rather than a label. `key` names the parameter that holds it."""
+    """Says whether it reads as a person's words rather than a label. `key` names the parameter that holds it."""
     text = text.replace("\\n", " ")
     words = [word for word in take_params(text)[0].split() if any(map(str.isalpha, word))]
     if (words and _HOLDS_TEXT.fullmatch(key)) or _UNSPACED_SCRIPT.search(text):

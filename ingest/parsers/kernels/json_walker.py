@@ -71,7 +71,7 @@ class JsonWalker:
         self.open: list[JsonObject | JsonArray] = [self.root]
 
     def feed(self, line: Line, start: int = 0) -> Iterator[JsonObject]:
-        """Each object that this line closes. Reading stops when the root closes."""
+        """Gives each object that this line closes. Reading stops when the root closes."""
         for found in _TOKEN.finditer(line.text, start):
             token = found[0]
             if token in ("}", "]"):

@@ -68,7 +68,7 @@ def split_id(node_id: str, named: Mapping[str, object] | None = None) -> IdParts
 
 
 def group_name(group: str | None) -> str | None:
-    """Without the size, where each size has a group of its own."""
+    """Gives it without the size, where each size has a group of its own."""
     if group and is_free_text(group[:LONGEST_ID].partition("=")[2] or group[:LONGEST_ID]):
         return neutral_label(group)
     return (_TRAILING_SIZE.sub("", take_params(group[:LONGEST_ID])[0]) or BY_PARAMETER) if group else None

@@ -268,6 +268,6 @@ def _split_row(text: str, most_cells: int = LONGEST_ROW) -> tuple[str, list[str]
 
 
 def _is_ordered(cells: dict[str, str]) -> bool:
-    """False where cells are missing from the middle of a row, so that the rest lie under the wrong heads."""
+    """It is False where cells are missing from the middle of a row, so that the rest lie under the wrong heads."""
     times = [read_number(cells[name]) or 0 for name in ("min", "median", "max") if name in cells]
     return times == sorted(times)

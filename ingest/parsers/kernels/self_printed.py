@@ -148,7 +148,7 @@ class SelfPrinted(Parser):
 
 
 def _speaks_for_itself(timing: TimingLine) -> bool:
-    """Whether the line alone shows that it is a benchmark's."""
+    """Says whether the line alone shows that it is a benchmark's."""
     if timing.has_rate:
         return True
     # System logs count whole milliseconds, and use many of the same words.

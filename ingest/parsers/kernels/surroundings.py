@@ -158,7 +158,7 @@ class Surroundings:
 
 
 def _settings_only(pairs: Params) -> Params:
-    """Without what a script reports rather than chooses."""
+    """Leaves out what a script reports rather than chooses."""
     return {
         key: value
         for key, value in pairs.items()

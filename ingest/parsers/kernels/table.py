@@ -210,7 +210,7 @@ def _is_cut(text: str, cells: list[str], width: int) -> bool:
 
 
 def _variant_key(settings: Params) -> str | None:
-    """In a table of one time a row, the column that says whose time it is."""
+    """Finds, in a table of one time a row, the column that says whose time it is."""
     worded = [
         key
         for key, value in settings.items()

@@ -34,7 +34,7 @@ def is_rule(text: str) -> bool:
 
 
 def split_cells(text: str) -> list[str]:
-    """By bars, else by tabs, else by runs of spaces."""
+    """Splits them by bars, else by tabs, else by runs of spaces."""
     text = text.strip()
     if _BARS.search(text):
         return [cell.strip(" \t*`") for cell in _BARS.split(text.strip("|│┃"))]
@@ -42,7 +42,7 @@ def split_cells(text: str) -> list[str]:
 
 
 def split_words(text: str) -> list[str]:
-    """For a table whose padding was lost in a paste."""
+    """Splits them for a table whose padding was lost in a paste."""
     return _WORD_CELL.findall(text)
 
 

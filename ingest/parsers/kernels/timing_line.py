@@ -74,7 +74,7 @@ class TimingLine(NamedTuple):
 
 
 def read_timing_line(text: str) -> TimingLine | None:
-    """None unless the line is labels and times, with nothing that a sentence or another log would have."""
+    """Gives None unless the line is labels and times, with nothing that a sentence or another log would have."""
     if len(text) > LONGEST_LINE or '":' in text or _OF_ANOTHER_LOG.search(text):
         return None
     if (glued := _GLUED_PROSE.search(text)) and not _TIME.search(text, glued.end()):

@@ -228,6 +228,6 @@ def _is_figure(word: str) -> bool:
 
 
 def _end_of(line: Line, row: _Row, shown_words: int) -> int:
-    """Where the measurement ends and the source location, a path, begins."""
+    """Finds where the measurement ends and the source location, a path, begins."""
     hidden_words = max(len(row.rest.split()) - shown_words, 0)
     return len(line.text[:LONGEST_ROW].rstrip(" |").rsplit(None, hidden_words)[0])

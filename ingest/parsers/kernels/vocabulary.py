@@ -68,7 +68,7 @@ def precision_in(text: str) -> str | None:
 
 
 def is_precision(text: str) -> bool:
-    """Whether the text is a number format and nothing else, as `torch.float16` is."""
+    """Says whether the text is a number format and nothing else, as `torch.float16` is."""
     rest = [word for word in words(text) if word not in PRECISION_OF_WORD]
     return precision_in(text) is not None and (not rest or (len(rest) == 1 and f"{rest[0]}." in text))
 
@@ -92,7 +92,7 @@ def _find_operator(text: str) -> tuple[str | None, str | None]:
 
 
 def speaks_of_kernels(text: str) -> bool:
-    """Whether a label names an operator, an implementation of one, or a number format."""
+    """Says whether a label names an operator, an implementation of one, or a number format."""
     return operator_in(text) is not None or any(
         word in IMPLEMENTATION_WORDS or word in PRECISION_OF_WORD or word in ("kernel", "implementation")
         for word in words(text)
@@ -100,11 +100,11 @@ def speaks_of_kernels(text: str) -> bool:
 
 
 def is_size(key: str) -> bool:
-    """Whether a parameter of this name says how much work there is."""
+    """Says whether a parameter of this name says how much work there is."""
     named = words(key)
     return _SIZE.fullmatch(" ".join(named)) is not None and _TUNING.isdisjoint(named)
 
 
 def is_knob(key: str) -> bool:
-    """Whether a parameter of this name says how the work is done, and so is surely no size."""
+    """Says whether a parameter of this name says how the work is done, and so is surely no size."""
     return not _KNOBS.isdisjoint(words(key))

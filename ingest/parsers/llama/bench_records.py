@@ -85,7 +85,7 @@ class BenchCsv(DelimitedParser):
 
 
 def _has_counts(heads: list[str], cells: list[str]) -> bool:
-    """False for the row of another table, which may be as wide."""
+    """It is False for the row of another table, which may be as wide."""
     row = dict(zip(heads, cells, strict=False))
     return any(map(str.isdigit, "".join(cells))) and digits_of_count(row.get("build_number", "0")) is not None
 

@@ -150,7 +150,7 @@ class Blocks:
 
 
 def _reproduces(tokens: int, ms: float, each_ms: float, tps: float) -> bool:
-    """Whether this count gives both printed figures, to their rounding and the time's."""
+    """Says whether this count gives both printed figures, to their rounding and the time's."""
     return abs(ms / tokens - each_ms) <= STEP_MS * (0.51 + 0.5 / tokens) and (
         abs(1000 * tokens / ms - tps) <= STEP_MS * (0.51 + 0.5 * tps / ms)
     )

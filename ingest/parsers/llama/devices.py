@@ -43,7 +43,7 @@ def read_handle(text: str) -> Handle | None:
 
 
 def cpu_name(text: str) -> str | None:
-    """From a list such as `MKL, AMD EPYC`, in which maths libraries pass for processors."""
+    """Takes it from a list such as `MKL, AMD EPYC`, in which maths libraries pass for processors."""
     return next((name for name in map(str.strip, text.split(",")) if not _LIBRARIES.fullmatch(name)), None)
 
 

@@ -62,7 +62,7 @@ class Header:
         )
 
     def _placement(self, load: LoadedModel, listed: dict[Handle, Gpu]) -> tuple[Placement, Origin]:
-        """From the strongest evidence there is. A listed device did not necessarily run anything."""
+        """Takes it from the strongest evidence there is. A listed device did not necessarily run anything."""
         cpu = self.facts.get("cpu")
         on_cpu = Placement("cpu", cpu, 1 if cpu else None)
         offloaded = load.offloaded_layers

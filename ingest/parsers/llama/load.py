@@ -23,7 +23,7 @@ _NO_NAME = lazy_pattern(r"\W*|models?|hf|n/a|snapshots|[0-9a-f]{32,}|.*[/\\].*[/
 
 
 def params_b(text: str) -> float | None:
-    """From `134.52 M` or `7,62 B`. A size class, `7B`, has no space and is no count."""
+    """Reads it from `134.52 M` or `7,62 B`. A size class, `7B`, has no space and is no count."""
     amount = _AMOUNT.match(text)
     count = positive(amount[1]) if amount and amount[2] in BILLIONS else None
     return round(count * BILLIONS[amount[2]], 9) if amount and count else None

@@ -18,7 +18,7 @@ class Notes:
     line: Line
 
     def header(self) -> Header:
-        """For a line that is printed only at start-up: after a run, it opens the next header."""
+        """Serves a line that is printed only at start-up: after a run, it opens the next header."""
         if self.processes.current.has_runs:
             self.processes.start_another()
         process = self.processes.current

@@ -61,7 +61,7 @@ class Process:
         return self.header
 
     def name_runtime(self, runtime: str) -> None:
-        """For a line that shows a wrapper only after its first runs, which it describes too."""
+        """It is for a line that shows a wrapper only after its first runs, which it describes too."""
         if "runtime" not in self.header.facts and self._is_holding:
             self.header.facts["runtime"], self._setups = runtime, {}
 
@@ -116,7 +116,7 @@ class Process:
             self._emit(run)
 
     def has_reported(self, figures: tuple[float | None, float | None], format: str, step: float) -> bool:
-        """Whether a recent run in another format has these two rates. Each vouches for one repeat."""
+        """Says whether a recent run in another format has these two rates. Each vouches for one repeat."""
         for run in self.recent:
             rates = zip(figures, (run.get("prefill_tps"), run.get("decode_tps")), strict=True)
             misses = [abs(ours - theirs) - theirs / 2000 for ours, theirs in rates if ours and theirs]

@@ -52,7 +52,7 @@ class Relay:
 
 
 def _take_same(waiting: deque[tuple[RunFields, Rest]], run: RunFields) -> tuple[RunFields, Rest] | None:
-    """By the reply's time: Ollama counts the first token, which the server's rate may leave out."""
+    """Matches it by the reply's time: Ollama counts the first token, which the server's rate may leave out."""
     tokens, tps = run["generated_tokens"], run["decode_tps"]
     if not (tokens and tps):
         return None

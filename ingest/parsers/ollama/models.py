@@ -18,7 +18,7 @@ class Models:
         self.asked: str | None = None  # by the latest command
 
     def circumstances(self, model: str | None = None) -> RunFields:
-        """Of a run that has just been printed: what Ollama's own log said, if that is there too."""
+        """Gives what Ollama's own log, if that is there too, said of the run that has just been printed."""
         process = self.processes.current
         process.has_runs = True
         setup = under_ollama(process.setup(), model or self.asked)

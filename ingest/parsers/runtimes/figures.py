@@ -35,7 +35,7 @@ _IN_A_FOLDER = lazy_pattern(
 
 
 class Figures(dict[str, list[str]]):
-    """By name, as printed. A name has several where a benchmark prints each repetition."""
+    """Holds the figures by name, as printed. A name has several where a benchmark prints each repetition."""
 
     def text(self, name: str) -> str | None:
         return self[name][-1] if name in self else None

@@ -57,7 +57,7 @@ def deploy(
 
 
 def layers_left_on_cpu(setup: Setup, model: Model | None) -> int | None:
-    """None where the log or the model's depth does not say."""
+    """Gives None where the log or the model's depth does not say."""
     if setup.settings.cpu_layers is not None:
         return setup.settings.cpu_layers
     gpu_layers = setup.settings.gpu_layers
@@ -69,7 +69,7 @@ def layers_left_on_cpu(setup: Setup, model: Model | None) -> int | None:
 
 
 def _cpu_ffn_layers(setup: Setup, model: Model, quant: Quant) -> int:
-    """As given, or as many as account for the weights that the GPUs lack beyond the input embeddings."""
+    """Counts them as given, or as many as account for the weights that the GPUs lack beyond the input embeddings."""
     if stated := setup.settings.cpu_ffn_layers:
         return model.layers if stated < 0 else stated
     missing_bytes, file_bytes = setup.hardware.weight_bytes_on_host, setup.weight_bytes

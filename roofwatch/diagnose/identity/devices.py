@@ -42,7 +42,7 @@ class Devices:
 
     @property
     def open_choice(self) -> Gap | None:
-        """Where the name fits several devices: an answer narrows the prediction."""
+        """It is there where the name fits several devices: an answer narrows the prediction."""
         return Gap("device", self.match) if self.match.choices else None
 
     @property
@@ -86,7 +86,7 @@ def with_named_count(setup: Setup, devices: Devices) -> Setup:
 
 
 def is_of_another_machine(logged: Setup, devices: Devices, known: UserCatalog) -> bool:
-    """Whether the log's header is about another maker's device than the user says the run was on."""
+    """Says whether the log's header is about another maker's device than the user says the run was on."""
     listed = find_devices(logged, known).candidates if logged.origins.device == "log" else ()
     vendors = {device.vendor for device in devices.candidates if device.kind != "cpu"}
     listed_vendors = {device.vendor for device in listed}

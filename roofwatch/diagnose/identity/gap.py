@@ -25,7 +25,7 @@ class Gap:
 
     @property
     def kinds_of_choices(self) -> set[str]:
-        """Of a device: a phone's name can stand for its CPU, GPU or NPU."""
+        """Gives the kinds of device, as a phone's name can stand for its CPU, GPU or NPU."""
         return {choice.kind for choice in self.match.choices} if self.match else set()
 
     @property

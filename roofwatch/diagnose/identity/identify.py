@@ -86,7 +86,7 @@ class Identity:
         return " ".join(filter(None, [name, shape, self._names["quant"]]))
 
     def devices_title(self, unknown: str = "") -> str:
-        """With their count, as 2 × RTX 3090."""
+        """Names them with their count, as 2 × RTX 3090."""
         name, count = self.devices.name or unknown, self.setup.device_count or 1
         return f"{count} × {name}" if name and count > 1 and not self.devices.others else name
 
@@ -141,7 +141,7 @@ class Identity:
 
     @property
     def guesses(self) -> dict[str, str]:
-        """By field, or "settings": the words that it was guessed from, in prose, a command or a file's name."""
+        """Gives, by field or as "settings", the words behind each guess, in prose, a command or a file's name."""
         setup = self.setup
         named = {
             field: getattr(setup, field)

@@ -87,7 +87,7 @@ def model_of_header(setup: Setup) -> Model:
 
 
 def with_implied_quant(setup: Setup) -> Setup:
-    """From the model's name, or the default of an Ollama tag or a server."""
+    """Takes it from the model's name, or the default of an Ollama tag or a server."""
     if setup.quant or not setup.model:
         return setup
     quant, words = quant_in_name(setup.model), setup.model

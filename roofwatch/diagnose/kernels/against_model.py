@@ -42,7 +42,7 @@ class _Passes(NamedTuple):
 
 
 def against_model(profile: Profile) -> AgainstModel | str | None:
-    """Or why not, in a sentence. None where there is nothing to say."""
+    """Gives the comparison or, in a sentence, why there is none. None where there is nothing to say."""
     first = profile.first
     if profile.is_benchmark_suite or not profile.operators:
         return None
@@ -93,7 +93,7 @@ def _quant(profile: Profile) -> str | None:
 
 
 def _passes(profile: Profile, parts: ModelParts) -> list[_Passes]:
-    """By the layers' matrix that shows the most, since others may be fused or cut from the table."""
+    """Counts them by the layers' matrix that shows the most, since others may be fused or cut from the table."""
     by_tokens: dict[int, dict[tuple[int, int], float]] = defaultdict(lambda: defaultdict(float))
     for operator in profile.operators:
         if (product := product_of(operator)) and (calls := parts.calls_in_a_pass(operator, product)):
@@ -106,7 +106,7 @@ def _passes(profile: Profile, parts: ModelParts) -> list[_Passes]:
 def _predict(
     profile: Profile, parts: ModelParts, quant: str, device: Device
 ) -> tuple[list[tuple[Predicted, float]], bool, list[str]]:
-    """Each predicted operator with the number of passes, whether that is known, and what was assumed."""
+    """Gives each predicted operator with the number of passes, whether that is known, and what was assumed."""
     counted = sorted(_passes(profile, parts), key=lambda each: -each.tokens * each.passes)
     if quant == "F32" and profile.first.kernel.setup.runtime == "pytorch" and device.fp32_tflops:
         device = device.model_copy(update={"fp16_tflops": device.fp32_tflops})  # PyTorch does not narrow it
@@ -190,7 +190,7 @@ def _side_by_side(
 
 
 def _head_ms(profile: Profile, model: Model) -> float:
-    """By its own rows, since a runtime may compute logits for every token or for the last."""
+    """Times it by its own rows, since a runtime may compute logits for every token or for the last."""
     parts = ModelParts(model)
     heads = [each for each in profile.operators if product_of(each) and LM_HEAD in parts.shares_of(each)]
     return sum(each.ceiling_ms or 0 for each in heads)

@@ -65,7 +65,7 @@ class Benchmark:
         return {key: value for key, value in point.params.items() if key in self.varying}
 
     def beside(self, other: "Benchmark") -> "Benchmark":
-        """Both as one, for two that nothing in their names marks as rivals."""
+        """Joins both as one, for two that nothing in their names marks as rivals."""
         names = [each.name if self.name != other.name else each.first.log_name for each in (self, other)]
         if names[0] == names[1]:
             names = [f"{each.title}, {each.points[0].lines}" for each in (self, other)]
@@ -132,7 +132,7 @@ def _gather(timings: list[Timing]) -> list[Benchmark]:
 
 
 def _families(timings: list[Timing]) -> dict[str, _Parts]:
-    """For each test's name: its benchmark, and the variant and size that the name itself holds.
+    """Gives, for each test's name, its benchmark, and the variant and size that the name itself holds.
 
     `test_rope_custom` and `test_rope_naive` are one benchmark. So are `test_mm_128` and `test_mm_256`; the
     tests of one pytest-benchmark group; and `test_search_linear` and `test_search_binary`, if they have the

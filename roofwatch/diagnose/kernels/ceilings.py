@@ -64,7 +64,7 @@ class Ceiling:
 
     @property
     def least_ms(self) -> float:
-        """With the benefit of every doubt: tensor cores, a mask, narrower values, inputs in the cache."""
+        """Gives it with the benefit of every doubt: tensor cores, a mask, narrower values, inputs in the cache."""
         doubled = 2 * self.peak_tflops  # the catalog has no 4-bit peaks
         fastest = {"fp32": self.device.fp16_tflops or 0, "fp4": doubled, "int4": doubled}
         peak_tflops = max(self.peak_tflops, fastest.get(self.precision, 0))

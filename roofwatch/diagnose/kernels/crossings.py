@@ -31,7 +31,7 @@ class AtSize(NamedTuple):
 
 
 def at_each_size(sweep: SizeSweep, variant: str, baseline: str) -> list[AtSize]:
-    """At each size that has both."""
+    """Compares them at each size that has both."""
     others = sweep.lines[baseline]
     return [
         AtSize(size, point, others[size]) for size, point in sweep.lines[variant].items() if size in others
@@ -48,6 +48,6 @@ def turns(sweep: SizeSweep, variant: str, baseline: str) -> list[tuple[AtSize, A
 
 
 def are_rivals(one: str, other: str) -> bool:
-    """False for labels of different work, such as a forward and a backward pass."""
+    """It is False for labels of different work, such as a forward and a backward pass."""
     stages = [{_STAGES[word] for word in words(label) if word in _STAGES} for label in (one, other)]
     return stages[0] == stages[1] and len({operator_in(one), operator_in(other)} - {None}) <= 1

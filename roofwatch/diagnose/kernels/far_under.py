@@ -17,7 +17,10 @@ TRIFLING_KERNEL_MS = 0.03
 
 
 def far_under(subject: Benchmark | Profile, by_fixed_cost: bool) -> dict[str, list[Ceiling]]:
-    """By operator. In a step, an operator's rows count together, as attention has one for each context length."""
+    """Groups them by operator.
+
+    In a step, an operator's rows count together, as attention has one for each context length.
+    """
     slow: dict[str, list[Ceiling]] = defaultdict(list)
     for ceiling in _fastest(subject.points):
         point, ceiling_ms = ceiling.point, max(each.time_ms for each in ceiling.on_every_candidate)
@@ -44,7 +47,7 @@ def _is_fixed_cost(point: Point, ceiling_ms: float) -> bool:
 
 
 def _fastest(points: Sequence[Point]) -> list[Ceiling]:
-    """For each piece of work. A naive reference is meant to be slow, and `linear` holds `mm`."""
+    """Gives the fastest for each piece of work. A naive reference is meant to be slow, and `linear` holds `mm`."""
     fastest: dict[Hashable, Ceiling] = {}
     for ceiling in map(ceiling_of, points):
         if isinstance(ceiling, Ceiling) and not ceiling.work.may_be_more:

@@ -76,7 +76,7 @@ class ModelParts:
         )
 
     def shares_of(self, operator: ProfiledOperator) -> dict[str, float]:
-        """Empty if it is none of them. Matrices of one shape, as Q's and the output's, share a row evenly."""
+        """It is empty if it is none of them. Matrices of one shape, as Q's and the output's, share a row evenly."""
         name = " ".join(words(operator.name))
         part = next((part for part, pattern in _PATTERNS.items() if pattern.search(name)), None)
         if part in (ANY_MATMUL, ATTENTION) and (product := product_of(operator)):

@@ -45,7 +45,7 @@ class ProfiledOperator:
 
     @cached_property
     def shape(self) -> str:
-        """With its number format."""
+        """Spells it with its number format."""
         params = self.params.items()
         return " ".join(
             str(value) if key in ("shapes", "dtype", "type_a", "tensor") else f"{key}={value}"
@@ -54,7 +54,7 @@ class ProfiledOperator:
 
     @cached_property
     def work(self) -> KernelWork | None:
-        """None too for a row such as `aten::linear`, whose children do the work."""
+        """Gives None too for a row such as `aten::linear`, whose children do the work."""
         does_the_work = self.total_ms >= LEAST_SELF_SHARE * sum(
             step.calls * step.point.time_ms for step in self.steps or (self,)
         )
@@ -62,7 +62,7 @@ class ProfiledOperator:
 
     @cached_property
     def ceiling(self) -> Ceiling | None:
-        """Of one call."""
+        """Gives that of one call."""
         return found if self.work and isinstance(found := ceiling_of(self.point), Ceiling) else None
 
     @cached_property
@@ -104,5 +104,5 @@ def with_steps_joined(rows: Sequence[ProfiledOperator]) -> list[ProfiledOperator
 
 
 def by_time_lost(operators: Iterable[ProfiledOperator]) -> list[ProfiledOperator]:
-    """By time lost. One without a ceiling may lose all its time, and is ranked by that."""
+    """Ranks them by time lost. One without a ceiling may lose all its time, and is ranked by that."""
     return sorted(operators, key=lambda each: -(each.total_ms if each.lost_ms is None else each.lost_ms))

@@ -24,7 +24,7 @@ class Outline:
     findings_on: dict[KernelSubject, list[Finding]]
 
     def titles(self, linked_id: str | None = None) -> dict[str, str]:
-        """By a timing's id: the linked one for the subject that holds it, else its most telling."""
+        """Gives the titles by a timing's id: the linked one for the subject that holds it, else its most telling."""
         ids = {subject: self.telling_id(subject) for subject in self.subjects}
         if linked_id in self.holding:
             ids[self.holding[linked_id]] = linked_id
@@ -76,7 +76,7 @@ def outline_of(judged: JudgedKernels) -> Outline:
 
 
 def sweeps_by_axis(benchmark: Benchmark, kernel_id: str) -> dict[str, dict[str, SizeSweep]]:
-    """By axis and by what is held fixed. The first is one that holds this timing, where there is one."""
+    """Groups them by axis and by what is held fixed. The first is one that holds this timing, where there is one."""
 
     def lacks_it(sweep: SizeSweep) -> bool:
         return all(kernel_id not in point.ids for line in sweep.lines.values() for point in line.values())

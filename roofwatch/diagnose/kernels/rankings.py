@@ -22,7 +22,10 @@ def rankings_in(results: KernelResults) -> list[str]:
 
 
 def ranking_of(benchmark: Benchmark) -> str | None:
-    """Of the fastest variant and its nearest rival. Lines that may time loops of unlike lengths are not ranked."""
+    """Words the times of the fastest variant and its nearest rival.
+
+    Lines that may time loops of unlike lengths are not ranked.
+    """
     cases: dict[str, _Cases] = defaultdict(dict)
     for point in benchmark.points:
         if not point.kernel.maybe_loop:

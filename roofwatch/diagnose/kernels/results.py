@@ -24,7 +24,7 @@ class KernelResults:
 
     @cached_property
     def current_benchmarks(self) -> list[Benchmark]:
-        """Without the old runs that a comparison prints beside a new one."""
+        """Leaves out the old runs that a comparison prints beside a new one."""
         has_new = {each.first.log_id for each in self.benchmarks if not each.first.kernel.saved_run}
         return [
             each

@@ -137,7 +137,7 @@ def _nearest_backends(scope: MentionScope, with_vague: bool, devices: tuple[Devi
 
 
 def _follow_runs(cpus: list[NamedDevice], gpus: list[NamedDevice], scope: MentionScope) -> bool:
-    """Whether other figures stand between the GPU's name and the CPU's."""
+    """Says whether other figures stand between the GPU's name and the CPU's."""
     return bool(cpus and gpus) and any(
         gpus[-1].mention.line < line < cpus[0].mention.line for line in scope.run_lines
     )

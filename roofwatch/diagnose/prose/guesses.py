@@ -124,7 +124,7 @@ class _Guessing:
     def _could_have_run(
         self, one: devices.NamedDevice, named: list[devices.NamedDevice], backend: str | None, among: int
     ) -> bool:
-        """By physics alone: a slow run rules nothing out."""
+        """Tells by physics alone: a slow run rules nothing out."""
         count = self.setup.device_count or devices.count_of(one, named, self.scope)
         facts: dict[str, Any] = {"device": one.mention.name, "backend": backend, "device_count": count}
         trial = self.setup.model_copy(update=facts)

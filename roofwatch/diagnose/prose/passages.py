@@ -51,7 +51,7 @@ def guessed_setups(records: Records, known: UserCatalog) -> Iterator[tuple[Kind,
 def _passages(
     records: Records, mentions: Mapping[str, list[StoredMention]]
 ) -> dict[str, dict[tuple[int, int], _Passage]]:
-    """By log, and then by `stated_id` and stretch of text."""
+    """Groups them by log, and then by `stated_id` and stretch of text."""
     passages: dict[str, dict[tuple[int, int], _Passage]] = defaultdict(dict)
     for kind in (RUNS, LOADS, INTERVALS) if mentions else ():
         table = records.tables[kind]

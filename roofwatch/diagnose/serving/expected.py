@@ -23,7 +23,7 @@ def replicas_of(identity: Identity) -> int:
 
 
 def replica_deployments(identity: Identity) -> list[Deployment]:
-    """Of one data-parallel replica, on each device that the name may stand for and that holds the model."""
+    """Gives those of one data-parallel replica, on each device that the name may stand for and that holds the model."""
     each = (
         one.model_copy(update={"device_count": max(one.device_count // replicas_of(identity), 1)})
         for one in identity.deployments
@@ -45,7 +45,10 @@ def expected_loads(
     max_batch: int | None = None,
     year: int | None = None,
 ) -> list[PredictedLoad]:
-    """Of all replicas together. The range, alarm threshold and ceiling cover every device; with none, it is empty."""
+    """Gives the loads of all replicas together.
+
+    The range, alarm threshold and ceiling cover every device; with none, it is empty.
+    """
     replicas = replicas_of(identity)
     each = [min(max(count / replicas, 1), MOST_CLIENTS) for count in clients]
     limit = max_batch or server_setting(identity, "max_batch")
@@ -57,6 +60,6 @@ def expected_loads(
 
 
 def _scaled(load: PredictedLoad, factor: float) -> PredictedLoad:
-    """Over one for replicas, and under one for a server that is idle part of the time."""
+    """The factor is over one for replicas, and under one for a server that is idle part of the time."""
     changes = {name: getattr(load, name) * factor for name in (*SPEEDS, "concurrency", "batch")}
     return replace(load, **changes)

@@ -72,7 +72,7 @@ class LoadTest:
 
     @property
     def is_burst(self) -> bool:
-        """All requests were sent at once, as far as the log tells."""
+        """Says whether all requests were sent at once, as far as the log tells."""
         row = self.row
         return not row["request_rate"] and (row["max_concurrency"] or math.inf) >= (row["requests"] or 0)
 
@@ -123,7 +123,7 @@ class LoadTest:
 
     @property
     def is_queued(self) -> bool:
-        """Most requests in the server were waiting, and for far longer than a prefill can have taken."""
+        """Says whether most requests in the server were waiting, and for far longer than a prefill can have taken."""
         ttft_ms, per_s, decoding, in_server = self.ttft_ms, self.requests_per_s, self.decoding, self.in_server
         if not (ttft_ms and per_s and decoding and in_server):
             return False
@@ -131,12 +131,12 @@ class LoadTest:
 
     @cached_property
     def expected(self) -> PredictedLoad | None:
-        """At the concurrency that the test reached, so that a low offered rate does not count as slow."""
+        """Predicts it at the concurrency that the test reached, so that a low offered rate does not count as slow."""
         return self._predicted(self.request)
 
     @property
     def skip_reason(self) -> str:
-        """Why its speed cannot be judged, whatever ran."""
+        """Says why its speed cannot be judged, whatever ran."""
         row = self.row
         if not (self.request and row["output_tps"] and self.in_server):
             return "It does not count prompt and output tokens separately. Add the command and the printed output."
@@ -148,7 +148,7 @@ class LoadTest:
 
     @property
     def suspicion(self) -> str:
-        """Why it is no proof of health, though its speed may be judged."""
+        """Says why it is no proof of health, though its speed may be judged."""
         tps = self.row["output_tps"]
         if self.failed_share:
             return f"{self.failures} in the test at {self.offered}. Run it again without failures."
@@ -178,7 +178,7 @@ class LoadTest:
 
     @property
     def share(self) -> float:
-        """Of the expected throughput. Only of one that is judged."""
+        """Gives its share of the expected throughput. Only of one that is judged."""
         assert self.expected is not None
         return float(self.row["output_tps"] / self.expected.expected_tps)
 

@@ -37,13 +37,13 @@ class ServerLog:
 
     @property
     def typical(self) -> dict[str, Any] | None:
-        """Of the intervals in which one batch only decoded, the one with the median speed for each user."""
+        """Gives, of the intervals in which one batch only decoded, the one with the median speed for each user."""
         typical: dict[str, Any] | None = self.row["typical"]
         return typical
 
     @cached_property
     def expected(self) -> PredictedLoad | None:
-        """For that interval's batch and context, on one replica."""
+        """Predicts it for that interval's batch and context, on one replica."""
         typical, deployments = self.typical, replica_deployments(self.identity)
         if self.skip_reason or not (typical and deployments):
             return None
@@ -72,7 +72,7 @@ class ServerLog:
 
     @property
     def suspicion(self) -> str:
-        """Why it is no proof of health, though its speed may be judged."""
+        """Says why it is no proof of health, though its speed may be judged."""
         share = (
             self.typical["output_tps"] / self.expected.ceiling_tps if self.typical and self.expected else 0
         )

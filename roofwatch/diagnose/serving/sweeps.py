@@ -29,7 +29,7 @@ class LoadSweep:
         return Request(*np.median(sizes, axis=0).tolist()) if sizes else None
 
     def curve(self) -> list[PredictedLoad]:
-        """From one client to beyond the heaviest test."""
+        """Predicts it from one client to beyond the heaviest test."""
         if not (request := self.request):
             return []
         most = 2 * max(max(load.in_server or 1 for load in self.loads), 4)

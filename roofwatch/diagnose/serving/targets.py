@@ -19,7 +19,7 @@ TailTimes = dict[str, float | None]  # in ms, by the names of REQUEST_METRICS
 
 @dataclass(frozen=True)
 class Target:
-    """For the 99th percentile. One that limits neither time is false."""
+    """Its limits are for the 99th percentile. One that limits neither time is false."""
 
     ttft_ms: float | None = None
     tpot_ms: float | None = None
@@ -58,7 +58,7 @@ def times_of_requests(latency: Latency) -> TailTimes:
 
 
 def objections(load: LoadTest, target: Target) -> list[str]:
-    """Why this load does not count as served within the target."""
+    """Says why this load does not count as served within the target."""
     times = times_of_load(load)
     return [
         *target.misses(times),
@@ -69,7 +69,7 @@ def objections(load: LoadTest, target: Target) -> list[str]:
 
 
 def highest_load(sweep: LoadSweep, target: Target) -> LoadTest | None:
-    """Of those that were within the target each time that they were tested."""
+    """Gives the highest of those that were within the target each time that they were tested."""
     missed = {load.offered for load in sweep.loads if objections(load, target)}
     met = (load for load in sweep.loads if load.offered not in missed)
     return max(met, key=lambda load: load.row["output_tps"] or 0, default=None)

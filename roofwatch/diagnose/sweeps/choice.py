@@ -32,7 +32,7 @@ class Choice(NamedTuple):
 
 
 def best_for_request(sweep: Sweep, prompt_tokens: int, generated_tokens: int) -> Choice | None:
-    """None unless both phases were timed. The rates are those of the tests that are most like the request."""
+    """Gives None unless both phases were timed. The rates are those of the tests that are most like the request."""
     tests = sweep.for_prompt(prompt_tokens).main_tests
     points = [point for point in sweep.identities if all(point in test.speeds for test in tests.values())]
     if len(tests) < 2 or not points:
@@ -67,7 +67,7 @@ def best_for_request(sweep: Sweep, prompt_tokens: int, generated_tokens: int) ->
 def winner(
     sweep: Sweep, prompt_tokens: int, generated_tokens: int
 ) -> tuple[Combination, dict[str, SettingValue]]:
-    """For that request, or else for the main test."""
+    """Chooses it for that request, or else for the main test."""
     if choice := best_for_request(sweep, prompt_tokens, generated_tokens):
         return choice.point, choice.settings
     point = sweep.best(sweep.for_prompt(prompt_tokens).tests[0])
@@ -81,12 +81,15 @@ def far_tests(sweep: Sweep, prompt_tokens: int) -> list[SweepTest]:
 
 
 def flags_for(sweep: Sweep, settings: Mapping[str, SettingValue]) -> str:
-    """In the runtime's own spelling. Settings for which it has no flag are left out."""
+    """Gives them in the runtime's own spelling. Settings for which it has no flag are left out."""
     return " ".join(filter(None, (_flag(sweep, *setting) for setting in settings.items())))
 
 
 def command_for(sweep: Sweep, point: Combination, settings: Mapping[str, SettingValue]) -> str:
-    """With the model and what the sweep held fixed. Only the flags, where the runtime's command is not known."""
+    """Gives it with the model and what the sweep held fixed.
+
+    Only the flags, where the runtime's command is not known.
+    """
     command = _runtime(sweep).flags.get("command", "").format(_model_file(sweep, point))
     return f"{command} {flags_for(sweep, _all_settings(sweep, point, settings))}".strip()
 
@@ -106,7 +109,7 @@ def without_flags(
 
 
 def next_sweeps(sweep: Sweep) -> Iterator[tuple[SweepTest, str, list[int]]]:
-    """Where the best value is the first or last tried and still gains on its neighbour: the values to try."""
+    """Gives the values to try where the best is the first or last tried, and still gains on its neighbour."""
     for test in sweep.main_tests.values():
         best = sweep.best(test)
         for setting, value in sweep.named(best).items():
@@ -120,7 +123,7 @@ def next_sweeps(sweep: Sweep) -> Iterator[tuple[SweepTest, str, list[int]]]:
 
 
 def benchmark_command(sweep: Sweep, test: SweepTest, setting: str, values: list[int]) -> str | None:
-    """With the other settings at their best, and those that the sweep held fixed as they were."""
+    """Gives it with the other settings at their best, and those that the sweep held fixed as they were."""
     runtime, best = _runtime(sweep), sweep.best(test)
     chosen = _all_settings(sweep, best, sweep.named(best)) | {setting: ",".join(map(str, values))}
     if setting == "micro_batch" and max(values) > int(chosen.get("batch", runtime.defaults.get("batch", 0))):

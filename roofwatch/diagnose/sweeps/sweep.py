@@ -48,7 +48,9 @@ class SweepTest:
     speeds: Mapping[Combination, MeanSpeed]
 
     def distance_from(self, prompt_tokens: int) -> float:
-        """From a request with that prompt, in logarithms: by the context that it attends to, then by length."""
+        """Measures it from a request with that prompt, in logarithms: by the context that it attends to, then by
+        length.
+        """
         if self.phase == "decode":
             return abs(log((COSTLY_CONTEXT + self.depth) / (COSTLY_CONTEXT + prompt_tokens)))
         tokens, prompt_tokens = self.tokens or 1, max(prompt_tokens, 1)
@@ -109,7 +111,7 @@ class Sweep:
         return noisy if len(rivals) > 1 else []
 
     def along(self, test: SweepTest, setting: str, through: Combination) -> dict[SettingValue, MeanSpeed]:
-        """By the value of one setting, in order, with the others as they are at that point."""
+        """Gives the speeds by the value of one setting, in order, with the others as they are at that point."""
         axis = self.settings.index(setting)
         line = {
             point[axis]: speed
@@ -119,7 +121,7 @@ class Sweep:
         return dict(sorted(line.items(), key=lambda item: order_of(item[0])))
 
     def matters(self, test: SweepTest, setting: str) -> bool | None:
-        """Whether changing it alone moves the speed anywhere. None if noise hides that, or it was not tried."""
+        """Says whether changing it alone moves the speed anywhere. None if noise hides that, or it was not tried."""
         axis = self.settings.index(setting)
         by_others: dict[Combination, list[MeanSpeed]] = defaultdict(list)
         for point, speed in test.speeds.items():

@@ -16,7 +16,9 @@ _DECIDING_FOLDERS = ("ingest", "estimator", "roofwatch/diagnose", "roofwatch/lab
 
 @cache
 def code_fingerprint() -> str:
-    """Of the code, the bundled catalog and the calibration, and of the libraries whose results are kept."""
+    """Makes a digest of the code, the bundled catalog and the calibration, and of the libraries whose results are
+    kept.
+    """
     digest = hashlib.sha256(f"{duckdb.__version__} {np.__version__}".encode())
     for folder in _DECIDING_FOLDERS:
         for path in sorted((_ROOT / folder).rglob("*.*")):

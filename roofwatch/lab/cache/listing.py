@@ -39,7 +39,7 @@ class Listing:
         return cls(revision_of(stored), logs, read_catalog(stored), read_views(stored), stored_marks(stored))
 
     def record_counts(self, stored: Cursor, log_ids: Sequence[str]) -> list[int]:
-        """Only on demand, as counting every log's records reads the whole store."""
+        """It counts only on demand, as counting every log's records reads the whole store."""
         if uncounted := [log_id for log_id in log_ids if log_id not in self._record_counts]:
             query = f"SELECT log_id, count(*) FROM {all_of(KINDS, 'log_id', in_logs(uncounted))} GROUP BY 1"
             self._record_counts.update(dict.fromkeys(uncounted, 0) | dict(stored.execute(query).fetchall()))

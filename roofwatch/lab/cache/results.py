@@ -47,7 +47,7 @@ class CachedResults(Generic[T]):
         methods: Sequence[Method[T]],
         budget_s: float = math.inf,
     ) -> list[tuple[Shard, T | None]]:
-        """Each shard with its result, or with None if `budget_s` ran out first.
+        """Gives each shard with its result, or with None if `budget_s` ran out first.
 
         `view` names all else that the results depend on, and is empty for the whole store.
         """

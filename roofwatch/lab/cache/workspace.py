@@ -53,7 +53,7 @@ class Workspace:
 
     @property
     def logs(self) -> dict[str, dict[str, Any]]:
-        """All that are stored, by id, the oldest first."""
+        """Gives all that are stored, by id, the oldest first."""
         return self._progress.listing.logs
 
     @property
@@ -87,14 +87,14 @@ class Workspace:
         self._advance_until_done(Wanted(only, judged=False), LOCK_WAIT_S)
 
     def refresh_newest(self, wait_s: float) -> None:
-        """As much as a visitor would wait for. The rest is left `pending`."""
+        """Judges as much as a visitor would wait for. The rest is left `pending`."""
         if not self._has_seen_the_store(wait_s):
             with self._turn_to_advance():
                 if not self._has_seen_the_store(wait_s):  # as the thread before may have
                     self._advance(Wanted(most_records=RECORDS_WORTH_WAITING_FOR), wait_s)
 
     def log_name(self, log_id: str) -> str:
-        """As people see it. The name that it came with is in `logs`."""
+        """Gives it as people see it. The name that it came with is in `logs`."""
         # Another thread or process may have cached a log that is not listed yet.
         return str(self.logs.get(log_id, {}).get("title", log_id))
 

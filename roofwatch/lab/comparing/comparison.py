@@ -44,7 +44,7 @@ class Comparison:
 
     @property
     def regressions(self) -> list[str]:
-        """Why the rows trip a gate, in sentences."""
+        """Says why the rows trip a gate, in sentences."""
         rows = self.gated_rows
         kinds = {
             "Slower": [row for row in rows if row.judgement.verdict == "slower"],
@@ -162,7 +162,7 @@ def _split_by_prompt(pairs: list[Pair], base: SideInput, new: SideInput) -> tupl
 def _why_no_pair(
     base: list[Group], new: list[Group], across: Across | None, metrics: tuple[str, ...]
 ) -> tuple[str, str | None]:
-    """And what to compare across, if that would help."""
+    """Gives the reason, and what to compare across, if that would help."""
     base, new = ([group for group in side if group.series.metric.gates(metrics)] for side in (base, new))
     if not base or not new:
         return f"The {'new' if base else 'base'} side holds no figure to compare.", None

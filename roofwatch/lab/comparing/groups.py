@@ -22,7 +22,7 @@ LISTED_RUNS = 50
 
 
 class RequestCounts(NamedTuple):
-    """Of a series' load tests together."""
+    """These are the counts of a series' load tests together."""
 
     succeeded: int = 0
     failed: int | None = None  # None: the tool does not print it

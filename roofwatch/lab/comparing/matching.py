@@ -7,7 +7,7 @@ from typing import Self
 
 from estimator.runtime import find_runtime
 from estimator.vocabulary.quants import spell_quant
-from estimator.vocabulary.settings import SETTINGS, SWITCHES, spell_setting
+from estimator.vocabulary.settings import SETTINGS, SWITCHES, WHEN_OMITTED, spell_setting
 from ingest.errors import UnusableInput
 from ingest.setups import IDENTITY_FIELDS
 from roofwatch.lab.comparing.groups import Group
@@ -117,7 +117,7 @@ def _for_any_runtime(group: Group, facts: Facts) -> Facts:
 
 
 def _with_one_name_for_a_shape(sides: list[list[PairMember]]) -> list[list[PairMember]]:
-    """Where each side has one model of that shape. People and Ollama's tags often leave out "Instruct"."""
+    """Renames them where each side has one model of that shape. People and Ollama's tags often leave out "Instruct"."""
     names: list[dict[str | None, set[str]]] = [defaultdict(set), defaultdict(set)]
     for own, side in zip(names, sides, strict=True):
         for group, facts in side:
@@ -198,7 +198,8 @@ def _having(side: list[PairMember], dimension: str, typed: str) -> list[PairMemb
         spell_quant(typed).casefold(),
     }
     spellings |= {find_runtime(typed).name} if dimension == "runtime" else set()
-    chosen = [member for member in side if member[1].get(dimension, "").casefold() in spellings]
+    omitted = str(WHEN_OMITTED.get(dimension, ""))
+    chosen = [member for member in side if member[1].get(dimension, omitted).casefold() in spellings]
     if side and not chosen:
         values = ", ".join(sorted({facts.get(dimension, "none given") for _, facts in side}))
         raise UnusableInput(f"That side has no {dimension_title(dimension)} {typed!r}. It has {values}.")

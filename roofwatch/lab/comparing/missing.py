@@ -56,7 +56,7 @@ def _has_fewer_requests(pair: Pair) -> bool:
 
 
 def missing_metrics(pairs: Sequence[Pair], metrics: tuple[str, ...]) -> Iterator[Missing]:
-    """By the short names, as `ttft` asks for that of runs or that of load tests."""
+    """Goes by the short names, as `ttft` asks for that of runs or that of load tests."""
     compared = {pair.new.series.metric.name.partition("_")[0] for pair in pairs}
     for name in dict.fromkeys(metric.partition("_")[0] for metric in metrics):
         if name not in compared:
@@ -79,7 +79,7 @@ def unread_in(base: SideInput, new: SideInput) -> Iterator[Missing]:
 
 
 def _warnings(source: SideInput) -> list[tuple[str, LogWarning]]:
-    """With their logs' names. A log may hold other commits too, whose warnings are not this side's."""
+    """Gives them with their logs' names. A log may hold other commits too, whose warnings are not this side's."""
     workspace = source.workspace
     log_ids = [log_id for log_id, log in workspace.logs.items() if log["warnings"]]
     return [
@@ -91,7 +91,7 @@ def _warnings(source: SideInput) -> list[tuple[str, LogWarning]]:
 
 
 def _is_a_failed_log(skipped: Skipped, logs: set[PurePosixPath], others: Sequence[Skipped]) -> bool:
-    """And not a README, or a build's output that both sides keep beside their logs."""
+    """Tells it from a README, or from a build's output that both sides keep beside their logs."""
     if skipped.cause != "no measurement" or skipped.warnings:
         return True
     file = _file(skipped.name)

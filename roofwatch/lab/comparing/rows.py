@@ -30,7 +30,7 @@ class ComparedPair:
 
     @property
     def slowdown(self) -> float:
-        """In logarithms, so that times and rates sort together."""
+        """It is in logarithms, so that times and rates sort together."""
         change = math.log1p(self.judgement.change)
         return change if self.series.metric.is_time else -change
 
@@ -166,7 +166,10 @@ def beyond_chance(rows: list[ComparedPair], histories: dict[int, Floats]) -> lis
 
 
 def _is_vast(judgement: Difference) -> bool:
-    """Of an interval that leaves out zero. A few collapsed runs in the histories must not excuse any loss."""
+    """It is asked only of an interval that leaves out zero.
+
+    A few collapsed runs in the histories must not excuse any loss.
+    """
     return min(abs(math.log1p(end)) for end in judgement.interval) > FURTHEST_STRAY
 
 

@@ -32,7 +32,7 @@ class SideBySideEntry:
 
 
 def runtimes_side_by_side(comparison: Comparison) -> dict[str, list[SideBySideEntry]]:
-    """By model and machine, where a pair's runtimes differ. Unmatched runs are listed beside the pairs.
+    """Groups them by model and machine, where a pair's runtimes differ. Unmatched runs are listed beside the pairs.
 
     Prefill comes first, and in each phase the fastest.
     """

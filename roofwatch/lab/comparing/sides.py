@@ -36,7 +36,7 @@ class Side:
 
     @classmethod
     def linked(cls, ids: Iterable[str]) -> Self:
-        """From ids such as `label:nightly`."""
+        """Makes one from ids such as `label:nightly`."""
         terms = tuple(id_.partition(":")[::2] for id_ in ids if id_)
         if any(kind not in KINDS for kind, _ in terms):
             raise UnusableInput(f"A side is written as in label:nightly, with one of {', '.join(KINDS)}.")
@@ -58,7 +58,7 @@ class Side:
         return f"({conditions or 'true'})", [value for own in values.values() for value in own]
 
     def titles(self, workspace: Workspace, selection: Selection) -> dict[str, str]:
-        """By id, for those of its terms that are still stored."""
+        """Gives them by id, for those of its terms that are still stored."""
         condition, parameters = selection.sql()
         titles = {}
         for kind in {kind for kind, _ in self.terms}:
@@ -75,7 +75,7 @@ class Side:
     def line_spans(
         self, workspace: Workspace, selection: Selection, log_ids: list[str]
     ) -> list[dict[str, Any]]:
-        """Where in these logs it lies. `first_line` and `last_line` are None where it reaches that end."""
+        """Says where in these logs it lies. `first_line` and `last_line` are None where it reaches that end."""
         (own, values), (condition, parameters) = self.sql(), selection.sql()
         return workspace.rows(
             f"""SELECT log_id, nullif(min(line) FILTER (is_held), min(line)) AS first_line,
@@ -103,13 +103,13 @@ def offered(workspace: Workspace, selection: Selection) -> dict[str, str]:
 
 
 def kinds_cut(workspace: Workspace, selection: Selection) -> str:
-    """In words, those of which there are more than are offered."""
+    """Names, in words, those of which there are more than are offered."""
     kinds = [kind for kind in OFFERED_KINDS if len(choices(workspace, selection, kind)) > MOST_OFFERED]
     return " and ".join(f"{kind}s" for kind in kinds)
 
 
 def choices(workspace: Workspace, selection: Selection, kind: str) -> list[str]:
-    """Newest first."""
+    """Gives the newest first."""
     (condition, parameters), column = selection.sql(), KINDS[kind]
     query = f"""SELECT {column} AS value FROM {_stored(selection, kind)} WHERE {column} IS NOT NULL AND {condition}
         GROUP BY ALL ORDER BY max(measured_at) DESC, max(stored_at) DESC, max(line) DESC, value"""
@@ -157,7 +157,7 @@ def _by_folder(workspace: Workspace, log_ids: Iterable[str]) -> dict[str, list[s
 
 
 def _folder_of(workspace: Workspace, log_id: str) -> str:
-    """By the name under which it came, which no renaming changes."""
+    """Goes by the name under which it came, which no renaming changes."""
     return str(workspace.logs.get(log_id, {}).get("name", "")).rpartition("/")[0]
 
 

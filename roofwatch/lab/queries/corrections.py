@@ -71,7 +71,7 @@ def save_answer(
 
 
 def identities_of(workspace: Workspace, ids: Sequence[str]) -> list[Identity]:
-    """Of these runs, and of the runs in these logs."""
+    """Gives those of these runs, and of the runs in these logs."""
     rows = workspace.rows(
         """SELECT DISTINCT identity_id FROM (FROM runs UNION ALL BY NAME FROM loads UNION ALL BY NAME FROM intervals)
            WHERE id IN (SELECT unnest($1)) OR log_id IN (SELECT unnest($1))""",
@@ -81,7 +81,7 @@ def identities_of(workspace: Workspace, ids: Sequence[str]) -> list[Identity]:
 
 
 def possible_answers(workspace: Workspace, field: str) -> dict[str, str]:
-    """Each with its title in a searchable list."""
+    """Gives each with its title in a searchable list."""
     catalog = workspace.known.catalog
     if field == "machine":
         rows = workspace.rows("SELECT DISTINCT machine FROM identities WHERE machine IS NOT NULL ORDER BY 1")

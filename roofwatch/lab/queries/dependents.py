@@ -43,7 +43,7 @@ def effects_of_removing(workspace: Workspace, kind: AliasKind, name: str) -> lis
 
 
 def effects_of_alias(workspace: Workspace, kind: AliasKind, name: str, target: str | None) -> list[str]:
-    """Of teaching it, or with no target of forgetting it."""
+    """Lists the effects of teaching it, or with no target of forgetting it."""
     old, effects = workspace.known.unaliased(kind, name), []
     if old not in (name, target):
         effects.append(f"{name} will no longer stand for {old}.")

@@ -1,5 +1,6 @@
 """Flags, in whatever spelling, as a selection of what is stored."""
 
+from datetime import date
 from typing import Any
 
 from ingest.edits import Edit
@@ -11,13 +12,13 @@ from roofwatch.lab.cache.workspace import Workspace
 from roofwatch.lab.selection import FACETS, Selection
 
 
-def selection_of(workspace: Workspace, since: str | None = None, **flags: Any) -> Selection:
+def selection_of(workspace: Workspace, since: str | date | None = None, **flags: Any) -> Selection:
     """A value that nothing stored has is an error, so that a slip does not read as no regression."""
     given = Edit.typed(**flags).model_dump(exclude_none=True)
     asked = Setup().with_identity("user", **{field: given.get(field) for field in IDENTITY_FIELDS})
     identity = identify(asked, asked, workspace.known)
     in_catalog = identity.names()
-    parameters = {"since": [since or ""]}
+    parameters = {"since": [str(since or "")]}
     for field, typed in given.items():
         column = f"coalesce({field}, 1)" if field == "device_count" else field
         sources = (

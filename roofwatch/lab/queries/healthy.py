@@ -58,7 +58,7 @@ def renew_marks(workspace: Workspace) -> None:
 
 
 def _speeds(mark: HealthyMark) -> list[str]:
-    """Without the widths, which depend a little on the mark itself."""
+    """Gives them without the widths, which depend a little on the mark itself."""
     return sorted(each.model_dump_json(exclude={"baseline": {"half_width"}}) for each in mark.baselines)
 
 

@@ -81,7 +81,7 @@ def alerts_in(
 def _missed_in_a_crash(
     workspace: Workspace, summaries: Sequence[tuple[Series, SeriesSummary]]
 ) -> dict[int, str]:
-    """By series that was due when its machine's newest log broke off, that log's name."""
+    """Gives, by series that was due when its machine's newest log broke off, that log's name."""
     newest = {series.place: summary.newest for series, summary in reversed(summaries)}
     missed = {}
     for series, summary in summaries:
@@ -101,7 +101,10 @@ def _missed_in_a_crash(
 def _unusual_failures(
     timeline: Timeline, summaries: Sequence[tuple[Series, SeriesSummary]]
 ) -> dict[int, tuple[str, float]]:
-    """By series: the load test since which so many requests fail, and the newest one's share. Speeds may hide it."""
+    """Gives, by series, the load test since which so many requests fail, and the newest one's share.
+
+    Speeds may hide it.
+    """
     newest_ids = [summary.newest.id for series, summary in summaries if series.metric.name in THROUGHPUTS]
     if not newest_ids:
         return {}
@@ -127,7 +130,7 @@ def _unusual_failures(
 
 
 def _signs_of_life(timeline: Timeline, now: datetime) -> dict[str, tuple[datetime, float]]:
-    """By log: the time of the newest run on any machine, and the seconds since anything arrived.
+    """Gives, by log, the time of the newest run on any machine, and the seconds since anything arrived.
 
     A sample has a newest run of its own. Nothing more is due of a sample, or in a view of a closed set of runs.
     """

@@ -38,7 +38,7 @@ class Event(ABC):
 
     @property
     def slowdown(self) -> float:
-        """In logarithms, so that times and rates sort together."""
+        """It is in logarithms, so that times and rates sort together."""
         return math.log(self.after / self.before) * (1 if self.series.metric.is_time else -1)
 
     @property

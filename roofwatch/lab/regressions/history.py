@@ -61,7 +61,10 @@ class History:
 
     @property
     def is_judged(self) -> bool:
-        """Whether any of the newest runs had a history to be held against. If not, no regression is no all-clear."""
+        """Says whether any of the newest runs had a history to be held against.
+
+        If not, no regression is no all-clear.
+        """
         judged = [*self.watched, *(change.series for change in self.changes)]
         return any(
             self.newest_at
@@ -81,7 +84,7 @@ class History:
 
     @property
     def longest(self) -> Series | None:
-        """Of a speed, if there is one."""
+        """Gives the longest series of a speed, if there is one."""
         return max(
             self.series.values(), key=lambda one: (not one.metric.is_of_process, one.count), default=None
         )
@@ -180,7 +183,7 @@ def _changes(
 
 
 def _skips_commits(shift: Shift, summary: SeriesSummary, commit_before: str | None) -> bool:
-    """Whether another machine measured one between, builds lie between, or the series missed its turn."""
+    """Says whether another machine measured one between, builds lie between, or the series missed its turn."""
     good, bad = shift.last_before, shift.first_after
     if not shift.sides:
         return False

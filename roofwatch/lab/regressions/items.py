@@ -76,7 +76,7 @@ def items_of(changes: Sequence[Change], alerts: Sequence[Alert]) -> list[Item]:
 
 
 def _commit_of(event: Event) -> str | None:
-    """Or build, if it differs from the run's before."""
+    """Gives its commit or else its build, if that differs from the run's before."""
     run, previous = event.run, event.previous
     if previous is None or run.code == previous.code:
         return None

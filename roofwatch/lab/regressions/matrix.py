@@ -29,7 +29,7 @@ class Cell:
 
     @property
     def share(self) -> float | None:
-        """Of the expected speed. A rate over a few tokens says nothing of it."""
+        """Gives its share of the expected speed. A rate over a few tokens says nothing of it."""
         expected_tps, tokens = self.summary.newest_expected_tps, self.series.tokens
         is_short = tokens and tokens[0] < LEAST_TOKENS
         return self.summary.newest.value / expected_tps if expected_tps and not is_short else None

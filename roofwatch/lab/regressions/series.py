@@ -168,7 +168,7 @@ class Series:
 
 
 def distinct_subjects(all_series: Sequence[Series]) -> list[str]:
-    """Each one's subject, with just the device and settings that tell it from others of that subject."""
+    """Gives each one's subject, with just the device and settings that tell it from others of that subject."""
     details = [[series.names["device"] or "", *series.settings.split()] for series in all_series]
     shared: dict[str, set[str]] = {}
     for series, words in zip(all_series, details, strict=True):

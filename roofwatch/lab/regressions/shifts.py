@@ -93,7 +93,7 @@ def in_hindsight(
 
 
 def level_tolerance(metric: Metric, values: Floats) -> float:
-    """In logarithms: how far two levels of a series with these newest runs may differ, and count as one."""
+    """Says how far, in logarithms, two levels of a series with these newest runs may differ and count as one."""
     width = width_from_differences(np.log(values)) if len(values) > 1 else 0
     return max(math.log1p(LEFT_STEPS * metric.least_step), LEFT_WIDTHS * width)
 

@@ -33,7 +33,7 @@ HABIT_RUNS = 2 * OVERLAP  # so many are always read, however the search goes on
 
 @dataclass(frozen=True)
 class Bookmark:
-    """Where the search goes on when runs are appended."""
+    """Marks where the search goes on when runs are appended."""
 
     version: int  # of the runs so far
     place: Place  # of the first run to read again
@@ -43,7 +43,7 @@ class Bookmark:
 
 @dataclass(frozen=True)
 class SeriesSummary:
-    """Of the runs that are not excluded, in the timeline's order."""
+    """It is a summary of the runs that are not excluded, in the timeline's order."""
 
     count: int
     shifts: tuple[Shift, ...]
@@ -61,7 +61,7 @@ class SeriesSummary:
     bookmark: Bookmark
 
     def is_minor_at(self, value: float) -> bool:
-        """Whether it is an operator that would not matter to its profile, if it took so long."""
+        """Says whether it is an operator that would not matter to its profile, if it took so long."""
         share = self.newest_step_share
         return share < 1 and share * value / self.newest.value < LEAST_STEP_SHARE
 
@@ -83,7 +83,7 @@ _SUMMARIES = CachedResults("series", SeriesSummary, batch_runs=500_000)
 
 
 def summaries_of(timeline: Timeline, budget_s: float = math.inf) -> list[tuple[Series, SeriesSummary | None]]:
-    """Each series of the view, the most recently measured first. A summary is None if time ran out."""
+    """Summarises each series of the view, the most recently measured first. A summary is None if time ran out."""
     workspace = timeline.workspace
     selection = timeline.selection.for_any_setup()
     wider = replace(timeline, selection=selection)
@@ -109,7 +109,9 @@ def summaries_of(timeline: Timeline, budget_s: float = math.inf) -> list[tuple[S
 def _from_live_view(
     pinned: Timeline, shards: list[Shard], _: Mapping[int, SeriesSummary]
 ) -> dict[int, SeriesSummary]:
-    """Of the series that the live view has summarised, and that have at most had runs appended since."""
+    """Gives the summaries of the series that the live view has summarised, and that have at most had runs appended
+    since.
+    """
     workspace, by_key = pinned.workspace, {shard["key"]: shard for shard in shards}
     parts, parameters = Timeline(workspace, Selection()).parts()
     live = {
@@ -137,7 +139,7 @@ def _runs_to_rewind(shard: Shard, _: Mapping[int, SeriesSummary]) -> int:
 def _resuming(
     timeline: Timeline, shards: list[Shard], earlier: Mapping[int, SeriesSummary]
 ) -> dict[int, SeriesSummary]:
-    """Of the series that only gained runs at their end."""
+    """Gives the summaries of the series that only gained runs at their end."""
     by_key = {shard["key"]: shard for shard in shards if shard["key"] in earlier}
     since = {key: earlier[key].bookmark.place for key in by_key}
     resumed = (
@@ -189,7 +191,7 @@ def _summaries(
 
 
 def _resumed(series: Series, version: int, earlier: SeriesSummary, points: Columns) -> Search | None:
-    """None unless the newest runs are all that has changed."""
+    """Gives None unless the newest runs are all that has changed."""
     appended, first = series.count - earlier.count, first_needed(earlier.count)
     if appended <= 0 or series.count - first > len(points["digest"]):
         return None
@@ -202,7 +204,7 @@ def _resumed(series: Series, version: int, earlier: SeriesSummary, points: Colum
 
 
 def _handles(search: Search, steps: Sequence[Step]) -> dict[int, int]:
-    """Of the runs that a summary names, by their numbers."""
+    """Gives those of the runs that a summary names, by their numbers."""
     ends = (0, search.count - 2, search.count - 1)
     indexes = [*ends, *(index for step in steps for index in nearby(step, search.count))]
     return {
@@ -284,7 +286,9 @@ _ENDS_OF_LOGS = """(
 
 
 def tails_of_prefixes(pinned: Timeline, series: Collection[int]) -> Since:
-    """For each that has only had runs appended since the pin, a place from which its unsettled runs are all read."""
+    """Gives, for each that has only had runs appended since the pin, a place from which its unsettled runs are all
+    read.
+    """
     rows = pinned.workspace.rows(
         f"""WITH logs AS (
                 SELECT log_id, stored_at, min(place) AS first, max(place) AS last

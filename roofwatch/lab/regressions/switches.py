@@ -61,7 +61,7 @@ def switches_in(timeline: Timeline, summaries: Sequence[tuple[Series, SeriesSumm
 
 
 def _edges(members: Sequence[tuple[Series, SeriesSummary]]) -> list[tuple[Place, bool]]:
-    """Where a series starts or ends in another job than its family does, and whether it starts there."""
+    """Finds where a series starts or ends in another job than its family does, and whether it starts there."""
     if len(members) < 2 or sum(series.count for series, _ in members) <= FEWEST_JOBS_BEFORE:
         return []
     firsts, lasts = ([getattr(summary, end) for _, summary in members] for end in ("first", "newest"))

@@ -74,7 +74,7 @@ class Timeline:
 
     @property
     def name(self) -> str:
-        """Of its results in the cache. It is empty for the whole store in the usual order."""
+        """Gives the name of its results in the cache. It is empty for the whole store in the usual order."""
         if self.order == "build":  # a new build renumbers the others
             builds = self.workspace.value(f"SELECT hash(list(build ORDER BY rank)) FROM {_BUILD_RANKS}")
             return f"{self.selection} builds {builds}"
@@ -105,7 +105,10 @@ class Timeline:
     def columns(
         self, expressions: str, series: Collection[int], condition: str = "true", since: Since | None = None
     ) -> Columns:
-        """In order. `since` gives a place for each of the series, and their earlier runs are left out."""
+        """Gives the rows in order.
+
+        `since` gives a place for each of the series, and their earlier runs are left out.
+        """
         starts = since or dict.fromkeys(series, EARLIEST)
         metrics, around = self._around(series, min(starts.values()))
         source, parameters = self.source(metrics)
@@ -119,7 +122,7 @@ class Timeline:
         )
 
     def runs(self, handles: Iterable[int], since: Since) -> dict[tuple[int, int], TimedRun]:
-        """By series and handle, which is a hash of the id and cheaper to fetch."""
+        """Gives them by series and handle, which is a hash of the id and cheaper to fetch."""
         metrics, around = self._around(since, min(since.values()))
         source, parameters = self.source(metrics)
         rows = self.workspace.rows(
@@ -130,7 +133,7 @@ class Timeline:
         return {(row.pop("series"), row.pop("handle")): TimedRun(**row) for row in rows}
 
     def commits_before(self, commits: Collection[str]) -> dict[tuple[str | None, str], str | None]:
-        """By runtime and commit: the one before it that any machine has measured with that runtime."""
+        """Gives, by runtime and commit, the one before it that any machine has measured with that runtime."""
         rows = self.workspace.rows(
             """SELECT runtime, commit, lag(commit) OVER (PARTITION BY runtime ORDER BY placed_at, rank) AS before
                FROM (SELECT DISTINCT commit, unnest(runtimes) AS runtime FROM log_commits)

@@ -112,7 +112,7 @@ def devices_in_file(known: UserCatalog, name: str, stream: IO[bytes]) -> list[De
 
 
 def name_in_file(model: Model) -> str:
-    """Empty where it is only called after its kind of file."""
+    """It is empty where it is only called after its kind of file."""
     return "" if _NO_NAME.fullmatch(model.name) else model.name
 
 

@@ -35,7 +35,7 @@ class Mark(BaseModel, frozen=True):
         return f"{self.status} ({self.note})" if self.note else self.status
 
     def is_replaced_by(self, status: TriageStatus, note: str | None) -> bool:
-        """Whether somebody's word would be lost."""
+        """Says whether somebody's word would be lost."""
         return self.status not in ("open", status) or (note is not None and self.note not in ("", note))
 
 

@@ -67,7 +67,7 @@ def interval_chart(labelled: Sequence[tuple[str, ComparedPair]], min_change: flo
 
 
 def _what_differs(all_series: Sequence[Series]) -> list[list[str]]:
-    """For each, a line of its set-up and one of its measure, without the parts that all have."""
+    """Gives, for each, a line of its set-up and one of its measure, without the parts that all have."""
     parts = [
         (
             [

@@ -83,7 +83,7 @@ def _is_timed(trace: Trace) -> bool:
 
 
 def _goes_by_name(trace: Trace) -> bool:
-    """Whether commits or builds label the axis. A long time on one commit is better told by dates."""
+    """Says whether commits or builds label the axis. A long time on one commit is better told by dates."""
     if trace.order != "commit":
         return trace.order == "build"
     commits = {point.run.commit for point in trace.points}

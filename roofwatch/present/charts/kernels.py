@@ -45,7 +45,7 @@ def speed_up_chart(sweep: SizeSweep, baseline: str) -> alt.LayerChart:
 
 
 def achieved_chart(sweep: SizeSweep, ceilings: Mapping[Point, Ceiling]) -> alt.LayerChart:
-    """In TFLOP/s if any size is bound by compute, else in GB/s."""
+    """Draws it in TFLOP/s if any size is bound by compute, else in GB/s."""
     in_flops = any(ceiling.bound == "compute" for ceiling in ceilings.values())
     unit = "TFLOP/s" if in_flops else "GB/s"
     rows: list[dict[str, Any]] = []
@@ -70,7 +70,7 @@ def achieved_chart(sweep: SizeSweep, ceilings: Mapping[Point, Ceiling]) -> alt.L
 
 
 def timings_chart(benchmark: Benchmark) -> alt.LayerChart:
-    """Each timing on a row of its own, for a benchmark that sweeps nothing."""
+    """Draws each timing on a row of its own, for a benchmark that sweeps nothing."""
     points = [repeat for point in benchmark.points for repeat in point.repeats()]
     points.sort(key=lambda point: point.timings[0].line)
     rows = [

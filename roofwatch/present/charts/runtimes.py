@@ -14,7 +14,7 @@ COLOURS = {"Measured": style.MEASURED, "Its own ceiling": style.CEILING}
 
 
 def runtimes_chart(entries: Sequence[SideBySideEntry]) -> Any:
-    """Of one phase, as prefill is many times faster than decode."""
+    """Draws the speeds of one phase, as prefill is many times faster than decode."""
     data = style.inline(_bar(place, entry) for place, entry in enumerate(entries))
     # The place keeps rows with one label apart; the axis shows only what follows it.
     axis = alt.Axis(

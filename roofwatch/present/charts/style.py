@@ -31,7 +31,7 @@ def legend_on_top(**options: Any) -> alt.Legend:
 
 
 def legend_columns() -> alt.ExprRef:
-    """For long names, which a phone would cut off side by side."""
+    """Gives fewer columns for long names, which a phone would cut off side by side."""
     return alt.ExprRef("max(1, floor((containerSize()[0] || 760) / 240))")
 
 
@@ -59,7 +59,7 @@ def log_axis() -> alt.Axis:
 
 
 def label_limit() -> alt.ExprRef:
-    """For the names of rows, which must leave a phone room for the marks."""
+    """Gives a limit for the names of rows, which must leave a phone room for the marks."""
     return alt.ExprRef("clamp((containerSize()[0] || 760) * 0.45, 120, 380)")
 
 
@@ -72,7 +72,7 @@ def named_ticks(places: Sequence[float], names: Iterable[str], **options: Any) -
 
 
 def time_x(field: str) -> alt.X:
-    """For milliseconds since 1970, or ISO times."""
+    """Gives an axis for milliseconds since 1970, or ISO times."""
     # Vega's own labels have a 12-hour clock, and no AM or PM.
     clock = {
         "milliseconds": "%H:%M:%S",

@@ -14,7 +14,7 @@ WIDEST_SCALE = 0.7  # a grid's colours start at this share of the best or lower,
 
 
 def setting_chart(sweep: Sweep, setting: str, title: str) -> alt.LayerChart:
-    """Each phase as a share of its best, so that both fit one axis. The labels are rates."""
+    """Draws each phase as a share of its best, so that both fit one axis. The labels are rates."""
     rows, values = [], set[SettingValue]()
     for phase, test in sweep.main_tests.items():
         best = sweep.best(test)

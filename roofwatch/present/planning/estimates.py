@@ -133,7 +133,7 @@ def _settings(deployment: Deployment) -> str:
 
 
 def _assumptions(estimates: Sequence[Estimate]) -> list[str]:
-    """Each once. One that does not hold for every device names those that it holds for."""
+    """Lists each once. One that does not hold for every device names those that it holds for."""
     devices: dict[str, dict[str, None]] = {}
     for estimated in estimates:
         of_load = load_assumptions(estimated.deployment) if estimated.load else ()

@@ -117,7 +117,7 @@ def _subject(found: Options) -> str:
 
 
 def _name(found: Options, deployment: Deployment) -> str:
-    """Of what was looked for, with the count of devices unless the question gave it."""
+    """Gives the name of what was looked for, with the count of devices unless the question gave it."""
     if found.model:
         return devices_title(deployment)
     given = found.demand.most_devices if found.demand.uses_all else 1

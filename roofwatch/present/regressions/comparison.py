@@ -54,7 +54,7 @@ def comparison_document(comparison: Comparison, link: str | None = None) -> doc.
 
 
 def link_parameters(comparison: Comparison, across: Across | None) -> dict[str, list[str]]:
-    """Of the Compare page that shows the same, for stored sides."""
+    """Gives those of the Compare page that shows the same, for stored sides."""
     sides = {"base": comparison.base, "new": comparison.new}
     parameters = {name: [f"{kind}:{value}" for kind, value in own.side.terms] for name, own in sides.items()}
     parameters |= comparison.base.selection.parameters() | {"metric": list(comparison.metrics)}
@@ -228,6 +228,6 @@ def _sources(comparison: Comparison) -> list[doc.Block]:
 
 
 def sides_blocks(base: SideInput, new: SideInput) -> list[Block]:
-    """Empty unless each side is one profile, and the two are alike."""
+    """It is empty unless each side is one profile, and the two are alike."""
     pair = like_pair([*only_profile(base), *only_profile(new)])
     return change_blocks(*pair) if pair else []

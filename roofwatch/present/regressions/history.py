@@ -37,7 +37,7 @@ def history_document(history: History, chosen: Series | None = None) -> doc.Docu
 
 
 def history_charts(history: History, chosen: Series | None = None) -> list[doc.Block]:
-    """Of the chosen series and the worst one of each item, or else of the newest."""
+    """Draws those of the chosen series and the worst one of each item, or else of the newest."""
     worst = [item.events[0].series for item in history.items]
     charted = {series.key: series for series in [*filter(None, [chosen]), *worst]} or history.series
     return [_chart(history, series) for series in list(charted.values())[:MOST_CHARTED]]

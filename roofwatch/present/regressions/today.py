@@ -44,7 +44,7 @@ def today_blocks(history: History) -> list[doc.Block]:
 
 
 def matrices(history: History) -> dict[str, StatusMatrix]:
-    """By metric, those that have a cell."""
+    """Gives, by metric, those that have a cell."""
     return {metric: matrix for metric in MATRIX_METRICS if (matrix := matrix_of(history, metric)).cells}
 
 

@@ -10,7 +10,7 @@ MOST_SECONDS = 120
 
 
 def as_svgs(specifications: Sequence[dict[str, Any]]) -> list[str | None]:
-    """None for a chart that could not be drawn. Those after it get a new process."""
+    """Gives None for a chart that could not be drawn. Those after it get a new process."""
     drawn: list[str | None] = []
     while waiting := specifications[len(drawn) :]:
         try:

@@ -108,7 +108,7 @@ def _most_load(sweep: LoadSweep, target: Target) -> list[Block]:
 
 
 def _capacity(sweep: LoadSweep, target: Target) -> str:
-    """With the reason for each load that was passed over, up to the first heavier one that is too slow."""
+    """Words it with the reason for each load that was passed over, up to the first heavier one that is too slow."""
     sentences, is_past = ["none of the tested loads."], True
     if best := highest_load(sweep, target):
         rates = f"{rate(best.row['output_tps'])} and {figure(best.requests_per_s)} requests/s"

@@ -15,7 +15,7 @@ MOST_DESCRIBED = 3
 
 
 def standing_blocks(serving: ServingResults, with_link: bool) -> list[Block]:
-    """Of each sweep, the test with the most throughput."""
+    """Shows, of each sweep, the test with the most throughput."""
     sweeps = load_sweeps(serving.loads, keep_repeats=False)
     peaks = [max(sweep.loads, key=lambda load: load.row["output_tps"] or 0) for sweep in sweeps]
     described: list[LoadTest | ServerLog] = [*peaks, *serving.servers]

@@ -78,7 +78,7 @@ class Crossover(Rule[KernelResults]):
 
 
 def _pairs(sweep: SizeSweep) -> list[tuple[str, str]]:
-    """Each variant with the baseline, and the fastest at the smallest size with that at the largest."""
+    """Pairs each variant with the baseline, and the fastest at the smallest size with that at the largest."""
     baseline = usual_baseline(sorted(sweep.lines))
     pairs = [(variant, baseline) for variant in sweep.lines if variant != baseline]
     sizes = {size for line in sweep.lines.values() for size in line}

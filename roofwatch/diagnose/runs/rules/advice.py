@@ -12,7 +12,7 @@ LEAST_GAIN = 1.1
 
 
 def advise_for(run_set: RunSet, key: str, usual: str) -> str:
-    """For the back end that ran. Where none drove the GPU, for its usual one."""
+    """Gives the advice for the back end that ran. Where none drove the GPU, for its usual one."""
     setup, whole = run_set.setup, fully_offloaded(run_set.identity)
     backend = setup.backend
     if backend in (None, "cpu") and whole:

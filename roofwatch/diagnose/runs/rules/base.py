@@ -28,7 +28,7 @@ class RunRule(Rule[RunSet]):
             yield replace(finding, ids={RUNS: list(ids)}, severity=finding.severity if is_alarm else "info")
 
     def explains(self, run_set: RunSet, /, own: Finding, symptom: Rule[Any]) -> bool:
-        """Whether it accounts for most of the symptom's runs."""
+        """Says whether it accounts for most of the symptom's runs."""
         assert isinstance(symptom, RunRule)
         accounted = self.accounts_for(run_set, run_set.fired(self.name), symptom.phase_name)
         return bool(accounted[symptom._telling_rows(run_set)[0]].mean() > 0.5)
@@ -39,16 +39,16 @@ class RunRule(Rule[RunSet]):
         return (alarms, True) if alarms.size else (np.flatnonzero(fired), False)
 
     def alarms(self, run_set: RunSet, fired: Mask) -> Mask:
-        """Of the runs for which it fired, those for which it does more than inform."""
+        """Says for which of the runs that it fired for it does more than inform."""
         return fired
 
     def accounts_for(self, run_set: RunSet, fired: Mask, phase_name: Phase | None) -> Mask:
-        """Of the runs for which it fired, those in which it can be the cause of a finding about that phase."""
+        """Says in which of the runs that it fired for it can be the cause of a finding about that phase."""
         return fired
 
     @abstractmethod
     def fires(self, run_set: RunSet) -> Mask:
-        """For which runs. It is called for every stored run, so it works on whole arrays.
+        """Says for which runs. It is called for every stored run, so it works on whole arrays.
 
         A set may hold many logs, and a run's verdict must depend on its own log alone.
         """

@@ -107,7 +107,7 @@ def _may_be_unbatched(run_set: RunSet) -> bool:
 
 
 def _comparable_decode_tps(run_set: RunSet) -> Floats:
-    """For each judged prefill, the plain decode rate of its run, or of a benchmark's next decode row."""
+    """Gives, for each judged prefill, the plain decode rate of its run, or of a benchmark's next decode row."""
     prefill, decode = run_set.prefill, run_set.decode
     is_plain = decode.judged & run_set.plain & ~np.isnan(run_set.columns["generated_tokens"])
     partner = np.arange(run_set.size)

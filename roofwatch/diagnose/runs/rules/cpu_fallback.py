@@ -82,7 +82,7 @@ class CpuFallback(KnownCause):
 
 
 def _none_offloaded(run_set: RunSet) -> bool:
-    """By a start-up header. A benchmark's `-ngl 0` is a baseline."""
+    """Tells by a start-up header. A benchmark's `-ngl 0` is a baseline."""
     hardware = run_set.setup.hardware
     return bool(
         run_set.setup.settings.gpu_layers == 0 and hardware.offloadable_layers and hardware.listed_devices

@@ -40,7 +40,7 @@ def like_runs(run_set: RunSet, phase: PhaseRuns, least_runs: int, *also_same: ND
 
 
 def other_phase_row(run_set: RunSet, phase: PhaseRuns, row: int) -> int | None:
-    """Where that phase was judged beside this run: in the run itself, or in a benchmark's nearest row."""
+    """Finds where that phase was judged beside this run: in the run itself, or in a benchmark's nearest row."""
     if not np.isnan(phase.tps[row]):
         return row if phase.judged[row] else None
     is_of_one_phase = np.isnan(run_set.prefill.tps) | np.isnan(run_set.decode.tps)

@@ -115,7 +115,7 @@ class SamplingCost(KnownCause):
         super().__init__("sampling-cost")
 
     def accounts_for(self, run_set: RunSet, fired: Mask, phase_name: Phase | None) -> Mask:
-        """Only where decode would not be slow without it."""
+        """It does so only where decode would not be slow without it."""
         decode = run_set.decode
         model_s = decode.tokens / decode.tps - time_sampling_s(run_set)
         return super().accounts_for(run_set, fired, phase_name) & (

@@ -29,7 +29,7 @@ def notices_for(run_set: RunSet, notices: Sequence[QuotedNotice], runs: RowIndex
 
 
 def noticed_figure(run_set: RunSet, notices: Sequence[QuotedNotice], name: str) -> Floats:
-    """For each run, the number of that name in its own notice, or NaN."""
+    """Gives, for each run, the number of that name in its own notice, or NaN."""
     figures = np.full(run_set.size, np.nan)
     for notice, rows in _spans(run_set, notices):
         if isinstance(value := notice.values.get(name), int | float):

@@ -37,7 +37,9 @@ def is_all_on_gpu(identity: Identity) -> bool:
 
 
 def fully_offloaded(identity: Identity) -> Deployment | None:
-    """With everything on the GPU; where the CPU did the work, on the first GPU that the log lists."""
+    """Gives the deployment with everything on the GPU; where the CPU did the work, on the first GPU that the log
+    lists.
+    """
     deployment, listed = identity.deployment, identity.setup.hardware.listed_devices
     if deployment and deployment.device.kind != "cpu":
         return deployment.model_copy(update=_OFF_THE_HOST)
@@ -49,14 +51,14 @@ def fully_offloaded(identity: Identity) -> Deployment | None:
 
 
 def fills_gpu(identity: Identity, context_tokens: int) -> bool:
-    """Whether the whole model and that context would take most of the GPU's memory, or more."""
+    """Says whether the whole model and that context would take most of the GPU's memory, or more."""
     whole = fully_offloaded(identity)
     memory = whole and memory_needed(whole, context_tokens)
     return bool(memory and memory.capacity_gb and memory.total_gb > MOST_OF_THE_MEMORY * memory.capacity_gb)
 
 
 def would_fit(identity: Identity) -> bool | None:
-    """Whether the GPU could hold the whole model at a short context."""
+    """Says whether the GPU could hold the whole model at a short context."""
     whole = fully_offloaded(identity)
     if whole:
         return memory_needed(whole, SHORT_CONTEXT_TOKENS).fits
