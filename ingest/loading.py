@@ -1,34 +1,28 @@
 """Reads logs into memory, with the ids and columns that they would have in a store."""
 
-import math
-import re
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import Any, NamedTuple
 
-from ingest.dates import now, stored_time
+from ingest.copies import ALL_REPEATED, beginnings, mark_repeats
 from ingest.edits import Edit, column_of
-from ingest.intake import Intake, Receipt, ScannedLog
-from ingest.records import KIND_OF, KINDS, MEASUREMENT_KINDS, Kind
+from ingest.intake import Intake, Receipt
+from ingest.loaded import LoadedLog, LoadedRecord, load_log
+from ingest.records import KINDS, MEASUREMENT_KINDS, Kind, LogWarning
 from ingest.records.arrays import Columns, Row, as_array
-from ingest.records.base import LOG_ID_CHARACTERS, STEADY_DIGITS, TELLING_DIGITS, TimeUnit
-from ingest.records.columns import own_cells, parsed_columns
+from ingest.records.base import TimeUnit
+from ingest.records.columns import parsed_columns
 from ingest.records.kinds import NOTICES
 from ingest.setups import IDENTITY_FIELDS, Setup
 from ingest.sources import Source, Unreadable
-from ingest.text import read_chunks
 from ingest.yearless import MOST_AHEAD, NO_YEAR, with_year
 
-_DECIMAL = re.compile(r"[0-9]+[.,][0-9]+")
-_OWN_CELLS = {kind: own_cells(kind) for kind in KINDS}
 _PLACE_TYPES = {"id": "VARCHAR", "log_id": "VARCHAR"} | dict.fromkeys(
     ("line", "byte_offset", "position"), "BIGINT"
 )
 _CIRCUMSTANCE_TYPES = {
     **dict.fromkeys(("format", "label", "commit", "build", "measured_at_origin"), "VARCHAR"),
-    **dict.fromkeys(("measured_at", "stored_at"), "TIMESTAMP"),
+    **dict.fromkeys(("measured_at", "committed_at", "stored_at"), "TIMESTAMP"),
     **{"excluded": "BOOLEAN", "stated_id": "BIGINT"},
 }
 SQL_TYPES = {
@@ -70,61 +64,49 @@ class Records:
     )  # by a record's id: its lines, each after its number
 
 
-class _Loaded(NamedTuple):
-    """A record without its lines, which take several times the memory."""
-
-    offset: int
-    position: int
-    line: int
-    quote: str
-    cells: tuple[Any, ...]
-    stamps: tuple[int, ...] = ()  # hashes of its first and last lines, where those have a timestamp
-    setup: Setup | None = None
-    at: datetime | None = None
-    circumstances: tuple[str | None, ...] = ()  # format, label, commit and build
-
-
-@dataclass(eq=False)
-class LoadedLog(ScannedLog):
-    loaded: dict[Kind, list[_Loaded]] = field(default_factory=lambda: defaultdict(list))
-    arrived_at: datetime = field(default_factory=now)
-
-    @property
-    def log_id(self) -> str:
-        return self.sha256[:LOG_ID_CHARACTERS]
-
-
 def load_logs(
     sources: Iterable[Source | Unreadable], time_unit: TimeUnit | None = None
 ) -> tuple[list[LoadedLog], Intake]:
-    """A log that has notices and no measurement is listed as skipped, and returned too."""
-    logs: dict[str, LoadedLog] = {}
-    intake = Intake()
+    """What several of the logs hold counts once.
+
+    A log that has notices and no measurement is listed as skipped, and returned too.
+    """
+    intake, distinct, given = Intake(), dict[str, LoadedLog](), []
     for source in sources:
-        log = intake.attempt(source, lambda own: _load(own, time_unit))
-        if log and log.has_measurements:
-            is_new = log.log_id not in logs
-            added = {kind.name: log.counts[kind.name] * is_new for kind in MEASUREMENT_KINDS}
-            intake.read.append(
-                Receipt(log.name, log.log_id, "new" if is_new else "known", added, log.warnings)
-            )
+        log = intake.attempt(source, lambda own: load_log(own, time_unit))
         if log and (log.has_measurements or log.counts[NOTICES.name]):
-            logs.setdefault(log.log_id, log)
-    return list(logs.values()), intake
+            first = distinct.setdefault(log.lines_digest or log.sha256, log)
+            given.append((log.name, first, first is log))
+    grown = beginnings(distinct.values())
+    logs = [log for log in distinct.values() if log not in grown]
+    if logs[1:]:
+        mark_repeats(logs)
+    for name, log, is_first in given:
+        if log.has_measurements and is_first and log not in grown:
+            intake.read.append(_receipt(log))
+        elif log.has_measurements:
+            nothing = {kind.name: 0 for kind in MEASUREMENT_KINDS}
+            intake.read.append(Receipt(name, grown.get(log, log).log_id, "known", nothing, ()))
+    return logs, intake
+
+
+def _receipt(log: LoadedLog) -> Receipt:
+    added = {kind.name: log.counts[kind.name] for kind in MEASUREMENT_KINDS}
+    for kind in MEASUREMENT_KINDS if log.repeated else ():
+        added[kind.name] -= sum(id_ in log.repeated for id_, _ in log.with_ids(kind))
+    notes = [] if any(added.values()) else [LogWarning(line=None, message=ALL_REPEATED)]
+    return Receipt(log.name, log.log_id, "new", added, [*notes, *log.warnings])
 
 
 def records_of(logs: Sequence[LoadedLog], corrections: Sequence[Correction] = ()) -> Records:
-    """A measurement that several of the logs hold counts once."""
     setups: dict[StatedSetup, int] = {}
     tables, quotes = {}, dict[str, str]()
     for kind in KINDS:
-        listed = [(log, list(_with_ids(log, kind))) for log in logs]
-        repeats = _repeats(kind, listed) if kind.is_measurement and logs[1:] else set()
         rows = []
-        for log, own in listed:
+        for log in logs:
             log_id, circumstances = log.log_id, _Circumstances(log, corrections, setups)
-            for id_, one in own:
-                if id_ not in repeats:
+            for id_, one in log.with_ids(kind):
+                if id_ not in log.repeated:
                     place = (id_, log_id, one.line, one.offset, one.position)
                     rows.append((*place, *(circumstances.of(id_, one) if one.setup else ()), *one.cells))
                     quotes[id_] = one.quote
@@ -144,36 +126,6 @@ def quoted_lines_of(quote: str) -> list[tuple[int, str]]:
     return [(int(number), text) for number, _, text in (line.partition(" ") for line in quote.split("\n"))]
 
 
-def _load(source: Source, time_unit: TimeUnit | None) -> LoadedLog:
-    log = LoadedLog(source.name, time_unit)
-    for record in log.records(read_chunks(source.stream)):
-        kind, sources = KIND_OF[type(record)], record.sources
-        position = log.counts[kind.name] = log.counts[kind.name] + 1
-        first, last = sources[0].line, sources[-1].line
-        quote = "\n".join([f"{line.number} {line.text[start:end]}" for line, start, end in sources])
-        cells: tuple[Any, ...] = (
-            first.offset,
-            position,
-            first.number,
-            quote,
-            tuple(_OWN_CELLS[kind](record)),
-        )
-        if kind.is_measurement:
-            stamps = tuple(hash(line.raw) for line in (first, last) if line.stamp)
-            circumstances = (record.format, record.label, record.commit, record.build)
-            cells += (stamps, record.setup, stored_time(record.at), circumstances)
-        log.loaded[kind].append(_Loaded(*cells))
-    return log
-
-
-def _with_ids(log: LoadedLog, kind: Kind) -> Iterator[tuple[str, _Loaded]]:
-    """Gives them in the order of their lines."""
-    log_id, earlier = log.log_id, Counter[int]()
-    for one in sorted(log.loaded[kind], key=lambda one: one[:2]):
-        yield f"{log_id}-{one.offset}-{kind.id_mark}{earlier[one.offset]}", one
-        earlier[one.offset] += 1
-
-
 class _Circumstances:
     """Gives the measurements of one log their cells in the columns of _CIRCUMSTANCE_TYPES."""
 
@@ -189,7 +141,7 @@ class _Circumstances:
         last = max((one for one in timed if one.at.year == NO_YEAR), key=lambda one: one.offset, default=None)  # type: ignore[union-attr]
         self._last_yearless = last and last.at
 
-    def of(self, id_: str, one: _Loaded) -> tuple[Any, ...]:
+    def of(self, id_: str, one: LoadedRecord) -> tuple[Any, ...]:
         said, arrived_at = self._of_log, self._log.arrived_at
         if id_ in self._singled_out:
             self._saids.append(said := self._said(id_))
@@ -209,7 +161,15 @@ class _Circumstances:
             )
             self._stated_ids[key] = self._setups.setdefault(stated, len(self._setups))
         names = (format_, said.get("label", label), said.get("commit", commit), build)
-        return (*names, origin, at, arrived_at, said.get("excluded", False), self._stated_ids[key])
+        return (
+            *names,
+            origin,
+            at,
+            one.committed_at,
+            arrived_at,
+            said.get("excluded", False),
+            self._stated_ids[key],
+        )
 
     def _said(self, id_: str) -> dict[str, Any]:
         """The latest word wins."""
@@ -221,43 +181,3 @@ class _Circumstances:
                     name: value for name, value in said.items() if name not in forgotten
                 } | overrides.columns()
         return said
-
-
-def _repeats(kind: Kind, listed: Sequence[tuple[LoadedLog, list[tuple[str, _Loaded]]]]) -> set[str]:
-    """The ids of measurements that another log holds too. The most complete copy counts, or else the first."""
-    figures = [kind.columns.index(name) for name in kind.main_figures]
-    kept: dict[object, tuple[str, _Loaded]] = {}
-    repeats = set()
-    for _, own in listed:
-        added: dict[object, tuple[str, _Loaded]] = {}
-        for id_, one in own:
-            ordinal = id_.rpartition("-")[2]
-            keys: list[object] = [(stamp, ordinal) for stamp in one.stamps] or [
-                (_text(one), ordinal, one.at, one.circumstances)
-            ]
-            other_id, other = next((kept[key] for key in keys if key in kept), (None, one))
-            if other_id and all(_agree(one.cells[at], other.cells[at]) for at in figures):
-                if one.stamps and one.quote.count("\n") > other.quote.count("\n"):
-                    repeats.add(other_id)
-                elif one.stamps or _is_precise(one):
-                    repeats.add(id_)
-                    continue
-            added |= dict.fromkeys(keys, (id_, one))
-        kept |= added
-    return repeats
-
-
-def _text(one: _Loaded) -> str:
-    return "\n".join(text for _, text in quoted_lines_of(one.quote))
-
-
-def _agree(figure: float | None, other: float | None) -> bool:
-    return figure is None or other is None or math.isclose(figure, other, rel_tol=0.001)
-
-
-def _is_precise(one: _Loaded) -> bool:
-    """Says whether no second measurement would print the same lines."""
-    digits = (len(re.sub("[.,]", "", figure).strip("0")) for figure in set(_DECIMAL.findall(_text(one))))
-    return sum(max(count - STEADY_DIGITS, 0) for count in digits) >= TELLING_DIGITS or bool(
-        one.at and one.at.second
-    )

@@ -1,5 +1,6 @@
 """Bytes of any usual encoding to chunks of whole UTF-8 lines."""
 
+import hashlib
 import json
 from collections.abc import Iterator
 from functools import partial
@@ -11,6 +12,7 @@ from ingest import limits
 from ingest.errors import OverLimit
 
 CHUNK_BYTES = limits.MIB
+SMALL_LOG_BYTES = limits.MIB
 
 
 class Chunk(NamedTuple):
@@ -38,6 +40,11 @@ def read_chunks(stream: IO[bytes], size_bytes: int = CHUNK_BYTES) -> Iterator[Ch
             offset += cut
     if unfinished:
         yield Chunk(first_line, offset, unfinished)
+
+
+def digest_of_lines(text: bytes) -> str:
+    """It is the same for a small log that was saved again with other line endings or blank lines."""
+    return hashlib.sha256(b"\n".join(filter(None, map(bytes.rstrip, text.split(b"\n"))))).hexdigest()
 
 
 def json_string(literal: str) -> str:

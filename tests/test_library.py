@@ -145,3 +145,25 @@ def test_a_setting_that_a_log_omits_can_be_compared_across():
 def test_an_estimate_shows_itself_in_a_line():
     assert "tokens/s>" in repr(library.estimate(*ON_4090.values(), cache_type="q8_0"))
     assert "tokens/s" not in repr(library.estimate("Llama-3-70B", "F16", "RTX 4090"))
+
+
+def test_a_rerun_of_old_commits_does_not_make_a_machine_slower_than_its_twin():
+    def nights(machine, rates):
+        return "".join(
+            f"# roofwatch: machine={machine} commit=c{night}\n{timings(decode_tps=tps)}"
+            for night, tps in enumerate(rates)
+        )
+
+    slow, mended = around(104, 6), around(125, 6, seed=1)
+    rules = [
+        {
+            finding.rule
+            for finding in library.check(nights("a", around(125, 12, seed=2)) + text, **ON_4090).findings
+        }
+        for text in (nights("b", slow * 2), nights("b", slow + mended) + nights("b", around(104, 6, seed=3)))
+    ]
+    assert ["slower-than-twins" in own for own in rules] == [True, False]
+
+
+def test_a_width_inside_a_formats_name_is_left_whole():
+    assert library.check(f"I run Llama-3-8B-bnb-4bit on an RTX 4090.\n{timings()}").runs[0].quant == "Q4"

@@ -44,7 +44,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", defer_build=True):
     micro_batch: Annotated[
         int | None,
         Setting(
-            "micro-batch", "ub", "Tokens of the prompt in one pass, as -ub.", "micro-batch of {}", cost=1
+            "micro-batch", "ub", "Tokens of the prompt in one pass, as -ub.", "micro-batch of {:,}", cost=1
         ),
     ] = None
     # Every prefill pass of such a graph computes N tokens.

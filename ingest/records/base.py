@@ -13,9 +13,8 @@ from ingest.setups import Frozen, Setup
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 TimeUnit = Literal["ns", "us", "ms", "s"]
 SHORTEST_HASH = 7  # of a commit, as Git abbreviates it
+LEAST_BUILD_NUMBER = 100  # a shallow clone of llama.cpp counts only its own few commits
 LOG_ID_CHARACTERS = 12
-STEADY_DIGITS = 3  # a quiet machine repeats so many of a figure's digits, and only the others tell
-TELLING_DIGITS = 5  # copies that agree in so many of those are one measurement, among ten of one workload
 # How parsers say that a run broke off. What they leave out for other reasons may be a habit of the benchmark.
 _BROKE_OFF = re.compile(
     r"crash|cut off|damaged|has no timings|test failed|ends? (?:before|early)|no decode rate"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from duckdb import DuckDBPyConnection as Cursor
 
+from ingest.copies import ALL_REPEATED
 from ingest.edits import Edit
 from ingest.guesses import from_log_name
 from ingest.intake import ConflictKind, LogStatus, Receipt
@@ -173,9 +174,7 @@ def _write(
     if parsed := [one for one in ready if one.brings_records]:
         is_replacing = any(one.known for one in parsed)
         may_overlap = [
-            one.log_id
-            for one in longer
-            if not (one.log.has_stamped_lines or one.recognition.is_measured_again or options.is_sample)
+            one.log_id for one in longer if not (one.recognition.is_measured_again or options.is_sample)
         ]
         added = copy_records(
             cursor, batch, {one.log_id: one.log for one in parsed}, is_replacing, may_overlap
@@ -205,7 +204,7 @@ def _receipt(one: _Arrival, added: Counter[tuple[str, str]]) -> Receipt:
     if one.conflict and looks_stored and not one.recognition.warning:
         notes.append(f"{one.conflict.message} It was added all the same: delete it if it is a copy.")
     if is_repeating and not any(counts.values()):
-        notes.append("All its measurements are in another stored log, and count once, as that log has them.")
+        notes.append(ALL_REPEATED)
     warnings = [
         *(LogWarning(line=None, message=note) for note in notes if note),
         *one.warnings,

@@ -125,12 +125,14 @@ def copy_records(
                 FROM copied c WHERE c.log_id = log_files.log_id"""
     )
     settle_years(cursor, _COPIED_IDS)
-    may_repeat = is_replacing or any(log.has_stamped_lines for log in logs.values())
+    may_repeat = is_replacing or any(log.stamped_kinds for log in logs.values())
     for kind in kinds:
         if kind.is_measurement and is_replacing:
             overlaps.apply_keys(cursor, kind)
-        if kind.is_measurement and may_overlap:
-            may_repeat |= overlaps.key_overlaps(cursor, kind, may_overlap)
+        # A server's periodic lines have timestamps, and the load tests in the same log have none.
+        unstamped = [log_id for log_id in may_overlap if kind not in logs[log_id].stamped_kinds]
+        if kind.is_measurement and unstamped:
+            may_repeat |= overlaps.key_overlaps(cursor, kind, unstamped)
     if may_repeat:
         repeats.note_stamped_lines(cursor, _COPIED_IDS)
         added.subtract(repeats.mark_repeats(cursor, _COPIED_IDS))

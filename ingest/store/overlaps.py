@@ -1,35 +1,34 @@
-"""Measurements that two logs share though their lines have no timestamp: two tails, or a thread and its log.
+"""Finds in the store the overlaps that `ingest/copies.py` describes, and finds in memory."""
 
-Equal figures alone prove nothing. Either the measurements give their own time, or they agree from where one
-log starts until one of the two ends, in more digits than chance allows.
-"""
-
-import re
 from collections.abc import Collection
 
 from duckdb import DuckDBPyConnection as Cursor
 
+from ingest.copies import (
+    MOST_DIGITS,
+    MOST_LOGS_OVERLAPPED,
+    MOST_ROWS_WEIGHED,
+    STEADY_DIGITS,
+    TELLING_DIGITS,
+    TOKENS_OF_RATE,
+    compared_columns,
+    timed_columns,
+    workload_columns,
+)
 from ingest.records import MEASUREMENT_KINDS, Kind
-from ingest.records.base import STEADY_DIGITS, TELLING_DIGITS
-from ingest.records.columns import main_figure_sql, parsed_columns
+from ingest.records.columns import main_figure_sql
 from ingest.setups import IDENTITY_FIELDS
 from ingest.store.database import in_logs, scalar
 from ingest.store.staging import Batch, StagedLog
 
-MOST_DIGITS = 6
 TELLING_DIGITS_OF_EQUAL_TEXT = 3  # there all the rest agrees too, and the sender is warned
-MOST_ROWS_WEIGHED = 100
-MOST_LOGS_OVERLAPPED = 20
 
-_IS_TIMED = re.compile(r"_(?:tps|ms|s)(?:_|$)")
-# A rate that was worked out from a coarse time has no more to tell than that time.
-_TOKENS_OF = {"prefill_tps": "prompt_tokens", "decode_tps": "generated_tokens"}
 _CIRCUMSTANCES = ("measured_at", "label", "commit", "build")
 
 
 def is_identified(cursor: Cursor, batch: Batch, log: StagedLog, size_bytes: int) -> bool:
     """Says whether no second measurement would print the first so many bytes of this log."""
-    return log.has_stamped_lines or any(
+    return bool(log.stamped_kinds) or any(
         scalar(
             cursor,
             f"""SELECT {_telling_digits_sql(kind)} >= {TELLING_DIGITS_OF_EQUAL_TEXT}
@@ -112,10 +111,9 @@ def _copies_sql(kind: Kind) -> str:
         coalesce(b.first_line_hash, b.id) AS key"""
     shared = ", ".join(
         f"if(a.{column} = b.{column}, a.{column}, NULL) AS {column}"
-        for column in (*_timed_columns(kind), *(one for one in _TOKENS_OF.values() if one in kind.columns))
+        for column in (*timed_columns(kind), *(one for one in TOKENS_OF_RATE.values() if one in kind.columns))
     )
-    workload = [column for column in (*_TOKENS_OF.values(), "name", "requests") if column in kind.columns]
-    workload_of = f"hash({', '.join(f'b.{column}' for column in ('format', *workload))})"
+    workload_of = f"hash({', '.join(f'b.{column}' for column in ('format', *workload_columns(kind)))})"
     return f"""
         WITH workloads AS (SELECT {workload_of} AS workload, count(*) AS peers FROM {kind.table} b GROUP BY 1),
         aligned AS MATERIALIZED (
@@ -141,9 +139,9 @@ def _agree_sql(kind: Kind) -> str:
 
     One that was cut off lacks some figures, and counts depend on the lines around.
     """
-    types = parsed_columns(kind)
-    own = (column for column in kind.column_fields or kind.columns if types[column] in ("DOUBLE", "VARCHAR"))
-    return " AND ".join(f"coalesce(a.{column} = b.{column}, true)" for column in (*own, *_CIRCUMSTANCES))
+    return " AND ".join(
+        f"coalesce(a.{column} = b.{column}, true)" for column in (*compared_columns(kind), *_CIRCUMSTANCES)
+    )
 
 
 def _has_own_time_sql(kind: Kind) -> str:
@@ -156,20 +154,15 @@ def _telling_digits_sql(kind: Kind) -> str:
     """An aggregate. A figure counts once, however often it recurs."""
     figures = ", ".join(
         f"{{'figure': {column}, 'digits': greatest({_digits_sql(column)} - {STEADY_DIGITS}, 0)}}"
-        for column in _timed_columns(kind)
+        for column in timed_columns(kind)
     )
     distinct = f"list_distinct(flatten(list([{figures}])))"
     return f"list_sum([one.digits FOR one IN {distinct}])"
 
 
-def _timed_columns(kind: Kind) -> list[str]:
-    types = parsed_columns(kind)
-    return [column for column in kind.columns if types[column] == "DOUBLE" and _IS_TIMED.search(column)]
-
-
 def _digits_sql(column: str) -> str:
     printed = _printed_digits_sql(column)
-    if tokens := _TOKENS_OF.get(column):
+    if tokens := TOKENS_OF_RATE.get(column):
         return f"least({printed}, {_printed_digits_sql(f'{tokens} / {column}')})"
     return printed
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from duckdb import DuckDBPyConnection as Cursor
 
+from ingest.copies import SAME_FIGURE_WITHIN
 from ingest.records import MEASUREMENT_KINDS
 from ingest.store.edits import EDIT_COLUMNS
 from ingest.store.schema import all_of
@@ -66,7 +67,7 @@ def _winner_sql(end: str, figures: Sequence[str]) -> str:
     window = f"""OVER (PARTITION BY {end}, machine_of_{end}, split_part(id, '-', 3)
         ORDER BY len(string_split(excerpts, ' ')) DESC, stored_at, log_id)"""
     agree = (
-        f"coalesce(abs({figure} - first_value({figure}) {window}) <= 0.001 * {figure}, true)"
+        f"coalesce(abs({figure} - first_value({figure}) {window}) <= {SAME_FIGURE_WITHIN} * {figure}, true)"
         for figure in figures
     )
     return f"""if({end} IS NOT NULL AND log_id <> first_value(log_id) {window} AND {" AND ".join(agree)},

@@ -72,7 +72,7 @@ class Resending:
 
     def _with_other_flags(self, log: StagedLog, stored: _Candidate) -> Recognition:
         # A job that printed nothing sends its dump, or the log that it appends to, just as it was.
-        is_stale = log.has_stamped_lines or stored.part.start > 0
+        is_stale = bool(log.stamped_kinds) or stored.part.start > 0
         is_another_time = stored.differing.keys() & {"commit", "measured_at"}
         is_another_setup = stored.differing.keys() & stored.part.flags.columns().keys()
         if not is_stale and (

@@ -6,7 +6,7 @@ import math
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from typing import IO, Any, Self
@@ -14,19 +14,18 @@ from typing import IO, Any, Self
 from ingest import limits
 from ingest.dates import stored_time
 from ingest.intake import ScannedLog
-from ingest.records import KIND_OF, KINDS, Measurement, TimeUnit
+from ingest.records import KIND_OF, KINDS, Kind, Measurement, TimeUnit
 from ingest.records.columns import definitions, own_cells, parsed_columns
 from ingest.setups import IDENTITY_FIELDS, Setup
 from ingest.store.database import Store, append
 from ingest.store.texts import chunk_rows, text_in
-from ingest.text import Chunk, read_chunks
+from ingest.text import SMALL_LOG_BYTES, Chunk, digest_of_lines, read_chunks
 
 OPENING_BYTES = 256
 # A batch is written in one transaction, whose cost hardly depends on its size.
 BATCH_LOGS = 1_000
 BATCH_BYTES = 32 * limits.MIB
 BUFFERED_ROWS = 2_000
-SMALL_LOG_BYTES = limits.MIB
 
 # `log` is a log's number in the batch.
 _TABLES = {
@@ -47,15 +46,11 @@ class StagedLog(ScannedLog):
     small_text: bytes | None = b""  # all of it, so that a small log needs no query of its own
     first_measurement: Measurement | None = None
     first_offset: float = math.inf  # of that measurement
-    has_stamped_lines: bool = False
+    stamped_kinds: set[Kind] = field(default_factory=set)  # those of which a line has a timestamp
 
     @cached_property
     def lines_digest(self) -> str | None:
-        """The same for a small log that was saved again with other line endings or blank lines."""
-        if self.small_text is None:
-            return None
-        lines = filter(None, map(bytes.rstrip, self.small_text.split(b"\n")))
-        return hashlib.sha256(b"\n".join(lines)).hexdigest()
+        return None if self.small_text is None else digest_of_lines(self.small_text)
 
     @property
     def first_figure(self) -> float | None:
@@ -133,7 +128,7 @@ class Batch:
             if first.offset < log.first_offset:
                 log.first_measurement, log.first_offset = record, first.offset
             if first.stamp or last.stamp:
-                log.has_stamped_lines = True
+                log.stamped_kinds.add(kind)
             row += (
                 _hash(first.raw) if first.stamp else None,
                 _hash(last.raw) if last.stamp else None,

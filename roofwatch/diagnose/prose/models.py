@@ -7,14 +7,13 @@ from estimator import Model
 from estimator.catalog.model_names import SIZE_CLASS
 from estimator.catalog.ollama_tags import is_tag
 from estimator.runtime import LLAMA_CPP, find_runtime
-from estimator.vocabulary.quants import quant_in_name, quant_key
+from estimator.vocabulary.quants import UNQUANTISED, quant_in_name, quant_key
 from ingest.setups import Setup
 from roofwatch.diagnose.catalog import UserCatalog
 from roofwatch.diagnose.prose.scope import MentionScope, StoredMention
 
-_WIDTH_ALONE = re.compile(r"([48])[- ]?bit", re.IGNORECASE)
+_WIDTH_ALONE = re.compile(r"^(?:bnb-)?([2-8])[- ]?bit$", re.IGNORECASE)
 _NUMBER_TYPE = re.compile(r"int[48]|w[48]a[0-9]+|[0-9.]+bpw", re.IGNORECASE)
-_FLOATS = ("F16", "BF16", "F32")
 
 
 class NamedModel(NamedTuple):
@@ -72,7 +71,7 @@ def guess_quant(
         mention
         for mention in scope.about("quant")
         if mention.line not in foreign
-        and (mention.name not in _FLOATS or mention.role != "sentence" or mention.line in beside)
+        and (mention.name not in UNQUANTISED or mention.role != "sentence" or mention.line in beside)
     ]
     # Beside a format's name, as in GPTQ-Int4, or about llama.cpp, such a width names nothing.
     formats = [mention for mention in mentions if not _NUMBER_TYPE.fullmatch(mention.name)]
@@ -81,7 +80,7 @@ def guess_quant(
         return None
     names = [mention.name for mention in scope.nearest(mentions)]
     # In x-bf16-Q4_K_M the float format is what the file was made from.
-    names = [name for name in names if name not in _FLOATS] or names
+    names = [name for name in names if name not in UNQUANTISED] or names
     if find_runtime(setup.runtime).runs_ggml:
         names = [_WIDTH_ALONE.sub(r"Q\1", name) for name in names]
     fullest = max(names, key=len)

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from estimator.workload import PHASES, Floats
-from ingest.records.arrays import Columns, groups
-from ingest.records.base import log_id_of
+from ingest.records.arrays import Columns, RowIndexes, groups
+from ingest.records.base import LEAST_BUILD_NUMBER, log_id_of
 from ingest.records.kinds import RUNS
 from roofwatch.diagnose.findings import Finding, Rule
 from roofwatch.diagnose.identity.identify import Identity
@@ -82,14 +82,15 @@ class SlowerThanPeers(Rule[Measurements]):
 
 
 def levels_of(runs: Columns, identities: Mapping[int, Identity]) -> Iterator[Level]:
-    """Searches runs in memory, in the order of their times. The lab has the levels from its histories."""
+    """Searches runs in memory, in the order of their commits. The lab has the levels from its histories."""
     if len({identity.columns["machine"] for identity in identities.values()} - {None}) < 2:
         return
     setups = np.array([identities[one].canonical_setup for one in runs["identity_id"].tolist()], np.int64)
+    places = _places(runs)
     for phase in PHASES:
         tps, (tokens, depth) = runs[f"{phase}_tps"], token_counts(runs, phase)
         timed = np.flatnonzero(~np.isnan(tps) & ~runs["overlapped"] & ~runs["excluded"])
-        timed = timed[np.argsort(runs["measured_at"][timed], kind="stable")]
+        timed = timed[np.argsort(places[timed])]
         work = (runs[name][timed] for name in (f"{phase}_workload", "sequences", "speculative"))
         for like in groups(setups[timed], *work):
             rows = timed[like]
@@ -114,6 +115,27 @@ def levels_of(runs: Columns, identities: Mapping[int, Identity]) -> Iterator[Lev
                 (runs["commit"][last], runs["build"][last]),
                 runs["measured_at"][last].item(),
             )
+
+
+def _places(runs: Columns) -> RowIndexes:
+    """Commits go by their dates, else their builds' numbers, else when they were first measured, as in a history."""
+    commits, times = (
+        runs["commit"].tolist(),
+        np.fmin(runs["committed_at"], runs["measured_at"]).astype(np.int64),
+    )
+    builds = [int(build) if build and build.isdecimal() else 0 for build in runs["build"].tolist()]
+    is_by_build = min(builds) >= LEAST_BUILD_NUMBER and np.isnat(runs["committed_at"]).all()
+    own = [
+        (build * is_by_build, at, row)
+        for row, (build, at) in enumerate(zip(builds, times.tolist(), strict=True))
+    ]
+    first = {
+        commit: place for place, commit in sorted(zip(own, commits, strict=True), reverse=True) if commit
+    }
+    order = sorted(
+        range(len(own)), key=lambda row: (first.get(commits[row], own[row]), runs["measured_at"][row])
+    )
+    return np.argsort(order)
 
 
 def _extremes(counts: Floats) -> tuple[int, int]:

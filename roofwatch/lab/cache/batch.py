@@ -15,6 +15,7 @@ from duckdb import DuckDBPyConnection as Cursor
 from ingest.loading import Records, StatedSetup
 from ingest.records import KINDS, MEASUREMENT_KINDS, Kind
 from ingest.records.arrays import Row, without_mask
+from ingest.records.base import LEAST_BUILD_NUMBER
 from ingest.records.kinds import NOTICES, RUNS
 from ingest.setups import IDENTITY_FIELDS, Setup
 from ingest.store.database import Store, append, dicts, in_logs, scalar
@@ -28,9 +29,9 @@ from roofwatch.lab.cache.tables import VIEWS_SQL, log_summaries, table_of
 
 _USERS_NAMES = ", ".join(f"if({field}_origin = 'user', {field}, NULL)" for field in IDENTITY_FIELDS)
 _PLACE = "id, log_id, line, byte_offset, position"
-# A shallow clone of llama.cpp counts its few commits, and a table's commit may be the user's own.
-_ORDERING_BUILD = """if(commit_origin = 'log' AND format <> 'results-table' AND try_cast(build AS BIGINT) >= 100,
-    try_cast(build AS BIGINT), NULL)"""
+# A table's commit may be the user's own.
+_ORDERING_BUILD = f"""if(commit_origin = 'log' AND format <> 'results-table'
+    AND try_cast(build AS BIGINT) >= {LEAST_BUILD_NUMBER}, try_cast(build AS BIGINT), NULL)"""
 # A log's true times can be some hours after its arrival, as local ones are read as UTC.
 _ARRIVAL = (
     "greatest(stored_at, max(measured_at) FILTER (NOT wrong_clock) OVER (PARTITION BY log_id, stored_at))"

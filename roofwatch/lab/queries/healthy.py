@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from estimator.calibration.baseline import Baseline
+from estimator.calibration.baseline import SHALLOW_TOKENS, Baseline
 from ingest.dates import now
 from ingest.errors import UnusableInput
 from ingest.records.arrays import RowIndexes, groups
@@ -112,11 +112,16 @@ def machines_of(mark: HealthyMark) -> list[str]:
 
 
 def _baselines(run_set: RunSet, phase: PhaseRuns, rows: RowIndexes) -> Iterator[Baseline]:
-    """Gives one for each batch size and workload."""
+    """Gives one for each batch size, and each doubling of the length and of the context.
+
+    These are finer than the bands of like work, as predictions are drawn between them.
+    """
     deployment = run_set.identity.deployment
     if deployment is None or not rows.size:
         return
-    for like in groups(phase.sequences[rows], phase.workload[rows]):
+    lengths = phase.tokens[rows] if phase.name == "prefill" else np.ones(rows.size)
+    doublings = np.rint(np.log2([lengths, SHALLOW_TOKENS + phase.context[rows]]))
+    for like in groups(*doublings, phase.sequences[rows]):
         alike = rows[like]
         shares = np.log(phase.tps[alike] / phase.expected_tps[alike])
         middle = np.argsort(shares, kind="stable")[alike.size // 2]
