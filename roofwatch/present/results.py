@@ -24,14 +24,7 @@ class PredictionResult(Result):
     bound: Literal["memory", "compute"]
 
 
-class MeasurementResult(Result):
-    log: str
-    line: int
-    format: str
-    label: str | None
-    commit: str | None
-    build: str | None
-    at: datetime | None
+class IdentityResult(Result):
     model: str | None
     quant: str | None
     device: str | None
@@ -41,6 +34,16 @@ class MeasurementResult(Result):
     machine: str | None
     host: str | None
     host_memory: str | None
+
+
+class MeasurementResult(IdentityResult):
+    log: str
+    line: int
+    format: str
+    label: str | None
+    commit: str | None
+    build: str | None
+    at: datetime | None
     params_b: float | None
     origins: Origins
     shape: str | None = None
@@ -214,19 +217,10 @@ class SkippedResult(Result):
     cause: str
 
 
-class SeriesResult(Result):
+class SeriesResult(IdentityResult):
     """A run or load test has a `workload`, and a kernel the three fields after it."""
 
     metric: str
-    model: str | None
-    quant: str | None
-    device: str | None
-    device_count: int | None
-    backend: str | None
-    runtime: str | None
-    machine: str | None
-    host: str | None
-    host_memory: str | None
     shape: str | None
     settings: str
     workload: str | None = None

@@ -37,7 +37,7 @@ def requests_of(page):
 
 
 def test_logs_of_three_formats_go_in_get_their_flag_and_outlast_a_restart(server, visit):
-    page = visit(f"{server.start().url}/add")
+    page = visit(f"{server.start().url}/check")
     settle(page)
     logs = [MI60_LOG, SAMPLES / "executorch-qnn-before.log", SAMPLES / "rotary-embedding-ascend.txt"]
     page.locator("input[type=file]").first.set_input_files(logs)
@@ -132,7 +132,7 @@ def test_names_stay_text_in_every_page(server, visit):
     server.start().push(timings(20, 50) * 4, name=HOSTILE, model=HOSTILE, device=HOSTILE, label=HOSTILE)
     page = visit("about:blank")
     asked = requests_of(page)
-    for name in ("", "run", "requests", "history", "logs"):
+    for name in ("", "run", "serving", "history", "logs"):
         page.goto(f"{server.url}/{name}")
         settle(page)
         expect(page.get_by_text("![x](/fetched.png)").first).to_be_attached()

@@ -10,7 +10,7 @@ from tests.logs import SAMPLES
 
 def test_a_sweep_answers_for_a_latency_target_and_a_servers_log_shows_its_state(server, visit, roofwatch):
     roofwatch("ingest", SAMPLES / "constructed-vllm-sweep.log")
-    page = visit(f"{server.start().url}/requests?max_tpot_ms=70")
+    page = visit(f"{server.start().url}/serving?max_tpot_ms=70")
     expect(page.get_by_text("up to 64 clients")).to_be_visible()
     settle(page)
     page.get_by_label("TPOT target (ms)").fill("35")

@@ -74,7 +74,7 @@ def test_servers_stay_apart_cache_hits_count_and_any_request_can_be_opened(serve
     server.start().push((CAPTURES / "llama-server-slots-b9222.log").read_bytes(), name="real.log")
     for name, rate, count in (("long.log", 4000, 400), ("short.log", 1000, 2)):
         server.push("".join(request(task, rate) for task in range(count)), name=name)
-    page = visit(f"{server.url}/requests")
+    page = visit(f"{server.url}/serving")
     expect(page.get_by_text("400 requests in 1 log")).to_be_visible()
     settle(page)
     page.get_by_text("Filters").click()

@@ -59,5 +59,5 @@ class RunRule(Rule[RunSet]):
 
 
 def typical(rows: RowIndexes, values: Floats) -> int:
-    """The row with the median value."""
-    return int(rows[np.argsort(values[rows], kind="stable")[(len(rows) - 1) // 2]])
+    """Gives the row with the median value. A prediction's last digit varies with its batch, and must break no tie."""
+    return int(rows[np.argsort(values[rows].astype(np.float32), kind="stable")[(len(rows) - 1) // 2]])
