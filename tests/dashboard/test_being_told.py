@@ -53,6 +53,7 @@ def receiver():
         server.shutdown()
 
 
+@pytest.mark.slow
 def test_a_push_answers_with_what_it_caused_and_nothing_older(tmp_path):
     def push(*results):
         answer = (

@@ -71,6 +71,7 @@ def test_encoding_and_prose_change_nothing(text, encoding):
 
 # A table's row that is cut inside its number is still a valid row.
 @pytest.mark.parametrize("text", [text for name, (text, _) in BY_FORMAT.items() if name != "results-table"])
+@pytest.mark.slow
 def test_a_log_cut_anywhere_gives_no_wrong_rate_in_silence(text):
     whole = rates(text)
     for end in range(len(text)):

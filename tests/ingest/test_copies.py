@@ -54,6 +54,7 @@ def in_store(texts):
         unique=True,
     )
 )
+@pytest.mark.slow
 def test_heads_and_tails_count_as_in_a_store(path, spans):
     lines = path.read_text(encoding="utf-8").splitlines(keepends=True)
     texts = ["".join(lines[int(start * len(lines)) : int(end * len(lines))]) for start, end in spans]

@@ -71,6 +71,7 @@ def days_stored(roofwatch, tmp_path, monkeypatch):
         ("2023-06-01 12:00", ["2020-02-29"]),
     ],
 )
+@pytest.mark.slow
 def test_the_year_follows_from_the_arrival_however_late_it_is_read_again(days_stored, arrives, days):
     assert days_stored(logcat(*(day[5:] for day in days)), arrives) == days
 

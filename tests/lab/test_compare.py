@@ -156,6 +156,7 @@ def test_one_run_a_side_takes_its_noise_from_the_stored_history(compared, roofwa
 
 
 @pytest.mark.parametrize(("nights", "since_step"), [(16, 6), (215, 7), (360, 8)])
+@pytest.mark.slow
 def test_a_recent_step_is_no_noise_in_a_live_or_a_pinned_comparison(
     roofwatch, store_path, tmp_path, nights, since_step
 ):

@@ -43,6 +43,7 @@ def test_two_products_with_one_chip_are_compared_as_in_0_1_0(roofwatch, tmp_path
     assert "machine went from OnePlus 12 to Galaxy S24 Ultra" in answer.json["comparisons"][0]["differences"]
 
 
+@pytest.mark.slow
 def test_machines_with_one_chip_are_compared_apart(roofwatch, tmp_path):
     def side(name, **rates):
         return table(tmp_path / name, *(rows(around(rate), machine=unit) for unit, rate in rates.items()))
@@ -63,6 +64,7 @@ def test_machines_with_one_chip_are_compared_apart(roofwatch, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_memory_is_listed_and_trips_it_only_when_named(roofwatch, tmp_path):
     base, new, bare = (tmp_path / name for name in ("base.log", "new.log", "bare.log"))
     for path, mib in ((base, 1000), (new, 1500), (bare, 0)):

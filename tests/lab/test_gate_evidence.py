@@ -49,6 +49,7 @@ def test_a_kernels_noise_is_that_of_its_fast_rounds(gate, base, new, factor, sta
     assert (outcome.status, verdicts(outcome)) == (status, ["slower" if status else "unclear"])
 
 
+@pytest.mark.slow
 def test_collapsed_runs_in_the_history_excuse_no_vast_loss(gate, roofwatch, base, new, tmp_path):
     rates = around(100, 30)
     rates[5], rates[15], rates[25] = 2, 3, 4
@@ -121,6 +122,7 @@ def test_a_throttling_machine_seldom_needs_repeating():
     assert sum(judged(*sides).needs_repeating for sides in rates) <= 5
 
 
+@pytest.mark.slow
 def test_a_missing_benchmark_trips_it_unless_that_is_allowed(gate, roofwatch, base, new):
     table(base, rows(around(100)), rows(around(60), model="Qwen3-14B"))
     table(new, rows(around(100)))
@@ -145,6 +147,7 @@ def test_a_missing_benchmark_trips_it_unless_that_is_allowed(gate, roofwatch, ba
         ("build.log", b"Built target bench\n", ["base", "new"], 0),
     ],
 )
+@pytest.mark.slow
 def test_a_file_that_should_have_held_a_round_trips_it(gate, tmp_path, name, content, sides, status):
     for side in ("base", "new"):
         (tmp_path / side).mkdir()

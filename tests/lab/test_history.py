@@ -182,6 +182,7 @@ def test_a_chart_gets_few_points_and_keeps_the_step(store, store_path, order):
     assert len(history_chart(trace).to_dict()["layer"]) > 3
 
 
+@pytest.mark.slow
 def test_reports_hold_a_history_only_if_there_is_one(store, store_path, roofwatch, tmp_path):
     store(rows([100]))
     assert Heading("History") not in snapshot_document(Workspace.of(Store(store_path)), Selection()).blocks
@@ -202,6 +203,7 @@ def test_a_new_mark_keeps_the_note_and_says_what_it_replaced(store, changes, roo
     assert [(change["status"], change["note"]) for change in changes()] == [("fixed", "Safer kernels")]
 
 
+@pytest.mark.slow
 def test_a_step_where_a_setting_changed_names_it_until_it_is_changed_back(
     store, changes, roofwatch, tmp_path
 ):

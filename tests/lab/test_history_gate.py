@@ -54,6 +54,7 @@ def test_a_setting_that_halves_the_speed_trips_at_once_unless_it_is_an_experimen
 
 
 @pytest.mark.parametrize(("rate", "status"), [(80, 1), (100, 0)])
+@pytest.mark.slow
 def test_a_fix_that_did_not_work_reopens(store, gate, roofwatch, rate, status):
     store(nightly(DROP))
     roofwatch("triage", "fixed", "c020", "--note", "Reverted")
@@ -71,6 +72,7 @@ def test_a_fix_that_did_not_work_reopens(store, gate, roofwatch, rate, status):
 @pytest.mark.parametrize(
     ("mark", "rate", "status"), [("noise", 80, 1), ("noise", 95, 0), ("accepted", 80, 0)]
 )
+@pytest.mark.slow
 def test_a_large_loss_that_lasts_is_no_noise(store, gate, roofwatch, mark, rate, status):
     store(nightly([*around(100, 20), *around(rate, 5)]))
     roofwatch("triage", mark, "c020")
@@ -124,6 +126,7 @@ def test_two_like_units_and_repeats_within_one_log_get_no_hint(store, gate):
     assert gate("--json").json["alerts"] == []
 
 
+@pytest.mark.slow
 def test_a_load_test_that_loses_requests_is_an_alert_until_the_next_that_does_not(roofwatch, gate):
     def night(day, name):
         roofwatch(

@@ -68,6 +68,7 @@ def test_an_old_slowdown_stays_undone_when_another_comes(store, gate):
     assert gate() == (1, [("c039", "c040")])
 
 
+@pytest.mark.slow
 def test_a_backfill_from_the_newest_commit_goes_by_the_commits_dates(roofwatch, gate, tmp_path):
     for number, time_s in enumerate([*around(0.02, 8), *around(0.03, 7)]):
         document = json.loads((path := kernels(tmp_path / f"{number}.json", (64, time_s))).read_text())

@@ -33,6 +33,7 @@ def test_source_excerpts_hold_no_folder(text):
 
 
 @pytest.mark.parametrize("text", LOGS, ids=BY_FORMAT)
+@pytest.mark.slow
 def test_a_log_cut_anywhere_gives_no_wrong_time(text):
     whole = times(text)
     for end in range(len(text)):
