@@ -146,26 +146,22 @@ def _originals(listed: Sequence[list[_Held]]) -> dict[str, str]:
     for number, own in enumerate(listed):
         figures = [[(name, one[name]) for name in one.kind.main_figures if one[name]] for one in own]
         opening = [figure for figure in figures[0] if own[0].digits(figure[0]) > STEADY_DIGITS]
-        meetings = [(0, *place) for figure in opening for place in anywhere[figure][:MOST_ROWS_WEIGHED]]
-        meetings += [
-            (at, *place) for at, some in enumerate(figures) for one in some for place in at_start.get(one, ())
-        ]
-        shifts: dict[int, int] = {}
-        for at, other, other_at in sorted(meetings, key=lambda one: (one[1], abs(one[2] - one[0]))):
-            if other not in shifts and own[at].agrees_with(listed[other][other_at]):
-                shifts[other] = other_at - at
         timed = _with_own_times(own)
-        pairs = [
-            (one, by_time[key])
-            for key, one in timed.items()
-            if key in by_time and one.agrees_with(by_time[key])
-        ]
-        for other, shift in islice(shifts.items(), MOST_LOGS_OVERLAPPED):
-            aligned = list(zip(own[max(-shift, 0) :], listed[other][max(shift, 0) :], strict=False))
-            if all(one.agrees_with(copy) for one, copy in aligned) and _tell_enough(aligned, workloads):
-                pairs += aligned
-        for one, earlier in () if any(any(one.record.stamps) for one in own) else pairs:
-            originals.setdefault(one.id, originals.get(earlier.id, earlier.id))
+        if not any(any(one.record.stamps) for one in own):
+            pairs = [
+                (one, by_time[key])
+                for key, one in timed.items()
+                if key in by_time and one.agrees_with(by_time[key])
+            ]
+            meetings = [(0, *place) for figure in opening for place in anywhere[figure][:MOST_ROWS_WEIGHED]]
+            meetings += [
+                (at, *place)
+                for at, some in enumerate(figures)
+                for one in some
+                for place in at_start.get(one, ())
+            ]
+            for one, earlier in (*pairs, *_overlapping(own, listed, meetings, workloads)):
+                originals.setdefault(one.id, originals.get(earlier.id, earlier.id))
         by_time |= {key: one for key, one in timed.items() if key not in by_time}
         for at, some in enumerate(figures):
             for figure in some:
@@ -173,6 +169,23 @@ def _originals(listed: Sequence[list[_Held]]) -> dict[str, str]:
         for figure in opening:
             at_start[figure] = [*at_start[figure], (number, 0)][:MOST_LOGS_OVERLAPPED]
     return originals
+
+
+def _overlapping(
+    own: list[_Held],
+    listed: Sequence[list[_Held]],
+    meetings: Iterable[tuple[int, int, int]],
+    workloads: Counter[tuple[object, ...]],
+) -> Iterator[tuple[_Held, _Held]]:
+    """Pairs its measurements with their copies. A meeting is a place in it, another log, and a place in that."""
+    shifts: dict[int, int] = {}
+    for at, other, other_at in sorted(meetings, key=lambda one: (one[1], abs(one[2] - one[0]))):
+        if other not in shifts and own[at].agrees_with(listed[other][other_at]):
+            shifts[other] = other_at - at
+    for other, shift in islice(shifts.items(), MOST_LOGS_OVERLAPPED):
+        aligned = list(zip(own[max(-shift, 0) :], listed[other][max(shift, 0) :], strict=False))
+        if all(one.agrees_with(copy) for one, copy in aligned) and _tell_enough(aligned, workloads):
+            yield from aligned
 
 
 def _with_own_times(own: list[_Held]) -> dict[object, _Held]:
