@@ -75,3 +75,12 @@ def store(roofwatch, tmp_path):
         assert roofwatch("ingest", table(next(paths), *row_lists)).status == 0
 
     return add
+
+
+@pytest.fixture
+def checked(roofwatch, tmp_path):
+    def check(text, *flags):
+        (tmp_path / "paste.txt").write_text(text, encoding="utf-8")
+        return roofwatch("check", tmp_path / "paste.txt", *flags)
+
+    return check

@@ -49,15 +49,6 @@ HEADER = (
 )
 
 
-@pytest.fixture
-def checked(roofwatch, tmp_path):
-    def check(text, *flags):
-        (tmp_path / "paste.txt").write_text(text, encoding="utf-8")
-        return roofwatch("check", tmp_path / "paste.txt", *flags)
-
-    return check
-
-
 @pytest.mark.parametrize(
     ("text", "devices"),
     [

@@ -67,6 +67,15 @@ def judged(monkeypatch):
     return counts
 
 
+def searched_lengths(monkeypatch):
+    """Gives a list that gains the length of each series searched from now on."""
+    searched, find_steps = [], search.find_steps
+    monkeypatch.setattr(
+        search, "find_steps", lambda tps, *rest: searched.append(len(tps)) or find_steps(tps, *rest)
+    )
+    return searched
+
+
 def add(store, text, device="RTX 4090", day=0):
     facts = Edit(
         model="Llama-3-8B", quant="Q4_K_M", device=device, at=START.replace(day=day + 1), commit=f"c{day}"
@@ -200,10 +209,7 @@ def test_only_what_changed_is_judged_again(store, judged):
 
 
 def test_a_new_run_has_only_the_end_of_its_series_searched(store, monkeypatch):
-    searched, find_steps = [], search.find_steps
-    monkeypatch.setattr(
-        search, "find_steps", lambda tps, *rest: searched.append(len(tps)) or find_steps(tps, *rest)
-    )
+    searched = searched_lengths(monkeypatch)
     for day, count in enumerate([700, 1]):
         add(store, night(count, seed=day), day=day)
         summaries_of(Timeline(Workspace.of(Store(store.path)), Selection()))
@@ -217,10 +223,7 @@ def test_a_pinned_view_searches_only_the_series_that_have_changed_since(store, m
     add(store, night(5, decode_tps=60), "L4", day=1)
     live, expected = Workspace.of(store), histories(cold(store), pinned)
     histories(live, Selection())
-    searched, find_steps = [], search.find_steps
-    monkeypatch.setattr(
-        search, "find_steps", lambda tps, *rest: searched.append(len(tps)) or find_steps(tps, *rest)
-    )
+    searched = searched_lengths(monkeypatch)
     assert comparable(histories(live, pinned)) == comparable(expected)
     assert searched == [30, 30]
 
@@ -244,10 +247,7 @@ def test_a_pinned_view_searches_only_the_end_of_a_series_that_was_appended_to(
     add(store, night(100, 60, 4, prompts) + night(200, 125, 5, prompts), day=later_day)
     live, expected = Workspace.of(store), histories(cold(store), pinned)
     histories(live, Selection())
-    searched, find_steps = [], search.find_steps
-    monkeypatch.setattr(
-        search, "find_steps", lambda tps, *rest: searched.append(len(tps)) or find_steps(tps, *rest)
-    )
+    searched = searched_lengths(monkeypatch)
     assert comparable(histories(live, pinned)) == comparable(expected)
     assert [shift.step.first_after for *_, own in expected for shift in own.shifts][:2] == [140, 300]
     assert max(searched) == (120 if is_prefix else 520)
