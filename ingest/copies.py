@@ -29,7 +29,7 @@ SAME_FIGURE_WITHIN = 0.001
 TOKENS_OF_RATE = {"prefill_tps": "prompt_tokens", "decode_tps": "generated_tokens"}
 ALL_REPEATED = "All its measurements are in another log, and count once, as that log has them."
 
-_IS_TIMED = re.compile(r"_(?:tps|ms|s)(?:_|$)")
+_IS_TIMED = re.compile(r"_(?:tps|ms|s)(?:_|$)|^tflops$")
 
 
 @cache

@@ -49,8 +49,10 @@ _SECRET = re.compile(
             rf"(?:{_QUOTE})?{_NO_FIGURE}(?=[\w.~+/%=-]{{8}})({_WORD})",
             r"(?<=hooks\.slack\.com/services/)([\w/]{9,99}+)",
             r"""(?<=://)([^\s/:@"']{0,99}+:[^\s/"']{1,200}|[\w-]{20,200}+)@""",
-            # Without a scheme it could be a model's tag, an image's digest or a device's number.
+            # Without a scheme it could be a model's tag, an image's digest, a device's number, or a time that a
+            # web page has joined to a mention.
             r"(?<![\w.:/])([A-Za-z][\w.]{0,63}+:(?![0-9]{1,3}@|[0-9.x]{1,6}[bBmM][-@]|latest@)"
+            r"(?![0-9]{1,9}\.[0-9]{1,20}[mun]s@)"
             r"""[^\s/:"'\\,\[\]]{3,99})@(?!sha256:)(?=[\w-])""",
             rf"(?<![A-Za-z0-9])(?!sk-learn|hf_\w{{0,40}}For[A-Z])((?:{'|'.join(_KEY_STARTS)})(?=[\w-]{{0,24}}?[A-Za-z0-9]{{16}})"
             rf"{_KEY}(?:\.[\w-]{{16,}}+){{0,2}}|A[KS]IA[A-Z0-9]{{16}}\b)",

@@ -59,12 +59,16 @@ RUNS = Kind(
 
 
 class Kernel(Measurement):
-    """One timing of one operator or benchmark."""
+    """One timing of one operator or benchmark. It has a time, or else the rate that was printed in its place."""
 
     name: str
     variant: str | None = None
     params: dict[str, str | int | float] = Field(default_factory=dict)
-    time_ms: PositiveFloat  # one call: the median, else the mean
+    time_ms: PositiveFloat | None = None  # one call: the median, else the mean
+    tflops: PositiveFloat | None = None
+    gb_s: PositiveFloat | None = None
+    is_unit_assumed: bool = False  # its table prints none
+    caption_precision: str | None = None  # the number format that the text above its table names
     samples_ms: tuple[float, ...] = ()
     stddev_ms: Annotated[float, Field(ge=0)] | None = None
     rounds: Count | None = None
@@ -91,8 +95,8 @@ KERNELS = Kind(
     Kernel,
     noun="kernel timing",
     id_mark="k",
-    column_fields=("name", "variant", "params", "time_ms"),
-    main_figures=("time_ms",),
+    column_fields=("name", "variant", "params", "time_ms", "tflops", "gb_s"),
+    main_figures=("time_ms", "tflops", "gb_s"),
 )
 
 

@@ -39,3 +39,6 @@ UPDATE models SET body = converted.body FROM (
         FROM models WHERE json_exists(body, 'heads')
     )
 ) converted WHERE models.key = converted.key;
+
+-- A kernel may have a rate in place of a time.
+ALTER TABLE log_kernels ALTER COLUMN time_ms DROP NOT NULL;

@@ -169,7 +169,7 @@ _KERNEL_ROWS = f"""
     SELECT {_SHARED}, 'time_ms' AS metric, time_ms AS value, name, variant, params, details,
         false AS overlapped, {_keys("name, variant, params")},
         contains(details, '"saved_run":') AS is_quoted, (details ->> 'step_share')::DOUBLE AS step_share
-    FROM kernels"""
+    FROM kernels WHERE time_ms IS NOT NULL"""
 
 # Of a profile's time. Smaller operators take microseconds, scatter widely and cannot matter.
 LEAST_STEP_SHARE = 0.02

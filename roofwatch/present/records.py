@@ -123,6 +123,8 @@ def kernel_table(kernels: Sequence[Mapping[str, Any]], more: Mapping[str, Column
         "name": Column("Kernel"),
         "variant": Column("Variant"),
         "time_ms": Column("Time", "duration"),
+        "tflops": Column("TFLOP/s", "figure"),
+        "gb_s": Column("GB/s", "figure"),
         "params": Column("Parameters"),
         **more,
     }

@@ -68,7 +68,9 @@ class KernelResult(MeasurementResult):
     name: str
     variant: str | None
     params: dict[str, str | int | float]
-    time_ms: float
+    time_ms: float | None
+    tflops: float | None
+    gb_s: float | None
 
 
 class LoadResult(MeasurementResult):

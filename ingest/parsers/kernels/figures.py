@@ -1,4 +1,4 @@
-"""Gathers the labelled times of a line or a table row into one timing for each thing measured."""
+"""Gathers the labelled times or rates of a line or a table row into one timing for each thing measured."""
 
 import re
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ from ingest.lines import Excerpt
 from ingest.parsers.figures import read_number
 from ingest.parsers.kernels.free_text import without_free_text
 from ingest.parsers.kernels.params import Params, tidy
-from ingest.parsers.kernels.units import last_digit, scaled
+from ingest.parsers.kernels.units import RateUnit, last_digit, scaled
 from ingest.parsers.kernels.vocabulary import UNNAMED, operator_in
 from ingest.patterns import lazy_pattern
 from ingest.records import Kernel
@@ -32,6 +32,11 @@ _FILLER = lazy_pattern(
     rf"(?<![a-z0-9])(?:(?:(?:running|execution|exec|elapsed|run)[ _]?)?times?|timing|latency|cost|duration|"
     rf"took|takes|taken|elapsed|perf|performance|^vs|{_PER_CALL}|(?:over|of|for) [0-9]+ [a-z]+)"
     r"(?![a-z0-9])(?: (?:for|of|by)\b)?",
+    re.I,
+)
+_RATE_FILLER = lazy_pattern(
+    r"(?<![a-z0-9])(?:(?:achieved|effective|measured|mem(?:ory)?)[ _])?"
+    r"(?:throughput|bandwidth|bw|speed|achieved|measured|compute)(?![a-z0-9])",
     re.I,
 )
 
@@ -80,6 +85,49 @@ class Measured:
             maybe_loop=not self.is_per_call and set(self.figures) == {"time"},
         )
         return without_free_text(kernel, centre.number)
+
+
+class Rate(NamedTuple):
+    label: str
+    number: str
+    unit: RateUnit
+
+
+@dataclass
+class Rated:
+    """The rates of one subject. Its FLOP/s and its bytes a second are of the same call."""
+
+    subject: str
+    rates: dict[str, Rate] = field(default_factory=dict)  # by a kernel's field
+
+    def to_kernel(
+        self, format: str, sources: tuple[Excerpt, ...], title: str | None, params: Params
+    ) -> Kernel | None:
+        """Gives None where there is no usable rate."""
+        rates = {name: scaled(read_number(rate.number), rate.unit.scale) for name, rate in self.rates.items()}
+        if not any(rates.values()):
+            return None
+        name, variant = _name_and_variant(self.subject, title)
+        kernel = Kernel(
+            format=format,
+            sources=sources,
+            name=name,
+            variant=variant,
+            params=params,
+            tflops=rates.get("tflops"),
+            gb_s=rates.get("gb_s"),
+        )
+        return without_free_text(kernel, next(iter(self.rates.values())).number)
+
+
+def gather_rates(rates: Iterable[Rate]) -> list[Rated]:
+    """Leaves out spreads and extremes."""
+    gathered: dict[str, Rated] = {}
+    for rate in rates:
+        subject, statistic = split_label(_RATE_FILLER.sub(" ", rate.label))
+        if statistic in ("median", "mean", "time"):
+            gathered.setdefault(subject, Rated(subject)).rates.setdefault(rate.unit.field, rate)
+    return list(gathered.values())
 
 
 def says_per_call(text: str) -> bool:

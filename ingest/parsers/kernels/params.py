@@ -1,6 +1,7 @@
 """Takes the parameters out of a label, a heading or a line of settings."""
 
 import re
+from math import prod
 
 from ingest.parsers.kernels.vocabulary import is_precision, is_size
 from ingest.patterns import lazy_pattern
@@ -10,6 +11,9 @@ Params = dict[str, Value]
 
 MOST_PARAMS = 48
 LONGEST_VALUE = 120
+# Under these sizes a call's fixed cost dominates: a time is flat, and a rate grows.
+LARGE_SIDE = 1024
+LARGE_TENSOR = 2**22
 
 _DIMENSIONS = r"[0-9]{1,12}(?:, ?[0-9]{1,12}){0,7},?"
 SHAPE = (
@@ -78,3 +82,18 @@ def tidy(text: str) -> str:
 
 def has_size(params: Params) -> bool:
     return any(is_shape(value) if isinstance(value, str) else is_size(key) for key, value in params.items())
+
+
+def sizes_in(params: Params) -> list[int]:
+    sizes: list[int] = []
+    for key, value in params.items():
+        if isinstance(value, str) and is_shape(value):
+            sizes += map(int, re.findall(r"[0-9]+", value))
+        elif isinstance(value, int) and is_size(key):
+            sizes.append(value)
+    return [size for size in sizes if size > 0]
+
+
+def is_large(sizes: list[int], of_product: bool) -> bool:
+    """Says whether they keep a device busy. A product of few rows does not, however long they are."""
+    return min(sizes, default=0) >= LARGE_SIDE if of_product else prod(sizes) >= LARGE_TENSOR

@@ -4,22 +4,28 @@ import re
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from ingest.parsers.kernels.units import NUMBER, UNIT, unit_in_name
+from ingest.parsers.kernels.units import NUMBER, RATE_UNIT, UNIT, RateUnit, rate_in_name, unit_in_name
+from ingest.parsers.kernels.vocabulary import is_knob, is_size
 from ingest.patterns import lazy_pattern
 
 LONGEST_ROW = 2000
+GAPS = ("", "-", "--", "N/A", "n/a", "NaN", "nan", "None", "OOM", "...")
 
-FIGURE = lazy_pattern(rf"({NUMBER}|NaN|nan|inf)(?: ?± ?{NUMBER})? ?({UNIT})?")
+FIGURE = lazy_pattern(rf"({NUMBER}|NaN|nan|inf)(?: ?± ?{NUMBER})? ?(?:({UNIT})|({RATE_UNIT}))?")
 _BARS = lazy_pattern(r"[|│┃]")
 _PADDED_CELL = lazy_pattern(r"\S+(?: \S+)*")
-_WORD_CELL = lazy_pattern(r"[(\[][0-9, ]{1,80}[)\]]|\S+(?: [(\[][A-Za-zµμ/]{1,12}[)\]])?")
+_WORD_CELL = lazy_pattern(r"[(\[][0-9, ]{1,80}[)\]]|\S+(?: [(\[][A-Za-zµμ][A-Za-z0-9µμ/]{0,11}[)\]]){0,3}")
 _RULE = lazy_pattern(r"[-=+:|\s─━═│┃┌┐└┘├┤┬┴┼┏┓┡┩┳╇╒╕╞╡╘╛╤╪╧]+")
-_RATE = lazy_pattern(r"flop|tops|[gtm]i?b(?:/s|ps|_s|_per)|bandwidth|throughput|\bbw\b|/s\b|per_s", re.I)
+_RATE = lazy_pattern(
+    r"flop|[gt]op(?:s|/s)|[gtm]i?b(?:/s|ps|_s|_per)|bandwidth|throughput|\bbw\b|/s\b|per_s", re.I
+)
 _OTHER_RESULT = lazy_pattern(
     r"speed|ratio\b|faster|gain|improve|%|diff|err|util|\bmem|_mem|memory|correct|match|\bvs\b|\(x\)|\.\.\.",
     re.I,
 )
+_NOT_MEASURED = lazy_pattern(r"%|diff|ratio\b|speed.?up|gain|util|peak|theor|\bspec|roof|limit", re.I)
 _NO_HEAD = lazy_pattern(rf":$|(?<![\w.]){NUMBER} ?{UNIT}\b")
+_TIME_WORD = lazy_pattern(r"(?<![a-z])(?:time|latency)(?![a-z])", re.I)
 _MEASURED_VALUE = lazy_pattern(r"[0-9]*\.[0-9]{2,}(?:e[-+][0-9]+)?|NaN")
 
 
@@ -27,6 +33,7 @@ class TableColumn(NamedTuple):
     head: str  # without its unit
     holds: Literal["setting", "time", "unitless", "rate", "other"]
     unit_ms: float | None = None
+    rate: RateUnit | None = None  # None too for a rate of something else, or with no unit
 
 
 def is_rule(text: str) -> bool:
@@ -63,29 +70,46 @@ def are_heads(cells: list[str]) -> bool:
     )
 
 
-def read_columns(heads: list[str], first_row: list[str], title: str, is_frame: bool) -> list[TableColumn]:
-    columns = [_read_column(head, cell) for head, cell in zip(heads, first_row, strict=True)]
-    if is_frame and not any(column.holds in ("time", "rate") for column in columns):
-        # Triton puts its inputs, which are whole numbers or words, before the values that it measured.
-        unit_ms = unit_in_name(title)[1]
-        for index in reversed(range(1, len(columns))):
-            if columns[index].holds == "setting":
-                if not _MEASURED_VALUE.fullmatch(first_row[index]):
-                    break
-                holds: Literal["rate", "time", "unitless"] = "time" if unit_ms else "unitless"
-                columns[index] = TableColumn(heads[index], "rate" if _RATE.search(title) else holds, unit_ms)
+def read_columns(heads: list[str], first_row: list[str]) -> list[TableColumn]:
+    """Goes by each head and cell alone."""
+    return [_read_column(head, cell) for head, cell in zip(heads, first_row, strict=True)]
+
+
+def with_bare_figures(
+    columns: list[TableColumn], first_row: list[str], is_frame: bool, least_inputs: int
+) -> list[TableColumn]:
+    """Marks what was measured under a head that is only a name. Inputs stand before it."""
+    if any(column.holds == "time" or (column.holds == "rate" and not is_frame) for column in columns):
+        return columns
+    columns = columns.copy()
+    for index in reversed(range(least_inputs, len(columns))):
+        (head, holds, _, _), cell = columns[index], first_row[index]
+        if holds == "setting":
+            # Triton's inputs are whole numbers or words. A person may round a figure to a whole number too.
+            is_input = is_size(head) or is_knob(head) or not (cell in GAPS or FIGURE.fullmatch(cell))
+            if not _MEASURED_VALUE.fullmatch(cell) if is_frame else is_input:
+                break
+            columns[index] = TableColumn(head, "unitless")
     return columns
 
 
 def _read_column(head: str, cell: str) -> TableColumn:
     name, unit_ms = unit_in_name(head)
     figure = FIGURE.fullmatch(cell)
-    if _RATE.search(head):
-        return TableColumn(head, "rate")
+    if _RATE.search(head) or (figure and figure[3]):
+        name, rate = rate_in_name(head)
+        rate = rate or rate_in_name(cell)[1]
+        return (
+            TableColumn(head, "other") if _NOT_MEASURED.search(head) else TableColumn(name, "rate", rate=rate)
+        )
     if _OTHER_RESULT.search(head) and not (unit_ms and re.search(r"mem[_ ]?(?:eff|cpy)", head, re.I)):
         return TableColumn(head, "other")
     if unit_ms or (figure and figure[2]):
         return TableColumn(name, "time", unit_ms)
-    if figure and re.search(r"(?<![a-z])(?:time|latency)(?![a-z])", head, re.I):
+    if figure and names_time(head):
         return TableColumn(head, "unitless")
     return TableColumn(head, "setting")
+
+
+def names_time(head: str) -> bool:
+    return _TIME_WORD.search(head) is not None

@@ -38,8 +38,10 @@ _LOG_TAGS = lazy_pattern(
 # A sentence is a program's where its number is more exact than anyone types.
 _PRINTED_SENTENCE = lazy_pattern(r"\s*+(?:The )?(.{1,80}?) (?:runs in|ran in|took|takes) ")
 _EXACT = lazy_pattern(r"[0-9]+\.[0-9]{3,}")
-# Copying from a web page joins a code block's last line to the paragraph after it.
-_GLUED_PROSE = lazy_pattern(r"\.[0-9]{3,24} ?(?:[nuµμm]s|s)(?=[.]? ?[A-Z][a-z]{0,20}[ ,'][a-z ])")
+# Copying from a web page joins a code block's last line to the paragraph after it, which may open with a mention.
+_GLUED_PROSE = lazy_pattern(
+    r"\.[0-9]{3,24} ?(?:[nuµμm]s|s)(?=[.]? ?[A-Z][a-z]{0,20}[ ,'][a-z ])|[0-9] ?(?:[nuµμm]s|s)(?=@[A-Za-z])"
+)
 # A rate of tokens is a whole model's. The other two are pieces of a Vulkan row, which gives a total too.
 _OF_ANOTHER_LOG = lazy_pattern(r"tok(?:en)?s?(?:/| per )s|us = [0-9]|GFLOPS/s\)", re.I)
 _TENSOR_VALUES = lazy_pattern(r"\[[-'0-9., ]{0,100}\.[-'0-9., ]{1,100}\]")

@@ -9,7 +9,6 @@ from ingest.parsers.figures import read_number
 from ingest.parsers.kernels.free_text import without_free_text
 from ingest.parsers.kernels.params import Params, read_value, take_params, tidy
 from ingest.parsers.kernels.surroundings import Surroundings
-from ingest.parsers.kernels.table import NO_UNIT_ADVICE
 from ingest.parsers.kernels.units import MS_PER_UNIT, NUMBER, UNIT, last_digit, ms_per, scaled
 from ingest.parsers.kernels.vocabulary import UNNAMED, is_precision
 from ingest.patterns import lazy_pattern
@@ -99,7 +98,8 @@ class TorchCompare(Parser):
             self.reading.warn(
                 self.cells[0].line,
                 f"This table's unit is in its footer, 'Times are in ...', which does not follow within "
-                f"{MOST_CELLS:,} cells. {NO_UNIT_ADVICE}",
+                f"{MOST_CELLS:,} cells. If they are times, give the time unit, as with a line "
+                "`# roofwatch: unit=ms` above the table.",
             )
         self._close(MS_PER_UNIT[unit] if unit else None)
 

@@ -1,8 +1,9 @@
-"""Numbers and times as benchmarks print them."""
+"""Numbers, times and rates as benchmarks print them."""
 
 import re
 import string
 from decimal import Decimal
+from typing import Literal, NamedTuple
 
 from ingest.parsers.figures import GROUPED_NUMBER, plain_number
 from ingest.patterns import lazy_pattern
@@ -23,10 +24,66 @@ UNIT_IN_NAME_MARKERS = (
     *(f"{opening}{unit}" for opening in "([" for unit in ("ms", "us", "µs", "μs", "ns", "s)", "s]", "sec")),
     *(f"_{unit}{after}" for unit in ("ms", "us", "ns", "s", "sec") for after in " :=|\t\r\n"),
 )
+# Not `Gb/s` or `MB/s`, which are a network's and a disk's, nor the word `tops`.
+RATE_UNIT = (
+    r"(?:(?i:[gtp]flop[a-z]{0,2}(?:/s(?:ec)?)?)|[GT]OP(?:[Ss]|/s)|(?<=_)tops"
+    r"|(?:[GT]i?B|[gt]i?b)(?:/[sS](?:ec)?|ps|PS|_s|_per_s(?:ec)?))"
+)
+RATE_MARKERS = (
+    *(f"{prefix}{flop}" for prefix in "GT" for flop in ("FLOP", "Flop", "flop")),
+    *(
+        "gflop",
+        "tflop",
+        "TOPS",
+        "TOPs",
+        "GB/s",
+        "GB/S",
+        "gb/s",
+        "GiB/s",
+        "TB/s",
+        "GBps",
+        "GBPS",
+        "gbps",
+        "gb_s",
+    ),
+)
 
+_RATE_IN_TEXT = lazy_pattern(rf"(?P<amount>[0-9] ?)?(?<![A-Za-z])(?P<unit>{RATE_UNIT})(?![A-Za-z])")
+_RATE_IN_NAME = lazy_pattern(rf"(?:_|\bin )?(?<![A-Za-z]){RATE_UNIT}(?![A-Za-z])")
 _NUMBER = lazy_pattern(NUMBER)
 _UNIT_IN_NAME = lazy_pattern(rf"[(\[]({UNIT})(?:/[a-z]{{1,9}})?[)\]]|(?:_| in )({UNIT})$| ([uµμm]s)$", re.I)
 _NOT_SECONDS = lazy_pattern(r"(?:per|gb|tb|mb|ops|flops?|tokens?|tok|bytes|it|samples)_s(?:ec)?$", re.I)
+
+
+class RateUnit(NamedTuple):
+    field: Literal["tflops", "gb_s"]  # of a kernel
+    scale: float
+
+
+TFLOPS, GB_S = RateUnit("tflops", 1), RateUnit("gb_s", 1)
+
+
+def rate_unit(unit: str) -> RateUnit:
+    """Reads any unit that `RATE_UNIT` matches."""
+    unit = unit.lower()
+    power = "gtp".index(unit[0])
+    if "op" in unit:
+        return RateUnit("tflops", 1000.0 ** (power - 1))
+    return RateUnit("gb_s", 1024.0 ** (3 + power) / 1e9 if unit[1] == "i" else 1000.0**power)
+
+
+def rates_in(text: str) -> list[tuple[RateUnit, bool]]:
+    """Each unit of rate in the text, and whether a number stands before it."""
+    return [(rate_unit(found["unit"]), bool(found["amount"])) for found in _RATE_IN_TEXT.finditer(text)]
+
+
+def rate_in_name(name: str) -> tuple[str, RateUnit | None]:
+    """`Triton (TFLOPS)` without its unit, and that unit.
+
+    Triton adds the plot's unit to every head, so a head's own comes first.
+    """
+    rates = rates_in(name)
+    return (_RATE_IN_NAME.sub(" ", name), rates[0][0]) if rates else (name, None)
 
 
 def ms_per(unit: str) -> float:

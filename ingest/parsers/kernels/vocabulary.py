@@ -36,12 +36,13 @@ _OPERATOR_PATTERNS = {kind: lazy_pattern(rf"\b(?:{words})\d?d?\b") for kind, wor
 
 _BASELINES = "reference ref baseline naive eager native vanilla torch pytorch unfused original numpy"
 BASELINE_WORDS = tuple(_BASELINES.split())  # the surest sign first
+VENDOR_WORDS = ("cublas", "cublaslt", "cudnn", "rocblas", "hipblas", "hipblaslt", "onednn", "mkl")
 _IMPLEMENTATIONS = (
-    "custom fused optimized optimised tiled compiled inductor triton cutlass cublas cublaslt cudnn rocblas "
-    "hipblas hipblaslt aiter onednn mkl flash flashinfer xformers deepgemm marlin machete trtllm vllm sglang "
-    "sgl liger apex tilelang helion jax numba cupy torchao fa2 fa3 fav2 fav3"
+    "custom fused optimized optimised tiled compiled inductor triton cutlass aiter flash flashinfer xformers "
+    "deepgemm marlin machete trtllm vllm sglang sgl liger apex tilelang helion jax numba cupy torchao "
+    "fa2 fa3 fav2 fav3"
 )
-IMPLEMENTATION_WORDS = frozenset((*BASELINE_WORDS, *_IMPLEMENTATIONS.split()))
+IMPLEMENTATION_WORDS = frozenset((*BASELINE_WORDS, *VENDOR_WORDS, *_IMPLEMENTATIONS.split()))
 DEVICE_WORDS = frozenset(("cpu", "cuda", "gpu", "mps", "xpu", "npu", "hpu", "tpu"))
 
 _SIZE = lazy_pattern(

@@ -14,6 +14,7 @@ from ingest.parsers.kernels.vocabulary import (
     IMPLEMENTATION_WORDS,
     PRECISION_OF_WORD,
     UNNAMED,
+    VENDOR_WORDS,
     operator_in,
     words,
 )
@@ -41,7 +42,7 @@ class Benchmark:
     @property
     def title(self) -> str:
         name = self.first.log_name if self.name == UNNAMED else self.name
-        return titled(name, self.first)
+        return titled(f"{name} ({self.first.unit})" if self.points[0].is_rate else name, self.first)
 
     @property
     def timings(self) -> list[Timing]:
@@ -84,13 +85,18 @@ def titled(name: str, timing: Timing) -> str:
 
 
 def usual_baseline(variants: Iterable[str]) -> str:
-    """The one whose name says so, else fp32, else the first."""
-    signs = (*BASELINE_WORDS, "fp32", "float32")
+    """The one whose name says so, else fp32, else the vendor's library, else the first."""
+    signs = (*BASELINE_WORDS, "fp32", "float32", *VENDOR_WORDS)
 
     def rank(variant: str) -> int:
         return min((signs.index(word) for word in words(variant) if word in signs), default=len(signs))
 
     return min(variants, key=rank)
+
+
+def is_reference(variant: str) -> bool:
+    """Says whether it is there to be compared with, as PyTorch's own or the vendor's kernel is."""
+    return any(word in BASELINE_WORDS or word in VENDOR_WORDS for word in words(variant))
 
 
 def benchmarks_in(timings: Sequence[Timing]) -> list[Benchmark]:
@@ -99,7 +105,8 @@ def benchmarks_in(timings: Sequence[Timing]) -> list[Benchmark]:
         kernel = timing.kernel
         if kernel.profile_row is None:
             where = (kernel.setup.device, kernel.setup.hardware.cpu)
-            jobs[timing.log_id, where, kernel.label, kernel.commit, kernel.saved_run].append(timing)
+            version = (kernel.label, kernel.commit, kernel.saved_run)
+            jobs[timing.log_id, where, version, timing.unit, kernel.caption_precision].append(timing)
     return [benchmark for job in jobs.values() for benchmark in _gather(job)]
 
 

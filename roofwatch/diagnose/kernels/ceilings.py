@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from estimator.device import Device, Precision
-from ingest.parsers.kernels.vocabulary import DEVICE_WORDS, words
+from ingest.parsers.kernels.vocabulary import DEVICE_WORDS, precision_in, words
 from roofwatch.diagnose.kernels.ggml_work import GGML_FORMATS
-from roofwatch.diagnose.kernels.points import Point, spell_time
-from roofwatch.diagnose.kernels.work import work_of
-from roofwatch.diagnose.kernels.work_counts import KernelWork
+from roofwatch.diagnose.kernels.points import Point, spell_params, spell_time
+from roofwatch.diagnose.kernels.work import operator_of, work_of
+from roofwatch.diagnose.kernels.work_counts import KernelWork, rate_work
 from roofwatch.wording import figure
 
 
@@ -28,6 +28,7 @@ _FORMATS = {
     "fp4": _Format(16, ("fp8", "fp16", "fp32"), weight_bits=4),
 }
 _LARGEST_CACHE_MB = 256
+_BOUND_BY_COMPUTE = ("matmul", "attention", "convolution", "moe")  # once they are large
 _WITH_SHAPES = ("torch-profiler", "torch-trace", *GGML_FORMATS)
 
 
@@ -51,6 +52,19 @@ class Ceiling:
         return bool(self.work.precision or self.point.precision)
 
     @property
+    def has_shape(self) -> bool:
+        """Without one, a rate is held against the device's peak."""
+        return bool(self.work.shape) or not self.point.is_rate
+
+    @property
+    def call_ms(self) -> float:
+        """The measured time, or what a rate comes to for this work. The latter is never shown as measured."""
+        point = self.point
+        if point.unit == "TFLOP/s":
+            return self.work.flops / point.figure / 1e9
+        return self.bytes / point.figure / 1e6 if point.is_rate else point.time_ms
+
+    @property
     def compute_ms(self) -> float:
         return self.work.flops / self.peak_tflops / 1e9
 
@@ -68,10 +82,14 @@ class Ceiling:
         doubled = 2 * self.peak_tflops  # the catalog has no 4-bit peaks
         fastest = {"fp32": self.device.fp16_tflops or 0, "fp4": doubled, "int4": doubled}
         peak_tflops = max(self.peak_tflops, fastest.get(self.precision, 0))
+        if self.point.is_rate and not self.is_format_known:
+            peak_tflops = max(peak_tflops, self.device.fp8_tflops or 0, self.device.int8_tops or 0)
         moved = self.bytes if self.is_format_known else self.bytes / 2
         is_cached = moved <= 2e6 * (self.device.cache_mb or _LARGEST_CACHE_MB)
         memory_ms = 0 if is_cached else moved / self.device.bandwidth_gb_s / 1e6
-        return max(self.work.flops * self.work.least_share / peak_tflops / 1e9, memory_ms)
+        compute_ms = self.work.flops * self.work.least_share / peak_tflops / 1e9
+        # A script counts its work in its own way, so a rate disproves only the peak of its own unit.
+        return {"TFLOP/s": compute_ms, "GB/s": memory_ms}.get(self.point.unit, max(compute_ms, memory_ms))
 
     @property
     def bound(self) -> str:
@@ -79,15 +97,30 @@ class Ceiling:
 
     @property
     def share(self) -> float:
-        return self.time_ms / self.point.time_ms
+        return self.time_ms / self.call_ms
 
     @property
     def achieved_tflops(self) -> float:
-        return self.work.flops / self.point.time_ms / 1e9
+        return self.work.flops / self.call_ms / 1e9
 
     @property
     def achieved_gb_s(self) -> float:
-        return self.bytes / self.point.time_ms / 1e6
+        return self.bytes / self.call_ms / 1e6
+
+    @property
+    def where(self) -> str:
+        """Words the shape, to follow a figure."""
+        text = self.work.shape_text if self.has_shape else spell_params(self.point.params)
+        return f" at {text}" if text else ""
+
+    @property
+    def against(self) -> str:
+        """Words the measurement beside the ceiling, in the log's own unit."""
+        point = self.point
+        ceiling = (
+            f"{figure(point.figure / self.share)} {point.unit}" if point.is_rate else spell_time(self.time_ms)
+        )
+        return f"{point.spelled} against {ceiling}"
 
     @property
     def on_every_candidate(self) -> list["Ceiling"]:
@@ -96,7 +129,13 @@ class Ceiling:
         return [self, *(other for other in others if isinstance(other, Ceiling))]
 
     @property
-    def arithmetic(self) -> tuple[str, str]:
+    def arithmetic(self) -> tuple[str, ...]:
+        if not self.has_shape:
+            peaks = (
+                self.work.flops and f"Peak: {figure(self.peak_tflops)} TFLOP/s in {self.precision}.",
+                self.work.elements and f"Peak: {figure(self.device.bandwidth_gb_s)} GB/s.",
+            )
+            return tuple(peak for peak in peaks if peak)
         return (
             f"Compute: {figure(self.work.flops / 1e9)} GFLOP / {figure(self.peak_tflops)} TFLOP/s in "
             f"{self.precision} = {spell_time(self.compute_ms)}.",
@@ -107,9 +146,18 @@ class Ceiling:
     @property
     def caveats(self) -> tuple[str, ...]:
         is_guess = self.point.kernel.setup.origins.device == "guess"
+        point = self.point
+        needs_format = self.has_shape or point.unit != "GB/s"
+        labels = " ".join([point.name, point.variant, *map(str, point.params.values())])
+        is_from_caption = self.precision == point.kernel.caption_precision and not precision_in(labels)
         caveats = (
+            *point.unit_caveats,
             self.work.assumption,
-            not self.is_format_known
+            needs_format
+            and is_from_caption
+            and f"The text above the table names {self.precision}, so that is assumed.",
+            needs_format
+            and not self.is_format_known
             and "The log names no number format, so fp32 is assumed. Give it as the quantisation, such as F16.",
             is_guess and f"The log names {self.device.name}, but not that this kernel ran on it.",
             self.point.timings[0].devices.caveat,
@@ -128,6 +176,8 @@ def ceiling_of(point: Point, on: Device | None = None) -> Ceiling | str:
 
 def _ceiling_of(point: Point, on: Device | None) -> Ceiling | str:
     device, work = on or point.timings[0].device, work_of(point)
+    if point.is_rate:
+        work = _work_of_rate(point, work)
     if work is None or point.params.get("dtype") == "integer":
         if point.kernel.profile_row:
             return _needs_of_row(point)
@@ -145,11 +195,24 @@ def _ceiling_of(point: Point, on: Device | None) -> Ceiling | str:
     if device.kind == "cpu" and point.params.get("threads") == 1:
         return "The ceiling is that of all cores, and this ran on one thread. Time it with all of them."
     precision = work.precision or point.precision or "fp32"
+    if not work.flops and not work.shape and precision not in _FORMATS:
+        precision = "fp32"  # bandwidth is the same in every format
     peaks = [device.peak_tflops(name) for name in _FORMATS[precision].peaks] if precision in _FORMATS else []
     if not any(peaks):
         known = "" if point.precision else " Give the number format as the quantisation, such as F16."
         return f"The catalog has no {precision} peak for {device.name}.{known}"
     return Ceiling(point, work, device, precision, max(filter(None, peaks)))
+
+
+def _work_of_rate(point: Point, counted: KernelWork | None) -> KernelWork:
+    """Scripts agree on the FLOPs of a product, but not on those of a softmax."""
+    kernel, operator = point.kernel, operator_of(point)
+    if counted and (point.unit == "GB/s" or counted.operator in _BOUND_BY_COMPUTE):
+        return counted
+    work = rate_work(operator or "kernel", kernel.tflops, kernel.gb_s)
+    is_of_its_bound = operator is None or (kernel.tflops if operator in _BOUND_BY_COMPUTE else kernel.gb_s)
+    # A collective is bound by the link.
+    return work._replace(may_be_more=operator == "collective" or not is_of_its_bound)
 
 
 def _needs_of_row(point: Point) -> str:

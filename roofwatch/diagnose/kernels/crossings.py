@@ -23,7 +23,7 @@ class AtSize(NamedTuple):
 
     @property
     def speed_up(self) -> float:
-        return self.baseline.time_ms / self.point.time_ms
+        return self.baseline.cost / self.point.cost
 
     @property
     def is_clear(self) -> bool:

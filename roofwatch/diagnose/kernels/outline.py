@@ -39,6 +39,7 @@ class Outline:
     def others_like(self, subject: KernelSubject) -> dict[str, str]:
         """The other benchmarks, or the other profiles, by their first timing's id."""
         others = [each for each in self.subjects if type(each) is type(subject) and each is not subject]
+        others = [each for each in others if each.first.unit == subject.first.unit]
         return {other.first.id: self._title(other) for other in others}
 
     def usual_other(self, profile: Profile) -> Profile | None:

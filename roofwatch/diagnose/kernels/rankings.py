@@ -7,7 +7,8 @@ from statistics import geometric_mean
 
 from roofwatch.diagnose.kernels.benchmarks import Benchmark
 from roofwatch.diagnose.kernels.crossings import AtSize, are_rivals, at_each_size, turns
-from roofwatch.diagnose.kernels.points import Point, spell_params, spell_ratio
+from roofwatch.diagnose.kernels.points import Point, spell_params, spell_span
+from roofwatch.diagnose.kernels.precisions import comparisons_in
 from roofwatch.diagnose.kernels.results import KernelResults
 from roofwatch.diagnose.kernels.sweeps import SizeSweep
 
@@ -26,6 +27,8 @@ def ranking_of(benchmark: Benchmark) -> str | None:
 
     Lines that may time loops of unlike lengths are not ranked.
     """
+    if closed := next(filter(None, (each.closed_gap for each in comparisons_in(benchmark))), None):
+        return f"{benchmark.name}: {closed}"
     cases: dict[str, _Cases] = defaultdict(dict)
     for point in benchmark.points:
         if not point.kernel.maybe_loop:
@@ -33,7 +36,7 @@ def ranking_of(benchmark: Benchmark) -> str | None:
     widest = max(cases.values(), key=len, default={})
     # A slow variant may skip the largest sizes, so each is set against the same cases of one other.
     relative_times = {
-        variant: geometric_mean(own[case].time_ms / widest[case].time_ms for case in shared)
+        variant: geometric_mean(own[case].cost / widest[case].cost for case in shared)
         for variant, own in cases.items()
         if (shared := own.keys() & widest.keys())
     }
@@ -67,7 +70,7 @@ def _by_size(sweep: SizeSweep, one: str, other: str) -> str:
         sizes = " to ".join(dict.fromkeys(sweep.axis.value_at(results[at].point) for at in (0, -1)))
         ratios = [max(result.speed_up, 1 / result.speed_up) for result in results]
         stretches.append(
-            f"{one if leads else other} is faster at {sweep.axis.parameter} {sizes}, by {_span(ratios)}"
+            f"{one if leads else other} is faster at {sweep.axis.parameter} {sizes}, by {spell_span(ratios)}"
         )
     return "; ".join(stretches) + (f" (with {spell_params(sweep.fixed)})." if sweep.fixed else ".")
 
@@ -76,14 +79,10 @@ def _by_case(one: _Cases, other: _Cases) -> str:
     pairs = [(point, other[case]) for case, point in one.items() if case in other]
     leads = []
     for ordered in (pairs, [pair[::-1] for pair in pairs]):
-        if ratios := [slow.time_ms / fast.time_ms for fast, slow in ordered if slow.is_slower_than(fast)]:
+        if ratios := [slow.cost / fast.cost for fast, slow in ordered if slow.is_slower_than(fast)]:
             share = "all" if len(ratios) == len(pairs) else f"{len(ratios):,} of"
             where = f" in {share} {len(pairs):,} cases" * (len(pairs) > 1)
             fast, slow = ordered[0]
-            leads.append(f"{fast.variant} is faster than {slow.variant}{where}, by {_span(ratios)}")
+            leads.append(f"{fast.variant} is faster than {slow.variant}{where}, by {spell_span(ratios)}")
     first, second = pairs[0]
     return ("; ".join(leads) or f"Neither {first.variant} nor {second.variant} is clearly faster") + "."
-
-
-def _span(ratios: list[float]) -> str:
-    return " to ".join(dict.fromkeys(map(spell_ratio, (min(ratios), max(ratios)))))

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC
+from typing import Literal
 
 from estimator import Device, Model
 from estimator.quant import Quant
@@ -11,6 +12,8 @@ from ingest.records import Kernel
 from ingest.records.kinds import KERNELS
 from roofwatch.diagnose.identity.devices import Devices
 from roofwatch.diagnose.measurements import Measurements, Only
+
+Unit = Literal["ms", "TFLOP/s", "GB/s"]
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,15 @@ class Timing:
     devices: Devices = field(default_factory=Devices)
     log_file: str = ""  # `log_name` may be a title given later
 
+    @property
+    def unit(self) -> Unit:
+        return "ms" if self.kernel.time_ms else "TFLOP/s" if self.kernel.tflops else "GB/s"
+
+    @property
+    def figure(self) -> float:
+        """What the log gives, in `unit`."""
+        return self.kernel.time_ms or self.kernel.tflops or self.kernel.gb_s or 0
+
 
 def timings_in(measured: Measurements, log_ids: Sequence[str]) -> list[Timing]:
     """They come in the order of these logs and of their lines."""
@@ -39,7 +51,8 @@ def timings_in(measured: Measurements, log_ids: Sequence[str]) -> list[Timing]:
             setup=identity.setup,
             at=row["measured_at"].replace(tzinfo=UTC),
             params=json.loads(row["params"]),
-            **{key: row[key] for key in ("format", "label", "commit", "build", "name", "variant", "time_ms")},
+            **{key: row[key] for key in ("format", "label", "commit", "build", "name", "variant")},
+            **{key: row[key] for key in KERNELS.main_figures},
             **json.loads(row["details"]),
         )
         log_name = measured.log_name(row["log_id"])

@@ -9,7 +9,7 @@ from math import prod
 
 from estimator.operators import ACTIVATION_FLOPS, NORM_FLOPS, ROPE_FLOPS
 from estimator.vocabulary.quants import BITS_BY_NAME
-from ingest.parsers.kernels.params import SHAPE, Params
+from ingest.parsers.kernels.params import SHAPE, Params, read_value
 from ingest.parsers.kernels.vocabulary import operator_in, words
 from roofwatch.diagnose.kernels.ggml_work import GGML_FORMATS, ggml_work
 from roofwatch.diagnose.kernels.points import Point
@@ -31,7 +31,7 @@ _SPELLINGS = {
     "tokens": "(?:(?:num|n) )?(?:tokens|rows)",
     "query_length": "s ?q|(?:q|qo|query) (?:len|length)|seqlen q",
     "key_length": "(?:mean )?s ?kv?|(?:kv?|context|ctx) (?:len|length)|seqlen kv?",
-    "heads": "h|h q|nheads|(?:(?:num|n) )?(?:(?:q|qo|query) )?heads",
+    "heads": "h|h q|head|nheads|(?:(?:num|n) )?(?:(?:q|qo|query) )?heads",
     "key_heads": "h kv?|(?:(?:num|n) )?(?:kv?|key) heads",
     "head_size": "d|headdim|head (?:size|dim)|d head",
     "value_size": "d ?v",
@@ -40,6 +40,8 @@ _SPELLINGS = {
     "n": "n|out features",
     "k": "k|in features",
 }
+# As in Triton's `fused-attention-batch4-head32-d64-fwd-causal=True`.
+_SIZE_IN_TITLE = re.compile(r"(?<=-)([A-Za-z_]{1,12})=?([0-9]{1,9}|(?<==)(?:True|False))(?=-|$)")
 _SIZE_NAMES = re.compile("|".join(f"(?P<{name}>{spellings})" for name, spellings in _SPELLINGS.items()))
 
 
@@ -66,12 +68,13 @@ def work_of(point: Point) -> KernelWork | None:
     count = _COUNTERS.get(operator_of(point) or "")
     if count is None or _MORE_THAN_FORWARD.search(f"{label} {' '.join(map(str, point.params.values()))}"):
         return None
+    params = {key: read_value(value) for key, value in _SIZE_IN_TITLE.findall(point.name)} | point.params
     sizes = {
         name: value
-        for key, value in point.params.items()
+        for key, value in params.items()
         if isinstance(value, int) and value > 0 and (name := _size_name(key))
     }
-    work = count(_Given(point.name, label.lower(), point.params, sizes, shapes_of(point)))
+    work = count(_Given(point.name, label.lower(), params, sizes, shapes_of(point)))
     if work is None or work.elements <= 0:
         return None
     return _with_named_weights(work, [point.variant, *map(str, point.params.values())])

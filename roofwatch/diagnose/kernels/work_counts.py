@@ -47,5 +47,10 @@ def attention_work(
     )
 
 
+def rate_work(operator: str, tflops: float | None, gb_s: float | None) -> KernelWork:
+    """What a rate does in a millisecond. It stands in for a call of unknown shape."""
+    return KernelWork(operator, (), "", (tflops or 0) * 1e9, (gb_s or 0) * 1e6, value_bits=8)
+
+
 def elementwise_work(operator: str, shape: list[int], flops: float, elements: float) -> KernelWork:
     return KernelWork(operator, tuple(shape), " × ".join(f"{size:,}" for size in shape), flops, elements)

@@ -9,7 +9,7 @@ import altair as alt
 from roofwatch.diagnose.kernels.benchmarks import Benchmark
 from roofwatch.diagnose.kernels.ceilings import Ceiling
 from roofwatch.diagnose.kernels.crossings import at_each_size, turns
-from roofwatch.diagnose.kernels.points import Point, spell_params, spell_ratio, spell_time
+from roofwatch.diagnose.kernels.points import Point, spell_params, spell_ratio
 from roofwatch.diagnose.kernels.sweeps import SizeSweep
 from roofwatch.present.charts import style
 from roofwatch.wording import figure, percent
@@ -18,18 +18,29 @@ MOST_TICKS = 14
 MOST_ROWS = 40
 MOST_LEGEND_CHARACTERS = 24
 ROW_PX = 28
-TIME_TITLE = "Time (ms)"
 
 ChartRow = dict[str, Any]
 
 
+def any_point(sweep: SizeSweep) -> Point:
+    return next(point for line in sweep.lines.values() for point in line.values())
+
+
+def measure_of(point: Point) -> str:
+    return "Rate" if point.is_rate else "Time"
+
+
+def _axis_title(point: Point) -> str:
+    return f"{measure_of(point)} ({point.unit})"
+
+
 def time_chart(sweep: SizeSweep, baseline: str) -> alt.LayerChart:
     rows = [
-        _row(sweep, size, point, point.time_ms, spell_time(point.time_ms))
+        _row(sweep, size, point, point.figure, point.spelled)
         for line in sweep.lines.values()
         for size, point in line.items()
     ]
-    return _over_sizes(sweep, rows, TIME_TITLE, _crossover_bands(sweep, baseline))
+    return _over_sizes(sweep, rows, _axis_title(any_point(sweep)), _crossover_bands(sweep, baseline))
 
 
 def speed_up_chart(sweep: SizeSweep, baseline: str) -> alt.LayerChart:
@@ -77,15 +88,15 @@ def timings_chart(benchmark: Benchmark) -> alt.LayerChart:
         {
             "case": " · ".join(filter(None, (p.lines, p.variant, spell_params(benchmark.telling_params(p))))),
             "variant": p.variant,
-            "value": p.time_ms,
-            "shown": spell_time(p.time_ms),
+            "value": p.figure,
+            "shown": p.spelled,
         }
         for p in points[:MOST_ROWS]
     ]
-    times = [point.time_ms for point in points[:MOST_ROWS]]
+    figures = [point.figure for point in points[:MOST_ROWS]]
     base = alt.Chart(style.inline(rows)).encode(
-        x=alt.X("value:Q", title=TIME_TITLE, axis=style.log_axis()).scale(
-            type="log", domain=[min(times) / 2, max(times) * 2], nice=False
+        x=alt.X("value:Q", title=_axis_title(points[0]), axis=style.log_axis()).scale(
+            type="log", domain=[min(figures) / 2, max(figures) * 2], nice=False
         ),
         y=alt.Y("case:N", title=None, sort=None, axis=alt.Axis(labelLimit=style.label_limit(), grid=True)),
     )

@@ -123,7 +123,12 @@ def figure_blocks(measured: Measurements, focus: Focus) -> list[Block]:
     elif focus.sweep:
         blocks = _sweep_blocks(focus.sweep, focus.baseline, ceilings)
     else:
-        blocks = [Chart("The time of each line", partial(charts.timings_chart, subject))]
+        blocks = [
+            Chart(
+                f"The {charts.measure_of(points[0]).lower()} of each line",
+                partial(charts.timings_chart, subject),
+            )
+        ]
     if isinstance(subject, Benchmark) and (ranking := ranking_of(subject)):
         blocks.insert(0, Text("", lead=ranking))
     if any(point.kernel.maybe_loop for point in points):
@@ -155,7 +160,8 @@ def _sweep_blocks(sweep: SizeSweep, baseline: str, ceilings: dict[Point, Ceiling
         return [Text("", lead=title), Chart(title, partial(chart, sweep, against))]
 
     held = f", with {spell_params(sweep.fixed)}" if sweep.fixed else ""
-    blocks = titled(f"Time against {sweep.axis.title}{held}", charts.time_chart, baseline)
+    measure = charts.measure_of(charts.any_point(sweep))
+    blocks = titled(f"{measure} against {sweep.axis.title}{held}", charts.time_chart, baseline)
     if any(
         line.keys() & sweep.lines[baseline].keys() for name, line in sweep.lines.items() if name != baseline
     ):
@@ -172,21 +178,21 @@ def _timings_table(focus: Focus, points: Sequence[Point]) -> Table:
     # The n-th repeat of a variant is set against the n-th of the baseline.
     of_baseline = {frozenset(p.params.items()): p for p in subject.points if p.variant == focus.baseline}
     speed_ups = {
-        timing.id: base.kernel.time_ms / timing.kernel.time_ms
+        own.ids[0]: base.cost / own.cost
         for point in subject.points
         if point.variant != focus.baseline and (baseline := of_baseline.get(frozenset(point.params.items())))
-        for timing, base in zip(point.timings, baseline.timings, strict=False)
+        for own, base in zip(point.repeats(), baseline.repeats(), strict=False)
     }
     rows = []
     for point in points:
         params = subject.telling_params(point) if isinstance(subject, Benchmark) else point.params
         ceiling = ceiling_of(point)
-        rates = [None] * 4 if isinstance(ceiling, str) else _rates(ceiling)
+        rates = _rates(point, ceiling)
         cells = [
             point.timings[0].line,
             point.variant,
             spell_params(params),
-            point.time_ms,
+            point.kernel.time_ms,
             point.kernel.calls,
         ]
         rows.append([*cells, speed_ups.get(point.ids[0]), *rates])
@@ -205,5 +211,11 @@ def _timings_table(focus: Focus, points: Sequence[Point]) -> Table:
     return Table("kernel-timings", columns, rows, MOST_ROWS).without_empty_columns()
 
 
-def _rates(ceiling: Ceiling) -> list[Any]:
-    return [ceiling.achieved_tflops, ceiling.achieved_gb_s, ceiling.share, ceiling.bound]
+def _rates(point: Point, ceiling: Ceiling | str) -> list[Any]:
+    printed = [point.kernel.tflops, point.kernel.gb_s]
+    if isinstance(ceiling, str):
+        return [*printed, None, None]
+    if not ceiling.has_shape:
+        return [*printed, ceiling.share, None]
+    rates = [printed[0] or ceiling.achieved_tflops, printed[1] or ceiling.achieved_gb_s]
+    return [*rates, ceiling.share, ceiling.bound]

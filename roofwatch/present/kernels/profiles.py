@@ -24,12 +24,12 @@ LEAST_CHANGE = 0.05
 
 
 def operator_results(results: KernelResults) -> list[OperatorResult]:
-    """The rows of a log's benchmarks are operators of one call, unless the log holds a profile."""
+    """The times of a log's benchmarks are operators of one call, unless the log holds a profile."""
     profiled_logs = {profile.first.log_id for profile in results.profiles}
     benchmarked = by_time_lost(
         ProfiledOperator(repeat, 1, repeat.time_ms)
         for benchmark in results.benchmarks
-        if benchmark.first.log_id not in profiled_logs
+        if benchmark.first.log_id not in profiled_logs and not benchmark.points[0].is_rate
         for point in benchmark.points
         for repeat in point.repeats()
     )

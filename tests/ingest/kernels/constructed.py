@@ -3,6 +3,8 @@
 import io
 import json
 
+import pandas as pd
+
 from ingest.parsing import parse
 
 
@@ -163,3 +165,8 @@ BY_FORMAT = {
     "table": TRITON,
     "self-printed": SELF_PRINTED,
 }
+
+
+def frame(title, columns, **layout):
+    """Prints it as Triton's `perf_report` does, which makes floats of its inputs."""
+    return f"{title}:\n{pd.DataFrame(columns).astype(float).to_string(**layout)}\n"

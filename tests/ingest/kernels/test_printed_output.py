@@ -82,7 +82,7 @@ def test_a_triton_table_is_read_row_by_row():
     ]
 
 
-def test_a_missing_unit_is_never_guessed():
+def test_a_unit_that_cannot_be_told_is_asked_for():
     bare = TRITON.replace(" (us)", "     ")
     log = read(bare)
     assert not log.kernels
@@ -93,8 +93,7 @@ def test_a_missing_unit_is_never_guessed():
 
 def test_rates_are_not_times_even_when_a_unit_is_given():
     log = read(TRITON.replace("  Triton (us)  Torch (us)", " Triton (GB/s) Torch (GB/s)"), "ms")
-    assert not log.kernels
-    assert "rates" in log.warnings[0].message
+    assert [(kernel.time_ms, kernel.gb_s) for kernel in log.kernels][:2] == [(None, 4.5), (None, 6.25)]
 
 
 @pytest.mark.parametrize("time", ["nan ms", "0.000 ms", "1,234 ms"])

@@ -16,11 +16,13 @@ from ingest.parsers.base import Parser, Reading
 from ingest.parsers.figures import read_number
 from ingest.parsers.kernels.params import MOST_PARAMS, Params, read_value
 from ingest.parsers.kernels.units import MS_PER_UNIT, NUMBER, read_count, scaled
+from ingest.parsers.llama.process import Processes
 from ingest.patterns import lazy_pattern
 from ingest.records import Kernel
 from ingest.setups import Setup
 
 LONGEST_ROW = 4000
+MOST_MESSAGES = 60  # Metal lists every kernel that it skips
 KIB = 1024  # which it prints as kB
 
 _BACKEND = lazy_pattern(r"Backend [0-9]{1,3}/[0-9]{1,3}: (\S{1,40})")
@@ -75,10 +77,14 @@ class BackendOps(Parser):
         return True
 
     def _read_device(self, line: Line, description: str) -> bool:
-        backend = next((_BACKEND.search(each.text) for each in self.reading.lines_before(line, 1)), None)
-        if backend:
-            self.setup, self.first_line = _setup(backend[1], description), line.number - 1
-        return backend is not None
+        """A back end prints its own messages between the two lines, and a paste may keep only the second."""
+        self.setup, self.first_line = _setup(None, description), line.number
+        for before in reversed(self.reading.lines_before(line, MOST_MESSAGES)):
+            if backend := _BACKEND.search(before.text):
+                self.setup, self.first_line = _setup(backend[1], description), before.number
+            if backend or "Device description: " in before.text:
+                return backend is not None
+        return False
 
     def _read_text(self, line: Line, time: re.Match[str]) -> None:
         # The case is printed before it runs, so a terminal or a message on standard error may part the two.
@@ -114,12 +120,18 @@ class BackendOps(Parser):
             at=date_or_none(row.get("test_time")),
         )
 
+    def _listed_setup(self) -> Setup:
+        """For rows without their heading: the GPU that the back end listed as it started, if it is of one kind."""
+        listed = {gpu.name for gpu in self.reading.shared(Processes).current.header.listed.values()}
+        return self.setup.with_identity("guess", device=listed.pop()) if len(listed) == 1 else self.setup
+
     def _emit(self, sources: tuple[Excerpt, ...], name: str, case: str, time_us: str, **fields: Any) -> None:
         time_ms, line = scaled(read_number(time_us), MS_PER_UNIT["us"]), sources[0].line
         if time_ms is None:
             self.reading.warn(line, "This test-backend-ops row has no time above zero, so it was left out.")
             return
-        self.first_line = self.first_line or line.number
+        if self.first_line is None:
+            self.setup, self.first_line = self._listed_setup(), line.number
         self.reading.emit(
             Kernel(
                 format=self.format,

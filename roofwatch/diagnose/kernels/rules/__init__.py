@@ -3,6 +3,7 @@
 from roofwatch.diagnose.findings import Rule
 from roofwatch.diagnose.kernels.results import KernelResults
 from roofwatch.diagnose.kernels.rules.above_ceiling import KernelAboveCeiling
+from roofwatch.diagnose.kernels.rules.assumed_unit import AssumedUnit
 from roofwatch.diagnose.kernels.rules.below_roofline import KernelBelowRoofline
 from roofwatch.diagnose.kernels.rules.crossover import Crossover
 from roofwatch.diagnose.kernels.rules.host_bound import HostBound
@@ -18,4 +19,5 @@ KERNEL_RULES: tuple[Rule[KernelResults], ...] = (
     KernelBelowRoofline(),
     KernelAboveCeiling(),
     OverheadBound(),
+    AssumedUnit(),
 )

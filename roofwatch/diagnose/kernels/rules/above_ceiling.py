@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from roofwatch.diagnose.findings import Finding, Rule
 from roofwatch.diagnose.kernels.ceilings import Ceiling, ceiling_of
-from roofwatch.diagnose.kernels.points import spell_ratio, spell_time
+from roofwatch.diagnose.kernels.points import spell_ratio
 from roofwatch.diagnose.kernels.results import KernelResults
 from roofwatch.diagnose.kernels.rules.base import ids_of
 from roofwatch.wording import counted
@@ -35,8 +35,8 @@ class KernelAboveCeiling(Rule[KernelResults]):
             severity="warning",
             subject=subject,
             message=(
-                f"{point.variant} runs at {spell_ratio(worst.share)} the ceiling of {worst.device.name} at "
-                f"{worst.work.shape_text}: {spell_time(point.time_ms)} against {spell_time(worst.time_ms)}."
+                f"{point.variant} runs at {spell_ratio(worst.share)} the ceiling of {worst.device.name}"
+                f"{worst.where}: {worst.against}."
             ),
             next_step="Synchronise the device before the timer stops. Then check the device, the number format "
             "and the sizes.",
@@ -54,5 +54,5 @@ class KernelAboveCeiling(Rule[KernelResults]):
 def _is_impossible(ceiling: Ceiling) -> bool:
     if ceiling.point.kernel.profile_row and ceiling.bound == "memory":
         return False  # a profiler waits for the device, and an input may be a view of a smaller one
-    is_past_any_cache = ceiling.memory_ms > LEAST_SHARE_IN_CACHE * ceiling.point.time_ms
-    return is_past_any_cache or ceiling.least_ms > LEAST_RATIO * ceiling.point.time_ms
+    is_past_any_cache = ceiling.memory_ms > LEAST_SHARE_IN_CACHE * ceiling.call_ms
+    return is_past_any_cache or ceiling.least_ms > LEAST_RATIO * ceiling.call_ms

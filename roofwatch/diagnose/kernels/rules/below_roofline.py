@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from roofwatch.diagnose.findings import Finding, Rule, Unjudged
 from roofwatch.diagnose.kernels.ceilings import Ceiling, ceiling_of
-from roofwatch.diagnose.kernels.far_under import far_under
-from roofwatch.diagnose.kernels.points import Point, spell_time
+from roofwatch.diagnose.kernels.far_under import far_under, is_low_for_want_of_shape
+from roofwatch.diagnose.kernels.points import Point
 from roofwatch.diagnose.kernels.results import KernelResults
 from roofwatch.diagnose.kernels.rules.base import MAYBE_LOOPS, ids_of
 from roofwatch.wording import counted, figure, percent
@@ -16,6 +16,13 @@ LEAST_SHARE_OF_NOTE = 0.01  # a row under this is fine, with or without a ceilin
 WHAT = "time against the roofline"
 CUT_OFF = (
     "Most of its time is in rows that are not listed. Give the whole table; in PyTorch, raise row_limit."
+)
+LOW_RATE = (
+    "Its best rate is far under the device's peak, which its shape may explain. "
+    "Give all its sizes, such as M, N and K, or time larger ones."
+)
+NO_SHAPE = (
+    "The table does not give the whole shape, so it is assumed to be large enough to keep the device busy."
 )
 NESTED = (
     "Its rows are nested, so their times overlap. Print the table with its Self columns, or export the trace."
@@ -33,6 +40,8 @@ class KernelBelowRoofline(Rule[KernelResults]):
     def unjudged(self, results: KernelResults) -> Iterator[Unjudged]:
         for benchmark in results.current_benchmarks:
             yield from _gaps(benchmark.title, benchmark.points)
+            if is_low_for_want_of_shape(benchmark):
+                yield Unjudged(benchmark.title, WHAT, LOW_RATE, len(benchmark.timings))
         for profile in results.profiles:
             missed_ms: dict[str, float] = defaultdict(float)
             if profile.operators:
@@ -53,7 +62,7 @@ class KernelBelowRoofline(Rule[KernelResults]):
 
     def _finding(self, subject: str, ceilings: list[Ceiling]) -> Finding:
         ceilings = sorted(
-            ceilings, key=lambda each: (each.time_ms - each.point.time_ms) * (each.point.kernel.calls or 1)
+            ceilings, key=lambda each: (each.time_ms - each.call_ms) * (each.point.kernel.calls or 1)
         )
         worst, point = ceilings[0], ceilings[0].point
         achieved = (
@@ -61,6 +70,8 @@ class KernelBelowRoofline(Rule[KernelResults]):
             if worst.bound == "compute"
             else f"{figure(worst.achieved_gb_s)} of {figure(worst.device.bandwidth_gb_s)} GB/s"
         )
+        is_said_twice = worst.point.unit == ("TFLOP/s" if worst.bound == "compute" else "GB/s")
+        figures = f": {worst.against}" if is_said_twice else f" ({achieved}): {worst.against}"
         evidence = [*worst.arithmetic, f"Measured: {point.cited}."]
         if len(ceilings) > 1:
             evidence.append(f"Also far under the ceiling: {counted(len(ceilings) - 1, 'other case')}.")
@@ -69,10 +80,7 @@ class KernelBelowRoofline(Rule[KernelResults]):
             rule=self.name,
             severity="warning",
             subject=subject,
-            message=(
-                f"{point.variant} reaches {percent(worst.share)} of its ceiling at {worst.work.shape_text} "
-                f"({achieved}): {spell_time(point.time_ms)} against {spell_time(worst.time_ms)}."
-            ),
+            message=(f"{point.variant} reaches {percent(worst.share)} of its ceiling{worst.where}{figures}."),
             next_step="Time it again after a warm-up, with its inputs already on the device. Then compare it "
             "with the vendor's kernel at this shape.",
             evidence=tuple(evidence),
@@ -81,7 +89,7 @@ class KernelBelowRoofline(Rule[KernelResults]):
                 if worst.bound == "compute"
                 else "The kernel passes over its data several times, or reads it with a stride."
             ),
-            caveats=(*loops, *worst.caveats),
+            caveats=(*loops, *worst.caveats, *[NO_SHAPE] * (not worst.has_shape)),
             ids=ids_of(ceiling.point for ceiling in ceilings),
         )
 

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 
 from ingest.parsers.kernels.vocabulary import is_knob
 from roofwatch.diagnose.findings import Finding, Rule
-from roofwatch.diagnose.kernels.benchmarks import Benchmark, usual_baseline
+from roofwatch.diagnose.kernels.benchmarks import Benchmark, is_reference, usual_baseline
 from roofwatch.diagnose.kernels.crossings import AtSize, at_each_size, turns
 from roofwatch.diagnose.kernels.points import spell_params, spell_ratio
 from roofwatch.diagnose.kernels.results import KernelResults
-from roofwatch.diagnose.kernels.rules.base import ids_of, loop_caveats
+from roofwatch.diagnose.kernels.rules.base import ids_of, ratio_caveats, spell_quotient
 from roofwatch.diagnose.kernels.sweeps import SizeSweep
 from roofwatch.wording import counted
 
+LEAST_SPEED_UP_AT_FIRST = 0.5
 ASSUMED = "These tests are compared because they have the same parameters. They may do different work."
 
 
@@ -51,15 +52,15 @@ class Crossover(Rule[KernelResults]):
         held = f" (with {spell_params(sweep.fixed)})" if sweep.fixed else ""
         small, large = (variant, baseline) if found[0][0].speed_up > 1 else (baseline, variant)
         evidence = [
-            f"{axis.parameter} {at(result)}: {baseline} {result.baseline.cited} / {variant} {result.point.cited} = "
-            f"{spell_ratio(result.speed_up)}."
+            f"{axis.parameter} {at(result)}: "
+            f"{spell_quotient((baseline, result.baseline), (variant, result.point))}."
             for result in shown
         ]
         if len(sweeps) > 1:
             evidence.append(f"The two also cross in {counted(len(sweeps) - 1, 'other sweep')}.")
         return Finding(
             rule=self.name,
-            severity="info" if benchmark.is_assumed else "warning",
+            severity="info" if benchmark.is_assumed or _is_a_late_start(clear, baseline) else "warning",
             subject=f"{benchmark.title}: {variant} against {baseline}",
             message=(
                 f"{variant} runs at {spell_ratio(first.speed_up)} the speed of {baseline} at "
@@ -72,9 +73,16 @@ class Crossover(Rule[KernelResults]):
             ),
             evidence=tuple(evidence),
             likely_cause=f"{small} has the lower fixed cost, and {large} the lower cost for each element.",
-            caveats=(*loop_caveats(result.point for result in shown), *[ASSUMED] * benchmark.is_assumed),
+            caveats=(*ratio_caveats([result.point for result in shown]), *[ASSUMED] * benchmark.is_assumed),
             ids=ids_of(point for result in (worst, *shown) for point in (result.point, result.baseline)),
         )
+
+
+def _is_a_late_start(clear: list[AtSize], baseline: str) -> bool:
+    """A table of rates is read for the level that a kernel reaches. To trail a little on the way is usual."""
+    last = clear[-1]
+    is_ahead = last.point.is_rate and is_reference(baseline) and last.speed_up > 1
+    return is_ahead and all(result.speed_up >= LEAST_SPEED_UP_AT_FIRST for result in clear)
 
 
 def _pairs(sweep: SizeSweep) -> list[tuple[str, str]]:
@@ -83,7 +91,7 @@ def _pairs(sweep: SizeSweep) -> list[tuple[str, str]]:
     pairs = [(variant, baseline) for variant in sweep.lines if variant != baseline]
     sizes = {size for line in sweep.lines.values() for size in line}
     one, other = sorted(
-        min((line[size] for line in sweep.lines.values() if size in line), key=lambda p: p.time_ms).variant
+        min((line[size] for line in sweep.lines.values() if size in line), key=lambda p: p.cost).variant
         for size in (min(sizes), max(sizes))
     )
     return pairs if one == other or baseline in (one, other) else [*pairs, (one, other)]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from roofwatch.diagnose.findings import Finding, Rule
 from roofwatch.diagnose.kernels.benchmarks import Benchmark
+from roofwatch.diagnose.kernels.ceilings import Ceiling, ceiling_of
 from roofwatch.diagnose.kernels.far_under import HOST_CALL_MS, far_under
 from roofwatch.diagnose.kernels.points import Point, spell_params, spell_ratio, spell_time
 from roofwatch.diagnose.kernels.profiles import Profile
@@ -34,8 +35,9 @@ class OverheadBound(Rule[KernelResults]):
     def findings(self, results: KernelResults) -> Iterator[Finding]:
         for benchmark in results.current_benchmarks:
             widest: dict[str, _Plateau] = {}
+            is_timed = not benchmark.points[0].is_rate
             for sweep in benchmark.sweeps:
-                for variant in sweep.lines if sweep.axis.is_size and sweep.axis.all_grow else ():
+                for variant in sweep.lines if is_timed and sweep.axis.is_size and sweep.axis.all_grow else ():
                     plateau = _plateau(sweep, variant)
                     if plateau and (variant not in widest or plateau.growth > widest[variant].growth):
                         widest[variant] = plateau
@@ -49,14 +51,15 @@ class OverheadBound(Rule[KernelResults]):
     def _short_calls(self, subject: Benchmark | Profile) -> Iterator[Finding]:
         """What `kernel-below-roofline` excuses is still said."""
         for operator, ceilings in far_under(subject, by_fixed_cost=True).items():
-            longest = max(ceilings, key=lambda ceiling: ceiling.point.time_ms)
+            longest = max(ceilings, key=lambda ceiling: ceiling.call_ms)
+            takes = "at that rate a call would take" if longest.point.is_rate else "a call takes"
             yield Finding(
                 rule=self.name,
                 severity="info",
                 subject=f"{subject.title}: {operator}",
                 message=(
                     f"{longest.point.variant} reaches {percent(longest.share)} of its ceiling at "
-                    f"{longest.work.shape_text}, but a call takes only {spell_time(longest.point.time_ms)}, "
+                    f"{longest.work.shape_text}, but {takes} only {spell_time(longest.call_ms)}, "
                     "which may be its fixed cost."
                 ),
                 next_step=FUSE,
@@ -91,7 +94,12 @@ class OverheadBound(Rule[KernelResults]):
 
 def _is_all_short(benchmark: Benchmark) -> bool:
     """A sweep's small sizes need no note where its large ones are judged."""
-    return all(point.time_ms < 2 * HOST_CALL_MS for point in benchmark.points) or not benchmark.sweeps
+    points = benchmark.points
+    if points[0].is_rate:
+        times = [each.call_ms for each in map(ceiling_of, points) if isinstance(each, Ceiling)]
+    else:
+        times = [point.time_ms for point in points]
+    return all(time_ms < 2 * HOST_CALL_MS for time_ms in times) or not benchmark.sweeps
 
 
 def _plateau(sweep: SizeSweep, variant: str) -> _Plateau | None:

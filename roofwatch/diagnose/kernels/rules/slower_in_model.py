@@ -105,7 +105,7 @@ def _slowest_alone(results: KernelResults) -> dict[Hashable, Point]:
     slowest: dict[Hashable, Point] = {}
     for benchmark in results.current_benchmarks:
         for point in benchmark.points:
-            if signature := _signature(point):
+            if not point.is_rate and (signature := _signature(point)):
                 for log_id in (benchmark.first.log_id, None):
                     key = (signature, _device(point), log_id, is_on_cpu(point))
                     if key not in slowest or point.time_ms > slowest[key].time_ms:
