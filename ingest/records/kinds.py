@@ -68,6 +68,7 @@ class Kernel(Measurement):
     tflops: PositiveFloat | None = None
     gb_s: PositiveFloat | None = None
     is_unit_assumed: bool = False  # its table prints none
+    table_line: int | None = None  # of such a table, or one of rates: a second under its title is another run
     caption_precision: str | None = None  # the number format that the text above its table names
     samples_ms: tuple[float, ...] = ()
     stddev_ms: Annotated[float, Field(ge=0)] | None = None

@@ -48,6 +48,7 @@ def test_a_secret_is_masked_once(text):
         *("hf_DistilBertForMaskedLM", "sk-learn-RandomForestClassifier", "task-0123456789abcdefgh"),
         *("ada@box:~$ ./llama-bench", "qwen3:14b@localhost", "vllm:v0.9.1@sha256:0123", "cuda:0@fp16"),
         *("git@github.com:a/b", "pp512 @ d4096", "--api-key $API_KEY", "http://host:8080/@ada"),
+        "cost:88.47ms@ada",
     ],
 )
 def test_what_only_looks_like_one_stays(text):

@@ -9,7 +9,7 @@ from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
 from ingest.parsers.figures import read_number
 from ingest.parsers.kernels.figures import Figure, Measured, Rate, Rated, gather, gather_rates
-from ingest.parsers.kernels.free_text import is_free_text
+from ingest.parsers.kernels.free_text import SENTENCE_WORDS, is_free_text
 from ingest.parsers.kernels.params import Params, has_size, is_shape, read_value, take_params, tidy
 from ingest.parsers.kernels.surroundings import Surroundings
 from ingest.parsers.kernels.table_cells import (
@@ -22,11 +22,14 @@ from ingest.parsers.kernels.table_cells import (
     is_rule,
     names_time,
     read_columns,
+    read_size,
     split_cells,
+    split_commas,
     split_words,
     with_bare_figures,
+    with_sizes_named,
 )
-from ingest.parsers.kernels.table_units import Caption, Row, assumed_unit, read_caption
+from ingest.parsers.kernels.table_units import TUTORIAL_MARKERS, Caption, Row, assumed_unit, read_caption
 from ingest.parsers.kernels.units import (
     MS_PER_UNIT,
     RATE_MARKERS,
@@ -64,8 +67,8 @@ UNIT_ADVICE = (
 
 _TITLE = lazy_pattern(r"(.{1,120}):")
 _EQUAL_SIZES = lazy_pattern(r"[MNKmnk](?: ?= ?[MNKmnk]){1,2}")
-_MAY_INTRODUCE = lazy_pattern(rf"{RATE_UNIT}|-performance")
-_OF_A_MODEL = lazy_pattern(r"model|price|cost|vram|tdp|tps|tok\w{0,9}", re.I)
+_MAY_INTRODUCE = lazy_pattern("|".join((RATE_UNIT, *TUTORIAL_MARKERS)))
+_OF_A_MODEL = lazy_pattern(r"model|price|vram|tdp|tps|mem(?:ory)?(?: size)?(?: \(gb\))?", re.I)
 _NAMES_THE_DEVICE = lazy_pattern(r"gpu|device|card|hardware", re.I)
 # Tables of a whole model, and Nsight's of API calls, copies and ranges.
 _OF_NO_KERNEL = lazy_pattern(
@@ -121,7 +124,7 @@ class _Row(NamedTuple):
 class PrintedTable(Parser):
     format = "table"
     # A frame with no unit is found by its first index, or by an input that Triton has made a float.
-    markers = (*TIME_MARKERS, *UNIT_IN_NAME_MARKERS, *RATE_MARKERS, "\n0  ", ".0  ", "-performance")
+    markers = (*TIME_MARKERS, *UNIT_IN_NAME_MARKERS, *RATE_MARKERS, "\n0  ", ".0  ", *TUTORIAL_MARKERS)
 
     def __init__(self, reading: Reading) -> None:
         super().__init__(reading)
@@ -142,6 +145,8 @@ class PrintedTable(Parser):
         cells = split_cells(text)
         if len(cells) == 1 and self.following:
             cells = split_words(text)
+        if len(cells) == 1 and line.number <= self.follows_until:
+            cells = split_commas(text)
         if len(cells) > 1 and any(map(FIGURE.fullmatch, cells)):
             self.table = self._start(line)
         elif are_heads(cells) or are_heads(split_words(text)):
@@ -182,7 +187,7 @@ class PrintedTable(Parser):
             return None
         unfinished = self.unfinished if table.has_index else None
         if unfinished:
-            table.title, table.caption = unfinished.title, unfinished.caption
+            table.title, table.caption, table.heads = unfinished.title, unfinished.caption, unfinished.heads
             table.settings_by_index = unfinished.settings_by_index
         else:
             self.finish()
@@ -194,7 +199,7 @@ class PrintedTable(Parser):
         is_measured = any(map(table.holds, ("time", "unitless", "rate")))
         if not is_measured and not (table.is_continued and table.has_index and table.title):
             return None
-        self.surroundings.catch_up(table.heads)
+        self.surroundings.catch_up(above[-1])
         if not unfinished and not self._is_of_kernels(table, first_row):
             return None
         self.unfinished = table if table.is_continued else None
@@ -206,14 +211,18 @@ class PrintedTable(Parser):
     def _find_bare_figures(self, table: _Table, first_row: Line, is_rest: bool) -> None:
         is_plot = table.title is not None and " " not in table.title and "|" not in first_row.text
         is_frame = table.has_index or (is_plot and "." in table.first_row[-1])
-        if is_frame or table.caption.rate or table.caption.likely_rate:
+        caption = table.caption
+        # Flash attention is as often a model's setting as the subject.
+        is_hinted = caption.likely_rate and operator_in(caption.operator or "") not in (None, "attention")
+        if is_frame or caption.rate or is_hinted:
             table.columns = with_bare_figures(table.columns, table.first_row, is_frame, 0 if is_rest else 1)
 
     def _is_of_kernels(self, table: _Table, first_row: Line) -> bool:
         around = self.surroundings
         heads = [column.head for column in table.columns]
         labels = [*heads, first_row.text, table.title or "", around.title or ""]
-        is_named, is_sized = any(map(speaks_of_kernels, labels)), any(map(is_size, heads))
+        is_named = any(map(speaks_of_kernels, labels))
+        is_sized = any(is_size(head.partition("=")[0]) for head in heads)
         if table.holds("time") and not around.is_other_software:
             return is_named or table.has_index or is_sized or has_size(around.params)
         if table.has_index and table.title is not None:
@@ -221,13 +230,15 @@ class PrintedTable(Parser):
         if table.holds("time"):
             return is_named and is_sized
         # A data sheet has rates and number formats too, but no operator and no shape.
-        has_shape = any(isinstance(cell, str) and is_shape(cell) for cell in table.first_row)
+        has_shape = any(map(is_shape, table.first_row))
         has_operator = any(map(operator_in, labels)) or bool(table.caption.operator)
         is_implemented = any(word in IMPLEMENTATION_WORDS for head in heads for word in words(head))
         is_swept = is_sized or has_shape
-        if any(_OF_A_MODEL.fullmatch(head) for head in heads) and not is_swept:
+        is_matmul = {"m", "n", "k"} <= {head.lower() for head in heads} or any(
+            map(_EQUAL_SIZES.fullmatch, heads)
+        )
+        if any(map(_OF_A_MODEL.fullmatch, heads)) and not (is_matmul or has_shape):
             return False
-        is_matmul = {"m", "n", "k"} <= {head.lower() for head in heads}
         is_stated = table.holds("rate") or table.caption.rate is not None
         return is_matmul or (is_named and is_swept) or (is_stated and (has_operator or is_implemented))
 
@@ -254,7 +265,8 @@ class PrintedTable(Parser):
         title = table.title and (tidy(rate_in_name(table.title)[0]) if rates_in(table.title) else table.title)
         if table.holds("time") and not (title and is_free_text(title)):
             return title or self.surroundings.title
-        if title and not is_free_text(title) and (operator_in(title) or table.has_index):
+        is_label = title and not is_free_text(title) and not (" " in title and SENTENCE_WORDS.search(title))
+        if title and is_label and (operator_in(title) or table.has_index):
             return title
         script = self.surroundings.title
         return table.caption.operator or (script if script and operator_in(script) else title or script)
@@ -286,6 +298,7 @@ class PrintedTable(Parser):
         for column, cell in zip(table.columns, cells, strict=True):
             if column.holds == "setting" and cell:
                 rest, pairs = take_params(cell) if "=" in cell else (cell, {})
+                rest = read_size(rest) if is_size(column.head) and not table.holds("time") else rest
                 keys = (
                     column.head.split("=") if _EQUAL_SIZES.fullmatch(column.head) else [column.head or "name"]
                 )
@@ -311,7 +324,13 @@ class PrintedTable(Parser):
             if not measured.subject and (key := _variant_key(settings)):
                 measured.subject = str(params.pop(key))
             if kernel := measured.to_kernel(self.format, (row.line.excerpt(),), table.title, params):
-                facts = {"is_unit_assumed": is_unit_assumed, "caption_precision": _unclaimed_precision(table)}
+                facts = {
+                    "is_unit_assumed": is_unit_assumed,
+                    "caption_precision": _unclaimed_precision(table),
+                    "table_line": table.heads.number
+                    if is_unit_assumed or isinstance(measured, Rated)
+                    else None,
+                }
                 self.reading.emit(kernel.model_copy(update=facts | {"setup": setup}))
             else:
                 self.reading.warn(
@@ -363,8 +382,11 @@ def _lay_out(heads_line: Line, row_text: str) -> _Table | None:
         (split_cells, split_cells(heads_text)),
         (split_cells, heads_by_alignment(heads_text, row_text) if "|" not in row_text else []),
         (split_words, split_words(heads_text) if "|" not in row_text else []),
+        (split_commas, split_commas(heads_text) if " " not in row_text else []),
     ):
         cells = split(row_text)
+        if not any(figure and figure[2] for figure in map(FIGURE.fullmatch, cells)):
+            heads = with_sizes_named(heads)
         if cells[:1] == ["0"] and heads[:1] == [""] and len(heads) == len(cells):
             heads = heads[1:]
         has_index = len(cells) == len(heads) + 1 and cells[0].isdigit()

@@ -11,7 +11,8 @@ from ingest.patterns import lazy_pattern
 LONGEST_ROW = 2000
 GAPS = ("", "-", "--", "N/A", "n/a", "NaN", "nan", "None", "OOM", "...")
 
-FIGURE = lazy_pattern(rf"({NUMBER}|NaN|nan|inf)(?: ?± ?{NUMBER})? ?(?:({UNIT})|({RATE_UNIT}))?")
+FIGURE = lazy_pattern(rf"[~≈]?({NUMBER}|NaN|nan|inf)(?: ?± ?{NUMBER})? ?(?:({UNIT})|({RATE_UNIT}))?")
+_THOUSANDS = lazy_pattern(r"[0-9]{1,6}[kK]")
 _BARS = lazy_pattern(r"[|│┃]")
 _PADDED_CELL = lazy_pattern(r"\S+(?: \S+)*")
 _WORD_CELL = lazy_pattern(r"[(\[][0-9, ]{1,80}[)\]]|\S+(?: [(\[][A-Za-zµμ][A-Za-z0-9µμ/]{0,11}[)\]]){0,3}")
@@ -53,6 +54,24 @@ def split_words(text: str) -> list[str]:
     return _WORD_CELL.findall(text)
 
 
+def split_commas(text: str) -> list[str]:
+    """Splits them for the CSV that Triton saves."""
+    return [cell.strip() for cell in text.split(",")]
+
+
+def read_size(cell: str) -> str:
+    """Spells `4k` out, as in a test's id."""
+    return f"{cell[:-1]}000" if _THOUSANDS.fullmatch(cell) else cell
+
+
+def with_sizes_named(heads: list[str]) -> list[str]:
+    """A person may lay the sizes out across the top, as `N | 1024 | 4096`."""
+    sizes = list(map(read_size, heads[1:]))
+    if sizes and is_size(heads[0]) and all(map(str.isdecimal, sizes)):
+        return ["name", *(f"{heads[0].replace(' ', '_')}={size}" for size in sizes)]
+    return heads
+
+
 def heads_by_alignment(heads: str, row: str) -> list[str]:
     """pandas may leave one space between heads, but ends each where its column's values end."""
     heads, row = heads.rstrip(), row.rstrip()
@@ -86,7 +105,8 @@ def with_bare_figures(
         (head, holds, _, _), cell = columns[index], first_row[index]
         if holds == "setting":
             # Triton's inputs are whole numbers or words. A person may round a figure to a whole number too.
-            is_input = is_size(head) or is_knob(head) or not (cell in GAPS or FIGURE.fullmatch(cell))
+            is_named = "=" not in head and (is_size(head) or is_knob(head))
+            is_input = is_named or not (cell in GAPS or FIGURE.fullmatch(cell))
             if not _MEASURED_VALUE.fullmatch(cell) if is_frame else is_input:
                 break
             columns[index] = TableColumn(head, "unitless")

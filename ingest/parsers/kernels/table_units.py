@@ -30,10 +30,15 @@ _USUAL_RATES = {
     **dict.fromkeys(("softmax", "norm", "rope", "activation"), GB_S),
 }
 # The names of the plots in Triton's tutorials, which most scripts keep along with the unit.
+TUTORIAL_MARKERS = ("-performance", "layer-norm-", "fused-attention-batch")
 _TUTORIAL = lazy_pattern(
     r"(?:matmul|softmax|vector-add)-performance|layer-norm-(?:for|back)ward|fused-attention-batch"
 )
-_SPEAKS_OF_TIME = lazy_pattern(r"(?<![a-z])(?:[muµμ]s|m(?:illi|icro)seconds|latenc(?:y|ies))(?![a-z])", re.I)
+_OTHER_UNIT = lazy_pattern(
+    r"(?<![a-z])(?:[muµμ]s|m(?:illi|icro)seconds|latenc(?:y|ies)"
+    r"|t(?:ok(?:en)?s?)?(?:/| per )s(?:ec(?:ond)?)?)(?![a-z])",
+    re.I,
+)
 _EVERYDAY_WORDS = ("half", "double", "float", "linear", "mm", "norm")
 
 
@@ -42,7 +47,7 @@ class Caption(NamedTuple):
     precision: str | None = None
     rate: RateUnit | None = None  # as in `in TFLOPS`
     likely_rate: RateUnit | None = None  # as in `I get 40 TFLOPS`, which may be of something else
-    speaks_of_time: bool = False
+    names_other_unit: bool = False  # of time, or of tokens
 
 
 class Row(NamedTuple):
@@ -54,16 +59,16 @@ def read_caption(lines_above: Sequence[str]) -> Caption:
     """Each fact comes from the nearest line that touches on it, and is left open if that line gives two."""
     texts = [text[:LONGEST_CAPTION] for text in reversed(lines_above) if any(map(str.isalpha, text))]
     texts = [text for text in texts if not text.lstrip().startswith(("```", "<"))][:CAPTION_LINES]
-    of_unit = next((text for text in texts if rates_in(text) or _SPEAKS_OF_TIME.search(text)), "")
-    speaks_of_time = _SPEAKS_OF_TIME.search(of_unit) is not None
-    named = [] if speaks_of_time else rates_in(of_unit)
+    of_unit = next((text for text in texts if rates_in(text) or _OTHER_UNIT.search(text)), "")
+    names_other_unit = _OTHER_UNIT.search(of_unit) is not None
+    named = [] if names_other_unit else rates_in(of_unit)
     stated, likely = {unit for unit, is_amount in named if not is_amount}, {unit for unit, _ in named}
     return Caption(
         operator=next(filter(None, map(_operator, texts)), None),
         precision=precision_in(next(filter(None, map(_precision_words, texts)), "")),
         rate=stated.pop() if len(stated) == 1 else None,
         likely_rate=likely.pop() if len(likely) == 1 else None,
-        speaks_of_time=speaks_of_time,
+        names_other_unit=names_other_unit,
     )
 
 
@@ -85,7 +90,9 @@ def assumed_unit(title: str, caption: Caption, rows: Sequence[Row]) -> RateUnit 
         return 1.0 if is_busy and min(figures) < 1 and not caption.likely_rate else None
     is_level = power is not None and power <= MOST_POWER_OF_RATE and is_busy
     rate = expected or (usual if is_level else None)
-    return rate if rate and not caption.speaks_of_time and max(figures) >= LEAST_RATES.get(rate, 0) else None
+    return (
+        rate if rate and not caption.names_other_unit and max(figures) >= LEAST_RATES.get(rate, 0) else None
+    )
 
 
 def _operator(text: str) -> str | None:

@@ -23,6 +23,7 @@ from roofwatch.diagnose.kernels.sweeps import SizeSweep, sweeps_of
 from roofwatch.diagnose.kernels.timings import Timing
 
 _VARIANT_WORDS = IMPLEMENTATION_WORDS | DEVICE_WORDS | PRECISION_OF_WORD.keys()
+_OWN_WORDS = frozenset(("triton", "custom", "mine", "my", "ours", "our"))
 _FILLER_WORDS = frozenset(("test", "bench", "benchmark", "perf", "speed", "time"))
 _SIZE_IN_NAME = re.compile(r"(.+)_([0-9]{1,12})")
 
@@ -42,7 +43,8 @@ class Benchmark:
     @property
     def title(self) -> str:
         name = self.first.log_name if self.name == UNNAMED else self.name
-        return titled(f"{name} ({self.first.unit})" if self.points[0].is_rate else name, self.first)
+        line = self.first.kernel.table_line
+        return titled(f"{name} ({self.first.unit}, line {line:,})" if line else name, self.first)
 
     @property
     def timings(self) -> list[Timing]:
@@ -99,6 +101,11 @@ def is_reference(variant: str) -> bool:
     return any(word in BASELINE_WORDS or word in VENDOR_WORDS for word in words(variant))
 
 
+def is_own(variant: str) -> bool:
+    """Says whether its name marks it as the one that the benchmark was written for."""
+    return not is_reference(variant) and not _OWN_WORDS.isdisjoint(words(variant))
+
+
 def benchmarks_in(timings: Sequence[Timing]) -> list[Benchmark]:
     jobs: dict[Hashable, list[Timing]] = defaultdict(list)
     for timing in timings:
@@ -106,7 +113,8 @@ def benchmarks_in(timings: Sequence[Timing]) -> list[Benchmark]:
         if kernel.profile_row is None:
             where = (kernel.setup.device, kernel.setup.hardware.cpu)
             version = (kernel.label, kernel.commit, kernel.saved_run)
-            jobs[timing.log_id, where, version, timing.unit, kernel.caption_precision].append(timing)
+            table = (kernel.table_line, timing.unit, kernel.caption_precision)
+            jobs[timing.log_id, where, version, table].append(timing)
     return [benchmark for job in jobs.values() for benchmark in _gather(job)]
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 
 from ingest.parsers.kernels.params import is_large, sizes_in
-from roofwatch.diagnose.kernels.benchmarks import Benchmark, is_reference
+from roofwatch.diagnose.kernels.benchmarks import Benchmark, is_own, is_reference
 from roofwatch.diagnose.kernels.ceilings import Ceiling, ceiling_of
 from roofwatch.diagnose.kernels.points import Point
 from roofwatch.diagnose.kernels.profiles import Profile
@@ -106,6 +106,8 @@ def _fastest(points: Sequence[Point]) -> list[Ceiling]:
     return list(fastest.values())
 
 
-def _rank(ceiling: Ceiling) -> tuple[bool, float]:
-    kernel = ceiling.point.kernel
-    return kernel.profile_row is None and not is_reference(ceiling.point.variant), ceiling.share
+def _rank(ceiling: Ceiling) -> tuple[float, ...]:
+    point = ceiling.point
+    if point.kernel.profile_row:
+        return (ceiling.share,)
+    return is_own(point.variant), not is_reference(point.variant), ceiling.share

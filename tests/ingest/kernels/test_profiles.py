@@ -151,6 +151,23 @@ def test_real_backend_ops_as_text_and_sql():
     assert (text[-1].name, text[-1].moved_bytes) == ("ADD", 3 * 4096 * 512 * 4)
 
 
+@pytest.mark.parametrize(
+    ("heading", "backend"),
+    [
+        (
+            "Backend 1/2: Vulkan0\nggml_vulkan: Compiling shaders..Done!\n  Device description: Example GPU",
+            "vulkan",
+        ),
+        ("Backend 1/2: CUDA0\n  Device description: Other\n[...]\n  Device description: Example GPU", None),
+        ("  Device 0: Example GPU, compute capability 8.6, VMM: yes\n[...]", None),
+    ],
+)
+def test_backend_ops_finds_its_device_in_a_broken_or_trimmed_heading(heading, backend):
+    row = "  ADD(type=f32,ne=[4096,1,1,1]):  900 runs -  2.50 us/run -  48 kB/run -  18.31 GB/s"
+    (kernel,) = read(f"{heading}\n{row}\n").kernels
+    assert (kernel.setup.device, kernel.setup.backend) == ("Example GPU", backend)
+
+
 def test_backend_ops_csv_has_no_timings_and_says_so():
     (warning,) = read('"backend_name","op_name","op_params","test_mode","supported"\n').warnings
     assert "no timings" in warning.message

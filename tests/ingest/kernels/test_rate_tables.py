@@ -72,6 +72,14 @@ def test_a_column_s_own_unit_outweighs_the_title_s():
     assert cells(text) == [("cuBLAS", None, 80.25, None), ("Quantise", None, None, 128.25)]
 
 
+def test_sizes_may_run_across_the_top():
+    kernels = read("softmax, GB/s\n\n| seq len | 512 | 4k |\n|-|-|-|\n| torch | 700 | 790 |\n").kernels
+    assert [(k.variant, k.params, k.gb_s) for k in kernels] == [
+        ("torch", {"seq_len": 512}, 700),
+        ("torch", {"seq_len": 4000}, 790),
+    ]
+
+
 def test_what_pandas_elides_is_skipped():
     table = pd.DataFrame(
         {"N": [256.0 * (1 + at) for at in range(98)]} | {f"v{at}": 700.25 for at in range(9)}
@@ -93,6 +101,8 @@ def test_what_pandas_elides_is_skipped():
             [(None, None, 2, 900)],
         ),
         ("| M | Triton (ms) | Triton (TFLOPS) |\n|-|-|-|\n| 8 | 2.5 | 90 |", [("Triton", 2.5, None, None)]),
+        ("| Size | Triton |\n|-|-|\n| 8x8x8 | ~3.1 TFLOPS |", [("Triton", None, 3.1, None)]),
+        ("M,N,K,Triton (TFLOPS)\n8.000,8.000,8.000,95.325", [("Triton", None, 95.325, None)]),
         ("n\ttriton_gbps\ttorch_gbps\n8\t700\tOOM", [("triton", None, None, 700)]),
     ],
 )
