@@ -50,7 +50,7 @@ class Caption(NamedTuple):
     names_other_unit: bool = False  # of time, or of tokens
 
 
-class Row(NamedTuple):
+class BareFigures(NamedTuple):
     settings: Params
     figures: dict[str, float]  # by head
 
@@ -72,7 +72,7 @@ def read_caption(lines_above: Sequence[str]) -> Caption:
     )
 
 
-def assumed_unit(title: str, caption: Caption, rows: Sequence[Row]) -> RateUnit | float | None:
+def assumed_unit(title: str, caption: Caption, rows: Sequence[BareFigures]) -> RateUnit | float | None:
     """A unit of rate, or the milliseconds in a unit of time, or None where it cannot be told.
 
     It goes by how the figures follow the size, and never by whether they would look healthy.
@@ -109,7 +109,7 @@ def _precision_words(text: str) -> str:
     return " ".join(word for word in named if word in PRECISION_OF_WORD and word not in _EVERYDAY_WORDS)
 
 
-def _power(by_size: Sequence[Row]) -> float | None:
+def _power(by_size: Sequence[BareFigures]) -> float | None:
     """Takes it at the large end, as the median of the columns."""
     last, size = by_size[-1], prod(sizes_in(by_size[-1].settings))
     smaller = (row for row in reversed(by_size) if LEAST_GROWTH * prod(sizes_in(row.settings)) <= size)

@@ -11,6 +11,8 @@ from roofwatch import check
 from roofwatch.diagnose.kernels.outline import outline_of
 from roofwatch.lab.cache.workspace import Workspace
 from roofwatch.lab.view import diagnosis_of
+from roofwatch.present.document import Chart
+from roofwatch.present.kernels.benchmarks import kernel_blocks
 from tests.diagnose.kernels.timed import ROUND_GPU, diagnosed, timed
 from tests.ingest.kernels.constructed import frame
 
@@ -123,10 +125,11 @@ def test_rates_are_stored_judged_and_charted(roofwatch, tmp_path, store_path):
         + table("softmax-performance", {"N": SIZES}, Triton=[900] * 3)
         + "| kernel | GB/s |\n|-|-|\n| rope | 900 |\n"
     )
-    roofwatch("check", log, "--device", "A100 SXM 80GB", "--report", tmp_path / "report.html")
-    assert "Rate (TFLOP/s)" in (tmp_path / "report.html").read_text().replace("\\/", "/")
     roofwatch("ingest", log, "--device", "A100 SXM 80GB")
-    outline = outline_of(diagnosis_of(Workspace.of(Store(store_path))).kernels)
+    diagnosis = diagnosis_of(Workspace.of(Store(store_path)))
+    drawn = str([block.draw().to_dict() for block in kernel_blocks(diagnosis) if isinstance(block, Chart)])
+    assert [title in drawn for title in ("Rate (TFLOP/s)", "Rate (GB/s)", "Time (ms)")] == [True, True, False]
+    outline = outline_of(diagnosis.kernels)
     assert [finding.rule for finding in outline.findings] == [BELOW, "assumed-unit", "assumed-unit"]
     matmul, *others = outline.subjects
     assert (len(others), outline.others_like(matmul)) == (2, {})
