@@ -8,6 +8,7 @@ from pathlib import Path
 
 from estimator.device import Device, engine_of
 from estimator.quant import Quant
+from estimator.vocabulary.flags import advised_flags
 
 FOLDER = Path(__file__).with_name("catalog") / "runtimes"
 GENERIC = "generic"
@@ -32,16 +33,23 @@ class Runtime:
     times_each_load: bool = False  # each request has a load time; others print one load time again and again
     backends: dict[str, str] = field(default_factory=dict)
     quants: dict[str, str] = field(default_factory=dict)  # its own spellings, with the catalog's names
+    # By a back end, or else `any`: the formats that a run may have had where nobody says, from narrow to wide.
+    usual_quants: dict[str, list[str]] = field(default_factory=dict)
     advice: dict[str, str] = field(default_factory=dict)  # never its family's, whose flags differ
-    # By a setting's name: its value when none is given; its flag, also by `name=value`; its flag in a benchmark.
+    command: str = ""  # that serves a model file, which stands for {}
+    # By a setting's name: its value when none is given, and its flag in a benchmark.
     defaults: dict[str, int | str] = field(default_factory=dict)
-    flags: dict[str, str] = field(default_factory=dict)
     benchmark: dict[str, str] = field(default_factory=dict)
 
     @property
     def lineage(self) -> list["Runtime"]:
         """Itself, its family, and the generic runtime."""
         return [self, *(find_runtime(name) for name in (self.family, GENERIC) if name)]
+
+    @property
+    def flags(self) -> dict[str, str]:
+        """Its spelling of each setting, by the setting's name or by `name=value`."""
+        return advised_flags(self.name)
 
     @property
     def runs_ggml(self) -> bool:

@@ -52,6 +52,7 @@ class Cause(Frozen):
     lines: tuple[str, ...] = ()
     from_parser: bool = False
     where: tuple[str, ...] = ()
+    when: tuple[str, ...] = ()
     until: tuple[str, ...] = ()
     not_after: str | None = None
     not_with: str | None = None
@@ -71,11 +72,24 @@ class Cause(Frozen):
 
     def accepts(self, values: Values) -> bool:
         """Says whether a line's values meet every comparison in `where`."""
-        for left, sign, right in map(str.split, self.where):
-            one, other = (values[side] if side in values else float(side) for side in (left, right))
-            if isinstance(one, str) != isinstance(other, str) or not _COMPARISONS[sign](one, other):
-                return False
-        return True
+        return all(_holds(comparison, values) for comparison in self.where)
+
+    def is_set_in(self, settings: Values) -> bool:
+        return bool(self.when) and all(_holds(comparison, settings) for comparison in self.when)
+
+
+def _holds(comparison: str, values: Values) -> bool:
+    """Its right side is another value's name, a number, or words with bars between."""
+    left, sign, right = comparison.split()
+    one = values[left] if left in values else float(left) if left.isdigit() else None
+    others: list[str | float] = (
+        [values[right]] if right in values else [float(right)] if right.isdigit() else [*right.split("|")]
+    )
+    if one is None or (sign != "=" and right not in values and not right.isdigit()):
+        return False
+    return any(
+        isinstance(one, str) == isinstance(other, str) and _COMPARISONS[sign](one, other) for other in others
+    )
 
 
 @cache

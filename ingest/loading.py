@@ -12,7 +12,7 @@ from ingest.records import KINDS, MEASUREMENT_KINDS, Kind, LogWarning
 from ingest.records.arrays import Columns, Row, as_array
 from ingest.records.base import TimeUnit
 from ingest.records.columns import parsed_columns
-from ingest.records.kinds import NOTICES
+from ingest.records.kinds import NOTICES, PASSAGES
 from ingest.setups import IDENTITY_FIELDS, Setup
 from ingest.sources import Source, Unreadable
 from ingest.yearless import MOST_AHEAD, NO_YEAR, with_year
@@ -62,6 +62,7 @@ class Records:
     quotes: Mapping[str, str] = field(
         default_factory=dict
     )  # by a record's id: its lines, each after its number
+    given: Mapping[str, Any] = field(default_factory=dict)  # the names that the user gave for all of the logs
 
 
 def load_logs(
@@ -69,12 +70,12 @@ def load_logs(
 ) -> tuple[list[LoadedLog], Intake]:
     """What several of the logs hold counts once.
 
-    A log that has notices and no measurement is listed as skipped, and returned too.
+    A log that has notices or a command, and no measurement, is listed as skipped, and returned too.
     """
     intake, distinct, given = Intake(), dict[str, LoadedLog](), []
     for source in sources:
         log = intake.attempt(source, lambda own: load_log(own, time_unit))
-        if log and (log.has_measurements or log.counts[NOTICES.name]):
+        if log and (log.has_measurements or log.counts[NOTICES.name] or _has_command(log)):
             first = distinct.setdefault(log.lines_digest or log.sha256, log)
             given.append((log.name, first, first is log))
     grown = beginnings(distinct.values())
@@ -88,6 +89,11 @@ def load_logs(
             nothing = {kind.name: 0 for kind in MEASUREMENT_KINDS}
             intake.read.append(Receipt(name, grown.get(log, log).log_id, "known", nothing, ()))
     return logs, intake
+
+
+def _has_command(log: LoadedLog) -> bool:
+    role = PASSAGES.columns.index("role")
+    return any(one.cells[role] in ("command", "config") for one in log.loaded[PASSAGES])
 
 
 def _receipt(log: LoadedLog) -> Receipt:
@@ -118,7 +124,14 @@ def records_of(logs: Sequence[LoadedLog], corrections: Sequence[Correction] = ()
     listing = {
         log.log_id: {"name": log.name, "title": log.name, "warnings": len(log.warnings)} for log in logs
     }
-    return Records(tables, dict(enumerate(setups)), listing, quotes)
+    of_all = {
+        name: value
+        for one in corrections
+        if one.ids is None
+        for name, value in one.overrides.columns().items()
+    }
+    given = {name: of_all[name] for name in IDENTITY_FIELDS if name in of_all}
+    return Records(tables, dict(enumerate(setups)), listing, quotes, given)
 
 
 def quoted_lines_of(quote: str) -> list[tuple[int, str]]:

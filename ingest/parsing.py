@@ -9,7 +9,7 @@ from typing import IO, Any
 from ingest.errors import NotALog
 from ingest.parsers.llama.process import Processes
 from ingest.records import KINDS, Kernel, LogWarning, Measurement, Notice, Record, Run, TimeUnit
-from ingest.records.kinds import Interval, Load, Mention
+from ingest.records.kinds import Interval, Load, Passage
 from ingest.scan import Scanner, scan
 from ingest.setups import Setup
 from ingest.sources import Unpacker, Unreadable, readable
@@ -26,7 +26,7 @@ class ParsedLog:
     loads: list[Load]
     intervals: list[Interval]
     notices: list[Notice]
-    mentions: list[Mention]
+    passages: list[Passage]
     warnings: list[LogWarning]
 
 

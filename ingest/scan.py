@@ -10,10 +10,10 @@ from ingest.guesses import from_log_name
 from ingest.lines import Line
 from ingest.parsers import CONTEXT_PARSERS, PARSERS
 from ingest.parsers.base import Parser, Reading
-from ingest.prose.mentions import Prose
 from ingest.records import LogWarning, Record, TimeUnit
 from ingest.text import Chunk
 from ingest.wrapping import unwrap
+from ingest.written import Written
 
 _BY_BIT = {1 << index: parser for index, parser in enumerate(PARSERS)}
 # The others are made when a line has one of their markers: making all would cost more than reading a small log.
@@ -68,12 +68,12 @@ class Scanner:
         self.parsers = {bit: _BY_BIT[bit](self.reading) for bit in _ALWAYS_MADE}
         self.parsers_by_bits: dict[int, list[tuple[int, Parser]]] = {}
         self.following = 0
-        self.prose = Prose()
+        self.written = Written()
         self.chunk = self.previous_chunk = Chunk(1, 0, b"")
 
     def read(self, chunk: Chunk) -> list[Record | LogWarning]:
         self.previous_chunk, self.chunk = self.chunk, chunk
-        self.prose.read(chunk)
+        self.written.read(chunk)
         number, offset, data = chunk
         position, offer = 0, self._offer
         for start, end, wanted in _marked_lines(data):
@@ -91,7 +91,9 @@ class Scanner:
     def finish(self) -> list[Record | LogWarning]:
         for bit in sorted(self.parsers, reverse=True):  # those that give the others their context end last
             self.parsers[bit].finish()
-        return [*self._take_records(), *self.prose.mentions()]
+        printed = self._take_records()
+        self.written.finish(self.reading)
+        return [*printed, *self.reading.records]
 
     def _offer(self, line: Line, wanted: int) -> None:
         self.reading.line_number = line.number
@@ -107,6 +109,8 @@ class Scanner:
             elif self.following:
                 self.following &= ~bit
             if claimed:
+                if line.number <= self.written.last_line:
+                    self.written.printed.claimed_lines.add(line.number)
                 return
 
     def _parser(self, bit: int) -> Parser:
@@ -116,7 +120,7 @@ class Scanner:
 
     def _take_records(self) -> list[Record | LogWarning]:
         records, self.reading.records = self.reading.records, []
-        return self.prose.without_repeats(records)
+        return self.written.note(records)
 
     def _lines_before(self, line: Line, count: int) -> list[Line]:
         lines: list[Line] = []

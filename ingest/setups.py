@@ -4,7 +4,7 @@ from typing import Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict
 
-from estimator.vocabulary.settings import Settings
+from estimator.vocabulary.settings import Settings, spell_setting
 from estimator.vocabulary.shape import Shape
 
 Origin = Literal["guess", "log", "directive", "user"]
@@ -13,6 +13,7 @@ CORE_FIELDS = ("model", "quant", "device", "device_count", "backend", "runtime")
 MACHINE_FIELDS = ("machine", "host", "host_memory")
 IDENTITY_FIELDS = (*CORE_FIELDS, *MACHINE_FIELDS)
 MOST_DEVICE_COUNT = 4096  # that a user may give
+SOME_GPU = "gpu"  # among the options: the text speaks of a GPU, and does not say which
 IMAGE_INPUT = ("input", "image")  # in Settings.other: the prompt's clock includes the vision encoder
 
 
@@ -67,9 +68,17 @@ class Setup(Frozen):
     # What the log printed, where a directive says otherwise.
     overruled: tuple[tuple[str, str | int], ...] = ()
 
+    own_words: str | None = (
+        None  # of a typed speed: its clause, or its row and column. The analysis takes it off
+    )
+
     # The analysis adds these: each field that it guessed from a person's own text, with the words.
     guessed_from: tuple[tuple[str, str], ...] = ()
-    possible_devices: tuple[str, ...] = ()  # that the text names, where it does not settle which one ran
+    possible: tuple[
+        tuple[str, str], ...
+    ] = ()  # each name that the text gives a field, where it does not settle which
+    ruled_out: tuple[tuple[str, str], ...] = ()  # the same, where the run is too fast or too large for it
+    options: tuple[tuple[str, str | int], ...] = ()  # what its commands and configs set, besides `settings`
 
     model_file: str | None = None  # without its folder
     named_files: tuple[NamedFile, ...] = ()
@@ -94,10 +103,29 @@ class Setup(Frozen):
         }
         return self.with_origin(origin, **accepted) if accepted else self
 
+    def with_guess(self, field: str, value: object, words: str | None = None) -> Self:
+        """A copy with a field that the log leaves open, and the words that it was guessed from."""
+        if value is None:
+            return self
+        guessed_from = (*self.guessed_from, *([(field, words)] if words else []))
+        return self.with_origin("guess", **{field: value}).model_copy(update={"guessed_from": guessed_from})
+
     def directed(self, **identity: Any) -> Self:
         printed = {field: getattr(self, field) for field in identity if getattr(self.origins, field) == "log"}
         overruled = tuple((field, value) for field, value in printed.items() if value != identity[field])
         return self.with_identity("directive", **identity).model_copy(update={"overruled": overruled})
+
+    def setting_values(self) -> dict[str, str | int]:
+        """Gives all that was set, wherever it stood, as `when` in causes.toml tests it."""
+        values = {name: spell_setting(value) for name, value in self.settings.stated().items()} | dict(
+            self.options
+        )
+        if values.get("eager") == "1":
+            values["eager"] = "on"
+        slot, parallel = values.get("slot_context"), values.get("parallel", 1)
+        if isinstance(slot, int) and isinstance(parallel, int):
+            values.setdefault("context", slot * parallel)
+        return values
 
     def as_printed(self) -> Self:
         """Gives it without the directives that overrule it."""

@@ -76,7 +76,7 @@ def show_what_arrived(intake: Intake) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             offer_reply(as_markdown(answer.reply))
             draw(onward_links(workspace, selection))
-        draw(answer.details)
+        draw(answer.closing)
     draw(receipts)
 
 

@@ -54,7 +54,7 @@ def show() -> None:
         _typed_speeds(draft.text, expanded=True)
     warnings = [warning for log in draft.intake.read for warning in log.warnings]
     warnings += [warning for log in draft.intake.skipped for warning in log.warnings]
-    draw([*answer.details, *([Heading("Could not be read"), *warning_blocks(warnings)] if warnings else [])])
+    draw([*answer.closing, *([Heading("Could not be read"), *warning_blocks(warnings)] if warnings else [])])
 
 
 def paste_box(is_compact: bool = False) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cache, cached_property
+from typing import Literal
 
 from estimator.catalog import tables
 from estimator.catalog.device_names import DeviceIndex
@@ -84,6 +85,23 @@ class Catalog:
         Unless it `may_be_tag`, `qwen3` is the family and not Ollama's default size.
         """
         return self._model_index.find(name, params_b, may_be_tag or is_tag(name))
+
+    def device_spelling(self, key: str) -> tuple[str, Literal["device", "product"]] | None:
+        """Gives the name that has this `device_key`, and the table that it is in."""
+        return self._device_index.spelling(key)
+
+    def is_model_name(self, name: str) -> bool:
+        return self._model_index.has(name)
+
+    @property
+    def model_words(self) -> frozenset[str]:
+        """All that the models' names are made of."""
+        return self._model_index.words
+
+    @cached_property
+    def model_series(self) -> tuple[str, ...]:
+        """The words that the models' names start with."""
+        return tuple(sorted(word for word in self._model_index.first_words if len(word) > 1))
 
     def find_quant(self, name: str, model: Model) -> Match[Quant]:
         return self._quants.find(name, model)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from estimator.catalog import device_words
 from estimator.catalog.device_sizes import is_storage, may_hold, size_conflict, sized
@@ -98,6 +98,13 @@ class DeviceIndex:
                 name, [sized(one, named_gb, memory_gb) for one in _likeliest_first(devices, text)]
             )
         return replace(match, product=product, count=count, conflict=conflict)
+
+    def spelling(self, key: str) -> tuple[str, Literal["device", "product"]] | None:
+        """Gives the name that has this key, and the table that it is in."""
+        if devices := self._by_key.get(key):
+            return next(name for name in _names(devices[0])[::-1] if device_key(name) == key), "device"
+        products = self._products_by_key.get(key)
+        return (products[0].name, "product") if products else None
 
     def titles(self) -> dict[str, str]:
         titles: dict[str, str] = {}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Generic, Protocol, TypeVar
 
 from estimator.errors import EstimateError
@@ -11,6 +11,7 @@ T = TypeVar("T")
 
 LONGEST_NAME = 300
 NEAREST_COUNT = 3
+SHORTEST_RESPELT = 4
 
 
 @dataclass(frozen=True)
@@ -69,3 +70,16 @@ def nearest_names(key: str, names_by_key: Mapping[str, str]) -> tuple[str, ...]:
     newest_first = sorted(names_by_key, reverse=True)  # which settles ties, as 4090 before 4060
     close = process.extract(key, newest_first, scorer=fuzz.ratio, limit=12, score_cutoff=50)
     return tuple(dict.fromkeys(names_by_key[other] for other, _, _ in close))[:NEAREST_COUNT]
+
+
+@lru_cache(maxsize=4096)
+def respelt(word: str, known: tuple[str, ...]) -> str:
+    """Gives the known word that it is one slip away from: a letter that is left out, added, changed or swapped."""
+    if len(word) < SHORTEST_RESPELT or word in known or not word.isalpha():
+        return word
+
+    def shortened(whole: str) -> set[str]:
+        return {whole, *(whole[:at] + whole[at + 1 :] for at in range(1, len(whole)))}
+
+    alike = (one for one in known if one[0] == word[0] and len(one) >= SHORTEST_RESPELT)
+    return next((one for one in alike if shortened(one) & shortened(word)), word)

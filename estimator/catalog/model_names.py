@@ -108,7 +108,8 @@ class ModelIndex:
             ""
         }
         self._longest = max(map(len, self._by_words), default=0)
-        self._first_words = {words[0] for words in self._by_words}
+        self.first_words = frozenset(words[0] for words in self._by_words)
+        self.words = HARMLESS_WORDS.union(*self._by_words)
         self._names_by_key = {"".join(words): models[0].name for words, models in self._by_words.items()}
 
     def find(self, name: str, params_b: float | None, may_be_tag: bool) -> Match[Model]:
@@ -156,6 +157,10 @@ class ModelIndex:
             ),
         )
 
+    def has(self, name: str) -> bool:
+        """Says whether it is a model's whole name, and not only its family's."""
+        return _words(_bare(name)) in self._by_words
+
     def _without_owner(self, bare: str) -> str:
         """Drops the owner, as in zai-org_GLM-4.7."""
         owner, _, rest = bare.partition("_")
@@ -186,7 +191,7 @@ class ModelIndex:
 
     def _contained(self, words: Words) -> tuple[list[Model], bool]:
         """The models with the longest name inside these words, and whether other words are left over."""
-        starts = [start for start, word in enumerate(words) if word in self._first_words]
+        starts = [start for start, word in enumerate(words) if word in self.first_words]
         for length in range(min(self._longest, len(words)), 0, -1):
             for start in starts:
                 if start + length <= len(words) and (

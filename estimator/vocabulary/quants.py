@@ -22,7 +22,7 @@ _OF_A_FILE = (
 # As people shorten them, and as checkpoints are named.
 _OTHERWISE = (
     r"(?:UD-)?[IT]?Q[1-8](?:_?K(?:_?(?:XL|[SML]))?)?|(?:MX|NV)?FP[468]|(?:AWQ|GPTQ)(?:-Int[48])?|bnb-4bit"
-    r"|[2-8][- ]?bit|int[2-8]|W[2-8]A(?:4|8|16)|[1-8](?:\.[0-9]{1,3})?bpw"
+    r"|q[0-8]f(?:16|32)(?:_[0-9])?|QAT\+LoRA|[2-8][- ]?bit|int[2-8]|W[2-8]A(?:4|8|16)|[1-8](?:\.[0-9]{1,3})?bpw"
 )
 # Each finds a whole word of a name, a tag or a sentence. Match them in any letter case.
 FILE_QUANT_NAME = rf"(?<![a-z0-9])(?:{_OF_A_FILE})(?![a-z0-9])"

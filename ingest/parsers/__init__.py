@@ -21,7 +21,7 @@ from ingest.parsers.llama.responses import Responses
 from ingest.parsers.llama.slots import Slots
 from ingest.parsers.llama.start_up import StartUp
 from ingest.parsers.llama.timings import OtherCounters, Timings
-from ingest.parsers.ollama.benchmarks import OllamaBench, OllamaBenchCsv, OllamaTable
+from ingest.parsers.ollama.benchmarks import OllamaBench, OllamaBenchCsv
 from ingest.parsers.ollama.replies import OllamaApi, OllamaVerbose
 from ingest.parsers.ollama.server import OllamaServer
 from ingest.parsers.results_table import ResultsTable
@@ -58,7 +58,6 @@ RUN_PARSERS: tuple[type[Parser], ...] = (
     BenchTable,
     OllamaVerbose,
     OllamaBench,
-    OllamaTable,
     KoboldLines,
     MediaTek,
     SummaryParser,

@@ -41,7 +41,7 @@ def table_cells(text: str, count: int | None = None) -> list[str]:
     cells = row.split("|" if "|" in row else "\t")
     if count and len(cells) > count:
         cells = row.split(" | ")
-    return [cell.strip().strip("*`") for cell in cells]
+    return [cell.replace("**", "").strip().strip("*`") for cell in cells]
 
 
 def cite_cells(line: Line, cells: Iterable[str], cited: Iterable[bool]) -> tuple[Excerpt, ...]:

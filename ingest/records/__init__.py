@@ -5,8 +5,8 @@ from ingest.records.kinds import (
     INTERVALS,
     KERNELS,
     LOADS,
-    MENTIONS,
     NOTICES,
+    PASSAGES,
     RUNS,
     Kernel,
     Notice,
@@ -22,7 +22,7 @@ KINDS: tuple[Kind, ...] = (
     LOADS,
     INTERVALS,
     NOTICES,
-    MENTIONS,
+    PASSAGES,
 )
 MEASUREMENT_KINDS = tuple(kind for kind in KINDS if kind.is_measurement)
 KIND_OF = {kind.record: kind for kind in KINDS}

@@ -10,11 +10,11 @@ ProfileRow = Literal["host operator", "device operator", "device kernel"]
 
 Total = Annotated[int, Field(ge=0, lt=2**53)]
 
-# A chip is any device that is not plainly a CPU.
-Subject = Literal["chip", "cpu", "model", "quant", "backend", "host_memory", "settings"]
-# A label introduces what follows it, a field is a line of a list or a system report, and an aside is what a
-# sentence compares with.
-Role = Literal["heading", "label", "field", "sentence", "aside"]
+# A label introduces what follows it. A field is a line of a list, a form or a system report. Config is an environment
+# variable or a line of a config file.
+Role = Literal["title", "heading", "label", "command", "config", "field", "sentence"]
+
+TYPED = "typed"  # the format of a speed that a person wrote, or a program that has no parser
 
 
 class Run(Measurement):
@@ -165,17 +165,14 @@ class Notice(Record):
 NOTICES = Kind(Notice, noun="notice", id_mark="n")
 
 
-class Mention(Record):
-    """Words in a person's own text that may name what ran where. The diagnosis decides if they do."""
+class Passage(Record):
+    """A line of a report's own text, or a command. The diagnosis looks in it for names and settings."""
 
-    subject: Subject
-    name: str  # to look up; for settings, the flags as typed
+    text: str  # never shown, but for the names that are found in it
     role: Role
-    values: dict[str, str | int | bool] = Field(default_factory=dict)  # a device's count, or the settings
     # The lines at which it starts and stops to hold, in turn: its quotation, or its author's comments.
-    edges: tuple[int, ...]
+    edges: tuple[int, ...] = (1,)
     section_end: int | None = None  # of a heading, the last line under it
-    quoted: bool = False
 
 
-MENTIONS = Kind(Mention, noun="mention", id_mark="m")
+PASSAGES = Kind(Passage, noun="passage", id_mark="p")

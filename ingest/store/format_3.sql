@@ -42,3 +42,10 @@ UPDATE models SET body = converted.body FROM (
 
 -- A kernel may have a rate in place of a time.
 ALTER TABLE log_kernels ALTER COLUMN time_ms DROP NOT NULL;
+
+-- Format 2 kept the names in a report's text, and not the text. They stand in for it until the log is parsed again.
+CREATE TABLE IF NOT EXISTS log_mentions (subject VARCHAR, name VARCHAR, role VARCHAR, "values" VARCHAR, quoted BOOLEAN);
+CREATE TABLE log_passages AS
+    SELECT * EXCLUDE (subject, name, "values", quoted), concat(("values" ->> 'count') || 'x ', name) AS text
+    FROM log_mentions WHERE role <> 'aside';
+DROP TABLE log_mentions;

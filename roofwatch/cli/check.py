@@ -1,5 +1,6 @@
 """roofwatch check"""
 
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -8,9 +9,10 @@ import typer
 from roofwatch.api import check_sources
 from roofwatch.cli import options
 from roofwatch.cli.inputs import sources_at
-from roofwatch.cli.output import GATE_TRIPPED, UNUSABLE, answer, complain, complain_of_skipped
+from roofwatch.cli.output import GATE_TRIPPED, UNUSABLE, answer, complain, complain_of_skipped, show
 from roofwatch.diagnose.serving.targets import Target
 from roofwatch.diagnose.sweeps.choice import USUAL_LENGTHS
+from roofwatch.present.document import Folded, Text
 from roofwatch.present.report import Report
 
 MOST_REASONS = 10
@@ -43,6 +45,9 @@ def check(
     generated_tokens: Annotated[int, typer.Option(min=1, help=REQUEST_HELP)] = USUAL_LENGTHS[1],
     max_ttft_ms: MaxTtft = None,
     max_tpot_ms: MaxTpot = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Also print every speed, finding and its evidence.")
+    ] = False,
     as_json: options.JsonFlag = False,
     as_markdown: options.Markdown = False,
     html_file: options.HtmlFile = None,
@@ -52,7 +57,10 @@ def check(
     lengths, target = (prompt_tokens, generated_tokens), Target(max_ttft_ms, max_tpot_ms)
     report = check_sources(sources_at(paths), vars(identity), time_unit, lengths, target, db)
     intake = report.intake
-    answer(report.document, report.to_dict, as_json, as_markdown, html_file)
+    document = cache(report.document)
+    answer(document, report.to_dict, as_json, as_markdown, html_file, unfold=explain)
+    if not (as_json or as_markdown or explain) and any(isinstance(one, Folded) for one in document().blocks):
+        show(Text("`--explain` adds every speed, the other findings and the evidence.", muted=True))
     if as_json:
         complain_of_skipped(intake)
     _name_idle_flags(report, lengths, db, identity.host)

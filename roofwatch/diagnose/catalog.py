@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, count
 from typing import Any, Literal, Self
 
@@ -12,7 +12,7 @@ from estimator import Device, Model
 from estimator.calibration.baseline import Baseline
 from estimator.catalog import Catalog, Match
 from estimator.catalog.device_groups import find_group
-from estimator.catalog.device_words import count_in, without_count
+from estimator.catalog.device_words import count_in, device_key, without_count
 from estimator.deployment import Deployment
 
 AliasKind = Literal["model", "device"]
@@ -112,6 +112,15 @@ class UserCatalog:
         """The name may be that of several devices, as `RTX 3090 + Tesla P40` is. The hints are of one alone."""
         whole = self.find_device(name, backend, **hints)
         return find_group(name, lambda part: whole if part == name else self.find_device(part, backend))
+
+    def device_spelling(self, key: str) -> tuple[str, str] | None:
+        """Gives the name that has this `device_key`, and whether it is a device's, a product's or an alias."""
+        alias = self._device_aliases.get(key)
+        return (alias, "alias") if alias else self.catalog.device_spelling(key)
+
+    @cached_property
+    def _device_aliases(self) -> dict[str, str]:
+        return {device_key(one.name): one.name for one in self.aliases.values() if one.kind == "device"}
 
     def unaliased(self, kind: AliasKind, name: str) -> str:
         alias = self.aliases.get(alias_key(kind, name))

@@ -11,6 +11,7 @@ from ingest.loading import Records
 from ingest.records import MEASUREMENT_KINDS
 from ingest.records.base import Kind
 from ingest.records.kinds import INTERVALS, KERNELS, LOADS, RUNS
+from ingest.setups import Setup
 from roofwatch.diagnose.catalog import UserCatalog
 from roofwatch.diagnose.findings import Case, Finding, Unjudged, findings_of
 from roofwatch.diagnose.in_memory import JudgedRecords
@@ -22,6 +23,7 @@ from roofwatch.diagnose.runs.detail import TypicalSpeed, run_detail
 from roofwatch.diagnose.runs.judgement import judgement_of_runs, low_runs, tallies_of
 from roofwatch.diagnose.runs.latency import LEAST_REQUESTS, Latency
 from roofwatch.diagnose.runs.peers import SlowerThanPeers
+from roofwatch.diagnose.runs.sides import reporters_comparison
 from roofwatch.diagnose.runs.summary import SUMMARIES, Fired, SetupSummary, Tally, TypicalRun
 from roofwatch.diagnose.serving.judgement import judgement_of_serving
 from roofwatch.diagnose.serving.results import ServingResults, serving_results
@@ -30,7 +32,7 @@ from roofwatch.diagnose.serving.targets import NO_TARGET, Target, missed_targets
 from roofwatch.diagnose.sweeps.choice import USUAL_LENGTHS, winner
 from roofwatch.diagnose.sweeps.finding import sweeps_in
 from roofwatch.diagnose.sweeps.sweep import Sweep
-from roofwatch.diagnose.verdict import Judgement, Verdict, combined, verdict_of
+from roofwatch.diagnose.verdict import Judgement, Verdict, combined, verdict_of, with_comparison
 
 MOST_SETUPS_DESCRIBED = 3
 
@@ -58,6 +60,8 @@ class Diagnosis:
     def judgement(self) -> Judgement:
         parts = [self._of_runs, self._of_notices, self._of_serving, self.kernels.judgement]
         judgement = combined([*parts, self._of_peers, self._of_target])
+        if comparison := reporters_comparison(self.measured, self._of_runs.cases):
+            judgement = with_comparison(judgement, comparison)
         if self._of_runs.lows and not judgement.alarm:
             kept = (tally for tally in self.tallies if tally.canonical_setup not in self._outrun_setups)
             lows = low_runs(self.measured.identities, kept)
@@ -170,7 +174,13 @@ class Diagnosis:
         notices = self.measured.notices()
         log_ids = {notice.log_id for notice in notices}
         subject = self.measured.log_name(min(log_ids)) if len(log_ids) == 1 else f"{len(log_ids):,} logs"
-        return _only(findings_of(NOTICE_RULES, Noticed(subject, notices, {})))
+        noticed = list(map(Case, findings_of(NOTICE_RULES, Noticed(subject, notices, {}, Setup()))))
+        rules = {case.lead.rule for case in noticed}
+        untimed = [
+            (identity, case) for identity, case in self.measured.untimed() if case.lead.rule not in rules
+        ]
+        flagged = [identity for identity, case in untimed if case.severity != "info"]
+        return replace(_only([]), cases=noticed + [case for _, case in untimed], identities=flagged)
 
     @property
     def _of_peers(self) -> Judgement:

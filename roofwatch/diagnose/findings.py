@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, Literal, TypeVar, get_args
 
@@ -173,14 +173,20 @@ def ranked(cases: Sequence[Case]) -> list[Case]:
     return sorted(cases, key=rank)
 
 
-def advise(runtime: str | None, key: str, usual: str, backend: str | None = None) -> str:
+def advise(
+    runtime: str | None, key: str, usual: str, backend: str | None = None, in_use: Collection[str] = ()
+) -> str:
     """The runtime's own advice under `key`, else the usual. In either, `{name}` is how it spells that setting.
 
-    What it has under `name backend` goes before what it has under `name`.
+    What it has under `name backend` goes before what it has under `name`. A clause in square brackets is
+    left out if its setting is `in_use` already.
     """
     advice = find_runtime(runtime).advice
 
     def own(name: str) -> str | None:
         return advice.get(f"{name} {backend}") or advice.get(name)
 
-    return SETTING.sub(lambda found: f" ({flags})" if (flags := own(found[1])) else "", own(key) or usual)
+    text = own(key) or re.sub(
+        r"\[(.+?)\]", lambda clause: "" if set(SETTING.findall(clause[1])) & set(in_use) else clause[1], usual
+    )
+    return SETTING.sub(lambda found: f" ({flags})" if (flags := own(found[1])) else "", text)

@@ -12,11 +12,14 @@ from ingest.records.arrays import Columns, Row, RowIndexes, as_rows, rows_at
 from ingest.records.base import log_id_of
 from ingest.records.kinds import RUNS
 from roofwatch.diagnose.catalog import UserCatalog
+from roofwatch.diagnose.findings import Case
 from roofwatch.diagnose.identity.identify import Identity
 from roofwatch.diagnose.judging import judge
 from roofwatch.diagnose.measurements import INCLUDED, Level, Measurements, Only
 from roofwatch.diagnose.notices import QuotedNotice
+from roofwatch.diagnose.prose.passages import PlacedText, passages_by_log
 from roofwatch.diagnose.runs.peers import levels_of
+from roofwatch.diagnose.untimed import untimed_cases
 
 
 class JudgedRecords(Measurements):
@@ -26,6 +29,7 @@ class JudgedRecords(Measurements):
         self.known, self.identities, self.logs = known, identities, records.logs
         self._tables = {kind: records.tables[kind] | added for kind, added in judged.tables.items()}
         self._notices, self._quotes = judged.notices, records.quotes
+        self._records = records
 
     def columns(self, kind: Kind, names: Sequence[str], only: Only = INCLUDED) -> Columns:
         rows = self._chosen(kind, only)
@@ -43,6 +47,12 @@ class JudgedRecords(Measurements):
         return [
             one for one in self._notices if (one.holds_for_none if log_ids is None else one.log_id in log_ids)
         ]
+
+    def passages(self, log_id: str) -> Sequence[PlacedText]:
+        return passages_by_log(self._records).get(log_id, ())
+
+    def untimed(self) -> Sequence[tuple[Identity, Case]]:
+        return list(untimed_cases(self._records, self._notices, self.known))
 
     def source_lines(self, ids: Sequence[str]) -> Mapping[str, list[SourceLine]]:
         return {

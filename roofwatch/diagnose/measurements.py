@@ -13,8 +13,10 @@ from ingest.records import Kind
 from ingest.records.arrays import Columns, Row
 from ingest.records.kinds import RUNS
 from roofwatch.diagnose.catalog import UserCatalog
+from roofwatch.diagnose.findings import Case
 from roofwatch.diagnose.identity.identify import Identity
 from roofwatch.diagnose.notices import QuotedNotice
+from roofwatch.diagnose.prose.passages import PlacedText
 from roofwatch.diagnose.workloads import WorkloadSpan
 
 T = TypeVar("T")
@@ -82,6 +84,14 @@ class Measurements(ABC):
     @abstractmethod
     def notices(self, log_ids: Collection[str] | None = None) -> list[QuotedNotice]:
         """Gives all those of these logs or, with None, those in view that hold for no measurement."""
+
+    @abstractmethod
+    def passages(self, log_id: str) -> Sequence[PlacedText]:
+        """Gives that log's own words, in the order of their lines."""
+
+    def untimed(self) -> Sequence[tuple[Identity, Case]]:
+        """Gives what the settings of the logs with no measurement prove. No store holds such a log."""
+        return ()
 
     @abstractmethod
     def source_lines(self, ids: Sequence[str]) -> Mapping[str, list[SourceLine]]:

@@ -11,6 +11,7 @@ from ingest.loading import SQL_TYPES, Records, quoted_lines_of
 from ingest.records.arrays import as_rows
 from ingest.records.base import Kind
 from ingest.records.kinds import INTERVALS, LOADS, NOTICES, RUNS
+from ingest.setups import Setup
 from roofwatch.diagnose.findings import Finding, Rule, advise
 from roofwatch.wording import counted
 
@@ -85,6 +86,7 @@ class Noticed:
     subject: str
     notices: Sequence[QuotedNotice]
     ids: Mapping[Kind, Sequence[str]]
+    setup: Setup
 
 
 class NoticedCause(Rule[Noticed]):
@@ -95,16 +97,24 @@ class NoticedCause(Rule[Noticed]):
         self.entries = [cause for cause in known_causes().values() if cause.rule == name and not cause.needs]
 
     def findings(self, noticed: Noticed) -> Iterator[Finding]:
-        for cause in self.entries:
+        with_lines = {notice.cause for notice in noticed.notices}
+        for cause in sorted(self.entries, key=lambda cause: cause.name not in with_lines):
             own = [notice for notice in noticed.notices if notice.cause == cause.name]
-            if own and not any(notice.cause == cause.not_with for notice in noticed.notices):
+            settings = noticed.setup.setting_values()
+            if (own or cause.is_set_in(settings)) and not any(
+                notice.cause == cause.not_with for notice in noticed.notices
+            ):
                 yield Finding(
                     rule=self.name,
                     severity=cause.severity,
                     subject=noticed.subject,
-                    message=cause.message.format_map(own[-1].values),
+                    message=cause.message.format_map(own[-1].values if own else settings),
                     likely_cause=cause.likely,
-                    next_step=advise(str(own[-1].values["runtime"]), cause.name, cause.next_step),
+                    next_step=advise(
+                        str(own[-1].values["runtime"]) if own else noticed.setup.runtime,
+                        cause.name,
+                        cause.next_step,
+                    ),
                     evidence=quotes_of(own),
                     ids=noticed.ids,
                 )

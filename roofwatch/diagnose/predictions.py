@@ -8,6 +8,7 @@ import numpy as np
 
 from estimator.serving.load import PredictedLoad
 from estimator.speeds import Speeds
+from estimator.workload import Floats
 
 Predicted = TypeVar("Predicted", Speeds, PredictedLoad)
 CEILING_TOLERANCE = 1.1  # covers boost clocks, and servers that divide N tokens by the time of N - 1
@@ -26,3 +27,21 @@ def covering(speeds: Sequence[Predicted]) -> Predicted:
         expected_high_tps=np.max([one.expected_high_tps for one in speeds], axis=0),
         alarm_tps=np.min([one.alarm_tps for one in speeds], axis=0),
     )
+
+
+def deciding(speeds: Sequence[Speeds], tps: Floats, are_all: bool) -> Speeds:
+    """Gives a prediction only for the rates that are slow for every set-up, or else for none that can reach them.
+
+    Its expected speed is that of the nearest set-up. Unless they `are_all`, no rate is known to be normal.
+    """
+    each = {name: np.array([getattr(one, name) for one in speeds]) for name in SPEEDS}
+    can_reach = CEILING_TOLERANCE * each["ceiling_tps"] >= tps
+    is_slow = tps < each["alarm_tps"]
+    is_decided = is_slow.all(axis=0) | (are_all & can_reach.any(axis=0) & ~is_slow.any(axis=0))
+    nearest = np.where(can_reach, np.abs(np.log(each["expected_tps"] / tps)), np.inf).argmin(axis=0)
+    nearest = np.where(is_slow.all(axis=0), each["alarm_tps"].argmin(axis=0), nearest)
+    own = {
+        name: np.where(is_decided, values[nearest, np.arange(tps.size)], np.nan)
+        for name, values in each.items()
+    }
+    return replace(speeds[0], **own)

@@ -2,14 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
 from estimator.workload import PHASES, Phase
 from ingest.intake import Skipped
-from roofwatch.diagnose.findings import SEVERITIES, Case, Low, Severity, Unjudged, ranked
-from roofwatch.diagnose.identity.identify import Identity, guess_sentence
+from roofwatch.diagnose.findings import SEVERITIES, Case, Finding, Low, Severity, Unjudged, ranked
+from roofwatch.diagnose.identity.identify import GUESSED, Identity, guess_sentence
 from roofwatch.wording import counted, sentence
 
 Status = Literal["slow", "low", "normal", "not-judged"]
@@ -37,6 +37,7 @@ class Judgement:
     phases: Sequence[Phase] = ()  # that were judged in some run
     names_needed: str = ""  # by the most runs
     rankings: Sequence[str] = ()  # of kernels that have rivals
+    comparison: Finding | None = None  # that the report itself makes; it is among the cases too
     skipped: Sequence[Skipped] = ()
     warnings: Sequence[tuple[str, int]] = ()  # a log's name, and how many it has
 
@@ -75,7 +76,12 @@ class Judgement:
 
         def place(case: Case) -> tuple[bool, ...]:
             is_unfounded = case.lead.subject in misnamed and case.lead.rule.endswith("below-roofline")
-            return case.severity == "info", is_unfounded, case.lead.rule in DOUBTING_RULES
+            return (
+                case.severity == "info",
+                case.lead is self.comparison,
+                is_unfounded,
+                case.lead.rule in DOUBTING_RULES,
+            )
 
         groups: dict[tuple[str, bool], list[Case]] = defaultdict(list)
         for case in sorted(self.cases, key=place):
@@ -111,14 +117,55 @@ def combined(parts: Sequence[Judgement]) -> Judgement:
     )
 
 
+def with_comparison(judgement: Judgement, comparison: Finding) -> Judgement:
+    """It takes the place of the same change as it was found without its labels."""
+    others = [
+        Case(case.lead, tuple(one for one in case.symptoms if one.rule != comparison.rule))
+        for case in judgement.cases
+        if case.lead.rule != comparison.rule or case.lead.subject != comparison.subject
+    ]
+    return replace(judgement, cases=ranked([Case(comparison), *others]), comparison=comparison)
+
+
 def verdict_of(judgement: Judgement) -> Verdict:
     status, label, headline = _outcome(judgement)
+    if (comparison := judgement.comparison) and headline != comparison.message:
+        label = (
+            label
+            if comparison.severity != "info"
+            else f"Compared ({counted(judgement.total, judgement.noun)})"
+        )
+        headline = (
+            comparison.message
+            if status == "not-judged" and not judgement.alarm
+            else f"{comparison.message} {headline}"
+        )
     if judgement.alarm:
         assumes = [caveat for finding in judgement.alarm[0].findings for caveat in finding.caveats]
     else:
         doubts = (doubt for identity in judgement.identities for doubt in identity.doubts)
-        assumes = [guess_sentence(judgement.identities), *doubts]
+        units = (case.lead.message for case in judgement.cases if case.lead.rule == "assumed-unit")
+        assumes = [guess_sentence(judgement.identities), *doubts, *units]
     return Verdict(status, label, headline, list(dict.fromkeys(filter(None, assumes))), _missing(judgement))
+
+
+def _supposing(judgement: Judgement, message: str) -> str:
+    """Puts the guessed names that it depends on first. A cause that a line shows depends on none."""
+    identities = judgement.identities
+    if judgement.alarm:
+        lead = judgement.alarm[0].lead
+        rests_on_a_guess = any(caveat.startswith(GUESSED) for caveat in lead.caveats)
+        identities = [one for one in identities if rests_on_a_guess and lead.subject.startswith(one.title)]
+    suppositions = list(dict.fromkeys(filter(None, (one.supposition for one in identities))))
+    if not suppositions:
+        return message
+    supposition = (
+        f"this is {suppositions[0]}" if len(suppositions) == 1 else "the names in the text are right"
+    )
+    is_a_name = not message.partition(" ")[0].isalpha() or message.startswith(
+        tuple(one.title for one in identities)
+    )
+    return f"If {supposition}, {message if is_a_name else message[0].lower() + message[1:]}"
 
 
 def _outcome(judgement: Judgement) -> tuple[Status, str, str]:
@@ -132,18 +179,19 @@ def _outcome(judgement: Judgement) -> tuple[Status, str, str]:
     left_out = _left_out(judgement)
     if judgement.lows:
         label = f"Below the usual range ({judged:,} of {counted(total, noun)} judged)"
-        return "low", label, " ".join([_lowest(judgement), *left_out])
+        return "low", label, " ".join([_supposing(judgement, _lowest(judgement)), *left_out])
     if not is_mostly_judged:
         if judgement.rankings and noun == "timing":
             return "not-judged", f"Compared ({counted(total, noun)})", judgement.rankings[0]
         return "not-judged", _not_judged(total - judged, total, noun), judgement.need or _nothing(judgement)
-    if left_out:
-        return "normal", PARTLY, " ".join([*left_out, f"Otherwise, {_as_expected(judgement)}."])
-    return (
-        "normal",
-        f"Normal ({judged:,} of {counted(total, noun)} judged)",
-        sentence(_as_expected(judgement)),
+    normal = sentence(_as_expected(judgement))
+    supposed = _supposing(judgement, normal)
+    if not left_out:
+        return "normal", f"Normal ({judged:,} of {counted(total, noun)} judged)", supposed
+    parts = (
+        [*left_out, f"Otherwise, {_as_expected(judgement)}."] if supposed == normal else [supposed, *left_out]
     )
+    return "normal", PARTLY, " ".join(parts)
 
 
 def _alarm_outcome(judgement: Judgement) -> tuple[Status, str, str]:
@@ -154,7 +202,7 @@ def _alarm_outcome(judgement: Judgement) -> tuple[Status, str, str]:
     if lead.rule == "kernel-crossover":
         return "slow", f"Compared ({counted(total, noun)})", lead.message
     count = f"{judged:,} of {counted(total, noun)} judged" if judged else "the log says so; no speed judged"
-    return "slow", f"Slow ({count})", lead.message
+    return "slow", f"Slow ({count})", _supposing(judgement, lead.message)
 
 
 def _not_judged(left: int, total: int, noun: str) -> str:

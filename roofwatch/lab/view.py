@@ -15,6 +15,7 @@ from ingest.store.texts import source_lines
 from roofwatch.diagnose.diagnosis import Diagnosis
 from roofwatch.diagnose.measurements import INCLUDED, Level, Measurements, Only, SetupQuery
 from roofwatch.diagnose.notices import QuotedNotice
+from roofwatch.diagnose.prose.passages import PlacedText, placed_text
 from roofwatch.lab.cache.results import CachedResults, Method, Shard
 from roofwatch.lab.cache.tables import table_of
 from roofwatch.lab.cache.workspace import Workspace
@@ -75,6 +76,10 @@ class StoredMeasurements(Measurements):
             for row in rows
             if row["log_id"] in shown
         ]
+
+    def passages(self, log_id: str) -> Sequence[PlacedText]:
+        rows = self.workspace.rows("FROM passages WHERE log_id = ? ORDER BY line, position", [log_id])
+        return list(map(placed_text, rows))
 
     def source_lines(self, ids: Sequence[str]) -> Mapping[str, list[SourceLine]]:
         return source_lines(self.workspace.store, ids, QUOTE_WAIT_S)

@@ -9,16 +9,28 @@ from roofwatch.diagnose.runs.detail import TypicalSpeed
 from roofwatch.diagnose.sweeps.choice import USUAL_LENGTHS
 from roofwatch.diagnose.sweeps.sweep import Sweep
 from roofwatch.present import charts
-from roofwatch.present.document import Block, Card, Chart, Document, Folded, Heading, Link, Table, Text
+from roofwatch.present.document import (
+    Block,
+    Bullets,
+    Card,
+    Chart,
+    Document,
+    Folded,
+    Heading,
+    Link,
+    Table,
+    Text,
+)
 from roofwatch.present.findings import like_cards, unjudged_blocks
-from roofwatch.present.kernels.profiles import profiles_blocks
+from roofwatch.present.kernels.profiles import profiles_blocks, profiles_in_brief
 from roofwatch.present.records import speed_tables
-from roofwatch.present.serving.details import serving_blocks
-from roofwatch.present.serving.latency import latency_in_brief
+from roofwatch.present.serving.details import capacity_in_brief, serving_blocks
+from roofwatch.present.serving.latency import latency_in_brief, targets_in_brief
 from roofwatch.present.sweeps import best_card, sweep_blocks
 from roofwatch.present.verdict import guess_blocks, verdict_card
 from roofwatch.wording import counted
 
+DETAILS = "Details"
 MOST_CARDS = 10
 MOST_SWEEPS = 3
 MOST_CARDS_IN_REPLY = 2
@@ -34,6 +46,7 @@ class Answer:
     roofline: Sequence[Chart]  # where one set-up ran
     sweeps: Sequence[Sweep]
     lengths: tuple[int, int]  # of the request for which a sweep's best settings are chosen
+    in_brief: Sequence[Block]  # what the next two come to
     serving: Sequence[Block]
     profiles: Sequence[Block]
     findings: Sequence[Card]  # besides the verdict's
@@ -43,6 +56,19 @@ class Answer:
     @property
     def opening(self) -> list[Block]:
         return [self.verdict, *self.guesses, *self.charts]
+
+    @property
+    def closing(self) -> list[Block]:
+        """With the opening it fits one screen: a sweep's best settings, a line for each other alarm, and a fold."""
+        alarms = [f"{card.word}: {card.title}" for card in self._worth_saying]
+        if unshown := len(alarms[MOST_CARDS_IN_REPLY + 1 :]):
+            alarms[MOST_CARDS_IN_REPLY + 1 :] = [f"And {unshown:,} more."]
+        blocks: list[Block] = [
+            *self.in_brief,
+            *(best_card(sweep, *self.lengths) for sweep in self.sweeps[:1]),
+        ]
+        blocks += [Text("", lead="Also:"), Bullets(alarms)] if alarms else []
+        return [*blocks, Folded(DETAILS, details)] if (details := self.details) else blocks
 
     @property
     def details(self) -> list[Block]:
@@ -60,8 +86,7 @@ class Answer:
     @property
     def reply(self) -> Document:
         """Short enough to post in the thread that the report came from."""
-        alarms = [card for card in self.findings if card.tone != "info"]
-        others = alarms if self.verdict.tone in ("warning", "critical") else self.findings[:1]
+        others = self._worth_saying
         blocks: list[Block] = [*map(_in_brief, [self.verdict, *others[:MOST_CARDS_IN_REPLY]]), *self.guesses]
         blocks += [best_card(sweep, *self.lengths) for sweep in self.sweeps[:1]]
         if self.need:
@@ -70,6 +95,12 @@ class Answer:
         if 2 < sum(len(table.rows) for table in tables) <= MOST_ROWS_IN_REPLY:
             blocks.append(Folded("Measured and expected speeds", self.speeds))
         return Document("", [*blocks, Text("Checked with Roofwatch.", muted=True)])
+
+    @property
+    def _worth_saying(self) -> Sequence[Card]:
+        """The other alarms or, where there is none at all, the first note."""
+        alarms = [card for card in self.findings if card.tone != "info"]
+        return alarms if self.verdict.tone in ("warning", "critical") else self.findings[:1]
 
 
 def answer_about(
@@ -89,9 +120,18 @@ def answer_about(
         _roofline(speeds) if setups == 1 else [],
         diagnosis.sweeps(),
         lengths,
+        [
+            *capacity_in_brief(diagnosis),
+            *targets_in_brief(diagnosis),
+            *profiles_in_brief(diagnosis.kernels.results),
+        ],
         [*serving_blocks(diagnosis, keep_repeats=True), *latency_in_brief(diagnosis)],
         profiles_blocks(diagnosis.kernels.results),
-        like_cards(measured, judgement.other_cases, with_links),
+        like_cards(
+            measured,
+            [own for own in judgement.other_cases if own[0].lead is not judgement.comparison],
+            with_links,
+        ),
         speed_tables(measured),
         [] if is_said else unjudged_blocks(judgement.gaps),
     )

@@ -189,7 +189,7 @@ class Report(BaseReport):
         is_answered = len(intake.skipped) == 1 and not intake.read and not intake.skipped[0].warnings
         problems = [] if is_answered else problem_blocks(intake)
         return Document(
-            "Speed check", [*answer.opening, *_flags_to_give(measured), *answer.details, *problems]
+            "Speed check", [*answer.opening, *_flags_to_give(measured), *answer.closing, *problems]
         )
 
     @cached_property

@@ -11,6 +11,7 @@ from roofwatch.diagnose.identity.identify import guess_sentence
 from roofwatch.diagnose.measurements import Measurements
 from roofwatch.diagnose.runs.detail import TypicalSpeed
 from roofwatch.diagnose.runs.run_set import SKIP_REASONS
+from roofwatch.diagnose.runs.sides import A_GAIN
 from roofwatch.diagnose.serving.judgement import judgement_of_serving
 from roofwatch.diagnose.serving.results import ServingResults
 from roofwatch.diagnose.verdict import Judgement, Verdict, verdict_of
@@ -43,6 +44,8 @@ def verdict_card(
         blocks.append(Bullets(rankings))
     if verdict.status != "not-judged":
         blocks += [*_missing_blocks(verdict), *_grounds(speeds)]
+    if judgement.comparison and judgement.comparison.next_step != A_GAIN:
+        blocks.append(Text(judgement.comparison.next_step, lead="Next step:"))
     if with_link and speeds:
         blocks.append(Link("Open the run", "run", {"run": speeds[0].run.row["id"]}))
     is_clear = verdict.status == "normal" and not verdict.missing
@@ -60,6 +63,7 @@ def guess_blocks(
             *(speed.run.identity for speed in speeds),
             *(one.identity for one in serving.all),
         ]
+        identities = identities or list(judgement.identities)
         doubts = dict.fromkeys(doubt for identity in identities for doubt in identity.doubts)
         texts = [guess_sentence(identities), *doubts]
     text = " ".join(filter(None, texts))

@@ -32,6 +32,10 @@ UNFUSED = "resolve_fused_ops: {} not supported, set to disabled\n".format
 DEBUG_BUILD = "build: 6100 (0123abcde) with cc for x86_64-linux-gnu (debug)\n"
 UNIFIED = "GGML_CUDA_ENABLE_UNIFIED_MEMORY=1 ./run.sh\n"
 ON_A_FULL_GPU = "# roofwatch: model=Qwen3-32B quant=Q4_K_M device=rtx-4090\n"
+RUNNER = "Llama-3-8B Q4_K_M on an RTX 3060:\nollama runner --ctx-size 40960 --n-gpu-layers {} --parallel {}\n".format
+EXPERTS_IN_RAM = (
+    "# roofwatch: model=Qwen3-235B-A22B quant=Q4_K_M device=rtx-4090\nllama-server -cmoe -ub {}\n".format
+)
 
 
 def drafting(accepted, prefill_tps=9000, decode_tps=40):
@@ -98,10 +102,16 @@ SIGNS = [
         ),
         bench(backends="Vulkan", gpu_info="AMD Radeon 780M, NVIDIA GeForce RTX 4090", devices="Vulkan1"),
     ),
+    ("parallel-slots", RUNNER(17, 5), RUNNER(33, 5)),
     (
         "oversize-context",
         header(offloaded=20) + "llama_context: n_ctx         = 262144\n" + SLOW,
         header() + "llama_context: n_ctx         = 262144\n" + SLOW,
+    ),
+    (
+        "context-cannot-fit",
+        ON_THE_GPU + "llama-server -c 262144\n" + SLOW,
+        ON_THE_GPU + "llama-server -c 32768\n" + SLOW,
     ),
     (
         "layers-left",
@@ -113,7 +123,6 @@ SIGNS = [
     ("split-in-ollama-bench", ollama_bench(3), ollama_bench(6)),
     ("experts-overflowed", "- CUDA0: 49 layers (20 overflowing)\n", "- CUDA0: 49 layers ( 0 overflowing)\n"),
     ("kv-cache-on-cpu", bench(no_kv_offload=True), bench(no_kv_offload=True, n_gpu_layers=0)),
-    ("kv-cache-not-offloaded", "Llama(path, offload_kqv=False)\n", "Llama(path, offload_kqv=True)\n"),
     ("cache-converted", CONVERTING, ON_THE_GPU + CONVERTING + HEALTHY),
     (
         "cache-types-converted",
@@ -128,6 +137,11 @@ SIGNS = [
     ),
     ("unlike-cache-types", "llama-server -ctk q8_0 -ctv q4_0\n", "llama-server -ctk q8_0 -ctv q8_0\n"),
     ("rare-cache-type", "llama-server -ctk q5_1 -ctv q5_1\n", "llama-server -ctk q4_0 -ctv q4_0\n"),
+    (
+        "quantised-cache-with-wide-heads",
+        on("RTX 3090", "cuda", "Gemma-3-12B") + "OLLAMA_KV_CACHE_TYPE=q8_0\n" + timings(100, 5),
+        on("RTX 3090", "cuda", "Llama-3-8B") + "OLLAMA_KV_CACHE_TYPE=q8_0\n" + timings(100, 5),
+    ),
     ("flash-attention-off", "llama_context: Flash Attention was auto, set to disabled\n", None),
     *(
         (name, UNFUSED(operator), ON_THE_GPU + UNFUSED(operator) + HEALTHY)
@@ -168,6 +182,7 @@ SIGNS = [
         on("RX 7900 XT", "vulkan") + VULKAN("AMD Radeon RX 7900 XT", "none") + timings(900, 300),
         on("RX 580", "vulkan") + VULKAN("AMD Radeon RX 580", "none") + timings(100, 60),
     ),
+    ("experts-over-pcie", EXPERTS_IN_RAM(512) + timings(8, 6), EXPERTS_IN_RAM(4096) + timings(8, 6)),
     ("small-batch", bench(1200, n_ubatch=16), bench(1200, n_ubatch=16, n_prompt=16)),
     (
         "debug-build",
@@ -189,6 +204,21 @@ SIGNS = [
         on("Raspberry Pi 5") + features("NEON DOTPROD REPACK") + timings(12, 10),
     ),
     ("threads-over-cpus", header(threads=17) + SLOW, header(threads=17) + HEALTHY),
+    (
+        "threads-over-limit",
+        "docker run --cpus 4 x llama-server -t 64\n",
+        "docker run --cpus 4 x llama-server -t 4\n",
+    ),
+    (
+        "threads-on-small-cores",
+        on("SM8650") + "llama-cli -t 8\n" + timings(30, 8),
+        on("SM8650") + "llama-cli -t 4\n" + timings(30, 8),
+    ),
+    (
+        "threads-far-over-cores",
+        ON_A_CPU + "llama-cli -t 64\n" + timings(9, 1),
+        ON_A_CPU + "llama-cli -t 32\n" + timings(9, 1),
+    ),
     (
         "threads-over-cores",
         bench(1, n_prompt=0, n_gen=128, n_gpu_layers=0, n_threads=32),
@@ -214,6 +244,7 @@ SIGNS = [
         None,
     ),
     ("model-evicted", 'level=DEBUG msg="resetting model to expire immediately to make room"\n', None),
+    ("never-kept-loaded", "export OLLAMA_KEEP_ALIVE=0\n", "export OLLAMA_KEEP_ALIVE=-1\n"),
     (
         "sampling-cost",
         sampled(85) + timings(tag="llama_print_timings"),
@@ -231,6 +262,11 @@ SIGNS = [
         "static-shapes",
         metadata("enable_dynamic_shape", 0) + observer(700),
         metadata("enable_dynamic_shape", 0) + observer(),
+    ),
+    (
+        "no-prefill-graph",
+        "python llama.py -m SM8650 --model_mode kv\n",
+        "python llama.py -m SM8650 --model_mode hybrid\n",
     ),
     ("no-sdpa-operator", metadata("use_sdpa_with_kv_cache", 0), metadata("use_sdpa_with_kv_cache", 1)),
     ("sampling-in-decode", sampling_within(2000, 400), sampling_within(2000, 200)),
@@ -250,6 +286,7 @@ SIGNS = [
     ("untuned-sglang-experts", "Using default MoE kernel config. Performance might be sub-optimal!\n", None),
     ("no-custom-all-reduce", "Custom allreduce is disabled because it's not supported\n", None),
     ("slow-quantised-kernel", "awq quantization is not fully optimized yet.\n", None),
+    ("experts-without-marlin", "not supported by AWQMoeMarlin. Falling back to Moe WNA16 kernels.\n", None),
     ("no-flash-attention-2", "Cannot use FlashAttention-2 backend for Volta and Turing GPUs.\n", None),
     (
         "mlx-model-too-large",
@@ -292,7 +329,7 @@ def test_every_entry_has_a_sign():
 
 def test_entries_name_only_conditions_and_settings_that_exist():
     assert {name for cause in CAUSES.values() for name in (*cause.needs, *cause.unless)} == CONDITIONS.keys()
-    assert all(cause.lines or cause.needs or cause.from_parser for cause in CAUSES.values())
+    assert all(cause.lines or cause.needs or cause.when or cause.from_parser for cause in CAUSES.values())
     code = "".join(
         path.read_text(encoding="utf-8") for path in (ROOT / "roofwatch/diagnose/runs/rules").glob("*.py")
     )

@@ -69,7 +69,7 @@ def test_a_load_must_be_within_the_target_each_time(check):
     text = block(1, 7) + block(16, 9) + block(16, 30)
     (capacity,) = check(text, "--json", "--max-tpot-ms=20").json["capacity"]
     assert capacity["max_concurrency"] == 1
-    assert re.search(r"Line +Load", check(text).out)
+    assert re.search(r"Line +Load", check(text, "--explain").out)
 
 
 @pytest.mark.parametrize(
@@ -99,6 +99,6 @@ def test_a_llama_server_log_gets_its_percentiles_and_its_target(roofwatch):
     (latency,) = roofwatch("check", log, "--json").json["latency"]
     assert (latency["requests"], round(latency["prefill_ms"]["p99"])) == (120, 757)
     assert "TTFT of 700 ms: no. TTFT is 757 ms." in roofwatch("check", log, "--max-ttft-ms=700").out
-    out = roofwatch("check", log, "--max-ttft-ms=800").out
+    out = roofwatch("check", log, "--max-ttft-ms=800", "--explain").out
     assert "TTFT of 800 ms: yes." in out
     assert re.search(r"Prefill +299 ms +616 ms +757 ms", out)

@@ -1,16 +1,13 @@
 """Names that people write around their figures. The reports here are constructed."""
 
 import io
-import tomllib
 from bisect import bisect_right
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from estimator.catalog import Catalog
 from ingest.parsing import parse
-from ingest.prose import hardware
 
 
 def timings(decode_tps=30, prefill_tps=500):
@@ -65,6 +62,7 @@ HEADER = (
         (f"On Android, with a Pixel 9.\nGPU 0: NVIDIA A100\nModel name: EPYC 7763\n{bench('CPU', 5)}", ["G4 CPU"]),
         (f"$ ollama run llama3 --verbose\nOn my 3090:\n{OLLAMA}", ["3090"]),
         (f"On a Pixel 8:\n{EXECUTORCH}On a Pixel 9:\n{EXECUTORCH}", ["Tensor G3", "Tensor G4"]),
+        (f"{bench('CUDA', 140)}\n(3090)\n\n{bench('CUDA', 170)}\n(4090)\n", ["3090", "4090"]),
         (f"Here is my 5090 too.\n{HEADER}{timings()}", ["4090"]),
         (
             f"{HEADER}{timings()}\nuser1 commented:\n{timings(5)}\nuser2 commented:\nOn a P40:\n{timings(9)}",
@@ -89,7 +87,6 @@ def test_each_run_takes_the_device_that_belongs_to_it(checked, text, devices):
         f"$ ollama run llama3.2 --verbose\n>>> name a GPU\nThe NVIDIA H100.\n\n{OLLAMA}",
         f"My Ryzen 9 7950X box has an Nvidia card.\n{OLLAMA}",
         f"Build b4090 is slow with 3090 tokens, on port 5060.\n{timings()}",
-        f"{bench('CUDA', 140)}\n(3090)\n\n{bench('CUDA', 170)}\n(4090)\n",
         f"Built on a Ryzen 9 7950X, and run through adb.\n{bench('CPU', 5)}",
         f"{timings()}Another user has a 4090.\n",
         f"A Raspberry Pi 5 and a Mac mini M4.\n{bench('CUDA')}",
@@ -113,7 +110,7 @@ def test_a_report_is_judged_from_its_sentences_and_shows_the_words(checked):
     ("text", "model"),
     [
         ("The 13b of Llama 2 gives\n", "Llama-2-13B"),
-        ("./main -m models/65B/ggml-model-q4_0.bin\n", "Llama-1-65B"),
+        ("Mixtral is slow. The 8x22B gives\n", "Mixtral-8x22B"),
     ],
 )
 def test_a_size_joins_its_series(checked, text, model):
@@ -186,15 +183,6 @@ def test_an_alias_names_a_machine_and_the_back_end_picks_its_engine(roofwatch, c
     assert [run["machine"] for run in found] == ["lab-phone-3", "OnePlus 12", None]
 
 
-def test_each_shape_of_a_name_reads_its_example_whole_and_the_catalog_knows_it():
-    for shapes in tomllib.loads(hardware.SHAPES_FILE.read_text(encoding="utf-8")).values():
-        for example in shapes.values():
-            assert [found.name for found in hardware.devices_in(f"It ran on my {example}, slowly.")] == [
-                example
-            ]
-            assert Catalog.bundled().find_device(example).candidates, example
-
-
 PIECES = [
     "RTX ",
     "3090",
@@ -216,7 +204,7 @@ PIECES = [
 
 
 @given(st.lists(st.sampled_from([*PIECES, "\nuser1 commented:\n", "./main -m "]), max_size=30).map("".join))
-def test_a_mention_holds_where_it_stands_and_quotes_only_its_words(text):
-    for mention in parse(io.BytesIO(f"{text}\n{timings()}".encode())).mentions:
-        assert bisect_right(mention.edges, mention.line) % 2
-        assert mention.sources[0].text in text
+def test_a_passage_holds_where_it_stands_and_none_of_it_is_quoted(text):
+    for passage in parse(io.BytesIO(f"{text}\n{timings()}".encode())).passages:
+        assert bisect_right(passage.edges, passage.line) % 2
+        assert passage.sources[0].text == ""

@@ -89,7 +89,9 @@ def test_advice_is_in_the_flags_of_the_server():
 
 def test_a_report_names_what_ran_and_is_judged(roofwatch, saved):
     report = f"We serve on an H100 SXM.\n\n```\nvllm serve meta-llama/Llama-3.1-8B-Instruct\n{SLOW}```\n"
-    assert roofwatch("check", saved(report)).out.startswith("Slow (1 of 1 load test judged): Throughput at 8")
+    assert roofwatch("check", saved(report)).out.startswith(
+        "Slow (1 of 1 load test judged): If this is Llama-3.1-8B-Instruct BF16 on an NVIDIA H100 SXM, throughput"
+    )
     checked = roofwatch("check", saved(report), "--json").json
     (load,), (finding,) = checked["loads"], checked["findings"]
     assert (load["quant"], load["origins"]["device"], finding["loads"]) == ("BF16", "guess", [0])

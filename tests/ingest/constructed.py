@@ -90,11 +90,6 @@ BY_FORMAT = {
         "phi3:3.8b,generate,100,6250000.00,160.00\nphi3:3.8b,load,1,90000000,0\n",
         [(256, 4000, None, None), (None, None, 100, 160)],
     ),
-    "ollama-table": (
-        "| Prompt | Eval Rate (Tokens/Second) |\n|---|---|\n| a secret | 31.5 tokens/s |\n| 2 | 32.5 tokens/s |\n"
-        "|**Average Eval Rate**| 32.00 tokens/second |\n",
-        [(None, None, None, 31.5), (None, None, None, 32.5)],
-    ),
     "koboldcpp request": (
         "CtxLimit:640/4096, Amt:40/250, Init:0.05s, Process:1.50s (2.5ms/T = 400.00T/s), "
         "Generate:5.00s (125.0ms/T = 8.00T/s), Total:6.50s (6.15T/s)\n",

@@ -1,17 +1,14 @@
-"""Rates without times: those of Ollama's bench tool, and the tables that people's scripts make.
+"""Ollama's bench tool, which gives rates without times.
 
 # Model: qwen3:8b | Params: 8.2B | Quant: Q4_K_M | Family: qwen3 | Size: 6000000000 | VRAM: 3000000000
 BenchmarkModel/name=qwen3:8b/step=generate 1 7142857.14 ns/token 140.00 token/sec
 qwen3:8b,generate,200,7142857.14,140.00
-| Run | Eval Rate (Tokens/Second) |
 """
-
-import re
 
 from estimator.vocabulary.quants import spell_quant
 from ingest.lines import Excerpt, Line
 from ingest.parsers.base import Parser, Reading, RunFields
-from ingest.parsers.delimited import DelimitedParser, digits_of_count, table_cells
+from ingest.parsers.delimited import DelimitedParser, digits_of_count
 from ingest.parsers.figures import check_rate, positive, whole
 from ingest.parsers.ollama.models import Models
 from ingest.patterns import lazy_pattern
@@ -26,8 +23,6 @@ _STEP = lazy_pattern(
 )
 _DESCRIPTION = lazy_pattern(r"# Model: (\S{1,200}) \|")
 _DETAIL = lazy_pattern(r"\| (Quant|Size|VRAM): (\w{1,20})")
-_RATE_CELL = lazy_pattern(r"([0-9.,]{1,12})(?: ?(?:tok(?:ens?)?|t)/s(?:ec(?:ond)?)?)?", re.I)
-_SUMMARY_ROW = lazy_pattern(r"average|avg|mean|median|\bm(?:in|ax)\b|total", re.I)
 
 
 class _Bench:
@@ -94,41 +89,3 @@ class OllamaBenchCsv(DelimitedParser):
         check_rate(self.reading, line, tps, tokens, each_ns and tokens * each_ns / 1e6, step_ms=0)
         self.reading.shared(_Bench).emit(row["name"], row["step"], tokens, tps, line.excerpt())
         return True
-
-
-class OllamaTable(Parser):
-    format = "ollama-table"
-    markers = ("Eval Rate", "Eval rate", "eval rate", "EVAL RATE")
-
-    def __init__(self, reading: Reading) -> None:
-        super().__init__(reading)
-        self.fields: list[str | None] = []
-
-    def read(self, line: Line) -> bool:
-        cells = table_cells(line.text) if line.text.rstrip().endswith("|") else []
-        fields = list(map(_field_of, cells))
-        if "decode_tps" in fields and not any(map(_RATE_CELL.fullmatch, cells)):
-            self.fields, self.following = fields, True
-        elif not self.following or len(cells) != len(self.fields):
-            self.following = False
-        elif not _SUMMARY_ROW.match(cells[0]):
-            self._read_row(line, dict(zip(self.fields, cells, strict=True)))
-        return self.following
-
-    def _read_row(self, line: Line, row: dict[str | None, str]) -> None:
-        cells = {field: _RATE_CELL.fullmatch(row.get(field, "")) for field in ("prefill_tps", "decode_tps")}
-        if rates := {field: positive(cell[1]) for field, cell in cells.items() if cell}:
-            start = line.text.rfind(row["decode_tps"])  # alone, as another cell may hold the prompt
-            run = {
-                "format": self.format,
-                "sources": (line.excerpt(start, start + len(row["decode_tps"])),),
-                **self.reading.shared(Models).circumstances(row.get("model") or None),
-            }
-            self.reading.emit_run(run | rates)
-
-
-def _field_of(head: str) -> str | None:
-    head = head.lower()
-    if "eval rate" in head:
-        return "prefill_tps" if "prompt" in head else "decode_tps"
-    return "model" if head in ("model", "model name") else None

@@ -22,7 +22,7 @@ MS_PER_NS = 1e-6
 # A terminal can garble the µ, and people put figures in bold.
 _DURATION_PART = r"([0-9.]{1,20})(h|ms|m|ns|s|[^\s0-9.]{1,2}s)"
 _LINE = lazy_pattern(
-    rf"({'|'.join(LABELS)})(?: count)?:[\s*]{{1,24}}+"
+    rf"(?<![Pp]rompt )({'|'.join(LABELS)})(?: count)?:[\s*]{{1,24}}+"
     rf"(?:([0-9.,]{{1,20}})\*{{0,2}} token(?:\(s\)|s/s)|((?:{_DURATION_PART}){{1,3}})(?<=s)(?!\w))?"
 )
 

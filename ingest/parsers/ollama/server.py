@@ -13,12 +13,16 @@ from ingest.parsers.llama.notes import Notes
 from ingest.parsers.llama.process import Processes
 from ingest.parsers.llama.relay import Relay
 from ingest.patterns import lazy_pattern
+from ingest.records.kinds import Passage
 
 LONGEST_LINE = 4000
+MOST_COMMANDS = 200
 # Each opens the loading of a model, in one version or another.
 STARTS = ("system memory", "starting llama server", "starting llama-server")
 
 _FIELD = lazy_pattern(r'(?<![^ ])([\w.]{1,40}+)=(?:"([^"]{0,400}+)"|([^ ]{0,400}+))')
+_COMMAND = lazy_pattern(r' cmd="([^"]{1,3000}+)')
+_ADDRESSES = lazy_pattern(r"[^ ]{0,400}[/\\]|--port [0-9]{1,5}")
 _THREADS = lazy_pattern(r"(?:NumThreads:|--threads )([0-9]{1,4})")
 
 
@@ -33,6 +37,7 @@ class OllamaServer(Parser):
         super().__init__(reading)
         self.processes = reading.shared(Processes)
         self.gpus: dict[Handle, Gpu] = {}  # listed once, for every model that the server then loads
+        self._commands: list[str] = []
 
     def read(self, line: Line) -> bool:
         fields = {key: quoted or bare for key, quoted, bare in _FIELD.findall(line.text[:LONGEST_LINE])}
@@ -58,6 +63,12 @@ class OllamaServer(Parser):
             name = fields.get("description") or fields.get("name", "")
             self.gpus[backend, index] = Gpu(name, size and size / 2**20)
 
+    def _keep_command(self, line: Line, command: str) -> None:
+        """Its flags are read as those of any command are. A server starts the same one again and again."""
+        if self._commands[-1:] != [command] and len(self._commands) < MOST_COMMANDS:
+            self._commands.append(command)
+            self.reading.emit(Passage(sources=(line.excerpt(0, 0),), text=command, role="command"))
+
     def _describe(self, notes: Notes, message: str, fields: dict[str, str]) -> None:
         if message in STARTS and notes.peek_load().offloaded_layers is not None:
             self.processes.start_another()
@@ -65,6 +76,8 @@ class OllamaServer(Parser):
         header.listed = self.gpus | header.listed
         if threads := _THREADS.search(notes.line.text[:LONGEST_LINE]):
             header.facts["threads"] = threads[1]
+        if command := _COMMAND.search(notes.line.text[:LONGEST_LINE]):
+            self._keep_command(notes.line, _ADDRESSES.sub("", command[1]))
         if "cmd" in fields and has_draft_flag(notes.line.text):
             header.facts["draft"] = ""
         elif "cmd" in fields:

@@ -13,7 +13,7 @@ from ingest.parsers.figures import positive
 from ingest.parsers.json_fields import ARRAY_ITEM, Fields, JsonFieldsParser
 from ingest.parsers.serving.loads import emit_load, emit_served, numbers_in, server_behind
 from ingest.parsers.serving.offline import VllmThroughput, emit_latency
-from ingest.parsers.serving.server import SETTING_NAMES, Server, settings_in
+from ingest.parsers.serving.server import Server, setting_names, settings_in
 from ingest.patterns import lazy_pattern
 
 _LATENCIES = {"ttft": "ttft", "tpot": "tpot", "itl": "itl", "e2el": "e2e", "e2e_latency": "e2e"}
@@ -45,7 +45,7 @@ _DATE = lazy_pattern(r"([0-9]{8})-([0-9]{6})")
 class ResultJson(JsonFieldsParser):
     format = "bench-serve-json"
     figures = frozenset({*_TELLING, "total_num_tokens", "avg_latency"})
-    context = frozenset({*_SERVED, *_THROUGHPUT, *SETTING_NAMES, *_ACCEPTED, "backend", "date", "50"})
+    context = frozenset({*_SERVED, *_THROUGHPUT, *setting_names(), *_ACCEPTED, "backend", "date", "50"})
     most_lines_before = 1500  # SGLang's settings come first
     markers = (
         '_ttft_ms"',

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
+from estimator.vocabulary.flags import names_by_key
 from estimator.vocabulary.quants import spell_quant
 from estimator.vocabulary.settings import Settings
 from ingest.guesses import file_name
@@ -13,26 +15,7 @@ from ingest.parsers.open_notices import OpenNotices
 from ingest.patterns import lazy_pattern
 from ingest.setups import Origin, Setup
 
-_SPELLINGS = {
-    "model": ("model_path", "model_tag", "model_id"),
-    "tp": ("tensor_parallel_size", "tensor_parallel", "tp_size"),
-    "pp": ("pipeline_parallel_size", "pp_size"),
-    "dp": ("data_parallel_size", "dp_size"),
-    "enable_dp_attention": (),
-    "dtype": (),
-    "quantization": ("q",),
-    "kv_cache_dtype": (),
-    "max_batch": ("max_num_seqs", "max_running_requests", "max_batch_size"),
-    "eager": ("enforce_eager", "disable_cuda_graph", "disable_decode_cuda_graph"),
-    "decode_graphs": ("cuda_graph_backend_decode",),
-    "speculative": (
-        *("speculative_config", "sc", "speculative_algorithm", "speculative_algo", "speculative_model"),
-        *("spec_method", "spec_model", "spec_tokens"),
-    ),
-    "version": (),
-}
-# The three servers' names for each setting that matters here, the most telling first.
-SETTING_NAMES = {spelling: name for name, others in _SPELLINGS.items() for spelling in (*others, name)}
+_SERVERS = ("sglang", "vllm", "tensorrt-llm")
 UNSET = ("", "none", "null", "false", "auto")
 MOST_DEVICES = 100_000
 
@@ -44,10 +27,17 @@ _LOADER = lazy_pattern(
 _USUAL_OF_LOADER = {"awq": "AWQ-Int4", "awq_marlin": "AWQ-Int4"}
 
 
+@cache
+def setting_names() -> dict[str, str]:
+    """Gives the setting that each of the three servers' names stands for, the most telling first."""
+    spelled = {key: name for server in _SERVERS for key, name in names_by_key(server).items()}
+    return spelled | {name: name for name in (*spelled.values(), "version")}
+
+
 def settings_in(pairs: Mapping[str, str]) -> dict[str, str]:
     """A server lists every spelling of a setting, used or not, so the first that has a value counts."""
     settings: dict[str, str] = {}
-    for spelling, name in SETTING_NAMES.items():
+    for spelling, name in setting_names().items():
         if spelling in pairs and settings.get(name, "").lower() in UNSET:
             settings[name] = pairs[spelling]
     return settings

@@ -63,9 +63,6 @@ class Devices:
 
 
 def find_devices(setup: Setup, known: UserCatalog) -> Devices:
-    if not setup.device and (names := setup.possible_devices):
-        reason = f"The text names {' and '.join(names)}, and does not show which device ran this."
-        return Devices(match=Match(reason=reason, suggest=lambda: names))
     if not setup.device:
         return Devices()
     hardware = setup.hardware

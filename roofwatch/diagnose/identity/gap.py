@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from estimator.catalog import Match
+from ingest.setups import Setup
+from roofwatch.wording import FIELD_TITLES
 
 
 @dataclass(frozen=True)
@@ -33,3 +35,17 @@ class Gap:
         if self.match is None:
             return ()
         return tuple(choice.name for choice in self.match.choices) or self.match.nearest
+
+
+def as_the_text_leaves_it(gap: Gap, setup: Setup) -> Gap:
+    """Says why a field is open although the text has names for it."""
+    if gap.reason or not gap.field:
+        return gap
+    title = FIELD_TITLES[gap.field].lower()
+    if names := tuple(name for field, name in setup.possible if field == gap.field):
+        reason = f"The text names {' and '.join(names)}, and does not show which {title} this run had."
+        return Gap(gap.field, Match(reason=reason, suggest=lambda: names))
+    if words := dict(setup.ruled_out).get(gap.field):
+        reason = f"The text names {words}, but no such run can be this fast, or fit. Which {title} was it?"
+        return Gap(gap.field, Match(reason=reason))
+    return gap

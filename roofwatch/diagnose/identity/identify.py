@@ -1,6 +1,7 @@
 """Matches a set-up, in a log's or a user's words, to what the estimator knows."""
 
 import hashlib
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -21,10 +22,12 @@ from ingest.setups import Hardware, Setup
 from roofwatch.diagnose.catalog import UserCatalog
 from roofwatch.diagnose.identity.deploy import deploy
 from roofwatch.diagnose.identity.devices import Devices, find_devices, is_of_another_machine, with_named_count
-from roofwatch.diagnose.identity.gap import Gap
+from roofwatch.diagnose.identity.gap import Gap, as_the_text_leaves_it
 from roofwatch.diagnose.identity.models import find_model, find_quant, name_of, with_implied_quant
+from roofwatch.diagnose.identity.possible import Possible, what_it_could_be
 from roofwatch.wording import FIELD_TITLES
 
+GUESSED = "Guessed:"
 # With their scales, and embeddings that may be wider or left out.
 BITS_IN_A_FILE = {"int4": (3.5, 6), "int8": (7, 10), "F16": (14, 17)}
 
@@ -54,6 +57,13 @@ class Identity:
     def deployment(self) -> Deployment | None:
         """The likeliest."""
         return next(iter(self.deployments), None)
+
+    @cached_property
+    def possible(self) -> Possible:
+        """All that it could be, where a name is missing."""
+        if self.deployments or any(gap.fixed_reason for gap in self.gaps) or self.devices.others:
+            return Possible()
+        return what_it_could_be(self.setup, self.model, self.devices.candidates, self.known)
 
     @property
     def shape(self) -> str | None:
@@ -151,6 +161,24 @@ class Identity:
         return named | dict(setup.guessed_from)
 
     @property
+    def supposition(self) -> str:
+        """Gives the guessed names that a verdict rests on, as they follow "If this is"."""
+        guessed, setup = self.guesses, self.setup
+        is_model_guessed = "model" in guessed and setup.model
+        # A header's parameter count vouches for a guessed name.
+        model = self._names["model"] if is_model_guessed and not setup.params_b else None
+        what = " ".join(filter(None, [model, setup.quant if "quant" in guessed else None]))
+        device = self._names["machine"] if self.devices.match.product else self.devices_title()
+        if "device" not in guessed or not device:
+            return what
+        named = (
+            device
+            if device[0].isdigit()
+            else f"{'an' if re.match(r'[AEIaeio]|O(?!ne)|NV|RK|X[ 0-9]', device) else 'a'} {device}"
+        )
+        return f"{what} on {named}" if what else named
+
+    @property
     def caveats(self) -> tuple[str, ...]:
         """What a prediction for this set-up rests on without proof."""
         return tuple(filter(None, (guess_sentence([self]), *self.doubts)))
@@ -196,7 +224,7 @@ def guess_sentence(identities: Iterable[Identity]) -> str:
             title = FIELD_TITLES.get(field, field)
             words[title[0].lower() + title[1:]][f"“{source}”"] = None
     parts = [f"the {title} from {' and '.join(sources)}" for title, sources in words.items()]
-    return f"Guessed: {'; '.join(parts)}." if parts else ""
+    return f"{GUESSED} {'; '.join(parts)}." if parts else ""
 
 
 def identify(setup: Setup, logged: Setup, known: UserCatalog) -> Identity:
@@ -214,7 +242,7 @@ def identify(setup: Setup, logged: Setup, known: UserCatalog) -> Identity:
     if is_of_another_machine(logged, devices, known):
         setup = setup.model_copy(update={"settings": Settings(), "hardware": Hardware()})
     setup = with_named_count(setup, devices)
-    gaps = tuple(filter(None, (model_gap, quant_gap, devices.gap)))
+    gaps = tuple(as_the_text_leaves_it(gap, setup) for gap in (model_gap, quant_gap, devices.gap) if gap)
     deployments: tuple[Deployment, ...] = ()
     if model and quant:
         try:

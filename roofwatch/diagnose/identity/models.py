@@ -3,7 +3,8 @@
 import re
 
 from estimator import EstimateError, Model
-from estimator.catalog.model_names import unmodelled_reason
+from estimator.catalog import Match
+from estimator.catalog.model_names import SIZE_CLASS, unmodelled_reason
 from estimator.catalog.ollama_tags import USUAL_QUANT, is_tag, model_of_tag, quant_of_tag
 from estimator.catalog.own_names import own_name, words_beyond
 from estimator.model_files.coarse import coarse_model
@@ -38,7 +39,8 @@ def find_model(setup: Setup, known: UserCatalog) -> tuple[Model | None, Gap | No
             is_named_by_user or not setup.architecture or is_size_of(match.found, setup.params_b)
         ):
             return match.found, None
-        gap = Gap("model", match)
+        is_a_size = SIZE_CLASS.fullmatch(name.lower()) and setup.origins.model == "guess"
+        gap = Gap("model", Match(reason=f"Which {name} model was it?") if is_a_size else match)
     if setup.architecture:
         try:
             return model_of_header(setup), None

@@ -111,7 +111,8 @@ class Ceiling:
     def where(self) -> str:
         """Words the shape, to follow a figure."""
         text = self.work.shape_text if self.has_shape else spell_params(self.point.params)
-        return f" at {text}" if text else ""
+        weights = f" with {name} weights" if (name := self.point.params.get("type_a")) else ""
+        return f" at {text}{weights}" if text else ""
 
     @property
     def against(self) -> str:

@@ -25,7 +25,10 @@ def far_under(subject: Benchmark | Profile, by_fixed_cost: bool) -> dict[str, li
     """
     slow: dict[str, list[Ceiling]] = defaultdict(list)
     small = _small_points(subject) if isinstance(subject, Benchmark) else set()
-    for ceiling in _fastest(subject.points):
+    # In a suite each row is a test of its own, so a fast weight format excuses no other.
+    is_suite = isinstance(subject, Profile) and subject.is_benchmark_suite
+    rivals = [[point] for point in subject.points] if is_suite else [subject.points]
+    for ceiling in (fastest for points in rivals for fastest in _fastest(points)):
         ceiling_ms = _longest_ms(ceiling)
         if (
             ceiling_ms < LEAST_SHARE * ceiling.call_ms
@@ -33,9 +36,7 @@ def far_under(subject: Benchmark | Profile, by_fixed_cost: bool) -> dict[str, li
             and _is_fixed_cost(ceiling, ceiling_ms) == by_fixed_cost
         ):
             slow[ceiling.work.operator].append(ceiling)
-    least_ms = 0.0
-    if isinstance(subject, Profile) and not subject.is_benchmark_suite:
-        least_ms = LEAST_SHARE_OF_STEP * subject.total_ms
+    least_ms = LEAST_SHARE_OF_STEP * subject.total_ms if isinstance(subject, Profile) and not is_suite else 0
     return {
         operator: ceilings
         for operator, ceilings in slow.items()

@@ -1,81 +1,150 @@
 """Finds the measurements about which the text around them tells more than their log's output."""
 
-import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
+from estimator.vocabulary.flags import program_in
 from ingest.loading import SQL_TYPES, Records
-from ingest.records import Kind
-from ingest.records.arrays import Columns, RowIndexes, as_rows, codes, groups
-from ingest.records.kinds import INTERVALS, LOADS, MENTIONS, RUNS
+from ingest.records import MEASUREMENT_KINDS, Kind
+from ingest.records.arrays import Columns, Row, RowIndexes, as_rows, codes, groups
+from ingest.records.kinds import KERNELS, PASSAGES, RUNS
 from ingest.setups import Setup
 from roofwatch.diagnose.catalog import UserCatalog
+from roofwatch.diagnose.prose.claims import ClaimReader, Subject
 from roofwatch.diagnose.prose.guesses import Evidence, with_guesses
-from roofwatch.diagnose.prose.scope import MentionScope, StoredMention
+from roofwatch.diagnose.prose.scope import Place, Placed, Scope
 from roofwatch.diagnose.workloads import LEAST_TOKENS
+
+TABLE_REACH = 12  # lines, within which the typed runs of a table are each other's rivals
+
+
+class PlacedText(NamedTuple):
+    """A stored `Passage`."""
+
+    place: Place
+    text: str
 
 
 @dataclass
-class _Passage:
+class _Stretch:
     """The measurements of one set-up that all see the same text."""
 
+    stated_id: int
     line: int
     evidence: Evidence
     rows: dict[Kind, RowIndexes]
 
 
+class _Text:
+    """The claims of one log."""
+
+    def __init__(self, passages: Sequence[PlacedText], reader: ClaimReader) -> None:
+        self.claims: dict[Subject, list[Placed]] = defaultdict(list)
+        for place, text in passages:
+            for claim in reader.claims_in(text):
+                self.claims[claim.subject].append(Placed(claim, place))
+        self.commands = [place for place, text in passages if place.role == "command" and program_in(text)]
+        self.lines = {place.line for place, _ in passages}
+        title = next((place for place, _ in passages if place.role == "title"), None)
+        self.title_line = title and title.line
+        self.end_of_post = max((line for line in self.lines if title and title.holds_at(line)), default=0)
+
+    def cuts(self) -> list[int]:
+        """Gives the lines at which what a run sees may change."""
+        places = [*self.commands, *(one.place for own in self.claims.values() for one in own)]
+        return sorted(
+            {line for one in places for line in (one.line, (one.section_end or -1) + 1, *one.edges)}
+        )
+
+
+def placed_text(row: Row) -> PlacedText:
+    return PlacedText(
+        Place(row["line"], row["role"], tuple(map(int, row["edges"])), row["section_end"]), row["text"]
+    )
+
+
+def passages_by_log(records: Records) -> dict[str, list[PlacedText]]:
+    by_log = defaultdict(list)
+    rows = as_rows(records.tables[PASSAGES], SQL_TYPES[PASSAGES])
+    for row in sorted(rows, key=lambda row: (row["line"], row["position"])):
+        by_log[row["log_id"]].append(placed_text(row))
+    return dict(by_log)
+
+
 def guessed_setups(records: Records, known: UserCatalog) -> Iterator[tuple[Kind, RowIndexes, int, Setup]]:
     """Gives their kind, rows and `stated_id`, and their set-up with its guesses and without the user's edits."""
-    mentions: dict[str, list[StoredMention]] = defaultdict(list)
-    rows = as_rows(records.tables[MENTIONS], SQL_TYPES[MENTIONS])
-    for row in sorted(rows, key=lambda row: (row["line"], row["position"])):
-        cells = {name: row[name] for name in StoredMention._fields}
-        decoded = {"values": json.loads(row["values"]), "edges": list(map(int, row["edges"]))}
-        mentions[row["log_id"]].append(StoredMention(**cells | decoded))
-    for log_id, passages in _passages(records, mentions).items():
-        run_lines = sorted(passage.line for passage in passages.values())
-        for (stated_id, _), passage in passages.items():
-            stated, scope = records.setups[stated_id], MentionScope(passage.line, run_lines, mentions[log_id])
-            guessed = with_guesses(stated.edited, scope, passage.evidence, known)
+    reader = ClaimReader(known)
+    texts = {log_id: _Text(own, reader) for log_id, own in passages_by_log(records).items()}
+    no_text = _Text([], reader)
+    for log_id, stretches in _stretches(records, texts).items():
+        text, run_lines = texts.get(log_id, no_text), sorted(one.line for one in stretches)
+        own = [reader.claims_in(records.setups[one.stated_id].logged.own_words or "") for one in stretches]
+        in_tables = [
+            (one.line, claims)
+            for one, claims in zip(stretches, own, strict=True)
+            if claims and one.line not in text.lines
+        ]
+        for stretch, claims in zip(stretches, own, strict=True):
+            stated = records.setups[stretch.stated_id]
+            is_in_table = stated.logged.own_words is not None and stretch.line not in text.lines
+            near = (
+                others
+                for line, others in in_tables
+                if is_in_table and abs(line - stretch.line) <= TABLE_REACH
+            )
+            rivals = [claim for others in near for claim in others if others is not claims]
+            scope = Scope(stretch.line, run_lines, text.claims, text.commands, claims, rivals)
+            if stretch.line == text.title_line:  # a title's figure is about the whole post
+                scope = replace(scope, line=text.end_of_post, run_lines=[text.end_of_post])
+            guessed = with_guesses(stated.edited, scope, stretch.evidence, known)
             if guessed != stated.edited:
                 # The user's edits are put on again later, and rules hold them against what the log said.
                 for name, _ in stated.edits:
                     logged = {name: getattr(stated.logged, name)}
                     guessed = guessed.with_origin(getattr(stated.logged.origins, name), **logged)
-                yield from ((kind, own, stated_id, guessed) for kind, own in passage.rows.items())
+                yield from ((kind, rows, stretch.stated_id, guessed) for kind, rows in stretch.rows.items())
 
 
-def _passages(
-    records: Records, mentions: Mapping[str, list[StoredMention]]
-) -> dict[str, dict[tuple[int, int], _Passage]]:
-    """Groups them by log, and then by `stated_id` and stretch of text."""
-    passages: dict[str, dict[tuple[int, int], _Passage]] = defaultdict(dict)
-    for kind in (RUNS, LOADS, INTERVALS) if mentions else ():
+def untimed_setup(passages: Sequence[PlacedText], given: Setup, known: UserCatalog) -> Setup:
+    """Gives the set-up of a report that has no measurement, as its last command or config leaves it."""
+    text = _Text(passages, ClaimReader(known))
+    line = max((place.line for place, _ in passages if place.role in ("command", "config")), default=1)
+    return with_guesses(given, Scope(line + 1, [line + 1], text.claims, text.commands), Evidence(), known)
+
+
+def _stretches(records: Records, texts: dict[str, _Text]) -> dict[str, list[_Stretch]]:
+    """Groups the measurements by log, and then by `stated_id` and stretch of text."""
+    by_log: dict[str, dict[tuple[int, int, bool], _Stretch]] = defaultdict(dict)
+    typed = [stated_id for stated_id, stated in records.setups.items() if stated.logged.own_words is not None]
+    texts = {log_id: text for log_id, text in texts.items() if text.claims or typed}
+    for kind in MEASUREMENT_KINDS if texts or typed else ():
         table = records.tables[kind]
+        is_typed = np.isin(table["stated_id"], np.array(typed, table["stated_id"].dtype))
         for in_log in groups(codes(table["log_id"])):
-            if not (own := mentions.get(log_id := table["log_id"][in_log[0]])):
+            text = texts.get(log_id := table["log_id"][in_log[0]])
+            if not ((text and text.claims) or is_typed[in_log].any()):
                 continue
-            cuts = sorted(
-                {line for one in own for line in (one.line, (one.section_end or -1) + 1, *one.edges)}
+            lines = table["line"][in_log]
+            numbers = np.where(
+                is_typed[in_log], -lines, np.searchsorted(text.cuts() if text else [], lines, side="right")
             )
-            stretches = np.searchsorted(cuts, table["line"][in_log], side="right")
-            for like in groups(table["stated_id"][in_log], stretches):
+            for like in groups(table["stated_id"][in_log], numbers):
                 rows = in_log[like]
-                key, line = (
-                    (int(table["stated_id"][rows[0]]), int(stretches[like[0]])),
-                    int(table["line"][rows].min()),
-                )
+                stated_id, line = int(table["stated_id"][rows[0]]), int(table["line"][rows].min())
                 fastest_tps = _fastest_decode_tps(table, rows) if kind is RUNS else None
-                new = _Passage(line, Evidence(table["format"][rows[0]], fastest_tps), {})
-                passage = passages[log_id].setdefault(key, new)
-                passage.line, passage.rows[kind] = min(passage.line, line), rows
-    return passages
+                new = _Stretch(
+                    stated_id, line, Evidence(table["format"][rows[0]], fastest_tps, kind is KERNELS), {}
+                )
+                stretch = by_log[log_id].setdefault((stated_id, int(numbers[like[0]]), kind is KERNELS), new)
+                stretch.line, stretch.rows[kind] = min(stretch.line, line), rows
+    return {log_id: list(stretches.values()) for log_id, stretches in by_log.items()}
 
 
 def _fastest_decode_tps(runs: Columns, rows: RowIndexes) -> float | None:
-    is_plain = (runs["sequences"][rows] == 1) & ~runs["speculative"][rows]
+    is_plain = (runs["sequences"][rows] == 1) & ~runs["speculative"][rows] & ~runs["overlapped"][rows]
     tps = runs["decode_tps"][rows][is_plain & ~(runs["generated_tokens"][rows] < LEAST_TOKENS)]
     return float(np.fmax.reduce(tps, initial=0)) or None

@@ -43,7 +43,7 @@ def unjudged_runs(identities: Mapping[int, Identity], tallies: Sequence[Tally]) 
         identity = identities[tally.identity_id]
         if not tally.has_rate:
             counts[identity.title, "speed", NO_RATE, tally.kind_of(SkipReason.NONE)] += tally.runs
-        elif identity.gaps:
+        elif identity.gaps and not tally.judged_phases:
             needs = identity.what_is_missing
             counts[identity.title, "speed against the roofline", needs, "missing"] += tally.runs
         elif not (tally.judged_phases or tally.skip_reasons):
@@ -71,7 +71,11 @@ def judgement_of_runs(
     identities: Mapping[int, Identity], tallies: Sequence[Tally], cases: Sequence[Case]
 ) -> Judgement:
     judged = [tally for tally in tallies if tally.judged_phases]
-    lacking = (identities[tally.identity_id] for tally in tallies if identities[tally.identity_id].gaps)
+    lacking = (
+        identities[tally.identity_id]
+        for tally in tallies
+        if identities[tally.identity_id].gaps and not tally.judged_phases
+    )
     return Judgement(
         totals={"run": sum(tally.runs for tally in tallies)},
         judged=sum(tally.runs for tally in judged),

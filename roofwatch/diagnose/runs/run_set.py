@@ -1,7 +1,7 @@
 """The runs of one set-up as arrays, each phase beside its prediction. NaN stands for unknown."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
@@ -18,14 +18,16 @@ from estimator.speeds import predict
 from estimator.workload import Floats, Mask, Phase
 from ingest.records.arrays import Columns, RowIndexes, codes, groups, rows_at
 from ingest.records.base import Kind
-from ingest.records.kinds import RUNS
+from ingest.records.kinds import RUNS, TYPED
 from ingest.setups import IMAGE_INPUT
 from roofwatch.diagnose.identity.identify import Identity
 from roofwatch.diagnose.notices import NoticesByLog, QuotedNotice
-from roofwatch.diagnose.predictions import SPEEDS, covering
+from roofwatch.diagnose.predictions import SPEEDS, covering, deciding
 from roofwatch.diagnose.workloads import LEAST_TOKENS, LONGEST_PAUSE_S, workload_keys
 
 ASSUMED_GENERATED_TOKENS = 128
+ASSUMED_PROMPT_TOKENS = 512  # of a typed speed
+FIRST_REQUEST_S = 0.1  # that such a prompt may have spent on one-off costs
 
 NOISY_SPREAD = 0.3  # a benchmark's standard deviation over its mean
 
@@ -168,14 +170,21 @@ class RunSet:
         prompt, generated = columns["prompt_tokens"] / prompts, columns["generated_tokens"] / sequences
         depth = np.fmax(columns["depth"], 0.0)
         is_short = prompt < find_runtime(self.setup.runtime).short_prompt_tokens
+        self._lacks_prompt: Mask = np.isnan(prompt) & (columns["format"] == TYPED)
         prefill_reasons = {
             SkipReason.SHORT_PROMPT: is_short & (columns["warmed_up"] != 1),
-            SkipReason.NO_COUNT: np.isnan(prompt),
+            SkipReason.NO_COUNT: np.isnan(prompt) & ~self._lacks_prompt,
             SkipReason.SUM_OF_PROMPTS: columns["prompt_is_sum"],
             SkipReason.IMAGE: np.full(self.size, IMAGE_INPUT in self.setup.settings.other),
             SkipReason.FEW_TOKENS: columns["prompt_tokens"] < LEAST_TOKENS,
         }
-        self.prefill = self._phase("prefill", prompt, depth, prompts, prefill_reasons)
+        self.prefill = self._phase(
+            "prefill",
+            np.where(self._lacks_prompt, ASSUMED_PROMPT_TOKENS, prompt),
+            depth,
+            prompts,
+            prefill_reasons,
+        )
         self.decode = self._phase(
             "decode",
             np.where(np.isnan(generated), ASSUMED_GENERATED_TOKENS, generated),
@@ -185,6 +194,10 @@ class RunSet:
             {SkipReason.FEW_TOKENS: columns["generated_tokens"] < LEAST_TOKENS},
         )
         self.phases = (self.prefill, self.decode)
+
+    @cached_property
+    def setting_values(self) -> dict[str, str | int]:
+        return self.setup.setting_values()
 
     @cached_property
     def log_edges(self) -> RowIndexes:
@@ -208,6 +221,11 @@ class RunSet:
                 fired[name] |= in_view & (rules == names)
         return fired
 
+    def note_fired(self, rule_names: Iterable[str]) -> None:
+        """Marks all its runs, where they were not judged beforehand."""
+        rules = np.full(self.size, " ".join(rule_names), object)
+        self.columns = self.columns | {"rules": rules, "in_view": ~self.no_runs()}
+
     def fired(self, rule_name: str) -> Mask:
         """Gives the judged runs for which that rule fired, among those that the column `in_view` marks."""
         return self._fired[rule_name]
@@ -220,20 +238,16 @@ class RunSet:
 
     def prediction(self, phase: PhaseRuns, row: int, instead: Deployment | None = None) -> Prediction | None:
         """One run's prediction in full, with its operators and arithmetic; or that of its work on another set-up."""
-        deployment = instead or self.identity.deployment
-        if deployment is None or not _can_predict(phase.tps[row], phase.tokens[row], phase.skip_reason[row]):
+        if not _can_predict(phase.tps[row], phase.tokens[row], phase.skip_reason[row]):
             return None
         year = self.columns["runtime_year"][row]
         tokens, depth, sequences = (round(x[row]) for x in (phase.tokens, phase.depth, phase.sequences))
-        prediction = estimate_phase(
-            deployment,
-            phase.name,
-            tokens,
-            depth,
-            sequences,
-            None if np.isnan(year) else int(year),
-            self.identity.calibration,
-        )
+        work = (tokens, depth, sequences, None if np.isnan(year) else int(year), self.identity.calibration)
+        if not (deployment := instead or self.identity.deployment):
+            possible = () if np.isnan(phase.expected_tps[row]) else self._deployments(phase.name)
+            each = (_naming(own, estimate_phase(own, phase.name, *work)) for own in possible)
+            return min(each, key=lambda one: abs(one.expected_tps - phase.expected_tps[row]), default=None)
+        prediction = estimate_phase(deployment, phase.name, *work)
         if instead or len(self.identity.deployments) == 1:
             return prediction
         covered: dict[str, Any] = {speed: float(getattr(phase, speed)[row]) for speed in SPEEDS}
@@ -244,9 +258,21 @@ class RunSet:
         assumed = []
         if phase.name == "decode" and np.isnan(self.columns["generated_tokens"][row]):
             assumed.append(f"The log gives no token count; {ASSUMED_GENERATED_TOKENS} tokens are assumed.")
+        if phase.name == "prefill" and self._lacks_prompt[row]:
+            assumed.append(
+                f"The text gives no length of the prompt. {ASSUMED_PROMPT_TOKENS} tokens are assumed, and a rate is "
+                f"flagged only if it is slow for {LEAST_TOKENS} too."
+            )
         if not self.depth_is_known[row]:
             assumed.append("The log does not show the context before the prompt; it is assumed empty.")
         return (*self.identity.caveats, *assumed)
+
+    def _deployments(self, phase_name: Phase) -> tuple[Deployment, ...]:
+        """The device with the least bandwidth bounds decode, and says nothing of prefill."""
+        possible = self.identity.possible
+        return self.identity.deployments or (
+            possible.deployments if possible.are_all or phase_name == "decode" else ()
+        )
 
     def _phase(
         self,
@@ -268,18 +294,21 @@ class RunSet:
         speeds = np.full((len(SPEEDS), self.size), np.nan)
         memory_bound = self.no_runs()
         rows = np.flatnonzero(_can_predict(tps, tokens, skip_reason))
-        if self.identity.deployment and rows.size:
+        if rows.size and (deployments := self._deployments(name)):
             work = (np.rint(tokens[rows]), np.rint(depth[rows]), sequences[rows])
             years = self.columns["runtime_year"][rows].astype(float)
-            predicted = covering(
-                [
-                    predict(each, name, *work, years, self.identity.calibration)
-                    for each in self.identity.deployments
-                ]
-            )
+            each = [predict(one, name, *work, years, self.identity.calibration) for one in deployments]
+            is_named, are_all = self.identity.deployments, self.identity.possible.are_all
+            predicted = covering(each) if is_named else deciding(each, tps[rows], are_all)
             speeds[:, rows] = [getattr(predicted, speed) for speed in SPEEDS]
             memory_bound[rows] = predicted.memory_bound
         by_name = dict(zip(SPEEDS, speeds, strict=True))
+        if name == "prefill" and self._lacks_prompt.any():
+            # It is slow only if the shortest prompt that is judged would be, had it taken as long as the assumed one.
+            is_slow = tps < LEAST_TOKENS / (ASSUMED_PROMPT_TOKENS / by_name["alarm_tps"] + FIRST_REQUEST_S)
+            is_normal = (tps >= by_name["expected_low_tps"]) & (tps <= by_name["ceiling_tps"])
+            is_open = self._lacks_prompt & is_measured & ~(is_slow | is_normal)
+            skip_reason[is_open], speeds[:, is_open] = SkipReason.NO_COUNT, np.nan
         # However noisy, a rate that stays under the alarm threshold is slow.
         spread = self.columns["stddev_tps"]
         is_noisy = (spread > NOISY_SPREAD * tps) & ~(tps + 2 * spread < by_name["alarm_tps"])
@@ -319,5 +348,16 @@ def run_sets(
         yield rows, RunSet(identity, rows_at(columns, rows) | {"job": jobs[rows]}, notices.get(log_id, ()))
 
 
+def _naming(deployment: Deployment, prediction: Prediction) -> Prediction:
+    """Where the set-up is not known, a prediction says which one it is for."""
+    named = f"healthy runs of {deployment.model.name} {deployment.quant.name} on {deployment.device.name}"
+    return replace(prediction, expected_from=named)
+
+
 def _can_predict(tps: Any, tokens: Any, skip_reason: Any) -> Any:
-    return ~np.isnan(tps) & (tokens >= 1) & (skip_reason != SkipReason.SUM_OF_PROMPTS)
+    return (
+        ~np.isnan(tps)
+        & (tokens >= 1)
+        & (skip_reason != SkipReason.SUM_OF_PROMPTS)
+        & (skip_reason != SkipReason.NO_COUNT)
+    )

@@ -26,7 +26,7 @@ def replica_deployments(identity: Identity) -> list[Deployment]:
     """Gives those of one data-parallel replica, on each device that the name may stand for and that holds the model."""
     each = (
         one.model_copy(update={"device_count": max(one.device_count // replicas_of(identity), 1)})
-        for one in identity.deployments
+        for one in identity.deployments or identity.possible.deployments
     )
     split = each if server_setting(identity, "pipeline_parallel") else map(with_usual_split, each)
     return [one for one in split if memory_needed(one, 1).fits is not False]
@@ -53,6 +53,8 @@ def expected_loads(
     each = [min(max(count / replicas, 1), MOST_CLIENTS) for count in clients]
     limit = max_batch or server_setting(identity, "max_batch")
     by_device = [predict_loads(one, request, each, limit, year) for one in replica_deployments(identity)]
+    if not identity.deployments:  # it can be judged only against the slowest that it could be
+        by_device = sorted(by_device, key=lambda loads: loads[0].alarm_tps)[:1]
     return [
         _scaled(covering(loads), count / loads[0].concurrency)
         for count, *loads in zip(clients if by_device else (), *by_device, strict=True)

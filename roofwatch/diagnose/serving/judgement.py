@@ -63,14 +63,18 @@ def _by_setup(serving: ServingResults) -> Iterator[ServerLoad]:
             if notice.first_line <= row.get("last_line", row["line"])
             and row["line"] <= (notice.last_line or row["line"])
         ]
-        key = (one.identity.canonical_setup, *sorted({notice.cause for notice in own}))
+        key = (
+            one.identity.canonical_setup,
+            one.identity.setup.options,
+            *sorted({notice.cause for notice in own}),
+        )
         members[key].append(one)
         notices.setdefault(key, own)
     for shared, like in members.items():
         loads = [one for one in like if isinstance(one, LoadTest)]
         logs = [one for one in like if isinstance(one, ServerLog)]
         ids = {LOADS: [one.row["id"] for one in loads], INTERVALS: [one.row["id"] for one in logs]}
-        yield ServerLoad(like[0].identity.title, notices[shared], ids, loads, logs)
+        yield ServerLoad(like[0].identity.title, notices[shared], ids, like[0].identity.setup, loads, logs)
 
 
 def _cases(server: ServerLoad) -> list[Case]:
@@ -81,7 +85,10 @@ def _cases(server: ServerLoad) -> list[Case]:
         evidence = dict.fromkeys(line for finding in (joined, *like) for line in finding.evidence)
         found[joined.rule] = replace(joined, evidence=tuple(evidence))
     slow = found.get(ThroughputBelowRoofline.name)
-    if not slow and EagerMode.name in found and all(one.is_judged for one in server.loads or server.logs):
+    is_judged = all(one.is_judged for one in server.loads or server.logs)
+    # Launching kernels one by one does not make any GPU slower than the slowest.
+    is_beyond_it = slow and not (server.loads or server.logs)[0].identity.deployments
+    if EagerMode.name in found and (is_beyond_it or (is_judged and not slow)):
         found[EagerMode.name] = replace(found[EagerMode.name], severity="info")
     if slow and (minor := next((found[rule] for rule in MINOR_CAUSES if rule in found), None)):
         found[slow.rule] = replace(slow, likely_cause=minor.message)

@@ -132,7 +132,13 @@ class LoadTest:
     @cached_property
     def expected(self) -> PredictedLoad | None:
         """Predicts it at the concurrency that the test reached, so that a low offered rate does not count as slow."""
-        return self._predicted(self.request)
+        expected = self._predicted(self.request)
+        is_decided = self.identity.deployments or (
+            expected
+            and (self.row["output_tps"] or math.inf) < BURST_MARGIN * expected.alarm_tps
+            and not self.is_queued
+        )
+        return expected if is_decided else None
 
     @property
     def skip_reason(self) -> str:

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
+from estimator.serving.load import PredictedLoad
 from ingest.records.arrays import Row
 from ingest.records.base import Kind
 from ingest.records.kinds import INTERVALS, LOADS
 from roofwatch.diagnose.findings import Finding, Rule, advise
+from roofwatch.diagnose.identity.identify import Identity
 from roofwatch.diagnose.notices import NOTICE_RULES, Noticed
 from roofwatch.diagnose.serving.expected import server_setting
 from roofwatch.diagnose.serving.loads import MOST_FAILED_SHARE, LoadTest
@@ -197,10 +199,7 @@ class ThroughputBelowRoofline(Rule[ServerLoad]):
         expected, request, tps = load.expected, load.request, load.row["output_tps"]
         assert expected is not None
         assert request is not None
-        message = (
-            f"Throughput at {load.offered} is {rate(tps)}, {percent(tps / expected.ceiling_tps)} of its ceiling, where "
-            f"{expected_range(expected)} is expected."
-        )
+        message = f"Throughput at {load.offered} is {rate(tps)}, {_standing(load.identity, tps, expected)}."
         if load.is_paced:
             message = f"At {load.offered}, requests take {figure(1 / load.share)} times as long as expected."
         times = (("TPOT", load.tpot_ms, expected.tpot_ms), ("TTFT", load.ttft_ms, expected.ttft_ms))
@@ -233,8 +232,7 @@ class ThroughputBelowRoofline(Rule[ServerLoad]):
                     subject=server.subject,
                     severity="warning",
                     message=f"A batch of {typical['running']:,} decodes at {rate(typical['output_tps'])}, "
-                    f"{percent(typical['output_tps'] / expected.ceiling_tps)} of its ceiling, where "
-                    f"{expected_range(expected)} is expected.",
+                    f"{_standing(log.identity, typical['output_tps'], expected)}.",
                     next_step=SLOW_NEXT_STEP,
                     evidence=(
                         f"It is the median of {counted(row['steady'], 'interval')} with no prefill and no idle time.",
@@ -298,6 +296,14 @@ SERVING_RULES: tuple[Rule[ServerLoad], ...] = (
     FallsBehind(),
     *NOTICE_RULES,  # last, so that a finding with figures gives the words
 )
+
+
+def _standing(identity: Identity, tps: float, expected: PredictedLoad) -> str:
+    if not identity.deployments:
+        return f"which is slow {identity.possible.words}: even the slowest reaches {expected_range(expected)}"
+    return (
+        f"{percent(tps / expected.ceiling_tps)} of its ceiling, where {expected_range(expected)} is expected"
+    )
 
 
 def _ids(loads: Sequence[LoadTest]) -> dict[Kind, list[str]]:

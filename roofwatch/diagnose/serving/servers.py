@@ -54,6 +54,8 @@ class ServerLog:
         (load,) = expected_loads(self.identity, request, [running * replicas], running)
         # The log shows that the batch fits, whatever the estimate of the cache says.
         factor = running / load.batch
+        if not self.identity.deployments and typical["output_tps"] >= load.alarm_tps * factor:
+            return None
         rates = ("expected_tps", "expected_low_tps", "expected_high_tps", "alarm_tps")
         return replace(
             load,

@@ -82,7 +82,7 @@ def far_tests(sweep: Sweep, prompt_tokens: int) -> list[SweepTest]:
 
 def flags_for(sweep: Sweep, settings: Mapping[str, SettingValue]) -> str:
     """Gives them in the runtime's own spelling. Settings for which it has no flag are left out."""
-    return " ".join(filter(None, (_flag(sweep, *setting) for setting in settings.items())))
+    return " ".join(filter(None, dict.fromkeys(_flag(sweep, *setting) for setting in settings.items())))
 
 
 def command_for(sweep: Sweep, point: Combination, settings: Mapping[str, SettingValue]) -> str:
@@ -90,7 +90,7 @@ def command_for(sweep: Sweep, point: Combination, settings: Mapping[str, Setting
 
     Only the flags, where the runtime's command is not known.
     """
-    command = _runtime(sweep).flags.get("command", "").format(_model_file(sweep, point))
+    command = _runtime(sweep).command.format(_model_file(sweep, point))
     return f"{command} {flags_for(sweep, _all_settings(sweep, point, settings))}".strip()
 
 
@@ -104,7 +104,7 @@ def without_flags(
         name: value
         for name, value in _all_settings(sweep, point, settings).items()
         if not _flag(sweep, name, value) and value != usual.get(name)
-        if name != "quant" or ("command" not in runtime.flags and name in sweep.settings)
+        if name != "quant" or (not runtime.command and name in sweep.settings)
     }
 
 
@@ -158,7 +158,7 @@ def _all_settings(
 def _flag(sweep: Sweep, name: str, value: SettingValue) -> str:
     flags, text = _runtime(sweep).flags, str(value).replace(_JOINERS.get(name, ","), ",")
     flag = flags.get(f"{name}={value}", flags.get(name, ""))
-    return "" if name == "command" else flag.format(shlex.quote(text))
+    return flag.format(shlex.quote(text))
 
 
 def _model_file(sweep: Sweep, point: Combination) -> str:

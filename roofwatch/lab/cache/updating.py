@@ -101,7 +101,7 @@ def _first_batch(
 
 
 def _identified_otherwise(cursor: Cursor, known: UserCatalog) -> set[str]:
-    """The logs with a set-up that this catalog identifies or predicts differently, or with names in their text."""
+    """The logs with a set-up that this catalog identifies or predicts differently, or with words of their own."""
     identities, digests = Identities(known, lambda: tables.setup_texts(cursor)), Digests()
     changed = [
         identity_id
@@ -111,5 +111,5 @@ def _identified_otherwise(cursor: Cursor, known: UserCatalog) -> set[str]:
         if identity_digest(identities[identity_id], digests) != digest
     ]
     query = """SELECT log_id FROM contents WHERE identity_id IN (SELECT unnest(?::UBIGINT[]))
-        UNION SELECT log_id FROM mentions WHERE subject IN ('chip', 'cpu', 'model')"""
+        UNION SELECT log_id FROM passages"""
     return {log_id for (log_id,) in cursor.execute(query, [changed]).fetchall()}

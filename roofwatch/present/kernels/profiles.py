@@ -1,6 +1,7 @@
 """A profile's operators against their ceilings, against a model's prediction, and against another profile."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 from roofwatch.diagnose.kernels.against_model import UNMAPPED, AgainstModel, against_model
@@ -63,6 +64,17 @@ def profiles_blocks(results: KernelResults) -> list[Block]:
     if unshown := len(results.profiles[MOST_PROFILES:]):
         blocks.append(Text(f"Not shown: {counted(unshown, 'more profile')}.", muted=True))
     return blocks
+
+
+def profiles_in_brief(results: KernelResults) -> list[Block]:
+    """Says what changed between two like profiles, or else where the first one's time goes."""
+    pair = like_pair(results.profiles)
+    blocks = (
+        change_blocks(*pair)
+        if pair
+        else [block for one in results.profiles[:1] for block in profile_blocks(one)]
+    )
+    return list(islice((block for block in blocks if isinstance(block, Text)), 1))
 
 
 def like_pair(profiles: Sequence[Profile]) -> tuple[Profile, Profile] | None:

@@ -42,6 +42,16 @@ def serving_blocks(diagnosis: Diagnosis, keep_repeats: bool = False) -> list[Blo
     return blocks
 
 
+def capacity_in_brief(diagnosis: Diagnosis) -> list[Block]:
+    """A sweep of loads was run to learn this, and so was any test that is given a target."""
+    sweeps = [
+        one
+        for one in load_sweeps(diagnosis.serving.loads, keep_repeats=True)
+        if diagnosis.target or one.loads[1:]
+    ]
+    return _most_load(sweeps[0], diagnosis.target or USUAL_TARGET) if len(sweeps) == 1 else []
+
+
 def capacity_results(diagnosis: Diagnosis) -> list[CapacityResult]:
     sweeps, target = load_sweeps(diagnosis.serving.loads), diagnosis.target or USUAL_TARGET
     return [

@@ -75,6 +75,11 @@ def latency_in_brief(diagnosis: Diagnosis) -> list[Block]:
     return [Heading("Latency"), *blocks, Text(_NOTE, muted=True)] if blocks else []
 
 
+def targets_in_brief(diagnosis: Diagnosis) -> list[Block]:
+    servers = diagnosis.latencies if diagnosis.target else []
+    return target_blocks(servers[0], diagnosis.target) if len(servers) == 1 else []
+
+
 def target_blocks(server: Latency, target: Target) -> list[Block]:
     times = times_of_requests(server)
     if not target or target.untimed(times):

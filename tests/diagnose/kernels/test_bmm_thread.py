@@ -25,7 +25,7 @@ REPLIES = (
 
 
 def report_on(text):
-    return check(io.BytesIO(text.encode()), device="Arc A770")
+    return check(io.BytesIO(text.encode()))
 
 
 @pytest.mark.parametrize("reply", REPLIES)
@@ -40,6 +40,10 @@ def test_the_gap_vanishes_after_the_warm_up(reply):
         "bmm: fp16 takes 5.7× to 82× as long as fp32 at first, and 1.01× when timed last, "
         "so the gap vanishes after a warm-up."
     )
+
+
+def test_the_title_names_the_device():
+    assert {kernel.device for kernel in report_on(REPORT).kernels} == {"Intel Arc A770 16GB"}
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import pytest
 from estimator import Model
 from estimator.layers import Attention, Mlp
 from ingest.setups import Setup
+from roofwatch import check
 from roofwatch.diagnose.kernels.against_model import against_model
 from roofwatch.diagnose.kernels.operator_changes import changes_between
 from roofwatch.diagnose.kernels.profiles import profiles_in
@@ -245,3 +246,15 @@ def test_a_profile_without_shapes_gets_predicted_shares_only(roofwatch, tmp_path
 def test_a_benchmarks_row_is_an_operator_of_one_call(roofwatch):
     operators = roofwatch("check", CAPTURES / "kernels-size-ids-1k.txt", "--json").json["operators"]
     assert (len(operators), operators[0]["calls"], operators[0]["total_ms"]) == (8, 1, 0.197289)
+
+
+def test_in_a_suite_a_fast_weight_format_excuses_no_other():
+    rows = "".join(
+        f"  MUL_MAT(type_a={name},type_b=f32,m=4096,n=1,k=14336,bs=[1,1],nr=[1,1],per=[0,1,2,3]): 852 runs - "
+        f"{time_us} us/run - 117.44 MFLOP/run - {117.44 / time_us:.2f} TFLOPS\n"
+        for name, time_us in (("q4_0", 86.52), ("iq3_s", 1893.4))
+    )
+    (finding,) = check(
+        f"Backend 1/2: Vulkan0\n  Device description: NVIDIA GeForce RTX 3070\n{rows}"
+    ).findings
+    assert (finding.rule, "iq3_s" in finding.message) == ("kernel-below-roofline", True)

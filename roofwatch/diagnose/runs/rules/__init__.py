@@ -21,17 +21,17 @@ _WITH_CODE = {
     rule.name: rule
     for rule in (CpuFallback(), IncompleteOffload(), PromptReprocessing(), ModelReloaded(), SamplingCost())
 }
-_KNOWN_CAUSES = [_WITH_CODE.get(name) or KnownCause(name) for name in CAUSE_RULE_NAMES]
+KNOWN_CAUSES = [_WITH_CODE.get(name) or KnownCause(name) for name in CAUSE_RULE_NAMES]
 
 
 def _causes_of_slow(phase_name: Phase) -> tuple[str, ...]:
-    known = (rule.name for rule in _KNOWN_CAUSES if rule.can_slow(phase_name))
+    known = (rule.name for rule in KNOWN_CAUSES if rule.can_slow(phase_name))
     return (*known, "does-not-fit", "depth-slowdown", "throttling", "cold-start")
 
 
 RUN_RULES: tuple[RunRule, ...] = (
     ConflictingIdentity(),
-    *_KNOWN_CAUSES,
+    *KNOWN_CAUSES,
     DoesNotFit(),
     ColdStart(),
     Throttling(),

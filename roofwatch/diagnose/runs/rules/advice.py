@@ -1,5 +1,7 @@
 """Next steps in the flags of the runtime that ran, and the speed that a fix should give."""
 
+from collections.abc import Mapping
+
 from estimator.deployment import Deployment
 from estimator.memory import memory_needed
 from estimator.runtime import find_runtime
@@ -9,6 +11,7 @@ from roofwatch.diagnose.runs.run_set import PhaseRuns, RunSet
 from roofwatch.wording import expected_range, rate
 
 LEAST_GAIN = 1.1
+LARGE_MICRO_BATCH = 2048
 
 
 def advise_for(run_set: RunSet, key: str, usual: str) -> str:
@@ -17,7 +20,26 @@ def advise_for(run_set: RunSet, key: str, usual: str) -> str:
     backend = setup.backend
     if backend in (None, "cpu") and whole:
         backend = find_runtime(setup.runtime).usual_backend(whole.device)
-    return advise(setup.runtime, key, usual, backend)
+    settings = setup.settings
+    in_use = {
+        "cache-type": (settings.key_cache_type or "f16").startswith(("q", "iq")),
+        "large-batch": (settings.micro_batch or 0) >= LARGE_MICRO_BATCH,
+    }
+    return advise(setup.runtime, key, usual, backend, {name for name, holds in in_use.items() if holds})
+
+
+def flags_to_change(run_set: RunSet, fix: Mapping[str, object]) -> str:
+    """Says it from the values in use, where the runtime has a flag for each."""
+    flags, values = find_runtime(run_set.setup.runtime).flags, run_set.setting_values
+    changes = [
+        (flags[name].format(values[name]), flags[name].format(value))
+        for name, value in fix.items()
+        if name in flags and value and values.get(name, value) != value
+    ]
+    before, after = (
+        (" ".join(dict.fromkeys(side)) for side in zip(*changes, strict=True)) if changes else ("", "")
+    )
+    return f"Here, change `{before}` to `{after}`." if changes else ""
 
 
 def unexplained(measurement: str) -> str:
@@ -34,5 +56,5 @@ def expected_after(run_set: RunSet, phase: PhaseRuns, row: int, fixed: Deploymen
         return ""
     return (
         f"{condition}, expect about {rate(prediction.expected_tps)} in {phase.name} "
-        f"({expected_range(prediction)})."
+        f"({expected_range(prediction)}), {prediction.expected_tps / phase.tps[row]:.1f} times as fast."
     )

@@ -5,6 +5,7 @@ import numpy as np
 from estimator.runtime import find_runtime
 from estimator.workload import Floats, Mask
 from ingest.records.arrays import RowIndexes
+from ingest.records.kinds import TYPED
 from roofwatch.diagnose.findings import Finding
 from roofwatch.diagnose.runs.rules.advice import advise_for, unexplained
 from roofwatch.diagnose.runs.rules.base import RunRule, typical
@@ -61,6 +62,7 @@ class PrefillSlowerThanDecode(RunRule):
     name = "prefill-slower-than-decode"
     phase_name = "prefill"
     causes = (
+        "experts-over-pcie",
         "prefill-not-batched",
         "incomplete-offload",
         "does-not-fit",
@@ -109,22 +111,29 @@ def _may_be_unbatched(run_set: RunSet) -> bool:
 def _comparable_decode_tps(run_set: RunSet) -> Floats:
     """Gives, for each judged prefill, the plain decode rate of its run, or of a benchmark's next decode row."""
     prefill, decode = run_set.prefill, run_set.decode
-    is_plain = decode.judged & run_set.plain & ~np.isnan(run_set.columns["generated_tokens"])
+    is_counted = ~np.isnan(run_set.columns["generated_tokens"]) | (run_set.columns["format"] == TYPED)
+    is_plain = decode.judged & run_set.plain & is_counted
     partner = np.arange(run_set.size)
     decode_rows = np.flatnonzero(is_plain & np.isnan(run_set.columns["prompt_tokens"]))
     if decode_rows.size:
         following = decode_rows[np.minimum(np.searchsorted(decode_rows, partner), decode_rows.size - 1)]
         is_alike = (run_set.job[following] == run_set.job) & (decode.depth[following] == prefill.depth)
-        partner = np.where(np.isnan(run_set.columns["generated_tokens"]) & is_alike, following, partner)
+        partner = np.where(
+            np.isnan(decode.tps) & np.isnan(run_set.columns["generated_tokens"]) & is_alike,
+            following,
+            partner,
+        )
     # A fixed graph pads a short prompt, and its rate counts only the real tokens.
-    fills_graph = prefill.tokens >= (run_set.setup.settings.graph_tokens or 1)
+    fills_graph = (prefill.tokens >= (run_set.setup.settings.graph_tokens or 1)) & ~np.isnan(
+        run_set.columns["prompt_tokens"]
+    )
     return np.where(prefill.judged & fills_graph & is_plain[partner], decode.tps[partner], np.nan)
 
 
 def _with_batching(run_set: RunSet, row: int) -> tuple[float | None, str]:
     deployment, prefill = run_set.identity.deployment, run_set.prefill
     if deployment is None:
-        return None, "Name the model, quantisation and device to see what batching would give."
+        return None, "With all its names, the answer also says what batching would give."
     batched = deployment.model_copy(update={"micro_batch": None, "graph_tokens": None})
     tokens = round(prefill.tokens[row])
     prediction = run_set.prediction(prefill, row, batched)

@@ -12,7 +12,7 @@ from roofwatch.diagnose.runs.rules.advice import advise_for, unexplained
 from roofwatch.diagnose.runs.rules.base import RunRule, typical
 from roofwatch.diagnose.runs.rules.conditions import has_unusual_cache_types
 from roofwatch.diagnose.runs.rules.like_runs import other_phase_row
-from roofwatch.diagnose.runs.rules.slow_decode import Suspect, explain_slow_decode
+from roofwatch.diagnose.runs.rules.slow_decode import Explanation, explain_slow_decode
 from roofwatch.diagnose.runs.run_set import PhaseRuns, RunSet
 from roofwatch.wording import expected_range, figure, percent, rate
 
@@ -38,18 +38,21 @@ class BelowRoofline(RunRule):
         row = typical(rows, share)
         prediction = run_set.prediction(phase, row)
         assert prediction is not None
-        likely_cause, next_step = self.suspect(run_set, row)
+        identity, tps = run_set.identity, phase.tps[row]
+        usual = f"{prediction.expected_from} reach {expected_range(prediction)}"
+        if identity.deployment:
+            likely_cause, next_step = self.explanation(run_set, row)
+            ceiling_tps = prediction.ceiling_tps
+            standing = f"{percent(tps / ceiling_tps)} of its ceiling of {figure(ceiling_tps)}, where {usual}"
+        else:
+            likely_cause, next_step = None, f"To find the cause, say what ran. {identity.what_is_missing}"
+            standing = f"which is slow {identity.possible.words}: even {usual}"
         return Finding(
             rule=self.name,
-            subject=run_set.identity.title,
+            subject=identity.title,
             ids=run_set.ids(row),
             severity="critical" if share[row] < CRITICAL_SHARE_OF_EXPECTED else "warning",
-            message=(
-                f"{phase.name.capitalize()} runs at {rate(phase.tps[row])}, "
-                f"{percent(phase.tps[row] / prediction.ceiling_tps)} of its ceiling of "
-                f"{figure(prediction.ceiling_tps)}, where {prediction.expected_from} reach "
-                f"{expected_range(prediction)}."
-            ),
+            message=f"{phase.name.capitalize()} runs at {rate(tps)}, {standing}.",
             evidence=(*prediction.arithmetic, f"A run is flagged under {rate(phase.alarm_tps[row])}."),
             likely_cause=likely_cause,
             next_step=next_step,
@@ -58,7 +61,7 @@ class BelowRoofline(RunRule):
         )
 
     @abstractmethod
-    def suspect(self, run_set: RunSet, row: int) -> Suspect:
+    def explanation(self, run_set: RunSet, row: int) -> Explanation:
         """The likely cause, and the next step."""
 
 
@@ -66,16 +69,16 @@ class PrefillBelowRoofline(BelowRoofline):
     name = "prefill-below-roofline"
     phase_name = "prefill"
 
-    def suspect(self, run_set: RunSet, row: int) -> Suspect:
+    def explanation(self, run_set: RunSet, row: int) -> Explanation:
         decode, next_step = run_set.decode, advise_for(run_set, self.name, PROFILE_PREFILL)
         # Attention is then as likely as the matrices.
         if find_runtime(run_set.setup.runtime).runs_ggml and has_unusual_cache_types(run_set):
-            return Suspect(None, unexplained("Time it with an f16 cache for both K and V."))
+            return Explanation(None, unexplained("Time it with an f16 cache for both K and V."))
         beside, deployment = other_phase_row(run_set, decode, row), run_set.identity.deployment
         assert deployment is not None
         if beside is None or not run_set.plain[beside] or decode.slow[beside] or deployment.uses_host:
-            return Suspect(None, unexplained(next_step))
-        return Suspect(
+            return Explanation(None, unexplained(next_step))
+        return Explanation(
             f"Decode reads the same weights at {percent(decode.tps[beside] / decode.ceiling_tps[beside])} of its "
             "ceiling and is not flagged, so suspect the batched matrix kernels, not the weights' format.",
             next_step,
@@ -86,5 +89,5 @@ class DecodeBelowRoofline(BelowRoofline):
     name = "decode-below-roofline"
     phase_name = "decode"
 
-    def suspect(self, run_set: RunSet, row: int) -> Suspect:
+    def explanation(self, run_set: RunSet, row: int) -> Explanation:
         return explain_slow_decode(run_set, row)

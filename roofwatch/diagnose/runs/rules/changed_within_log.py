@@ -24,6 +24,10 @@ LEAST_BENCHMARK_RATIO = 1.15  # where each run has the spread of its repetitions
 LIKE_RATIO = 2  # at most this much may be due to the workloads, from one run to the next larger
 SAME_RATIO = 1.1
 LEAST_PROMPT_TOKENS = 64  # without a warm-up, a shorter prompt's time is mostly one-off costs
+FIND_THE_DIFFERENCE = (
+    "Find what differs between the two: the build, a flag, or the state of the machine. Run them in turn to confirm "
+    "it, and bisect if it is the build."
+)
 MAY_BE_UNLIKE = "The log does not show that both ran the same model on the same device."
 
 
@@ -67,8 +71,7 @@ class ChangedWithinLog(RunRule):
                 f"{change.phase.name.capitalize()} goes from {rate(before_tps)} ({_where(run_set, change.before)}) "
                 f"to {figure(after_tps)} ({_where(run_set, change.after)}): {size}."
             ),
-            next_step="Find what differs between the two: the build, a flag, or the state of the machine. Run them in "
-            "turn to confirm it, and bisect if it is the build.",
+            next_step=FIND_THE_DIFFERENCE,
             caveats=() if _is_same_work(run_set, change) else (MAY_BE_UNLIKE,),
             lost_s=float(np.sum(change.phase.seconds_lost(before_tps)[change.after])) or None,
         )
@@ -133,8 +136,9 @@ def _change_in(run_set: RunSet, phase: PhaseRuns, rows: RowIndexes) -> LevelChan
     builds = [_build(run_set, side) for side in (change.before, change.after)]
     if builds[0] and builds[1] and builds[0] != builds[1]:
         return change if builds[0] < builds[1] else LevelChange(phase, change.after, change.before)
-    # One run apart from many is an outlier, or a cold start.
-    return change if has_spread or min(len(slow), len(fast)) > 1 or rows.size == 2 else None
+    # One slow run among many is an outlier, or a cold start. One good run before several bad ones is neither.
+    is_good_first = len(fast) == 1 and tps[0] == fast[0]
+    return change if has_spread or min(len(slow), len(fast)) > 1 or rows.size == 2 or is_good_first else None
 
 
 def _build(run_set: RunSet, rows: RowIndexes) -> int:

@@ -5,11 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from estimator.memory import memory_needed
+from estimator.plan import USUAL_MICRO_BATCH
 from estimator.runtime import find_runtime
 from estimator.workload import Floats, Mask
 from ingest.setups import Setup
 from roofwatch.diagnose.identity.identify import Identity
-from roofwatch.diagnose.runs.rules.noticed import noticed_figure, notices_of
+from roofwatch.diagnose.runs.rules.noticed import noticed_figure, noticed_runs, notices_of
 from roofwatch.diagnose.runs.rules.placement import (
     SHORT_CONTEXT_TOKENS,
     fills_gpu,
@@ -31,6 +32,8 @@ CONVERTED_CACHE_TYPES = {*USUAL_CACHE_TYPES, "q4_1", "q5_0", "q5_1"}
 FIRST_CONVERTING_BUILD = 11_400
 WITH_MATRIX_CORES = ("Ampere", "Ada", "Hopper", "Blackwell", "RDNA 3", "RDNA 4", "Xe2")
 MOST_DESKTOP_CORES = 32  # a server's memory is saturated well before all its cores are used
+PHONE_CORES = 8
+USUAL_HEAD_SIZE = 128
 SMALL_BATCH_TOKENS = 64
 SHORT_PROMPT_TOKENS = 256
 SAMPLING_SHARE = 0.15  # of a decode step
@@ -49,6 +52,7 @@ def figures_of(run_set: RunSet, row: int) -> dict[str, object]:
         "threads": most_threads(run_set.setup),
         "logical_cpus": run_set.setup.hardware.logical_cpus,
         "cores": _cores(run_set),
+        "half_of_cores": _cores(run_set) // 2,
         "acceptance": percent(run_set.columns["draft_acceptance"][row]),
         "sampling": is_sampled and duration(sampling_s),
         "sampling_each": is_sampled and duration(sampling_s / decode.tokens[row]),
@@ -144,10 +148,11 @@ def _cores(run_set: RunSet) -> int:
 
 
 def _where_context(cause: str, test: Callable[[Identity, int], bool]) -> Callable[[RunSet], Mask]:
-    """`test` gets the size of each run's own context, from that entry's line."""
+    """`test` gets the size of each run's own context, from that entry's line or else from the settings."""
 
     def holds(run_set: RunSet) -> Mask:
-        tokens = noticed_figure(run_set, notices_of(run_set, cause), "tokens")
+        tokens = noticed_figure(run_set, notices_of(run_set, cause), "context")
+        tokens[np.isnan(tokens)] = run_set.setting_values.get("context", np.nan)
         sizes = np.unique(tokens[~np.isnan(tokens)])
         return np.isin(tokens, [size for size in sizes if test(run_set.identity, int(size))])
 
@@ -164,6 +169,26 @@ def _uses_few_cores(run_set: RunSet) -> bool:
     cores = _cores(run_set)
     has_all = (run_set.setup.hardware.logical_cpus or cores) >= cores
     return has_all and 0 < 2 * most_threads(run_set.setup) < cores <= MOST_DESKTOP_CORES
+
+
+def _is_short_of_gpu_memory(run_set: RunSet) -> Mask:
+    """Tells by the layers that were left, by `ollama ps`, or by the sizes."""
+    is_split = noticed_runs(run_set, notices_of(run_set, "split-in-ollama-ps", "layers-left"))
+    return (
+        is_split
+        | bool(layers_left(run_set.identity))
+        | _where_context("oversize-context", _overflows)(run_set)
+    )
+
+
+def _has_experts_on_host(run_set: RunSet) -> Mask | bool:
+    """Tells by a setting, or by a model too large for the card and a decode too slow for it."""
+    identity = run_set.identity
+    if not (identity.model and identity.model.experts and is_card(identity.device)):
+        return False
+    return bool(run_set.setup.settings.cpu_expert_layers) | (
+        ~_is_in_range(run_set.decode) & (would_fit(identity) is False)
+    )
 
 
 CONDITIONS: dict[str, Callable[[RunSet], Mask | bool]] = {
@@ -183,6 +208,9 @@ CONDITIONS: dict[str, Callable[[RunSet], Mask | bool]] = {
     "layers-left": lambda c: bool(layers_left(c.identity)),
     "context-fills-gpu": _where_context("oversize-context", fills_gpu),
     "context-does-not-fit": _where_context("context-over-gpu-memory", _overflows),
+    "weights-fit": lambda c: would_fit(c.identity) is True,
+    "short-of-gpu-memory": _is_short_of_gpu_memory,
+    "experts-on-host": _has_experts_on_host,
     "model-fills-gpu": lambda c: fills_gpu(c.identity, SHORT_CONTEXT_TOKENS),
     "healthy-on-gpu": lambda c: is_all_on_gpu(c.identity) and _normal(c),
     "tensor-split": lambda c: c.setup.settings.split == "tensor" and (c.setup.device_count or 1) > 1,
@@ -194,10 +222,13 @@ CONDITIONS: dict[str, Callable[[RunSet], Mask | bool]] = {
     "cuda": _is_cuda,
     "not-cuda": lambda c: bool(c.setup.backend or c.identity.device) and not _is_cuda(c),
     "has-matrix-cores": _device_has(lambda _, architecture: architecture.startswith(WITH_MATRIX_CORES)),
+    "phone": lambda c: bool(c.identity.device and "mobile" in c.identity.device.traits),
+    "wide-heads": lambda c: bool(c.identity.model and c.identity.model.head_dim > USUAL_HEAD_SIZE),
     "apple-silicon": _device_has(lambda vendor, _: vendor == "Apple"),
     "eight-core-rockchip": lambda c: any(chip in c.identity.devices_title() for chip in ("RK3588", "RK3576")),
     # The build and its settings.
     "ggml": lambda c: find_runtime(c.setup.runtime).runs_ggml,
+    "ollama": lambda c: c.setup.runtime == "ollama",
     "executorch": lambda c: find_runtime(c.setup.runtime).name == "executorch",
     "float-weights": lambda c: c.setup.quant in ("F32", "F16", "BF16"),
     "x86-build": lambda c: bool(_features(c) & X86_FEATURES and not _features(c) & ARM_FEATURES),
@@ -207,14 +238,24 @@ CONDITIONS: dict[str, Callable[[RunSet], Mask | bool]] = {
     ),
     "threads-over-cpus": lambda c: 0 < (c.setup.hardware.logical_cpus or 0) < most_threads(c.setup),
     "threads-over-cores": lambda c: 0 < _cores(c) < most_threads(c.setup),
+    "threads-far-over-cores": lambda c: (
+        0 < 2 * _cores(c) < most_threads(c.setup) and _cores(c) <= MOST_DESKTOP_CORES
+    ),
+    "threads-on-all-cores": lambda c: PHONE_CORES <= _cores(c) <= most_threads(c.setup),
     "threads-under-cores": _uses_few_cores,
     "unusual-cache-types": has_unusual_cache_types,
     "converts-cache": _converts_cache,
     "no-flash-attention": lambda c: c.setup.settings.flash_attention is False,
     "small-batch": _small_batch,
+    "large-batch": lambda c: (c.setup.settings.micro_batch or 0) > USUAL_MICRO_BATCH,
     # The run's own figures.
     "slow": lambda c: c.prefill.slow | c.decode.slow,
     "prefill-slow": lambda c: c.prefill.slow,
+    "prefill-under-decode": lambda c: (
+        c.prefill.judged
+        & np.less(c.prefill.tps, 3 * c.decode.tps)
+        & (c.prefill.tokens >= SHORT_PROMPT_TOKENS)
+    ),
     "decode-slow": lambda c: c.decode.slow,
     "normal": _normal,
     "prefill-normal": lambda c: _is_in_range(c.prefill),

@@ -40,6 +40,11 @@ class DoesNotFit(RunRule):
         too_large: Mask = cached >= sizes[bisect_left(sizes, True, key=overflows)]
         return too_large
 
+    def alarms(self, run_set: RunSet, fired: Mask) -> Mask:
+        """A decode at the speed of a model that fits shows that a guessed name is wrong, and nothing else."""
+        is_guessed = run_set.identity.guesses.keys() & {"model", "quant"} and not run_set.setup.weight_bytes
+        return fired & ~(run_set.decode.tps >= run_set.decode.expected_low_tps) if is_guessed else fired
+
     def explain(self, run_set: RunSet, rows: RowIndexes) -> Finding:
         deployment, cached = run_set.identity.deployment, _cached_tokens(run_set)
         assert deployment is not None

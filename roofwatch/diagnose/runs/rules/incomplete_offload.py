@@ -65,7 +65,7 @@ def _next_step(identity: Identity) -> str:
     if fits is False and _tensors_stayed(identity):
         return (
             "The model is too large for the GPU, so this is the right way to split it. Keep as many layers' tensors "
-            "on the GPU as fit{cpu-experts}, and for long prompts raise the batch size{large-batch}."
+            "on the GPU as fit{cpu-experts}[, and for long prompts raise the batch size{large-batch}]."
         )
     if fits is False and has_experts:
         return (
@@ -85,7 +85,8 @@ def _next_step(identity: Identity) -> str:
 def _is_deliberate(identity: Identity) -> bool:
     """A CPU baseline, or the split that someone chose for a model that cannot fit. A header shows no choice."""
     is_chosen = identity.setup.hardware.offloadable_layers is None
-    if is_chosen and identity.setup.settings.gpu_layers == 0:
+    # A report that names its GPU and gives this command means the GPU to work.
+    if is_chosen and identity.setup.settings.gpu_layers == 0 and "settings" not in identity.guesses:
         return True
     return would_fit(identity) is False and (is_chosen or bool(_tensors_stayed(identity)))
 

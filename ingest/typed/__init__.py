@@ -1,0 +1,1 @@
+"""Speeds in sentences, lists, tables and labelled lines, from a person or a program that has no parser."""

@@ -1,0 +1,127 @@
+"""Speeds that no parser reads. The reports here are constructed."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ingest.written import READ_BYTES
+from tests.logs import figures, read, timings
+
+
+def rates(text):
+    return [(prefill, decode) for _, prefill, _, decode in figures(read(text))]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("I get 31.5 t/s with it.", [(None, 31.5)]),
+        ("Prefill is 850 tok/s and decode 31 tok/s.", [(850, 31)]),
+        ("I see 850 t/s prefill, 31 t/s generation.", [(850, 31)]),
+        ("pp/tg: 850/31 t/s", [(850, 31)]),
+        ("It takes 40 ms per token.", [(None, 25)]),
+        ("Each output token costs 250 ms.", [(None, 4)]),
+        ("It crawls at 2 seconds a token.", [(None, 0.5)]),
+        ("I get 18-20 t/s.", [(None, 19)]),
+        ("Ich bekomme nur 4,5 Token pro Sekunde.", [(None, 4.5)]),
+        ("生成速度只有每秒 12.5 个 token", [(None, 12.5)]),
+        ("- prompt eval: 1,204.5 tok/s\n- generation: 42.1 tok/s", [(1204.5, 42.1)]),
+        ("- before: 42.1 t/s\n- after: 31.2 t/s", [(None, 42.1), (None, 31.2)]),
+        ("Decode went from 42.1 to 31.2 t/s.", [(None, 42.1), (None, 31.2)]),
+        ("Generated 128 tokens in 3.2 s", [(None, 40)]),
+        ("eval_count: 300\neval_duration: 12000000000", [(None, 25)]),
+    ],
+)
+def test_a_speed_is_read_with_its_phase(text, expected):
+    assert rates(text) == expected
+    assert {run.format for run in read(text).runs} == {"typed"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "I expected 90 t/s, but I get 12.5 t/s.",
+        "I get 12.5 t/s, while my friend gets 90 t/s.",
+        "The README claims 90 tok/s. I only get 12.5 tok/s.",
+        "A 4090 is said to do 95.5 tok/s, yet mine gives 12.5 tok/s.",
+        "I get 12.5 t/s, nowhere near 90 t/s.",
+        "I get 12.5 t/s, which is 3 t/s slower.",
+        "### Expected behavior\n90 tokens/s\n### Actual behavior\n12.5 tokens/s",
+        "# Only 12 t/s\n\n- decode: 12.5 t/s",
+        "Tokenizer: 90000 tokens/s\nDecode: 12.5 tokens/s",
+    ],
+)
+def test_what_was_not_measured_or_is_said_twice_is_no_run(text):
+    assert rates(text) == [(None, 12.5)]
+
+
+ROWS = [["Build", "Prefill (t/s)", "Decode (t/s)"], ["stable", "850.5", "31.5"], ["nightly", "910.5", "29.5"]]
+LAYOUTS = {
+    "Markdown": lambda row: f"| {' | '.join(row)} |",
+    "tabs": "\t".join,
+    "aligned": lambda row: "".join(cell.ljust(18) for cell in row),
+    "semicolons": lambda row: ";".join(row).replace(".", ","),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("rows", [ROWS, list(zip(*ROWS, strict=True))], ids=["upright", "on its side"])
+def test_any_table_is_read_by_its_headings(layout, rows):
+    runs = read("\n".join(map(LAYOUTS[layout], rows))).runs
+    assert [(run.label, run.prefill_tps, run.decode_tps) for run in runs] == [
+        ("stable", 850.5, 31.5),
+        ("nightly", 910.5, 29.5),
+    ]
+
+
+def test_a_tables_prompts_and_its_average_are_left_out():
+    log = read(
+        "| Prompt | Eval Rate (Tokens/Second) |\n|---|---|\n| a secret | 31.5 tokens/s |\n| 2 | 32.5 tokens/s |\n"
+        "|**Average Eval Rate**| 32.00 tokens/second |\n"
+    )
+    assert [run.decode_tps for run in log.runs] == [31.5, 32.5]
+    assert not any("secret" in f"{run.label} {run.setup} {run.sources[0].text}" for run in log.runs)
+
+
+def test_a_known_tools_output_wins():
+    runs = read(f"I only get about 27 t/s:\n{timings(400, 27.4)}").runs
+    assert [run.format for run in runs] == ["llama.cpp"]
+
+
+@pytest.mark.parametrize(("text", "why"), [("I get 5-40 t/s.", "wide range"), ("decode: 31.5", "no unit")])
+def test_an_unclear_figure_is_asked_about(text, why):
+    log = read(text)
+    assert not log.runs
+    assert [why in warning.message for warning in log.warnings] == [True]
+
+
+def test_a_log_that_is_read_in_part_says_so():
+    log = read("Decode: 31.5 tok/s\n" + ("." * 1023 + "\n") * (READ_BYTES // 1024 + 1))
+    assert ["first 256 KiB" in warning.message for warning in log.warnings] == [True]
+
+
+@given(
+    st.integers(11, 99_999).map(lambda tenths: tenths / 10),
+    st.sampled_from(["t/s", " t/s", " tok/s", " tokens/sec", " tokens per second", " TPS"]),
+    st.sampled_from(["I get {}.", "decode: {}", "- **Generation**: {}", "Mine does about {} on a 3090."]),
+)
+def test_a_rate_keeps_its_value_in_any_wording(tps, unit, wording):
+    assert rates(wording.format(f"{tps}{unit}")) == [(None, tps)]
+
+
+@given(st.integers(16, 5000), st.integers(5, 9999).map(lambda tenths: tenths / 10))
+def test_a_count_over_its_time_is_a_rate(tokens, seconds):
+    (run,) = read(f"Generated {tokens} tokens in {seconds} s").runs
+    assert (run.generated_tokens, run.decode_tps) == (tokens, pytest.approx(tokens / seconds))
+
+
+PIECES = ["0", "12", "3.5", "1,2", "9e9", " t/s", " ms", " s", "/token", " tokens", "pp", "tg", " prefill"]
+PIECES += [" decode", " to ", " in ", "|", "\t", "  ", "\n", ":", "-", "/", "±", "(", "I ", "每秒", "→"]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=40).map("".join))
+def test_any_text_gives_only_rates_that_are_positive_and_finite(text):
+    for run in read(text).runs:
+        given_tps = [tps for tps in (run.prefill_tps, run.decode_tps, run.blended_tps) if tps is not None]
+        assert given_tps
+        assert all(0 < tps < float("inf") for tps in given_tps)
