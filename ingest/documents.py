@@ -11,19 +11,20 @@ from typing import IO, Any
 
 from ingest import limits
 from ingest.errors import OverLimit, UnusableInput
+from ingest.patterns import lazy_pattern
 from ingest.records import Measurement, Notice
 from ingest.scan import scan
 from ingest.text import json_string, read_chunks
 from ingest.wrapping import ENVELOPE
 
-_JSON = re.compile(r'(?:\s*+(?:```|//).*+)?\s*+(?:(?:\[\s*+)?\{(?:\s*+//.*+)?\s*+"|"[^\n]*\\n)')
-_JSON_LINES = re.compile(r"\}[ \r]*+\n\s*+\{")
-_NOTEBOOK = re.compile(r'\s*+\{\s*+"(?:cells|nbformat)"')
-_HTML = re.compile(
+_JSON = lazy_pattern(r'(?:\s*+(?:```|//).*+)?\s*+(?:(?:\[\s*+)?\{(?:\s*+//.*+)?\s*+"|"[^\n]*\\n)')
+_JSON_LINES = lazy_pattern(r"\}[ \r]*+\n\s*+\{")
+_NOTEBOOK = lazy_pattern(r'\s*+\{\s*+"(?:cells|nbformat)"')
+_HTML = lazy_pattern(
     r"\s*+(?:<\?xml[^>]*+>\s*+)?<(?:!doctype html|html|head|meta|body|pre|div|table|p)[\s>]", re.I
 )
 # A string, which may be cut off, and the key that shows it to be an issue's or a comment's prose.
-_STRING = re.compile(r'(?P<prose_key>"(?:title|body)"\s*+:\s*+)?"(?P<inside>(?:[^"\\\n]++|\\.)*+)"?')
+_STRING = lazy_pattern(r'(?P<prose_key>"(?:title|body)"\s*+:\s*+)?"(?P<inside>(?:[^"\\\n]++|\\.)*+)"?')
 _BLOCK_TAGS = {
     "br",
     "p",

@@ -5,15 +5,16 @@ import re
 from estimator.vocabulary.backends import spell_backend
 from estimator.vocabulary.quants import FILE_QUANT_NAME, quant_in_name, spell_quant
 from estimator.vocabulary.words import MODEL_EXTENSION, MODEL_FAMILY
+from ingest.patterns import lazy_pattern
 
 LONGEST_NAME = 200
 
-_QUANT = re.compile(FILE_QUANT_NAME, re.I)
-_BACKEND = re.compile(r"(?<![a-z])(?:xnn(?:pack)?|qnn|coreml|vulkan|cuda|mps)(?![a-z])", re.I)
-_SOC = re.compile(r"(?<![a-z])(?:SM|QCS)[0-9]{4}(?![0-9])", re.I)
+_QUANT = lazy_pattern(FILE_QUANT_NAME, re.I)
+_BACKEND = lazy_pattern(r"(?<![a-z])(?:xnn(?:pack)?|qnn|coreml|vulkan|cuda|mps)(?![a-z])", re.I)
+_SOC = lazy_pattern(r"(?<![a-z])(?:SM|QCS)[0-9]{4}(?![0-9])", re.I)
 # Converters' default names, and Ollama's blobs.
-_NAMELESS = re.compile(r"(?:ggml[-_])?model\b|model_|sha256|[0-9a-f]{32}", re.I)
-_FAMILY_AND_SIZE = re.compile(
+_NAMELESS = lazy_pattern(r"(?:ggml[-_])?model\b|model_|sha256|[0-9a-f]{32}", re.I)
+_FAMILY_AND_SIZE = lazy_pattern(
     rf"(?<![a-z0-9])(?:{MODEL_FAMILY})"
     r"(?:[-_]?[0-9](?:[._][0-9])?)?[-_](?:[0-9]x)?[0-9]{1,3}(?:\.[0-9])?[bm](?:-a[0-9]{1,2}b)?(?![a-z0-9])",
     re.I,

@@ -8,6 +8,8 @@ from string import ascii_lowercase
 
 from ahocorasick_rs import BytesAhoCorasick
 
+from ingest.patterns import lazy_pattern
+
 MARK = "REDACTED"
 GUESSABLE_CHARACTERS = 16
 MOST_ID_PIECES = 32
@@ -37,7 +39,7 @@ _WORD = rf"""(?:{_BEFORE_PARAMETERS}[^\s"'`\\,;&|<>()\[\]{{}}])++"""
 _KEY = rf"(?:{_BEFORE_PARAMETERS}[\w-])++"
 _NO_FIGURE = r"(?![-+]?[0-9.]{1,24}(?:e[-+]?[0-9]{1,3})?(?:[a-zµ]{0,6}(?:/[a-z]{1,6})?)(?![\w/+]))"
 _NAME = rf"(?i:{'|'.join(_SECRET_NAMES)})"
-_SECRET = re.compile(
+_SECRET = lazy_pattern(
     "|".join(
         (
             rf"""{_NAME}(?:{_QUOTE})? ?[:=] ?\[?(?:\\?"([^"\\]{{1,999}}+)\\?"|'([^']{{1,999}}+)')""",

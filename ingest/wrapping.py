@@ -1,14 +1,13 @@
 """Takes off what surrounds a line: colours, loggers' prefixes, JSON envelopes and Markdown."""
 
-import re
-
 from ingest.lines import Line
 from ingest.masking import masked, may_hold_secret
+from ingest.patterns import lazy_pattern
 from ingest.text import json_string
 
 _ESCAPE = r"\x1b\[[0-9;?]{0,40}[A-Za-z]|\x1b\][^\x07\x1b]{0,300}(?:\x07|\x1b\\)|\x1b[()][A-Z0-9]"
-_UNPRINTED = re.compile(rf"{_ESCAPE}|[^\x08]\x08|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\u200b\ufeff]")
-_REDRAWN = re.compile(r"[0-9]%|it/s|s/it|^.{0,3}$")
+_UNPRINTED = lazy_pattern(rf"{_ESCAPE}|[^\x08]\x08|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\u200b\ufeff]")
+_REDRAWN = lazy_pattern(r"[0-9]%|it/s|s/it|^.{0,3}$")
 
 _CLOCK = r"[0-9]{2}:[0-9]{2}:[0-9]{2}(?:[.,][0-9]{1,9})?"
 _ZONE = r"(?:Z| ?[-+][0-9]{2}:?[0-9]{2})?"
@@ -39,21 +38,21 @@ _PREFIXES = (
     r"#[0-9]{1,4} [0-9]{1,6}\.[0-9]{1,3}",  # docker build
     r"[a-z][\w.-]{0,63}[-_][0-9]{1,3} {1,40}\|(?! {1,20}[0-9.]{1,20} {0,20}(?:\||[mun]?s\b|$))",  # compose
 )
-_PREFIX = re.compile(rf"(?:(?:{'|'.join(_PREFIXES)})(?: |$)| {{0,3}}> ?){{1,8}}")
+_PREFIX = lazy_pattern(rf"(?:(?:{'|'.join(_PREFIXES)})(?: |$)| {{0,3}}> ?){{1,8}}")
 # vLLM's and glog's prefixes give a time. They stay on, since they tell whose line it is.
-_OWN_STAMP = re.compile(
+_OWN_STAMP = lazy_pattern(
     rf"(?:\([\w =]{{1,60}}\) {{1,2}}){{0,2}}(?:{_LEVEL} (?=[0-9]{{2}}-)|[IWEF])([0-9]{{2}}-?[0-9]{{2}} {_CLOCK}) "
 )
 # Most lines of a busy server have nothing to take off, and this sees so in one pass over the bytes.
-_BARE = re.compile(rb"(?:[a-z]{2,20}+ (?! ?[0-9])| {4})[ -_a-}]*+\n")
+_BARE = lazy_pattern(rb"(?:[a-z]{2,20}+ (?! ?[0-9])| {4})[ -_a-}]*+\n")
 
-ENVELOPE = re.compile(
+ENVELOPE = lazy_pattern(
     r'\{(?:(?:"(?:stream|time)": ?"[\w.:+-]{1,40}", ?){0,2}"log"'
     r'|(?:"(?:type|time|level)": ?"?[\w.:+-]{1,40}"?, ?){2,3}"msg"): ?(?=")'
 )
-_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
-_ENVELOPE_TIME = re.compile(rf'"time": ?"({_DATED})"')
-_FENCE = re.compile(r"\s{0,8}(?:```|~~~)[`~]{0,8}[\w+-]{0,20}\s{0,8}")
+_STRING = lazy_pattern(r'"(?:[^"\\]++|\\.)*+"')
+_ENVELOPE_TIME = lazy_pattern(rf'"time": ?"({_DATED})"')
+_FENCE = lazy_pattern(r"\s{0,8}(?:```|~~~)[`~]{0,8}[\w+-]{0,20}\s{0,8}")
 
 
 def unwrap(number: int, offset: int, data: bytes) -> Line:

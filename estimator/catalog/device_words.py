@@ -79,7 +79,7 @@ _COUNT = re.compile(
 
 
 def words_of(name: str) -> list[str]:
-    words = _WORD.findall(_TRADEMARK.sub(" ", name.lower()))
+    words = _WORD.findall(_TRADEMARK.sub(" ", name.lower()) if "(" in name else name.lower())
     return [SPELLINGS.get(word, word) for word in words if word not in FILLER_WORDS]
 
 

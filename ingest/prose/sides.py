@@ -1,5 +1,6 @@
 """Tells which side of a comparison some words name: a before or an after, with or without, or a version."""
 
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from ingest.patterns import lazy_pattern
@@ -27,12 +28,17 @@ class Side(NamedTuple):
     version: tuple[int, ...] = ()
 
 
-def side_of(text: str) -> Side | None:
-    text = text.replace("*", "").replace("`", "")
+def versions_in(text: str) -> Iterator[Side]:
     for found in _VERSION.finditer(text):
         if not _NOT_OF_A_RUNTIME.search(text, 0, found.start()):
             numbers = "".join(one if one.isdigit() else " " for one in found[0]).split()
-            return Side(found[0], "version", tuple(map(int, numbers)))
+            yield Side(found[0], "version", tuple(map(int, numbers)))
+
+
+def side_of(text: str) -> Side | None:
+    text = text.replace("*", "").replace("`", "")
+    if version := next(versions_in(text), None):
+        return version
     terms = [
         term
         for term in lexicon("side").terms(text)

@@ -9,8 +9,9 @@ from ingest.patterns import lazy_pattern
 from ingest.prose.lexicon import Term, lexicon
 
 Span = tuple[int, int]
-# `claimed` has a word such as "my" before it, `old` one such as "my old", and `foreign` is not the writer's.
-Stance = Literal["claimed", "plain", "old", "foreign"]
+# `claimed` has a word such as "my" before it, and `old` one such as "my old".
+# `former` was the writer's, and `foreign` never was.
+Stance = Literal["claimed", "plain", "old", "former", "foreign"]
 
 OWN = ("own", "has")
 MOST_FILLERS = 5
@@ -70,16 +71,18 @@ def stance_of_name(text: str, span: Span, earlier: Sequence[tuple[Span, Stance]]
     between = {
         one.text for one in before if earlier and one.start >= earlier[-1][0][1] and not _is_filler(one)
     }
-    if between and between <= LIST_WORDS and earlier[-1][1] == "foreign":
-        return "foreign"
-    if _meaning(_next_to(before, ":")) in ("former", "negated") and not _is_answer(before):
+    if between and between <= LIST_WORDS and earlier[-1][1] in ("former", "foreign"):
+        return earlier[-1][1]
+    if (cue := _meaning(_next_to(before, ":"))) == "former":
+        return "former"
+    if cue in ("unused", "example", "negated") and not _is_answer(before):
         return "foreign"
     # What a device comes with, such as the official cooler, does not say whose it is.
     following = _next_to(
         [one for one in takewhile(lambda one: one.text != "with", after) if one.text != "i"], ",("
     )
     if _meaning(following) == "gone" or (
-        _meaning(following) in ("former", "others") and _ends_its_clause(following)
+        _meaning(following) in ("former", "unused", "others") and _ends_its_clause(following)
     ):
         return "foreign"
     near = [one.meaning for one in before[:3] if one.text not in ("a", "an", "the")][:2]
@@ -121,6 +124,8 @@ def stance_of_figure(text: str, span: Span) -> Stance:
     """It is foreign if it was hoped for, denied or seen elsewhere."""
     before, after = _around(text, span)
     if _meaning(_next_to(before)) == "negated" and not _is_bound(before):
+        return "foreign"
+    if _meaning(_next_to(before, ',"“')) == "example":
         return "foreign"
     following = _next_to([one for one in after if one.text not in ("i", "we")], "(")
     if _meaning(following) in ("hope", "others") and _ends_its_clause(following):
@@ -164,3 +169,8 @@ def _is_bound(before: Sequence[Term]) -> bool:
     word, *earlier = (one.text for one in _next_to(before))
     denials = {"never", "not", "no", "cant", "can't", "cannot", "doesn't", "won't"}
     return word == "like" or (word == "than" and bool(denials & set(earlier[:MOST_FILLERS])))
+
+
+def is_introduced(text: str, span: Span) -> bool:
+    """Says whether a colon or a word such as "my" leads up to a figure."""
+    return any(one.text == ":" or one.meaning in ("mine", "has") for one in _around(text, span)[0])

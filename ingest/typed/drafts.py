@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ingest.parsers.base import RunFields
+from ingest.patterns import lazy_pattern
 from ingest.prose.layout import TextLine
 from ingest.prose.lexicon import lexicon
 from ingest.prose.stance import sentences_in
@@ -16,6 +17,8 @@ LONGEST_LABEL = 60
 MOST_WORDS_IN_LABEL = 8
 LONGEST_OWN_WORDS = 600
 LEAST_PROMPT_TOKENS = 256  # a smaller count that names no phase is as likely the reply's
+
+_GROUPED = lazy_pattern(r"[1-9]\d?\.\d\d0(?!\d)")
 
 
 class Placed(NamedTuple):
@@ -32,6 +35,7 @@ class DraftRun:
     context: str = ""  # the label over them, for what holds of all their figures
     is_in_sentence: bool = False
     is_claimed: bool = False  # with a word such as "I"
+    is_introduced: bool = False  # with a colon, or a word such as "my"
 
     def takes(self, figure: Figure) -> bool:
         if figure.measure not in RATES:
@@ -120,15 +124,25 @@ class DraftRun:
         rates = self.rates()
         # Without units, only a prefill figure above a decode figure shows that they are rates and not times.
         are_rates = len(rates) == 2 and rates["prefill"].figure.value > rates["decode"].figure.value
-        for figure, line in rates.values():
+        for phase, (figure, line) in rates.items():
             written = line.text[figure.start : figure.end]
-            if figure.question or not (figure.has_unit or are_rates):
-                why = figure.question or "It has no unit. If it is in tokens/s, say so."
+            why = figure.question
+            if not (figure.has_unit or are_rates):
+                why = "It has no unit. If it is in tokens/s, say so."
+            elif (
+                phase == "prefill"
+                and line.is_prose
+                and not (line.in_code or are_rates)
+                and _GROUPED.match(written)
+            ):
+                why = "Its point may stand for thousands. Write it without one, or with fewer decimals."
+            if why:
                 yield line, f"The speed “{written}” was left out. {why}"
 
 
 def as_label(text: str) -> str | None:
     """A label is shown to others, so it is never a whole sentence, which may be a prompt."""
     label = " ".join(text.replace("*", " ").replace("`", "").split()).strip("-+•#:=,;()|> ")
+    label += ")" * (label.count("(") > label.count(")"))
     is_short = len(label) <= LONGEST_LABEL and len(label.split()) <= MOST_WORDS_IN_LABEL
     return label if is_short and any(map(str.isalnum, label)) else None

@@ -24,6 +24,7 @@ RATES: tuple[Measure, ...] = ("rate", "step", "timed")  # the most direct first
 WIDEST_RANGE = 1.5  # whose middle still says what was measured
 WIDEST_PAIR = 3  # further apart, the first of two numbers is part of a name
 LEAST_NANOSECONDS = 1e6
+LONG_PROMPT_TOKENS = 1000
 SECONDS = {"min": 60.0, "s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 LETTERS = {
     **{
@@ -60,7 +61,8 @@ SIGNS = {
 }
 _PHASES: dict[str, Phase] = {"p": "prefill", "q": "prefill", "d": "decode", "b": "blended"}
 
-_NUMBER = lazy_pattern(r"[0-9]{1,15}+(?:[.,][0-9]{1,20}+){0,4}+(?:[kK](?![A-Za-z]))?")
+_NUMBER = lazy_pattern(r"(?:(?<![\w.)])\.)?[0-9]{1,15}+(?:[.,][0-9]{1,20}+){0,4}+(?:[kK](?![A-Za-z]))?")
+_SPACED_NUMBER = lazy_pattern(r"[0-9]{1,2}\s[0-9]{3}(?:[.,][0-9]{1,2})?(?= ?[tTjт])")
 _SPREAD = lazy_pattern(r"\+/?-")
 _UNIT = lazy_pattern(
     r"(?P<rate>[pqd]?t[pqd]?e|r|\((?:te|r))|(?P<step>u\)?x?o)|(?P<time>u)|(?P<count>[pqd]?t)|(?P<depth>c)"
@@ -120,8 +122,19 @@ def _spell(text: str, start: int = 0, end: int | None = None) -> _Spelled:
         if term.start < skip_to:
             continue
         letter = LETTERS.get(term.meaning or "") or SIGNS.get(term.text, "w")
-        if not term.meaning and (number := _NUMBER.match(text, term.start)):
-            term, skip_to = Term(None, number[0], *number.span()), number.end()
+        is_labelled = "".join(letters[-2:]).rstrip("x")[-1:] in ("p", "q", ":")
+        number = (_SPACED_NUMBER.match(text, term.start) if is_labelled else None) or _NUMBER.match(
+            text, term.start
+        )
+        if (
+            term.text[:2] == "in"
+            and letter == "q"
+            and term.text[-1] in ",/"
+            and "".join(letters[-1:]) not in "nter"
+        ):
+            letter = ","  # as in "plugged in,"
+        elif not term.meaning and number:
+            term, skip_to = Term(None, "".join(number[0].split()), *number.span()), number.end()
             letter = _letter_of_number(text, term, kept[-1] if kept else None, terms)
         elif (
             kept
@@ -295,17 +308,21 @@ class _Sentence:
 
     def _is_pair(self, amount: re.Match[str], lead: str, label: Heading) -> bool:
         """In "3090 - 45 t/s" and "4090 → 120 t/s", the first number is a name."""
-        one, join, other = (self.terms[amount.start(group)] for group in (0, "join", "second"))
-        is_between = bool(lead) and self.terms[amount.start() - 1].text == "between"
-        is_a_range = (
-            is_between or join.meaning == "to" or (amount["join"] == "-" and other.start == one.end + 1)
-        )
-        first, second = _value(one), _value(other)
+        first, second = (_value(self.terms[at]) for at in (amount.start(), amount.start("second")))
+        is_a_range = self._is_a_range(amount)
         if amount["join"] in "-&>" and first < second and (is_a_range or second <= WIDEST_PAIR * first):
             return True
         if amount["join"] in "&/" and re.search("[pqd][&/][pqd]", self.letters):
             return True
+        if amount["join"] == "&" and second < first <= WIDEST_PAIR * second:
+            return True
         return amount["join"] == ">" and bool(re.search("<x*$", lead) or label.phase or label.measure)
+
+    def _is_a_range(self, amount: re.Match[str]) -> bool:
+        """As in "5-40", "5 to 40" and "between 5 and 40"."""
+        one, join, other = (self.terms[amount.start(group)] for group in (0, "join", "second"))
+        is_between = self.terms[max(amount.start() - 1, 0)].text == "between"
+        return is_between or join.meaning == "to" or (amount["join"] == "-" and other.start == one.end + 1)
 
     def _pair(self, figure: Figure, amount: re.Match[str], lead: str, seconds: float) -> list[Figure]:
         number = self.terms[amount.start("second")]
@@ -316,7 +333,8 @@ class _Sentence:
         if amount["join"] in "&/" and (phases := re.search("([pqd])[&/]([pqd])", self.letters)):
             return [replace(first, phase=_PHASES[phases[1]]), replace(second, phase=_PHASES[phases[2]])]
         is_arrow = amount["join"] == ">" and ("<" in lead or self.terms[amount.start("join")].meaning != "to")
-        if is_arrow or second.value < first.value:
+        is_a_list = amount["join"] == "&" and not self._is_a_range(amount)
+        if is_arrow or is_a_list or second.value < first.value:
             return [first, second]
         middle = (first.value + second.value) / 2
         question = (
@@ -388,12 +406,36 @@ class _Sentence:
 
 def _with_times(figures: list[Figure], text: str) -> Iterator[Figure]:
     """A count beside its time is a rate, as in "128 tokens in 3.2 s"."""
+    figures = _with_whole_times(figures, text)
     yield from figures
     for one, other in pairwise(figures):
         by_measure = {one.measure: one, other.measure: other}
         between = _spell(text, one.end, other.start + 1).letters[:-1]
         if by_measure.keys() == {"count", "seconds"} and between and _WITH_ITS_TIME.fullmatch(between):
             count, time = by_measure["count"], by_measure["seconds"]
-            phase = "blended" if time.phase == "blended" else count.phase or time.phase
+            # One time for a reply and its long prompt is that of both phases.
+            counts = sorted(each.value for each in figures if each.measure == "count")
+            has_one_time = not time.phase and sum(each.measure == "seconds" for each in figures) == 1
+            is_whole = has_one_time and counts[1:] and counts[-1] > LONG_PROMPT_TOKENS
+            if is_whole and count.value > counts[0]:
+                continue
+            phase = "blended" if time.phase == "blended" or is_whole else count.phase or time.phase
             rounding, tokens = count.rounding + time.rounding, round(count.value)
             yield Figure("timed", count.value / time.value, one.start, other.end, phase, tokens, rounding)
+
+
+def _with_whole_times(figures: list[Figure], text: str) -> list[Figure]:
+    """Joins the parts of a time such as "1 min 20 s"."""
+    joined = figures[:1]
+    for figure in figures[1:]:
+        last = joined[-1]
+        is_next = text[last.end : figure.start].strip() in ("", "and")
+        if (
+            is_next
+            and last.measure == figure.measure == "seconds"
+            and figure.value < SECONDS["min"] <= last.value
+        ):
+            joined[-1] = replace(last, value=last.value + figure.value, end=figure.end, rounding=0)
+        else:
+            joined.append(figure)
+    return joined

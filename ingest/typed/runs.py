@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from estimator.vocabulary.words import MODEL_FAMILY
 from ingest.lines import Line
 from ingest.parsers.base import RunFields
 from ingest.patterns import lazy_pattern
@@ -11,13 +12,20 @@ from ingest.prose.sides import side_of
 from ingest.records import LogWarning, Measurement, Record, Run
 from ingest.records.kinds import Interval, Load
 from ingest.typed.drafts import DraftRun
-from ingest.typed.sentences import MAY_HOLD_SPEED, Sentences
+from ingest.typed.sentences import MAY_HOLD_SPEED, Sentences, is_other_work
 from ingest.typed.tables import drafts_of, table_at
 
 MOST_PRINTED_RATES = 1000
 ROUND_TPS = 5
 LOOSE_ROUNDING = 0.12  # a sentence says "about 30" of 27.4
 
+_OF_A_MODEL = lazy_pattern(
+    rf"(?i)to?k|\bt ?/ ?s|\dt/s|\dts\b|tpot|\bitl|\b(?:pp|tg)|prefill|prompt|decod|generat|eval|predicted|jeton"
+    rf"|llm|\db\b|[^\x00-\x7f]|{MODEL_FAMILY}"
+)
+_DRAFT_FLAG = lazy_pattern(
+    r"\s(?:-md|-hfd|--model-draft|--draft-?model|--spec-type(?! none)|--speculative[\w-]{0,20})\b"
+)
 _MARKDOWN = lazy_pattern(r" {0,8}(?:[-*+•] |\||\*\*)")
 
 
@@ -62,13 +70,18 @@ def typed_runs(lines: Sequence[TextLine], printed: Printed) -> Typed:
     every = _drafts(own, printed.has_measurements, typed.table_lines)
     drafts = sorted((one for one in every if one.rates()), key=lambda one: one.first.line.number)
     drafts = [one for one in drafts if not one.first.line.quoted] or drafts * (not printed.has_measurements)
+    # Databases, disks and games also count in "tps".
+    if not any(_OF_A_MODEL.search(one.text) for one in lines):
+        drafts = [one for one in drafts if one.is_claimed]
     _keep_labels_of_sides(drafts)
     prompts = {tokens for one in every if (tokens := one.loose_prompt_tokens)}
+    is_drafting = any(_DRAFT_FLAG.search(one.text) for one in lines)
     for draft in _credible(list(_distinct(drafts, printed.rates)), printed.has_measurements):
         if questions := [(line.line, question) for line, question in draft.questions()]:
             typed.questions += [] if printed.has_measurements else questions
             continue
         typed.runs.append(run := draft.fields())
+        run["speculative"] |= is_drafting
         if len(prompts) == 1 and not run["prompt_tokens"] and "prefill_tps" in run:
             run["prompt_tokens"] = round(min(prompts))
     return typed
@@ -104,7 +117,11 @@ def _credible(drafts: Sequence[DraftRun], is_beside_printed: bool) -> Iterator[D
         figure = draft.first.figure
         return len(draft.rates()) == 1 and figure.measure == "rate" and figure.value % ROUND_TPS == 0
 
-    good = [one for one in drafts if is_sure(one) or not (is_round(one) or is_beside_printed)]
+    good = [
+        one
+        for one in drafts
+        if is_sure(one) or not (is_beside_printed or (is_round(one) and not one.is_introduced))
+    ]
     sentences = {one.sentence for one in good or drafts[: not is_beside_printed]}
     return (one for one in drafts if one.sentence in sentences)
 
@@ -115,6 +132,7 @@ def _drafts(lines: Sequence[TextLine], only_prose: bool, table_lines: set[int]) 
         rows, length = table_at(lines, index) if index >= tried_to else ([], 0)
         may_hold = any(MAY_HOLD_SPEED.search(one.text) for one in lines[index : index + length])
         may_hold = may_hold or bool(rows and MAY_HOLD_SPEED.search(sentences.caption))
+        may_hold = may_hold and not is_other_work(lines[index].text)
         drafts = [one for one in drafts_of(rows, sentences.caption) if one.rates()] if may_hold else []
         if drafts:
             tabled += [] if sentences.is_of_others() else drafts

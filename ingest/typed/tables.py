@@ -95,12 +95,14 @@ def drafts_of(rows: Sequence[Row], caption: str) -> list[DraftRun]:
     outer = outer if outer.measure in RATES else Heading()
     drafts: dict[tuple[str, str], DraftRun] = {}
     runs: list[DraftRun] = []
+    of_rates: set[int] = set()  # the columns in which a word such as OOM stands for a rate
     for row in body:
         named_by = next((cell for cell in row[:-1] if _names_a_measure(cell.text)), None)
         of_row = heading_of(named_by.text) if named_by else Heading()
         cells = list(_measured_cells(row, heads, measures, of_row, outer, named_by))
-        about = _about(row, heads, {column for column, _ in cells}, named_by)
+        about = _about(row, heads, {column for column, _ in cells} | of_rates, named_by)
         rates = [figure for _, figure in cells if figure.measure in RATES]
+        of_rates |= {column for column, figure in cells if figure.measure in RATES}
         if is_about_others(row[0].text) and len(row[0].text.split()) <= MOST_WORDS_IN_HEADING:
             continue
         for column, figure in cells:
@@ -111,7 +113,7 @@ def drafts_of(rows: Sequence[Row], caption: str) -> list[DraftRun]:
             of_column = _of_column(column, heads, measures)
             draft = drafts.get(key := (" ".join(about) if rates else "", of_column))
             if draft is None or not draft.takes(figure):
-                draft = drafts[key] = DraftRun(words=[*about, of_column], context=caption)
+                draft = drafts[key] = DraftRun(words=[*about, of_column or heads[column]], context=caption)
                 draft.label = as_label(f"{_row_label(row, heads, about)} {of_column}")
                 draft.words += _about_column(column, body) if named_by and not measures[column].phase else []
                 draft.words += heads[:1] * (named_by is row[0])  # the corner is about every column

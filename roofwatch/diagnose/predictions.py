@@ -12,6 +12,7 @@ from estimator.workload import Floats
 
 Predicted = TypeVar("Predicted", Speeds, PredictedLoad)
 CEILING_TOLERANCE = 1.1  # covers boost clocks, and servers that divide N tokens by the time of N - 1
+FAR = 100  # more than the logarithm of any ratio of speeds
 PREDICTED_SPEEDS = ("ceiling_tps", "expected_tps", "expected_low_tps", "expected_high_tps")
 SPEEDS = (*PREDICTED_SPEEDS, "alarm_tps")
 
@@ -38,7 +39,9 @@ def deciding(speeds: Sequence[Speeds], tps: Floats, are_all: bool) -> Speeds:
     can_reach = CEILING_TOLERANCE * each["ceiling_tps"] >= tps
     is_slow = tps < each["alarm_tps"]
     is_decided = is_slow.all(axis=0) | (are_all & can_reach.any(axis=0) & ~is_slow.any(axis=0))
-    nearest = np.where(can_reach, np.abs(np.log(each["expected_tps"] / tps)), np.inf).argmin(axis=0)
+    # A rate is under its usual range only if it is so for all of them.
+    distance = np.abs(np.log(each["expected_tps"] / tps)) + FAR * (tps < each["expected_low_tps"])
+    nearest = np.where(can_reach, distance, np.inf).argmin(axis=0)
     nearest = np.where(is_slow.all(axis=0), each["alarm_tps"].argmin(axis=0), nearest)
     own = {
         name: np.where(is_decided, values[nearest, np.arange(tps.size)], np.nan)

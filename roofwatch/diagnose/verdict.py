@@ -176,6 +176,8 @@ def _outcome(judgement: Judgement) -> tuple[Status, str, str]:
     if suspects := [gap for gap in judgement.gaps if gap.kind == "suspect"]:
         is_some_sound = judged > sum(gap.count for gap in suspects)
         return "not-judged", PARTLY if is_some_sound else _not_judged(total, total, noun), suspects[0].needs
+    if misfit := _too_large_for_its_speed(judgement):
+        return "not-judged", _not_judged(total, total, noun), misfit
     left_out = _left_out(judgement)
     if judgement.lows:
         label = f"Below the usual range ({judged:,} of {counted(total, noun)} judged)"
@@ -192,6 +194,13 @@ def _outcome(judgement: Judgement) -> tuple[Status, str, str]:
         [*left_out, f"Otherwise, {_as_expected(judgement)}."] if supposed == normal else [supposed, *left_out]
     )
     return "normal", PARTLY, " ".join(parts)
+
+
+def _too_large_for_its_speed(judgement: Judgement) -> str | None:
+    lead = next((case.lead for case in judgement.cases if case.lead.rule == "does-not-fit"), None)
+    if lead and lead.severity == "info":
+        return f"{lead.message} Yet it runs as if they fit, so check the names and the number of devices."
+    return None
 
 
 def _alarm_outcome(judgement: Judgement) -> tuple[Status, str, str]:
@@ -256,5 +265,6 @@ def _missing(judgement: Judgement) -> list[str]:
         *(f"{name}: reading it gave {counted(count, 'warning')}." for name, count in judgement.warnings),
         *(str(gap) for gap in judgement.gaps if gap.kind != "by-design"),
         *(f"{finding.subject}: {finding.message}" for finding in conflicts),
+        *filter(None, [_too_large_for_its_speed(judgement)]),
     ]
     return missing or ([] if judgement.judged else [_nothing(judgement)])

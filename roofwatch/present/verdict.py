@@ -128,7 +128,8 @@ def _standing(speed: TypicalSpeed) -> str:
             if is_doubted
             else f"{measured}."
         )
-    median = f" (the median of {speed.runs:,} runs)" if speed.runs > 1 else ""
+    which = "slower" if speed.runs == 2 else "median"
+    median = f" (the {which} of {speed.runs:,} runs)" if speed.runs > 1 else ""
     usual = f"{expected_range(prediction)} is expected{' without a draft' * is_drafted}"
     share = percent(phase.tps / prediction.ceiling_tps)
     return f"{start} {rate(phase.tps)}{median}, {share} of its ceiling, and is {phase.standing}: {usual}."

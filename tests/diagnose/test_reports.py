@@ -33,6 +33,37 @@ def test_the_writers_own_names_are_taken(text):
     assert (run.model, run.quant, run.device) == ("Llama-3-8B", "Q4_K_M", "NVIDIA GeForce RTX 3090")
 
 
+@pytest.mark.parametrize(
+    ("text", "devices"),
+    [
+        (f"I upgraded from a 3060 to a 3090, and {MODEL} went from 55 t/s to 130 t/s.", ["3060", "3090"]),
+        (f"My 3060 gets 58 t/s with {MODEL}. On my phone it's 3 t/s.", ["3060", None]),
+        (f"{MODEL}: 9 t/s on CPU (Ryzen 7 7700) and 130 t/s on my 3090.", ["7700", "3090"]),
+        (f"I have a 4090 in my desktop and an M1 MacBook Air. On the laptop {MODEL} does 12 t/s.", ["M1"]),
+        (f"Raspberry Pi 5, {MODEL}, 2.1 tokens/s. My 3080 does 100.", ["5"]),
+        (f"It runs on a P40, and I connect from my M3 Max. {MODEL} gives 41 t/s.", ["P40"]),
+    ],
+)
+def test_each_typed_speed_has_its_own_device(text, devices):
+    assert [run.device and run.device.split()[-1] for run in check(text).runs] == devices
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "My 3090 does Qwen2.5 32B Q4_K_M at 33 t/s.",
+        "llama-server -m Qwen2.5-32B-Q4_K_M.gguf -md Qwen2.5-0.5B-Q8_0.gguf\n3090, 65 t/s",
+    ],
+)
+def test_no_other_word_passes_for_the_model(text):
+    assert [(run.model, run.quant) for run in check(text).runs] == [("Qwen2.5-32B", "Q4_K_M")]
+
+
+def test_guessed_weights_that_cannot_fit_are_not_called_normal():
+    verdict = check("Llama 3.3 70B Q4_K_M gives me 17 t/s on a 3090.").verdict
+    assert (verdict.status, "as if they fit" in verdict.headline) == ("not-judged", True)
+
+
 def test_a_device_that_is_denied_is_not_judged():
     report = check(f"I don't have an RTX 4090. {MODEL}:\n{timings(300, 30)}")
     assert (report.runs[0].device, report.verdict.status) == (None, "not-judged")

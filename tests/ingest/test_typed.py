@@ -22,6 +22,14 @@ def rates(text):
         ("It takes 40 ms per token.", [(None, 25)]),
         ("Each output token costs 250 ms.", [(None, 4)]),
         ("It crawls at 2 seconds a token.", [(None, 0.5)]),
+        ("It gives .8 t/s. Ouch.", [(None, 0.8)]),
+        ("prompt 4 200 tokens/s, génération 130 tokens/s", [(4200, 130)]),
+        ("Gemma: 35 t/s, prompt processing 1100 t/s.", [(1100, 35)]),
+        ("Gemma: 45 t/s plugged in, 11 t/s on battery", [(None, 45), (None, 11)]),
+        ("Vulkan vs CUDA: 100 vs 130 t/s", [(None, 100), (None, 130)]),
+        ("My M2: 5 tokens/s in Docker. The app gets 28 tokens/s.", [(None, 5), (None, 28)]),
+        ("Generated 500 tokens in 1 min 20 s", [(None, 6.25)]),
+        ("A 20,000 token document took 12 seconds for a 300 token answer.", [(None, None)]),
         ("I get 18-20 t/s.", [(None, 19)]),
         ("Ich bekomme nur 4,5 Token pro Sekunde.", [(None, 4.5)]),
         ("生成速度只有每秒 12.5 个 token", [(None, 12.5)]),
@@ -83,12 +91,33 @@ def test_a_tables_prompts_and_its_average_are_left_out():
     assert not any("secret" in f"{run.label} {run.setup} {run.sources[0].text}" for run in log.runs)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "step 100 | loss 2.913 | 18234 tok/s\nstep 200 | loss 2.701 | 18301 tok/s",
+        "Device      tps    kB_read/s\nnvme0n1   45.20       812.33\nsda        2.10        10.00",
+        "`--stream-rate` Replay speed (default: 30 tokens/s)",
+        'The status bar shows the speed, e.g. "42 tok/s"',
+        "Overclocking gained me 4 t/s.",
+    ],
+)
+def test_other_text_gives_no_run(text):
+    assert rates(text) == []
+
+
 def test_a_known_tools_output_wins():
     runs = read(f"I only get about 27 t/s:\n{timings(400, 27.4)}").runs
     assert [run.format for run in runs] == ["llama.cpp"]
 
 
-@pytest.mark.parametrize(("text", "why"), [("I get 5-40 t/s.", "wide range"), ("decode: 31.5", "no unit")])
+@pytest.mark.parametrize(
+    ("text", "why"),
+    [
+        ("I get 5-40 t/s.", "wide range"),
+        ("decode: 31.5", "no unit"),
+        ("Prompt 8.500 Token/s, Generierung 155 Token/s", "thousands"),
+    ],
+)
 def test_an_unclear_figure_is_asked_about(text, why):
     log = read(text)
     assert not log.runs

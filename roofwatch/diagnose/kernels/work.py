@@ -11,6 +11,7 @@ from estimator.operators import ACTIVATION_FLOPS, NORM_FLOPS, ROPE_FLOPS
 from estimator.vocabulary.quants import BITS_BY_NAME
 from ingest.parsers.kernels.params import SHAPE, Params, read_value
 from ingest.parsers.kernels.vocabulary import operator_in, words
+from ingest.patterns import lazy_pattern
 from roofwatch.diagnose.kernels.ggml_work import GGML_FORMATS, ggml_work
 from roofwatch.diagnose.kernels.points import Point
 from roofwatch.diagnose.kernels.sweeps import dimensions
@@ -18,13 +19,13 @@ from roofwatch.diagnose.kernels.work_counts import KernelWork, attention_work, e
 
 SOFTMAX_FLOPS = 5  # maximum, subtract, exponential, sum, divide
 
-_ELEMENTWISE = re.compile(
+_ELEMENTWISE = lazy_pattern(
     r"(?:aten|test|bench\w*)(?: vector| elementwise)? (?:(?P<reads_one>copy|clone|to copy|contiguous)|(?P<joins>cat)"
     r"|(?P<reduces>mean|sum|amax)|add|sub|mul|div|neg|pow|r?sqrt|exp|sin|cos|tanh|where|masked fill)"
 )
-_GATED = re.compile(r"glu|and.mul")
-_SHAPES = re.compile(SHAPE)
-_MORE_THAN_FORWARD = re.compile(r"backward|bwd|grad|grouped|spars|train", re.I)
+_GATED = lazy_pattern(r"glu|and.mul")
+_SHAPES = lazy_pattern(SHAPE)
+_MORE_THAN_FORWARD = lazy_pattern(r"backward|bwd|grad|grouped|spars|train", re.I)
 _SPELLINGS = {
     "batch": "b|bs|bsz|z|batch|batch size|batches",
     "length": "s|t|seq|seqlen|(?:seq|sequence) (?:len|length)|n ctx|length",
@@ -41,8 +42,8 @@ _SPELLINGS = {
     "k": "k|in features",
 }
 # As in Triton's `fused-attention-batch4-head32-d64-fwd-causal=True`.
-_SIZE_IN_TITLE = re.compile(r"(?<=-)([A-Za-z_]{1,12})=?([0-9]{1,9}|(?<==)(?:True|False))(?=-|$)")
-_SIZE_NAMES = re.compile("|".join(f"(?P<{name}>{spellings})" for name, spellings in _SPELLINGS.items()))
+_SIZE_IN_TITLE = lazy_pattern(r"(?<=-)([A-Za-z_]{1,12})=?([0-9]{1,9}|(?<==)(?:True|False))(?=-|$)")
+_SIZE_NAMES = lazy_pattern("|".join(f"(?P<{name}>{spellings})" for name, spellings in _SPELLINGS.items()))
 
 
 @dataclass(frozen=True)

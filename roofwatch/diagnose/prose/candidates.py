@@ -105,7 +105,9 @@ def model_candidates(scope: Scope, setup: Setup, known: UserCatalog) -> list[Can
         is_said = setup.params_b or any(size.claim.name.lower() in name.lower() for name in named)
         if joined or (not is_said and (size.score >= POINTED or not any(named.values()))):
             candidates.append(candidate(size, joined[0].name if joined else size.claim.name))
-    return [_as_tag(one) if setup.runtime == "ollama" else one for one in pooled(candidates)]
+    return [
+        tag for one in pooled(candidates) for tag in (_as_tag(one) if setup.runtime == "ollama" else [one])
+    ]
 
 
 def _with_series(size: str, named: Mapping[str, Sequence[Model]]) -> Iterator[str]:
@@ -116,10 +118,13 @@ def _with_series(size: str, named: Mapping[str, Sequence[Model]]) -> Iterator[st
             yield f"{series.rstrip('- ')} {size}"
 
 
-def _as_tag(model: Candidate) -> Candidate:
-    """To Ollama, a family's name is its default size."""
-    is_a_family = len(model.stands_for) > 1 and model_of_tag(model.name) and not is_tag(model.name)
-    return replace(model, name=f"{model.name}:latest") if is_a_family else model
+def _as_tag(model: Candidate) -> list[Candidate]:
+    """To Ollama, a family's name is its default size. So may a model's be, as its DeepSeek R1 is an 8B."""
+    name = "-".join(model.name.lower().split())
+    if is_tag(model.name) or not model_of_tag(name):
+        return [model]
+    tag = replace(model, name=f"{name}:latest")
+    return [tag] if len(model.stands_for) > 1 else [model, replace(tag, score=model.score - 2 * NEAR_TIE)]
 
 
 def quant_candidates(scope: Scope, setup: Setup) -> list[Candidate]:

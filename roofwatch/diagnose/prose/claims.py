@@ -15,7 +15,7 @@ from estimator.vocabulary.words import words_in
 from ingest.patterns import lazy_pattern
 from ingest.prose.lexicon import Lexicon, lexicon
 from ingest.prose.passages import is_label
-from ingest.prose.stance import Span, Stance, sentences_in, stance_of_name
+from ingest.prose.stance import Span, Stance, sentences_in, stance_of_figure, stance_of_name
 from ingest.setups import SOME_GPU
 from roofwatch.diagnose.catalog import UserCatalog
 from roofwatch.diagnose.prose.device_names import devices_in
@@ -23,6 +23,8 @@ from roofwatch.diagnose.prose.model_names import NamedModel, models_in
 
 Subject = Literal["device", "model", "size", "quant", "backend", "runtime", "host_memory", "setting"]
 
+# Among the back ends are words that tell where a run was, such as "the other card" and "my laptop".
+PLACES = ELSEWHERE, PORTABLE = "elsewhere", "portable"
 PART_REACH = 3  # words between a weight format and the part of the model that has it
 # Spellings of runtimes that are as often something else.
 COMMON_WORDS = ("torch", "ort", "ggml", "genie", "lms", "sgl", "pytorch", "tensorrt")
@@ -119,13 +121,13 @@ def _quants(text: str, models: list[NamedModel]) -> Iterator[Claim]:
         after = list(
             takewhile(lambda one: one.text not in ",;+.|()" and one.text not in ("with", "and"), after)
         )
-        is_of_a_model = any(one.start <= quant.start() <= one.end + 2 for one in models)
+        model = next((one for one in models if one.start <= quant.start() <= one.end + 2), None)
         is_of_a_part = any(one.meaning == "part" for one in (*before, *after)) or text.endswith(
             "-d ", 0, quant.start()
         )
-        if is_of_a_model or not (is_of_a_part or _OF_A_SCRIPT.match(text, quant.end())):
+        if model or not (is_of_a_part or _OF_A_SCRIPT.match(text, quant.end())):
             name = spell_quant(quant[0])
-            stance = stance_of_name(text, quant.span())
+            stance = stance_of_name(text, (model.start, model.end) if model else quant.span())
             # A float format is also the type of a cache, an activation or a file that was converted.
             is_vague = name in UNQUANTISED and not models
             yield Claim(
@@ -148,11 +150,21 @@ def _runtime_names() -> Lexicon:
 def _software(text: str) -> Iterator[Claim]:
     if _ONLY_INSTALLED.search(text):
         return
-    for term in lexicon("software").terms(text):
+    terms = lexicon("software").terms(text)
+    for index, term in enumerate(terms):
+        # "The experts are on the CPU" leaves the rest on a GPU.
+        if (
+            term.meaning == "cpu"
+            and term.text.startswith("on")
+            and any(one.meaning == "part" for one in terms[max(index - PART_REACH, 0) : index])
+        ):
+            continue
         # A form asks for the GPU of those who have none, too.
         is_asked = term.meaning == SOME_GPU and not text[term.end :].strip(" :*") and is_label(text)
         if term.meaning not in (None, "part") and not (is_asked or _SWITCHED_OFF.match(text, term.end)):
-            stance = "plain" if term.meaning == "cpu" else stance_of_name(text, (term.start, term.end))
+            stance = (stance_of_figure if term.meaning == "cpu" else stance_of_name)(
+                text, (term.start, term.end)
+            )
             yield Claim("backend", str(term.meaning), str(term.meaning), term.start, stance)
     if re.fullmatch(r"(?i)\W{0,6}(?:\w{1,12}: )?cpu\W{0,4}(?::\W{0,4}|\(.{0,40}\)\W{0,4}|(?<=: cpu))", text):
         yield Claim("backend", "cpu", "cpu", 0)

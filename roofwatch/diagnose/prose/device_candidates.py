@@ -13,6 +13,7 @@ from estimator.vocabulary.backends import BACKEND_VENDORS, ENGINES
 from ingest.setups import SOME_GPU, Setup
 from roofwatch.diagnose.catalog import UserCatalog
 from roofwatch.diagnose.prose.candidates import Candidate, best_of, candidate_of, pooled
+from roofwatch.diagnose.prose.claims import PLACES, PORTABLE
 from roofwatch.diagnose.prose.scope import NEAR_TIE, POINTED, Scope, Scored
 
 SOME_PHONE = "phone"  # like SOME_GPU, a word among the back ends that only tells what kind of device is meant
@@ -63,11 +64,12 @@ def guess_backend(scope: Scope, setup: Setup, logged: Sequence[Device], known: U
         if name == "cpu":
             return one.score >= POINTED or not has_gpu
         drives = (can_drive(name, device) and vendors in ((), (device.vendor,)) for device in devices)
-        return name not in (SOME_GPU, SOME_PHONE) and (not devices or any(drives))
+        return name not in (SOME_GPU, SOME_PHONE, *PLACES) and (not devices or any(drives))
 
     names = (
         {"cpu"}
-        if setup.settings.gpu_layers == 0 and not has_gpu
+        if setup.settings.gpu_layers == 0
+        and (not has_gpu or any(one.name == "gpu_layers" for one in scope.own))
         else best_of(list(filter(fits, scope.scored("backend"))))
     )
     is_sound = len(names) == 1 and (not logged or any(can_drive(min(names), device) for device in logged))
@@ -95,9 +97,11 @@ def host_of(scope: Scope, known: UserCatalog) -> Candidate | None:
 
 def _named(scope: Scope, backend: str | None, known: UserCatalog) -> list[_Named]:
     """Those that the back end can drive."""
-    named = []
+    named, own = [], {claim.name for claim in scope.own}
     for one in scope.scored("device"):
         devices = known.find_group(one.claim.name, backend).candidates
+        if PORTABLE in own and one.claim.name not in own and devices and all(map(_is_for_desktops, devices)):
+            continue
         is_unknown = not devices and not known.find_group(one.claim.name).candidates
         if devices or (is_unknown and (backend is None or one.claim.engine in (None, ENGINES.get(backend)))):
             named.append(_Named(one, devices))
@@ -105,6 +109,10 @@ def _named(scope: Scope, backend: str | None, known: UserCatalog) -> list[_Named
         if made := [one for one in named if not one.devices or one.devices[0].vendor == vendor]:
             return made
     return [] if backend in LIKELY_VENDORS else named
+
+
+def _is_for_desktops(device: Device) -> bool:
+    return device.kind == "gpu" and not device.shares_memory and "laptop" not in device.name.lower()
 
 
 def _fitting_the_log(named: list[_Named], setup: Setup, logged: Sequence[Device]) -> list[_Named]:
@@ -144,6 +152,9 @@ def _kind(one: _Named, scope: Scope, setup: Setup, backend: str | None) -> _Kind
     is_phone = any("mobile" in device.traits for device in devices) or not (devices or engine)
     if speaks_of(scope, SOME_PHONE) or (is_phone and is_exported):
         return _Kind.PHONE if is_phone else _Kind.BUILD_MACHINE
+    # A board with its own memory, such as a Raspberry Pi, is a computer of its own and no card's host.
+    if devices and devices[0].kind == "cpu" and devices[0].memory_gb and one.scored.place.role == "own words":
+        return _Kind.ACCELERATOR
     if all(device.kind == "cpu" for device in devices) if devices else engine == "cpu":
         return _Kind.HOST if backend is None and speaks_of(scope, SOME_GPU) else _Kind.CPU
     if devices and not devices[0].shares_memory:

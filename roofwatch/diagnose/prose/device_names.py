@@ -9,6 +9,7 @@ from estimator.catalog.device_words import FILLER_WORDS, SPELLINGS, VARIANT_WORD
 from estimator.catalog.match import respelt
 from estimator.vocabulary.words import COUNT_WORDS, Word, is_unspaced, words_in
 from ingest.patterns import lazy_pattern
+from ingest.prose.stance import sentences_in
 from roofwatch.diagnose.catalog import UserCatalog
 
 MOST_WORDS = 16
@@ -23,7 +24,8 @@ SERIES_WORDS: dict[str, str | None] = {
     "ascend": "npu",
 }
 _RESPELT = tuple(sorted({*SERIES_WORDS, *VENDOR_WORDS, "ultra", "super", "elite", "jetson", "macbook"}))
-_NUMBER_WORDS = {"one": 1, "single": 1, "both": 2, "pair of": 2, "双": 2, "两": 2, "四": 4} | COUNT_WORDS
+_TWO = ("both", "pair of", "added a second", "zwei", "deux", "dos", "due", "duas", "две", "два", "双", "两")
+_NUMBER_WORDS = {"one": 1, "single": 1, "四": 4, "八": 8} | dict.fromkeys(_TWO, 2) | COUNT_WORDS
 
 _TRADEMARK = lazy_pattern(r"(?i)\((?:r|tm)\)|[®™]")
 _TIMES = lazy_pattern(r"(?<=(?<![\w.])\d)[xX](?=[A-Za-z])")
@@ -34,7 +36,7 @@ _ENGINE_AFTER = lazy_pattern(
 _REGION = lazy_pattern(r"[A-Z][0-9]?\b")  # of a Galaxy's model code
 _WITHIN_A_NAME = lazy_pattern(r"[-_ ()]{0,7}|,|\.")
 _COUNT_BEFORE = lazy_pattern(
-    rf"(?i)(?:(?<![\w.])(?P<count>[1-9]\d?) ?[x×*张块] ?|\b[x×](?P<times>[1-9]) |(?<![a-z])"
+    rf"(?i)(?:(?<![\w.])(?P<count>[1-9]\d?) ?[x×*张块卡] ?|\b[x×](?P<times>[1-9]) |(?<![a-z])"
     rf"(?P<word>{'|'.join(_NUMBER_WORDS)})[ 张块卡-]?"
     r"|(?<![\w.-])(?P<number>[2-8]) )$"
 )
@@ -96,11 +98,19 @@ def devices_in(text: str, known: UserCatalog) -> list[NamedDevice]:
         ):
             device = _together(found.pop(), device)
         found.append(device)
-    if len(cards := [one for one in found if _are_cards(known, one)]) == 1 and _LAPTOP.search(text):
-        in_laptop = cards[0]._replace(name=f"{cards[0].name} laptop")
-        if not _LAPTOP.search(cards[0].name) and known.find_device(in_laptop.name).candidates:
-            found[found.index(cards[0])] = in_laptop
-    return found
+    return [_in_laptop(text, one, found, known) for one in found]
+
+
+def _in_laptop(
+    text: str, device: NamedDevice, found: Sequence[NamedDevice], known: UserCatalog
+) -> NamedDevice:
+    """The only device of a sentence about a laptop is the laptop part, if there is one."""
+    start, end = next(span for span in sentences_in(text) if device.start < span[1])
+    sentence, name = text[start:end], f"{device.name} laptop"
+    if not _LAPTOP.search(sentence) or _LAPTOP.search(device.name) or "desktop" in sentence.lower():
+        return device
+    cards = [one for one in found if start <= one.start < end and _are_cards(known, one)]
+    return device._replace(name=name) if cards == [device] and known.find_device(name).candidates else device
 
 
 def _respelt(words: Sequence[Word], index: int) -> Word:
@@ -237,7 +247,7 @@ def _counted(text: str, device: NamedDevice) -> NamedDevice:
     if row := _NUMBERED_ROW.match(text):
         return device._replace(units=int(row[1] or row[2]) + 1)
     before, after = (
-        _COUNT_BEFORE.search(text, max(device.start - 12, 0), device.start),
+        _COUNT_BEFORE.search(text, max(device.start - 16, 0), device.start),
         _COUNT_AFTER.match(text, device.end),
     )
     if after:

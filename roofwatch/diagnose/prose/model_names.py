@@ -50,7 +50,10 @@ def _name_at(text: str, parts: list[re.Match[str]], known: UserCatalog) -> Named
         named = _longest(text, parts, first, known)
     elif words and (mended := respelt(words[0], series)) != words[0]:
         named = _longest(text, parts, mended + first[len(words[0]) :], known)
-        named = named if named and any(map(str.isdigit, named.name)) else None
+        # In "it does Llama 3", the series is the next word, and is spelt right.
+        is_mended = named and not any(word in series for word in WORD.findall(named.name.lower())[1:])
+        is_known = named and any(map(str.isdigit, named.name)) and known.find_model(named.name).candidates
+        named = named if is_mended and is_known else None
     else:
         named = None
     # A name that the catalog lacks is kept, so that no other stands in for it.

@@ -76,7 +76,7 @@ class Scope:
     claims: dict[Subject, list[Placed]]  # in the text's order
     commands: Sequence[Place]  # that start a runtime
     own: Sequence[Claim] = ()  # in a typed speed's own words
-    rivals: Sequence[Claim] = ()  # in those of its table's other runs
+    rivals: Sequence[Claim] = ()  # in those of other typed runs, and about them alone
 
     def scored(self, subject: Subject) -> list[Scored]:
         """The strongest comes first. Those that speak for other runs are left out."""

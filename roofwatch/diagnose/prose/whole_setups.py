@@ -25,6 +25,7 @@ NO_QUANT = (
 )  # against the best. A format is the easiest name to mistake, so it is the first to go
 NARROWEST_QUANT = "Q2_K"
 MOST_PAGED = 2  # times its memory, that a phone can run a model of
+MOST_SHARE_WHEN_PAGED = 0.5  # of the ceiling, as storage is many times slower than memory
 
 Names = dict[str, Candidate]  # by field
 
@@ -122,15 +123,15 @@ class WholeSetups:
     def _is_within_reach(self, deployment: Deployment) -> bool:
         """A model that is too large for a card is a finding, unless it shows which of several cards ran it."""
         layers, fastest_tps = self.setup.hardware.offloadable_layers, self.fastest_decode_tps
+        share = fastest_tps / predict(deployment, "decode", 1).ceiling_tps[0] if fastest_tps else 0
         is_all_offloaded = layers is not None and layers == self.setup.settings.gpu_layers
-        must_fit = is_all_offloaded and len(self.offered.get("device", ())) > 1
+        must_fit = (is_all_offloaded and len(self.offered.get("device", ())) > 1) or (
+            deployment.device.shares_memory and share > MOST_SHARE_WHEN_PAGED
+        )
         if must_fit or "mobile" in deployment.device.traits:
             memory = memory_needed(deployment, 1)
             if memory.capacity_gb and memory.weights_gb > memory.capacity_gb * (
                 1 if must_fit else MOST_PAGED
             ):
                 return False
-        return (
-            not fastest_tps
-            or fastest_tps <= CEILING_TOLERANCE * predict(deployment, "decode", 1).ceiling_tps[0]
-        )
+        return bool(share <= CEILING_TOLERANCE)

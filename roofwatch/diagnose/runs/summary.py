@@ -43,6 +43,9 @@ class Tally:
         return "by-design" if is_covered else "missing"
 
 
+ROUNDING = 0.005  # a rate that is less under its range would print as the range's end
+
+
 @dataclass(frozen=True)
 class TypicalRun:
     """The run with the median share of its expected speed or, without a prediction, with the median rate."""
@@ -131,7 +134,7 @@ class _Summariser:
             shares = tps[rows] / least[rows]
             row = rows[shares.argmin()]
             low_runs[phase], lowest[phase] = (
-                int((shares < 1).sum()),
+                int((shares < 1 - ROUNDING).sum()),
                 (tps[row].item(), least[row].item(), most[row].item()),
             )
         return Tally(

@@ -7,6 +7,7 @@ from dataclasses import replace
 from html import escape
 from itertools import accumulate
 
+from ingest.patterns import lazy_pattern
 from roofwatch.present import document as doc
 from roofwatch.present.render.text import printable, without_home_paths
 
@@ -15,16 +16,16 @@ ROWS_KEPT = (400, 200, 100, 50, 25, 10)
 _CUT_NOTE = "The rest is left out to fit in a comment. The HTML report has it all."
 
 _TONE_MARKS: dict[doc.Tone, str] = {"good": "✅", "info": "🔵", "warning": "⚠️", "critical": "🔴"}
-_WORD = re.compile(r"(?<!\S)(\(?)`([^`]+)`([.,;:)]*)(?!\S)|\S+")
+_WORD = lazy_pattern(r"(?<!\S)(\(?)`([^`]+)`([.,;:)]*)(?!\S)|\S+")
 # Letters and digits joined by single harmless marks: nothing that links, mentions, emphasises or draws.
-_PLAIN_WORD = re.compile(
+_PLAIN_WORD = lazy_pattern(
     r"""[("'“]*(?:[-+−±]?[^\W_]++(?:(?:[-_.,/'=+×–]|(?<=\d):(?=\d))[^\W_]++)*+(?:[%×²+®™]|\((?:R|TM)\))?|[×–−=/÷·≈+→])[)"'”.,;:?]*""",
     re.IGNORECASE,
 )
 # Plain as they look, these make a link, a reference to an issue, and two emoji.
-_GITHUB_SHORTHAND = re.compile(r"(?<![^\W_])www\.|\bGH-[0-9]|:(?:100|1234):", re.IGNORECASE)
-_ENDING = re.compile(r"[.,;]$")
-_LIST_MARK = re.compile(r"^(\d*)([.)+=])(?= |$)")
+_GITHUB_SHORTHAND = lazy_pattern(r"(?<![^\W_])www\.|\bGH-[0-9]|:(?:100|1234):", re.IGNORECASE)
+_ENDING = lazy_pattern(r"[.,;]$")
+_LIST_MARK = lazy_pattern(r"^(\d*)([.)+=])(?= |$)")
 
 
 def inert(text: str) -> str:
