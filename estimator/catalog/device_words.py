@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from estimator.device import Device
 from estimator.vocabulary.words import COUNT_WORDS
@@ -24,6 +25,8 @@ FILLER_WORDS = frozenset(
     {*VENDOR_WORDS, "cpu", "gpu", "npu", "graphics", "generation", "processor", "series", "5g", "corporation"}
 )
 SPELLINGS = {"notebook": "laptop", "mobile": "laptop", "plus": "+", "sd": "snapdragon"}
+_IN_ENGLISH = {"骁龙": "snapdragon", "天玑": "dimensity", "树莓派": "raspberry pi", "小米": "xiaomi"}
+_IN_ENGLISH |= {"一加": "oneplus", "갤럭시": "galaxy", "울트라": "ultra"}
 # fmt: off
 # Directly after a name, these make it the name of another part.
 VARIANT_WORDS = frozenset({
@@ -78,7 +81,14 @@ _COUNT = re.compile(
 )
 
 
+def in_english(name: str, parting: str = " ") -> str:
+    for word, english in () if name.isascii() else _IN_ENGLISH.items():
+        name = name.replace(word, f" {english} ".replace(" ", parting))
+    return name
+
+
 def words_of(name: str) -> list[str]:
+    name = in_english(name)
     words = _WORD.findall(_TRADEMARK.sub(" ", name.lower()) if "(" in name else name.lower())
     return [SPELLINGS.get(word, word) for word in words if word not in FILLER_WORDS]
 
@@ -120,8 +130,9 @@ class TypedDevice:
         return (self.ram_gb or self.memory_gb) if device.shares_memory else self.memory_gb
 
 
+@lru_cache(maxsize=1024)
 def take_apart(name: str) -> TypedDevice:
-    text = " ".join(_TRADEMARK.sub(" ", name.lower()).split()).replace("one plus", "oneplus")
+    text = " ".join(_TRADEMARK.sub(" ", in_english(name).lower()).split()).replace("one plus", "oneplus")
     text = _ADDITION.sub(" ", _COUNT.sub("", text))
     if _APPLE_PRODUCT.search(text) and re.search(r"mac|ipad|mb[pa]", text):
         text = _APPLE_PRODUCT.sub(" apple ", text)

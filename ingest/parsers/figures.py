@@ -11,10 +11,13 @@ LONGEST_COUNT = 12
 MB_PER_MIB = 2**20 / 1e6
 RATE_TOLERANCE = 0.005
 GROUPED_NUMBER = lazy_pattern(r"[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]*)?")
+_GROUPED_BY_POINTS = lazy_pattern(r"[1-9][0-9]{0,2}(?:\.[0-9]{3})+,[0-9]+")
 
 
 def plain_number(text: str, may_group: bool) -> str:
     """`1,234` is a thousand from Python, which may group digits. From C's printf, which does not, it is about one."""
+    if may_group and _GROUPED_BY_POINTS.fullmatch(text):
+        return text.replace(".", "").replace(",", ".")
     return text.replace(",", "" if may_group and GROUPED_NUMBER.fullmatch(text) else ".")
 
 

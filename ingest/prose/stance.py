@@ -95,6 +95,8 @@ def stance_of_name(text: str, span: Span, earlier: Sequence[tuple[Span, Stance]]
         if _is_borrowed(before, index):
             return "plain"
         is_spent = any(term.end <= end and "," in text[end : span[0]] for (_, end), _ in earlier)
+        if term.text == "used to" and is_own_clause:
+            return "former"
         if (term.meaning == "others" and not is_spent) or (term.meaning == "not_now" and is_own_clause):
             return "foreign"
         if _turns_back(before, index):
@@ -132,6 +134,8 @@ def stance_of_figure(text: str, span: Span) -> Stance:
         return "foreign"
     is_own_clause = True
     for index, term in enumerate(before):
+        if term.text == ", so":  # what follows from a hope is one too
+            continue
         # In "instead of the advertised 75 t/s, it gives 9 t/s", the word has had its figure.
         is_spent = _RATE_AND_COMMA.search(text, term.end, span[0])
         if (term.meaning == "others" and not is_spent) or (term.meaning == "hope" and is_own_clause):

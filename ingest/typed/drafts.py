@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 from ingest.parsers.base import RunFields
@@ -18,7 +19,7 @@ MOST_WORDS_IN_LABEL = 8
 LONGEST_OWN_WORDS = 600
 LEAST_PROMPT_TOKENS = 256  # a smaller count that names no phase is as likely the reply's
 
-_GROUPED = lazy_pattern(r"[1-9]\d?\.\d\d0(?!\d)")
+_GROUPED = lazy_pattern(r"[1-9]\d?\.\d\d0(?![\d,])")
 
 
 class Placed(NamedTuple):
@@ -98,9 +99,12 @@ class DraftRun:
     def fields(self) -> RunFields:
         rates, terms = self.rates(), lexicon("speed").terms(" ; ".join([*self.words, self.context]))
         # "Concurrency: 1" and "bs=1" say the opposite.
-        words = [term.meaning or term.text for term in terms if term.text not in ":=("]
+        kept = [term for term in terms if term.text not in ":=("]
         is_together = any(
-            word == "together" and "1" not in words[max(at - 1, 0) : at + 2] for at, word in enumerate(words)
+            term.meaning == "together" and all(one.text != "1" for one in kept[max(at - 1, 0) : at + 2])
+            for at, term in enumerate(kept)
+        ) or any(
+            one.meaning in ("rate", "per_second") and other.meaning == "each" for one, other in pairwise(kept)
         )
         cited = sorted({(one.line.line, one.figure.start, one.figure.end) for one in rates.values()})
         depth = self._value("depth", None, "prefill", "decode")
@@ -117,7 +121,7 @@ class DraftRun:
             "ttft_ms": first_token_s and 1000 * first_token_s,
             "stddev_tps": spreads[0] if len(spreads) == 1 else None,
             "overlapped": is_together,
-            "speculative": "draft" in words,
+            "speculative": any(term.meaning == "draft" for term in terms),
         } | {f"{phase}_tps": one.figure.value for phase, one in rates.items()}
 
     def questions(self) -> Iterator[tuple[TextLine, str]]:

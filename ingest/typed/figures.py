@@ -43,6 +43,7 @@ LETTERS = {
         "to": ">",
         "and": "&",
         "filler": "x",
+        "amount": "x",
         "more": "m",
         "each": "a",
         "by": "+",
@@ -61,8 +62,10 @@ SIGNS = {
 }
 _PHASES: dict[str, Phase] = {"p": "prefill", "q": "prefill", "d": "decode", "b": "blended"}
 
-_NUMBER = lazy_pattern(r"(?:(?<![\w.)])\.)?[0-9]{1,15}+(?:[.,][0-9]{1,20}+){0,4}+(?:[kK](?![A-Za-z]))?")
-_SPACED_NUMBER = lazy_pattern(r"[0-9]{1,2}\s[0-9]{3}(?:[.,][0-9]{1,2})?(?= ?[tTjт])")
+_NUMBER = lazy_pattern(
+    r"(?:(?<![\w.)])\.)?[0-9]{1,15}+(?:[.,][0-9]{1,20}+){0,4}+(?:[kK](?![A-Za-z])|[eE][-+][0-9]{1,2}\b)?"
+)
+_SPACED_NUMBER = lazy_pattern(r"[0-9]{1,2}\s[0-9]{3}(?:[.,][0-9]{1,2})?(?= ?[tTjт]|\W{0,3}$)")
 _SPREAD = lazy_pattern(r"\+/?-")
 _UNIT = lazy_pattern(
     r"(?P<rate>[pqd]?t[pqd]?e|r|\((?:te|r))|(?P<step>u\)?x?o)|(?P<time>u)|(?P<count>[pqd]?t)|(?P<depth>c)"
@@ -122,7 +125,7 @@ def _spell(text: str, start: int = 0, end: int | None = None) -> _Spelled:
         if term.start < skip_to:
             continue
         letter = LETTERS.get(term.meaning or "") or SIGNS.get(term.text, "w")
-        is_labelled = "".join(letters[-2:]).rstrip("x")[-1:] in ("p", "q", ":")
+        is_labelled = "".join(letters[-2:]).rstrip("x")[-1:] in ("p", "q", ":", "")
         number = (_SPACED_NUMBER.match(text, term.start) if is_labelled else None) or _NUMBER.match(
             text, term.start
         )
@@ -236,6 +239,7 @@ class _Sentence:
         self.heading = heading
         self._read_to = 0  # the letters before this belong to earlier figures
         self._rate_to = 0  # the same, of rates alone
+        self._has_a_unit = False  # of a rate, earlier in the sentence
         self._topic: Phase | None = (
             None  # it holds for later rates, as in "prefill fell from 90 t/s to 9 t/s"
         )
@@ -290,7 +294,7 @@ class _Sentence:
             spread=_value(self.terms[amount.start("spread")])
             if amount["spread"] and measure == "rate"
             else None,
-            has_unit=bool(unit or label.measure or label.tokens),
+            has_unit=bool(unit or label.measure or label.tokens or self._has_a_unit),
         )
         is_other = label.measure == "other" or re.search(r"y(?:[xvz:(er]{0,4}|[wx@z]{0,3})$|\+x*$", lead)
         is_difference = re.match(r"m|x?y(?![:x]*n)", self.letters[end:]) and measure in RATES
@@ -299,6 +303,7 @@ class _Sentence:
         self._rate_to = self._read_to if measure in RATES else self._rate_to
         if is_other or is_difference or not first.value:
             return []
+        self._has_a_unit |= bool(unit) and measure == "rate"
         figures = [replace(first, phase=phase)]
         if amount["join"]:
             figures = self._pair(figures[0], amount, lead, seconds)
@@ -370,6 +375,8 @@ class _Sentence:
             return "depth" if re.search("@[xc]*$", lead) or label.measure == "depth" else None, 1
         if kind == "count":
             return "count", 1
+        if self._is_another_rate(lead, end) and label.measure in (None, "speed"):
+            return "rate", 1
         if not re.match(r"$|[,()pqdb:x&/]", tail) and label.measure not in RATES:
             return None, 1
         if label.measure in ("step", "seconds", "first token"):
@@ -382,6 +389,12 @@ class _Sentence:
         is_speed = label.phase in ("prefill", "decode") and label.measure != "other"
         is_exact = label.measure == "speed" or label.tokens or not is_whole
         return "rate" if is_speed and is_exact and lead.count("w") <= 1 else None, 1
+
+    def _is_another_rate(self, lead: str, end: int) -> bool:
+        """In "Gemma does 31 t/s, and Llama about 48", the unit is said once."""
+        opening = self.terms[end - 2] if lead and self.letters[end - 1] == "n" else None
+        is_opened = bool(opening and (opening.meaning == "amount" or opening.text == "—"))
+        return is_opened and self._has_a_unit and bool(re.match("$|[,:)]", self.letters[end:]))
 
     def _phase(self, figure: Figure, at: int, end: int, unit: str, label: Heading) -> Phase | None:
         """People put the phase before the figure or after it, and keep to one of the two."""

@@ -16,6 +16,7 @@ from ingest.typed.sentences import MAY_HOLD_SPEED, Sentences, is_other_work
 from ingest.typed.tables import drafts_of, table_at
 
 MOST_PRINTED_RATES = 1000
+MOST_RETRIED_LINES = 12
 ROUND_TPS = 5
 LOOSE_ROUNDING = 0.12  # a sentence says "about 30" of 27.4
 
@@ -133,13 +134,16 @@ def _drafts(lines: Sequence[TextLine], only_prose: bool, table_lines: set[int]) 
         may_hold = any(MAY_HOLD_SPEED.search(one.text) for one in lines[index : index + length])
         may_hold = may_hold or bool(rows and MAY_HOLD_SPEED.search(sentences.caption))
         may_hold = may_hold and not is_other_work(lines[index].text)
-        drafts = [one for one in drafts_of(rows, sentences.caption) if one.rates()] if may_hold else []
+        drafts = (
+            [one for one in drafts_of(rows, sentences.caption) if one.rates()] if rows and may_hold else []
+        )
         if drafts:
             tabled += [] if sentences.is_of_others() else drafts
             table_lines.update(one.number for one in lines[index : index + length])
             index += length
             continue
-        tried_to = max(tried_to, index + length)
+        # A sentence over a table may pass for its head, so a short refusal is tried again from the next line.
+        tried_to = max(tried_to, index + length if rows or length > MOST_RETRIED_LINES else 0)
         if lines[index].is_prose or not only_prose:
             sentences.read(lines[index])
         index += 1

@@ -75,7 +75,8 @@ class Sentences:
         is_sentence = (
             _words_beside_figures(text) > MOST_WORDS_BESIDE_FIGURES and line.is_prose and not line.in_code
         )
-        if is_sentence and not all(one.is_in_sentence for one in self._open):
+        ends_a_list = text.endswith(".") and line.number - self._last_line > 1
+        if (is_sentence or ends_a_list) and not all(one.is_in_sentence for one in self._open):
             self._open = []
         is_claimed = bool({*OWN, "mine"} & lexicon("stance").meanings(text))
         if self.is_of_others() and not is_claimed:
@@ -154,7 +155,9 @@ def _is_a_figure(figures: Sequence[Figure], text: str) -> bool:
 def _words_beside_figures(text: str) -> int:
     """In Chinese or Japanese, two characters make about one word."""
     terms = lexicon("speed").terms(text)
-    unknown = [one.text for one in terms if one.meaning in (None, "filler", "and") and one.text.isalpha()]
+    unknown = [
+        one.text for one in terms if one.meaning in (None, "filler", "amount", "and") and one.text.isalpha()
+    ]
     return (
         sum(len(word) > 1 or word in "ai" for word in unknown)
         + sum(not word.isascii() for word in unknown) // 2

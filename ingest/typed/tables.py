@@ -13,6 +13,7 @@ from ingest.typed.drafts import DraftRun, as_label
 from ingest.typed.figures import RATES, Figure, Heading, counts_in, figures_in, heading_of
 
 MOST_COLUMNS = 40
+MOST_EMPTY_LINES = 2
 MOST_WORDS_IN_HEADING = 8
 
 # By what parts the cells, the pattern of one. Aligned columns come last, as the others may be padded.
@@ -25,6 +26,9 @@ _CELLS = {
 }
 _RULE = lazy_pattern(r"[-=+:|\s─-╿]{3,}")
 _STARTS_AS_A_FIGURE = lazy_pattern(r"[~≈<>*_`\" ]{0,6}[0-9]")
+_IS_A_FIGURE = lazy_pattern(
+    r"[~≈*_`\" ]{0,9}[0-9][0-9.,± ]{0,30}(?:[Tt][a-z]{0,5}/[Ss][a-z]{0,2}|ms|s)?[*_`\" ]{0,9}"
+)
 _ONLY_A_NUMBER = lazy_pattern(r"[^A-Za-z]*")
 
 
@@ -46,15 +50,11 @@ def _cells(line: TextLine, parting: str) -> Row:
 def _parting(text: str) -> str | None:
     if any(bar in text for bar in "|│┃║"):
         return "|"
-    # A sentence has a space after its commas.
-    return next(
-        (
-            one
-            for one in ("\t", "  ", ";", ",")
-            if one in text.strip(" ") and f"{one} " not in text * (one in ",;")
-        ),
-        None,
-    )
+    return next((one for one in ("\t", "  ", ";", ",") if one in text.strip(" ")), None)
+
+
+def _numbered(row: Row) -> set[int]:
+    return {column for column, cell in enumerate(row) if _IS_A_FIGURE.fullmatch(cell.text)}
 
 
 def table_at(lines: Sequence[TextLine], first: int) -> tuple[list[Row], int]:
@@ -67,7 +67,12 @@ def table_at(lines: Sequence[TextLine], first: int) -> tuple[list[Row], int]:
         return [], 0
     rows, taken = [_cells(lines[first], parting)], 1
     for line in lines[first + 1 : first + 1000]:
-        if line.number - lines[first + taken - 1].number > 1:
+        # Past empty lines, only a row with figures in the same columns goes on.
+        gap = line.number - lines[first + taken - 1].number - 1
+        numbered = _numbered(_cells(line, parting)) if gap else set()
+        if gap and not (
+            gap <= MOST_EMPTY_LINES and numbered and (numbered == _numbered(rows[-1]) or taken == 1)
+        ):
             break
         if not _RULE.fullmatch(line.text):
             row = _cells(line, parting)
@@ -80,7 +85,13 @@ def table_at(lines: Sequence[TextLine], first: int) -> tuple[list[Row], int]:
     is_table = rows[1:] and 1 < len(rows[0]) <= MOST_COLUMNS
     # Labels that end in a colon, with their values aligned, are labelled lines.
     is_list = parting in ("  ", "\t") and len(rows[0]) == 2 and rows[0][0].text.endswith(":")
-    return (rows, taken) if is_table and not is_list else ([], 0)
+    # Sentences too have a space after their commas, and may have as many as each other.
+    is_prose = parting in ",;" and f"{parting} " in lines[first].text
+    is_prose = is_prose and not (is_table and _numbered(rows[1]) and not _numbered(rows[0]))
+    has_decimal_commas = (
+        is_table and parting == "," and any(one.measure in RATES for one in figures_in(lines[first].text))
+    )
+    return rows if is_table and not (is_list or is_prose or has_decimal_commas) else [], taken
 
 
 def drafts_of(rows: Sequence[Row], caption: str) -> list[DraftRun]:
@@ -214,7 +225,7 @@ def _of_column(column: int, heads: Sequence[str], measures: Sequence[Heading]) -
             return ""
     head = heads[column]
     for term in lexicon("speed").terms(head)[::-1] if own != Heading() else ():
-        if term.meaning not in (None, "filler", "and", "draft", "together"):
+        if term.meaning not in (None, "filler", "amount", "and", "draft", "together"):
             digits = re.match(r"\d*", head[term.end :]) if term.text in ("pp", "tg") else None
             head = head[: term.start] + head[term.end + (digits.end() if digits else 0) :]
     return " ".join(re.sub(r"[(\[]\s*[)\]]|\*", " ", head).split())

@@ -32,6 +32,7 @@ UNFUSED = "resolve_fused_ops: {} not supported, set to disabled\n".format
 DEBUG_BUILD = "build: 6100 (0123abcde) with cc for x86_64-linux-gnu (debug)\n"
 UNIFIED = "GGML_CUDA_ENABLE_UNIFIED_MEMORY=1 ./run.sh\n"
 ON_A_FULL_GPU = "# roofwatch: model=Qwen3-32B quant=Q4_K_M device=rtx-4090\n"
+NOT_OFFLOADED = "llm_load_tensors: offloaded 0/33 layers to GPU\n" + timings(20, 7)
 RUNNER = "Llama-3-8B Q4_K_M on an RTX 3060:\nollama runner --ctx-size 40960 --n-gpu-layers {} --parallel {}\n".format
 EXPERTS_IN_RAM = (
     "# roofwatch: model=Qwen3-235B-A22B quant=Q4_K_M device=rtx-4090\nllama-server -cmoe -ub {}\n".format
@@ -112,6 +113,11 @@ SIGNS = [
         "context-cannot-fit",
         ON_THE_GPU + "llama-server -c 262144\n" + SLOW,
         ON_THE_GPU + "llama-server -c 32768\n" + SLOW,
+    ),
+    (
+        "no-layer-on-the-card",
+        "On my RTX 3080:\n" + NOT_OFFLOADED,
+        "CPU only, without my RTX 3080:\n" + NOT_OFFLOADED,
     ),
     (
         "layers-left",

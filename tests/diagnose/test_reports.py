@@ -40,6 +40,9 @@ def test_the_writers_own_names_are_taken(text):
         (f"My 3060 gets 58 t/s with {MODEL}. On my phone it's 3 t/s.", ["3060", None]),
         (f"{MODEL}: 9 t/s on CPU (Ryzen 7 7700) and 130 t/s on my 3090.", ["7700", "3090"]),
         (f"I have a 4090 in my desktop and an M1 MacBook Air. On the laptop {MODEL} does 12 t/s.", ["M1"]),
+        (f"My 3060 gets 58 t/s with {MODEL}. Grandma's toaster: 7 t/s.", ["3060", None]),
+        (f"{MODEL} on my 3060: 56 t/s.\nI used to run it on a GTX 1070, at 24 t/s.", ["3060", "1070"]),
+        (f"树莓派5 跑 {MODEL}。每秒 2.1 个 token", ["5"]),
         (f"Raspberry Pi 5, {MODEL}, 2.1 tokens/s. My 3080 does 100.", ["5"]),
         (f"It runs on a P40, and I connect from my M3 Max. {MODEL} gives 41 t/s.", ["P40"]),
     ],
@@ -195,3 +198,8 @@ def test_the_reporters_comparison_needs_no_names(text, sides):
 def test_the_answer_fits_one_screen_and_the_rest_is_behind_a_flag(roofwatch, name):
     brief, whole = (roofwatch("check", SAMPLES / name, *flags).out for flags in ((), ("--explain",)))
     assert len(brief.splitlines()) <= SCREEN_LINES < len(whole.splitlines())
+
+
+def test_a_server_shares_each_token_among_its_gpus():
+    (run,) = check("With 4x 3090 and vLLM I get 36 t/s on Qwen2.5 72B AWQ.").runs
+    assert (run.device, run.device_count) == ("NVIDIA GeForce RTX 3090", 4)

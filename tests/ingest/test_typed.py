@@ -30,6 +30,8 @@ def rates(text):
         ("My M2: 5 tokens/s in Docker. The app gets 28 tokens/s.", [(None, 5), (None, 28)]),
         ("Generated 500 tokens in 1 min 20 s", [(None, 6.25)]),
         ("A 20,000 token document took 12 seconds for a 300 token answer.", [(None, None)]),
+        ("Gemma does 31 tokens a second, Llama about 48.", [(None, 31), (None, 48)]),
+        ("Llama: 20,8 Token/s\nGemma: 12,6 Token/s", [(None, 20.8), (None, 12.6)]),
         ("I get 18-20 t/s.", [(None, 19)]),
         ("Ich bekomme nur 4,5 Token pro Sekunde.", [(None, 4.5)]),
         ("生成速度只有每秒 12.5 个 token", [(None, 12.5)]),
@@ -68,6 +70,8 @@ LAYOUTS = {
     "Markdown": lambda row: f"| {' | '.join(row)} |",
     "tabs": "\t".join,
     "aligned": lambda row: "".join(cell.ljust(18) for cell in row),
+    "commas with spaces": ", ".join,
+    "empty lines": lambda row: ",".join(row) + "\n",
     "semicolons": lambda row: ";".join(row).replace(".", ","),
 }
 
@@ -80,6 +84,11 @@ def test_any_table_is_read_by_its_headings(layout, rows):
         ("stable", 850.5, 31.5),
         ("nightly", 910.5, 29.5),
     ]
+
+
+@pytest.mark.parametrize("cell", ["8500.5", "8,500.5", "8.500,5", "8 500,5", "8.5005E+03", "**8500.5**"])
+def test_a_cell_is_read_in_any_spelling(cell):
+    assert rates(f"Build\tPrefill (t/s)\nstable\t{cell}") == [(8500.5, None)]
 
 
 def test_a_tables_prompts_and_its_average_are_left_out():

@@ -6,6 +6,7 @@ from estimator import Device, Model
 from estimator.deployment import Deployment
 from estimator.layers import Mlp
 from estimator.quant import Quant, weight_widths
+from estimator.runtime import find_runtime
 from estimator.vocabulary.settings import PREDICTED_SETTINGS
 from ingest.setups import Setup
 from roofwatch.diagnose.catalog import UserCatalog
@@ -36,6 +37,8 @@ def deploy(
         for name in PREDICTED_SETTINGS
         if (value := getattr(settings, name)) is not None and not (type(value) is int and value <= 0)
     }
+    if find_runtime(setup.runtime).is_server and (setup.device_count or 1) > 1:
+        stated.setdefault("split", "tensor")
     stated |= {
         "cpu_layers": cpu_layers,
         "cpu_expert_layers": model.layers if cpu_expert_layers < 0 else min(cpu_expert_layers, model.layers),

@@ -112,7 +112,9 @@ def _largest_held(setup: Setup, devices: Sequence[Device], known: UserCatalog) -
 def _quants(setup: Setup, model: Model, known: UserCatalog) -> Iterator[Quant]:
     runtime = find_runtime(setup.runtime)
     usual = (each.usual_quants.get(key) for each in runtime.lineage for key in (setup.backend or "", "any"))
-    for name in [setup.quant] if setup.quant else _named(setup, "quant") or next(filter(None, usual)):
+    # Every conversion of gpt-oss keeps its experts' format, so the narrowest stands for all.
+    usual_names = next(filter(None, usual))[: 1 if model.native_expert_bits else None]
+    for name in [setup.quant] if setup.quant else _named(setup, "quant") or usual_names:
         if quant := find_quant(setup.model_copy(update={"quant": name}), model, known)[0]:
             yield quant
 

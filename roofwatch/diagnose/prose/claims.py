@@ -161,6 +161,7 @@ def _software(text: str) -> Iterator[Claim]:
             continue
         # A form asks for the GPU of those who have none, too.
         is_asked = term.meaning == SOME_GPU and not text[term.end :].strip(" :*") and is_label(text)
+        is_asked = is_asked and not text[: term.start].endswith((" on ", " on the ", "On "))
         if term.meaning not in (None, "part") and not (is_asked or _SWITCHED_OFF.match(text, term.end)):
             stance = (stance_of_figure if term.meaning == "cpu" else stance_of_name)(
                 text, (term.start, term.end)

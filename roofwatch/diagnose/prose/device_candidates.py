@@ -13,10 +13,11 @@ from estimator.vocabulary.backends import BACKEND_VENDORS, ENGINES
 from ingest.setups import SOME_GPU, Setup
 from roofwatch.diagnose.catalog import UserCatalog
 from roofwatch.diagnose.prose.candidates import Candidate, best_of, candidate_of, pooled
-from roofwatch.diagnose.prose.claims import PLACES, PORTABLE
+from roofwatch.diagnose.prose.claims import ELSEWHERE, PLACES, PORTABLE
 from roofwatch.diagnose.prose.scope import NEAR_TIE, POINTED, Scope, Scored
 
 SOME_PHONE = "phone"  # like SOME_GPU, a word among the back ends that only tells what kind of device is meant
+ENGINE_NAMES = (SOME_GPU, "npu")
 # Whose devices a back end drives. ROCm builds of 2024 call themselves CUDA, and Intel Macs have AMD cards.
 LIKELY_VENDORS: dict[str, tuple[str, ...]] = {
     **{backend: (vendor,) for backend, vendor in BACKEND_VENDORS.items()},
@@ -64,7 +65,7 @@ def guess_backend(scope: Scope, setup: Setup, logged: Sequence[Device], known: U
         if name == "cpu":
             return one.score >= POINTED or not has_gpu
         drives = (can_drive(name, device) and vendors in ((), (device.vendor,)) for device in devices)
-        return name not in (SOME_GPU, SOME_PHONE, *PLACES) and (not devices or any(drives))
+        return name not in (*ENGINE_NAMES, SOME_PHONE, *PLACES) and (not devices or any(drives))
 
     names = (
         {"cpu"}
@@ -85,7 +86,35 @@ def device_candidates(
         _fitting_the_log(_named(scope, backend, known), setup, logged), scope, setup, backend
     )
     together = [one for one in named if BESIDE in one.name]  # the others are its parts
-    return pooled([candidate_of(one.scored, _stands_for(one, named)) for one in together or named])
+    distinct = list({(one.name, one.scored.place.role): one for one in named}.values())
+    stands_for = {(one.name, one.scored.place.role): _stands_for(one, distinct) for one in distinct}
+    engine = None if backend else _engine_named(scope)
+    return pooled(
+        [
+            candidate_of(
+                one.scored, stands_for[one.name, one.scored.place.role], _of_engine(one, engine, known)
+            )
+            for one in together or named
+        ]
+    )
+
+
+def _engine_named(scope: Scope) -> str | None:
+    pointed = (one.claim.name for one in scope.scored("backend") if one.score >= POINTED)
+    return next((name for name in pointed if name in ENGINE_NAMES), None)
+
+
+def _of_engine(one: _Named, engine: str | None, known: UserCatalog) -> str:
+    """A label such as "On the GPU" picks that part of a phone's chip."""
+    name = f"{one.name} {engine}"
+    is_a_chip = one.devices and all(device.chip and device.kind == "cpu" for device in one.devices)
+    return name if engine and is_a_chip and known.find_device(name).candidates else one.name
+
+
+def means_a_card(scope: Scope, known: UserCatalog) -> bool:
+    """Says whether the text names one, and never says that the CPU was to do the work."""
+    cards = (one for one in _named(scope, None, known) if one.devices and not one.devices[0].shares_memory)
+    return any(cards) and not speaks_of(scope, "cpu")
 
 
 def host_of(scope: Scope, known: UserCatalog) -> Candidate | None:
@@ -100,7 +129,8 @@ def _named(scope: Scope, backend: str | None, known: UserCatalog) -> list[_Named
     named, own = [], {claim.name for claim in scope.own}
     for one in scope.scored("device"):
         devices = known.find_group(one.claim.name, backend).candidates
-        if PORTABLE in own and one.claim.name not in own and devices and all(map(_is_for_desktops, devices)):
+        is_apart = one.claim.name not in own or ELSEWHERE in own
+        if PORTABLE in own and is_apart and devices and all(map(_is_for_desktops, devices)):
             continue
         is_unknown = not devices and not known.find_group(one.claim.name).candidates
         if devices or (is_unknown and (backend is None or one.claim.engine in (None, ENGINES.get(backend)))):
@@ -189,5 +219,6 @@ def _says_more(other: _Named, one: _Named) -> bool:
         or "".join(others.words).endswith("".join(own.words))
     )
     is_loose = one.scored.place.role in ("title", "sentence") and one.devices[0].vendor == "Apple"
+    is_loose = is_loose and not own.memory_gb
     adds_variant = is_loose and (other.devices[0].chip or "").startswith(f"{one.devices[0].chip} ")
     return bool(adds_variant or (is_same_chip and others.memory_gb and not own.memory_gb))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from estimator.catalog import device_words
 from estimator.catalog.device_groups import BESIDE, MOST_PARTS
-from estimator.catalog.device_words import FILLER_WORDS, SPELLINGS, VARIANT_WORDS, VENDOR_WORDS
+from estimator.catalog.device_words import FILLER_WORDS, SPELLINGS, VARIANT_WORDS, VENDOR_WORDS, in_english
 from estimator.catalog.match import respelt
 from estimator.vocabulary.words import COUNT_WORDS, Word, is_unspaced, words_in
 from ingest.patterns import lazy_pattern
@@ -68,6 +68,7 @@ _UNKNOWN_NUMBER = lazy_pattern(
     r"(?! ?(?:cores?|gb|%))"
 )
 _INTEL_CORE = lazy_pattern(r"(?i)\bi[3579]-\d{4,5}[a-z]{0,2}\d?\b")
+_OF_A_HOST = lazy_pattern(r"(?i) (?:gpu|instance|card|\d{2} ?gb|(?:on|in) (?:colab|kaggle|aws|gcp))\b")
 _OF_HARDWARE = lazy_pattern(
     r"(?i)(?:\b(?:on|my|an?|with|gpus?|cpu|card|device|hardware|chip|colab)\W{1,5}(?:(?:an?|the|my) )?|\dx ?|[在用])$"
 )
@@ -153,7 +154,7 @@ def _longest_name(text: str, words: Sequence[Word], first: int, known: UserCatal
         if not _WITHIN_A_NAME.fullmatch(gap):
             break
         if word.text not in FILLER_WORDS:
-            key += SPELLINGS.get(word.text, word.text)
+            key = in_english(key + SPELLINGS.get(word.text, word.text), parting="")
             is_whole = not _is_glued(text, word.end) or (
                 _REGION if key.startswith("sm") else _GLUED_AFTER
             ).match(text, word.end)
@@ -194,6 +195,7 @@ def _is_meant(text: str, words: Sequence[Word], key: str, spelling: str, source:
     return (
         len(key) > 2
         or is_apple
+        or bool(_OF_A_HOST.match(text, end))
         or (not is_cache and (written.strip() == text.strip() or bool(_OF_HARDWARE.search(before))))
     )
 

@@ -20,6 +20,7 @@ from roofwatch.diagnose.prose.device_candidates import (
     device_candidates,
     guess_backend,
     host_of,
+    means_a_card,
     speaks_of,
 )
 from roofwatch.diagnose.prose.scope import Scope
@@ -86,7 +87,9 @@ def _with_names(setup: Setup, scope: Scope, evidence: Evidence, known: UserCatal
     named = WholeSetups(setup, backend, offered, models, evidence.fastest_decode_tps, known).best()
     if not setup.backend and (named.device or backend == "cpu"):
         return named.with_guess("backend", backend, backend)
-    if not named.device and speaks_of(scope, SOME_GPU) and not speaks_of(scope, SOME_PHONE):
+    is_on_some_gpu = not named.device and speaks_of(scope, SOME_GPU) and not speaks_of(scope, SOME_PHONE)
+    has_idle_card = setup.backend == "cpu" and setup.settings.gpu_layers == 0 and means_a_card(scope, known)
+    if (is_on_some_gpu and setup.backend != "cpu") or has_idle_card:
         return named.model_copy(update={"options": (*named.options, (SOME_GPU, "on"))})
     return named
 

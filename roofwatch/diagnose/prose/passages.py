@@ -1,5 +1,7 @@
 """Finds the measurements about which the text around them tells more than their log's output."""
 
+import math
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +11,7 @@ import numpy as np
 
 from estimator.vocabulary.flags import program_in
 from ingest.loading import SQL_TYPES, Records
-from ingest.prose.sides import side_of
+from ingest.prose.sides import Turn, side_of
 from ingest.records import MEASUREMENT_KINDS, Kind
 from ingest.records.arrays import Columns, Row, RowIndexes, as_rows, codes, groups
 from ingest.records.kinds import KERNELS, PASSAGES, RUNS
@@ -20,7 +22,9 @@ from roofwatch.diagnose.prose.guesses import Evidence, with_guesses
 from roofwatch.diagnose.prose.scope import Place, Placed, Scope
 from roofwatch.diagnose.workloads import LEAST_TOKENS
 
-TABLE_REACH = 12  # lines, within which the typed runs of a table are each other's rivals
+TABLE_REACH = 12  # lines, within which typed runs are each other's rivals
+MOST_RIVALS = 100
+FAR_RATIO = 2
 
 
 class PlacedText(NamedTuple):
@@ -38,7 +42,7 @@ class _Stretch:
     line: int
     evidence: Evidence
     rows: dict[Kind, RowIndexes]
-    is_before: bool  # a typed speed that its label puts before a change
+    turn: Turn | None  # of a typed speed, by its label
 
 
 class _Text:
@@ -99,24 +103,28 @@ def guessed_setups(records: Records, known: UserCatalog) -> Iterator[tuple[Kind,
     for log_id, stretches in _stretches(records, texts).items():
         text, run_lines = texts.get(log_id, no_text), sorted(one.line for one in stretches)
         own = [reader.claims_in(records.setups[one.stated_id].logged.own_words or "") for one in stretches]
-        typed = [(one.line, claims) for one, claims in zip(stretches, own, strict=True) if claims]
+        typed = sorted(
+            (pair for pair in zip(stretches, own, strict=True) if pair[1]), key=lambda pair: pair[0].line
+        )
         for stretch, claims in zip(stretches, own, strict=True):
             stated = records.setups[stretch.stated_id]
-            is_typed = stated.logged.own_words is not None
-            near = (each for each in typed if is_typed and abs(each[0] - stretch.line) <= TABLE_REACH)
+            first, last = (
+                bisect_left(typed, stretch.line + reach, key=lambda pair: pair[0].line)
+                for reach in (-TABLE_REACH, TABLE_REACH + 1)
+            )
+            near = typed[first:last][:MOST_RIVALS] if stated.logged.own_words is not None else []
             rivals = [
                 claim
-                for line, others in near
-                for claim in others
+                for other, others in near
                 if others is not claims
-                and _is_rival(claim, claims, text.lines.isdisjoint((line, stretch.line)))
+                for claim in _not_shared(other, others, stretch, claims, text)
             ]
             scope = Scope(
                 stretch.line,
                 run_lines,
-                text.claims_for(stretch.is_before),
+                text.claims_for(stretch.turn == "before"),
                 text.commands,
-                _in_its_time(claims, stretch.is_before),
+                _in_its_time(claims, stretch.turn == "before"),
                 rivals,
             )
             if stretch.line == text.title_line:  # a title's figure is about the whole post
@@ -130,10 +138,28 @@ def guessed_setups(records: Records, known: UserCatalog) -> Iterator[tuple[Kind,
                 yield from ((kind, rows, stretch.stated_id, guessed) for kind, rows in stretch.rows.items())
 
 
-def _is_rival(claim: Claim, own: Sequence[Claim], are_in_a_table: bool) -> bool:
-    """A later sentence takes over what an earlier one said, but for the CPU, or where it moves to another machine."""
-    moves = any(one.subject == "backend" and one.name in (*PLACES, "cpu") for one in own)
-    return are_in_a_table or claim.name == "cpu" or (moves and claim.subject == "device")
+def _not_shared(
+    other: _Stretch, others: Sequence[Claim], stretch: _Stretch, own: Sequence[Claim], text: _Text
+) -> list[Claim]:
+    """A sentence takes over what another said, but for the CPU and, if it may be about another, the device.
+
+    No list of words knows every way to say so. A very different speed with no known reason is sign enough.
+    """
+    if text.lines.isdisjoint((other.line, stretch.line)):  # rows of a table
+        return list(others)
+    moves = any(one.subject == "device" or one.name in (*PLACES, "cpu") for one in own)
+    rates = [one.evidence.fastest_decode_tps or math.nan for one in (other, stretch)]
+    changed = {"setting", "backend", "runtime", "size", *(one.subject for one in others)}
+    has_reason = stretch.turn or any(one.subject in changed for one in own)
+    is_far = abs(math.log(rates[0] / rates[1])) > math.log(FAR_RATIO) and not (
+        has_reason or other.turn not in (None, "with")
+    )
+    apart = {"device"} if moves or is_far else set()
+    # "The 1B gets 48 t/s" says nothing of an earlier speed, whose model was named before.
+    models = text.claims.get("model")
+    if other.rows[RUNS][0] > stretch.rows[RUNS][0] and models and models[0].place.line < stretch.line:
+        apart.add("size")
+    return [one for one in others if one.name == "cpu" or one.subject in apart]
 
 
 def _in_its_time(claims: Sequence[Claim], is_before: bool) -> list[Claim]:
@@ -159,7 +185,7 @@ def untimed_setup(passages: Sequence[PlacedText], given: Setup, known: UserCatal
 
 def _stretches(records: Records, texts: dict[str, _Text]) -> dict[str, list[_Stretch]]:
     """Groups the measurements by log, and then by `stated_id` and stretch of text."""
-    by_log: dict[str, dict[tuple[int, int, bool, bool], _Stretch]] = defaultdict(dict)
+    by_log: dict[str, dict[tuple[int, int, bool, Turn | None], _Stretch]] = defaultdict(dict)
     typed = [stated_id for stated_id, stated in records.setups.items() if stated.logged.own_words is not None]
     texts = {log_id: text for log_id, text in texts.items() if text.claims or typed}
     for kind in MEASUREMENT_KINDS if texts or typed else ():
@@ -173,19 +199,18 @@ def _stretches(records: Records, texts: dict[str, _Text]) -> dict[str, list[_Str
             numbers = np.where(
                 is_typed[in_log], -lines, np.searchsorted(text.cuts() if text else [], lines, side="right")
             )
-            is_before = np.zeros(in_log.size, np.int64)
+            turns = np.full(in_log.size, "", object)
             for index in np.flatnonzero(is_typed[in_log]):
                 side = side_of(table["label"][in_log[index]] or "")
-                is_before[index] = bool(
-                    side and side.turn == "before" and not side.words.lower().startswith("w")
-                )
-            for like in groups(table["stated_id"][in_log], numbers, is_before):
+                # "Without" is no earlier time.
+                turns[index] = "" if not side else "with" if side.words.lower()[0] == "w" else side.turn
+            for like in groups(table["stated_id"][in_log], numbers, codes(turns)):
                 rows = in_log[like]
                 stated_id, line = int(table["stated_id"][rows[0]]), int(table["line"][rows].min())
                 fastest_tps = _fastest_decode_tps(table, rows) if kind is RUNS else None
                 evidence = Evidence(table["format"][rows[0]], fastest_tps, kind is KERNELS)
-                new = _Stretch(stated_id, line, evidence, {}, bool(is_before[like[0]]))
-                key = (stated_id, int(numbers[like[0]]), kind is KERNELS, new.is_before)
+                new = _Stretch(stated_id, line, evidence, {}, turns[like[0]] or None)
+                key = (stated_id, int(numbers[like[0]]), kind is KERNELS, new.turn)
                 stretch = by_log[log_id].setdefault(key, new)
                 stretch.line, stretch.rows[kind] = min(stretch.line, line), rows
     return {log_id: list(stretches.values()) for log_id, stretches in by_log.items()}

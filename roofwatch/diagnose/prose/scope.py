@@ -123,7 +123,10 @@ class Scope:
         ]
         if not scored and subject in ("model", "runtime"):
             opening = [one for one in self.claims.get(subject, ()) if one.place.holds_at(1)]
-            scored = [Scored(*one, OF_ANOTHER_AUTHOR) for one in opening if one.claim.stance != "foreign"]
+            own_first = [one for one in opening if one.claim.stance != "foreign"] or opening * (
+                subject == "model"
+            )
+            scored = [Scored(*one, OF_ANOTHER_AUTHOR) for one in own_first]
         return sorted((one for one in scored if one.score > 0), key=lambda one: -one.score)
 
     def _score(self, placed: Placed, visible: Sequence[Placed], are_captions: bool) -> float:
@@ -165,5 +168,7 @@ class Scope:
     def _are_captions(self, visible: Sequence[Placed]) -> bool:
         """Some people put a caption under each block of figures."""
         lines = [one.place.line for one in visible if one.place.role == "label"]
-        runs = [line for line in self.run_lines if visible and visible[0].place.holds_at(line)]
-        return len(lines) == len(visible) > 1 and len(runs) > 1 and runs[0] < lines[0] < runs[-1] < lines[-1]
+        if not len(lines) == len(visible) > 1:
+            return False
+        runs = [line for line in self.run_lines if visible[0].place.holds_at(line)]
+        return len(runs) > 1 and runs[0] < lines[0] < runs[-1] < lines[-1]

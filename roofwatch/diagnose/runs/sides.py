@@ -13,7 +13,7 @@ from estimator.workload import PHASES, Phase
 from ingest.prose.lexicon import lexicon
 from ingest.prose.sides import Side, side_of
 from ingest.records.arrays import Row
-from ingest.records.kinds import RUNS
+from ingest.records.kinds import RUNS, TYPED
 from roofwatch.diagnose.findings import Case, Finding
 from roofwatch.diagnose.measurements import Measurements
 from roofwatch.diagnose.prose.passages import PlacedText
@@ -147,7 +147,8 @@ def _sides(rows: Sequence[Row], passages: Sequence[PlacedText]) -> list[Side | N
             one.place.role in ("heading", "label") and since < one.place.line < row["line"]
             for one in passages
         )
-        sides.append(own or named or (sides[-1] if sides and not is_new_block and not row["label"] else None))
+        is_apart = is_new_block or row["label"] or (row["format"] == TYPED and row["line"] - since > 1)
+        sides.append(own or named or (sides[-1] if sides and not is_apart else None))
     return sides
 
 

@@ -8,7 +8,7 @@ from estimator.memory import memory_needed
 from estimator.plan import USUAL_MICRO_BATCH
 from estimator.runtime import find_runtime
 from estimator.workload import Floats, Mask
-from ingest.setups import Setup
+from ingest.setups import SOME_GPU, Setup
 from roofwatch.diagnose.identity.identify import Identity
 from roofwatch.diagnose.runs.rules.noticed import noticed_figure, noticed_runs, notices_of
 from roofwatch.diagnose.runs.rules.placement import (
@@ -195,6 +195,7 @@ CONDITIONS: dict[str, Callable[[RunSet], Mask | bool]] = {
     # Where the work ran.
     "on-gpu": _on_gpu,
     "on-cpu": lambda c: is_on_cpu(c.identity),
+    "card-meant": lambda run_set: SOME_GPU in dict(run_set.setup.options),
     "cpu-chosen": lambda c: (
         is_on_cpu(c.identity)
         and bool({c.setup.origins.device, c.setup.origins.backend} & {"user", "directive"})

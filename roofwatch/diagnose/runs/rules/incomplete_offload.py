@@ -88,7 +88,8 @@ def _is_deliberate(identity: Identity) -> bool:
     # A report that names its GPU and gives this command means the GPU to work.
     if is_chosen and identity.setup.settings.gpu_layers == 0 and "settings" not in identity.guesses:
         return True
-    return would_fit(identity) is False and (is_chosen or bool(_tensors_stayed(identity)))
+    fits = would_fit(identity)
+    return (fits is False and is_chosen) or (not fits and bool(_tensors_stayed(identity)))
 
 
 def _tensors_stayed(identity: Identity) -> str | None:
