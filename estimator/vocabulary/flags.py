@@ -112,7 +112,7 @@ def runtime_of_flags(text: str) -> str | None:
     """Only a short flag or a variable tells, as any program may have a --batch-size."""
     keys = (re.split("[ =:]", text[one.start : one.end])[0] for one in flags_in(text))
     own = (key for key in keys if key.isupper() or re.fullmatch("-[a-z]+", key))
-    runtimes = {one.runtime for key in own for one in _spellings().get(_key(key), ())}
+    runtimes = {one.runtime for key in own if "VISIBLE" not in key for one in _spellings().get(_key(key), ())}
     return runtimes.pop() if len(runtimes) == 1 else None
 
 

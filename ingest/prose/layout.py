@@ -36,13 +36,14 @@ _OF_A_TOOL = re.compile(
     r"|(?:Human|User|Assistant|Prompt|prompt|Question|Answer|Response|Output|Enter a query) ?[:=](?![ *~]{0,30}\d))"
 )
 _OF_ANY_PROGRAM = re.compile(
-    r"\s{0,16}(?:\{|\[?(?:DEBUG|INFO|WARN|WARNING|ERROR)\b"
+    r"\s{0,16}(?:\{(?!.{0,300}model_param)|\[?(?:DEBUG|INFO|WARN|WARNING|ERROR)\b"
     r"|(?:prompt )?eval (?:time|count|rate|duration)|(?:total|load) (?:time|duration))"
 )
 # A prompt's words name nothing, a link's are about another page, and the rest was struck out or left unticked.
 _UNREAD = lazy_pattern(
     r"(?<!\S)(?:-p|--(?:system[-_])?prompts?|-sys)[ =](?:\"[^\"]*+\"?|'[^']*+'?)"
     r"|\"(?:prompt|content|response|text)\": ?\"(?:[^\"\\]++|\\.)*+\"?"
+    r"|</?(?:details|summary|strong|b|i|p|br|h[1-6]|code|sub)(?: open| ?/)?>"
     r"|https?://(?!huggingface\.co|hf\.co|ollama\.com)\S*+|~~[^~]{1,200}~~|<!--.{0,500}?-->|^\s{0,8}[-*] \[ \].*"
 )
 _OLLAMA_PROMPT = lazy_pattern(r"(?<![\"'])ollama run [^\"']{1,200}([\"'].*)")

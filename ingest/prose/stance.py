@@ -110,7 +110,7 @@ def stance_of_name(text: str, span: Span, earlier: Sequence[tuple[Span, Stance]]
 def _is_borrowed(before: Sequence[Term], index: int) -> bool:
     """In "followed the README on a Pixel 8" and "I borrowed a friend's 4090", the writer ran it."""
     earlier = [one.meaning for one in before[index + 1 : index + MOST_FILLERS]]
-    return before[index].meaning == "others" and "borrowed" in earlier
+    return before[index].meaning == "others" and before[index].text != "your" and "borrowed" in earlier
 
 
 def _turns_back(before: Sequence[Term], index: int) -> bool:

@@ -266,7 +266,9 @@ class _Sentence:
 
     def _read(self, at: int) -> list[Figure]:
         """Reads a number, or two that share a unit."""
-        lead_from = max(self._read_to, self.letters.rfind(",", 0, at) + 1)
+        lead_from = max(
+            self._read_to, self.letters.rfind(",", 0, at) + 1, self.letters.rfind("y&", 0, at) + 1
+        )
         lead = self.letters[lead_from:at]
         is_labelled = bool(_LABEL.search(lead)) or bool(re.search("N[x:]*$", lead))
         label = _heading(_Spelled(lead, self.terms[lead_from:at])) if is_labelled else Heading()
@@ -375,6 +377,8 @@ class _Sentence:
             return "depth" if re.search("@[xc]*$", lead) or label.measure == "depth" else None, 1
         if kind == "count":
             return "count", 1
+        if re.match("x[pd]N", tail) and not label.measure:  # as in "35.9 for tg128"
+            return "rate", 1
         if self._is_another_rate(lead, end) and label.measure in (None, "speed"):
             return "rate", 1
         if not re.match(r"$|[,()pqdb:x&/]", tail) and label.measure not in RATES:

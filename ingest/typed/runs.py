@@ -27,6 +27,7 @@ _OF_A_MODEL = lazy_pattern(
 _DRAFT_FLAG = lazy_pattern(
     r"\s(?:-md|-hfd|--model-draft|--draft-?model|--spec-type(?! none)|--speculative[\w-]{0,20})\b"
 )
+_HAS_A_SPEED = lazy_pattern(r"(?i)\d.{0,40}(?:t/s|tok/s|tokens/s|tps)")
 _MARKDOWN = lazy_pattern(r" {0,8}(?:[-*+•] |\||\*\*)")
 
 
@@ -70,7 +71,9 @@ def typed_runs(lines: Sequence[TextLine], printed: Printed) -> Typed:
         return typed
     every = _drafts(own, printed.has_measurements, typed.table_lines)
     drafts = sorted((one for one in every if one.rates()), key=lambda one: one.first.line.number)
-    drafts = [one for one in drafts if not one.first.line.quoted] or drafts * (not printed.has_measurements)
+    # A quotation's speed is somebody else's, if the reply may have its own.
+    has_own = printed.has_measurements or any(not one.quoted and _HAS_A_SPEED.search(one.text) for one in own)
+    drafts = [one for one in drafts if not one.first.line.quoted] or drafts * (not has_own)
     # Databases, disks and games also count in "tps".
     if not any(_OF_A_MODEL.search(one.text) for one in lines):
         drafts = [one for one in drafts if one.is_claimed]

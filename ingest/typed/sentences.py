@@ -47,7 +47,11 @@ class Sentences:
         alone = heading_of(self.caption) if self.caption and text.strip("*~` ")[:1].isdigit() else Heading()
         is_alone = alone.measure in RATES and len(text.split()) == 1
         may_hold = any(map(str.isdigit, text)) and (is_alone or self._open or MAY_HOLD_SPEED.search(text))
-        figures = figures_in(text, alone if is_alone else Heading()) if may_hold else []
+        figures = (
+            figures_in(text, alone if is_alone else Heading(alone.phase if len(text.split()) == 2 else None))
+            if may_hold
+            else []
+        )
         figures = [one for one in figures if not is_other_work(_sentence_of(one, text))]
         has_rate = any(figure.measure in RATES for figure in figures)
         opens = line.section or (
@@ -57,7 +61,8 @@ class Sentences:
             self._title = text
         if opens:
             self._heading, self._label = (text, "") if line.section else (self._heading, text)
-            self._open = []
+            # A screen may give each figure a line of its own, under its name.
+            self._open = [] if line.section or heading_of(text).phase is None else self._open
         elif not figures and len(text.split()) > 2 * MOST_WORDS_BESIDE_FIGURES:
             self._label, self._open = "", []
         if figures:

@@ -86,6 +86,7 @@ def metadata(name, value):
 # An entry's name, a log that shows it, and one where the same sign is harmless or absent.
 SIGNS = [
     ("built-without-gpu", "warning: no usable GPU found, --gpu-layers option will be ignored\n", None),
+    ("gpu-hidden", "export CUDA_VISIBLE_DEVICES=-1\n", "export CUDA_VISIBLE_DEVICES=0\n"),
     ("gpu-not-found", NO_CUDA + SLOW, NO_CUDA + header() + HEALTHY),
     ("gpu-rejected", 'level=WARN source=gpu.go:1 msg="NVIDIA driver too old"\n', None),
     (

@@ -17,6 +17,7 @@ SCREEN_LINES = 24
         f"Slower than expected: {MODEL} on an RTX 3090",
         f"I don't have an RTX 4090, only a 3090. {MODEL}:",
         f"My friend's 4090 is faster. On my 3090, {MODEL} gives",
+        f"{MODEL}, tested on a 3090 only. I have no access to an RTX 5090.",
         f"I sold the 4090 and run {MODEL} on a 3090 now.",
         f"{MODEL} on a GeFroce RTX 3090. Should I buy a 5090?",
         f"Followed the README on an RTX 3090, with {MODEL}.",

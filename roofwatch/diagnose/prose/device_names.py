@@ -185,7 +185,10 @@ def _is_meant(text: str, words: Sequence[Word], key: str, spelling: str, source:
         is_round = key.endswith("00")
         return source == "device" and not is_a_figure and bool(not is_round or _OF_HARDWARE.search(before))
     if len(key) > 4:
-        return not (own[0].text.isdigit() and parts != catalog_parts and len(own[-1].text) == 1)
+        is_another_word = len(own[-1].text) == 1 and (
+            own[0].text.isdigit() or written[-2:] in (" i", " a", " e")
+        )
+        return not (is_another_word and parts != catalog_parts)
     if before[-1:] in ("-", "#", "=", ".") and not before[-2:-1].isalnum():
         return False
     if source == "product":  # a code name, unless people write it too, as S24 and Pi 5
