@@ -3,10 +3,10 @@
 from typing import Any
 
 from estimator import Device, Model
+from estimator.batching import with_usual_split
 from estimator.deployment import Deployment
 from estimator.layers import Mlp
 from estimator.quant import Quant, weight_widths
-from estimator.runtime import find_runtime
 from estimator.vocabulary.settings import PREDICTED_SETTINGS
 from ingest.setups import Setup
 from roofwatch.diagnose.catalog import UserCatalog
@@ -37,14 +37,12 @@ def deploy(
         for name in PREDICTED_SETTINGS
         if (value := getattr(settings, name)) is not None and not (type(value) is int and value <= 0)
     }
-    if find_runtime(setup.runtime).is_server and (setup.device_count or 1) > 1:
-        stated.setdefault("split", "tensor")
     stated |= {
         "cpu_layers": cpu_layers,
         "cpu_expert_layers": model.layers if cpu_expert_layers < 0 else min(cpu_expert_layers, model.layers),
         "cpu_ffn_layers": 0 if on_cpu else _cpu_ffn_layers(setup, model, quant),
     }
-    return Deployment(
+    deployment = Deployment(
         model=model,
         quant=quant,
         device=device,
@@ -57,6 +55,7 @@ def deploy(
         host_memory=setup.host_memory,
         **stated,
     )
+    return deployment if settings.split else with_usual_split(deployment)
 
 
 def layers_left_on_cpu(setup: Setup, model: Model | None) -> int | None:
