@@ -31,7 +31,6 @@ USUAL_BANDWIDTH_SHARE = 0.8  # of the rated figure, which is what a `reachable_s
 HYBRID_ARCHITECTURES = ("Apple", "Alder", "Raptor", "Meteor", "Lunar", "Arrow", "Panther")
 HYBRID_USEFUL_CORES = 0.7  # the share of such a chip's cores that gives its full speed
 THREAD_SCALING = 0.8  # a few threads get the highest clocks
-CPU_UNPACKING_COST = 2.5  # over the FP32 time, as the weights' time is over the rated bandwidth
 SCAN_PEAK_SHARE = 0.15  # a scan takes a prompt's tokens one after another
 
 
@@ -154,16 +153,10 @@ def _terms(
     expert_rows = counts.rows * model.active_experts / max(model.experts, 1) / counts.expert_passes
     scored_pairs = counts.pairs * model.heads * attention.sum() * (deployment.flash_attention is False)
     attention_peak = float_peak if workload.phase == "prefill" else vector_peak
-    weights_s, unpacking_s = (
-        linear @ plan.stored_bytes @ stacked / bandwidth,
-        2 * sum(weights_read) / vector_peak,
-    )
-    if device.kind == "cpu":  # it unpacks while it waits for memory, so only what sticks out adds time
-        unpacking_s = np.hypot(weights_s, CPU_UNPACKING_COST * unpacking_s) - weights_s
     return np.array(
         Terms(
-            weights=weights_s,
-            unpacking=unpacking_s,
+            weights=linear @ plan.stored_bytes @ stacked / bandwidth,
+            unpacking=2 * sum(weights_read) / vector_peak,
             matmul=batched_s(weights_read.passes, counts.rows / counts.passes)
             + batched_s(weights_read.head_passes, counts.head_rows / counts.head_passes),
             expert_matmul=batched_s(weights_read.expert_passes, expert_rows),
