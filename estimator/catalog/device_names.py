@@ -83,6 +83,8 @@ class DeviceIndex:
             )
             return Match(reason=reason, product=product, count=count)
 
+        if product and "4g" in text.split():  # a phone's network, not its memory
+            typed = replace(typed, memory_gb=None)
         named_gb = _size_of_each(devices, typed, count)
         if (size_gb := memory_gb or named_gb) and not any(may_hold(device, size_gb) for device in devices):
             # A bare name stands for the commonest variant; the memory size may point to another.
