@@ -12,6 +12,7 @@ Precision = Literal["fp32", "fp16", "bf16", "int8", "fp8", "fp4"]
 DeviceKind = Literal["gpu", "cpu", "npu", "soc"]
 Trait = Literal["hbm", "workstation", "low-power", "two-dies", "mobile", "shared-memory"]
 
+PEAKS = ("fp32_tflops", "fp16_tflops", "int8_tops", "fp8_tflops", "fp4_tflops")
 ARCHITECTURES_WITHOUT_BF16 = (
     "Maxwell",
     "Pascal",
@@ -53,6 +54,8 @@ class Device(Validated):
     note: str = ""
     unverified: bool = False
     measured: bool = False
+    # Only of a part that the catalog lacks: the figures for its ceiling. Its `source` names its relatives.
+    family_best: "Device | None" = None
 
     @field_validator("kind", mode="before")
     @classmethod
@@ -82,12 +85,21 @@ class Device(Validated):
     @property
     def caveat(self) -> str | None:
         """Says why its figures may be wrong, for whatever rests on them."""
+        if self.from_family:
+            return (
+                f"The catalog lacks {self.name}, so this is a rough prediction from its family. Its figures "
+                f"follow its nearest relatives ({self.source}), and its ceiling is well above the family's best."
+            )
         if busy := re.match(r"The CPU was \d+% busy", self.note):
             return (
                 f"{busy[0]} when {self.name} was measured, so its ceilings are too low. "
                 "Measure it again when it is idle."
             )
         return f"The catalog's figures for {self.name} are partly unverified." if self.unverified else None
+
+    @property
+    def from_family(self) -> bool:
+        return self.family_best is not None
 
     @property
     def shares_memory(self) -> bool:

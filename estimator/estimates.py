@@ -57,11 +57,13 @@ class Estimate:
     def obstacles(self) -> tuple[Obstacle, ...]:
         """Those that stop it come first."""
         context_tokens = self.depth + self.prompt_tokens + self.generated_tokens
+        device = self.deployment.device
         found = (
             *memory_obstacles(self.deployment, self.memory),
             *server_obstacles(self.deployment, self.memory, context_tokens),
             *refusals(self.deployment),
             *context_obstacles(self.deployment, context_tokens),
+            *([Obstacle("Rough", device.caveat or "", stops=False)] if device.from_family else ()),
         )
         return tuple(sorted(found, key=lambda obstacle: not obstacle.stops))
 
@@ -148,4 +150,6 @@ def devices_named(name: str, match: Match[Device], count: int | None) -> dict[st
     if conflict := count_conflict(name, match, count):
         raise EstimateError(conflict)
     said = {"device_count": match.count, "other_devices": match.others}
-    return {"device": likeliest_device(match)} | {key: value for key, value in said.items() if value}
+    return {"device": likeliest_device(match.or_family())} | {
+        key: value for key, value in said.items() if value
+    }

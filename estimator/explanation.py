@@ -140,7 +140,12 @@ def _hardware(plan: Plan) -> Iterator[str]:
     elif deployment.host_memory and likely.shares_memory and not likely.measured:
         most = f", and at most {fastest.bandwidth_gb_s:g}" * (fastest.bandwidth_gb_s > likely.bandwidth_gb_s)
         yield f"{deployment.host_memory} gives {likely.bandwidth_gb_s:g} GB/s{most}."
-    elif likely.shares_memory and fastest.bandwidth_gb_s > likely.bandwidth_gb_s and likely.id == fastest.id:
+    elif (
+        likely.shares_memory
+        and fastest.bandwidth_gb_s > likely.bandwidth_gb_s
+        and likely.id == fastest.id
+        and not likely.from_family
+    ):
         yield (
             f"The installed memory is not known. The expected speed takes the rated {likely.bandwidth_gb_s:g} GB/s, "
             f"and the ceiling {fastest.bandwidth_gb_s:g}, for faster modules."
@@ -181,6 +186,8 @@ def _open_choices(plan: Plan, workload: Workload) -> Iterator[str]:
         yield "The ceiling of a tensor split leaves out the traffic between devices."
     if plan.bandwidth_gb_s > plan.device.fastest.bandwidth_gb_s:
         yield f"The weights fit in the {device.cache_mb:g} MB cache, so the ceiling takes its bandwidth."
+    if device.from_family and device.caveat:
+        yield device.caveat
     if device.unverified:
         yield f"Some figures of {device.name} are unverified. Source: {device.source}."
     if device.measured:

@@ -63,18 +63,21 @@ def host_figures(deployment: Deployment) -> HardwareFigures | None:
 
 
 def _fitted_with(device: Device, memory: str | None) -> HardwareFigures:
-    fastest = SERVER_CPU if device == DESKTOP_CPU else device
+    fastest = SERVER_CPU if device == DESKTOP_CPU else device.family_best or device
     if device.measured:
         return HardwareFigures(device, device)
     if not memory:
         if (
             device.shares_memory
+            and not device.from_family
             and device.vendor in ("AMD", "Intel")
             and device.bandwidth_gb_s <= MOST_PC_GB_S
         ):
             fastest = _with_bandwidth(device, FASTER_MEMORY.get(device.kind, 1) * device.bandwidth_gb_s)
         return HardwareFigures(device, fastest)
     likely_gb_s, most_gb_s = memory_bandwidth(memory, device.bandwidth_gb_s)
+    if device.from_family:  # it may have more channels than its relatives
+        most_gb_s = memory_bandwidth(memory, fastest.bandwidth_gb_s).most
     if fastest is SERVER_CPU:
         fastest = fastest.model_copy(update={"name": "the CPU"})
     return HardwareFigures(_with_bandwidth(device, likely_gb_s), _with_bandwidth(fastest, most_gb_s))

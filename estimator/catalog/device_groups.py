@@ -18,7 +18,7 @@ def find_group(name: str, find: Callable[[str], Match[Device]]) -> Match[Device]
         return whole
     matches = list(map(find, name.split(BESIDE, MOST_PARTS)))
     if unknown := [match for match in matches if not match.candidates]:
-        return replace(unknown[0], count=None)
+        return replace(unknown[0], count=None, of_family=None)
     # A CPU beside a GPU is its host, and holds none of the layers.
     matches = [match for match in matches if match.candidates[0].kind != "cpu"] or matches
     first, *rest = [device for match in matches for device in _units(match)]

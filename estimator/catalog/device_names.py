@@ -3,10 +3,11 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Literal, NamedTuple
 
 from estimator.catalog import device_words
+from estimator.catalog.device_families import family_device
 from estimator.catalog.device_sizes import is_storage, may_hold, size_conflict, sized
 from estimator.catalog.device_words import (
     TypedDevice,
@@ -73,7 +74,12 @@ class DeviceIndex:
         ]
         if not mentioned:
             reason = f"The catalog has no device named {name!r}."
-            return Match(reason=reason, count=count, suggest=lambda: self._nearest(text, backend))
+            return Match(
+                reason=reason,
+                count=count,
+                suggest=lambda: self._nearest(text, backend),
+                of_family=partial(family_device, name, self._by_id.values(), backend, memory_gb),
+            )
         named = next((one for one in mentioned if _driven(one.devices, backend)), mentioned[0])
         product = named.product and named.product.product
         if not (devices := _driven(named.devices, backend) or self._integrated(named.devices, backend)):

@@ -1,7 +1,7 @@
 """The answer of a look-up."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Generic, Protocol, TypeVar
 
@@ -26,6 +26,8 @@ class Match(Generic[T]):
     others: tuple[T, ...] = ()  # unlike devices beside it, one entry each
     conflict: str | None = None  # what the name also says that cannot be true of the device
     suggest: Callable[[], tuple[str, ...]] = field(default=tuple, repr=False, compare=False)
+    # Describes a device that the catalog lacks, given its logical CPUs.
+    of_family: Callable[[int | None], T | None] | None = field(default=None, repr=False, compare=False)
 
     @property
     def candidates(self) -> tuple[T, ...]:
@@ -43,6 +45,10 @@ class Match(Generic[T]):
         is_news = any(name not in (self.reason or "") for name in self.nearest)
         hint = f" The nearest are: {', '.join(self.nearest)}." if is_news else ""
         return f"{self.reason}{hint}"
+
+    def or_family(self, logical_cpus: int | None = None) -> "Match[T]":
+        """Only for a caller that shows the device's caveat. The reason stays."""
+        return replace(self, found=self.of_family(logical_cpus)) if self.of_family else self
 
     def require(self) -> T:
         if self.found is None:

@@ -18,6 +18,10 @@ NOTHING_READ = (
     "No speed was found. Paste the timing lines that end a run, a llama-bench table or a load test."
 )
 PARTLY = "Partly judged"
+LIKE_ITS_FAMILY = "No speed is low for such hardware, but that is no all-clear."
+FOR_AN_ALL_CLEAR = (
+    "Correct the name, add the device with `roofwatch devices --save`, or mark a run as healthy."
+)
 # These say that the run is not what it is taken for, so they settle nothing about its speed.
 DOUBTING_RULES = ("above-ceiling", "conflicting-identity", "failed-requests")
 
@@ -186,6 +190,9 @@ def _outcome(judgement: Judgement) -> tuple[Status, str, str]:
         if judgement.rankings and noun == "timing":
             return "not-judged", f"Compared ({counted(total, noun)})", judgement.rankings[0]
         return "not-judged", _not_judged(total - judged, total, noun), judgement.need or _nothing(judgement)
+    if 2 * sum(one.is_rough for one in judgement.identities) > len(judgement.identities):
+        label = f"Roughly judged ({judged:,} of {counted(total, noun)})"
+        return "not-judged", label, " ".join([_supposing(judgement, LIKE_ITS_FAMILY), *left_out])
     normal = sentence(_as_expected(judgement))
     supposed = _supposing(judgement, normal)
     if not left_out:
@@ -242,11 +249,21 @@ def _left_out(judgement: Judgement) -> list[str]:
         parts += sorted(whats)[:1]
     verb = "were" if parts[1:] or left > 1 or (partly and not left) else "was"
     said = [sentence(f"{' and '.join(parts)} {verb} not judged")] if parts else []
+    if rough := _rough(judgement):
+        whose = (
+            f"{next(iter(rough))}, so it was" if len(rough) == 1 else f"{len(rough):,} devices, so each was"
+        )
+        said.append(f"The catalog lacks {whose} judged only by its family.")
     if judgement.skipped:
         said.append(f"{counted(len(judgement.skipped), 'file')} gave no measurement.")
     if judgement.warnings:
         said.append(f"Reading gave {counted(sum(count for _, count in judgement.warnings), 'warning')}.")
     return said
+
+
+def _rough(judgement: Judgement) -> dict[str | None, Identity]:
+    """Gives, by its device's name, a set-up for each device that is known only by its family."""
+    return {one.devices.name: one for one in judgement.identities if one.is_rough}
 
 
 def _as_expected(judgement: Judgement) -> str:
@@ -265,6 +282,7 @@ def _missing(judgement: Judgement) -> list[str]:
         *(f"{name}: reading it gave {counted(count, 'warning')}." for name, count in judgement.warnings),
         *(str(gap) for gap in judgement.gaps if gap.kind != "by-design"),
         *(f"{finding.subject}: {finding.message}" for finding in conflicts),
+        *(f"{one.devices.match.explanation} {FOR_AN_ALL_CLEAR}" for one in _rough(judgement).values()),
         *filter(None, [_too_large_for_its_speed(judgement)]),
     ]
     return missing or ([] if judgement.judged else [_nothing(judgement)])

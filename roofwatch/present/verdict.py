@@ -42,7 +42,7 @@ def verdict_card(
     blocks = [*_speed_blocks(speeds), *standing_blocks(serving, with_link)]
     if rankings := [line for line in judgement.rankings[:MOST_RANKINGS] if line != verdict.headline]:
         blocks.append(Bullets(rankings))
-    if verdict.status != "not-judged":
+    if verdict.status != "not-judged" or any(one.is_rough for one in judgement.identities):
         blocks += [*_missing_blocks(verdict), *_grounds(speeds)]
     if judgement.comparison and judgement.comparison.next_step != A_GAIN:
         blocks.append(Text(judgement.comparison.next_step, lead="Next step:"))

@@ -58,7 +58,7 @@ def test_a_device_is_found_as_logs_spell_it(name, hints, expected):
         ("Galaxy S24 (Exynos)", "exynos-2400-cpu exynos-2400-gpu"),
         ("SM-S921B", "exynos-2400-cpu exynos-2400-gpu"),
         ('MacBook Pro 16" M1 Max', "apple-m1-max-32c apple-m1-max-24c"),
-        ("Samsung A15", "dimensity-6100-plus-cpu"),
+        ("Samsung A15", "dimensity-6100-plus-cpu dimensity-6100-plus-gpu helio-g99-cpu helio-g99-gpu"),
     ],
 )
 def test_a_device_is_found_as_people_type_it(name, expected):
@@ -163,3 +163,7 @@ def test_other_architectures_get_a_reason(name):
 def test_a_users_device_wins():
     own = Device(id="rtx-4090", name="Overclocked", kind="gpu", bandwidth_gb_s=1100, fp32_tflops=90)
     assert CATALOG.extended([own]).find_device("rtx-4090").found == own
+
+
+def test_a_phones_4g_is_not_its_memory():
+    assert {device.memory_gb for device in CATALOG.find_device("Redmi Note 13 4G").candidates} == {None}

@@ -42,8 +42,12 @@ class Devices:
 
     @property
     def open_choice(self) -> Gap | None:
-        """It is there where the name fits several devices: an answer narrows the prediction."""
-        return Gap("device", self.match) if self.match.choices else None
+        """It is there where the name fits several devices, or only a family: an answer narrows the prediction."""
+        return Gap("device", self.match) if self.match.choices or self.from_family else None
+
+    @property
+    def from_family(self) -> bool:
+        return bool(self.match.found and self.match.found.from_family)
 
     @property
     def caveat(self) -> str | None:

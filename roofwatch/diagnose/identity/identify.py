@@ -17,7 +17,7 @@ from estimator.quant import Quant
 from estimator.runtime import find_runtime
 from estimator.vocabulary.backends import backend_title
 from estimator.vocabulary.settings import SETTINGS, Settings
-from estimator.workload import PHASES
+from estimator.workload import PHASES, Phase
 from ingest.setups import Hardware, Setup
 from roofwatch.diagnose.catalog import UserCatalog
 from roofwatch.diagnose.identity.deploy import deploy
@@ -187,15 +187,23 @@ class Identity:
     def doubts(self) -> tuple[str, ...]:
         """The caveats besides the guesses."""
         doubts = [self.devices.caveat, self.device.caveat if self.device else None]
-        if self.deployment and (
-            marked := [p for p in PHASES if baselines_for(self.baselines, plan_for(self.deployment), p)]
-        ):
+        if marked := self._marked_phases:
             doubts.append(
                 f"The expected speed of {' and '.join(marked)} is based on this machine's runs marked as healthy."
             )
         elif self.deployment and self.setup.runtime:
             doubts.append(_lack_of_published_runs(plan_for(self.deployment), self.calibration))
         return tuple(filter(None, doubts))
+
+    @property
+    def is_rough(self) -> bool:
+        """Only its device's family says how fast it should be."""
+        return self.devices.from_family and not self._marked_phases
+
+    @property
+    def _marked_phases(self) -> list[Phase]:
+        deployment = self.deployment
+        return [p for p in PHASES if deployment and baselines_for(self.baselines, plan_for(deployment), p)]
 
 
 def number_for(text: str) -> int:
@@ -241,6 +249,7 @@ def identify(setup: Setup, logged: Setup, known: UserCatalog) -> Identity:
         devices = on_npu if on_npu.candidates else devices
     if is_of_another_machine(logged, devices, known):
         setup = setup.model_copy(update={"settings": Settings(), "hardware": Hardware()})
+    devices = Devices(devices.given, devices.match.or_family(setup.hardware.logical_cpus))
     setup = with_named_count(setup, devices)
     gaps = tuple(as_the_text_leaves_it(gap, setup) for gap in (model_gap, quant_gap, devices.gap) if gap)
     deployments: tuple[Deployment, ...] = ()

@@ -63,7 +63,7 @@ def timings_in(measured: Measurements, log_ids: Sequence[str]) -> list[Timing]:
                 log_name,
                 row["line"],
                 kernel,
-                identity.device,
+                None if identity.devices.from_family else identity.device,  # a kernel needs exact peaks
                 identity.model,
                 identity.quant,
                 identity.devices,
