@@ -11,7 +11,7 @@ from estimator.catalog.device_words import device_key, take_apart, without_count
 from estimator.device import PEAKS, Device, can_drive, engine_of
 
 NEAREST_COUNT = 3
-AS_NEAR = 0.3  # a relative counts if it is within this distance of the nearest
+AS_NEAR = 0.2  # a relative counts if it is within this distance of the nearest
 # The part may be the best of its generation, or have faster memory than is rated.
 BANDWIDTH_ROOM = 2
 PEAK_ROOM = 3

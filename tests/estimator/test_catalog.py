@@ -58,7 +58,7 @@ def test_a_device_is_found_as_logs_spell_it(name, hints, expected):
         ("Galaxy S24 (Exynos)", "exynos-2400-cpu exynos-2400-gpu"),
         ("SM-S921B", "exynos-2400-cpu exynos-2400-gpu"),
         ('MacBook Pro 16" M1 Max', "apple-m1-max-32c apple-m1-max-24c"),
-        ("Samsung A15", "dimensity-6100-plus-cpu dimensity-6100-plus-gpu helio-g99-cpu helio-g99-gpu"),
+        ("Samsung A15", "dimensity-6100-plus-cpu helio-g99-cpu dimensity-6100-plus-gpu helio-g99-gpu"),
     ],
 )
 def test_a_device_is_found_as_people_type_it(name, expected):
