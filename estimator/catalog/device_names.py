@@ -3,10 +3,11 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Literal, NamedTuple
 
 from estimator.catalog import device_words
+from estimator.catalog.device_families import family_device
 from estimator.catalog.device_sizes import is_storage, may_hold, size_conflict, sized
 from estimator.catalog.device_words import (
     TypedDevice,
@@ -73,7 +74,12 @@ class DeviceIndex:
         ]
         if not mentioned:
             reason = f"The catalog has no device named {name!r}."
-            return Match(reason=reason, count=count, suggest=lambda: self._nearest(text, backend))
+            return Match(
+                reason=reason,
+                count=count,
+                suggest=lambda: self._nearest(text, backend),
+                of_family=partial(family_device, name, self._by_id.values(), backend, memory_gb),
+            )
         named = next((one for one in mentioned if _driven(one.devices, backend)), mentioned[0])
         product = named.product and named.product.product
         if not (devices := _driven(named.devices, backend) or self._integrated(named.devices, backend)):
@@ -83,6 +89,8 @@ class DeviceIndex:
             )
             return Match(reason=reason, product=product, count=count)
 
+        if product and "4g" in text.split():  # a phone's network, not its memory
+            typed = replace(typed, memory_gb=None)
         named_gb = _size_of_each(devices, typed, count)
         if (size_gb := memory_gb or named_gb) and not any(may_hold(device, size_gb) for device in devices):
             # A bare name stands for the commonest variant; the memory size may point to another.
