@@ -17,7 +17,6 @@ FILE = Path(__file__).with_name("coefficients.json")
 class Coverage(TypedDict):
     """What the published runs of one phase, runtime and back end were on."""
 
-    devices: list[str]
     architectures: list[str]
     first_year: int
     has_mixture: bool
@@ -28,6 +27,7 @@ class Calibration:
     factors: dict[str, float]  # natural logarithms, or exponents; one that is missing is 0
     half_widths: dict[str, float]  # of the 80% range of log speed, by group and by doubt
     coverage: dict[str, Coverage]  # by group
+    runs: int  # that it was fitted to
     baselines: tuple[Baseline, ...] = ()  # of the one machine that is being predicted
 
     def published_runtime(self, plan: Plan, phase: Phase) -> Runtime | None:
@@ -47,7 +47,7 @@ class Calibration:
     def as_json(self) -> str:
         return (
             json.dumps(
-                {name: getattr(self, name) for name in ("factors", "half_widths", "coverage")},
+                {name: getattr(self, name) for name in ("factors", "half_widths", "coverage", "runs")},
                 indent=1,
                 sort_keys=True,
             )

@@ -5,12 +5,19 @@ from typing import NamedTuple
 import numpy as np
 
 from estimator.calibration.coefficients import Calibration
-from estimator.calibration.pools import ERAS, SCOPE_MASKS, SCOPES, eras_of, log_prior, memberships
+from estimator.calibration.pools import (
+    SCOPE_MASKS,
+    SCOPES,
+    SCOPES_BY_TERMS,
+    VARIATIONS,
+    Pool,
+    log_prior,
+    memberships,
+    variations,
+)
 from estimator.calibration.terms import Terms, Work, nominal_work
 from estimator.plan import Plan
 from estimator.workload import Floats, Workload
-
-_SCOPES_BY_TERMS = np.array(list(SCOPE_MASKS.values()))
 
 
 class ExpectedTime(NamedTuple):
@@ -30,9 +37,25 @@ def expected_time(plan: Plan, workload: Workload, calibration: Calibration) -> E
 
 def _slowdowns(plan: Plan, work: Work, workload: Workload, calibration: Calibration) -> Floats:
     """Terms × workloads."""
-    sums = {era: dict.fromkeys(SCOPES, 0.0) for era in ERAS}
+    sums = {name: dict.fromkeys(SCOPES, 0.0) for name in VARIATIONS}
     for pool, name, weight in memberships(plan, work, workload.phase):
-        sums[pool.era][pool.scope] += weight * calibration.factors.get(name, 0)
-    by_era = np.array([list(by_scope.values()) for by_scope in sums.values()]) @ _SCOPES_BY_TERMS
-    slowdowns: Floats = np.exp(log_prior(plan, work.device)[:, None] + by_era.T @ eras_of(workload.year))
+        sums[pool.varies_with][pool.scope] += weight * calibration.factors.get(name, 0)
+    by_variation = np.array([list(by_scope.values()) for by_scope in sums.values()]) @ SCOPES_BY_TERMS
+    slowdowns: Floats = np.exp(log_prior(plan, work.device)[:, None] + by_variation.T @ variations(workload))
     return slowdowns
+
+
+def factor_effects(plan: Plan, workload: Workload, calibration: Calibration) -> list[tuple[Pool, str, float]]:
+    """Gives each fitted factor of the first workload, and its time over that without the factor, the largest first."""
+    works, varying = (
+        nominal_work(plan, workload),
+        dict(zip(VARIATIONS, variations(workload)[:, 0], strict=True)),
+    )
+    terms_s = [(work.terms_s * _slowdowns(plan, work, workload, calibration))[:, 0] for work in works]
+    total_s, effects = np.sum(terms_s), []
+    for work, own_s in zip(works, terms_s, strict=True):
+        for pool, name, weight in memberships(plan, work, workload.phase):
+            logarithm = weight * varying[pool.varies_with] * calibration.factors.get(name, 0)
+            without_s = total_s + own_s @ SCOPE_MASKS[pool.scope] * np.expm1(-logarithm)
+            effects.append((pool, name.partition(": ")[2], float(total_s / without_s)))
+    return sorted(effects, key=lambda effect: -abs(np.log(effect[2])))

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from estimator.calibration.terms import Terms, Work, busy_share, float_tflops, matrix_tflops, port_gb_s
+from estimator.calibration.terms import Terms, Work, busy_share, float_tflops, matrix_tflops
 from estimator.device import Device, engine_of
+from estimator.hardware import MOST_PC_GB_S
 from estimator.plan import Plan
 from estimator.runtime import LLAMA_CPP
-from estimator.workload import Floats, Phase
+from estimator.workload import Floats, Phase, Workload
 
 # Time over nominal time before any data, in the order of Terms: rough values from how the kernels work.
 # A GPU's activations mostly stay in its cache.
@@ -23,10 +24,13 @@ PRIOR_LEAD_EXPONENT = {"gpu": 0.4, "cpu": 0.4, "npu": 0.0}
 
 PRIOR_PHONE_CPU_SLOWDOWN = 1.35  # its peak counts the little cores, and holds only while it is cool
 # Quantised kernels are written for AVX2, NEON and RVV 1.0, which these lack.
-OLD_VECTOR_ARCHITECTURES = ("Core", "Sandy Bridge", "Ivy Bridge", "RISC-V P550", "RISC-V C920")
+OLD_VECTOR_ARCHITECTURES = (
+    *("Core", "Nehalem", "Westmere", "Sandy Bridge", "Ivy Bridge", "Silvermont", "Goldmont", "Goldmont Plus"),
+    *("Tremont", "K10", "Piledriver", "Steamroller", "LuJiaZui", "RISC-V P550", "RISC-V C920"),
+)
 PRIOR_OLD_VECTOR_SLOWDOWN = 2
 
-# A factor of an era applies to builds of those years. An unknown year counts as 2025.
+# A factor of an era applies to builds of those years. An unknown year counts as today's.
 ERAS = {
     "": (-math.inf, math.inf),
     "to 2023": (-math.inf, 2023),
@@ -34,7 +38,9 @@ ERAS = {
     "to 2025": (-math.inf, 2025),
     "from 2026": (2026, math.inf),
 }
-USUAL_YEAR = 2025
+USUAL_YEAR = 2026
+LENGTH = "length"  # the one size that differs between the workloads of a plan
+USUAL_TOKENS, LONGEST_TOKENS = 512, 16_384  # few published runs are longer
 INSTRUCTION_SETS = {"AMD": "x86", "Intel": "x86", None: "x86", "IBM": "power", "SpacemiT": "risc-v"}
 
 SCOPES = {name: (name,) for name in Terms._fields} | {
@@ -53,96 +59,108 @@ class Pool(NamedTuple):
 
     @property
     def is_of_one_runtime(self) -> bool:
-        """The other pools are llama.cpp's, from which every runtime starts."""
-        return self.by.startswith(("runtime", "wrapper"))
+        """The other pools are those of llama.cpp's family, from which every runtime starts."""
+        return self.by.startswith("runtime")
+
+    @property
+    def varies_with(self) -> str:
+        """Gives its key among the rows of `variations`."""
+        return LENGTH if self.power_of == LENGTH else self.era
 
 
-# The deviations are rounded from those under which the published runs are likeliest.
+# A pool stays only if it helps on devices that the fit has not seen. None is by device, which helps on no new source.
 POOLS = (
+    # Reading the weights, and unpacking them.
     Pool("weights", "backend", 0.08),
-    Pool("weights", "small_backend", 0.2),
-    Pool("weights", "small_backend architecture", 0.15),
-    Pool("weights", "engine", 0.15, "bandwidth"),
+    Pool("weights", "class engine", 0.12),
+    Pool("weights", "small_backend architecture", 0.12),
+    Pool("weights", "cpu vendor class", 0.12),
+    Pool("weights", "cpu class", 0.2, "busy"),
+    Pool("weights", "cpu class", 0.1, "parameters"),
     Pool("unpacking", "engine", 1.0),
-    Pool("unpacking", "backend vendor", 0.35),
-    Pool("unpacking", "family", 0.35),
-    Pool("unpacking", "backend family", 0.4),
-    Pool("unpacking", "backend quant", 0.2),
+    Pool("unpacking", "family", 0.3),
+    Pool("unpacking", "backend family", 0.35),
+    Pool("unpacking", "backend quant", 0.25),
     Pool("unpacking", "architecture", 0.45),
-    Pool("unpacking", "backend design", 0.3),
+    Pool("unpacking", "backend design", 0.25),
+    # The fixed cost of a layer: kernel launches on a GPU, and barriers between a CPU's threads.
     Pool("launches", "engine", 0.8),
-    Pool("launches", "backend", 0.4),
-    Pool("launches", "phase backend", 0.35),
+    Pool("launches", "backend", 0.3),
+    Pool("launches", "phase backend", 0.45),
     Pool("launches", "mixture", 0.6),
     Pool("launches", "phase backend mixture", 0.6),
-    Pool("launches", "backend architecture", 0.2),
-    Pool("launches", "backend design", 0.35),
+    Pool("launches", "backend architecture", 0.25),
+    Pool("launches", "backend design", 0.3),
     Pool("launches", "shape", 0.3),
-    Pool("launches", "engine", 0.6, "cores"),
+    Pool("launches", "cpu vendor class", 0.3),
+    Pool("launches", "cpu", 0.5, "threads"),
+    # Matrix kernels.
     Pool("matmuls", "engine", 0.4),
+    Pool("matmuls", "class engine", 0.17),
     Pool("matmuls", "backend", 0.3),
-    Pool("matmuls", "backend vendor", 0.4),
-    Pool("matmuls", "backend architecture quantised", 0.13),
-    Pool("matmuls", "architecture", 0.08),
-    Pool("matmuls", "design", 0.14),
-    Pool("matmuls", "backend design", 0.1),
-    Pool("matmuls", "backend family", 0.12),
-    Pool("matmuls", "backend quant", 0.18),
+    Pool("matmuls", "backend vendor", 0.35),
+    Pool("matmuls", "backend architecture quantised", 0.15),
+    Pool("matmuls", "backend design", 0.15),
+    Pool("matmuls", "backend family", 0.14),
+    Pool("matmuls", "backend quant", 0.17),
     Pool("matmuls", "backend shape", 0.15),
-    Pool("matmuls", "instructions quant", 0.28, era="to 2025"),  # by 2026, most formats have repacked kernels
-    Pool("matmuls", "small_backend", 0.6, era="from 2026"),
-    Pool("matmuls", "instructions", 0.4),
-    Pool("matmuls", "instructions", 0.3, era="from 2026"),
-    Pool("matmuls", "backend", 0.1, "lead"),
+    Pool("matmuls", "instructions", 0.5),
     Pool("matmuls", "backend quantised", 0.15, "lead"),
-    Pool("matmuls", "backend", 0.15, "width"),
-    Pool("matmuls", "engine", 0.2, "cores"),
-    Pool("matmuls", "engine", 0.2, "threads"),
+    Pool("matmuls", "backend", 0.2, "width"),
+    Pool("matmuls", "backend", 0.1, "fp32"),
+    Pool("matmuls", "cpu", 0.2, "busy"),
     Pool("expert_matmul", "backend", 0.3),
     Pool("routing", "backend", 0.8),
-    Pool("activations", "engine", 0.8),
+    Pool("all", "phase small_backend mixture", 0.6),  # a phone's back end may leave the experts to the CPU
+    # Attention, and the rest.
     *(Pool(term, "phase", 0.7) for term in SCOPES["context"]),
     Pool("attention", "phase", 0.4, "float_lead"),
-    Pool("context", "phase backend", 0.4),
-    Pool("context", "phase backend flash", 0.5),
-    Pool("context", "phase backend architecture flash", 0.2),
+    Pool("context", "phase backend flash", 0.6),
+    Pool("context", "phase backend", 0.15, LENGTH),
+    Pool("context", "phase backend", 0.2, "fp32"),
     Pool("context", "phase engine quantised_cache", 0.6),
     Pool("context", "phase backend quantised_cache", 0.6),
     Pool("context", "phase latent", 0.9),
-    Pool("context", "phase shape", 0.3),
-    Pool("states", "phase mixer", 0.7),
+    Pool("states", "phase mixer", 0.5),
+    Pool("activations", "engine", 0.8),
     Pool("transfers", "engine", 0.3),
-    Pool("all", "phase backend split", 0.05),
-    Pool("all", "phase backend device", 0.04),
-    *(
-        pool
-        for era in ("to 2023", "to 2024", "from 2026")
-        for pool in (
-            Pool("launches", "backend", 0.35, era=era),
-            Pool("unpacking", "backend", 0.3, era=era),
-            Pool("matmuls", "backend quantised", 0.17, era=era),
-            Pool("matmuls", "backend quantised", 0.12, "lead", era),
-            Pool("context", "backend", 0.4, era=era),
-        )
-    ),
+    # Old builds. These keep their runs from moving what is expected today.
+    *(Pool("launches", "backend", 0.3, era=era) for era in ("to 2023", "to 2024", "from 2026")),
+    *(Pool("unpacking", "backend", 0.3, era=era) for era in ("to 2024", "from 2026")),
+    Pool("matmuls", "backend quantised", 0.19, era="to 2024"),
+    Pool("context", "backend", 0.4, era="to 2024"),
+    Pool("weights", "small_backend", 0.15, era="to 2025"),
+    Pool("matmuls", "instructions quant", 0.25, era="to 2025"),  # by 2026, most formats have repacked kernels
+    Pool("matmuls", "instructions integer_units", 0.3, era="to 2025"),  # and VNNI and AMX are used
+    Pool("matmuls", "small_backend", 0.5, era="from 2026"),
+    Pool("matmuls", "backend quantised", 0.15, "lead", "from 2026"),
+    Pool("context", "phase backend", 0.5, era="from 2026"),
+    # A wrapper may have kernels of its own, and no CUDA graphs.
+    Pool("weights", "wrapper backend", 0.2),
+    Pool("unpacking", "wrapper backend", 0.3),
+    Pool("launches", "wrapper backend", 1.0),
+    Pool("launches", "wrapper backend architecture", 0.35),
+    Pool("matmuls", "wrapper backend", 0.4),
+    Pool("matmuls", "wrapper backend", 0.3, "lead"),
+    Pool("matmuls", "wrapper backend", 0.2, "width"),
+    Pool("context", "wrapper phase backend", 0.8),
+    Pool("context", "wrapper backend architecture", 0.3),
+    Pool("all", "wrapper phase backend", 0.2, "fp32"),
+    Pool("all", "wrapper phase backend", 0.3, "threads"),
+    # Other runtimes.
     Pool("weights", "runtime backend", 0.2),
-    Pool("unpacking", "runtime backend", 0.7),
+    Pool("unpacking", "runtime backend", 0.5),
+    Pool("unpacking", "runtime backend family", 0.7),
     Pool("launches", "runtime backend", 1.0),
     Pool("matmuls", "runtime backend", 0.6),
-    Pool("matmuls", "runtime backend quant", 0.25),
-    Pool("matmuls", "runtime backend", 0.15, "width"),
-    Pool("matmuls", "runtime backend", 0.15, "lead"),
+    Pool("matmuls", "runtime backend quant", 0.3),
     Pool("matmuls", "runtime backend", 0.25, "npu_peak"),
-    Pool("expert_matmul", "runtime backend", 0.3),
     Pool("activations", "runtime backend", 1.0),
-    Pool("context", "runtime backend phase", 0.5),
+    Pool("context", "runtime backend phase", 0.8),
     Pool("states", "runtime backend phase", 1.3),
-    Pool("all", "runtime backend phase model_family", 0.1),
-    Pool("all", "runtime backend phase architecture", 0.15),
-    Pool("all", "runtime backend phase device", 0.15),
-    Pool("launches", "runtime backend device", 0.6),
-    Pool("matmuls", "wrapper backend", 0.5),
-    Pool("unpacking", "wrapper backend", 0.2),
+    Pool("all", "runtime backend phase model_family", 0.14),
+    Pool("all", "runtime backend phase vendor", 0.2),
+    Pool("all", "runtime backend phase architecture", 0.1),
 )
 
 
@@ -168,10 +186,14 @@ def log_prior(plan: Plan, device: Device) -> Floats:
     return prior + math.log(PRIOR_PHONE_CPU_SLOWDOWN) * (engine == "cpu" and "mobile" in device.traits)
 
 
-def eras_of(year: Floats) -> Floats:
-    """Eras × workloads, 1 where the year lies in the era."""
-    year = np.floor(np.where(np.isnan(year), USUAL_YEAR, year))
-    return ((year >= _ERA_BOUNDS[:, :1]) & (year <= _ERA_BOUNDS[:, 1:])).astype(float)
+VARIATIONS = (*ERAS, LENGTH)
+
+
+def variations(workload: Workload) -> Floats:
+    """Variations × workloads: 1 where the year lies in an era, and the logarithm of the length over the usual."""
+    year = np.floor(np.where(np.isnan(workload.year), USUAL_YEAR, workload.year))
+    length = np.log(np.minimum(workload.depth + workload.tokens, LONGEST_TOKENS) / USUAL_TOKENS)
+    return np.vstack([(year >= _ERA_BOUNDS[:, :1]) & (year <= _ERA_BOUNDS[:, 1:]), np.maximum(length, -2)])
 
 
 def _facets(plan: Plan, work: Work, phase: Phase) -> dict[str, str]:
@@ -185,12 +207,13 @@ def _facets(plan: Plan, work: Work, phase: Phase) -> dict[str, str]:
         "engine": "" if device.kind == "npu" else engine_of(device),  # one NPU says nothing of another
         "backend": backend,
         "small_backend": "" if _is_large_gpu(device) else backend,
+        "cpu": "cpu" * (device.kind == "cpu"),
+        "class": device_class(device),
         "vendor": device.vendor or "",
         "instructions": INSTRUCTION_SETS.get(device.vendor, "arm") * (device.kind == "cpu"),
+        "integer_units": f"INT8 at {2 ** round(_log_lead(device.int8_tops or 1, device) / math.log(2))} × FP32",
         "architecture": device.architecture or "",
         "design": " ".join(device.traits) or "desktop",
-        "device": device.id,
-        "split": "several devices" * (deployment.devices_sharing > 1),
         "family": deployment.quant.family,
         "quant": deployment.quant.name,
         "quantised": "quantised" * (deployment.quant.family != "float"),
@@ -213,15 +236,27 @@ def _log_sizes(plan: Plan, device: Device, phase: Phase) -> dict[str, float]:
         "lead": _log_lead(peak, device),
         "float_lead": _log_lead(float_peak, device),
         "npu_peak": math.log(peak / 10) * (device.kind == "npu"),
-        "bandwidth": math.log(port_gb_s(device) / 70) * (not _is_large_gpu(device)),
-        "cores": math.log((device.cpu_cores or 8) / 8),
-        "threads": math.log(busy_share(plan, device, phase)),
+        LENGTH: 1.0,
+        "fp32": math.log((device.fp32_tflops or 1) / (20 if _is_large_gpu(device) else 1)),
+        "threads": math.log((plan.deployment.threads or device.cpu_cores or 8) / 8) * (device.kind == "cpu"),
+        "busy": math.log(busy_share(plan, device, phase)),
+        "parameters": math.log(plan.deployment.model.active_parameters / 4e9),
         "width": math.log(plan.deployment.model.hidden / 4096),
     }
 
 
 def _log_lead(peak_tflops: float, device: Device) -> float:
     return math.log(peak_tflops / (device.fp32_tflops or peak_tflops))
+
+
+def device_class(device: Device) -> str:
+    """Parts of one class have alike limits of power and memory."""
+    if "mobile" in device.traits or "low-power" in device.traits:
+        return "phone" if "mobile" in device.traits else "low-power"
+    if device.kind == "cpu":
+        is_wide = device.bandwidth_gb_s > MOST_PC_GB_S and device.vendor not in ("Apple", "Qualcomm")
+        return "server" if is_wide or "Xeon" in device.name or "EPYC" in device.name else "pc"
+    return "integrated" if device.shares_memory and device.vendor != "Apple" else "large"
 
 
 def _is_large_gpu(device: Device) -> bool:
@@ -235,6 +270,7 @@ def _label(pool: Pool) -> str:
 
 
 SCOPE_MASKS = {scope: np.isin(Terms._fields, terms).astype(float) for scope, terms in SCOPES.items()}
+SCOPES_BY_TERMS = np.array(list(SCOPE_MASKS.values()))
 _LABELS = [(pool, _label(pool)) for pool in POOLS]
 _FACET_NAMES = {pool.by: pool.by.split() for pool in POOLS}
 _ERA_BOUNDS = np.array(list(ERAS.values()))

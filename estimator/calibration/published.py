@@ -1,6 +1,7 @@
 """The published speeds that the calibration rests on, and those nearest to a prediction."""
 
 import csv
+import re
 from functools import cache
 from pathlib import Path
 
@@ -61,6 +62,11 @@ class PublishedRun(Validated):
             f"{split}: {self.phase}{tokens}{batch}{depth} at {self.tokens_per_second:,g} tokens/s. "
             f"Source: {self.source}"
         )
+
+    @property
+    def publication(self) -> str:
+        """Gives the repository, thread or page that holds it, and others that were measured in the same way."""
+        return re.sub(r"#.*|/(?:blob|tree)/.*", "", self.source)
 
     @property
     def workload(self) -> Workload:

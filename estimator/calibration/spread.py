@@ -6,6 +6,7 @@ import numpy as np
 
 from estimator.calibration.coefficients import Calibration, group
 from estimator.calibration.expected import ExpectedTime
+from estimator.calibration.pools import device_class
 from estimator.calibration.terms import busy_share
 from estimator.device import engine_of
 from estimator.hardware import DESKTOP_CPU
@@ -14,7 +15,6 @@ from estimator.workload import Floats, Workload
 
 # Half of the 80% range on a new device, before any data: by the kind of processor, for decode and prefill.
 PRIOR_HALF_WIDTHS = {"gpu": (0.15, 0.3), "cpu": (0.25, 0.4), "npu": (0.3, 0.45)}
-PUBLISHED_DEVICE_SHARE = 0.6  # the widths are measured on unseen devices; a published one has its own factor
 FROM_LOAD_TESTS = 0.3  # judged: one phase of one request, from a fit to whole servers
 USUAL_PROMPT_TOKENS = 512
 DEEP_CONTEXT_TOKENS = 16_384
@@ -55,6 +55,9 @@ INTEGRATED_GPU = Uncertainty(
     "integrated gpu", 0.2, "an integrated GPU shares its memory and power with the CPU"
 )
 FEW_THREADS = Uncertainty("few threads", 0.3, "the speed of a single core varies widely")
+SERVER_CPU = Uncertainty("server cpu", 0.2, "a server may be shared, or have several memory nodes")
+UNKNOWN_MEMORY = Uncertainty("unknown memory", 0.2, "the installed memory is not known")
+FROM_FAMILY = Uncertainty("from family", 0.25, "only the device's family is known", False)
 COARSE_MODEL = Uncertainty("coarse model", 0.25, "only the model's size is known", False)
 SPARSE_ATTENTION = Uncertainty("sparse attention", 1.0, "no published run has sparse attention", False)
 UNPUBLISHED = Uncertainty("unpublished", 0.7, is_fitted=False)
@@ -100,6 +103,11 @@ def exposures(
         and device.shares_memory
         and not (is_power_bound or device.vendor == "Apple"),
         FEW_THREADS: cpu_share * (1 - busy_share(plan, (plan.host or plan.device).likely, workload.phase)),
+        SERVER_CPU: device_class(device) == "server",
+        UNKNOWN_MEMORY: shares.weights
+        * (device.kind == "cpu" and not (deployment.host_memory or device.measured))
+        * (device.vendor in ("AMD", "Intel")),
+        FROM_FAMILY: deployment.device.from_family,
         COARSE_MODEL: deployment.model.coarse * (2 if deployment.model.experts else 1),
         SPARSE_ATTENTION: context * any(kind.top_k for kind in deployment.model.attention),
         UNPUBLISHED: runtime is None,
@@ -141,8 +149,4 @@ def half_width_and_alarm(
         np.sqrt(sum(width * width for doubt, width in by_doubt.items() if doubt.is_fitted == kind))
         for kind in (True, False)
     )
-    alarm = alarm_distance(fitted, judged)
-    covered = calibration.coverage.get(next(iter(by_doubt)).name)
-    if covered and plan.deployment.device.id in covered["devices"]:
-        fitted = fitted * PUBLISHED_DEVICE_SHARE
-    return np.hypot(fitted, judged), alarm
+    return np.hypot(fitted, judged), alarm_distance(fitted, judged)

@@ -7,18 +7,20 @@ from statistics import median
 from typing import Literal
 
 import numpy as np
+from scipy import sparse
 
 from estimator import server_steps as steps
 from estimator.catalog import Catalog, tables
 from estimator.deployment import Deployment
+from estimator.fitting import least_squares
 from estimator.plan import plan_for
 from estimator.record import PositiveFigure, Size, Validated
 from estimator.serving.load import Request, cycle_of
 from estimator.workload import Floats
 
 SET_UP_NOISE = 0.12  # of log throughput; the tests of one set-up share it, so a sweep counts as few
-TAIL_WEIGHT = 4  # degrees of freedom of Student's t: a badly tuned server pulls little
-STEPS = 30
+STEPS = 25
+NUDGE = 1e-4
 RANGE_SHARE = 0.8
 # A burst ends with its longest replies running alone, which no steady load does. It is fitted, and not shipped.
 BURST = {"burst": (1.1, 0.3)}
@@ -103,21 +105,21 @@ class _Problem:
         return misses
 
     def fit(self, included: Floats) -> dict[str, float]:
-        """Robust least squares on log time by Gauss-Newton steps, with each factor pulled to its prior."""
         priors = steps.PRIORS | BURST
         centres, deviations = np.array(list(priors.values())).T
 
-        def factors(shifts: Floats) -> dict[str, float]:
-            return dict(zip(priors, (centres * np.exp(shifts * deviations)).tolist(), strict=True))
+        def factors(logarithms: Floats) -> dict[str, float]:
+            return dict(zip(priors, (centres * np.exp(logarithms)).tolist(), strict=True))
 
-        shifts, nudges = np.zeros(len(priors)), 1e-4 * np.eye(len(priors))
-        for _ in range(STEPS):
-            misses = self.misses(factors(shifts))
-            slopes = np.array([self.misses(factors(shifts + nudge)) - misses for nudge in nudges]) / 1e-4
-            trust = included * self.weights * (TAIL_WEIGHT + 1) / (TAIL_WEIGHT * SET_UP_NOISE**2 + misses**2)
-            curvature = (slopes * trust) @ slopes.T + np.eye(len(priors))
-            shifts -= 0.5 * np.linalg.solve(curvature, (slopes * trust) @ misses + shifts)
-        return factors(shifts)
+        def linearised(logarithms: Floats) -> tuple[Floats, sparse.csc_array]:
+            misses, nudged = self.misses(factors(logarithms)), logarithms + NUDGE * np.eye(len(priors))
+            slopes = np.array([misses - self.misses(factors(each)) for each in nudged]) / NUDGE
+            return misses, sparse.csc_array(slopes.T)
+
+        start = np.zeros(len(priors))
+        return factors(
+            least_squares.fit(linearised, start, deviations, SET_UP_NOISE, STEPS, included * self.weights)
+        )
 
 
 def refit_servers() -> tuple[dict[str, float], dict[str, LoadAccuracy]]:

@@ -1,4 +1,4 @@
-"""Refits the calibration, and predicts each published run from a fit that has not seen its device."""
+"""Refits the calibration, and predicts each published run from a fit that has not seen its device, or its source."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -7,13 +7,15 @@ from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from estimator.calibration.coefficients import Calibration, Coverage, group
 from estimator.calibration.expected import expected_time
 from estimator.calibration.published import PublishedRun
 from estimator.calibration.spread import Uncertainty, exposures
 from estimator.fitting.accuracy import Outcome
-from estimator.fitting.runs import DECIMALS, TAIL_WEIGHT, Observation, Problem, observations
+from estimator.fitting.least_squares import TAIL_WEIGHT
+from estimator.fitting.runs import DECIMALS, Observation, Problem, observations
 from estimator.speeds import speeds_of
 from estimator.workload import Floats, Mask
 
@@ -32,25 +34,41 @@ class Misses(NamedTuple):
     weights: Floats
 
 
-def refit(runs: Sequence[PublishedRun]) -> tuple[Calibration, list[Outcome]]:
-    """The calibration from all these runs, and each run as a fit without its device predicts it."""
+class Refit(NamedTuple):
+    calibration: Calibration
+    by_device: list[Outcome]  # each run, as a fit without its device predicts it
+    by_source: list[Outcome]
+
+
+def refit(runs: Sequence[PublishedRun]) -> Refit:
     seen = observations(runs)
     problem, everything = Problem(seen), np.ones(len(seen), dtype=bool)
-    # Dealt out by size, so that the devices with the most runs fall into different folds.
-    devices = [each.plan.deployment.device.id for each in seen]
-    fold_of = {device: place % FOLDS for place, (device, _) in enumerate(Counter(devices).most_common())}
-    folds = np.array([fold_of[device] for device in devices])
     whole = problem.fit(everything)
-    fits = [
-        Calibration(problem.factors(problem.fit(rows, whole)), {}, _coverage(compress(seen, rows)))
-        for rows in (folds != fold for fold in range(FOLDS))
+
+    def fit_of(rows: Mask) -> Calibration:
+        factors = problem.factors(rows, problem.fit(rows, whole))
+        return Calibration(factors, {}, _coverage(compress(seen, rows)), int(rows.sum()))
+
+    devices = _folds([each.plan.deployment.device.id for each in seen])
+    fits = [fit_of(devices != fold) for fold in range(FOLDS)]
+    misses = _misses(seen, [fits[fold] for fold in devices])
+    fits = [replace(fit, half_widths=_half_widths(misses, devices != fold)) for fold, fit in enumerate(fits)]
+    sources = _folds([each.run.publication for each in seen])
+    without_source = [
+        replace(fit_of(sources != fold), half_widths=_half_widths(misses, sources != fold))
+        for fold in range(FOLDS)
     ]
-    misses = _misses(seen, [fits[fold] for fold in folds])
-    fits = [replace(fit, half_widths=_half_widths(misses, folds != fold)) for fold, fit in enumerate(fits)]
-    return (
-        Calibration(problem.factors(whole), _half_widths(misses, everything), _coverage(seen)),
-        [_outcome(each, fits[fold]) for each, fold in zip(seen, folds, strict=True)],
+    return Refit(
+        replace(fit_of(everything), half_widths=_half_widths(misses, everything)),
+        [_outcome(each, fits[fold]) for each, fold in zip(seen, devices, strict=True)],
+        [_outcome(each, without_source[fold]) for each, fold in zip(seen, sources, strict=True)],
     )
+
+
+def _folds(keys: Sequence[str]) -> NDArray[np.int64]:
+    """Deals them out by size, so that those with the most runs fall into different folds."""
+    fold_of = {key: place % FOLDS for place, (key, _) in enumerate(Counter(keys).most_common())}
+    return np.array([fold_of[key] for key in keys])
 
 
 def outcomes_of(runs: Sequence[PublishedRun], calibration: Calibration) -> list[Outcome]:
@@ -68,7 +86,6 @@ def _coverage(seen: Iterable[Observation]) -> dict[str, Coverage]:
         groups[group(run.phase, plan.runtime, plan.backend)].append((run, plan.deployment))
     return {
         name: Coverage(
-            devices=sorted({deployment.device.id for _, deployment in members}),
             architectures=sorted({deployment.device.architecture or "" for _, deployment in members}),
             first_year=min(run.year for run, _ in members),
             has_mixture=any(deployment.model.experts for _, deployment in members),
