@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -37,12 +38,16 @@ def main() -> None:
         cpu_ms(lambda: [estimate_phase(each, "decode", 128).nearest for each in deployments]) / count
     )
     bulk_ms = cpu_ms(lambda: predict(deployments[0], "prefill", tokens, depths))
-    plan_ms = cpu_ms(lambda: devices_for(UserCatalog(), "Llama-3.1-8B", Demand(), DeviceFilter(), "speed"))
+    plan_ms, split_ms = (
+        cpu_ms(partial(devices_for, UserCatalog(), name, Demand(), DeviceFilter()))
+        for name in ("Llama-3.1-8B", "Qwen3-30B-A3B")
+    )
     print(f"predict, on a new set-up: {new_ms:.2f} ms")
     print(f"estimate_phase, with its explanation: {explained_ms:.2f} ms (bar 5)")
     print(f"{WORKLOADS:,} workloads of one set-up: {bulk_ms:.0f} ms (bar 1,000)")
     print(f"a plan over the whole catalog: {plan_ms:.0f} ms (bar 2,000)")
-    sys.exit(explained_ms >= 5 or bulk_ms >= 1000 or plan_ms >= 2000)
+    print(f"the same for a model that most cards must split: {split_ms:.0f} ms (bar 2,000)")
+    sys.exit(explained_ms >= 5 or bulk_ms >= 1000 or max(plan_ms, split_ms) >= 2000)
 
 
 if __name__ == "__main__":

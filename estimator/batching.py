@@ -4,11 +4,12 @@ import math
 
 from estimator.deployment import Deployment
 from estimator.memory import GB, SHARED_MEMORY_SHARE, capacity_bytes, memory_needed, sequence_bytes
-from estimator.plan import Plan, plan_for
+from estimator.plan import Plan, host_shares, plan_for
 
 MEMORY_SHARE = 0.9  # that these servers take by default
 ACTIVATION_GB = 1.0  # on each GPU, beyond llama.cpp's buffers: longer passes and captured graphs
 LARGE_GPU_GIB = 70
+USUAL_BATCH_LIMIT = 256
 
 
 def is_calibrated(plan: Plan) -> bool:
@@ -26,7 +27,7 @@ def usual_batch_limit(plan: Plan) -> int:
     """vLLM's default max_num_seqs, which is raised on large GPUs other than the A100. It is llama.cpp's most too."""
     device = plan.deployment.device
     is_large = (device.memory_gb or 0) >= LARGE_GPU_GIB and device.architecture != "Ampere"
-    return 1024 if is_large and is_calibrated(plan) else 256
+    return 1024 if is_large and is_calibrated(plan) else USUAL_BATCH_LIMIT
 
 
 def cache_copies(plan: Plan) -> float:
@@ -47,7 +48,12 @@ def cache_room_bytes(plan: Plan) -> float:
     return MEMORY_SHARE * capacity - taken - ACTIVATION_GB * GB * deployment.devices_sharing
 
 
+def device_sequence_bytes(plan: Plan, context_tokens: float) -> float:
+    """What one sequence takes on the devices. Layers on the CPU keep their cache in RAM."""
+    share = 1 - host_shares(plan.deployment)["attention"]
+    return share * sequence_bytes(plan.deployment, context_tokens) * cache_copies(plan)
+
+
 def sequences_in_cache(plan: Plan, context_tokens: float) -> float:
-    if plan.deployment.cache_on_host:
-        return math.inf
-    return cache_room_bytes(plan) / (sequence_bytes(plan.deployment, context_tokens) * cache_copies(plan))
+    each_bytes = 0 if plan.deployment.cache_on_host else device_sequence_bytes(plan, context_tokens)
+    return cache_room_bytes(plan) / each_bytes if each_bytes else math.inf

@@ -18,6 +18,7 @@ class Model(Validated):
     tied_embeddings: bool = False
     native_expert_bits: PositiveFigure | None = None  # experts released quantised, which conversions keep
     context_tokens: Size | None = None  # that it was trained for
+    release_year: Size | None = None
 
     parameters: int = Field(default=0, ge=0)  # counted from the shape when not given
     coarse: bool = False  # only its size is known, and the shape is borrowed
@@ -84,6 +85,13 @@ class Model(Validated):
     @property
     def expert_layers(self) -> int:
         return self.mixture.count if self.mixture else 0
+
+    def expert_layers_in(self, first_layers: int) -> int:
+        """A few layers without experts come first, as in DeepSeek. Many are spread among the rest, as in Llama 4."""
+        others = self.layers - self.expert_layers
+        if others < self.layers / 4:
+            return min(max(first_layers - others, 0), self.expert_layers)
+        return min(first_layers, self.layers) * self.expert_layers // self.layers
 
     @property
     def state_values(self) -> int:

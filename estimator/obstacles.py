@@ -63,11 +63,11 @@ def refusals(deployment: Deployment) -> Iterator[Obstacle]:
     if vendor and device.vendor and device.vendor.lower() not in vendors:
         needs = f"The {backend_title(backend)} back end needs hardware from {vendor}"
         yield Obstacle("Cannot run", f"{needs}, which {device.name} is not.")
-    if plan_for(deployment).runtime.runs_ggml and (reason := _refused_by_llama_cpp(deployment)):
+    if plan_for(deployment).runtime.runs_ggml and (reason := refused_by_llama_cpp(deployment)):
         yield Obstacle("Cannot run", f"llama.cpp refuses {reason}.")
 
 
-def _refused_by_llama_cpp(deployment: Deployment) -> str | None:
+def refused_by_llama_cpp(deployment: Deployment) -> str | None:
     """Checks it as `llama_init_from_model` and the flags `-ctk` and `-ctv` check it."""
     key_type, value_type = types = cache_types(deployment)
     # Plain floats suit any runtime, so with none named such a cache type means that a server is meant.

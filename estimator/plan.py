@@ -160,12 +160,12 @@ def host_shares(deployment: Deployment) -> dict[ModelPart, float]:
     if not deployment.uses_host:
         return dict.fromkeys(SCALES_WITH, 0.0)
     layers = min(deployment.cpu_layers / model.layers, 1)
-    experts = min(max(deployment.cpu_layers, deployment.cpu_expert_layers) / model.layers, 1)
+    expert_layers = model.expert_layers_in(max(deployment.cpu_layers, deployment.cpu_expert_layers))
     return {
         "layers": layers,
         "mlp": min(max(deployment.cpu_layers, deployment.cpu_ffn_layers) / model.layers, 1),
         "attention": 1.0 if deployment.cache_on_host else layers,
         "state": 1.0 if deployment.cache_on_host else layers,
-        "experts": experts if model.experts else 0,
+        "experts": expert_layers / model.expert_layers if model.experts else 0,
         "head": float(layers == 1),
     }

@@ -1,6 +1,7 @@
 """Runtimes. Each is one file in catalog/runtimes/, which falls back on its family's and then on generic.toml."""
 
 import re
+import shlex
 import tomllib
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
@@ -50,6 +51,11 @@ class Runtime:
     def flags(self) -> dict[str, str]:
         """Its spelling of each setting, by the setting's name or by `name=value`."""
         return advised_flags(self.name)
+
+    def flag(self, name: str, value: int | str) -> str:
+        """Spells a setting for a shell. It is empty if there is no flag for it."""
+        flags = self.flags
+        return flags.get(f"{name}={value}", flags.get(name, "")).format(shlex.quote(str(value)))
 
     @property
     def runs_ggml(self) -> bool:

@@ -1,16 +1,21 @@
-"""The Estimate page: three questions that need no log."""
+"""The Estimate page: four questions that need no log."""
 
 import streamlit as st
 
 from dashboard.views import links, plan, sharing, speed_estimate
 
-QUESTIONS = {"speed": "How fast?", "devices": "Which device?", "models": "Which model?"}
+QUESTIONS = {
+    "speed": "How fast?",
+    "devices": "Which device?",
+    "models": "Which model?",
+    "split": "How to run it?",
+}
 
 
 def show() -> None:
     top = st.container()
     question = _question()
-    document = speed_estimate.answer() if question == "speed" else plan.answer(question == "devices")
+    document = speed_estimate.answer() if question == "speed" else plan.answer(question)
     with top:
         sharing.header("Estimate", (lambda: document) if document else None)
 

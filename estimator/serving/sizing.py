@@ -8,18 +8,27 @@ from functools import lru_cache
 import numpy as np
 from pydantic import Field
 
-from estimator.batching import cache_copies, cache_room_bytes, usual_batch_limit
+from estimator.batching import USUAL_BATCH_LIMIT, cache_room_bytes, device_sequence_bytes, usual_batch_limit
+from estimator.calibration.pools import USUAL_YEAR
 from estimator.catalog import Catalog
 from estimator.deployment import Deployment
 from estimator.device import Device
-from estimator.memory import GB, GIB, memory_needed, sequence_bytes
+from estimator.memory import GB, GIB, memory_needed
 from estimator.model import Model
-from estimator.obstacles import refusals
-from estimator.plan import plan_for
+from estimator.obstacles import refusals, refused_by_llama_cpp
+from estimator.plan import USUAL_MICRO_BATCH, plan_for
 from estimator.quant import EXPORT_FAMILIES, Quant, weight_widths
 from estimator.record import PositiveFigure, Size, Validated
-from estimator.runtime import find_runtime, usual_runtime
+from estimator.runtime import LLAMA_CPP, find_runtime, usual_runtime
 from estimator.serving.load import MOST_CLIENTS, Request, predict_loads
+from estimator.serving.splits import (
+    MICRO_BATCHES,
+    best_splits,
+    fullest_split,
+    margin_bytes,
+    usable_ram_gb,
+    with_lossy_cache,
+)
 from estimator.workload import Counts
 
 # The widest first. Narrower ones cost much quality, so they are only tried when asked for.
@@ -27,6 +36,7 @@ GGUF_FORMATS = ("Q8_0", "Q6_K", "Q4_K_M")
 SERVER_FORMATS = ("BF16", "FP8", "AWQ-Int4")
 MOST_DEVICES = 64
 USUAL_MOST_DEVICES = 8
+MOST_RAM_GB = 100_000
 USER_STEPS = 48  # tried between the users asked for and those that fit, to find the most at the speed floor
 
 
@@ -38,15 +48,23 @@ class Demand(Validated):
     prompt_tokens: Size = 512
     generated_tokens: Size = 256
     quant: str | None = None
+    model_file: str | None = None  # a GGUF in that format, for the command
     runtime: str | None = None
     cache_type: str | None = None
+    micro_batch: Size | None = None  # llama.cpp's
     min_tps: PositiveFigure | None = None  # of each user's decode
     max_devices: Size | None = Field(default=None, le=MOST_DEVICES)
     uses_all: bool = False  # of those devices, and not the fewest that suffice
+    ram_gb: float | None = Field(default=None, ge=0, le=MOST_RAM_GB)  # beside a card, as sold
+    host_memory: str | None = None  # that RAM's type, such as DDR5-6000 x2
 
     @property
     def most_devices(self) -> int:
         return self.max_devices or USUAL_MOST_DEVICES
+
+    @property
+    def least_devices(self) -> int:
+        return self.most_devices if self.uses_all else 1
 
     @property
     def request(self) -> Request:
@@ -60,6 +78,7 @@ class Option:
     deployment: Deployment
     total_gb: float
     capacity_gb: float
+    host_gb: float
     user_decode_tps: float
     user_decode_low_tps: float
     user_decode_high_tps: float
@@ -72,7 +91,7 @@ class Shortfall:
     """The nearest miss: the narrowest format on the most devices."""
 
     deployment: Deployment
-    lacks_gb: float  # 0 where it fits, and is under the speed floor
+    lacks_gb: float  # 0 where it fits, and is under the speed floor. Of a split, it is RAM
 
 
 def size_for(model: Model, device: Device, demand: Demand, catalog: Catalog) -> Option | Shortfall | None:
@@ -84,16 +103,14 @@ def size_for(model: Model, device: Device, demand: Demand, catalog: Catalog) -> 
         if any(refusals(deployment)):
             continue
         plan = plan_for(deployment)
-        each_bytes = sequence_bytes(deployment, demand.depth) * cache_copies(plan)
-        room_bytes = cache_room_bytes(plan)
+        each_bytes = device_sequence_bytes(plan, demand.depth)
+        room_bytes = cache_room_bytes(plan) - margin_bytes(deployment)
         most_users = usual_batch_limit(plan) if plan.runtime.runs_ggml else MOST_CLIENTS
         if demand.users > most_users:
             return None
         if room_bytes < demand.users * each_bytes:
             shortfall = Shortfall(deployment, (demand.users * each_bytes - room_bytes) / GB)
-        elif option := _option(
-            deployment, demand, each_bytes, min(int(room_bytes // each_bytes), most_users)
-        ):
+        elif option := _option(deployment, demand, min(int(room_bytes // each_bytes), most_users)):
             return option
         else:
             shortfall = Shortfall(deployment, 0)
@@ -102,7 +119,31 @@ def size_for(model: Model, device: Device, demand: Demand, catalog: Catalog) -> 
     return shortfall
 
 
-def _option(deployment: Deployment, demand: Demand, each_bytes: float, fitting_users: int) -> Option | None:
+def split_for(model: Model, device: Device, demand: Demand, catalog: Catalog) -> Iterator[Option | Shortfall]:
+    """For a model that does not fit as it is: its narrowest format in llama.cpp, with RAM or a smaller cache."""
+    quant = _quants(model, demand, catalog, GGUF_FORMATS)[-1][0]
+    runtime = find_runtime(demand.runtime) if demand.runtime else usual_runtime(quant, None)
+    if runtime.name != LLAMA_CPP or not _can_run(device, LLAMA_CPP, quant):
+        return
+    whole = _deployment(model, quant, device, demand.least_devices, LLAMA_CPP, demand)
+    if refused_by_llama_cpp(whole) or demand.users > USUAL_BATCH_LIMIT:
+        return
+    ram_gb, split = demand.ram_gb or 0, None
+    micro_batches = () if demand.micro_batch else MICRO_BATCHES
+    for split in best_splits(whole, demand.request, demand.users, ram_gb, micro_batches):
+        yield _option(split, demand, demand.users) or Shortfall(split, 0)
+    smallest = with_lossy_cache(whole) or whole
+    if not split and ram_gb and (nearest := fullest_split(smallest, demand.depth, demand.users)):
+        yield Shortfall(nearest.deployment, nearest.host_gb - usable_ram_gb(ram_gb))
+
+
+def formats_for(model: Model, device: Device, demand: Demand, catalog: Catalog) -> list[str]:
+    """Those that a plan tries, the widest first."""
+    names = SERVER_FORMATS if _is_served(device, demand) else GGUF_FORMATS
+    return [quant.name for quant, _ in _quants(model, demand, catalog, names)]
+
+
+def _option(deployment: Deployment, demand: Demand, fitting_users: int) -> Option | None:
     """Gives None if it is under the speed floor."""
     plan = plan_for(deployment)
     least_step_bytes = plan.stored_bytes[:, Counts._fields.index("passes")].sum()
@@ -113,7 +154,8 @@ def _option(deployment: Deployment, demand: Demand, each_bytes: float, fitting_u
         if demand.min_tps
         else [demand.users]
     )
-    loads = predict_loads(deployment, demand.request, users, max_batch=MOST_CLIENTS)
+    # With a year, no time goes into the alarm threshold of a build of unknown age.
+    loads = predict_loads(deployment, demand.request, users, MOST_CLIENTS, USUAL_YEAR)
     fast_enough = [load for load in loads if 1000 / load.tpot_ms >= (demand.min_tps or 0)]
     if loads[0] not in fast_enough:
         return None
@@ -121,8 +163,11 @@ def _option(deployment: Deployment, demand: Demand, each_bytes: float, fitting_u
     user_tps = 1000 / load.tpot_ms
     return Option(
         deployment,
-        total_gb=empty.weights_gb + empty.buffers_gb + demand.users * each_bytes / GB,
+        total_gb=empty.weights_gb
+        + empty.buffers_gb
+        + demand.users * device_sequence_bytes(plan, demand.depth) / GB,
         capacity_gb=empty.capacity_gb or math.inf,
+        host_gb=memory_needed(deployment, demand.depth, demand.users).host_gb if plan.host else 0,
         user_decode_tps=user_tps,
         user_decode_low_tps=user_tps * load.expected_low_tps / load.expected_tps,
         user_decode_high_tps=user_tps * load.expected_high_tps / load.expected_tps,
@@ -132,12 +177,8 @@ def _option(deployment: Deployment, demand: Demand, each_bytes: float, fitting_u
 
 
 def _candidates(model: Model, device: Device, demand: Demand, catalog: Catalog) -> Iterator[Deployment]:
-    wants_server = find_runtime(demand.runtime).is_server if demand.runtime else demand.users > 1
-    is_served = wants_server and _runs_servers(device)
-    names: Sequence[str] = SERVER_FORMATS if is_served else GGUF_FORMATS
-    if demand.quant or model.native_expert_bits:
-        names = [find_runtime(demand.runtime).spell_quant(demand.quant or "MXFP4")]
-    quants = [_quant(catalog, name, model) for name in names]
+    is_served = _is_served(device, demand)
+    quants = _quants(model, demand, catalog, SERVER_FORMATS if is_served else GGUF_FORMATS)
     usual = usual_runtime(quants[0][0], None).name
     runtime = "vllm" if is_served and quants[0][0].family in ("float", "mxfp4") else usual
     runtime = find_runtime(demand.runtime).name if demand.runtime else runtime
@@ -151,16 +192,37 @@ def _candidates(model: Model, device: Device, demand: Demand, catalog: Catalog) 
         for quant, weight_bytes in quants:
             is_last = count == counts[-1] and quant is quants[-1][0]
             if is_last or weight_bytes < count * (device.memory_gb or 0) * GIB:
-                yield Deployment(
-                    model,
-                    quant,
-                    device,
-                    device_count=count,
-                    runtime=runtime,
-                    split="tensor" if is_server and count > 1 else "layer",
-                    key_cache_type=demand.cache_type,
-                    value_cache_type=demand.cache_type,
-                )
+                yield _deployment(model, quant, device, count, runtime, demand)
+
+
+def _deployment(
+    model: Model, quant: Quant, device: Device, count: int, runtime: str, demand: Demand
+) -> Deployment:
+    return Deployment(
+        model,
+        quant,
+        device,
+        device_count=count,
+        runtime=runtime,
+        split="tensor" if find_runtime(runtime).is_server and count > 1 else "layer",
+        micro_batch=(demand.micro_batch or USUAL_MICRO_BATCH) if runtime == LLAMA_CPP else None,
+        key_cache_type=demand.cache_type,
+        value_cache_type=demand.cache_type,
+        host_memory=None if device.shares_memory else demand.host_memory,
+    )
+
+
+def _is_served(device: Device, demand: Demand) -> bool:
+    wants_server = find_runtime(demand.runtime).is_server if demand.runtime else demand.users > 1
+    return wants_server and _runs_servers(device)
+
+
+def _quants(
+    model: Model, demand: Demand, catalog: Catalog, usual: Sequence[str]
+) -> list[tuple[Quant, float]]:
+    if demand.quant or model.native_expert_bits:
+        usual = [find_runtime(demand.runtime).spell_quant(demand.quant or "MXFP4")]
+    return [_quant(catalog, name, model) for name in usual]
 
 
 @lru_cache(maxsize=16)

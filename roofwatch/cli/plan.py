@@ -9,13 +9,20 @@ from ingest.errors import UnusableInput
 from roofwatch.api import users_catalog
 from roofwatch.cli import options, output
 from roofwatch.given import model_or_name
-from roofwatch.planning.options import DeviceFilter, DeviceKind, SortOrder, devices_for, models_for
+from roofwatch.planning.options import DeviceFilter, DeviceKind, SortOrder, devices_for, models_for, ways_for
 from roofwatch.present.planning.options import options_data, options_document
 
 
 def plan(
     model: options.ModelFlag = None,
-    device: Annotated[str | None, Option(help="In place of a model: list what runs well on this.")] = None,
+    device: Annotated[
+        str | None, Option(help="List what runs well on this; with a model, the ways to run it.")
+    ] = None,
+    ram_gb: Annotated[
+        float | None,
+        Option(help="System RAM beside a card; 0 for VRAM alone. Default: 32; without --device, up to 128."),
+    ] = None,
+    host_memory: Annotated[str | None, Option(help="That RAM's type, such as DDR5-6000 x2.")] = None,
     quant: Annotated[
         str | None, Option(help="The weights' format. Default: the most precise that fits.")
     ] = None,
@@ -36,42 +43,54 @@ def plan(
     min_memory_gb: Annotated[float | None, Option(help="Memory per device.")] = None,
     max_memory_gb: Annotated[
         float | None,
-        Option(help="Memory per device. With --device: its VRAM or unified memory, never a PC's RAM."),
+        Option(
+            help="Memory per device. With --device: its VRAM or unified memory, never the RAM beside a card."
+        ),
     ] = None,
     sort: Annotated[
         SortOrder | None,
-        Option(help="The order, after fewest devices first. Default: speed; with --device, size."),
+        Option(help="Default: the least hardware, current models, or the most precise way that fits."),
     ] = None,
     runtime: options.RuntimeFlag = None,
-    cache_type: Annotated[str | None, Option(help="The KV cache's type, such as f16, q8_0 or fp8.")] = None,
+    cache_type: Annotated[
+        str | None,
+        Option(help="The KV cache's type, such as q8_0 or fp8. Default: f16, or q8_0 where that pays."),
+    ] = None,
+    micro_batch: Annotated[
+        int | None, Option(help="llama.cpp's -ub. Default: 512, or more for a split that gains by it.")
+    ] = None,
     db: options.Db = None,
     as_json: options.JsonFlag = False,
     as_markdown: options.Markdown = False,
     html_file: options.HtmlFile = None,
 ) -> None:
-    """List the devices that can serve a model, or the models that run well on a device."""
+    """List the devices that can serve a model, the models that run well on a device, or how to run one."""
     known = users_catalog(db)
     demand = Demand(
         depth=depth,
         users=users,
         prompt_tokens=prompt_tokens,
         quant=quant,
+        model_file=model if model and model.lower().endswith(".gguf") and not quant else None,
         runtime=runtime,
         cache_type=cache_type,
+        micro_batch=micro_batch,
         min_tps=min_tps,
         max_devices=max_devices,
+        ram_gb=ram_gb,
+        host_memory=host_memory,
     )
-    if model and not device:
+    if model and device:
+        found = ways_for(known, model_or_name(model), device, demand, max_memory_gb, sort)
+    elif model:
         among = DeviceFilter(
             kind=kind, vendor=vendor, min_memory_gb=min_memory_gb, max_memory_gb=max_memory_gb
         )
-        found = devices_for(known, model_or_name(model), demand, among, sort or "speed")
-    elif device and not model:
-        found = models_for(known, device, demand, max_memory_gb, sort or "size")
+        found = devices_for(known, model_or_name(model), demand, among, sort)
+    elif device:
+        found = models_for(known, device, demand, max_memory_gb, sort)
     else:
-        raise UnusableInput(
-            "Give either --model or --device. For one model on one device, use `roofwatch estimate`."
-        )
+        raise UnusableInput("Give --model or --device, or both.")
     output.answer(
         lambda: options_document(found),
         lambda: options_data(found),

@@ -156,9 +156,7 @@ def _all_settings(
 
 
 def _flag(sweep: Sweep, name: str, value: SettingValue) -> str:
-    flags, text = _runtime(sweep).flags, str(value).replace(_JOINERS.get(name, ","), ",")
-    flag = flags.get(f"{name}={value}", flags.get(name, ""))
-    return flag.format(shlex.quote(text))
+    return _runtime(sweep).flag(name, str(value).replace(_JOINERS.get(name, ","), ","))
 
 
 def _model_file(sweep: Sweep, point: Combination) -> str:

@@ -1,24 +1,44 @@
-"""A plan: the devices for a model, or the models for a device."""
+"""A plan: the devices for a model, the models for a device, or the ways to run one on the other."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
 from estimator.batching import MEMORY_SHARE
 from estimator.catalog.device_sizes import has_own_size, sized_name
 from estimator.deployment import Deployment
+from estimator.hardware import DESKTOP_CPU
 from estimator.memory import SHARED_MEMORY_SHARE
 from estimator.obstacles import context_obstacles, devices_title
+from estimator.plan import USUAL_MICRO_BATCH, cache_types
 from estimator.runtime import find_runtime
-from estimator.serving.sizing import Option
+from estimator.serving.commands import placement_settings, server_command
+from estimator.serving.sizing import Option, Shortfall
+from estimator.serving.splits import FREE_VRAM_GIB, LEAST_LOSSY_GAIN, LOSSY_CACHE, long_turn, usable_ram_gb
+from estimator.vocabulary.settings import CACHE_TYPES
+from roofwatch.planning.device_classes import DeviceClass, class_of, is_mainstream
 from roofwatch.planning.options import Options
 from roofwatch.present import charts
 from roofwatch.present import document as doc
 from roofwatch.wording import counted, duration, figure, rate
 
 MOST_ROWS = 25
+MOST_MISSES = 10
+MOST_SIZES = 8  # in one class
 MOST_BARS = 12
-FIGURES = ("total_gb", "capacity_gb", "user_decode_tps", "ttft_ms", "max_users")
+RAM_SIZES_GB = (16, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
+SPLIT = ("cpu_layers", "cpu_expert_layers", "micro_batch")
+CLASS_TITLES = {
+    DeviceClass.ONE_CARD: "One consumer card",
+    DeviceClass.UNIFIED_MEMORY: "Unified memory",
+    DeviceClass.SEVERAL_CARDS: "Several consumer cards",
+    DeviceClass.DATA_CENTRE: "Workstation or data centre",
+}
+FIGURES = ("total_gb", "capacity_gb", "host_gb", "user_decode_tps", "ttft_ms", "max_users")
 LEADS = {
+    "hardware": "The first",
+    "current": "The largest current one",
+    "precision": "The best way",
     "speed": "The fastest",
     "users": "The one that serves the most users",
     "memory": "The smallest",
@@ -35,13 +55,17 @@ def options_data(found: Options) -> dict[str, Any]:
         }
         return named | {"device_count": deployment.device_count, "runtime": deployment.runtime}
 
+    def option_data(option: Option) -> dict[str, Any]:
+        data = names(option.deployment) | {key: getattr(option, key) for key in FIGURES}
+        data |= {key: getattr(option.deployment, key) for key in SPLIT}
+        return data | {"cache_type": cache_types(option.deployment)[0], "command": _command(found, option)}
+
     return {
-        "options": [
-            names(one.deployment) | {key: getattr(one, key) for key in FIGURES} for one in found.options
-        ],
+        "options": list(map(option_data, found.options)),
         "unfit": [
             names(one.deployment) | {"lacks_gb": one.lacks_gb} for one in found.shortfalls if one.lacks_gb
         ],
+        "ram_gb": found.demand.ram_gb if _counts_ram(found) else None,
         "warnings": _warnings(found),
     }
 
@@ -51,85 +75,214 @@ def options_document(found: Options) -> doc.Document:
 
 
 def answer_blocks(found: Options) -> Iterator[doc.Block]:
-    demand, count = found.demand, len(found.options)
+    demand = found.demand
     asked = f"for {counted(demand.users, 'user')} with {demand.depth:,} tokens of context"
     asked += " each" * (demand.users > 1) + (
         f", at {demand.min_tps:g} tokens/s or more" if demand.min_tps else ""
     )
-    if found.model:
-        lead = f"{counted(count, 'device') if count else 'No device'} can run {_subject(found)} {asked}."
+    if found.model and found.device:
+        lead = f"{_machine(found)} {'can' if found.options else 'cannot'} run {_model(found)} {asked}."
+    elif found.model:
+        count = len({one.deployment.device.id for one in found.options})
+        lead = f"{counted(count, 'device') if count else 'No device'} can run {_model(found)} {asked}."
     else:
-        lead = f"{_subject(found)} runs {counted(count, 'model') if count else 'no model'} {asked}."
-    text = ""
-    if found.options:
+        count = len(found.options)
+        lead = f"{_machine(found)} runs {counted(count, 'model') if count else 'no model'} {asked}."
+    if not found.options:
+        yield doc.Text(_nearest_miss(found), lead=lead)
+    elif _is_by_class(found):
+        yield doc.Text("The least hardware in each class:", lead=lead)
+        firsts = [next(options) for _, options in groupby(found.options, _class_title)]
+        yield doc.Bullets([f"{_class_title(one)}: {_summary(found, one)}." for one in firsts])
+    else:
         best = found.options[0]
         fewest = best.deployment.device_count
-        among = f" on {counted(fewest, 'device')}" * (fewest != found.options[-1].deployment.device_count)
-        text = (
-            f"{LEADS[found.order]}{among} is {_title(found, best.deployment)}: "
-            f"{rate(best.user_decode_tps)} for each user, the first token after {duration(best.ttft_ms / 1000)}, "
-            f"and room for {counted(best.max_users, 'user')}."
+        among = f" on {counted(fewest, 'device')}" * any(
+            one.deployment.device_count != fewest for one in found.options
         )
-    elif found.shortfalls:
-        nearest = found.shortfalls[0]
-        is_slow = any(not one.lacks_gb for one in found.shortfalls)
-        lacks = (
-            f"The nearest is {_title(found, nearest.deployment)}, which lacks {figure(nearest.lacks_gb)} GB."
-        )
-        text = "Those that fit are slower than that." if is_slow else lacks
-    yield doc.Text(text, lead=lead)
+        room = f", and there is room for {counted(best.max_users, 'user')}" * (best.max_users > 1)
+        yield doc.Text(f"{LEADS[found.order]}{among} is {_summary(found, best)}{room}.", lead=lead)
+    if found.options and found.device and (command := _command(found, found.options[0])):
+        yield doc.Code([command])
+    if found.assumes_ram and found.device and _counts_ram(found):
+        yield doc.Text(f"{demand.ram_gb:g} GB of RAM is assumed. Give yours with `--ram-gb`.", muted=True)
     yield from (doc.Card("warning", warning) for warning in _warnings(found))
 
 
 def detail_blocks(found: Options, most_rows: int | None = MOST_ROWS) -> Iterator[doc.Block]:
-    what = "Device" if found.model else "Model"
-    # A phone shows about two columns, and a name can fill most of its width.
-    names = [doc.Column(what), doc.Column("Format"), doc.Column("Runtime")]
-    if found.options:
-        yield _chart(found)
-        columns = [doc.Column("Tokens/s" + " each" * (found.demand.users > 1), "figure"), *names]
-        columns += [doc.Column("First token", "duration"), doc.Column("Most users", "count")]
-        columns += [doc.Column("Needs (GB)", "figure"), doc.Column("Has (GB)", "figure")]
-        rows = [
-            [
-                *_row(found, one.deployment, one.user_decode_tps),
-                *(one.ttft_ms, one.max_users, one.total_gb, one.capacity_gb, _link(found, one)),
-            ]
-            for one in found.options
-        ]
-        table = doc.Table("options", [*columns, doc.Column("Estimate", "link")], rows, most_shown=most_rows)
-        # A link names a catalog device, so it would open another memory size than this plan's.
-        yield table.without_links() if found.device and has_own_size(found.device) else table
-    unfit = [_row(found, one.deployment, one.lacks_gb) for one in found.shortfalls if one.lacks_gb]
-    if unfit:
-        table = doc.Table("unfit", [doc.Column("Lacks (GB)", "figure"), *names], unfit, most_shown=most_rows)
+    if _is_by_class(found):
+        for title, options in groupby(found.options, _class_title):
+            yield doc.Heading(title)
+            yield _table(found, _one_of_each_size(options)[:MOST_SIZES], None)
+        if most_rows is None and found.options:
+            every = doc.Deferred(lambda: [_table(found, found.options, None)])
+            yield doc.Folded(f"All options ({len(found.options):,})", every)
+    elif found.options:
+        if len(found.options) > 1:
+            yield _chart(found)
+        yield _table(found, found.options, most_rows)
+    if found.model and found.device:
+        commands = [doc.Code([command]) for one in found.options[1:] if (command := _command(found, one))]
+        yield from [doc.Folded("Commands for the other ways", commands)] if commands else ()
+    if unfit := [one for one in found.shortfalls if one.lacks_gb]:
+        columns = [doc.Column("Lacks (GB)", "figure"), *map(doc.Column, ("Of", *_name_titles(found)))]
+        rows = [[one.lacks_gb, _lacked(one), *_names(found, one.deployment)] for one in unfit]
+        table = doc.Table("unfit", columns, rows, most_shown=most_rows and MOST_MISSES)
         yield doc.Folded(f"What does not fit ({len(unfit):,})", [table])
     yield doc.Folded(
         "Assumptions", [doc.Bullets(list(_assumptions(found, len(found.shortfalls) - len(unfit))))]
     )
 
 
+def _table(found: Options, options: Sequence[Option], most_rows: int | None) -> doc.Table:
+    # A phone shows about two columns, and a name can fill most of its width.
+    columns = [doc.Column("Tokens/s" + " each" * (found.demand.users > 1), "figure")]
+    columns += [*map(doc.Column, (*_name_titles(found), "Flags")), doc.Column("First token", "duration")]
+    columns += [doc.Column("Most users", "count")]
+    columns += [doc.Column(f"{title} (GB)", "figure") for title in ("Needs", "Has", "In RAM")]
+    rows = [
+        [
+            *(one.user_decode_tps, *_names(found, one.deployment), _flags(found, one.deployment)),
+            *(
+                one.ttft_ms,
+                one.max_users,
+                one.total_gb,
+                one.capacity_gb,
+                one.host_gb or None,
+                _link(found, one),
+            ),
+        ]
+        for one in options
+    ]
+    table = doc.Table("options", [*columns, doc.Column("Estimate", "link")], rows, most_shown=most_rows)
+    table = table.without_empty_columns()
+    # A link names a catalog device, so it would open another memory size than this plan's.
+    return table.without_links() if found.device and has_own_size(found.device) else table
+
+
+def _is_by_class(found: Options) -> bool:
+    return found.order == "hardware" and not found.device
+
+
+def _class_title(option: Option) -> str:
+    return CLASS_TITLES[class_of(option.deployment)]
+
+
+def _one_of_each_size(options: Iterable[Option]) -> list[Option]:
+    """The least device of each memory size. Old ones and laptops' come in only if there are no others."""
+    _, alike = next(groupby(options, lambda one: is_mainstream(one.deployment.device)))
+    sizes = groupby(alike, lambda one: (one.deployment.device_count, one.capacity_gb))
+    return [next(same) for _, same in sizes]
+
+
+def _summary(found: Options, option: Option) -> str:
+    deployment, parts = option.deployment, []
+    if deployment.cpu_expert_layers:
+        parts.append(f"the experts of {counted(deployment.cpu_expert_layers, 'layer')}")
+    if deployment.cpu_layers:
+        parts.append(counted(deployment.cpu_layers, "whole layer"))
+    on_host = f", with {' and '.join(parts)} ({figure(option.host_gb)} GB) in RAM" if parts else ""
+    ram = ""
+    if on_host and not found.device:
+        ram, on_host = f" with {_ram_size_gb(found, option):g} GB of RAM", ""
+    lossy = f", and a lossy {deployment.key_cache_type} KV cache" * _has_chosen_cache(found, deployment)
+    return (
+        f"{_title(found, deployment, ram)}{on_host}{lossy}. It gives {rate(option.user_decode_tps)}"
+        f"{' to each user' * (found.demand.users > 1)} ({figure(option.user_decode_low_tps)} to "
+        f"{figure(option.user_decode_high_tps)}), with the first token after {duration(option.ttft_ms / 1000)}"
+    )
+
+
+def _ram_size_gb(found: Options, option: Option) -> float:
+    """The least that is sold and will do."""
+    most_gb = found.demand.ram_gb or 0
+    return min([most_gb, *(size for size in RAM_SIZES_GB if usable_ram_gb(size) >= option.host_gb)])
+
+
+def _nearest_miss(found: Options) -> str:
+    if not found.shortfalls:
+        return (
+            "The runtime cannot run that format or cache type there." if found.model and found.device else ""
+        )
+    if any(not one.lacks_gb for one in found.shortfalls):
+        return (
+            "It fits, but is slower than that."
+            if found.model and found.device
+            else "Those that fit are slower than that."
+        )
+    nearest = found.shortfalls[0]
+    lacks = f"{figure(nearest.lacks_gb)} GB of {_lacked(nearest)}"
+    return f"The nearest is {_title(found, nearest.deployment)}, which lacks {lacks}."
+
+
+def _lacked(shortfall: Shortfall) -> str:
+    deployment = shortfall.deployment
+    return "RAM" if deployment.uses_host else "memory" if deployment.device.shares_memory else "VRAM"
+
+
 def _subject(found: Options) -> str:
-    if found.model:
-        return f"{found.model.name} {found.demand.quant or ''}".strip()
-    count = found.demand.most_devices if found.demand.uses_all else 1
-    return f"{count} × " * (count > 1) + (sized_name(found.device, if_shared=True) if found.device else "")
+    return " on ".join(filter(None, (_model(found), _machine(found))))
+
+
+def _model(found: Options) -> str:
+    return f"{found.model.name} {found.demand.quant or ''}".strip() if found.model else ""
+
+
+def _machine(found: Options) -> str:
+    if not found.device:
+        return ""
+    count, name = found.demand.least_devices, sized_name(found.device, if_shared=True)
+    ram = f" {'and' if has_own_size(found.device) else 'with'} {found.demand.ram_gb:g} GB of RAM"
+    return f"{count} × " * (count > 1) + name + ram * _counts_ram(found)
+
+
+def _counts_ram(found: Options) -> bool:
+    sized = [one.deployment for one in found.options] + [one.deployment for one in found.shortfalls]
+    return any(deployment.uses_host for deployment in sized)
 
 
 def _name(found: Options, deployment: Deployment) -> str:
     """Gives the name of what was looked for, with the count of devices unless the question gave it."""
-    if found.model:
-        return devices_title(deployment)
-    given = found.demand.most_devices if found.demand.uses_all else 1
-    return deployment.model.name + f" on {deployment.device_count}" * (deployment.device_count != given)
+    if not found.device:
+        is_shared = deployment.device.shares_memory
+        return sized_name(deployment.device, if_shared=True) if is_shared else devices_title(deployment)
+    count = f" on {deployment.device_count}" * (deployment.device_count != found.demand.least_devices)
+    return (deployment.quant.name if found.model else deployment.model.name) + count
 
 
-def _title(found: Options, deployment: Deployment) -> str:
-    return _name(found, deployment) + f" with {deployment.quant.name}" * (not found.demand.quant)
+def _title(found: Options, deployment: Deployment, ram: str = "") -> str:
+    is_named = found.demand.quant or (found.model and found.device)
+    return _name(found, deployment) + ram + f" at {deployment.quant.name}" * (not is_named)
 
 
-def _row(found: Options, deployment: Deployment, value: float) -> list[Any]:
-    return [value, _name(found, deployment), deployment.quant.name, find_runtime(deployment.runtime).title]
+def _name_titles(found: Options) -> list[str]:
+    sought = [] if found.model and found.device else ["Device" if found.model else "Model"]
+    return [*sought, "Format", "Runtime"]
+
+
+def _names(found: Options, deployment: Deployment) -> list[str]:
+    quant = [] if found.model and found.device else [deployment.quant.name]
+    return [_name(found, deployment), *quant, find_runtime(deployment.runtime).title]
+
+
+def _has_chosen_cache(found: Options, deployment: Deployment) -> bool:
+    return deployment.key_cache_type != found.demand.cache_type
+
+
+def _flags(found: Options, deployment: Deployment) -> str:
+    """Those that the plan chose."""
+    chosen = placement_settings(deployment) if deployment.uses_host else {}
+    if not deployment.cpu_layers:
+        chosen.pop("gpu_layers", None)
+    if deployment.micro_batch and deployment.micro_batch != USUAL_MICRO_BATCH:
+        chosen["micro_batch"] = deployment.micro_batch
+    if _has_chosen_cache(found, deployment):
+        chosen |= dict.fromkeys(CACHE_TYPES, LOSSY_CACHE)
+    return " ".join(find_runtime(deployment.runtime).flag(*setting) for setting in chosen.items())
+
+
+def _command(found: Options, option: Option) -> str | None:
+    return server_command(option.deployment, found.demand.depth, found.demand.users, found.demand.model_file)
 
 
 def _warnings(found: Options) -> list[str]:
@@ -144,7 +297,9 @@ def _link(found: Options, option: Option) -> doc.Link:
         "quant": deployment.quant.name,
         "device": deployment.device.id,
     }
-    parameters |= {"runtime": deployment.runtime or "", "cache_type": demand.cache_type or ""}
+    parameters |= {"runtime": deployment.runtime or "", "cache_type": deployment.key_cache_type or ""}
+    if deployment.uses_host:
+        parameters |= {name: str(getattr(deployment, name) or "") for name in (*SPLIT, "host_memory")}
     sizes = demand.request._asdict() | {"concurrency": demand.users, "device_count": deployment.device_count}
     parameters |= {name: f"{size:.0f}" for name, size in sizes.items()}
     return doc.Link("Estimate", "estimate", {name: value for name, value in parameters.items() if value})
@@ -159,6 +314,8 @@ def _chart(found: Options) -> doc.Chart:
     def label(deployment: Deployment) -> str:
         """A narrow chart cuts it short, so it has only what tells the bars apart."""
         name = _name(found, deployment)
+        if found.model and found.device:
+            return name + f", {LOSSY_CACHE} cache" * _has_chosen_cache(found, deployment)
         if found.model and deployment.device.vendor:
             name = name.replace(f"{deployment.device.vendor} ", "").replace("GeForce ", "")
         return name + f" {deployment.quant.name}" * formats_differ
@@ -184,23 +341,40 @@ def _assumptions(found: Options, too_slow: int) -> Iterator[str]:
         f"All users are active at once. A turn adds a prompt of {request.prompt_tokens:,.0f} tokens and a reply of "
         f"{request.generated_tokens:,.0f} to a context that is already cached; the first token is that prompt's."
     )
-    yield f"The KV cache is {demand.cache_type or 'f16'}, and no part of the model runs on the host."
+    yield from _split_assumptions(found)
     which = "most devices that the runtime can use" if demand.uses_all else "fewest devices that suffice"
+    if not found.model and demand.most_devices == 1:
+        yield from [
+            "Each model has the most precise common quantisation that fits on the device, down to 4 bits."
+        ] * (not demand.quant)
+    elif not (found.model and found.device):
+        yield (
+            f"Each option has the {which}, up to {demand.most_devices}"
+            + (
+                "."
+                if demand.quant
+                else ", and on those the most precise common quantisation, down to 4 bits."
+            )
+        )
+    if _is_by_class(found):
+        yield (
+            "Less memory, and then less bandwidth, counts as less hardware. The tables show the least device of each "
+            "size. Old, small and laptops' cards, phones and CPUs come last. Only consumer cards are tried with RAM."
+        )
+    if found.order == "current":
+        yield "Current models, which come first, are those of the catalog's last two years."
     yield (
-        f"Each option has the {which}, up to {demand.most_devices}"
-        + ("." if demand.quant else ", and on those the most precise common quantisation, down to 4 bits.")
-    )
-    yield (
+        f"With llama.cpp, {FREE_VRAM_GIB} GiB of a card stays free, as with its `--fit`. "
         f"Servers like vLLM take {MEMORY_SHARE:.0%} of a GPU's memory. Of memory that is shared with the system, "
         f"{SHARED_MEMORY_SHARE:.0%} is counted: of the size that you give, or else the largest that is sold."
     )
     yield "The most users are those whose caches fit" + (
         ", and who each get the minimum speed." if demand.min_tps else ", however slowly."
     )
-    noun = "device" if found.model else "model"
+    noun = "model" if not found.model else "format" if found.device else "device"
     if too_slow:
         yield f"Left out as too slow: {counted(too_slow, noun)}."
-    if found.left_out:
+    if found.left_out and noun != "format":
         why = (
             "whose memory size is not known, or that cannot run the format or so many users"
             if found.model
@@ -208,3 +382,27 @@ def _assumptions(found: Options, too_slow: int) -> Iterator[str]:
         )
         yield f"Left out: {counted(found.left_out, noun)} {why}."
     yield from found.model.assumptions if found.model else ()
+
+
+def _split_assumptions(found: Options) -> Iterator[str]:
+    demand = found.demand
+    if any(_has_chosen_cache(found, one.deployment) for one in found.options):
+        yield (
+            f"The KV cache is f16 unless the flags say {LOSSY_CACHE}. That loses a little precision, so it is "
+            f"chosen only where f16 does not fit, or decode gains {LEAST_LOSSY_GAIN - 1:.0%}."
+        )
+    else:
+        yield f"The KV cache is {demand.cache_type or 'f16'}."
+    if not _counts_ram(found):
+        yield "No part of the model is in a host's RAM. That is planned only for one card with llama.cpp."
+        return
+    ram_gb = demand.ram_gb or 0
+    usual = f"an ordinary desktop's, at {DESKTOP_CPU.bandwidth_gb_s:g} GB/s, as you gave no type"
+    yield (
+        f"What one card cannot hold goes to RAM: at most {figure(usable_ram_gb(ram_gb))} GB of {ram_gb:g} GiB, as the "
+        f"system needs the rest. The RAM is {demand.host_memory or usual}."
+    )
+    if not demand.micro_batch:
+        yield f"A split's micro-batch suits a prompt of {long_turn(demand.request).prompt_tokens:,.0f} tokens."
+    if any(one.deployment.cpu_layers for one in found.options):
+        yield "`-ngl` counts the output layer first, as builds since 2026 do."

@@ -8,6 +8,7 @@ from ingest.records.arrays import RowIndexes
 from roofwatch.diagnose.findings import Finding
 from roofwatch.diagnose.identity.identify import Identity
 from roofwatch.diagnose.runs.rules.advice import advise_for, expected_after
+from roofwatch.diagnose.runs.rules.better_split import better_split
 from roofwatch.diagnose.runs.rules.known_cause import KnownCause
 from roofwatch.diagnose.runs.rules.placement import (
     SHORT_CONTEXT_TOKENS,
@@ -46,6 +47,11 @@ class IncompleteOffload(KnownCause):
             sizes = [
                 f"The weights take {figure(memory.weights_gb)} GB; the GPU has {figure(memory.capacity_gb)}."
             ]
+        next_step = f"{advise_for(run_set, self.name, _next_step(identity))} {gain}".strip()
+        if split := better_split(run_set, row):
+            next_step = (
+                split if would_fit(identity) is not True else f"{split} With a short context, all of it fits."
+            )
         return Finding(
             rule=self.name,
             subject=run_set.identity.title,
@@ -56,7 +62,7 @@ class IncompleteOffload(KnownCause):
                 *self.quoted_lines(run_set, rows),
             ),
             likely_cause="The CPU's part is read from system memory for every token, usually the bottleneck.",
-            next_step=f"{advise_for(run_set, self.name, _next_step(identity))} {gain}".strip(),
+            next_step=next_step,
         )
 
 
