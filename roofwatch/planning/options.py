@@ -9,6 +9,7 @@ from estimator import Device, Model
 from estimator.catalog import Catalog
 from estimator.catalog.device_groups import count_conflict, likeliest_device
 from estimator.catalog.device_sizes import has_own_size, size_conflict
+from estimator.deployment import Deployment
 from estimator.host_memory import memory_bandwidth
 from estimator.plan import USUAL_MICRO_BATCH
 from estimator.record import PositiveFigure
@@ -80,6 +81,19 @@ class Options:
     left_out: int  # devices of unknown memory or without the format, or models made for a shorter context
     assumes_ram: bool  # the demand's RAM is not the user's
 
+    @property
+    def counts_ram(self) -> bool:
+        sized = [one.deployment for one in self.options] + [one.deployment for one in self.shortfalls]
+        return any(deployment.uses_host for deployment in sized)
+
+    @property
+    def is_by_class(self) -> bool:
+        return self.order == "hardware" and not self.device
+
+    def chose_cache(self, deployment: Deployment) -> bool:
+        """Says whether the plan gave it a lossy cache that the user did not ask for."""
+        return deployment.key_cache_type != self.demand.cache_type
+
 
 def devices_for(
     known: UserCatalog,
@@ -129,7 +143,7 @@ def ways_for(
     memory_gb: float | None,
     order: SortOrder | None = None,
 ) -> Options:
-    """Each common format, with its split. The first is the one that the other two questions give."""
+    """Each common format, with its split."""
     model, asked = _with_format(known, model, demand)
     device, asked = _device_named(known, name, asked, memory_gb)
     asked, order = _completed(asked, USUAL_RAM_GB, None), order or "precision"

@@ -51,3 +51,14 @@ def test_the_estimate_page_keeps_its_model_from_question_to_question(server, vis
         depth = re.compile(r"^(Context|Depth) \(tokens\)$")
         shown = page.get_by_role("spinbutton", name=depth).input_value()
         expect(visit(page.url).get_by_role("spinbutton", name=depth)).to_have_value(shown)
+
+
+def test_a_link_gives_the_command_for_a_card_and_its_ram(server, visit):
+    page = visit(
+        f"{server.start().url}/estimate?find=split&model=gpt-oss-120b&device=rtx-3060-12gb&ram_gb=64"
+    )
+    expect(page.get_by_text(re.compile(r"llama-server -m .* -ncmoe \d+")).first).to_be_visible()
+    settle(page)
+    page.get_by_role("spinbutton", name="RAM (GB)", exact=True).fill("16")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("with 16 GB of RAM cannot hold gpt-oss-120b")).to_be_visible()

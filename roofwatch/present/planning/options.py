@@ -1,32 +1,31 @@
 """A plan: the devices for a model, the models for a device, or the ways to run one on the other."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from estimator.batching import MEMORY_SHARE
 from estimator.catalog.device_sizes import has_own_size, sized_name
 from estimator.deployment import Deployment
-from estimator.hardware import DESKTOP_CPU
-from estimator.memory import SHARED_MEMORY_SHARE
+from estimator.memory import GB, GIB, SHARED_MEMORY_SHARE
 from estimator.obstacles import context_obstacles, devices_title
 from estimator.plan import USUAL_MICRO_BATCH, cache_types
-from estimator.runtime import find_runtime
+from estimator.runtime import LLAMA_CPP, find_runtime
 from estimator.serving.commands import placement_settings, server_command
 from estimator.serving.sizing import Option, Shortfall
-from estimator.serving.splits import FREE_VRAM_GIB, LEAST_LOSSY_GAIN, LOSSY_CACHE, long_turn, usable_ram_gb
+from estimator.serving.splits import LOSSY_CACHE, usable_ram_gb
 from estimator.vocabulary.settings import CACHE_TYPES
 from roofwatch.planning.device_classes import DeviceClass, class_of, is_mainstream
 from roofwatch.planning.options import Options
 from roofwatch.present import charts
 from roofwatch.present import document as doc
+from roofwatch.present.planning.assumptions import assumptions
 from roofwatch.wording import counted, duration, figure, rate
 
 MOST_ROWS = 25
 MOST_MISSES = 10
 MOST_SIZES = 8  # in one class
 MOST_BARS = 12
-RAM_SIZES_GB = (16, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
+RAM_SIZES_GB = (8, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
 SPLIT = ("cpu_layers", "cpu_expert_layers", "micro_batch")
 CLASS_TITLES = {
     DeviceClass.ONE_CARD: "One consumer card",
@@ -65,7 +64,7 @@ def options_data(found: Options) -> dict[str, Any]:
         "unfit": [
             names(one.deployment) | {"lacks_gb": one.lacks_gb} for one in found.shortfalls if one.lacks_gb
         ],
-        "ram_gb": found.demand.ram_gb if _counts_ram(found) else None,
+        "ram_gb": found.demand.ram_gb if found.counts_ram else None,
         "warnings": _warnings(found),
     }
 
@@ -81,7 +80,9 @@ def answer_blocks(found: Options) -> Iterator[doc.Block]:
         f", at {demand.min_tps:g} tokens/s or more" if demand.min_tps else ""
     )
     if found.model and found.device:
-        lead = f"{_machine(found)} {'can' if found.options else 'cannot'} run {_model(found)} {asked}."
+        is_too_large = found.shortfalls and all(one.lacks_gb for one in found.shortfalls)
+        verb = "can run" if found.options else "cannot hold" if is_too_large else "cannot run"
+        lead = f"{_machine(found)} {verb} {_model(found)} {asked}."
     elif found.model:
         count = len({one.deployment.device.id for one in found.options})
         lead = f"{counted(count, 'device') if count else 'No device'} can run {_model(found)} {asked}."
@@ -90,30 +91,31 @@ def answer_blocks(found: Options) -> Iterator[doc.Block]:
         lead = f"{_machine(found)} runs {counted(count, 'model') if count else 'no model'} {asked}."
     if not found.options:
         yield doc.Text(_nearest_miss(found), lead=lead)
-    elif _is_by_class(found):
+    elif found.is_by_class:
         yield doc.Text("The least hardware in each class:", lead=lead)
-        firsts = [next(options) for _, options in groupby(found.options, _class_title)]
-        yield doc.Bullets([f"{_class_title(one)}: {_summary(found, one)}." for one in firsts])
+        yield doc.Bullets(
+            [f"{title}: {_summary(found, each[0])}." for title, each in _by_class(found).items()]
+        )
     else:
         best = found.options[0]
         fewest = best.deployment.device_count
         among = f" on {counted(fewest, 'device')}" * any(
             one.deployment.device_count != fewest for one in found.options
         )
-        room = f", and there is room for {counted(best.max_users, 'user')}" * (best.max_users > 1)
+        room = f", and there is room for {counted(best.max_users, 'user')}" * (best.max_users > demand.users)
         yield doc.Text(f"{LEADS[found.order]}{among} is {_summary(found, best)}{room}.", lead=lead)
     if found.options and found.device and (command := _command(found, found.options[0])):
         yield doc.Code([command])
-    if found.assumes_ram and found.device and _counts_ram(found):
-        yield doc.Text(f"{demand.ram_gb:g} GB of RAM is assumed. Give yours with `--ram-gb`.", muted=True)
+    if note := _ram_note(found):
+        yield doc.Text(note, muted=True)
     yield from (doc.Card("warning", warning) for warning in _warnings(found))
 
 
 def detail_blocks(found: Options, most_rows: int | None = MOST_ROWS) -> Iterator[doc.Block]:
-    if _is_by_class(found):
-        for title, options in groupby(found.options, _class_title):
+    if found.is_by_class:
+        for title, options in _by_class(found).items():
             yield doc.Heading(title)
-            yield _table(found, _one_of_each_size(options)[:MOST_SIZES], None)
+            yield _table(found, options, None)
         if most_rows is None and found.options:
             every = doc.Deferred(lambda: [_table(found, found.options, None)])
             yield doc.Folded(f"All options ({len(found.options):,})", every)
@@ -130,7 +132,7 @@ def detail_blocks(found: Options, most_rows: int | None = MOST_ROWS) -> Iterator
         table = doc.Table("unfit", columns, rows, most_shown=most_rows and MOST_MISSES)
         yield doc.Folded(f"What does not fit ({len(unfit):,})", [table])
     yield doc.Folded(
-        "Assumptions", [doc.Bullets(list(_assumptions(found, len(found.shortfalls) - len(unfit))))]
+        "Assumptions", [doc.Bullets(list(assumptions(found, len(found.shortfalls) - len(unfit))))]
     )
 
 
@@ -160,43 +162,53 @@ def _table(found: Options, options: Sequence[Option], most_rows: int | None) -> 
     return table.without_links() if found.device and has_own_size(found.device) else table
 
 
-def _is_by_class(found: Options) -> bool:
-    return found.order == "hardware" and not found.device
-
-
-def _class_title(option: Option) -> str:
-    return CLASS_TITLES[class_of(option.deployment)]
-
-
-def _one_of_each_size(options: Iterable[Option]) -> list[Option]:
-    """The least device of each memory size. Old ones and laptops' come in only if there are no others."""
-    _, alike = next(groupby(options, lambda one: is_mainstream(one.deployment.device)))
-    sizes = groupby(alike, lambda one: (one.deployment.device_count, one.capacity_gb))
-    return [next(same) for _, same in sizes]
+def _by_class(found: Options) -> dict[str, list[Option]]:
+    """The least device of each memory size. Old and small ones come in only if there are no others."""
+    mainstream = [one for one in found.options if is_mainstream(one.deployment.device)]
+    least: dict[str, dict[tuple[int, float], Option]] = defaultdict(dict)
+    for one in mainstream or found.options:
+        size = one.deployment.device_count, one.capacity_gb
+        least[CLASS_TITLES[class_of(one.deployment)]].setdefault(size, one)
+    return {title: list(by_size.values())[:MOST_SIZES] for title, by_size in least.items()}
 
 
 def _summary(found: Options, option: Option) -> str:
-    deployment, parts = option.deployment, []
+    deployment, moved, has = option.deployment, [], []
     if deployment.cpu_expert_layers:
-        parts.append(f"the experts of {counted(deployment.cpu_expert_layers, 'layer')}")
+        moved.append(f"the experts of {counted(deployment.cpu_expert_layers, 'layer')}")
     if deployment.cpu_layers:
-        parts.append(counted(deployment.cpu_layers, "whole layer"))
-    on_host = f", with {' and '.join(parts)} ({figure(option.host_gb)} GB) in RAM" if parts else ""
-    ram = ""
-    if on_host and not found.device:
-        ram, on_host = f" with {_ram_size_gb(found, option):g} GB of RAM", ""
-    lossy = f", and a lossy {deployment.key_cache_type} KV cache" * _has_chosen_cache(found, deployment)
+        moved.append(counted(deployment.cpu_layers, "whole layer"))
+    if moved and found.device:
+        has.append(f"{' and '.join(moved)} ({figure(option.host_gb)} GB) in RAM")
+    elif moved:
+        sizes = (size for size in RAM_SIZES_GB if usable_ram_gb(size) >= option.host_gb)
+        has.append(f"{min([found.demand.ram_gb or 0, *sizes]):g} GB of RAM")
+    elif deployment.device.shares_memory and not found.device:
+        sizes = (size for size in RAM_SIZES_GB if SHARED_MEMORY_SHARE * size * GIB >= option.total_gb * GB)
+        has.append(f"at least {min([deployment.device.memory_gb or 0, *sizes]):g} GB")
+    if found.chose_cache(deployment):
+        has.append(f"a lossy {deployment.key_cache_type} KV cache")
     return (
-        f"{_title(found, deployment, ram)}{on_host}{lossy}. It gives {rate(option.user_decode_tps)}"
-        f"{' to each user' * (found.demand.users > 1)} ({figure(option.user_decode_low_tps)} to "
-        f"{figure(option.user_decode_high_tps)}), with the first token after {duration(option.ttft_ms / 1000)}"
+        _title(found, deployment)
+        + f", with {' and '.join(has)}" * bool(has)
+        + f". It gives {rate(option.user_decode_tps)}{' to each user' * (found.demand.users > 1)} "
+        f"({figure(option.user_decode_low_tps)} to {figure(option.user_decode_high_tps)}), "
+        f"with the first token after {duration(option.ttft_ms / 1000)}"
     )
 
 
-def _ram_size_gb(found: Options, option: Option) -> float:
-    """The least that is sold and will do."""
-    most_gb = found.demand.ram_gb or 0
-    return min([most_gb, *(size for size in RAM_SIZES_GB if usable_ram_gb(size) >= option.host_gb)])
+def _ram_note(found: Options) -> str:
+    """Says what became of the RAM beside a named card, unless the user gave it and it was used."""
+    if not found.device or found.device.shares_memory or not found.demand.ram_gb:
+        return ""
+    if found.counts_ram:
+        return (
+            f"{found.demand.ram_gb:g} GB of RAM is assumed. Give yours with `--ram-gb`." * found.assumes_ram
+        )
+    misses = [one.deployment for one in found.shortfalls if one.lacks_gb]
+    if any(one.runtime != LLAMA_CPP or one.device_count > 1 for one in misses):
+        return "This counts only VRAM. A split with RAM is planned for one card with llama.cpp."
+    return ""
 
 
 def _nearest_miss(found: Options) -> str:
@@ -233,26 +245,20 @@ def _machine(found: Options) -> str:
         return ""
     count, name = found.demand.least_devices, sized_name(found.device, if_shared=True)
     ram = f" {'and' if has_own_size(found.device) else 'with'} {found.demand.ram_gb:g} GB of RAM"
-    return f"{count} × " * (count > 1) + name + ram * _counts_ram(found)
-
-
-def _counts_ram(found: Options) -> bool:
-    sized = [one.deployment for one in found.options] + [one.deployment for one in found.shortfalls]
-    return any(deployment.uses_host for deployment in sized)
+    return f"{count} × " * (count > 1) + name + ram * found.counts_ram
 
 
 def _name(found: Options, deployment: Deployment) -> str:
     """Gives the name of what was looked for, with the count of devices unless the question gave it."""
     if not found.device:
-        is_shared = deployment.device.shares_memory
-        return sized_name(deployment.device, if_shared=True) if is_shared else devices_title(deployment)
+        return devices_title(deployment)
     count = f" on {deployment.device_count}" * (deployment.device_count != found.demand.least_devices)
     return (deployment.quant.name if found.model else deployment.model.name) + count
 
 
-def _title(found: Options, deployment: Deployment, ram: str = "") -> str:
+def _title(found: Options, deployment: Deployment) -> str:
     is_named = found.demand.quant or (found.model and found.device)
-    return _name(found, deployment) + ram + f" at {deployment.quant.name}" * (not is_named)
+    return _name(found, deployment) + f" at {deployment.quant.name}" * (not is_named)
 
 
 def _name_titles(found: Options) -> list[str]:
@@ -265,10 +271,6 @@ def _names(found: Options, deployment: Deployment) -> list[str]:
     return [_name(found, deployment), *quant, find_runtime(deployment.runtime).title]
 
 
-def _has_chosen_cache(found: Options, deployment: Deployment) -> bool:
-    return deployment.key_cache_type != found.demand.cache_type
-
-
 def _flags(found: Options, deployment: Deployment) -> str:
     """Those that the plan chose."""
     chosen = placement_settings(deployment) if deployment.uses_host else {}
@@ -276,7 +278,7 @@ def _flags(found: Options, deployment: Deployment) -> str:
         chosen.pop("gpu_layers", None)
     if deployment.micro_batch and deployment.micro_batch != USUAL_MICRO_BATCH:
         chosen["micro_batch"] = deployment.micro_batch
-    if _has_chosen_cache(found, deployment):
+    if found.chose_cache(deployment):
         chosen |= dict.fromkeys(CACHE_TYPES, LOSSY_CACHE)
     return " ".join(find_runtime(deployment.runtime).flag(*setting) for setting in chosen.items())
 
@@ -315,7 +317,7 @@ def _chart(found: Options) -> doc.Chart:
         """A narrow chart cuts it short, so it has only what tells the bars apart."""
         name = _name(found, deployment)
         if found.model and found.device:
-            return name + f", {LOSSY_CACHE} cache" * _has_chosen_cache(found, deployment)
+            return name + f", {LOSSY_CACHE} cache" * found.chose_cache(deployment)
         if found.model and deployment.device.vendor:
             name = name.replace(f"{deployment.device.vendor} ", "").replace("GeForce ", "")
         return name + f" {deployment.quant.name}" * formats_differ
@@ -333,76 +335,3 @@ def _chart(found: Options) -> doc.Chart:
         return charts.speed_bars.speed_bars(bars, title, charts.style.PHASE_COLOURS["Decode"])
 
     return doc.Chart(title, draw)
-
-
-def _assumptions(found: Options, too_slow: int) -> Iterator[str]:
-    demand, request = found.demand, found.demand.request
-    yield (
-        f"All users are active at once. A turn adds a prompt of {request.prompt_tokens:,.0f} tokens and a reply of "
-        f"{request.generated_tokens:,.0f} to a context that is already cached; the first token is that prompt's."
-    )
-    yield from _split_assumptions(found)
-    which = "most devices that the runtime can use" if demand.uses_all else "fewest devices that suffice"
-    if not found.model and demand.most_devices == 1:
-        yield from [
-            "Each model has the most precise common quantisation that fits on the device, down to 4 bits."
-        ] * (not demand.quant)
-    elif not (found.model and found.device):
-        yield (
-            f"Each option has the {which}, up to {demand.most_devices}"
-            + (
-                "."
-                if demand.quant
-                else ", and on those the most precise common quantisation, down to 4 bits."
-            )
-        )
-    if _is_by_class(found):
-        yield (
-            "Less memory, and then less bandwidth, counts as less hardware. The tables show the least device of each "
-            "size. Old, small and laptops' cards, phones and CPUs come last. Only consumer cards are tried with RAM."
-        )
-    if found.order == "current":
-        yield "Current models, which come first, are those of the catalog's last two years."
-    yield (
-        f"With llama.cpp, {FREE_VRAM_GIB} GiB of a card stays free, as with its `--fit`. "
-        f"Servers like vLLM take {MEMORY_SHARE:.0%} of a GPU's memory. Of memory that is shared with the system, "
-        f"{SHARED_MEMORY_SHARE:.0%} is counted: of the size that you give, or else the largest that is sold."
-    )
-    yield "The most users are those whose caches fit" + (
-        ", and who each get the minimum speed." if demand.min_tps else ", however slowly."
-    )
-    noun = "model" if not found.model else "format" if found.device else "device"
-    if too_slow:
-        yield f"Left out as too slow: {counted(too_slow, noun)}."
-    if found.left_out and noun != "format":
-        why = (
-            "whose memory size is not known, or that cannot run the format or so many users"
-            if found.model
-            else "made for a shorter context, or in a format that it cannot run"
-        )
-        yield f"Left out: {counted(found.left_out, noun)} {why}."
-    yield from found.model.assumptions if found.model else ()
-
-
-def _split_assumptions(found: Options) -> Iterator[str]:
-    demand = found.demand
-    if any(_has_chosen_cache(found, one.deployment) for one in found.options):
-        yield (
-            f"The KV cache is f16 unless the flags say {LOSSY_CACHE}. That loses a little precision, so it is "
-            f"chosen only where f16 does not fit, or decode gains {LEAST_LOSSY_GAIN - 1:.0%}."
-        )
-    else:
-        yield f"The KV cache is {demand.cache_type or 'f16'}."
-    if not _counts_ram(found):
-        yield "No part of the model is in a host's RAM. That is planned only for one card with llama.cpp."
-        return
-    ram_gb = demand.ram_gb or 0
-    usual = f"an ordinary desktop's, at {DESKTOP_CPU.bandwidth_gb_s:g} GB/s, as you gave no type"
-    yield (
-        f"What one card cannot hold goes to RAM: at most {figure(usable_ram_gb(ram_gb))} GB of {ram_gb:g} GiB, as the "
-        f"system needs the rest. The RAM is {demand.host_memory or usual}."
-    )
-    if not demand.micro_batch:
-        yield f"A split's micro-batch suits a prompt of {long_turn(demand.request).prompt_tokens:,.0f} tokens."
-    if any(one.deployment.cpu_layers for one in found.options):
-        yield "`-ngl` counts the output layer first, as builds since 2026 do."

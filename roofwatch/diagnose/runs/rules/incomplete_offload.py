@@ -47,16 +47,18 @@ class IncompleteOffload(KnownCause):
             sizes = [
                 f"The weights take {figure(memory.weights_gb)} GB; the GPU has {figure(memory.capacity_gb)}."
             ]
-        next_step = f"{advise_for(run_set, self.name, _next_step(identity))} {gain}".strip()
+        message, next_step = (
+            f"{stayed}.",
+            f"{advise_for(run_set, self.name, _next_step(identity))} {gain}".strip(),
+        )
         if split := better_split(run_set, row):
-            next_step = (
-                split if would_fit(identity) is not True else f"{split} With a short context, all of it fits."
-            )
+            # A short answer gives a note's message, and not its next step.
+            message, next_step = message + f" {split.in_short}" * _is_deliberate(identity), split.next_step
         return Finding(
             rule=self.name,
             subject=run_set.identity.title,
             ids=run_set.ids(row),
-            message=f"{stayed}.",
+            message=message,
             evidence=(
                 *(sizes if whole and whole.device.memory_gb else ()),
                 *self.quoted_lines(run_set, rows),
