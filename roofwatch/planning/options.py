@@ -35,9 +35,9 @@ def _hardware_rank(option: Option) -> tuple[float, ...]:
 
 
 def _precision_rank(option: Option) -> tuple[float, ...]:
-    """The widest format that fits, then those that need a lossy cache, and then the fastest of those that need RAM."""
+    """The widest format that runs well, then those with a lossy cache. Those that are slow or need RAM go by speed."""
     deployment = option.deployment
-    if deployment.uses_host:
+    if deployment.uses_host or option.user_decode_tps < READING_TPS:
         return deployment.device_count, 2, -option.user_decode_tps
     return deployment.device_count, deployment.key_cache_type is not None, -deployment.quant.layer_bits
 
@@ -127,7 +127,7 @@ def models_for(
     device, asked = _device_named(known, name, demand, memory_gb)
     asked, order = _completed(asked, USUAL_RAM_GB, READING_TPS), order or "current"
     sized = [
-        _sized(model, device, asked, known.catalog)[:1]
+        _sized(model, device, asked, known.catalog)
         if asked.depth <= (model.context_tokens or asked.depth)
         else []
         for model in known.catalog.models

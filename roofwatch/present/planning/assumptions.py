@@ -68,7 +68,7 @@ def _split_assumptions(found: Options) -> Iterator[str]:
     usual = f"an ordinary desktop's, at {DESKTOP_CPU.bandwidth_gb_s:g} GB/s, as you gave no type"
     yield (
         f"What one card cannot hold goes to RAM: at most {figure(usable_ram_gb(ram_gb))} GB of {ram_gb:g} GiB, as the "
-        f"system needs the rest. The RAM is {demand.host_memory or usual}."
+        f"system needs the rest. The RAM is {demand.host_memory or usual}. A split holds only the users asked for."
     )
     if not demand.micro_batch:
         yield f"A split's micro-batch suits a prompt of {long_turn(demand.request).prompt_tokens:,.0f} tokens."

@@ -87,7 +87,7 @@ def answer_blocks(found: Options) -> Iterator[doc.Block]:
         count = len({one.deployment.device.id for one in found.options})
         lead = f"{counted(count, 'device') if count else 'No device'} can run {_model(found)} {asked}."
     else:
-        count = len(found.options)
+        count = len({one.deployment.model.name for one in found.options})
         lead = f"{_machine(found)} runs {counted(count, 'model') if count else 'no model'} {asked}."
     if not found.options:
         yield doc.Text(_nearest_miss(found), lead=lead)
