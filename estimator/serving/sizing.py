@@ -155,7 +155,7 @@ def _option(deployment: Deployment, demand: Demand, fitting_users: int) -> Optio
         else [demand.users]
     )
     # With a year, no time goes into the alarm threshold of a build of unknown age.
-    loads = predict_loads(deployment, demand.request, users, MOST_CLIENTS, USUAL_YEAR)
+    loads = predict_loads(deployment, demand.request, users, max_batch=MOST_CLIENTS, year=USUAL_YEAR)
     fast_enough = [load for load in loads if 1000 / load.tpot_ms >= (demand.min_tps or 0)]
     if loads[0] not in fast_enough:
         return None

@@ -25,7 +25,7 @@ def test_a_cards_memory_cannot_be_taken_for_system_ram(server, visit):
     page.keyboard.press("Enter")
     expect(page.get_by_text("System RAM does not count")).to_be_visible()
     settle(page)
-    expect(page.get_by_text("The largest is")).to_have_count(0)
+    expect(page.get_by_text("The largest current one")).to_have_count(0)
     expect(visit(f"{address}apple-m4-pro-20c&memory_gb=24").get_by_text("with 24 GB runs")).to_be_visible()
 
 
