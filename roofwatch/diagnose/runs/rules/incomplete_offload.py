@@ -8,6 +8,7 @@ from ingest.records.arrays import RowIndexes
 from roofwatch.diagnose.findings import Finding
 from roofwatch.diagnose.identity.identify import Identity
 from roofwatch.diagnose.runs.rules.advice import advise_for, expected_after
+from roofwatch.diagnose.runs.rules.better_split import better_split
 from roofwatch.diagnose.runs.rules.known_cause import KnownCause
 from roofwatch.diagnose.runs.rules.placement import (
     SHORT_CONTEXT_TOKENS,
@@ -46,17 +47,24 @@ class IncompleteOffload(KnownCause):
             sizes = [
                 f"The weights take {figure(memory.weights_gb)} GB; the GPU has {figure(memory.capacity_gb)}."
             ]
+        message, next_step = (
+            f"{stayed}.",
+            f"{advise_for(run_set, self.name, _next_step(identity))} {gain}".strip(),
+        )
+        if split := better_split(run_set, row):
+            # A short answer gives a note's message, and not its next step.
+            message, next_step = message + f" {split.in_short}" * _is_deliberate(identity), split.next_step
         return Finding(
             rule=self.name,
             subject=run_set.identity.title,
             ids=run_set.ids(row),
-            message=f"{stayed}.",
+            message=message,
             evidence=(
                 *(sizes if whole and whole.device.memory_gb else ()),
                 *self.quoted_lines(run_set, rows),
             ),
             likely_cause="The CPU's part is read from system memory for every token, usually the bottleneck.",
-            next_step=f"{advise_for(run_set, self.name, _next_step(identity))} {gain}".strip(),
+            next_step=next_step,
         )
 
 
