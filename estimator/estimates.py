@@ -1,7 +1,7 @@
 """The entry for a whole request: names in, both phases and the memory out."""
 
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from estimator.batching import with_usual_split
@@ -17,13 +17,25 @@ from estimator.obstacles import (
     Obstacle,
     context_obstacles,
     devices_title,
+    draft_obstacles,
     memory_obstacles,
     refusals,
     server_obstacles,
 )
+from estimator.plan import plan_for
 from estimator.prediction import Prediction, estimate_phase
 from estimator.runtime import find_runtime
 from estimator.serving.load import PredictedLoad, Request, predict_loads
+from estimator.speculation import (
+    MOST_DRAFT_TOKENS,
+    USUAL_DRAFT_TOKENS,
+    Drafts,
+    Payoff,
+    draft_bytes,
+    method_named,
+    payoff,
+)
+from estimator.workload import Workload
 
 
 @dataclass(frozen=True)
@@ -39,6 +51,8 @@ class Estimate:
     load: PredictedLoad | None  # with a concurrency
     kv_cache: bool
     calibration: Calibration = field(repr=False, compare=False)
+    drafts: Drafts | None = None
+    year: int | None = None
 
     def __repr__(self) -> str:
         deployment = self.deployment
@@ -53,6 +67,15 @@ class Estimate:
         """The expected time to the first token, with the model already loaded."""
         return 1000 * self.prefill.tokens / self.prefill.expected_tps
 
+    @cached_property
+    def payoff(self) -> Payoff | None:
+        """Says what drafts gain in decode, at the load's batch if there is one."""
+        batch, depth = self.load.batch if self.load else self.sequences, self.depth + self.prompt_tokens
+        decode = Workload.of("decode", self.generated_tokens, depth, batch, self.year or float("nan"))
+        return (
+            payoff(plan_for(self.deployment), decode, self.drafts, self.calibration) if self.drafts else None
+        )
+
     @property
     def obstacles(self) -> tuple[Obstacle, ...]:
         """Those that stop it come first."""
@@ -62,6 +85,7 @@ class Estimate:
             *server_obstacles(self.deployment, self.memory, context_tokens),
             *refusals(self.deployment),
             *context_obstacles(self.deployment, context_tokens),
+            *draft_obstacles(self.deployment.model, self.drafts and self.drafts.drafter),
         )
         return tuple(sorted(found, key=lambda obstacle: not obstacle.stops))
 
@@ -87,6 +111,9 @@ def estimate(
     year: int | None = None,
     kv_cache: bool = True,
     concurrency: float | None = None,
+    draft: str | Model | None = None,
+    draft_tokens: int | None = None,
+    acceptance: float | None = None,
     catalog: Catalog | None = None,
     calibration: Calibration | None = None,
     **settings: Any,
@@ -101,7 +128,10 @@ def estimate(
         )
     if concurrency is not None and not kv_cache:
         raise EstimateError("A server under load is only predicted with a KV cache.")
+    if draft is not None and not kv_cache:
+        raise EstimateError("Speculative decoding is only predicted with a KV cache.")
     catalog, calibration = catalog or Catalog.bundled(), calibration or shipped()
+    drafts = _drafts(draft, draft_tokens, acceptance, catalog)
     if isinstance(model, str):
         model = catalog.find_model(model).require()
     if isinstance(device, str):
@@ -118,7 +148,11 @@ def estimate(
         if "split" not in settings:
             deployment = with_usual_split(deployment)
         request = Request(prompt_tokens, generated_tokens, depth)
-        (load,) = predict_loads(deployment, request, concurrency, year=year, calibration=calibration)
+        (load,) = predict_loads(
+            deployment, request, concurrency, year=year, calibration=calibration, drafts=drafts
+        )
+    context_tokens = depth + prompt_tokens + generated_tokens
+    for_drafts = draft_bytes(deployment, drafts, context_tokens, sequences) if drafts else 0
     return Estimate(
         deployment,
         prompt_tokens,
@@ -135,12 +169,37 @@ def estimate(
             year,
             calibration,
             kv_cache,
+            drafts,
         ),
-        memory_needed(deployment, depth + prompt_tokens + generated_tokens, sequences, kv_cache),
+        memory_needed(deployment, context_tokens, sequences, kv_cache, for_drafts),
         load,
         kv_cache,
         calibration,
+        drafts,
+        year,
     )
+
+
+def _drafts(
+    draft: str | Model | None, tokens: int | None, acceptance: float | None, catalog: Catalog
+) -> Drafts | None:
+    if draft is None:
+        if tokens is not None or acceptance is not None:
+            raise EstimateError("Say what drafts, with --draft: mtp, ngram or a model.")
+        return None
+    if acceptance is None:
+        raise EstimateError(
+            "Give the accepted share of the drafted tokens, such as --acceptance 0.7. It depends on the text, and "
+            "llama-server prints it as `draft acceptance`."
+        )
+    if not 0 <= acceptance <= 1:
+        raise EstimateError(f"acceptance is {acceptance:g}: it must be 0 to 1.")
+    tokens = USUAL_DRAFT_TOKENS if tokens is None else tokens
+    if not 1 <= tokens <= MOST_DRAFT_TOKENS:
+        raise EstimateError(f"draft_tokens is {tokens}: it must be 1 to {MOST_DRAFT_TOKENS}.")
+    if isinstance(draft, Model):
+        return Drafts(draft, tokens, acceptance)
+    return Drafts(method_named(draft) or catalog.find_model(draft).require(), tokens, acceptance)
 
 
 def devices_named(name: str, match: Match[Device], count: int | None) -> dict[str, Any]:

@@ -8,8 +8,10 @@ from estimator.calibration.coefficients import Calibration
 from estimator.calibration.expected import expected_time
 from estimator.calibration.spread import widths
 from estimator.hardware import DESKTOP_CPU, SERVER_CPU
+from estimator.model import Model
 from estimator.operators import Operator
 from estimator.plan import Plan, cache_types
+from estimator.speculation import Drafts
 from estimator.speeds import Speeds, follows_load_tests
 from estimator.vocabulary.backends import backend_title
 from estimator.workload import Workload
@@ -24,6 +26,7 @@ def arithmetic_lines(
     speeds: Speeds,
     devices_at_work: float,
     whose: str,
+    drafts: Drafts | None = None,
 ) -> tuple[str, ...]:
     device = plan.device.fastest
     tokens, depth, sequences = (
@@ -31,8 +34,9 @@ def arithmetic_lines(
     )
     each = f" for each of {sequences:,} sequences" if sequences > 1 else ""
     if workload.phase == "decode":
-        work = f"One decode step{each}, at a mean context of {depth + (tokens + 1) / 2:,.0f} tokens,"
-        produced = sequences
+        step = f"verification of {1 + drafts.share * drafts.tokens:.3g} tokens" if drafts else "decode step"
+        work = f"One {step}{each}, at a mean context of {depth + (tokens + 1) / 2:,.0f} tokens,"
+        produced = round(sequences * float(drafts.tokens_per_pass), 2) if drafts else sequences
     else:
         work = f"A prompt of {tokens:,} token{'s' * (tokens > 1)}{each}" + (
             f", after {depth:,} cached tokens," if depth else ""
@@ -63,6 +67,12 @@ def arithmetic_lines(
             f"Host: {_figure(host_gigabytes)} GB of that is read by {host.name} at "
             f"{host.bandwidth_gb_s:,g} GB/s = "
             f"{spelled(1000 * host_gigabytes / host.bandwidth_gb_s)}."
+        )
+    if drafts:
+        in_some = f" in {drafts.share:.0%} of the passes" if drafts.share < 1 else ""
+        lines.append(
+            f"Drafts: a pass gives 1 token, and {drafts.acceptance:.0%} of {drafts.tokens:.3g} drafted ones{in_some}, "
+            f"so {drafts.tokens_per_pass:.2f}. The ceiling takes drafting to be free."
         )
     ceiling, expected = speeds.ceiling_tps[0], speeds.expected_tps[0]
     return (
@@ -95,6 +105,20 @@ def assumption_lines(plan: Plan, workload: Workload, calibration: Calibration) -
         *_hardware(plan),
         *_reasons_for_width(plan, workload, calibration),
     )
+
+
+def draft_assumptions(plan: Plan, drafts: Drafts | None) -> Iterator[str]:
+    if drafts is None:
+        return
+    if isinstance(drafts.drafter, Model):
+        yield f"{drafts.drafter.name} is taken to be in {plan.deployment.quant.name} too, and whole on the device."
+    elif drafts.drafter == "mtp":
+        yield "The MTP head is taken to be one layer and the LM head. The model's file must hold it."
+    elif drafts.drafter is None:
+        yield "The drafter is taken to cost as much as an MTP head, and the range covers a draft model."
+    elif drafts.share == 1:
+        yield "Every pass is taken to find an n-gram. Only text that repeats its context does that."
+    yield "The overhead of drafting is fitted to MTP under llama.cpp, with one dense model and one sequence."
 
 
 def _reasons_for_width(plan: Plan, workload: Workload, calibration: Calibration) -> Iterator[str]:

@@ -25,6 +25,7 @@ class Memory(BaseModel):
     weights_gb: float
     kv_cache_gb: float  # with the state of recurrent layers
     buffers_gb: float
+    draft_gb: float = 0  # what speculative decoding adds
     total_gb: float
     capacity_gb: float | None  # of the largest variant, if the memory is shared
     host_gb: float
@@ -33,7 +34,11 @@ class Memory(BaseModel):
 
 
 def memory_needed(
-    deployment: Deployment, context_tokens: int, sequences: int = 1, kv_cache: bool = True
+    deployment: Deployment,
+    context_tokens: int,
+    sequences: int = 1,
+    kv_cache: bool = True,
+    draft_bytes: float = 0,
 ) -> Memory:
     """`context_tokens` is per sequence."""
     if context_tokens < 0:
@@ -53,7 +58,7 @@ def memory_needed(
         weights, cache, on_host = weights - moved_weights, cache - moved_cache, moved_weights + moved_cache
         # llama.cpp looks embeddings up in the host's memory.
         may_stay_on_host = model.lookup_weights * plan.widths.embedding / 8
-    total, capacity = weights + cache + buffers, capacity_bytes(deployment)
+    total, capacity = weights + cache + buffers + draft_bytes, capacity_bytes(deployment)
     # The usual buffers are a rough figure. What a long context or a setting adds to them is not.
     least = total - min(buffers, _buffer_bytes(plan, USUAL_MICRO_BATCH, 0, 1)) - may_stay_on_host
     host = deployment.host
@@ -77,6 +82,7 @@ def memory_needed(
         weights_gb=weights / GB,
         kv_cache_gb=cache / GB,
         buffers_gb=buffers / GB,
+        draft_gb=draft_bytes / GB,
         total_gb=total / GB,
         capacity_gb=capacity / GB if capacity else None,
         host_gb=on_host / GB,

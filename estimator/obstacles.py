@@ -7,11 +7,13 @@ from estimator.batching import MEMORY_SHARE, is_calibrated, sequences_in_cache
 from estimator.catalog.device_sizes import sized_name
 from estimator.deployment import Deployment
 from estimator.memory import SHARED_MEMORY_SHARE, Memory
+from estimator.model import Model
 from estimator.plan import cache_types, plan_for
 from estimator.vocabulary.backends import BACKEND_VENDORS, backend_title, spell_backend
 from estimator.vocabulary.quants import BITS_BY_NAME
 
 CACHE_BLOCK_VALUES = 32  # of each quantised type that llama.cpp takes for its cache
+MOST_VOCAB_DIFFERENCE = 128  # that llama.cpp allows between a model and its draft model
 SERVER_CACHE_TYPES = ("fp8", "fp8_e4m3", "fp8_e5m2", "int8")
 
 
@@ -96,6 +98,15 @@ def context_obstacles(deployment: Deployment, context_tokens: int) -> Iterator[O
             f"{context_tokens:,}. Without RoPE scaling, a runtime refuses that or the output degrades."
         )
         yield Obstacle("Context too long", reason, stops=False)
+
+
+def draft_obstacles(model: Model, drafter: object) -> Iterator[Obstacle]:
+    if isinstance(drafter, Model) and abs(drafter.vocab - model.vocab) > MOST_VOCAB_DIFFERENCE:
+        reason = (
+            f"{drafter.name} has {drafter.vocab:,} tokens, and {model.name} {model.vocab:,}. "
+            "A draft model needs the same tokenizer."
+        )
+        yield Obstacle("Another vocabulary", reason, stops=False)
 
 
 def devices_title(deployment: Deployment) -> str:

@@ -10,11 +10,11 @@ import numpy as np
 from estimator.calibration.coefficients import Calibration, shipped
 from estimator.calibration.published import PublishedRun, nearest_runs
 from estimator.deployment import Deployment
-from estimator.explanation import arithmetic_lines, assumption_lines, expected_from
+from estimator.explanation import arithmetic_lines, assumption_lines, draft_assumptions, expected_from
 from estimator.operators import Operator
 from estimator.plan import Plan, plan_for
 from estimator.roofline import Roofline, roofline
-from estimator.speeds import speeds_of
+from estimator.speculation import Drafts, speeds_with, verifications
 from estimator.workload import Phase, Workload
 
 
@@ -30,7 +30,7 @@ class Prediction:
     alarm_tps: float
     expected_from: str  # whose speed the expected one is, such as "healthy llama.cpp runs"
     bound: Literal["memory", "compute"]
-    tokens: int  # that the work produces
+    tokens: float  # that the work produces
     flops: float
     bytes: float
     peak_tflops: float
@@ -61,12 +61,15 @@ def estimate_phase(
     year: int | None = None,
     calibration: Calibration | None = None,
     kv_cache: bool = True,
+    drafts: Drafts | None = None,
 ) -> Prediction:
     """`tokens` and `depth`, the context before them, are per sequence. `year` is the runtime's."""
     calibration = calibration or shipped()
     plan, workload = plan_for(deployment), Workload.of(phase, tokens, depth, sequences, year or np.nan)
     workload = replace(workload, kv_cache=kv_cache)
-    speeds, limit = speeds_of(plan, workload, calibration), roofline(plan, workload)
+    speeds = speeds_with(drafts, plan, workload, calibration)
+    limit = roofline(plan, verifications(workload, drafts) if drafts else workload)
+    per_pass = float(drafts.tokens_per_pass) if drafts else 1
     whose = expected_from(plan, workload, calibration)
     operators = _operators(plan, limit, steps=tokens if phase == "decode" else 1)
     devices_at_work = plan.tensor_ways * float(limit.busy_stages[0])
@@ -79,15 +82,15 @@ def estimate_phase(
         alarm_tps=float(speeds.alarm_tps[0]),
         expected_from=whose,
         bound="memory" if speeds.memory_bound[0] else "compute",
-        tokens=sequences * (1 if phase == "decode" else tokens),
+        tokens=sequences * (per_pass if phase == "decode" else tokens),
         flops=sum(operator.flops for operator in operators),
         bytes=sum(operator.bytes for operator in operators),
         peak_tflops=plan.linear_peak(plan.device.fastest)[1] * devices_at_work,
         bandwidth_gb_s=plan.bandwidth_gb_s * devices_at_work,
         operators=operators,
         layer_ms=sum(one.time_ms for one in operators if one.layers) / deployment.model.layers,
-        arithmetic=arithmetic_lines(plan, workload, operators, speeds, devices_at_work, whose),
-        assumptions=assumption_lines(plan, workload, calibration),
+        arithmetic=arithmetic_lines(plan, workload, operators, speeds, devices_at_work, whose, drafts),
+        assumptions=(*assumption_lines(plan, workload, calibration), *draft_assumptions(plan, drafts)),
         _find_nearest=partial(nearest_runs, plan, workload),
     )
 

@@ -27,6 +27,7 @@ class Workload:
     sequences: Floats
     year: Floats
     kv_cache: bool = True  # without one, a pass gives logits for every token, and decode repeats the pass
+    drafted: Floats | float = 0  # tokens of a draft that each decode pass verifies beside its own
 
     @classmethod
     def of(
@@ -87,7 +88,7 @@ def count(
         head_rows = rows
     elif workload.phase == "decode":
         passes = sweeps = head_passes = tokens
-        head_rows = rows
+        rows = head_rows = rows * (1 + workload.drafted)
     else:
         passes = np.maximum(np.ceil(rows / micro_batch), 1)
         sweeps = np.maximum(np.ceil(tokens / micro_batch), 1)
@@ -100,6 +101,7 @@ def count(
         routed_rows = (rows / passes) ** routing_exponent
         expert_passes = passes * (1 - (1 - model.active_experts / model.experts) ** routed_rows)
     pairs, keys = (sequences * each for each in _attended(model, tokens, workload.depth, sweeps))
+    pairs = pairs * (1 + workload.drafted)  # a draft's tokens share one reading of the cache
     return Counts(passes, rows, expert_passes, head_passes, head_rows, pairs, keys, sweeps * sequences)
 
 

@@ -195,6 +195,8 @@ def estimate(
     known = users_catalog(db)
     if isinstance(device, Device):
         known, device = replace(known, devices=(*known.devices, device)), device.id
+    if settings.get("draft"):
+        settings["draft"] = model_or_name(settings["draft"])
     return estimate_named(known, model_or_name(model), quant, device, **settings)
 
 

@@ -10,6 +10,7 @@ from dashboard.views import actions, blocks, links, state
 from estimator import Model
 from estimator.quant import CACHE_BITS
 from estimator.runtime import runtimes
+from estimator.speculation import MOST_DRAFT_TOKENS, USUAL_DRAFT_TOKENS
 from estimator.vocabulary.backends import ENGINES, backend_title
 from estimator.vocabulary.settings import CACHE_TYPES, PREDICTED_SETTINGS, SETTINGS, SWITCHES, type_of
 from roofwatch.diagnose.catalog import UserCatalog
@@ -19,13 +20,14 @@ from roofwatch.lab.user_data.catalog_edits import name_in_file
 from roofwatch.lab.user_data.user_catalog import save_beside_namesakes
 from roofwatch.planning.estimating import estimate_named
 from roofwatch.present.document import Document
-from roofwatch.present.planning.estimates import answer_blocks, detail_blocks, estimates_document
+from roofwatch.present.planning.estimates import DRAFTERS, answer_blocks, detail_blocks, estimates_document
 from roofwatch.present.render.markdown import inert
 
 USUAL_MODEL, USUAL_QUANT, USUAL_DEVICES = "Llama-3.1-8B", "Q4_K_M", ("rtx-4090", "apple-m4-max-40c")
 MOST_DEVICES = 8  # one colour each
 MOST_TOKENS = 10_000_000
 NO_CACHE = "none"
+USUAL_ACCEPTANCE_PERCENT = 70
 
 
 def answer() -> Document | None:
@@ -34,7 +36,7 @@ def answer() -> Document | None:
         links.set_parameter("device", USUAL_DEVICES)
     with st.container(border=True):
         model, quant, devices = _identity(known)
-        settings = _workload() | _settings(known)
+        settings = _workload() | _settings(known) | _drafting(known)
     estimates = []
     if len(devices) > MOST_DEVICES:
         st.warning(f"Only the first {MOST_DEVICES} devices are shown.")
@@ -127,6 +129,26 @@ def _workload() -> dict[str, Any]:
             key: links.number(label, key, usual, MOST_TOKENS, least, width=122)
             for key, (label, usual, least) in sizes.items()
         }
+
+
+def _drafting(known: UserCatalog) -> dict[str, Any]:
+    drafters = DRAFTERS | {model.name: model.name for model in known.catalog.models}
+    with st.expander("Speculative decoding", expanded="draft" in st.query_params, type="compact"):
+        drafter_place, tokens_place, acceptance_place, _ = st.columns(4, vertical_alignment="bottom")
+        with drafter_place:
+            draft = links.choice("Draft with", "draft", drafters, optional=True)
+        with tokens_place:
+            tokens = links.number("Draft (tokens)", "draft_tokens", USUAL_DRAFT_TOKENS, MOST_DRAFT_TOKENS)
+        with acceptance_place:
+            accepted = links.number(
+                "Acceptance (%)",
+                "acceptance_percent",
+                USUAL_ACCEPTANCE_PERCENT,
+                100,
+                0,
+                help="Accepted tokens over drafted ones.",
+            )
+    return {"draft": draft, "draft_tokens": tokens, "acceptance": accepted / 100} if draft else {}
 
 
 def _settings(known: UserCatalog) -> dict[str, Any]:

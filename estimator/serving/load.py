@@ -18,6 +18,7 @@ from estimator.deployment import Deployment
 from estimator.errors import EstimateError
 from estimator.plan import Plan, plan_for
 from estimator.roofline import ceiling_counts, operator_seconds
+from estimator.speculation import Drafts, gains, half_width, verifications
 from estimator.speeds import MOST_OF_CEILING, speeds_of
 from estimator.workload import Counts, Floats, Workload
 
@@ -85,6 +86,7 @@ def predict_loads(
     max_batch: int | None = None,
     year: float | None = None,
     calibration: Calibration | None = None,
+    drafts: Drafts | None = None,
 ) -> list[PredictedLoad]:
     """One for each concurrency. `max_batch` is the server's limit, such as max_num_seqs."""
     clients = np.asarray(concurrency, dtype=float).reshape(-1)
@@ -93,7 +95,11 @@ def predict_loads(
     plan = plan_for(deployment)
     cycle = cycle_of(plan, request, clients, max_batch, year or np.nan)
     decode_s, prefill_s, width = _phase_seconds(plan, cycle, calibration or shipped())
-    ceiling = _ceiling_tps(plan, request, np.minimum(clients, max_batch or np.inf))
+    if drafts:
+        drafted = (plan, cycle.decode, drafts, calibration or shipped())
+        decode_s = decode_s / gains(*drafted)
+        width = np.hypot(width, half_width(*drafted) * decode_s / cycle.seconds(decode_s, prefill_s))
+    ceiling = _ceiling_tps(plan, request, np.minimum(clients, max_batch or np.inf), drafts)
     tokens = cycle.batch * request.generated_tokens
     cycle_s = np.maximum(cycle.seconds(decode_s, prefill_s), tokens / (MOST_OF_CEILING * ceiling))
     expected = tokens / cycle_s
@@ -153,13 +159,15 @@ def _phase_seconds(plan: Plan, cycle: Cycle, calibration: Calibration) -> tuple[
     return decode_s, prefill_s, np.log(slow_s / cycle.seconds(decode_s, prefill_s))
 
 
-def _ceiling_tps(plan: Plan, request: Request, batch: Floats) -> Floats:
+def _ceiling_tps(plan: Plan, request: Request, batch: Floats, drafts: Drafts | None) -> Floats:
     """Every client is in the batch, and prompts ride along in decode steps, so they read no weights of their own."""
     prompt, generated, depth = request
     stages = np.minimum(batch, plan.pipeline_stages)
-    decode = ceiling_counts(
-        plan, Workload.of("decode", generated, depth + prompt - 1, batch / stages, np.nan)
-    )
+    decoding = Workload.of("decode", generated, depth + prompt - 1, batch / stages, np.nan)
+    if drafts:
+        decode = ceiling_counts(plan, verifications(decoding, drafts)) / drafts.tokens_per_pass
+    else:
+        decode = ceiling_counts(plan, decoding)
     prefill = ceiling_counts(plan, Workload.of("prefill", max(prompt - 1, 1), depth, batch / stages, np.nan))
     riding = np.isin(Counts._fields, ("rows", "pairs"))[:, None]
     *_, operator_s = operator_seconds(plan, decode + prefill * riding)

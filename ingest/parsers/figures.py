@@ -13,6 +13,9 @@ RATE_TOLERANCE = 0.005
 GROUPED_NUMBER = lazy_pattern(r"[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]*)?")
 _GROUPED_BY_POINTS = lazy_pattern(r"[1-9][0-9]{0,2}(?:\.[0-9]{3})+,[0-9]+")
 
+LONGEST_DRAFT = 10_000
+NEARLY_ALL = 0.9  # of the passes; a length has only two decimals
+
 
 def plain_number(text: str, may_group: bool) -> str:
     """`1,234` is a thousand from Python, which may group digits. From C's printf, which does not, it is about one."""
@@ -48,6 +51,20 @@ def per_second(tokens: int | None, ms: float | None) -> float | None:
 
 def share_of(part: int | None, total: int | None) -> float | None:
     return part / total if part is not None and total and 0 <= part <= total else None
+
+
+def drafting(
+    length: float | None, accepted: float | None, generated: float | None
+) -> dict[str, float | None]:
+    """Gives a measurement's fields for a printed mean length, which counts only the passes that had a draft.
+
+    Every pass gives one token of its own, so the tokens that were not accepted ones count all the passes.
+    """
+    if not (length and 1 <= length <= LONGEST_DRAFT):
+        return {}
+    passes = (generated or 0) - (accepted or 0) - 1  # a reply's first token comes from its prompt
+    share = accepted / (length - 1) / passes if accepted and length > 1 and passes > 0 else 1
+    return {"accept_length": length, "drafted_share": share if share < NEARLY_ALL else None}
 
 
 def prefill_only(tokens: int | None, tps: float | None) -> float | None:

@@ -14,6 +14,9 @@ Total = Annotated[int, Field(ge=0, lt=2**53)]
 # variable or a line of a config file.
 Role = Literal["title", "heading", "label", "command", "config", "field", "sentence"]
 
+Share = Annotated[float, Field(ge=0, le=1)]
+AcceptLength = Annotated[float, Field(ge=1, le=10_000)]
+
 TYPED = "typed"  # the format of a speed that a person wrote, or a program that has no parser
 
 
@@ -39,7 +42,10 @@ class Run(Measurement):
     stddev_tps: Annotated[float, Field(ge=0)] | None = None
     samples_tps: tuple[PositiveFloat, ...] = ()
     memory_mb: PositiveFloat | None = None  # the peak
-    draft_acceptance: Annotated[float, Field(ge=0, le=1)] | None = None  # accepted tokens over drafted ones
+    draft_acceptance: Share | None = None  # accepted tokens over drafted ones
+    accept_length: AcceptLength | None = None  # one plus the accepted tokens of the mean verification
+    drafted_share: Share | None = None  # of the passes, where not all had a draft to verify
+    draft_method: str | None = None  # in the runtime's own word
 
 
 # A benchmark's token counts are chosen on purpose, and its rows are meant to be compared with each other.
@@ -124,6 +130,10 @@ class Load(Measurement):
     e2e_ms_mean: PositiveFloat | None = None
     e2e_ms_median: PositiveFloat | None = None
     speculative: bool = False
+    draft_acceptance: Share | None = None  # these are as in a run
+    accept_length: AcceptLength | None = None
+    drafted_share: Share | None = None
+    draft_method: str | None = None
 
 
 LOADS = Kind(Load, noun="load test", id_mark="l", main_figures=("output_tps", "total_tps", "duration_s"))
@@ -147,6 +157,10 @@ class Interval(Measurement):
     steady: bool = False  # the same batch decoded throughout, so `output_tps` is a decode speed
     replica: Count = 0  # data-parallel replicas report apart
     clock_s: NonNegativeFloat | None = None  # since 1 January, as vLLM prints no year
+    draft_acceptance: Share | None = None  # these are as in a run
+    accept_length: AcceptLength | None = None
+    drafted_share: Share | None = None
+    draft_method: str | None = None
 
 
 INTERVALS = Kind(Interval, noun="interval", id_mark="i", main_figures=("output_tps",))

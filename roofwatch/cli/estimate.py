@@ -11,7 +11,8 @@ from roofwatch.api import users_catalog
 from roofwatch.cli import options, output
 from roofwatch.given import model_or_name
 from roofwatch.planning.estimating import estimate_named
-from roofwatch.present.planning.estimates import estimates_document
+from roofwatch.present.document import Text
+from roofwatch.present.planning.estimates import brief_blocks, estimates_document
 from roofwatch.present.planning.estimates_data import estimates_data
 
 
@@ -48,6 +49,14 @@ def estimate(
     machine: Annotated[
         str | None, Option(help="Base the expected speed on this machine's runs marked as healthy.")
     ] = None,
+    draft: Annotated[
+        str | None, Option(help="Decode speculatively with mtp, ngram or this draft model.")
+    ] = None,
+    draft_tokens: Annotated[int | None, Option(help="Tokens in a draft: 3 unless given.")] = None,
+    acceptance: Annotated[float | None, Option(help="Accepted tokens over drafted ones, 0 to 1.")] = None,
+    explain: Annotated[
+        bool, Option("--explain", help="Also print the tables, arithmetic and assumptions.")
+    ] = False,
     db: options.Db = None,
     as_json: options.JsonFlag = False,
     as_markdown: options.Markdown = False,
@@ -56,6 +65,7 @@ def estimate(
 ) -> None:
     """Predict speed and memory without a log."""
     known, described = users_catalog(db), model_or_name(model)
+    drafter = model_or_name(draft) if draft else None
     estimates = [
         estimate_named(
             known,
@@ -75,10 +85,19 @@ def estimate(
             host_memory=host_memory,
             concurrency=concurrency,
             kv_cache=kv_cache,
+            draft=drafter,
+            draft_tokens=draft_tokens,
+            acceptance=acceptance,
             **settings,
         )
         for name in device
     ]
+    if not (explain or as_json or as_markdown):
+        if html_file:
+            output.write_report(estimates_document(estimates), html_file)
+        hint = Text("`--explain` adds the tables, the arithmetic and the assumptions.", muted=True)
+        output.show(*brief_blocks(estimates), hint)
+        return
     output.answer(
         lambda: estimates_document(estimates),
         lambda: estimates_data(estimates),

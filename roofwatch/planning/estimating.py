@@ -9,9 +9,12 @@ from estimator import Estimate, Model, estimate
 from estimator.calibration.coefficients import shipped
 from estimator.estimates import devices_named
 from estimator.obstacles import devices_title
+from estimator.plan import plan_for
 from estimator.serving.load import Request, predict_loads
+from estimator.speculation import method_named, speeds_with
 from estimator.speeds import predict
 from estimator.vocabulary.settings import CACHE_TYPES
+from estimator.workload import Workload
 from ingest.errors import UnusableInput
 from roofwatch.diagnose.catalog import UserCatalog
 
@@ -49,6 +52,8 @@ def estimate_named(
     stated = {name: value for name, value in settings.items() if value is not None}
     if "host" in stated:
         stated["host"] = known.unaliased("device", stated["host"])
+    if isinstance(draft := stated.get("draft"), str) and not method_named(draft):
+        stated["draft"] = known.find_model(draft).require()
     match = known.find_group(device, stated.get("backend"))
     stated |= devices_named(device, match, stated.get("device_count"))
     estimated = partial(estimate, model, quant, catalog=known.catalog, **stated)
@@ -72,13 +77,9 @@ def prefill_over_length(estimated: Estimate) -> list[CurvePoint]:
 
 def decode_over_depth(estimated: Estimate) -> list[CurvePoint]:
     depths = np.rint(DEPTHS * max(LEAST_CURVE_DEPTH, estimated.depth + estimated.prompt_tokens))
-    return _points(
-        estimated,
-        depths,
-        predict(
-            estimated.deployment, "decode", 1, depths, estimated.sequences, calibration=estimated.calibration
-        ),
-    )
+    steps = Workload.of("decode", 1, depths, estimated.sequences, np.nan)
+    speeds = speeds_with(estimated.drafts, plan_for(estimated.deployment), steps, estimated.calibration)
+    return _points(estimated, depths, speeds)
 
 
 def output_over_clients(estimated: Estimate) -> list[CurvePoint]:
@@ -88,7 +89,9 @@ def output_over_clients(estimated: Estimate) -> list[CurvePoint]:
             devices_title(estimated.deployment),
             *(getattr(load, name) for name in ("concurrency", *CurvePoint._fields[2:])),
         )
-        for load in predict_loads(estimated.deployment, request, CLIENTS, calibration=estimated.calibration)
+        for load in predict_loads(
+            estimated.deployment, request, CLIENTS, calibration=estimated.calibration, drafts=estimated.drafts
+        )
     ]
 
 

@@ -60,6 +60,8 @@ class RunResult(MeasurementResult):
     memory_mb: float | None
     depth: int | None
     sequences: int
+    draft_acceptance: float | None
+    accept_length: float | None
     prefill: PredictionResult | None = None
     decode: PredictionResult | None = None
 
@@ -94,6 +96,8 @@ class LoadResult(MeasurementResult):
     e2e_ms_mean: float | None
     e2e_ms_median: float | None
     speculative: bool
+    draft_acceptance: float | None
+    accept_length: float | None
     prediction: PredictedLoad | None = None
 
 
@@ -107,6 +111,8 @@ class IntervalResult(MeasurementResult):
     preemptions: int | None
     cuda_graph: bool | None
     speculative: bool
+    draft_acceptance: float | None
+    accept_length: float | None
     steady: bool
     replica: int
     clock_s: float | None

@@ -130,7 +130,10 @@ def _standing(speed: TypicalSpeed) -> str:
         )
     which = "slower" if speed.runs == 2 else "median"
     median = f" (the {which} of {speed.runs:,} runs)" if speed.runs > 1 else ""
-    usual = f"{expected_range(prediction)} is expected{' without a draft' * is_drafted}"
+    usual = f"{expected_range(prediction)} is expected"
+    if is_drafted:
+        length = speed.run.row["accept_length"]
+        usual += f" at a mean length of {length:.2f}" if length else " without a draft"
     share = percent(phase.tps / prediction.ceiling_tps)
     return f"{start} {rate(phase.tps)}{median}, {share} of its ceiling, and is {phase.standing}: {usual}."
 

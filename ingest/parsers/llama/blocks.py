@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ingest.dates import date_or_none, time_of
 from ingest.lines import Excerpt, Line
 from ingest.parsers.base import Reading, RunFields
-from ingest.parsers.figures import check_rate, per_second, positive, prefill_only
+from ingest.parsers.figures import check_rate, drafting, per_second, positive, prefill_only
 from ingest.parsers.llama.eras import Era
 from ingest.parsers.llama.process import Process, ServerRequest
 from ingest.patterns import lazy_pattern
@@ -166,6 +166,7 @@ def _add_request(run: RunFields, block: TimingBlock, request: ServerRequest) -> 
     # Where the log ends before the draft line could come, the request before shows how the server runs.
     if request.speculative or (not request.final_tokens and recent and recent[-1].get("speculative")):
         run["speculative"], run["draft_acceptance"] = True, request.draft_acceptance
+        run |= drafting(request.accept_length, request.accepted_tokens, run["generated_tokens"])
     if block.tag == "print_timings" and (unix := _UNIX_TIME.search(block.sources[0].line.text)):
         run["at"] = date_or_none(unix[1])
 

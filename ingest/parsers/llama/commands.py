@@ -14,6 +14,7 @@ MARKERS = (".gguf", "-hf ", "--hf-repo", "--spec-", "-md ", "--model-draft", "-h
 
 _PROGRAM = lazy_pattern(r"llama[- ](?:cli|serve)|\.gguf")
 _FROM_HUB = lazy_pattern(r"(?<!\S)(?:-hf|--hf-repo)[ =]{1,4}[\"']?[\w.-]{1,100}/")
+_SPEC_TYPE = lazy_pattern(r"--spec-type[ =]{1,4}[\"']?([a-z0-9,-]{1,80})")
 _DRAFT_FLAG = lazy_pattern(
     r"(?<!\S)(?:--spec-type[ =]{1,4}[\"']?(?:draft|ngram|mtp)|--spec-default\b"
     r"|(?:-md|-hfd|--model-draft|--hf-repo-draft|--spec-draft-(?:model|hf))[ =]{1,4}\S{0,400}?(?:/|\.gguf))"
@@ -22,6 +23,12 @@ _DRAFT_FLAG = lazy_pattern(
 
 def has_draft_flag(command: str) -> bool:
     return bool(_DRAFT_FLAG.search(command, 0, LONGEST_COMMAND))
+
+
+def draft_method(command: str) -> str:
+    """It is empty where no --spec-type names one."""
+    found = _SPEC_TYPE.search(command, 0, LONGEST_COMMAND)
+    return found[1] if found else ""
 
 
 def _command_up_to(reading: Reading, line: Line) -> str:
@@ -47,4 +54,4 @@ def read_command(processes: Processes, line: Line) -> None:
     if model_file:
         facts["command file"] = model_file
     if has_draft_flag(command):
-        facts["draft"] = ""
+        facts["draft"] = draft_method(command)

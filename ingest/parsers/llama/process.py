@@ -26,6 +26,8 @@ class ServerRequest:
     overlapped: bool = False
     speculative: bool = False
     draft_acceptance: float | None = None
+    accepted_tokens: int | None = None
+    accept_length: float | None = None
     cached_tokens: int | None = None
     final_tokens: int | None = None  # in the context at its release
 
@@ -100,6 +102,7 @@ class Process:
                 "runtime_year": year_of(era.within(header.era), number),
                 "warmed_up": True if "warm-up" in header.facts else None,
                 "speculative": header.is_speculative,
+                "draft_method": header.facts.get("draft") or None,
             }
         return self._stamps[era]
 

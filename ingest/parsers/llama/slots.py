@@ -2,7 +2,7 @@
 
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
-from ingest.parsers.figures import share_of
+from ingest.parsers.figures import positive, share_of
 from ingest.parsers.llama.process import Process, Processes, ServerRequest
 from ingest.patterns import lazy_pattern
 
@@ -14,7 +14,10 @@ _EVENT = lazy_pattern(
 _OLD_SLOT = lazy_pattern(r'(?:\bslot |(?:id_slot|slot_id)"?[=:])([0-9]{1,4})')
 _OLD_TASK = lazy_pattern(r'(?:task id: |(?:id_task|task_id)"?[=:])([0-9]{1,12})')
 _OLD_CACHED = lazy_pattern(r'rm - \[([0-9]{1,9}), end\)|\bp0"?[=:]([0-9]{1,9})')
-_DRAFTED = lazy_pattern(r"\( {0,8}([0-9]{1,9}) accepted / {1,8}([0-9]{1,9}) generated")
+_DRAFTED = lazy_pattern(
+    r"\( {0,8}([0-9]{1,9}) accepted / {1,8}([0-9]{1,9}) generated"
+    r"(?:\), mean len = {1,8}([0-9]{1,4}\.[0-9]{2}))?"
+)
 _PREFIX_MATCH = lazy_pattern(r"Llama\.generate: ([0-9]{1,9}) prefix-match hit")
 
 
@@ -81,6 +84,7 @@ def _note_drafting(request: ServerRequest, text: str) -> None:
         request.speculative = True
         if counts := _DRAFTED.search(text):
             request.draft_acceptance = share_of(int(counts[1]), int(counts[2]))
+            request.accepted_tokens, request.accept_length = int(counts[1]), positive(counts[3])
 
 
 def _launch(process: Process, request: ServerRequest) -> None:

@@ -122,7 +122,14 @@ def _cache_layers(notes: Notes, found: re.Match[str]) -> None:
 
 
 def _draft_context(notes: Notes, found: re.Match[str]) -> None:
-    notes.process("draft", "").loads[-1].has_draft_context = True
+    _draft_method(notes, found, "draft-mtp")
+    notes.header().loads[-1].has_draft_context = True
+
+
+def _draft_method(notes: Notes, found: re.Match[str], method: str = "") -> None:
+    """A server may draft in several ways."""
+    earlier = notes.header().facts.get("draft", "").split(",")
+    notes.process("draft", ",".join(filter(None, dict.fromkeys([*earlier, method or found[1]])))[:80])
 
 
 def _generate(notes: Notes, found: re.Match[str]) -> None:
@@ -183,6 +190,7 @@ _RULES = (
     _rule(r"creating {1,8}(non-SWA|SWA) KV cache", _sliding_cache),
     _rule(r"cells, {1,4}([0-9]{1,4}) layers", _cache_layers),
     _rule("creating MTP draft context", _draft_context),
+    _rule(r"adding speculative implementation '([a-z0-9-]{1,30})'", _draft_method),
     _rule(r"generate: n_ctx = ([0-9]{1,9}), n_batch = ([0-9]{1,9})", _generate),
     _rule(
         r'(?:system.info|threadpool init).{0,80}?n_threads"? ?[=:] ?([0-9]{1,4})'
@@ -239,7 +247,7 @@ class StartUp(Parser):
                     action(notes, found)
             for sign, fact in SIGNS.items():
                 if sign in entry:
-                    notes.process(fact, "")
+                    notes.header().facts.setdefault(fact, "")
         # The rows of SYCL's oldest table have no word to find them by.
         self.following = "SYCL devices" in line.text or (self.following and line.text.startswith("|"))
         return False

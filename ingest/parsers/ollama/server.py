@@ -6,7 +6,7 @@ level=INFO source=server.go:532 msg="loading model" "model layers"=31 requested=
 
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
-from ingest.parsers.llama.commands import has_draft_flag
+from ingest.parsers.llama.commands import draft_method, has_draft_flag
 from ingest.parsers.llama.devices import MOST_DEVICES, Gpu, Handle
 from ingest.parsers.llama.load import size_bytes
 from ingest.parsers.llama.notes import Notes
@@ -79,7 +79,7 @@ class OllamaServer(Parser):
         if command := _COMMAND.search(notes.line.text[:LONGEST_LINE]):
             self._keep_command(notes.line, _ADDRESSES.sub("", command[1]))
         if "cmd" in fields and has_draft_flag(notes.line.text):
-            header.facts["draft"] = ""
+            header.facts["draft"] = draft_method(notes.line.text)
         elif "cmd" in fields:
             header.facts.pop("draft", None)
         if message == "system":

@@ -12,11 +12,13 @@ from pydantic import ValidationError
 from ingest.dates import time_of
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
+from ingest.parsers.figures import drafting, positive, share_of, whole
 from ingest.parsers.serving.server import Server
 from ingest.patterns import lazy_pattern
 from ingest.records.kinds import Interval
 
 LONGEST_LINE = 2000
+USUAL_WINDOW_S = 10
 LONGEST_WINDOW_S = 60  # vLLM prints nothing while it is idle
 
 _FIELD = lazy_pattern(r"([#A-Za-z][^,:]{0,50}+): {1,4}([0-9]{1,12}+(?:\.[0-9]{1,9}+)?|True|False)")
@@ -53,19 +55,48 @@ class _Intervals(Parser):
                 line, "This line of the server's statistics is cut off or damaged, and was left out."
             )
         else:
-            self.reading.emit(interval)
+            self.take(interval)
+
+    def take(self, interval: Interval) -> None:
+        self.reading.emit(interval)
 
 
 class VllmIntervals(_Intervals):
     format = "vllm-stats"
     runtime = "vllm"
     markers = ("Avg prompt throughput:", "SpecDecoding metrics", "Speculative metrics")
+    _held: Interval | None = None  # the figures of its drafts come in the next line
+
+    def take(self, interval: Interval) -> None:
+        self._held = self.reading.overlay.apply(interval)
+
+    def finish(self) -> None:
+        if self._held:
+            self.reading.records.append(self._held)
+        self._held = None
+
+    def _add_drafting(self, line: Line) -> None:
+        fields = _fields(line, line.text.find("Mean acceptance length"))
+        if self._held and (length := positive(fields.get("Mean acceptance length"))):
+            # Both rates are over the same window.
+            accepted, generated = (
+                tps and tps * USUAL_WINDOW_S
+                for tps in (positive(fields.get("Accepted throughput")), self._held.output_tps)
+            )
+            acceptance = share_of(whole(fields.get("Accepted")), whole(fields.get("Drafted")))
+            said: dict[str, Any] = {"speculative": True, "draft_acceptance": acceptance}
+            said |= {"sources": (*self._held.sources, line.excerpt(line.text.find("SpecDecoding")))}
+            self._held = self._held.model_copy(update=said | drafting(length, accepted, generated))
+        self.finish()
 
     def read(self, line: Line) -> bool:
         if (start := line.text.find(self.markers[0], 0, LONGEST_LINE)) < 0:
             if not self.server.setting("speculative"):
                 self.server.learn({"speculative": "true"}, "log")
+            if "SpecDecoding metrics: Mean acceptance length" in line.text:
+                self._add_drafting(line)
             return True
+        self.finish()
         fields = _fields(line, start)
         usage = next((value for label, value in fields.items() if label.endswith("KV cache usage")), None)
         share = round(float(usage) / 100, 6) if usage else None
@@ -94,7 +125,7 @@ class SglangIntervals(_Intervals):
             self.previous.pop(_replica(line, max(line.text.find("#"), 0)), None)
             return True
         fields = _fields(line, line.text.find("#", start))
-        figures = {
+        figures: dict[str, Any] = {
             "output_tps": None if _CUT_RATE.search(line.text) else fields.get("gen throughput (token/s)"),
             "running": fields.get("#running-req"),
             "waiting": fields.get("#queue-req"),
@@ -103,8 +134,18 @@ class SglangIntervals(_Intervals):
             "cuda_graph": fields.get("cuda graph"),
             "speculative": "accept len" in fields,
         }
+        if length := positive(fields.get("accept len")):
+            figures |= drafting(length, None, None)
+            figures["draft_acceptance"] = _sglang_acceptance(length, positive(fields.get("accept rate")))
         self.emit(line, start, figures)
         return True
+
+
+def _sglang_acceptance(length: float, rate: float | None) -> float | None:
+    """Its drafts have one length. A rate that gives no whole one is not accepted tokens over drafted ones."""
+    if not rate or rate > 1 or (tokens := round((length - 1) / rate)) < 1:
+        return None
+    return rate if abs((length - 1) / tokens - rate) <= 0.011 else None  # both have two decimals
 
 
 def _fields(line: Line, start: int) -> dict[str, str]:

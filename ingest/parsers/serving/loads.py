@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from ingest.dates import time_of
 from ingest.lines import Excerpt
 from ingest.parsers.base import Reading
-from ingest.parsers.figures import read_number
+from ingest.parsers.figures import drafting, positive, read_number
 from ingest.patterns import lazy_pattern
 from ingest.records.kinds import Load
 
@@ -23,6 +23,7 @@ _SERVERS = {
     "lmdeploy": "lmdeploy",
     "tgi": "tgi",
 }
+_DRAFTING = ("accept_length", "acceptance_percent", "accepted_tokens")
 _PLACEHOLDER = lazy_pattern(r"[<{$]|[Xx]{1,8}(?:\.[Xx]{1,8})?$|\.\.\.|…|TBD")
 
 
@@ -33,7 +34,9 @@ def server_behind(backend: str | None) -> str:
 def numbers_in(printed: Mapping[str, str]) -> dict[str, float]:
     """Those of a load's fields that hold a number. `8/10` requests are 8, and a remark may follow it."""
     numbers = {
-        key: read_number(re.split("[/ ]", printed[key])[0]) for key in printed if key in Load.model_fields
+        key: read_number(re.split("[/ ]", printed[key])[0])
+        for key in printed
+        if key in Load.model_fields and key not in _DRAFTING
     }
     return {key: number for key, number in numbers.items() if number is not None}
 
@@ -74,7 +77,15 @@ def emit_served(
                     f"The printed throughput, {tps:g} tokens/s, disagrees with {tokens:g} tokens in "
                     f"{duration_s:g} s. Check that the result was not edited or cut off.",
                 )
-        emit_load(reading, figures, sources, fields)
+        emit_load(reading, figures, sources, fields | _drafting(printed, figures))
+
+
+def _drafting(printed: Mapping[str, str], figures: Mapping[str, float]) -> dict[str, float | None]:
+    length, percent, accepted = (positive(printed.get(key)) for key in _DRAFTING)
+    # Each reply's first token comes from its prompt.
+    decoded = figures.get("output_tokens", 0) - figures.get("requests", 0)
+    acceptance = percent / 100 if percent and percent <= 100 else None
+    return drafting(length, accepted, decoded) | {"draft_acceptance": acceptance}
 
 
 def emit_load(

@@ -34,6 +34,8 @@ class ResultBlock(LabelledResult):
         "output token throughput (tok/s)": "output_tps",
         "total token throughput (tok/s)": "total_tps",
         **dict.fromkeys(("accept length", "acceptance length"), "accept_length"),
+        "acceptance rate (%)": "acceptance_percent",
+        "accepted tokens": "accepted_tokens",
         **{
             f"{statistic} {label} (ms)": f"{name}_ms_{statistic}"
             for label, name in _LATENCIES.items()

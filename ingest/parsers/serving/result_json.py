@@ -30,22 +30,24 @@ _TELLING = {
         for statistic in ("mean", "median", "p99")
     },
 }
+_ACCEPTED = ("accept_length", "spec_decode_acceptance_length")
 _SERVED = _TELLING | {
     **{"completed": "requests", "failed": "failed_requests", "duration": "duration_s"},
     **{"request_rate": "request_rate", "max_concurrency": "max_concurrency", "total_throughput": "total_tps"},
+    **dict.fromkeys(_ACCEPTED, "accept_length"),
+    **{"spec_decode_acceptance_rate": "acceptance_percent", "spec_decode_accepted_tokens": "accepted_tokens"},
 }
 _THROUGHPUT = {
     **{"elapsed_time": "duration_s", "num_requests": "requests"},
     **{"requests_per_second": "requests_per_s", "tokens_per_second": "total_tps"},
 }
-_ACCEPTED = ("accept_length", "spec_decode_acceptance_length")
 _DATE = lazy_pattern(r"([0-9]{8})-([0-9]{6})")
 
 
 class ResultJson(JsonFieldsParser):
     format = "bench-serve-json"
     figures = frozenset({*_TELLING, "total_num_tokens", "avg_latency"})
-    context = frozenset({*_SERVED, *_THROUGHPUT, *setting_names(), *_ACCEPTED, "backend", "date", "50"})
+    context = frozenset({*_SERVED, *_THROUGHPUT, *setting_names(), "backend", "date", "50"})
     most_lines_before = 1500  # SGLang's settings come first
     markers = (
         '_ttft_ms"',

@@ -19,6 +19,7 @@ _SERVERS = ("sglang", "vllm", "tensorrt-llm")
 UNSET = ("", "none", "null", "false", "auto")
 MOST_DEVICES = 100_000
 
+_METHOD = lazy_pattern(r"[A-Za-z]\w{0,40}")  # and not a path or a config
 _HUB_CACHE = lazy_pattern(r"models--[^/]{1,100}--([^/]{1,200})/snapshots/")
 # These name the code that loads a checkpoint, which may hold any of several widths.
 _LOADER = lazy_pattern(
@@ -73,10 +74,12 @@ class Server:
         self._has_measured = True
         if (runtime, origin) not in self._setups:
             self._setups[runtime, origin] = self._setup().with_identity(origin, runtime=runtime)
+        method = self.setting("speculative")
         return {
             "setup": self._setups[runtime, origin],
             "build": self.setting("version"),
-            "speculative": bool(self.setting("speculative")),
+            "speculative": bool(method),
+            "draft_method": method if method and method != "true" and _METHOD.fullmatch(method) else None,
         }
 
     def _setup(self) -> Setup:

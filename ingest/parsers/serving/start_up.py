@@ -80,6 +80,8 @@ def _take_printed(server: Server, opening: re.Match[str]) -> None:
             _take_benchmark(server, pairs, is_offline="request_rate" not in pairs)
     elif settings := settings_in(pairs):
         server.start()
+        if settings.get("speculative") == "SpeculativeConfig":
+            settings["speculative"] = pairs.get("method", "true")
         settings["runtime"] = "sglang" if opening["sglang"] else "vllm"
         if opening["version"]:
             is_resolved = "quantization" in settings  # or else the line is cut off

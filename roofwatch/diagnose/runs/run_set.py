@@ -12,14 +12,16 @@ from numpy.typing import NDArray
 
 from estimator import Prediction
 from estimator.deployment import Deployment
+from estimator.plan import plan_for
 from estimator.prediction import estimate_phase
 from estimator.runtime import find_runtime
-from estimator.speeds import predict
-from estimator.workload import Floats, Mask, Phase
+from estimator.speculation import Drafts, speeds_with
+from estimator.workload import Floats, Mask, Phase, Workload
 from ingest.records.arrays import Columns, RowIndexes, codes, groups, rows_at
 from ingest.records.base import Kind
 from ingest.records.kinds import RUNS, TYPED
 from ingest.setups import IMAGE_INPUT
+from roofwatch.diagnose.drafting import DRAFT_COLUMNS, logged_drafts
 from roofwatch.diagnose.identity.identify import Identity
 from roofwatch.diagnose.notices import NoticesByLog, QuotedNotice
 from roofwatch.diagnose.predictions import SPEEDS, covering, deciding
@@ -46,7 +48,7 @@ RUN_COLUMNS = (
         "excluded",
     ),
     *("prompt_tokens", "prefill_tps", "generated_tokens", "decode_tps", "depth", "sequences", "stddev_tps"),
-    *("load_ms", "draft_acceptance", "runtime_year", "warmed_up"),
+    *("load_ms", *DRAFT_COLUMNS, "runtime_year", "warmed_up"),
     *("shared_prompt", "overlapped", "speculative", "prompt_is_sum"),
 )
 PHASE_COLUMNS = {"workload": np.int64, "skip_reason": np.int8, "memory_bound": bool} | dict.fromkeys(
@@ -105,7 +107,7 @@ SKIP_REASONS = {
         "Check the model, quantisation, device and device count.",
     ),
     SkipReason.SPECULATIVE: (
-        "speculative decoding takes it above the ceiling, and is not predicted",
+        "speculative decoding takes it above the ceiling, and the log gives no mean length to judge it by",
         "Compare it with a run that has no draft.",
     ),
 }
@@ -162,6 +164,7 @@ class RunSet:
         self.job = np.cumsum(self.opens_job)
         self.speculative: Mask = columns["speculative"]
         self.plain: Mask = ~self.speculative & (columns["sequences"] <= 1)  # one sequence, no draft model
+        self.has_accept_length: Mask = ~np.isnan(columns["accept_length"])  # so its drafts are predicted
         self.included: Mask = ~columns["excluded"]
         self.depth_is_known: Mask = ~np.isnan(columns["depth"])
 
@@ -236,6 +239,14 @@ class RunSet:
     def no_runs(self) -> Mask:
         return np.zeros(self.size, dtype=bool)
 
+    def drafts(self, rows: RowIndexes | int) -> Drafts | None:
+        """The rows must have one method, and all a mean length or none."""
+        return logged_drafts({name: self.columns[name][rows] for name in DRAFT_COLUMNS})
+
+    def workload(self, phase: PhaseRuns, rows: RowIndexes | int) -> Workload:
+        sizes = (np.rint(phase.tokens[rows]), np.rint(phase.depth[rows]), phase.sequences[rows])
+        return Workload.of(phase.name, *sizes, self.columns["runtime_year"][rows])
+
     def prediction(self, phase: PhaseRuns, row: int, instead: Deployment | None = None) -> Prediction | None:
         """One run's prediction in full, with its operators and arithmetic; or that of its work on another set-up."""
         if not _can_predict(phase.tps[row], phase.tokens[row], phase.skip_reason[row]):
@@ -243,11 +254,12 @@ class RunSet:
         year = self.columns["runtime_year"][row]
         tokens, depth, sequences = (round(x[row]) for x in (phase.tokens, phase.depth, phase.sequences))
         work = (tokens, depth, sequences, None if np.isnan(year) else int(year), self.identity.calibration)
+        drafts = self.drafts(row) if phase.name == "decode" else None
         if not (deployment := instead or self.identity.deployment):
             possible = () if np.isnan(phase.expected_tps[row]) else self._deployments(phase.name)
-            each = (_naming(own, estimate_phase(own, phase.name, *work)) for own in possible)
+            each = (_naming(own, estimate_phase(own, phase.name, *work, drafts=drafts)) for own in possible)
             return min(each, key=lambda one: abs(one.expected_tps - phase.expected_tps[row]), default=None)
-        prediction = estimate_phase(deployment, phase.name, *work)
+        prediction = estimate_phase(deployment, phase.name, *work, drafts=drafts)
         if instead or len(self.identity.deployments) == 1:
             return prediction
         covered: dict[str, Any] = {speed: float(getattr(phase, speed)[row]) for speed in SPEEDS}
@@ -274,6 +286,14 @@ class RunSet:
             possible.deployments if possible.are_all or phase_name == "decode" else ()
         )
 
+    def _by_drafts(self, phase_name: Phase, among: Mask) -> Iterator[tuple[RowIndexes, Drafts | None]]:
+        is_drafted = among & self.has_accept_length & (phase_name == "decode")
+        if (plain := np.flatnonzero(among & ~is_drafted)).size:
+            yield plain, None
+        if (drafted := np.flatnonzero(is_drafted)).size:
+            for own in groups(codes(self.columns["draft_method"][drafted])):
+                yield drafted[own], self.drafts(drafted[own])
+
     def _phase(
         self,
         name: Phase,
@@ -293,11 +313,11 @@ class RunSet:
             skip_reason[holds & is_measured] = reason
         speeds = np.full((len(SPEEDS), self.size), np.nan)
         memory_bound = self.no_runs()
-        rows = np.flatnonzero(_can_predict(tps, tokens, skip_reason))
-        if rows.size and (deployments := self._deployments(name)):
-            work = (np.rint(tokens[rows]), np.rint(depth[rows]), sequences[rows])
-            years = self.columns["runtime_year"][rows].astype(float)
-            each = [predict(one, name, *work, years, self.identity.calibration) for one in deployments]
+        plans = list(map(plan_for, self._deployments(name)))
+        for rows, drafts in self._by_drafts(name, _can_predict(tps, tokens, skip_reason) & bool(plans)):
+            sizes = (np.rint(tokens[rows]), np.rint(depth[rows]), sequences[rows])
+            work = Workload.of(name, *sizes, self.columns["runtime_year"][rows])
+            each = [speeds_with(drafts, plan, work, self.identity.calibration) for plan in plans]
             is_named, are_all = self.identity.deployments, self.identity.possible.are_all
             predicted = covering(each) if is_named else deciding(each, tps[rows], are_all)
             speeds[:, rows] = [getattr(predicted, speed) for speed in SPEEDS]

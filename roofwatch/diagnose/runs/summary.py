@@ -201,7 +201,8 @@ def _final_reasons(runs: Columns, phase: Phase) -> NDArray[np.int8]:
     is_above = (reasons == SkipReason.NONE) & (tps > CEILING_TOLERANCE * runs[f"{phase}_ceiling_tps"])
     reasons[(reasons == SkipReason.NOISY) & (tps < runs[f"{phase}_alarm_tps"])] = SkipReason.NOISY_AND_SLOW
     reasons[is_above] = SkipReason.ABOVE_CEILING
-    reasons[is_above & runs["speculative"] & (phase == "decode")] = SkipReason.SPECULATIVE
+    lacks_length = runs["speculative"] & np.isnan(runs["accept_length"])
+    reasons[is_above & lacks_length & (phase == "decode")] = SkipReason.SPECULATIVE
     return reasons
 
 
@@ -215,7 +216,16 @@ def summarise(runs: Columns, identities: Mapping[int, Identity]) -> dict[int, Se
 SUMMARIES = SetupQuery(
     "summaries",
     (
-        *(*REQUEST_COLUMNS, "identity_id", "line", "speculative", "rules", "flagged", "lost_s"),
+        *(
+            *REQUEST_COLUMNS,
+            "identity_id",
+            "line",
+            "speculative",
+            "accept_length",
+            "rules",
+            "flagged",
+            "lost_s",
+        ),
         *(f"{phase}_{name}" for phase in PHASES for name in ("skip_reason", "flagged", *SPEEDS)),
     ),
     SetupSummary,

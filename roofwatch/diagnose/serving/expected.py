@@ -7,6 +7,7 @@ from estimator.batching import with_usual_split
 from estimator.deployment import Deployment
 from estimator.memory import memory_needed
 from estimator.serving.load import MOST_CLIENTS, PredictedLoad, Request, predict_loads
+from estimator.speculation import Drafts
 from ingest.parsers.figures import whole
 from roofwatch.diagnose.identity.identify import Identity
 from roofwatch.diagnose.predictions import SPEEDS, covering
@@ -44,6 +45,7 @@ def expected_loads(
     clients: Sequence[float],
     max_batch: int | None = None,
     year: int | None = None,
+    drafts: Drafts | None = None,
 ) -> list[PredictedLoad]:
     """Gives the loads of all replicas together.
 
@@ -52,7 +54,9 @@ def expected_loads(
     replicas = replicas_of(identity)
     each = [min(max(count / replicas, 1), MOST_CLIENTS) for count in clients]
     limit = max_batch or server_setting(identity, "max_batch")
-    by_device = [predict_loads(one, request, each, limit, year) for one in replica_deployments(identity)]
+    by_device = [
+        predict_loads(one, request, each, limit, year, drafts=drafts) for one in replica_deployments(identity)
+    ]
     if not identity.deployments:  # it can be judged only against the slowest that it could be
         by_device = sorted(by_device, key=lambda loads: loads[0].alarm_tps)[:1]
     return [

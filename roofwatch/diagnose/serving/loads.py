@@ -6,6 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from estimator.serving.load import PredictedLoad, Request
+from estimator.speculation import Drafts
+from roofwatch.diagnose.drafting import logged_drafts
 from roofwatch.diagnose.findings import Low
 from roofwatch.diagnose.identity.identify import Identity
 from roofwatch.diagnose.predictions import CEILING_TOLERANCE
@@ -31,6 +33,10 @@ class LoadTest:
         """The mean one."""
         count, prompt, reply = (self.row[key] for key in ("requests", "input_tokens", "output_tokens"))
         return Request(max(prompt / count, 1), max(reply / count, 1)) if count and prompt and reply else None
+
+    @cached_property
+    def drafts(self) -> Drafts | None:
+        return logged_drafts(self.row)
 
     @property
     def requests_per_s(self) -> float | None:
@@ -203,7 +209,11 @@ class LoadTest:
     def is_above_ceiling(self) -> bool:
         """Even if every prompt was found in the prefix cache."""
         tps, request = self.row["output_tps"], self.request
-        if self.skip_reason or self.row["speculative"] or not (self.expected and request):
+        if (
+            self.skip_reason
+            or (self.row["speculative"] and not self.drafts)
+            or not (self.expected and request)
+        ):
             return False
         if tps <= self.expected.ceiling_tps:
             return False
@@ -218,7 +228,8 @@ class LoadTest:
         if not (request and self.in_server):
             return None
         return next(
-            iter(expected_loads(self.identity, request, [self.in_server], max_batch, self.year)), None
+            iter(expected_loads(self.identity, request, [self.in_server], max_batch, self.year, self.drafts)),
+            None,
         )
 
 

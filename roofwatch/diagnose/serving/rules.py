@@ -1,18 +1,20 @@
 """Rules about a server under load. Each quotes its worst test, and an idle interval counts for nothing."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
 from estimator.serving.load import PredictedLoad
+from estimator.workload import Workload
 from ingest.records.arrays import Row
 from ingest.records.base import Kind
 from ingest.records.kinds import INTERVALS, LOADS
+from roofwatch.diagnose.drafting import DRAFTING_GAIN, gain_finding
 from roofwatch.diagnose.findings import Finding, Rule, advise
 from roofwatch.diagnose.identity.identify import Identity
 from roofwatch.diagnose.notices import NOTICE_RULES, Noticed
-from roofwatch.diagnose.serving.expected import server_setting
+from roofwatch.diagnose.serving.expected import replica_deployments, replicas_of, server_setting
 from roofwatch.diagnose.serving.loads import MOST_FAILED_SHARE, LoadTest
 from roofwatch.diagnose.serving.servers import ServerLog
 from roofwatch.wording import counted, duration, expected_range, figure, percent, rate
@@ -286,6 +288,28 @@ class EagerMode(Rule[ServerLoad]):
                 )
 
 
+class DraftingGain(Rule[ServerLoad]):
+    """What drafts gain at the largest batch that was judged, where they gain the least."""
+
+    name = DRAFTING_GAIN
+
+    def findings(self, server: ServerLoad) -> Iterator[Finding]:
+        batches: list[tuple[float, LoadTest | ServerLog, Row, Kind]] = [
+            *(
+                (one.decoding / replicas_of(one.identity), one, one.row, LOADS)
+                for one in server.loads
+                if one.decoding
+            ),
+            *((one.typical["running"], one, one.typical, INTERVALS) for one in server.logs if one.typical),
+        ]
+        for batch, one, row, kind in sorted(batches, key=lambda each: -each[0]):
+            if one.drafts and one.request and one.is_judged and one.identity.deployments and not one.is_slow:
+                steps = Workload.of("decode", 1, one.request.mean_context, max(round(batch), 1), float("nan"))
+                finding = gain_finding(one.identity, replica_deployments(one.identity)[0], steps, row)
+                yield replace(finding, subject=server.subject, ids={kind: [row["id"]]})
+                return
+
+
 SERVING_RULES: tuple[Rule[ServerLoad], ...] = (
     FailedRequests(),
     ThroughputAboveCeiling(),
@@ -294,6 +318,7 @@ SERVING_RULES: tuple[Rule[ServerLoad], ...] = (
     EagerMode(),
     ThroughputBelowRoofline(),
     FallsBehind(),
+    DraftingGain(),
     *NOTICE_RULES,  # last, so that a finding with figures gives the words
 )
 

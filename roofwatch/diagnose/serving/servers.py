@@ -9,10 +9,12 @@ import numpy as np
 from estimator.batching import sequences_in_cache
 from estimator.plan import plan_for
 from estimator.serving.load import PredictedLoad, Request
+from estimator.speculation import Drafts
 from estimator.workload import Floats, Mask
 from ingest.loading import SQL_TYPES
 from ingest.records.arrays import Columns, Row, RowIndexes, as_rows, codes, groups, rows_at
 from ingest.records.kinds import INTERVALS
+from roofwatch.diagnose.drafting import DRAFT_COLUMNS, logged_drafts
 from roofwatch.diagnose.findings import Low
 from roofwatch.diagnose.identity.identify import Identity
 from roofwatch.diagnose.measurements import Measurements, Only
@@ -27,7 +29,17 @@ STEPS_PREDICTED = 40
 MOST_BINS = 240
 _YEAR_S = 365 * 86_400
 _QUOTED = ("id", "output_tps", "running", "waiting", "kv_cache_share", "kv_cache_tokens")
-_COLUMNS = (*_QUOTED, "log_id", "identity_id", "line", "steady", "replica", "preemptions", "cuda_graph")
+_COLUMNS = (
+    *_QUOTED,
+    *DRAFT_COLUMNS,
+    "log_id",
+    "identity_id",
+    "line",
+    "steady",
+    "replica",
+    "preemptions",
+    "cuda_graph",
+)
 
 
 @dataclass(frozen=True)
@@ -42,16 +54,28 @@ class ServerLog:
         return typical
 
     @cached_property
-    def expected(self) -> PredictedLoad | None:
-        """Predicts it for that interval's batch and context, on one replica."""
+    def drafts(self) -> Drafts | None:
+        return logged_drafts(self.typical) if self.typical else None
+
+    @cached_property
+    def request(self) -> Request | None:
+        """It stands for that interval's decode steps, at its mean context."""
         typical, deployments = self.typical, replica_deployments(self.identity)
         if self.skip_reason or not (typical and deployments):
             return None
-        running, replicas = typical["running"], replicas_of(self.identity)
         pool = sequences_in_cache(plan_for(deployments[0]), USUAL_CONTEXT) * USUAL_CONTEXT
         tokens = typical["kv_cache_tokens"] or typical["kv_cache_share"] * min(pool, 2**31)
-        request = Request(1, STEPS_PREDICTED, min(max(tokens / running, 0), LONGEST_CONTEXT))
-        (load,) = expected_loads(self.identity, request, [running * replicas], running)
+        return Request(1, STEPS_PREDICTED, min(max(tokens / typical["running"], 0), LONGEST_CONTEXT))
+
+    @cached_property
+    def expected(self) -> PredictedLoad | None:
+        """Predicts it for that interval's batch and context, on one replica."""
+        if not ((typical := self.typical) and self.request):
+            return None
+        running, replicas = typical["running"], replicas_of(self.identity)
+        (load,) = expected_loads(
+            self.identity, self.request, [running * replicas], running, drafts=self.drafts
+        )
         # The log shows that the batch fits, whatever the estimate of the cache says.
         factor = running / load.batch
         if not self.identity.deployments and typical["output_tps"] >= load.alarm_tps * factor:
@@ -116,7 +140,7 @@ def _totals(intervals: Columns) -> Row:
     is_eager, is_steady = intervals["cuda_graph"] == 0, intervals["steady"]
 
     def quoted(rows: RowIndexes) -> Row | None:
-        own = rows_at({name: intervals[name] for name in _QUOTED}, rows[:1])
+        own = rows_at({name: intervals[name] for name in (*_QUOTED, *DRAFT_COLUMNS)}, rows[:1])
         return next(iter(as_rows(own, SQL_TYPES[INTERVALS])), None)
 
     def longest_queue(among: Mask) -> Row | None:

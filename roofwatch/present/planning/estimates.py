@@ -3,25 +3,56 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from estimator import Estimate, Model
+from estimator import Estimate, Model, Prediction
 from estimator.catalog.device_sizes import has_own_size
 from estimator.deployment import Deployment
 from estimator.obstacles import Obstacle, devices_title
-from estimator.serving.load import load_assumptions
+from estimator.plan import plan_for
+from estimator.serving.load import PredictedLoad, load_assumptions
 from estimator.vocabulary.backends import backend_title
 from estimator.vocabulary.settings import SETTINGS
+from roofwatch.diagnose.drafting import best_length, verdict_on
 from roofwatch.planning import estimating
 from roofwatch.present import charts
 from roofwatch.present import document as doc
 from roofwatch.present.planning.operators import operator_blocks
-from roofwatch.wording import counted, duration, expected_range, figure, rate
+from roofwatch.wording import counted, duration, expected_range, figure, percent, rate, sentence
 
+DRAFTERS = {"mtp": "MTP", "ngram": "n-grams"}
 LIMITS = {"clients": "", "kv cache": "the KV cache", "batch limit": "the server's batch limit"}
 
 
 def estimates_document(estimates: Sequence[Estimate]) -> doc.Document:
     return doc.Document(
         f"Estimate: {_title(estimates[0])}", [*answer_blocks(estimates), *detail_blocks(estimates)]
+    )
+
+
+def brief_blocks(estimates: Sequence[Estimate]) -> Iterator[doc.Block]:
+    """The answer, each device's range and ceiling in a line, and what was asked."""
+    yield from answer_blocks(estimates)
+    possible = [estimated for estimated in estimates if estimated.can_run]
+    if len(estimates) > 1 and possible:
+        yield doc.Bullets(
+            [f"{devices_title(one.deployment)}: {'; '.join(_ranges(one))}." for one in possible]
+        )
+    elif possible:
+        yield doc.Bullets([sentence(line) for line in _ranges(possible[0])])
+    yield _question(estimates[0])
+
+
+def _ranges(estimated: Estimate) -> list[str]:
+    parts: dict[str, Prediction | PredictedLoad] = {"decode": estimated.decode, "prefill": estimated.prefill}
+    return [
+        f"{name} {expected_range(speeds)}, under a ceiling of {figure(speeds.ceiling_tps)}"
+        for name, speeds in ({"output": estimated.load} if estimated.load else parts).items()
+    ]
+
+
+def _question(estimated: Estimate) -> doc.Text:
+    deployment = estimated.deployment
+    return doc.Text(
+        f"{model_size(deployment.model)}. {_workload(estimated)}{_settings(deployment)}", muted=True
     )
 
 
@@ -34,8 +65,24 @@ def answer_blocks(estimates: Sequence[Estimate]) -> Iterator[doc.Block]:
         yield from map(_card, best.obstacles)
         lead = f"{_title(best)} {'is fastest ' * (len(possible) > 1)}on {devices_title(best.deployment)}:"
         yield doc.Text(_answer(best), lead=lead)
+        yield from _drafting(best)
         obstacles = {obstacle: None for obstacle in obstacles if obstacle not in best.obstacles}
     yield from map(_card, obstacles)
+
+
+def _drafting(estimated: Estimate) -> Iterator[doc.Text]:
+    if not ((drafts := estimated.drafts) and (payoff := estimated.payoff)):
+        return
+    drafter = drafts.drafter.name if isinstance(drafts.drafter, Model) else DRAFTERS[str(drafts.drafter)]
+    runtime = plan_for(estimated.deployment).runtime.name
+    drafted = counted(round(float(drafts.tokens)), "drafted token")
+    in_every_pass = ", if every pass finds a draft" * (drafts.drafter == "ngram")
+    yield doc.Text(
+        f"with {drafter}, and {percent(float(drafts.acceptance))} of {drafted} "
+        f"accepted, decode is about {payoff.gain:.2f} times as fast as without ({payoff.gain_low:.2f} to "
+        f"{payoff.gain_high:.2f}){in_every_pass}. {best_length([payoff], drafts, runtime)}",
+        lead=f"Drafting {verdict_on(payoff)}:",
+    )
 
 
 def _card(obstacle: Obstacle) -> doc.Card:
@@ -44,9 +91,7 @@ def _card(obstacle: Obstacle) -> doc.Card:
 
 def detail_blocks(estimates: Sequence[Estimate]) -> Iterator[doc.Block]:
     first, possible = estimates[0], [estimated for estimated in estimates if estimated.can_run]
-    yield doc.Text(
-        f"{model_size(first.deployment.model)}. {_workload(first)}{_settings(first.deployment)}", muted=True
-    )
+    yield _question(first)
     if possible and first.load:
         yield _bars(
             possible, "load", f"Output for {counted(round(first.load.concurrency), 'client')}", "Decode"
@@ -143,6 +188,10 @@ def _assumptions(estimates: Sequence[Estimate]) -> list[str]:
         if device.shares_memory and device.memory_gb and not (device.measured or has_own_size(device)):
             line = "The capacity is that of the largest variant sold, and the system shares it."
             devices.setdefault(line, {})[estimated.deployment.device.name] = None
+    if estimates[0].drafts:
+        devices["Prefill leaves out any drafter's own pass over the prompt."] = {
+            one.deployment.device.name: None for one in estimates
+        }
     count = len({estimated.deployment.device.name for estimated in estimates})
     return [
         line if len(names) == count or all(name in line for name in names) else f"{', '.join(names)}: {line}"
@@ -201,6 +250,7 @@ def _memory(estimates: Sequence[Estimate]) -> doc.Table:
         "weights_gb": "Weights",
         "kv_cache_gb": cache,
         "buffers_gb": "Work buffers",
+        "draft_gb": "Drafting",
         "total_gb": "Total",
     }
     titles |= {"capacity_gb": "Capacity", "host_gb": "On the host"}

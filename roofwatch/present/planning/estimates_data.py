@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from estimator import Estimate, Prediction
+from estimator import Estimate, Model, Prediction
 from estimator.obstacles import devices_title
 
 EXPECTED_KEYS = ("expected_tps", "expected_low_tps", "expected_high_tps")
@@ -16,6 +16,18 @@ def estimates_data(estimates: Sequence[Estimate]) -> dict[str, Any]:
     """The first device's figures, with the other devices' under `others`."""
     first, *others = map(_estimate_data, estimates)
     return first | {"others": others}
+
+
+def _draft_data(estimated: Estimate) -> dict[str, Any] | None:
+    if not (estimated.can_run and (drafts := estimated.drafts) and (payoff := estimated.payoff)):
+        return None
+    return {
+        "drafter": drafts.drafter.name if isinstance(drafts.drafter, Model) else drafts.drafter,
+        "tokens": drafts.tokens,
+        "acceptance": drafts.acceptance,
+        "accept_length": drafts.tokens_per_pass,
+        "pays": payoff.pays,
+    } | payoff._asdict()
 
 
 def _estimate_data(estimated: Estimate) -> dict[str, Any]:
@@ -39,6 +51,7 @@ def _estimate_data(estimated: Estimate) -> dict[str, Any]:
         "decode": phase(estimated.decode),
         "ttft_ms": estimated.ttft_ms if estimated.can_run else None,
         "load": asdict(estimated.load) if estimated.load and estimated.can_run else None,
+        "draft": _draft_data(estimated),
         "memory": estimated.memory.model_dump(exclude={"note"}),
         "warnings": estimated.warnings,
     }

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from itertools import zip_longest
 
 from estimator.serving.load import PredictedLoad
+from ingest.records.arrays import Row
 from roofwatch.diagnose.serving.loads import LoadTest
 from roofwatch.diagnose.serving.results import ServingResults
 from roofwatch.diagnose.serving.servers import ServerLog
@@ -46,7 +47,7 @@ def load_standing(load: LoadTest) -> str:
             f"At {load.offered} {pace}TPOT is {duration(load.tpot_ms / 1000)}, and about "
             f"{duration(expected.tpot_ms / 1000)} is expected."
         )
-    return f"{measured}: {_against(row['output_tps'], expected)}"
+    return f"{measured}: {_against(row, expected)}"
 
 
 def server_standing(server: ServerLog) -> list[str]:
@@ -56,14 +57,15 @@ def server_standing(server: ServerLog) -> list[str]:
     peaks += [f"{percent(row['kv_cache_share'])} of the KV cache was in use"] if row["kv_cache_share"] else []
     lines = [f"Over {counted(row['intervals'], 'interval')}, at most {', '.join(peaks)}."]
     if typical := server.typical:
-        against = f": {_against(typical['output_tps'], server.expected)}" if server.expected else "."
+        against = f": {_against(typical, server.expected)}" if server.expected else "."
         lines.append(f"A batch of {typical['running']:,} decodes at {rate(typical['output_tps'])}{against}")
     return lines
 
 
-def _against(tps: float, expected: PredictedLoad) -> str:
-    usual = expected_range(expected)
-    return f"{percent(tps / expected.ceiling_tps)} of its ceiling, where {usual} is expected."
+def _against(row: Row, expected: PredictedLoad) -> str:
+    usual, length = expected_range(expected), row["accept_length"]
+    drafted = f" at a mean length of {length:.2f}" if length else ""
+    return f"{percent(row['output_tps'] / expected.ceiling_tps)} of its ceiling, where {usual} is expected{drafted}."
 
 
 def sweep_titles(sweeps: Sequence[LoadSweep], log_name: Callable[[str], str] | None = None) -> list[str]:

@@ -12,6 +12,7 @@ from roofwatch.diagnose.runs.rules.conflicting_identity import ConflictingIdenti
 from roofwatch.diagnose.runs.rules.cpu_fallback import CpuFallback
 from roofwatch.diagnose.runs.rules.depth_slowdown import DepthSlowdown
 from roofwatch.diagnose.runs.rules.does_not_fit import DoesNotFit
+from roofwatch.diagnose.runs.rules.drafting import DraftingGain, PoorDrafting
 from roofwatch.diagnose.runs.rules.incomplete_offload import IncompleteOffload
 from roofwatch.diagnose.runs.rules.known_cause import KnownCause
 from roofwatch.diagnose.runs.rules.long_waits import ModelReloaded, PromptReprocessing, SamplingCost
@@ -33,13 +34,15 @@ RUN_RULES: tuple[RunRule, ...] = (
     ConflictingIdentity(),
     *KNOWN_CAUSES,
     DoesNotFit(),
+    PoorDrafting(),
     ColdStart(),
     Throttling(),
     DepthSlowdown(),
     PrefillNotBatched(),
     PrefillBelowRoofline(("prefill-not-batched", *_causes_of_slow("prefill"))),
-    DecodeBelowRoofline(_causes_of_slow("decode")),
+    DecodeBelowRoofline((*_causes_of_slow("decode"), PoorDrafting.name)),
     PrefillSlowerThanDecode(),
     ChangedWithinLog(),
     AboveCeiling(),
+    DraftingGain(),
 )

@@ -38,8 +38,8 @@ class AboveCeiling(RunRule):
             if phase.name == "prefill"
             else ", and that it drafted no tokens"
         )
-        if not np.isnan(run_set.columns["stddev_tps"][row]):
-            unseen = ""  # a benchmark neither caches nor drafts
+        if not np.isnan(run_set.columns["stddev_tps"][row]) or run_set.has_accept_length[row]:
+            unseen = ""  # a benchmark neither caches nor drafts, and logged drafts are in the ceiling
         return Finding(
             rule=self.name,
             subject=run_set.identity.title,
@@ -57,4 +57,6 @@ class AboveCeiling(RunRule):
 
 
 def _shares_of_ceiling(run_set: RunSet) -> list[Floats]:
-    return [np.where(p.judged & run_set.plain, p.tps / p.ceiling_tps, np.nan) for p in run_set.phases]
+    prefill, decode = run_set.phases
+    bounded = ((prefill, run_set.plain), (decode, run_set.plain | run_set.has_accept_length))
+    return [np.where(phase.judged & holds, phase.tps / phase.ceiling_tps, np.nan) for phase, holds in bounded]

@@ -21,7 +21,7 @@ from roofwatch.diagnose.runs.rules.placement import (
     would_fit,
 )
 from roofwatch.diagnose.runs.run_set import PhaseRuns, RunSet
-from roofwatch.wording import duration, percent
+from roofwatch.wording import duration
 
 X86_FEATURES = {"SSE3", "SSSE3", "AVX"}
 ARM_FEATURES = {"NEON", "ARM_FMA"}  # Arm builds that emulate SSE report it too
@@ -37,7 +37,6 @@ USUAL_HEAD_SIZE = 128
 SMALL_BATCH_TOKENS = 64
 SHORT_PROMPT_TOKENS = 256
 SAMPLING_SHARE = 0.15  # of a decode step
-POOR_ACCEPTANCE = 0.3  # under this, a draft of several tokens yields under half a token
 
 
 def most_threads(setup: Setup) -> int:
@@ -53,7 +52,6 @@ def figures_of(run_set: RunSet, row: int) -> dict[str, object]:
         "logical_cpus": run_set.setup.hardware.logical_cpus,
         "cores": _cores(run_set),
         "half_of_cores": _cores(run_set) // 2,
-        "acceptance": percent(run_set.columns["draft_acceptance"][row]),
         "sampling": is_sampled and duration(sampling_s),
         "sampling_each": is_sampled and duration(sampling_s / decode.tokens[row]),
     }
@@ -265,5 +263,4 @@ CONDITIONS: dict[str, Callable[[RunSet], Mask | bool]] = {
     "several-sequences": lambda c: c.decode.sequences > 1,
     "short-prompt": lambda c: np.less(c.prefill.tokens, SHORT_PROMPT_TOKENS),
     "sampling-matters": _sampling_matters,
-    "poor-acceptance": lambda c: c.decode.judged & (c.columns["draft_acceptance"] < POOR_ACCEPTANCE),
 }

@@ -16,7 +16,7 @@ class Explanation(NamedTuple):
 
 
 def explain_slow_decode(run_set: RunSet, row: int) -> Explanation:
-    if run_set.speculative[row]:  # the predictions are for one token a pass, so nothing can be fitted
+    if run_set.speculative[row]:  # a slow drafter looks like any other suspect
         step = (
             "Run the same prompt without speculative decoding{no-draft}, to see what drafting costs or gains."
         )
