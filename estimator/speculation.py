@@ -21,12 +21,14 @@ from estimator.workload import Floats, Workload
 USUAL_DRAFT_TOKENS = 3  # llama.cpp's default
 MOST_DRAFT_TOKENS = 256
 # These are fitted to published speeds with and without MTP. docs/estimator.md gives their error.
-OVERHEAD_STEPS = 0.105  # plain decode steps that a drafted token costs beyond the model's passes
-METAL_OVERHEAD_STEPS = 0.47
-LONGEST_PUBLISHED_DRAFT = 8  # a longer one is charged no more overhead
+OVERHEAD_STEPS = 0.11  # plain decode steps that a drafted token costs beyond the model's passes
+METAL_OVERHEAD_STEPS = 0.48
 GAIN_HALF_WIDTH = 0.25  # of the 80% range of the gain's logarithm
 
-SLOW_DRAFTER_STEPS = 0.35  # assumed: a small model's pass beside that of an 8B one, on a fast GPU
+# These are assumed.
+UNPUBLISHED_HALF_WIDTH = 0.35  # for another runtime or drafter, a batch or a mixture
+LONGEST_CHAIN = 8  # a longer draft is a tree, a block or an n-gram, which come many tokens at once
+SLOW_DRAFTER_STEPS = 0.35  # a small model's pass beside that of an 8B one, on a fast GPU
 ALARM_HALF_WIDTHS = 1.3
 LEAST_LENGTHS_TRIED = 6
 AS_GOOD = 0.97  # of the best gain; the shortest draft that reaches it loses least where acceptance falls
@@ -83,29 +85,31 @@ def gains(plan: Plan, workload: Workload, drafts: Drafts, calibration: Calibrati
     published = replace(calibration, baselines=())  # a machine's own speed cancels out
 
     def step_s(plan: Plan, work: Workload) -> Floats:
-        return np.reciprocal(speeds_of(plan, work, published).expected_tps)
+        return work.sequences / speeds_of(plan, work, published).expected_tps
 
     plain_s = step_s(plan, workload)
-    verifying = step_s(plan, replace(workload, drafted=drafts.tokens)) / plain_s
-    drafting: Floats | float = drafts.drafter if isinstance(drafts.drafter, float) else 0.0
+    # The overhead grows with neither the batch nor the context.
+    least_step_s = step_s(plan, Workload.of("decode", 1, 0, 1, workload.year))
+    overhead_s = least_step_s * (METAL_OVERHEAD_STEPS if plan.backend == "metal" else OVERHEAD_STEPS)
+    drafter_s = plain_s * (drafts.drafter if isinstance(drafts.drafter, float) else 0)
     if drafter := drafter_deployment(plan.deployment, drafts.drafter):
-        drafting = step_s(plan_for(drafter), workload) / plain_s
-    overhead = METAL_OVERHEAD_STEPS if plan.backend == "metal" else OVERHEAD_STEPS
-    steps = (
-        verifying + drafts.tokens * drafting + overhead * np.minimum(drafts.tokens, LONGEST_PUBLISHED_DRAFT)
-    )
-    gain: Floats = drafts.tokens_per_pass / (1 + drafts.share * (steps - 1))
+        drafter_s = step_s(plan_for(drafter), workload)
+    in_turn = np.minimum(drafts.tokens, LONGEST_CHAIN)
+    drafter_passes = drafts.tokens if isinstance(drafts.drafter, Model) else in_turn
+    verifying_s = step_s(plan, replace(workload, drafted=drafts.tokens))
+    pass_s = verifying_s + drafter_passes * drafter_s + in_turn * overhead_s
+    gain: Floats = drafts.tokens_per_pass / (1 + drafts.share * (pass_s / plain_s - 1))
     return gain
 
 
-def half_width(plan: Plan, workload: Workload, drafts: Drafts, calibration: Calibration) -> Floats | float:
+def half_width(plan: Plan, workload: Workload, drafts: Drafts, calibration: Calibration) -> Floats:
     """It is that of the gain's logarithm, and reaches to a slow drafter where the drafter is not known."""
-    if drafts.drafter is not None:
-        return GAIN_HALF_WIDTH
-    usual, slow = (
-        gains(plan, workload, replace(drafts, drafter=one), calibration) for one in (None, SLOW_DRAFTER_STEPS)
-    )
-    width: Floats = np.hypot(GAIN_HALF_WIDTH, np.log(usual / slow))
+    is_like = plan.runtime.runs_ggml and drafts.drafter in ("mtp", None) and not plan.deployment.model.experts
+    width: Floats = np.where(is_like & (workload.sequences == 1), GAIN_HALF_WIDTH, UNPUBLISHED_HALF_WIDTH)
+    if drafts.drafter is None:
+        slow = replace(drafts, drafter=SLOW_DRAFTER_STEPS)
+        usual_gain, slow_gain = (gains(plan, workload, one, calibration) for one in (drafts, slow))
+        width = np.hypot(width, np.log(usual_gain / slow_gain))
     return width
 
 
@@ -143,7 +147,9 @@ def position_rate(acceptance: float, tokens: float) -> float:
 def payoff(plan: Plan, workload: Workload, drafts: Drafts, calibration: Calibration) -> Payoff:
     """It is for one workload. Acceptance says little of drafts over twice as long, so those are not tried."""
     acceptance, tokens = float(drafts.acceptance), float(drafts.tokens)
-    lengths = np.arange(1.0, max(LEAST_LENGTHS_TRIED, 2 * round(tokens)) + 1)
+    longest = max(LEAST_LENGTHS_TRIED, 2 * round(tokens))
+    is_chain = round(tokens) <= LONGEST_CHAIN
+    lengths = np.arange(1.0, (min(longest, LONGEST_CHAIN) if is_chain else longest) + 1)
     accepted = accepted_tokens(position_rate(acceptance, tokens), lengths)
     each = Workload.of(
         "decode", workload.tokens * np.ones_like(lengths), workload.depth, workload.sequences, workload.year

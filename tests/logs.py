@@ -64,6 +64,17 @@ def request(task, *rates, **sizes):
     return launch(task) + reply_to(task, *rates, **sizes)
 
 
+def drafting(accepted, prefill_tps=9000, decode_tps=40, draft_tokens=3):
+    """A request that had so many per cent of its drafted tokens accepted. Older servers print no mean length."""
+    line = f"draft acceptance = {accepted / 100:.5f} ({10 * accepted:5} accepted /  1000 generated)"
+    reply = 128
+    if draft_tokens:
+        line += f", mean len = {1 + draft_tokens * accepted / 100:5.2f}"
+        reply = 10 * accepted + round(1000 / draft_tokens) + 1
+    text = request(1, prefill_tps, decode_tps, reply=reply)
+    return text.replace("slot      release", f"{line}\nslot      release")
+
+
 def header(offloaded=33, threads=8, features="AVX = 1 | AVX2 = 1", name="Meta-Llama-3-8B"):
     """Of Llama-3-8B Q4_K_M on an RTX 4090, in a machine with 16 CPUs."""
     shape = {

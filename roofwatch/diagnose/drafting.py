@@ -11,6 +11,7 @@ from estimator.explanation import draft_assumptions
 from estimator.plan import plan_for
 from estimator.speculation import (
     AS_GOOD,
+    LONGEST_CHAIN,
     MOST_DRAFT_TOKENS,
     SLOW_DRAFTER_STEPS,
     Drafts,
@@ -24,7 +25,8 @@ from roofwatch.diagnose.identity.identify import Identity
 from roofwatch.wording import counted, percent
 
 DRAFT_COLUMNS = ("draft_acceptance", "accept_length", "drafted_share", "draft_method")
-DRAFTING_GAIN = "drafting-gain"
+DRAFTING_GAIN, POOR_DRAFTING = "drafting-gain", "poor-drafting"
+LEAST_GAIN = 1.05
 USUAL_ACCEPTANCE = 0.7  # gives the draft's length where the log has only the mean length
 
 
@@ -61,21 +63,18 @@ def verdict_on(*payoffs: Payoff) -> str:
 
 def best_length(payoffs: Sequence[Payoff], drafts: Drafts, runtime: str | None) -> str:
     """Gives a sentence that holds for all the payoffs, which are those of the drafters that it could be."""
-    if all(one.best_gain <= 1 for one in payoffs):
-        return advise(runtime, "", "No draft length pays at this acceptance, so turn it off{no-draft}.")
-    in_use = round(float(drafts.tokens))
+    if all(one.best_gain < LEAST_GAIN for one in payoffs):
+        return advise(runtime, "", "No draft length gains much at this acceptance, so turn it off{no-draft}.")
+    in_use, usual = round(float(drafts.tokens)), payoffs[0]
+    is_ngram = drafts.drafter == "ngram" or (drafts.drafter is None and in_use > LONGEST_CHAIN)
+    flag = advise(runtime, "", "{ngram-tokens}" if is_ngram else "{draft-tokens}")
     shortest, longest = (pick(one.best_tokens for one in payoffs) for pick in (min, max))
     if shortest <= in_use <= longest or any(one.gain >= AS_GOOD * one.best_gain for one in payoffs):
-        return advise(
-            runtime, "", f"A draft of {counted(in_use, 'token')} is about the best length{{draft-tokens}}."
-        )
+        return f"A draft of {counted(in_use, 'token')} is about the best length{flag}."
     if shortest < longest:
-        best = f"{shortest} to {longest} tokens would be best{{draft-tokens}}: the cheaper the drafter, the longer"
-        return advise(runtime, "", f"A draft of {best}.")
-    usual = payoffs[0]
-    or_more = " or more" * (longest == usual.longest_tried)
-    best = f"{counted(longest, 'token')}{or_more} would be best{{draft-tokens}}"
-    return advise(runtime, "", f"A draft of {best}, at about {usual.best_gain:.2f} times the speed without.")
+        return f"A draft of {shortest} to {longest} tokens would be best{flag}: the cheaper the drafter, the longer."
+    best = counted(longest, "token") + " or more" * (longest == usual.longest_tried)
+    return f"A draft of {best} would be best{flag}, at about {usual.best_gain:.2f} times the speed without."
 
 
 def payoffs_of(identity: Identity, deployment: Deployment, steps: Workload, drafts: Drafts) -> list[Payoff]:
@@ -85,13 +84,19 @@ def payoffs_of(identity: Identity, deployment: Deployment, steps: Workload, draf
 
 
 def length_advice(identity: Identity, payoffs: Sequence[Payoff], figures: Mapping[str, Any]) -> str:
-    """It is empty where the log does not show how long the drafts were."""
+    """It is empty where the log does not show how long the drafts were, or they were trees."""
     drafts = logged_drafts(figures)
+    if drafts and drafts.drafter == "mtp" and round(float(drafts.tokens)) > LONGEST_CHAIN:
+        return ""
     return best_length(payoffs, drafts, identity.setup.runtime) if drafts and _shows_length(figures) else ""
 
 
 def gain_finding(
-    identity: Identity, deployment: Deployment, steps: Workload, figures: Mapping[str, Any]
+    identity: Identity,
+    deployment: Deployment,
+    steps: Workload,
+    figures: Mapping[str, Any],
+    share_of_expected: float,
 ) -> Finding:
     """Words what is predicted for the logged acceptance. One log cannot measure the gain, as it has no run without."""
     drafts = logged_drafts(figures)
@@ -100,11 +105,13 @@ def gain_finding(
     usual, batch = payoffs[0], round(steps.sequences[0])
     has_acceptance = figures["draft_acceptance"] is not None and figures["draft_acceptance"] >= 0
     accepted = f", with {percent(figures['draft_acceptance'])} accepted" if has_acceptance else ""
+    is_belied = usual.gain > 1 > usual.gain * share_of_expected
+    verdict = "may not pay" if is_belied else verdict_on(*payoffs)
     message = (
-        f"Drafting {verdict_on(*payoffs)}{f' in a batch of {batch:,}' * (batch > 1)}: a pass gives "
+        f"Drafting {verdict}{f' in a batch of {batch:,}' * (batch > 1)}: a pass gives "
         f"{drafts.tokens_per_pass:.2f} tokens{accepted}, which should make decode about {usual.gain:.2f} times as "
         f"fast as without ({usual.gain_low:.2f} to {usual.gain_high:.2f})."
-    )
+    ) + " Yet it is no faster than is expected without." * is_belied
     next_step = "To measure the gain, run the same prompts without it{no-draft}."
     return Finding(
         rule=DRAFTING_GAIN,

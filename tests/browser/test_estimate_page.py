@@ -38,3 +38,13 @@ def test_a_plans_speed_and_name_are_on_a_phones_screen(server, visit):
     assert float(speed.inner_text()) >= 170
     expect(speed).to_be_in_viewport(ratio=1)
     expect(name).to_be_in_viewport(ratio=1)
+
+
+def test_the_page_says_whether_drafting_pays(server, visit):
+    page = visit(
+        f"{server.start().url}/estimate?model=Qwen3.5-27B&device=rtx-3090&draft=mtp&acceptance_percent=90"
+    )
+    expect(page.get_by_text("Drafting pays:")).to_be_in_viewport()
+    page.get_by_label("Acceptance (%)").fill("0")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("Drafting does not pay:")).to_be_visible()

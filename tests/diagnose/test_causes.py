@@ -39,11 +39,6 @@ EXPERTS_IN_RAM = (
 )
 
 
-def drafting(accepted, prefill_tps=9000, decode_tps=40):
-    line = f"draft acceptance = {accepted / 100:.5f} ({accepted:5} accepted /   100 generated), mean len =  1.29\n"
-    return request(1, prefill_tps, decode_tps).replace("slot      release", f"{line}slot      release")
-
-
 def sampling_within(decode_ms, sampling_ms):
     return observer(100, decode_ms).replace(
         '"SCALING', f'"aggregate_sampling_time_ms":{sampling_ms},"SCALING'
@@ -237,8 +232,6 @@ SIGNS = [
         "/proc/sys/kernel/numa_balancing is enabled, this has been observed to impair performance\n",
         None,
     ),
-    ("poor-drafting", ON_THE_GPU + drafting(10), ON_THE_GPU + drafting(70)),
-    ("few-drafts-accepted", drafting(10), ON_THE_GPU + drafting(10, decode_tps=155)),
     ("prompt-reprocessing", REPROCESSING + request(1), REPROCESSING + request(1, prompt=30)),
     (
         "prompt-truncated",

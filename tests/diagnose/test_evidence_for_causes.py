@@ -15,7 +15,6 @@ from tests.diagnose.test_causes import (
     PS_ROW,
     SMALL_CORES,
     bench,
-    drafting,
     features,
     metadata,
     on,
@@ -23,7 +22,7 @@ from tests.diagnose.test_causes import (
 )
 from tests.diagnose.test_run_rules import chat
 from tests.ingest.constructed_runtimes import printed
-from tests.logs import ROOT, diagnosed, header, observer, read, request, timings
+from tests.logs import ROOT, diagnosed, drafting, header, observer, read, request, timings
 
 UNKNOWN = "The log does not show why."
 GUESSES = re.compile(r"socket|numa|paged|disk|Resizable|layers on the CPU|PCIe|channels|[Hh]eat")

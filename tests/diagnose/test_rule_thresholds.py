@@ -9,9 +9,9 @@ from ingest.records.kinds import RUNS
 from ingest.store.database import Store
 from roofwatch.diagnose.predictions import covering
 from roofwatch.lab.cache.workspace import Workspace
-from tests.diagnose.test_causes import bench, drafting, sampled
+from tests.diagnose.test_causes import bench, sampled
 from tests.diagnose.test_run_rules import ON_THE_GPU, benchmark, chat, ollama, requests
-from tests.logs import diagnosed, header, request, timings
+from tests.logs import diagnosed, drafting, header, request, timings
 
 USUAL, DEEP = (estimate("Llama-3-8B", "Q4_K_M", "rtx-4090", depth=depth) for depth in (0, 8192))
 PROMISED_DEEP_TPS = 150 * DEEP.decode.expected_tps / USUAL.decode.expected_tps
@@ -104,7 +104,7 @@ THRESHOLDS = [
     ("small-batch", "one token", lambda n: bench(n_ubatch=n), 2, 1),
     ("small-batch", "prompt", lambda n: bench(n_ubatch=16, n_prompt=n), 64, 63),
     ("sampling-cost", "share", lambda ms: sampled(ms) + timings(4000, 10, tag="llama_print_timings"), 16, 14),
-    ("poor-drafting", "acceptance", lambda n: ON_THE_GPU + drafting(n), 29, 30),
+    ("poor-drafting", "acceptance", lambda n: ON_THE_GPU + drafting(n, draft_tokens=None), 29, 30),
 ]
 
 # A rule, a log, figures that the finding must state, its runs, and the seconds lost.

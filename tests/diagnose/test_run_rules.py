@@ -17,6 +17,7 @@ from tests.logs import (
     ON_TWO_MI60,
     SAMPLES,
     diagnosed,
+    drafting,
     header,
     launch,
     observer,
@@ -74,6 +75,8 @@ def benchmark(*results):
 
 
 FAULTS = {
+    "poor-drafting": [ON_THE_GPU + drafting(5), ON_THE_GPU + drafting(10, draft_tokens=None)],
+    "drafting-gain": [ON_THE_GPU + drafting(80, decode_tps=300)],
     "cpu-fallback": [
         ON_THE_GPU + timings(60, 10),
         ON_THE_GPU + timings(25, 6),
@@ -117,6 +120,8 @@ FAULTS = {
     ],
 }
 NEAR_MISSES = {
+    "poor-drafting": [ON_THE_GPU + drafting(80), ON_THE_GPU + drafting(5, decode_tps=190)],
+    "drafting-gain": [drafting(80, decode_tps=300), ON_THE_GPU + drafting(80, draft_tokens=None)],
     "cpu-fallback": [ON_THE_GPU + timings(2000, 10), header() + timings(60, 10), benchmark((60, 1, 6100))],
     "prompt-reprocessing": [
         chat([512, 1024, 2048, 4096]),
@@ -229,7 +234,7 @@ def test_a_job_ends_at_a_long_pause_and_not_at_midnight(roofwatch, tmp_path):
 @cases(FAULTS)
 def test_it_fires(rule, text):
     finding = next(finding for finding in diagnosed(text) if finding.rule == rule)
-    assert (finding.severity == "info") == (rule == "cold-start")
+    assert (finding.severity == "info") == (rule in ("cold-start", "drafting-gain"))
     assert finding.ids_of(RUNS)
     assert finding.next_step
 

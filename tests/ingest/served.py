@@ -65,6 +65,18 @@ def vllm_stats(*states):
     )
 
 
+def vllm_drafts(output_tps, length, draft_tokens=3):
+    """The line that follows each of its statistics, as vllm/v1/spec_decode/metrics.py prints it."""
+    passes = output_tps / length
+    accepted, drafted = passes * (length - 1), passes * draft_tokens
+    return (
+        f"(APIServer pid=3) INFO 12-10 10:00:00 [metrics.py:120] SpecDecoding metrics: Mean acceptance length: "
+        f"{length:.2f}, Accepted throughput: {accepted:.2f} tokens/s, Drafted throughput: {drafted:.2f} tokens/s, "
+        f"Accepted: {10 * accepted:.0f} tokens, Drafted: {10 * drafted:.0f} tokens, Per-position acceptance rate: "
+        f"0.800, 0.600, 0.400, Avg Draft acceptance rate: {100 * accepted / drafted:.1f}%\n"
+    )
+
+
 def sglang_decode(tps, running=1, graph=True):
     return (
         f"[2025-09-03 18:33:19 TP0] Decode batch. #running-req: {running}, #token: {500 * running}, token usage: 0.25, "

@@ -39,6 +39,11 @@ class LoadTest:
         return logged_drafts(self.row)
 
     @property
+    def without_drafts(self) -> "LoadTest":
+        """Gives the same test, held against a server that does not draft."""
+        return LoadTest(self.row | {"accept_length": None}, self.identity)
+
+    @property
     def requests_per_s(self) -> float | None:
         """Unrounded, where the totals allow."""
         row = self.row

@@ -10,7 +10,7 @@ from estimator.workload import Workload
 from ingest.records.arrays import Row
 from ingest.records.base import Kind
 from ingest.records.kinds import INTERVALS, LOADS
-from roofwatch.diagnose.drafting import DRAFTING_GAIN, gain_finding
+from roofwatch.diagnose.drafting import DRAFTING_GAIN, POOR_DRAFTING, gain_finding
 from roofwatch.diagnose.findings import Finding, Rule, advise
 from roofwatch.diagnose.identity.identify import Identity
 from roofwatch.diagnose.notices import NOTICE_RULES, Noticed
@@ -288,25 +288,37 @@ class EagerMode(Rule[ServerLoad]):
                 )
 
 
-class DraftingGain(Rule[ServerLoad]):
-    """What drafts gain at the largest batch that was judged, where they gain the least."""
+class Drafting(Rule[ServerLoad]):
+    """What drafts gain at the largest batch, where that is least. It is poor if it would be flagged without them."""
 
-    name = DRAFTING_GAIN
+    def __init__(self, is_poor: bool) -> None:
+        self.is_poor, self.name = is_poor, POOR_DRAFTING if is_poor else DRAFTING_GAIN
 
     def findings(self, server: ServerLoad) -> Iterator[Finding]:
+        tests = (one for one in server.loads if one.drafts)
         batches: list[tuple[float, LoadTest | ServerLog, Row, Kind]] = [
             *(
                 (one.decoding / replicas_of(one.identity), one, one.row, LOADS)
-                for one in server.loads
+                for one in tests
                 if one.decoding
             ),
-            *((one.typical["running"], one, one.typical, INTERVALS) for one in server.logs if one.typical),
+            *(
+                (one.typical["running"], one, one.typical, INTERVALS)
+                for one in server.logs
+                if one.typical and one.drafts
+            ),
         ]
         for batch, one, row, kind in sorted(batches, key=lambda each: -each[0]):
-            if one.drafts and one.request and one.is_judged and one.identity.deployments and not one.is_slow:
+            is_described = one.identity.deployments and one.is_judged and not (one.is_slow or one.suspicion)
+            if is_described and one.request and one.expected and one.without_drafts.is_slow == self.is_poor:
                 steps = Workload.of("decode", 1, one.request.mean_context, max(round(batch), 1), float("nan"))
-                finding = gain_finding(one.identity, replica_deployments(one.identity)[0], steps, row)
-                yield replace(finding, subject=server.subject, ids={kind: [row["id"]]})
+                share = row["output_tps"] / one.expected.expected_tps
+                finding = gain_finding(one.identity, replica_deployments(one.identity)[0], steps, row, share)
+                if self.is_poor and (plain := one.without_drafts.expected):
+                    tps, usual = rate(row["output_tps"]), expected_range(plain)
+                    slow = f"Throughput is {tps}, where {usual} is expected without drafts."
+                    finding = replace(finding, severity="warning", message=f"{slow} {finding.message}")
+                yield replace(finding, rule=self.name, subject=server.subject, ids={kind: [row["id"]]})
                 return
 
 
@@ -318,7 +330,8 @@ SERVING_RULES: tuple[Rule[ServerLoad], ...] = (
     EagerMode(),
     ThroughputBelowRoofline(),
     FallsBehind(),
-    DraftingGain(),
+    Drafting(is_poor=True),
+    Drafting(is_poor=False),
     *NOTICE_RULES,  # last, so that a finding with figures gives the words
 )
 

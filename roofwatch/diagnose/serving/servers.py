@@ -57,6 +57,12 @@ class ServerLog:
     def drafts(self) -> Drafts | None:
         return logged_drafts(self.typical) if self.typical else None
 
+    @property
+    def without_drafts(self) -> "ServerLog":
+        """Gives the same log, held against a server that does not draft."""
+        typical = self.typical and self.typical | {"accept_length": None}
+        return ServerLog(self.row | {"typical": typical}, self.identity)
+
     @cached_property
     def request(self) -> Request | None:
         """It stands for that interval's decode steps, at its mean context."""

@@ -32,6 +32,8 @@ def brief_blocks(estimates: Sequence[Estimate]) -> Iterator[doc.Block]:
     """The answer, each device's range and ceiling in a line, and what was asked."""
     yield from answer_blocks(estimates)
     possible = [estimated for estimated in estimates if estimated.can_run]
+    if possible:
+        yield doc.Text("80% of healthy runs reach:")
     if len(estimates) > 1 and possible:
         yield doc.Bullets(
             [f"{devices_title(one.deployment)}: {'; '.join(_ranges(one))}." for one in possible]
@@ -44,7 +46,7 @@ def brief_blocks(estimates: Sequence[Estimate]) -> Iterator[doc.Block]:
 def _ranges(estimated: Estimate) -> list[str]:
     parts: dict[str, Prediction | PredictedLoad] = {"decode": estimated.decode, "prefill": estimated.prefill}
     return [
-        f"{name} {expected_range(speeds)}, under a ceiling of {figure(speeds.ceiling_tps)}"
+        f"{name} {expected_range(speeds)} tokens/s, under a ceiling of {figure(speeds.ceiling_tps)}"
         for name, speeds in ({"output": estimated.load} if estimated.load else parts).items()
     ]
 

@@ -9,7 +9,14 @@ from estimator.plan import plan_for
 from estimator.speeds import speeds_of
 from estimator.workload import Floats, Mask, Phase
 from ingest.records.arrays import RowIndexes
-from roofwatch.diagnose.drafting import DRAFT_COLUMNS, DRAFTING_GAIN, gain_finding, length_advice, payoffs_of
+from roofwatch.diagnose.drafting import (
+    DRAFT_COLUMNS,
+    DRAFTING_GAIN,
+    POOR_DRAFTING,
+    gain_finding,
+    length_advice,
+    payoffs_of,
+)
 from roofwatch.diagnose.findings import Finding
 from roofwatch.diagnose.predictions import CEILING_TOLERANCE, SPEEDS, covering
 from roofwatch.diagnose.runs.rules.advice import advise_for
@@ -23,7 +30,7 @@ POOR_ACCEPTANCE = 0.3  # under this, a draft of several tokens yields under half
 class PoorDrafting(RunRule):
     """Too few drafted tokens are accepted to pay, and decode is under the range of runs without drafts."""
 
-    name = "poor-drafting"
+    name = POOR_DRAFTING
     phase_name = "decode"
 
     def fires(self, run_set: RunSet) -> Mask:
@@ -93,9 +100,8 @@ class DraftingGain(RunRule):
         decode, drafts = run_set.decode, run_set.drafts(row)
         assert identity.deployment is not None
         assert drafts is not None
-        finding = gain_finding(
-            identity, identity.deployment, run_set.workload(decode, row), _figures(run_set, row)
-        )
+        steps, share = run_set.workload(decode, row), float(decode.tps[row] / decode.expected_tps[row])
+        finding = gain_finding(identity, identity.deployment, steps, _figures(run_set, row), share)
         passes, expected, ceiling = (
             figure(float(tps[row] / drafts.tokens_per_pass))
             for tps in (decode.tps, decode.expected_tps, decode.ceiling_tps)
