@@ -330,9 +330,7 @@ def test_every_entry_has_a_sign():
 def test_entries_name_only_conditions_and_settings_that_exist():
     assert {name for cause in CAUSES.values() for name in (*cause.needs, *cause.unless)} == CONDITIONS.keys()
     assert all(cause.lines or cause.needs or cause.when or cause.from_parser for cause in CAUSES.values())
-    code = "".join(
-        path.read_text(encoding="utf-8") for path in (ROOT / "roofwatch/diagnose/runs/rules").glob("*.py")
-    )
+    code = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "roofwatch/diagnose").rglob("*.py"))
     used = {name for cause in CAUSES.values() for name in SETTING.findall(cause.next_step)}
     spelled = {key.split()[0] for runtime in runtimes() for key in runtime.advice}
     assert (

@@ -1,4 +1,4 @@
-"""Logs of speculative decoding. They are constructed, in the formats of each runtime's source."""
+"""Logs of speculative decoding. Those not read from a file are constructed, in the formats of each runtime's source."""
 
 import pytest
 
@@ -14,7 +14,7 @@ from tests.ingest.served import (
     vllm_drafts,
     vllm_stats,
 )
-from tests.logs import drafting, read, request
+from tests.logs import ROOT, drafting, read, request
 
 ON_A_4090 = "# roofwatch: model=Llama-3-8B quant=Q4_K_M device=rtx-4090\n"
 ON_AN_H100 = "# roofwatch: model=Qwen3-8B quant=BF16 device=H100-SXM\n"
@@ -39,6 +39,21 @@ def vllm_log(tps, length):
     )
     lines = vllm_stats(*[(0, tps, 1, 0, 0.1)] * 3).splitlines(keepends=True)
     return ON_AN_H100 + start + "".join(line + vllm_drafts(tps, length) for line in lines)
+
+
+def real(name):
+    return (ROOT / "tests/fixtures/drafts" / name).read_text(encoding="utf-8")
+
+
+def test_real_logs_give_their_length_and_acceptance():
+    (run,), intervals = read(real("llama-server.log")).runs, read(real("sglang.log")).intervals
+    assert (run.accept_length, run.draft_acceptance, run.drafted_share) == (2.95, 82 / 84, None)
+    assert [(one.accept_length, one.draft_acceptance) for one in intervals] == [(3.55, 0.51), (4.42, 0.69)]
+
+
+def test_a_real_run_with_nearly_all_accepted_should_draft_more():
+    report = check(real("llama-server.log"), model="Qwen3.8-27B", quant="Q4_K_M", device="2x RTX 3090")
+    assert "would be best (`--spec-draft-n-max`)" in found(report)["drafting-gain"].message
 
 
 def test_a_run_above_the_plain_ceiling_is_judged_by_its_verifications():

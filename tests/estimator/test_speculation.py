@@ -1,9 +1,13 @@
 """Speculative decoding: arithmetic done by hand, and what must hold of any draft."""
 
+import csv
+import statistics
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.drafting_gain import PAIRS, estimated
 from estimator import estimate
 from estimator.speculation import accepted_tokens, method_named, position_rate
 from tests.estimator.test_ceiling import devices, llama, models
@@ -93,3 +97,14 @@ def test_a_full_server_gains_less_than_one_client():
 )
 def test_each_runtimes_word_for_a_drafter(name, method):
     assert method_named(name) == method
+
+
+def test_published_gains_are_predicted_and_none_beats_the_ceiling():
+    with PAIRS.open(encoding="utf-8") as file:
+        pairs = [(pair, estimated(pair)) for pair in csv.DictReader(file)]
+    errors = [
+        abs(one.payoff.gain * float(pair["plain_tps"]) / float(pair["drafted_tps"]) - 1)
+        for pair, one in pairs
+    ]
+    assert statistics.median(errors) < 0.2
+    assert all(float(pair["drafted_tps"]) < one.decode.ceiling_tps for pair, one in pairs)
