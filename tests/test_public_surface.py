@@ -75,7 +75,7 @@ def test_json_keys(roofwatch, store_path, tmp_path):
             ("check", mixed, *ON_TWO_MI60),
             ("ingest", MI60_LOG, ROOT / "pyproject.toml"),
             ("compare", "qnn-before", mixed),
-            ("estimate", *ON_TWO_MI60, "--concurrency=2"),
+            ("estimate", *ON_TWO_MI60, "--concurrency=2", "--draft=mtp", "--acceptance=0.7"),
             ("plan", "--model=Llama-3-70B", "--vendor=Apple"),
             *((name,) for name in ("changes", "devices", "models", "logs", "reparse")),
         )
@@ -87,6 +87,7 @@ def test_json_keys(roofwatch, store_path, tmp_path):
         "prediction": estimated["decode"],
         "operator": estimated["decode"]["operators"][0],
         "memory": estimated["memory"],
+        "draft": estimated["draft"],
         "predicted load": estimated["load"],
         "option": answers["plan"]["options"][0],
         "unfit": answers["plan"]["unfit"][0],

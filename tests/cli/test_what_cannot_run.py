@@ -26,7 +26,7 @@ def test_json_keeps_its_keys_and_gives_no_expected_speed(roofwatch):
 
 
 def test_only_the_devices_that_can_run_it_get_a_speed(roofwatch):
-    lines = roofwatch(*QWEN, "--device", "T4").out.splitlines()
+    lines = roofwatch(*QWEN, "--device", "T4", "--explain").out.splitlines()
     assert [line.split()[:2] for line in lines if line.startswith(" Decode ")] == [["Decode", "NVIDIA"]]
     assert not any("T4" in line for line in lines if line.startswith((" Decode", " Prefill")))
     assert any(line.startswith("Does not fit") and "T4" in line for line in lines)

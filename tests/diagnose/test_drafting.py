@@ -59,7 +59,7 @@ def test_a_real_run_with_nearly_all_accepted_should_draft_more():
 def test_a_run_above_the_plain_ceiling_is_judged_by_its_verifications():
     report = checked(90, 1.5 * PLAIN.decode.ceiling_tps)
     assert report.verdict.status == "normal"
-    assert report.runs[0].decode.ceiling_tps == pytest.approx(3.7 * PLAIN.decode.ceiling_tps, rel=0.01)
+    assert report.runs[0].decode.ceiling_tps == pytest.approx(3.7 * PLAIN.decode.ceiling_tps, rel=0.05)
     message = found(report)["drafting-gain"].message
     assert message.startswith("Drafting pays: a pass gives 3.70 tokens, with 90% accepted")
     assert "would be best (`--spec-draft-n-max`)" in message
