@@ -45,6 +45,8 @@ def test_the_page_says_whether_drafting_pays(server, visit):
         f"{server.start().url}/estimate?model=Qwen3.5-27B&device=rtx-3090&draft=mtp&acceptance_percent=90"
     )
     expect(page.get_by_text("Drafting pays:")).to_be_in_viewport()
-    page.get_by_label("Acceptance (%)").fill("0")
+    acceptance = page.get_by_role("spinbutton", name="Acceptance (%)")
+    expect(acceptance).to_have_value("90")
+    acceptance.fill("0")
     page.keyboard.press("Enter")
     expect(page.get_by_text("Drafting does not pay:")).to_be_visible()
