@@ -39,11 +39,6 @@ EXPERTS_IN_RAM = (
 )
 
 
-def drafting(accepted, prefill_tps=9000, decode_tps=40):
-    line = f"draft acceptance = {accepted / 100:.5f} ({accepted:5} accepted /   100 generated), mean len =  1.29\n"
-    return request(1, prefill_tps, decode_tps).replace("slot      release", f"{line}slot      release")
-
-
 def sampling_within(decode_ms, sampling_ms):
     return observer(100, decode_ms).replace(
         '"SCALING', f'"aggregate_sampling_time_ms":{sampling_ms},"SCALING'
@@ -237,8 +232,6 @@ SIGNS = [
         "/proc/sys/kernel/numa_balancing is enabled, this has been observed to impair performance\n",
         None,
     ),
-    ("poor-drafting", ON_THE_GPU + drafting(10), ON_THE_GPU + drafting(70)),
-    ("few-drafts-accepted", drafting(10), ON_THE_GPU + drafting(10, decode_tps=155)),
     ("prompt-reprocessing", REPROCESSING + request(1), REPROCESSING + request(1, prompt=30)),
     (
         "prompt-truncated",
@@ -337,9 +330,7 @@ def test_every_entry_has_a_sign():
 def test_entries_name_only_conditions_and_settings_that_exist():
     assert {name for cause in CAUSES.values() for name in (*cause.needs, *cause.unless)} == CONDITIONS.keys()
     assert all(cause.lines or cause.needs or cause.when or cause.from_parser for cause in CAUSES.values())
-    code = "".join(
-        path.read_text(encoding="utf-8") for path in (ROOT / "roofwatch/diagnose/runs/rules").glob("*.py")
-    )
+    code = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "roofwatch/diagnose").rglob("*.py"))
     used = {name for cause in CAUSES.values() for name in SETTING.findall(cause.next_step)}
     spelled = {key.split()[0] for runtime in runtimes() for key in runtime.advice}
     assert (
