@@ -4,6 +4,7 @@ import re
 from itertools import accumulate, count
 
 from ingest.parsers.base import Reading
+from ingest.patterns import lazy_pattern
 from ingest.prose.layout import Layout
 from ingest.prose.passages import passages_of
 from ingest.records import LogWarning, Record
@@ -17,6 +18,7 @@ TOO_LONG = (
     "Split the log, or give them as a results table."
 )
 
+_LAST_FIELD = lazy_pattern(r"\S=[\d.]{1,20}$")
 _BULK_OF_A_LOG = re.compile(
     rb"llama_(?:model|context|kv|new)|llm_load|print_info|load_tensors|ggml_|slot |srv "
     rb"|\d\d-\d\d \d\d:(?!.*(?:executorch|tok|t/s))"
@@ -29,7 +31,7 @@ class Written:
     def __init__(self) -> None:
         self.layout, self.printed = Layout(), Printed()
         self.last_line = 0  # of the opening
-        self._is_cut = False
+        self._is_cut, self._is_ended = False, True
 
     def read(self, chunk: Chunk) -> None:
         if chunk.offset >= READ_BYTES:
@@ -37,6 +39,7 @@ class Written:
             return
         end = chunk.data.find(b"\n", READ_BYTES - chunk.offset) + 1 or len(chunk.data)
         lines = chunk.data[:end].removesuffix(b"\n").split(b"\n")
+        self._is_ended = chunk.data.endswith(b"\n")
         has_quotes = chunk.data.find(b"\n>", 0, end) >= 0  # they may repeat any line
         offsets = accumulate((len(data) + 1 for data in lines), initial=chunk.offset)
         self.layout.read(
@@ -63,6 +66,11 @@ class Written:
 
     def finish(self, reading: Reading) -> None:
         lines = [one for one in self.layout.lines if one.number not in self.layout.repeated]
+        is_a_field = bool(lines and _LAST_FIELD.search(lines[-1].text))
+        if not self._is_ended and (
+            reading.line_number == self.last_line or self.printed.claimed_lines or is_a_field
+        ):
+            self.printed.unended_line = self.last_line
         typed = typed_runs(lines, self.printed)
         for line, question in typed.questions:
             reading.warn(line, question)

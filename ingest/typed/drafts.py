@@ -19,6 +19,7 @@ MOST_WORDS_IN_LABEL = 8
 LONGEST_OWN_WORDS = 600
 LEAST_PROMPT_TOKENS = 256  # a smaller count that names no phase is as likely the reply's
 
+_CUT = lazy_pattern(r"\d(?: t| tok)?$")
 _GROUPED = lazy_pattern(r"[1-9]\d?\.\d\d0(?![\d,])")
 
 
@@ -124,7 +125,7 @@ class DraftRun:
             "speculative": any(term.meaning == "draft" for term in terms),
         } | {f"{phase}_tps": one.figure.value for phase, one in rates.items()}
 
-    def questions(self) -> Iterator[tuple[TextLine, str]]:
+    def questions(self, unended_line: int | None) -> Iterator[tuple[TextLine, str]]:
         rates = self.rates()
         # Without units, only a prefill figure above a decode figure shows that they are rates and not times.
         are_rates = len(rates) == 2 and rates["prefill"].figure.value > rates["decode"].figure.value
@@ -140,6 +141,12 @@ class DraftRun:
                 and _GROUPED.match(written)
             ):
                 why = "Its point may stand for thousands. Write it without one, or with fewer decimals."
+            elif (
+                line.number == unended_line
+                and not line.text[figure.end :].strip("./")
+                and _CUT.search(written)
+            ):
+                why = "The text ends within it, so it may be cut off."
             if why:
                 yield line, f"The speed “{written}” was left out. {why}"
 

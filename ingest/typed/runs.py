@@ -38,6 +38,7 @@ class Printed:
     claimed_lines: set[int] = field(default_factory=set)
     measured_lines: set[int] = field(default_factory=set)
     rates: list[float] = field(default_factory=list)
+    unended_line: int | None = None  # the last, if it has no line end and may be a known tool's
     has_measurements: bool = False
     is_served: bool = False
 
@@ -79,9 +80,10 @@ def typed_runs(lines: Sequence[TextLine], printed: Printed) -> Typed:
         drafts = [one for one in drafts if one.is_claimed]
     _keep_labels_of_sides(drafts)
     prompts = {tokens for one in every if (tokens := one.loose_prompt_tokens)}
+    unended_line = None if printed.unended_line in typed.table_lines else printed.unended_line
     is_drafting = any(_DRAFT_FLAG.search(one.text) for one in lines)
     for draft in _credible(list(_distinct(drafts, printed.rates)), printed.has_measurements):
-        if questions := [(line.line, question) for line, question in draft.questions()]:
+        if questions := [(line.line, question) for line, question in draft.questions(unended_line)]:
             typed.questions += [] if printed.has_measurements else questions
             continue
         typed.runs.append(run := draft.fields())

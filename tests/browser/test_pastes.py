@@ -18,7 +18,7 @@ def add(page, text, label=""):
 
 def test_a_visitor_gets_an_answer_and_the_tokens_holder_keeps_it(server, visit, roofwatch):
     page = visit(server.start(ROOFWATCH_TOKEN="open sesame").url)
-    paste(page, "I get about 120 tokens a second. Is that good?")
+    paste(page, "It feels slow, see the screenshot. Is that normal?")
     expect(page.get_by_text("No speed was found")).to_be_visible()
     settle(page)
     page.get_by_label("Decode (tokens/s)").fill("120")
