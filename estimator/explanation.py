@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from estimator.calibration.baseline import baselines_for
 from estimator.calibration.coefficients import Calibration
-from estimator.calibration.expected import expected_time
+from estimator.calibration.expected import expected_time, factor_effects
+from estimator.calibration.pools import Pool
 from estimator.calibration.spread import widths
 from estimator.hardware import DESKTOP_CPU, SERVER_CPU
 from estimator.model import Model
@@ -17,6 +18,33 @@ from estimator.vocabulary.backends import backend_title
 from estimator.workload import Workload
 
 NOTABLE_WIDTH = 0.15
+LARGEST_FACTORS, NOTABLE_EFFECT = 3, 0.02
+SCOPE_TITLES = {
+    "all": "all work",
+    "weights": "reading the weights",
+    "unpacking": "unpacking the weights",
+    "matmuls": "matrix kernels",
+    "expert_matmul": "the experts' matrix kernels",
+    "launches": "the fixed cost of a layer",
+    "routing": "routing to experts",
+    "activations": "activations",
+    **dict.fromkeys(("context", "attention"), "attention"),
+    "scores": "attention's scores",
+    "states": "recurrent state",
+    "transfers": "transfers over PCIe",
+}
+SIZE_TITLES = {
+    "lead": "the matrix units' lead over FP32",
+    "float_lead": "FP16's lead over FP32",
+    "npu_peak": "the peak",
+    "fp32": "the FP32 peak",
+    "core": "the speed of a core",
+    "threads": "the threads",
+    "busy": "the share of cores in use",
+    "length": "the context",
+    "parameters": "the model's size",
+    "width": "the model's width",
+}
 
 
 def arithmetic_lines(
@@ -147,6 +175,18 @@ def _reasons_for_width(plan: Plan, workload: Workload, calibration: Calibration)
         doubt.reason for doubt, width in by_reason.items() if doubt.reason and width >= NOTABLE_WIDTH
     ]:
         yield f"The range is wider because {'; '.join(reasons)}."
+    largest = [
+        f"{ratio:.2f} for {SCOPE_TITLES[pool.scope]} ({_whose(pool, members)})"
+        for pool, members, ratio in factor_effects(plan, workload, calibration)[:LARGEST_FACTORS]
+        if abs(ratio - 1) >= NOTABLE_EFFECT
+    ]
+    if largest:
+        yield f"The largest fitted factors multiply the time of {workload.phase} by {'; '.join(largest)}."
+
+
+def _whose(pool: Pool, members: str) -> str:
+    size = f"by {SIZE_TITLES[pool.power_of]}" if pool.power_of else ""
+    return ", ".join(filter(None, (members, size, pool.era and f"builds {pool.era}")))
 
 
 def _hardware(plan: Plan) -> Iterator[str]:
@@ -172,7 +212,8 @@ def _hardware(plan: Plan) -> Iterator[str]:
     ):
         yield (
             f"The installed memory is not known. The expected speed takes the rated {likely.bandwidth_gb_s:g} GB/s, "
-            f"and the ceiling {fastest.bandwidth_gb_s:g}, for faster modules."
+            f"and the ceiling {fastest.bandwidth_gb_s:g}, for "
+            f"{'a second socket' if fastest.bandwidth_gb_s > 1.9 * likely.bandwidth_gb_s else 'faster modules'}."
         )
     if deployment.other_devices:
         yield "The expected speed shares the layers among the GPUs by memory size. The ceiling puts all on the fastest."

@@ -1,5 +1,6 @@
 """The figures of the processors at work, where they depend on the memory fitted, on the host or on a mix of GPUs."""
 
+import re
 from typing import NamedTuple
 
 from estimator.deployment import Deployment
@@ -12,6 +13,8 @@ MOST_PC_GB_S = 110  # of two channels
 # A PC often has faster memory than the catalog says: DDR5-6000 for a CPU's 5200, and beside an integrated
 # GPU, LPDDR5X-7500 for DDR5-5600.
 FASTER_MEMORY = {"cpu": 1.15, "gpu": 7500 / 5600}
+# These Xeons nearly always come in pairs, and a virtual machine may span both without saying so.
+_TWO_SOCKETS = re.compile(r"Xeon (?:E5-[24]|E7-|Silver|Gold|Platinum)")
 
 # The middle of the span from six cores on DDR4-2400 (38 GB/s) to sixteen on DDR5-6400 (102 GB/s).
 DESKTOP_CPU = Device(
@@ -67,7 +70,9 @@ def _fitted_with(device: Device, memory: str | None) -> HardwareFigures:
     if device.measured:
         return HardwareFigures(device, device)
     if not memory:
-        if (
+        if _TWO_SOCKETS.search(device.name) and not device.from_family:
+            fastest = _with_bandwidth(device, 2 * device.bandwidth_gb_s)
+        elif (
             device.shares_memory
             and not device.from_family
             and device.vendor in ("AMD", "Intel")

@@ -9,6 +9,7 @@ from estimator.batching import is_calibrated
 from estimator.calibration.baseline import Baseline, baselines_for, weigh
 from estimator.calibration.coefficients import Calibration, shipped
 from estimator.calibration.expected import expected_time
+from estimator.calibration.pools import USUAL_YEAR
 from estimator.calibration.spread import FROM_LOAD_TESTS, alarm_distance, half_width_and_alarm
 from estimator.deployment import Deployment
 from estimator.plan import Plan, plan_for
@@ -77,8 +78,12 @@ def _published_time(
     time = expected_time(plan, workload, calibration)
     width, alarm = half_width_and_alarm(plan, workload, time, calibration)
     if (is_undated := np.isnan(workload.year)).any():
-        old = replace(workload, year=np.where(is_undated, OLDEST_LIKELY_YEAR, workload.year))
-        alarm = alarm + np.maximum(np.log(expected_time(plan, old, calibration).seconds / time.seconds), 0)
+
+        def lag(year: int) -> Floats:
+            old = replace(workload, year=np.where(is_undated, year, workload.year))
+            return np.maximum(np.log(expected_time(plan, old, calibration).seconds / time.seconds), 0)
+
+        width, alarm = np.hypot(width, lag(USUAL_YEAR - 1)), alarm + lag(OLDEST_LIKELY_YEAR)
     return time.seconds, width, alarm
 
 

@@ -29,6 +29,7 @@ OLD_VECTOR_ARCHITECTURES = (
     *("Tremont", "K10", "Piledriver", "Steamroller", "LuJiaZui", "RISC-V P550", "RISC-V C920"),
 )
 PRIOR_OLD_VECTOR_SLOWDOWN = 2
+LITTLE_CORES = ("A53", "A55", "A510", "A520")  # they end the name of a chip's architecture
 
 # A factor of an era applies to builds of those years. An unknown year counts as today's.
 ERAS = {
@@ -59,8 +60,8 @@ class Pool(NamedTuple):
 
     @property
     def is_of_one_runtime(self) -> bool:
-        """The other pools are those of llama.cpp's family, from which every runtime starts."""
-        return self.by.startswith("runtime")
+        """The other pools are llama.cpp's, from which every runtime starts."""
+        return self.by.startswith(("runtime", "wrapper"))
 
     @property
     def varies_with(self) -> str:
@@ -73,11 +74,14 @@ POOLS = (
     # Reading the weights, and unpacking them.
     Pool("weights", "backend", 0.08),
     Pool("weights", "class engine", 0.12),
+    Pool("weights", "backend architecture", 0.04),
     Pool("weights", "small_backend architecture", 0.12),
     Pool("weights", "cpu vendor class", 0.12),
     Pool("weights", "cpu class", 0.2, "busy"),
+    Pool("weights", "cpu class", 0.15, "core"),
     Pool("weights", "cpu class", 0.1, "parameters"),
     Pool("unpacking", "engine", 1.0),
+    Pool("unpacking", "class engine", 0.4),
     Pool("unpacking", "family", 0.3),
     Pool("unpacking", "backend family", 0.35),
     Pool("unpacking", "backend quant", 0.25),
@@ -85,6 +89,7 @@ POOLS = (
     Pool("unpacking", "backend design", 0.25),
     # The fixed cost of a layer: kernel launches on a GPU, and barriers between a CPU's threads.
     Pool("launches", "engine", 0.8),
+    Pool("launches", "engine", 0.1, "parameters"),
     Pool("launches", "backend", 0.3),
     Pool("launches", "phase backend", 0.45),
     Pool("launches", "mixture", 0.6),
@@ -94,6 +99,8 @@ POOLS = (
     Pool("launches", "shape", 0.3),
     Pool("launches", "cpu vendor class", 0.3),
     Pool("launches", "cpu", 0.5, "threads"),
+    Pool("launches", "cpu", 0.4, "core"),
+    Pool("all", "phase cpu little_cores", 0.3),  # every thread waits for the slowest
     # Matrix kernels.
     Pool("matmuls", "engine", 0.4),
     Pool("matmuls", "class engine", 0.17),
@@ -208,6 +215,7 @@ def _facets(plan: Plan, work: Work, phase: Phase) -> dict[str, str]:
         "backend": backend,
         "small_backend": "" if _is_large_gpu(device) else backend,
         "cpu": "cpu" * (device.kind == "cpu"),
+        "little_cores": "little cores" * (device.architecture or "").endswith(LITTLE_CORES),
         "class": device_class(device),
         "vendor": device.vendor or "",
         "instructions": INSTRUCTION_SETS.get(device.vendor, "arm") * (device.kind == "cpu"),
@@ -239,6 +247,7 @@ def _log_sizes(plan: Plan, device: Device, phase: Phase) -> dict[str, float]:
         LENGTH: 1.0,
         "fp32": math.log((device.fp32_tflops or 1) / (20 if _is_large_gpu(device) else 1)),
         "threads": math.log((plan.deployment.threads or device.cpu_cores or 8) / 8) * (device.kind == "cpu"),
+        "core": math.log((device.fp32_tflops or 0.4) / (device.cpu_cores or 8) / 0.05),
         "busy": math.log(busy_share(plan, device, phase)),
         "parameters": math.log(plan.deployment.model.active_parameters / 4e9),
         "width": math.log(plan.deployment.model.hidden / 4096),

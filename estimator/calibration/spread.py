@@ -13,6 +13,7 @@ from estimator.hardware import DESKTOP_CPU
 from estimator.plan import Plan
 from estimator.workload import Floats, Workload
 
+RANGE_SHARE = 0.8
 # Half of the 80% range on a new device, before any data: by the kind of processor, for decode and prefill.
 PRIOR_HALF_WIDTHS = {"gpu": (0.15, 0.3), "cpu": (0.25, 0.4), "npu": (0.3, 0.45)}
 FROM_LOAD_TESTS = 0.3  # judged: one phase of one request, from a fit to whole servers
@@ -57,6 +58,12 @@ INTEGRATED_GPU = Uncertainty(
 FEW_THREADS = Uncertainty("few threads", 0.3, "the speed of a single core varies widely")
 SERVER_CPU = Uncertainty("server cpu", 0.2, "a server may be shared, or have several memory nodes")
 UNKNOWN_MEMORY = Uncertainty("unknown memory", 0.2, "the installed memory is not known")
+OTHER_EXPORT = Uncertainty("other export", 0.4, "exports of this family vary with the tool that made them")
+OTHER_CHIP = Uncertainty("other chip", 0.4, "exports are mostly tuned for Qualcomm's chips")
+# Outside CUDA and Metal, kernels for the less usual work differ much from one GPU and build to the next.
+OTHER_ATTENTION = Uncertainty("other attention", 0.3, "this back end's speed at depth varies widely")
+OTHER_LAYERS = Uncertainty("other layers", 0.2, "this back end's kernels for newer architectures vary widely")
+OTHER_TILES = Uncertainty("other tiles", 0.3, "this back end's kernels for small batches vary widely")
 FROM_FAMILY = Uncertainty("from family", 0.25, "only the device's family is known", False)
 COARSE_MODEL = Uncertainty("coarse model", 0.25, "only the model's size is known", False)
 SPARSE_ATTENTION = Uncertainty("sparse attention", 1.0, "no published run has sparse attention", False)
@@ -83,13 +90,16 @@ def exposures(
     is_power_bound = bool({"mobile", "low-power"} & set(device.traits))
     cpu_share = time.host_share if plan.host else 1.0
     halvings = np.log2(np.maximum(USUAL_PROMPT_TOKENS / workload.total_tokens, 1))
+    short = np.minimum(halvings / 4, 1) * (is_prefill and not deployment.graph_tokens)
+    deep = np.minimum(workload.depth / DEEP_CONTEXT_TOKENS, 1)
+    is_other_backend = plan.backend in ("vulkan", "rocm", "sycl")
     holds: dict[Uncertainty, Floats | float] = {
         Uncertainty(own_group, PRIOR_HALF_WIDTHS[engine_of(device)][is_prefill]): 1.0,
         POWER: is_power_bound,
         HOST: time.host_share + shares.transfers,
         LAYER_SPLIT: plan.pipeline_stages > 1,
         BATCH: np.where(workload.sequences > 1, float(not is_prefill), 0.0),
-        SHORT_PROMPT: np.minimum(halvings / 4, 1) * (is_prefill and not deployment.graph_tokens),
+        SHORT_PROMPT: short,
         SMALL_MODEL: deployment.model.parameters < SMALL_MODEL_PARAMETERS,
         CONTEXT: context,
         LAUNCHES: shares.launches,
@@ -97,7 +107,7 @@ def exposures(
         HYBRID: bool(deployment.model.recurrent),
         STATES: shares.states,
         MIXTURE: deployment.model.experts > 0,
-        DEEP_CONTEXT: np.minimum(workload.depth / DEEP_CONTEXT_TOKENS, 1),
+        DEEP_CONTEXT: deep,
         # Macs of one chip are all alike, and phones have the doubt of power.
         INTEGRATED_GPU: engine_of(device) == "gpu"
         and device.shares_memory
@@ -107,6 +117,11 @@ def exposures(
         UNKNOWN_MEMORY: shares.weights
         * (device.kind == "cpu" and not (deployment.host_memory or device.measured))
         * (device.vendor in ("AMD", "Intel")),
+        OTHER_EXPORT: plan.runtime.runs_exports and deployment.model.family != "llama",
+        OTHER_CHIP: plan.runtime.runs_exports and device.vendor != "Qualcomm",
+        OTHER_ATTENTION: np.sqrt(deep) * is_other_backend,
+        OTHER_LAYERS: is_other_backend and bool(deployment.model.experts or deployment.model.recurrent),
+        OTHER_TILES: short * is_other_backend,
         FROM_FAMILY: deployment.device.from_family,
         COARSE_MODEL: deployment.model.coarse * (2 if deployment.model.experts else 1),
         SPARSE_ATTENTION: context * any(kind.top_k for kind in deployment.model.attention),

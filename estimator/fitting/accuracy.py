@@ -10,6 +10,8 @@ from estimator.calibration.published import PublishedRun
 from estimator.runtime import find_runtime
 from estimator.speeds import Speeds
 
+EXTRA = "extra "  # starts the group of a run that is not in the catalog
+
 
 class Outcome(NamedTuple):
     run: PublishedRun
@@ -61,11 +63,12 @@ def accuracy_table(outcomes: Iterable[Outcome]) -> dict[tuple[str, str, str], Ac
 def accuracy_by_group(outcomes: Iterable[Outcome]) -> dict[str, Accuracy]:
     """Gives the accuracy by kind of set-up.
 
-    Standard benchmarks are told apart by phase, and the other kinds are also summed up.
+    Standard benchmarks are told apart by phase. The other kinds, and the extra tables, are also summed up.
     """
     groups = defaultdict(list)
     for outcome in outcomes:
         run = outcome.run
-        for name in (run.group, "all but plain") if run.group else (f"plain {run.phase}",):
+        total = "all extra" if run.group.startswith(EXTRA) else "all but plain"
+        for name in (run.group, total) if run.group else (f"plain {run.phase}",):
             groups[name].append(outcome)
     return {name: accuracy(groups[name]) for name in sorted(groups)}

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from estimator import server_steps as steps
+from estimator.calibration.spread import RANGE_SHARE
 from estimator.catalog import Catalog, tables
 from estimator.deployment import Deployment
 from estimator.fitting import least_squares
@@ -21,7 +22,6 @@ from estimator.workload import Floats
 SET_UP_NOISE = 0.12  # of log throughput; the tests of one set-up share it, so a sweep counts as few
 STEPS = 25
 NUDGE = 1e-4
-RANGE_SHARE = 0.8
 # A burst ends with its longest replies running alone, which no steady load does. It is fitted, and not shipped.
 BURST = {"burst": (1.1, 0.3)}
 

@@ -12,16 +12,16 @@ from numpy.typing import NDArray
 from estimator.calibration.coefficients import Calibration, Coverage, group
 from estimator.calibration.expected import expected_time
 from estimator.calibration.published import PublishedRun
-from estimator.calibration.spread import Uncertainty, exposures
+from estimator.calibration.spread import RANGE_SHARE, Uncertainty, exposures
 from estimator.fitting.accuracy import Outcome
-from estimator.fitting.least_squares import TAIL_WEIGHT
 from estimator.fitting.runs import DECIMALS, Observation, Problem, observations
 from estimator.speeds import speeds_of
 from estimator.workload import Floats, Mask
 
 FOLDS = 10
-HALF_WIDTH_SCALES = 1.533  # 80% of Student's t with four degrees of freedom lies within this many scales
-WIDTH_DEVIATION = 0.4  # of a half-width's logarithm, around its prior
+EDGE_SHARPNESS = 4  # a run near the range's edge counts as partly outside, which keeps the steps smooth
+SHARE_PER_LOG_WIDTH = 0.33  # how fast the share outside an 80% range falls as it widens
+WIDTH_DEVIATION = 0.6  # of a half-width's logarithm, around its prior
 WIDTH_STEPS = 40
 
 
@@ -107,27 +107,28 @@ def _misses(seen: Sequence[Observation], fits: Sequence[Calibration]) -> Misses:
     for row, own in enumerate(by_run):
         for doubt, exposure in own.items():
             matrix[row, columns[doubt]] = np.asarray(exposure).item()
-    # The runs of one device miss together, so n of them count as the square root of n.
+    # The runs of one device miss together, so n of them count as fewer.
     keys = [(run.device, run.phase, run.runtime, run.backend) for run, _, _ in seen]
     counts = Counter(keys)
     return Misses(
-        np.array(log_ratios), list(columns), matrix, np.array([counts[key] ** -0.5 for key in keys])
+        np.array(log_ratios), list(columns), matrix, np.array([counts[key] ** -0.25 for key in keys])
     )
 
 
 def _half_widths(misses: Misses, rows: Mask) -> dict[str, float]:
-    """The likeliest widths for those misses, by Fisher scoring on their logarithms."""
+    """Moves each width until the range holds its share of the runs that the width applies to."""
     priors = np.log([doubt.half_width for doubt in misses.doubts])
     is_fitted = np.array([doubt.is_fitted for doubt in misses.doubts])
-    squares, weights = (misses.log_ratios[rows] * HALF_WIDTH_SCALES) ** 2, misses.weights[rows]
+    squares, weights = misses.log_ratios[rows] ** 2, misses.weights[rows]
     logs = priors.copy()
     for _ in range(WIDTH_STEPS):
         parts = (misses.exposures[rows] * np.exp(logs)) ** 2
         total = parts.sum(axis=1)
         slopes = parts / total[:, None] * is_fitted
-        surprise = (TAIL_WEIGHT + 1) * squares / (TAIL_WEIGHT * total + squares) - 1
+        is_outside = 1 - 1 / (1 + (squares / total) ** EDGE_SHARPNESS)
+        excess = (is_outside - (1 - RANGE_SHARE)) / SHARE_PER_LOG_WIDTH
         information = slopes.T @ (slopes * weights[:, None]) + np.eye(logs.size) / WIDTH_DEVIATION**2
-        pull = slopes.T @ (surprise * weights) - (logs - priors) / WIDTH_DEVIATION**2
+        pull = slopes.T @ (excess * weights) - (logs - priors) / WIDTH_DEVIATION**2
         logs += 0.5 * np.linalg.solve(information, pull)
     fitted = compress(zip(misses.doubts, np.exp(logs).tolist(), strict=True), is_fitted)
     return {doubt.name: round(width, DECIMALS) for doubt, width in fitted}

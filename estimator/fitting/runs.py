@@ -22,6 +22,7 @@ from estimator.calibration.terms import nominal_work
 from estimator.catalog import Catalog
 from estimator.fitting import least_squares
 from estimator.plan import Plan, plan_for
+from estimator.runtime import LLAMA_CPP
 from estimator.workload import Floats, Mask, Workload
 
 RUN_NOISE = 0.05  # of log time, between runs of one machine
@@ -36,9 +37,8 @@ MACHINE_DEVIATIONS = {
 }
 STEPS, STEPS_FROM_A_START = 14, 5
 DECIMALS = 3
-LEAST_SHIFT = (
-    0.4  # a factor that the data moves by less of its deviation is dropped, and the rest are fitted again
-)
+# A factor is dropped, and the rest fitted again, if the root sum of squares of what it does to its runs is less.
+LEAST_EFFECT = 0.13
 
 
 class Observation(NamedTuple):
@@ -91,7 +91,7 @@ class Problem:
         self.scopes = np.array([list(SCOPES).index(pool.scope) for pool in pools])[self.columns]
         self.prior_s, self.run_of_work = np.array(prior_s), np.array(run_of_work)
         self.log_s = np.array([run.log_s for run in runs])
-        self.runs_ggml = np.array([run.plan.runtime.runs_ggml for run in runs])
+        self.is_shared = np.array([_sets_shared_factors(run.plan) for run in runs])
 
     def fit(self, rows: Mask, start: Floats | None = None) -> Floats:
         """Gives each factor's logarithm. `start` saves steps, and is a fit to more runs."""
@@ -101,18 +101,30 @@ class Problem:
 
     def factors(self, rows: Mask, values: Floats) -> dict[str, float]:
         """Gives those of a fit that are worth shipping."""
-        kept = self.is_of_machine | (np.abs(values) >= LEAST_SHIFT * self.deviations)
+        slopes = self._modelled(values)[1] * rows[self.run_of_work[self.works]]
+        effects = np.abs(values) * np.sqrt(np.bincount(self.columns, slopes**2))
+        kept = self.is_of_machine | (effects >= LEAST_EFFECT)
         values, shipped = self._fit(rows, values, kept, STEPS_FROM_A_START), kept & ~self.is_of_machine
         return dict(zip(compress(self.pools, shipped), values[shipped].round(DECIMALS).tolist(), strict=True))
 
+    def _modelled(self, values: Floats) -> tuple[Floats, Floats]:
+        """Gives each run's log time, and for each entry its slope."""
+        shape = (len(self.prior_s), len(SCOPES))
+        cells = np.ravel_multi_index((self.works, self.scopes), shape)
+        by_scope = np.bincount(cells, self.weights * values[self.columns], shape[0] * shape[1])
+        terms_s = self.prior_s * np.exp(by_scope.reshape(shape) @ SCOPES_BY_TERMS)
+        total_s = np.bincount(self.run_of_work, terms_s.sum(axis=1))
+        shares = terms_s @ SCOPES_BY_TERMS.T / total_s[self.run_of_work, None]
+        return np.log(total_s), shares.ravel()[cells] * self.weights
+
     def _fit(self, rows: Mask, start: Floats, may_move: Mask, steps: int) -> Floats:
-        """Only the runs of llama.cpp's family set the shared factors, so no other runtime moves another."""
+        """The other runtimes' runs come second, and move only their own factors."""
         run_of_entry, is_own = self.run_of_work[self.works], self.is_of_one_runtime | self.is_of_machine
         stages = [
             (own, own[run_of_entry] & movable[self.columns])
             for own, movable in (
-                (rows & self.runs_ggml, may_move),
-                (rows & ~self.runs_ggml, may_move & is_own),
+                (rows & self.is_shared, may_move),
+                (rows & ~self.is_shared, may_move & is_own),
             )
         ]
         # Nothing may be left of what only the other rows taught.
@@ -124,17 +136,14 @@ class Problem:
     def _descend(self, values: Floats, rows: Mask, used: Mask, steps: int) -> None:
         """Moves the factors of the `used` entries."""
         free, places = np.unique(self.columns[used], return_inverse=True)
-        works, scopes, shape = self.works[used], self.scopes[used], (len(self.prior_s), len(SCOPES))
-        cells = np.ravel_multi_index((self.works, self.scopes), shape)
+        cells = self.run_of_work[self.works[used]], places
 
         def linearised(trial: Floats) -> tuple[Floats, sparse.csc_array]:
             values[free] = trial
-            by_scope = np.bincount(cells, self.weights * values[self.columns], shape[0] * shape[1])
-            terms_s = self.prior_s * np.exp(by_scope.reshape(shape) @ SCOPES_BY_TERMS)
-            total_s = np.bincount(self.run_of_work, terms_s.sum(axis=1))
-            shares = terms_s @ SCOPES_BY_TERMS.T / total_s[self.run_of_work, None]
-            entries = shares[works, scopes] * self.weights[used], (self.run_of_work[works], places)
-            return (self.log_s - np.log(total_s)) * rows, sparse.csc_array(entries, (rows.size, free.size))
+            log_s, slopes = self._modelled(values)
+            return (self.log_s - log_s) * rows, sparse.csc_array(
+                (slopes[used], cells), (rows.size, free.size)
+            )
 
         values[free] = least_squares.fit(
             linearised,
@@ -144,6 +153,11 @@ class Problem:
             steps,
             may_be_stray=self.is_of_machine[free],
         )
+
+
+def _sets_shared_factors(plan: Plan) -> bool:
+    """A wrapper's runs tell of CPUs too, as most published ones are llamafile's. Its GPU kernels are its own."""
+    return plan.runtime.name == LLAMA_CPP or (plan.runtime.runs_ggml and plan.deployment.device.kind == "cpu")
 
 
 def _machine_memberships(run: PublishedRun, plan: Plan) -> Iterator[tuple[Pool, str, float]]:
