@@ -21,8 +21,8 @@ from estimator.workload import Floats, Workload
 USUAL_DRAFT_TOKENS = 3  # llama.cpp's default
 MOST_DRAFT_TOKENS = 256
 # These are fitted to published speeds with and without MTP. docs/estimator.md gives their error.
-OVERHEAD_STEPS = 0.11  # plain decode steps that a drafted token costs beyond the model's passes
-METAL_OVERHEAD_STEPS = 0.48
+OVERHEAD_STEPS = 0.125  # plain decode steps that a drafted token costs beyond the model's passes
+METAL_OVERHEAD_STEPS = 0.5
 GAIN_HALF_WIDTH = 0.25  # of the 80% range of the gain's logarithm
 
 # These are assumed.

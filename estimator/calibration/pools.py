@@ -7,7 +7,6 @@ import numpy as np
 
 from estimator.calibration.terms import Terms, Work, busy_share, float_tflops, matrix_tflops
 from estimator.device import Device, engine_of
-from estimator.hardware import MOST_PC_GB_S
 from estimator.plan import Plan
 from estimator.runtime import LLAMA_CPP
 from estimator.workload import Floats, Phase, Workload
@@ -29,6 +28,7 @@ OLD_VECTOR_ARCHITECTURES = (
     *("Tremont", "K10", "Piledriver", "Steamroller", "LuJiaZui", "RISC-V P550", "RISC-V C920"),
 )
 PRIOR_OLD_VECTOR_SLOWDOWN = 2
+MOST_PC_CORES = 24
 LITTLE_CORES = ("A53", "A55", "A510", "A520")  # they end the name of a chip's architecture
 
 # A factor of an era applies to builds of those years. An unknown year counts as today's.
@@ -106,6 +106,7 @@ POOLS = (
     Pool("matmuls", "class engine", 0.17),
     Pool("matmuls", "backend", 0.3),
     Pool("matmuls", "backend vendor", 0.35),
+    Pool("matmuls", "backend vendor class", 0.25),  # or a maker's integrated GPUs set the speed of its cards
     Pool("matmuls", "backend architecture quantised", 0.15),
     Pool("matmuls", "backend design", 0.15),
     Pool("matmuls", "backend family", 0.14),
@@ -238,7 +239,11 @@ def _facets(plan: Plan, work: Work, phase: Phase) -> dict[str, str]:
 
 def _log_sizes(plan: Plan, device: Device, phase: Phase) -> dict[str, float]:
     """Gives each over its usual value, so that it is 0 where it does not apply."""
-    peak, float_peak = matrix_tflops(plan, device), float_tflops(device)
+    peak, float_peak, busy = (
+        matrix_tflops(plan, device),
+        float_tflops(device),
+        busy_share(plan, device, phase),
+    )
     return {
         "": 1.0,
         "lead": _log_lead(peak, device),
@@ -246,9 +251,9 @@ def _log_sizes(plan: Plan, device: Device, phase: Phase) -> dict[str, float]:
         "npu_peak": math.log(peak / 10) * (device.kind == "npu"),
         LENGTH: 1.0,
         "fp32": math.log((device.fp32_tflops or 1) / (20 if _is_large_gpu(device) else 1)),
-        "threads": math.log((plan.deployment.threads or device.cpu_cores or 8) / 8) * (device.kind == "cpu"),
+        "threads": math.log(busy * (device.cpu_cores or 8) / 8),
         "core": math.log((device.fp32_tflops or 0.4) / (device.cpu_cores or 8) / 0.05),
-        "busy": math.log(busy_share(plan, device, phase)),
+        "busy": math.log(busy),
         "parameters": math.log(plan.deployment.model.active_parameters / 4e9),
         "width": math.log(plan.deployment.model.hidden / 4096),
     }
@@ -263,8 +268,8 @@ def device_class(device: Device) -> str:
     if "mobile" in device.traits or "low-power" in device.traits:
         return "phone" if "mobile" in device.traits else "low-power"
     if device.kind == "cpu":
-        is_wide = device.bandwidth_gb_s > MOST_PC_GB_S and device.vendor not in ("Apple", "Qualcomm")
-        return "server" if is_wide or "Xeon" in device.name or "EPYC" in device.name else "pc"
+        has_many_cores = (device.cpu_cores or 0) > MOST_PC_CORES and device.vendor != "Apple"
+        return "server" if has_many_cores or "Xeon" in device.name or "EPYC" in device.name else "pc"
     return "integrated" if device.shares_memory and device.vendor != "Apple" else "large"
 
 

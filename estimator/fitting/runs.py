@@ -101,7 +101,9 @@ class Problem:
 
     def factors(self, rows: Mask, values: Floats) -> dict[str, float]:
         """Gives those of a fit that are worth shipping."""
-        slopes = self._modelled(values)[1] * rows[self.run_of_work[self.works]]
+        runs = self.run_of_work[self.works]
+        may_move = rows[runs] & (self.is_shared[runs] | self.is_of_one_runtime[self.columns])
+        slopes = self._modelled(values)[1] * may_move
         effects = np.abs(values) * np.sqrt(np.bincount(self.columns, slopes**2))
         kept = self.is_of_machine | (effects >= LEAST_EFFECT)
         values, shipped = self._fit(rows, values, kept, STEPS_FROM_A_START), kept & ~self.is_of_machine

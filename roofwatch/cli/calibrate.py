@@ -53,7 +53,7 @@ def calibrate(
     as_json: options.JsonFlag = False,
     as_markdown: options.Markdown = False,
 ) -> None:
-    """Refit the expected speed to the published runs, and print its error on devices and sources left out of the fit."""
+    """Refit the expected speed to the published runs, and print its error on unseen devices and sources."""
     from estimator import server_steps as steps
     from estimator.calibration.coefficients import FILE, shipped
     from estimator.calibration.published import published_runs, read_runs

@@ -132,7 +132,7 @@ def test_a_slow_speed_is_matched_to_where_the_work_may_have_run():
 
 def test_a_build_of_unknown_age_is_expected_to_be_recent_and_allowed_to_be_old():
     undated, recent, old = (
-        estimate("Qwen2.5-1.5B", "Q4_0", "a100-sxm-80gb", year=year).decode for year in (None, 2025, 2024)
+        estimate("Qwen2.5-1.5B", "Q4_0", "a100-sxm-80gb", year=year).decode for year in (None, 2026, 2024)
     )
     assert undated.expected_tps == recent.expected_tps
     assert undated.alarm_tps == pytest.approx(old.alarm_tps, rel=0.05)
