@@ -40,7 +40,7 @@ SCALES_WITH: dict[ModelPart, tuple[str, str, str]] = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Plan:
     deployment: Deployment
     backend: str

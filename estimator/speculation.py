@@ -22,7 +22,7 @@ USUAL_DRAFT_TOKENS = 3  # llama.cpp's default
 MOST_DRAFT_TOKENS = 256
 # These are fitted to published speeds with and without MTP. docs/estimator.md gives their error.
 OVERHEAD_STEPS = 0.125  # plain decode steps that a drafted token costs beyond the model's passes
-METAL_OVERHEAD_STEPS = 0.5
+METAL_OVERHEAD_STEPS = 0.485
 GAIN_HALF_WIDTH = 0.25  # of the 80% range of the gain's logarithm
 
 # These are assumed.

@@ -1,5 +1,6 @@
 """The expected time of a phase: each term at its nominal rate, times its fitted slowdown."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +17,9 @@ from estimator.calibration.pools import (
     variations,
 )
 from estimator.calibration.terms import Terms, Work, nominal_work
+from estimator.device import Device
 from estimator.plan import Plan
-from estimator.workload import Floats, Workload
+from estimator.workload import Floats, Phase, Workload
 
 
 class ExpectedTime(NamedTuple):
@@ -37,12 +39,21 @@ def expected_time(plan: Plan, workload: Workload, calibration: Calibration) -> E
 
 def _slowdowns(plan: Plan, work: Work, workload: Workload, calibration: Calibration) -> Floats:
     """Terms × workloads."""
-    sums = {name: dict.fromkeys(SCOPES, 0.0) for name in VARIATIONS}
-    for pool, name, weight in memberships(plan, work, workload.phase):
-        sums[pool.varies_with][pool.scope] += weight * calibration.factors.get(name, 0)
-    by_variation = np.array([list(by_scope.values()) for by_scope in sums.values()]) @ SCOPES_BY_TERMS
-    slowdowns: Floats = np.exp(log_prior(plan, work.device)[:, None] + by_variation.T @ variations(workload))
+    logarithms = _logarithms(plan, work.device, work.backend, workload.phase, calibration)
+    slowdowns: Floats = np.exp(logarithms @ variations(workload))
     return slowdowns
+
+
+@lru_cache(maxsize=16)  # one prediction asks for several years
+def _logarithms(plan: Plan, device: Device, backend: str, phase: Phase, calibration: Calibration) -> Floats:
+    """Terms × variations, with the prior in the one that always holds."""
+    sums = {name: dict.fromkeys(SCOPES, 0.0) for name in VARIATIONS}
+    for pool, name, weight in memberships(plan, device, backend, phase):
+        if factor := calibration.factors.get(name):
+            sums[pool.varies_with][pool.scope] += weight * factor
+    logarithms: Floats = np.array([list(by_scope.values()) for by_scope in sums.values()]) @ SCOPES_BY_TERMS
+    logarithms[VARIATIONS.index("")] += log_prior(plan, device)
+    return logarithms.T
 
 
 def factor_effects(plan: Plan, workload: Workload, calibration: Calibration) -> list[tuple[Pool, str, float]]:
@@ -54,7 +65,7 @@ def factor_effects(plan: Plan, workload: Workload, calibration: Calibration) -> 
     terms_s = [(work.terms_s * _slowdowns(plan, work, workload, calibration))[:, 0] for work in works]
     total_s, effects = np.sum(terms_s), []
     for work, own_s in zip(works, terms_s, strict=True):
-        for pool, name, weight in memberships(plan, work, workload.phase):
+        for pool, name, weight in memberships(plan, work.device, work.backend, workload.phase):
             logarithm = weight * varying[pool.varies_with] * calibration.factors.get(name, 0)
             without_s = total_s + own_s @ SCOPE_MASKS[pool.scope] * np.expm1(-logarithm)
             effects.append((pool, name.partition(": ")[2], float(total_s / without_s)))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from estimator.calibration.terms import Terms, Work, busy_share, float_tflops, matrix_tflops
+from estimator.calibration.terms import Terms, busy_share, float_tflops, matrix_tflops
 from estimator.device import Device, engine_of
 from estimator.plan import Plan
 from estimator.runtime import LLAMA_CPP
@@ -172,9 +172,9 @@ POOLS = (
 )
 
 
-def memberships(plan: Plan, work: Work, phase: Phase) -> list[tuple[Pool, str, float]]:
+def memberships(plan: Plan, device: Device, backend: str, phase: Phase) -> list[tuple[Pool, str, float]]:
     """Lists each pool that the work is in, its factor's name, and what that is multiplied by."""
-    facets, sizes = _facets(plan, work, phase), _log_sizes(plan, work.device, phase)
+    facets, sizes = _facets(plan, device, backend, phase), _log_sizes(plan, device, phase)
     values_by = {by: [facets[name] for name in names] for by, names in _FACET_NAMES.items()}
     groups = {by: ", ".join(values) for by, values in values_by.items() if all(values)}
     return [
@@ -204,9 +204,9 @@ def variations(workload: Workload) -> Floats:
     return np.vstack([(year >= _ERA_BOUNDS[:, :1]) & (year <= _ERA_BOUNDS[:, 1:]), np.maximum(length, -2)])
 
 
-def _facets(plan: Plan, work: Work, phase: Phase) -> dict[str, str]:
+def _facets(plan: Plan, device: Device, backend: str, phase: Phase) -> dict[str, str]:
     """An empty value keeps a run out of the pools by that facet."""
-    deployment, runtime, device, backend = plan.deployment, plan.runtime, work.device, work.backend
+    deployment, runtime = plan.deployment, plan.runtime
     attention = deployment.model.attention[0]
     return {
         "phase": phase,

@@ -75,7 +75,7 @@ class Problem:
             for work in nominal_work(plan, workload):
                 in_use = {scope for scope, mask in SCOPE_MASKS.items() if mask @ work.terms_s[:, 0]}
                 for pool, name, size in (
-                    *memberships(plan, work, run.phase),
+                    *memberships(plan, work.device, work.backend, run.phase),
                     *_machine_memberships(run, plan),
                 ):
                     if pool.scope in in_use and (weight := size * varying[pool.varies_with]):
