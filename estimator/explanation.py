@@ -8,7 +8,7 @@ from estimator.calibration.coefficients import Calibration
 from estimator.calibration.expected import expected_time, factor_effects
 from estimator.calibration.pools import Pool
 from estimator.calibration.spread import widths
-from estimator.hardware import DESKTOP_CPU, SERVER_CPU
+from estimator.hardware import DESKTOP_CPU, IN_PAIRS, SERVER_CPU
 from estimator.model import Model
 from estimator.operators import Operator
 from estimator.plan import Plan, cache_types
@@ -213,7 +213,7 @@ def _hardware(plan: Plan) -> Iterator[str]:
         yield (
             f"The installed memory is not known. The expected speed takes the rated {likely.bandwidth_gb_s:g} GB/s, "
             f"and the ceiling {fastest.bandwidth_gb_s:g}, for "
-            f"{'a second socket' if fastest.bandwidth_gb_s > 1.9 * likely.bandwidth_gb_s else 'faster modules'}."
+            f"{'what a second socket adds' if IN_PAIRS.search(likely.name) else 'faster modules'}."
         )
     if deployment.other_devices:
         yield "The expected speed shares the layers among the GPUs by memory size. The ceiling puts all on the fastest."

@@ -13,8 +13,10 @@ MOST_PC_GB_S = 110  # of two channels
 # A PC often has faster memory than the catalog says: DDR5-6000 for a CPU's 5200, and beside an integrated
 # GPU, LPDDR5X-7500 for DDR5-5600.
 FASTER_MEMORY = {"cpu": 1.15, "gpu": 7500 / 5600}
-# These Xeons nearly always come in pairs, and a virtual machine may span both without saying so.
-_TWO_SOCKETS = re.compile(r"Xeon (?:E5-[24]|E7-|Silver|Gold|Platinum)")
+# These Xeons nearly always come in pairs, and a virtual machine may span both without saying so. One model's
+# decode gains little from the second: published runs reach 1.26 times the bandwidth of one.
+IN_PAIRS = re.compile(r"Xeon (?:E5-[24]|E7-|Silver|Gold|Platinum)")
+SECOND_SOCKET = 1.3
 
 # The middle of the span from six cores on DDR4-2400 (38 GB/s) to sixteen on DDR5-6400 (102 GB/s).
 DESKTOP_CPU = Device(
@@ -70,8 +72,8 @@ def _fitted_with(device: Device, memory: str | None) -> HardwareFigures:
     if device.measured:
         return HardwareFigures(device, device)
     if not memory:
-        if _TWO_SOCKETS.search(device.name) and not device.from_family:
-            fastest = _with_bandwidth(device, 2 * device.bandwidth_gb_s)
+        if IN_PAIRS.search(device.name) and not device.from_family:
+            fastest = _with_bandwidth(device, SECOND_SOCKET * device.bandwidth_gb_s)
         elif (
             device.shares_memory
             and not device.from_family

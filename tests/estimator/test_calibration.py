@@ -117,7 +117,7 @@ def test_a_xeons_ceiling_allows_a_second_socket_until_its_memory_is_given():
     def bandwidth_gb_s(**settings):
         return estimate("Llama-3-8B", "Q4_0", "Xeon E5-2680 v4", **settings).decode.bandwidth_gb_s
 
-    assert (bandwidth_gb_s(), bandwidth_gb_s(host_memory="DDR4-2400 x4")) == (153.6, 76.8)
+    assert (bandwidth_gb_s(), bandwidth_gb_s(host_memory="DDR4-2400 x4")) == (99.8, 76.8)
 
 
 def test_another_runtimes_runs_move_only_its_own_prediction():
