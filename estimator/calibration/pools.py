@@ -137,7 +137,6 @@ POOLS = (
     *(Pool("unpacking", "backend", 0.3, era=era) for era in ("to 2024", "from 2026")),
     Pool("matmuls", "backend quantised", 0.19, era="to 2024"),
     Pool("context", "backend", 0.4, era="to 2024"),
-    Pool("weights", "small_backend", 0.15, era="to 2025"),
     Pool("matmuls", "instructions quant", 0.25, era="to 2025"),  # by 2026, most formats have repacked kernels
     Pool("matmuls", "instructions integer_units", 0.3, era="to 2025"),  # and VNNI and AMX are used
     Pool("matmuls", "small_backend", 0.5, era="from 2026"),

@@ -29,11 +29,11 @@ RUN_NOISE = 0.05  # of log time, between runs of one machine
 # What one machine does differently is fitted and then dropped, so that its many runs count as few. These are the
 # deviations for a large GPU, a computer's CPU and a phone.
 MACHINE_DEVIATIONS = {
-    ("all", "machine"): (0.05, 0.14, 0.13),
-    ("all", "machine model"): (0.045, 0, 0.07),
-    ("matmuls", "machine"): (0.16, 0.2, 0.2),
-    ("context", "machine"): (0.2, 0.3, 0.4),
-    ("launches", "machine"): (0.2, 0.3, 0.4),
+    ("all", "machine"): (0.035, 0.1, 0.09),
+    ("all", "machine model"): (0.035, 0, 0.05),
+    ("matmuls", "machine"): (0.13, 0.14, 0.14),
+    ("context", "machine"): (0.15, 0.2, 0.3),
+    ("launches", "machine"): (0.15, 0.2, 0.3),
 }
 STEPS, STEPS_FROM_A_START = 14, 5
 DECIMALS = 3

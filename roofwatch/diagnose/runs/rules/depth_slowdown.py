@@ -18,6 +18,9 @@ SHALLOW_SPAN_TOKENS = 256
 DEEP_FACTOR = 4
 LEAST_DEEP_TOKENS = 1024
 KEPT_SHARE = 0.5  # of the speed that the shallow runs and the prediction together promise
+KEPT_SHARE_ON_A_CPU = (
+    0.25  # its attention varies several-fold with the build, and few runs at depth are published
+)
 LEAST_PROMPT_TOKENS = 128  # shorter prompts are slow at any depth
 
 
@@ -81,13 +84,14 @@ def _slowdowns(run_set: RunSet) -> Iterator[Slowdown]:
     if run_set.identity.deployment is None:
         return
     edges = run_set.log_edges
+    kept_share = KEPT_SHARE_ON_A_CPU if run_set.identity.deployment.device.kind == "cpu" else KEPT_SHARE
     long_enough = (run_set.prefill.tokens >= LEAST_PROMPT_TOKENS, ~run_set.no_runs())
     for phase, fits in zip(run_set.phases, long_enough, strict=True):
         context = np.where(run_set.plain & fits & phase.judged, phase.context, np.nan)
         least, most = (extreme.reduceat(context, edges[:-1]) for extreme in (np.fmin, np.fmax))
         for log in np.flatnonzero(most >= _deep_from(least)):
             rows = edges[log] + np.flatnonzero(~np.isnan(context[edges[log] : edges[log + 1]]))
-            if slowdown := _slowdown(phase, rows, context[rows]):
+            if slowdown := _slowdown(phase, rows, context[rows], kept_share):
                 yield slowdown
 
 
@@ -96,10 +100,10 @@ def _deep_from(shallowest: Floats) -> Floats:
     return deep_from
 
 
-def _slowdown(phase: PhaseRuns, rows: RowIndexes, context: Floats) -> Slowdown | None:
+def _slowdown(phase: PhaseRuns, rows: RowIndexes, context: Floats, kept_share: float) -> Slowdown | None:
     share = phase.tps[rows] / phase.expected_tps[rows]
     shallow = typical(np.flatnonzero(context <= context.min() + SHALLOW_SPAN_TOKENS), share)
-    slow = (context >= _deep_from(context.min())) & (share < KEPT_SHARE * share[shallow])
+    slow = (context >= _deep_from(context.min())) & (share < kept_share * share[shallow])
     # One slow request among many deep ones is not a matter of depth.
     is_common = slow[context >= 0.75 * context.max()].mean() > 0.5
     return Slowdown(phase, int(rows[shallow]), rows[slow]) if is_common else None
