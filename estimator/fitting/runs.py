@@ -38,7 +38,7 @@ MACHINE_DEVIATIONS = {
 STEPS, STEPS_FROM_A_START = 14, 5
 DECIMALS = 3
 # A factor is dropped, and the rest fitted again, if the root sum of squares of what it does to its runs is less.
-LEAST_EFFECT = 0.2
+LEAST_EFFECT = 0.23
 
 
 class Observation(NamedTuple):
