@@ -254,7 +254,7 @@ def test_a_real_depth_sweep_follows_its_prediction(check, roofwatch):
 def test_the_founding_report(roofwatch):
     outcome = roofwatch("check", MI60_LOG, *ON_TWO_MI60)
     assert outcome.out.startswith("Slow (1 of 1 run judged): Prefill runs at 4.84 tokens/s, 1.5% of its")
-    assert "46% of its ceiling, and is normal" in outcome.out
+    assert "at 46% of its ceiling and is not flagged" in outcome.out
     assert "suspect the batched matrix kernels" in outcome.out
     assert "unverified" in outcome.out
 
