@@ -113,6 +113,8 @@ def answer_blocks(found: Options) -> Iterator[doc.Block]:
 
 def detail_blocks(found: Options, most_rows: int | None = MOST_ROWS) -> Iterator[doc.Block]:
     if found.is_by_class:
+        if found.options:
+            yield _chart(found, [options[0] for options in _by_class(found).values()])
         for title, options in _by_class(found).items():
             yield doc.Heading(title)
             yield _table(found, options, None)
@@ -121,7 +123,7 @@ def detail_blocks(found: Options, most_rows: int | None = MOST_ROWS) -> Iterator
             yield doc.Folded(f"All options ({len(found.options):,})", every)
     elif found.options:
         if len(found.options) > 1:
-            yield _chart(found)
+            yield _chart(found, found.options[:MOST_BARS])
         yield _table(found, found.options, most_rows)
     if found.model and found.device:
         commands = [doc.Code([command]) for one in found.options[1:] if (command := _command(found, one))]
@@ -307,10 +309,8 @@ def _link(found: Options, option: Option) -> doc.Link:
     return doc.Link("Estimate", "estimate", {name: value for name, value in parameters.items() if value})
 
 
-def _chart(found: Options) -> doc.Chart:
+def _chart(found: Options, shown: Sequence[Option]) -> doc.Chart:
     title = "Decode for each user"
-
-    shown = found.options[:MOST_BARS]
     formats_differ = len({one.deployment.quant.name for one in shown}) > 1
 
     def label(deployment: Deployment) -> str:
