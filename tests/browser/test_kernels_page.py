@@ -24,8 +24,8 @@ def test_each_benchmark_keeps_its_own_finding_and_any_two_go_side_by_side(server
 
     page.get_by_text("Filters", exact=True).click()
     choose(page, "Log", "size-ids-1k")
+    expect(headline.filter(has_text="between 2 and 1,000")).to_be_visible()
     settle(page)
-    expect(headline).to_contain_text("between 2 and 1,000")
     expect(page.get_by_text("deleted or renamed")).to_have_count(0)
 
 
