@@ -3,6 +3,7 @@
 import re
 import shlex
 import tomllib
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from pathlib import Path
@@ -56,6 +57,14 @@ class Runtime:
         """Spells a setting for a shell. It is empty if there is no flag for it."""
         flags = self.flags
         return flags.get(f"{name}={value}", flags.get(name, "")).format(shlex.quote(str(value)))
+
+    def benchmark_flags(self, settings: Mapping[str, int | str]) -> list[str]:
+        """Gives them as arguments of its benchmark. Those for which it has no flag are left out."""
+        switches = {"on": "1", "off": "0"}
+        known = (
+            (self.benchmark[name], str(value)) for name, value in settings.items() if name in self.benchmark
+        )
+        return [word for flag, value in known for word in (flag, switches.get(value, value))]
 
     @property
     def runs_ggml(self) -> bool:

@@ -56,7 +56,7 @@ class Cause(Frozen):
     until: tuple[str, ...] = ()
     not_after: str | None = None
     not_with: str | None = None
-    holds_for: Literal["start-up", "process", "request", "timings"] = "start-up"
+    holds_for: Literal["start-up", "process", "request", "timings", "command"] = "start-up"
     runtime: str | None = None
     needs: tuple[str, ...] = ()
     unless: tuple[str, ...] = ()
@@ -94,7 +94,11 @@ def _holds(comparison: str, values: Values) -> bool:
 
 @cache
 def known_causes() -> dict[str, Cause]:
-    entries = tomllib.loads(files("ingest").joinpath("causes.toml").read_text(encoding="utf-8"))
+    entries = {}
+    for name, entry in tomllib.loads(files("ingest").joinpath("causes.toml").read_text("utf-8")).items():
+        is_always_noted, entries[name] = entry.pop("always_noted", False), entry
+        if is_always_noted:
+            entries[f"{name}-note"] = {"rule": name} | entry | {"severity": "info", "needs": (), "unless": ()}
     return {
         name: Cause(**{"name": name, "rule": name} | entry | {"fix": tuple(entry.get("fix", {}).items())})
         for name, entry in entries.items()

@@ -12,6 +12,10 @@ LONGEST_NAME = 200
 _QUANT = lazy_pattern(FILE_QUANT_NAME, re.I)
 _BACKEND = lazy_pattern(r"(?<![a-z])(?:xnn(?:pack)?|qnn|coreml|vulkan|cuda|mps)(?![a-z])", re.I)
 _SOC = lazy_pattern(r"(?<![a-z])(?:SM|QCS)[0-9]{4}(?![0-9])", re.I)
+# ExecuTorch's guides name exports so. They make every such one with 8da4w, and the figure after it is a group size.
+_QUANTISED_EXPORT = lazy_pattern(r"_xnn_qe_4_[0-9]{2,3}(?![0-9])", re.I)
+# They also leave out the .2 of the only Llama 3 that has these sizes.
+_SMALL_LLAMA = lazy_pattern(r"^(instruct_)?llama_?3_([13]b)(?![a-z0-9])", re.I)
 # Converters' default names, and Ollama's blobs.
 _NAMELESS = lazy_pattern(r"(?:ggml[-_])?model\b|model_|sha256|[0-9a-f]{32}", re.I)
 _FAMILY_AND_SIZE = lazy_pattern(
@@ -40,8 +44,14 @@ def from_model_file(name: str) -> dict[str, str | None]:
     if name.endswith(".pte"):
         backend, soc = _BACKEND.search(stem), _SOC.search(stem)
         guesses["backend"] = backend and spell_backend(backend[0])
+        guesses["quant"] = guesses["quant"] or ("8da4w" if _QUANTISED_EXPORT.search(stem) else None)
+        guesses["model"] = guesses["model"] and _SMALL_LLAMA.sub(_as_llama_3_2, model)
         guesses["device"] = soc and soc[0].upper()
     return guesses
+
+
+def _as_llama_3_2(found: re.Match[str]) -> str:
+    return f"llama3_2_{found[2]}" + "_instruct" * bool(found[1])
 
 
 def from_log_name(name: str) -> dict[str, str]:

@@ -1,9 +1,10 @@
 """Facts that hold from one line of a log onwards, whatever format the measurements after it have."""
 
 from bisect import bisect_left
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
+from ingest.machines import Command, Machine, on_machine, with_model_file
 from ingest.records import Kernel, Measurement
 from ingest.setups import IDENTITY_FIELDS, Setup
 
@@ -15,6 +16,13 @@ class _Layer:
     line_number: int
     directed: dict[str, Any] = field(default_factory=dict)
     guessed: dict[str, Any] = field(default_factory=dict)
+    machine: Machine | None = None
+    command: Command | None = None
+
+    @property
+    def said(self) -> dict[str, Any]:
+        """The user's flags outweigh a directive that the command printed."""
+        return self.directed | (self.command.given.model_dump(exclude_none=True) if self.command else {})
 
 
 class Overlay:
@@ -27,27 +35,35 @@ class Overlay:
     def direct(self, line_number: int, facts: dict[str, Any]) -> None:
         """A fact of None withdraws an earlier one."""
         top = self._layers[-1]
-        self._push(_Layer(line_number, _merged(top.directed, facts), top.guessed))
+        self._push(replace(top, line_number=line_number, directed=_merged(top.directed, facts)))
 
     def guess(self, line_number: int, facts: dict[str, Any]) -> None:
         """Guesses fill what a run's own lines leave open. They never touch kernels."""
         top = self._layers[-1]
-        self._push(_Layer(line_number, top.directed, _merged(top.guessed, facts)))
+        self._push(replace(top, line_number=line_number, guessed=_merged(top.guessed, facts)))
+
+    def record(self, line_number: int, machine: Machine | None, command: Command | None) -> None:
+        """Starts or, with None, ends the output of a command that `roofwatch run` took."""
+        self._push(replace(self._layers[-1], line_number=line_number, machine=machine, command=command))
 
     def apply(self, measurement: AnyMeasurement) -> AnyMeasurement:
         if len(self._layers) == 1:
             return measurement
         index = bisect_left(self._layers, measurement.line, key=lambda layer: layer.line_number)
         layer = self._layers[index - 1]
-        changes = {key: value for key, value in layer.directed.items() if key not in IDENTITY_FIELDS}
+        changes = {key: value for key, value in layer.said.items() if key not in IDENTITY_FIELDS}
+        committed_at = None
+        if command := layer.command:
+            changes.setdefault("at", command.time_of(measurement.at))
+            if command.commit and "commit" not in changes:
+                changes["commit"], committed_at = command.commit, command.committed_at
         if "commit" in changes and not measurement.is_of_commit(changes["commit"]):
-            changes |= {"commit_origin": "directive", "committed_at": None}
+            changes |= {"commit_origin": "directive", "committed_at": committed_at}
         setup = self._setup_under(layer, measurement.setup, not isinstance(measurement, Kernel))
         return measurement.model_copy(update=changes | {"setup": setup})
 
     def _push(self, layer: _Layer) -> None:
-        top = self._layers[-1]
-        if (layer.directed, layer.guessed) != (top.directed, top.guessed):
+        if layer != replace(self._layers[-1], line_number=layer.line_number):
             self._layers.append(layer)
 
     def _setup_under(self, layer: _Layer, setup: Setup, takes_guesses: bool) -> Setup:
@@ -58,8 +74,13 @@ class Overlay:
                 for key, value in layer.guessed.items()
                 if takes_guesses and not getattr(setup, key)
             }
-            identity = {key: value for key, value in layer.directed.items() if key in IDENTITY_FIELDS}
-            result = setup.with_identity("guess", **open_fields).directed(**identity)
+            identity = {key: value for key, value in layer.said.items() if key in IDENTITY_FIELDS}
+            result = setup.with_identity("guess", **open_fields)
+            if layer.command and takes_guesses:
+                result = with_model_file(result, layer.command.models)
+            result = result.directed(**identity)
+            if layer.command and layer.machine and not layer.command.is_remote:
+                result = on_machine(result, layer.machine, layer.command)
             self._last = (setup, layer, takes_guesses, result)
         return result
 

@@ -2,13 +2,14 @@
 
 from typing import Any, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt
 
 from estimator.vocabulary.settings import Settings, spell_setting
 from estimator.vocabulary.shape import Shape
 
-Origin = Literal["guess", "log", "directive", "user"]
+Origin = Literal["guess", "log", "machine", "directive", "user"]
 ORIGINS_WEAKEST_FIRST: tuple[Origin, ...] = get_args(Origin)
+OBSERVED: tuple[Origin, ...] = ("log", "machine")  # what no person said, and nothing guessed
 CORE_FIELDS = ("model", "quant", "device", "device_count", "backend", "runtime")
 MACHINE_FIELDS = ("machine", "host", "host_memory")
 IDENTITY_FIELDS = (*CORE_FIELDS, *MACHINE_FIELDS)
@@ -19,6 +20,22 @@ IMAGE_INPUT = ("input", "image")  # in Settings.other: the prompt's clock includ
 
 class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+class Probe(Frozen):
+    """A CPU's figures, as `roofwatch run` measured them. The names are those of a catalog's device."""
+
+    architecture: str
+    memory_gb: PositiveFloat
+    bandwidth_gb_s: PositiveFloat
+    cache_mb: PositiveFloat
+    cache_bandwidth_gb_s: PositiveFloat
+    fp32_tflops: PositiveFloat
+    fp16_tflops: PositiveFloat
+    int8_tops: PositiveFloat
+    cpu_cores: PositiveInt
+    source: str
+    note: str
 
 
 class Hardware(Frozen):
@@ -32,6 +49,11 @@ class Hardware(Frozen):
     cpu_features: tuple[str, ...] | None = None  # those that the build has switched on
     offloadable_layers: int | None = None  # Y in "offloaded X/Y layers"; X is Settings.gpu_layers
     weight_bytes_on_host: int | None = None  # of a dense model all of whose layers count as offloaded
+    # Only the machine itself tells these.
+    cpu_instructions: tuple[str, ...] | None = None  # those that the CPU has, named as in `cpu_features`
+    cpu_limit: int | None = None  # of the logical CPUs, those that a container or an affinity mask allows
+    installed_gpus: tuple[str, ...] = ()
+    probe: Probe | None = None
 
 
 class Origins(Frozen):
@@ -111,7 +133,9 @@ class Setup(Frozen):
         return self.with_origin("guess", **{field: value}).model_copy(update={"guessed_from": guessed_from})
 
     def directed(self, **identity: Any) -> Self:
-        printed = {field: getattr(self, field) for field in identity if getattr(self.origins, field) == "log"}
+        printed = {
+            field: getattr(self, field) for field in identity if getattr(self.origins, field) in OBSERVED
+        }
         overruled = tuple((field, value) for field, value in printed.items() if value != identity[field])
         return self.with_identity("directive", **identity).model_copy(update={"overruled": overruled})
 
@@ -122,6 +146,8 @@ class Setup(Frozen):
         )
         if values.get("eager") == "1":
             values["eager"] = "on"
+        if self.hardware.cpu_limit:
+            values["cpu_limit"] = self.hardware.cpu_limit
         slot, parallel = values.get("slot_context"), values.get("parallel", 1)
         if isinstance(slot, int) and isinstance(parallel, int):
             values.setdefault("context", slot * parallel)

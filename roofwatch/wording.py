@@ -7,6 +7,7 @@ from typing import Protocol
 ORIGIN_WORDS = {
     "user": "you said so",
     "directive": "a roofwatch line in the log",
+    "machine": "the machine itself",
     "log": "the log",
     "guess": "a guess from a file name, a shell prompt or the text",
     "ingest": "the time of ingest",

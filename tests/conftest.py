@@ -1,4 +1,6 @@
 import json
+import os
+import shutil
 from typing import NamedTuple
 
 import pytest
@@ -22,7 +24,7 @@ settings.load_profile("seeded")
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"chromium", "server"} & set(item.fixturenames):
+        if {"chromium", "server", "llama_cpp"} & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
 
 
@@ -31,6 +33,7 @@ def store_path(tmp_path, monkeypatch):
     """No test touches the user's own store."""
     path = tmp_path / "store.duckdb"
     monkeypatch.setenv("ROOFWATCH_DB", str(path))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.delenv("ROOFWATCH_TOKEN", raising=False)
     monkeypatch.delenv("ROOFWATCH_HOSTS", raising=False)
     return path
@@ -84,3 +87,15 @@ def checked(roofwatch, tmp_path):
         return roofwatch("check", tmp_path / "paste.txt", *flags)
 
     return check
+
+
+@pytest.fixture(scope="session")
+def llama_cpp(tmp_path_factory):
+    """Gives a tiny model for the real llama.cpp. Without that, a test skips unless ROOFWATCH_NEEDS_PROGRAMS is set."""
+    from tests.collect.stand_ins import write_gguf
+
+    if not shutil.which("llama-bench"):
+        (pytest.fail if os.environ.get("ROOFWATCH_NEEDS_PROGRAMS") else pytest.skip)(
+            "llama.cpp is not installed"
+        )
+    return write_gguf(tmp_path_factory.mktemp("model") / "Random-7M-F16.gguf")

@@ -14,7 +14,7 @@ from ingest.records import MEASUREMENT_KINDS
 from ingest.setups import IDENTITY_FIELDS
 from ingest.store.edits import edit
 from roofwatch.diagnose.measurements import Measurements
-from roofwatch.diagnose.questions import EditScope, Question, open_questions
+from roofwatch.diagnose.questions import RUN_FINDS_THE_DEVICE, EditScope, Question, open_questions
 from roofwatch.lab.queries.corrections import effects_of_edit, others_lacking, save_answer
 from roofwatch.lab.queries.dependents import effects_of_alias
 from roofwatch.lab.view import StoredMeasurements
@@ -150,6 +150,8 @@ def _ask(question: Question, shown_log_ids: Sequence[str], run_id: str | None, d
         for gap in question.gaps:
             if gap.reason:
                 st.caption(inert(gap.reason))
+            elif gap.field == "device":
+                st.caption(RUN_FINDS_THE_DEVICE)
         entries, gaps = Entries(workspace, question.key), {gap.field: gap for gap in question.gaps}
         with st.container(horizontal=True):
             for field in question.fields:

@@ -3,7 +3,7 @@
 import math
 import struct
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from pydantic import ValidationError
 
@@ -74,7 +74,28 @@ class _Header:
         return weights, BITS_BY_NUMBER.get(kind, math.nan)
 
 
+class Gguf(NamedTuple):
+    """What a header says. That of a split model's part says nothing of the weights."""
+
+    name: str
+    shape: Shape
+    quant: str | None
+    parameters: int
+    weight_bytes: int | None
+    tied: bool | None
+
+
 def model_in_gguf(stream: IO[bytes], path: Path) -> Model:
+    """`stream` stands just after the magic."""
+    name, shape, quant, parameters, weight_bytes, tied = read_gguf(stream, path)
+    family = modelled_family(name, [shape.arch or ""])
+    if not shape.layers:
+        raise EstimateError(f"{path.name} has no block_count. If the model is split, give the first file.")
+    model = model_of_llama_cpp(name, shape, family, "its GGUF header", parameters, tied)
+    return model.from_file(quant, weight_bytes)
+
+
+def read_gguf(stream: IO[bytes], path: Path) -> Gguf:
     """`stream` stands just after the magic."""
     try:
         header = _Header(stream)
@@ -86,18 +107,15 @@ def model_in_gguf(stream: IO[bytes], path: Path) -> Model:
         str(header.keys.get("general.architecture", "")),
         str(header.keys.get("general.name") or path.stem),
     )
-    family = modelled_family(name, [arch])
     own_keys = {key.removeprefix(f"{arch}."): value for key, value in header.keys.items()}
     own_keys.setdefault("vocab_size", own_keys.get("tokenizer.ggml.tokens", 0))
     stated = {
         field: own_keys[key] for field, keys in SHAPE_KEYS.items() for key in keys[::-1] if key in own_keys
     }
     try:
-        shape = Shape.model_validate(stated)
+        shape = Shape.model_validate(stated | {"arch": arch})
     except ValidationError as error:
         raise EstimateError(f"{path.name} cannot be used as a model: {field_problems(error)}.") from None
-    if not shape.layers:
-        raise EstimateError(f"{path.name} has no block_count. If the model is split, give the first file.")
     is_split = header.keys.get("split.count") not in (None, 0, 1)
     tensors = {
         key: tensor
@@ -106,9 +124,7 @@ def model_in_gguf(stream: IO[bytes], path: Path) -> Model:
     }
     parameters = sum(weights for weights, _ in tensors.values())
     tied = "output.weight" not in tensors if tensors else None
-    model = model_of_llama_cpp(name, shape, family, "its GGUF header", parameters, tied)
     size = sum(weights * bits / 8 for weights, bits in tensors.values())
     file_type = header.keys.get("general.file_type")
-    return model.from_file(
-        FILE_TYPES.get(file_type) if isinstance(file_type, int) else None, round(size) if size > 0 else None
-    )
+    quant = FILE_TYPES.get(file_type) if isinstance(file_type, int) else None
+    return Gguf(name, shape, quant, parameters, round(size) if size > 0 else None, tied)

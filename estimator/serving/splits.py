@@ -27,7 +27,7 @@ LOSSY_CACHE = "q8_0"  # narrower ones cost much quality, so they are only used w
 LEAST_LOSSY_GAIN = 1.2
 
 # Cards of one size hold the same layers, so the search is made once, on this one.
-_ANY_CARD = Device(id="card", name="a card", kind="gpu", bandwidth_gb_s=1, fp32_tflops=1)
+ANY_CARD = Device(id="card", name="a card", kind="gpu", bandwidth_gb_s=1, fp32_tflops=1)
 
 
 def can_split(deployment: Deployment) -> bool:
@@ -75,16 +75,27 @@ def fullest_split(whole: Deployment, context_tokens: int, sequences: int) -> Spl
     """Keeps as much on the card as fits, with the other settings as they are. None if nothing fits."""
     if not can_split(whole):
         return Split(whole, 0) if spare_gb(whole, context_tokens, sequences) >= 0 else None
-    card = _ANY_CARD.model_copy(update={"memory_gb": whole.device.memory_gb})
+    card = ANY_CARD.model_copy(update={"memory_gb": whole.device.memory_gb})
     split = _searched(whole.model_copy(update={"device": card}), context_tokens, sequences)
     return split and Split(split.deployment.model_copy(update={"device": whole.device}), split.host_gb)
 
 
 @lru_cache(maxsize=256)
 def _searched(whole: Deployment, context_tokens: int, sequences: int) -> Split | None:
-    """Experts leave the card first, as a token reads few of them. Then whole layers do."""
+    fitting = splits_that_fit(whole, context_tokens, sequences, bool(whole.model.experts))
+    fullest = next(fitting, None)
+    return Split(fullest, memory_needed(fullest, context_tokens, sequences).host_gb) if fullest else None
+
+
+def splits_that_fit(
+    whole: Deployment, context_tokens: int, sequences: int, moves_experts: bool
+) -> Iterator[Deployment]:
+    """Gives the fullest first, and then one layer more on the host each time.
+
+    Experts leave the card first, as a token reads few of them. Then whole layers do.
+    """
     layers = whole.model.layers
-    with_experts = layers if whole.model.experts else 0
+    with_experts = layers if moves_experts else 0
 
     def after(steps: int) -> Deployment:
         experts = min(steps, with_experts)
@@ -94,10 +105,7 @@ def _searched(whole: Deployment, context_tokens: int, sequences: int) -> Split |
         return spare_gb(after(steps), context_tokens, sequences) >= 0
 
     steps = range(with_experts + layers)  # the last layer stays on the card
-    fewest = bisect_left(steps, True, key=fits)
-    if fewest not in steps:
-        return None
-    return Split(after(fewest), memory_needed(after(fewest), context_tokens, sequences).host_gb)
+    return map(after, steps[bisect_left(steps, True, key=fits) :])
 
 
 def best_splits(
@@ -120,7 +128,8 @@ def best_splits(
             return False
         placed = lossy.deployment.model_copy(update=dict.fromkeys(CACHE_TYPES))
         exact_s, lossy_s = (
-            _seconds(one, "decode", 1, context_tokens, sequences) for one in (exact.deployment, placed)
+            expected_seconds(one, "decode", 1, context_tokens, sequences)
+            for one in (exact.deployment, placed)
         )
         return exact_s >= LEAST_LOSSY_GAIN * lossy_s
 
@@ -158,10 +167,12 @@ def long_turn(turn: Request) -> Request:
 
 def _turn_seconds(deployment: Deployment, turn: Request, sequences: int) -> float:
     prompt, generated, depth = turn
-    prefill_s = sequences * _seconds(deployment, "prefill", prompt, depth, 1)
-    return prefill_s + _seconds(deployment, "decode", generated, depth + prompt, sequences)
+    prefill_s = sequences * expected_seconds(deployment, "prefill", prompt, depth, 1)
+    return prefill_s + expected_seconds(deployment, "decode", generated, depth + prompt, sequences)
 
 
-def _seconds(deployment: Deployment, phase: Phase, tokens: float, depth: float, sequences: int) -> float:
+def expected_seconds(
+    deployment: Deployment, phase: Phase, tokens: float, depth: float, sequences: int
+) -> float:
     workload = Workload.of(phase, tokens, depth, sequences, np.nan)
     return float(expected_time(plan_for(deployment), workload, shipped()).seconds[0])

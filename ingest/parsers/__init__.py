@@ -24,6 +24,7 @@ from ingest.parsers.llama.timings import OtherCounters, Timings
 from ingest.parsers.ollama.benchmarks import OllamaBench, OllamaBenchCsv
 from ingest.parsers.ollama.replies import OllamaApi, OllamaVerbose
 from ingest.parsers.ollama.server import OllamaServer
+from ingest.parsers.recorded import Recorded
 from ingest.parsers.results_table import ResultsTable
 from ingest.parsers.runtimes import RUNTIME_PARSERS
 from ingest.parsers.serving import SERVING_PARSERS
@@ -41,6 +42,7 @@ CONTEXT_PARSERS: tuple[type[Parser], ...] = (
     RunnerLines,
     ServerStartUp,
     CauseLines,
+    Recorded,
     Crashes,
 )
 RUN_PARSERS: tuple[type[Parser], ...] = (

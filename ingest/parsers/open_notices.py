@@ -22,6 +22,7 @@ class OpenNotices:
     def __init__(self, reading: Reading) -> None:
         self.reading = reading
         self._first_line = 1  # of the current process
+        self._command_line = 1  # where `roofwatch run` started the current command
         self._open: dict[Hashable, OpenNotice] = {}
         self._ended_at: dict[str, int] = {}  # by cause, the last line that showed it to be gone
         self._tests: set[Hashable] = set()  # of the benchmark that is running
@@ -29,6 +30,9 @@ class OpenNotices:
 
     def add(self, cause: Cause, source: Excerpt, values: Values) -> None:
         """Of a line that a process repeats the last counts, unless it is about one request."""
+        if cause.holds_for == "command":
+            self.reading.emit_notice(cause.name, source, dict(values), self._command_line, source.line.number)
+            return
         if len(self._open) == MOST_OPEN:
             self.finish()
         key = (cause.name, source.line.number if cause.is_of_one_run else None)
@@ -45,6 +49,10 @@ class OpenNotices:
     def start_process(self) -> None:
         """Starts one at the line that is being read."""
         self._end_process(self.reading.line_number - 1)
+
+    def start_command(self) -> None:
+        self.start_process()
+        self._command_line = self.reading.line_number
 
     def add_test(self, test: Hashable, line_number: int) -> None:
         """A benchmark runs each test once, so one that comes again is from the next process."""

@@ -120,9 +120,12 @@ def probe(
     as_json: options.JsonFlag = False,
 ) -> None:
     """Measure this machine's CPU, in about five idle seconds, and save it as a device."""
-    from estimator.probe import probe_device
+    from roofwatch.collect.computer import this_computer
+    from roofwatch.collect.probe import probe_of
+    from roofwatch.diagnose.identity.devices import device_of_probe
 
-    store, device = options.store_at(db), probe_device(save)
+    machine = this_computer()
+    store, device = options.store_at(db), device_of_probe(save, str(machine.cpu), probe_of(machine))
     _save(store, [device])
     output.complain(f"Use it with --device {device.id}.")
     _print_devices([device], stored_catalog(store), as_json, None)

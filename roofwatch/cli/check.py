@@ -1,5 +1,6 @@
 """roofwatch check"""
 
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Literal
@@ -18,14 +19,6 @@ from roofwatch.present.report import Report
 MOST_REASONS = 10
 REQUEST_HELP = "The request size for which a sweep's best settings are chosen."
 
-FailOn = Annotated[
-    Literal["warning", "critical"] | None,
-    typer.Option(
-        "--fail-on",
-        case_sensitive=False,
-        help="Exit with 1 on a finding this severe or worse, and else with 2 unless all could be judged.",
-    ),
-]
 MaxTtft = Annotated[
     float | None, typer.Option("--max-ttft-ms", min=1, help="For servers: the p99 TTFT to stay within.")
 ]
@@ -40,14 +33,12 @@ def check(
     *,
     identity: options.IdentityFlags,
     time_unit: options.Unit = None,
-    fail_on: FailOn = None,
+    fail_on: options.FailOn = None,
     prompt_tokens: Annotated[int, typer.Option(min=1, help=REQUEST_HELP)] = USUAL_LENGTHS[0],
     generated_tokens: Annotated[int, typer.Option(min=1, help=REQUEST_HELP)] = USUAL_LENGTHS[1],
     max_ttft_ms: MaxTtft = None,
     max_tpot_ms: MaxTpot = None,
-    explain: Annotated[
-        bool, typer.Option("--explain", help="Also print every speed, finding and its evidence.")
-    ] = False,
+    explain: options.Explain = False,
     as_json: options.JsonFlag = False,
     as_markdown: options.Markdown = False,
     html_file: options.HtmlFile = None,
@@ -56,20 +47,35 @@ def check(
     """Say whether logs are slow, and why. Stores nothing."""
     lengths, target = (prompt_tokens, generated_tokens), Target(max_ttft_ms, max_tpot_ms)
     report = check_sources(sources_at(paths), vars(identity), time_unit, lengths, target, db)
-    intake = report.intake
+    answer_with(report, as_json, as_markdown, html_file, explain)
+    _name_idle_flags(report, lengths, db, identity.host)
+    exit_by(report, fail_on)
+
+
+def answer_with(
+    report: Report,
+    as_json: bool,
+    as_markdown: bool,
+    html_file: Path | None,
+    explain: bool,
+    more: Mapping[str, object] | None = None,
+) -> None:
+    """`more` holds further keys for the JSON."""
     document = cache(report.document)
-    answer(document, report.to_dict, as_json, as_markdown, html_file, unfold=explain)
+    answer(document, lambda: {**report.to_dict(), **(more or {})}, as_json, as_markdown, html_file, explain)
     if not (as_json or as_markdown or explain) and any(isinstance(one, Folded) for one in document().blocks):
         show(Text("`--explain` adds every speed, the other findings and the evidence.", muted=True))
     if as_json:
-        complain_of_skipped(intake)
-    _name_idle_flags(report, lengths, db, identity.host)
-    if fail_on and intake.read and report.diagnosis.judgement.reaches(fail_on):
+        complain_of_skipped(report.intake)
+
+
+def exit_by(report: Report, fail_on: Literal["warning", "critical"] | None) -> None:
+    if fail_on and report.intake.read and report.diagnosis.judgement.reaches(fail_on):
         raise typer.Exit(GATE_TRIPPED)
     if fail_on and report.verdict.missing:
         _name_what_is_missing(report)
         raise typer.Exit(UNUSABLE)
-    if intake.is_unusable:
+    if report.intake.is_unusable:
         raise typer.Exit(UNUSABLE)
 
 

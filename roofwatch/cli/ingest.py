@@ -2,10 +2,14 @@
 
 import os
 import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from ingest.intake import Intake
+from ingest.records import TimeUnit
 from ingest.store.logs import Duplicates, held_by, take_in
 from roofwatch.cli import options
 from roofwatch.cli.inputs import overrides_of_flags, sources_at
@@ -16,10 +20,6 @@ from roofwatch.present.intake import intake_blocks, intake_json
 
 # Past this, staged rows go to disk, which keeps memory level however long the log.
 MEMORY_LIMIT = "200MB"
-
-ServerFlag = Annotated[
-    str | None, typer.Option("--server", metavar="URL", help="Push to this dashboard, with $ROOFWATCH_TOKEN.")
-]
 
 
 @options.with_flag_groups
@@ -37,24 +37,13 @@ def ingest(
             help="A log whose rounded figures all look stored already: keep it with a warning (default), or skip it."
         ),
     ] = None,
-    server: ServerFlag = None,
+    server: options.ServerFlag = None,
     as_json: options.JsonFlag = False,
     db: options.Db = None,
 ) -> None:
     """Store logs. The same log again adds nothing, unless it comes with another machine, commit or time."""
     flags = vars(identity) | {"label": label, "commit": commit, "at": at}
-    caused: dict[str, list[Any]] = {}
-    if server:
-        from roofwatch.cli.push import push
-
-        intake, caused = push(server, paths, flags | {"time_unit": time_unit, "duplicates": duplicates})
-    else:
-        store = options.store_at(db, MEMORY_LIMIT)
-        overrides = overrides_of_flags(store, **flags)
-        intake = take_in(store, sources_at(paths), overrides, time_unit, hold=held_by(duplicates))
-        if overrides.model or overrides.device:
-            for reason in stored_catalog(store).unknown_names(overrides.model, overrides.device):
-                complain(f"{reason} It is stored as given.")
+    intake, caused = store_or_push(paths, flags, time_unit, duplicates, server, db)
     try:
         if as_json:
             print_json(intake_json(intake) | caused)
@@ -72,3 +61,25 @@ def ingest(
         )
     if intake.is_unusable:
         raise typer.Exit(UNUSABLE)
+
+
+def store_or_push(
+    paths: Sequence[Path],
+    flags: Mapping[str, object],
+    time_unit: TimeUnit | None,
+    duplicates: Duplicates | None,
+    server: str | None,
+    db: Path | None,
+) -> tuple[Intake, dict[str, list[Any]]]:
+    """Gives what was read and, from a server, the regressions and alerts that it caused."""
+    if server:
+        from roofwatch.cli.push import push
+
+        return push(server, paths, {**flags, "time_unit": time_unit, "duplicates": duplicates})
+    store = options.store_at(db, MEMORY_LIMIT)
+    overrides = overrides_of_flags(store, **flags)
+    intake = take_in(store, sources_at(paths), overrides, time_unit, hold=held_by(duplicates))
+    if overrides.model or overrides.device:
+        for reason in stored_catalog(store).unknown_names(overrides.model, overrides.device):
+            complain(f"{reason} It is stored as given.")
+    return intake, {}

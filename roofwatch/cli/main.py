@@ -17,6 +17,8 @@ from roofwatch.cli.output import UNUSABLE, complain, note_cause, one_document
 # Only the module that is asked for is imported, which keeps start-up short.
 COMMANDS = {
     "check": "check",
+    "run": "run",
+    "tune": "tune",
     "parse": "parse",
     "ingest": "ingest",
     "compare": "compare",
@@ -91,7 +93,8 @@ def _load_numpy() -> None:
 
 
 def run(arguments: list[str]) -> None:
-    with one_document("--json" in arguments):
+    own = arguments[: arguments.index("--")] if "--" in arguments else arguments  # the rest is a command
+    with one_document("--json" in own):
         _run(arguments)
 
 

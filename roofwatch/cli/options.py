@@ -5,7 +5,7 @@ from dataclasses import dataclass, is_dataclass
 from functools import wraps
 from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -23,6 +23,18 @@ JsonFlag = Annotated[bool, Option("--json", help="Print one JSON document.")]
 Markdown = Annotated[bool, Option("--markdown", help="Print Markdown, for a pull request or a bug report.")]
 HtmlFile = Annotated[
     Path | None, Option("--output", "-o", dir_okay=False, help="Also write a self-contained HTML report.")
+]
+Explain = Annotated[bool, Option("--explain", help="Also print every speed, finding and its evidence.")]
+FailOn = Annotated[
+    Literal["warning", "critical"] | None,
+    Option(
+        "--fail-on",
+        case_sensitive=False,
+        help="Exit with 1 on a finding this severe or worse, and else with 2 unless all could be judged.",
+    ),
+]
+ServerFlag = Annotated[
+    str | None, Option("--server", metavar="URL", help="Push to this dashboard, with $ROOFWATCH_TOKEN.")
 ]
 
 ModelFlag = Annotated[

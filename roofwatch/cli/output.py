@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -82,8 +82,7 @@ def answer(
     unfold: bool = False,
 ) -> None:
     """A command's result, in the form that was asked for."""
-    if as_json and as_markdown:
-        raise UnusableInput("Give --json or --markdown, not both.")
+    refuse_two_forms(as_json, as_markdown)
     if html_file:
         write_report(document(), html_file)
     if as_json:
@@ -94,6 +93,11 @@ def answer(
         _write(markdown.as_markdown(document()).encode(errors="replace"))
     else:
         show(*document().blocks, unfold=unfold)
+
+
+def refuse_two_forms(as_json: bool, as_markdown: bool) -> None:
+    if as_json and as_markdown:
+        raise UnusableInput("Give --json or --markdown, not both.")
 
 
 def write_report(document: doc.Document, html_file: Path) -> None:
@@ -116,8 +120,14 @@ def show(*blocks: doc.Block, unfold: bool = False) -> None:
     _write(f"{text}\n".encode(sys.stdout.encoding, errors="replace"))
 
 
+def tell(message: str) -> None:
+    """Reports progress. Work goes on if nobody is listening any more."""
+    with suppress(OSError):
+        print(printable(message), file=sys.stderr, flush=True)
+
+
 def complain(message: str) -> None:
-    print(printable(message), file=sys.stderr)
+    tell(message)
     note_cause(message)
 
 

@@ -33,8 +33,7 @@ def push(
     server: str, paths: Sequence[Path], flags: Mapping[str, object]
 ) -> tuple[Intake, dict[str, list[Any]]]:
     """Gives what was read, and the regressions and alerts that the files caused."""
-    if Path(str(flags["model"] or "")).is_file():
-        raise UnusableInput("A server takes --model by name. Add the model's file on its Catalog page first.")
+    refuse_what_cannot_be_sent(server, flags.get("model"))
     intake, caused = Intake(), {key: list[Any]() for key in ("regressions", "alerts", "headlines")}
     for name, path in files_under(paths):
         try:
@@ -54,6 +53,13 @@ def push(
     return intake, caused
 
 
+def refuse_what_cannot_be_sent(server: str, model: object = None) -> None:
+    if urlsplit(server).scheme not in ("http", "https"):
+        raise UnusableInput(f"--server must start with http:// or https://, unlike {server!r}.")
+    if Path(str(model or "")).is_file():
+        raise UnusableInput("A server takes --model by name. Add the model's file on its Catalog page first.")
+
+
 def _rereadable(path: Path) -> IO[bytes]:
     """A copy, since a pipe is read once and a live log grows while it is sent."""
     copy = tempfile.TemporaryFile()  # noqa: SIM115 - the caller closes it
@@ -65,8 +71,7 @@ def _rereadable(path: Path) -> IO[bytes]:
 def ask(
     server: str, route: str, parameters: Mapping[str, object], body: IO[bytes] | None = None
 ) -> dict[str, Any]:
-    if urlsplit(server).scheme not in ("http", "https"):
-        raise UnusableInput(f"--server must start with http:// or https://, unlike {server!r}.")
+    refuse_what_cannot_be_sent(server)
     query = urlencode({key: value for key, value in parameters.items() if value is not None}, doseq=True)
     url = f"{server.rstrip('/')}/api/{route}?{query}"
 

@@ -122,10 +122,12 @@ class NoticedCause(Rule[Noticed]):
 
 
 CAUSE_RULE_NAMES = tuple(dict.fromkeys(cause.rule for cause in known_causes().values()))
+SAMPLED_RULES = {cause.rule for cause in known_causes().values() if cause.holds_for == "command"}
 NOTICE_RULES = tuple(map(NoticedCause, CAUSE_RULE_NAMES))
 
 
 def quotes_of(notices: Sequence[QuotedNotice]) -> tuple[str, ...]:
+    notices = list({notice.line: notice for notice in notices}.values())  # entries may share a line
     quotes = [
         f"Line {notice.line:,}: {' '.join(notice.text.split())}" for notice in notices[:MOST_LINES_QUOTED]
     ]

@@ -16,6 +16,9 @@ from roofwatch.diagnose.identity.identify import Identity
 from roofwatch.diagnose.measurements import Measurements, Only
 from roofwatch.wording import figure
 
+RUN_FINDS_THE_DEVICE = (
+    "On the machine itself, `roofwatch run -- COMMAND` finds the device; `--adb` does so for a phone."
+)
 MOST_OFFERED = 300
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from roofwatch.diagnose.diagnosis import Diagnosis
+from roofwatch.diagnose.notices import SAMPLED_RULES
 from roofwatch.diagnose.predictions import PREDICTED_SPEEDS
 from roofwatch.diagnose.runs.detail import TypicalSpeed
 from roofwatch.diagnose.sweeps.choice import USUAL_LENGTHS
@@ -50,6 +51,7 @@ class Answer:
     serving: Sequence[Block]
     profiles: Sequence[Block]
     findings: Sequence[Card]  # besides the verdict's
+    of_machine: Sequence[bool]  # for each of those, whether it says what state the machine was in
     speeds: Sequence[Block]
     unjudged: Sequence[Block]
 
@@ -98,9 +100,13 @@ class Answer:
 
     @property
     def _worth_saying(self) -> Sequence[Card]:
-        """The other alarms or, where there is none at all, the first note."""
-        alarms = [card for card in self.findings if card.tone != "info"]
-        return alarms if self.verdict.tone in ("warning", "critical") else self.findings[:1]
+        """The other alarms or, where there is none at all, the first note. Then the machine's state."""
+        has_alarm = self.verdict.tone in ("warning", "critical")
+        return [
+            card
+            for place, (card, is_of_machine) in enumerate(zip(self.findings, self.of_machine, strict=True))
+            if is_of_machine or (card.tone != "info" if has_alarm else place == 0)
+        ]
 
 
 def answer_about(
@@ -112,6 +118,7 @@ def answer_about(
         len(diagnosis.summaries),
     )
     is_said = {gap.needs for gap in judgement.gaps} == {verdict.title}
+    others = [own for own in judgement.other_cases if own[0].lead is not judgement.comparison]
     return Answer(
         verdict,
         guess_blocks(judgement, speeds, diagnosis.serving),
@@ -127,11 +134,8 @@ def answer_about(
         ],
         [*serving_blocks(diagnosis, keep_repeats=True), *latency_in_brief(diagnosis)],
         profiles_blocks(diagnosis.kernels.results),
-        like_cards(
-            measured,
-            [own for own in judgement.other_cases if own[0].lead is not judgement.comparison],
-            with_links,
-        ),
+        like_cards(measured, others, with_links),
+        [own[0].lead.rule in SAMPLED_RULES for own in others],
         speed_tables(measured),
         [] if is_said else unjudged_blocks(judgement.gaps),
     )

@@ -17,7 +17,7 @@ from ingest.records.kinds import INTERVALS, KERNELS, LOADS, RUNS
 from roofwatch.diagnose.diagnosis import Diagnosis
 from roofwatch.diagnose.findings import Unjudged
 from roofwatch.diagnose.measurements import Measurements
-from roofwatch.diagnose.questions import open_questions
+from roofwatch.diagnose.questions import RUN_FINDS_THE_DEVICE, open_questions
 from roofwatch.diagnose.sweeps.choice import USUAL_LENGTHS
 from roofwatch.diagnose.verdict import Verdict
 from roofwatch.present.answer import answer_about
@@ -219,4 +219,5 @@ def _flags_to_give(measured: Measurements) -> list[Block]:
     questions = open_questions(measured, list(measured.logs))
     fields = dict.fromkeys(gap.field for one in questions if not one.is_optional for gap in one.gaps)
     flags = " ".join(f"--{field} …".replace("_", "-") for field in fields)
-    return [Text(f"To give what is missing, add `{flags}`.", muted=True)] if flags else []
+    hint = f"To give what is missing, add `{flags}`." + f" {RUN_FINDS_THE_DEVICE}" * ("device" in fields)
+    return [Text(hint, muted=True)] if flags else []

@@ -1,4 +1,4 @@
-"""A real server and a real Chromium. Without Chromium these tests skip, unless ROOFWATCH_NEEDS_BROWSER is set."""
+"""A real server and a real Chromium. Without Chromium these tests skip, unless ROOFWATCH_NEEDS_PROGRAMS is set."""
 
 import os
 import shutil
@@ -21,7 +21,7 @@ def chromium():
             or playwright.chromium.executable_path
         )
         if not Path(installed).exists():
-            stop = pytest.fail if os.environ.get("ROOFWATCH_NEEDS_BROWSER") else pytest.skip
+            stop = pytest.fail if os.environ.get("ROOFWATCH_NEEDS_PROGRAMS") else pytest.skip
             stop("Chromium is not installed: `uv run playwright install chromium` gets it")
         expect.set_options(timeout=WAIT_MS)
         browser = playwright.chromium.launch(

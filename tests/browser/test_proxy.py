@@ -32,7 +32,7 @@ def configuration(folder, port, upstream):
 def proxy(server, tmp_path):
     """A client that trusts the proxy's certificate, and no other."""
     if not NGINX:
-        (pytest.fail if os.environ.get("ROOFWATCH_NEEDS_BROWSER") else pytest.skip)("nginx is not installed")
+        (pytest.fail if os.environ.get("ROOFWATCH_NEEDS_PROGRAMS") else pytest.skip)("nginx is not installed")
     making = "openssl req -x509 -newkey rsa:2048 -nodes -keyout perf.key -out perf.pem -subj /CN=localhost"
     subprocess.run([*making.split(), "-addext", "subjectAltName=DNS:localhost"], cwd=tmp_path, check=True)
     port = free_port()

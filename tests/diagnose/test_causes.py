@@ -10,6 +10,7 @@ from ingest.causes import LineTemplate, known_causes
 from roofwatch.diagnose.findings import SETTING
 from roofwatch.diagnose.runs.rules import RUN_RULES
 from roofwatch.diagnose.runs.rules.conditions import CONDITIONS
+from tests.collect.stand_ins import WITH_A_CARD, recorded
 from tests.ingest.constructed import BENCH_ROW
 from tests.ingest.constructed_runtimes import printed
 from tests.ingest.served import engine
@@ -19,6 +20,7 @@ CAUSES = known_causes()
 ON_THE_GPU = "# roofwatch: model=Llama-3-8B quant=Q4_K_M device=rtx-4090\n"
 ON_A_CPU = '# roofwatch: model=Llama-3-8B quant=Q4_K_M device="Ryzen 9 7950X"\n'
 SLOW, HEALTHY = timings(300, 20), timings(9000, 155)
+ON_CPU_HEALTHY = timings(150, 12)
 NO_CUDA = "ggml_cuda_init: failed to initialize CUDA: no CUDA-capable device is detected\n"
 REPROCESSING = (
     "slot update_slots: id  0 | task 1 | forcing full prompt re-processing due to lack of cache data\n"
@@ -78,11 +80,23 @@ def metadata(name, value):
     return f"I 00:00:00.1 executorch:llm_runner_helper.cpp:93] Metadata: {name} = {value}\n"
 
 
+def built_for(*instructions):
+    return recorded(ON_CPU_HEALTHY, build_instructions=instructions)
+
+
+def seen(name, sentence, bad, good):
+    """Gives the signs of an entry about what `roofwatch run` saw, and of its note if it has one."""
+    yield name, *(recorded(timings(20, 2), sentence.format(value)) for value in (bad, good))
+    if f"{name}-note" in CAUSES:
+        yield f"{name}-note", *(recorded(ON_CPU_HEALTHY, sentence.format(value)) for value in (bad, good))
+
+
 # An entry's name, a log that shows it, and one where the same sign is harmless or absent.
 SIGNS = [
     ("built-without-gpu", "warning: no usable GPU found, --gpu-layers option will be ignored\n", None),
     ("gpu-hidden", "export CUDA_VISIBLE_DEVICES=-1\n", "export CUDA_VISIBLE_DEVICES=0\n"),
     ("gpu-not-found", NO_CUDA + SLOW, NO_CUDA + header() + HEALTHY),
+    ("gpu-unused", recorded(ON_CPU_HEALTHY, machine=WITH_A_CARD), recorded(ON_CPU_HEALTHY)),
     ("gpu-rejected", 'level=WARN source=gpu.go:1 msg="NVIDIA driver too old"\n', None),
     (
         "gpu-library-missing",
@@ -198,6 +212,8 @@ SIGNS = [
         "cmake -DCMAKE_BUILD_TYPE=Release ..\n",
     ),
     ("x86-on-arm", on("M1") + features("SSE3") + SLOW, on("M1") + features("NEON SSE3") + SLOW),
+    ("basic-instructions-unused", built_for("SSE3"), built_for("SSE3", "AVX2", "AVX512")),
+    ("instructions-unused", built_for("SSE3", "AVX2"), built_for("SSE3", "AVX2", "AVX512")),
     ("no-avx2", ON_A_CPU + features("SSE3 AVX") + SLOW, ON_A_CPU + features("SSE3 AVX AVX2") + SLOW),
     ("kobold-without-avx2", "Flags: NoAVX2=True Threads=4\n", "Flags: NoAVX2=False Threads=4\n"),
     (
@@ -305,6 +321,23 @@ SIGNS = [
     ("npu-cores-unused", printed("rkllm", "core_num: 3", "core_num: 1"), printed("rkllm")),
     ("small-cores", printed("rkllm", "16.00", "2.00") + SMALL_CORES, printed("rkllm") + SMALL_CORES),
     ("old-npu-driver", "W rkllm: Warning: Your rknpu driver version is too low, please upgrade\n", None),
+    *seen("busy-machine", "the machine was {}: other programs used 9.0 of 32 CPUs", "busy", "quiet"),
+    *seen("busy-gpu", "other programs kept GPU 0 busy for {}% of the time", 40, 3),
+    (
+        "gpu-memory-taken",
+        recorded(header(offloaded=20) + SLOW, "other programs held 20000 MiB on GPU 0, or 81% of its memory"),
+        recorded(header() + SLOW, "other programs held 12000 MiB on GPU 0, or 49% of its memory"),
+    ),
+    *seen("swapping", "the system swapped {} MB in and out", 4000, 12),
+    *seen("model-read-again", "the command read {}% of its model's size from disk", 900, 150),
+    *seen("low-cpu-clock", "the fastest core ran at 800 MHz, or {}% of its highest clock", 14, 80),
+    *seen("hot-cpu", "the CPU reached 95 C, {} under its limit", 0, 15),
+    *seen("on-battery", "the computer ran on {}", "its battery", "mains"),
+    *seen("throttled-gpu", "heat or its power supply slowed GPU 0 for {}% of the time", 70, 5),
+    *seen("gpu-power-limit", "GPU 0 was limited to 200 W, or {}% of its default", 44, 100),
+    *seen("hot-phone", "the phone's thermal status reached {} of 6", 2, 0),
+    *seen("capped-phone", "the fastest cores were capped at 1200 MHz, or {}% of their highest clock", 40, 95),
+    *seen("battery-saver", "the phone's battery saver was {}", "on", "off"),
 ]
 
 
@@ -319,7 +352,9 @@ def findings(roofwatch, tmp_path):
 
 def shows(findings, name):
     cause = CAUSES[name]
-    words = re.escape(re.sub(r"\{[^}]*\}", "\0", cause.message)).replace("\0", r"\S+(?: m?s)?")
+    words = re.escape(re.sub(r"\{[^}]*\}", "\0", cause.message)).replace(
+        "\0", r"\S+(?: m?s| or \S+| GeForce RTX \d+)?"
+    )
     return [one for one in findings if one["rule"] == cause.rule and re.fullmatch(words, one["message"])]
 
 

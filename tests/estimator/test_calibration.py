@@ -17,7 +17,6 @@ from estimator.fitting.accuracy import accuracy_by_group
 from estimator.fitting.refit import outcomes_of, refit
 from estimator.fitting.runs import Problem, observations
 from estimator.plan import plan_for
-from estimator.probe import probe_device
 from estimator.workload import Workload
 
 
@@ -147,11 +146,3 @@ def test_the_nearest_published_runs_are_of_that_device_and_have_sources():
     nearest = estimate("Llama-2-7B", "Q4_0", "rtx-4090").decode.nearest
     assert (nearest[0].device, nearest[0].phase) == ("rtx-4090", "decode")
     assert all(run.source for run in nearest)
-
-
-@pytest.mark.slow
-def test_a_probe_gives_a_device_that_can_be_predicted(monkeypatch):
-    monkeypatch.setattr("estimator.probe.SECONDS_PER_TEST", 0)
-    device = probe_device("here")
-    assert (device.measured, device.kind) == (True, "cpu")
-    assert estimate("Llama-3-8B", "Q4_0", device).decode.bandwidth_gb_s == device.bandwidth_gb_s

@@ -155,10 +155,18 @@ def _threads(notes: Notes, found: re.Match[str]) -> None:
 
 def _features(notes: Notes, found: re.Match[str]) -> None:
     header = notes.header()
-    switches = dict(re.findall(r"(\w{1,20}) = ([01]) ?(?=\||$)", found[0].rpartition("CPU :")[2]))
-    header.cpu_features = tuple(name for name, switch in switches.items() if switch == "1")
-    if switches.get("BLAS") == "0":  # every GPU back end of that time counted as BLAS
+    header.cpu_features = features_in(found[0])
+    if _switches(found[0]).get("BLAS") == "0":  # every GPU back end of that time counted as BLAS
         header.facts["no gpu"] = ""
+
+
+def features_in(system_info: str) -> tuple[str, ...]:
+    """Gives those that the build has switched on for the CPU."""
+    return tuple(name for name, switch in _switches(system_info).items() if switch == "1")
+
+
+def _switches(system_info: str) -> dict[str, str]:
+    return dict(re.findall(r"(\w{1,20}) = ([01]) ?(?=\||$)", system_info.rpartition("CPU :")[2]))
 
 
 def _build(notes: Notes, found: re.Match[str]) -> None:

@@ -10,6 +10,7 @@ from estimator.quant import Quant, weight_widths
 from estimator.vocabulary.settings import PREDICTED_SETTINGS
 from ingest.setups import Setup
 from roofwatch.diagnose.catalog import UserCatalog
+from roofwatch.diagnose.identity.devices import probed_cpu
 
 SAME_SIZE_TOLERANCE = 0.02
 WIDEST_USUAL_EMBEDDING_BITS = 8.5
@@ -26,7 +27,6 @@ def deploy(
     known: UserCatalog,
 ) -> Deployment:
     settings, on_cpu = setup.settings, device.kind == "cpu"
-    host = setup.host or setup.hardware.cpu
     cpu_layers = 0 if on_cpu else layers_left_on_cpu(setup, model) or 0
     cpu_expert_layers = 0 if on_cpu or not model.experts else settings.cpu_expert_layers or 0
     # The file's size says nothing once the user has named another model or format.
@@ -51,11 +51,18 @@ def deploy(
         backend=setup.backend,
         runtime=setup.runtime,
         weight_bytes=setup.weight_bytes if is_logged_file else None,
-        host=next(iter(known.find_device(host, "cpu").candidates), None) if host and not on_cpu else None,
+        host=None if on_cpu else _host(setup, known),
         host_memory=setup.host_memory,
         **stated,
     )
     return deployment if settings.split else with_usual_split(deployment)
+
+
+def _host(setup: Setup, known: UserCatalog) -> Device | None:
+    if not setup.host and (probed := probed_cpu(setup.hardware, known)):
+        return probed
+    name = setup.host or setup.hardware.cpu
+    return next(iter(known.find_device(name, "cpu").candidates), None) if name else None
 
 
 def layers_left_on_cpu(setup: Setup, model: Model | None) -> int | None:

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from itertools import takewhile
 
-from estimator import Device
+from estimator import Device, EstimateError
 from estimator.catalog import Match
 from estimator.catalog.device_groups import BESIDE, count_conflict
-from estimator.catalog.device_words import without_count
+from estimator.catalog.device_words import device_key, without_count
 from estimator.device import engine_of
-from ingest.setups import Setup
+from ingest.setups import Hardware, Probe, Setup
 from roofwatch.diagnose.catalog import UserCatalog
 from roofwatch.diagnose.identity.gap import Gap
 
@@ -70,6 +70,8 @@ def find_devices(setup: Setup, known: UserCatalog) -> Devices:
     if not setup.device:
         return Devices()
     hardware = setup.hardware
+    if setup.device == hardware.cpu and (probed := probed_cpu(hardware, known)):
+        return Devices(setup.device, Match(probed))
     match = known.find_group(
         setup.device, setup.backend, memory_gb=hardware.device_memory_gb, gpu_cores=hardware.gpu_cores
     )
@@ -77,6 +79,22 @@ def find_devices(setup: Setup, known: UserCatalog) -> Devices:
     if is_said_twice and (conflict := count_conflict(setup.device, match, setup.device_count)):
         match = Match(reason=conflict, count=match.count)
     return Devices(setup.device, match)
+
+
+def probed_cpu(hardware: Hardware, known: UserCatalog) -> Device | None:
+    """Gives the CPU as its log measured it, unless the user has a device of their own by that name."""
+    if not (hardware.probe and hardware.cpu):
+        return None
+    if known.devices and known.find_device(hardware.cpu, "cpu").found in known.devices:
+        return None
+    try:
+        return device_of_probe(f"probed-{device_key(hardware.cpu)}", hardware.cpu, hardware.probe)
+    except EstimateError:  # a figure that no device can have
+        return None
+
+
+def device_of_probe(device_id: str, name: str, probe: Probe) -> Device:
+    return Device(id=device_id, name=name, kind="cpu", measured=True, **probe.model_dump())
 
 
 def with_named_count(setup: Setup, devices: Devices) -> Setup:

@@ -80,7 +80,7 @@ def guess_backend(scope: Scope, setup: Setup, logged: Sequence[Device], known: U
 def device_candidates(
     scope: Scope, setup: Setup, logged: Sequence[Device], backend: str | None, known: UserCatalog
 ) -> list[Candidate]:
-    if setup.origins.device in ("user", "directive") or len(logged) == 1:
+    if setup.origins.device in ("user", "directive", "machine") or len(logged) == 1:
         return []
     named = _that_did_the_work(
         _fitting_the_log(_named(scope, backend, known), setup, logged), scope, setup, backend

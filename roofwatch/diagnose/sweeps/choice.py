@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from estimator.runtime import Runtime, find_runtime
 from estimator.vocabulary.settings import WHEN_OMITTED, SettingValue
+from estimator.workload import Phase
 from roofwatch.diagnose.sweeps.finding import OTHER_DEFAULT, settings_of
 from roofwatch.diagnose.sweeps.sweep import ALL_LAYERS, Combination, Sweep, SweepTest
 
@@ -34,8 +35,7 @@ class Choice(NamedTuple):
 def best_for_request(sweep: Sweep, prompt_tokens: int, generated_tokens: int) -> Choice | None:
     """Gives None unless both phases were timed. The rates are those of the tests that are most like the request."""
     tests = sweep.for_prompt(prompt_tokens).main_tests
-    points = [point for point in sweep.identities if all(point in test.speeds for test in tests.values())]
-    if len(tests) < 2 or not points:
+    if len(tests) < 2:
         return None
 
     def seconds(for_prefill: Combination, for_decode: Combination) -> float:
@@ -48,12 +48,19 @@ def best_for_request(sweep: Sweep, prompt_tokens: int, generated_tokens: int) ->
 
     # A runtime may take a thread count for each phase.
     has_two = "prefill_threads" in _runtime(sweep).flags and "prefill_threads" not in sweep.settings
-    groups: dict[Combination, list[Combination]] = defaultdict(list)
-    for point in points:
-        groups[
-            tuple(v for name, v in sweep.named(point).items() if not (has_two and name == "threads"))
-        ].append(point)
-    pairs = [(sweep.best(tests["prefill"], own), sweep.best(tests["decode"], own)) for own in groups.values()]
+    groups: dict[Combination, dict[Phase, list[Combination]]] = defaultdict(lambda: defaultdict(list))
+    for point in sweep.identities:
+        shared = tuple(v for name, v in sweep.named(point).items() if not (has_two and name == "threads"))
+        for phase in (phase for phase, test in tests.items() if point in test.speeds):
+            groups[shared][phase].append(point)
+    pairs = [
+        (sweep.best(tests["prefill"], own["prefill"]), sweep.best(tests["decode"], own["decode"]))
+        for own in groups.values()
+        if len(own) == len(tests)
+    ]
+    points = [point for point in sweep.identities if all(point in test.speeds for test in tests.values())]
+    if not points:
+        return None
     for_prefill, for_decode = min(pairs, key=sure_seconds)
     settings = sweep.named(for_decode)
     if for_prefill != for_decode:
@@ -134,12 +141,7 @@ def benchmark_command(sweep: Sweep, test: SweepTest, setting: str, values: list[
     flags = runtime.benchmark
     if setting not in flags:
         return None
-    words = [
-        f"{flags[name]} {shlex.quote(str({'on': 1, 'off': 0}.get(str(v), v)))}"
-        for name, v in chosen.items()
-        if name in flags
-    ]
-    return " ".join([flags["command"], _model_file(sweep, best), *words])
+    return " ".join([flags["command"], _model_file(sweep, best), shlex.join(runtime.benchmark_flags(chosen))])
 
 
 def _all_settings(

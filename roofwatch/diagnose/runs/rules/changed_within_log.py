@@ -154,7 +154,7 @@ def _is_same_work(run_set: RunSet, change: LevelChange) -> bool:
     """People also paste two models or two machines side by side, and name them only in prose."""
     setup, (before, after) = run_set.setup, (_build(run_set, side) for side in (change.before, change.after))
     is_one_machine = setup.device or before != after or min(len(change.before), len(change.after)) > 1
-    is_one_model = setup.params_b or setup.origins.model in ("log", "directive", "user")
+    is_one_model = setup.params_b or setup.origins.model not in (None, "guess")
     return bool(is_one_model and is_one_machine) or _is_other_phase_unchanged(run_set, change)
 
 

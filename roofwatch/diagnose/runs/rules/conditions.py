@@ -26,6 +26,7 @@ from roofwatch.wording import duration
 X86_FEATURES = {"SSE3", "SSSE3", "AVX"}
 ARM_FEATURES = {"NEON", "ARM_FMA"}  # Arm builds that emulate SSE report it too
 FEATURES_NEWER_THAN_DOTPROD = {"REPACK", "AARCH64_REPACK"}  # builds without them have no DOTPROD field
+BASIC_INSTRUCTIONS = {"AVX2", "DOTPROD"}
 USUAL_CACHE_TYPES = {"f32", "f16", "bf16", "q8_0", "q4_0"}
 CONVERTED_CACHE_TYPES = {*USUAL_CACHE_TYPES, "q4_1", "q5_0", "q5_1"}
 # From v0.5.0, of September 2026, CUDA converts those to f16 on the GPU. Builds from this one on are surely later.
@@ -52,6 +53,8 @@ def figures_of(run_set: RunSet, row: int) -> dict[str, object]:
         "logical_cpus": run_set.setup.hardware.logical_cpus,
         "cores": _cores(run_set),
         "half_of_cores": _cores(run_set) // 2,
+        "unused_instructions": " or ".join(", ".join(_unused_instructions(run_set)).rsplit(", ", 1)),
+        "installed_gpu": next(iter(run_set.setup.hardware.installed_gpus), None),
         "sampling": is_sampled and duration(sampling_s),
         "sampling_each": is_sampled and duration(sampling_s / decode.tokens[row]),
     }
@@ -59,6 +62,14 @@ def figures_of(run_set: RunSet, row: int) -> dict[str, object]:
 
 def _features(run_set: RunSet) -> set[str]:
     return set(run_set.setup.hardware.cpu_features or ())
+
+
+def _unused_instructions(run_set: RunSet) -> list[str]:
+    """Lists those that the CPU has and the build lacks. Older builds do not print all that they use."""
+    built = _features(run_set)
+    is_comparable = built & X86_FEATURES or built & FEATURES_NEWER_THAN_DOTPROD
+    has = run_set.setup.hardware.cpu_instructions or ()
+    return [name for name in has if name not in built] if is_comparable else []
 
 
 def _normal(run_set: RunSet) -> Mask:
@@ -217,6 +228,7 @@ CONDITIONS: dict[str, Callable[[RunSet], Mask | bool]] = {
     "integrated-beside-card": lambda c: _has_card_beside(c.identity),
     # The device and its back end.
     "card": lambda c: is_card(c.identity.device),
+    "gpu-installed": lambda c: bool(c.setup.hardware.installed_gpus and not c.setup.hardware.listed_devices),
     "accelerator": lambda c: c.setup.backend not in (None, "cpu", "xnnpack"),
     "cuda": _is_cuda,
     "not-cuda": lambda c: bool(c.setup.backend or c.identity.device) and not _is_cuda(c),
@@ -235,6 +247,9 @@ CONDITIONS: dict[str, Callable[[RunSet], Mask | bool]] = {
     "arm-build-without-dotprod": lambda c: (
         bool(_features(c) & FEATURES_NEWER_THAN_DOTPROD) and _features(c) & {"NEON", "DOTPROD"} == {"NEON"}
     ),
+    "instructions-known": lambda c: c.setup.hardware.cpu_instructions is not None,
+    "instructions-unused": lambda c: bool(_unused_instructions(c)),
+    "basic-instructions-unused": lambda c: bool(BASIC_INSTRUCTIONS.intersection(_unused_instructions(c))),
     "threads-over-cpus": lambda c: 0 < (c.setup.hardware.logical_cpus or 0) < most_threads(c.setup),
     "threads-over-cores": lambda c: 0 < _cores(c) < most_threads(c.setup),
     "threads-far-over-cores": lambda c: (

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from estimator.workload import Mask
 from ingest.records.arrays import RowIndexes
+from ingest.setups import OBSERVED
 from roofwatch.diagnose.findings import Finding
 from roofwatch.diagnose.identity.deploy import is_size_of
 from roofwatch.diagnose.identity.devices import find_devices
@@ -42,7 +43,7 @@ def _conflicts(identity: Identity) -> Iterator[str]:
         yield f"the command names {min(asked)}, but the runner loaded {min(loaded)}"
 
     if identity.model and setup.origins.model in ("user", "directive"):
-        printed = find_model(logged, known)[0] if logged.origins.model == "log" else None
+        printed = find_model(logged, known)[0] if logged.origins.model in OBSERVED else None
         params_b = printed.parameters / 1e9 if printed else logged.params_b
         if not is_size_of(identity.model, params_b, SIZE_TOLERANCE):
             yield (
@@ -50,10 +51,10 @@ def _conflicts(identity: Identity) -> Iterator[str]:
                 f"parameters), but the log shows {figure(params_b)} B"
             )
 
-    if logged.origins.quant == "log" and not _is_same_format(setup.quant or "", logged.quant or ""):
+    if logged.origins.quant in OBSERVED and not _is_same_format(setup.quant or "", logged.quant or ""):
         yield f"the quantisation is given as {setup.quant}, but the log shows {logged.quant}"
 
-    if identity.device and identity.device not in known.devices and logged.origins.device == "log":
+    if identity.device and identity.device not in known.devices and logged.origins.device in OBSERVED:
         listed = find_devices(logged, known).candidates if setup.device != logged.device else ()
         if listed and set(listed).isdisjoint(identity.devices.candidates):
             yield f"the device is given as {identity.device.name}, but the log shows {logged.device}"

@@ -1,19 +1,25 @@
 """Measures this machine's CPU: the best read bandwidth and matrix rate that it sustains."""
 
-import os
 import platform
-import re
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import psutil
+from platformdirs import user_cache_path
+from pydantic import ValidationError
 
-from estimator.device import Device
+from ingest.files import write_whole
+from ingest.machines import Machine
+from ingest.setups import Probe
+from roofwatch.collect.sensors import others_share_now
+from roofwatch.diagnose.catalog import UserCatalog
+from roofwatch.diagnose.identity.identify import number_for
 
 MB = 2**20
 LEAST_STREAM_BYTES = 1024 * MB
@@ -22,6 +28,7 @@ USUAL_CACHE_BYTES = 32 * MB
 MATRIX_SIZE = 2048
 MOST_BUSY_PERCENT = 30
 SECONDS_PER_TEST = 0.8
+WAS_BUSY = "The CPU was "  # how `Device.caveat` knows
 
 # FP16 and INT8 rates over the FP32 rate, by the widest instructions that numpy finds; the first that fits.
 NARROW_RATES = {
@@ -34,42 +41,61 @@ NARROW_RATES = {
 AVX2_RATES = (1, 4)  # with AVX-VNNI, which numpy does not report
 
 
-def probe_device(device_id: str) -> Device:
+def with_probe(machine: Machine, known: UserCatalog, tell: Callable[[str], None]) -> Machine:
+    """Adds measured figures where the catalog lacks the CPU, or only some of its cores may be used."""
+    if machine.chip and known.find_device(machine.chip).candidates:
+        return machine
+    listed = known.find_device(machine.cpu or "", "cpu").candidates
+    if any(one in known.devices or (one.cpu_cores or 0) <= (machine.cores or 0) for one in listed):
+        return machine
+    facts = (machine.name, machine.cpu, machine.usable_cpus, machine.memory_gb)
+    kept = user_cache_path("roofwatch", False) / f"probe-{number_for(repr(facts)):x}.json"
+    try:
+        probe = Probe.model_validate_json(kept.read_bytes())
+    except (OSError, ValidationError):
+        tell(f"Measuring this CPU ({machine.cpu}) once, which takes about five seconds.")
+        probe = probe_of(machine)
+        if not probe.note.startswith(WAS_BUSY):
+            with suppress(OSError):  # then it is measured again next time
+                kept.parent.mkdir(parents=True, exist_ok=True)
+                write_whole(kept, probe.model_dump_json())
+    return machine.model_copy(update={"probe": probe, "chip": None})
+
+
+def probe_of(machine: Machine) -> Probe:
     """Takes about five seconds, on an otherwise idle machine."""
-    name, cache_bytes = _cpu_name(), _cache_bytes()
-    busy_percent = psutil.cpu_percent(interval=0.5)
+    cache_bytes, threads = _cache_bytes(), machine.usable_cpus or 1
+    busy_percent = 100 * others_share_now()
     warning = (
-        f"The CPU was {busy_percent:.0f}% busy, so these figures are too low: probe again when it is idle. "
+        f"{WAS_BUSY}{busy_percent:.0f}% busy, so these figures are too low: probe again when it is idle. "
     )
-    memory = psutil.virtual_memory()
-    stream_bytes = min(max(LEAST_STREAM_BYTES, CACHES_STREAMED * cache_bytes), memory.available // 2)
-    bandwidth_gb_s = read_bandwidth_gb_s(stream_bytes)
-    cache_gb_s = read_bandwidth_gb_s(cache_bytes // 8)
+    memory_bytes = round((machine.memory_gb or 0) * 1e9)
+    free_bytes = min(psutil.virtual_memory().available, memory_bytes)
+    stream_bytes = min(max(LEAST_STREAM_BYTES, CACHES_STREAMED * cache_bytes), free_bytes // 2)
+    bandwidth_gb_s = read_bandwidth_gb_s(stream_bytes, threads)
+    cache_gb_s = read_bandwidth_gb_s(cache_bytes // 8, threads)
     fp32_tflops = matrix_tflops(MATRIX_SIZE)
     fp16_rate, int8_rate = _narrow_rates()
-    return Device(
-        id=device_id,
-        name=name,
-        kind="cpu",
+    return Probe(
         architecture=platform.machine(),
-        memory_gb=round(memory.total / 2**30, 1),
+        memory_gb=round(memory_bytes / 2**30, 1),
         bandwidth_gb_s=round(bandwidth_gb_s, 1),
         cache_mb=cache_bytes / MB,
         cache_bandwidth_gb_s=round(max(cache_gb_s, bandwidth_gb_s), 1),
         fp32_tflops=round(fp32_tflops, 4),
         fp16_tflops=round(fp32_tflops * fp16_rate, 4),
         int8_tops=round(fp32_tflops * int8_rate, 4),
-        measured=True,
-        source=f"roofwatch probe on {datetime.now(UTC):%Y-%m-%d}, with {_cpu_count()} threads",
+        cpu_cores=machine.cores or 1,
+        source=f"roofwatch probe on {datetime.now(UTC):%Y-%m-%d}, with {threads} threads",
         note=(warning if busy_percent > MOST_BUSY_PERCENT else "")
         + f"FP16 and INT8 are {fp16_rate} and {int8_rate} times FP32, by instruction set, and not measured.",
     )
 
 
-def read_bandwidth_gb_s(buffer_bytes: int) -> float:
+def read_bandwidth_gb_s(buffer_bytes: int, threads: int) -> float:
     """The better of two ways to read a buffer on all cores, as either can be held back by its own loop."""
     matrix = np.ones((max(buffer_bytes // (4 * 4096), 1), 4096), dtype=np.float32)
-    vector, parts = matrix[0].copy(), np.array_split(matrix.reshape(-1).view(np.uint32), _cpu_count())
+    vector, parts = matrix[0].copy(), np.array_split(matrix.reshape(-1).view(np.uint32), threads)
     with ThreadPoolExecutor(len(parts)) as pool:
         seconds = min(
             _best_seconds(lambda: list(pool.map(np.max, parts))), _best_seconds(lambda: matrix @ vector)
@@ -90,17 +116,6 @@ def _best_seconds(work: Callable[[], Any]) -> float:
         work()
         times.append(time.perf_counter() - start)
     return min(times)
-
-
-def _cpu_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _cpu_name() -> str:
-    """Gives it as llama.cpp prints it, so that its logs find this device."""
-    info = Path("/proc/cpuinfo")
-    named = re.search(r"^model name\s*: (.+)", info.read_text(), re.MULTILINE) if info.exists() else None
-    return named[1].strip() if named else f"This machine's CPU ({platform.machine()})"
 
 
 def _cache_bytes() -> int:

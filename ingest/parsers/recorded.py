@@ -1,0 +1,52 @@
+"""The lines that `roofwatch run` writes around a command's output. causes.toml reads those that start with SAW.
+
+# roofwatch machine: {"name":"ryzen-9-7950x-3fa91c","cpu":"AMD Ryzen 9 7950X 16-Core Processor",...}
+# roofwatch command: {"at":"2026-05-01T14:30:00Z","seconds":41.2,...}
+# roofwatch end: the command succeeded
+"""
+
+from pydantic import ValidationError
+
+from ingest.lines import Line
+from ingest.machines import COMMAND, END, MACHINE, SAW, SUCCEEDED, Command, Machine
+from ingest.parsers.base import Parser, Reading
+from ingest.parsers.executorch.runner import Runners
+from ingest.parsers.llama.process import Processes
+from ingest.parsers.open_notices import OpenNotices
+
+LONGEST_LINE = 100_000
+
+
+class Recorded(Parser):
+    format = "recorded"
+    markers = (MACHINE, COMMAND, SAW, END)
+
+    def __init__(self, reading: Reading) -> None:
+        super().__init__(reading)
+        self.machine: Machine | None = None
+
+    def read(self, line: Line) -> bool:
+        text = line.text.strip()
+        opening = next((marker for marker in self.markers if text.startswith(marker)), None)
+        rest = text[len(opening or "") : LONGEST_LINE]
+        try:
+            if opening == MACHINE:
+                self.machine = None
+                self.machine = Machine.model_validate_json(rest)
+            elif opening == COMMAND:
+                self._start(line)
+                self.reading.overlay.record(line.number, self.machine, Command.model_validate_json(rest))
+        except ValidationError:
+            self.reading.warn(line, "This line of `roofwatch run` is damaged or cut off, and was left out.")
+        if opening == END:
+            self.reading.overlay.record(line.number, None, None)
+            if not rest.startswith(SUCCEEDED):
+                self.reading.warn(line, "The command crashed or was stopped, so measurements may be missing.")
+        return opening is not None
+
+    def _start(self, line: Line) -> None:
+        """Nothing that one command printed holds for the next."""
+        self.reading.overlay.record(line.number, None, None)
+        self.reading.shared(Processes).start_another()
+        self.reading.shared(Runners).starting()
+        self.reading.shared(OpenNotices).start_command()

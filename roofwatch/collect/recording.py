@@ -1,0 +1,173 @@
+"""Takes a command's output, and writes it into a log with all that the machine knows."""
+
+import re
+import shlex
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from pydantic import BaseModel
+
+from estimator import EstimateError
+from ingest.edits import Edit
+from ingest.errors import UnusableInput
+from ingest.machines import COMMAND, END, MACHINE, SAW, SUCCEEDED, Command, Machine, ModelFile
+from ingest.masking import masked
+from roofwatch.collect import command_lines
+from roofwatch.collect.git import DIRTY, Head, git
+from roofwatch.collect.phone import Phone, PhoneState, observations_between
+from roofwatch.collect.programs import INTERRUPTED, Ending, Interruption, Supervision, execute, find_program
+from roofwatch.collect.sensors import Sensors
+
+HEAD_BYTES = 1 << 16  # of an output, in which llama.cpp names its commit
+NOT_FOUND_STATUS = "failed with exit status 127"
+_BUILD_COMMIT = re.compile(
+    rb"""(?:build_commit": "|\bbuild:? (?:\d+ \(|(?=[0-9a-f]{7,40} \(\d))|^")([0-9a-f]{7,40})\b""", re.M
+)
+
+
+class Taken(NamedTuple):
+    """One execution, not yet in a log."""
+
+    arguments: Sequence[str]
+    output: IO[bytes]
+    command: Command
+    observations: Sequence[str]
+    ending: Ending
+
+
+@dataclass
+class Recorder:
+    """Its `log` is whole after every `keep`."""
+
+    log: IO[bytes]
+    machine: Machine
+    given: Edit = field(default_factory=Edit)
+    head: Head | None = None
+    phone: Phone | None = None
+    model_paths: Sequence[Path] = ()  # where the command itself names none
+    _models: dict[Path, ModelFile | None] = field(default_factory=dict)
+    _builds: dict[str, tuple[str, ...] | None] = field(default_factory=dict)
+    _first_state: PhoneState | None = None
+
+    def repeat(self, arguments: Sequence[str], times: int, supervision: Supervision) -> str | None:
+        """Stops at the first that fails, and says how it failed."""
+        for number in range(1, times + 1):
+            if times > 1:
+                supervision.tell(f"Repeat {number} of {times}")
+            if not (taken := self.take(arguments, supervision)):
+                return INTERRUPTED
+            self.keep(taken)
+            if taken.ending.failure:
+                return taken.ending.failure
+        return None
+
+    def take(self, arguments: Sequence[str], supervision: Supervision) -> Taken | None:
+        """Gives None if it was interrupted before it started."""
+        if self.phone:
+            return self._take_on_phone(self.phone, arguments, supervision)
+        if Interruption.is_asked:
+            return None
+        find_program(arguments[0])
+        paths = self.model_paths or command_lines.gguf_paths(arguments)
+        parts = (part for path in paths for part in command_lines.parts_of(path))
+        is_client, is_remote = command_lines.is_client(arguments), command_lines.is_remote(arguments)
+        sensors = Sensors(sum(part.stat().st_size for part in parts), is_client)
+        output, at = _spool(), _now()
+        ending = execute(arguments, output, supervision, sensors.sample, is_client)
+        observations = [] if is_remote else list(sensors.observations())
+        if arguments[0] not in self._builds:
+            self._builds[arguments[0]] = command_lines.build_instructions(arguments[0])
+        command = self._command(
+            at,
+            ending,
+            output,
+            models=tuple(self._model_files(paths)),
+            build_instructions=self._builds[arguments[0]],
+            gpus_used=sensors.gpus_used(),
+            is_remote=is_remote,
+        )
+        return Taken(arguments, output, command, observations, ending)
+
+    def keep(self, taken: Taken) -> None:
+        if not self.log.tell():
+            self._write(MACHINE + _as_json(self.machine))
+        # A prompt may hold line ends.
+        typed = masked(" ".join(shlex.join(taken.arguments).splitlines()))
+        self._write(COMMAND + _as_json(taken.command), f"$ {typed}")
+        with taken.output as output:
+            output.seek(0)
+            if self.phone:  # adb's own errors name it
+                serial = self.phone.serial.encode()
+                self.log.writelines(line.replace(serial, b"SERIAL") for line in output)
+            else:
+                shutil.copyfileobj(output, self.log)
+        failure = taken.ending.failure
+        end = f"the command {failure}" if failure else SUCCEEDED
+        self._write("", *(SAW + observation for observation in taken.observations), END + end)
+        self.log.flush()
+
+    def _take_on_phone(
+        self, phone: Phone, arguments: Sequence[str], supervision: Supervision
+    ) -> Taken | None:
+        before = phone.cool_to(self._first_state, supervision.tell) if self._first_state else phone.state()
+        self._first_state = self._first_state or before
+        if Interruption.is_asked:
+            return None
+        output, at = _spool(), _now()
+        ending = execute(phone.arguments_for(arguments), output, supervision, works_elsewhere=True)
+        observations = []
+        # An old adb ends with 0 when its phone is pulled out.
+        if not phone.is_connected():
+            ending = Ending(ending.seconds, "was cut off: the phone is no longer connected")
+        elif ending.failure == NOT_FOUND_STATUS:
+            ending = Ending(ending.seconds, "was not found on the phone. Push it there, and give its path")
+        else:
+            observations = list(observations_between(before, phone.state()))
+        command = self._command(at, ending, output, models=tuple(self._model_files(self.model_paths)))
+        return Taken(arguments, output, command, observations, ending)
+
+    def _command(self, at: datetime, ending: Ending, output: IO[bytes], **facts: object) -> Command:
+        if self.head and not _names_earlier_commit(output, self.head):
+            facts |= self.head._asdict()
+        return Command.model_validate(
+            {"at": at, "seconds": round(ending.seconds, 2), "given": self.given} | facts
+        )
+
+    def _model_files(self, paths: Sequence[Path]) -> Iterator[ModelFile]:
+        """Whether a file is sound is for the command to say."""
+        for path in paths:
+            if path not in self._models:
+                self._models[path] = None
+                with suppress(OSError, EstimateError, UnusableInput):
+                    self._models[path] = command_lines.model_file_at(path)
+            if model := self._models[path]:
+                yield model
+
+    def _write(self, *lines: str) -> None:
+        self.log.write("".join(f"{line}\n" for line in lines).encode(errors="replace"))
+
+
+def _names_earlier_commit(output: IO[bytes], head: Head) -> bool:
+    """A program that was built from another commit of this repository measures that one."""
+    output.seek(0)
+    found = _BUILD_COMMIT.search(output.read(HEAD_BYTES))
+    built = found and git("rev-parse", "--verify", "--quiet", f"{found[1].decode()}^{{commit}}")
+    return bool(built) and built != head.commit.removesuffix(DIRTY)
+
+
+def _as_json(facts: BaseModel) -> str:
+    return facts.model_dump_json(exclude_defaults=True)
+
+
+def _spool() -> IO[bytes]:
+    return tempfile.TemporaryFile()
+
+
+def _now() -> datetime:
+    return datetime.now(UTC)

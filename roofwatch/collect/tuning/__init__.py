@@ -1,0 +1,1 @@
+"""From a model file to the best settings for llama.cpp."""
