@@ -21,6 +21,7 @@ SAME_SIZE_WITHIN = 0.02
 
 class Gpu(Frozen):
     name: Name
+    vendor: Name
     memory_gb: PositiveFloat | None = None
 
 
@@ -117,8 +118,11 @@ def on_machine(setup: Setup, machine: Machine, command: Command) -> Setup:
     if setup.device and setup.origins.device != "guess":
         return setup
     if engine == "gpu" or (used and not setup.backend):
-        vendor = BACKEND_VENDORS.get(setup.backend or "", "")
-        able = [gpu for gpu in used or machine.gpus if vendor in gpu.name]
+        able = [
+            gpu
+            for gpu in used or machine.gpus
+            if BACKEND_VENDORS.get(setup.backend or "") in (None, gpu.vendor)
+        ]
         return _on_gpus(setup, able) if used or len(able) == 1 else setup
     if setup.backend:
         return setup

@@ -28,6 +28,7 @@ _TRIGGERS = (
     *_SECRET_NAMES,
     *(f"token{after}" for after in "=\"'\\"),
     *("-token ", "key=", "sig=", "signature=", "akia", "asia", "bearer ", "basic ", "hooks.slack.com"),
+    *(" -u ", "--user "),
 )
 _TRIGGER_SEARCH = BytesAhoCorasick([trigger.lower().encode() for trigger in _TRIGGERS])
 _LOGIN = re.compile(rb":[^\s:]{1,202}?@")
@@ -49,6 +50,7 @@ _SECRET = lazy_pattern(
             rf"(?:(?i:(?<!per.)token)(?:=|{_QUOTE}: ?(?={_QUOTE}))|--(?:[a-z]{{1,20}}-)?token "
             rf"|[?&](?i:key|sig|[\w-]{{0,9}}signature)=|\bBearer |(?i:authorization): Basic )"
             rf"(?:{_QUOTE})?{_NO_FIGURE}(?=[\w.~+/%=-]{{8}})({_WORD})",
+            rf"""(?<!\S)(?:-u|--user) ['"]?[\w.@-]{{1,64}}:{_NO_FIGURE}({_WORD})""",
             r"(?<=hooks\.slack\.com/services/)([\w/]{9,99}+)",
             r"""(?<=://)([^\s/:@"']{0,99}+:[^\s/"']{1,200}|[\w-]{20,200}+)@""",
             # Without a scheme it could be a model's tag, an image's digest, a device's number, or a time that a

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Self
 import typer
 
 from ingest.files import replacing
+from ingest.masking import masked, may_hold_secret
 from ingest.records import TimeUnit
 from roofwatch.cli.ingest import store_or_push
 from roofwatch.cli.output import complain, complain_of_skipped, tell
@@ -55,10 +56,14 @@ class MeasuredLog:
             shutil.rmtree(self.path.parent)
 
     def save_copy(self) -> None:
+        """It is for sending, so keys are masked."""
         if self._copy_to:
             try:
-                with replacing(self._copy_to) as draft:
-                    shutil.copyfile(self.path, draft)
+                with replacing(self._copy_to) as draft, draft.open("wb") as copy, self.path.open("rb") as log:
+                    for line in log:
+                        copy.write(
+                            masked(line.decode(errors="replace")).encode() if may_hold_secret(line) else line
+                        )
             except OSError as error:
                 self._fail(error)
 

@@ -38,7 +38,7 @@ def _flags_and_values(arguments: Sequence[str]) -> Iterator[tuple[str, str]]:
     words = [
         part
         for before, word in pairwise(["", *arguments])
-        for piece in (word.split() if before == "-c" else [word])
+        for piece in (word.split() if re.fullmatch("-[a-z]{0,3}c", before) else [word])
         for part in (piece.strip("'\"").split("=", 1) if piece.startswith("-") else [piece.strip("'\"")])
     ]
     return pairwise(words)
@@ -102,29 +102,51 @@ def program_name(arguments: Sequence[str]) -> str:
     return Path(arguments[0]).name.removesuffix(".exe")
 
 
+def _words(arguments: Sequence[str]) -> list[str]:
+    return [arguments[0], *(word for _, word in _flags_and_values(arguments))]
+
+
+def _programs(arguments: Sequence[str]) -> set[str]:
+    """Any word may be one, behind `timeout`, `taskset`, `env` or a shell."""
+    return {program_name([word.strip("();&|")]) for word in _words(arguments)}
+
+
+def llama_program(arguments: Sequence[str]) -> str | None:
+    """Gives the path of the first of llama.cpp's programs that it runs on this computer."""
+    named = (word for word in _words(arguments) if program_name([word]).startswith("llama-"))
+    is_contained = _programs(arguments) & {"docker", "podman"}
+    return None if is_contained else next(filter(None, map(shutil.which, named)), None)
+
+
 def is_client(arguments: Sequence[str]) -> bool:
     """Says whether another process does its work: a server, or a container's."""
-    asks_a_server = any(re.search(r"^serve$|bench(?:mark)?_serving", word) for word in arguments[1:4])
-    has_address = _hosts(arguments) and program_name(arguments) != "llama-server"
-    return program_name(arguments) in CLIENTS | REMOTE_SHELLS or asks_a_server or bool(has_address)
+    programs = _programs(arguments)
+    if "llama-server" in programs and not programs & (REMOTE_SHELLS | {"docker", "podman"}):
+        return False
+    asks_a_server = {"bench", "serve"} <= programs or any(
+        re.search(r"bench(?:mark)?_serving", one) for one in programs
+    )
+    return bool(programs & (CLIENTS | REMOTE_SHELLS) or asks_a_server or _hosts(arguments))
 
 
 def is_remote(arguments: Sequence[str]) -> bool:
     """Says whether another machine does its work, so that this one's facts would be wrong."""
     here = THIS_HOST | {socket.gethostname().lower()}
     is_elsewhere = any(host not in here and not host.startswith("127.") for host in _hosts(arguments))
-    has_rpc = any(flag in ("-rpc", "--rpc") for flag, _ in _flags_and_values(arguments))
-    return program_name(arguments) in REMOTE_SHELLS or has_rpc or (is_client(arguments) and is_elsewhere)
+    return bool(_programs(arguments) & {*REMOTE_SHELLS, "-rpc", "--rpc"}) or (
+        is_client(arguments) and is_elsewhere
+    )
 
 
 def _hosts(arguments: Sequence[str]) -> list[str]:
-    program = program_name(arguments)
+    programs = _programs(arguments)
     addresses = [
         value
         for flag, value in _flags_and_values(arguments)
-        if _ADDRESS_FLAG.fullmatch(flag) or (program == "curl" and re.match(r"https?://|[\w.-]+:\d+/", value))
+        if _ADDRESS_FLAG.fullmatch(flag)
+        or ("curl" in programs and re.match(r"https?://|[\w.-]+:\d+/", value))
     ]
-    addresses += [os.environ.get("OLLAMA_HOST", "")] if program == "ollama" else []
+    addresses += [os.environ.get("OLLAMA_HOST", "")] if "ollama" in programs else []
     hosts = []
     for address in addresses:
         with suppress(ValueError):

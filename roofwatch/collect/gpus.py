@@ -59,7 +59,9 @@ class _NvidiaCard:
     def __init__(self, handle: object) -> None:
         memory = _offered(pynvml.nvmlDeviceGetMemoryInfo, handle)  # None where it is shared, as on a GB10
         self.gpu = Gpu(
-            name=pynvml.nvmlDeviceGetName(handle), memory_gb=memory and round(memory.total / 1e9, 2)
+            name=pynvml.nvmlDeviceGetName(handle),
+            vendor="NVIDIA",
+            memory_gb=memory and round(memory.total / 1e9, 2),
         )
         self._handle, self._others, self._read_at_us = handle, set[int](), 0
 
@@ -115,7 +117,11 @@ class _AmdCard:
         rows = ([cell.strip() for cell in row.split(",", 2)] for row in text_in(AMD_NAMES).splitlines())
         name = next((row[2] for row in rows if row[:2] == ids and row[2:]), text_in(folder / "product_name"))
         total_bytes = self._number("mem_info_vram_total")
-        self.gpu = Gpu(name=name or "AMD GPU", memory_gb=round(total_bytes / 1e9, 2) if total_bytes else None)
+        self.gpu = Gpu(
+            name=name or "AMD GPU",
+            vendor="AMD",
+            memory_gb=round(total_bytes / 1e9, 2) if total_bytes else None,
+        )
 
     def mark_others(self) -> None:
         """The driver does not tell programs apart here."""

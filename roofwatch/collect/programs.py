@@ -1,14 +1,16 @@
 """Starts programs, without a shell, and sees to it that they end."""
 
+import ctypes
 import os
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from threading import Event, Thread
+from threading import Event, Lock, Thread
 from typing import IO
 
 import psutil
@@ -22,12 +24,14 @@ FIRST_SAMPLE_S = 0.3
 SAMPLE_EVERY_S = 1.0
 MOST_SAMPLING_SHARE = 0.005  # of one CPU; slow sensors are read less often
 GRACE_S = 3.0  # llama.cpp prints its timings when it is interrupted
+DRAIN_S = 1.0  # for the last output, where an orphan holds the pipe open
 SILENCE_TOLD_S = 60.0
 IDLE_HANG_S = 300.0  # with no output and no work
 SILENT_HANG_S = 3600.0  # with no output, where the work is done elsewhere
 IDLE_SHARE = 0.01  # of one CPU
 ANSWER_S = 30.0
 MOST_OUTPUT_BYTES = limits.UPLOAD_BYTES
+PR_SET_CHILD_SUBREAPER = 36
 INTERRUPTED = "was interrupted"
 
 
@@ -43,8 +47,10 @@ class Interruption:
             cls.is_asked = True
 
         numbers = [signal.SIGINT, signal.SIGTERM]
-        if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
-            numbers.append(signal.SIGHUP)
+        if sys.platform != "win32":  # nohup ignores these on purpose
+            numbers += [
+                one for one in (signal.SIGHUP, signal.SIGQUIT) if signal.getsignal(one) != signal.SIG_IGN
+            ]
         before = {number: signal.signal(number, note) for number in numbers}
         try:
             yield
@@ -104,6 +110,28 @@ def answer_of(
     return ended.returncode, ended.stdout.decode(errors="replace")
 
 
+@contextmanager
+def _adopting_orphans() -> Iterator[None]:
+    """On Linux, what a command leaves behind becomes this process's child, so it can be ended, and its time counts."""
+    if sys.platform != "linux":
+        yield
+        return
+    own, prctl = psutil.Process(), ctypes.CDLL(None).prctl
+    earlier = set(own.children())
+    prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    try:
+        yield
+    finally:
+        end = time.monotonic() + GRACE_S
+        while (orphans := set(own.children()) - earlier) and time.monotonic() < end:
+            for orphan in orphans:
+                with suppress(psutil.Error):
+                    orphan.kill()
+            psutil.wait_procs(orphans, GRACE_S)
+        prctl(PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0)
+
+
+@_adopting_orphans()
 def execute(
     arguments: Sequence[str],
     output: IO[bytes],
@@ -152,7 +180,7 @@ class _Running:
         self.started = self.printed_at = self.worked_at = self.looked_at = time.monotonic()
         self.output_fault: str | None = None
         self.cpu_s: dict[psutil.Process, float] = {}  # of it and of all that it was seen to start
-        self.has_exited = Event()
+        self.has_exited, self.echoing = Event(), Lock()
         self.reader = Thread(target=self._copy, args=(output,), daemon=True)
         self.reader.start()
         Thread(target=self._reap, daemon=True).start()
@@ -185,7 +213,9 @@ class _Running:
             with suppress(psutil.Error):
                 process.kill()
         self.has_exited.wait(GRACE_S)
-        self.reader.join(GRACE_S)
+        with self.echoing:  # a pager may hold it up, and the pipe still has the end of the output
+            pass
+        self.reader.join(DRAIN_S)
 
     def _reason_to_stop(self, now: float) -> str | None:
         timeout_s, silent_s = self.supervision.timeout_s, now - self.printed_at
@@ -236,6 +266,6 @@ class _Running:
                     self.output_fault = f"was stopped, as its output could not be kept: {error}"
                     return
                 if echo:
-                    with suppress(OSError):  # `| head` has seen enough
+                    with self.echoing, suppress(OSError):  # `| head` has seen enough
                         echo.write(piece)
                         echo.flush()

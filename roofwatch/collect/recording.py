@@ -81,14 +81,16 @@ class Recorder:
         output, at = _spool(), _now()
         ending = execute(arguments, output, supervision, sensors.sample, is_client)
         observations = [] if is_remote else list(sensors.observations())
-        if arguments[0] not in self._builds:
-            self._builds[arguments[0]] = command_lines.build_instructions(arguments[0])
+        program = None if is_remote else command_lines.llama_program(arguments)
+        if program and program not in self._builds:
+            self._builds[program] = command_lines.build_instructions(program)
         command = self._command(
             at,
             ending,
             output,
+            program,
             models=tuple(self._model_files(paths)),
-            build_instructions=self._builds[arguments[0]],
+            build_instructions=self._builds[program] if program else None,
             gpus_used=sensors.gpus_used(),
             is_remote=is_remote,
         )
@@ -97,9 +99,7 @@ class Recorder:
     def keep(self, taken: Taken) -> None:
         if not self.log.tell():
             self._write(MACHINE + _as_json(self.machine))
-        # A prompt may hold line ends.
-        typed = masked(" ".join(shlex.join(taken.arguments).splitlines()))
-        self._write(COMMAND + _as_json(taken.command), f"$ {typed}")
+        self._write(COMMAND + _as_json(taken.command), f"$ {_as_typed(taken.arguments)}")
         with taken.output as output:
             output.seek(0)
             if self.phone:  # adb's own errors name it
@@ -126,14 +126,19 @@ class Recorder:
         if not phone.is_connected():
             ending = Ending(ending.seconds, "was cut off: the phone is no longer connected")
         elif ending.failure == NOT_FOUND_STATUS:
-            ending = Ending(ending.seconds, "was not found on the phone. Push it there, and give its path")
+            ending = Ending(
+                ending.seconds,
+                "was not found on the phone. Push it there and give its path; to set a variable, start with `env`",
+            )
         else:
             observations = list(observations_between(before, phone.state()))
-        command = self._command(at, ending, output, models=tuple(self._model_files(self.model_paths)))
+        command = self._command(at, ending, output, None, models=tuple(self._model_files(self.model_paths)))
         return Taken(arguments, output, command, observations, ending)
 
-    def _command(self, at: datetime, ending: Ending, output: IO[bytes], **facts: object) -> Command:
-        if self.head and not _names_earlier_commit(output, self.head):
+    def _command(
+        self, at: datetime, ending: Ending, output: IO[bytes], program: str | None, **facts: object
+    ) -> Command:
+        if self.head and _measures(self.head, program, output):
             facts |= self.head._asdict()
         return Command.model_validate(
             {"at": at, "seconds": round(ending.seconds, 2), "given": self.given} | facts
@@ -153,12 +158,24 @@ class Recorder:
         self.log.write("".join(f"{line}\n" for line in lines).encode(errors="replace"))
 
 
-def _names_earlier_commit(output: IO[bytes], head: Head) -> bool:
-    """A program that was built from another commit of this repository measures that one."""
+def _measures(head: Head, llama_program: str | None, output: IO[bytes]) -> bool:
+    """llama.cpp measures the commit that it names, if that is of this repository or it is installed elsewhere."""
     output.seek(0)
     found = _BUILD_COMMIT.search(output.read(HEAD_BYTES))
-    built = found and git("rev-parse", "--verify", "--quiet", f"{found[1].decode()}^{{commit}}")
-    return bool(built) and built != head.commit.removesuffix(DIRTY)
+    if built := found and git("rev-parse", "--verify", "--quiet", f"{found[1].decode()}^{{commit}}"):
+        return built == head.commit.removesuffix(DIRTY)
+    root = llama_program and git("rev-parse", "--show-toplevel")
+    return not (llama_program and root) or Path(llama_program).resolve().is_relative_to(root)
+
+
+def _as_typed(arguments: Sequence[str]) -> str:
+    """Gives it on one line, without its keys. vLLM's --api-key takes several."""
+    words, flag = [], ""
+    for word in arguments:
+        is_key = flag == "--api-key" and re.fullmatch(r"\w[\w-]*", word)
+        flag = flag if is_key else word
+        words.append(masked(f"{flag} {word}").removeprefix(f"{flag} ") if is_key else word)
+    return masked(" ".join(shlex.join(words).splitlines()))
 
 
 def _as_json(facts: BaseModel) -> str:

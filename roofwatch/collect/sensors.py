@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from statistics import fmean, median
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ SHORTEST_LOAD_S = 0.5  # the system counts CPU time in ticks of 10 ms
 BUSY_SHARE = 0.2  # of the usable CPUs
 # With no CPU to spare, half of one is enough to stall threads that wait for each other.
 LEAST_BUSY_CPUS, SPARE_SHARE = 0.5, 0.05
-LEAST_MODEL_BYTES = 200 * MIB  # a GPU that took as much, or was this busy, did the work
+LEAST_CONTEXT_BYTES, MOST_CONTEXT_BYTES = 200 * MIB, 1024 * MIB  # what a driver takes for a program
 LEAST_WORKING_PERCENT = 20
 PROGRAM_BYTES = 2048 * MIB  # its libraries are read from disk too
 CPU_SENSORS = ("coretemp", "k10temp", "zenpower", "cpu_thermal")
@@ -95,7 +95,30 @@ class Sensors:
             states.append(card.state())
 
     def gpus_used(self) -> tuple[int, ...]:
-        return tuple(place for place, states in enumerate(self._gpus) if self._worked(states[0], states[1:]))
+        """A program opens a context on every card that it sees, so memory alone may name too many."""
+        before, during = (
+            dict(enumerate(one[part] for one in self._gpus)) for part in (slice(1), slice(1, None))
+        )
+
+        def busy(states: Mapping[int, Sequence[GpuState]]) -> set[int]:
+            return {
+                place
+                for place, own in states.items()
+                if any((one.busy_percent or 0) > LEAST_WORKING_PERCENT for one in own)
+            }
+
+        taken_bytes = {
+            place: max(_offered_figures(one.used_bytes for one in during[place]), default=0)
+            - first.used_bytes
+            for place, (first,) in before.items()
+            if first.used_bytes is not None and not self._is_client
+        }
+        loaded = {place for place, size in taken_bytes.items() if size > MOST_CONTEXT_BYTES}
+        opened = {place for place, size in taken_bytes.items() if size > LEAST_CONTEXT_BYTES}
+        if not taken_bytes:  # a server holds its memory already, and a card that was busy before is another's
+            return tuple(sorted(busy(during) - busy(before) or busy(during)))
+        fullest = sorted(opened, key=taken_bytes.__getitem__)[-1:]
+        return tuple(sorted(loaded | (opened & busy(during)) or fullest))
 
     def observations(self) -> Iterator[str]:
         """Ask once the command has ended."""
@@ -120,14 +143,6 @@ class Sensors:
             yield "the computer ran on its battery"
         for place in self.gpus_used():
             yield from self._of_gpu(place, self._gpus[place][0], self._gpus[place][1:])
-
-    def _worked(self, before: GpuState, during: Sequence[GpuState]) -> bool:
-        taken_bytes = max(_offered_figures(one.used_bytes for one in during), default=0) - (
-            before.used_bytes or 0
-        )
-        if before.used_bytes is not None and not self._is_client:
-            return taken_bytes > LEAST_MODEL_BYTES
-        return max(_offered_figures(one.busy_percent for one in during), default=0) > LEAST_WORKING_PERCENT
 
     def _of_gpu(self, place: int, before: GpuState, during: Sequence[GpuState]) -> Iterator[str]:
         gpu, total_gb = f"GPU {place}", cards()[place].gpu.memory_gb

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from estimator.vocabulary.settings import SETTINGS
+from estimator.runtime import LLAMA_CPP, find_runtime
 from roofwatch.collect.tuning.tuner import Settings, Tuned
 from roofwatch.present.document import Block, Card, Code, Column, Document, Table, Text
 from roofwatch.stats.paired import Gain
@@ -36,9 +36,9 @@ def tuned_json(tuned: Tuned) -> dict[str, Any]:
 
 
 def tuned_document(tuned: Tuned) -> Document:
-    label = "Not confirmed" if tuned.gain is None else "Done"
+    is_done = tuned.gain is not None and tuned.is_searched
     blocks: list[Block] = [
-        Card("good" if tuned.gain else "info", _headline(tuned), label=label),
+        Card("good" if is_done else "info", _headline(tuned), label="Done" if is_done else "Not finished"),
         Code([tuned.command]),
         _speeds(tuned),
         *(Text(note, muted=True) for note in _notes(tuned)),
@@ -58,8 +58,11 @@ def _headline(tuned: Tuned) -> str:
             f"With {_changes(tuned.settings, tuned.defaults)}, a request of {prompt:,.0f} + {generated:,.0f} tokens "
             f"is {gain.likely:.1%} faster than with the defaults {_interval(gain, tuned.pairs)}."
         )
+    trials = counted(len(tuned.results), "trial")
+    if not tuned.is_searched:
+        return f"No gain over the defaults was confirmed in {trials}, but there may be one."
     if not gain:
-        return f"The defaults are best: nothing was clearly faster in {counted(len(tuned.results), 'trial')}."
+        return f"The defaults are best: nothing was clearly faster in {trials}."
     return (
         f"The defaults are best, as far as could be shown. With {_changes(tuned.best_tried, tuned.defaults)}, "
         f"fresh runs gave {gain.likely:+.1%} {_interval(gain, tuned.pairs)}."
@@ -71,10 +74,8 @@ def _interval(gain: Gain, pairs: int) -> str:
 
 
 def _changes(settings: Settings, defaults: Settings) -> str:
-    changed = [
-        SETTINGS[name].describe(value) for name, value in settings.items() if value != defaults.get(name)
-    ]
-    return " and ".join(", ".join(changed).rsplit(", ", 1))
+    changed = (setting for setting in settings.items() if setting not in defaults.items())
+    return f"`{' '.join(filter(None, (find_runtime(LLAMA_CPP).flag(*setting) for setting in changed)))}`"
 
 
 def _speeds(tuned: Tuned) -> Table:

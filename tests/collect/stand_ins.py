@@ -16,7 +16,7 @@ DESKTOP = Machine(
     usable_cpus=32,
     memory_gb=67,
 )
-RTX_4090 = Gpu(name="NVIDIA GeForce RTX 4090", memory_gb=25.76)
+RTX_4090 = Gpu(name="NVIDIA GeForce RTX 4090", vendor="NVIDIA", memory_gb=25.76)
 WITH_A_CARD = DESKTOP.model_copy(update={"gpus": (RTX_4090,)})
 
 

@@ -27,7 +27,7 @@ PROBE = Probe(
 )
 BUSY = "the machine was busy: other programs used 12.0 of 32 CPUs"
 TWO_CARDS = DESKTOP.model_copy(update={"gpus": (RTX_4090, RTX_4090)})
-UNLIKE_CARDS = DESKTOP.model_copy(update={"gpus": (RTX_4090, Gpu(name="Tesla P40"))})
+UNLIKE_CARDS = DESKTOP.model_copy(update={"gpus": (RTX_4090, Gpu(name="Tesla P40", vendor="NVIDIA"))})
 UNREAD = DESKTOP.model_copy(update={"has_unread_accelerator": True})
 
 
@@ -45,6 +45,7 @@ UNREAD = DESKTOP.model_copy(update={"has_unread_accelerator": True})
         (TWO_CARDS, {"gpus_used": [0, 1]}, RTX_4090.name, 2, "machine"),
         (TWO_CARDS, {"given": {"backend": "cuda"}}, None, None, None),
         (UNLIKE_CARDS, {"gpus_used": [0, 1]}, f"{RTX_4090.name} + Tesla P40", None, "machine"),
+        (UNLIKE_CARDS, {"gpus_used": [1], "given": {"backend": "cuda"}}, "Tesla P40", 1, "machine"),
         (UNREAD, {}, DESKTOP.cpu, None, "guess"),
         (DESKTOP, {"given": {"backend": "cann"}}, None, None, None),
         (DESKTOP, {"is_remote": True}, None, None, None),

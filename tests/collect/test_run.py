@@ -1,7 +1,9 @@
 """`roofwatch run` on this computer, with stand-in benchmarks and with the real llama-bench."""
 
+import io
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -15,7 +17,7 @@ from roofwatch.collect import command_lines, programs
 from roofwatch.collect.computer import machine_name, this_computer
 from roofwatch.collect.probe import with_probe
 from roofwatch.diagnose.catalog import UserCatalog
-from tests.collect.stand_ins import DESKTOP, write_gguf
+from tests.collect.stand_ins import DESKTOP, install, write_gguf
 from tests.collect.test_recorded_logs import PROBE
 from tests.logs import header, timings
 from tests.server import ROOFWATCH, free_port
@@ -106,8 +108,22 @@ def test_a_hang_is_stopped_with_all_that_it_started(roofwatch, program, computer
 
 
 def test_a_child_that_outlives_the_command_is_ended(roofwatch, program, computer):
-    program("bench", f"sleep 99 & echo $! > pid\n{PRINT}")
-    assert (roofwatch("run", *MODEL, "--", "bench").status, is_gone("pid")) == (0, True)
+    daemon = "setsid -f sh -c 'echo $$ > daemon; exec sleep 99'; until [ -s daemon ]; do :; done"
+    program("bench", f"sleep 99 & echo $! > pid\n{daemon}\n{PRINT}")
+    assert (roofwatch("run", *MODEL, "--", "bench").status, is_gone("pid"), is_gone("daemon")) == (
+        0,
+        True,
+        True,
+    )
+
+
+def test_the_time_of_a_child_that_nobody_waits_for_is_the_commands_own(tmp_path):
+    code = f"import time\nwhile time.process_time() < 0.3: pass\nopen('{tmp_path}/done', 'w'); time.sleep(99)"
+    burn = shlex.join([sys.executable, "-c", code])
+    before_s = sum(os.times()[2:4])
+    script = f"{burn} & until [ -e {tmp_path}/done ]; do sleep 0.1; done"
+    programs.execute(["sh", "-c", script], io.BytesIO(), programs.Supervision())
+    assert sum(os.times()[2:4]) - before_s >= 0.25
 
 
 def test_endless_output_is_stopped(roofwatch, computer, monkeypatch):
@@ -138,13 +154,17 @@ def test_a_wrong_flag_is_refused_before_the_command_runs(roofwatch, program, com
         assert (roofwatch("run", *flags, "--", "bench").status, Path("ran").exists()) == (2, False)
 
 
-def test_a_key_in_the_command_stays_out_of_the_log(roofwatch, program, computer):
-    program("bench", PRINT)
-    roofwatch("run", "--log", "sent.log", "--", "bench", "--api-key", "s3cret-of-mine", "-p", "a\nb")
+def test_keys_stay_out_of_the_log_that_is_sent(roofwatch, program, computer):
+    program("bench", f"echo hf_token=s3cret-echoed\n{PRINT}")
+    keys = ("--api-key", "s3cret-one", "s3cret-two", "-u", "me:s3cret-pass")
+    roofwatch("run", "--log", "sent.log", "--", "bench", *keys, "-p", "a\nb")
     assert "s3cret" not in Path("sent.log").read_text()
+    assert roofwatch("parse", "sent.log", "--json").json["runs"]
 
 
-def test_the_commit_is_the_repositorys_or_the_builds_own(roofwatch, program, computer):
+def test_the_commit_is_the_repositorys_or_the_builds_own(
+    roofwatch, program, computer, tmp_path_factory, monkeypatch
+):
     def git(*arguments):
         command = ["git", "-c", "user.name=t", "-c", "user.email=t@example.com", *arguments]
         return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
@@ -161,6 +181,9 @@ def test_the_commit_is_the_repositorys_or_the_builds_own(roofwatch, program, com
     earlier, newest = git("rev-parse", "HEAD~", "HEAD").split()
     assert commit_of(header() + timings()) == newest
     assert commit_of(header().replace("0123abcde", earlier[:9]) + timings()) == earlier[:9]
+    installed = install(tmp_path_factory.mktemp("opt"), monkeypatch, "llama-bench", "bench")
+    program("bench", f"cat <<END\n{header()}{timings()}END")
+    assert roofwatch("run", "--json", "--", "env", installed).json["runs"][0]["commit"] == "0123abcde"
     Path("code").write_text("3")
     assert commit_of(timings()) == f"{newest}-dirty"
 
@@ -179,6 +202,10 @@ def test_the_commit_is_the_repositorys_or_the_builds_own(roofwatch, program, com
         ("curl http://[::1]:8080/completion", True, False),
         ("curl gpu-box:8080/completion", True, True),
         ("ssh gpu-box llama-bench", True, True),
+        ("timeout 60 ssh gpu-box bench", True, True),
+        ("sh -c adb", True, True),
+        ("taskset -c 0 /usr/bin/ollama run llama3", True, False),
+        ("docker run image llama-server", True, False),
     ],
 )
 def test_where_a_commands_work_is_done(monkeypatch, command, is_client, is_remote):

@@ -131,3 +131,20 @@ def test_an_amd_card_by_its_drivers_files(tmp_path, monkeypatch):
     (card,) = gpus._amd_cards()
     assert (card.gpu.name, card.gpu.memory_gb) == ("AMD Radeon RX 7900 XTX", 25.77)
     assert card.state() == gpus.GpuState(limit_w=300)
+
+
+@pytest.mark.parametrize(
+    ("is_client", "first", "second", "used"),
+    [
+        (False, [(0, 0), (3000, 95)], [(0, 0), (390, 0)], (0,)),
+        (False, [(0, 0), (9000, 5)], [(0, 0), (9000, 50)], (0, 1)),
+        (False, [(0, 0), (390, 0)], [(0, 0), (600, 10)], (1,)),
+        (False, [(0, 0), (3000, 95)], [(9000, 99), (9000, 99)], (0,)),
+        (True, [(9000, 0), (9000, 95)], [(9000, 99), (9000, 99)], (0,)),
+    ],
+)
+def test_which_of_two_cards_worked(is_client, first, second, used):
+    """Each card has its MiB in use and its load, before the command and during it."""
+    watched = sensors.Sensors(is_client=is_client)
+    watched._gpus = [[gpus.GpuState(mib << 20, percent) for mib, percent in card] for card in (first, second)]
+    assert watched.gpus_used() == used

@@ -102,6 +102,27 @@ def test_a_lucky_trial_is_no_gain(tune):
     assert "as far as could be shown" in tuned["headline"]
 
 
+def test_one_failure_of_the_defaults_does_not_overrule_the_confirmation(tune):
+    speed = "2000 if p else 150 if t == 32 and count < 8 else 80 if t == 32 else 100"
+    tune(speed)
+    last_default = max(number for number, call in enumerate(calls(), 1) if call["-t"] == "16")
+    Path("calls").unlink()
+    tuned = tune(f"sys.exit(1) if count == {last_default} else {speed}", "--json").json
+    assert (tuned["pairs"], tuned["gain"], tuned["settings"]) == (2, 0, tuned["defaults"])
+
+
+def test_a_search_that_is_cut_short_does_not_call_the_defaults_best(tune):
+    outcome = tune("__import__('time').sleep(0.4) or (2000 if p else 100)", "--minutes", 0.07)
+    assert outcome.out.startswith("Not finished: No gain over the defaults was confirmed")
+
+
+def test_a_card_that_others_have_filled_is_named(tune, computer):
+    computer(WITH_A_CARD)
+    outcome = tune(CPU_SPEED, free_mib=1250)
+    assert "Only 1,250 of the 24,564 MiB" in outcome.err.partition("0:0")[0]
+    assert "only the CPU is tuned" in outcome.out
+
+
 def test_a_lossy_cache_is_tried_only_when_asked(tune):
     speed = '2000 if p else 130 if flags["-ctk"] == "q8_0" else 100'
     assert "q8_0" not in tune(speed).out + Path("calls").read_text()
@@ -149,7 +170,7 @@ def test_a_build_without_this_machines_instructions_or_gpu_is_named_first(tune, 
     before_the_trials = outcome.err.partition("0:0")[0]
     for words in ("does not use AVX2 or AVX512", "this machine has a GPU: NVIDIA GeForce RTX 4090"):
         assert words in before_the_trials
-        assert words in outcome.out
+        assert outcome.out.count(words) == 1
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ _THREADS = re.compile(r"--threads <n>\s+\(default: ([1-9]\d{0,4})\)")
 class ListedGpu(NamedTuple):
     backend: str
     name: str
+    total_mib: int
     free_mib: int
 
 
@@ -49,7 +50,7 @@ def find_build(program: str) -> Build:
     lister = bench if "--list-devices" in usage else server
     listing = answer_of([lister, "--list-devices"])[1] if lister else ""
     gpus = [
-        ListedGpu(handle[0], name, int(free_mib))
+        ListedGpu(handle[0], name, int(total_mib), int(free_mib))
         for word, name, total_mib, free_mib in _DEVICE.findall(listing)
         if (handle := read_handle(word)) and int(total_mib) and handle[0] != "rpc" and "llvmpipe" not in name
     ]

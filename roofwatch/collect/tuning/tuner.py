@@ -30,7 +30,7 @@ from roofwatch.collect.tuning.bench import Bench, OutOfTime, Result, Test
 from roofwatch.collect.tuning.build import Build
 from roofwatch.collect.tuning.planning import Job, best_guess, plain_point, space_for
 from roofwatch.collect.tuning.search import Search
-from roofwatch.collect.tuning.space import Point, Space, Trial, micro_batches, trials_of
+from roofwatch.collect.tuning.space import ALL_ON_CPU, Point, Space, Trial, micro_batches, trials_of
 from roofwatch.diagnose.catalog import UserCatalog
 from roofwatch.diagnose.diagnosis import diagnose
 from roofwatch.diagnose.findings import Finding
@@ -42,6 +42,7 @@ Settings = Mapping[str, SettingValue]
 USUAL_PAIRS, MOST_PAIRS = 5, 8
 MOST_CONFIRMING_SHARE = 0.5  # of the time
 LEAST_GAIN = 0.01  # for which the defaults are left
+LEAST_FREE_SHARE = 0.75  # of a card; a desktop takes less than the rest
 FIT_MARGIN_MIB = 1024  # llama-server's default
 BEYOND_TUNING = (
     "slow-cpu-build",
@@ -67,13 +68,14 @@ class Tuned:
     results: Sequence[tuple[Trial, Result]]
     obstacles: Sequence[Finding]  # that no setting can mend
     notes: Sequence[str]
-    is_finished: bool
+    is_searched: bool  # to the end
+    was_interrupted: bool
 
     @property
     def gain(self) -> Gain | None:
         """It is 0 where the defaults stay, and None where nothing was confirmed."""
         if self.settings == self.defaults:
-            return Gain(0, 0, 0) if self.is_finished else None
+            return None if self.was_interrupted and not self.is_searched else Gain(0, 0, 0)
         return self.measured_gain
 
 
@@ -109,29 +111,31 @@ class _Tuner:
             bench,
             known,
         )
-        self.notes: list[str] = []
+        self.notes, self.is_searched = list(_about_the_gpus(bench.build, space, plain)), False
 
     def run(self) -> Tuned:
         bench, space = self.bench, self.space
+        for note in self.notes:
+            bench.tell(note)
         start = self._prepare()
         assert bench.first is not None
         first = replace(bench.recorder, log=io.BytesIO())
         first.keep(bench.first)
         for finding in self._obstacles(first.log):
             bench.tell(f"No setting can mend this: {finding.message}")
-        search, is_searched = Search(space, start, bench.measure), False
+        search = Search(space, start, bench.measure)
         end = bench.deadline
         with suppress(OutOfTime):
             search.seconds(start)
             bench.deadline -= min(USUAL_PAIRS * self._pair_s(), MOST_CONFIRMING_SHARE * (end - bench.started))
             search.run()
             search.prefer(self.plain)
-            is_searched = True
+            self.is_searched = True
         bench.deadline = end
         if not search.has_measured(search.best):
             failures = (result.failure for _, result in bench.results if result.failure)
             raise UnusableInput(next(failures, _stopped_early()))
-        if not (is_searched or Interruption.is_asked):
+        if not (self.is_searched or Interruption.is_asked):
             self.notes.append("The time ran out before the search had ended. Give more --minutes.")
         return self._confirmed(space.settings(search.best))
 
@@ -175,7 +179,9 @@ class _Tuner:
         log.seek(0)
         logs, _ = load_logs(Unpacker().sources("trials", io.BytesIO(log.read())))
         findings = diagnose(records_of(logs), self.known, Target(None, None)).findings
-        return [finding for finding in findings if finding.rule in BEYOND_TUNING]
+        # Each setting that was tried is a set-up of its own, with the same finding.
+        by_rule = {finding.rule: finding for finding in reversed(findings) if finding.rule in BEYOND_TUNING}
+        return list(by_rule.values())[::-1]
 
     def _pair_s(self) -> float:
         return 2 * sum(map(self.bench.usual_s, PHASES))
@@ -186,13 +192,16 @@ class _Tuner:
         times = self._in_turn(self._as_benchmarked(defaults, best), best) if best != defaults else []
         working = [pair for pair in times if math.inf not in pair]
         gain = paired_gain(*zip(*working, strict=True)) if len(working) >= FEWEST_PAIRS else None
-        has_failed = [any(pair[side] == math.inf for pair in times) for side in (0, 1)]
-        if has_failed[0] and not has_failed[1]:
-            self.notes.append("With its defaults, llama-bench failed or took far longer.")
-            chosen = best
-        elif has_failed[1] or (gain and (gain.low <= 0 or gain.likely < LEAST_GAIN)):
-            chosen = defaults
+        default_failures, own_failures = (sum(pair[side] == math.inf for pair in times) for side in (0, 1))
+        if own_failures > (1 if gain else 0):
+            self.notes.append(f"The fastest settings failed in {own_failures} of {len(times)} fresh runs.")
+            chosen, gain, self.is_searched = defaults, None, False
+        elif gain:
+            chosen = best if gain.low > 0 and gain.likely >= LEAST_GAIN else defaults
         else:
+            self.notes += ["With its defaults, llama-bench failed or took far longer."] * bool(
+                default_failures
+            )
             chosen = best
         shown = bench.results[searched:] if gain else bench.results
         return Tuned(
@@ -210,7 +219,8 @@ class _Tuner:
             results=bench.results,
             obstacles=self._obstacles(bench.recorder.log),
             notes=self.notes,
-            is_finished=not Interruption.is_asked,
+            is_searched=self.is_searched,
+            was_interrupted=Interruption.is_asked,
         )
 
     def _in_turn(self, defaults: Settings, best: Settings) -> list[tuple[float, float]]:
@@ -232,7 +242,12 @@ class _Tuner:
         """Of a model that does not fit the GPU, a server places the layers by itself."""
         settings, build = self.space.settings(self.plain), self.bench.build
         deployment = self.space.deployment(self.plain)
-        if deployment and deployment.uses_host and build.takes("fitt"):
+        is_split = (
+            deployment
+            and self.space.memory.on_gpu
+            and (deployment.uses_host or deployment.device.kind == "cpu")
+        )
+        if is_split and build.takes("fitt"):
             placing = ("gpu_layers", "cpu_expert_layers")
             kept = {name: value for name, value in settings.items() if name not in placing}
             return kept | {"fitt": FIT_MARGIN_MIB, "fitc": self.job.context_tokens}
@@ -262,6 +277,17 @@ class _Tuner:
         program = "llama-server" if is_on_path else shlex.quote(str(build.server))
         words = [program, "-m", shlex.quote(self.model), *filter(None, flags)]
         return " ".join(word.removesuffix(" on") if build.is_old else word for word in words)
+
+
+def _about_the_gpus(build: Build, space: Space, plain: Point) -> Iterator[str]:
+    for gpu in build.gpus:
+        if gpu.free_mib < LEAST_FREE_SHARE * gpu.total_mib and not space.memory.gpu_shares_ram:
+            yield (
+                f"Only {gpu.free_mib:,} of the {gpu.total_mib:,} MiB of the {gpu.name} are free, and the settings "
+                "are for that much. Stop other programs on it to use it all."
+            )
+    if plain.more_layers == ALL_ON_CPU:
+        yield "Not one layer fits on the GPU beside its margin, so only the CPU is tuned."
 
 
 def _speeds(
