@@ -18,7 +18,7 @@ from roofwatch.collect.programs import Supervision
 from roofwatch.collect.recording import Recorder
 from roofwatch.stats.paired import paired_gain
 
-PAIRS, BAR = 8, 0.02
+PAIRS, BAR = 20, 0.02
 # Its processes wait for each other after every step and print a line, so that any disturbance shows.
 WORK = """
 import multiprocessing, os, sys, time
@@ -37,7 +37,8 @@ print("llama_print_timings: eval time = 12800.00 ms / 128 runs")
 
 def bare_s(command: list[str]) -> float:
     started = time.monotonic()
-    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+    # In a session of its own too, since Linux shares out CPU time by session.
+    subprocess.run(command, stdout=subprocess.DEVNULL, check=True, start_new_session=True)
     return time.monotonic() - started
 
 
@@ -90,4 +91,4 @@ def main(seconds: float) -> None:
 
 
 if __name__ == "__main__":
-    main(float(sys.argv[1]) if sys.argv[1:] else 10)
+    main(float(sys.argv[1]) if sys.argv[1:] else 5)

@@ -19,8 +19,8 @@ from ingest import limits
 from ingest.errors import UnusableInput
 from roofwatch.wording import duration
 
-TICK_S = 0.1
-FIRST_SAMPLE_S = 0.3
+TICK_S = 0.2
+FIRST_SAMPLE_S = 0.2
 SAMPLE_EVERY_S = 1.0
 MOST_SAMPLING_SHARE = 0.005  # of one CPU; slow sensors are read less often
 GRACE_S = 3.0  # llama.cpp prints its timings when it is interrupted

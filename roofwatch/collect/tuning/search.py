@@ -8,11 +8,12 @@ from statistics import fmean
 from roofwatch.collect.tuning.space import Point, Space, Trial
 
 # These are shares of the time of the phases that a change can affect.
-LEAST_GAIN = 0.015  # for which a setting is changed
+LEAST_GAIN = 0.01  # for which a setting is changed
 CLEAR = 0.1  # a difference that one trial's noise does not make
-LEAST_STAKE = 0.035  # of the whole request, for which trials are repeated
-# Going up, these can get worse and then better: on a CPU with two kinds of core, and on a card that spills.
-UNEVEN_AXES = ("prefill_threads", "more_layers")
+LEAST_STAKE = 0.02  # of the whole request, for which trials are repeated
+# Going up, these can get worse and then better: on a CPU with two kinds of core, on a card that spills, and where a
+# larger micro-batch costs a layer.
+UNEVEN_AXES = ("prefill_threads", "more_layers", "micro_batch")
 
 
 class Search:
@@ -28,7 +29,6 @@ class Search:
         for axis in self.space.axes:
             self._improve(axis)
             settled[axis] = self.best
-        # These move work between the GPU and the CPU, or change it, so that the other settings may have a new best.
         for axis, then in settled.items():
             if self.space.work_of(then) != self.space.work_of(self.best):
                 self._improve(axis)

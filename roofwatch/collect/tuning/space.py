@@ -100,7 +100,13 @@ class Space:
         return trials_of(self.settings(point))
 
     def work_of(self, point: Point) -> tuple[object, ...]:
-        return point.flash_attention, point.cache_type, point.more_layers == ALL_ON_CPU
+        """Gives the settings that change the work or move it, after which the others may have a new best."""
+        return (
+            point.flash_attention,
+            point.cache_type,
+            point.more_layers,
+            self.memory.on_gpu and point.micro_batch,
+        )
 
     def lines(self, point: Point, axis: str) -> Iterator[list[Point]]:
         """Gives the points that differ in this setting alone, outward in each direction."""

@@ -35,13 +35,13 @@ from roofwatch.diagnose.catalog import UserCatalog
 from roofwatch.diagnose.diagnosis import diagnose
 from roofwatch.diagnose.findings import Finding
 from roofwatch.diagnose.serving.targets import Target
+from roofwatch.diagnose.sweeps.choice import LEAST_GAIN
 from roofwatch.stats.paired import FEWEST_PAIRS, Gain, paired_gain
 
 Settings = Mapping[str, SettingValue]
 
 USUAL_PAIRS, MOST_PAIRS = 5, 8
 MOST_CONFIRMING_SHARE = 0.5  # of the time
-LEAST_GAIN = 0.01  # for which the defaults are left
 LEAST_FREE_SHARE = 0.75  # of a card; a desktop takes less than the rest
 FIT_MARGIN_MIB = 1024  # llama-server's default
 BEYOND_TUNING = (

@@ -14,6 +14,7 @@ from roofwatch.diagnose.sweeps.sweep import ALL_LAYERS, Combination, Sweep, Swee
 
 USUAL_LENGTHS = (512, 128)
 MOST_MICRO_BATCH = 8192
+LEAST_GAIN = 0.01  # for which the defaults are left
 FAR_TEST = math.log(2)
 # llama-bench keeps the comma for its own lists, so it joins these values otherwise than the server does.
 _JOINERS = {"ot": ";", "dev": "/"}
@@ -62,10 +63,14 @@ def best_for_request(sweep: Sweep, prompt_tokens: int, generated_tokens: int) ->
     if not points:
         return None
     for_prefill, for_decode = min(pairs, key=sure_seconds)
+    default = sweep.default if sweep.default in points else None
+    default_s = seconds(default, default) if default else None
+    is_no_faster = default_s and default_s <= (1 + LEAST_GAIN) * seconds(for_prefill, for_decode)
+    if default and is_no_faster and sweep.cost(default) <= sweep.cost(for_decode):
+        for_prefill = for_decode = default
     settings = sweep.named(for_decode)
     if for_prefill != for_decode:
         settings["prefill_threads"] = sweep.named(for_prefill)["threads"]
-    default_s = seconds(sweep.default, sweep.default) if sweep.default in points and sweep.default else None
     return Choice(
         settings, for_decode, seconds(for_prefill, for_decode), default_s, max(map(seconds, points, points))
     )

@@ -99,7 +99,7 @@ class Sweep:
         speeds = {point: test.speeds[point] for point in (test.speeds if among is None else among)}
         leader = max(speeds.values(), key=lambda speed: speed.sure_tps)
         close = [point for point, speed in speeds.items() if speed.ties(leader)]
-        return min(close, key=lambda point: (self._cost(point), -speeds[point].tps))
+        return min(close, key=lambda point: (self.cost(point), -speeds[point].tps))
 
     def too_noisy(self, test: SweepTest) -> list[Combination]:
         """Those whose noise leaves open which is the best."""
@@ -132,7 +132,7 @@ class Sweep:
         are_close = all(min(line).tps >= (1 - LEAST_DIFFERENCE) * max(line).tps for line in lines)
         return False if lines and are_close else None
 
-    def _cost(self, point: Combination) -> list[float]:
+    def cost(self, point: Combination) -> list[float]:
         return [
             SETTINGS[name].cost * order_of(value)[0]
             for name, value in self.named(point).items()
