@@ -46,6 +46,7 @@ class Run(Measurement):
     accept_length: AcceptLength | None = None  # one plus the accepted tokens of the mean verification
     drafted_share: Share | None = None  # of the passes, where not all had a draft to verify
     draft_method: str | None = None  # in the runtime's own word
+    watched: str | None = None  # the name of the source, if `roofwatch watch` read it
 
 
 # A benchmark's token counts are chosen on purpose, and its rows are meant to be compared with each other.
