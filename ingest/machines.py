@@ -1,9 +1,9 @@
-"""What `roofwatch run` writes into a log about the machine and each command, and what that says of a set-up."""
+"""What `run` and `watch` write into a log about the machine and the program, and what that says of a set-up."""
 
 import math
 from collections.abc import Sequence
-from datetime import datetime, timedelta
-from typing import Annotated, Any
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import AwareDatetime, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
@@ -11,9 +11,13 @@ from estimator.vocabulary.backends import BACKEND_VENDORS, ENGINES
 from estimator.vocabulary.shape import Shape
 from ingest.edits import Edit, Name
 from ingest.setups import Frozen, Probe, Setup
+from ingest.yearless import with_year
 
 # How its lines start. The first two go on in JSON, and the others in words.
 MACHINE, COMMAND, SAW, END = (f"# roofwatch {word}: " for word in ("machine", "command", "saw", "end"))
+# A watched source is stored in parts, and each starts with PART. WATCH goes on in JSON. The lines after TIME were
+# written at that time, and those after BEFORE at any time until then.
+PART, WATCH, TIME, BEFORE = (f"# roofwatch {word}: " for word in ("part", "watch", "time", "before"))
 SUCCEEDED = "the command succeeded"
 CLOCK_SLACK = timedelta(minutes=1)
 SAME_SIZE_WITHIN = 0.02
@@ -41,14 +45,14 @@ class Machine(Frozen):
 
 
 class ModelFile(Frozen):
-    """What a GGUF's header says."""
+    """What a GGUF's header says, or a server of its model."""
 
     file: Name  # without its folder
     model: Name
     quant: Name | None = None
     params_b: PositiveFloat | None = None
     weight_bytes: PositiveInt | None = None
-    architecture: Shape
+    architecture: Shape | None = None
 
     def may_be_of(self, setup: Setup) -> bool:
         """A table of several files names none, and tells them apart by size and format."""
@@ -71,18 +75,44 @@ class ModelFile(Frozen):
         )
 
 
-class Command(Frozen):
+class Context(Frozen):
+    """What is known of a program besides its output."""
+
+    given: Edit = Edit()  # by the user's flags
+    models: tuple[ModelFile, ...] = ()
+    build_instructions: tuple[str, ...] | None = None  # that its llama.cpp was built for
+    gpus_used: tuple[int, ...] = ()  # places among the machine's
+    is_remote: bool = False  # another machine did the work
+
+
+class Watch(Context):
+    source: Name
+    build: Name | None = None
+
+
+class Arrival(NamedTuple):
+    """When lines were read, in the machine's own zone."""
+
+    at: datetime
+    is_live: bool  # or else they may be much older
+
+    def time_of(self, printed: datetime | None) -> datetime | None:
+        """A logger's time has often no zone, and then seems hours off."""
+        if printed:
+            printed = with_year(printed, printed, self.at.astimezone(UTC))
+        if self.is_live:
+            return printed if printed and abs(printed - self.at) <= CLOCK_SLACK else self.at
+        is_ahead = printed and printed > self.at + CLOCK_SLACK
+        return printed - (self.at.utcoffset() or timedelta()) if printed and is_ahead else printed
+
+
+class Command(Context):
     """One execution. Its line stands before its output."""
 
     at: AwareDatetime
     seconds: Annotated[NonNegativeFloat, Field(lt=1e9)]
     commit: Name | None = None
     committed_at: AwareDatetime | None = None
-    given: Edit = Edit()  # by the user's flags
-    models: tuple[ModelFile, ...] = ()
-    build_instructions: tuple[str, ...] | None = None  # that its llama.cpp was built for
-    gpus_used: tuple[int, ...] = ()  # places among the machine's
-    is_remote: bool = False  # another machine did the work
 
     def time_of(self, printed: datetime | None) -> datetime:
         """A time outside the command's own is from a wrong clock, as a phone's often is."""
@@ -95,7 +125,7 @@ def with_model_file(setup: Setup, files: Sequence[ModelFile]) -> Setup:
     return fitting[0].describe(setup) if len(fitting) == 1 else setup
 
 
-def on_machine(setup: Setup, machine: Machine, command: Command) -> Setup:
+def on_machine(setup: Setup, machine: Machine, context: Context) -> Setup:
     """The output says which engine worked, where it can. The machine names that engine."""
     is_limited = machine.usable_cpus and machine.usable_cpus != machine.logical_cpus
     hardware: dict[str, Any] = {
@@ -103,7 +133,7 @@ def on_machine(setup: Setup, machine: Machine, command: Command) -> Setup:
         "logical_cpus": machine.logical_cpus,
         "cpu_limit": machine.usable_cpus if is_limited else None,
         "cpu_instructions": machine.instructions,
-        "cpu_features": setup.hardware.cpu_features or command.build_instructions,
+        "cpu_features": setup.hardware.cpu_features or context.build_instructions,
         "gpu_cores": machine.gpu_cores,
         "installed_gpus": tuple(gpu.name for gpu in machine.gpus),
         "probe": machine.probe,
@@ -111,7 +141,7 @@ def on_machine(setup: Setup, machine: Machine, command: Command) -> Setup:
     setup = _with_hardware(setup, **hardware).with_identity("machine", machine=machine.name)
     if machine.chip and (not machine.gpus or setup.backend == "cpu"):
         return setup.with_identity("machine", device=machine.chip)
-    used = [gpu for place, gpu in enumerate(machine.gpus) if place in command.gpus_used]
+    used = [gpu for place, gpu in enumerate(machine.gpus) if place in context.gpus_used]
     engine = ENGINES.get(setup.backend or "")
     if engine == "cpu":
         return setup.with_identity("machine", device=machine.cpu)

@@ -2,10 +2,12 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass, field, replace
+from operator import itemgetter
 from typing import Any, TypeVar
 
-from ingest.machines import Command, Machine, on_machine, with_model_file
-from ingest.records import Kernel, Measurement
+from ingest.machines import Arrival, Command, Context, Machine, Watch, on_machine, with_model_file
+from ingest.records import Kernel, Measurement, Run
+from ingest.records.kinds import Interval
 from ingest.setups import IDENTITY_FIELDS, Setup
 
 AnyMeasurement = TypeVar("AnyMeasurement", bound=Measurement)
@@ -17,12 +19,12 @@ class _Layer:
     directed: dict[str, Any] = field(default_factory=dict)
     guessed: dict[str, Any] = field(default_factory=dict)
     machine: Machine | None = None
-    command: Command | None = None
+    context: Context | None = None
 
     @property
     def said(self) -> dict[str, Any]:
         """The user's flags outweigh a directive that the command printed."""
-        return self.directed | (self.command.given.model_dump(exclude_none=True) if self.command else {})
+        return self.directed | (self.context.given.model_dump(exclude_none=True) if self.context else {})
 
 
 class Overlay:
@@ -30,6 +32,7 @@ class Overlay:
 
     def __init__(self) -> None:
         self._layers = [_Layer(0)]
+        self._arrivals: list[tuple[int, Arrival]] = []
         self._last: tuple[Setup | None, _Layer | None, bool, Setup] = (None, None, False, Setup())
 
     def direct(self, line_number: int, facts: dict[str, Any]) -> None:
@@ -42,9 +45,16 @@ class Overlay:
         top = self._layers[-1]
         self._push(replace(top, line_number=line_number, guessed=_merged(top.guessed, facts)))
 
-    def record(self, line_number: int, machine: Machine | None, command: Command | None) -> None:
-        """Starts or, with None, ends the output of a command that `roofwatch run` took."""
-        self._push(replace(self._layers[-1], line_number=line_number, machine=machine, command=command))
+    def record(self, line_number: int, machine: Machine | None, context: Context | None) -> None:
+        """Starts or, with None, ends the output of a program that was run or watched."""
+        self._push(replace(self._layers[-1], line_number=line_number, machine=machine, context=context))
+
+    def arrive(self, line_number: int, arrival: Arrival) -> None:
+        self._arrivals.append((line_number, arrival))
+
+    def arrival_of(self, line_number: int) -> Arrival | None:
+        index = bisect_left(self._arrivals, line_number, key=itemgetter(0))
+        return self._arrivals[index - 1][1] if index else None
 
     def apply(self, measurement: AnyMeasurement) -> AnyMeasurement:
         if len(self._layers) == 1:
@@ -53,7 +63,12 @@ class Overlay:
         layer = self._layers[index - 1]
         changes = {key: value for key, value in layer.said.items() if key not in IDENTITY_FIELDS}
         committed_at = None
-        if command := layer.command:
+        if isinstance(watch := layer.context, Watch):
+            arrival = self.arrival_of(measurement.line)
+            changes.setdefault("at", arrival.time_of(measurement.at) if arrival else measurement.at)
+            changes |= {"build": measurement.build or watch.build}
+            changes |= {"watched": watch.source} if isinstance(measurement, Run | Interval) else {}
+        elif isinstance(command := layer.context, Command):
             changes.setdefault("at", command.time_of(measurement.at))
             if command.commit and "commit" not in changes:
                 changes["commit"], committed_at = command.commit, command.committed_at
@@ -76,11 +91,11 @@ class Overlay:
             }
             identity = {key: value for key, value in layer.said.items() if key in IDENTITY_FIELDS}
             result = setup.with_identity("guess", **open_fields)
-            if layer.command and takes_guesses:
-                result = with_model_file(result, layer.command.models)
+            if layer.context and takes_guesses:
+                result = with_model_file(result, layer.context.models)
             result = result.directed(**identity)
-            if layer.command and layer.machine and not layer.command.is_remote:
-                result = on_machine(result, layer.machine, layer.command)
+            if layer.context and layer.machine and not layer.context.is_remote:
+                result = on_machine(result, layer.machine, layer.context)
             self._last = (setup, layer, takes_guesses, result)
         return result
 

@@ -3,6 +3,7 @@
 import re
 from itertools import accumulate, count
 
+from ingest.machines import PART
 from ingest.parsers.base import Reading
 from ingest.patterns import lazy_pattern
 from ingest.prose.layout import Layout
@@ -19,6 +20,7 @@ TOO_LONG = (
 )
 
 _LAST_FIELD = lazy_pattern(r"\S=[\d.]{1,20}$")
+_SETTINGS = re.compile(rb"cmd=|OLLAMA_|llama-server .*-")
 _BULK_OF_A_LOG = re.compile(
     rb"llama_(?:model|context|kv|new)|llm_load|print_info|load_tensors|ggml_|slot |srv "
     rb"|\d\d-\d\d \d\d:(?!.*(?:executorch|tok|t/s))"
@@ -32,11 +34,13 @@ class Written:
         self.layout, self.printed = Layout(), Printed()
         self.last_line = 0  # of the opening
         self._is_cut, self._is_ended = False, True
+        self._is_watched = False  # then nobody typed into it, and only its commands matter
 
     def read(self, chunk: Chunk) -> None:
         if chunk.offset >= READ_BYTES:
             self._is_cut = True
             return
+        self._is_watched |= chunk.offset == 0 and chunk.data.startswith(PART.encode())
         end = chunk.data.find(b"\n", READ_BYTES - chunk.offset) + 1 or len(chunk.data)
         lines = chunk.data[:end].removesuffix(b"\n").split(b"\n")
         self._is_ended = chunk.data.endswith(b"\n")
@@ -45,7 +49,7 @@ class Written:
         self.layout.read(
             unwrap(number, offset, data)
             for number, offset, data in zip(count(chunk.first_line), offsets, lines, strict=False)
-            if has_quotes or not _BULK_OF_A_LOG.match(data)
+            if (_SETTINGS.search(data) if self._is_watched else has_quotes or not _BULK_OF_A_LOG.match(data))
         )
         self.last_line, self._is_cut = chunk.first_line + len(lines) - 1, end < len(chunk.data)
 
@@ -71,7 +75,7 @@ class Written:
             reading.line_number == self.last_line or self.printed.claimed_lines or is_a_field
         ):
             self.printed.unended_line = self.last_line
-        typed = typed_runs(lines, self.printed)
+        typed = typed_runs([] if self._is_watched else lines, self.printed)
         for line, question in typed.questions:
             reading.warn(line, question)
         for run in typed.runs:

@@ -10,7 +10,7 @@ from typing import IO, Any, get_args
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from dashboard.api.changes import CAUSED_KEYS, caused, changes
@@ -31,6 +31,7 @@ from roofwatch.lab.view import MOST_SETUPS_DIAGNOSED, StoredMeasurements
 from roofwatch.present.intake import intake_json
 from roofwatch.present.results import FindingResult
 from roofwatch.server.access import Access
+from roofwatch.server.exposition import CONTENT_TYPE, exposition
 from roofwatch.server.live import keep_up, live_workspace
 from roofwatch.server.preparing import prepare_pages
 
@@ -69,8 +70,21 @@ def api_routes(access: Access, after_push: Callable[[str], None] | None = None) 
     return [
         Route("/api/logs", logs, methods=ALL_METHODS),
         Route("/api/changes", changes, methods=ALL_METHODS),
+        Route("/metrics", _metrics, methods=ALL_METHODS),
         Route("/api/{rest:path}", unknown, methods=ALL_METHODS),
     ]
+
+
+def _metrics(request: Request) -> Response:
+    """Anybody who can read the pages may ask."""
+    if request.method != "GET":
+        return refusal(HTTPStatus.METHOD_NOT_ALLOWED, "Ask with GET.", {"Allow": "GET"})
+    try:
+        with suppress(StoreBusy):  # what it held a moment ago will do
+            keep_up(READER_WAIT_S)
+        return Response(exposition(live_workspace()), media_type=CONTENT_TYPE)
+    except StoreError as error:
+        return refusal_for(error)
 
 
 async def _push(request: Request, after_push: Callable[[str], None] | None) -> JSONResponse:

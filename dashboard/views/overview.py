@@ -1,5 +1,6 @@
 """The first page: what needs somebody today, then models by machines, then findings."""
 
+import time
 from functools import partial
 
 import streamlit as st
@@ -17,11 +18,13 @@ from roofwatch.lab.regressions.history import History, history_of
 from roofwatch.lab.regressions.matrix import StatusMatrix
 from roofwatch.lab.regressions.timeline import Timeline
 from roofwatch.lab.view import diagnosis_of
+from roofwatch.lab.watched import watched_servers
 from roofwatch.present.charts.matrix import CELL_PICK, least_width_px, most_width_px
 from roofwatch.present.document import Link, Text
 from roofwatch.present.overview import finding_blocks, overview_document, setup_blocks, totals
 from roofwatch.present.regressions.history import headline
 from roofwatch.present.regressions.today import cell_link, matrices, matrix_chart, matrix_notes
+from roofwatch.present.serving.live import alert_cards
 from roofwatch.server.preparing import FINDINGS_AT_FIRST
 from roofwatch.wording import sentence
 
@@ -41,6 +44,7 @@ def show() -> None:
         selection = filters()
     history = history_of(Timeline(workspace, selection), SEARCH_BEFORE_DRAWING_S)
     progress = st.container()
+    draw(alert_cards(watched_servers(workspace, selection), time.time()))
     _open_items(history)
     _matrix(history)
     offer_to_remove_samples()

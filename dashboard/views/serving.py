@@ -1,6 +1,9 @@
 """The Serving page: load tests, servers' periodic lines, and the requests in a llama-server's or Ollama's log."""
 
+import math
+import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -12,9 +15,11 @@ from dashboard.views.corrections import ask_what_is_missing, offer_to_correct
 from dashboard.views.filters import USUAL_FACETS, filters
 from dashboard.views.sharing import header
 from dashboard.views.welcome import offer_a_start
+from ingest.errors import StoreBusy
 from ingest.records.base import log_id_of
 from ingest.records.kinds import INTERVALS
 from roofwatch.diagnose.diagnosis import Diagnosis
+from roofwatch.diagnose.live.servers import WatchedServer
 from roofwatch.diagnose.measurements import Only
 from roofwatch.diagnose.runs.latency import Latency
 from roofwatch.diagnose.serving.loads import LoadTest
@@ -25,17 +30,26 @@ from roofwatch.diagnose.serving.targets import USUAL_TARGET, Target
 from roofwatch.lab.queries.runs import setup_ids
 from roofwatch.lab.selection import Selection
 from roofwatch.lab.view import diagnosis_of
+from roofwatch.lab.watched import watched_servers
 from roofwatch.present.document import Block, Document, Heading
-from roofwatch.present.serving import details, latency
+from roofwatch.present.overview import finding_blocks
+from roofwatch.present.serving import details, latency, live
 from roofwatch.present.serving.standing import sweep_titles
 from roofwatch.present.verdict import serving_verdict, verdict_line
+from roofwatch.server.live import keep_up
 
 TITLE = "Serving"
 NOTHING_HERE = (
     "Nothing here was measured under load. Add a load test of vLLM, SGLang or TensorRT-LLM, or the log of one of "
-    "those servers, of a llama-server or of Ollama."
+    "those servers, of a llama-server or of Ollama. `roofwatch watch` follows a running one."
 )
 LONGEST_TARGET_MS = 10**7
+UPDATE_EVERY_S = 3
+SPANS = {
+    "hour": ("Its last hour", 3600),
+    "day": ("Its last day", 86_400),
+    "all": ("All that is recent", math.inf),
+}
 
 ServingSubject = tuple[str, Callable[[], list[Block]]]  # its title, and what draws it and returns its blocks
 
@@ -61,18 +75,44 @@ def _subjects(selection: Selection, linked: str) -> dict[str, ServingSubject]:
     """Lists them by id. A link may name any load test of a sweep, or any interval of a log."""
     diagnosis, subjects = diagnosis_of(state.workspace(), selection, None), dict[str, ServingSubject]()
     measured, serving = diagnosis.measured, diagnosis.serving
+    for watched in watched_servers(state.workspace(), selection):
+        subjects[live.server_id(watched)] = (
+            f"Live: {watched.source}",
+            partial(_draw_live, selection, watched),
+        )
     sweeps = load_sweeps(serving.loads, keep_repeats=False)
     for sweep, title in zip(sweeps, sweep_titles(sweeps, measured.log_name), strict=True):
         id_ = linked if linked in sweep.ids else sweep.first.row["id"]
         subjects[id_] = (title, partial(_draw_sweep, diagnosis, sweep))
     of_link = measured.counts(INTERVALS, Only([log_id_of(linked)], ids=[linked], with_excluded=True))
-    for server in serving.servers:
+    for server in (server for server in serving.servers if not server.row["watched"]):
         id_ = linked if (server.row["log_id"], server.row["identity_id"]) in of_link else server.row["id"]
         subjects[id_] = (details.server_title(measured, server), partial(_draw_server, diagnosis, server))
     for id_, one in _by_link(diagnosis.latencies, linked).items():
         title = f"{latency.latency_title(measured, one)} · {one.requests:,} requests"
         subjects[id_] = (title, partial(_draw_requests, diagnosis, selection, one))
     return subjects
+
+
+def _draw_live(selection: Selection, server: WatchedServer) -> list[Block]:
+    span = links.choice("Show", "span", {id_: title for id_, (title, _) in SPANS.items()}) or "hour"
+    drawn_so_far = st.session_state.widgets_drawn.copy()
+
+    @st.fragment(run_every=None if selection.as_of else UPDATE_EVERY_S)
+    def updated() -> None:
+        st.session_state.widgets_drawn = drawn_so_far.copy()  # a widget keeps its key, and so its state
+        with suppress(StoreBusy):
+            keep_up(state.READER_WAIT_S)
+        own = (one for one in watched_servers(state.workspace(), selection) if one.source == server.source)
+        draw(live.watched_blocks(next(own, server), time.time(), SPANS[span][1]))
+
+    updated()
+    log_ids = [server.last.log_id]
+    blocks = live.watched_blocks(server, time.time(), SPANS[span][1])
+    findings = finding_blocks(diagnosis_of(state.workspace(), Selection(log=tuple(log_ids))))[1:]
+    if server.recent and server.recent.rules:
+        draw([Heading("Findings in its latest requests"), *findings])
+    return blocks
 
 
 def _draw_sweep(diagnosis: Diagnosis, sweep: LoadSweep) -> list[Block]:

@@ -50,6 +50,11 @@ class OpenNotices:
         """Starts one at the line that is being read."""
         self._end_process(self.reading.line_number - 1)
 
+    @property
+    def process_line(self) -> int:
+        """Gives the line at which the current process was seen to start."""
+        return self._first_line
+
     def start_command(self) -> None:
         self.start_process()
         self._command_line = self.reading.line_number

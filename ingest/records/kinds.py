@@ -141,13 +141,13 @@ LOADS = Kind(Load, noun="load test", id_mark="l", main_figures=("output_tps", "t
 
 
 class Interval(Measurement):
-    """One of a server's periodic lines. Rates are means over a window that may be partly idle.
+    """One of a server's periodic lines, or the time between two readings of its metrics.
 
-    The rest is the state at its end.
+    Rates are means over a window that may be partly idle. The rest is the state at its end.
     """
 
     prompt_tps: NonNegativeFloat | None = None
-    output_tps: NonNegativeFloat
+    output_tps: NonNegativeFloat | None = None
     running: Count
     waiting: Count | None = None
     kv_cache_share: NonNegativeFloat | None = None  # of the cache's pool, not of the memory
@@ -162,6 +162,17 @@ class Interval(Measurement):
     accept_length: AcceptLength | None = None
     drafted_share: Share | None = None
     draft_method: str | None = None
+    # Only a server's metrics give these. The speeds are those of one sequence, while it was worked on.
+    prefill_tps: PositiveFloat | None = None
+    decode_tps: PositiveFloat | None = None
+    batch: PositiveFloat | None = None  # the mean number of sequences in a step
+    context_tokens: NonNegativeFloat | None = None  # of each of them; llama.cpp's may be an upper bound
+    ttft_ms: PositiveFloat | None = None
+    cache_hit_share: Share | None = None  # of the prompts' tokens
+    prompt_tokens: Total | None = None  # with the cached ones
+    gpu_share: Share | None = None  # of the model's memory
+    is_down: bool = False  # the server did not answer
+    watched: str | None = None  # as in a run
 
 
 INTERVALS = Kind(Interval, noun="interval", id_mark="i", main_figures=("output_tps",))

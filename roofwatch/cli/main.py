@@ -19,6 +19,7 @@ COMMANDS = {
     "check": "check",
     "run": "run",
     "tune": "tune",
+    "watch": "watch",
     "parse": "parse",
     "ingest": "ingest",
     "compare": "compare",

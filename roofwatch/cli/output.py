@@ -120,6 +120,14 @@ def show(*blocks: doc.Block, unfold: bool = False) -> None:
     _write(f"{text}\n".encode(sys.stdout.encoding, errors="replace"))
 
 
+def renderable(blocks: Iterable[doc.Block]) -> Group:
+    return _group(blocks, unfold=False)
+
+
+def print_line(line: str) -> None:
+    _write(f"{printable(line)}\n".encode(sys.stdout.encoding, errors="replace"))
+
+
 def tell(message: str) -> None:
     """Reports progress. Work goes on if nobody is listening any more."""
     with suppress(OSError):
@@ -133,7 +141,7 @@ def complain(message: str) -> None:
 
 def note_cause(message: str) -> None:
     """Keeps it for `error`, should the command fail."""
-    _said.get().complaints.append(message)
+    _said.get(_Said(False)).complaints.append(message)  # another thread has none
 
 
 def complain_of_skipped(intake: Intake) -> None:

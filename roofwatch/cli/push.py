@@ -69,7 +69,12 @@ def _rereadable(path: Path) -> IO[bytes]:
 
 
 def ask(
-    server: str, route: str, parameters: Mapping[str, object], body: IO[bytes] | None = None
+    server: str,
+    route: str,
+    parameters: Mapping[str, object],
+    body: IO[bytes] | None = None,
+    tries: int | None = None,
+    wait_s: float = ANSWER_WAIT_S,
 ) -> dict[str, Any]:
     refuse_what_cannot_be_sent(server)
     query = urlencode({key: value for key, value in parameters.items() if value is not None}, doseq=True)
@@ -81,23 +86,22 @@ def ask(
 
     retrying = Retrying(
         retry=retry_if_exception_type(TRANSIENT_FAULTS),
-        stop=stop_after_attempt(TRIES),
+        stop=stop_after_attempt(tries or TRIES),
         wait=wait_exponential(),
         before_sleep=announce,
         reraise=True,
     )
     try:
-        return retrying(_send, url, body, server)
+        return retrying(_send, url, body, server, wait_s)
     except TRANSIENT_FAULTS as error:
         verb = "push to" if body else "ask"
-        raise UnusableInput(
-            f"Could not {verb} {server}: {_cause_of(error)}. Running this command again is safe."
-        ) from None
+        advice = "" if tries else " Running this command again is safe."
+        raise UnusableInput(f"Could not {verb} {server}: {_cause_of(error)}.{advice}") from None
 
 
-def _send(url: str, body: IO[bytes] | None, server: str) -> dict[str, Any]:
+def _send(url: str, body: IO[bytes] | None, server: str, wait_s: float) -> dict[str, Any]:
     try:
-        with urlopen(_request(url, body), timeout=ANSWER_WAIT_S) as response:
+        with urlopen(_request(url, body), timeout=wait_s) as response:
             return _answer_in(response, server)
     except HTTPError as error:
         if error.code in WORTH_ANOTHER_TRY:

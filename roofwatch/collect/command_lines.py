@@ -131,11 +131,14 @@ def is_client(arguments: Sequence[str]) -> bool:
 
 def is_remote(arguments: Sequence[str]) -> bool:
     """Says whether another machine does its work, so that this one's facts would be wrong."""
-    here = THIS_HOST | {socket.gethostname().lower()}
-    is_elsewhere = any(host not in here and not host.startswith("127.") for host in _hosts(arguments))
+    is_elsewhere = not all(map(is_this_host, _hosts(arguments)))
     return bool(_programs(arguments) & {*REMOTE_SHELLS, "-rpc", "--rpc"}) or (
         is_client(arguments) and is_elsewhere
     )
+
+
+def is_this_host(host: str) -> bool:
+    return host in THIS_HOST or host == socket.gethostname().lower() or bool(re.fullmatch(r"127[.\d]+", host))
 
 
 def _hosts(arguments: Sequence[str]) -> list[str]:

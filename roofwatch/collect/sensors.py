@@ -62,6 +62,12 @@ def others_share_now() -> float:
     return _others_cpus(before, _counters()) / before.cpus
 
 
+def gpus_holding_a_model() -> tuple[int, ...]:
+    return tuple(
+        place for place, card in enumerate(cards()) if (card.state().used_bytes or 0) > MOST_CONTEXT_BYTES
+    )
+
+
 def _offered(read: Callable[[], Any] | None) -> Any:
     """psutil has a sensor only on some systems, and raises many things where a driver is odd."""
     try:

@@ -137,7 +137,7 @@ def _run_rows(metric: str, tokens: str, depth: str) -> str:
     workload = f"hash({timed}_workload)"
     return f"""
         SELECT {_SHARED}, '{metric}' AS metric, {metric} AS value, {tokens} AS tokens, {depth} AS depth,
-            sequences, speculative, overlapped, {workload} AS workload,
+            sequences, speculative, overlapped, watched, {workload} AS workload,
             {_keys(f"'{metric}', sequences, speculative, {workload}")},
             {predictions}, samples_tps AS samples, stddev_tps AS stddev, false AS is_quoted
         FROM runs WHERE {metric} IS NOT NULL"""
@@ -145,7 +145,7 @@ def _run_rows(metric: str, tokens: str, depth: str) -> str:
 
 def _process_rows(metric: str) -> str:
     return f"""
-        SELECT {_SHARED}, '{metric}' AS metric, {metric} AS value, overlapped, {_keys(f"'{metric}'")},
+        SELECT {_SHARED}, '{metric}' AS metric, {metric} AS value, overlapped, watched, {_keys(f"'{metric}'")},
             false AS is_quoted
         FROM runs WHERE {metric} IS NOT NULL"""
 

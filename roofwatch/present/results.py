@@ -103,7 +103,9 @@ class LoadResult(MeasurementResult):
 
 class IntervalResult(MeasurementResult):
     prompt_tps: float | None
-    output_tps: float
+    output_tps: float | None
+    prefill_tps: float | None
+    decode_tps: float | None
     running: int
     waiting: int | None
     kv_cache_share: float | None

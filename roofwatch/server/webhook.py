@@ -5,6 +5,8 @@ import logging
 import math
 import re
 import threading
+import time
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -31,11 +33,13 @@ from roofwatch.lab.regressions.items import Item, items_of
 from roofwatch.lab.regressions.timeline import Timeline
 from roofwatch.lab.regressions.triage import new_among
 from roofwatch.lab.selection import Selection
+from roofwatch.lab.watched import watched_servers
 from roofwatch.present import document as doc
 from roofwatch.present.regressions.items import chart_link, item_title
 from roofwatch.present.render.text import printable, without_home_paths
+from roofwatch.present.serving.live import alert_title, server_link
 
-LOOK_EVERY_S = 60.0  # for logs that came by a command or the page, and for a lab that has stopped
+LOOK_EVERY_S = 20.0  # for logs that came by a command, a watcher or the page, and for a lab that has stopped
 FIRST_RETRY_S = 1.0
 BETWEEN_POSTS_S = 1.0  # Slack's rate limit
 ANSWER_WAIT_S = 15
@@ -66,6 +70,7 @@ class _Posted(BaseModel):
     items: set[str] | None = None  # None until that has been read
     events: set[str] = set()
     slowdowns: dict[str, float] = {}  # the largest that was posted, by item
+    server_alerts: set[str] = set()  # that are still open
 
     def add(self, items: list[Item]) -> None:
         self.items = {*(self.items or ()), *(item.key for item in items)}
@@ -165,7 +170,28 @@ class Webhook:
                 is_done = False
             if self._stopped.wait(BETWEEN_POSTS_S):
                 break
-        return is_done
+        return self._post_server_alerts(posted) and is_done
+
+    def _post_server_alerts(self, posted: _Posted) -> bool:
+        """One that has ended is news if it comes again."""
+        alerts = {
+            alert.key: (server, alert)
+            for server in watched_servers(self._workspace)
+            for alert in server.open_alerts(time.time())
+        }
+        if posted.server_alerts - alerts.keys():
+            posted.server_alerts &= alerts.keys()
+            self._save(posted)
+        for key, (server, alert) in alerts.items():
+            if key in posted.server_alerts or key in self._refused or self._stopped.is_set():
+                continue
+            link = server_link(server)
+            address = page_address(link.page, link.parameters, self._root)
+            if self._send(key, _message(f"Alert: {alert_title(alert)}", {"Open in Roofwatch": address})):
+                posted.server_alerts.add(key)
+                self._save(posted)
+            self._stopped.wait(BETWEEN_POSTS_S)
+        return alerts.keys() <= posted.server_alerts | self._refused.keys()
 
     def _send(self, key: str, message: dict[str, Any]) -> bool:
         request = Request(self._address, json.dumps(message).encode(), {"Content-Type": "application/json"})
@@ -206,15 +232,17 @@ class Webhook:
 
 
 def message_of(item: Item, history: History, root: str | None) -> dict[str, Any]:
-    """Names are in a plain-text block, where nothing links or mentions. `text` is for notifications."""
-    worst = item.leading[0]
-    title = f"{doc.TONE_WORDS[item.severity]}: {item_title(item, history)}"
-    title = without_home_paths(printable(title))[:LONGEST_TEXT]
-    link = chart_link(worst, history)
+    link = chart_link(item.leading[0], history)
     addresses = {
         "Open in Roofwatch": page_address(link.page, link.parameters, root),
         "Commits": item.earliest.commits_link,
     }
+    return _message(f"{doc.TONE_WORDS[item.severity]}: {item_title(item, history)}", addresses)
+
+
+def _message(title: str, addresses: Mapping[str, str | None]) -> dict[str, Any]:
+    """Names are in a plain-text block, where nothing links or mentions. `text` is for notifications."""
+    title = without_home_paths(printable(title))[:LONGEST_TEXT]
     links = " · ".join(
         f"<{escape(address, quote=False)}|{name}>" for name, address in addresses.items() if address
     )

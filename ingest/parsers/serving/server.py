@@ -95,7 +95,7 @@ class Server:
             "quantization": not self._quant() and loader[:40],
         }
         cache_type = "fp8" if "fp8" in (self.setting("kv_cache_dtype") or "").lower() else None
-        model = _model_name(self.setting("model") or "")
+        model = model_name(self.setting("model") or "")
         setup = Setup(
             model_file=model,
             settings=Settings(
@@ -128,7 +128,7 @@ class Server:
         return "FP8" if re.search(r"(?:^|^fbgemm_|^modelopt_|^w8a8_)fp8", name, re.I) else spell_quant(name)
 
 
-def _model_name(path: str) -> str | None:
+def model_name(path: str) -> str | None:
     cached = _HUB_CACHE.search(path)
     name = cached[1] if cached else file_name(path.rstrip("/"))
     return name if name[:1].isalnum() else None  # and no $VARIABLE or <placeholder>

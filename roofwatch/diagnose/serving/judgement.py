@@ -104,7 +104,7 @@ def _unjudged(serving: ServingResults) -> list[Unjudged]:
             counts[title, one.suspicion, "suspect"] += 1
         elif not one.is_judged:
             needs = one.skip_reason or one.identity.what_is_missing or why_it_cannot_fit(one.identity)
-            is_covered = is_tested and isinstance(one, ServerLog) and one.skip_reason
+            is_covered = isinstance(one, ServerLog) and one.skip_reason and (is_tested or one.row["watched"])
             counts[title, needs, "by-design" if is_covered else "missing"] += 1
     if serving.older:
         counts["Older logs", ONLY_THE_NEWEST, "missing"] = serving.older

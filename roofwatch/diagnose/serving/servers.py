@@ -21,6 +21,7 @@ from roofwatch.diagnose.measurements import Measurements, Only
 from roofwatch.diagnose.predictions import CEILING_TOLERANCE
 from roofwatch.diagnose.serving.expected import expected_loads, replica_deployments, replicas_of
 from roofwatch.diagnose.serving.loads import above_ceiling, below_range
+from roofwatch.wording import rate
 
 FULL_CACHE_SHARE = 0.9
 USUAL_CONTEXT = 4096  # at which a pool that the log does not give is sized
@@ -29,6 +30,7 @@ STEPS_PREDICTED = 40
 MOST_BINS = 240
 _YEAR_S = 365 * 86_400
 _QUOTED = ("id", "output_tps", "running", "waiting", "kv_cache_share", "kv_cache_tokens")
+SCRAPED_COLUMNS = ("decode_tps", "batch", "context_tokens", "watched")
 _COLUMNS = (
     *_QUOTED,
     *DRAFT_COLUMNS,
@@ -39,6 +41,7 @@ _COLUMNS = (
     "replica",
     "preemptions",
     "cuda_graph",
+    *SCRAPED_COLUMNS,
 )
 
 
@@ -70,7 +73,7 @@ class ServerLog:
         if self.skip_reason or not (typical and deployments):
             return None
         pool = sequences_in_cache(plan_for(deployments[0]), USUAL_CONTEXT) * USUAL_CONTEXT
-        tokens = typical["kv_cache_tokens"] or typical["kv_cache_share"] * min(pool, 2**31)
+        tokens = typical["kv_cache_tokens"] or (typical["kv_cache_share"] or 0) * min(pool, 2**31)
         return Request(1, STEPS_PREDICTED, min(max(tokens / typical["running"], 0), LONGEST_CONTEXT))
 
     @cached_property
@@ -95,8 +98,13 @@ class ServerLog:
 
     @property
     def skip_reason(self) -> str:
-        if self.typical and self.typical["kv_cache_share"] is not None:
+        if self.typical and (self.typical["kv_cache_share"], self.typical["kv_cache_tokens"]) != (None, None):
             return ""
+        if decode_tps := self.row.get("decode_tps"):
+            return (
+                f"Each request decodes at {rate(decode_tps)}, but these metrics do not show in what batch, or beside "
+                "which prompts. `roofwatch watch URL` follows them over time."
+            )
         return (
             "No line covers decoding alone, with the same batch throughout, so its rates include idle time or "
             "prefill. Run a load test against the server."
@@ -105,9 +113,11 @@ class ServerLog:
     @property
     def suspicion(self) -> str:
         """Says why it is no proof of health, though its speed may be judged."""
-        share = (
-            self.typical["output_tps"] / self.expected.ceiling_tps if self.typical and self.expected else 0
-        )
+        # Metrics give only an upper bound of the context.
+        log = self
+        if self.typical and self.row.get("decode_tps"):
+            log = ServerLog(self.row | {"typical": self.typical | {"kv_cache_tokens": 1}}, self.identity)
+        share = log.typical["output_tps"] / log.expected.ceiling_tps if log.typical and log.expected else 0
         return above_ceiling("The server's decode", share) if share > CEILING_TOLERANCE else ""
 
     @property
@@ -138,6 +148,18 @@ def server_logs(measured: Measurements) -> list[ServerLog]:
     return [ServerLog(row, measured.identities[row["identity_id"]]) for row in rows]
 
 
+def as_decoding(intervals: Columns) -> Columns:
+    """Metrics time each sequence, idle or not. This gives them as the lines of a batch that decodes throughout."""
+    is_scraped = ~np.isnan(intervals["decode_tps"] * intervals["batch"])
+    batch = np.rint(intervals["batch"])
+    figures = {
+        "running": batch,
+        "output_tps": batch * intervals["decode_tps"],
+        "kv_cache_tokens": np.ceil(batch * intervals["context_tokens"]),
+    }
+    return {**intervals} | {name: np.where(is_scraped, own, intervals[name]) for name, own in figures.items()}
+
+
 def _totals(intervals: Columns) -> Row:
     """Sums up one server's intervals, which are in the order of their lines."""
     running, waiting, cache_share = intervals["running"], intervals["waiting"], intervals["kv_cache_share"]
@@ -145,19 +167,21 @@ def _totals(intervals: Columns) -> Row:
     is_capped = (waiting > 0) & (cache_share < FULL_CACHE_SHARE - 0.1) & (running == running.max())
     is_eager, is_steady = intervals["cuda_graph"] == 0, intervals["steady"]
 
-    def quoted(rows: RowIndexes) -> Row | None:
-        own = rows_at({name: intervals[name] for name in (*_QUOTED, *DRAFT_COLUMNS)}, rows[:1])
+    def quoted(rows: RowIndexes, columns: Columns = intervals) -> Row | None:
+        own = rows_at({name: columns[name] for name in (*_QUOTED, *DRAFT_COLUMNS)}, rows[:1])
         return next(iter(as_rows(own, SQL_TYPES[INTERVALS])), None)
 
     def longest_queue(among: Mask) -> Row | None:
         rows = np.flatnonzero(among)
         return quoted(rows[np.argsort(np.fmax(waiting[rows], 0), kind="stable")][::-1])
 
-    eager, steady = np.flatnonzero(is_eager), np.flatnonzero(is_steady & (running > 0))
-    user_tps = intervals["output_tps"][steady] / running[steady]
+    decoding = as_decoding(intervals)
+    eager, steady = np.flatnonzero(is_eager), np.flatnonzero(is_steady & (decoding["running"] > 0))
+    user_tps = decoding["output_tps"][steady] / decoding["running"][steady]
+    scraped_tps = intervals["decode_tps"][~np.isnan(intervals["decode_tps"])]
     middle = np.sort(user_tps)[(steady.size - 1) // 2 :][:1]
     peaks = {name: np.fmax.reduce(intervals[name], keepdims=True) for name in (*_QUOTED[1:], "preemptions")}
-    first = {name: intervals[name][:1] for name in ("id", "log_id", "identity_id", "line")}
+    first = {name: intervals[name][:1] for name in ("id", "log_id", "identity_id", "line", "watched")}
     return as_rows(first | peaks, SQL_TYPES[INTERVALS])[0] | {
         "last_line": int(intervals["line"][-1]),
         "intervals": running.size,
@@ -170,7 +194,8 @@ def _totals(intervals: Columns) -> Row:
         "fullest": longest_queue(is_full),
         "longest_queue": longest_queue(is_capped),
         "least_eager": quoted(eager[np.argsort(running[eager], kind="stable")]),
-        "typical": quoted(steady[user_tps == middle]),
+        "typical": quoted(steady[user_tps == middle], decoding),
+        "decode_tps": float(np.median(scraped_tps)) if scraped_tps.size else None,
     }
 
 

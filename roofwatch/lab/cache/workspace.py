@@ -134,6 +134,11 @@ class Workspace:
             for log_id in logs.keys() & log_ids
         )
 
+    def versions_of(self, log_ids: Collection[str]) -> dict[str, Hashable]:
+        """Gives the same for each log alone."""
+        logs, pending, generation = self.logs, set(self.pending), self._progress.state.generation
+        return {one: (generation, logs[one]["version"], one in pending) for one in logs.keys() & log_ids}
+
     def _has_seen_the_store(self, wait_s: float) -> bool:
         with self.store.reading(wait_s) as stored:
             read_at, is_current = now(), revision_of(stored) == self.revision

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
         kernels,
         latency,
         layer_time,
+        live,
         matrix,
         operators,
         overview,

@@ -1,0 +1,1 @@
+"""Follows servers' logs and metrics."""
