@@ -37,7 +37,8 @@ def request(task: int, at: datetime, draw: random.Random) -> str:
     prefill, decode = prompt * draw.uniform(0.09, 0.11) + 10, reply * draw.uniform(6.8, 7.4)
 
     def timing(ms: float, tokens: int) -> str:
-        return f"{ms:10.2f} ms / {tokens:5} tokens ({ms / tokens:8.2f} ms per token, {1000 * tokens / ms:8.2f} tokens per second)"
+        each = f"{ms / tokens:8.2f} ms per token, {1000 * tokens / ms:8.2f} tokens per second"
+        return f"{ms:10.2f} ms / {tokens:5} tokens ({each})"
 
     slot = f"id  0 | task {task} |"
     lines = (
@@ -75,9 +76,13 @@ def week(folder: Path, store: Store, days: int) -> float:
         poll_s = median(poll(range(start, start + 2)) for start in range(timed_from, first + DAY_S, 2))
         with store.reading() as cursor:
             assert scalar(cursor, "SELECT count(*) FROM runs") == first + DAY_S
+        memory_mb, store_mb = (
+            psutil.Process().memory_info().rss / 1e6,
+            Path(str(store.path)).stat().st_size / 1e6,
+        )
         print(
-            f"Day {day + 1}: {psutil.Process().memory_info().rss / 1e6:.0f} MB (at most {most_mb:.0f}), {poll_s:.2f} s a poll; "
-            f"the store has {Path(str(store.path)).stat().st_size / 1e6:.0f} MB, the day's log {path.stat().st_size / 1e6:.0f} MB",
+            f"Day {day + 1}: {memory_mb:.0f} MB (at most {most_mb:.0f}), {poll_s:.2f} s a poll; "
+            f"the store has {store_mb:.0f} MB, the day's log {path.stat().st_size / 1e6:.0f} MB",
             flush=True,
         )
         path.replace(folder / "server.log.1")

@@ -1,13 +1,13 @@
 import json
-import os
-import shutil
 from typing import NamedTuple
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from roofwatch.cli.main import run
+from tests.collect.stand_ins import write_gguf
 from tests.histories import table
+from tests.programs import need
 from tests.server import Server
 
 settings.register_profile(
@@ -91,11 +91,6 @@ def checked(roofwatch, tmp_path):
 
 @pytest.fixture(scope="session")
 def llama_cpp(tmp_path_factory):
-    """Gives a tiny model for the real llama.cpp. Without that, a test skips unless ROOFWATCH_NEEDS_PROGRAMS is set."""
-    from tests.collect.stand_ins import write_gguf
-
-    if not shutil.which("llama-bench"):
-        (pytest.fail if os.environ.get("ROOFWATCH_NEEDS_PROGRAMS") else pytest.skip)(
-            "llama.cpp is not installed"
-        )
+    """Gives a tiny model for the real llama.cpp."""
+    need("llama-bench")
     return write_gguf(tmp_path_factory.mktemp("model") / "Random-7M-F16.gguf")

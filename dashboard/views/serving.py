@@ -32,7 +32,6 @@ from roofwatch.lab.selection import Selection
 from roofwatch.lab.view import diagnosis_of
 from roofwatch.lab.watched import watched_servers
 from roofwatch.present.document import Block, Document, Heading
-from roofwatch.present.overview import finding_blocks
 from roofwatch.present.serving import details, latency, live
 from roofwatch.present.serving.standing import sweep_titles
 from roofwatch.present.verdict import serving_verdict, verdict_line
@@ -96,6 +95,13 @@ def _subjects(selection: Selection, linked: str) -> dict[str, ServingSubject]:
 
 def _draw_live(selection: Selection, server: WatchedServer) -> list[Block]:
     span = links.choice("Show", "span", {id_: title for id_, (title, _) in SPANS.items()}) or "hour"
+
+    def blocks_of(now: WatchedServer) -> list[Block]:
+        findings = diagnosis_of(
+            state.workspace(), Selection(log=(now.last.log_id,), as_of=selection.as_of)
+        ).findings
+        return live.watched_blocks(now, findings, time.time(), SPANS[span][1])
+
     drawn_so_far = st.session_state.widgets_drawn.copy()
 
     @st.fragment(run_every=None if selection.as_of else UPDATE_EVERY_S)
@@ -104,15 +110,10 @@ def _draw_live(selection: Selection, server: WatchedServer) -> list[Block]:
         with suppress(StoreBusy):
             keep_up(state.READER_WAIT_S)
         own = (one for one in watched_servers(state.workspace(), selection) if one.source == server.source)
-        draw(live.watched_blocks(next(own, server), time.time(), SPANS[span][1]))
+        draw(blocks_of(next(own, server)))
 
     updated()
-    log_ids = [server.last.log_id]
-    blocks = live.watched_blocks(server, time.time(), SPANS[span][1])
-    findings = finding_blocks(diagnosis_of(state.workspace(), Selection(log=tuple(log_ids))))[1:]
-    if server.recent and server.recent.rules:
-        draw([Heading("Findings in its latest requests"), *findings])
-    return blocks
+    return blocks_of(server)
 
 
 def _draw_sweep(diagnosis: Diagnosis, sweep: LoadSweep) -> list[Block]:

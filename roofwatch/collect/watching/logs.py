@@ -2,6 +2,7 @@
 
 import codecs
 import hashlib
+import io
 import mmap
 import os
 import re
@@ -214,7 +215,7 @@ def _uptime_s(found: re.Match[bytes]) -> float:
 class PipedLog:
     """`docker logs -f` and its like start with lines that they gave before. Those that were read are skipped."""
 
-    def __init__(self, open_pipe: Callable[[], int], spool: Spool, tell: Callable[[str], None]) -> None:
+    def __init__(self, open_pipe: Callable[[], io.FileIO], spool: Spool, tell: Callable[[str], None]) -> None:
         self.spool, self._tell, self.has_ended = spool, tell, False
         self._pieces: Queue[bytes] = Queue(READ_BYTES >> 16)
         self._replay: Iterator[bytes] | None = None  # None until the first bytes come
@@ -237,10 +238,9 @@ class PipedLog:
         self._take([*pieces, b"\n"] if self.has_ended else pieces, is_live=True)
         return len(pieces) == self._pieces.maxsize
 
-    def _keep_reading(self, open_pipe: Callable[[], int]) -> None:
-        with suppress(OSError):
-            descriptor = open_pipe()
-            while piece := os.read(descriptor, 1 << 16):
+    def _keep_reading(self, open_pipe: Callable[[], io.FileIO]) -> None:
+        with suppress(OSError), open_pipe() as pipe:
+            while piece := pipe.read(1 << 16):
                 self._pieces.put(piece)
         self._pieces.put(b"")
 

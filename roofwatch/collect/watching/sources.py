@@ -1,6 +1,7 @@
 """Opens what the user names as a source, with a spool for each."""
 
 import hashlib
+import io
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -50,7 +51,9 @@ class Sources:
             spool = self._spool(endpoint.name, endpoint.name, not command_lines.is_this_host(endpoint.host))
             self.opened.append(PolledServer(endpoint, spool, self.every_s, self.tell))
         elif word == "-":
-            self.opened.append(PipedLog(lambda: 0, self._spool_of_pipe(), self.tell))
+            self.opened.append(
+                PipedLog(partial(io.FileIO, 0, closefd=False), self._spool_of_pipe(), self.tell)
+            )
         elif path.is_dir():
             self.folders.append(path)
             self.look_in_folders()
@@ -62,9 +65,7 @@ class Sources:
                     )
             self._open_file(path, self.name)
         elif path.is_fifo():
-            self.opened.append(
-                PipedLog(partial(os.open, path, os.O_RDONLY), self._spool_of_pipe(), self.tell)
-            )
+            self.opened.append(PipedLog(partial(io.FileIO, path), self._spool_of_pipe(), self.tell))
         else:
             hint = f" For a server, write http://{word}." if re.fullmatch(r"[\w.-]+:\d+(/.*)?", word) else ""
             raise UnusableInput(f"There is no file or folder {word}.{hint}")

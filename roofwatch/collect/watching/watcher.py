@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from ingest.loading import load_logs, records_of
 from ingest.parts import whole_bytes
+from ingest.records.kinds import INTERVALS
 from ingest.sources import Source as Readable
 from roofwatch.collect.programs import Interruption
 from roofwatch.collect.watching.sources import Source, Sources
@@ -30,7 +31,7 @@ LONGEST_WAIT_S, LONGEST_RETRY_S = 10.0, 30.0
 SETTLED_S = 10.0  # after which a request that is still cut off is stored as it is
 LOOK_AROUND_S = 2.0
 PARTS_AT_ONCE = 16
-RECENT_POINTS = 10  # a finding lasts while it holds for any of them
+RECENT_POINTS = 10  # a finding begins when it holds for half of them, and ends when for none
 
 
 class News(NamedTuple):
@@ -158,13 +159,22 @@ class Watcher:
         working = [point for point in points if point.decode_tps or point.gpu_share is not None][
             -RECENT_POINTS:
         ]
-        recent_ids = {point.id for point in working}
-        problems = {
-            f"finding {finding.rule}": f"{finding.message} {finding.next_step}"
-            for finding in reversed(diagnosis.findings)
-            if finding.severity != "info" and not finding.caused_by
-            if any(recent_ids.intersection(ids) for ids in finding.ids.values())
-        }
+        problems = {}
+        for finding in reversed(diagnosis.findings):
+            key, ids = f"finding {finding.rule}", {id_ for ids in finding.ids.values() for id_ in ids}
+            # A server's intervals share a finding, which names their first. One slow request is none.
+            is_of_intervals = finding.ids_of(INTERVALS) and not finding.rule.endswith("below-roofline")
+            held = (
+                len(working)
+                if is_of_intervals
+                else sum(one.id in ids or finding.rule in one.rules for one in working)
+            )
+            if (
+                finding.severity != "info"
+                and not finding.caused_by
+                and held >= (1 if key in own.problems else len(working) / 2)
+            ):
+                problems[key] = f"{finding.message} {finding.next_step}"
         if len(working) < RECENT_POINTS:  # too few to show that any has ended
             problems = {
                 key: text for key, text in own.problems.items() if key.startswith("finding")

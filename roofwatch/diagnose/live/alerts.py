@@ -1,5 +1,6 @@
 """What went wrong with a watched server, and when. A server that is only idle has no alert."""
 
+from bisect import insort
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -130,7 +131,7 @@ def _lasting(
     message: str,
 ) -> Iterator[ServerAlert]:
     """The tests get a stretch, its figure and the usual figure, which no bad stretch moves."""
-    healthy, bad, good = deque[float](maxlen=USUAL_STRETCHES), list[tuple[Point, float]](), list[Point]()
+    healthy, bad, good = deque[float](), list[tuple[Point, float]](), list[Point]()
 
     def is_lasting() -> bool:
         return len(bad) >= LASTING_STRETCHES[kind] and bad[-1][0].at_s - bad[0][0].at_s >= LASTING_S
@@ -141,7 +142,7 @@ def _lasting(
             kind, bad[0][0], message.format(now=percent(now), usual=percent(usual)), ended_at_s
         )
 
-    usual = 0.0
+    usual, ordered = 0.0, list[float]()
     for stretch, figure in figures:
         if len(healthy) >= FEWEST_USUAL and is_bad(stretch, figure, usual):
             bad.append((stretch, figure))
@@ -149,7 +150,10 @@ def _lasting(
         elif not is_lasting():
             bad = []
             healthy.append(figure)
-            usual = median(healthy)
+            insort(ordered, figure)
+            if len(healthy) > USUAL_STRETCHES:
+                ordered.remove(healthy.popleft())
+            usual = ordered[len(ordered) // 2]
         else:
             good = [*good, stretch] if is_good(stretch, figure, usual) else []
             if len(good) == RECOVERED_STRETCHES:

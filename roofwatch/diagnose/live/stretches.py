@@ -1,7 +1,7 @@
 """A watched server's requests and intervals as points, and those summed up over stretches of time."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from statistics import fmean, median
 from typing import Any, NamedTuple
@@ -131,7 +131,10 @@ def _middle(points: list[Point]) -> Point:
     if cached := [point for point in points if point.cache_hit_share is not None and point.prompt_tokens]:
         shares, tokens = zip(*((point.cache_hit_share, point.prompt_tokens) for point in cached), strict=True)
         figures["cache_hit_share"] = fmean(shares, tokens)
-    rules = frozenset[str]().union(*(point.rules for point in points))
+    # One slow request among many is no finding about the server.
+    fired = Counter(rule for point in points for rule in point.rules)
+    working = sum(bool(point.decode_tps or point.rules) for point in points)
+    rules = frozenset(rule for rule, count in fired.items() if 2 * count >= working)
     last = max(reversed(points), key=lambda point: point.at_s)
     return last._replace(count=sum(point.count for point in points), rules=rules, **figures)
 

@@ -1,6 +1,7 @@
 """A watched server's figures over time."""
 
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from typing import Any
 
 import altair as alt
@@ -34,7 +35,7 @@ def over_time(
     is_speed_share = "decode_share" in names or "prefill_share" in names
     is_share = any(field.endswith(("share", "acceptance")) for field in names)
     number_format = ".0%" if is_share else ",.3~r"
-    x = style.time_x("at").scale(type="utc", domain=[1000 * first_s - 5000, 1000 * last_s + 5000])
+    x = style.time_x("at").scale(type="utc", domain=[_moment(first_s - 5), _moment(last_s + 5)])
     y = alt.Y("y:Q", title=None).axis(format=number_format, minExtent=40, tickCount=5)
     colours = {
         name: style.PHASE_COLOURS.get(name, colour)
@@ -83,4 +84,17 @@ def over_time(
     return alt.layer(*layers).properties(
         title={"text": title, "anchor": "start", **subtitle},
         height=style.HEIGHT_PX if is_speed_share or marks else SMALL_HEIGHT_PX,
+    )
+
+
+def _moment(at_s: float) -> alt.DateTime:
+    at = datetime.fromtimestamp(at_s, UTC)
+    return alt.DateTime(
+        year=at.year,
+        month=at.month,
+        date=at.day,
+        hours=at.hour,
+        minutes=at.minute,
+        seconds=at.second,
+        utc=True,
     )

@@ -4,12 +4,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import partial
 
+from ingest.records.kinds import INTERVALS
+from roofwatch.diagnose.findings import Finding
 from roofwatch.diagnose.live.alerts import ServerAlert, beginnings
 from roofwatch.diagnose.live.servers import WatchedServer
 from roofwatch.diagnose.live.stretches import STRETCH_S, Point, stretches_of
+from roofwatch.diagnose.verdict import DOUBTING_RULES
 from roofwatch.present import charts
 from roofwatch.present.document import Block, Card, Chart, Column, Heading, Link, Table, Text
-from roofwatch.wording import duration, figure, percent, rate, sentence
+from roofwatch.wording import duration, figure, percent, rate
 
 MOST_DRAWN = 240
 MOST_MARKS = 12
@@ -102,15 +105,17 @@ def alert_cards(servers: Sequence[WatchedServer], now_s: float) -> list[Card]:
     ]
 
 
-def watched_blocks(server: WatchedServer, now_s: float, span_s: float) -> list[Block]:
-    """The number of blocks before the charts never changes, so that an update moves nothing in a page."""
+def watched_blocks(
+    server: WatchedServer, findings: Sequence[Finding], now_s: float, span_s: float
+) -> list[Block]:
+    """`findings` are of its newest part. Two blocks always precede the charts, so that an update moves none."""
     shown = [one for one in server.stretches if one.at_s > server.last.at_s - span_s]
     drawn = stretches_of(shown, max(STRETCH_S, (shown[-1].at_s - shown[0].at_s) / MOST_DRAWN))
     events = [event for event in _events(server) if event[0] >= shown[0].at_s]
     marks = [(at_s, name) for at_s, name, *_ in events[-MOST_MARKS:]]
     has_shares = any(one.decode_share or one.prefill_share for one in drawn)
     titles = ({SHARE_TITLE: SHARES} if has_shares else {}) | FURTHER_CHARTS
-    blocks: list[Block] = [_standing(server, now_s), Text(_freshness(server, now_s), muted=True)]
+    blocks: list[Block] = [_standing(server, findings, now_s), Text(_freshness(server, now_s), muted=True)]
     for title, names in titles.items():
         # On a machine without a GPU, that share tells nothing.
         least = 0 if "gpu_share" in names else -1
@@ -149,21 +154,32 @@ def _events(server: WatchedServer) -> list[tuple[float, str, str, float | None]]
     return sorted([*alerts, *findings], key=lambda event: event[0])
 
 
-def _standing(server: WatchedServer, now_s: float) -> Card:
+def _standing(server: WatchedServer, findings: Sequence[Finding], now_s: float) -> Card:
     recent, subject = server.recent, Text(server.identity.title, muted=True)
+    rules = recent.rules if recent else ()
+    own = [one for one in findings if one.rule in rules or (one.ids_of(INTERVALS) and one.severity != "info")]
+    lead = next((one for one in own if not one.caused_by), next(iter(own), None))
+    advice = [Text(lead.next_step, lead="Next step:")] if lead else []
     if alerts := server.open_alerts(now_s):
-        return Card("critical", " ".join(alert.message for alert in alerts), [subject], label="Alert")
+        is_gone = any(alert.kind == "server-gone" for alert in alerts)
+        found = [Text(lead.message, lead="Finding:"), *advice] if lead and not is_gone else []
+        return Card("critical", " ".join(alert.message for alert in alerts), [subject, *found], label="Alert")
+    if lead:
+        label = "Not judged" if lead.rule in DOUBTING_RULES else "Slow"
+        return Card(lead.severity, lead.message, [subject, *advice], label=label)
     if recent is None:
         return Card("info", " ".join(_without_speed(server)), [subject], label="Not judged")
     speed = f"In its last minutes of work, each request decoded at {rate(recent.decode_tps)}"
     if not recent.decode_share:
-        reason = recent.identity.what_is_missing or "Short or overlapping requests have no expected speed."
+        reason = "Short or overlapping requests have no expected speed; the server's metrics would give one."
+        if missing := recent.identity.what_is_missing:
+            reason = f"{missing} Say so with the flags of `roofwatch watch`."
         return Card("info", f"{speed}. {reason}", [subject], label="Not judged")
     speed += f", which is {percent(recent.decode_share)} of the expected speed."
-    if recent.rules:
-        found = sentence(f"findings: {', '.join(sorted(recent.rules))}")
-        label = "Not judged" if "above-ceiling" in recent.rules else "Slow"
-        return Card("warning", f"{speed} {found}", [subject], label=label)
+    if rules:  # the newest part is too short to show them yet
+        return Card(
+            "warning", speed, [subject], label="Not judged" if set(rules) & {*DOUBTING_RULES} else "Slow"
+        )
     if recent.decode_share < (recent.least_share or 0):
         return Card("info", speed, [subject], label="Below the usual range")
     if recent.identity.is_rough:
