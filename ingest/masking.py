@@ -69,7 +69,7 @@ _COLUMN_GAP = re.compile("  +")
 
 
 def may_hold_secret(data: bytes) -> bool:
-    """A quick test, for the many lines that hold none."""
+    """A quick test, for the many lines that hold none. It must treat all digits alike, for `cut_of`."""
     if b"@" in data and _LOGIN.search(data):
         return True
     return bool(_TRIGGER_SEARCH.find_matches_as_indexes(data.lower()))

@@ -1,19 +1,21 @@
 """Runs the parsers over a log. Only lines that hold a marker, or that a parser follows, are unwrapped."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cache
-
-from ahocorasick_rs import BytesAhoCorasick, Implementation
 
 from ingest.guesses import from_log_name
 from ingest.lines import Line
+from ingest.markers import marked_lines, shape_of, wanting_line, wanting_shape
 from ingest.parsers import CONTEXT_PARSERS, PARSERS
 from ingest.parsers.base import Parser, Reading
 from ingest.records import LogWarning, Record, TimeUnit
 from ingest.text import Chunk
-from ingest.wrapping import unwrap
+from ingest.wrapping import Cut, cut_of, unwrap
 from ingest.written import Written
+
+# Where one line in so many is for a parser, it pays to look at each shape of line only once.
+BUSY_ONE_IN = 5
+MOST_SHAPES = 20_000
+LONGEST_SHAPE_BYTES = 500
 
 _BY_BIT = {1 << index: parser for index, parser in enumerate(PARSERS)}
 # The others are made when a line has one of their markers: making all would cost more than reading a small log.
@@ -32,33 +34,22 @@ def scan(
     yield from scanner.finish()
 
 
-@cache
-def _markers() -> tuple[BytesAhoCorasick, list[int]]:
-    """A search for all markers, and for each the bits of its parsers."""
-    bits: dict[bytes, int] = defaultdict(int)
-    for index, parser in enumerate(PARSERS):
-        for marker in parser.markers:
-            # Docker's JSON envelope escapes the quotes of the line inside it.
-            for spelling in (marker, marker.replace('"', '\\"')):
-                bits[spelling.encode()] |= 1 << index
-    return BytesAhoCorasick(list(bits), implementation=Implementation.DFA), list(bits.values())
+# A line's size with and without its end, its parsers and its cut. With None, each line must be looked at.
+_Shape = tuple[int, int, int | None, Cut | None]  # a named one is slow to unpack
 
 
-def _marked_lines(data: bytes) -> Iterator[tuple[int, int, int]]:
-    """The start and end of each line that holds a marker, and the bits of its parsers. Then the data's end."""
-    search, bits = _markers()
-    start = end = wanted = 0
-    for marker, _, marker_end in search.find_matches_as_indexes(data, overlapping=True):
-        if marker_end <= end:
-            wanted |= bits[marker]
-            continue
-        if wanted:
-            yield start, end, wanted
-        start = data.rfind(b"\n", 0, marker_end - 1) + 1
-        end, wanted = data.find(b"\n", marker_end - 1) + 1 or len(data), bits[marker]
-    if wanted:
-        yield start, end, wanted
-    yield len(data), len(data), 0
+class _Shapes(dict[bytes, _Shape]):
+    """What lines that differ only in their digits share."""
+
+    def __missing__(self, shape: bytes) -> _Shape:
+        wanted, is_kept = wanting_shape(shape), len(shape) <= LONGEST_SHAPE_BYTES
+        cut = cut_of(shape) if is_kept and wanted != 0 else None
+        known = (len(shape) + 1, len(shape.rstrip(b"\r")), wanted, cut)
+        if len(self) == MOST_SHAPES:
+            self.clear()
+        if is_kept:
+            self[shape] = known
+        return known
 
 
 class Scanner:
@@ -70,22 +61,15 @@ class Scanner:
         self.following = 0
         self.written = Written()
         self.chunk = self.previous_chunk = Chunk(1, 0, b"")
+        self.shapes = _Shapes()
+        self.offered_lines = 0  # of the last chunk
 
     def read(self, chunk: Chunk) -> list[Record | LogWarning]:
         self.previous_chunk, self.chunk = self.chunk, chunk
         self.written.read(chunk)
-        number, offset, data = chunk
-        position, offer = 0, self._offer
-        for start, end, wanted in _marked_lines(data):
-            while self.following and position < start:
-                line_end = data.find(b"\n", position) + 1 or len(data)
-                offer(unwrap(number, offset + position, data[position:line_end]), self.following)
-                position, number = line_end, number + 1
-            if wanted:
-                if position < start:
-                    number += data.count(b"\n", position, start)
-                offer(unwrap(number, offset + start, data[start:end]), wanted | self.following)
-                position, number = end, number + 1
+        is_busy = BUSY_ONE_IN * self.offered_lines > chunk.first_line - self.previous_chunk.first_line > 0
+        find = self._lines_by_shape if is_busy and chunk.data.endswith(b"\n") else self._lines_by_search
+        self.offered_lines = self._offer(find(chunk))
         return self._take_records()
 
     def finish(self) -> list[Record | LogWarning]:
@@ -95,23 +79,65 @@ class Scanner:
         self.written.finish(self.reading)
         return [*printed, *self.reading.records]
 
-    def _offer(self, line: Line, wanted: int) -> None:
-        self.reading.line_number = line.number
-        parsers = self.parsers_by_bits.get(wanted)
-        if parsers is None:
-            parsers = self.parsers_by_bits[wanted] = [
-                (bit, self._parser(bit)) for bit in _BY_BIT if bit & wanted
-            ]
-        for bit, parser in parsers:
-            claimed = parser.read(line)
-            if parser.following:
-                self.following |= bit
-            elif self.following:
-                self.following &= ~bit
-            if claimed:
-                if line.number <= self.written.last_line:
-                    self.written.printed.claimed_lines.add(line.number)
-                return
+    def _lines_by_search(self, chunk: Chunk) -> Iterator[tuple[Line, int]]:
+        """The lines that parsers want, with their bits. What they follow can change with each line."""
+        number, offset, data = chunk
+        position = 0
+        for start, end, wanted in marked_lines(data):
+            while self.following and position < start:
+                line_end = data.find(b"\n", position) + 1 or len(data)
+                yield unwrap(number, offset + position, data[position:line_end]), self.following
+                position, number = line_end, number + 1
+            if wanted:
+                if position < start:
+                    number += data.count(b"\n", position, start)
+                yield unwrap(number, offset + start, data[start:end]), wanted | self.following
+                position, number = end, number + 1
+
+    def _lines_by_shape(self, chunk: Chunk) -> Iterator[tuple[Line, int]]:
+        """The same as `_lines_by_search`, for a chunk whose last line is ended."""
+        first_line, offset, data = chunk
+        shapes = map(self.shapes.__getitem__, shape_of(data).split(b"\n")[:-1])
+        start, new = 0, tuple.__new__  # twice as fast as Line(...)
+        for number, (size_bytes, raw_bytes, wanted, cut) in enumerate(shapes, first_line):
+            if wanted is None:
+                wanted = wanting_line(data, start, start + size_bytes)
+            if self.following:
+                wanted |= self.following
+            if wanted and cut:
+                raw, (text, stamp) = data[start : start + raw_bytes].decode(), cut
+                yield new(Line, (number, offset + start, raw, raw[text], stamp and raw[stamp])), wanted
+            elif wanted:
+                yield unwrap(number, offset + start, data[start : start + size_bytes]), wanted
+            start += size_bytes
+
+    def _offer(self, lines: Iterable[tuple[Line, int]]) -> int:
+        """Returns how many there were."""
+        reading, parsers_by_bits, last_written_line = (
+            self.reading,
+            self.parsers_by_bits,
+            self.written.last_line,
+        )
+        offered = 0
+        for line, wanted in lines:
+            offered += 1
+            number = reading.line_number = line.number
+            parsers = parsers_by_bits.get(wanted)
+            if parsers is None:
+                parsers = parsers_by_bits[wanted] = [
+                    (bit, self._parser(bit)) for bit in _BY_BIT if bit & wanted
+                ]
+            for bit, parser in parsers:
+                claimed = parser.read(line)
+                if parser.following:
+                    self.following |= bit
+                elif self.following:
+                    self.following &= ~bit
+                if claimed:
+                    if number <= last_written_line:
+                        self.written.printed.claimed_lines.add(number)
+                    break
+        return offered
 
     def _parser(self, bit: int) -> Parser:
         if bit not in self.parsers:

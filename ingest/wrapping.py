@@ -5,6 +5,8 @@ from ingest.masking import masked, may_hold_secret
 from ingest.patterns import lazy_pattern
 from ingest.text import json_string
 
+Cut = tuple[slice, slice | None]  # where a line's text and its stamp are
+
 _ESCAPE = r"\x1b\[[0-9;?]{0,40}[A-Za-z]|\x1b\][^\x07\x1b]{0,300}(?:\x07|\x1b\\)|\x1b[()][A-Z0-9]"
 _UNPRINTED = lazy_pattern(rf"{_ESCAPE}|[^\x08]\x08|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\u200b\ufeff]")
 _REDRAWN = lazy_pattern(r"[0-9]%|it/s|s/it|^.{0,3}$")
@@ -43,8 +45,6 @@ _PREFIX = lazy_pattern(rf"(?:(?:{'|'.join(_PREFIXES)})(?: |$)| {{0,3}}> ?){{1,8}
 _OWN_STAMP = lazy_pattern(
     rf"(?:\([\w =]{{1,60}}\) {{1,2}}){{0,2}}(?:{_LEVEL} (?=[0-9]{{2}}-)|[IWEF])([0-9]{{2}}-?[0-9]{{2}} {_CLOCK}) "
 )
-# Most lines of a busy server have nothing to take off, and this sees so in one pass over the bytes.
-_BARE = lazy_pattern(rb"(?:[a-z]{2,20}+ (?! ?[0-9])| {4})[ -_a-}]*+\n")
 
 ENVELOPE = lazy_pattern(
     r'\{(?:(?:"(?:stream|time)": ?"[\w.:+-]{1,40}", ?){0,2}"log"'
@@ -57,23 +57,35 @@ _FENCE = lazy_pattern(r"\s{0,8}(?:```|~~~)[`~]{0,8}[\w+-]{0,20}\s{0,8}")
 
 def unwrap(number: int, offset: int, data: bytes) -> Line:
     """A pure function of one line: the store calls it again to show what a run was read from."""
-    is_suspect = may_hold_secret(data)
-    if not is_suspect and _BARE.fullmatch(data):
-        raw = data[:-1].decode()
-        return tuple.__new__(Line, (number, offset, raw, raw, None))  # twice as fast as Line(...)
     text = raw = data.decode().rstrip("\r\n")
     stamp = None
     if text[:2] == '{"' and (envelope := ENVELOPE.match(text)):
         text, stamp = _open_envelope(text, envelope.end())
     if not text.isprintable():
         text = _as_shown(text)
-    if prefix := _PREFIX.match(text):
-        text, stamp = text[prefix.end() :], prefix["stamp"] or stamp
-    if not stamp and (own := _OWN_STAMP.match(text)):
-        stamp = own[1]
+    rest, own_stamp = _cut(text, is_stamped=bool(stamp))
+    text, stamp = text[rest], text[own_stamp] if own_stamp else stamp
     if "`" in text or "~" in text:
         text = "" if _FENCE.fullmatch(text) else text.strip("`")
-    return Line(number, offset, raw, masked(text) if is_suspect else text, stamp)
+    return Line(number, offset, raw, masked(text) if may_hold_secret(data) else text, stamp)
+
+
+def cut_of(shape: bytes) -> Cut | None:
+    """How to unwrap every line that differs from this one only in its digits. None if it takes more than a cut."""
+    text = shape.decode().removesuffix("\r")
+    if may_hold_secret(shape) or text[:2] == '{"' or not text.isprintable() or "`" in text or "~" in text:
+        return None
+    return _cut(text, is_stamped=False)
+
+
+def _cut(text: str, is_stamped: bool) -> Cut:
+    """Its patterns must treat all digits alike, for `cut_of`."""
+    start, stamp = 0, None
+    if prefix := _PREFIX.match(text):
+        start, stamp = prefix.end(), slice(*prefix.span("stamp")) if prefix["stamp"] else None
+    if not (stamp or is_stamped) and (own := _OWN_STAMP.match(text, start)):
+        stamp = slice(*own.span(1))
+    return slice(start, None), stamp
 
 
 def _open_envelope(text: str, start: int) -> tuple[str, str | None]:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, TypeVar, cast
+from typing import Any, ClassVar, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -26,13 +26,14 @@ class Reading:
     line_number: int = 0  # of the line that is being read
     records: list[Record | LogWarning] = field(default_factory=list)
     overlay: Overlay = field(default_factory=Overlay)
-    _shared: dict[object, object] = field(default_factory=dict)
+    _shared: dict[object, Any] = field(default_factory=dict)
 
     def shared(self, make: Callable[["Reading"], Shared]) -> Shared:
         """This log's one object of a kind, for what several parsers know together."""
         if make not in self._shared:
             self._shared[make] = make(self)
-        return cast(Shared, self._shared[make])
+        one: Shared = self._shared[make]
+        return one
 
     def emit(self, record: Record) -> None:
         self.records.append(self.overlay.apply(record) if isinstance(record, Measurement) else record)

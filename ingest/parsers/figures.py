@@ -35,8 +35,11 @@ def read_number(text: str, may_group: bool = True) -> float | None:
 
 def positive(text: str | None) -> float | None:
     """A figure from printf. None for zero, inf, nan and anything that is no number."""
-    value = read_number(text, may_group=False) if text else None
-    return value if value and 1e-12 < value < 1e21 else None
+    try:
+        value = float(text.replace(",", ".")) if text else 0.0
+    except ValueError:
+        return None
+    return value if 1e-12 < value < 1e21 else None
 
 
 def whole(text: str | None) -> int | None:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable
-from operator import attrgetter
+from operator import itemgetter
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
@@ -36,7 +36,8 @@ def own_cells(kind: Kind) -> Callable[[Record], Iterable[object]]:
     fields = kind.column_fields or kind.own_fields
     has_json = any(get_origin(kind.record.model_fields[field].annotation) is dict for field in fields)
     if len(fields) > 1 and not has_json and not kind.column_fields:
-        return attrgetter(*fields)  # for speed
+        plain_cells = itemgetter(*fields)
+        return lambda record: plain_cells(record.__dict__)  # a model's attributes are slow to get
     not_details = {*Measurement.model_fields, *fields}
 
     def cells(record: Record) -> Iterable[object]:

@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice
 from typing import IO, Any, Self
 
 from ingest import limits
@@ -25,7 +24,9 @@ OPENING_BYTES = 256
 # A batch is written in one transaction, whose cost hardly depends on its size.
 BATCH_LOGS = 1_000
 BATCH_BYTES = 32 * limits.MIB
-BUFFERED_ROWS = 2_000
+# Each append costs as much as a thousand rows. The text that they come from bounds the size of wide ones.
+BUFFERED_ROWS = 25_000
+BUFFERED_TEXT_BYTES = 16 * limits.MIB
 
 # `log` is a log's number in the batch.
 _TABLES = {
@@ -65,7 +66,7 @@ class Batch:
     def __init__(self, store: Store) -> None:
         self._cursor = store.cursor()
         self._prefix = f"staged_{uuid.uuid4().hex}_"
-        self._logs = self._size_bytes = 0
+        self._logs = self._size_bytes = self._flushed_bytes = 0
         self._rows: dict[str, list[tuple[object, ...]]] = defaultdict(list)
         self._setup_keys: dict[Setup, str] = {}
         self._last_setup: tuple[Setup | None, str] = (None, "")
@@ -94,19 +95,17 @@ class Batch:
     def read(self, stream: IO[bytes], name: str, time_unit: TimeUnit | None) -> StagedLog:
         self._logs += 1
         log = StagedLog(name, time_unit, number=self._logs)
-        records = log.records(self._keep_text(log, read_chunks(stream)))
-        while some := list(islice(records, BUFFERED_ROWS)):
-            for record in some:
-                self._keep_record(log, record)
-            self.flush(BUFFERED_ROWS)
+        for record in log.records(self._keep_text(log, read_chunks(stream))):
+            self._keep_record(log, record)
         self._rows["log_warnings"] += [(log.number, one.line, one.message) for one in log.warnings]
         return log
 
-    def flush(self, from_rows: int = 1) -> None:
+    def flush(self) -> None:
         for table, rows in self._rows.items():
-            if len(rows) >= from_rows:
+            if rows:
                 append(self._cursor, self._prefix + table, rows)
                 rows.clear()
+        self._flushed_bytes = self._size_bytes
 
     def _keep_text(self, log: StagedLog, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
         for chunk in chunks:
@@ -115,11 +114,13 @@ class Batch:
             log.small_text = (log.small_text or b"") + chunk.data if is_small else None
             self._size_bytes += len(chunk.data)
             self._rows["log_chunks"] += [(log.number, *row) for row in chunk_rows(chunk)]
-            self.flush(BUFFERED_ROWS)
+            if self._size_bytes - self._flushed_bytes >= BUFFERED_TEXT_BYTES:
+                self.flush()
             yield chunk
 
     def _keep_record(self, log: StagedLog, record: Any) -> None:
-        kind, sources = KIND_OF[type(record)], record.sources
+        kind, fields = KIND_OF[type(record)], record.__dict__  # a model's attributes are slow to get
+        sources = fields["sources"]
         first, last = sources[0].line, sources[-1].line
         position = log.counts[kind.name] = log.counts[kind.name] + 1
         excerpts = " ".join([f"{line.number}:{start}:{end}" for line, start, end in sources])
@@ -132,16 +133,19 @@ class Batch:
             row += (
                 _hash(first.raw) if first.stamp else None,
                 _hash(last.raw) if last.stamp else None,
-                record.format,
-                self._setup_key(record.setup),
-                stored_time(record.at),
-                stored_time(record.committed_at),
-                record.label,
-                record.commit,
-                record.commit_origin,
-                record.build,
+                fields["format"],
+                self._setup_key(fields["setup"]),
+                stored_time(fields["at"]),
+                stored_time(fields["committed_at"]),
+                fields["label"],
+                fields["commit"],
+                fields["commit_origin"],
+                fields["build"],
             )
-        self._rows[kind.table].append((*row, *_OWN_CELLS[kind](record)))
+        rows = self._rows[kind.table]
+        rows.append((*row, *_OWN_CELLS[kind](record)))
+        if len(rows) >= BUFFERED_ROWS:
+            self.flush()
 
     def _setup_key(self, setup: Setup) -> str:
         # Hashing a set-up is slow, and neighbouring runs nearly always share one object.

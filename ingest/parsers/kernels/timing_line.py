@@ -1,17 +1,20 @@
 """The grammar of a line on which a script prints times."""
 
 import re
+from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from ingest.parsers.kernels.figures import Figure, Measured, gather, says_per_call
 from ingest.parsers.kernels.free_text import SENTENCE_WORDS
-from ingest.parsers.kernels.params import Params, take_params, tidy
+from ingest.parsers.kernels.params import Params, Value, take_params, tidy
 from ingest.parsers.kernels.units import NUMBER, UNIT, ms_per, unit_in_name
 from ingest.parsers.kernels.vocabulary import words
 from ingest.patterns import lazy_pattern
 
 LONGEST_LINE = 1000
 MOST_LABEL_WORDS = 8
+KEPT_LABELS = 1024  # a server prints the same few beside a new time, request after request
 
 _AMOUNT = rf"(?:{NUMBER}|nan|inf)"
 _PLUS_MINUS = r" {0,3}\(?(?:±|\+/-|\+-) {0,8}"
@@ -105,7 +108,7 @@ def read_timing_line(text: str) -> TimingLine | None:
         if (printed := _PRINTED_SENTENCE.fullmatch(before)) and _EXACT.fullmatch(time["number"] or ""):
             before = f"{printed[1]}:"
         is_tidy &= bool(time["key"] or not before.strip() or _JOINED_BY.search(before[-20:]))
-        label, pairs = take_params(_OTHER_RESULT.sub(" ", _TENSOR_VALUES.sub(" ", before)).rstrip(" =:"))
+        label, pairs = _label_and_params(before)
         params |= pairs
         if not figures and len(times) > 1:
             heading, label = _split_heading(label)
@@ -113,7 +116,7 @@ def read_timing_line(text: str) -> TimingLine | None:
             return None
         if len(times) > 1 and label.lower().endswith("launch"):
             continue
-        if _NOT_A_KERNEL.search(" ".join([label, *words(label)])):
+        if _names_no_kernel(label):
             if not figures:
                 return None
             continue
@@ -142,6 +145,17 @@ def _split_heading(label: str) -> tuple[str, str]:
     return tidy(heading.replace("\0", "::")), tidy(rest.replace("\0", "::"))
 
 
+@lru_cache(maxsize=KEPT_LABELS)
+def _label_and_params(text: str) -> tuple[str, Mapping[str, Value]]:
+    return take_params(_OTHER_RESULT.sub(" ", _TENSOR_VALUES.sub(" ", text)).rstrip(" =:"))
+
+
+@lru_cache(maxsize=KEPT_LABELS)
+def _names_no_kernel(label: str) -> bool:
+    return _NOT_A_KERNEL.search(" ".join([label, *words(label)])) is not None
+
+
+@lru_cache(maxsize=KEPT_LABELS)
 def _is_sentence(text: str, most_words: int) -> bool:
     rest = take_params(_OTHER_RESULT.sub(" ", text))[0]
     word_count = sum(any(map(str.isalpha, word)) for word in rest.split())

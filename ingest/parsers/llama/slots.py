@@ -9,7 +9,7 @@ from ingest.patterns import lazy_pattern
 _EVENT = lazy_pattern(
     r": id {1,4}([0-9]{1,4}) \| task ([0-9]{1,12}) \|"
     r"(?: (processing task)| stop processing: n_\w{4,6} = ([0-9]{1,9})(, truncated = 0)?"
-    r"|.{0,40}?rm \[([0-9]{1,9}), end|)"
+    r"|(?=[^\[]{0,43}+\[).{0,40}?rm \[([0-9]{1,9}), end|)"  # looking ahead spares most lines the slow search
 )
 _OLD_SLOT = lazy_pattern(r'(?:\bslot |(?:id_slot|slot_id)"?[=:])([0-9]{1,4})')
 _OLD_TASK = lazy_pattern(r'(?:task id: |(?:id_task|task_id)"?[=:])([0-9]{1,12})')
@@ -55,13 +55,14 @@ class Slots(Parser):
             request.is_running, request.final_tokens = False, int(final) if is_whole else None
         else:
             process.reporting = self.last_reported = request
-            _note_drafting(request, text)
+            if "draft acceptance" in text:
+                _note_drafting(request, text)
         return " time = " not in text and "t/s" not in text and "per second" not in text
 
     def _read_other(self, text: str) -> bool:
         """Servers before September 2024, lines without a slot, and llama-cpp-python."""
         process = self.processes.current
-        if self.last_reported:
+        if self.last_reported and "draft acceptance" in text:
             _note_drafting(self.last_reported, text)
         if "Llama.generate:" in text:
             process.name_runtime("llama-cpp-python")
@@ -80,11 +81,10 @@ class Slots(Parser):
 
 
 def _note_drafting(request: ServerRequest, text: str) -> None:
-    if "draft acceptance" in text:
-        request.speculative = True
-        if counts := _DRAFTED.search(text):
-            request.draft_acceptance = share_of(int(counts[1]), int(counts[2]))
-            request.accepted_tokens, request.accept_length = int(counts[1]), positive(counts[3])
+    request.speculative = True
+    if counts := _DRAFTED.search(text):
+        request.draft_acceptance = share_of(int(counts[1]), int(counts[2]))
+        request.accepted_tokens, request.accept_length = int(counts[1]), positive(counts[3])
 
 
 def _launch(process: Process, request: ServerRequest) -> None:
