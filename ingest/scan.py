@@ -14,6 +14,7 @@ from ingest.written import Written
 
 # Where one line in so many is for a parser, it pays to look at each shape of line only once.
 BUSY_ONE_IN = 5
+LEAST_LINES_PER_SHAPE = 10  # on average; a random id in each line makes every shape new
 MOST_SHAPES = 20_000
 LONGEST_SHAPE_BYTES = 500
 
@@ -41,7 +42,10 @@ _Shape = tuple[int, int, int | None, Cut | None]  # a named one is slow to unpac
 class _Shapes(dict[bytes, _Shape]):
     """What lines that differ only in their digits share."""
 
+    looked_at = 0
+
     def __missing__(self, shape: bytes) -> _Shape:
+        self.looked_at += 1
         wanted, is_kept = wanting_shape(shape), len(shape) <= LONGEST_SHAPE_BYTES
         cut = cut_of(shape) if is_kept and wanted != 0 else None
         known = (len(shape) + 1, len(shape.rstrip(b"\r")), wanted, cut)
@@ -67,8 +71,7 @@ class Scanner:
     def read(self, chunk: Chunk) -> list[Record | LogWarning]:
         self.previous_chunk, self.chunk = self.chunk, chunk
         self.written.read(chunk)
-        is_busy = BUSY_ONE_IN * self.offered_lines > chunk.first_line - self.previous_chunk.first_line > 0
-        find = self._lines_by_shape if is_busy and chunk.data.endswith(b"\n") else self._lines_by_search
+        find = self._lines_by_shape if self._suits_shapes(chunk) else self._lines_by_search
         self.offered_lines = self._offer(find(chunk))
         return self._take_records()
 
@@ -78,6 +81,12 @@ class Scanner:
         printed = self._take_records()
         self.written.finish(self.reading)
         return [*printed, *self.reading.records]
+
+    def _suits_shapes(self, chunk: Chunk) -> bool:
+        """It goes by the chunks before. Either way gives the same lines."""
+        is_busy = BUSY_ONE_IN * self.offered_lines > chunk.first_line - self.previous_chunk.first_line > 0
+        is_repetitive = LEAST_LINES_PER_SHAPE * self.shapes.looked_at < chunk.first_line
+        return is_busy and is_repetitive and chunk.data.endswith(b"\n")
 
     def _lines_by_search(self, chunk: Chunk) -> Iterator[tuple[Line, int]]:
         """The lines that parsers want, with their bits. What they follow can change with each line."""

@@ -45,6 +45,8 @@ _PREFIX = lazy_pattern(rf"(?:(?:{'|'.join(_PREFIXES)})(?: |$)| {{0,3}}> ?){{1,8}
 _OWN_STAMP = lazy_pattern(
     rf"(?:\([\w =]{{1,60}}\) {{1,2}}){{0,2}}(?:{_LEVEL} (?=[0-9]{{2}}-)|[IWEF])([0-9]{{2}}-?[0-9]{{2}} {_CLOCK}) "
 )
+# Many lines have nothing to take off, and this sees so in one pass over the bytes.
+_BARE = lazy_pattern(rb"(?:[a-z]{2,20}+ (?! ?[0-9])| {4})[ -_a-}]*+\n")
 
 ENVELOPE = lazy_pattern(
     r'\{(?:(?:"(?:stream|time)": ?"[\w.:+-]{1,40}", ?){0,2}"log"'
@@ -57,6 +59,10 @@ _FENCE = lazy_pattern(r"\s{0,8}(?:```|~~~)[`~]{0,8}[\w+-]{0,20}\s{0,8}")
 
 def unwrap(number: int, offset: int, data: bytes) -> Line:
     """A pure function of one line: the store calls it again to show what a run was read from."""
+    is_suspect = may_hold_secret(data)
+    if not is_suspect and _BARE.fullmatch(data):
+        raw = data[:-1].decode()
+        return tuple.__new__(Line, (number, offset, raw, raw, None))  # twice as fast as Line(...)
     text = raw = data.decode().rstrip("\r\n")
     stamp = None
     if text[:2] == '{"' and (envelope := ENVELOPE.match(text)):
@@ -67,7 +73,7 @@ def unwrap(number: int, offset: int, data: bytes) -> Line:
     text, stamp = text[rest], text[own_stamp] if own_stamp else stamp
     if "`" in text or "~" in text:
         text = "" if _FENCE.fullmatch(text) else text.strip("`")
-    return Line(number, offset, raw, masked(text) if may_hold_secret(data) else text, stamp)
+    return Line(number, offset, raw, masked(text) if is_suspect else text, stamp)
 
 
 def cut_of(shape: bytes) -> Cut | None:

@@ -7,10 +7,12 @@ from duckdb import DuckDBPyConnection as Cursor
 
 from ingest.copies import SAME_FIGURE_WITHIN
 from ingest.records import MEASUREMENT_KINDS
+from ingest.store.database import scalar
 from ingest.store.edits import EDIT_COLUMNS
 from ingest.store.schema import all_of
 
 _ENDS = ("first_line_hash", "last_line_hash")
+_IS_STAMPED = " OR ".join(f"{end} IN (SELECT {end} FROM stamped)" for end in _ENDS)
 
 
 def note_stamped_lines(cursor: Cursor, log_ids_sql: str) -> None:
@@ -33,14 +35,18 @@ def mark_repeats(cursor: Cursor, written_ids_sql: str | None = None) -> Counter[
     if not cursor.execute("FROM stamped LIMIT 1").fetchall():
         return repeats
     for kind in MEASUREMENT_KINDS:
+        may_flip = (
+            f"SELECT min(log_id) <> max(log_id) OR bool_or(repeated) FROM {kind.table} WHERE {_IS_STAMPED}"
+        )
+        if not scalar(cursor, may_flip):
+            continue  # a log does not repeat itself, and the windows are slow
         winners = ", ".join(_winner_sql(end, kind.main_figures) for end in _ENDS)
         cursor.execute(
             f"""CREATE OR REPLACE TEMP TABLE flipped AS
                 SELECT id, log_id, part_id, coalesce({winners}) AS winner, split_part(winner, '-', 1) AS winning_log
                 FROM (SELECT m.*, {", ".join(map(_machine_sql, _ENDS))} FROM {kind.table} m
                     JOIN (SELECT part_id, lower(flags ->> 'machine') AS machine FROM log_parts) USING (part_id)
-                    WHERE first_line_hash IN (SELECT first_line_hash FROM stamped)
-                        OR last_line_hash IN (SELECT last_line_hash FROM stamped))
+                    WHERE {_IS_STAMPED})
                 QUALIFY repeated <> (winner IS NOT NULL);
                 UPDATE {kind.table} SET repeated = NOT repeated WHERE id IN (SELECT id FROM flipped);
                 UPDATE log_files SET revision = (SELECT revision FROM meta)

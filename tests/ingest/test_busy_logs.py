@@ -60,6 +60,7 @@ def log_of(groups):
 def records(log, busy_one_in):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(scanning, "BUSY_ONE_IN", busy_one_in)
+        patch.setattr(scanning, "LEAST_LINES_PER_SHAPE", 0)
         patch.setattr(scanning, "MOST_SHAPES", 8)
         found = scan(read_chunks(io.BytesIO(log), size_bytes=400), "server.log")
         return [(record, getattr(record, "sources", None)) for record in found]

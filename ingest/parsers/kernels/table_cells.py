@@ -1,6 +1,7 @@
 """Cuts the lines of a printed table into cells, and says what each column holds."""
 
 import re
+from functools import lru_cache
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -82,11 +83,12 @@ def heads_by_alignment(heads: str, row: str) -> list[str]:
 
 
 def are_heads(cells: list[str]) -> bool:
-    return (
-        len(cells) > 1
-        and any(cells)
-        and not any(FIGURE.fullmatch(cell) or len(cell) > 80 or _NO_HEAD.search(cell) for cell in cells)
-    )
+    return len(cells) > 1 and any(cells) and all(map(_may_be_a_head, cells))
+
+
+@lru_cache(maxsize=1024)  # a server prints the same words beside a new time, request after request
+def _may_be_a_head(cell: str) -> bool:
+    return not (FIGURE.fullmatch(cell) or len(cell) > 80 or _NO_HEAD.search(cell))
 
 
 def read_columns(heads: list[str], first_row: list[str]) -> list[TableColumn]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from ingest.lines import Excerpt, Line
 from ingest.parsers.base import Parser, Reading
@@ -98,5 +99,11 @@ class OtherCounters(Parser):
 
 def _tag_before(found: re.Match[str]) -> str:
     start = found.start()
-    tags: list[str] = _TAG.findall(found.string, max(0, start - TAG_REACH), start)
+    # No tag ends like a task's number, and without that a server's lines all start alike.
+    return _last_tag(found.string[max(0, start - TAG_REACH) : start].rstrip(" |0123456789"))
+
+
+@lru_cache(maxsize=256)
+def _last_tag(text: str) -> str:
+    tags: list[str] = _TAG.findall(text)
     return tags[-1] if tags else ""
