@@ -5,10 +5,9 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from ahocorasick_rs import BytesAhoCorasick
-
 from ingest.causes import known_causes
 from ingest.machines import BEFORE, PART, TIME
+from ingest.markers import wanting_line
 from ingest.parsers import PARSERS
 from ingest.parsers.base import Parser
 from ingest.parsers.crashes import Crashes
@@ -30,20 +29,20 @@ _SLOT_EVENT = re.compile(rb"id {1,4}(\d{1,4}) \| task \d{1,12} \| (processing ta
 _TIMES = (TIME.encode(), BEFORE.encode())
 
 
-class Cut(NamedTuple):
+class Boundary(NamedTuple):
     offset: int
     opening: bytes  # the lines before it that the next part must repeat
 
 
 def whole_bytes(text: bytes) -> int:
     """Gives its length without a request whose timings have only begun to arrive."""
-    after_last = text.rfind(b"total time =") + 1
+    after_last = max(text.rfind(b"total time ="), text.rfind(b"| stop processing")) + 1
     if (position := text.find(b"prompt eval time =", after_last)) < 0:
         return len(text)
     return text.rfind(b"\n", 0, position) + 1
 
 
-def cut_of(text: bytes, least_offset: int, must_cut: bool) -> Cut | None:
+def boundary_in(text: bytes, least_offset: int, must_cut: bool) -> Boundary | None:
     """Cuts before the first measurement that starts at that offset or later, so that none is torn."""
     scanner = Scanner("", None)
     records = [*scanner.read(Chunk(1, 0, text)), *scanner.finish()]
@@ -52,15 +51,16 @@ def cut_of(text: bytes, least_offset: int, must_cut: bool) -> Cut | None:
     if offset is None and not must_cut:
         return None
     offset = max(whole_bytes(text), least_offset) if offset is None else offset
-    return Cut(offset, _opening(text[:offset]))
+    return Boundary(offset, _opening(text[:offset]))
 
 
 def _opening(text: bytes) -> bytes:
     scanner = Scanner("", None)
-    records = [*scanner.read(Chunk(1, 0, text)), *scanner.finish()]
+    records = scanner.read(Chunk(1, 0, text))
+    started = scanner.reading.shared(OpenNotices).process_line  # the log's end would end that process
+    records += scanner.finish()
     lines = text.split(b"\n")[:-1]
     spans = [(one.line, one.sources[-1].line.number) for one in records if isinstance(one, Measurement)]
-    started = scanner.reading.shared(OpenNotices).process_line
     of_requests = {
         one.line for one in records if isinstance(one, Notice) and known_causes()[one.cause].is_of_one_run
     }
@@ -84,7 +84,7 @@ def _opening(text: bytes) -> bytes:
     header = header[: header.rfind(b"\n", 0, MOST_HEADER_BYTES) + 1]
     since = telling(max([end, *(last for _, last in spans)]) + 1, len(lines) + 1) if end else []
     last_time = next((line for line in reversed(lines) if line.startswith(_TIMES)), None)
-    rest = [*since[-MOST_LINES_SINCE:], *_slot_lines(lines[first - 1 :]), *filter(None, [last_time])]
+    rest = [*since[-MOST_LINES_SINCE:], *_slot_lines(lines[started - 1 :]), *filter(None, [last_time])]
     return header + (HEADER_ENDS if end else b"") + _joined(rest)
 
 
@@ -95,15 +95,17 @@ def _slot_lines(lines: Sequence[bytes]) -> list[bytes]:
         for line in lines
         if _has_marker(line, (Slots,)) and not re.search(rb" time =|t/s|per second", line)
     ]
-    running, last_released = dict[bytes, int](), 0
+    running, spans = dict[bytes, int](), list[range]()
     for number, line in enumerate(own):
         if (event := _SLOT_EVENT.search(line)) and event[2] == b"processing task":
             running[event[1]] = number
-        elif event:  # an older server releases a request before it prints its timings
-            last_released = running.pop(event[1], number)
-    since = min([*running.values(), last_released])
-    recent = max(since, len(own) - MOST_SLOT_LINES)
-    return [own[number] for number in sorted(running.values()) if number < recent] + own[recent:]
+        elif event:
+            spans.append(range(running.pop(event[1], number), number))
+    # An older server releases a request before it prints its timings.
+    since = min([*running.values(), spans[-1].start if spans else 0])
+    since = max(since, len(own) - MOST_SLOT_LINES)
+    earlier = {*running.values(), *(span.start for span in spans if since in span or since == span.stop)}
+    return [own[number] for number in sorted(earlier) if number < since] + own[since:]
 
 
 def _joined(lines: Iterable[bytes]) -> bytes:
@@ -111,12 +113,9 @@ def _joined(lines: Iterable[bytes]) -> bytes:
 
 
 def _has_marker(line: bytes, parsers: tuple[type[Parser], ...]) -> bool:
-    return bool(_markers(parsers).find_matches_as_indexes(line))
+    return bool(wanting_line(line + b"\n", 0, len(line) + 1) & _bits_of(parsers))
 
 
 @cache
-def _markers(parsers: tuple[type[Parser], ...]) -> BytesAhoCorasick:
-    spellings = (
-        one for parser in parsers for marker in parser.markers for one in (marker, marker.replace('"', '\\"'))
-    )
-    return BytesAhoCorasick([spelling.encode() for spelling in set(spellings)])
+def _bits_of(parsers: tuple[type[Parser], ...]) -> int:
+    return sum(1 << PARSERS.index(parser) for parser in parsers)

@@ -18,7 +18,7 @@ from typing import IO, Any
 
 from ingest import limits
 from ingest.machines import BEFORE, TIME
-from ingest.parts import cut_of
+from ingest.parts import boundary_in
 from roofwatch.collect.watching.spool import PART_BYTES, Spool
 
 READ_BYTES = 2 * limits.MIB  # at one poll; no line may be longer
@@ -52,10 +52,10 @@ def add_lines(spool: Spool, text: bytes) -> None:
             spool.append(b"")
             held = spool.text()
             is_overfull = len(held) + len(taken) > 3 * PART_BYTES // 2
-            if cut := cut_of(held + taken, max(len(held), PART_BYTES), is_overfull):
-                spool.append(taken[: cut.offset - len(held)])
-                spool.start_part(cut.opening)
-                taken = taken[cut.offset - len(held) :]
+            if boundary := boundary_in(held + taken, max(len(held), PART_BYTES), is_overfull):
+                spool.append(taken[: boundary.offset - len(held)])
+                spool.start_part(boundary.opening)
+                taken = taken[boundary.offset - len(held) :]
         spool.append(taken)
 
 

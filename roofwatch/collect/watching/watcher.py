@@ -18,7 +18,7 @@ from roofwatch.diagnose.catalog import UserCatalog
 from roofwatch.diagnose.diagnosis import Diagnosis, diagnose
 from roofwatch.diagnose.live.alerts import alerts_of
 from roofwatch.diagnose.live.servers import MOST_STRETCHES
-from roofwatch.diagnose.live.stretches import FIRST_FIGURE, Point, points_in, stretches_of
+from roofwatch.diagnose.live.stretches import FIRST_FIGURE, NOTES, Point, points_in, stretches_of
 from roofwatch.diagnose.serving.targets import Target
 from roofwatch.errors import USER_ERRORS
 
@@ -171,6 +171,7 @@ class Watcher:
             )
             if (
                 finding.severity != "info"
+                and finding.rule not in NOTES
                 and not finding.caused_by
                 and held >= (1 if key in own.problems else len(working) / 2)
             ):

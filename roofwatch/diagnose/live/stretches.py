@@ -11,9 +11,10 @@ from cachetools import LRUCache
 
 from estimator.speeds import predict
 from estimator.workload import PHASES
+from ingest.causes import known_causes
 from ingest.records.arrays import Columns, Row
 from ingest.records.kinds import INTERVALS, RUNS
-from roofwatch.diagnose.drafting import DRAFT_COLUMNS
+from roofwatch.diagnose.drafting import DRAFT_COLUMNS, DRAFTING_GAIN
 from roofwatch.diagnose.identity.identify import Identity
 from roofwatch.diagnose.measurements import Measurements, Only
 from roofwatch.diagnose.runs.latency import REQUEST_COLUMNS, request_times
@@ -26,6 +27,14 @@ STRETCH_S = 15
 STEPS_AN_OCTAVE = 4  # batches and contexts that are nearer than that share a prediction
 USUAL_PROMPT_TOKENS = 512
 MOST_PREFILL_SHARE = 0.9  # of a batch's time
+# These raise no alarm, or only tell that the speed changed, which the stretches show better.
+NOTES = {
+    *(
+        {one.rule for one in known_causes().values()}
+        - {one.rule for one in known_causes().values() if one.severity != "info"}
+    ),
+    *("changed-within-log", DRAFTING_GAIN),
+}
 
 _SHARED = ("id", "log_id", "identity_id", "line", "measured_at", "watched", "draft_acceptance")
 _OF_PHASES = ("tps", "expected_tps", "expected_low_tps", "skip_reason")
@@ -160,7 +169,7 @@ def _of_request(row: Row, identity: Identity) -> dict[str, Any]:
     prompt = computed and computed + (depth or 0)
     return {
         "is_request": True,
-        "rules": frozenset(row["rules"].split() if row["flagged"] else ()),
+        "rules": frozenset(row["rules"].split() if row["flagged"] else ()) - NOTES,
         "prompt_tokens": prompt,
         "generated_tokens": row["generated_tokens"],
         "prefill_tps": row["prefill_tps"],
