@@ -19,8 +19,7 @@ import psutil
 
 from ingest.edits import Edit
 from ingest.store.database import Store, scalar
-from roofwatch.cli.ingest import MEMORY_LIMIT
-from roofwatch.cli.watch import storing_in
+from roofwatch.cli.watch import MEMORY_LIMIT, storing_in
 from roofwatch.collect.computer import this_computer
 from roofwatch.collect.watching import logs
 from roofwatch.collect.watching.sources import Sources

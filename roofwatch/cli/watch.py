@@ -23,7 +23,6 @@ from ingest.store.database import Store
 from ingest.store.logs import take_in
 from roofwatch.api import users_catalog
 from roofwatch.cli import options, push
-from roofwatch.cli.ingest import MEMORY_LIMIT
 from roofwatch.cli.inputs import overrides_of_flags
 from roofwatch.cli.output import UNUSABLE, complain, print_line, renderable, tell
 from roofwatch.collect.computer import this_computer
@@ -38,6 +37,7 @@ from roofwatch.present.document import Block, Card, Text
 from roofwatch.present.serving.live import is_worth_a_line, point_line, points_table
 
 PUSH_WAIT_S = 30
+MEMORY_LIMIT = "120MB"  # of DuckDB
 
 
 @options.with_flag_groups
@@ -132,9 +132,13 @@ def _redraw(
     for one in news:
         if not one.has_begun:
             live.console.print(renderable([Text(_news_line(one), muted=True)]))
-    blocks: list[Block] = [points_table(recent)] if recent else []
-    for source, own in watcher.followed.items():
-        blocks += [
-            Card("warning", message, label=source.spool.watch.source) for message in own.problems.values()
-        ]
+    blocks: list[Block] = [
+        Card("warning", message, label=source.spool.watch.source)
+        for source, own in watcher.followed.items()
+        for message in own.problems.values()
+    ]
+    # The newest come first, since a small terminal cuts off the end.
+    for title in dict.fromkeys(one.identity.model_title for one in reversed(recent)):
+        own_points = [one for one in reversed(recent) if one.identity.model_title == title]
+        blocks += [Text("tokens/s, measured of expected", lead=f"{title}:"), points_table(own_points)]
     live.update(renderable(blocks), refresh=True)

@@ -45,6 +45,8 @@ _SERVED_COLUMNS = {
     "intervals": {
         "prompt_tps": Column("Prompt (tokens/s)", "figure"),
         "output_tps": Column("Output (tokens/s)", "figure"),
+        "prefill_tps": Column("Prefill (tokens/s)", "figure"),
+        "decode_tps": Column("Decode (tokens/s)", "figure"),
         "running": Column("Running", "count"),
         "waiting": Column("Waiting", "count"),
         "kv_cache_share": Column("KV cache", "percent"),

@@ -13,6 +13,7 @@ from prometheus_client.core import GaugeMetricFamily
 from estimator.workload import PHASES
 from roofwatch.diagnose.identity.identify import Identity
 from roofwatch.diagnose.live.alerts import ServerAlertKind
+from roofwatch.diagnose.live.servers import FORGOTTEN_S
 from roofwatch.diagnose.runs.run_set import SkipReason
 from roofwatch.lab.cache.workspace import Workspace
 from roofwatch.lab.regressions.events import Alert
@@ -52,7 +53,8 @@ class _Metrics:
             alerts.update(
                 (*_labels(one.first.identity, server.source), one.kind) for one in server.open_alerts(now_s)
             )
-            for phase in PHASES:
+            is_heard = not server.last.is_down and now_s - server.last.at_s < FORGOTTEN_S
+            for phase in PHASES if is_heard else ():
                 if server.recent and (share := getattr(server.recent, f"{phase}_share")):
                     shares[*_labels(server.recent.identity, server.source), phase] = share
         for phase in PHASES if workspace.logs else ():

@@ -4,6 +4,7 @@ import io
 import os
 import random
 import subprocess
+import threading
 import time
 from datetime import UTC, datetime, timedelta, timezone
 
@@ -271,6 +272,38 @@ def test_what_a_pipe_gives_again_is_skipped(tmp_path, replay, has_header):
             watching.watcher.run()
     assert watching.tasks() == list(range(12))
     assert watching.rows("model")[-1] == ("Qwen3-8B" if has_header else None,)
+
+
+def test_a_replay_may_pause_and_may_end_in_an_idle_servers_chatter(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    chatter = "srv  update_slots: all slots are idle\n" * 200
+    first = LOADING + requests(*range(10)) + chatter
+
+    def send(pieces):
+        with pipe.open("w") as file:
+            for piece in pieces:
+                print(piece, end="", file=file, flush=True)
+                time.sleep(2 * logs.REPLAY_PAUSE_S * (piece is not pieces[-1]))
+
+    for pieces in ([first], ["-- Logs begin --\n", first[:2000], first[2000:] + requests(10, 11) + chatter]):
+        with Watching(tmp_path, pipe) as watching:
+            threading.Thread(target=send, args=(pieces,), daemon=True).start()
+            watching.watcher.run()
+    assert watching.tasks() == list(range(12))
+
+
+def test_a_folders_links_and_rotated_files_double_nothing_and_a_port_is_no_rotation(log, tmp_path):
+    log.with_name("latest.log").symlink_to(log.name)
+    log.with_name("server-8081.log").write_text(requests(2))
+    with Watching(tmp_path, log.parent) as watching:
+        assert watching.tasks() == [0, 1, 2]
+        log.rename(log.with_name("server-1.log"))
+        assert watching.tasks() == [0, 1, 2]
+        log.write_text(requests(3))
+        assert (watching.tasks(), watching.tasks(), watching.told) == ([0, 1, 2, 3], [0, 1, 2, 3], [])
+        write(log.with_name("server-1.log"), requests(4))
+        watching.settle()
+    assert "server-1.log grows" in watching.told[0]
 
 
 def test_findings_begin_and_end_and_one_slow_request_is_none(log, tmp_path):

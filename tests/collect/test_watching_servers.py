@@ -42,7 +42,7 @@ def test_an_idle_server_adds_nothing_and_its_pause_is_in_no_rate(tmp_path):
         serving({"/metrics": lambda _: llama(next(counts), 1)}) as (url, asked),
         Watching(tmp_path, url) as watching,
     ):
-        watching.until(lambda: len(asked) > 40)
+        watching.until(lambda: len(asked) > 80)
         (idle, began), (busy, ended) = intervals(watching, "output_tps, epoch(measured_at)")
     assert (idle, busy) == (0, pytest.approx(100 / (ended - began), rel=0.01))
 
@@ -113,6 +113,25 @@ def test_a_server_that_is_busy_with_a_long_batch_is_not_gone(tmp_path):
     assert watching.news == []
 
 
+def test_a_server_whose_health_says_that_it_cannot_serve_is_gone(tmp_path):
+    routes = {"/metrics": vllm(1)}
+    with serving(routes) as (url, asked), Watching(tmp_path, url, every_s=0.005) as watching:
+        watching.until(lambda: len(asked) > 3)
+        routes |= {"/metrics": (503, {}), "/health": (503, {})}
+        watching.until(lambda: watching.news)
+    assert "answer" in watching.news[0].message
+
+
+def test_a_sleeping_server_is_not_scraped_and_an_idle_one_that_sleeps_ever_more_rarely(tmp_path):
+    routes = {"/metrics": llama(1, 1), "/props": PROPERTIES | {"is_sleeping": True}}
+    with serving(routes) as (url, asked), Watching(tmp_path, url, every_s=0.005) as watching:
+        watching.until(lambda: len(asked) > 10)
+        assert {path for path, _ in asked} == {"/props"}
+        routes["/props"] = PROPERTIES | {"is_sleeping": False}
+        watching.until(lambda: len(asked) > 200)
+    assert 1 < [path for path, _ in asked].count("/metrics") < 20
+
+
 def endless(handler):
     handler.send_response(200)
     handler.end_headers()
@@ -145,7 +164,7 @@ def test_a_source_that_is_no_server_gets_one_message_and_a_few_tries(roofwatch, 
     with serving({"/metrics": answer}) as (url, asked):
         outcome = roofwatch("watch", url, "--every", 0.2, "--remote")
     assert (outcome.status, outcome.err.count(said)) == (2, 1)
-    assert [path for path, _ in asked if path != "/api/ps"] == ["/metrics"] * 2
+    assert [path for path, _ in asked if path not in ("/api/ps", "/props")] == ["/metrics"] * 2
 
 
 def test_a_real_servers_log_and_metrics_agree(llama_cpp, tmp_path):

@@ -54,7 +54,7 @@ def test_a_real_scrape_gives_the_means_since_the_start():
     log = read(CAPTURE)
     (interval,) = log.intervals
     # Its log has 153.2 over the two requests, each without its first token.
-    assert interval.decode_tps == pytest.approx(79 / 0.509135)
+    assert interval.decode_tps == 153.201
     assert (interval.output_tps, interval.batch, interval.cache_hit_share) == (None, 1, pytest.approx(7 / 17))
     assert (log.runs, log.warnings) == ([], [])
 
@@ -150,3 +150,16 @@ def test_no_rate_is_negative_and_only_a_fall_has_none(counts):
 def test_damage_raises_nothing(start, length, other):
     text = vllm(0) + vllm(10)
     assert len(read(text[:start] + other + text[start + length :]).intervals) <= 4
+
+
+def test_llama_cpps_own_rate_counts_only_where_its_counters_leave_room_for_it():
+    def speed(before, after, rate, prompts=0):
+        more = {"prompt_tokens_cached_total": 0, "n_tokens_max": 300}
+        later = more | {"predicted_tokens_seconds": rate, "prompt_tokens_total": prompts}
+        return polled(llama(*before, **more), llama(*after, **later))[0].decode_tps
+
+    assert speed((100, 2), (190, 3.2), 50, prompts=120) == 50  # thirty replies of three tokens
+    assert speed((100, 2), (201, 4), 0, prompts=10) == speed((100, 2), (201, 4), 999, prompts=10) == 50
+    # Six digits say only that it made about 200 tokens in about 4 s.
+    assert speed(("1.23456e+07", 246912), ("1.23458e+07", 246916), 43.5) == 43.5
+    assert speed(("1.23456e+07", 246912), ("1.23458e+07", 246916), 0) is None

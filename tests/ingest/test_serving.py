@@ -100,7 +100,10 @@ def test_each_format_gives_its_figures_and_nothing_else(name):
 
 
 def test_each_parser_has_an_input():
-    assert {parser.format for parser in SERVING_PARSERS} == {name.split()[0] for name in CASES}
+    assert {parser.format for parser in SERVING_PARSERS} == {
+        "prometheus",
+        *(name.split()[0] for name in CASES),
+    }
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """What the Prometheus metrics of llama-server, vLLM and SGLang mean. Rates come from differences of counters."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,13 +11,15 @@ Sample = Mapping[str, float]  # one server's figures at one time, by the names b
 STARTED = "process_start_time_seconds"
 FEWEST_TOKENS = 16  # for a speed
 RUNTIMES = {"llamacpp": "llama.cpp", "vllm": "vllm", "sglang": "sglang"}
-# llama.cpp's own rates are left out, as each scrape resets them.
+MOST_ROUNDING = 0.02
 NAMES = {
     "llamacpp:prompt_tokens_total": "computed",
     "llamacpp:prompt_tokens_cached_total": "cached",
     "llamacpp:prompt_seconds_total": "prefill_s",
     "llamacpp:tokens_predicted_total": "generated",
     "llamacpp:tokens_predicted_seconds_total": "decode_s",
+    "llamacpp:prompt_tokens_seconds": "prefill_s_rate",
+    "llamacpp:predicted_tokens_seconds": "decode_s_rate",
     "llamacpp:n_decode_total": "steps",
     "llamacpp:n_busy_slots_per_decode": "mean_batch",
     "llamacpp:n_tokens_max": "longest",
@@ -61,7 +64,7 @@ NAMES = {
 }
 GAUGES = {
     *("mean_batch", "longest", "running", "waiting", "cache_share", "pool", "in_cache"),
-    *("accept_length", "accept_rate", STARTED),
+    *("accept_length", "accept_rate", "prefill_s_rate", "decode_s_rate", STARTED),
 }
 
 
@@ -92,21 +95,26 @@ def rates_between(settled: Sample, before: Sample, now: Sample, window_s: float 
     generated, cached = new.get("generated", 0), new.get("cached")
     prompt = new.get("prompt", new.get("computed", 0) + (cached or 0))
     computed = max(prompt - (cached or 0), 0)
-    # A reply's first token comes from its prompt. llama.cpp leaves its time out since it counts cached tokens.
-    firsts = new.get("firsts", float("computed" in now and cached is not None))
-    decoded = new.get("decoded", generated - firsts)
+    firsts = new.get("firsts", 0)  # a reply's first token comes from its prompt
     is_llama, reused = "computed" in now, cached
     if is_llama:  # it counts a prompt's cached tokens at once, and the others batch by batch
         reused, own = (
             now.get(name, 0) - settled.get(name, 0) if generated else 0 for name in ("cached", "computed")
         )
         prompt = reused + own
-    timed_prompt = new.get("timed_prompt", new.get("computed", 0))
+        # Since it counts cached tokens, it leaves out the time of each reply's first. It does not count replies.
+        fewest = math.ceil((prompt + generated) / (now.get("longest", math.inf) + 1)) or 1
+        replies = (0.0, 0.0) if cached is None else (fewest, max(own, fewest))
+        prefill_tps = _llama_speed(new, now, "computed", "prefill_s", (0, 0))
+        decode_tps = _llama_speed(new, now, "generated", "decode_s", replies)
+    else:
+        prefill_tps = _speed(new.get("timed_prompt", 0), new.get("prefill_s"))
+        decode_tps = _speed(new.get("decoded", generated - firsts), new.get("decode_s"))
     fields: dict[str, Any] = {
         "prompt_tps": window_s and computed / window_s,
         "output_tps": window_s and generated / window_s,
-        "prefill_tps": _speed(timed_prompt, new.get("prefill_s")),
-        "decode_tps": _speed(decoded, new.get("decode_s")),
+        "prefill_tps": prefill_tps,
+        "decode_tps": decode_tps,
         "ttft_ms": (1000 * new.get("first_s", 0) / firsts or None) if firsts else None,
         "prompt_tokens": round(prompt),
         "cache_hit_share": None if cached is None or not prompt else min((reused or 0) / prompt, 1),
@@ -135,6 +143,29 @@ def rates_between(settled: Sample, before: Sample, now: Sample, window_s: float 
 
 def _speed(tokens: float, seconds: float | None) -> float | None:
     return tokens / seconds if seconds and tokens >= FEWEST_TOKENS else None
+
+
+def _llama_speed(
+    new: Sample, now: Sample, tokens: str, seconds: str, untimed: tuple[float, float]
+) -> float | None:
+    """Its counters have six digits, and between so many of their tokens have no time. So they only bound the speed.
+
+    Its own rate is exact, but any scrape resets that. It counts where it lies within those bounds.
+    """
+    count, spent_s, (fewest, most) = new.get(tokens, 0), new.get(seconds, 0), untimed
+    if count - fewest < FEWEST_TOKENS or seconds not in now:
+        return None
+    count_error, error_s = _last_digit(now[tokens]), _last_digit(now[seconds])
+    rate = now.get(f"{seconds}_rate", 0)
+    least, greatest = ((rate + sign * _last_digit(rate)) * (spent_s + sign * error_s) for sign in (-1, 1))
+    if rate and least <= count - fewest + count_error and greatest >= count - most - count_error:
+        return rate
+    is_exact = count_error <= MOST_ROUNDING * count and error_s <= MOST_ROUNDING * spent_s
+    return _speed(count - fewest, spent_s) if is_exact and count >= FEWEST_TOKENS * fewest else None
+
+
+def _last_digit(total: float) -> float:
+    return 10.0 ** (math.floor(math.log10(total)) - 5) if total else 0
 
 
 def _llama_batch(settled: Sample, now: Sample) -> tuple[float | None, float | None]:

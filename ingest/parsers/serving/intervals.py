@@ -126,7 +126,8 @@ class SglangIntervals(_Intervals):
             return True
         fields = _fields(line, line.text.find("#", start))
         figures: dict[str, Any] = {
-            "output_tps": None if _CUT_RATE.search(line.text) else fields.get("gen throughput (token/s)"),
+            # An empty figure is refused, with a warning.
+            "output_tps": "" if _CUT_RATE.search(line.text) else fields.get("gen throughput (token/s)", ""),
             "running": fields.get("#running-req"),
             "waiting": fields.get("#queue-req"),
             "kv_cache_share": fields.get("token usage", fields.get("full token usage")),

@@ -8,7 +8,7 @@ import os
 import re
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -24,7 +24,7 @@ from roofwatch.collect.watching.spool import PART_BYTES, Spool
 READ_BYTES = 2 * limits.MIB  # at one poll; no line may be longer
 TAIL_BYTES = 4096  # by which a place in a log is known again
 LIVE_S = 20.0  # lines that were read within this time of their writing take the time of reading
-REPLAY_PAUSE_S, LONGEST_REPLAY_S = 0.5, 3.0
+REPLAY_PAUSE_S, LONGEST_REPLAY_S, STALLED_REPLAY_S = 0.5, 3.0, 60.0
 MOST_FILES = 100  # of a folder, the newest
 LOG_SUFFIXES = ("", ".log", ".txt", ".out", ".err", ".jsonl")
 _UTF_16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
@@ -34,6 +34,8 @@ _UPTIME = re.compile(rb"^(\d{1,6})\.(\d\d\.\d{3})\.\d{3} ", re.M)
 _TIMINGS_AT = re.compile(
     rb"^(\d{1,6})\.(\d\d\.\d{3})\.\d{3} . slot print_timing.*(?:\| *|prompt eval.*)$", re.M
 )
+# A line with a time or a speed. Unlike an idle server's chatter, it does not come twice.
+_FIGURES = re.compile(rb'\d ?(?:ms\b|tok|t/s)|_ms"|token/s\)')
 
 
 def time_line(at_s: float, is_live: bool = True) -> bytes:
@@ -60,24 +62,28 @@ def add_lines(spool: Spool, text: bytes) -> None:
 
 
 def rotated_from(path: Path) -> re.Pattern[str]:
-    """As server.log.1, server.log-20260501 and server-1.log are from server.log."""
+    """As server.log.1, server.log-20260501 and server-1.log are from server.log. server-8081.log is not."""
     stem, name, suffix = map(re.escape, (path.stem, path.name, path.suffix))
-    return re.compile(rf"{name}(?:[-._]\d[\d_-]*|\.old|\.bak)|{stem}[-._]\d[\dT_.-]*{suffix}")
+    return re.compile(rf"{name}(?:[-._]\d[\d_-]*|\.old|\.bak)|{stem}[-._](?:\d\d?|\d[\dT_.-]{{5,}}){suffix}")
 
 
-def logs_in(folder: Path) -> list[Path]:
-    """Leaves out the older files of a log that is rotated."""
+def logs_in(folder: Path, followed: Collection[Path]) -> tuple[list[Path], list[Path]]:
+    """Gives its logs, and the files that seem to be older ones of a rotated log. A link to one of them is neither."""
     changed_at = {}
     for path in folder.iterdir():
         with suppress(OSError):
-            if path.suffix.lower() in LOG_SUFFIXES and not path.name.startswith(".") and path.is_file():
+            is_second_name = path.is_symlink() and path.resolve().parent == folder
+            is_named_so = path.suffix.lower() in LOG_SUFFIXES and not path.name.startswith(".")
+            if is_named_so and path.is_file() and not is_second_name:
                 changed_at[path] = path.stat().st_mtime
     newest = sorted(changed_at, key=changed_at.__getitem__, reverse=True)[: 10 * MOST_FILES]
-    shortest_first, logs = sorted(newest, key=lambda path: len(path.name)), dict[Path, re.Pattern[str]]()
-    for path in shortest_first:
+    logs = {path: rotated_from(path) for path in followed if path.parent == folder}
+    for path in sorted(newest, key=lambda path: len(path.name)):
         if not any(rotated.fullmatch(path.name) for rotated in logs.values()):
             logs[path] = rotated_from(path)
-    return [path for path in newest if path in logs][:MOST_FILES]
+    return [path for path in newest if path in logs][:MOST_FILES], [
+        path for path in newest if path not in logs
+    ]
 
 
 class FileLog:
@@ -87,7 +93,7 @@ class FileLog:
 
     def __init__(self, path: Path, spool: Spool, tell: Callable[[str], None]) -> None:
         self.path, self.spool, self._tell = path, spool, tell
-        self._current = path
+        self.current = path
         self._seen: object = None
         self._caught_up_at = -LIVE_S
         self._started: tuple[Path, int, float] | None = (
@@ -98,7 +104,7 @@ class FileLog:
     def poll(self) -> bool:
         """Says whether more is waiting."""
         try:
-            if (seen := (_signature(self.path), _signature(self._current))) != self._seen and self._read():
+            if (seen := (_signature(self.path), _signature(self.current))) != self._seen and self._read():
                 return True
         except OSError as error:
             self._say_once(f"{self.path} cannot be read: {error.strerror}. It is tried again.")
@@ -109,11 +115,11 @@ class FileLog:
     def _read(self) -> bool:
         offset = self.spool.position.get("offset", 0)
         found = next((one for one in self._candidates() if self._holds_place(one)), None) if offset else None
-        self._current, offset = (found, offset) if found else (self.path, 0)
-        if _signature(self._current) and self._take(self._current, offset):
+        self.current, offset = (found, offset) if found else (self.path, 0)
+        if _signature(self.current) and self._take(self.current, offset):
             return True
         # A server writes on into a renamed file until it opens the new one.
-        following = next(filter(_has_line, self._after(self._current)), None) if found else None
+        following = next(filter(_has_line, self._after(self.current)), None) if found else None
         return bool(following and self._take(following, 0))
 
     def _take(self, path: Path, offset: int) -> bool:
@@ -162,7 +168,7 @@ class FileLog:
         )
 
     def _candidates(self) -> Iterator[Path]:
-        yield from (self._current, self.path)
+        yield from (self.current, self.path)
         yield from reversed(self._rotated())
 
     def _rotated(self) -> list[Path]:
@@ -221,7 +227,10 @@ class PipedLog:
         self._replay: Iterator[bytes] | None = None  # None until the first bytes come
         self._is_replay_live = self._is_skipping = False
         self._unfinished, self._started_at = b"", time.monotonic()
-        self._tail = bytes.fromhex(spool.position.get("tail", ""))
+        # The end of what was read, its first line with figures, and the text up to its last such line.
+        self._tail, self._first, self._last = (
+            bytes.fromhex(spool.position.get(name, "")) for name in ("tail", "first", "last")
+        )
         Thread(target=self._keep_reading, args=(open_pipe,), daemon=True).start()
 
     def poll(self) -> bool:
@@ -230,9 +239,9 @@ class PipedLog:
                 return False
             self._is_replay_live = time.monotonic() - self._started_at > LIVE_S
             self._replay = self._unread_of_replay()
-        if piece := next(self._replay, None):
+        if (piece := next(self._replay, None)) is not None:
             self._take([piece], self._is_replay_live)
-            return True
+            return bool(piece)
         pieces = [self._pieces.get() for _ in range(self._pieces.qsize())]
         self.has_ended = b"" in pieces
         self._take([*pieces, b"\n"] if self.has_ended else pieces, is_live=True)
@@ -254,41 +263,73 @@ class PipedLog:
             self._unfinished, self._is_skipping = b"", True
         if text.strip():
             add_lines(self.spool, time_line(time.time(), is_live) + text)
-            self._tail = (self._tail + text)[-TAIL_BYTES:]
-            self.spool.commit(tail=self._tail.hex())
+            read = self._tail + text
+            if last := next(filter(_FIGURES.search, reversed(text.splitlines(True))), None):
+                self._last = read[: read.rfind(last) + len(last)][-TAIL_BYTES:]
+            self._tail, self._first = read[-TAIL_BYTES:], self._first or _first_figures(text)
+            self.spool.commit(tail=self._tail.hex(), first=self._first.hex(), last=self._last.hex())
 
     def _unread_of_replay(self) -> Iterator[bytes]:
+        """Gives nothing but empty pieces while it waits for the rest of a replay that has paused."""
+        end = time.monotonic() + STALLED_REPLAY_S
         with tempfile.TemporaryFile() as replay:
-            end = time.monotonic() + LONGEST_REPLAY_S
-            with suppress(Empty):
-                while replay.tell() < limits.UNPACKED_BYTES and (
-                    piece := self._pieces.get(timeout=REPLAY_PAUSE_S)
-                ):
-                    replay.write(piece)
-                    if len(piece) < TAIL_BYTES and time.monotonic() > end:  # it has caught up
-                        break
-                else:
-                    self._pieces.put(b"")
-            replay.flush()
-            read_bytes = 0
-            if self._tail and replay.tell():
-                with mmap.mmap(replay.fileno(), 0, access=mmap.ACCESS_READ) as text:
-                    read_bytes = _end_of(self._tail, text)
+            while True:
+                size_bytes = replay.tell()
+                has_ended = self._read_until_pause(replay)
+                if replay.tell() > size_bytes:
+                    read_bytes, may_go_on = self._repeated_in(replay)
+                if not replay.tell():
+                    return
+                if has_ended or not may_go_on or time.monotonic() > end:
+                    break
+                yield b""
             if self.spool.open_part and not read_bytes:  # it may be another server, so no header holds
                 self.spool.start_part(b"")
-                self._tail = b""
+                self._tail = self._first = self._last = b""
             replay.seek(read_bytes)
             while piece := replay.read(READ_BYTES):
                 yield piece
 
+    def _read_until_pause(self, replay: IO[bytes]) -> bool:
+        """Says whether no more can be taken."""
+        end = time.monotonic() + LONGEST_REPLAY_S
+        with suppress(Empty):
+            while replay.tell() < limits.UNPACKED_BYTES:
+                if not (piece := self._pieces.get(timeout=REPLAY_PAUSE_S)):
+                    self._pieces.put(b"")
+                    break
+                replay.write(piece)
+                if len(piece) < TAIL_BYTES and time.monotonic() > end:  # it has caught up
+                    return False
+            return True
+        return False
 
-def _end_of(tail: bytes, text: Any) -> int:
-    """Gives how much of the text was read before: up to that tail, or as far as it starts with the tail's end."""
-    if (start := text.rfind(tail)) >= 0:
-        return int(start) + len(tail)
+    def _repeated_in(self, replay: IO[bytes]) -> tuple[int, bool]:
+        """Gives how many of its bytes were read before, and whether more such may follow."""
+        replay.flush()
+        if not self._tail:
+            return 0, False
+        with mmap.mmap(replay.fileno(), 0, access=mmap.ACCESS_READ) as text:
+            opening, last_at = text[: 2 * TAIL_BYTES], text.rfind(self._last) if self._last else 0
+            if last_at >= 0 and (start := text.find(self._tail, last_at)) >= 0:
+                return start + len(self._tail), False
+            if read_bytes := max(_overlap(self._tail, opening), _overlap(self._last, opening)):
+                return read_bytes, False
+            return 0, _first_figures(text) in (b"", self._first)
+
+
+def _first_figures(text: Any) -> bytes:
+    found = _FIGURES.search(text)
+    return (
+        bytes(text[text.rfind(b"\n", 0, found.start()) + 1 : text.find(b"\n", found.start()) + 1])
+        if found
+        else b""
+    )
+
+
+def _overlap(tail: bytes, opening: bytes) -> int:
+    """Gives how far a text starts with the tail's end. adb and older journals put a line of their own first."""
     starts = (found.end() for found in re.finditer(b"\n", tail[:-1]))
-    # adb and older journals put a line of their own first.
-    opening = text[: 2 * TAIL_BYTES]
     first_line = re.match(rb"(?:--[^\n]*\n)*", opening)
     skipped = first_line.end() if first_line else 0
     return next((skipped + len(tail) - at for at in starts if opening.startswith(tail[at:], skipped)), 0)

@@ -1,8 +1,9 @@
 """Polls llama-server, vLLM and SGLang for their metrics, and Ollama for its loaded models.
 
-None of these routes wakes a sleeping server, as /slots would.
+/slots would wake a sleeping llama-server, and so does /metrics in older builds. /props never does.
 """
 
+import math
 import re
 import time
 from collections.abc import Callable
@@ -28,19 +29,22 @@ from roofwatch.collect.watching.endpoint import KEY_VARIABLE, Answer, Endpoint, 
 from roofwatch.collect.watching.logs import time_line
 from roofwatch.collect.watching.spool import PART_BYTES, Spool
 
-FIRST_TRIES = 6  # for a server that has never answered
+FIRST_TRIES, LOADING_TRIES = 6, 60  # for a server that has never answered
 GONE_AFTER_TRIES = 3
 LONGEST_PAUSE_S = 30.0
 HEARTBEAT_S = 120.0  # a state that has not changed is noted this often
 MOST_MODELS = 50
-_NO_SERVER_BEHIND = (HTTPStatus.BAD_GATEWAY, HTTPStatus.GATEWAY_TIMEOUT)
+_NO_SERVER_BEHIND = (HTTPStatus.BAD_GATEWAY, HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.GATEWAY_TIMEOUT)
+_NOT_READY = "is not ready"
+CACHED_TOKENS = "llamacpp:prompt_tokens_cached_total"  # builds that have it sleep through a scrape
+_IS_BUSY = re.compile(r"requests_processing [1-9]")
 _MISSING = "has no metrics of llama-server, vLLM or SGLang, and is not Ollama"
 _REASONS: dict[int, str] = {
     HTTPStatus.UNAUTHORIZED: f"asks for a key. Put it in {KEY_VARIABLE}",
     HTTPStatus.FORBIDDEN: f"refuses the key in {KEY_VARIABLE}, or wants one",
     HTTPStatus.NOT_IMPLEMENTED: "has its metrics turned off. Start it with --metrics",
     HTTPStatus.BAD_REQUEST: "refuses the question. For llama.cpp's router, add ?model=ID of a loaded model",
-    HTTPStatus.SERVICE_UNAVAILABLE: "is not ready",
+    HTTPStatus.SERVICE_UNAVAILABLE: _NOT_READY,
 }
 
 
@@ -59,7 +63,10 @@ class PolledServer:
         self._readings: Queue[_Reading | None] = Queue(1000)
         self._written: _Reading | None = None
         self._unwritten: _Reading | None = None  # the last of those that equal it
-        self._is_ollama = False
+        self._is_ollama = self._has_slept = False
+        self._can_sleep = True  # until it shows that it is no llama-server
+        self._asked: _Reading | None = None
+        self._changed_at_s = 0.0
         self._described: tuple[object, dict[str, Any]] = (None, {})
         self.stopping = Event()
         Thread(target=self._keep_asking, daemon=True).start()
@@ -96,7 +103,8 @@ class PolledServer:
         has_answered, failures, silences, said = False, 0, 0, None
         while True:
             try:
-                self._readings.put(self._ask())
+                if reading := self._ask_unless_asleep():
+                    self._readings.put(reading)
                 if said:
                     self._tell(f"{self._endpoint.name} answers.")
                 has_answered, failures, silences, said = True, 0, 0, None
@@ -105,8 +113,10 @@ class PolledServer:
                 silences = 0 if not has_answered or self._is_alive() else silences + 1
                 if not said:
                     self._tell(said := f"{self._endpoint.name} {error}.")
-                if not has_answered and failures == FIRST_TRIES:
-                    self._tell(f"Gave up on {self._endpoint.name} after {FIRST_TRIES} tries.")
+                if not has_answered and failures >= (
+                    LOADING_TRIES if str(error) == _NOT_READY else FIRST_TRIES
+                ):
+                    self._tell(f"Gave up on {self._endpoint.name} after {failures} tries.")
                     self._readings.put(None)
                     return
                 if silences >= GONE_AFTER_TRIES:
@@ -122,6 +132,26 @@ class PolledServer:
         with suppress(Unanswered):
             return self._endpoint.get("/" if self._is_ollama else "/health").status not in _NO_SERVER_BEHIND
         return False
+
+    def _ask_unless_asleep(self) -> _Reading | None:
+        """An older build takes each scrape for work. Once it is known to sleep, idle ones become ever rarer."""
+        is_asleep = self._endpoint.get("/props").json().get("is_sleeping") if self._can_sleep else None
+        now_s, last = time.time(), self._asked
+        if is_asleep:
+            if not self._has_slept:
+                self._tell(f"{self._endpoint.name} is asleep, and is left so until a request wakes it.")
+            self._has_slept, self._changed_at_s = True, math.inf
+            return last and last._replace(at_s=now_s)
+        is_kept_awake = (
+            self._has_slept and last and CACHED_TOKENS not in last.text and not _IS_BUSY.search(last.text)
+        )
+        if last and is_kept_awake and now_s - last.at_s < last.at_s - self._changed_at_s:
+            return None
+        reading = self._asked = self._ask()
+        self._can_sleep = "llamacpp:" in reading.text
+        if not last or reading.text != last.text or self._changed_at_s > now_s:
+            self._changed_at_s = reading.at_s
+        return reading
 
     def _ask(self) -> _Reading:
         answer = None if self._is_ollama else self._endpoint.get("/metrics")

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import math
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -43,6 +44,7 @@ class Sources:
     opened: list[Source] = field(default_factory=list)
     folders: list[Path] = field(default_factory=list)
     _files: set[Path] = field(default_factory=set)
+    _older: dict[Path, tuple[int | None, float]] = field(default_factory=dict)  # inodes and sizes
 
     def open(self, word: str) -> None:
         path = Path(word)
@@ -73,8 +75,22 @@ class Sources:
     def look_in_folders(self) -> None:
         for folder in self.folders:
             with suppress(OSError):  # it may be made again
-                for path in logs_in(folder):
+                logs, older = logs_in(folder.resolve(), self._files)
+                for path in logs:
                     self._open_file(path, self.name and f"{self.name}/{path.name}")
+                for path in older:
+                    self._tell_if_it_grows(path)
+
+    def _tell_if_it_grows(self, path: Path) -> None:
+        status, (inode, size_bytes) = path.stat(), self._older.get(path, (None, 0.0))
+        is_read = any(isinstance(one, FileLog) and one.current == path for one in self.opened)
+        if inode != status.st_ino or is_read:
+            self._older[path] = status.st_ino, status.st_size
+        elif status.st_size > size_bytes:
+            self.tell(
+                f"{path} grows, but is named like an older file of another log. To follow it, give it as a source."
+            )
+            self._older[path] = inode, math.inf
 
     def look_at_gpus(self) -> None:
         """A server that has unloaded its model has not moved to the CPU."""

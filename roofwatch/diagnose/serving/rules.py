@@ -26,6 +26,9 @@ SLOW_NEXT_STEP = (
     "Check in the server's start-up log that CUDA graphs are on and that all GPUs are used, and that the client "
     "is not the limit. Then compare one client's TPOT with the expected."
 )
+UNSEEN_SETTINGS = (
+    "Its metrics do not show its threads, its offload or its build. Watch its log too, which does."
+)
 LASTING_SHARE = 0.1  # of the busy intervals; less is a peak
 LEAST_CAPPED = 3
 SMALL_BATCH = 32  # above it, launching kernels takes little of a step
@@ -235,7 +238,9 @@ class ThroughputBelowRoofline(Rule[ServerLoad]):
                     severity="warning",
                     message=f"A batch of {typical['running']:,} decodes at {rate(typical['output_tps'])}, "
                     f"{_standing(log.identity, typical['output_tps'], expected)}.",
-                    next_step=SLOW_NEXT_STEP,
+                    next_step=UNSEEN_SETTINGS
+                    if log.identity.names()["runtime"] == "llama.cpp"
+                    else SLOW_NEXT_STEP,
                     evidence=(
                         f"It is the median of {counted(row['steady'], 'interval')} with no prefill and no idle time.",
                     ),

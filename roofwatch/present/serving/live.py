@@ -60,22 +60,25 @@ def point_line(point: Point) -> str:
 
 
 def points_table(points: Iterable[Point]) -> Table:
+    """It fits a terminal of 80 columns. Speeds are in tokens a second."""
+
+    def beside_expected(tps: float | None, share: float | None) -> str | None:
+        return figure(tps) + (f" of {figure(tps / share)}" if share else "") if tps else None
+
     columns = [
-        *map(Column, ("Time", "Model")),
+        Column("Time"),
         *(Column(title, "count") for title in ("Prompt", "Reply", "Waiting")),
-        Column("Prefill (tokens/s)", "figure"),
-        Column("Of expected", "percent"),
-        Column("Decode (tokens/s)", "figure"),
-        Column("Expected (tokens/s)", "figure"),
-        Column("Of expected", "percent"),
+        *map(Column, ("Prefill", "Decode")),
+        Column("Share", "percent"),
         Column("On GPU", "percent"),
     ]
     rows = [
         [
-            *(f"{_local(one.at_s):%H:%M:%S}", one.identity.model_title),
+            f"{_local(one.at_s):%H:%M:%S}",
             *(one.prompt_tokens or None, one.generated_tokens, one.waiting or None),
-            *(one.prefill_tps, one.prefill_share, one.decode_tps),
-            *(one.decode_tps and one.decode_share and one.decode_tps / one.decode_share, one.decode_share),
+            beside_expected(one.prefill_tps, one.prefill_share),
+            beside_expected(one.decode_tps, one.decode_share),
+            one.decode_share,
             None if one.is_request else one.gpu_share,
         ]
         for one in points
