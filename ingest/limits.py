@@ -6,6 +6,7 @@ GIB = 1 << 30
 UPLOAD_BYTES = 1 * GIB
 UPLOAD_PAUSE_S = 60.0
 UPLOAD_S = 3600.0
+COMMITS_BYTES = 32 * MIB
 PASTE_BYTES = 2 * MIB  # of text that any visitor may have answered
 PASTE_SETUPS = 200  # each is matched to the catalog and predicted on its own
 PASTE_LOADS = 200

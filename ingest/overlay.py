@@ -73,7 +73,7 @@ class Overlay:
             if command.commit and "commit" not in changes:
                 changes["commit"], committed_at = command.commit, command.committed_at
         if "commit" in changes and not measurement.is_of_commit(changes["commit"]):
-            changes |= {"commit_origin": "directive", "committed_at": committed_at}
+            changes |= {"commit_origin": "directive", "committed_at": committed_at, "commit_subject": None}
         setup = self._setup_under(layer, measurement.setup, not isinstance(measurement, Kernel))
         return measurement.model_copy(update=changes | {"setup": setup})
 

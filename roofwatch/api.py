@@ -53,6 +53,7 @@ class Stored:
     """A side of a comparison that is in the store: a label, commit or build. `label:X` and the like say which."""
 
     name: str
+    commit: str | None = None  # what the name means in git, should nothing be stored under it
 
 
 def check(
@@ -142,9 +143,11 @@ def compare(
     stored = cache(lambda: _workspace(db) if _has_store(db) else None)
     are_both_stored = isinstance(base, Stored) and isinstance(new, Stored)
 
-    def side(source: Input | Stored, name: str) -> "SideInput":
+    def side(source: Input | Stored, name: str, other: "SideInput | None" = None) -> "SideInput":
         if isinstance(source, Stored):
-            return stored_source(stored(), source.name, identity if are_both_stored else {})
+            return stored_source(
+                stored(), source.name, identity if are_both_stored else {}, source.commit, other
+            )
         try:
             return read_source(name, _sources(source), *with_identity(users_catalog(db), identity), time_unit)
         except UnusableInput:
@@ -152,10 +155,11 @@ def compare(
             raise
 
     base_name, new_name = _side_names(base, new)
-    before = side(base, base_name)
-    result = comparison.compare(
-        before, before if _is_same(base, new) else side(new, new_name), stored, differing, min_change, chosen
-    )
+    # A merge base is that of the new side, so there the new one is found first.
+    after = side(new, new_name) if are_both_stored else None
+    before = side(base, base_name, after)
+    after = before if _is_same(base, new) else after or side(new, new_name)
+    result = comparison.compare(before, after, stored, differing, min_change, chosen)
     if result.across_to_try:
         result.warnings[0] += f" Write `--across {result.across_to_try}`."
     return ComparisonReport(

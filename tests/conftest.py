@@ -30,12 +30,19 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(autouse=True)
 def store_path(tmp_path, monkeypatch):
-    """No test touches the user's own store."""
+    """No test touches the user's own store, or sees this repository as the measured one."""
     path = tmp_path / "store.duckdb"
     monkeypatch.setenv("ROOFWATCH_DB", str(path))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.delenv("ROOFWATCH_TOKEN", raising=False)
-    monkeypatch.delenv("ROOFWATCH_HOSTS", raising=False)
+    for name in (
+        "ROOFWATCH_TOKEN",
+        "ROOFWATCH_HOSTS",
+        "ROOFWATCH_BRANCH",
+        "GITHUB_HEAD_REF",
+        "CI_MERGE_REQUEST_IID",
+    ):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.chdir(tmp_path)
     return path
 
 

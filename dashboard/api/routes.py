@@ -1,13 +1,16 @@
 """The routes, and POST /api/logs, which answers only after the commit."""
 
+import io
 import logging
 import tempfile
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from http import HTTPStatus
 from typing import IO, Any, get_args
 
+from pydantic import TypeAdapter, ValidationError
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
@@ -21,6 +24,7 @@ from ingest.errors import OverLimit, StoreBusy, StoreError, UnusableInput
 from ingest.intake import Intake
 from ingest.records import TimeUnit
 from ingest.sources import PUSHED, Unpacker
+from ingest.store.commits import Commit, save_commits, unsettled_commits
 from ingest.store.logs import Duplicates, held_by, take_in
 from roofwatch.diagnose.diagnosis import Diagnosis
 from roofwatch.lab.addresses import page_address
@@ -51,24 +55,32 @@ ALL_METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
 def api_routes(access: Access, after_push: Callable[[str], None] | None = None) -> list[Route]:
     """`after_push` gets the address at which the push reached the dashboard."""
 
-    async def logs(request: Request) -> JSONResponse:
-        if request.method != "POST":
-            return refusal(
-                HTTPStatus.METHOD_NOT_ALLOWED, "Send a log as the body of a POST.", {"Allow": "POST"}
-            )
-        scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        if access.trusts(token if scheme.lower() == "bearer" else None):
-            return await _push(request, after_push)
-        if access.token is None:
-            return refusal(HTTPStatus.FORBIDDEN, access.refusal)
-        advice = f"{access.refusal} Send it as `Authorization: Bearer TOKEN`."
-        return refusal(HTTPStatus.UNAUTHORIZED, advice, {"WWW-Authenticate": "Bearer"})
+    def posting(
+        handle: Callable[[Request], Awaitable[JSONResponse]], what: str
+    ) -> Callable[[Request], Awaitable[JSONResponse]]:
+        async def route(request: Request) -> JSONResponse:
+            if request.method != "POST":
+                return refusal(
+                    HTTPStatus.METHOD_NOT_ALLOWED, f"Send {what} as the body of a POST.", {"Allow": "POST"}
+                )
+            scheme, _, token = request.headers.get("authorization", "").partition(" ")
+            if access.trusts(token if scheme.lower() == "bearer" else None):
+                return await handle(request)
+            if access.token is None:
+                return refusal(HTTPStatus.FORBIDDEN, access.refusal)
+            advice = f"{access.refusal} Send it as `Authorization: Bearer TOKEN`."
+            return refusal(HTTPStatus.UNAUTHORIZED, advice, {"WWW-Authenticate": "Bearer"})
+
+        return route
 
     async def unknown(_: Request) -> JSONResponse:
-        return refusal(HTTPStatus.NOT_FOUND, "The routes are POST /api/logs and GET /api/changes.")
+        return refusal(
+            HTTPStatus.NOT_FOUND, "The routes are POST /api/logs, POST /api/commits and GET /api/changes."
+        )
 
     return [
-        Route("/api/logs", logs, methods=ALL_METHODS),
+        Route("/api/logs", posting(partial(_push, after_push=after_push), "a log"), methods=ALL_METHODS),
+        Route("/api/commits", posting(_commits, "a list of commits"), methods=ALL_METHODS),
         Route("/api/changes", changes, methods=ALL_METHODS),
         Route("/metrics", _metrics, methods=ALL_METHODS),
         Route("/api/{rest:path}", unknown, methods=ALL_METHODS),
@@ -87,11 +99,27 @@ def _metrics(request: Request) -> Response:
         return refusal_for(error)
 
 
+async def _commits(request: Request) -> JSONResponse:
+    """Takes what a client's git knows, and answers with the hashes of which it would like to know more."""
+    store, body = live_workspace().store, io.BytesIO()
+    try:
+        await _receive(request, body, limits.COMMITS_BYTES)
+        commits = TypeAdapter(list[Commit]).validate_json(body.read(), extra="ignore")
+        await run_in_threadpool(save_commits, store, commits)
+        return JSONResponse({"unsettled": await run_in_threadpool(unsettled_commits, store)})
+    except (ValidationError, OverflowError, ClientDisconnect):
+        return refusal(
+            HTTPStatus.BAD_REQUEST, "The body is no list of commits, as `roofwatch ingest` sends it."
+        )
+    except (UnusableInput, StoreError) as error:
+        return refusal_for(error)
+
+
 async def _push(request: Request, after_push: Callable[[str], None] | None) -> JSONResponse:
     try:
         name, overrides, time_unit, duplicates = _parameters(request)
         with tempfile.TemporaryFile() as body:
-            await _receive(request, body)
+            await _receive(request, body, limits.UPLOAD_BYTES)
             before = await run_in_threadpool(_open_before)
             intake = await run_in_threadpool(
                 take_in,
@@ -137,11 +165,11 @@ def _choice(given: dict[str, str], parameter: str, choices: object) -> str | Non
     return value
 
 
-async def _receive(request: Request, body: IO[bytes]) -> None:
+async def _receive(request: Request, body: IO[bytes], most_bytes: int) -> None:
     def check(size_bytes: int) -> None:
-        if size_bytes > limits.UPLOAD_BYTES:
+        if size_bytes > most_bytes:
             raise OverLimit(
-                f"The body is over {limits.UPLOAD_BYTES / limits.MIB:g} MiB. Send it gzipped, or split it."
+                f"The body is over {most_bytes / limits.MIB:g} MiB. Send it gzipped, or split it."
             )
 
     check(int(request.headers.get("content-length", 0)))

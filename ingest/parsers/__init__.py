@@ -1,5 +1,6 @@
 """One format a file. Where two could take a line, the earlier one gets it."""
 
+from ingest.parsers.action_history import ActionHistory
 from ingest.parsers.base import Parser
 from ingest.parsers.cause_lines import CauseLines
 from ingest.parsers.comments import Comments
@@ -71,4 +72,11 @@ RUN_PARSERS: tuple[type[Parser], ...] = (
     KoboldCsv,
     ResultsTable,
 )
-PARSERS: tuple[type[Parser], ...] = (*CONTEXT_PARSERS, *RUN_PARSERS, *SERVING_PARSERS, *KERNEL_PARSERS)
+# A history comes first, as its commits' messages may quote any format.
+PARSERS: tuple[type[Parser], ...] = (
+    ActionHistory,
+    *CONTEXT_PARSERS,
+    *RUN_PARSERS,
+    *SERVING_PARSERS,
+    *KERNEL_PARSERS,
+)

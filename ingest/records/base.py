@@ -13,6 +13,7 @@ from ingest.setups import Frozen, Setup
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 TimeUnit = Literal["ns", "us", "ms", "s"]
 SHORTEST_HASH = 7  # of a commit, as Git abbreviates it
+DIRTY = "-dirty"  # after a commit, if tracked files had changed
 LEAST_BUILD_NUMBER = 100  # a shallow clone of llama.cpp counts only its own few commits
 LOG_ID_CHARACTERS = 12
 # How parsers say that a run broke off. What they leave out for other reasons may be a habit of the benchmark.
@@ -41,6 +42,7 @@ class Measurement(Record):
     commit: str | None = None  # of the user's own work, or of the runtime where a log gives only that
     commit_origin: Literal["log", "directive"] = "log"
     committed_at: AwareDatetime | None = None  # that commit's own date
+    commit_subject: str | None = None
     build: str | None = None  # the runtime's build number or version
 
     def is_of_commit(self, commit: str | None) -> bool:
@@ -101,3 +103,7 @@ class Kind:
 def log_id_of(id_: str) -> str:
     """Takes it from a record's id. A log's own id comes back as it is."""
     return id_.partition("-")[0]
+
+
+def is_hash(commit: str) -> bool:
+    return bool(re.fullmatch(rf"[0-9a-fA-F]{{{SHORTEST_HASH},64}}(?:{DIRTY})?", commit))

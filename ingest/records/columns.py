@@ -13,7 +13,7 @@ _RECORD_COLUMNS = {"byte_offset": "BIGINT", "position": "BIGINT", "line": "BIGIN
 _MEASUREMENT_COLUMNS = {
     **dict.fromkeys(("first_line_hash", "last_line_hash", "format", "setup_key"), "VARCHAR"),
     **dict.fromkeys(("measured_at", "committed_at"), "TIMESTAMP"),
-    **dict.fromkeys(("label", "commit", "commit_origin", "build"), "VARCHAR"),
+    **dict.fromkeys(("label", "commit", "commit_origin", "commit_subject", "build"), "VARCHAR"),
 }
 _SQL_TYPES = {bool: "BOOLEAN", int: "BIGINT", float: "DOUBLE", str: "VARCHAR", dict: "VARCHAR"}
 

@@ -49,3 +49,8 @@ CREATE TABLE log_passages AS
     SELECT * EXCLUDE (subject, name, "values", quoted), concat(("values" ->> 'count') || 'x ', name) AS text
     FROM log_mentions WHERE role <> 'aside';
 DROP TABLE log_mentions;
+
+-- What git said of the measured commits. commits.py explains the columns.
+CREATE TABLE commits (
+    commit VARCHAR NOT NULL, subject VARCHAR, committed_at TIMESTAMP, placed_at TIMESTAMP, line VARCHAR, number BIGINT
+);

@@ -19,7 +19,9 @@ def _sql_file(name: str) -> str:
 # only an empty one, so that stores are upgraded.
 MIGRATIONS: tuple[str, ...] = (_sql_file("format_2.sql"), _sql_file("format_3.sql"))
 
-_PRIVATE_COLUMNS = "id, byte_offset, position, setup_key, commit_origin, wrong_clock"
+_PRIVATE_COLUMNS = (
+    "id, byte_offset, position, setup_key, commit_origin, commit_placed_at, commit_number, wrong_clock"
+)
 
 IS_FUTURE_SQL = f"({{}} > {{}} + INTERVAL {MOST_AHEAD.days} DAY)"  # of a time and its arrival
 
@@ -81,7 +83,10 @@ def _edited_view(kind: Kind) -> str:
             CASE WHEN {is_logs_commit} THEN m.commit_origin
                  WHEN coalesce(own.commit, part.commit) IS NOT NULL THEN 'user'
                  WHEN m.commit IS NOT NULL THEN m.commit_origin END AS commit_origin,
-            if({is_logs_commit}, m.committed_at, NULL) AS committed_at,
+            coalesce(git.committed_at, if({is_logs_commit}, m.committed_at, NULL)) AS committed_at,
+            coalesce(git.subject, if({is_logs_commit}, m.commit_subject, NULL)) AS commit_subject,
+            git.line IS NOT DISTINCT FROM 'branch' AS on_branch,
+            git.placed_at AS commit_placed_at, git.number AS commit_number,
             m.build,
             {measured_at} AS measured_at,
             CASE WHEN coalesce(own.measured_at, part.measured_at) IS NOT NULL THEN 'user'
@@ -96,6 +101,7 @@ def _edited_view(kind: Kind) -> str:
         LEFT JOIN edits part ON part.target = m.part_id
         LEFT JOIN edits own ON own.target = m.id
         LEFT JOIN reset_clocks reset ON reset.id = m.id
+        LEFT JOIN commits git ON git.commit = coalesce(own.commit, part.commit, m.commit)
         WHERE NOT m.repeated"""
 
 

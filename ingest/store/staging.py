@@ -140,6 +140,7 @@ class Batch:
                 fields["label"],
                 fields["commit"],
                 fields["commit_origin"],
+                fields["commit_subject"],
                 fields["build"],
             )
         rows = self._rows[kind.table]

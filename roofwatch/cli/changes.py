@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option, echo
 from ingest.files import write_whole
 from roofwatch import api
 from roofwatch.cli import options
+from roofwatch.cli.commits import store_with_commits
 from roofwatch.cli.output import GATE_TRIPPED, UNUSABLE, answer, complain, print_json, show
 from roofwatch.lab.cache.workspace import Workspace
 from roofwatch.lab.metrics import metrics_named
@@ -43,6 +44,7 @@ def changes(
     as_json: options.JsonFlag = False,
     as_markdown: options.Markdown = False,
     html_file: options.HtmlFile = None,
+    repo: options.Repo = None,
     db: options.Db = None,
 ) -> None:
     """List the steps and alerts in the stored history, worst first."""
@@ -50,6 +52,7 @@ def changes(
     if server:
         said = _ask(server, vars(filters) | {"by": order, "metric": metrics}, as_json, html_file)
     else:
+        store_with_commits(db, repo)
         report = api.history(by=order, metrics=metrics, db=db, **vars(filters))
         answer(report.document, report.to_dict, as_json, as_markdown, html_file)
         said = {"regressed": report.regressed, "judged": report.judged}
@@ -88,7 +91,7 @@ def triage(
     db: options.Db = None,
 ) -> None:
     """Mark steps or alerts as accepted, fixed or noise. To drop one bad run, use `roofwatch edit RUN --exclude`."""
-    workspace = Workspace.of(options.existing_store(db))
+    workspace = Workspace.of(store_with_commits(db, None))
     named = history_of(Timeline(workspace, selection_of(workspace, label=label), order)).named(steps)
     save_marks(workspace.store, [event.mark for event in named], status, note)
     marked = [

@@ -9,8 +9,10 @@ from ingest.records.base import log_id_of
 from ingest.store import edits
 from ingest.store.titles import rename_log
 from roofwatch.cli import options
+from roofwatch.cli.commits import lasting_name, tell_store
 from roofwatch.cli.inputs import overrides_of_flags
 from roofwatch.cli.output import show
+from roofwatch.collect.git import Repository
 from roofwatch.diagnose.catalog import AliasKind
 from roofwatch.lab.cache.workspace import Workspace
 from roofwatch.lab.queries.corrections import identities_of
@@ -36,13 +38,14 @@ def edit(
         list[str] | None, typer.Option(metavar="FIELD", help="Go back to what the log said.")
     ] = None,
     name: Annotated[str | None, typer.Option("--name", help="Rename one log.")] = None,
+    repo: options.Repo = None,
     db: options.Db = None,
 ) -> None:
     """Correct what stored runs were. `roofwatch logs` gives the ids."""
-    workspace = Workspace.of(options.existing_store(db), only=())
+    workspace, repository = Workspace.of(options.existing_store(db), only=()), Repository.given(repo)
     flags: dict[str, Any] = vars(identity) | {
         "label": label,
-        "commit": commit,
+        "commit": lasting_name(commit, repository),
         "at": at,
         "excluded": excluded,
     }
@@ -57,6 +60,7 @@ def edit(
             raise UnusableInput("--name renames one log. Give one id.")
         rename_log(workspace.store, ids[0], name)
     edits.edit(workspace.store, ids, overrides, [field.replace("-", "_") for field in forget or ()])
+    tell_store(workspace.store, repository, [overrides.commit])
     renew_marks(workspace)
     workspace.refresh(only=[log_id_of(id_) for id_ in ids])
     now = {f"{edited.title}. {edited.what_is_missing}".strip() for edited in identities_of(workspace, ids)}

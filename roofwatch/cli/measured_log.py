@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -15,6 +15,7 @@ from ingest.records import TimeUnit
 from roofwatch.cli.ingest import store_or_push
 from roofwatch.cli.output import complain, complain_of_skipped, tell
 from roofwatch.cli.push import refuse_what_cannot_be_sent
+from roofwatch.collect.git import Repository
 from roofwatch.errors import USER_ERRORS
 from roofwatch.present.intake import intake_json
 from roofwatch.wording import counted
@@ -32,6 +33,7 @@ class MeasuredLog:
         server: str | None,
         db: Path | None,
         flags: Mapping[str, object],
+        repository: Repository | None = None,
     ) -> None:
         """Refuses now what would otherwise fail after the measurement."""
         if server:
@@ -40,6 +42,7 @@ class MeasuredLog:
             raise FileNotFoundError(f"--log cannot be written: there is no folder {copy_to.parent}.")
         self._name = f"{stem[:100]}-{datetime.now(UTC):%Y%m%d-%H%M%S}.log"
         self._copy_to, self._server, self._db, self._flags = copy_to, server, db, flags
+        self._repository = repository or Repository()
         self.is_stored = self.has_failed = False
 
     def __enter__(self) -> Self:
@@ -67,10 +70,12 @@ class MeasuredLog:
             except OSError as error:
                 self._fail(error)
 
-    def store(self, time_unit: TimeUnit | None = None) -> dict[str, Any]:
+    def store(self, time_unit: TimeUnit | None = None, commits: Collection[str] = ()) -> dict[str, Any]:
         """Gives the JSON keys that say what was stored. A failure is reported, so that the answer still follows."""
         try:
-            intake, caused = store_or_push([self.path], self._flags, time_unit, None, self._server, self._db)
+            intake, caused = store_or_push(
+                [self.path], self._flags, time_unit, None, self._server, self._db, self._repository, commits
+            )
         except (*USER_ERRORS, OSError) as error:
             self._fail(error)
             return {"read": []}

@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 from ingest.files import default_path
 from ingest.records import TimeUnit
+from roofwatch.stats.difference import DEFAULT_MIN_CHANGE
 
 if TYPE_CHECKING:
     from ingest.store.database import Store
@@ -49,11 +50,19 @@ Backend = Annotated[str | None, Option("--backend", help="Such as cpu, cuda, roc
 RuntimeFlag = Annotated[str | None, Option("--runtime", help="Such as llama.cpp, executorch or ollama.")]
 
 Label = Annotated[str | None, Option("--label", help="Any name to compare and filter by.")]
-Commit = Annotated[str | None, Option("--commit", help="The commit that was measured.")]
+Commit = Annotated[
+    str | None, Option("--commit", help="The commit that was measured, such as a hash or HEAD~1.")
+]
+Repo = Annotated[
+    Path | None,
+    Option("--repo", help="The git repository that was measured. Default: the one that you are in."),
+]
 At = Annotated[str | None, Option("--at", help="When it ran, such as 2026-05-01T14:30 (UTC unless it says).")]
 SinceFlag = Annotated[str | None, Option("--since", help="Only runs from this day on (UTC).")]
 Unit = Annotated[TimeUnit | None, Option("--time-unit", help="For kernel tables that print no unit.")]
 
+MinChange = Annotated[str, Option(metavar="PERCENT", help="The smallest change that matters.")]
+USUAL_MIN_CHANGE = f"{DEFAULT_MIN_CHANGE:.0%}"
 Metrics = Annotated[
     list[str] | None,
     Option(
@@ -92,6 +101,23 @@ class FilterFlags:
     runtime: RuntimeFlag = None
     label: Label = None
     since: SinceFlag = None
+
+
+@dataclass(frozen=True)
+class RefFlags:
+    """How commits are measured."""
+
+    build: Annotated[
+        str | None, Option(help="A shell command that builds a commit. It runs once in each worktree.")
+    ] = None
+    runs: Annotated[
+        int | None,
+        Option(min=4, max=10_000, help="The most runs in all. Default: 60 to compare, 120 to bisect."),
+    ] = None
+    minutes: Annotated[float, Option(min=0.01, help="The most time for the runs, without the builds.")] = 60
+    timeout: Annotated[float | None, Option(min=0.1, help="Stop a run after so many seconds.")] = None
+    label: Label = None
+    server: ServerFlag = None
 
 
 def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from http import HTTPStatus
 from http.client import HTTPException
 from pathlib import Path
@@ -30,9 +30,9 @@ ABOUT_ONE_FILE = (HTTPStatus.REQUEST_ENTITY_TOO_LARGE, HTTPStatus.UNPROCESSABLE_
 
 
 def push(
-    server: str, paths: Sequence[Path], flags: Mapping[str, object]
+    server: str, paths: Sequence[Path], flags: Mapping[str, object], before: Callable[[IO[bytes]], None]
 ) -> tuple[Intake, dict[str, list[Any]]]:
-    """Gives what was read, and the regressions and alerts that the files caused."""
+    """Gives what was read, and the regressions and alerts that the files caused. `before` sees each file."""
     refuse_what_cannot_be_sent(server, flags.get("model"))
     intake, caused = Intake(), {key: list[Any]() for key in ("regressions", "alerts", "headlines")}
     for name, path in files_under(paths):
@@ -42,6 +42,7 @@ def push(
             intake.skipped.append(Skipped(name, f"{error.strerror}: check the path {path}.", "unreadable"))
             continue
         with body:
+            before(body)
             answer = ask(server, "logs", {"name": name, **flags}, body)
         add_answer(intake, name, answer)
         for key, so_far in caused.items():
@@ -134,7 +135,7 @@ def _answer_in(response: Any, server: str) -> dict[str, Any]:
         answer = json.load(response)
     except ValueError:
         answer = None
-    if not isinstance(answer, dict) or not answer.keys() & {"read", "changes", "error"}:
+    if not isinstance(answer, dict) or not answer.keys() & {"read", "changes", "unsettled", "error"}:
         raise UnusableInput(
             f"{server} answered {response.status}, and not as Roofwatch does. Check the address."
         )

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from roofwatch.cli import options
+from roofwatch.cli.commits import store_with_commits
 from roofwatch.cli.output import write_report
 from roofwatch.lab.cache.workspace import Workspace
 from roofwatch.lab.queries.filter_flags import selection_of
@@ -18,9 +19,10 @@ def report(
     *,
     filters: options.FilterFlags,
     commit: options.Commit = None,
+    repo: options.Repo = None,
     db: options.Db = None,
 ) -> None:
     """Write the store, or the part that the flags choose, as one HTML file that opens offline."""
-    workspace = Workspace.of(options.existing_store(db))
+    workspace = Workspace.of(store_with_commits(db, repo))
     selection = selection_of(workspace, **vars(filters), commit=commit)
     write_report(snapshot_document(workspace, selection), html_file)

@@ -3,7 +3,7 @@
 import os
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -11,11 +11,13 @@ from ingest.machines import Machine
 from roofwatch.api import check_sources, users_catalog
 from roofwatch.cli import options
 from roofwatch.cli.check import answer_with, exit_by
+from roofwatch.cli.commits import lasting_name
 from roofwatch.cli.inputs import sources_at
 from roofwatch.cli.measured_log import LogFile, MeasuredLog
 from roofwatch.cli.output import UNUSABLE, complain, refuse_two_forms, tell
-from roofwatch.collect import command_lines, git
+from roofwatch.collect import command_lines
 from roofwatch.collect.computer import this_computer
+from roofwatch.collect.git import Repository
 from roofwatch.collect.phone import Phone
 from roofwatch.collect.probe import with_probe
 from roofwatch.collect.programs import Interruption, Supervision, find_program
@@ -47,6 +49,7 @@ def run(
     fail_on: options.FailOn = None,
     log_file: LogFile = None,
     server: options.ServerFlag = None,
+    repo: options.Repo = None,
     explain: options.Explain = False,
     as_json: options.JsonFlag = False,
     as_markdown: options.Markdown = False,
@@ -55,18 +58,16 @@ def run(
 ) -> None:
     """Run a benchmark here or on a phone, then judge and store it. It finds the device and the model by itself."""
     refuse_two_forms(as_json, as_markdown)
+    repository = Repository.given(repo)
     phone = Phone(serial or os.environ.get("ANDROID_SERIAL")) if adb or serial else None
-    flags = vars(identity) | {"label": label, "commit": commit}
-    # A GGUF is described in the log itself, so that a server needs no copy of it.
-    model_paths = [Path(str(flags.pop("model")))] if command_lines.is_gguf(identity.model or "") else []
-    if not (identity.model or phone or server):
-        flags["model"] = command_lines.checkpoint_config(command)
+    flags = vars(identity) | {"label": label, "commit": lasting_name(commit, repository)}
+    model_paths = models_described(flags, command, bool(phone or server))
     known = users_catalog(db)
     given, _ = with_identity(known, flags)
     echo = (sys.stderr if as_json or as_markdown else sys.stdout).buffer
-    with MeasuredLog(command_lines.program_name(command), log_file, server, db, flags) as log:
+    with MeasuredLog(command_lines.program_name(command), log_file, server, db, flags, repository) as log:
         machine = phone.describe(known) if phone else _this_machine(command, known, identity.device)
-        recorder = Recorder(log.stream, machine, given, git.head(), phone, model_paths)
+        recorder = Recorder(log.stream, machine, given, repository, phone, model_paths)
         with Interruption.deferred():
             failure = recorder.repeat(command, repeat, Supervision(echo, tell, timeout))
         log.save_copy()
@@ -83,6 +84,14 @@ def run(
     if failure or log.has_failed:
         raise typer.Exit(UNUSABLE)
     exit_by(report, fail_on)
+
+
+def models_described(flags: dict[str, Any], command: list[str], is_elsewhere: bool) -> list[Path]:
+    """Takes a GGUF that --model names out of the flags. The log describes it, so a server needs no copy."""
+    model = flags["model"]
+    if not (model or is_elsewhere):
+        flags["model"] = command_lines.checkpoint_config(command)
+    return [Path(flags.pop("model"))] if command_lines.is_gguf(model or "") else []
 
 
 def _this_machine(command: list[str], known: UserCatalog, device: str | None) -> Machine:

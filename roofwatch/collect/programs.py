@@ -90,21 +90,24 @@ def find_program(name: str, advice: str = "Check its name, or give its path.") -
 
 
 def answer_of(
-    arguments: Sequence[str], environment: Mapping[str, str] | None = None
+    arguments: Sequence[str],
+    environment: Mapping[str, str] | None = None,
+    question: str = "",
+    wait_s: float = 0,
 ) -> tuple[int | None, str]:
     """Gives a quick program's exit status and all its output. The status is None if it did not start or end."""
     try:
         ended = subprocess.run(
             arguments,
-            stdin=subprocess.DEVNULL,
+            input=question.encode(errors="replace"),
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             env=environment,
-            timeout=ANSWER_S,
+            timeout=wait_s or ANSWER_S,
             start_new_session=True,  # Ctrl-C must not cut its answer short
         )
     except subprocess.TimeoutExpired:
-        return None, f"no answer came within {ANSWER_S:g} s"
+        return None, f"no answer came within {wait_s or ANSWER_S:g} s"
     except OSError as error:
         return None, error.strerror or ""
     return ended.returncode, ended.stdout.decode(errors="replace")

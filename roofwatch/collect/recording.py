@@ -18,8 +18,9 @@ from ingest.edits import Edit
 from ingest.errors import UnusableInput
 from ingest.machines import COMMAND, END, MACHINE, SAW, SUCCEEDED, Command, Machine, ModelFile
 from ingest.masking import masked
+from ingest.records.base import DIRTY
 from roofwatch.collect import command_lines
-from roofwatch.collect.git import DIRTY, Head, git
+from roofwatch.collect.git import Head, Repository
 from roofwatch.collect.phone import Phone, PhoneState, observations_between
 from roofwatch.collect.programs import INTERRUPTED, Ending, Interruption, Supervision, execute, find_program
 from roofwatch.collect.sensors import Sensors
@@ -48,12 +49,16 @@ class Recorder:
     log: IO[bytes]
     machine: Machine
     given: Edit = field(default_factory=Edit)
-    head: Head | None = None
+    repository: Repository | None = None  # whose commit is measured
     phone: Phone | None = None
     model_paths: Sequence[Path] = ()  # where the command itself names none
     _models: dict[Path, ModelFile | None] = field(default_factory=dict)
     _builds: dict[str, tuple[str, ...] | None] = field(default_factory=dict)
     _first_state: PhoneState | None = None
+
+    def __post_init__(self) -> None:
+        """A benchmark may itself write to tracked files."""
+        self.head = self.repository.head() if self.repository else None
 
     def repeat(self, arguments: Sequence[str], times: int, supervision: Supervision) -> str | None:
         """Stops at the first that fails, and says how it failed."""
@@ -138,7 +143,7 @@ class Recorder:
     def _command(
         self, at: datetime, ending: Ending, output: IO[bytes], program: str | None, **facts: object
     ) -> Command:
-        if self.head and _measures(self.head, program, output):
+        if self.repository and self.head and _measures(self.repository, self.head, program, output):
             facts |= self.head._asdict()
         return Command.model_validate(
             {"at": at, "seconds": round(ending.seconds, 2), "given": self.given} | facts
@@ -158,13 +163,13 @@ class Recorder:
         self.log.write("".join(f"{line}\n" for line in lines).encode(errors="replace"))
 
 
-def _measures(head: Head, llama_program: str | None, output: IO[bytes]) -> bool:
+def _measures(repository: Repository, head: Head, llama_program: str | None, output: IO[bytes]) -> bool:
     """llama.cpp measures the commit that it names, if that is of this repository or it is installed elsewhere."""
     output.seek(0)
     found = _BUILD_COMMIT.search(output.read(HEAD_BYTES))
-    if built := found and git("rev-parse", "--verify", "--quiet", f"{found[1].decode()}^{{commit}}"):
+    if built := found and repository.hash_of(found[1].decode()):
         return built == head.commit.removesuffix(DIRTY)
-    root = llama_program and git("rev-parse", "--show-toplevel")
+    root = llama_program and repository.ask("rev-parse", "--show-toplevel")
     return not (llama_program and root) or Path(llama_program).resolve().is_relative_to(root)
 
 

@@ -113,11 +113,13 @@ def metrics_named(words: Iterable[str]) -> tuple[str, ...]:
 
 
 # What tells a run's place in its history, the strongest evidence first.
-ORDERED_BY = ("commit-date", "build-number", "first-measured", "time", "arrival")
-_ORDERED_BY = """CASE WHEN committed_at IS NOT NULL THEN 0 WHEN ordering_build IS NOT NULL THEN 1
-    WHEN measured_at_origin = 'ingest' THEN 4 WHEN commit IS NOT NULL THEN 2 ELSE 3 END"""
+ORDERED_BY = ("git", "commit-date", "build-number", "first-measured", "time", "arrival")
+_ORDERED_BY = """CASE WHEN commit_number IS NOT NULL THEN 0 WHEN committed_at IS NOT NULL THEN 1
+    WHEN ordering_build IS NOT NULL THEN 2 WHEN measured_at_origin = 'ingest' THEN 5 WHEN commit IS NOT NULL THEN 3
+    ELSE 4 END"""
 _SHARED = f"""id, log_id, line, byte_offset, position, identity_id, setup_id, model, shape, quant, device, backend,
-    runtime, machine, label, commit, build, measured_at, stored_at, excluded, {_ORDERED_BY} AS ordered_by"""
+    runtime, machine, label, commit, on_branch, build, measured_at, stored_at, excluded,
+    {_ORDERED_BY} AS ordered_by"""
 # By identified names and not `setup_id`: two builds may spell one device differently.
 _SUBJECT = "model, quant, device, coalesce(device_count, 1), backend, runtime, machine"
 _SETTINGS = "settings, host, host_memory"

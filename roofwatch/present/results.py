@@ -289,6 +289,9 @@ class ChangeResult(EventResult):
     confirmed: bool
     differences: list[str]
     skips_commits: bool
+    unmeasured_commits: int | None
+    commit_subject: str | None
+    bisect: str | None
     reopened: bool
     ordered_by: str
 

@@ -11,7 +11,7 @@ from roofwatch.stats.noise import BETWEEN_JOBS, LEAST_WIDTH, Floats, median
 from roofwatch.stats.significance import Z_95, t_95, t_tail
 
 ChangeVerdict = Literal["faster", "slower", "same", "unclear"]
-NoiseSource = Literal["runs", "history", "repetitions", "assumed"]
+NoiseSource = Literal["runs", "history", "repetitions", "assumed", "pairs"]
 
 DEFAULT_MIN_CHANGE = 0.03
 ASSUMED_NOISE = 0.05  # of one run, where neither repeats nor history show it
@@ -55,6 +55,7 @@ class Difference:
     chance: float  # of a change this large, in this direction, if nothing changed
     runs_to_settle: int | None  # on each side, if more runs can
     large_loss: float | None  # a change for the worse that no measured noise excuses, confirmed or not
+    slack: float  # of its margin, in logarithms
 
     @property
     def needs_repeating(self) -> bool:
@@ -107,7 +108,7 @@ def difference_between(
         chance = max(chance, t_tail(max(abs(change) - slack, 0) / TYPICAL_GAP, 1))
         margin = max(margin, CAUCHY_95 * TYPICAL_GAP)
     margin += slack
-    verdict = _verdict(change, margin, min_change, is_time)
+    verdict = verdict_on(change, margin, min_change, is_time)
 
     least_loss = -sign * math.log1p(-sign * max(LARGE_LOSS, min_change)) - 1e-9
     loss = _loss_with_strays(base, new, sign, history, assumed_noise)
@@ -129,6 +130,7 @@ def difference_between(
         runs_to_settle=needed
         and max(needed, min(len(base.values), len(new.values)) + 1, FEWEST_RUNS_ADVISED),
         large_loss=math.expm1(-sign * loss) if loss >= least_loss else None,
+        slack=slack,
     )
 
 
@@ -230,7 +232,7 @@ def _t_95(freedom: int) -> float:
     return t_95(max(freedom, LEAST_FREEDOM))
 
 
-def _verdict(change: float, margin: float, min_change: float, is_time: bool) -> ChangeVerdict:
+def verdict_on(change: float, margin: float, min_change: float, is_time: bool) -> ChangeVerdict:
     matters = abs(math.expm1(change)) >= min_change - 1e-9
     if matters and abs(change) > margin:
         return "faster" if (change > 0) != is_time else "slower"

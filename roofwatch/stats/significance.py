@@ -9,12 +9,17 @@ Z_95 = 1.96
 FALSE_DISCOVERY_RATE = 0.035  # under 1 in 20, with room for the noise being only estimated
 
 
-@lru_cache(1024)
 def t_95(freedom: float) -> float:
     """Gives the two-sided 95% point of Student's t."""
+    return t_beyond(0.025, freedom)
+
+
+@lru_cache(1024)
+def t_beyond(chance: float, freedom: float) -> float:
+    """Gives the point of Student's t that is exceeded with this chance."""
     from scipy.special import stdtrit  # which takes 0.3 s to import, and a check seldom needs
 
-    return float(stdtrit(freedom, 0.975))
+    return float(stdtrit(freedom, 1 - chance))
 
 
 def t_tail(t: float, freedom: float) -> float:

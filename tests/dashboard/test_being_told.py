@@ -11,18 +11,16 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import pytest
-import yaml
 
 from ingest.store.database import Store
 from roofwatch.lab.cache.workspace import Workspace
 from roofwatch.server import webhook
 from tests.dashboard.test_api import client
-from tests.histories import around, nightly, rows, table
-from tests.logs import ROOT
+from tests.histories import around, nightly, table
 from tests.server import ROOFWATCH
+from tests.test_docs import blocks
 
 WAIT_S = 60
-(WORKFLOW,) = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / "ci.md").read_text(encoding="utf-8"), re.S)
 
 
 @pytest.fixture
@@ -111,51 +109,29 @@ def test_the_webhook_posts_each_new_item_once_through_failures_and_a_restart(
     assert receiver.taken.empty()
 
 
-@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
-def test_the_workflow_passes_actionlint():
-    linted = subprocess.run(["actionlint", "-"], input=WORKFLOW, capture_output=True, text=True)
-    assert linted.returncode == 0, linted.stdout
-
-
 @pytest.mark.skipif(not shutil.which("bash"), reason="the workflow's commands are for bash")
-def test_the_workflows_commands_run_and_a_stuck_webhook_delays_no_push(server, receiver, roofwatch, tmp_path):
-    def script(path, body):
-        path.parent.mkdir(exist_ok=True)
-        path.write_text(f"#!/bin/sh\n{body}\n")
-        path.chmod(0o755)
-
-    def statuses(job):
-        steps = [step for step in yaml.safe_load(WORKFLOW)["jobs"][job]["steps"] if "run" in step]
-        shell = ["bash", "-eo", "pipefail", "-c"]
-        return [
-            subprocess.run([*shell, step["run"]], cwd=tmp_path, env=environment).returncode for step in steps
-        ]
-
+def test_the_nightly_jobs_commands_run_and_a_stuck_webhook_delays_no_push(
+    server, receiver, roofwatch, tmp_path
+):
     roofwatch("ingest", table(tmp_path / "past.csv", nightly(around(100, 20), machine="runner-1")))
-    for folder, results in (("base", rows([100])), ("new", rows([70])), (".", nightly([50], 20))):
-        results_path = table(tmp_path / f"{results[0]['tokens_per_second']}.csv", results)
-        script(tmp_path / folder / "bench.sh", f'echo "process $$"; cat "{results_path}"')
-    script(tmp_path / "bin" / "gh", 'echo "$@" > gh-was-called')
-    (tmp_path / "temp").mkdir()
-    summary = tmp_path / "summary.md"
+    (tmp_path / "bench.sh").write_text(
+        f'#!/bin/sh\ncat "{table(tmp_path / "tonight.csv", nightly([50], 20))}"\n'
+    )
+    (tmp_path / "bench.sh").chmod(0o755)
     environment = os.environ | {
-        "PATH": os.pathsep.join(map(str, (tmp_path / "bin", ROOFWATCH.parent, os.environ["PATH"]))),
-        "RUNNER_TEMP": str(tmp_path / "temp"),
+        "PATH": f"{ROOFWATCH.parent}{os.pathsep}{os.environ['PATH']}",
         "RUNNER_NAME": "runner-1",
-        "GITHUB_STEP_SUMMARY": str(summary),
-        "GITHUB_REPOSITORY": "lab/runner",
         "GITHUB_SHA": "f00dfeed",
-        "NUMBER": "7",
         "SERVER": server.start(ROOFWATCH_TOKEN="sesame", ROOFWATCH_WEBHOOK=receiver.url).url,
         "ROOFWATCH_TOKEN": "sesame",
     }
-    assert statuses("pull-request") == [0, 1, 0]
-    assert "1 slower" in summary.read_text() == (tmp_path / "temp" / "speed.md").read_text()
-    assert (tmp_path / "gh-was-called").read_text().startswith("pr comment 7 --repo lab/runner --body-file")
-
     receiver.may_answer.clear()
-    assert statuses("nightly") == [0, 0, 1]
-    assert "Decode -50% in the newest run (commit f00dfeed)" in summary.read_text()
+    (script,) = blocks("ci.md", "bash")
+    ended = subprocess.run(
+        ["bash", "-ec", script], cwd=tmp_path, env=environment, capture_output=True, text=True
+    )
+    assert ended.returncode == 1
+    assert "Decode -50% in the newest run (commit f00dfeed)" in ended.stdout
     assert receiver.taken.empty()
     receiver.may_answer.set()
     assert f"<{server.url}/history?" in receiver.taken.get(timeout=WAIT_S)["text"]

@@ -1,20 +1,23 @@
-"""pytest-benchmark's JSON, from --benchmark-json and from saved runs."""
+"""pytest-benchmark's JSON, from --benchmark-json and from saved runs. It also walks Google Benchmark's."""
 
 from ingest import limits
 from ingest.dates import date_or_none
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
+from ingest.parsers.kernels.google_benchmark import GoogleBenchmarks
 from ingest.parsers.kernels.json_walker import JsonArray, JsonObject, JsonWalker, TooDeep
 from ingest.parsers.kernels.pytest_ids import group_name, split_id
 from ingest.parsers.kernels.units import MS_PER_UNIT, scaled
 from ingest.patterns import lazy_pattern
 from ingest.records import Kernel
+from ingest.records.base import DIRTY
 from ingest.setups import Hardware, Setup
 
 _FIRST_KEY = lazy_pattern(r'"(?:machine_info|commit_info|benchmarks|fullname)" ?:')
 _JSON_LINE = lazy_pattern(r'\s*+(?:["{}\],]|\[\s*+(?:$|["{\[\]])|\.\.\.|[-+\w.]*+\s*+,?\s*+$)')
 _DATE = lazy_pattern(r'"datetime" ?: ?"([^"]{1,40})"')
-_LINES_TO_DATE = 4
+_CONTEXT_DATE = lazy_pattern(r'"date" ?: ?"([^"]{1,40})"')
+_LINES_TO_DATE, _LINES_OF_CONTEXT = 4, 120
 _COMMIT = lazy_pattern(r"[0-9a-f]{7,64}")
 
 
@@ -26,6 +29,7 @@ class PytestJson(Parser):
         super().__init__(reading)
         self.walker = JsonWalker()
         self.kernels: list[Kernel] = []  # held back, since the document's date comes last
+        self.google = GoogleBenchmarks()
         self.last_line: Line | None = None
 
     def read(self, line: Line) -> bool:
@@ -55,7 +59,12 @@ class PytestJson(Parser):
         return True
 
     def finish(self) -> None:
-        if self.following and (self.kernels or "machine_info" in self.walker.root.values):
+        if self.following and self.google.by_name:
+            # A benchmark's repetitions may be spread over the whole file.
+            message = "Google Benchmark's JSON is cut off here, so none of it was read. Add the whole file."
+            self.reading.warn(self.last_line, message)
+            self.google = GoogleBenchmarks()
+        elif self.following and (self.kernels or "machine_info" in self.walker.root.values):
             self.reading.warn(
                 self.last_line,
                 f"pytest-benchmark's JSON is cut off here, after {len(self.kernels)} whole benchmarks. "
@@ -69,8 +78,15 @@ class PytestJson(Parser):
         opening = " ".join([*above, line.text[max(start - 200, 0) : start]]).rpartition("{")[2]
         if date := _DATE.search(opening):
             self.walker.root.values["datetime"] = date[1]
+        elif line.text.startswith('"benchmarks"', start):
+            above = [before.text[:200] for before in self.reading.lines_before(line, _LINES_OF_CONTEXT)]
+            context = " ".join([*above, line.text[max(start - 5000, 0) : start]]).rpartition('"context"')
+            if context[1] and (date := _CONTEXT_DATE.search(context[2])):
+                self.walker.root.values["datetime"] = date[1]
 
     def _read_benchmark(self, line: Line, benchmark: JsonObject) -> None:
+        if self.google.take(benchmark):
+            return
         node_id = benchmark.text("fullname") or benchmark.text("name")
         stats = benchmark.child("stats")
         if not node_id or not stats.values:
@@ -117,17 +133,27 @@ class PytestJson(Parser):
             cpu=cpu.text("brand_raw") or cpu.text("brand"),
             logical_cpus=int(count) if 0 < count < 2**31 else None,
         )
-        shared: dict[str, object] = {"at": date_or_none(root.text("datetime"))}
+        shared: dict[str, object] = {
+            "at": date_or_none(root.text("datetime") or root.child("context").text("date"))
+        }
         commit = root.child("commit_info")
         if _COMMIT.fullmatch(commit.text("id") or ""):
             # `time` is the committer's. A rebase leaves `author_time` behind, out of the commits' order.
-            shared |= {"commit": commit.text("id"), "committed_at": date_or_none(commit.text("time"))}
-        for kernel in self.kernels:
+            shared |= {
+                "commit": f"{commit.text('id')}{DIRTY * (commit.values.get('dirty') is True)}",
+                "committed_at": date_or_none(commit.text("time")),
+            }
+        if failed := len(set(self.google.failed)):
+            self.reading.warn(
+                self.last_line,
+                f"A test failed, or has no time: {failed:,} of Google Benchmark's were left out.",
+            )
+        for kernel in (*self.kernels, *self.google.kernels()):
             # The host's CPU did the work only where the test says so.
             device = hardware.cpu if kernel.params.get("device") == "cpu" else None
             setup = Setup(hardware=hardware).with_identity("log", device=device)
             self.reading.emit(kernel.model_copy(update=shared | {"setup": setup}))
-        self.walker, self.kernels, self.following = JsonWalker(), [], False
+        self.walker, self.kernels, self.google, self.following = JsonWalker(), [], GoogleBenchmarks(), False
 
 
 def _ms(seconds: object) -> float | None:

@@ -36,7 +36,8 @@ _ORDERING_BUILD = f"""if(commit_origin = 'log' AND format <> 'results-table'
 _ARRIVAL = (
     "greatest(stored_at, max(measured_at) FILTER (NOT wrong_clock) OVER (PARTITION BY log_id, stored_at))"
 )
-_CIRCUMSTANCES = f"""format, label, commit, committed_at, build, {_ORDERING_BUILD} AS ordering_build, wrong_clock,
+_CIRCUMSTANCES = f"""format, label, commit, committed_at, commit_subject, commit_placed_at, commit_number, on_branch,
+    build, {_ORDERING_BUILD} AS ordering_build, wrong_clock,
     if(wrong_clock, {_ARRIVAL}, measured_at) AS measured_at,
     if(wrong_clock, 'ingest', measured_at_origin) AS measured_at_origin, stored_at, excluded"""
 _FACTS = ", ".join(["setup_key", *(f"{field}, {field}_origin" for field in IDENTITY_FIELDS)])

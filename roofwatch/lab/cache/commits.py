@@ -1,7 +1,7 @@
 """The order of the stored commits. It takes all logs to tell, so each change to the cache works it out again.
 
-A commit's `placed_at` is its own date where a log gives that, else when it was first measured. A runtime's commits
-are held in the order of their build numbers. `rank` orders the commits that share a time.
+A commit's `placed_at` is the one from git, else its own date where a log gives that, else when it was first measured.
+A runtime's commits are held in the order of their build numbers. `rank` orders the commits that share a time.
 """
 
 from datetime import timedelta
@@ -10,6 +10,7 @@ from duckdb import DuckDBPyConnection as Cursor
 
 from ingest.dates import now
 from ingest.records import MEASUREMENT_KINDS
+from ingest.records.base import DIRTY
 
 # A night's logs arrive in any order, and the first to do so places the commit. An earlier time moves it only if
 # it is earlier by this much, since a move has every series with that commit searched again.
@@ -18,13 +19,15 @@ LOGS_TO_A_JUMP = 20  # a machine whose times go back more often than that sends 
 
 _MEASURED = " UNION ALL ".join(
     f"""SELECT log_id, label, commit, build, runtime, stored_at, measured_at, line, committed_at, ordering_build,
+        commit_subject, commit_placed_at, commit_number, on_branch,
         coalesce(machine, device) AS machine_name FROM {kind.name}"""
     for kind in MEASUREMENT_KINDS
 )
 LOG_COMMITS_SQL = f"""
     SELECT log_id, label, commit, build, machine_name, stored_at, max(measured_at) AS measured_at, max(line) AS line,
         min(measured_at) AS first_at, min(line) AS first_line, min(committed_at) AS committed_at,
-        min(ordering_build) AS ordering_build, list(DISTINCT runtime) AS runtimes
+        min(ordering_build) AS ordering_build, list(DISTINCT runtime) AS runtimes, min(commit_subject) AS subject,
+        min(commit_placed_at) AS git_at, min(commit_number) AS number, bool_or(on_branch) AS on_branch
     FROM ({_MEASURED}) GROUP BY ALL"""
 
 TABLES_SQL = """
@@ -50,7 +53,7 @@ _DOUBTED_SQL = f"""
 _PLACES_SQL = f"""
     WITH abbreviations AS (
         SELECT commit[:length] AS commit, min(commit) AS whole
-        FROM (SELECT DISTINCT commit FROM log_commits WHERE length(commit) >= 40), range(7, 13) lengths(length)
+        FROM (SELECT DISTINCT commit FROM log_commits WHERE length(commit) IN (40, 64)), range(7, 13) lengths(length)
         GROUP BY 1),
     {_DOUBTED_SQL},
     -- Another machine's time goes before a doubted one.
@@ -60,20 +63,22 @@ _PLACES_SQL = f"""
         FROM doubted LEFT JOIN abbreviations USING (commit) WINDOW own AS (PARTITION BY coalesce(whole, commit))),
     seen AS (
         SELECT list(DISTINCT commit) AS spellings, whole_commit, min(committed_at) AS committed_at,
+            min(git_at) AS git_at, min(number) AS number,
             min(ordering_build) AS ordering_build, min(first_at) FILTER (is_trusted) AS first_at,
             min(struct_pack(stored_at, first_at, first_line)) FILTER (is_trusted) AS arrival
         FROM trusted GROUP BY whole_commit),
     dated AS (
-        SELECT *, least(committed_at,
-            if(first_at < arrival.first_at - to_days({SAME_NIGHT.days}), first_at, arrival.first_at)) AS known_at
+        SELECT *, coalesce(git_at, least(committed_at,
+            if(first_at < arrival.first_at - to_days({SAME_NIGHT.days}), first_at, arrival.first_at))) AS known_at
         FROM seen),
     placed AS (
-        SELECT *, if(ordering_build IS NULL, known_at,
+        SELECT *, if(ordering_build IS NULL OR number IS NOT NULL, known_at,
             min(known_at) OVER (ORDER BY ordering_build DESC NULLS LAST)) AS placed_at
         FROM dated)
     SELECT unnest(spellings) AS commit, placed_at, rank FROM (
         SELECT *, row_number() OVER (
-            PARTITION BY placed_at ORDER BY ordering_build, arrival.first_at, arrival, whole_commit) AS rank
+            PARTITION BY placed_at ORDER BY number, ordering_build, ends_with(whole_commit, '{DIRTY}'),
+                arrival.first_at, arrival, whole_commit) AS rank
         FROM placed)"""
 
 

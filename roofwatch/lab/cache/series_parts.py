@@ -25,8 +25,8 @@ _SPLIT_BY = ("log_id", "label", "stored_at", "excluded")
 
 
 def history_rows_sql(metrics: Collection[str] = METRICS) -> str:
-    """A watched server's requests come when they like, and have alerts of their own."""
-    return f"(FROM {measurements_sql(metrics)} WHERE NOT (overlapped OR is_quoted) AND watched IS NULL)"
+    """A watched server's requests come when they like, and have alerts of their own. A branch is no history."""
+    return f"(FROM {measurements_sql(metrics)} WHERE NOT (overlapped OR is_quoted OR on_branch) AND watched IS NULL)"
 
 
 def parts_sql(rows: str) -> str:

@@ -3,8 +3,8 @@
 Each kind of measurement has a view of its name, such as `runs` and `kernels`, with:
 - `id`, `log_id`, `line`, `byte_offset`, `position`, `format`, `label`, `commit`, `build`, `measured_at`,
   `measured_at_origin`, `stored_at`, `excluded`, and the kind's own columns;
-- `wrong_clock`, where `measured_at` is the time of arrival since the log's cannot be right; `committed_at`; and
-  `ordering_build`, the build number where that orders the commits;
+- `wrong_clock`, where `measured_at` is the time of arrival since the log's cannot be right; `ordering_build`, the
+  build number where that orders the commits; `committed_at`, `on_branch`, and what else git said as `commit_*`;
 - from the table `identities`: `identity_id`, `setup_id` and the columns of an `Identity`;
 - in `runs` alone, the columns that `judge` adds.
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from roofwatch.lab.cache.workspace import Workspace
 from roofwatch.lab.comparing import matching
@@ -87,8 +88,12 @@ def compare(
     across: Across | None = None,
     min_change: float = DEFAULT_MIN_CHANGE,
     metrics: tuple[str, ...] = (),
+    in_turn: Callable[[list[ComparedPair]], list[ComparedPair]] | None = None,
 ) -> Comparison:
-    """`stored` is asked for the set-ups' history only if a pair has too few runs to show its own noise."""
+    """`stored` is asked for the set-ups' history only if a pair has too few runs to show its own noise.
+
+    `in_turn` judges the rows anew, for sides that were measured in pairs.
+    """
     base_groups, new_groups = base.groups(), new.groups()
     if metrics:
         base_groups = [group for group in base_groups if group.series.metric.name in metrics]
@@ -101,12 +106,11 @@ def compare(
     histories = stored_scatter(pooled, stored, Selection(as_of=base.selection.as_of))
     rows = [row_of(pair, min_change, histories.get(pair.base.series.key)) for pair in pooled]
     rows += [row_of(pair, min_change, None) for pair in by_prompt]
+    judge = in_turn or partial(beyond_chance, histories=histories)
     rows = [
         row
         for is_gated in (True, False)
-        for row in beyond_chance(
-            [one for one in rows if one.series.metric.gates(metrics) == is_gated], histories
-        )
+        for row in judge([one for one in rows if one.series.metric.gates(metrics) == is_gated])
     ]
     rows.sort(key=_worst_first)
     warnings, across_to_try = [], None

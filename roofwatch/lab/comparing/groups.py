@@ -12,7 +12,7 @@ from ingest.intake import Skipped
 from roofwatch.diagnose.workloads import TypicalCounts
 from roofwatch.lab.cache.workspace import Workspace
 from roofwatch.lab.comparing.sides import Side
-from roofwatch.lab.metrics import DESCRIPTION_SQL, measurements_sql
+from roofwatch.lab.metrics import DESCRIPTION_SQL, METRICS, measurements_sql
 from roofwatch.lab.regressions.series import Series
 from roofwatch.lab.selection import Selection
 from roofwatch.stats.difference import Invocations, without_stray_repetitions
@@ -105,7 +105,7 @@ class SideInput:
         return {row["series"]: RequestCounts(row["succeeded"], row["failed"]) for row in rows}
 
     def _aggregated(self, keys: list[int] | None, grouping: str) -> list[dict[str, Any]]:
-        source, parameters = self._measurements(keys, _stored_metrics(self.workspace))
+        source, parameters = self._measurements(keys, stored_metrics(self.workspace))
         columns = self.workspace.columns(
             f"""SELECT {DESCRIPTION_SQL}, list(value) AS values, min(hash(id), {LISTED_RUNS}) AS handles,
                     geomean(nullif(tokens, 0)) AS typical_tokens, avg(depth) AS typical_depth,
@@ -134,8 +134,12 @@ class SideInput:
         return f"NOT excluded AND {own} AND {condition}", values + parameters
 
 
-def _stored_metrics(workspace: Workspace) -> set[str]:
-    """Those of any series, and always kernel time, as a quoted row is in no series."""
+def stored_metrics(workspace: Workspace) -> set[str]:
+    """Those of any series, and always kernel time, as a quoted row is in no series. Nor is a branch's run."""
+    if workspace.memo.get(
+        "has branches", lambda: workspace.value("SELECT bool_or(on_branch) FROM log_commits")
+    ):
+        return set(METRICS)
     rows = workspace.memo.get("metrics", lambda: workspace.rows("SELECT DISTINCT metric FROM series_parts"))
     return {"time_ms", *(row["metric"] for row in rows)}
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from ingest.errors import UnusableInput
+from ingest.records.base import DIRTY
 from roofwatch.lab.cache.workspace import Workspace
 from roofwatch.lab.metrics import TABLES
 from roofwatch.lab.regressions.timeline import short_commit
@@ -17,11 +18,20 @@ from roofwatch.wording import counted
 KINDS = {"label": "label", "commit": "commit", "build": "build", "log": "log_id", "run": "id"}
 BASE_FOLDER = re.compile(r"(before|base|baseline|old|main|master)$", re.I)
 SHORTEST_COMMIT = 6
+MERGE_BASE = "merge-base"  # as a base: where the new side's branch left the main line
 OFFERED_KINDS = ("label", "build", "commit", "log")
 MOST_OFFERED = 2_000  # of each kind
 
-_COLUMNS = ", ".join(dict.fromkeys([*KINDS.values(), *FACETS.values(), "line, measured_at, stored_at"]))
+_COLUMNS = ", ".join(
+    dict.fromkeys(
+        [*KINDS.values(), *FACETS.values(), "line, measured_at, stored_at, commit_number, on_branch"]
+    )
+)
 _STORED = "({})".format(" UNION ALL ".join(f"SELECT {_COLUMNS} FROM {table}" for table in TABLES))
+
+
+class NotStored(UnusableInput):
+    """Nothing in the store has this name."""
 
 
 @dataclass(frozen=True)
@@ -188,10 +198,40 @@ def stored_side(workspace: Workspace, word: str) -> Side:
             for kind in ("label", "commit", "build")
             if (known := choices(workspace, Selection(), kind))
         ]
-        raise UnusableInput(
+        raise NotStored(
             f"{word!r} is not a file or folder, nor a label, commit or build in the store.{''.join(newest)}"
         )
     return sides[0]
+
+
+def side_of_ref(workspace: Workspace, ref: str, commit: str) -> Side:
+    if not (spellings := _spellings(workspace, "commit", commit)):
+        raise NotStored(
+            f"{ref} is commit {short_commit(commit)}, which has no stored run. To measure both sides, add `-- COMMAND`."
+        )
+    return Side.of("commit", spellings)
+
+
+def merge_base_of(workspace: Workspace, new: Side, selection: Selection) -> tuple[Side, str]:
+    """Gives the last commit of the main line that a branch contains and that shares a set-up with it, and says so."""
+    (own, values), (condition, parameters) = new.sql(), selection.sql()
+    rows = workspace.rows(
+        f"""WITH known AS (FROM {_STORED} WHERE {condition}),
+                branch AS (SELECT DISTINCT commit_number AS start, machine, device FROM known WHERE on_branch AND {own})
+            SELECT list(DISTINCT commit) AS commits, min(start) - commit_number AS behind
+            FROM known JOIN branch ON commit_number <= start
+                AND (known.machine, known.device) IS NOT DISTINCT FROM (branch.machine, branch.device)
+            WHERE NOT on_branch AND NOT ends_with(commit, '{DIRTY}') GROUP BY commit_number ORDER BY behind LIMIT 1""",
+        [*parameters, *values],
+    )
+    if not rows:
+        raise NotStored(
+            "No stored run is of the new side's merge base, or of a commit before it. "
+            "To measure both sides, add `-- COMMAND`."
+        )
+    behind = rows[0]["behind"]
+    note = f"The merge base has no stored run, so the base lies {counted(behind, 'commit')} before it."
+    return Side.of("commit", rows[0]["commits"]), note if behind else "The base is the branch's merge base."
 
 
 def _spellings(workspace: Workspace, kind: str, word: str) -> tuple[str, ...]:
@@ -201,11 +241,14 @@ def _spellings(workspace: Workspace, kind: str, word: str) -> tuple[str, ...]:
     if kind == "commit" and _is_hash(folded):
         # Tools print a hash at different lengths.
         hashes = [c for c in known if _is_hash(c.lower()) and c.lower().startswith(folded[: len(c)])]
+        hashes = hashes or [c for c in known if c.endswith(DIRTY) and c.lower().startswith(folded)]
         longest = max(hashes, key=len, default="").lower()
         if all(longest.startswith(commit.lower()) for commit in hashes):
             return tuple(hashes)
         if word not in known:
             raise UnusableInput(f"More than one commit starts with {word!r}. Give more of it.")
+    if kind == "commit" and folded.endswith(DIRTY) and _is_hash(start := folded.removesuffix(DIRTY)):
+        return tuple(c for c in known if c.endswith(DIRTY) and c.lower().startswith(start))
     return (word,) if word in known else tuple(value for value in known if value.casefold() == folded)
 
 

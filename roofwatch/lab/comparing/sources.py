@@ -14,19 +14,35 @@ from roofwatch.diagnose.kernels.judgement import judge_kernels
 from roofwatch.diagnose.kernels.profiles import Profile
 from roofwatch.lab.cache.workspace import Workspace
 from roofwatch.lab.comparing.groups import SideInput
-from roofwatch.lab.comparing.sides import stored_side
+from roofwatch.lab.comparing.sides import MERGE_BASE, NotStored, merge_base_of, side_of_ref, stored_side
 from roofwatch.lab.queries.filter_flags import selection_of
 from roofwatch.lab.user_data.user_catalog import scratch_store
 from roofwatch.lab.view import StoredMeasurements
 
 
-def stored_source(workspace: Workspace | None, word: str, filters: Mapping[str, Any]) -> SideInput:
+def stored_source(
+    workspace: Workspace | None,
+    word: str,
+    filters: Mapping[str, Any],
+    commit: str | None = None,
+    new: SideInput | None = None,
+) -> SideInput:
+    """`commit` is what the word means in git. `new` is the other side, if this is the base."""
     if workspace is None:
         raise UnusableInput(
             f"{word!r} is not a file or folder, and there is no store to look in. --db names one."
         )
-    side = stored_side(workspace, word)
-    return SideInput(side.name(workspace), workspace, side, selection_of(workspace, **filters))
+    selection = selection_of(workspace, **filters)
+    try:
+        side = stored_side(workspace, word)
+    except NotStored:
+        if new and MERGE_BASE in (word, commit):
+            side, note = merge_base_of(workspace, new.side, selection)
+            return SideInput(side.name(workspace), workspace, side, selection, notes=(note,))
+        if not commit:
+            raise
+        side = side_of_ref(workspace, word, commit)
+    return SideInput(side.name(workspace), workspace, side, selection)
 
 
 def read_source(

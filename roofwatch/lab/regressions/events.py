@@ -2,10 +2,12 @@
 
 import hashlib
 import math
+import shlex
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from ingest.records.base import DIRTY, is_hash
 from roofwatch.diagnose.findings import Severity
 from roofwatch.lab.addresses import commits_address
 from roofwatch.lab.regressions.series import Series
@@ -82,6 +84,8 @@ class Change(Event):
     earlier_series: Series | None = None  # where a setting changed with it
     differences: tuple[str, ...] = ()
     skips_commits: bool = False  # others lie between its last good run and its first bad one
+    unmeasured_commits: int | None = None  # how many, if git has said
+    subject: str | None = None  # of the first bad run's commit
     reopened_from: TriageStatus | None = None  # the mark that later runs have refuted
 
     @property
@@ -102,6 +106,23 @@ class Change(Event):
             return "critical" if self.is_confirmed else "warning"
         return "warning" if self.is_confirmed and self.reaches(NOTABLE) else "info"
 
+    @property
+    def bisect_command(self) -> str | None:
+        """Gives the one that would settle a slowdown between two commits. The user fills in its COMMAND."""
+        good, bad, series = self.shift.last_before.commit or "", self.run.commit or "", self.series
+        is_settled = self.unmeasured_commits == 0 and self.is_confirmed
+        if (
+            self.slowdown < 0
+            or good == bad
+            or is_settled
+            or not (is_hash(good) and is_hash(bad))
+            or DIRTY in good + bad
+        ):
+            return None
+        flags = {"--metric": series.metric.name, "--only": series.name, "--machine": series.fact("machine")}
+        words = [word for flag in flags.items() if flag[1] for word in flag]
+        return shlex.join(["roofwatch", "bisect", good[:12], bad[:12], *map(str, words), "--", "COMMAND"])
+
     def json(self) -> dict[str, Any]:
         return super().json() | {
             "verdict": self.verdict,
@@ -110,6 +131,9 @@ class Change(Event):
             "confirmed": self.is_confirmed,
             "differences": list(self.differences),
             "skips_commits": self.skips_commits,
+            "unmeasured_commits": self.unmeasured_commits,
+            "commit_subject": self.subject,
+            "bisect": self.bisect_command,
             "reopened": bool(self.reopened_from),
             "ordered_by": self.series.ordered_by,
         }

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -17,7 +17,7 @@ from roofwatch.lab.regressions.series import Series, differences
 from roofwatch.lab.regressions.shifts import Shift
 from roofwatch.lab.regressions.summaries import SeriesSummary, summaries_of
 from roofwatch.lab.regressions.switches import Switch, switches_in
-from roofwatch.lab.regressions.timeline import Timeline
+from roofwatch.lab.regressions.timeline import KnownCommit, Timeline
 from roofwatch.lab.regressions.triage import marks_of, reopened
 from roofwatch.stats.significance import largest_chance_that_stands
 from roofwatch.stats.steps import FEWEST_RUNS, LEAST_STEP
@@ -159,6 +159,7 @@ def _changes(
     by_key = {series.key: summary for series, summary in summaries}
     commits = {shift.first_after.commit for _, shift in steps if shift.first_after.commit}
     commits_before = timeline.commits_before(commits) if commits else {}
+    known = timeline.commits if commits else {}
     changes = (
         Change(
             series=series,
@@ -171,15 +172,26 @@ def _changes(
             is_confirmed=is_confirmed,
             earlier_series=(earlier := earlier_series.get((series.key, shift))),
             differences=differences(earlier.facts, series.facts) if earlier else (),
-            skips_commits=_skips_commits(
+            unmeasured_commits=(unmeasured := _unmeasured_commits(shift, known)),
+            skips_commits=bool(unmeasured)
+            if unmeasured is not None
+            else _skips_commits(
                 shift,
                 by_key[series.key],
                 commits_before.get((series.fact("runtime"), shift.first_after.commit or "")),
             ),
+            subject=known.get(shift.first_after.commit, KnownCommit()).subject,
         )
         for (series, shift), mark, is_confirmed in zip(steps, marks, confirmed, strict=True)
     )
     return [reopened(change, by_key[change.series.key]) for change in changes]
+
+
+def _unmeasured_commits(shift: Shift, known: Mapping[str | None, KnownCommit]) -> int | None:
+    good, bad = (
+        known.get(run.commit, KnownCommit()).number for run in (shift.last_before, shift.first_after)
+    )
+    return None if good is None or bad is None or bad < good else max(bad - good - 1, 0)
 
 
 def _skips_commits(shift: Shift, summary: SeriesSummary, commit_before: str | None) -> bool:

@@ -109,6 +109,9 @@ def _keys_of(changes: Sequence[Change]) -> list[str]:
 
 def in_common(hit: Sequence[Series], watched: Sequence[Series]) -> str:
     """Such as "all 5 machines, XNNPACK only". `watched` are all the series that could have been hit."""
+    kinds = [[one for one in hit if (one.name is None) == is_run] for is_run in (True, False)]
+    if all(kinds):  # a kernel has no model, and a run no name
+        return "; ".join(in_common(own, watched) for own in kinds)
     subjects = {series.subject for series in hit}
     if len(subjects) == 1:
         return hit[0].subject

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Literal, NamedTuple, get_args
 
 from ingest.records.arrays import Columns
+from ingest.records.base import DIRTY
 from roofwatch.lab.cache.series_parts import history_rows_sql, parts_sql
 from roofwatch.lab.cache.workspace import Workspace
 from roofwatch.lab.metrics import METRICS
@@ -36,6 +37,12 @@ class Place(NamedTuple):
     placed_at: datetime
     rank: int
     measured_at: datetime
+
+
+class KnownCommit(NamedTuple):
+    subject: str | None = None
+    number: int | None = None  # along the main line
+    on_branch: bool = False
 
 
 EARLIEST = Place(EARLIEST_TIME, 0, EARLIEST_TIME)
@@ -136,11 +143,21 @@ class Timeline:
         """Gives, by runtime and commit, the one before it that any machine has measured with that runtime."""
         rows = self.workspace.rows(
             """SELECT runtime, commit, lag(commit) OVER (PARTITION BY runtime ORDER BY placed_at, rank) AS before
-               FROM (SELECT DISTINCT commit, unnest(runtimes) AS runtime FROM log_commits)
+               FROM (SELECT DISTINCT commit, unnest(runtimes) AS runtime FROM log_commits WHERE NOT on_branch)
                JOIN commit_places USING (commit) QUALIFY commit IN (SELECT unnest(?::VARCHAR[]))""",
             [list(commits)],
         )
         return {(row["runtime"], row["commit"]): row["before"] for row in rows}
+
+    @property
+    def commits(self) -> dict[str | None, KnownCommit]:
+        """Gives those of which more is known than their name."""
+        query = """SELECT commit, min(subject) AS subject, min(number) AS number, bool_or(on_branch) AS on_branch
+            FROM log_commits WHERE subject IS NOT NULL OR number IS NOT NULL OR on_branch GROUP BY commit"""
+        return self.workspace.memo.get(
+            "known commits",
+            lambda: {row.pop("commit"): KnownCommit(**row) for row in self.workspace.rows(query)},
+        )
 
     def _around(self, series: Collection[int], start: Place) -> tuple[list[str], str]:
         """These series' metrics, and a condition on stored columns that spares the reading of most other runs."""
@@ -161,4 +178,4 @@ class Timeline:
 
 
 def short_commit(commit: str) -> str:
-    return commit[:10] if len(commit) >= 40 else commit
+    return commit[:10] + DIRTY * commit.endswith(DIRTY) if len(commit) >= 40 else commit

@@ -1,20 +1,23 @@
 """One series, thinned to what a chart can show."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
-from itertools import chain
+from itertools import accumulate, chain, groupby
 
 import numpy as np
 
+from ingest.records.arrays import Columns
 from ingest.records.base import log_id_of
 from roofwatch.lab.metrics import METRICS, measurements_sql
 from roofwatch.lab.regressions.events import Change
 from roofwatch.lab.regressions.history import History
 from roofwatch.lab.regressions.series import Series
-from roofwatch.lab.regressions.timeline import RUN_SQL, Order, TimedRun
+from roofwatch.lab.regressions.timeline import RUN_SQL, KnownCommit, Order, TimedRun
 
 MOST_POINTS = 600
 NEWEST_POINTS = 20
+RUNS_AT_ONCE = 300_000
+_COLUMNS = f"series, {RUN_SQL}, excluded, expected_low_tps, expected_high_tps, ceiling_tps"
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class TracePoint:
     level: float | None  # None while the series drifts from one level to the next
     expected_low_tps: float | None
     expected_high_tps: float | None
+    ceiling_tps: float | None
+    subject: str | None  # of its commit
 
 
 @dataclass(frozen=True)
@@ -83,10 +88,34 @@ def on_other_machines(history: History, series: Series) -> list[Series]:
 
 def trace_of(history: History, series: Series, chosen_id: str | None = None) -> Trace:
     """Keeps the chosen run, the newest, and those around each step. Where a setting changed, the runs before too."""
-    changes = history.changes_of(series)
-    keys = {series.key, *(change.earlier_series.key for change in changes if change.earlier_series)}
-    columns = history.timeline.columns(f"{RUN_SQL}, excluded, expected_low_tps, expected_high_tps", keys)
-    if len(keys) > 1:
+    return _trace(history, series, history.timeline.columns(_COLUMNS, _keys(history, series)), chosen_id)
+
+
+def traces_of(history: History, all_series: Sequence[Series]) -> Iterator[Trace]:
+    """It reads many series with each query."""
+    totals = accumulate(series.count for series in all_series)
+    for _, pairs in groupby(zip(totals, all_series, strict=True), lambda pair: pair[0] // RUNS_AT_ONCE):
+        batch = {series.key: (series, _keys(history, series)) for _, series in pairs}
+        columns = history.timeline.columns(_COLUMNS, {key for _, keys in batch.values() for key in keys})
+        for series, keys in batch.values():
+            ends = (
+                np.searchsorted(columns["series"], np.array([key, key + 1], np.uint64))
+                for key in sorted(keys)
+            )
+            rows = np.concatenate([np.arange(*own) for own in ends])
+            yield _trace(history, series, {name: values[rows] for name, values in columns.items()}, None)
+
+
+def _keys(history: History, series: Series) -> set[int]:
+    return {
+        series.key,
+        *(change.earlier_series.key for change in history.changes_of(series) if change.earlier_series),
+    }
+
+
+def _trace(history: History, series: Series, columns: Columns, chosen_id: str | None) -> Trace:
+    changes, commits = history.changes_of(series), history.timeline.commits
+    if any(change.earlier_series for change in changes):
         order = np.lexsort((columns["at"], columns["rank"], columns["placed_at"]))
         columns = {name: values[order] for name, values in columns.items()}
     index_of = {run_id: index for index, run_id in enumerate(columns["id"].tolist())}
@@ -106,14 +135,17 @@ def trace_of(history: History, series: Series, chosen_id: str | None = None) -> 
         | set(range(count)[-NEWEST_POINTS:])
     )
     cells = {name: values[kept].tolist() for name, values in columns.items()}
+    names, unknown = [field.name for field in fields(TimedRun)], KnownCommit()
     points = [
         TracePoint(
-            run=TimedRun(*(cells[field.name][row] for field in fields(TimedRun))),
+            run=TimedRun(*(cells[name][row] for name in names)),
             number=index + 1,
             excluded=cells["excluded"][row],
             level=None if np.isnan(levels[index]) else float(levels[index]),
             expected_low_tps=cells["expected_low_tps"][row],
             expected_high_tps=cells["expected_high_tps"][row],
+            ceiling_tps=cells["ceiling_tps"][row],
+            subject=commits.get(cells["commit"][row], unknown).subject,
         )
         for row, index in enumerate(kept)
     ]

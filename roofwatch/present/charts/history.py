@@ -1,8 +1,7 @@
 """One series over time, commit or build, with its levels, its steps and the expected range."""
 
 from collections.abc import Mapping
-from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 import altair as alt
 
@@ -12,46 +11,103 @@ from roofwatch.lab.regressions.trace import Trace, TracePoint
 from roofwatch.present.charts import style
 
 PICK = "pick"  # the selection that a click on a run makes
-MOST_TICKS = 12
+CEILING_REACH = 2  # times the highest figure; a ceiling beyond that would flatten the runs
 _COLOURS = {
     "Run": style.MEASURED,
     "Level": "#e09f1f",
     style.EXPECTED_TITLE: style.EXPECTED,
-    "Excluded": style.CEILING,
+    "Ceiling": style.CEILING,
+    "Excluded": "#b9bdc7",
 }
 _FASTER, _SLOWER = style.EXPECTED, style.SLOW
 
 
 def history_chart(trace: Trace, chosen_id: str | None = None) -> Any:
-    is_timed = _is_timed(trace) and not _goes_by_name(trace)
-    rows = [_row(point, is_timed) for point in trace.points]
-    x, metric = _x(trace, is_timed), trace.series.metric
-    y = _y(metric)
+    layout, data = history_parts(trace, chosen_id)
+    return chart_of_layout(layout).properties(datasets={name: tuple(rows) for name, rows in data.items()})
+
+
+class Layout(NamedTuple):
+    """All of a history's chart but its data. It is slow to make, and many series share one."""
+
+    metric: Metric
+    unit: str
+    axis: str  # its title, or "" for a time
+    is_named: bool  # by commits or builds
+    legend: tuple[str, ...]
+    is_dense: bool
+
+
+def history_parts(
+    trace: Trace, chosen_id: str | None = None
+) -> tuple[Layout, dict[str, list[dict[str, Any]]]]:
+    is_named, metric = _goes_by_name(trace), trace.series.metric
+    is_timed = _is_timed(trace) and not is_named
+    unit, size = metric.unit_for(trace.points[-1].run.value)
+    rows = [_row(point, is_timed, size) for point in trace.points]
+    reach = CEILING_REACH * max(max(row["value"], row.get("high", 0)) for row in rows)
+    for row, point in zip(rows, trace.points, strict=True):
+        row |= {"ceiling": point.ceiling_tps} if point.ceiling_tps and point.ceiling_tps < reach else {}
+        row |= {"name": short_commit(getattr(point.run, trace.order))[:24]} if is_named else {}
     shown = {"Run", "Level", *(row["kind"] for row in rows)}
-    shown |= {style.EXPECTED_TITLE for row in rows if row["low"]}
-    colours = {name: colour for name, colour in _COLOURS.items() if name in shown}
-    base = alt.Chart().encode(x=x)
-    band, level = (style.in_legend(base, name, colours) for name in (style.EXPECTED_TITLE, "Level"))
+    shown |= {
+        title
+        for key, title in (("low", style.EXPECTED_TITLE), ("ceiling", "Ceiling"))
+        for row in rows
+        if key in row
+    }
+    axis = "" if is_timed else trace.order.capitalize() if is_named else "Run, in order"
+    layout = Layout(
+        metric, unit, axis, is_named, tuple(name for name in _COLOURS if name in shown), len(rows) >= 150
+    )
+    steps = _steps(trace, {row["id"]: row["x"] for row in rows})
+    return layout, {"runs": rows, "steps": steps, "chosen": [row for row in rows if row["id"] == chosen_id]}
+
+
+def chart_of_layout(layout: Layout, can_zoom: bool = False) -> Any:
+    x, y = _x(layout), _y(layout.metric, layout.unit)
+    colours = {name: _COLOURS[name] for name in layout.legend}
+    base, steps = alt.Chart().encode(x=x), alt.Chart(alt.NamedData("steps")).encode(x=x)
+    band, level, ceiling = (
+        style.in_legend(base, name, colours) for name in (style.EXPECTED_TITLE, "Level", "Ceiling")
+    )
     colour = alt.Color("kind:N", scale=style.scale_of(colours), legend=style.legend_on_top(symbolOpacity=1))
+    choice = (
+        alt.selection_interval(name="zoom", bind="scales", encodings=["x"])
+        if can_zoom
+        else alt.selection_point(name=PICK, fields=["id"], toggle=False)
+    )
+    is_left = "scale('x', datum.x) < 60"  # where a step's size would be cut off
     layers = [
-        band.mark_area(opacity=style.BAND_OPACITY).encode(y="low:Q", y2="high:Q"),
-        level.mark_line(interpolate="step-after", strokeWidth=2).encode(y="level:Q"),
-        *_step_marks(trace, {row["id"]: row["x"] for row in rows}, x),
-        base.mark_circle(size=60 if len(rows) < 150 else 24, opacity=0.8, cursor="pointer")
-        .encode(y=y, color=colour, tooltip=_tooltip(metric))
-        .add_params(alt.selection_point(name=PICK, fields=["id"], toggle=False)),
-        alt.Chart(style.inline(row for row in rows if row["id"] == chosen_id))
-        .mark_point(size=220, color=style.MEASURED)
-        .encode(x=x, y=y),
+        *[band.mark_area(opacity=style.BAND_OPACITY, clip=True).encode(y="low:Q", y2="high:Q")]
+        * (style.EXPECTED_TITLE in colours),
+        *[ceiling.mark_line(strokeDash=[2, 3], clip=True).encode(y="ceiling:Q")] * ("Ceiling" in colours),
+        level.mark_line(interpolate="step-after", strokeWidth=2, clip=True).encode(y="level:Q"),
+        steps.mark_rule(strokeDash=[5, 3], strokeWidth=1.5, clip=True).encode(
+            stroke=alt.Stroke("colour:N", scale=None)
+        ),
+        steps.mark_text(
+            align=alt.ExprRef(f"{is_left} ? 'left' : 'right'"),
+            baseline="top",
+            dx=alt.ExprRef(f"{is_left} ? 5 : -5"),
+            fontSize=13,
+            fontWeight="bold",
+            clip=can_zoom,
+        ).encode(y=alt.value(2), text="size:N", fill=alt.Fill("colour:N", scale=None)),
+        base.mark_circle(size=24 if layout.is_dense else 60, opacity=0.8, cursor="pointer")
+        .encode(y=y, color=colour, tooltip=_tooltip(layout.unit))
+        .add_params(choice),
+        *[alt.Chart(alt.NamedData("chosen")).mark_point(size=220, color=style.MEASURED).encode(x=x, y=y)]
+        * (not can_zoom),
     ]
-    return alt.layer(*layers, data=style.inline(rows)).properties(height=style.HEIGHT_PX)
+    return alt.layer(*layers, data=alt.NamedData("runs")).properties(height=style.HEIGHT_PX)
 
 
 def machines_chart(traces: Mapping[str, Trace]) -> Any:
     """A line for each name. They line up by time if all have times, else by their runs' numbers."""
     is_timed = all(map(_is_timed, traces.values()))
     rows = [
-        _row(point, is_timed) | {"machine": name}
+        _row(point, is_timed, 1) | {"machine": name}
         for name, trace in traces.items()
         for point in trace.points
         if not point.excluded
@@ -62,7 +118,7 @@ def machines_chart(traces: Mapping[str, Trace]) -> Any:
         x=style.time_x("x")
         if is_timed
         else alt.X("x:Q", title="Run", axis=alt.Axis(tickMinStep=1, format=",d")),
-        y=_y(metric),
+        y=_y(metric, metric.unit),
         color=alt.Color(
             "machine:N",
             scale=style.scale_of(colours),
@@ -70,7 +126,7 @@ def machines_chart(traces: Mapping[str, Trace]) -> Any:
         ),
     )
     points = base.mark_circle(size=30, opacity=0.9, cursor="pointer").encode(
-        tooltip=[alt.Tooltip("machine:N", title="Machine"), *_tooltip(metric)]
+        tooltip=[alt.Tooltip("machine:N", title="Machine"), *_tooltip(metric.unit)]
     )
     picked = points.add_params(alt.selection_point(name=PICK, fields=["id"], toggle=False))
     return alt.layer(base.mark_line(strokeWidth=1.5), picked, data=style.inline(rows), height=style.HEIGHT_PX)
@@ -90,49 +146,49 @@ def _goes_by_name(trace: Trace) -> bool:
     return None not in commits and (len(commits) > 2 or not _is_timed(trace))
 
 
-def _y(metric: Metric) -> alt.Y:
-    return alt.Y("value:Q", title=f"{metric.title} ({metric.unit})", scale=alt.Scale(zero=False, padding=16))
+def _y(metric: Metric, unit: str) -> alt.Y:
+    return alt.Y("value:Q", title=f"{metric.title} ({unit})", scale=alt.Scale(zero=False, padding=16))
 
 
-def _tooltip(metric: Metric) -> list[alt.Tooltip]:
+def _tooltip(unit: str) -> list[alt.Tooltip]:
     return [
-        alt.Tooltip("value:Q", title=metric.unit, format=",.4~r"),
+        alt.Tooltip("value:Q", title=unit, format=",.4~r"),
         *style.tooltips(code="Code", when="Time (UTC)"),
     ]
 
 
-def _row(point: TracePoint, is_timed: bool) -> dict[str, Any]:
+def _row(point: TracePoint, is_timed: bool, size: float) -> dict[str, Any]:
     run = point.run
-    return {
+    row = {
         "id": run.id,
         "x": f"{run.at.isoformat(timespec='milliseconds')}Z" if is_timed else point.number,
-        "value": run.value,
-        "level": point.level,
-        "low": point.expected_low_tps,
-        "high": point.expected_high_tps,
+        "value": run.value / size,
+        "level": point.level and point.level / size,
         "kind": "Excluded" if point.excluded else "Run",
-        "code": run.code or "not given",
-        "when": f"{run.at:%Y-%m-%d %H:%M:%S}",
+        "code": (run.code or "not given") + (f": {point.subject}" if point.subject else ""),
+        "when": run.at.isoformat(" ", "seconds"),
     }
+    return row | (
+        {"low": point.expected_low_tps, "high": point.expected_high_tps} if point.expected_low_tps else {}
+    )
 
 
-def _x(trace: Trace, is_timed: bool) -> alt.X:
-    if is_timed:
+def _x(layout: Layout) -> alt.X:
+    if not layout.axis:
         return style.time_x("x")
-    scale = alt.Scale(domain=[0.5, trace.run_count + 0.5], nice=False)
-    if not _goes_by_name(trace):
-        return alt.X("x:Q", title="Run, in order", scale=scale, axis=alt.Axis(tickMinStep=1, format=",d"))
-    ticks = []
-    for name, run_of_points in groupby(trace.points, lambda point: getattr(point.run, trace.order)):
-        numbers = [point.number for point in run_of_points]
-        ticks.append(((numbers[0] + numbers[-1]) / 2, short_commit(name)))
-    ticks = ticks[:: 1 + (len(ticks) - 1) // MOST_TICKS]
-    axis = style.named_ticks([place for place, _ in ticks], (name[:24] for _, name in ticks))
-    return alt.X("x:Q", title=trace.order.capitalize(), scale=scale, axis=axis)
+    axis = alt.Axis(tickMinStep=1, format=",d", tickCount=alt.ExprRef("width / 90"))
+    if layout.is_named:  # a tick takes the name of the run at its place, so names follow a zoom
+        axis = alt.Axis(
+            tickMinStep=1,
+            tickCount=alt.ExprRef("width / 90"),
+            grid=False,
+            labelExpr="pluck(data('runs'), 'name')[indexof(pluck(data('runs'), 'x'), datum.value)] || ''",
+        )
+    return alt.X("x:Q", title=layout.axis, scale=alt.Scale(zero=False, nice=False, padding=12), axis=axis)
 
 
-def _step_marks(trace: Trace, places: dict[str, Any], x: alt.X) -> list[Any]:
-    steps = [
+def _steps(trace: Trace, places: dict[str, Any]) -> list[dict[str, Any]]:
+    return [
         {
             "x": places[change.shift.first_after.id],
             "size": f"{change.relative_change:+.1%}",
@@ -143,11 +199,4 @@ def _step_marks(trace: Trace, places: dict[str, Any], x: alt.X) -> list[Any]:
             else _FASTER,
         }
         for change in trace.changes
-    ]
-    marks = alt.Chart(style.inline(steps)).encode(x=x)
-    return [
-        marks.mark_rule(strokeDash=[5, 3], strokeWidth=1.5).encode(stroke=alt.Stroke("colour:N", scale=None)),
-        marks.mark_text(align="right", baseline="top", dx=-5, fontSize=13, fontWeight="bold").encode(
-            y=alt.value(2), text="size:N", fill=alt.Fill("colour:N", scale=None)
-        ),
     ]

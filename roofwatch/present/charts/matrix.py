@@ -5,7 +5,7 @@ from typing import Any
 
 import altair as alt
 
-from roofwatch.lab.regressions.events import Alert
+from roofwatch.lab.regressions.events import Alert, Change
 from roofwatch.lab.regressions.matrix import Cell, StatusMatrix
 from roofwatch.present.charts import style
 from roofwatch.wording import counted, figure, percent
@@ -14,7 +14,7 @@ CELL_PICK = "cell"  # the selection that a click makes; its `cell` is a place in
 ROW_PX = 46
 LEAST_COLUMN_PX = 98
 MOST_COLUMN_PX = 220
-REPORT_COLUMN_PX = 150
+REPORT_COLUMN_PX, REPORT_WIDTH_PX = 150, 900
 LABELS_PX = 190
 LEAST_TREND_RANGE = 0.3  # so that noise does not fill a cell
 TREND_WIDTH = 0.5
@@ -82,7 +82,7 @@ def matrix_chart(matrix: StatusMatrix) -> Any:
         .encode(tooltip=tooltip)
         .add_params(alt.selection_point(CELL_PICK, fields=["cell"])),
         height=ROW_PX * rows,
-        width=REPORT_COLUMN_PX * columns,
+        width=min(REPORT_COLUMN_PX * columns, REPORT_WIDTH_PX),
     ).configure_scale(invalid={"color": {"value": UNJUDGED_COLOUR}})
 
 
@@ -102,7 +102,10 @@ def _labels(names: list[str], **options: Any) -> alt.Axis:
 
 def _cell(place: int, cell: Cell, matrix: StatusMatrix) -> dict[str, Any]:
     newest, event = cell.summary.newest, cell.event
-    change = "" if cell.change is None else f"{cell.change:+.0%}" if abs(cell.change) >= 0.005 else "±0%"
+    size = (
+        event.relative_change if isinstance(event, Change) else cell.change
+    )  # a step may lie before the trend
+    change = "" if size is None else f"{size:+.0%}" if abs(size) >= 0.005 else "±0%"
     change = "silent" if isinstance(event, Alert) and event.kind == "silent" else change
     others = f", beside {cell.other_series:,} more series of this pair" if cell.other_series else ""
     return {

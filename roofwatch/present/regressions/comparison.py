@@ -40,6 +40,7 @@ _COLUMNS = (
 )
 _NOISE_SOURCES = {
     "runs": "from these runs",
+    "pairs": "from pairs of runs made in turn",
     "history": "from the set-up's history",
     "repetitions": "from the benchmark's repetitions",
     "assumed": "assumed, as there are no repeated runs or history",

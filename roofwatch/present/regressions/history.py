@@ -18,6 +18,7 @@ MOST_ITEMS = 20
 MOST_CHARTED = 6
 STALE_AFTER_S = 36 * 3600
 _ORDERED_BY = {
+    "git": "their commit's place in git",
     "commit-date": "their commit's date",
     "build-number": "their build number",
     "first-measured": "when their commit was first measured",
@@ -45,7 +46,7 @@ def history_charts(history: History, chosen: Series | None = None) -> list[doc.B
 
 def headline(history: History) -> doc.Block:
     if not history.searched and not history.pending and not history.items:
-        return doc.Text(_why_none(history))
+        return doc.Text(f"{_why_none(history)} {_branches(history)}".strip())
     waiting = history.open_items
     regressions = sum(isinstance(item.events[0], Change) for item in waiting)
     counts = ((regressions, "open regression"), (len(waiting) - regressions, "alert"))
@@ -60,7 +61,7 @@ def headline(history: History) -> doc.Block:
         sentences.append(f"{counted(unconfirmed, 'slowdown')} may be chance, and will need more runs.")
     if short := sum(series.count < FEWEST_RUNS for series, _ in history.summaries):
         sentences.append(f"{short:,} more {'has' if short == 1 else 'have'} too few runs to judge.")
-    sentences += [_age(history), _order(history)]
+    sentences += [_age(history), _order(history), _branches(history)]
     return doc.Text(" ".join(filter(None, sentences)), lead=lead and f"{lead}.")
 
 
@@ -70,6 +71,11 @@ def _why_none(history: History) -> str:
         return f"No series with {FEWEST_RUNS} runs matches these filters."
     needs = ", each with a build" if order == "build" else ""
     return f"No history yet: that takes {FEWEST_RUNS} runs of one set-up and workload{needs}."
+
+
+def _branches(history: History) -> str:
+    count = sum(commit.on_branch for commit in history.timeline.commits.values())
+    return f"The runs of {counted(count, 'commit')} on branches are left out." if count else ""
 
 
 def _age(history: History) -> str:

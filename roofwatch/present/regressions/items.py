@@ -14,6 +14,7 @@ from roofwatch.present import document as doc
 from roofwatch.wording import counted, percent, sentence
 
 MOST_SIZES = 3
+LONGEST_SUBJECT = 72
 ALIKE_WITHIN = 1.1  # changes that differ by less than this factor get one figure
 FRESH_RUNS = 3  # a level that so few runs have shown may yet turn out to be a bad spell
 ASSUMED_ORDER = (
@@ -75,6 +76,12 @@ def item_card(item: Item, history: History, is_folded: bool = False) -> doc.Card
                 "The logs name no model or no device, so these runs may be of different ones.", muted=True
             )
         )
+    if isinstance(first := item.earliest, Change) and first.is_open and first.bisect_command:
+        lead = "To find the commit" if first.skips_commits or first.shift.gradual else "To confirm it"
+        blocks += [
+            doc.Text(f"{lead}, run your benchmark as COMMAND:", muted=True),
+            doc.Code([first.bisect_command]),
+        ]
     if address := item.earliest.commits_link:
         blocks.append(doc.WebLink("The commits between the last good run and the first bad one", address))
     is_gain = isinstance(worst, Change) and worst.slowdown < 0
@@ -128,10 +135,20 @@ def _occasion(event: Event) -> str:
     if isinstance(event, Change) and event.shift.gradual:
         return f"gradually, from {previous.at:%Y-%m-%d} to {run.at:%Y-%m-%d}"
     if isinstance(event, Change) and event.skips_commits:
-        return f"between {previous.code} and {run.code}"
+        count = f" (one of {event.unmeasured_commits + 1:,} commits)" if event.unmeasured_commits else ""
+        return f"between {previous.code} and {run.code}{count}"
     if run.code and run.code != previous.code:
-        return f"at {run.code}"
+        is_named = isinstance(event, Change) and event.subject and run.commit != previous.commit
+        return f"at {run.code}" + (
+            f" “{_shortened(event.subject)}”" if isinstance(event, Change) and is_named else ""
+        )
     return f"on {run.at:%Y-%m-%d}" + (f", with no change of {run.code}" if run.code else "")
+
+
+def _shortened(subject: str | None) -> str:
+    """Backticks would be markup."""
+    text = (subject or "").replace("`", "'")
+    return text if len(text) <= LONGEST_SUBJECT else f"{text[: LONGEST_SUBJECT - 1]}…"
 
 
 def _alert_text(alert: Alert) -> str:

@@ -60,7 +60,7 @@ def matrix_notes(matrix: StatusMatrix) -> list[doc.Block]:
     )
     note = (cut if len(matrix.drawn) < len(matrix.cells) else "") + (
         "A cell has the latest tokens/s and its share of the expected, then its last runs and the change over them. "
-        "A red triangle marks an open regression or alert."
+        "A red triangle marks an open regression, with its size, or an alert."
     )
 
     def figures() -> list[doc.Block]:

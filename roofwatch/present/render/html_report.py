@@ -1,9 +1,9 @@
-"""A document as one HTML file. It has no script and makes no request: charts are inline SVG."""
+"""A document as one HTML file. It makes no request. But for a site's charts, which zoom, it has no script either."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 from markupsafe import Markup, escape
@@ -16,12 +16,25 @@ from roofwatch.present.render.text import printable, without_home_paths
 CHART_WIDTH_PX = 680
 
 
-def as_html(document: doc.Document, is_fragment: bool = False) -> str:
+class SitePage(NamedTuple):
+    """What a page of a site has beyond a lone report."""
+
+    address_of: Callable[[doc.Link], str | None]
+    root: str = ""  # the way to the site's folder
+    chart: dict[str, Any] | None = None  # its one chart's specification, which the browser draws
+
+
+def as_html(document: doc.Document, is_fragment: bool = False, page: SitePage | None = None) -> str:
     """A fragment goes inside another page, such as a notebook, and its style stays within it."""
-    charts = list(_charts(document.blocks))
+    charts = [chart for chart in _charts(document.blocks) if not (page and page.chart)]
     svgs = dict(zip(map(id, charts), as_svgs(list(map(_specification, charts))), strict=True))
     html = _template().render(
-        document=document, is_fragment=is_fragment, made_at=now(), svg_of=lambda chart: svgs[id(chart)]
+        document=document,
+        is_fragment=is_fragment,
+        page=page,
+        made_at=now(),
+        svg_of=lambda chart: svgs[id(chart)],
+        address_of=page.address_of if page else lambda _: None,
     )
     return without_home_paths(printable(html))
 

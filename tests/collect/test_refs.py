@@ -1,0 +1,123 @@
+"""`compare` with a command, and `bisect`, on real git repositories."""
+
+import os
+import signal
+import subprocess
+import time
+
+import pytest
+
+from tests.repositories import BENCH, Repo
+from tests.server import ROOFWATCH
+
+RUN = ("--device", "RTX 3090", "--json", "--", "./bench.sh")
+
+
+@pytest.fixture
+def repo(tmp_path, monkeypatch):
+    (tmp_path / "temp").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "temp"))
+    made = Repo(tmp_path / "repo", [1000] * 5 + [1300] * 3)
+    monkeypatch.chdir(made.path)
+    yield made
+    assert len(made.git("worktree", "list").splitlines()) == 1
+    assert not list((tmp_path / "temp").rglob("bench.sh"))
+
+
+def stored_runs(roofwatch):
+    return roofwatch("sql", "SELECT count(*) FROM runs", "--json").json["rows"][0][0]
+
+
+def test_each_side_is_built_once_and_the_checkout_is_left_alone(repo, roofwatch, tmp_path):
+    (repo.path / "cost").write_text("9000")
+    repo.script(".git/hooks/post-checkout", f"#!/bin/sh\ntouch {tmp_path}/hooked\n")
+    outcome = roofwatch(
+        "compare", "main~3", "main", "--build", f"cat cost >> {tmp_path}/built", "--fail-on-regression", *RUN
+    )
+    (row,) = outcome.json["comparisons"]
+    assert (outcome.status, row["verdict"], row["noise_from"], row["new_runs"]) == (1, "slower", "pairs", 4)
+    assert row["relative_change"] == pytest.approx(1 / 1.3 - 1, abs=0.002)
+    assert ((tmp_path / "built").read_text(), (repo.path / "cost").read_text()) == ("10001300", "9000")
+    assert (stored_runs(roofwatch), (tmp_path / "hooked").exists()) == (8, False)
+    assert "uncommitted changes" in outcome.err
+
+
+@pytest.mark.parametrize(("flags", "verdict"), [((), "same"), (("--no-merge-base",), "faster")])
+def test_a_branch_is_compared_with_its_merge_base(repo, roofwatch, flags, verdict):
+    repo.git("switch", "-c", "topic", repo.hashes[2])
+    repo.commit(1000)
+    assert roofwatch("compare", "main", "topic", *flags, *RUN).json["comparisons"][0]["verdict"] == verdict
+
+
+def test_a_model_that_git_does_not_track_is_found_and_a_program_is_not(repo, roofwatch):
+    repo.script("bench.sh", BENCH + 'test -f "$1"\n')
+    repo.commit(1000)
+    repo.commit(1000)
+    (repo.path / "model.pte").touch()
+    assert roofwatch("compare", "main~1", "main", *RUN, "model.pte").status == 0
+    repo.script("built.sh", BENCH)
+    (repo.path / ".git/info/exclude").write_text("built.sh")
+    for program, said in (
+        ("./built.sh", "only tracked files"),
+        (repo.path / "built.sh", "same for every commit"),
+    ):
+        outcome = roofwatch("compare", "main~1", "main", *RUN[:-1], program)
+        assert (outcome.status, said in outcome.json["error"]) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (("compare", "nowhere", "main", *RUN), "'nowhere' is no commit"),
+        (
+            ("compare", "main~1", "main", "--build", "echo no compiler; false", *RUN),
+            "status 1.\n  no compiler",
+        ),
+        (("compare", "main~1", "main", *RUN[:-1], "true"), "printed no speed"),
+        (("compare", "main~1", "main", "--build", "true", "--json"), "need a command"),
+        (("bisect", "main", "main~3", *RUN), "Give the earlier one first"),
+        (("bisect", "main", "HEAD", *RUN), "same commit"),
+        (("bisect", "main~7", "main", "--only", "rope", *RUN), "No measurement has 'rope'"),
+        (("bisect", "main~7", "main", "--repo", "/", *RUN), "finds no repository"),
+    ],
+)
+def test_what_cannot_be_measured_is_refused(repo, roofwatch, arguments, said):
+    outcome = roofwatch(*arguments)
+    assert (outcome.status, said in outcome.json["error"]) == (2, True)
+
+
+def test_bisect_names_the_commit_and_stores_its_runs(repo, roofwatch):
+    found = roofwatch("bisect", repo.hashes[0], "main", *RUN).json
+    assert (found["commit"], found["subject"], found["skipped"]) == (repo.hashes[5], "Change 5", [])
+    assert stored_runs(roofwatch) == found["runs"] < 30
+    (change,) = roofwatch("changes", "--json").json["changes"]
+    assert (change["commit"], change["unmeasured_commits"]) == (repo.hashes[5], 0)
+
+
+def test_bisect_gives_a_range_where_a_commit_does_not_build(repo, roofwatch):
+    build = f"test $(git rev-parse HEAD) != {repo.hashes[4]}"
+    found = roofwatch("bisect", repo.hashes[0], "main", "--build", build, *RUN).json
+    assert (found["commit"], found["range"]["commits"], found["skipped"]) == (
+        None,
+        repo.hashes[4:6],
+        repo.hashes[4:5],
+    )
+
+
+def test_bisect_says_if_the_ends_do_not_differ(repo, roofwatch):
+    found = roofwatch("bisect", "main~2", "main", *RUN).json
+    assert (found["commit"], found["range"], "do not differ" in found["headline"]) == (None, None, True)
+
+
+@pytest.mark.slow
+def test_ctrl_c_leaves_nothing_behind_and_keeps_the_runs(repo, roofwatch, tmp_path):
+    calls = tmp_path / "calls"
+    calls.touch()
+    script = f"./bench.sh; printf x >> {calls}; test $(wc -c < {calls}) -lt 4 || sleep 60"
+    command = [ROOFWATCH, "bisect", "main~7", "main", *RUN[:-1], "sh", "-c", script]
+    with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(tmp_path / "temp")}) as running:
+        while len(calls.read_text()) < 4:
+            assert running.poll() is None
+            time.sleep(0.05)
+        running.send_signal(signal.SIGINT)
+    assert (running.returncode, stored_runs(roofwatch), list((tmp_path / "temp").iterdir())) == (2, 3, [])
