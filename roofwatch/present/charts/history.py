@@ -11,7 +11,7 @@ from roofwatch.lab.regressions.trace import Trace, TracePoint
 from roofwatch.present.charts import style
 
 PICK = "pick"  # the selection that a click on a run makes
-CEILING_REACH = 2  # times the highest figure; a ceiling beyond that would flatten the runs
+CEILING_REACH = 2  # times the fastest run; a ceiling beyond that would flatten the runs
 _COLOURS = {
     "Run": style.MEASURED,
     "Level": "#e09f1f",
@@ -45,7 +45,7 @@ def history_parts(
     is_timed = _is_timed(trace) and not is_named
     unit, size = metric.unit_for(trace.points[-1].run.value)
     rows = [_row(point, is_timed, size) for point in trace.points]
-    reach = CEILING_REACH * max(max(row["value"], row.get("high", 0)) for row in rows)
+    reach = max(max(CEILING_REACH * row["value"], 1.2 * row.get("high", 0)) for row in rows)
     for row, point in zip(rows, trace.points, strict=True):
         row |= {"ceiling": point.ceiling_tps} if point.ceiling_tps and point.ceiling_tps < reach else {}
         row |= {"name": short_commit(getattr(point.run, trace.order))[:24]} if is_named else {}
