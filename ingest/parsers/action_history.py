@@ -6,6 +6,7 @@ window.BENCHMARK_DATA = {"lastUpdate": 0, "entries": {"Suite": [{"commit": {"id"
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -19,6 +20,7 @@ from ingest.parsers.base import Parser, Reading
 from ingest.parsers.figures import positive, whole
 from ingest.parsers.kernels.google_benchmark import name_fields
 from ingest.parsers.kernels.json_walker import JsonArray, JsonObject, JsonWalker, TooDeep
+from ingest.parsers.kernels.namesakes import emit_apart
 from ingest.parsers.kernels.pytest_ids import split_id
 from ingest.parsers.kernels.units import NUMBER, UNIT, ms_per, scaled
 from ingest.patterns import lazy_pattern
@@ -32,7 +34,7 @@ _START = lazy_pattern(
     r'\s*+(?:window\.BENCHMARK_DATA\s*+=\s*+(?:\{|$)|\{?\s*+(?="lastUpdate"\s*+:\s*+[0-9]))'
 )
 _TIME = lazy_pattern(rf"({UNIT})(?: ?(?:/|per ) ?\w{{1,20}})?", re.I)
-_RATE = lazy_pattern(rf"([\w ]{{1,20}}?) ?(?:/|per ) ?({UNIT})|(fps|tps|qps|rps|hz)", re.I)
+_RATE = lazy_pattern(rf"([\w ]{{1,20}}?) ?(?:/|per ) ?({UNIT}|min|minute)|(fps|tps|qps|rps|hz)", re.I)
 _TOKENS = lazy_pattern(r"t|tok|toks|tokens?|tps", re.I)
 _CALLS = lazy_pattern(r"iters?|iterations?|it|ops?|calls?|runs?|hz", re.I)
 _PHASES = {
@@ -116,14 +118,22 @@ class ActionHistory(Parser):
                 or None,
                 "at": date_or_none(f"{closed.number('date') or 0:.0f}"),
             }
-            for bench in benches:
-                self._emit(bench, suite[:LONGEST_TEXT], closed.text("tool") or "", shared)
+            tool = closed.text("tool") or ""
+            benches = list(_without_statistics(benches)) if tool == "googlecpp" else benches
+            kernels = (
+                (one.text("name") or "", self._read(one, suite[:LONGEST_TEXT], tool, shared))
+                for one in benches
+            )
+            emit_apart(self.reading, [(name, kernel) for name, kernel in kernels if kernel])
             self.entries += 1
             closed.values.clear()
 
-    def _emit(self, bench: JsonObject, suite: str, tool: str, shared: dict[str, Any]) -> None:
-        """The unit says whether more is better. Where the tool's own direction contradicts it, neither is trusted."""
-        name, unit = (bench.text("name") or "")[:1000], (bench.text("unit") or "").strip()[:40]
+    def _read(self, bench: JsonObject, suite: str, tool: str, shared: dict[str, Any]) -> Kernel | None:
+        """It emits a run itself. The unit says whether more is better, unless the tool contradicts it."""
+        name, unit = (
+            (bench.text("name") or "")[:1000],
+            (bench.text("unit") or "").partition("\t")[0].strip()[:40],
+        )  # Go's go on with its allocations
         value = positive(bench.text("value")) if bench.text("value") else bench.number("value")
         time, rate = _TIME.fullmatch(unit), _RATE.fullmatch(unit)
         kind = "time" if time else "rate" if rate else None
@@ -132,7 +142,8 @@ class ActionHistory(Parser):
                 f"{unit!r} is {f'a {kind}, which {tool} contradicts' if kind else 'neither a time nor a rate'}"
             ] += 1
             return None
-        per_ms = ms_per(time[1]) if time else ms_per(rate[2] or "s") if rate else 0
+        period = (time[1] if time else rate and rate[2]) or "s"
+        per_ms = 60_000 if period.lower() in ("min", "minute") else ms_per(period)
         if not value or not (time_ms := scaled(value if time else 1 / value, per_ms)):
             self.left_out["they have no value above zero"] += 1
             return None
@@ -150,20 +161,31 @@ class ActionHistory(Parser):
                 f"{phases[0]}_tps": 1000 / time_ms,
                 tokens: (test := _TEST.search(name)) and whole(test[1]),
             }
-            return self.reading.emit_run(fields | figures | {"setup": _setup(name, suite)})
+            self.reading.emit_run(fields | figures | {"setup": _setup(name, suite)})
+            return None
         described = _described(name, tool)
         params = (
             described["params"] | {"suite": suite} | ({} if _CALLS.fullmatch(counted) else {"per": counted})
         )
         rounds = _ROUNDS.search(bench.text("extra") or "")
-        return self.reading.emit(
-            Kernel(
-                **fields | described | {"params": params},
-                time_ms=time_ms,
-                stddev_ms=_deviation_ms(bench.text("range") or "", value, time_ms),
-                rounds=(rounds and int(rounds[1])) or None,
-            )
+        return Kernel(
+            **fields | described | {"params": params},
+            time_ms=time_ms,
+            stddev_ms=_deviation_ms(bench.text("range") or "", value, time_ms),
+            rounds=(rounds and int(rounds[1])) or None,
         )
+
+
+def _without_statistics(benches: list[JsonObject]) -> Iterator[JsonObject]:
+    """The action takes Google Benchmark's deviations and fits for times. A median stands in for missing repetitions."""
+    names = {bench.text("name") for bench in benches}
+    for bench in benches:
+        name, _, statistic = (bench.text("name") or "").rpartition("_")
+        if statistic == "median" and name not in names:
+            bench.values["name"] = name
+        elif statistic in ("mean", "median", "stddev", "cv", "BigO", "RMS"):
+            continue
+        yield bench
 
 
 @lru_cache(4096)

@@ -15,6 +15,7 @@ TimeUnit = Literal["ns", "us", "ms", "s"]
 SHORTEST_HASH = 7  # of a commit, as Git abbreviates it
 DIRTY = "-dirty"  # after a commit, if tracked files had changed
 LEAST_BUILD_NUMBER = 100  # a shallow clone of llama.cpp counts only its own few commits
+NAMESAKES = "Several tests in this table have one name"
 LOG_ID_CHARACTERS = 12
 # How parsers say that a run broke off. What they leave out for other reasons may be a habit of the benchmark.
 _BROKE_OFF = re.compile(

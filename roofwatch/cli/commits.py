@@ -31,7 +31,8 @@ def lasting_name(commit: object, repository: Repository) -> str | None:
 
 def tell_store(store: Store, repository: Repository, names: Iterable[str | None] = ()) -> None:
     if store.exists() and repository.hash_of("HEAD"):
-        save_commits(store, repository.describe([*filter(None, names), *unsettled_commits(store)]))
+        commits = repository.describe([*filter(None, names), *unsettled_commits(store)])
+        save_commits(store, commits, repository.dropped_commits())
 
 
 def store_with_commits(db: Path | None, repo: Path | None) -> Store:

@@ -134,6 +134,10 @@ def _refs(
             raise UnusableInput(
                 f"{base} and {new} have no merge base here. Fetch the whole history, or add --no-merge-base."
             )
+        if start == after:
+            raise UnusableInput(
+                f"{new} is merged into {base} already. Compare the merge with its parent, or add --no-merge-base."
+            )
         base, before = (base, before) if start == before else (f"the merge base with {base}", start)
     return (before, after), (name_of(base, before), name_of(new, after))
 

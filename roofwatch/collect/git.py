@@ -118,6 +118,14 @@ class Repository:
         facts = {row[0]: (int(row[1]), row[2]) for row in rows if is_hash(row[0]) and row[1].isdecimal()}
         return [self._commit(name, one, *facts[one]) for name, one in hashes.items() if one in facts]
 
+    def dropped_commits(self) -> list[str]:
+        """Gives those that were on this clone's main line, until they were amended, rebased or reset away."""
+        reflogs = (self.ask("rev-list", "--walk-reflogs", "--max-count=1000", ref) for ref in self._main_refs)
+        earlier = {one for reflog in reflogs for one in (reflog or "").split() if is_hash(one)}
+        asked = [*earlier, *(f"^{tip}" for tip in self._main_tips)]
+        listed = self.ask("rev-list", "--first-parent", "--stdin", lines=asked) if earlier else None
+        return (listed or "").split()
+
     def _commit(self, name: str, full_hash: str, at_s: int, subject: str) -> Commit:
         place = self._main_line.get(full_hash)
         base = None if place else self._merge_base_on_main_line(full_hash)
@@ -131,7 +139,11 @@ class Repository:
             subject=subject.strip()[:LONGEST_SUBJECT] or None,
             committed_at=_time(at_s),
             placed_at=_time(place.at_s if place else at_s),
-            line="main" if place else "branch" if is_on_branch else None,
+            line="main"
+            if place and not name.endswith(DIRTY)
+            else "branch"
+            if place or is_on_branch
+            else None,
             number=counted.number if counted else None,
         )
 
@@ -150,22 +162,26 @@ class Repository:
     def is_shallow(self) -> bool:
         return self.ask("rev-parse", "--is-shallow-repository") == "true"
 
-    @cached_property
+    @property
     def _main_tips(self) -> list[str]:
-        """The remotes' come first, since a local merge can put their commits off its own first parents."""
+        return list(self._main_refs.values())
+
+    @cached_property
+    def _main_refs(self) -> dict[str, str]:
+        """Gives their commits. The remotes' come first, as a local merge can put them off its first parents."""
         form = "--format=%(objectname) %(refname) %(symref)"
         rows = map(
             str.split, (self.ask("for-each-ref", form, "refs/remotes", "refs/heads") or "").splitlines()
         )
-        tips, default = dict[str, list[str]](), None
+        tips, default = dict[str, dict[str, str]](), None
         for tip, ref, *target in sorted(rows, key=lambda row: row[1].startswith("refs/heads/")):
             if ref == "refs/remotes/origin/HEAD" and target:
                 default = target[0].split("/", 3)[-1]
             elif not target:
-                tips.setdefault(ref.split("/", 2 if ref.startswith("refs/heads/") else 3)[-1], []).append(tip)
+                tips.setdefault(ref.split("/", 2 if ref.startswith("refs/heads/") else 3)[-1], {})[ref] = tip
         if named := os.environ.get(BRANCH_VARIABLE):
-            return tips.get(named, [])
-        return next((tips[name] for name in (default, *USUAL_MAIN_BRANCHES) if name in tips), [])
+            return tips.get(named, {})
+        return next((tips[name] for name in (default, *USUAL_MAIN_BRANCHES) if name in tips), {})
 
     @cached_property
     def _main_line(self) -> dict[str, _Place]:

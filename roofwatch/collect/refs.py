@@ -15,6 +15,7 @@ from roofwatch.stats.paired import FEWEST_PAIRS, looks_up_to
 from roofwatch.wording import counted
 
 MOST_END_PAIRS = 20
+_JSON_HINT = "Google Benchmark needs --benchmark_format=json."
 
 
 @dataclass(frozen=True)
@@ -147,7 +148,8 @@ class Turns:
                 names[side] = f"run {self.runs} at {commit[:10]}"
                 if not self.executions.add(names[side], log):
                     raise Unmeasurable(
-                        commit, f"At {commit[:10]}, the command printed no speed that can be read."
+                        commit,
+                        f"At {commit[:10]}, the command printed no speed that can be read. {_JSON_HINT}",
                     )
         except InterruptedError:
             self.is_interrupted = True

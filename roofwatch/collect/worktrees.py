@@ -48,7 +48,7 @@ class Worktrees:
             root = self.repository.ask("rev-parse", "--absolute-git-dir") or ""
         self._root, here = Path(root).resolve(), Path.cwd().resolve()
         self._subfolder = here.relative_to(self._root) if here.is_relative_to(self._root) else Path()
-        self._refuse_the_checkouts_own_program()
+        self._editable = list(_editable_folders(self._root, self.command[0]))
         self._folder = Path(tempfile.mkdtemp(prefix="roofwatch-")).resolve()
         return self
 
@@ -70,7 +70,7 @@ class Worktrees:
             return
         tree = self._folder / commit[:12]
         self.tell(f"{'Building' if self.build else 'Checking out'} {commit[:10]}")
-        with _inside(Path.cwd(), None):
+        with _inside(Path.cwd(), []):
             adding = [
                 "-c",
                 f"core.hooksPath={os.devnull}",
@@ -86,7 +86,7 @@ class Worktrees:
             raise UnusableInput(f"git could not check out {commit[:10]}: {masked(said.strip())}")
         if not (tree / self._subfolder).is_dir():
             raise Unmeasurable(commit, f"Commit {commit[:10]} has no folder {self._subfolder}.")
-        with _inside(tree / self._subfolder, tree), tempfile.TemporaryFile() as output:
+        with _inside(tree / self._subfolder, self._python_path(tree)), tempfile.TemporaryFile() as output:
             recorder = replace(
                 self.recorder, repository=Repository(tree)
             )  # before the build can change a file
@@ -103,8 +103,8 @@ class Worktrees:
         """Gives the log of one execution."""
         self.prepare(commit)
         tree, recorder = self._folder / commit[:12], self._recorders[commit]
-        arguments = [self._with_model_in_place(word, tree / self._subfolder) for word in self.command]
-        with _inside(tree / self._subfolder, tree):
+        arguments = self._arguments_in(tree)
+        with _inside(tree / self._subfolder, self._python_path(tree)):
             try:
                 taken = recorder.take(
                     arguments, Supervision(None, self.tell, self.timeout_s, subprocess.DEVNULL)
@@ -130,9 +130,19 @@ class Worktrees:
         self.recorder.log.flush()
         return own.getvalue()
 
-    def _refuse_the_checkouts_own_program(self) -> None:
-        """Every commit would seem as fast as the checkout. An interpreter in a virtual environment is fine."""
-        name = self.command[0]
+    def _arguments_in(self, tree: Path) -> list[str]:
+        """A path into the checkout would measure the same thing at every commit, so it becomes the worktree's."""
+
+        def moved(found: re.Match[str]) -> str:
+            return f"{tree}{found[1]}" if os.path.lexists(f"{tree}{found[1]}") else found[0]
+
+        roots = {str(self._root), os.environ.get("PWD", "").removesuffix(f"{os.sep}{self._subfolder}")}
+        own = "|".join(re.escape(root) for root in roots if root and Path(root).resolve() == self._root)
+        paths = re.compile(rf"""(?<![\w./-])(?:{own})(?![\w.-])([^\s"';&|:]*)""")
+        arguments = [
+            self._with_model_in_place(paths.sub(moved, word), tree / self._subfolder) for word in self.command
+        ]
+        name = arguments[0]
         found = None if os.sep in name and not Path(name).is_absolute() else shutil.which(name)
         if found and (folder := Path(found).parent.resolve()).is_relative_to(self._root):
             is_in_environment = any((folder.parent / mark).exists() for mark in ("pyvenv.cfg", "conda-meta"))
@@ -141,6 +151,11 @@ class Worktrees:
                     f"{found} was built in your checkout, so it would be the same for every commit. "
                     "Give its relative path, and make it with --build."
                 )
+        return arguments
+
+    def _python_path(self, tree: Path) -> list[Path]:
+        is_project = any((tree / name).exists() for name in ("pyproject.toml", "setup.py"))
+        return [tree / folder for folder in (*self._editable, *("src", "") * is_project)]
 
     def _with_model_in_place(self, word: str, folder: Path) -> str:
         """A worktree has no untracked file. Unless its build made the model, the checkout's is taken."""
@@ -149,15 +164,30 @@ class Worktrees:
         return flag + str(Path(path).absolute()) if is_model and not (folder / path).exists() else word
 
 
+def _editable_folders(root: Path, program: str) -> Iterator[Path]:
+    """Gives the checkout's folders, relative to it, that the command's Python environment imports from."""
+    programs = filter(None, map(shutil.which, (program, "python", "python3")))
+    for prefix in {*(Path(one).absolute().parent.parent for one in programs), root / ".venv"}:
+        for packages in (*prefix.glob("lib/python*/site-packages"), prefix / "Lib/site-packages"):
+            for file in (*packages.glob("*.pth"), *packages.glob("__editable__*.py")):
+                for found in re.finditer(
+                    rf"{re.escape(str(root))}(?![\w.-])[^'\"\r\n]*", file.read_text(errors="replace")
+                ):
+                    # A .pth file names a folder of packages, and setuptools' finder the packages themselves.
+                    folder = Path(found[0]) if file.suffix == ".pth" else Path(found[0]).parent
+                    if folder.is_relative_to(root):
+                        yield folder.relative_to(root)
+
+
 @contextmanager
-def _inside(folder: Path, tree: Path | None) -> Iterator[None]:
+def _inside(folder: Path, python_path: Sequence[Path]) -> Iterator[None]:
     """Python must import the worktree's code, and not the checkout's that was installed as editable."""
     before = os.environ.copy()
     for name in _GIT_PLACES:
         os.environ.pop(name, None)
-    if tree and any((tree / name).exists() for name in ("pyproject.toml", "setup.py")):
+    if python_path:
         os.environ["PYTHONPATH"] = os.pathsep.join(
-            filter(None, [str(tree / "src"), str(tree), before.get("PYTHONPATH")])
+            filter(None, [*map(str, python_path), before.get("PYTHONPATH")])
         )
     os.environ["PWD"] = str(folder)
     try:

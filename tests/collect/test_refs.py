@@ -49,6 +49,22 @@ def test_a_branch_is_compared_with_its_merge_base(repo, roofwatch, flags, verdic
     assert roofwatch("compare", "main", "topic", *flags, *RUN).json["comparisons"][0]["verdict"] == verdict
 
 
+def test_a_path_into_the_checkout_and_an_editable_install_lead_into_the_worktree(repo, roofwatch):
+    (packages := repo.path / ".venv/lib/python3/site-packages").mkdir(parents=True)
+    (packages / "own.pth").write_text(f"{repo.path}/python\n")
+    for script in (f"cd {repo.path} && ./bench.sh", 'cd "${PYTHONPATH%%/python*}" && ./bench.sh'):
+        outcome = roofwatch("compare", "main~3", "main", *RUN[:-1], "sh", "-c", script)
+        assert outcome.json["comparisons"][0]["verdict"] == "slower"
+
+
+def test_a_branch_that_is_merged_is_not_compared_with_itself(repo, roofwatch):
+    repo.git("switch", "-c", "topic")
+    repo.commit(2000)
+    repo.git("switch", "main")
+    repo.git("merge", "--no-ff", "topic", "-m", "Merge")
+    assert "merged into main already" in roofwatch("compare", "main", "topic", *RUN).err
+
+
 def test_a_model_that_git_does_not_track_is_found_and_a_program_is_not(repo, roofwatch):
     repo.script("bench.sh", BENCH + 'test -f "$1"\n')
     repo.commit(1000)

@@ -39,7 +39,8 @@ def bench(value=4000, unit="iter/sec", name="test_ops.py::test_rope[128]", **mor
         ("cargo", bench(135, "ns/iter", range="± 27"), 135e-6, 27e-6),
         ("benchmarkjs", bench(500, "ops/sec", range="±1.5%"), 2, 0.03),
         ("jmh", bench(2, "ops/ms"), 0.5, None),
-        ("go", bench(3, "s/op"), 3000, None),
+        ("jmh", bench(2, "ops/min"), 30_000, None),
+        ("go", bench(3, "s/op\t 16 B/op\t 1 allocs/op"), 3000, None),
         ("customSmallerIsBetter", bench("12.5", "Milliseconds"), 12.5, None),
         ("customBiggerIsBetter", bench(50, "tokens/s", "end to end"), 20, None),
     ],
@@ -119,3 +120,26 @@ def test_google_benchmark(layout):
 def test_a_cut_off_file_of_google_benchmark_gives_nothing():
     log = read(GOOGLE[: len(GOOGLE) // 2])
     assert (log.kernels, "cut off" in log.warnings[0].message) == ([], True)
+
+
+def test_google_benchmarks_statistics_in_a_history_are_no_times():
+    names = ("a/8", "a/8", "a/8_mean", "a/8_median", "a/8_stddev", "b_median", "b_cv", "b_BigO")
+    log = read(data_js([entry(0, [bench(5, "ns/iter", name) for name in names], "googlecpp")]))
+    assert [kernel.name for kernel in log.kernels] == ["a", "a", "b"]
+
+
+def test_tests_of_one_name_stay_apart_or_stop_the_gate(roofwatch, tmp_path):
+    ids = ["cpu/test_ops.py::test_run", "gpu/test_ops.py::test_run", "test_a.py::test_other"]
+    saved = {"benchmarks": [{"fullname": one, "stats": {"median": 1}} for one in ids]}
+    table = "Name (time in ms)   Median\n" + "".join(f"{one}   4.0000 (1.0)\n" for one in ids)
+    for text in (data_js([entry(0, [bench(name=one) for one in ids])]), json.dumps(saved), table):
+        assert [one.params.get("file") for one in read(text).kernels] == [
+            "cpu/test_ops",
+            "gpu/test_ops",
+            None,
+        ]
+    (tmp_path / "short.txt").write_text(
+        table.replace("cpu/test_ops.py::", "").replace("gpu/test_ops.py::", "")
+    )
+    outcome = roofwatch("compare", "short.txt", "short.txt", "--fail-on-regression")
+    assert (outcome.status, "--benchmark-name=long" in outcome.err) == (1, True)

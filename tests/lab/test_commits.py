@@ -62,10 +62,11 @@ def test_a_branch_is_in_no_history_until_it_is_the_main_line(repo, measure, roof
     own = [repo.commit(1) for _ in range(5)]
     measure(stepped(repo.hashes + own, 20))
     assert roofwatch("changes", "--fail-on-regression").status == 0
-    assert "5 commits on branches are left out" in roofwatch("changes").out
+    assert "5 commits on branches" in roofwatch("changes").out
     repo.git("branch", "-f", "main", "topic")
     assert roofwatch("changes", "--fail-on-regression").status == 1
     repo.git("branch", "-f", "main", repo.hashes[3])  # as a clone that is out of date has it
+    repo.git("reflog", "expire", "--expire=all", "--all")
     assert roofwatch("changes", "--fail-on-regression").status == 1
 
 
@@ -161,3 +162,12 @@ def test_saved_benchmarks_give_their_commits(repo, roofwatch):
         repo.hashes[12]
     ]
     assert roofwatch("compare", "main~10", "main").out.count(f"{repo.hashes[19][:10]}-dirty") == 1
+
+
+def test_uncommitted_work_and_a_commit_that_was_amended_away_are_in_no_history(repo, measure, roofwatch):
+    measure([*stepped(repo.hashes, 20), *[(f"{repo.hashes[19]}-dirty", 30 + tps) for tps in range(4)]])
+    assert roofwatch("changes", "--fail-on-regression").status == 0
+    measure([(repo.commit(2)[:8], 50 + tps) for tps in range(4)])
+    assert roofwatch("changes", "--fail-on-regression").status == 1
+    repo.git("reset", "--hard", repo.hashes[19])
+    assert roofwatch("changes", "--fail-on-regression").status == 0

@@ -6,6 +6,7 @@ from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
 from ingest.parsers.kernels.google_benchmark import GoogleBenchmarks
 from ingest.parsers.kernels.json_walker import JsonArray, JsonObject, JsonWalker, TooDeep
+from ingest.parsers.kernels.namesakes import emit_apart
 from ingest.parsers.kernels.pytest_ids import group_name, split_id
 from ingest.parsers.kernels.units import MS_PER_UNIT, scaled
 from ingest.patterns import lazy_pattern
@@ -28,7 +29,9 @@ class PytestJson(Parser):
     def __init__(self, reading: Reading) -> None:
         super().__init__(reading)
         self.walker = JsonWalker()
-        self.kernels: list[Kernel] = []  # held back, since the document's date comes last
+        self.kernels: list[
+            tuple[str, Kernel]
+        ] = []  # with their tests' ids; held back, since the document's date comes last
         self.google = GoogleBenchmarks()
         self.last_line: Line | None = None
 
@@ -105,22 +108,19 @@ class PytestJson(Parser):
             stats.excerpts[statistic],
         ]
         rounds = stats.number("rounds") or 0
-        self.kernels.append(
-            Kernel(
-                format=self.format,
-                sources=tuple(
-                    sorted(filter(None, excerpts), key=lambda part: (part.line.number, part.start))
-                ),
-                **parts.fields(),
-                group=group_name(benchmark.text("group")),
-                time_ms=time_ms,
-                samples_ms=tuple(filter(None, samples)),
-                stddev_ms=_ms(stats.values.get("stddev")),
-                iqr_ms=_ms(stats.values.get("iqr")),
-                min_ms=_ms(stats.values.get("min")),
-                rounds=int(rounds) if 0 < rounds < 2**31 else None,
-            )
+        kernel = Kernel(
+            format=self.format,
+            sources=tuple(sorted(filter(None, excerpts), key=lambda part: (part.line.number, part.start))),
+            **parts.fields(),
+            group=group_name(benchmark.text("group")),
+            time_ms=time_ms,
+            samples_ms=tuple(filter(None, samples)),
+            stddev_ms=_ms(stats.values.get("stddev")),
+            iqr_ms=_ms(stats.values.get("iqr")),
+            min_ms=_ms(stats.values.get("min")),
+            rounds=int(rounds) if 0 < rounds < 2**31 else None,
         )
+        self.kernels.append((node_id, kernel))
         if benchmark is not self.walker.root:
             benchmark.values.clear()
 
@@ -148,11 +148,13 @@ class PytestJson(Parser):
                 self.last_line,
                 f"A test failed, or has no time: {failed:,} of Google Benchmark's were left out.",
             )
-        for kernel in (*self.kernels, *self.google.kernels()):
+        tests = []
+        for test_id, kernel in (*self.kernels, *((one.name, one) for one in self.google.kernels())):
             # The host's CPU did the work only where the test says so.
             device = hardware.cpu if kernel.params.get("device") == "cpu" else None
             setup = Setup(hardware=hardware).with_identity("log", device=device)
-            self.reading.emit(kernel.model_copy(update=shared | {"setup": setup}))
+            tests.append((test_id, kernel.model_copy(update=shared | {"setup": setup})))
+        emit_apart(self.reading, tests)
         self.walker, self.kernels, self.google, self.following = JsonWalker(), [], GoogleBenchmarks(), False
 
 

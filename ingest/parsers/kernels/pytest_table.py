@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
 from ingest.parsers.figures import read_number
+from ingest.parsers.kernels.namesakes import emit_apart
 from ingest.parsers.kernels.pytest_ids import IdParts, group_name, path_length, split_id
 from ingest.parsers.kernels.units import NUMBER, UNIT, last_digit, ms_per, read_count, scaled
 from ingest.parsers.kernels.vocabulary import UNNAMED
@@ -44,6 +45,7 @@ class PytestTable(Parser):
 
     def __init__(self, reading: Reading) -> None:
         super().__init__(reading)
+        self.tests: list[tuple[str, Kernel]] = []  # of the open table
         self.heads = ""
         self.columns: list[_Column] = []
         self.unit_ms = 1.0
@@ -100,6 +102,8 @@ class PytestTable(Parser):
 
     def _end_table(self) -> None:
         self._read_short_row()
+        emit_apart(self.reading, self.tests)
+        self.tests = []
         if self.rowless_heads:
             self.reading.warn(self.rowless_heads, "No row follows this header. Paste the whole table.")
         self.rowless_heads, self.following = None, False
@@ -193,22 +197,21 @@ class PytestTable(Parser):
         rounds = [read_count(cell) for column, cell in row.items() if column.statistic == "rounds"]
         start = len(line.text) - len(line.text.lstrip()) + path_length(name)
         start = line.text.rfind("]") + 1 or len(line.text) if parts.has_free_text else start
-        self.reading.emit(
-            Kernel(
-                format=self.format,
-                sources=(line.excerpt(start),),
-                **parts.fields(),
-                time_ms=time_ms,
-                stddev_ms=times.get("stddev"),
-                iqr_ms=times.get("iqr"),
-                min_ms=times.get("min"),
-                resolution_ms=scaled(steps.get(printed or ""), 1),
-                rounds=rounds[0] if rounds else None,
-                group=group_name(self.group),
-                label=saved_run,
-                saved_run=saved_run,
-            )
+        kernel = Kernel(
+            format=self.format,
+            sources=(line.excerpt(start),),
+            **parts.fields(),
+            time_ms=time_ms,
+            stddev_ms=times.get("stddev"),
+            iqr_ms=times.get("iqr"),
+            min_ms=times.get("min"),
+            resolution_ms=scaled(steps.get(printed or ""), 1),
+            rounds=rounds[0] if rounds else None,
+            group=group_name(self.group),
+            label=saved_run,
+            saved_run=saved_run,
         )
+        self.tests.append((name, kernel))
 
     def _warn_of_row(self, line: Line) -> None:
         self.reading.warn(

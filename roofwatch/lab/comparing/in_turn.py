@@ -25,7 +25,7 @@ from roofwatch.lab.comparing.sides import Side
 from roofwatch.lab.metrics import measurements_sql
 from roofwatch.lab.regressions.series import Series
 from roofwatch.lab.user_data.user_catalog import scratch_store
-from roofwatch.stats.difference import DEFAULT_MIN_CHANGE, verdict_on
+from roofwatch.stats.difference import DEFAULT_MIN_CHANGE, LARGE_LOSS, verdict_on
 from roofwatch.stats.paired import paired_change
 
 WIDEST_MARGIN = 5.0  # in logarithms, where one pair shows no noise
@@ -113,11 +113,14 @@ class Executions:
         # Slow runs that only the new side has, and failed requests, are no more excused here than elsewhere.
         if verdict != "slower" and (unpaired.large_loss is not None or has_failures(pair)):
             verdict = "unclear"
+        loss = math.expm1(change) * (1 if metric.is_time else -1)
+        is_large = loss >= max(LARGE_LOSS, min_change, metric.least_change)
         judgement = replace(
             unpaired,
             new=unpaired.base * math.exp(change),
             interval=(math.expm1(change - margin), math.expm1(change + margin)),
             verdict=verdict,
+            large_loss=math.expm1(change) if is_large else unpaired.large_loss,
             noise=noise or unpaired.noise,
             noise_from="pairs" if noise else unpaired.noise_from,
         )

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ingest.intake import Skipped
 from ingest.records import LogWarning
+from ingest.records.base import NAMESAKES
 from roofwatch.lab.comparing.groups import SideInput
 from roofwatch.lab.comparing.matching import Matching, Pair
 from roofwatch.lab.comparing.rows import ComparedPair, has_failures
@@ -76,6 +77,8 @@ def unread_in(base: SideInput, new: SideInput) -> Iterator[Missing]:
             message = warning.message
             if warning.is_of_a_break or (_LEFT_OUT in message and _without_numbers(message) not in habits):
                 yield Missing(f"{name}:{warning.line or ''}: {message}", f"a {side} log is incomplete")
+            elif message.startswith(NAMESAKES):
+                yield Missing(f"{name}:{warning.line or ''}: {message}", "tests of one name are mixed up")
 
 
 def _warnings(source: SideInput) -> list[tuple[str, LogWarning]]:

@@ -105,7 +105,8 @@ class Series:
     def subject(self) -> str:
         if self.name is not None:
             return " ".join(filter(None, [self.name, self.variant, self.place and f"on {self.place}"]))
-        return f"{self.model} on {self.place or 'an unknown device'}"
+        benchmark = dict(self.identity.setup.settings.other).get("benchmark")  # of an imported history
+        return f"{benchmark or self.model} on {self.place or 'an unknown device'}"
 
     @cached_property
     def workload(self) -> str:

@@ -86,7 +86,7 @@ def _headline(bisected: Bisected, subjects: Mapping[str, str]) -> str:
     if not verdicts:
         return "The two ends have no measurement in common."
     if "unclear" in verdicts:
-        return "The two ends do not differ by more than the noise, so there is no step to look for."
+        return "It could not tell whether the two ends differ, so it looked no further."
     if "faster" in verdicts:
         return "The bad end is not slower than the good one, but faster."
     return "The two ends do not differ, so there is no step to look for."

@@ -75,7 +75,11 @@ def _why_none(history: History) -> str:
 
 def _branches(history: History) -> str:
     count = sum(commit.on_branch for commit in history.timeline.commits.values())
-    return f"The runs of {counted(count, 'commit')} on branches are left out." if count else ""
+    return (
+        f"The runs of {counted(count, 'commit')} on branches or with uncommitted changes are left out."
+        if count
+        else ""
+    )
 
 
 def _age(history: History) -> str:
