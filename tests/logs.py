@@ -5,7 +5,10 @@ import json
 from pathlib import Path
 
 from ingest import parse
+from ingest.edits import Edit
+from ingest.store.logs import add_log
 from roofwatch import check
+from roofwatch.server.samples import add_samples
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "sample_logs"
@@ -142,3 +145,16 @@ def summary(prefill_ms=100, decode_ms=2000, prompt=20, reply=60, prefix=""):
 
 def diagnosed(text):
     return check(text).diagnosis.findings
+
+
+def add_every_sample(store):
+    """Also those that an empty store does not offer, as they name no device that can be predicted."""
+    add_samples(store)
+    offered = (SAMPLES / "samples.toml").read_text(encoding="utf-8")
+    for path in sorted([*SAMPLES.glob("*.log"), *SAMPLES.glob("*.txt"), *SAMPLES.rglob("*.jsonl")]):
+        if f'"{path.name}"' not in offered:
+            commit = path.stem.rpartition("-")[2] if path.parent.name == "history" else None
+            with path.open("rb") as stream:
+                add_log(
+                    store, stream, path.relative_to(SAMPLES).as_posix(), Edit(commit=commit), is_sample=True
+                )

@@ -1,4 +1,4 @@
-"""The first page: what needs somebody today, then models by machines, then findings."""
+"""The first page: the gaps to the roofline beside what needs somebody today, then models by machines, then findings."""
 
 import time
 from functools import partial
@@ -21,7 +21,7 @@ from roofwatch.lab.view import diagnosis_of
 from roofwatch.lab.watched import watched_servers
 from roofwatch.present.charts.matrix import CELL_PICK, least_width_px, most_width_px
 from roofwatch.present.document import Link, Text
-from roofwatch.present.overview import finding_blocks, overview_document, setup_blocks, totals
+from roofwatch.present.overview import finding_blocks, gap_blocks, overview_document, setup_blocks, totals
 from roofwatch.present.regressions.history import headline
 from roofwatch.present.regressions.today import cell_link, matrices, matrix_chart, matrix_notes
 from roofwatch.present.serving.live import alert_cards
@@ -29,7 +29,7 @@ from roofwatch.server.preparing import FINDINGS_AT_FIRST
 from roofwatch.wording import sentence
 
 SEARCH_BEFORE_DRAWING_S = 0.7
-MOST_ITEMS = 6
+MOST_ITEMS = 5
 FINDINGS_ON_REQUEST = 40
 
 
@@ -45,12 +45,19 @@ def show() -> None:
     history = history_of(Timeline(workspace, selection), SEARCH_BEFORE_DRAWING_S)
     progress = st.container()
     draw(alert_cards(watched_servers(workspace, selection), time.time()))
-    _open_items(history)
+    most = FINDINGS_ON_REQUEST if st.session_state.get("more findings") else FINDINGS_AT_FIRST
+    diagnosis = diagnosis_of(workspace, selection, most)
+    gaps = gap_blocks(diagnosis)
+    left, right = (
+        st.columns(2, gap="medium") if gaps and history.searched else (st.container(), st.container())
+    )
+    with left, st.container(gap="xxsmall"):
+        draw(gaps)
+    with right:
+        _open_items(history)
     _matrix(history)
     offer_to_remove_samples()
 
-    most = FINDINGS_ON_REQUEST if st.session_state.get("more findings") else FINDINGS_AT_FIRST
-    diagnosis = diagnosis_of(workspace, selection, most)
     if not any(diagnosis.counts.values()):
         offer_a_start("No measurement is in this view.")
         return
@@ -73,13 +80,11 @@ def _open_items(history: History) -> None:
     if not history.searched:
         return
     with st.container(gap="xxsmall"):
-        with st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="distribute"):
-            draw([headline(history)])
-            unshown = len(history.open_items) - MOST_ITEMS
-            text = f"{unshown:,} more in History" if unshown > 0 else "History"
-            links.show_link(Link(text, "history"))
+        draw([headline(history, is_brief=True)])
         for item in history.open_items[:MOST_ITEMS]:
             draw_item(item, history, is_folded=True)
+        unshown = len(history.open_items) - MOST_ITEMS
+        links.show_link(Link(f"{unshown:,} more in History" if unshown > 0 else "History", "history"))
 
 
 def _matrix(history: History) -> None:

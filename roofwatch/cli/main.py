@@ -13,42 +13,52 @@ from typer.core import TyperGroup
 
 from roofwatch.cli.output import UNUSABLE, complain, note_cause, one_document
 
-# A command, and the module of `roofwatch.cli` that has a function of that name.
+# By job, each command and the module of `roofwatch.cli` that has a function of that name.
 # Only the module that is asked for is imported, which keeps start-up short.
-COMMANDS = {
-    "check": "check",
-    "run": "run",
-    "tune": "tune",
-    "watch": "watch",
-    "parse": "parse",
-    "ingest": "ingest",
-    "compare": "compare",
-    "bisect": "bisect",
-    "changes": "changes",
-    "triage": "changes",
-    "estimate": "estimate",
-    "plan": "plan",
-    "devices": "catalog",
-    "models": "catalog",
-    "probe": "catalog",
-    "calibrate": "calibrate",
-    "serve": "serve",
-    "report": "report",
-    "site": "site",
-    "logs": "logs",
-    "edit": "edit",
-    "alias": "edit",
-    "healthy": "healthy",
-    "delete": "logs",
-    "reparse": "upkeep",
-    "backup": "upkeep",
-    "export": "upkeep",
-    "sql": "sql",
+JOBS = {
+    "Check a log": {"check": "check", "parse": "parse", "serve": "serve"},
+    "Take a measurement": {"run": "run", "tune": "tune", "watch": "watch"},
+    "Find regressions, and share them": {
+        "ingest": "ingest",
+        "compare": "compare",
+        "bisect": "bisect",
+        "changes": "changes",
+        "triage": "changes",
+        "site": "site",
+        "report": "report",
+    },
+    "Plan, with no log": {"estimate": "estimate", "plan": "plan"},
+    "Teach it your machines and models": {
+        "devices": "catalog",
+        "models": "catalog",
+        "probe": "catalog",
+        "alias": "edit",
+        "healthy": "healthy",
+        "calibrate": "calibrate",
+    },
+    "Look after the store": {
+        "logs": "logs",
+        "edit": "edit",
+        "delete": "logs",
+        "sql": "sql",
+        "export": "upkeep",
+        "backup": "upkeep",
+        "reparse": "upkeep",
+    },
 }
+COMMANDS = {name: module for job in JOBS.values() for name, module in job.items()}
 _BLAS_SPIN = "OPENBLAS_THREAD_TIMEOUT"
 
 
 class _Commands(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, COMMANDS))
+        for job, names in JOBS.items():
+            with formatter.section(job):
+                formatter.write_dl(
+                    [(name.ljust(width), self.commands[name].get_short_help_str(200)) for name in names]
+                )
+
     def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)

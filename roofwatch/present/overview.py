@@ -37,8 +37,9 @@ from roofwatch.present.regressions.history import history_charts
 from roofwatch.present.regressions.today import today_blocks
 from roofwatch.present.serving.details import serving_blocks
 from roofwatch.present.verdict import verdict_line
-from roofwatch.wording import counted
+from roofwatch.wording import counted, percent
 
+MOST_GAPS = 6
 MOST_SETUPS_CHARTED = 15
 MOST_SETUPS_LISTED = 200
 
@@ -47,7 +48,7 @@ def overview_document(workspace: Workspace, selection: Selection) -> Document:
     diagnosis = diagnosis_of(workspace, selection)
     blocks: list[Block] = [
         Text(f"Shows {selection.description()}: {totals(diagnosis)}.", muted=True),
-        *today_blocks(history_of(Timeline(workspace, selection))),
+        *today_blocks(history_of(Timeline(workspace, selection)), gap_blocks(diagnosis)),
         *finding_blocks(diagnosis),
     ]
     return Document("Overview", [*blocks, *setup_blocks(diagnosis)])
@@ -85,6 +86,32 @@ def _about(case: Case, card: Card) -> Card:
         title=card.title if card.title.startswith(subject) else f"{subject}: {card.title}",
         is_folded=True,
     )
+
+
+def gap_blocks(diagnosis: Diagnosis) -> list[Block]:
+    """Draws the set-ups that lie furthest under their expected speed, in either phase."""
+    identities = diagnosis.measured.identities
+    predicted = [(run, phase) for phase in PHASES for run in diagnosis.typical_runs(phase) if run.share]
+    if not predicted:
+        return []
+    predicted.sort(key=lambda pair: pair[0].share or 0)
+    lowest: dict[str, Row] = {}  # one row for all of a sweep's settings
+    for run, phase in predicted:
+        name = f"{phase.capitalize()} of {identities[run.identity_id].title}"
+        lowest.setdefault(name, {**run.speeds, "name": f"{percent(run.share)} · {name}"})
+    low = {
+        run.identity_id
+        for run, _ in predicted
+        if (run.speeds["tps"] or 0) < (run.speeds["expected_low_tps"] or 0)
+    }
+    total = counted(len({run.identity_id for run, _ in predicted}), "predicted set-up")
+    lead = f"{len(low):,} of {total} {'is' if len(low) == 1 else 'are'}" if low else f"None of {total} is"
+    return [
+        Text("The lowest, as a share of the expected speed:", lead=f"{lead} under the expected range."),
+        Chart(
+            "The largest gaps to the roofline", partial(speeds_chart, list(lowest.values())[:MOST_GAPS], "")
+        ),
+    ]
 
 
 def setup_blocks(diagnosis: Diagnosis) -> list[Block]:

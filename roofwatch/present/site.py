@@ -17,7 +17,7 @@ from roofwatch.lab.selection import UNKNOWN, Selection
 from roofwatch.lab.view import diagnosis_of
 from roofwatch.present import document as doc
 from roofwatch.present.charts import history as history_charts
-from roofwatch.present.overview import finding_blocks
+from roofwatch.present.overview import finding_blocks, gap_blocks
 from roofwatch.present.regressions.history import headline
 from roofwatch.present.regressions.items import item_card, run_text
 from roofwatch.present.regressions.today import today_blocks
@@ -94,7 +94,8 @@ class Site:
     def _first_page(self) -> doc.Document:
         history = self.history
         diagnosis = diagnosis_of(history.timeline.workspace, self._newest_runs())
-        today = today_blocks(history) if history.searched else [headline(history), *today_blocks(history)]
+        today = today_blocks(history, gap_blocks(diagnosis))
+        today = today if history.searched else [headline(history), *today]
         findings = finding_blocks(diagnosis) if diagnosis.judgement.alarm else []
         table = self._table(MOST_ON_FIRST_PAGE)
         blocks = [*today, *findings, doc.Heading("Series"), table, *[ALL_SERIES] * bool(table.cut_note)]

@@ -7,11 +7,10 @@ import pytest
 from playwright.sync_api import expect
 
 from ingest.store.database import Store
-from roofwatch.server.samples import add_samples
 from tests.browser.pages import add_button, agree, choose, press, settle, shared_link
 from tests.estimator.test_model_files import LLAMA_1B
 from tests.histories import rows, table
-from tests.logs import MI60_LOG, SAMPLES, timings
+from tests.logs import MI60_LOG, SAMPLES, add_every_sample, timings
 
 PAGES = (
     "",
@@ -100,7 +99,8 @@ def test_every_page_empty_and_with_the_samples_and_every_report(server, visit, t
         "run",
         "serving",
         "kernels",
-        "compare?base=commit:b6441&new=commit:b6999",
+        "compare?base=commit:demo013&new=commit:demo014",
+        "sweeps",
         "history",
         "estimate",
         "estimate?find=devices",
@@ -119,7 +119,7 @@ def test_every_page_empty_and_with_the_samples_and_every_report(server, visit, t
 
 
 def test_a_report_opens_from_disk_with_charts_and_no_request(visit, roofwatch, store_path, tmp_path):
-    add_samples(Store(store_path))
+    add_every_sample(Store(store_path))
     roofwatch("report", "-o", tmp_path / "report.html")
     page = visit("about:blank")
     asked = requests_of(page)
@@ -185,7 +185,7 @@ def test_a_page_is_drawn_while_a_writer_holds_the_store(with_samples, visit, sto
 
 @pytest.fixture
 def with_samples(server, store_path):
-    add_samples(Store(store_path))
+    add_every_sample(Store(store_path))
     return server.start()
 
 

@@ -5,15 +5,15 @@ import re
 from playwright.sync_api import expect
 
 from ingest.store.database import Store
-from roofwatch.server.samples import add_samples
 from tests.browser.pages import settle
+from tests.logs import add_every_sample
 
 
 def test_every_link_opens_its_view(server, visit, roofwatch, store_path):
     def first(query):
         return roofwatch("sql", query, "--json").json["rows"][0]
 
-    add_samples(Store(store_path))
+    add_every_sample(Store(store_path))
     run, log, line = first("SELECT run_id, log_id, line FROM runs WHERE model = 'Llama-3-70B'")
     (later,) = first("SELECT run_id FROM runs WHERE commit = 'b8224' AND prefill_tps > 0")
     (kernel,) = first("SELECT kernel_id FROM kernels JOIN logs USING (log_id) WHERE logs.name LIKE 'rotary%'")

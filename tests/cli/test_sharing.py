@@ -15,8 +15,7 @@ from roofwatch.present.document import Card, Chart, Column, Document, Table, Tex
 from roofwatch.present.render.html_report import as_html
 from roofwatch.present.render.markdown import as_markdown, inert
 from roofwatch.present.render.spreadsheet import as_csv, csv_name
-from roofwatch.server.samples import add_samples
-from tests.logs import timings
+from tests.logs import add_every_sample, timings
 
 HOSTILE = "=1|</svg><script>alert(1)</script>![x](http://127.0.0.1:9/x.png) **b** @all"
 PIECES = [
@@ -108,7 +107,7 @@ def test_markdown_holds_none_either(roofwatch, hostile_log, command):
 
 @pytest.mark.slow
 def test_a_report_of_the_samples_has_runs_history_and_kernels(roofwatch, store_path, tmp_path):
-    add_samples(Store(store_path))
+    add_every_sample(Store(store_path))
     roofwatch("report", "-o", tmp_path / "all.html")
     roofwatch("report", "-o", tmp_path / "part.html", "--device=MI60")
     whole, part = ((tmp_path / name).read_text(encoding="utf-8") for name in ("all.html", "part.html"))

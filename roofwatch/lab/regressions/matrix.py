@@ -1,7 +1,7 @@
 """Models by machines: how fast each pair is now, and where it has been going."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from roofwatch.stats.noise import median
 MOST_MODELS = 24
 MOST_MACHINES = 8
 BASE_RUNS = 5
+FAR_UNDER = 0.5
+_OTHER_PHASES = {"decode_tps": "prefill_tps", "prefill_tps": "decode_tps"}
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Cell:
     summary: SeriesSummary
     event: Event | None  # its worst that needs attention
     other_series: int  # of the pair, with other workloads or settings
+    other_phase: "Cell | None" = None  # of the pair, if it lies far under its expected speed
 
     @property
     def share(self) -> float | None:
@@ -53,6 +56,24 @@ class StatusMatrix:
 
 
 def matrix_of(history: History, metric: str) -> StatusMatrix:
+    others = _cells(history, _OTHER_PHASES.get(metric, ""))
+    far_under = {_setup(cell): cell for cell in others if cell.share and cell.share < FAR_UNDER}
+    cells = [replace(cell, other_phase=far_under.get(_setup(cell))) for cell in _cells(history, metric)]
+    cells.sort(key=lambda cell: not (cell.event or cell.other_phase))
+    machines = [*dict.fromkeys(cell.machine for cell in cells)][:MOST_MACHINES]
+    models = [*dict.fromkeys(cell.model for cell in cells if cell.machine in machines)][:MOST_MODELS]
+    scheduled = {name for cell in cells if cell.summary.rhythm for name in (cell.model, cell.machine)}
+    return StatusMatrix(
+        cells,
+        *(sorted(names, key=lambda name: (name not in scheduled, name)) for names in (models, machines)),
+    )
+
+
+def _setup(cell: Cell) -> tuple[object, ...]:
+    return cell.series.model, cell.machine, cell.series.fact("backend")
+
+
+def _cells(history: History, metric: str) -> list[Cell]:
     """A cell shows its series that needs attention most, else the one with the most runs among the newest."""
     worst = {event.series.key: event for event in reversed(history.events) if event.needs_attention}
     places = {event.id: place for place, event in enumerate(history.events)}
@@ -75,11 +96,4 @@ def matrix_of(history: History, metric: str) -> StatusMatrix:
     for pair, members in by_pair.items():
         series, summary = min(members, key=lambda member: urgency(*member))
         cells.append(Cell(*pair, series, summary, worst.get(series.key), len(members) - 1))
-    cells.sort(key=lambda cell: urgency(cell.series, cell.summary))
-    machines = [*dict.fromkeys(cell.machine for cell in cells)][:MOST_MACHINES]
-    models = [*dict.fromkeys(cell.model for cell in cells if cell.machine in machines)][:MOST_MODELS]
-    scheduled = {name for cell in cells if cell.summary.rhythm for name in (cell.model, cell.machine)}
-    return StatusMatrix(
-        cells,
-        *(sorted(names, key=lambda name: (name not in scheduled, name)) for names in (models, machines)),
-    )
+    return sorted(cells, key=lambda cell: urgency(cell.series, cell.summary))

@@ -107,16 +107,18 @@ def _cell(place: int, cell: Cell, matrix: StatusMatrix) -> dict[str, Any]:
     )  # a step may lie before the trend
     change = "" if size is None else f"{size:+.0%}" if abs(size) >= 0.005 else "±0%"
     change = "silent" if isinstance(event, Alert) and event.kind == "silent" else change
+    phase = cell.other_phase
+    change = f"{phase.series.metric.title.lower()} {percent(phase.share)}" if phase and not event else change
     others = f", beside {cell.other_series:,} more series of this pair" if cell.other_series else ""
     return {
         "cell": place,
         "column": matrix.machines.index(cell.machine),
         "row": matrix.models.index(cell.model),
         "speed": figure(newest.value),
-        "share": cell.share,
+        "share": min(filter(None, (cell.share, phase and phase.share)), default=None),
         "of_expected": percent(cell.share),
         "change": f"▼{change}" if event else change,
-        "ink": ALARM_INK if event else MUTED_INK,
+        "ink": ALARM_INK if event or phase else MUTED_INK,
         "dark": INK,
         "muted": MUTED_INK,
         "title": cell.series.title,
@@ -127,6 +129,8 @@ def _cell(place: int, cell: Cell, matrix: StatusMatrix) -> dict[str, Any]:
 
 
 def _trend(cell: Cell, row: dict[str, Any]) -> list[dict[str, Any]]:
+    if cell.other_phase and not cell.event:  # whose name takes its place
+        return []
     values = [math.log(value) for value in cell.summary.recent_values]
     middle, reach = (max(values) + min(values)) / 2, max(max(values) - min(values), LEAST_TREND_RANGE)
     return [

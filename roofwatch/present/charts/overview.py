@@ -45,6 +45,6 @@ def speeds_chart(runs: Sequence[dict[str, Any]], title: str) -> alt.LayerChart:
             ceiling.mark_tick(thickness=3, size=18, opacity=1).encode(x("ceiling_tps")),
             measured.mark_circle(size=110, opacity=1).encode(x("tps")),
         ],
-        title=title,
+        title=title or alt.Undefined,
         height=alt.Step(NAMED_ROW_PX),
     )

@@ -44,7 +44,7 @@ def history_charts(history: History, chosen: Series | None = None) -> list[doc.B
     return [_chart(history, series) for series in list(charted.values())[:MOST_CHARTED]]
 
 
-def headline(history: History) -> doc.Block:
+def headline(history: History, is_brief: bool = False) -> doc.Block:
     if not history.searched and not history.pending and not history.items:
         return doc.Text(f"{_why_none(history)} {_branches(history)}".strip())
     waiting = history.open_items
@@ -59,9 +59,10 @@ def headline(history: History) -> doc.Block:
     sentences = [f"{steps} in {history.searched:,} series."]
     if unconfirmed := sum(change.is_open and not change.is_confirmed for change in history.changes):
         sentences.append(f"{counted(unconfirmed, 'slowdown')} may be chance, and will need more runs.")
-    if short := sum(series.count < FEWEST_RUNS for series, _ in history.summaries):
+    short = sum(series.count < FEWEST_RUNS for series, _ in history.summaries)
+    if short and not (is_brief and waiting):
         sentences.append(f"{short:,} more {'has' if short == 1 else 'have'} too few runs to judge.")
-    sentences += [_age(history), _order(history), _branches(history)]
+    sentences += [_age(history), *[_order(history)] * (not is_brief), _branches(history)]
     return doc.Text(" ".join(filter(None, sentences)), lead=lead and f"{lead}.")
 
 

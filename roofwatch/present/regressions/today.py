@@ -1,5 +1,6 @@
 """What needs somebody today, and the matrix of models by machines. The first page and its report open with these."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from roofwatch.lab.metrics import METRICS
@@ -28,7 +29,7 @@ _COLUMNS = (
 )
 
 
-def today_blocks(history: History) -> list[doc.Block]:
+def today_blocks(history: History, gaps: Sequence[doc.Block]) -> list[doc.Block]:
     blocks: list[doc.Block] = []
     if history.searched:
         cards = [
@@ -37,6 +38,7 @@ def today_blocks(history: History) -> list[doc.Block]:
         blocks += [doc.Heading("Regressions and alerts"), headline(history), *cards]
         if unshown := len(history.open_items) - len(cards):
             blocks.append(doc.Text(f"And {unshown:,} more, which are less severe.", muted=True))
+    blocks += [doc.Heading("Gaps to the roofline"), *gaps] if gaps else []
     for metric, matrix in matrices(history).items():
         heading = doc.Heading(f"{METRICS[metric].title}: models by machines")
         blocks += [heading, matrix_chart(matrix, metric), *matrix_notes(matrix)]
@@ -60,7 +62,8 @@ def matrix_notes(matrix: StatusMatrix) -> list[doc.Block]:
     )
     note = (cut if len(matrix.drawn) < len(matrix.cells) else "") + (
         "A cell has the latest tokens/s and its share of the expected, then its last runs and the change over them. "
-        "A red triangle marks an open regression, with its size, or an alert."
+        "A red triangle marks an open regression, with its size, or an alert. "
+        "A cell also names its other phase, if that is under half of the expected."
     )
 
     def figures() -> list[doc.Block]:
