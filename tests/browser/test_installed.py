@@ -2,12 +2,14 @@
 
 import json
 import os
+import re
 import subprocess
+from pathlib import Path
 
 from playwright.sync_api import expect
 
 from tests.browser.pages import add_button, settle
-from tests.logs import MI60_LOG, ON_TWO_MI60, timings
+from tests.logs import MI60_LOG, ON_TWO_MI60, header, request, timings
 from tests.server import ROOFWATCH
 
 INSTALLED = os.environ.get("ROOFWATCH_INSTALLED", ROOFWATCH)
@@ -43,3 +45,18 @@ def test_it_checks_serves_takes_a_paste_and_a_push_and_reports(server, visit, tm
     answer("report", "--label=pushed", "-o", "pushed.html")
     report = (tmp_path / "pushed.html").read_text(encoding="utf-8")
     assert ("RTX 4090" in report, "<svg" in report or "image/svg" in report) == (True, True)
+
+
+def test_it_runs_watches_publishes_and_is_imported(tmp_path):
+    def answer(*arguments, **options):
+        return subprocess.check_output([INSTALLED, *arguments], cwd=tmp_path, text=True, **options)
+
+    (tmp_path / "bench.log").write_text(f"# roofwatch: model=Llama-3-8B quant=Q4_K_M\n{timings(5000, 13)}")
+    assert "Slow (4 of 4" in answer("run", "--device=RTX 4090", "--repeat=4", "--", "cat", "bench.log")
+    assert "decode" in answer("watch", "-", "--remote", input=header() + request(0, 9000, 150))
+    assert json.loads(answer("site", "site", "--json"))["series"] == 2
+    code = "import roofwatch as r; print(r.__file__, r.check(open('bench.log'), device='RTX 4090').verdict.status)"
+    imported = subprocess.check_output(
+        [Path(INSTALLED).with_name("python"), "-c", code], cwd=tmp_path, text=True
+    )
+    assert re.search(r"site-packages.* slow$", imported)

@@ -46,7 +46,7 @@ def interval_chart(labelled: Sequence[tuple[str, ComparedPair]], min_change: flo
         y=alt.Y("row:N", title=None, axis=axis, scale=scale),
         color=alt.Color(
             "verdict:N",
-            scale=style.scale_of(VERDICT_COLOURS),
+            scale=style.scale_of(VERDICT_COLOURS, (row.judgement.verdict for _, row in labelled)),
             legend=style.legend_on_top(),
         ),
         tooltip=[

@@ -28,7 +28,7 @@ def layer_time_chart(operators: Sequence[Operator]) -> alt.LayerChart:
         alt.Y("name:N", title=None, sort=None).axis(labelLimit=style.label_limit()),
         tooltip=style.tooltips(name="Operator", time="Time in one layer", bound="Bound by"),
     )
-    colour = alt.Color("bound:N", scale=style.scale_of(style.BOUND_COLOURS))
+    colour = alt.Color("bound:N", scale=style.scale_of(style.BOUND_COLOURS, (row["bound"] for row in rows)))
     return alt.LayerChart(
         layer=[
             base.mark_bar().encode(colour.legend(title="Bound by", orient="top")),

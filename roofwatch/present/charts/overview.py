@@ -16,6 +16,8 @@ def speeds_chart(runs: Sequence[dict[str, Any]], title: str) -> alt.LayerChart:
     speeds = ("tps", "expected_tps", "ceiling_tps")
     rows = [run | {f"{speed}_text": figure(run[speed]) for speed in speeds} for run in runs]
     colours = {"Measured": style.MEASURED, style.EXPECTED_TITLE: style.EXPECTED, "Ceiling": style.CEILING}
+    predicted = any(run["ceiling_tps"] for run in runs)
+    drawn = colours if predicted else {"Measured": style.MEASURED}
     base = alt.Chart(style.inline(rows)).encode(
         alt.Y("name:N", title=None, sort=[run["name"] for run in runs], axis=None),
         tooltip=style.tooltips(
@@ -25,7 +27,7 @@ def speeds_chart(runs: Sequence[dict[str, Any]], title: str) -> alt.LayerChart:
             ceiling_tps_text="Ceiling (tokens/s)",
         ),
     )
-    measured, expected, ceiling = (style.in_legend(base, name, colours) for name in colours)
+    measured, expected, ceiling = (style.in_legend(base, name, drawn) for name in colours)
 
     # With room on both sides, even a lone mark has labels to be read against.
     marked = [run[key] for run in runs for key in (*speeds, "expected_low_tps") if run[key]]

@@ -52,7 +52,8 @@ def roofline_chart(phases: Sequence[PhaseDetail]) -> alt.LayerChart:
     x = alt.X("intensity:Q", title="Arithmetic intensity (FLOP/byte)", axis=style.log_axis())
     x = x.scale(type="log", domain=[left, right], nice=False)
     y = alt.Y("tflops:Q", title="Throughput (TFLOP/s)", axis=style.log_axis()).scale(type="log", padding=26)
-    colour = alt.Color("phase:N", scale=style.scale_of(style.PHASE_COLOURS), legend=style.legend_on_top())
+    colours = style.scale_of(style.PHASE_COLOURS, (point["phase"] for point in points))
+    colour = alt.Color("phase:N", scale=colours, legend=style.legend_on_top())
     # Side by side, the two legends are wider than a phone.
     shapes = alt.Legend(
         title=None, orient="bottom", symbolFillColor=style.CEILING, symbolStrokeColor=style.CEILING
@@ -67,7 +68,7 @@ def roofline_chart(phases: Sequence[PhaseDetail]) -> alt.LayerChart:
             runs.mark_line(strokeDash=[2, 3], strokeWidth=1).encode(colour.legend(None)),
             runs.mark_point(size=150, filled=True, opacity=1, strokeWidth=2).encode(
                 shape=alt.Shape("kind:N", scale=style.scale_of(SHAPES), legend=shapes),
-                stroke=alt.Stroke("phase:N", scale=style.scale_of(style.PHASE_COLOURS), legend=None),
+                stroke=alt.Stroke("phase:N", scale=colours, legend=None),
                 tooltip=style.tooltips(phase="Phase", kind="Figure", speed=style.RATE_TITLE),
             ),
             runs.transform_filter("datum.kind == 'Measured'")

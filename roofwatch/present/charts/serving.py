@@ -42,7 +42,8 @@ def sweep_chart(sweep: LoadSweep) -> alt.LayerChart:
     ]
     colours = {"Measured": style.MEASURED}
     colours |= {"Slow": style.SLOW} if any(point["is_slow"] for point in measured) else {}
-    colours |= {"Expected": style.EXPECTED, "Ceiling": style.CEILING} if curve else {}
+    colours |= {"Expected": style.EXPECTED} if curve else {}
+    colours |= {"Ceiling": style.CEILING} if ceiling else {}
 
     def base(rows: Sequence[Mapping[str, Any]]) -> Any:
         scale = alt.Scale(type="log", nice=False, padding=36)

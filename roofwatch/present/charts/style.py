@@ -22,8 +22,11 @@ HEIGHT_PX = 240
 MOST_POINTS = 2_000  # aggregate or sample beyond this
 
 
-def scale_of(colours: Mapping[str, str]) -> alt.Scale:
-    return alt.Scale(domain=list(colours), range=list(colours.values()))
+def scale_of(colours: Mapping[str, str], drawn: Iterable[object] | None = None) -> alt.Scale:
+    """A legend names only what is `drawn`."""
+    shown = set(colours if drawn is None else drawn)
+    names = [name for name in colours if name in shown]
+    return alt.Scale(domain=names, range=[colours[name] for name in names])
 
 
 def legend_on_top(**options: Any) -> alt.Legend:

@@ -99,10 +99,15 @@ def comparison_blocks(comparison: Comparison) -> list[doc.Block]:
             table_of_own = doc.Deferred(partial(_table, folded[verdict], own, common))
             blocks.append(doc.Folded(f"{len(own):,} {folded[verdict]}", table_of_own))
     if rows:
-        charted = [*leading, *(one for verdict in VERDICTS if verdict in folded for one in quiet[verdict])][
-            :MOST_CHARTED
+        listed = [*leading, *(one for verdict in VERDICTS if verdict in folded for one in quiet[verdict])]
+        # The wide interval of an unclear load time would flatten all the others.
+        telling = [
+            one
+            for one in listed
+            if one[1].judgement.verdict != "unclear" or one[1].series.metric.gates(comparison.metrics)
         ]
-        cut = f"The first {len(charted)} of {len(rows):,}" if len(charted) < len(rows) else ""
+        charted = (telling or listed)[:MOST_CHARTED]
+        cut = f"{len(charted)} of {len(rows):,} rows" if len(charted) < len(rows) else ""
         title = "Each change, with its 95% interval"
         blocks.insert(first_table, doc.Chart(title, lambda: _chart(charted, comparison.min_change, cut)))
         blocks += [doc.Text(_method(comparison), muted=True), *_why_no_ceiling(rows)]
