@@ -163,3 +163,18 @@ def test_llama_cpps_own_rate_counts_only_where_its_counters_leave_room_for_it():
     # Six digits say only that it made about 200 tokens in about 4 s.
     assert speed(("1.23456e+07", 246912), ("1.23458e+07", 246916), 43.5) == 43.5
     assert speed(("1.23456e+07", 246912), ("1.23458e+07", 246916), 0) is None
+
+
+def test_the_shares_and_means_of_data_parallel_ranks_are_not_added_up():
+    figures = {"num_running_reqs": 3, "token_usage": 0.6, "spec_accept_length": 2.5, "spec_accept_rate": 0.5}
+    text = "".join(
+        f'sglang:{name}{{dp_rank="{rank}"}} {value}\n' for name, value in figures.items() for rank in (0, 1)
+    )
+    text += "sglang:inter_token_latency_seconds_sum 4\nsglang:inter_token_latency_seconds_count 200\n"
+    (one,) = read(text).intervals
+    assert (one.running, one.kv_cache_share, one.accept_length, one.draft_acceptance) == (6, 0.6, 2.5, 0.5)
+
+
+def test_figures_too_large_to_add_up_raise_nothing():
+    text = "".join(f'vllm:prompt_tokens_total{{source="{source}"}} 1e308\n' for source in "ab")
+    assert read(text).intervals == []

@@ -62,9 +62,10 @@ NAMES = {
     "sglang:spec_accept_length": "accept_length",
     "sglang:spec_accept_rate": "accept_rate",
 }
-GAUGES = {
-    *("mean_batch", "longest", "running", "waiting", "cache_share", "pool", "in_cache"),
-    *("accept_length", "accept_rate", "prefill_s_rate", "decode_s_rate", STARTED),
+RATIOS = {"cache_share", "accept_length", "accept_rate"}  # those of several ranks do not add up
+GAUGES = RATIOS | {
+    *("mean_batch", "longest", "running", "waiting", "pool", "in_cache"),
+    *("prefill_s_rate", "decode_s_rate", STARTED),
 }
 
 

@@ -6,7 +6,6 @@ vllm:generation_tokens_total{engine="0",model_name="Qwen/Qwen3-8B"} 27453.0
 # roofwatch down: Connection refused
 """
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -23,6 +22,7 @@ from ingest.parsers.base import Parser, Reading
 from ingest.parsers.figures import positive
 from ingest.parsers.serving.counters import (
     NAMES,
+    RATIOS,
     RUNTIMES,
     STARTED,
     Sample,
@@ -39,6 +39,7 @@ OLLAMA, DOWN = "# roofwatch ollama: ", "# roofwatch down: "
 LONGEST_LINE = 10_000
 MOST_SERIES = 2_000
 MOST_QUOTED = 8
+LARGEST_FIGURE = 1e100  # so that sums and products stay finite
 
 _LINE = lazy_pattern(
     rf"\s{{0,8}}(# (?:HELP|TYPE) )?((?:{'|'.join(RUNTIMES)}):\w{{1,99}}|{STARTED})(?=[{{ \t])"
@@ -145,7 +146,7 @@ class Metrics(Parser):
         scrape = self.scrape = self.scrape or _Scrape(at)
         # Every rank of a tensor split reports the same batch.
         is_echo = any(labels.get(rank, "0") != "0" for rank in ("tp_rank", "pp_rank"))
-        if is_echo or not 0 <= sample.value < math.inf or len(scrape.series) >= MOST_SERIES:
+        if is_echo or not 0 <= sample.value < LARGEST_FIGURE or len(scrape.series) >= MOST_SERIES:
             return
         scrape.series.add(series)
         if sample.name == STARTED:
@@ -160,8 +161,9 @@ class Metrics(Parser):
                 labels.get("model_name", ""),
                 int(replica) if replica.isdecimal() and len(replica) < 5 else 0,
             )
-            scrape.values[engine][sample.name] += sample.value
-            if NAMES[sample.name] in _QUOTED:  # a label can hold a path
+            own, name = scrape.values[engine], sample.name
+            own[name] = max(own[name], sample.value) if NAMES[name] in RATIOS else own[name] + sample.value
+            if NAMES[name] in _QUOTED:  # a label can hold a path
                 end = line.text.find("{") if "/" in engine.model.lstrip("/").partition("/")[2] else -1
                 scrape.sources[engine].append(line.excerpt(0, end if end > 0 else None))
 
