@@ -17,12 +17,12 @@ from ingest.errors import UnusableInput
 from ingest.guesses import from_log_name
 from ingest.lines import Line
 from ingest.parsers.base import Parser, Reading
-from ingest.parsers.figures import positive, whole
+from ingest.parsers.figures import positive, read_number, whole
 from ingest.parsers.kernels.google_benchmark import name_fields
 from ingest.parsers.kernels.json_walker import JsonArray, JsonObject, JsonWalker, TooDeep
 from ingest.parsers.kernels.namesakes import emit_apart
 from ingest.parsers.kernels.pytest_ids import split_id
-from ingest.parsers.kernels.units import NUMBER, UNIT, ms_per, scaled
+from ingest.parsers.kernels.units import NUMBER, UNIT, has_ambiguous_comma, ms_per, scaled
 from ingest.patterns import lazy_pattern
 from ingest.records import Kernel
 from ingest.setups import Setup
@@ -130,11 +130,12 @@ class ActionHistory(Parser):
 
     def _read(self, bench: JsonObject, suite: str, tool: str, shared: dict[str, Any]) -> Kernel | None:
         """It emits a run itself. The unit says whether more is better, unless the tool contradicts it."""
-        name, unit = (
-            (bench.text("name") or "")[:1000],
-            (bench.text("unit") or "").partition("\t")[0].strip()[:40],
-        )  # Go's go on with its allocations
-        value = positive(bench.text("value")) if bench.text("value") else bench.number("value")
+        name, written = (bench.text("name") or "")[:1000], bench.text("value")
+        unit = (bench.text("unit") or "").partition("\t")[0].strip()[:40]  # Go's goes on with its allocations
+        if written and has_ambiguous_comma(written):
+            self.left_out["a comma in their value may mark decimals or thousands"] += 1
+            return None
+        value = read_number(written) if written else bench.number("value")
         time, rate = _TIME.fullmatch(unit), _RATE.fullmatch(unit)
         kind = "time" if time else "rate" if rate else None
         if not kind or _CUSTOM_DIRECTIONS.get(tool, kind) != kind:
@@ -158,7 +159,7 @@ class ActionHistory(Parser):
         if _TOKENS.fullmatch(counted) and len(phases) == 1:
             tokens = "prompt_tokens" if phases == ["prefill"] else "generated_tokens"
             figures = {
-                f"{phases[0]}_tps": 1000 / time_ms,
+                f"{phases[0]}_tps": value * (1000 / per_ms),
                 tokens: (test := _TEST.search(name)) and whole(test[1]),
             }
             self.reading.emit_run(fields | figures | {"setup": _setup(name, suite)})
@@ -181,9 +182,11 @@ def _without_statistics(benches: list[JsonObject]) -> Iterator[JsonObject]:
     names = {bench.text("name") for bench in benches}
     for bench in benches:
         name, _, statistic = (bench.text("name") or "").rpartition("_")
-        if statistic == "median" and name not in names:
+        # Without a spread beside it, a name such as BM_reduce_mean is an operator's.
+        is_centre = statistic in ("mean", "median") and names & {f"{name}_stddev", f"{name}_cv"}
+        if is_centre and statistic == "median" and name not in names:
             bench.values["name"] = name
-        elif statistic in ("mean", "median", "stddev", "cv", "BigO", "RMS"):
+        elif is_centre or statistic in ("stddev", "cv", "BigO", "RMS"):
             continue
         yield bench
 

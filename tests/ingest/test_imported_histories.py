@@ -143,3 +143,21 @@ def test_tests_of_one_name_stay_apart_or_stop_the_gate(roofwatch, tmp_path):
     )
     outcome = roofwatch("compare", "short.txt", "short.txt", "--fail-on-regression")
     assert (outcome.status, "--benchmark-name=long" in outcome.err) == (1, True)
+
+
+def test_an_operator_that_is_named_like_a_statistic_stays():
+    names = ("BM_reduce_mean", "BM_reduce_median", "BM_sum")
+    log = read(data_js([entry(0, [bench(5, "ns/iter", name) for name in names], "googlecpp")]))
+    assert tuple(kernel.name for kernel in log.kernels) == names
+
+
+def test_a_speed_keeps_its_digits():
+    (run,) = read(data_js([entry(0, [bench(41.5, "tok/s", "tg128")], "customBiggerIsBetter")])).runs
+    assert run.decode_tps == 41.5
+
+
+def test_a_value_whose_comma_is_unclear_is_left_out():
+    benches = [bench(value, "ms") for value in ("1,234", "1,234.5", "12,5")]
+    log = read(data_js([entry(0, benches, "customSmallerIsBetter")]))
+    assert [kernel.time_ms for kernel in log.kernels] == [1234.5, 12.5]
+    assert "decimals or thousands" in log.warnings[0].message
