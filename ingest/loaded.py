@@ -8,14 +8,13 @@ from typing import Any, NamedTuple
 
 from ingest.dates import now, stored_time
 from ingest.intake import ScannedLog
-from ingest.records import KIND_OF, KINDS, Kind, TimeUnit
+from ingest.records import KIND_OF, Kind, TimeUnit
 from ingest.records.base import LOG_ID_CHARACTERS
-from ingest.records.columns import own_cells
+from ingest.records.columns import OWN_CELLS
 from ingest.setups import Setup
 from ingest.sources import Source
 from ingest.text import SMALL_LOG_BYTES, Chunk, digest_of_lines, read_chunks
 
-_OWN_CELLS = {kind: own_cells(kind) for kind in KINDS}
 OPENING_KEPT_BYTES = 2**16
 
 
@@ -72,7 +71,7 @@ def load_log(source: Source, time_unit: TimeUnit | None) -> LoadedLog:
             position,
             first.number,
             quote,
-            tuple(_OWN_CELLS[kind](record)),
+            tuple(OWN_CELLS[kind](record)),
         )
         if kind.is_measurement:
             stamps = tuple(hash(line.raw) if line.stamp else None for line in (first, last))

@@ -58,7 +58,7 @@ class _Shapes(dict[bytes, _Shape]):
 
 class Scanner:
     def __init__(self, name: str, time_unit: TimeUnit | None) -> None:
-        self.reading = Reading(name, time_unit, self._lines_before)
+        self.reading = Reading(time_unit, self._lines_before)
         self.reading.overlay.guess(0, from_log_name(name))
         self.parsers = {bit: _BY_BIT[bit](self.reading) for bit in _ALWAYS_MADE}
         self.parsers_by_bits: dict[int, list[tuple[int, Parser]]] = {}

@@ -20,7 +20,6 @@ _validate_run = TypeAdapter(Run).validator.validate_python
 class Reading:
     """What the parsers of one log share."""
 
-    name: str
     time_unit: TimeUnit | None  # the user's, for tables that print none
     lines_before: Callable[[Line, int], list[Line]]  # up to so many lines before this one, oldest first
     line_number: int = 0  # of the line that is being read

@@ -14,6 +14,7 @@ Count = Annotated[int, Field(ge=0, lt=2**31)]
 TimeUnit = Literal["ns", "us", "ms", "s"]
 SHORTEST_HASH = 7  # of a commit, as Git abbreviates it
 DIRTY = "-dirty"  # after a commit, if tracked files had changed
+HASH = f"[0-9a-fA-F]{{{SHORTEST_HASH},64}}(?:{DIRTY})?"  # for Python and DuckDB alike
 LEAST_BUILD_NUMBER = 100  # a shallow clone of llama.cpp counts only its own few commits
 NAMESAKES = "Several tests in this table have one name"
 LOG_ID_CHARACTERS = 12
@@ -107,4 +108,4 @@ def log_id_of(id_: str) -> str:
 
 
 def is_hash(commit: str) -> bool:
-    return bool(re.fullmatch(rf"[0-9a-fA-F]{{{SHORTEST_HASH},64}}(?:{DIRTY})?", commit))
+    return bool(re.fullmatch(HASH, commit))

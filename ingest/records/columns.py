@@ -6,7 +6,7 @@ from operator import itemgetter
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-from ingest.records import Kind, Measurement, Record
+from ingest.records import KINDS, Kind, Measurement, Record
 
 _PLACEMENT_COLUMNS = {"id": "VARCHAR", "log_id": "VARCHAR", "part_id": "VARCHAR", "stored_at": "TIMESTAMP"}
 _RECORD_COLUMNS = {"byte_offset": "BIGINT", "position": "BIGINT", "line": "BIGINT", "excerpts": "VARCHAR"}
@@ -31,7 +31,7 @@ def stored_columns(kind: Kind) -> dict[str, str]:
     )
 
 
-def own_cells(kind: Kind) -> Callable[[Record], Iterable[object]]:
+def _own_cells(kind: Kind) -> Callable[[Record], Iterable[object]]:
     """A function that gives a record's cells in `kind.columns`. Dictionaries become JSON."""
     fields = kind.column_fields or kind.own_fields
     has_json = any(get_origin(kind.record.model_fields[field].annotation) is dict for field in fields)
@@ -48,6 +48,9 @@ def own_cells(kind: Kind) -> Callable[[Record], Iterable[object]]:
             yield record.model_dump_json(exclude=not_details, exclude_defaults=True)
 
     return cells
+
+
+OWN_CELLS = {kind: _own_cells(kind) for kind in KINDS}
 
 
 def main_figure_sql(kind: Kind) -> str:

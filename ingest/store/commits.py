@@ -9,7 +9,7 @@ from pydantic import AwareDatetime, Field
 from ingest.dates import stored_time
 from ingest.edits import Name
 from ingest.records import MEASUREMENT_KINDS
-from ingest.records.base import DIRTY, SHORTEST_HASH
+from ingest.records.base import HASH, SHORTEST_HASH
 from ingest.setups import Frozen
 from ingest.store.database import Store, scalar, temporary_table
 from ingest.store.schema import all_of
@@ -47,7 +47,7 @@ def unsettled_commits(store: Store) -> list[str]:
     with store.reading() as cursor:
         rows = cursor.execute(
             f"""SELECT commit FROM {_MEASURED}
-                WHERE regexp_full_match(commit, '[0-9a-fA-F]{{{SHORTEST_HASH},64}}({DIRTY})?')
+                WHERE regexp_full_match(commit, '{HASH}')
                     AND commit NOT IN (SELECT commit FROM commits WHERE line = 'main' AND number IS NOT NULL)
                 GROUP BY commit ORDER BY max(stored_at) DESC LIMIT {MOST_COMMITS}"""
         )

@@ -1,6 +1,5 @@
 """Stores the user's edits to logs and measurements."""
 
-import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -9,12 +8,9 @@ from duckdb import DuckDBPyConnection as Cursor
 from ingest.edits import Edit, column_of
 from ingest.errors import UnusableInput
 from ingest.records import MEASUREMENT_KINDS
-from ingest.records.base import SHORTEST_HASH
+from ingest.records.base import is_hash
 from ingest.store.database import Store, scalar
 from ingest.store.schema import all_of
-
-_HASH = re.compile(f"[0-9a-f]{{{SHORTEST_HASH},64}}")
-
 
 EDIT_COLUMNS = tuple(map(column_of, Edit.model_fields))
 _ALL_TARGETS = f"""(FROM {all_of(MEASUREMENT_KINDS, "id AS target, log_id, part_id")}
@@ -26,9 +22,7 @@ def is_same_value(column: str, one: object, other: object) -> bool:
     if not (isinstance(one, str) and isinstance(other, str)):
         return one == other
     shorter, longer = sorted((one.casefold(), other.casefold()), key=len)
-    return shorter == longer or (
-        column == "commit" and bool(_HASH.fullmatch(shorter)) and longer.startswith(shorter)
-    )
+    return shorter == longer or (column == "commit" and is_hash(shorter) and longer.startswith(shorter))
 
 
 def edit(store: Store, ids: Sequence[str], overrides: Edit, forget: Collection[str] = ()) -> None:

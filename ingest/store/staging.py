@@ -14,7 +14,7 @@ from ingest import limits
 from ingest.dates import stored_time
 from ingest.intake import ScannedLog
 from ingest.records import KIND_OF, KINDS, Kind, Measurement, TimeUnit
-from ingest.records.columns import definitions, own_cells, parsed_columns
+from ingest.records.columns import OWN_CELLS, definitions, parsed_columns
 from ingest.setups import IDENTITY_FIELDS, Setup
 from ingest.store.database import Store, append
 from ingest.store.texts import chunk_rows, text_in
@@ -37,7 +37,6 @@ _TABLES = {
     "log_warnings": "log INTEGER, line BIGINT, message VARCHAR",
     **{kind.table: ", ".join(["log INTEGER", *definitions(parsed_columns(kind))]) for kind in KINDS},
 }
-_OWN_CELLS = {kind: own_cells(kind) for kind in KINDS}
 
 
 @dataclass(eq=False, kw_only=True)
@@ -144,7 +143,7 @@ class Batch:
                 fields["build"],
             )
         rows = self._rows[kind.table]
-        rows.append((*row, *_OWN_CELLS[kind](record)))
+        rows.append((*row, *OWN_CELLS[kind](record)))
         if len(rows) >= BUFFERED_ROWS:
             self.flush()
 

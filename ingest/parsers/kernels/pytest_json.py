@@ -11,7 +11,7 @@ from ingest.parsers.kernels.pytest_ids import group_name, split_id
 from ingest.parsers.kernels.units import MS_PER_UNIT, scaled
 from ingest.patterns import lazy_pattern
 from ingest.records import Kernel
-from ingest.records.base import DIRTY
+from ingest.records.base import DIRTY, is_hash
 from ingest.setups import Hardware, Setup
 
 _FIRST_KEY = lazy_pattern(r'"(?:machine_info|commit_info|benchmarks|fullname)" ?:')
@@ -19,7 +19,6 @@ _JSON_LINE = lazy_pattern(r'\s*+(?:["{}\],]|\[\s*+(?:$|["{\[\]])|\.\.\.|[-+\w.]*
 _DATE = lazy_pattern(r'"datetime" ?: ?"([^"]{1,40})"')
 _CONTEXT_DATE = lazy_pattern(r'"date" ?: ?"([^"]{1,40})"')
 _LINES_TO_DATE, _LINES_OF_CONTEXT = 4, 120
-_COMMIT = lazy_pattern(r"[0-9a-f]{7,64}")
 
 
 class PytestJson(Parser):
@@ -137,7 +136,7 @@ class PytestJson(Parser):
             "at": date_or_none(root.text("datetime") or root.child("context").text("date"))
         }
         commit = root.child("commit_info")
-        if _COMMIT.fullmatch(commit.text("id") or ""):
+        if is_hash(commit.text("id") or ""):
             # `time` is the committer's. A rebase leaves `author_time` behind, out of the commits' order.
             shared |= {
                 "commit": f"{commit.text('id')}{DIRTY * (commit.values.get('dirty') is True)}",

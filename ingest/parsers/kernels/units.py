@@ -50,7 +50,6 @@ RATE_MARKERS = (
 
 _RATE_IN_TEXT = lazy_pattern(rf"(?P<amount>[0-9] ?)?(?<![A-Za-z])(?P<unit>{RATE_UNIT})(?![A-Za-z])")
 _RATE_IN_NAME = lazy_pattern(rf"(?:_|\bin )?(?<![A-Za-z]){RATE_UNIT}(?![A-Za-z])")
-_NUMBER = lazy_pattern(NUMBER)
 _UNIT_IN_NAME = lazy_pattern(rf"[(\[]({UNIT})(?:/[a-z]{{1,9}})?[)\]]|(?:_| in )({UNIT})$| ([uµμm]s)$", re.I)
 _NOT_SECONDS = lazy_pattern(r"(?:per|gb|tb|mb|ops|flops?|tokens?|tok|bytes|it|samples)_s(?:ec)?$", re.I)
 
@@ -100,10 +99,6 @@ def unit_in_name(name: str) -> tuple[str, float | None]:
     if not found or _NOT_SECONDS.search(name):
         return name, None
     return (name[: found.start()] + name[found.end() :]).strip(), ms_per(found[1] or found[2] or found[3])
-
-
-def is_number(text: str) -> bool:
-    return _NUMBER.fullmatch(text) is not None
 
 
 def has_ambiguous_comma(text: str) -> bool:

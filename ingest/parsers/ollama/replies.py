@@ -17,7 +17,6 @@ LABELS = (
     *("prompt eval rate", "eval count", "eval duration", "eval rate"),
 )
 MS_PER_UNIT = {"h": 3.6e6, "m": 6e4, "s": 1e3, "ms": 1.0, "ns": 1e-6}
-MS_PER_NS = 1e-6
 
 # A terminal can garble the µ, and people put figures in bold.
 _DURATION_PART = r"([0-9.]{1,20})(h|ms|m|ns|s|[^\s0-9.]{1,2}s)"
@@ -119,7 +118,7 @@ class OllamaApi(JsonFieldsParser):
         if not values.keys() & {"prompt_eval_duration", "eval_duration", "load_duration"}:
             return
         load_ms, prefill_ms, decode_ms = (
-            (ns := positive(values.get(f"{phase}_duration"))) and ns * MS_PER_NS
+            (ns := positive(values.get(f"{phase}_duration"))) and ns * MS_PER_UNIT["ns"]
             for phase in ("load", "prompt_eval", "eval")
         )
         cached, prompt = whole(values.get("prompt_eval_cached_count")), whole(values.get("prompt_eval_count"))

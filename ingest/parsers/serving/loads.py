@@ -15,6 +15,13 @@ from ingest.patterns import lazy_pattern
 from ingest.records.kinds import Load
 
 COUNTS = ("requests", "failed_requests", "input_tokens", "output_tokens", "max_concurrency")
+_TIMES = {"ttft": "ttft", "tpot": "tpot", "itl": "itl", "e2el": "e2e", "e2e latency": "e2e"}
+# By the words that a load test prints, a load's names for them.
+LATENCIES = {
+    f"{statistic} {label}": f"{name}_ms_{statistic}"
+    for label, name in _TIMES.items()
+    for statistic in ("mean", "median", "p99")
+}
 # The client can test any server, and `backend` is only the protocol that it speaks.
 _SERVERS = {
     "sglang": "sglang",

@@ -15,7 +15,6 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel, NonNegativeInt, ValidationError
 
 from estimator.vocabulary.quants import spell_quant
-from ingest.causes import known_causes
 from ingest.edits import Name
 from ingest.lines import Excerpt, Line
 from ingest.parsers.base import Parser, Reading
@@ -181,8 +180,7 @@ class Metrics(Parser):
         self._emit((line.excerpt(),), {"running": 0, "gpu_share": share})
         if share is not None and 0 < (percent := round(100 * share)) < 100:
             values: dict[str, Any] = {"cpu": 100 - percent, "gpu": percent, "runtime": "ollama"}
-            cause = known_causes()["split-in-ollama-ps"].name
-            self.reading.emit_notice(cause, line.excerpt(), values, last_line=line.number)
+            self.reading.emit_notice("split-in-ollama-ps", line.excerpt(), values, last_line=line.number)
 
     def _setup(self, runtime: str, model: str | None, quant: str | None = None) -> Setup:
         if (key := (runtime, model, quant)) not in self.setups:

@@ -8,13 +8,12 @@ Output token throughput (tok/s):         211.17
 from ingest.lines import Line
 from ingest.parsers.base import Reading
 from ingest.parsers.serving.labelled import LabelledResult
-from ingest.parsers.serving.loads import emit_served, server_behind
+from ingest.parsers.serving.loads import LATENCIES, emit_served, server_behind
 from ingest.parsers.serving.server import Server
 
 BANNER = "Serving Benchmark Result"
 # vLLM prints these when the test starts, and only some versions repeat them in the result.
 _OFFERED = ("request_rate", "max_concurrency")
-_LATENCIES = {"ttft": "ttft", "tpot": "tpot", "itl": "itl", "e2el": "e2e", "e2e latency": "e2e"}
 
 
 class ResultBlock(LabelledResult):
@@ -36,11 +35,7 @@ class ResultBlock(LabelledResult):
         **dict.fromkeys(("accept length", "acceptance length"), "accept_length"),
         "acceptance rate (%)": "acceptance_percent",
         "accepted tokens": "accepted_tokens",
-        **{
-            f"{statistic} {label} (ms)": f"{name}_ms_{statistic}"
-            for label, name in _LATENCIES.items()
-            for statistic in ("mean", "median", "p99")
-        },
+        **{f"{words} (ms)": name for words, name in LATENCIES.items()},
     }
     uncited = ("backend",)
 

@@ -11,12 +11,11 @@ from ingest.dates import date_or_none
 from ingest.lines import Line
 from ingest.parsers.figures import positive
 from ingest.parsers.json_fields import ARRAY_ITEM, Fields, JsonFieldsParser
-from ingest.parsers.serving.loads import emit_load, emit_served, numbers_in, server_behind
+from ingest.parsers.serving.loads import LATENCIES, emit_load, emit_served, numbers_in, server_behind
 from ingest.parsers.serving.offline import VllmThroughput, emit_latency
 from ingest.parsers.serving.server import Server, setting_names, settings_in
 from ingest.patterns import lazy_pattern
 
-_LATENCIES = {"ttft": "ttft", "tpot": "tpot", "itl": "itl", "e2el": "e2e", "e2e_latency": "e2e"}
 # Keys that other JSON is unlikely to have, with a load's names for them.
 _TELLING = {
     "total_input_tokens": "input_tokens",
@@ -24,11 +23,7 @@ _TELLING = {
     "request_throughput": "requests_per_s",
     "output_throughput": "output_tps",
     "total_token_throughput": "total_tps",
-    **{
-        f"{statistic}_{key}_ms": f"{name}_ms_{statistic}"
-        for key, name in _LATENCIES.items()
-        for statistic in ("mean", "median", "p99")
-    },
+    **{f"{words} ms".replace(" ", "_"): name for words, name in LATENCIES.items()},
 }
 _ACCEPTED = ("accept_length", "spec_decode_acceptance_length")
 _SERVED = _TELLING | {

@@ -7,12 +7,11 @@ The tables of API calls and of NVTX ranges look alike, but count `Num Calls` or 
 """
 
 from ingest.lines import Line
-from ingest.parsers.base import Parser, Reading
 from ingest.parsers.delimited import digits_of_count
 from ingest.parsers.figures import read_number
 from ingest.parsers.kernels.profiles.kernel_names import LONGEST_NAME, short_name
 from ingest.parsers.kernels.profiles.table import ProfileTable
-from ingest.parsers.kernels.profiles.tally import ProfileTotals
+from ingest.parsers.kernels.profiles.tally import ProfileParser, ProfileTotals
 from ingest.parsers.kernels.table_cells import is_rule
 from ingest.parsers.kernels.units import UNIT, ms_per
 from ingest.patterns import lazy_pattern
@@ -24,14 +23,10 @@ _TEXT_ROW = lazy_pattern(r"\s*+([0-9.,]++) ++([0-9.,]++) ++([0-9.,]++) [0-9., ]*
 _TOTAL_HEAD = lazy_pattern(rf"total_time_\(({UNIT})\)")
 
 
-class NsightText(Parser):
+class NsightText(ProfileParser):
     format = "nsight-kernels"
     markers = (" Instances ",)
-
-    def __init__(self, reading: Reading) -> None:
-        super().__init__(reading)
-        self.tally: ProfileTotals | None = None
-        self.unit = "ns"
+    unit = "ns"
 
     def read(self, line: Line) -> bool:
         if heads := _TEXT_HEADS.search(line.text[:LONGEST_HEADS]):
@@ -42,11 +37,6 @@ class NsightText(Parser):
             if not (row and _add(self.tally, line, self.unit, *row.groups())):
                 self.finish()
         return self.following
-
-    def finish(self) -> None:
-        if self.tally:
-            self.tally.emit(self.reading)
-        self.tally, self.following = None, False
 
 
 class NsightCsv(ProfileTable):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ingest.lines import Excerpt
-from ingest.parsers.base import Reading
+from ingest.parsers.base import Parser, Reading
 from ingest.parsers.figures import read_number
 from ingest.parsers.kernels.params import Params
 from ingest.parsers.kernels.units import scaled
@@ -67,3 +67,14 @@ class ProfileTotals:
                 reading.emit(
                     Kernel(name=name, params=row.params, sources=tuple(row.sources), **times, **self.fields)
                 )
+
+
+class ProfileParser(Parser):
+    """Follows the rows of one profile at a time."""
+
+    tally: ProfileTotals | None = None
+
+    def finish(self) -> None:
+        if self.tally:
+            self.tally.emit(self.reading)
+        self.tally, self.following = None, False

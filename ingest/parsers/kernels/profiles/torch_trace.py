@@ -3,8 +3,7 @@
 from pydantic import BaseModel, FiniteFloat, ValidationError
 
 from ingest.lines import Line
-from ingest.parsers.base import Parser, Reading
-from ingest.parsers.kernels.profiles.tally import ProfileTotals
+from ingest.parsers.kernels.profiles.tally import ProfileParser, ProfileTotals
 from ingest.parsers.kernels.units import MS_PER_UNIT, scaled
 from ingest.setups import Setup
 
@@ -27,13 +26,9 @@ class _Row(BaseModel, defer_build=True):
     us: FiniteFloat
 
 
-class TorchTrace(Parser):
+class TorchTrace(ProfileParser):
     format = "torch-trace"
     markers = ('{"pytorch_trace": ',)
-
-    def __init__(self, reading: Reading) -> None:
-        super().__init__(reading)
-        self.tally: ProfileTotals | None = None
 
     def read(self, line: Line) -> bool:
         try:
@@ -48,11 +43,6 @@ class TorchTrace(Parser):
         except ValidationError:
             self.finish()
         return self.following
-
-    def finish(self) -> None:
-        if self.tally:
-            self.tally.emit(self.reading)
-        self.tally, self.following = None, False
 
     def _start(self, line: Line, facts: _Facts) -> None:
         backend = None if facts.on_device else "cpu"
