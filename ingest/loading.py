@@ -56,12 +56,10 @@ class Records:
 
     tables: Mapping[Kind, Columns]
     setups: Mapping[int, StatedSetup]  # by the column `stated_id`
-    logs: Mapping[str, Row] = field(
-        default_factory=dict
-    )  # by id: a `name`, a `title` and a count of `warnings`
-    quotes: Mapping[str, str] = field(
-        default_factory=dict
-    )  # by a record's id: its lines, each after its number
+    # By id: a `name`, a `title` and a count of `warnings`.
+    logs: Mapping[str, Row] = field(default_factory=dict)
+    # By a record's id: its lines, each after its number.
+    quotes: Mapping[str, str] = field(default_factory=dict)
     given: Mapping[str, Any] = field(default_factory=dict)  # the names that the user gave for all of the logs
 
 

@@ -90,15 +90,13 @@ class Setup(Frozen):
     # What the log printed, where a directive says otherwise.
     overruled: tuple[tuple[str, str | int], ...] = ()
 
-    own_words: str | None = (
-        None  # of a typed speed: its clause, or its row and column. The analysis takes it off
-    )
+    # Of a typed speed: its clause, or its row and column. The analysis takes it off.
+    own_words: str | None = None
 
     # The analysis adds these: each field that it guessed from a person's own text, with the words.
     guessed_from: tuple[tuple[str, str], ...] = ()
-    possible: tuple[
-        tuple[str, str], ...
-    ] = ()  # each name that the text gives a field, where it does not settle which
+    # Each name that the text gives a field, where it does not settle which.
+    possible: tuple[tuple[str, str], ...] = ()
     ruled_out: tuple[tuple[str, str], ...] = ()  # the same, where the run is too fast or too large for it
     options: tuple[tuple[str, str | int], ...] = ()  # what its commands and configs set, besides `settings`
 

@@ -1,4 +1,4 @@
-"""One format a file. Where two could take a line, the earlier one gets it."""
+"""All parsers. Where two could take a line, the earlier one gets it."""
 
 from ingest.parsers.action_history import ActionHistory
 from ingest.parsers.base import Parser

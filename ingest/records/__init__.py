@@ -1,4 +1,4 @@
-"""What a log said, one kind a file."""
+"""What a log said. `kinds.py` declares each kind of record."""
 
 from ingest.records.base import Kind, LogWarning, Measurement, Record, TimeUnit
 from ingest.records.kinds import (

@@ -26,7 +26,7 @@ def is_same_value(column: str, one: object, other: object) -> bool:
 
 
 def edit(store: Store, ids: Sequence[str], overrides: Edit, forget: Collection[str] = ()) -> None:
-    """Edits logs, runs or kernels. The fields in `forget` go back to what the log said."""
+    """Edits logs or measurements. The fields in `forget` go back to what the log said."""
     if unknown := set(forget) - set(Edit.model_fields):
         raise UnusableInput(f"No field {min(unknown)!r}. The fields are {', '.join(Edit.model_fields)}.")
     forgotten = list(map(column_of, forget))

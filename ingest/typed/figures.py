@@ -240,9 +240,8 @@ class _Sentence:
         self._read_to = 0  # the letters before this belong to earlier figures
         self._rate_to = 0  # the same, of rates alone
         self._has_a_unit = False  # of a rate, earlier in the sentence
-        self._topic: Phase | None = (
-            None  # it holds for later rates, as in "prefill fell from 90 t/s to 9 t/s"
-        )
+        # It holds for later rates, as in "prefill fell from 90 t/s to 9 t/s".
+        self._topic: Phase | None = None
 
     def figures(self) -> list[Figure]:
         figures: list[Figure] = []

@@ -28,9 +28,8 @@ class PytestJson(Parser):
     def __init__(self, reading: Reading) -> None:
         super().__init__(reading)
         self.walker = JsonWalker()
-        self.kernels: list[
-            tuple[str, Kernel]
-        ] = []  # with their tests' ids; held back, since the document's date comes last
+        # With their tests' ids. They are held back, since the document's date comes last.
+        self.kernels: list[tuple[str, Kernel]] = []
         self.google = GoogleBenchmarks()
         self.last_line: Line | None = None
 

@@ -55,9 +55,8 @@ class LabelledParser(Parser):
     # With "any", the next block opens where a line comes again. With "separate", each line is a block.
     order: ClassVar[Literal["as printed", "any", "separate"]] = "as printed"
     header: ClassVar[tuple[str, ...]] = ()  # these hold for all later blocks, and are not quoted
-    owed: ClassVar[str | None] = (
-        None  # a line with this has a speed, so it gets a warning if no pattern reads it
-    )
+    # A line with this has a speed, so it gets a warning if no pattern reads it.
+    owed: ClassVar[str | None] = None
     skipped: ClassVar[str | None] = None  # lines of this format that no other parser should take for timings
     program: ClassVar[str | None] = None  # in a command, which starts a new header
     flags: ClassVar[dict[str, str]] = {}  # a figure's name, and the command's flags that give it

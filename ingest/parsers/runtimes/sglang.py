@@ -106,9 +106,8 @@ class SglangOneBatchServer(LabelledParser):
             self.reading.warn(
                 self.sources[0].line, "With no output_len line, decode counts one token too many."
             )
-        if (
-            reply_length and run.get("decode_tps") and "generated_tokens" not in figures
-        ):  # or the tool did this
+        # A version that prints its total of tokens has made this correction itself.
+        if reply_length and run.get("decode_tps") and "generated_tokens" not in figures:
             run["decode_tps"] *= (reply_length - 1) / reply_length
         length, cached_share = figures.count("prompt_length"), figures.number("cached_share")
         if length and cached_share:

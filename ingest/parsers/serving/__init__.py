@@ -1,4 +1,4 @@
-"""Load tests and periodic lines of vLLM, SGLang and TensorRT-LLM."""
+"""Load tests, and a server's periodic lines and metrics."""
 
 from ingest.parsers.base import Parser
 from ingest.parsers.serving.intervals import SglangIntervals, VllmIntervals
