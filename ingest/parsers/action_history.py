@@ -31,7 +31,7 @@ ENTRY_DEPTH, BENCH_DEPTH = 3, 5  # of what is open around them
 LONGEST_TEXT = 200
 
 _START = lazy_pattern(
-    r'\s*+(?:window\.BENCHMARK_DATA\s*+=\s*+(?:\{|$)|\{?\s*+(?="lastUpdate"\s*+:\s*+[0-9]))'
+    r'\s*+(?:window\.BENCHMARK_DATA\s*+=\s*+(?:\{|$)|\{?\s*+(?="lastUpdate"\s*+:\s*+[0-9]|"entries"\s*+:\s*+\{))'
 )
 _TIME = lazy_pattern(rf"({UNIT})(?: ?(?:/|per ) ?\w{{1,20}})?", re.I)
 _RATE = lazy_pattern(rf"([\w ]{{1,20}}?) ?(?:/|per ) ?({UNIT}|min|minute)|(fps|tps|qps|rps|hz)", re.I)
@@ -49,7 +49,7 @@ _CUSTOM_DIRECTIONS = {"customBiggerIsBetter": "rate", "customSmallerIsBetter": "
 
 class ActionHistory(Parser):
     format = "github-action-benchmark"
-    markers = ("window.BENCHMARK_DATA", '"lastUpdate"')
+    markers = ("window.BENCHMARK_DATA", '"lastUpdate"', '"entries"')
 
     def __init__(self, reading: Reading) -> None:
         super().__init__(reading)
@@ -77,7 +77,9 @@ class ActionHistory(Parser):
             raise self._refusal(f"is nested deeper than the limit of {limits.JSON_DEPTH} levels") from None
         if not self.walker.open:
             self._close(line)
-        return self.is_assigned or "entries" in self.walker.root.values
+        # Other JSON has such keys too.
+        has_both = {"lastUpdate", "entries"} <= self.walker.root.values.keys()
+        return self.is_assigned or has_both or bool(self.benches or self.entries)
 
     def finish(self) -> None:
         if self.following and (self.is_assigned or self.entries):
@@ -96,7 +98,7 @@ class ActionHistory(Parser):
 
     def _take(self, closed: JsonObject, depth: int) -> None:
         if depth == BENCH_DEPTH and isinstance(self.walker.open[-1], JsonArray):  # and not a commit's author
-            self.benches.append(closed)
+            self.benches += [closed] * (self.is_assigned or "unit" in closed.values)
         elif depth == ENTRY_DEPTH and (self.is_assigned or "benches" in closed.values):
             suites, benches, self.benches = self.walker.root.child("entries").values, self.benches, []
             suite = next((name for name, own in suites.items() if own is self.walker.open[-1]), None)

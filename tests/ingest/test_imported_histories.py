@@ -161,3 +161,10 @@ def test_a_value_whose_comma_is_unclear_is_left_out():
     log = read(data_js([entry(0, benches, "customSmallerIsBetter")]))
     assert [kernel.time_ms for kernel in log.kernels] == [1234.5, 12.5]
     assert "decimals or thousands" in log.warnings[0].message
+
+
+@pytest.mark.parametrize("layout", [{}, {"sort_keys": True}, {"sort_keys": True, "indent": 2}])
+def test_the_same_history_as_plain_json(layout):
+    history = json.loads(data_js([entry(0, [bench()])]).partition("=")[2])
+    log = read(json.dumps(history, **layout))
+    assert ([one.time_ms for one in log.kernels], log.runs) == ([0.25], [])

@@ -130,7 +130,10 @@ def next_sweeps(sweep: Sweep) -> Iterator[tuple[SweepTest, str, list[int]]]:
             if isinstance(value, int) and len(values) > 1 and value in (values[0], values[-1]):
                 neighbour = values[1] if value == values[0] else values[-2]
                 is_gaining = isinstance(neighbour, int) and line[value].beats(line[neighbour])
-                if is_gaining and (further := _beyond(sweep, setting, value, int(neighbour))):
+                matters = (
+                    test.phase == "prefill" or "batch" not in setting
+                )  # decode takes one token at a time
+                if is_gaining and matters and (further := _beyond(sweep, setting, value, int(neighbour))):
                     yield test, setting, [value, *further]
 
 
