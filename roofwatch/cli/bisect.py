@@ -9,7 +9,6 @@ from roofwatch.cli import options
 from roofwatch.cli.output import answer, refuse_two_forms
 from roofwatch.cli.refs import commit_of, measuring, name_of
 from roofwatch.collect.git import Repository
-from roofwatch.collect.programs import Interruption
 from roofwatch.lab.comparing.in_turn import Question
 from roofwatch.lab.metrics import metrics_named, read_min_change
 from roofwatch.present.regressions.bisection import MOST_LISTED, bisection_document, bisection_json
@@ -51,13 +50,9 @@ def bisect(
             else f"Their merge base is {(base or 'unknown')[:10]}."
         )
         raise UnusableInput(f"{bad} is no descendant of {good}. {advice}")
-    question, flags = (
-        Question(None, read_min_change(min_change), metrics_named(metric or ())),
-        vars(identity) | {"label": how.label},
-    )
-    with measuring(command, repository, how, flags, question, USUAL_RUNS, time_unit, db) as turns:
-        bisected = turns.bisect(path, (name_of(good, first), name_of(bad, last)), only)
-        is_interrupted = turns.is_interrupted or Interruption.is_asked
+    question = Question(None, read_min_change(min_change), metrics_named(metric or ()))
+    with measuring(command, repository, how, identity, question, USUAL_RUNS, time_unit, db) as work:
+        bisected = work.turns.bisect(path, (name_of(good, first), name_of(bad, last)), only)
     left = bisected.suspects[:MOST_LISTED]
     subjects = {one.commit: one.subject or "" for one in repository.describe(left)}
     is_merge = bool(left and repository.hash_of(f"{left[0]}^2"))
@@ -68,5 +63,4 @@ def bisect(
         as_markdown,
         html_file,
     )
-    if is_interrupted:
-        raise InterruptedError("Stopped before the work was done. What was measured is stored.")
+    work.exit_if_unfinished()

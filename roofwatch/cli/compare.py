@@ -15,7 +15,6 @@ from roofwatch.cli.commits import tell_store
 from roofwatch.cli.output import GATE_TRIPPED, UNUSABLE, answer, complain, refuse_two_forms
 from roofwatch.cli.refs import commit_of, measuring, name_of
 from roofwatch.collect.git import Repository
-from roofwatch.collect.programs import Interruption
 from roofwatch.lab.comparing import comparison
 from roofwatch.lab.comparing.in_turn import Question
 from roofwatch.lab.comparing.matching import Across
@@ -75,16 +74,15 @@ def compare(
     refuse_two_forms(as_json, as_markdown)
     if allow_missing and fail_on_missing:
         raise UnusableInput("--allow-missing and --fail-on-missing contradict each other. Give one.")
-    repository, is_interrupted = Repository.given(repo), False
+    repository = Repository.given(repo)
     if command:
         question = Question(
             Across.typed(across) if across else None, read_min_change(min_change), metrics_named(metric or ())
         )
-        flags = vars(identity) | {"label": how.label}
         commits, names = _refs(base, new, repository, merge_base)
-        with measuring(command, repository, how, flags, question, USUAL_RUNS, time_unit, db) as turns:
+        with measuring(command, repository, how, identity, question, USUAL_RUNS, time_unit, db) as work:
+            turns = work.turns
             result = turns.compare(commits, names, turns.most_runs // 2)
-            is_interrupted = turns.is_interrupted or Interruption.is_asked
             if turns.cut_short and any(row.judgement.verdict == "unclear" for row in result.gated_rows):
                 result.warnings.append(f"It stopped before all was clear: {turns.cut_short}.")
         report = ComparisonReport(result, None)
@@ -104,8 +102,8 @@ def compare(
         )
     answer(report.document, report.to_dict, as_json, as_markdown, html_file)
     result = report.comparison
-    if is_interrupted:
-        raise InterruptedError("Stopped before the work was done. What was measured is stored.")
+    if command:
+        work.exit_if_unfinished()
     if fail_on_regression and not result.gated_rows:
         complain(f"The gate does not pass: nothing was compared. {result.warnings[0]}")
         raise Exit(UNUSABLE)

@@ -1,22 +1,22 @@
-"""What `compare` with a command and `bisect` share: their flags, their worktrees and their log."""
+"""What `compare` with a command and `bisect` share: their worktrees, their log and how they end."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+
+from typer import Exit
 
 from ingest.errors import UnusableInput
 from ingest.records import TimeUnit
 from ingest.records.base import DIRTY
 from roofwatch.api import users_catalog
 from roofwatch.cli.measured_log import MeasuredLog
-from roofwatch.cli.options import RefFlags
-from roofwatch.cli.output import tell
-from roofwatch.cli.run import models_described
+from roofwatch.cli.options import IdentityFlags, RefFlags
+from roofwatch.cli.output import UNUSABLE, tell
+from roofwatch.cli.run import machine_for, models_described
 from roofwatch.collect import command_lines
-from roofwatch.collect.computer import this_computer
 from roofwatch.collect.git import Repository
-from roofwatch.collect.probe import with_probe
 from roofwatch.collect.programs import Interruption
 from roofwatch.collect.recording import Recorder
 from roofwatch.collect.refs import Turns
@@ -37,36 +37,52 @@ def name_of(ref: str, commit: str) -> str:
     return commit[:10] if commit.startswith(ref.lower()) else f"{ref} ({commit[:10]})"
 
 
+@dataclass
+class Measuring:
+    turns: Turns
+    log: MeasuredLog
+    was_interrupted: bool = False
+
+    def exit_if_unfinished(self) -> None:
+        """Call it after the answer, which holds for what was measured."""
+        if self.log.has_failed:
+            raise Exit(UNUSABLE)
+        if self.was_interrupted:
+            raise InterruptedError("Stopped before the work was done. What was measured is stored.")
+
+
 @contextmanager
 def measuring(
     command: list[str],
     repository: Repository,
     how: RefFlags,
-    flags: dict[str, Any],
+    identity: IdentityFlags,
     question: Question,
     usual_runs: int,
     time_unit: TimeUnit | None,
     db: Path | None,
-) -> Iterator[Turns]:
+) -> Iterator[Measuring]:
     """However the block ends, the worktrees are removed, and what was measured is stored or kept in a file."""
+    flags = vars(identity) | {"label": how.label}
     model_paths = [path.absolute() for path in models_described(flags, command, bool(how.server))]
     given, known = with_identity(users_catalog(db), flags)
     head = repository.head()
     if head and head.commit.endswith(DIRTY):
         tell("Your uncommitted changes are in no commit, so they are not measured.")
     with MeasuredLog(command_lines.program_name(command), None, how.server, db, flags, repository) as log:
-        machine = this_computer()
-        if not (given.device or command_lines.is_remote(command)):
-            machine = with_probe(machine, known, tell)
+        machine = machine_for(command, known, given.device)
         recorder = Recorder(log.stream, machine, given, model_paths=model_paths)
         executions = Executions(known, time_unit)
         with (
             Interruption.deferred(),
             Worktrees(repository, command, how.build, recorder, how.timeout, tell) as trees,
         ):
+            most_runs, most_s = how.runs or usual_runs, 60 * how.minutes
+            turns = Turns(trees.measure, trees.prepare, executions, question, most_runs, most_s, tell)
+            work = Measuring(turns, log)
             try:
-                most_runs, most_s = how.runs or usual_runs, 60 * how.minutes
-                yield Turns(trees.measure, trees.prepare, executions, question, most_runs, most_s, tell)
+                yield work
+                work.was_interrupted = Interruption.is_asked
             finally:
                 if executions.count:
                     log.store(time_unit, trees.commits)

@@ -66,7 +66,9 @@ def run(
     given, _ = with_identity(known, flags)
     echo = (sys.stderr if as_json or as_markdown else sys.stdout).buffer
     with MeasuredLog(command_lines.program_name(command), log_file, server, db, flags, repository) as log:
-        machine = phone.describe(known) if phone else _this_machine(command, known, identity.device)
+        if not phone:
+            find_program(command[0])  # before the probe takes its seconds
+        machine = phone.describe(known) if phone else machine_for(command, known, identity.device)
         recorder = Recorder(log.stream, machine, given, repository, phone, model_paths)
         with Interruption.deferred():
             failure = recorder.repeat(command, repeat, Supervision(echo, tell, timeout))
@@ -94,7 +96,6 @@ def models_described(flags: dict[str, Any], command: list[str], is_elsewhere: bo
     return [Path(flags.pop("model"))] if command_lines.is_gguf(model or "") else []
 
 
-def _this_machine(command: list[str], known: UserCatalog, device: str | None) -> Machine:
-    find_program(command[0])
+def machine_for(command: list[str], known: UserCatalog, device: str | None) -> Machine:
     machine = this_computer()
     return machine if device or command_lines.is_remote(command) else with_probe(machine, known, tell)

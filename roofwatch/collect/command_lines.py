@@ -112,10 +112,11 @@ def _programs(arguments: Sequence[str]) -> set[str]:
 
 
 def llama_program(arguments: Sequence[str]) -> str | None:
-    """Gives the path of the first of llama.cpp's programs that it runs on this computer."""
+    """Gives the absolute path of the first of llama.cpp's programs that it runs on this computer."""
     named = (word for word in _words(arguments) if program_name([word]).startswith("llama-"))
     is_contained = _programs(arguments) & {"docker", "podman"}
-    return None if is_contained else next(filter(None, map(shutil.which, named)), None)
+    path = None if is_contained else next(filter(None, map(shutil.which, named)), None)
+    return path and str(Path(path).absolute())
 
 
 def is_client(arguments: Sequence[str]) -> bool:

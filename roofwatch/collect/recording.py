@@ -52,6 +52,7 @@ class Recorder:
     repository: Repository | None = None  # whose commit is measured
     phone: Phone | None = None
     model_paths: Sequence[Path] = ()  # where the command itself names none
+    # By absolute paths, since a copy for each worktree shares these.
     _models: dict[Path, ModelFile | None] = field(default_factory=dict)
     _builds: dict[str, tuple[str, ...] | None] = field(default_factory=dict)
     _first_state: PhoneState | None = None
@@ -151,7 +152,7 @@ class Recorder:
 
     def _model_files(self, paths: Sequence[Path]) -> Iterator[ModelFile]:
         """Whether a file is sound is for the command to say."""
-        for path in paths:
+        for path in map(Path.absolute, paths):
             if path not in self._models:
                 self._models[path] = None
                 with suppress(OSError, EstimateError, UnusableInput):

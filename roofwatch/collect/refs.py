@@ -50,15 +50,13 @@ class Turns:
     tell: Callable[[str], None]
     runs: int = 0
     spent_s: float = 0
-    is_interrupted: bool = False
-    pairs: list[tuple[str, str]] = field(
-        default_factory=list
-    )  # of the two ends, by the names of their executions
+    # Of the two ends, by the names of their executions.
+    pairs: list[tuple[str, str]] = field(default_factory=list)
 
     @property
     def cut_short(self) -> str | None:
         """Says why no further pair is measured."""
-        if self.is_interrupted or Interruption.is_asked:
+        if Interruption.is_asked:
             return "it was interrupted"
         if self.runs + 2 > self.most_runs:
             return f"its {self.most_runs:,} runs are spent; --runs gives more"
@@ -152,6 +150,5 @@ class Turns:
                         f"At {commit[:10]}, the command printed no speed that can be read. {_JSON_HINT}",
                     )
         except InterruptedError:
-            self.is_interrupted = True
             return None
         return names[0], names[1]

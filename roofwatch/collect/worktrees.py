@@ -87,9 +87,8 @@ class Worktrees:
         if not (tree / self._subfolder).is_dir():
             raise Unmeasurable(commit, f"Commit {commit[:10]} has no folder {self._subfolder}.")
         with _inside(tree / self._subfolder, self._python_path(tree)), tempfile.TemporaryFile() as output:
-            recorder = replace(
-                self.recorder, repository=Repository(tree)
-            )  # before the build can change a file
+            # It reads the commit now, before the build can change a file.
+            recorder = replace(self.recorder, repository=Repository(tree))
             shell = [os.environ.get("COMSPEC", "cmd"), "/c"] if os.name == "nt" else ["sh", "-c"]
             # A build may wait long for a download.
             supervision = Supervision(tell=self.tell, stdin=subprocess.DEVNULL)

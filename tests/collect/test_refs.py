@@ -7,6 +7,9 @@ import time
 
 import pytest
 
+from ingest.errors import StoreError
+from roofwatch.collect.recording import Recorder
+from tests.collect.stand_ins import write_gguf
 from tests.repositories import BENCH, Repo
 from tests.server import ROOFWATCH
 
@@ -137,3 +140,30 @@ def test_ctrl_c_leaves_nothing_behind_and_keeps_the_runs(repo, roofwatch, tmp_pa
             time.sleep(0.05)
         running.send_signal(signal.SIGINT)
     assert (running.returncode, stored_runs(roofwatch), list((tmp_path / "temp").iterdir())) == (2, 3, [])
+
+
+@pytest.mark.parametrize("command", ["compare", "bisect"])
+def test_runs_that_could_not_be_stored_give_status_2_after_the_answer(repo, roofwatch, monkeypatch, command):
+    def refuse(*_):
+        raise StoreError("The disk is full.")
+
+    monkeypatch.setattr("roofwatch.cli.measured_log.store_or_push", refuse)
+    outcome = roofwatch(command, "main~1", "main", *RUN)
+    assert (outcome.status, "headline" in outcome.json) == (2, True)
+    assert "The disk is full.\nThe log is kept in" in outcome.json["error"]
+
+
+def test_each_commit_has_its_own_model_and_build(repo, roofwatch, monkeypatch):
+    (repo.path / "bin").mkdir()
+    repo.script("bin/llama-bench", BENCH)
+    for layers, flags in ((2, "AVX2 = 1"), (3, "AVX2 = 0")):
+        write_gguf(repo.path / "model.gguf", layers, has_weights=False)
+        repo.script("bin/llama-server", f"#!/bin/sh\necho 'system_info: CPU : SSE3 = 1 | {flags} |'\n")
+        repo.commit(1000)
+    commands, keep = [], Recorder.keep
+    monkeypatch.setattr(
+        Recorder, "keep", lambda own, taken: (commands.append(taken.command), keep(own, taken))
+    )
+    roofwatch("compare", "main~1", "main", "--runs", 4, *RUN[:-1], "bin/llama-bench", "-m", "model.gguf")
+    seen = [(one.models[0].architecture.layers, "AVX2" in one.build_instructions) for one in commands[:2]]
+    assert seen == [(2, True), (3, False)]
