@@ -16,7 +16,6 @@ from rich.console import Console
 from rich.live import Live
 
 from ingest.errors import UnusableInput
-from ingest.files import default_path
 from ingest.machines import Machine
 from ingest.sources import Source
 from ingest.store.database import Store
@@ -63,7 +62,7 @@ def watch(
     """Follow a running server by its log or its metrics, and store each request. Ctrl-C ends it."""
     if name and words[1:]:
         raise UnusableInput("--name names one source. Watch each with a command of its own.")
-    flags, path = vars(identity) | {"label": label}, db or default_path()
+    flags = vars(identity) | {"label": label}
     store: Callable[[Sequence[Log]], None]
     if server:
         push.refuse_what_cannot_be_sent(server, identity.model)
@@ -71,19 +70,18 @@ def watch(
             user_state_path("roofwatch", False) / f"watch-{hashlib.sha256(server.encode()).hexdigest()[:12]}"
         )
         given, known = with_identity(users_catalog(db), flags)
-        store = partial(_push, server)
+        store, has_store = partial(_push, server), True
     else:
-        spools, local = Path(f"{path}.watch"), options.store_at(db, MEMORY_LIMIT)
+        local = options.store_at(db, MEMORY_LIMIT)
+        spools = Path(f"{local.path}.watch")
         given, known = overrides_of_flags(local, **flags), users_catalog(db)
 
-        store = storing_in(local)
+        store, has_store = storing_in(local), local.exists()
 
     def find_machine() -> Machine:
         return this_computer() if identity.device else with_probe(this_computer(), known, tell)
 
-    sources = Sources(
-        spools, given, find_machine, complain, every, name, remote, bool(server) or path.exists()
-    )
+    sources = Sources(spools, given, find_machine, complain, every, name, remote, has_store)
     with ExitStack() as stack:
         stack.callback(sources.close)
         for word in dict.fromkeys(words):

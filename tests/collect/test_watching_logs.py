@@ -7,6 +7,7 @@ import subprocess
 import threading
 import time
 from datetime import UTC, datetime, timedelta, timezone
+from functools import partial
 
 import pytest
 from hypothesis import given, settings
@@ -16,6 +17,7 @@ from ingest import parse
 from ingest.machines import Arrival, Watch
 from roofwatch.collect.watching import logs
 from roofwatch.collect.watching.spool import Spool
+from roofwatch.collect.watching.watcher import Watcher
 from tests.collect.watchers import Watching
 from tests.ingest.served import engine, vllm_stats
 from tests.logs import ROOT, header, launch, observer, reply_to, request, summary
@@ -362,3 +364,25 @@ def test_the_command_prints_a_line_for_each_request_of_a_pipe(roofwatch):
     assert (ended.returncode, [line.count("of the expected") for line in lines[:2]]) == (0, [2, 2])
     assert lines[2].startswith("Began: box: Decode runs at 20.0 tokens/s")
     assert roofwatch("sql", "SELECT watched FROM runs", "--json").json["rows"] == [["box"]] * 2
+
+
+@pytest.fixture
+def watch_once(roofwatch, monkeypatch):
+    monkeypatch.setattr(Watcher, "run", lambda watcher: watcher.step(is_last=True))
+    return partial(roofwatch, "watch", "--remote")
+
+
+def test_a_store_named_with_a_tilde_is_known_again(log, watch_once, roofwatch, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("ROOFWATCH_DB", "~/own.duckdb")
+    assert [watch_once(log).status for _ in range(2)] == [0, 0]
+    assert roofwatch("sql", "SELECT count(*) FROM runs", "--json").json["rows"] == [[2]]
+    assert not (tmp_path / "~").exists()
+
+
+def test_watched_requests_are_compared_in_a_store_that_holds_nothing_else(log, watch_once, roofwatch):
+    (other := log.with_name("other.log")).write_text(LOADING + requests(2, 3))
+    watch_once(log, "--label", "before")
+    watch_once(other, "--label", "after")
+    rows = roofwatch("compare", "before", "after", "--json").json["comparisons"]
+    assert "decode_tps" in {row["metric"] for row in rows}

@@ -213,3 +213,21 @@ def test_a_real_servers_log_and_metrics_agree(llama_cpp, tmp_path):
     for (tps, model, at_s), (other_tps, other_model, other_at_s) in zip(by_log, by_metrics, strict=True):
         assert (other_tps, other_model) == (pytest.approx(tps, rel=0.02), model)
         assert abs(at_s - other_at_s) < 30
+
+
+@pytest.mark.parametrize(("url", "port"), [("http://[::1]/metrics", 80), ("https://[::1]", 443)])
+def test_an_ipv6_address_needs_no_port(monkeypatch, url, port):
+    def refuse(address, *_):
+        raise OSError(repr(address))
+
+    monkeypatch.setattr("socket.create_connection", refuse)
+    with pytest.raises(endpoint.Unanswered, match=f"'::1', {port}"):
+        endpoint.Endpoint(url).get("/metrics")
+
+
+def test_a_redirect_to_no_address_is_not_followed():
+    with (
+        serving({"/metrics": (302, {"Location": "http://["})}) as (url, _),
+        pytest.raises(endpoint.Unanswered, match="redirects elsewhere"),
+    ):
+        endpoint.Endpoint(url).get("/metrics")

@@ -40,7 +40,8 @@ class Endpoint:
     def __init__(self, url: str) -> None:
         try:
             parts = urlsplit(url)
-            self._port = parts.port
+            # Given none, http.client would take the end of an IPv6 address for the port.
+            self._port = parts.port or (443 if parts.scheme == "https" else 80)
         except ValueError as error:
             raise UnusableInput(f"This is no server's address: {error}.") from None
         query = dict(parse_qsl(parts.query))
@@ -65,10 +66,11 @@ class Endpoint:
         if answer.status // 100 != 3:
             return answer
         # Only a slash may be added, as a server that mounts its metrics asks.
-        moved = urlsplit(urljoin(self._origin + target, answer.headers.get("Location", "")))
-        if f"{moved.scheme}://{moved.netloc}{moved.path}" != f"{self._origin}{self._base}{route}/":
-            raise Unanswered("redirects elsewhere, which is not followed. Give the server's own address")
-        return self._get(f"{self._base}{route}/{self._query}")
+        with suppress(ValueError):  # it names no address
+            moved = urlsplit(urljoin(self._origin + target, answer.headers.get("Location", "")))
+            if f"{moved.scheme}://{moved.netloc}{moved.path}" == f"{self._origin}{self._base}{route}/":
+                return self._get(f"{self._base}{route}/{self._query}")
+        raise Unanswered("redirects elsewhere, which is not followed. Give the server's own address")
 
     def _get(self, target: str) -> Answer:
         connect = HTTPSConnection if self._is_secure else HTTPConnection

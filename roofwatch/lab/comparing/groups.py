@@ -135,10 +135,10 @@ class SideInput:
 
 
 def stored_metrics(workspace: Workspace) -> set[str]:
-    """Those of any series, and always kernel time, as a quoted row is in no series. Nor is a branch's run."""
-    if workspace.memo.get(
-        "has branches", lambda: workspace.value("SELECT bool_or(on_branch) FROM log_commits")
-    ):
+    """Those of any series, and kernel time for quoted rows. A branch's run or a watched one may have any."""
+    query = """SELECT EXISTS (FROM log_commits WHERE on_branch)
+        OR EXISTS (FROM runs_by_identity WHERE watched IS NOT NULL)"""
+    if workspace.memo.get("has runs in no history", lambda: workspace.value(query)):
         return set(METRICS)
     rows = workspace.memo.get("metrics", lambda: workspace.rows("SELECT DISTINCT metric FROM series_parts"))
     return {"time_ms", *(row["metric"] for row in rows)}
