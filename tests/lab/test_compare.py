@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -302,3 +303,15 @@ def test_runtimes_on_two_machines_do_not_pair(compared, sides):
     base = runtimes_table(sides[0], "M1", ("llama.cpp,metal,Q4_0", 60))
     new = runtimes_table(sides[1], "M2", ("mlx,metal,4bit", 100))
     assert compared(base, new, "--across", "runtime")["comparisons"] == []
+
+
+def test_two_flags_that_choose_set_ups_both_narrow_stored_sides(roofwatch, compared, tmp_path):
+    setups = ((1, "DDR4-3200 x2"), (2, "DDR4-3200 x2"), (2, "DDR5-6000 x2"))
+    for number, (label, (count, memory)) in enumerate(product(("old", "new"), setups)):
+        (path := tmp_path / f"{number}.log").write_text(observer(1000 + number))
+        flags = ("--device", "RTX 3090", "--device-count", count, "--host-memory", memory)
+        assert roofwatch("ingest", path, "--label", label, *flags).status == 0
+    rows = compared("old", "new", "--device-count", 2, "--host-memory", "DDR4-3200 x2")["comparisons"]
+    assert {(row["device_count"], row["host_memory"]) for row in rows} == {setups[1]}
+    outcome = roofwatch("compare", "old", "new", "--device-count", 1, "--host-memory", "DDR5-6000 x2")
+    assert (outcome.status, "Nothing stored has" in outcome.err) == (2, True)

@@ -41,5 +41,11 @@ def selection_of(workspace: Workspace, since: str | date | None = None, **flags:
                 f"Nothing stored has the {field.replace('_', ' ')} {typed!r}. Stored: {known}."
             )
         facet, source = ("setup", "setup_id") if field not in FACETS else (field, "value")
-        parameters[facet] = sorted({row[source] for row in chosen})
+        values = {row[source] for row in chosen}
+        # Several flags may choose set-ups, and an empty choice would select everything.
+        if not (values := values.intersection(parameters.get(facet, values))):
+            raise UnusableInput(
+                f"Nothing stored has the {field.replace('_', ' ')} {typed!r} and fits the other flags."
+            )
+        parameters[facet] = sorted(values)
     return Selection.from_parameters(parameters)
