@@ -1,1 +1,1 @@
-"""The only code that starts or polls what is measured. Only the command line uses it."""
+"""The only code that starts or polls what is measured. Only the command line calls it."""

@@ -15,16 +15,16 @@ from platformdirs import user_cache_path
 from pydantic import ValidationError
 
 from ingest.files import write_whole
+from ingest.limits import MIB
 from ingest.machines import Machine
 from ingest.setups import Probe
 from roofwatch.collect.sensors import others_share_now
 from roofwatch.diagnose.catalog import UserCatalog
 from roofwatch.diagnose.identity.identify import number_for
 
-MB = 2**20
-LEAST_STREAM_BYTES = 1024 * MB
+LEAST_STREAM_BYTES = 1024 * MIB
 CACHES_STREAMED = 4  # so that a pass over the buffer finds little of it in the cache
-USUAL_CACHE_BYTES = 32 * MB
+USUAL_CACHE_BYTES = 32 * MIB
 MATRIX_SIZE = 2048
 MOST_BUSY_PERCENT = 30
 SECONDS_PER_TEST = 0.8
@@ -80,7 +80,7 @@ def probe_of(machine: Machine) -> Probe:
         architecture=platform.machine(),
         memory_gb=round(memory_bytes / 2**30, 1),
         bandwidth_gb_s=round(bandwidth_gb_s, 1),
-        cache_mb=cache_bytes / MB,
+        cache_mb=cache_bytes / MIB,
         cache_bandwidth_gb_s=round(max(cache_gb_s, bandwidth_gb_s), 1),
         fp32_tflops=round(fp32_tflops, 4),
         fp16_tflops=round(fp32_tflops * fp16_rate, 4),

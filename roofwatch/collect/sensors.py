@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import psutil
 
+from ingest.limits import MIB
 from roofwatch.collect.gpus import GpuState, cards
 
-MIB = 2**20
 SHORTEST_LOAD_S = 0.5  # the system counts CPU time in ticks of 10 ms
 BUSY_SHARE = 0.2  # of the usable CPUs
 # With no CPU to spare, half of one is enough to stall threads that wait for each other.

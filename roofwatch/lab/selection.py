@@ -74,7 +74,7 @@ class Selection:
         return replace(self, model=(), device=(), machine=(), quant=(), backend=(), runtime=())
 
     def sql(self) -> tuple[str, list[object]]:
-        """A condition on the workspace's `runs` or `kernels`, and the values of its `?` marks."""
+        """A condition on any of the workspace's measurements, and the values of its `?` marks."""
         conditions: list[tuple[str, Sequence[object]]] = [
             (is_one_of(column, values), values)
             for facet, column in FACETS.items()

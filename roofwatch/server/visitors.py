@@ -76,7 +76,7 @@ class ExpiringCache(Generic[T]):
 
 
 class Paste(NamedTuple):
-    """Holds all that a draft is made from. The draft itself holds a database, whose size is not known."""
+    """Holds all that a draft is made from. The draft itself holds records and a diagnosis, whose size is not known."""
 
     text: str
     edits: Edits

@@ -41,7 +41,10 @@ class PairedChange(NamedTuple):
 
 
 def looks_up_to(most_pairs: int) -> list[int]:
-    """Gives the numbers of pairs after which a verdict is tried. They are even, so each side goes first as often."""
+    """Gives the numbers of pairs after which a verdict is tried.
+
+    All but the last are even, so that each side goes first as often.
+    """
     looks = [FIRST_LOOK]
     while (following := 2 * math.ceil(looks[-1] * LOOK_GROWTH / 2)) < most_pairs:
         looks.append(following)

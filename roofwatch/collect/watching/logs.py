@@ -96,9 +96,8 @@ class FileLog:
         self.current = path
         self._seen: object = None
         self._caught_up_at = -LIVE_S
-        self._started: tuple[Path, int, float] | None = (
-            None  # of a backlog: where and when its last process did
-        )
+        # Of a backlog: where and when its last process started.
+        self._started: tuple[Path, int, float] | None = None
         self._said: str | None = None
 
     def poll(self) -> bool:

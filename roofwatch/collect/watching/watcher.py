@@ -31,6 +31,7 @@ LONGEST_WAIT_S, LONGEST_RETRY_S = 10.0, 30.0
 SETTLED_S = 10.0  # after which a request that is still cut off is stored as it is
 LOOK_AROUND_S = 2.0
 PARTS_AT_ONCE = 16
+JUDGED_WHOLE = -1  # in place of a part's bytes so far
 RECENT_POINTS = 10  # a finding begins when it holds for half of them, and ends when for none
 
 
@@ -46,11 +47,9 @@ class News(NamedTuple):
 class _Followed:
     """What is known of one source's past. None of it grows with the time watched."""
 
-    stretches: deque[Point] = field(
-        default_factory=lambda: deque(maxlen=MOST_STRETCHES)
-    )  # of the whole parts
+    # Of the whole parts.
+    stretches: deque[Point] = field(default_factory=lambda: deque(maxlen=MOST_STRETCHES))
     open_stretches: list[Point] = field(default_factory=list)
-    recent: deque[Point] = field(default_factory=lambda: deque(maxlen=RECENT_POINTS))
     problems: dict[str, str] = field(default_factory=dict)  # the messages of the open ones, by a key
     judged: dict[Path, tuple[int, int]] = field(default_factory=dict)  # each part's bytes and points so far
     unstored: tuple[Path, int] | None = None  # the open part and its length, if it has anything new
@@ -114,10 +113,10 @@ class Watcher:
 
     def _judge(self, source: Source) -> None:
         spool, own = source.spool, self.followed[source]
-        for part in [part for part in spool.waiting if own.judged.get(part, (0,))[0] != -1]:
+        for part in [part for part in spool.waiting if own.judged.get(part, (0,))[0] != JUDGED_WHOLE]:
             points = self._take(source, part, part.read_bytes())
             own.stretches.extend(stretches_of(points))
-            own.open_stretches, own.judged[part] = [], (-1, len(points))
+            own.open_stretches, own.judged[part] = [], (JUDGED_WHOLE, len(points))
             if not own.has_measurements:
                 spool.discard(part)
                 del own.judged[part]
@@ -150,7 +149,6 @@ class Watcher:
         new = points[own.judged.get(part, (0, 0))[1] :]
         own.judged[part], own.open_stretches = (len(text), len(points)), stretches_of(points)
         if new:
-            own.recent.extend(new)
             self.show(new, list(self._news(source, diagnosis, points)))
         return points
 

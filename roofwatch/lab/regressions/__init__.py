@@ -1,1 +1,1 @@
-"""Did it get slower, and when? Comparisons of two sides, and steps in a history."""
+"""Did it get slower, and when? The steps and alerts of a history."""
