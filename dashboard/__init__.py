@@ -1,1 +1,1 @@
-"""Where logs and predictions meet: analysis, pages, commands and routes."""
+"""The Streamlit pages and the HTTP routes."""

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+import subprocess
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -61,7 +62,10 @@ class Repository:
         # A partial clone would ask its remote for each hash that it lacks.
         environment = os.environ | {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
         status, answer = answer_of(
-            [*self.command, *arguments], environment, "".join(f"{line}\n" for line in lines)
+            [*self.command, *arguments],
+            environment,
+            "".join(f"{line}\n" for line in lines),
+            errors=subprocess.DEVNULL,
         )
         return answer.strip() if status == 0 else None
 
@@ -105,8 +109,7 @@ class Repository:
             for name in asked
         ]
         answers = self.ask("cat-file", "--batch-check=%(objectname)", lines=questions) if asked else None
-        # An ambiguous abbreviation also prints hints.
-        found = re.findall(r"^(?:[0-9a-f]{40,64}|\S+ (?:missing|ambiguous))$", answers or "", re.M)
+        found = (answers or "").splitlines()
         hashes = {name: one for name, one in zip(asked, found, strict=False) if is_hash(one)}
         if not hashes or len(found) != len(asked):
             return []
@@ -116,7 +119,12 @@ class Repository:
             for line in (self.ask("log", *form, lines=set(hashes.values())) or "").split("\n")
         )
         facts = {row[0]: (int(row[1]), row[2]) for row in rows if is_hash(row[0]) and row[1].isdecimal()}
-        return [self._commit(name, one, *facts[one]) for name, one in hashes.items() if one in facts]
+        bases = self._merge_bases(facts)
+        return [
+            self._commit(name, one, *facts[one], bases.get(one))
+            for name, one in hashes.items()
+            if one in facts
+        ]
 
     def dropped_commits(self) -> list[str]:
         """Gives those that were on this clone's main line, until they were amended, rebased or reset away."""
@@ -126,14 +134,11 @@ class Repository:
         listed = self.ask("rev-list", "--first-parent", "--stdin", lines=asked) if earlier else None
         return (listed or "").split()
 
-    def _commit(self, name: str, full_hash: str, at_s: int, subject: str) -> Commit:
+    def _commit(self, name: str, full_hash: str, at_s: int, subject: str, base: _Place | None) -> Commit:
         place = self._main_line.get(full_hash)
-        base = None if place else self._merge_base_on_main_line(full_hash)
-        is_in_pull_request = any(map(os.environ.get, PULL_REQUEST_VARIABLES)) and full_hash == self.hash_of(
-            "HEAD"
-        )
+        is_in_pull_request = any(map(os.environ.get, PULL_REQUEST_VARIABLES)) and full_hash == self._head_hash
         is_on_branch = base or (self._main_line and not self.is_shallow) or is_in_pull_request
-        counted = None if self.is_shallow else place or base
+        counted = None if self.is_shallow else base
         return Commit(
             commit=name,
             subject=subject.strip()[:LONGEST_SUBJECT] or None,
@@ -147,16 +152,20 @@ class Repository:
             number=counted.number if counted else None,
         )
 
-    def _merge_base_on_main_line(self, commit: str) -> _Place | None:
-        """Gives the latest commit of the main line that it contains."""
-        # The walk ends at the main line's own commits, so it also serves a branch that was merged.
-        listed = (
-            self.ask("rev-list", "--boundary", commit, "--not", *self._main_tips) if self._main_tips else None
-        )
-        ends = [line[1:] for line in (listed or "").splitlines() if line.startswith("-")]
-        if listed == "":
-            ends = (self.ask("rev-list", "--first-parent", "--max-count=1000", commit) or "").split()
-        return max(filter(None, map(self._main_line.get, ends)), default=None)
+    def _merge_bases(self, commits: Collection[str]) -> dict[str, _Place]:
+        """Gives the latest commit of the main line that each contains. One walk serves them all."""
+        bases = dict(self._main_line)
+        asked = [commit for commit in commits if commit not in bases]
+        walk = ("rev-list", "--parents", "--topo-order", "--reverse", "--stdin")
+        listed = self.ask(*walk, lines=asked) if asked and bases else None
+        for commit, *parents in map(str.split, (listed or "").splitlines()):
+            if commit not in bases and (known := list(filter(None, map(bases.get, parents)))):
+                bases[commit] = max(known)
+        return bases
+
+    @cached_property
+    def _head_hash(self) -> str | None:
+        return self.hash_of("HEAD")
 
     @cached_property
     def is_shallow(self) -> bool:

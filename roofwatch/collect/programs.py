@@ -94,6 +94,7 @@ def answer_of(
     environment: Mapping[str, str] | None = None,
     question: str = "",
     wait_s: float = 0,
+    errors: int = subprocess.STDOUT,
 ) -> tuple[int | None, str]:
     """Gives a quick program's exit status and all its output. The status is None if it did not start or end."""
     try:
@@ -101,7 +102,7 @@ def answer_of(
             arguments,
             input=question.encode(errors="replace"),
             stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
+            stderr=errors,
             env=environment,
             timeout=wait_s or ANSWER_S,
             start_new_session=True,  # Ctrl-C must not cut its answer short

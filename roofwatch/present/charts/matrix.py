@@ -10,7 +10,7 @@ from roofwatch.lab.regressions.matrix import Cell, StatusMatrix
 from roofwatch.present.charts import style
 from roofwatch.wording import counted, figure, percent
 
-CELL_PICK = "cell"  # the selection that a click makes; its `cell` is a place in `Matrix.drawn`
+CELL_PICK = "cell"  # the selection that a click makes; its `cell` is a place in `StatusMatrix.drawn`
 ROW_PX = 46
 LEAST_COLUMN_PX = 98
 MOST_COLUMN_PX = 220

@@ -85,6 +85,8 @@ def _headline(bisected: Bisected, subjects: Mapping[str, str]) -> str:
         return f"It could not tell. The slowdown lies in {span}."
     if not verdicts:
         return "The two ends have no measurement in common."
+    if "slower" in verdicts:
+        return "The measurement that --only names is not clearly slower at the bad end, but another is."
     if "unclear" in verdicts:
         return "It could not tell whether the two ends differ, so it looked no further."
     if "faster" in verdicts:
