@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
+from estimator.runtime import runtimes
+from estimator.vocabulary.backends import ENGINES
 from estimator.workload import PHASES, Phase
 from ingest.intake import Skipped
 from roofwatch.diagnose.findings import SEVERITIES, Case, Finding, Low, Severity, Unjudged, ranked
@@ -23,7 +25,7 @@ FOR_AN_ALL_CLEAR = (
     "Correct the name, add the device with `roofwatch devices --save`, or mark a run as healthy."
 )
 # These say that the run is not what it is taken for, so they settle nothing about its speed.
-DOUBTING_RULES = ("above-ceiling", "conflicting-identity", "failed-requests")
+DOUBTING_RULES = ("above-ceiling", "kernel-above-ceiling", "conflicting-identity", "failed-requests")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -166,9 +168,10 @@ def _supposing(judgement: Judgement, message: str) -> str:
     supposition = (
         f"this is {suppositions[0]}" if len(suppositions) == 1 else "the names in the text are right"
     )
-    is_a_name = not message.partition(" ")[0].isalpha() or message.startswith(
-        tuple(one.title for one in identities)
-    )
+    first = message.partition(" ")[0]
+    is_software = first.lower() in ENGINES or any(first == runtime.title for runtime in runtimes())
+    is_a_word = first.isalpha() and first.istitle() and not is_software
+    is_a_name = not is_a_word or message.startswith(tuple(one.title for one in identities))
     return f"If {supposition}, {message if is_a_name else message[0].lower() + message[1:]}"
 
 

@@ -79,8 +79,9 @@ class Ceiling:
     @property
     def least_ms(self) -> float:
         """Gives it with the benefit of every doubt: tensor cores, a mask, narrower values, inputs in the cache."""
-        doubled = 2 * self.peak_tflops  # the catalog has no 4-bit peaks
-        fastest = {"fp32": self.device.fp16_tflops or 0, "fp4": doubled, "int4": doubled}
+        doubled = 2 * self.peak_tflops  # the catalog has no INT4 peaks, and not every FP4 one
+        fp4_tflops = max(doubled, self.device.fp4_tflops or 0)
+        fastest = {"fp32": self.device.fp16_tflops or 0, "fp4": fp4_tflops, "int4": doubled}
         peak_tflops = max(self.peak_tflops, fastest.get(self.precision, 0))
         if self.point.is_rate and not self.is_format_known:
             peak_tflops = max(peak_tflops, self.device.fp8_tflops or 0, self.device.int8_tops or 0)

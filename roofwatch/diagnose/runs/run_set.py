@@ -202,6 +202,12 @@ class RunSet:
     def setting_values(self) -> dict[str, str | int]:
         return self.setup.setting_values()
 
+    @property
+    def context_tokens(self) -> int:
+        """The size that was set, or 0. A command may give a word, as in `-c $CTX`."""
+        size = self.setting_values.get("context")
+        return max(size, 0) if isinstance(size, int) else 0
+
     @cached_property
     def log_edges(self) -> RowIndexes:
         """The row at which each log starts, and then the size."""

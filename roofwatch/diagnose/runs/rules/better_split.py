@@ -62,8 +62,7 @@ def better_split(run_set: RunSet, row: int) -> BetterSplit | None:
 def _stated_context(run_set: RunSet, row: int) -> int:
     """It is 0 where the log gives no size."""
     noticed = noticed_figure(run_set, notices_of(run_set, "oversize-context"), "context")[row]
-    stated = run_set.setting_values.get("context")
-    return int(noticed) if noticed > 0 else max(stated, 0) if isinstance(stated, int) else 0
+    return int(noticed) if noticed > 0 else run_set.context_tokens
 
 
 def _assumed_context(run_set: RunSet, row: int) -> int:

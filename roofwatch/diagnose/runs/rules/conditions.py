@@ -161,7 +161,7 @@ def _where_context(cause: str, test: Callable[[Identity, int], bool]) -> Callabl
 
     def holds(run_set: RunSet) -> Mask:
         tokens = noticed_figure(run_set, notices_of(run_set, cause), "context")
-        tokens[np.isnan(tokens)] = run_set.setting_values.get("context", np.nan)
+        tokens[np.isnan(tokens)] = run_set.context_tokens or np.nan
         sizes = np.unique(tokens[~np.isnan(tokens)])
         return np.isin(tokens, [size for size in sizes if test(run_set.identity, int(size))])
 

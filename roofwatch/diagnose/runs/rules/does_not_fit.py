@@ -61,11 +61,14 @@ class DoesNotFit(RunRule):
 
 
 def _what_overflows(memory: Memory, tokens: float) -> str:
-    if memory.capacity_gb is None or memory.weights_gb + memory.kv_cache_gb <= memory.capacity_gb:
+    if memory.capacity_gb is None or memory.total_gb <= memory.capacity_gb:
         return memory.note.removeprefix("No: ")  # the host's part
     needed = f"The weights ({figure(memory.weights_gb)} GB)"
-    if memory.weights_gb <= memory.capacity_gb:
-        needed += f" and the KV cache of {tokens:,.0f} tokens ({figure(memory.kv_cache_gb)} GB)"
+    cache = f"the KV cache of {tokens:,.0f} tokens ({figure(memory.kv_cache_gb)} GB)"
+    if memory.weights_gb + memory.kv_cache_gb <= memory.capacity_gb:
+        needed += f", {cache} and the work buffers ({figure(memory.buffers_gb)} GB)"
+    elif memory.weights_gb <= memory.capacity_gb:
+        needed += f" and {cache}"
     return f"{needed} exceed the {figure(memory.capacity_gb)} GB of memory."
 
 
