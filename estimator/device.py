@@ -110,6 +110,11 @@ def engine_of(device: Device) -> str:
     return "gpu" if device.kind == "soc" else device.kind
 
 
+def is_card(device: Device | None) -> bool:
+    """Says whether it is a GPU with memory of its own."""
+    return device is not None and device.kind == "gpu" and not device.shares_memory
+
+
 def can_drive(backend: str, device: Device) -> bool:
     """A back end that is not known here may drive anything."""
     return ENGINES.get(spell_backend(backend), engine_of(device)) == engine_of(device)

@@ -67,6 +67,12 @@ def host_figures(deployment: Deployment) -> HardwareFigures | None:
     return _fitted_with(deployment.host or DESKTOP_CPU, deployment.host_memory)
 
 
+def has_pc_memory(device: Device) -> bool:
+    return (
+        device.shares_memory and device.vendor in ("AMD", "Intel") and device.bandwidth_gb_s <= MOST_PC_GB_S
+    )
+
+
 def _fitted_with(device: Device, memory: str | None) -> HardwareFigures:
     fastest = SERVER_CPU if device == DESKTOP_CPU else device.family_best or device
     if device.measured:
@@ -74,12 +80,7 @@ def _fitted_with(device: Device, memory: str | None) -> HardwareFigures:
     if not memory:
         if IN_PAIRS.search(device.name) and not device.from_family:
             fastest = _with_bandwidth(device, SECOND_SOCKET * device.bandwidth_gb_s)
-        elif (
-            device.shares_memory
-            and not device.from_family
-            and device.vendor in ("AMD", "Intel")
-            and device.bandwidth_gb_s <= MOST_PC_GB_S
-        ):
+        elif has_pc_memory(device) and not device.from_family:
             fastest = _with_bandwidth(device, FASTER_MEMORY.get(device.kind, 1) * device.bandwidth_gb_s)
         return HardwareFigures(device, fastest)
     likely_gb_s, most_gb_s = memory_bandwidth(memory, device.bandwidth_gb_s)

@@ -9,12 +9,12 @@ from estimator.deployment import Deployment
 from estimator.memory import SHARED_MEMORY_SHARE, Memory
 from estimator.model import Model
 from estimator.plan import cache_types, plan_for
+from estimator.quant import SERVER_CACHE_TYPES
 from estimator.vocabulary.backends import BACKEND_VENDORS, backend_title, spell_backend
 from estimator.vocabulary.quants import BITS_BY_NAME
 
 CACHE_BLOCK_VALUES = 32  # of each quantised type that llama.cpp takes for its cache
 MOST_VOCAB_DIFFERENCE = 128  # that llama.cpp allows between a model and its draft model
-SERVER_CACHE_TYPES = ("fp8", "fp8_e4m3", "fp8_e5m2", "int8")
 
 
 class Obstacle(NamedTuple):

@@ -2,6 +2,7 @@
 
 from typing import Literal, NamedTuple
 
+from estimator.device import Precision
 from estimator.model import Model
 from estimator.record import PositiveFigure, Validated
 from estimator.vocabulary.quants import BITS_BY_NAME
@@ -12,9 +13,10 @@ QuantFamily = Literal["float", "block", "k-quant", "i-quant", "mxfp4", "export",
 EXPORT_FAMILIES = ("export", "qnn")
 NARROWEST_BITS = 1.0
 
+SERVER_CACHE_TYPES = ("fp8", "fp8_e4m3", "fp8_e5m2", "int8")
 CACHE_BITS = {
     **{name: BITS_BY_NAME[name] for name in ("f32", "f16", "bf16", "q8_0")},
-    **dict.fromkeys(("fp8", "fp8_e4m3", "fp8_e5m2", "int8"), 8.0),
+    **dict.fromkeys(SERVER_CACHE_TYPES, 8.0),
     "q6_0": 6.5,  # ik_llama.cpp's
     **{name: BITS_BY_NAME[name] for name in ("q5_1", "q5_0", "q4_1", "q4_0", "iq4_nl")},
 }
@@ -25,7 +27,7 @@ class Quant(Validated):
 
     name: str
     family: QuantFamily
-    precision: Literal["fp32", "fp16", "bf16", "int8", "fp8", "fp4"]  # the narrowest arithmetic it can use
+    precision: Precision  # the narrowest arithmetic it can use
     layer_bits: PositiveFigure
     expert_bits: PositiveFigure
     head_bits: PositiveFigure

@@ -15,7 +15,7 @@ from estimator.model import Model
 from estimator.operators import STATE_BYTES
 from estimator.plan import Plan, plan_for
 from estimator.roofline import roofline
-from estimator.speeds import Speeds, speeds_of
+from estimator.speeds import Speeds, speeds_around, speeds_of
 from estimator.workload import Floats, Workload
 
 USUAL_DRAFT_TOKENS = 3  # llama.cpp's default
@@ -126,8 +126,7 @@ def speeds_with(drafts: Drafts | None, plan: Plan, workload: Workload, calibrati
     distance = np.hypot(np.log(plain.expected_tps / plain.alarm_tps), ALARM_HALF_WIDTHS * doubt)
     # Drafts that should pay excuse no speed that would be flagged without them.
     alarm = np.maximum(expected * np.exp(-distance), plain.alarm_tps * (gain >= 1))
-    low, high = np.maximum(expected * np.exp(-width), alarm), np.minimum(expected * np.exp(width), ceiling)
-    return Speeds(ceiling, expected, low, high, alarm, limit.memory_bound)
+    return speeds_around(expected, width, alarm, ceiling, limit.memory_bound)
 
 
 def accepted_tokens(position_rate: float, tokens: Floats | float) -> Floats | float:

@@ -91,7 +91,7 @@ def _published_speeds(plan: Plan, workload: Workload, calibration: Calibration) 
     limit, (seconds, width, alarm) = roofline(plan, workload), _published_time(plan, workload, calibration)
     ceiling = workload.total_tokens / limit.seconds
     expected = np.minimum(workload.total_tokens / seconds, MOST_OF_CEILING * ceiling)
-    return _around(expected, width, _alarm_tps(workload, expected, alarm), ceiling, limit.memory_bound)
+    return speeds_around(expected, width, _alarm_tps(workload, expected, alarm), ceiling, limit.memory_bound)
 
 
 def _alarm_tps(workload: Workload, expected_tps: Floats, distance: Floats) -> Floats:
@@ -132,10 +132,10 @@ def _on_own_machine(
     # So that slow baselines hide nothing, they lower the line no further than it takes to pass themselves.
     floor_tps = np.minimum(published.alarm_tps, np.minimum(scaled_tps, expected) * np.exp(-2 * scatter))
     alarm_tps = np.maximum(_alarm_tps(workload, expected, alarm), floor_tps)
-    return _around(expected, width, alarm_tps, published.ceiling_tps, published.memory_bound)
+    return speeds_around(expected, width, alarm_tps, published.ceiling_tps, published.memory_bound)
 
 
-def _around(
+def speeds_around(
     expected: Floats, width: Floats, alarm_tps: Floats, ceiling: Floats, memory_bound: NDArray[np.bool_]
 ) -> Speeds:
     low, high = (

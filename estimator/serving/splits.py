@@ -10,7 +10,7 @@ import numpy as np
 from estimator.calibration.coefficients import shipped
 from estimator.calibration.expected import expected_time
 from estimator.deployment import Deployment
-from estimator.device import Device
+from estimator.device import Device, is_card
 from estimator.memory import GB, GIB, SHARED_MEMORY_SHARE, memory_needed
 from estimator.obstacles import refused_by_llama_cpp
 from estimator.plan import USUAL_MICRO_BATCH, cache_bytes_per_token, host_shares, plan_for
@@ -32,8 +32,7 @@ ANY_CARD = Device(id="card", name="a card", kind="gpu", bandwidth_gb_s=1, fp32_t
 
 def can_split(deployment: Deployment) -> bool:
     """On several cards, the layers that kept their experts would all land on the last."""
-    device = deployment.device
-    return device.kind == "gpu" and not device.shares_memory and deployment.devices_sharing == 1
+    return is_card(deployment.device) and deployment.devices_sharing == 1
 
 
 def usable_ram_gb(ram_gb: float) -> float:

@@ -5,6 +5,7 @@ from enum import IntEnum
 
 from estimator import Device
 from estimator.deployment import Deployment
+from estimator.device import is_card
 
 LEAST_USUAL_GB, MOST_CONSUMER_GB = 8, 32
 CONSUMER_NAMES = re.compile(r"GeForce|TITAN|Radeon (RX|R9|VII)")  # a few of these have HBM
@@ -19,7 +20,7 @@ class DeviceClass(IntEnum):
 
 
 def is_consumer_card(device: Device) -> bool:
-    if device.kind != "gpu" or device.shares_memory:
+    if not is_card(device):
         return False
     is_professional = {"workstation", "hbm"} & set(device.traits) or PROFESSIONAL_NAMES.search(device.name)
     is_large = (device.memory_gb or 0) > MOST_CONSUMER_GB

@@ -1,5 +1,6 @@
 """A timing beside its roofline: max(FLOPs / peak, bytes / bandwidth)."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -174,6 +175,11 @@ def ceiling_of(point: Point, on: Device | None = None) -> Ceiling | str:
     if key not in point.ceilings:
         point.ceilings[key] = _ceiling_of(point, on)
     return point.ceilings[key]  # type: ignore[no-any-return]
+
+
+def ceilings_of(points: Iterable[Point]) -> list[Ceiling]:
+    """Leaves out the points that have none."""
+    return [each for each in map(ceiling_of, points) if isinstance(each, Ceiling)]
 
 
 def _ceiling_of(point: Point, on: Device | None) -> Ceiling | str:

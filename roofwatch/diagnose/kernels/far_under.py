@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 
 from ingest.parsers.kernels.params import is_large, sizes_in
 from roofwatch.diagnose.kernels.benchmarks import Benchmark, is_own, is_reference
-from roofwatch.diagnose.kernels.ceilings import Ceiling, ceiling_of
+from roofwatch.diagnose.kernels.ceilings import Ceiling, ceilings_of
 from roofwatch.diagnose.kernels.points import Point
 from roofwatch.diagnose.kernels.profiles import Profile
 
@@ -46,7 +46,7 @@ def far_under(subject: Benchmark | Profile, by_fixed_cost: bool) -> dict[str, li
 
 def is_low_for_want_of_shape(benchmark: Benchmark) -> bool:
     """Says whether its best rate is far under the peak, and only the whole shape could tell why."""
-    ceilings = (each for each in map(ceiling_of, benchmark.points) if isinstance(each, Ceiling))
+    ceilings = ceilings_of(benchmark.points)
     best = max((each for each in ceilings if not each.has_shape), key=lambda each: each.share, default=None)
     if best is None or _longest_ms(best) >= LEAST_SHARE * best.call_ms:
         return False
@@ -98,8 +98,8 @@ def _fastest(points: Sequence[Point]) -> list[Ceiling]:
     A fast reference does not excuse the kernel that is measured against it.
     """
     fastest: dict[Hashable, Ceiling] = {}
-    for ceiling in map(ceiling_of, points):
-        if isinstance(ceiling, Ceiling) and not ceiling.work.may_be_more:
+    for ceiling in ceilings_of(points):
+        if not ceiling.work.may_be_more:
             shape = ceiling.work.shape if ceiling.has_shape else tuple(sizes_in(ceiling.point.params))
             key = (ceiling.work.operator, shape, ceiling.precision)
             if key not in fastest or _rank(ceiling) > _rank(fastest[key]):

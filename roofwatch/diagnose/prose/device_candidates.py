@@ -7,7 +7,7 @@ from typing import NamedTuple
 from estimator import Device
 from estimator.catalog.device_groups import BESIDE
 from estimator.catalog.device_words import device_key, take_apart
-from estimator.device import can_drive, engine_of
+from estimator.device import can_drive, engine_of, is_card
 from estimator.runtime import find_runtime
 from estimator.vocabulary.backends import BACKEND_VENDORS, ENGINES
 from ingest.setups import SOME_GPU, Setup
@@ -142,7 +142,7 @@ def _named(scope: Scope, backend: str | None, known: UserCatalog) -> list[_Named
 
 
 def _is_for_desktops(device: Device) -> bool:
-    return device.kind == "gpu" and not device.shares_memory and "laptop" not in device.name.lower()
+    return is_card(device) and "laptop" not in device.name.lower()
 
 
 def _fitting_the_log(named: list[_Named], setup: Setup, logged: Sequence[Device]) -> list[_Named]:

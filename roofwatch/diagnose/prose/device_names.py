@@ -7,6 +7,7 @@ from estimator.catalog import device_words
 from estimator.catalog.device_groups import BESIDE, MOST_PARTS
 from estimator.catalog.device_words import FILLER_WORDS, SPELLINGS, VARIANT_WORDS, VENDOR_WORDS, in_english
 from estimator.catalog.match import respelt
+from estimator.device import is_card
 from estimator.vocabulary.words import COUNT_WORDS, Word, is_unspaced, words_in
 from ingest.patterns import lazy_pattern
 from ingest.prose.stance import sentences_in
@@ -283,7 +284,7 @@ def _unknown(text: str, words: Sequence[Word], first: int) -> NamedDevice | None
 
 def _are_cards(known: UserCatalog, *named: NamedDevice) -> bool:
     matches = (known.find_group(one.name).candidates for one in named)
-    return all(devices and devices[0].kind == "gpu" and not devices[0].shares_memory for devices in matches)
+    return all(devices and is_card(devices[0]) for devices in matches)
 
 
 def _together(first: NamedDevice, second: NamedDevice) -> NamedDevice:

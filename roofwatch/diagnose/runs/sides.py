@@ -13,7 +13,7 @@ from estimator.workload import PHASES, Phase
 from ingest.prose.lexicon import lexicon
 from ingest.prose.sides import Side, side_of
 from ingest.records.arrays import Row
-from ingest.records.kinds import RUNS, TYPED
+from ingest.records.kinds import BENCHMARK_FORMATS, RUNS, TYPED
 from roofwatch.diagnose.findings import Case, Finding
 from roofwatch.diagnose.measurements import Measurements
 from roofwatch.diagnose.prose.passages import PlacedText
@@ -25,7 +25,8 @@ from roofwatch.diagnose.runs.rules.changed_within_log import (
     MOST_RUNS,
     ChangedWithinLog,
 )
-from roofwatch.diagnose.workloads import LEAST_TOKENS, TypicalCounts, allowance, is_benchmark
+from roofwatch.diagnose.runs.run_set import ASSUMED_GENERATED_TOKENS
+from roofwatch.diagnose.workloads import LEAST_TOKENS, TypicalCounts, allowance
 from roofwatch.stats.difference import is_clearly_above
 from roofwatch.wording import figure, rate
 
@@ -203,7 +204,7 @@ def _like_work(
         ]
 
     def are_alike(one: Row, other: Row) -> bool:
-        if is_benchmark(np.array([one["format"]], object))[0]:
+        if one["format"] in BENCHMARK_FORMATS:
             return bool(one[f"{phase}_workload"] == other[f"{phase}_workload"])
         return _explained(phase, one, other) <= LIKE_RATIO
 
@@ -220,6 +221,6 @@ def _explained(phase: Phase, *rows: Row) -> float:
         depth, prompt = row["depth"] or 0, row["prompt_tokens"]
         if phase == "prefill":
             return TypicalCounts(prompt or math.nan, depth)
-        return TypicalCounts(row["generated_tokens"] or 128, depth + (prompt or 0))
+        return TypicalCounts(row["generated_tokens"] or ASSUMED_GENERATED_TOKENS, depth + (prompt or 0))
 
     return math.exp(allowance(phase, *map(counts, rows)))

@@ -7,10 +7,11 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from estimator.runtime import Runtime, find_runtime
+from estimator.serving.commands import ALL_LAYERS
 from estimator.vocabulary.settings import WHEN_OMITTED, SettingValue
 from estimator.workload import Phase
 from roofwatch.diagnose.sweeps.finding import OTHER_DEFAULT, settings_of
-from roofwatch.diagnose.sweeps.sweep import ALL_LAYERS, Combination, Sweep, SweepTest
+from roofwatch.diagnose.sweeps.sweep import Combination, Sweep, SweepTest
 
 USUAL_LENGTHS = (512, 128)
 MOST_MICRO_BATCH = 8192

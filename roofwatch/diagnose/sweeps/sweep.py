@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from math import log
 from typing import NamedTuple, Self
 
+from estimator.serving.commands import ALL_LAYERS
 from estimator.vocabulary.settings import SETTINGS, SettingValue
 from estimator.workload import Phase
 from roofwatch.diagnose.identity.identify import Identity
@@ -16,7 +17,6 @@ Combination = tuple[SettingValue, ...]  # one value for each of a sweep's settin
 
 LEAST_DIFFERENCE = 0.03
 NOISY_SPREAD = 0.05
-ALL_LAYERS = 999
 
 
 class MeanSpeed(NamedTuple):

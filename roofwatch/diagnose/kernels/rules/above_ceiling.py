@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from roofwatch.diagnose.findings import Finding, Rule
-from roofwatch.diagnose.kernels.ceilings import Ceiling, ceiling_of
+from roofwatch.diagnose.kernels.ceilings import Ceiling, ceilings_of
 from roofwatch.diagnose.kernels.points import spell_ratio
 from roofwatch.diagnose.kernels.results import KernelResults
 from roofwatch.diagnose.kernels.rules.base import ids_of
@@ -18,9 +18,7 @@ class KernelAboveCeiling(Rule[KernelResults]):
 
     def findings(self, results: KernelResults) -> Iterator[Finding]:
         for subject in results.current_subjects:
-            ceilings = (
-                ceiling for ceiling in map(ceiling_of, subject.points) if isinstance(ceiling, Ceiling)
-            )
+            ceilings = ceilings_of(subject.points)
             too_fast = [each for each in ceilings if all(map(_is_impossible, each.on_every_candidate))]
             if too_fast:
                 yield self._finding(subject.title, sorted(too_fast, key=lambda ceiling: -ceiling.share))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from roofwatch.diagnose.findings import Finding, Rule
 from roofwatch.diagnose.kernels.benchmarks import Benchmark
-from roofwatch.diagnose.kernels.ceilings import Ceiling, ceiling_of
+from roofwatch.diagnose.kernels.ceilings import ceilings_of
 from roofwatch.diagnose.kernels.far_under import HOST_CALL_MS, far_under
 from roofwatch.diagnose.kernels.points import Point, spell_params, spell_ratio, spell_time
 from roofwatch.diagnose.kernels.profiles import Profile
@@ -96,7 +96,7 @@ def _is_all_short(benchmark: Benchmark) -> bool:
     """A sweep's small sizes need no note where its large ones are judged."""
     points = benchmark.points
     if points[0].is_rate:
-        times = [each.call_ms for each in map(ceiling_of, points) if isinstance(each, Ceiling)]
+        times = [each.call_ms for each in ceilings_of(points)]
     else:
         times = [point.time_ms for point in points]
     return all(time_ms < 2 * HOST_CALL_MS for time_ms in times) or not benchmark.sweeps

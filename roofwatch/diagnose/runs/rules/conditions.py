@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from estimator.memory import memory_needed
+from estimator.device import is_card
 from estimator.plan import USUAL_MICRO_BATCH
 from estimator.runtime import find_runtime
+from estimator.vocabulary.quants import UNQUANTISED
 from estimator.workload import Floats, Mask
 from ingest.setups import SOME_GPU, Setup
 from roofwatch.diagnose.identity.identify import Identity
@@ -15,9 +16,9 @@ from roofwatch.diagnose.runs.rules.placement import (
     SHORT_CONTEXT_TOKENS,
     fills_gpu,
     is_all_on_gpu,
-    is_card,
     is_on_cpu,
     layers_left,
+    overflows,
     would_fit,
 )
 from roofwatch.diagnose.runs.run_set import PhaseRuns, RunSet
@@ -168,11 +169,6 @@ def _where_context(cause: str, test: Callable[[Identity, int], bool]) -> Callabl
     return holds
 
 
-def _overflows(identity: Identity, tokens: int) -> bool:
-    deployments = identity.deployments
-    return bool(deployments) and all(memory_needed(one, tokens).fits is False for one in deployments)
-
-
 def _uses_few_cores(run_set: RunSet) -> bool:
     """A virtual machine has only some of its chip's cores."""
     cores = _cores(run_set)
@@ -186,7 +182,7 @@ def _is_short_of_gpu_memory(run_set: RunSet) -> Mask:
     return (
         is_split
         | bool(layers_left(run_set.identity))
-        | _where_context("oversize-context", _overflows)(run_set)
+        | _where_context("oversize-context", overflows)(run_set)
     )
 
 
@@ -217,7 +213,7 @@ CONDITIONS: dict[str, Callable[[RunSet], Mask | bool]] = {
     "cache-on-host": lambda c: bool(c.setup.settings.cache_on_host) and not is_on_cpu(c.identity),
     "layers-left": lambda c: bool(layers_left(c.identity)),
     "context-fills-gpu": _where_context("oversize-context", fills_gpu),
-    "context-does-not-fit": _where_context("context-over-gpu-memory", _overflows),
+    "context-does-not-fit": _where_context("context-over-gpu-memory", overflows),
     "weights-fit": lambda c: would_fit(c.identity) is True,
     "short-of-gpu-memory": _is_short_of_gpu_memory,
     "experts-on-host": _has_experts_on_host,
@@ -241,7 +237,7 @@ CONDITIONS: dict[str, Callable[[RunSet], Mask | bool]] = {
     "ggml": lambda c: find_runtime(c.setup.runtime).runs_ggml,
     "ollama": lambda c: c.setup.runtime == "ollama",
     "executorch": lambda c: find_runtime(c.setup.runtime).name == "executorch",
-    "float-weights": lambda c: c.setup.quant in ("F32", "F16", "BF16"),
+    "float-weights": lambda c: c.setup.quant in UNQUANTISED,
     "x86-build": lambda c: bool(_features(c) & X86_FEATURES and not _features(c) & ARM_FEATURES),
     "avx2": lambda c: bool(_features(c) & {"AVX2", "AVX512"}),
     "arm-build-without-dotprod": lambda c: (

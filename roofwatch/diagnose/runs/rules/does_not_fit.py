@@ -4,13 +4,14 @@ from bisect import bisect_left
 
 import numpy as np
 
+from estimator.device import is_card
 from estimator.memory import Memory, memory_needed
 from estimator.workload import Floats, Mask
 from ingest.records.arrays import RowIndexes
 from roofwatch.diagnose.findings import Finding
 from roofwatch.diagnose.runs.rules.advice import advise_for
 from roofwatch.diagnose.runs.rules.base import RunRule, typical
-from roofwatch.diagnose.runs.rules.placement import is_card
+from roofwatch.diagnose.runs.rules.placement import overflows
 from roofwatch.diagnose.runs.run_set import RunSet
 from roofwatch.wording import figure
 
@@ -26,18 +27,12 @@ class DoesNotFit(RunRule):
     causes = ("conflicting-identity", "incomplete-offload")
 
     def fires(self, run_set: RunSet) -> Mask:
-        deployment = run_set.identity.deployment
-        if deployment is None:
-            return run_set.no_runs()
-
-        def overflows(tokens: float) -> bool:
-            return all(memory_needed(one, int(tokens)).fits is False for one in run_set.identity.deployments)
-
-        cached = _cached_tokens(run_set)
-        if not overflows(cached.max()):
+        identity, cached = run_set.identity, _cached_tokens(run_set)
+        if not overflows(identity, int(cached.max())):
             return run_set.no_runs()
         sizes = np.unique(cached)
-        too_large: Mask = cached >= sizes[bisect_left(sizes, True, key=overflows)]
+        first = bisect_left(sizes, True, key=lambda tokens: overflows(identity, int(tokens)))
+        too_large: Mask = cached >= sizes[first]
         return too_large
 
     def alarms(self, run_set: RunSet, fired: Mask) -> Mask:

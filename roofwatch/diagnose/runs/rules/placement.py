@@ -2,8 +2,8 @@
 
 import math
 
-from estimator import Device
 from estimator.deployment import Deployment
+from estimator.device import is_card
 from estimator.memory import GIB, memory_needed
 from roofwatch.diagnose.identity.deploy import layers_left_on_cpu
 from roofwatch.diagnose.identity.identify import Identity
@@ -11,10 +11,6 @@ from roofwatch.diagnose.identity.identify import Identity
 SHORT_CONTEXT_TOKENS = 2048
 MOST_OF_THE_MEMORY = 0.6  # under this share, a desktop and work buffers leave a GPU room to spare
 _OFF_THE_HOST = {"cpu_layers": 0, "cpu_expert_layers": 0, "cpu_ffn_layers": 0, "cache_on_host": False}
-
-
-def is_card(device: Device | None) -> bool:
-    return device is not None and device.kind == "gpu" and not device.shares_memory
 
 
 def is_on_cpu(identity: Identity) -> bool:
@@ -55,6 +51,12 @@ def fills_gpu(identity: Identity, context_tokens: int) -> bool:
     whole = fully_offloaded(identity)
     memory = whole and memory_needed(whole, context_tokens)
     return bool(memory and memory.capacity_gb and memory.total_gb > MOST_OF_THE_MEMORY * memory.capacity_gb)
+
+
+def overflows(identity: Identity, context_tokens: int) -> bool:
+    """Says whether it is too large, as it was placed, for every device that its name may stand for."""
+    each = identity.deployments
+    return bool(each) and all(memory_needed(one, context_tokens).fits is False for one in each)
 
 
 def would_fit(identity: Identity) -> bool | None:

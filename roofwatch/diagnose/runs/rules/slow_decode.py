@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from estimator.plan import plan_for
+from estimator.device import is_card
 from roofwatch.diagnose.runs.rules.advice import advise_for, expected_after, unexplained
 from roofwatch.diagnose.runs.rules.like_runs import other_phase_row
-from roofwatch.diagnose.runs.rules.placement import is_card, is_on_cpu
-from roofwatch.diagnose.runs.rules.suspects import offload_is_unknown, ranked_suspects
+from roofwatch.diagnose.runs.rules.placement import is_on_cpu
+from roofwatch.diagnose.runs.rules.suspects import is_ggml_on_a_card, offload_is_unknown, ranked_suspects
 from roofwatch.diagnose.runs.run_set import RunSet
 
 
@@ -38,11 +38,6 @@ def explain_slow_decode(run_set: RunSet, row: int) -> Explanation:
     return Explanation(None, unexplained(advise_for(run_set, "decode-below-roofline", measurement)))
 
 
-def _is_ggml_on_a_card(run_set: RunSet) -> bool:
-    deployment = run_set.identity.deployment
-    return bool(deployment and is_card(deployment.device) and plan_for(deployment).runtime.runs_ggml)
-
-
 def _measurement(run_set: RunSet, prefill_row: int | None) -> str:
     """The one that tells the most on this kind of machine."""
     identity, deployment = run_set.identity, run_set.identity.deployment
@@ -59,6 +54,6 @@ def _measurement(run_set: RunSet, prefill_row: int | None) -> str:
     if offload_is_unknown(run_set):
         return "Check how many layers are offloaded{show-offload}."
     is_prefill_normal = prefill_row is not None and not run_set.prefill.slow[prefill_row]
-    if is_prefill_normal and run_set.setup.backend == "vulkan" and _is_ggml_on_a_card(run_set):
+    if is_prefill_normal and run_set.setup.backend == "vulkan" and is_ggml_on_a_card(run_set):
         return "Time it again with GGML_VK_DISABLE_HOST_VISIBLE_VIDMEM=1, which changes where the weights are put."
     return "Log the device's clocks, power and memory in use while it runs."

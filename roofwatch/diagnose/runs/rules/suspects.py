@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from estimator.deployment import Deployment
+from estimator.device import is_card
+from estimator.hardware import has_pc_memory
 from estimator.misplaced import cpu_layers_matching, decode_tps_over_pcie
 from estimator.plan import plan_for
-from roofwatch.diagnose.runs.rules.placement import fills_gpu, is_all_on_gpu, is_card, would_fit
+from roofwatch.diagnose.runs.rules.placement import fills_gpu, is_all_on_gpu, would_fit
 from roofwatch.diagnose.runs.run_set import RunSet
-
-MOST_DESKTOP_GB_S = 110  # of two channels
 
 
 class Suspect(NamedTuple):
@@ -59,13 +59,16 @@ def ranked_suspects(run_set: RunSet, row: int, prefill_row: int) -> list[Suspect
     )
 
 
+def is_ggml_on_a_card(run_set: RunSet) -> bool:
+    deployment = run_set.identity.deployment
+    return bool(deployment and is_card(deployment.device) and plan_for(deployment).runtime.runs_ggml)
+
+
 def offload_is_unknown(run_set: RunSet) -> bool:
     """Only llama.cpp's family splits a model unasked. The others keep it on one processor, or fail."""
-    deployment, is_automatic = run_set.identity.deployment, run_set.setup.settings.gpu_layers == -1
+    is_automatic = run_set.setup.settings.gpu_layers == -1
     is_whole = is_all_on_gpu(run_set.identity) or (is_automatic and would_fit(run_set.identity))
-    return bool(
-        deployment and is_card(deployment.device) and plan_for(deployment).runtime.runs_ggml and not is_whole
-    )
+    return is_ggml_on_a_card(run_set) and not is_whole
 
 
 def _offload_step(slow: _Slow) -> str:
@@ -121,12 +124,7 @@ def _over_pcie(slow: _Slow) -> Iterator[Suspect]:
 def _one_channel(slow: _Slow) -> Iterator[Suspect]:
     """Only a PC's memory comes in modules, one of which may be missing."""
     device = slow.deployment.device
-    is_a_pc = (
-        device.shares_memory
-        and device.vendor in ("Intel", "AMD")
-        and device.bandwidth_gb_s <= MOST_DESKTOP_GB_S
-    )
-    if is_a_pc and not (
+    if has_pc_memory(device) and not (
         device.measured or slow.deployment.host_memory or slow.run_set.prefill.slow[slow.prefill_row]
     ):
         misfit = slow.misfit(host_memory=f"{device.bandwidth_gb_s / 2:.1f} GB/s")
