@@ -38,7 +38,7 @@ T = TypeVar("T")
 
 
 class Terms(NamedTuple, Generic[T]):
-    """Seconds."""
+    """One figure for each term: its seconds, its share of the time, or its slowdown."""
 
     weights: T  # weights read / bandwidth
     unpacking: T  # two FLOPs for each weight read / FP32 rate

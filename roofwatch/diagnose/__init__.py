@@ -1,1 +1,1 @@
-"""Identifies, predicts and judges records. Nothing here opens a file or a database."""
+"""Identifies, predicts and judges records. Nothing here opens a log or a database."""

@@ -59,9 +59,7 @@ class UserCatalog:
     catalog: Catalog = field(init=False, compare=False)
 
     def __post_init__(self) -> None:
-        bundled = Catalog.bundled()
-        own = self.devices or self.models
-        object.__setattr__(self, "catalog", bundled.extended(self.devices, self.models) if own else bundled)
+        object.__setattr__(self, "catalog", Catalog.bundled().extended(self.devices, self.models))
 
     def named_apart(self, model: Model) -> Model:
         """Numbers the model's name, if stored runs may know a model of another shape by it."""

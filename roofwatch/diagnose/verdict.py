@@ -39,7 +39,7 @@ class Judgement:
     gaps: Sequence[Unjudged]
     lows: Sequence[Low] = ()
     has_low_losers: bool = False  # settings that lost a sweep, and so are not among the lows
-    identities: Sequence[Identity] = ()  # of what was judged
+    identities: Sequence[Identity] = ()  # of what was judged, or flagged by its settings alone
     phases: Sequence[Phase] = ()  # that were judged in some run
     names_needed: str = ""  # by the most runs
     rankings: Sequence[str] = ()  # of kernels that have rivals

@@ -38,5 +38,5 @@ def class_of(deployment: Deployment) -> DeviceClass:
 def is_mainstream(device: Device) -> bool:
     """Few would buy the others to run a model: GPUs too old for BF16, small and laptops' cards, phones and CPUs."""
     is_small = {"low-power", "mobile"} & set(device.traits) or (device.memory_gb or 0) < LEAST_USUAL_GB
-    is_old = not device.peak_tflops("bf16") or (device.architecture or "").startswith("Kepler")
+    is_old = not device.peak_tflops("bf16")
     return device.kind in ("gpu", "soc") and not (is_small or is_old)

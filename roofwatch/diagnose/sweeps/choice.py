@@ -30,7 +30,7 @@ class Choice(NamedTuple):
 
     @property
     def speed_ups(self) -> tuple[float | None, float]:
-        """Gives it over the default, if that was tried, and over the slowest."""
+        """Gives its speed-up over the default, if that was tried, and over the slowest."""
         return self.default_s and self.default_s / self.seconds, self.slowest_s / self.seconds
 
 

@@ -94,11 +94,8 @@ class OverheadBound(Rule[KernelResults]):
 
 def _is_all_short(benchmark: Benchmark) -> bool:
     """A sweep's small sizes need no note where its large ones are judged."""
-    points = benchmark.points
-    if points[0].is_rate:
-        times = [each.call_ms for each in ceilings_of(points)]
-    else:
-        times = [point.time_ms for point in points]
+    points, is_rate = benchmark.points, benchmark.points[0].is_rate
+    times = [each.call_ms for each in ceilings_of(points)] if is_rate else [one.time_ms for one in points]
     return all(time_ms < 2 * HOST_CALL_MS for time_ms in times) or not benchmark.sweeps
 
 

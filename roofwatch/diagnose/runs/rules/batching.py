@@ -14,6 +14,7 @@ from roofwatch.diagnose.runs.run_set import RunSet
 from roofwatch.wording import duration, expected_range, figure, rate
 
 ABOUT_EQUAL = (0.8, 1.2)  # prefill rate over decode rate
+LARGER_BATCHES = "Feed the prompt in larger batches{batch}."
 SECOND_PROMPT = "Send a second, different prompt. If that is as slow, profile the batched kernels."
 
 
@@ -34,7 +35,7 @@ class PrefillNotBatched(RunRule):
         speeds = f"{figure(prefill.tps[row])} tokens/s for {prefill.tokens[row]:,.0f} prompt tokens"
         if not np.isnan(decode_tps[row]):
             speeds += f" against {figure(decode_tps[row])} in decode"
-        likely_cause, next_step = None, self._how_to_batch(run_set)
+        likely_cause, next_step = None, advise_for(run_set, self.name, LARGER_BATCHES)
         message = f"Prefill is about as slow as decode: {speeds}."
         if setting := _single_token_setting(run_set):
             message = f"Prefill runs token by token ({setting}): {speeds}."
@@ -53,9 +54,6 @@ class PrefillNotBatched(RunRule):
             caveats=run_set.identity.caveats if batched_tps else (),
             lost_s=batched_tps and float(np.sum(prefill.seconds_lost(batched_tps)[rows])),
         )
-
-    def _how_to_batch(self, run_set: RunSet) -> str:
-        return advise_for(run_set, self.name, "Feed the prompt in larger batches{batch}.")
 
 
 class PrefillSlowerThanDecode(RunRule):

@@ -62,4 +62,4 @@ def _conflicts(identity: Identity) -> Iterator[str]:
 
 def _is_same_format(given: str, printed: str) -> bool:
     """Mixes such as UD-Q4_K_XL print as their base format, Q4_K_M."""
-    return given == printed or given.removeprefix("UD-").endswith(("_XL", "_L")) or given.startswith("UD-")
+    return given == printed or given.endswith(("_XL", "_L")) or given.startswith("UD-")
