@@ -5,6 +5,7 @@ from enum import IntEnum
 
 from estimator import Device
 from estimator.deployment import Deployment
+from estimator.device import is_card
 
 LEAST_USUAL_GB, MOST_CONSUMER_GB = 8, 32
 CONSUMER_NAMES = re.compile(r"GeForce|TITAN|Radeon (RX|R9|VII)")  # a few of these have HBM
@@ -19,7 +20,7 @@ class DeviceClass(IntEnum):
 
 
 def is_consumer_card(device: Device) -> bool:
-    if device.kind != "gpu" or device.shares_memory:
+    if not is_card(device):
         return False
     is_professional = {"workstation", "hbm"} & set(device.traits) or PROFESSIONAL_NAMES.search(device.name)
     is_large = (device.memory_gb or 0) > MOST_CONSUMER_GB
@@ -37,5 +38,5 @@ def class_of(deployment: Deployment) -> DeviceClass:
 def is_mainstream(device: Device) -> bool:
     """Few would buy the others to run a model: GPUs too old for BF16, small and laptops' cards, phones and CPUs."""
     is_small = {"low-power", "mobile"} & set(device.traits) or (device.memory_gb or 0) < LEAST_USUAL_GB
-    is_old = not device.peak_tflops("bf16") or (device.architecture or "").startswith("Kepler")
+    is_old = not device.peak_tflops("bf16")
     return device.kind in ("gpu", "soc") and not (is_small or is_old)

@@ -4,13 +4,14 @@ from bisect import bisect_left
 
 import numpy as np
 
+from estimator.device import is_card
 from estimator.memory import Memory, memory_needed
 from estimator.workload import Floats, Mask
 from ingest.records.arrays import RowIndexes
 from roofwatch.diagnose.findings import Finding
 from roofwatch.diagnose.runs.rules.advice import advise_for
 from roofwatch.diagnose.runs.rules.base import RunRule, typical
-from roofwatch.diagnose.runs.rules.placement import is_card
+from roofwatch.diagnose.runs.rules.placement import overflows
 from roofwatch.diagnose.runs.run_set import RunSet
 from roofwatch.wording import figure
 
@@ -26,18 +27,12 @@ class DoesNotFit(RunRule):
     causes = ("conflicting-identity", "incomplete-offload")
 
     def fires(self, run_set: RunSet) -> Mask:
-        deployment = run_set.identity.deployment
-        if deployment is None:
-            return run_set.no_runs()
-
-        def overflows(tokens: float) -> bool:
-            return all(memory_needed(one, int(tokens)).fits is False for one in run_set.identity.deployments)
-
-        cached = _cached_tokens(run_set)
-        if not overflows(cached.max()):
+        identity, cached = run_set.identity, _cached_tokens(run_set)
+        if not overflows(identity, int(cached.max())):
             return run_set.no_runs()
         sizes = np.unique(cached)
-        too_large: Mask = cached >= sizes[bisect_left(sizes, True, key=overflows)]
+        first = bisect_left(sizes, True, key=lambda tokens: overflows(identity, int(tokens)))
+        too_large: Mask = cached >= sizes[first]
         return too_large
 
     def alarms(self, run_set: RunSet, fired: Mask) -> Mask:
@@ -61,11 +56,14 @@ class DoesNotFit(RunRule):
 
 
 def _what_overflows(memory: Memory, tokens: float) -> str:
-    if memory.capacity_gb is None or memory.weights_gb + memory.kv_cache_gb <= memory.capacity_gb:
+    if memory.capacity_gb is None or memory.total_gb <= memory.capacity_gb:
         return memory.note.removeprefix("No: ")  # the host's part
     needed = f"The weights ({figure(memory.weights_gb)} GB)"
-    if memory.weights_gb <= memory.capacity_gb:
-        needed += f" and the KV cache of {tokens:,.0f} tokens ({figure(memory.kv_cache_gb)} GB)"
+    cache = f"the KV cache of {tokens:,.0f} tokens ({figure(memory.kv_cache_gb)} GB)"
+    if memory.weights_gb + memory.kv_cache_gb <= memory.capacity_gb:
+        needed += f", {cache} and the work buffers ({figure(memory.buffers_gb)} GB)"
+    elif memory.weights_gb <= memory.capacity_gb:
+        needed += f" and {cache}"
     return f"{needed} exceed the {figure(memory.capacity_gb)} GB of memory."
 
 
