@@ -1,6 +1,7 @@
 """A watched server's requests and intervals as points, and those summed up over stretches of time."""
 
 import math
+import threading
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from statistics import fmean, median
@@ -69,6 +70,7 @@ _INTERVAL_COLUMNS = (
     *("gpu_share", "is_down"),
 )
 _expected: LRUCache[object, tuple[Identity, tuple[float, float, float] | None]] = LRUCache(4096)
+_EXPECTED_LOCK = threading.Lock()  # pages and the webhook share it
 
 
 class Point(NamedTuple):
@@ -225,8 +227,9 @@ def _expected_speeds(row: Row, identity: Identity) -> tuple[float, float, float]
     prompt_tps = _rounded(row["prompt_tps"]) if batch > 1 and row["prompt_tps"] else 0
     # The entry holds its identity, so that no other can take its id.
     key = (id(identity), prompt_tps, *typical.values())
-    if (entry := _expected.get(key)) is None:
-        entry = _expected[key] = (identity, _predicted(identity, typical, prompt_tps))
+    with _EXPECTED_LOCK:
+        if (entry := _expected.get(key)) is None:
+            entry = _expected[key] = (identity, _predicted(identity, typical, prompt_tps))
     return entry[1]
 
 
