@@ -110,6 +110,34 @@ def test_format_2(roofwatch, store_path):
     assert not any(log["orphaned_edits"] for log in roofwatch("reparse", "--json").json["logs"])
 
 
+def test_format_3(roofwatch, store_path):
+    """Format 2's store, upgraded. It adds commits, an imported history, rates, and tuned, watched and typed runs."""
+    workspace = Workspace.of(released(store_path, 3))
+
+    def rows(query):
+        return roofwatch("sql", query, "--json").json["rows"]
+
+    assert len(workspace.logs) == 20
+    for table, figure, count, total in (
+        ("runs", "decode_tps", 74, 1312.49),
+        ("kernels", "time_ms", 54, 11.913),
+        ("loads", "output_tps", 7, 6826.29),
+        ("intervals", "decode_tps", 52, 153.2),
+    ):
+        assert rows(f"SELECT count(*), sum({figure}) FROM {table}") == [
+            [count, pytest.approx(total, rel=1e-4)]
+        ]
+    assert rows("SELECT count(tflops), count(commit_subject) FROM kernels") == [[4, 6]]
+    assert rows("SELECT DISTINCT commit_subject FROM kernels WHERE on_branch") == [["Try a branch"]]
+    assert rows("SELECT count(*) FROM runs WHERE watched = 'rack-3'") == [[12]]
+    assert workspace.value("SELECT count(*) FROM runs WHERE label = 'tuned' AND commit_number = 0") == 17
+    assert "RTX 4090" in workspace.value("SELECT device FROM runs WHERE label = 'typed'")
+    assert (len(workspace.known.healthy), len(workspace.saved_views)) == (1, 2)
+    steps = roofwatch("changes", "--json").json["changes"]
+    assert [(step["commit"], step["status"]) for step in steps] == [("b6999", "accepted")]
+    assert not any(log["orphaned_edits"] for log in roofwatch("reparse", "--json").json["logs"])
+
+
 @pytest.mark.parametrize("made_in_format", [1, 2])
 def test_an_upgrade_and_its_backup_keep_all_that_users_said(store_path, made_in_format):
     def said(path):
@@ -204,13 +232,14 @@ def is_kept(stored, read):
     return stored == read
 
 
-def test_no_field_of_stored_json_is_lost_on_reading(store_path):
+@pytest.mark.parametrize("made_in_format", [2, 3])
+def test_no_field_of_stored_json_is_lost_on_reading(store_path, made_in_format):
     """Reading ignores unknown keys, so a field that was renamed would silently fall back to its default."""
     classes = {
         **{"aliases": Alias, "devices": Device, "models": Model, "triage": Mark},
         **{"saved_views": SavedView, "healthy_runs": HealthyMark, "log_setups": Setup},
     }
-    with released(store_path, 2).reading() as cursor:
+    with released(store_path, made_in_format).reading() as cursor:
         for table in (*get_args(DocumentTable), "log_setups"):
             for body in scalar(cursor, f"SELECT list(body) FROM {table}"):
                 read = classes[table].model_validate_json(body, extra="ignore")
