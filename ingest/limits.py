@@ -1,4 +1,4 @@
-"""Input past these is refused. docs/team.md lists them."""
+"""Input past these is refused. docs/team.md gives the main ones."""
 
 MIB = 1 << 20
 GIB = 1 << 30

@@ -35,8 +35,7 @@ def output_of(command, folder):
 @pytest.mark.slow
 def test_the_commands_run(name, tmp_path):
     output = output_of(["bash", "-ec", "".join(blocks(name, "sh"))], tmp_path)
-    if name == "README.md":
-        assert all(line in output for line in blocks(name, "text")[-1].splitlines())
+    assert [line for line in "".join(blocks(name, "console")).splitlines() if line not in output] == []
 
 
 def test_the_worked_example_prints_what_the_page_says(tmp_path):

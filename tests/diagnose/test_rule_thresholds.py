@@ -1,4 +1,4 @@
-"""Both sides of each threshold in docs/rules.md, and each finding's figures by hand. Inputs are constructed."""
+"""Both sides of each rule's threshold, and each finding's figures by hand. Inputs are constructed."""
 
 import pytest
 
