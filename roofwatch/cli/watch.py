@@ -79,7 +79,9 @@ def watch(
         store, has_store = storing_in(local), local.exists()
 
     def find_machine() -> Machine:
-        return this_computer() if identity.device else with_probe(this_computer(), known, tell)
+        return (
+            this_computer() if identity.device else with_probe(this_computer(), known, tell, must_last=True)
+        )
 
     sources = Sources(spools, given, find_machine, complain, every, name, remote, has_store)
     with ExitStack() as stack:

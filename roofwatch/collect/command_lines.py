@@ -56,6 +56,13 @@ def gguf_paths(arguments: Sequence[str]) -> list[Path]:
     return [Path(name) for name in dict.fromkeys(names) if is_gguf(name)][:MOST_MODEL_FILES]
 
 
+def result_file(arguments: Sequence[str]) -> Path | None:
+    pairs = _flags_and_values(arguments)
+    return next(
+        (Path(value) for flag, value in pairs if flag in ("--benchmark-json", "--benchmark_out")), None
+    )
+
+
 def checkpoint_config(arguments: Sequence[str]) -> str | None:
     """Finds the config.json of a model that is given as a folder."""
     folders = (value for flag, value in _flags_and_values(arguments) if _MODEL_FLAG.fullmatch(flag))

@@ -13,6 +13,7 @@ import numpy as np
 import psutil
 from platformdirs import user_cache_path
 from pydantic import ValidationError
+from threadpoolctl import threadpool_limits
 
 from ingest.files import write_whole
 from ingest.limits import MIB
@@ -29,6 +30,9 @@ MATRIX_SIZE = 2048
 MOST_BUSY_PERCENT = 30
 SECONDS_PER_TEST = 0.8
 WAS_BUSY = "The CPU was "  # how `Device.caveat` knows
+TOO_BUSY = (
+    "This CPU is too busy to be measured, so it has no expected speed. Start once more when it is idle."
+)
 
 # FP16 and INT8 rates over the FP32 rate, by the widest instructions that numpy finds; the first that fits.
 NARROW_RATES = {
@@ -41,8 +45,13 @@ NARROW_RATES = {
 AVX2_RATES = (1, 4)  # with AVX-VNNI, which numpy does not report
 
 
-def with_probe(machine: Machine, known: UserCatalog, tell: Callable[[str], None]) -> Machine:
-    """Adds measured figures where the catalog lacks the CPU, or only some of its cores may be used."""
+def with_probe(
+    machine: Machine, known: UserCatalog, tell: Callable[[str], None], must_last: bool = False
+) -> Machine:
+    """Adds measured figures where the catalog lacks the CPU, or only some of its cores may be used.
+
+    Those of a busy CPU are too low. They serve one command, with a caveat, but not one that `must_last` for days.
+    """
     if machine.chip and known.find_device(machine.chip).candidates:
         return machine
     listed = known.find_device(machine.cpu or "", "cpu").candidates
@@ -53,8 +62,14 @@ def with_probe(machine: Machine, known: UserCatalog, tell: Callable[[str], None]
     try:
         probe = Probe.model_validate_json(kept.read_bytes())
     except (OSError, ValidationError):
+        if must_last and 100 * others_share_now() > MOST_BUSY_PERCENT:
+            tell(TOO_BUSY)
+            return machine
         tell(f"Measuring this CPU ({machine.cpu}) once, which takes about five seconds.")
         probe = probe_of(machine)
+        if must_last and probe.note.startswith(WAS_BUSY):
+            tell(TOO_BUSY)
+            return machine
         if not probe.note.startswith(WAS_BUSY):
             with suppress(OSError):  # then it is measured again next time
                 kept.parent.mkdir(parents=True, exist_ok=True)
@@ -66,15 +81,16 @@ def probe_of(machine: Machine) -> Probe:
     """Takes about five seconds, on an otherwise idle machine."""
     cache_bytes, threads = _cache_bytes(), machine.usable_cpus or 1
     busy_percent = 100 * others_share_now()
-    warning = (
-        f"{WAS_BUSY}{busy_percent:.0f}% busy, so these figures are too low: probe again when it is idle. "
-    )
     memory_bytes = round((machine.memory_gb or 0) * 1e9)
     free_bytes = min(psutil.virtual_memory().available, memory_bytes)
     stream_bytes = min(max(LEAST_STREAM_BYTES, CACHES_STREAMED * cache_bytes), free_bytes // 2)
     bandwidth_gb_s = read_bandwidth_gb_s(stream_bytes, threads)
     cache_gb_s = read_bandwidth_gb_s(cache_bytes // 8, threads)
-    fp32_tflops = matrix_tflops(MATRIX_SIZE)
+    fp32_tflops = matrix_tflops(MATRIX_SIZE, threads)
+    busy_percent = max(busy_percent, 100 * others_share_now())  # something may have started meanwhile
+    warning = (
+        f"{WAS_BUSY}{busy_percent:.0f}% busy, so these figures are too low: probe again when it is idle. "
+    )
     fp16_rate, int8_rate = _narrow_rates()
     return Probe(
         architecture=platform.machine(),
@@ -96,17 +112,19 @@ def read_bandwidth_gb_s(buffer_bytes: int, threads: int) -> float:
     """The better of two ways to read a buffer on all cores, as either can be held back by its own loop."""
     matrix = np.ones((max(buffer_bytes // (4 * 4096), 1), 4096), dtype=np.float32)
     vector, parts = matrix[0].copy(), np.array_split(matrix.reshape(-1).view(np.uint32), threads)
-    with ThreadPoolExecutor(len(parts)) as pool:
+    with ThreadPoolExecutor(len(parts)) as pool, threadpool_limits(threads):
         seconds = min(
             _best_seconds(lambda: list(pool.map(np.max, parts))), _best_seconds(lambda: matrix @ vector)
         )
     return matrix.nbytes / seconds / 1e9
 
 
-def matrix_tflops(size: int) -> float:
+def matrix_tflops(size: int, threads: int = 1) -> float:
+    """A variable such as OMP_NUM_THREADS is meant for the benchmark, and must not slow this."""
     matrix = np.ones((size, size), dtype=np.float32)
     other, product = matrix.copy(), matrix.copy()
-    return 2 * size**3 / _best_seconds(lambda: np.matmul(matrix, other, out=product)) / 1e12
+    with threadpool_limits(threads):
+        return 2 * size**3 / _best_seconds(lambda: np.matmul(matrix, other, out=product)) / 1e12
 
 
 def _best_seconds(work: Callable[[], Any]) -> float:

@@ -23,9 +23,11 @@ from roofwatch.collect import command_lines
 from roofwatch.collect.git import Head, Repository
 from roofwatch.collect.phone import Phone, PhoneState, observations_between
 from roofwatch.collect.programs import INTERRUPTED, Ending, Interruption, Supervision, execute, find_program
+from roofwatch.collect.result_files import take_results
 from roofwatch.collect.sensors import Sensors
 
 HEAD_BYTES = 1 << 16  # of an output, in which llama.cpp names its commit
+FILE_CLOCK_S = 0.02  # a file's time may lag by a tick
 NOT_FOUND_STATUS = "failed with exit status 127"
 _BUILD_COMMIT = re.compile(
     rb"""(?:build_commit": "|\bbuild:? (?:\d+ \(|(?=[0-9a-f]{7,40} \(\d))|^")([0-9a-f]{7,40})\b""", re.M
@@ -86,6 +88,8 @@ class Recorder:
         sensors = Sensors(sum(part.stat().st_size for part in parts), is_client)
         output, at = _spool(), _now()
         ending = execute(arguments, output, supervision, sensors.sample, is_client)
+        if not ending.failure:
+            take_results(arguments, output, at.timestamp() - FILE_CLOCK_S)
         observations = [] if is_remote else list(sensors.observations())
         program = None if is_remote else command_lines.llama_program(arguments)
         if program and program not in self._builds:

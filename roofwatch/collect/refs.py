@@ -15,7 +15,7 @@ from roofwatch.stats.paired import FEWEST_PAIRS, looks_up_to
 from roofwatch.wording import counted
 
 MOST_END_PAIRS = 20
-_JSON_HINT = "Google Benchmark needs --benchmark_format=json."
+_JSON_HINT = "Google Benchmark needs --benchmark_out=FILE."
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,9 @@ def _card(cases: Sequence[Case], quote: Callable[[], list[Block]], with_link: bo
     case, lead = cases[0], cases[0].lead
     nouns = {RUNS: "run", KERNELS: "timing", LOADS: "load test"}
     counts = [counted(len(ids), noun) for kind, noun in nouns.items() if (ids := lead.ids_of(kind))]
-    lost = [f"{duration(case.lost_s)} longer than expected"] if case.lost_s else []
+    # The expected speed allows for a split, so the time beyond it is not what the split costs.
+    is_costed = lead.rule != "incomplete-offload"
+    lost = [f"{duration(case.lost_s)} longer than expected"] if case.lost_s and is_costed else []
     caveats = " ".join(dict.fromkeys(caveat for finding in case.findings for caveat in finding.caveats))
     evidence = dict.fromkeys(line for finding in case.findings for line in finding.evidence)
     assumed = [Text(caveats, lead="Assumptions:", muted=True)] if caveats else []

@@ -301,3 +301,36 @@ def test_the_real_llama_bench_needs_no_flag(roofwatch, llama_cpp, tmp_path):
     ] * 4
     assert '"build_instructions":["' in (tmp_path / "sent.log").read_text()
     assert all(run["device"] and run["shape"] for run in runs)
+
+
+def test_a_benchmarks_json_takes_the_place_of_its_table(roofwatch, tmp_path):
+    saved = {
+        "machine_info": {"node": "secret-host"},
+        "benchmarks": [
+            {
+                "fullname": "t.py::test_matmul[8-16-32]",
+                "params": {"M": 8, "N": 16, "K": 32},
+                "stats": {"median": 0.004},
+            }
+        ],
+    }
+    (tmp_path / "saved.json").write_text(json.dumps(saved))
+    (tmp_path / "table").write_text(
+        "---- benchmark: 1 tests ----\nName (time in ms)   Median\ntest_matmul[8-16-32]   4.0000\n\n1 passed\n"
+    )
+    command = ("--device", "RTX 4090", "--json", "--log", "run.log", "--", "sh", "-c")
+    (kernel,) = roofwatch(
+        "run", *command, "cat table; cp saved.json out.json", "--benchmark-json=out.json"
+    ).json["kernels"]
+    assert (kernel["params"], kernel["time_ms"]) == ({"M": 8, "N": 16, "K": 32}, 4)
+    assert "secret-host" not in (tmp_path / "run.log").read_text()
+    os.utime("out.json", (0, 0))
+    (kernel,) = roofwatch("run", *command, "cat table", "--benchmark-json=out.json").json["kernels"]
+    assert kernel["format"] == "pytest-benchmark"
+
+
+def test_a_watcher_takes_no_probe_of_a_busy_cpu(monkeypatch):
+    monkeypatch.setattr("roofwatch.collect.probe.others_share_now", lambda: 0.9)
+    told, machine = [], DESKTOP.model_copy(update={"cpu": "Some Processor"})
+    assert with_probe(machine, UserCatalog(), told.append, must_last=True) == machine
+    assert "too busy" in told[0]

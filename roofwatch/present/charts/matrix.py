@@ -115,7 +115,7 @@ def _cell(place: int, cell: Cell, matrix: StatusMatrix) -> dict[str, Any]:
         "column": matrix.machines.index(cell.machine),
         "row": matrix.models.index(cell.model),
         "speed": figure(newest.value),
-        "share": min(filter(None, (cell.share, phase and phase.share)), default=None),
+        "share": min(filter(None, (cell.share, phase.share if phase else None)), default=None),
         "of_expected": percent(cell.share),
         "change": f"▼{change}" if event else change,
         "ink": ALARM_INK if event or phase else MUTED_INK,

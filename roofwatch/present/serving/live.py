@@ -69,7 +69,7 @@ def points_table(points: Iterable[Point]) -> Table:
         Column("Time"),
         *(Column(title, "count") for title in ("Prompt", "Reply", "Waiting")),
         *map(Column, ("Prefill", "Decode")),
-        Column("Share", "percent"),
+        Column("Decode (share)", "percent"),
         Column("On GPU", "percent"),
     ]
     rows = [
