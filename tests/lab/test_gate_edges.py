@@ -93,3 +93,12 @@ def test_a_commits_last_run_that_is_cut_off_trips_it_though_the_log_goes_on(gate
     outcome = gate("aaaaaa1", "aaaaaa2")
     assert (outcome.status, "a new log is incomplete" in outcome.json["headline"]) == (1, True)
     assert gate("aaaaaa1", "aaaaaa3").status == 0
+
+
+def test_a_crash_between_two_commits_trips_it(gate, roofwatch, tmp_path):
+    first, second, third = (
+        f"# roofwatch: commit=aaaaaa{n}\n{timings(4000 + n)}{timings(4010 + n)}" for n in (1, 2, 3)
+    )
+    (tmp_path / "all.log").write_text(f"{first}{second}Segmentation fault (core dumped)\n{third}")
+    roofwatch("ingest", tmp_path / "all.log")
+    assert gate("aaaaaa1", "aaaaaa2").status == 1

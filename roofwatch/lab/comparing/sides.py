@@ -85,14 +85,19 @@ class Side:
     def line_spans(
         self, workspace: Workspace, selection: Selection, log_ids: list[str]
     ) -> list[dict[str, Any]]:
-        """Says where in these logs it lies. `first_line` and `last_line` are None where it reaches that end."""
+        """Says where in these logs it lies. `first_line` and `last_line` are None where it reaches that end.
+
+        It reaches up to the neighbours' runs, as a crash between two commits may be of either.
+        """
         (own, values), (condition, parameters) = self.sql(), selection.sql()
         return workspace.rows(
-            f"""SELECT log_id, nullif(min(line) FILTER (is_held), min(line)) AS first_line,
-                    nullif(max(line) FILTER (is_held), max(line)) AS last_line
-                FROM (SELECT log_id, line, {own} AND {condition} AS is_held FROM {_STORED})
-                WHERE log_id IN (SELECT unnest(?::VARCHAR[])) GROUP BY log_id HAVING bool_or(is_held)
-                ORDER BY log_id""",
+            f"""SELECT log_id, max(line) FILTER (line < first_held) + 1 AS first_line,
+                    min(line) FILTER (line > last_held) - 1 AS last_line
+                FROM (SELECT *, min(line) FILTER (is_held) OVER log AS first_held,
+                        max(line) FILTER (is_held) OVER log AS last_held
+                    FROM (SELECT log_id, line, {own} AND {condition} AS is_held FROM {_STORED})
+                    WHERE log_id IN (SELECT unnest(?::VARCHAR[])) WINDOW log AS (PARTITION BY log_id))
+                GROUP BY log_id HAVING bool_or(is_held) ORDER BY log_id""",
             [*values, *parameters, log_ids],
         )
 
