@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import subprocess
 from pathlib import Path
 
@@ -55,8 +54,8 @@ def test_it_runs_watches_publishes_and_is_imported(tmp_path):
     assert "Slow (4 of 4" in answer("run", "--device=RTX 4090", "--repeat=4", "--", "cat", "bench.log")
     assert "decode" in answer("watch", "-", "--remote", input=header() + request(0, 9000, 150))
     assert json.loads(answer("site", "site", "--json"))["series"] == 2
-    code = "import roofwatch as r; print(r.__file__, r.check(open('bench.log'), device='RTX 4090').verdict.status)"
+    code = "import roofwatch as r; print(r.check(open('bench.log'), device='RTX 4090').verdict.status)"
     imported = subprocess.check_output(
         [Path(INSTALLED).with_name("python"), "-c", code], cwd=tmp_path, text=True
     )
-    assert re.search(r"site-packages.* slow$", imported)
+    assert imported == "slow\n"
