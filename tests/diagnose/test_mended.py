@@ -42,3 +42,13 @@ def test_a_4_bit_kernel_may_reach_the_4_bit_peak(share_of_peak, fires):
     time_ms = 2 * side**3 / (share_of_peak * device.fp4_tflops) / 1e9
     timing = timed("gemm", "mine", time_ms, dict.fromkeys("MNK", side) | {"dtype": "fp4"}, device)
     assert bool(found(ABOVE, [timing])) == fires
+
+
+@pytest.mark.parametrize(("name", "precision"), [("b300", "fp4"), ("H100 SXM", "fp8")])
+def test_a_4_bit_kernel_is_held_against_the_fastest_peak_that_can_run_it(name, precision):
+    device, side = Catalog.bundled().find_device(name).require(), 32_768
+    time_ms = 2 * side**3 / (0.08 * device.peak_tflops(precision)) / 1e9
+    timing = timed("gemm", "mine", time_ms, dict.fromkeys("MNK", side) | {"dtype": "fp4"}, device)
+    (finding,) = found("kernel-below-roofline", [timing])
+    assert "reaches 8% of its ceiling" in finding.message
+    assert f"TFLOP/s in {precision} = " in finding.evidence[0]

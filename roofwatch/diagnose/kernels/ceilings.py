@@ -26,7 +26,7 @@ _FORMATS = {
     "fp8": _Format(8, ("fp8", "fp16", "fp32")),
     "int8": _Format(8, ("int8", "fp16", "fp32")),
     "int4": _Format(16, ("int8", "fp16", "fp32"), weight_bits=4),
-    "fp4": _Format(16, ("fp8", "fp16", "fp32"), weight_bits=4),
+    "fp4": _Format(16, ("fp4", "fp8", "fp16", "fp32"), weight_bits=4),
 }
 _LARGEST_CACHE_MB = 256
 _BOUND_BY_COMPUTE = ("matmul", "attention", "convolution", "moe")  # once they are large
@@ -39,6 +39,7 @@ class Ceiling:
     work: KernelWork
     device: Device
     precision: str
+    peak_precision: Precision  # the device may have no peak in the kernel's own format
     peak_tflops: float
 
     @property
@@ -80,9 +81,9 @@ class Ceiling:
     @property
     def least_ms(self) -> float:
         """Gives it with the benefit of every doubt: tensor cores, a mask, narrower values, inputs in the cache."""
-        doubled = 2 * self.peak_tflops  # the catalog has no INT4 peaks, and not every FP4 one
-        fp4_tflops = max(doubled, self.device.fp4_tflops or 0)
-        fastest = {"fp32": self.device.fp16_tflops or 0, "fp4": fp4_tflops, "int4": doubled}
+        # The catalog has no INT4 peaks, and not every FP4 one.
+        four_bit_tflops = self.peak_tflops * (1 if self.peak_precision == "fp4" else 2)
+        fastest = {"fp32": self.device.fp16_tflops or 0, "fp4": four_bit_tflops, "int4": four_bit_tflops}
         peak_tflops = max(self.peak_tflops, fastest.get(self.precision, 0))
         if self.point.is_rate and not self.is_format_known:
             peak_tflops = max(peak_tflops, self.device.fp8_tflops or 0, self.device.int8_tops or 0)
@@ -135,13 +136,13 @@ class Ceiling:
     def arithmetic(self) -> tuple[str, ...]:
         if not self.has_shape:
             peaks = (
-                self.work.flops and f"Peak: {figure(self.peak_tflops)} TFLOP/s in {self.precision}.",
+                self.work.flops and f"Peak: {figure(self.peak_tflops)} TFLOP/s in {self.peak_precision}.",
                 self.work.elements and f"Peak: {figure(self.device.bandwidth_gb_s)} GB/s.",
             )
             return tuple(peak for peak in peaks if peak)
         return (
             f"Compute: {figure(self.work.flops / 1e9)} GFLOP / {figure(self.peak_tflops)} TFLOP/s in "
-            f"{self.precision} = {spell_time(self.compute_ms)}.",
+            f"{self.peak_precision} = {spell_time(self.compute_ms)}.",
             f"Memory: {figure(self.bytes / 1e6)} MB / "
             f"{figure(self.device.bandwidth_gb_s)} GB/s = {spell_time(self.memory_ms)}.",
         )
@@ -205,11 +206,13 @@ def _ceiling_of(point: Point, on: Device | None) -> Ceiling | str:
     precision = work.precision or point.precision or "fp32"
     if not work.flops and not work.shape and precision not in _FORMATS:
         precision = "fp32"  # bandwidth is the same in every format
-    peaks = [device.peak_tflops(name) for name in _FORMATS[precision].peaks] if precision in _FORMATS else []
-    if not any(peaks):
+    usable = _FORMATS[precision].peaks if precision in _FORMATS else ()
+    peaks = {name: peak for name in usable if (peak := device.peak_tflops(name))}
+    if not peaks:
         known = "" if point.precision else " Give the number format as the quantisation, such as F16."
         return f"The catalog has no {precision} peak for {device.name}.{known}"
-    return Ceiling(point, work, device, precision, max(filter(None, peaks)))
+    fastest = max(peaks, key=peaks.__getitem__)
+    return Ceiling(point, work, device, precision, fastest, peaks[fastest])
 
 
 def _work_of_rate(point: Point, counted: KernelWork | None) -> KernelWork:

@@ -81,7 +81,7 @@ def roofline_chart(operators: Sequence[ProfiledOperator]) -> alt.LayerChart:
         for each, ceiling in ceilings
     ]
     bandwidth_tb_s = ceilings[0][1].device.bandwidth_gb_s / 1000
-    peaks = {ceiling.peak_tflops: ceiling.precision for _, ceiling in ceilings}
+    peaks = {ceiling.peak_tflops: ceiling.peak_precision for _, ceiling in ceilings}
     intensities = [ceiling.work.flops / ceiling.bytes for _, ceiling in ceilings]
     left = min(*intensities, min(peaks) / bandwidth_tb_s) / 2
     right = 3 * max(*intensities, max(peaks) / bandwidth_tb_s)
