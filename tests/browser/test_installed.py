@@ -5,6 +5,7 @@ import os
 import subprocess
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.pages import add_button, settle
@@ -46,6 +47,7 @@ def test_it_checks_serves_takes_a_paste_and_a_push_and_reports(server, visit, tm
     assert ("RTX 4090" in report, "<svg" in report or "image/svg" in report) == (True, True)
 
 
+@pytest.mark.slow
 def test_it_runs_watches_publishes_and_is_imported(tmp_path):
     def answer(*arguments, **options):
         return subprocess.check_output([INSTALLED, *arguments], cwd=tmp_path, text=True, **options)
