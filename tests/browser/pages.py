@@ -5,6 +5,9 @@ import re
 from playwright.sync_api import expect
 
 TEAM_HOST = "team.test"  # the browser finds it on this machine, but treats it as any site on plain http
+FOLDS_ARE_STILL = (
+    "() => [...document.querySelectorAll('details')].every(fold => !fold.getAnimations().length)"
+)
 
 
 def settle(page):
@@ -41,6 +44,8 @@ def follow(page, name):
 def press_fold(page, title):
     page.get_by_text(title).click()
     settle(page)
+    # While a fold moves, a click can miss its button and an open list closes.
+    page.wait_for_function(FOLDS_ARE_STILL)
 
 
 def stored(roofwatch, columns, table="runs"):

@@ -11,7 +11,7 @@ REPORT = f"It feels slow to me.\n\n{timings(40, 125)}"
 def add(page, text, label=""):
     page.get_by_label("Paste a log").fill(text)
     if not (box := page.get_by_label("Label", exact=True)).is_visible():
-        page.get_by_text("A folder, a label or a commit").click()
+        press_fold(page, "A folder, a label or a commit")
     box.fill(label)
     add_button(page).dblclick()
 
@@ -55,7 +55,7 @@ def test_a_paste_that_is_stored_already_is_asked_about_and_can_be_renamed(server
     add(page, REPORT, "before")
     expect(page.get_by_text("Added 1 log and 1 run.")).to_be_visible()
     settle(page)
-    page.get_by_text("Paste or upload").click()
+    press_fold(page, "Paste or upload")
     add(page, "\n" + REPORT.replace("me", "us", 1), "again")
     expect(page.get_by_role("dialog")).to_contain_text("look stored already")
     press(page, "Cancel")
