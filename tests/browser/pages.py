@@ -74,6 +74,12 @@ def choose(page, label, option, within=None):
     box.blur()
 
 
+def save_view(page, name):
+    press(page, "Share")
+    page.get_by_label("Save this view as").fill(name)
+    page.get_by_role("button", name="Save", exact=True).click()
+
+
 def shared_link(page, pinned=False):
     page.get_by_role("button", name="Share").click()
     menu = page.get_by_test_id("stPopoverBody")

@@ -2,9 +2,10 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
-from tests.browser.pages import agree, choose, follow, press, press_fold, settle, unlock
+from tests.browser.pages import agree, choose, follow, press_fold, save_view, settle, unlock
 from tests.logs import CAPTURES, SAMPLES, request, timings
 
 TOKEN = {"Authorization": "Bearer open sesame"}
@@ -13,12 +14,6 @@ TOKEN = {"Authorization": "Bearer open sesame"}
 def filter_by_label(page, label):
     press_fold(page, "Filters")
     choose(page, "Label", label)
-
-
-def save_view(page, name):
-    press(page, "Share")
-    page.get_by_label("Save this view as").fill(name)
-    page.get_by_role("button", name="Save", exact=True).click()
 
 
 def test_the_token_the_view_behind_back_and_a_choice_under_a_filter(server, visit):
@@ -157,3 +152,17 @@ def test_a_first_filter_keeps_the_focus_and_a_closed_form_what_was_typed(server,
     for _ in range(2):
         press_fold(page, "Correct what ran")
     expect(page.get_by_role("textbox", name="Commit")).to_have_value("abc1234")
+
+
+@pytest.mark.parametrize("width_px", [390, 1400])
+def test_a_toast_leaves_the_share_button_free(server, visit, width_px):
+    """A toast stays for as long as the pointer is on it."""
+    server.start().push(timings())
+    page = visit(server.url, viewport={"width": width_px, "height": 800})
+    settle(page)
+    save_view(page, "Mine")
+    toast = page.get_by_test_id("stToast")
+    toast.hover()
+    expect(toast).to_be_in_viewport(ratio=1)
+    share = page.get_by_role("button", name="Share").bounding_box()
+    assert toast.bounding_box()["y"] > share["y"] + share["height"]
