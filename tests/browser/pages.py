@@ -17,6 +17,8 @@ def settle(page):
     expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
     expect(page.get_by_test_id("stSkeleton").filter(visible=True)).to_have_count(0)
     expect(page.get_by_test_id("stException")).to_have_count(0)
+    # While a fold moves, a click can miss its button and an open list closes.
+    page.wait_for_function(FOLDS_ARE_STILL)
 
 
 def press(page, name):
@@ -41,11 +43,9 @@ def follow(page, name):
     settle(page)
 
 
-def press_fold(page, title):
-    page.get_by_text(title).click()
+def press_fold(page, title, **options):
+    page.get_by_text(title, **options).click()
     settle(page)
-    # While a fold moves, a click can miss its button and an open list closes.
-    page.wait_for_function(FOLDS_ARE_STILL)
 
 
 def stored(roofwatch, columns, table="runs"):

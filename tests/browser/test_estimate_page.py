@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.browser.pages import settle
+from tests.browser.pages import press_fold, settle
 
 PHONE = {"viewport": {"width": 390, "height": 2400}}
 
@@ -20,7 +20,7 @@ def test_what_does_not_fit_gets_no_speed(server, visit):
 def test_a_cards_memory_cannot_be_taken_for_system_ram(server, visit):
     address = f"{server.start().url}/estimate?find=models&device="
     page = visit(f"{address}rtx-3060-12gb")
-    page.get_by_text("Filters and settings").click()
+    press_fold(page, "Filters and settings")
     page.get_by_label("VRAM of one card (GB)").fill("64")
     page.keyboard.press("Enter")
     expect(page.get_by_text("System RAM does not count")).to_be_visible()

@@ -4,7 +4,7 @@ import json
 
 from playwright.sync_api import expect
 
-from tests.browser.pages import agree, choose, press, settle, stored
+from tests.browser.pages import agree, choose, press, press_fold, settle, stored
 from tests.estimator.test_model_files import LLAMA_1B
 from tests.logs import timings
 
@@ -32,8 +32,7 @@ def test_answers_and_corrections_reach_only_the_chosen_runs(server, visit, roofw
     expect(page.get_by_text("So far: Llama-3-70B on")).to_be_visible()
     assert stored(roofwatch, "model, device") == [["Llama-3-70B", "MI60"], [None, None]]
 
-    page.get_by_text("Correct what ran").click()
-    settle(page)
+    press_fold(page, "Correct what ran")
     form = page.get_by_test_id("stForm").filter(has_text="Fill in only")
     choose(page, "Model", "Llama-3-8B", within=form)
     choose(page, "Host memory", "DDR5-6000 x2", within=form)

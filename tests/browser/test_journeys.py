@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from ingest.store.database import Store
-from tests.browser.pages import add_button, agree, choose, press, settle, shared_link
+from tests.browser.pages import add_button, agree, choose, press, save_view, settle, shared_link
 from tests.estimator.test_model_files import LLAMA_1B
 from tests.histories import rows, table
 from tests.logs import MI60_LOG, SAMPLES, add_every_sample, timings
@@ -198,9 +198,7 @@ def test_a_cell_opens_its_history_and_the_view_can_be_saved(with_samples, visit)
     page.get_by_text("Draw 2 other machines too").click()
     expect(page.locator(".vega-embed text", has_text="demo-phone-2")).to_be_visible()
     settle(page)
-    press(page, "Share")
-    page.get_by_label("Save this view as").fill("The big one")
-    page.get_by_role("button", name="Save", exact=True).click()
+    save_view(page, "The big one")
     expect(page.get_by_text("Saved the view")).to_be_visible()
     other = visit(f"{with_samples.url}/logs")
     other.get_by_role("link", name="The big one").click()

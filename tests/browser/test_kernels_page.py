@@ -5,7 +5,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.browser.pages import choose, settle
+from tests.browser.pages import choose, press_fold, settle
 from tests.logs import CAPTURES
 
 
@@ -22,7 +22,7 @@ def test_each_benchmark_keeps_its_own_finding_and_any_two_go_side_by_side(server
     choose(page, "Compare with", "same-test-later")
     expect(page.get_by_text("Speed-up over kernels-same-test-first.txt: numpy")).to_be_visible()
 
-    page.get_by_text("Filters", exact=True).click()
+    press_fold(page, "Filters", exact=True)
     choose(page, "Log", "size-ids-1k")
     expect(headline.filter(has_text="between 2 and 1,000")).to_be_visible()
     settle(page)

@@ -68,7 +68,7 @@ def test_a_paste_that_is_stored_already_is_asked_about_and_can_be_renamed(server
     expect(page.get_by_role("heading", name="Logs", exact=True)).to_be_visible()
     settle(page)
     choose(page, "Logs", "llama.cpp runs, 20")
-    page.get_by_text("Rename", exact=True).click()
+    press_fold(page, "Rename", exact=True)
     page.get_by_label("New name").fill("Slow prompts")
     press(page, "Save the name")
     expect(page.get_by_text("What ran in Slow prompts?")).to_be_visible()

@@ -36,7 +36,7 @@ def test_the_token_the_view_behind_back_and_a_choice_under_a_filter(server, visi
     filter_by_label(page, "slow")
     expect(page).to_have_url(re.compile("label=slow"))
     settle(page)
-    page.get_by_text("about as slow as decode").click()
+    press_fold(page, "about as slow as decode")
     follow(page, "Open the run")
     expect(page).to_have_url(re.compile("/run"))
     page.go_back()
@@ -72,8 +72,7 @@ def test_servers_stay_apart_cache_hits_count_and_any_request_can_be_opened(serve
     page = visit(f"{server.url}/serving")
     expect(page.get_by_text("400 requests in 1 log")).to_be_visible()
     settle(page)
-    page.get_by_text("Filters").click()
-    settle(page)
+    press_fold(page, "Filters")
     choose(page, "Log", "real.log")
     expect(
         page.get_by_text("12 requests in 1 log. 8 reused cached prompt tokens. 3 ran beside")
