@@ -24,7 +24,7 @@ class OpenNotices:
         self._first_line = 1  # of the current process
         self._command_line = 1  # where `roofwatch run` started the current command
         self._open: dict[Hashable, OpenNotice] = {}
-        self._ended_at: dict[str, int] = {}  # by cause, the last line that showed it to be gone
+        self._ended_at: dict[Hashable, int] = {}  # the last line that showed a cause to be gone
         self._tests: set[Hashable] = set()  # of the benchmark that is running
         self._last_test_line = 0
 
@@ -35,16 +35,17 @@ class OpenNotices:
             return
         if len(self._open) == MOST_OPEN:
             self.finish()
-        key = (cause.name, source.line.number if cause.is_of_one_run else None)
+        key = (cause.name, source.line.number if cause.is_of_one_run else values.get("model"))
         if key in self._open and self._open[key].source.line.number < self._last_test_line:
             self.end_benchmark()
         self._open[key] = OpenNotice(cause, source, values)
 
-    def end_cause(self, cause: Cause) -> None:
-        """Ends it at the line that is being read, which shows that it is gone."""
-        if notice := self._open.pop((cause.name, None), None):
-            self._emit(notice, self.reading.line_number)
-        self._ended_at[cause.name] = self.reading.line_number
+    def end_cause(self, cause: Cause, model: str | None) -> None:
+        """Ends it at the line that is being read, which shows that it is gone for that model."""
+        for key in ((cause.name, None), (cause.name, model)):
+            if notice := self._open.pop(key, None):
+                self._emit(notice, self.reading.line_number)
+            self._ended_at[key] = self.reading.line_number
 
     def start_process(self) -> None:
         """Starts one at the line that is being read."""
@@ -87,7 +88,7 @@ class OpenNotices:
         cause, source, values = notice
         first_line = source.line.number
         if cause.holds_for == "process":
-            first_line = max(self._first_line, self._ended_at.get(cause.name, 0))
+            first_line = max(self._first_line, self._ended_at.get((cause.name, values.get("model")), 0))
         elif cause.holds_for == "timings":
             first_line, last_line = max(first_line - TIMINGS_REACH[0], 1), first_line + TIMINGS_REACH[1]
         self.reading.emit_notice(cause.name, source, dict(values), first_line, last_line)

@@ -32,6 +32,11 @@ class QuotedNotice:
     last_line: int | None
     holds_for_none: bool  # no run, load test or interval starts within those lines
 
+    @property
+    def model(self) -> str | None:
+        """The one that it is about, where its line names one."""
+        return str(self.values["model"]) if "model" in self.values else None
+
 
 NoticesByLog = Mapping[str, tuple[QuotedNotice, ...]]
 

@@ -294,3 +294,23 @@ def test_sglang_is_told_flags_that_it_still_has():
 )
 def test_advice_names_todays_flag(runtime, setting, spelling):
     assert spelling in advise(runtime, "any", f"{{{setting}}}")
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("named", "own", "other", "share"),
+    [
+        ("ollama run llama3:8b", "100% GPU", "llama3:70b 42%/58% CPU/GPU", None),
+        ("ollama run llama3", "100% GPU", "nomic-embed-text:latest 100% CPU", None),
+        ("Llama-3-8B Q4_K_M", "100% GPU", "qwen3:32b 42%/58% CPU/GPU", None),
+        ("ollama run llama3:8b", "10%/90% CPU/GPU", "llama3:70b 42%/58% CPU/GPU", "10"),
+        ("ollama run llama3:8b", "10%/90% CPU/GPU", "nomic-embed-text:latest 100% GPU", "10"),
+    ],
+)
+def test_a_row_of_ollama_ps_is_about_its_own_model(named, own, other, share, order):
+    tag, processor = other.split(" ", 1)
+    rows = "".join([PS_ROW(own), PS_ROW(processor).replace("llama3:8b", tag)][::order])
+    for parts in ([rows, f"{named}\n", timings(3000, 40)], [f"{named}\n", timings(3000, 40), rows]):
+        findings = findings_by_rule("On my RTX 3090:\n" + "".join(parts))
+        assert re.findall(r"keeps (\d+)%|on the CPU alone", said(findings)) == [share] * bool(share)
+        assert "RTX 3090" in findings["decode-below-roofline"].subject

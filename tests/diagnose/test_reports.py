@@ -24,6 +24,7 @@ SCREEN_LINES = 24
         f"I borrowed my flatmate's RTX 3090 for {MODEL}.",
         f"{MODEL} on an RTX 3090 with the official cooler.",
         f"我用RTX3090跑{MODEL}。朋友的4090快很多。",
+        f"RTX 3090\n{MODEL}   24 GB   200 W   6.7 GB   10%",
         f"Bei mir läuft {MODEL} auf einer RTX 3090.",
         "Llamma-3-8B Q4_K_M on an RTX 3090",
         "Now I'm on Stheno-8B-Q4_K_M.gguf (a Llama 3 8B fine-tune), with an RTX 3090.",

@@ -11,6 +11,7 @@ from typing import Any
 from estimator import Device, EstimateError, Model
 from estimator.calibration.baseline import Baseline, baselines_for
 from estimator.calibration.coefficients import Calibration, shipped
+from estimator.catalog.ollama_tags import is_tag
 from estimator.deployment import Deployment
 from estimator.plan import Plan, plan_for
 from estimator.quant import Quant
@@ -69,6 +70,16 @@ class Identity:
     def shape(self) -> str | None:
         """The catalog entry that predicts it."""
         return self.model.name if self.model else None
+
+    def may_be(self, tag: str | None) -> bool:
+        """Says whether its model may be the one with that Ollama tag. A user's own tag can stand for any."""
+        name = self.setup.model
+        if not (tag and name):
+            return True
+        if is_tag(name) and ":latest" not in name + tag:
+            return name.lower() == tag.lower()
+        tagged = self.known.find_model(tag).candidates
+        return not self.model or (self.model in tagged if tagged else "embed" not in tag)
 
     def names(self) -> dict[str, Any]:
         """The model's own name. For the rest, the catalog's names where it has them, else as they were given."""

@@ -64,6 +64,7 @@ _AFTER_A_FIGURE = lazy_pattern(
     r"(?i)[.,]\d| ?(?:-?tok|m?s\b(?<!\ds)|[mk]i?b|mhz|mt/s|t/s|tps|w\b(?!/)|ctx|context|%|±|/s|words"
     r"|lines|runs\W*$|p\b|个)"
 )
+_SIZE_THEN_A_NUMBER = lazy_pattern(r"(?i).?\d ?gb\W{1,7}\d{1,3}")  # "24 GB 200 W" holds no GB200
 _UNKNOWN_NUMBER = lazy_pattern(
     r"(?i)(?: [3579](?= \w{0,2}\d{3}))?[ -]?[a-z]{0,2}\d{2,5}[a-z0-9]{0,3}\b(?: (?:ti|xtx?|super|pro|ultra)\b)?"
     r"(?! ?(?:cores?|gb|%))"
@@ -172,6 +173,8 @@ def _is_meant(text: str, words: Sequence[Word], key: str, spelling: str, source:
     parts, catalog_parts = device_words.words_of(text[own[0].start : end]), device_words.words_of(spelling)
     if source == "alias":
         return True
+    if text[end : end + 1] == "%" or _SIZE_THEN_A_NUMBER.fullmatch(text, max(start - 2, 0), end):
+        return False
     if any(mark in written and mark not in spelling for mark in ",.") or (
         len(parts[0]) == 1 < len(catalog_parts[0])
     ):

@@ -157,7 +157,7 @@ class RunSet:
         self.identity = identity
         self.setup = identity.setup
         self.columns = columns
-        self.notices = notices
+        self.notices = [one for one in notices if identity.may_be(one.model)]
         self.size = len(columns["job"])
         is_paused = np.abs(np.diff(columns["measured_at"])) > np.timedelta64(LONGEST_PAUSE_S, "s")
         self.opens_job: Mask = np.concatenate(([True], (np.diff(columns["job"]) != 0) | is_paused))
