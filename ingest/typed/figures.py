@@ -1,20 +1,16 @@
-"""Finds the figures in a line or a cell, and what each measures.
+"""Finds the figures in a line or a cell, and what each measures. Its patterns are over the letters of spelling.py."""
 
-A text is first spelled with one letter for each of its terms, so that one grammar serves every language of words.toml.
-"""
-
-import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from ingest.parsers.figures import read_number
 from ingest.patterns import lazy_pattern
-from ingest.prose.lexicon import Term, lexicon
+from ingest.prose.lexicon import Term
 from ingest.prose.stance import sentences_in
+from ingest.typed.spelling import SECONDS, Spelled, rounding_of, spell, value_of
 
 Phase = Literal["prefill", "decode", "blended"]
 # `step` is the time of one token and `timed` a count with its time. Both hold a rate, as `rate` does.
@@ -25,48 +21,8 @@ WIDEST_RANGE = 1.5  # whose middle still says what was measured
 WIDEST_PAIR = 3  # further apart, the first of two numbers is part of a name
 LEAST_NANOSECONDS = 1e6
 LONG_PROMPT_TOKENS = 1000
-SECONDS = {"min": 60.0, "s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
-LETTERS = {
-    **{
-        "token": "t",
-        "per_second": "e",
-        "rate": "r",
-        "per_token": "o",
-        "speed": "v",
-        "count": "k",
-        "time": "z",
-    },
-    **{"prefill": "p", "prompt": "q", "decode": "d", "blended": "b", "other": "y", "first_token": "f"},
-    **{
-        "context": "c",
-        "from": "<",
-        "to": ">",
-        "and": "&",
-        "filler": "x",
-        "amount": "x",
-        "more": "m",
-        "each": "a",
-        "by": "+",
-        "at": "@",
-    },
-    **dict.fromkeys(SECONDS, "u"),
-}
-SIGNS = {
-    **dict.fromkeys(":=", ":"),
-    **dict.fromkeys(",;、|│•", ","),
-    **dict.fromkeys("([", "("),
-    **dict.fromkeys(")]", ")"),
-    **dict.fromkeys("→⇒➜➡>", ">"),
-    **dict.fromkeys('"“”<≤–—', "x"),
-    **{"±": "±", "/": "/", ".": ":"},
-}
 _PHASES: dict[str, Phase] = {"p": "prefill", "q": "prefill", "d": "decode", "b": "blended"}
 
-_NUMBER = lazy_pattern(
-    r"(?:(?<![\w.)])\.)?[0-9]{1,15}+(?:[.,][0-9]{1,20}+){0,4}+(?:[kK](?![A-Za-z])|[eE][-+][0-9]{1,2}\b)?"
-)
-_SPACED_NUMBER = lazy_pattern(r"[0-9]{1,2}\s[0-9]{3}(?:[.,][0-9]{1,2})?(?= ?[tTjт]|\W{0,3}$)")
-_SPREAD = lazy_pattern(r"\+/?-")
 _UNIT = lazy_pattern(
     r"(?P<rate>[pqd]?t[pqd]?e|r|\((?:te|r))|(?P<step>u\)?x?o)|(?P<time>u)|(?P<count>[pqd]?t)|(?P<depth>c)"
 )
@@ -110,84 +66,12 @@ class Figure:
     question: str | None = None  # where it is unclear
 
 
-class _Spelled(NamedTuple):
-    """`n` is a number, `N` the count in pp512, and `w` any other word."""
-
-    letters: str
-    terms: list[Term]
-
-
-def _spell(text: str, start: int = 0, end: int | None = None) -> _Spelled:
-    text = _SPREAD.sub(lambda found: "±".ljust(len(found[0])), text)
-    terms = [one for one in lexicon("speed").terms(text) if start <= one.start < (end or len(text))]
-    letters, kept, skip_to = list[str](), list[Term](), 0
-    for term in terms:
-        if term.start < skip_to:
-            continue
-        letter = LETTERS.get(term.meaning or "") or SIGNS.get(term.text, "w")
-        is_labelled = "".join(letters[-2:]).rstrip("x")[-1:] in ("p", "q", ":", "")
-        number = (_SPACED_NUMBER.match(text, term.start) if is_labelled else None) or _NUMBER.match(
-            text, term.start
-        )
-        if (
-            term.text[:2] == "in"
-            and letter == "q"
-            and term.text[-1] in ",/"
-            and "".join(letters[-1:]) not in "nter"
-        ):
-            letter = ","  # as in "plugged in,"
-        elif not term.meaning and number:
-            term, skip_to = Term(None, "".join(number[0].split()), *number.span()), number.end()
-            letter = _letter_of_number(text, term, kept[-1] if kept else None, terms)
-        elif (
-            kept
-            and letters[-1] == "n"
-            and term.text in "~–"
-            and text[term.end : term.end + 2].strip().isdigit()
-        ):
-            letter = "-"
-        if letter == "n" and letters[-1:] == ["n"] and text[kept[-1].end : term.start].strip() == "-":
-            letters.append("-")
-            kept.append(Term(None, "-", kept[-1].end, term.start))
-        letters.append(letter)
-        kept.append(term)
-    return _Spelled("".join(letters).replace(":>", "x>"), kept)
-
-
-def _letter_of_number(text: str, number: Term, previous: Term | None, terms: list[Term]) -> str:
-    """In Q4_K, 8B, Llama-3 and 0.23.4, digits are part of a name."""
-    if previous and previous.text in ("pp", "tg") and number.text.isdigit():
-        is_rate = next((one.meaning for one in terms if one.start >= number.end), None) in ("token", "rate")
-        if previous.end == number.start or not (is_rate or text[previous.end : number.start].strip()):
-            return "N"
-    before = text[max(number.start - 2, 0) : number.start]
-    follower = next((one for one in terms if one.start == number.end), None)
-    is_unit = (
-        follower is None or follower.meaning or not (follower.text.isascii() and follower.text.isalpha())
-    )
-    is_in_a_name = re.search(r"[A-Za-z_#$][-.]?$|^ -$", before) or text[number.end : number.end + 1] in (
-        "%",
-        "_",
-    )
-    is_a_number = read_number(number.text.rstrip("kK")) is not None
-    return "n" if is_a_number and is_unit and not is_in_a_name else "w"
-
-
-def _value(number: Term) -> float:
-    return (read_number(number.text.rstrip("kK")) or 0.0) * (1000 if number.text[-1] in "kK" else 1)
-
-
-def _rounding(number: Term) -> float:
-    decimals = len(re.split("[.,]", number.text)[-1]) if re.search("[.,]", number.text) else 0
-    return 0.5 * math.pow(10, -decimals) / (read_number(number.text.rstrip("kK")) or 1)
-
-
 @lru_cache(maxsize=256)
 def heading_of(text: str) -> Heading:
-    return _heading(_spell(re.sub(r"(?<=[a-z]{3})(?=[A-Z][a-z])", " ", text)))
+    return _heading(spell(re.sub(r"(?<=[a-z]{3})(?=[A-Z][a-z])", " ", text)))
 
 
-def _heading(spelled: _Spelled) -> Heading:
+def _heading(spelled: Spelled) -> Heading:
     letters, terms = spelled
     phases = {_PHASES[letter] for letter in letters if letter in "pqd"}
     phase = "blended" if "b" in letters and len(phases) != 1 else _last_phase(letters.replace("b", ""))
@@ -218,10 +102,10 @@ def _last_phase(letters: str) -> Phase | None:
 
 def counts_in(text: str) -> Iterator[Figure]:
     """Gives those of a label such as pp1024/tg128."""
-    letters, terms = _spell(text)
+    letters, terms = spell(text)
     for found in re.finditer("[pd]N", letters):
         number = terms[found.end() - 1]
-        yield Figure("count", _value(number), number.start, number.end, _PHASES[found[0][0]])
+        yield Figure("count", value_of(number), number.start, number.end, _PHASES[found[0][0]])
 
 
 def figures_in(text: str, heading: Heading = Heading()) -> list[Figure]:
@@ -229,12 +113,12 @@ def figures_in(text: str, heading: Heading = Heading()) -> list[Figure]:
     return [
         figure
         for start, end in sentences_in(text)
-        for figure in _with_times(_Sentence(_spell(text, start, end), heading).figures(), text)
+        for figure in _with_times(_Sentence(spell(text, start, end), heading).figures(), text)
     ]
 
 
 class _Sentence:
-    def __init__(self, spelled: _Spelled, heading: Heading) -> None:
+    def __init__(self, spelled: Spelled, heading: Heading) -> None:
         self.letters, self.terms = spelled
         self.heading = heading
         self._read_to = 0  # the letters before this belong to earlier figures
@@ -270,7 +154,7 @@ class _Sentence:
         )
         lead = self.letters[lead_from:at]
         is_labelled = bool(_LABEL.search(lead)) or bool(re.search("N[x:]*$", lead))
-        label = _heading(_Spelled(lead, self.terms[lead_from:at])) if is_labelled else Heading()
+        label = _heading(Spelled(lead, self.terms[lead_from:at])) if is_labelled else Heading()
         label = label.within(self.heading) if is_labelled or not lead.strip("x(") else label
         amount = re.compile(r"n(?:(?P<join>[-&>/])x?(?P<second>n))?(?:±(?P<spread>n))?").match(
             self.letters, at
@@ -287,12 +171,12 @@ class _Sentence:
             return []
         first = Figure(
             measure,
-            _value(self.terms[at]) * seconds,
+            value_of(self.terms[at]) * seconds,
             self.terms[at].start,
             self.terms[end - 1].end,
             tokens=label.tokens,
-            rounding=_rounding(self.terms[at]),
-            spread=_value(self.terms[amount.start("spread")])
+            rounding=rounding_of(self.terms[at]),
+            spread=value_of(self.terms[amount.start("spread")])
             if amount["spread"] and measure == "rate"
             else None,
             has_unit=bool(unit or label.measure or label.tokens or self._has_a_unit),
@@ -314,7 +198,7 @@ class _Sentence:
 
     def _is_pair(self, amount: re.Match[str], lead: str, label: Heading) -> bool:
         """In "3090 - 45 t/s" and "4090 → 120 t/s", the first number is a name."""
-        first, second = (_value(self.terms[at]) for at in (amount.start(), amount.start("second")))
+        first, second = (value_of(self.terms[at]) for at in (amount.start(), amount.start("second")))
         is_a_range = self._is_a_range(amount)
         if amount["join"] in "-&>" and first < second and (is_a_range or second <= WIDEST_PAIR * first):
             return True
@@ -333,7 +217,7 @@ class _Sentence:
     def _pair(self, figure: Figure, amount: re.Match[str], lead: str, seconds: float) -> list[Figure]:
         number = self.terms[amount.start("second")]
         second = replace(
-            figure, value=_value(number) * seconds, start=number.start, rounding=_rounding(number)
+            figure, value=value_of(number) * seconds, start=number.start, rounding=rounding_of(number)
         )
         first = replace(figure, end=self.terms[amount.start()].end)
         if amount["join"] in "&/" and (phases := re.search("([pqd])[&/]([pqd])", self.letters)):
@@ -384,9 +268,9 @@ class _Sentence:
             return None, 1
         if label.measure in ("step", "seconds", "first token"):
             # Ollama's API gives durations in nanoseconds, and says so nowhere.
-            seconds = label.seconds or (1e-9 if _value(number) >= LEAST_NANOSECONDS else 0)
+            seconds = label.seconds or (1e-9 if value_of(number) >= LEAST_NANOSECONDS else 0)
             return (label.measure, seconds) if seconds else (None, 1)
-        is_whole = _value(number).is_integer()
+        is_whole = value_of(number).is_integer()
         if label.measure in ("rate", "depth") or (label.measure == "count" and is_whole):
             return label.measure, 1
         is_speed = label.phase in ("prefill", "decode") and label.measure != "other"
@@ -426,7 +310,7 @@ def _with_times(figures: list[Figure], text: str) -> Iterator[Figure]:
     yield from figures
     for one, other in pairwise(figures):
         by_measure = {one.measure: one, other.measure: other}
-        between = _spell(text, one.end, other.start + 1).letters[:-1]
+        between = spell(text, one.end, other.start + 1).letters[:-1]
         if by_measure.keys() == {"count", "seconds"} and between and _WITH_ITS_TIME.fullmatch(between):
             count, time = by_measure["count"], by_measure["seconds"]
             # One time for a reply and its long prompt is that of both phases.
