@@ -21,6 +21,7 @@ LEAST_PROMPT_TOKENS = 256  # a smaller count that names no phase is as likely th
 
 _CUT = lazy_pattern(r"\d(?: t| tok)?$")
 _GROUPED = lazy_pattern(r"[1-9]\d?\.\d\d0(?![\d,])")
+_GROUPED_SECONDS = lazy_pattern(r"(?<![\d,.])[1-9]\d{0,2},\d{3} ?s(?:e[ck]|\b)")
 
 
 class Placed(NamedTuple):
@@ -134,13 +135,13 @@ class DraftRun:
             why = figure.question
             if not (figure.has_unit or are_rates):
                 why = "It has no unit. If it is in tokens/s, say so."
-            elif (
+            elif _GROUPED_SECONDS.search(written) or (
                 phase == "prefill"
                 and line.is_prose
                 and not (line.in_code or are_rates)
                 and _GROUPED.match(written)
             ):
-                why = "Its point may stand for thousands. Write it without one, or with fewer decimals."
+                why = "It may be written with thousands or with decimals. Leave out the mark, or give fewer decimals."
             elif (
                 line.number == unended_line
                 and not line.text[figure.end :].strip("./")
@@ -148,7 +149,7 @@ class DraftRun:
             ):
                 why = "The text ends within it, so it may be cut off."
             if why:
-                yield line, f"The speed “{written}” was left out. {why}"
+                yield line, f"The speed “{line.line.text[figure.start : figure.end]}” was left out. {why}"
 
 
 def as_label(text: str) -> str | None:

@@ -1,7 +1,7 @@
 """Makes runs of the speeds that no parser read. A figure that repeats another counts once."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from estimator.vocabulary.words import MODEL_FAMILY
 from ingest.lines import Line
@@ -12,6 +12,7 @@ from ingest.prose.sides import side_of
 from ingest.records import LogWarning, Measurement, Record, Run
 from ingest.records.kinds import Interval, Load
 from ingest.typed.drafts import DraftRun
+from ingest.typed.figures import FRACTIONAL
 from ingest.typed.sentences import MAY_HOLD_SPEED, Sentences, is_other_work
 from ingest.typed.tables import drafts_of, table_at
 
@@ -28,6 +29,8 @@ _DRAFT_FLAG = lazy_pattern(
     r"\s(?:-md|-hfd|--model-draft|--draft-?model|--spec-type(?! none)|--speculative[\w-]{0,20})\b"
 )
 _HAS_A_SPEED = lazy_pattern(r"(?i)\d.{0,40}(?:t/s|tok/s|tokens/s|tps)")
+_DECIMAL_COMMA = lazy_pattern(r"\d,(?:\d{1,2}|\d{4,20})(?!\d)|(?:\d{4}|(?<![\d,])0),\d")
+_EITHER_COMMA = lazy_pattern(r"(?<![\d,])\d{1,3}(,)\d{3}(?![\d,])")
 _MARKDOWN = lazy_pattern(r" {0,8}(?:[-*+•] |\||\*\*)")
 
 
@@ -71,6 +74,8 @@ def typed_runs(lines: Sequence[TextLine], printed: Printed) -> Typed:
     if not any(MAY_HOLD_SPEED.search(one.text) for one in own):
         return typed
     every = _drafts(own, printed.has_measurements, typed.table_lines)
+    if (respelt := _with_decimal_points(own, every)) is not None:
+        every = _drafts(respelt, printed.has_measurements, typed.table_lines)
     drafts = sorted((one for one in every if one.rates()), key=lambda one: one.first.line.number)
     # A quotation's speed is somebody else's, if the reply may have its own.
     has_own = printed.has_measurements or any(not one.quoted and _HAS_A_SPEED.search(one.text) for one in own)
@@ -153,6 +158,19 @@ def _drafts(lines: Sequence[TextLine], only_prose: bool, table_lines: set[int]) 
             sentences.read(lines[index])
         index += 1
     return [*sentences.drafts, *tabled]
+
+
+def _with_decimal_points(lines: Sequence[TextLine], drafts: Sequence[DraftRun]) -> list[TextLine] | None:
+    """Beside decimal commas, a speed or a time of 88,500 is 88.5. Gives None if no figure changes."""
+    placed = [one for draft in drafts for (measure, _), one in draft.figures.items() if measure in FRACTIONAL]
+    written = " ".join(line.text[figure.start : figure.end] for figure, line in placed)
+    if "." in written or not (_DECIMAL_COMMA.search(written) and _EITHER_COMMA.search(written)):
+        return None
+    texts = {one.number: list(one.text) for one in lines}
+    for figure, line in placed:
+        for number in _EITHER_COMMA.finditer(line.text, figure.start, figure.end):
+            texts[line.number][number.start(1)] = "."
+    return [replace(one, text="".join(texts[one.number])) for one in lines]
 
 
 def _distinct(drafts: Sequence[DraftRun], printed_rates: Sequence[float]) -> Iterator[DraftRun]:

@@ -32,6 +32,13 @@ def rates(text):
         ("A 20,000 token document took 12 seconds for a 300 token answer.", [(None, None)]),
         ("Gemma does 31 tokens a second, Llama about 48.", [(None, 31), (None, 48)]),
         ("Llama: 20,8 Token/s\nGemma: 12,6 Token/s", [(None, 20.8), (None, 12.6)]),
+        ("Prompt 5120,4 t/s, Generierung 88,500 t/s", [(5120.4, 88.5)]),
+        ("Prompt: 420,5 Token/s\nGenerierung: 1,024 Tokens in 12,800 s", [(420.5, 80)]),
+        (
+            "Modell;Prompt t/s;Generierung t/s\nLlama;5120,400;88,500\nGemma;812,100;9,250",
+            [(5120.4, 88.5), (812.1, 9.25)],
+        ),
+        ("Prompt 5,120 t/s, generation 88.5 t/s, with -ts 1,1", [(5120, 88.5)]),
         ("I get 18-20 t/s.", [(None, 19)]),
         ("Ich bekomme nur 4,5 Token pro Sekunde.", [(None, 4.5)]),
         ("生成速度只有每秒 12.5 个 token", [(None, 12.5)]),
@@ -125,6 +132,11 @@ def test_a_known_tools_output_wins():
         ("I get 5-40 t/s.", "wide range"),
         ("decode: 31.5", "no unit"),
         ("Prompt 8.500 Token/s, Generierung 155 Token/s", "thousands"),
+        (
+            "Prompt 5,120 t/s, Generierung 88,5 t/s",
+            "“5,120 t/s” was left out. It may be written with thousands",
+        ),
+        ("128 Tokens in 3,217 s", "thousands"),
     ],
 )
 def test_an_unclear_figure_is_asked_about(text, why):
@@ -163,3 +175,9 @@ def test_any_text_gives_only_rates_that_are_positive_and_finite(text):
         given_tps = [tps for tps in (run.prefill_tps, run.decode_tps, run.blended_tps) if tps is not None]
         assert given_tps
         assert all(0 < tps < float("inf") for tps in given_tps)
+
+
+@given(st.integers(1_000_000, 9_999_999), st.integers(100, 99_999))
+def test_three_decimals_are_the_same_with_a_comma(prefill, decode):
+    text = f"prefill: {prefill / 1000:.3f} t/s\ndecode: {decode / 1000:.3f} t/s"
+    assert rates(text.replace(".", ",")) == rates(text) != []
