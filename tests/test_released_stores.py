@@ -34,6 +34,18 @@ def released(path, stored_format):
     return Store(path)
 
 
+@pytest.fixture
+def rows(roofwatch):
+    return lambda query: roofwatch("sql", query, "--json").json["rows"]
+
+
+def assert_totals(rows, *totals):
+    for table, figure, count, total in totals:
+        assert rows(f"SELECT count(*), sum({figure}) FROM {table}") == [
+            [count, pytest.approx(total, rel=1e-4)]
+        ]
+
+
 def test_format_1(roofwatch, store_path):
     """Made from sample logs, with edits, a grown log, an alias, a device, a model, triage and a saved view."""
     workspace = Workspace.of(released(store_path, 1))
@@ -67,23 +79,18 @@ def test_format_1(roofwatch, store_path):
     assert roofwatch("ingest", SAMPLES / "rotary-embedding-ascend.txt", "--json").json["kernels"] == 0
 
 
-def test_format_2(roofwatch, store_path):
+def test_format_2(roofwatch, store_path, rows):
     """Format 1's store, upgraded. Sample and constructed logs add every kind of record and of user data."""
     workspace = Workspace.of(released(store_path, 2))
 
-    def rows(query):
-        return roofwatch("sql", query, "--json").json["rows"]
-
     assert len(workspace.logs) == 13
-    for table, figure, count, total in (
+    assert_totals(
+        rows,
         ("runs", "decode_tps", 44, 869.08),
         ("kernels", "time_ms", 44, 10.977),
         ("loads", "output_tps", 7, 6826.29),
         ("intervals", "output_tps", 51, 56524.1),
-    ):
-        assert rows(f"SELECT count(*), sum({figure}) FROM {table}") == [
-            [count, pytest.approx(total, rel=1e-4)]
-        ]
+    )
     assert rows("SELECT load_id FROM loads WHERE label = 'first-load'") == [["53d0fe98c976-11045-l0"]]
     assert rows("SELECT run_id FROM runs WHERE excluded") == [["bf04cce57cfb-943-0"]]
     assert rows(
@@ -110,23 +117,18 @@ def test_format_2(roofwatch, store_path):
     assert not any(log["orphaned_edits"] for log in roofwatch("reparse", "--json").json["logs"])
 
 
-def test_format_3(roofwatch, store_path):
+def test_format_3(roofwatch, store_path, rows):
     """Format 2's store, upgraded. It adds commits, an imported history, rates, and tuned, watched and typed runs."""
     workspace = Workspace.of(released(store_path, 3))
 
-    def rows(query):
-        return roofwatch("sql", query, "--json").json["rows"]
-
     assert len(workspace.logs) == 20
-    for table, figure, count, total in (
+    assert_totals(
+        rows,
         ("runs", "decode_tps", 74, 1312.49),
         ("kernels", "time_ms", 54, 11.913),
         ("loads", "output_tps", 7, 6826.29),
         ("intervals", "decode_tps", 52, 153.2),
-    ):
-        assert rows(f"SELECT count(*), sum({figure}) FROM {table}") == [
-            [count, pytest.approx(total, rel=1e-4)]
-        ]
+    )
     assert rows("SELECT count(tflops), count(commit_subject) FROM kernels") == [[4, 6]]
     assert rows("SELECT DISTINCT commit_subject FROM kernels WHERE on_branch") == [["Try a branch"]]
     assert rows("SELECT count(*) FROM runs WHERE watched = 'rack-3'") == [[12]]
