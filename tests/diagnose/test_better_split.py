@@ -5,6 +5,7 @@ import re
 import pytest
 
 from estimator import estimate
+from roofwatch import check
 from tests.logs import timings
 
 MODEL, CARD = "Qwen3-30B-A3B", "RTX 3060 12GB"
@@ -57,7 +58,7 @@ def test_it_is_the_split_of_a_plan_for_that_context(offload_finding, planned_lay
 
 
 def test_whole_layers_on_the_cpu_give_way_to_experts(offload_finding, planned_layers):
-    finding = offload_finding("-c 8192 -ngl 12", cpu_layers=36)
+    finding = offload_finding("-c 8192 -ngl 12", cpu_layers=37)
     assert f"`-ngl 999 -ncmoe {planned_layers(8192)}`" in finding["next_step"]
 
 
@@ -68,5 +69,25 @@ def test_a_gain_within_the_noise_gets_no_advice(offload_finding, planned_layers)
 
 
 def test_a_model_that_fits_is_not_split_for_a_context_that_nobody_gave(offload_finding):
-    finding = offload_finding("-ngl 30", "Qwen3-32B", "RTX 4090", cpu_layers=34)
+    finding = offload_finding("-ngl 30", "Qwen3-32B", "RTX 4090", cpu_layers=35)
     assert "With all of it on the GPU" in finding["next_step"]
+
+
+@pytest.mark.parametrize(
+    ("said", "cpu_layers", "offloaded"),
+    [
+        ("$ llama-cli -ngl 1", 32, "1 of 33"),
+        ("$ llama-cli -ngl 20", 13, "20 of 33"),
+        ("$ llama-cli --n-gpu-layers 32", 1, "32 of 33"),
+        ("$ llama-cli -ngl 33", 0, None),
+        ("I have 32/32 layers on the GPU.", 0, None),
+        ("All 32 layers are offloaded.", 0, None),
+    ],
+)
+def test_ngl_counts_the_output_layer_as_llama_cpp_does(said, cpu_layers, offloaded):
+    """Its src/llama-model.cpp leaves n_layer + 1 - n_gpu_layers on the CPU."""
+    report = check(f"{said}\n{timings()}", model="Llama-3-8B", quant="Q4_K_M", device="RTX 4090")
+    split = estimate("Llama-3-8B", "Q4_K_M", "RTX 4090", cpu_layers=cpu_layers)
+    assert report.runs[0].decode.expected_tps == pytest.approx(split.decode.expected_tps, rel=0.015)
+    messages = " ".join(one.message for one in report.findings)
+    assert re.findall(r"Only (.*?) layers", messages) == [offloaded] * bool(offloaded)

@@ -27,7 +27,7 @@ def deploy(
     known: UserCatalog,
 ) -> Deployment:
     settings, on_cpu = setup.settings, device.kind == "cpu"
-    cpu_layers = 0 if on_cpu else layers_left_on_cpu(setup, model) or 0
+    cpu_layers = 0 if on_cpu else min(layers_left_on_cpu(setup, model) or 0, model.layers)
     cpu_expert_layers = 0 if on_cpu or not model.experts else settings.cpu_expert_layers or 0
     # The file's size says nothing once the user has named another model or format.
     is_logged_file = logged.quant in (None, setup.quant) and is_size_of(model, setup.params_b, 0.25)
@@ -66,7 +66,7 @@ def _host(setup: Setup, known: UserCatalog) -> Device | None:
 
 
 def layers_left_on_cpu(setup: Setup, model: Model | None) -> int | None:
-    """Gives None where the log or the model's depth does not say."""
+    """`-ngl` counts the output layer as one. Gives None where the log or the model's depth does not say."""
     if setup.settings.cpu_layers is not None:
         return setup.settings.cpu_layers
     gpu_layers = setup.settings.gpu_layers
@@ -74,7 +74,9 @@ def layers_left_on_cpu(setup: Setup, model: Model | None) -> int | None:
         return None
     if gpu_layers == 1 and setup.backend == "metal" and setup.hardware.offloadable_layers is None:
         return None  # Early Metal builds took any -ngl above zero as all layers.
-    return max(0, model.layers - gpu_layers)
+    if gpu_layers == model.layers and f"{gpu_layers} layers" in dict(setup.guessed_from).get("settings", ""):
+        return 0  # By "32 layers on the GPU" of a model with 32, people mean all.
+    return max(0, model.layers + 1 - gpu_layers)
 
 
 def _cpu_ffn_layers(setup: Setup, model: Model, quant: Quant) -> int:

@@ -19,7 +19,7 @@ from roofwatch.diagnose.drafting import DRAFT_COLUMNS, DRAFTING_GAIN
 from roofwatch.diagnose.identity.identify import Identity
 from roofwatch.diagnose.measurements import Measurements, Only
 from roofwatch.diagnose.runs.latency import REQUEST_COLUMNS, request_times
-from roofwatch.diagnose.runs.rules.placement import is_on_cpu, layers_left
+from roofwatch.diagnose.runs.rules.placement import is_on_cpu, layers_left, offloadable_layers
 from roofwatch.diagnose.runs.run_set import SkipReason
 from roofwatch.diagnose.serving.expected import replica_deployments
 from roofwatch.diagnose.serving.servers import FULL_CACHE_SHARE, SCRAPED_COLUMNS, ServerLog, as_decoding
@@ -187,7 +187,7 @@ def _of_request(row: Row, identity: Identity) -> dict[str, Any]:
 
 def _gpu_share(identity: Identity) -> float | None:
     """Only the log can say that the CPU did the work."""
-    layers = identity.setup.hardware.offloadable_layers or (identity.model and identity.model.layers)
+    layers = offloadable_layers(identity)
     if is_on_cpu(identity) and identity.setup.origins.backend == "log":
         return 0
     return None if (left := layers_left(identity)) is None or not layers else 1 - left / layers

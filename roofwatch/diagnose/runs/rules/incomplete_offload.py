@@ -14,6 +14,7 @@ from roofwatch.diagnose.runs.rules.placement import (
     SHORT_CONTEXT_TOKENS,
     fully_offloaded,
     layers_left,
+    offloadable_layers,
     would_fit,
 )
 from roofwatch.diagnose.runs.run_set import RunSet
@@ -122,7 +123,7 @@ def _what_stayed(identity: Identity) -> str | None:
     if setup.settings.gpu_layers == 0:
         return f"No layer was offloaded to {gpu}: the CPU holds the whole model"
     if left := layers_left(identity):
-        layers = setup.hardware.offloadable_layers or (identity.model.layers if identity.model else 0)
+        layers = offloadable_layers(identity)
         return f"Only {layers - left} of {layers} layers were offloaded to {gpu}; the rest ran on the CPU"
     tensors = _tensors_stayed(identity)
     return tensors and f"{tensors} stayed on the CPU, not on {gpu}"

@@ -26,6 +26,14 @@ def layers_left(identity: Identity) -> int | None:
     return layers_left_on_cpu(setup, identity.model)
 
 
+def offloadable_layers(identity: Identity) -> int:
+    """Counts them as `layers_left` does, or gives 0."""
+    setup, model = identity.setup, identity.model
+    return setup.hardware.offloadable_layers or (
+        model.layers + (setup.settings.cpu_layers is None) if model else 0
+    )
+
+
 def is_all_on_gpu(identity: Identity) -> bool:
     settings = identity.setup.settings
     uses_host = identity.deployment.uses_host if identity.deployment else settings.cpu_expert_layers
