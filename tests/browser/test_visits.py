@@ -159,9 +159,8 @@ def test_a_toast_leaves_the_share_button_free(server, visit, width_px):
     server.start().push(timings())
     page = visit(server.url, viewport={"width": width_px, "height": 800})
     settle(page)
+    share = page.get_by_role("button", name="Share").bounding_box()
     save_view(page, "Mine")
     toast = page.get_by_test_id("stToast")
-    toast.hover()
     expect(toast).to_be_in_viewport(ratio=1)
-    share = page.get_by_role("button", name="Share").bounding_box()
     assert toast.bounding_box()["y"] > share["y"] + share["height"]
