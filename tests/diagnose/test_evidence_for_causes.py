@@ -296,6 +296,13 @@ def test_advice_names_todays_flag(runtime, setting, spelling):
     assert spelling in advise(runtime, "any", f"{{{setting}}}")
 
 
+def test_a_later_ollama_ps_ends_a_split_whatever_model_it_lists():
+    later = "$ ollama ps\nNAME\n" + PS_ROW("100% GPU").replace("llama3:8b", "mine-8k:latest")
+    log = read(PS_ROW("42%/58% CPU/GPU") + timings(300, 9) + later + timings(3000, 90))
+    (split,) = log.notices
+    assert log.runs[0].line < split.last_line < log.runs[1].line
+
+
 @pytest.mark.parametrize("order", [1, -1])
 @pytest.mark.parametrize(
     ("named", "own", "other", "share"),
