@@ -29,8 +29,9 @@ _DRAFT_FLAG = lazy_pattern(
     r"\s(?:-md|-hfd|--model-draft|--draft-?model|--spec-type(?! none)|--speculative[\w-]{0,20})\b"
 )
 _HAS_A_SPEED = lazy_pattern(r"(?i)\d.{0,40}(?:t/s|tok/s|tokens/s|tps)")
-_DECIMAL_COMMA = lazy_pattern(r"\d,(?:\d{1,2}|\d{4,20})(?!\d)|(?:\d{4}|(?<![\d,])0),\d")
-_EITHER_COMMA = lazy_pattern(r"(?<![\d,])\d{1,3}(,)\d{3}(?![\d,])")
+_DECIMAL_POINT = lazy_pattern(r"\.(?!\d{3},)\d")
+_DECIMAL_COMMA = lazy_pattern(r"\d,(?:\d{1,2}|\d{4,20})(?!\d)|(?:\d[.\s]?\d{3}|(?<![\d,])0),\d")
+_EITHER_COMMA = lazy_pattern(r"(?<![\d,.])\d{1,3}(,)\d{3}(?![\d,])")
 _MARKDOWN = lazy_pattern(r" {0,8}(?:[-*+•] |\||\*\*)")
 
 
@@ -164,7 +165,9 @@ def _with_decimal_points(lines: Sequence[TextLine], drafts: Sequence[DraftRun]) 
     """Beside decimal commas, a speed or a time of 88,500 is 88.5. Gives None if no figure changes."""
     placed = [one for draft in drafts for (measure, _), one in draft.figures.items() if measure in FRACTIONAL]
     written = " ".join(line.text[figure.start : figure.end] for figure, line in placed)
-    if "." in written or not (_DECIMAL_COMMA.search(written) and _EITHER_COMMA.search(written)):
+    if _DECIMAL_POINT.search(written) or not (
+        _DECIMAL_COMMA.search(written) and _EITHER_COMMA.search(written)
+    ):
         return None
     texts = {one.number: list(one.text) for one in lines}
     for figure, line in placed:

@@ -48,7 +48,7 @@ SIGNS = {
 _NUMBER = lazy_pattern(
     r"(?:(?<![\w.)])\.)?[0-9]{1,15}+(?:[.,][0-9]{1,20}+){0,4}+(?:[kK](?![A-Za-z])|[eE][-+][0-9]{1,2}\b)?"
 )
-_SPACED_NUMBER = lazy_pattern(r"[0-9]{1,2}\s[0-9]{3}(?:[.,][0-9]{1,2})?(?= ?[tTjт]|\W{0,3}$)")
+_SPACED_NUMBER = lazy_pattern(r"[0-9]{1,2}\s[0-9]{3}(?:[.,][0-9]{1,6})?(?= ?[tTjт]|\W{0,3}$)")
 _SPREAD = lazy_pattern(r"\+/?-")
 
 

@@ -177,7 +177,8 @@ def test_any_text_gives_only_rates_that_are_positive_and_finite(text):
         assert all(0 < tps < float("inf") for tps in given_tps)
 
 
-@given(st.integers(1_000_000, 9_999_999), st.integers(100, 99_999))
-def test_three_decimals_are_the_same_with_a_comma(prefill, decode):
-    text = f"prefill: {prefill / 1000:.3f} t/s\ndecode: {decode / 1000:.3f} t/s"
-    assert rates(text.replace(".", ",")) == rates(text) != []
+@given(st.integers(1_000_000, 9_999_999), st.integers(100, 99_999), st.sampled_from(["", ".", " ", "\u202f"]))
+def test_three_decimals_are_the_same_with_a_comma(prefill, decode, between_thousands):
+    text = f"prefill: {prefill / 1000:_.3f} t/s\ndecode: {decode / 1000:.3f} t/s"
+    with_commas = text.replace(".", ",").replace("_", between_thousands)
+    assert rates(with_commas) == rates(text.replace("_", "")) != []
