@@ -141,7 +141,10 @@ class DraftRun:
                 and not (line.in_code or are_rates)
                 and _GROUPED.match(written)
             ):
-                why = "It may be written with thousands or with decimals. Leave out the mark, or give fewer decimals."
+                why = (
+                    "It may be written with thousands or with decimals. "
+                    "Use no thousands separator, and at most two decimals."
+                )
             elif (
                 line.number == unended_line
                 and not line.text[figure.end :].strip("./")

@@ -16,12 +16,8 @@ Phase = Literal["prefill", "decode", "blended"]
 # `step` is the time of one token and `timed` a count with its time. Both hold a rate, as `rate` does.
 Measure = Literal["rate", "step", "timed", "count", "seconds", "first token", "depth"]
 RATES: tuple[Measure, ...] = ("rate", "step", "timed")  # the most direct first
-FRACTIONAL: tuple[Measure, ...] = (
-    "rate",
-    "step",
-    "seconds",
-    "first token",
-)  # with no count of tokens in them
+# These hold no count of tokens, which is always whole.
+FRACTIONAL: tuple[Measure, ...] = ("rate", "step", "seconds", "first token")
 
 WIDEST_RANGE = 1.5  # whose middle still says what was measured
 WIDEST_PAIR = 3  # further apart, the first of two numbers is part of a name
